@@ -1,0 +1,1 @@
+fn main() { jitd_lua::new_state(true); }
