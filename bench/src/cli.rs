@@ -1,0 +1,76 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, value_parser};
+
+use crate::vm::VmKind;
+
+/// Compares jitd-lua's speed and memory with stock Lua's and LuaJIT's
+#[derive(Parser)]
+#[command(name = "jitd-bench", version)]
+pub enum Cli {
+    /// Run a suite on each VM, check the results and compare with stock Lua
+    Run(RunArgs),
+    /// Compare the time that stock Lua and jitd-lua take to run `-e ''`
+    Startup(StartupArgs),
+    /// Measure one process on behalf of the other subcommands
+    #[command(hide = true)]
+    Launch(LaunchArgs),
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// A checkout of smarr/are-we-fast-yet, or a folder of .lua programs
+    pub folder: PathBuf,
+    /// Runs of each benchmark on each VM
+    #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+    pub runs: u32,
+    /// Run only the benchmarks whose name contains one of these words, in any case
+    #[arg(short, long, value_delimiter = ',', value_name = "WORD,...")]
+    pub filter: Vec<String>,
+    /// The VMs to run; stock is the baseline, so it always runs
+    #[arg(long, value_delimiter = ',', value_name = "VM,...")]
+    #[arg(default_value = "stock,luajit,jitd-off,jitd")]
+    pub vms: Vec<VmKind>,
+    /// Print the report as JSON, with every sample
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub executables: Executables,
+}
+
+#[derive(Args)]
+pub struct StartupArgs {
+    /// Runs of each VM
+    #[arg(short = 'n', long, default_value_t = 500, value_parser = value_parser!(u32).range(1..))]
+    pub runs: u32,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub executables: Executables,
+}
+
+#[derive(Args)]
+pub struct Executables {
+    /// Stock Lua 5.4
+    #[arg(long, value_name = "PATH", default_value = "lua5.4")]
+    pub lua: PathBuf,
+    /// LuaJIT, which only `run` uses
+    #[arg(long, value_name = "PATH", default_value = "luajit")]
+    pub luajit: PathBuf,
+    /// jitd-lua [default: beside this program]
+    #[arg(long, value_name = "PATH")]
+    pub jitd_lua: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct LaunchArgs {
+    pub stdout: PathBuf,
+    pub stderr: PathBuf,
+    pub program: PathBuf,
+    #[arg(last = true)]
+    pub args: Vec<OsString>,
+}

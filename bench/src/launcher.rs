@@ -1,0 +1,61 @@
+//! Measures one process, from a fresh copy of this program.
+//!
+//! On Linux `ru_maxrss` survives `exec`, so a child's figure starts at the size of the address
+//! space that it left. The runner grows with the output that it compares, and would pass that on
+//! to every VM. The launcher holds nothing, so what it passes on is less than any VM needs to start.
+
+use std::fs::File;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
+use std::{io, mem};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::cli::LaunchArgs;
+
+/// What the launcher tells the runner.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Usage {
+    pub wait_status: i32,
+    pub seconds: f64,
+    pub peak_kib: u64,
+}
+
+impl Usage {
+    pub fn status(&self) -> ExitStatus {
+        ExitStatus::from_raw(self.wait_status)
+    }
+}
+
+pub fn launch(args: &LaunchArgs) -> Result<Usage> {
+    let mut command = Command::new(&args.program);
+    // Files, because a full pipe would make the VM wait for its reader on the clock.
+    command.stdout(File::create(&args.stdout)?).stderr(File::create(&args.stderr)?);
+    command.stdin(Stdio::null()).args(&args.args);
+    // A hook makes std use `fork`, which passes on only the pages that we have written. Its usual
+    // `posix_spawn` shares our address space, so our code and libraries would count too.
+    // SAFETY: the hook does nothing, so it is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(())) };
+
+    let start = Instant::now();
+    let child = command.spawn().with_context(|| format!("cannot start {:?}", args.program))?;
+    let (wait_status, rusage) = wait4(child).context("wait4 failed")?;
+    let seconds = start.elapsed().as_secs_f64();
+    Ok(Usage { wait_status, seconds, peak_kib: rusage.ru_maxrss.try_into()? })
+}
+
+fn wait4(child: Child) -> io::Result<(i32, libc::rusage)> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers, for which zero is valid.
+    let mut rusage = unsafe { mem::zeroed() };
+    // SAFETY: both pointers are to live locals of the types that `wait4` writes.
+    while unsafe { libc::wait4(child.id().cast_signed(), &mut status, 0, &mut rusage) } == -1 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    Ok((status, rusage))
+}

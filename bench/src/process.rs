@@ -1,0 +1,49 @@
+//! Runs a VM once, through the launcher, and collects what it printed.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::launcher::Usage;
+use crate::vm::Vm;
+
+pub struct Finished {
+    pub usage: Usage,
+    pub stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Finished {
+    /// The status and the first line of stderr, which is where Lua puts an error's message.
+    pub fn describe_exit(&self) -> String {
+        match String::from_utf8_lossy(&self.stderr).lines().next() {
+            Some(message) => format!("{} ({message})", self.usage.status()),
+            None => self.usage.status().to_string(),
+        }
+    }
+}
+
+pub fn run(vm: &Vm, directory: &Path, args: &[impl AsRef<OsStr>]) -> Result<Finished> {
+    let scratch = tempfile::tempdir().context("cannot make a directory for the VM's output")?;
+    let (stdout, stderr) = (scratch.path().join("stdout"), scratch.path().join("stderr"));
+
+    let mut launcher = Command::new(env::current_exe()?);
+    launcher.arg("launch").args([&stdout, &stderr, &vm.path]).arg("--").args(args);
+    vm.set_environment(launcher.current_dir(directory));
+    let reply =
+        launcher.output().with_context(|| format!("cannot start the launcher in {directory:?}"))?;
+    ensure!(
+        reply.status.success(),
+        "cannot measure {}: {}",
+        vm.kind,
+        String::from_utf8_lossy(&reply.stderr).trim_start_matches("jitd-bench: ").trim_end()
+    );
+    Ok(Finished {
+        usage: serde_json::from_slice(&reply.stdout).context("cannot read the launcher's reply")?,
+        stdout: fs::read(stdout)?,
+        stderr: fs::read(stderr)?,
+    })
+}

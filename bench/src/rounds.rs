@@ -1,0 +1,62 @@
+//! Runs one benchmark in rounds, each of which runs every VM once.
+//!
+//! Interleaving spreads a change in the machine's load or clock speed over all the VMs.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::launcher::Usage;
+use crate::process;
+use crate::suite::{Benchmark, Suite};
+use crate::vm::{Vm, VmKind};
+
+pub enum Outcome {
+    Passed(Vec<Usage>),
+    Failed(String),
+}
+
+/// Holds either every VM, or only stock's failure.
+pub type Outcomes = BTreeMap<VmKind, Outcome>;
+
+/// Each round starts one item later, so that no VM always pays for going first.
+pub fn rotated<T>(items: &[T], round: u32) -> impl Iterator<Item = &T> {
+    items.iter().cycle().skip(round as usize % items.len()).take(items.len())
+}
+
+/// `vms` starts with stock, whose first run is the reference for all the others.
+pub fn measure(suite: &Suite, benchmark: &Benchmark, vms: &[Vm], runs: u32) -> Result<Outcomes> {
+    let mut outcomes = Outcomes::new();
+    let mut reference = None;
+    for round in 0..runs {
+        for vm in rotated(vms, round) {
+            let outcome = outcomes.entry(vm.kind).or_insert(Outcome::Passed(Vec::new()));
+            let Outcome::Passed(samples) = outcome else { continue };
+
+            let run = process::run(vm, &suite.directory, &benchmark.args)?;
+            let progress = format!("{} {}/{runs} {:8}", benchmark.name, round + 1, vm.kind);
+            if let Some(fault) = suite.check.fault(&run, reference.as_ref()) {
+                eprintln!("{progress} failed: {fault}");
+                if vm.kind == VmKind::Stock {
+                    // Without a steady baseline the other VMs can be neither checked nor compared.
+                    return Ok(Outcomes::from([(vm.kind, Outcome::Failed(fault))]));
+                }
+                *outcome = Outcome::Failed(fault);
+                continue;
+            }
+            eprintln!("{progress} {:.3} s", run.usage.seconds);
+            samples.push(run.usage);
+            if reference.is_none() {
+                if !run.usage.status().success() {
+                    eprintln!(
+                        "warning: {} ends on stock with {}",
+                        benchmark.name,
+                        run.describe_exit()
+                    );
+                }
+                reference = Some(run);
+            }
+        }
+    }
+    Ok(outcomes)
+}

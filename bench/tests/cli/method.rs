@@ -1,0 +1,46 @@
+use crate::mock::Mock;
+
+#[test]
+fn each_round_starts_one_vm_later() {
+    let mock = Mock::new();
+    mock.bench("run suite -n 3 -f alpha").passes();
+    let rounds = [
+        ["lua", "luajit", "jitd-lua=off", "jitd-lua"],
+        ["luajit", "jitd-lua=off", "jitd-lua", "lua"],
+        ["jitd-lua=off", "jitd-lua", "lua", "luajit"],
+    ];
+    let expected: Vec<_> = rounds.concat().iter().map(|vm| format!("{vm} ./alpha.lua")).collect();
+    assert_eq!(mock.log(), expected);
+}
+
+#[test]
+fn only_stock_and_the_chosen_vms_run_the_chosen_benchmarks() {
+    let mock = Mock::new();
+    mock.bench("run suite -n 1 --filter BET --vms jitd").passes();
+    assert_eq!(mock.log(), ["lua ./beta.lua", "jitd-lua ./beta.lua"]);
+}
+
+#[test]
+fn inherited_settings_do_not_reach_the_vms() {
+    let mock = Mock::new();
+    mock.all_vms(r#"env | grep =inherited >> "$MOCK_LOG"; true"#);
+    let names = ["JITD", "LUA_INIT", "LUA_INIT_5_4", "LUA_PATH", "LUA_PATH_5_4", "LUA_CPATH"];
+    let variables = names.map(|name| (name, "inherited"));
+    mock.bench_with_env("run suite -n 1", &variables).passes();
+    mock.bench_with_env("startup -n 1", &variables).passes();
+    assert!(!mock.log().concat().contains("inherited"), "{:?}", mock.log());
+}
+
+#[test]
+fn peak_memory_is_the_vms_and_not_the_runners() {
+    let mock = Mock::new();
+    // The runner holds stock's 32 MiB of output while the later VMs run. Only luajit's mock, with
+    // its one large block, needs that much itself.
+    mock.all_vms("dd if=/dev/zero bs=32K count=1024");
+    mock.vm("luajit", "dd if=/dev/zero bs=32M count=1 iflag=fullblock");
+    let report = mock.bench("run suite -n 1 -f alpha --json").passes().json();
+    let results = &report["benchmarks"][0]["results"];
+    let peak_mib = |vm: &str| results[vm]["memory"]["median"].as_f64().unwrap() / 1024.0;
+    assert!(peak_mib("luajit") >= 30.0, "{results}");
+    assert!(peak_mib("jitd") < 16.0, "{results}");
+}

@@ -1,0 +1,99 @@
+//! A temporary directory with three mock VMs and a suite of two programs.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::sync::RwLock;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A process forked while another test writes a script would hold it open, making it "busy".
+static SCRIPTS: RwLock<()> = RwLock::new(());
+
+pub struct Mock(TempDir);
+
+pub struct Reply {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Mock {
+    pub fn new() -> Self {
+        let mock = Self(TempDir::new().unwrap());
+        mock.write("suite/alpha.lua", "");
+        mock.write("suite/beta.lua", "");
+        mock.write("suite/notes.txt", "");
+        mock.all_vms("echo 42");
+        mock
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    /// The script logs its name, `JITD` and arguments, and then runs `body`.
+    pub fn vm(&self, name: &str, body: &str) {
+        let _writing = SCRIPTS.write().unwrap();
+        let log = format!(r#"echo "{name}${{JITD+=$JITD}} $*" >> "$MOCK_LOG""#);
+        self.write(name, &format!("#!/bin/sh\n{log}\n{body}\n"));
+        fs::set_permissions(self.0.path().join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    pub fn all_vms(&self, body: &str) {
+        for name in ["lua", "luajit", "jitd-lua"] {
+            self.vm(name, body);
+        }
+    }
+
+    pub fn remove(&self, name: &str) {
+        fs::remove_file(self.0.path().join(name)).unwrap();
+    }
+
+    pub fn log(&self) -> Vec<String> {
+        let log = fs::read_to_string(self.0.path().join("log")).unwrap();
+        log.lines().map(|line| line.trim_end().into()).collect()
+    }
+
+    pub fn bench(&self, args: &str) -> Reply {
+        self.bench_with_env(args, &[])
+    }
+
+    pub fn bench_with_env(&self, args: &str, variables: &[(&str, &str)]) -> Reply {
+        let _running = SCRIPTS.read().unwrap();
+        let output = Command::new(env!("CARGO_BIN_EXE_jitd-bench"))
+            .args(args.split(' '))
+            .args(["--lua", "./lua", "--luajit", "./luajit", "--jitd-lua", "./jitd-lua"])
+            .current_dir(self.0.path())
+            .env("MOCK_LOG", self.0.path().join("log"))
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap();
+        Reply {
+            success: output.status.success(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn passes(self) -> Self {
+        assert!(self.success, "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn fails_with(self, message: &str) -> Self {
+        assert!(!self.success && self.stderr.contains(message), "{}", self.stderr);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
