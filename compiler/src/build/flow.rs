@@ -1,0 +1,165 @@
+//! What the builder must know of a function's bytecode before it walks it: which slots are live,
+//! which are shared, and where the loops are.
+
+use crate::ir::{Pc, Slot};
+use smallvec::SmallVec;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SlotSet(SmallVec<[u64; 2]>);
+
+impl SlotSet {
+    pub fn insert(&mut self, slot: Slot) {
+        let word = slot.index() / 64;
+        if self.0.len() <= word {
+            self.0.resize(word + 1, 0);
+        }
+        self.0[word] |= 1 << (slot.0 % 64);
+    }
+
+    pub fn insert_range(&mut self, slots: Range<Slot>) {
+        (slots.start.0..slots.end.0).for_each(|slot| self.insert(Slot(slot)));
+    }
+
+    pub fn contains(&self, slot: Slot) -> bool {
+        self.0.get(slot.index() / 64).is_some_and(|word| word >> (slot.0 % 64) & 1 != 0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Slot> {
+        (0..self.0.len() as u32 * 64).map(Slot).filter(|&slot| self.contains(slot))
+    }
+
+    /// Adds the slots of `other` that are not in `except`, and returns whether any was new.
+    fn add(&mut self, other: &SlotSet, except: &SlotSet) -> bool {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        let mut grew = false;
+        for (index, (word, added)) in self.0.iter_mut().zip(&other.0).enumerate() {
+            let new = added & !except.0.get(index).unwrap_or(&0) & !*word;
+            *word |= new;
+            grew |= new != 0;
+        }
+        grew
+    }
+}
+
+/// A host's description of one bytecode instruction.
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    /// Includes the slots that the guest language keeps alive here, such as named locals.
+    pub reads: SlotSet,
+    /// The slots whose old value is gone afterwards, on every path.
+    pub writes: SlotSet,
+    /// The slots that are written on some paths only.
+    pub may_write: SlotSet,
+    /// The slots that other code can reach through a pointer afterwards. They stay in memory.
+    pub shares: SlotSet,
+    pub unshares: SlotSet,
+    pub successors: SmallVec<[Pc; 2]>,
+    /// Whether it usually needs the frame in memory.
+    pub calls: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Loop {
+    /// The last instruction. Loops nest: one that starts inside another ends inside it.
+    pub end: Pc,
+    pub assigned: SlotSet,
+    pub calls: bool,
+    pub is_innermost: bool,
+}
+
+/// The analysis of one function, which serves every unit that has code of it.
+#[derive(Debug)]
+pub struct Flow {
+    live: Vec<SlotSet>,
+    shared: Vec<SlotSet>,
+    written_while_shared: SlotSet,
+    loops: BTreeMap<Pc, Loop>,
+}
+
+impl Flow {
+    /// `steps` has one entry for each pc.
+    pub fn new(steps: &[Step]) -> Flow {
+        let shared = find_shared(steps);
+        let mut written_while_shared = SlotSet::default();
+        for (step, shared) in steps.iter().zip(&shared) {
+            let written =
+                |&slot: &Slot| step.writes.contains(slot) || step.may_write.contains(slot);
+            shared.iter().filter(written).for_each(|slot| written_while_shared.insert(slot));
+        }
+        Flow { live: find_live(steps), shared, written_while_shared, loops: find_loops(steps) }
+    }
+
+    /// The slots whose values matter before the instruction at `pc`.
+    pub fn live(&self, pc: Pc) -> &SlotSet {
+        &self.live[pc as usize]
+    }
+
+    pub fn shared(&self, pc: Pc) -> &SlotSet {
+        &self.shared[pc as usize]
+    }
+
+    /// Whether the function itself may change a slot after it has shared it.
+    pub fn is_written_while_shared(&self, slot: Slot) -> bool {
+        self.written_while_shared.contains(slot)
+    }
+
+    pub(super) fn loop_at(&self, header: Pc) -> Option<&Loop> {
+        self.loops.get(&header)
+    }
+}
+
+fn edges(steps: &[Step]) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+    let from_each = steps.iter().enumerate();
+    let all = from_each
+        .flat_map(|(from, step)| step.successors.iter().map(move |&to| (from, to as usize)));
+    all.filter(|&(_, to)| to < steps.len())
+}
+
+fn find_live(steps: &[Step]) -> Vec<SlotSet> {
+    let mut live: Vec<SlotSet> = steps.iter().map(|step| step.reads.clone()).collect();
+    while edges(steps).rev().fold(false, |grew, (from, to)| {
+        let after = live[to].clone();
+        live[from].add(&after, &steps[from].writes) | grew
+    }) {}
+    live
+}
+
+fn find_shared(steps: &[Step]) -> Vec<SlotSet> {
+    let mut shared = vec![SlotSet::default(); steps.len()];
+    while edges(steps).fold(false, |grew, (from, to)| {
+        let mut after = steps[from].shares.clone();
+        after.add(&shared[from], &steps[from].unshares);
+        shared[to].add(&after, &SlotSet::default()) | grew
+    }) {}
+    shared
+}
+
+fn find_loops(steps: &[Step]) -> BTreeMap<Pc, Loop> {
+    let ends: BTreeMap<usize, usize> =
+        edges(steps).filter(|(from, to)| to <= from).map(|(from, to)| (to, from)).collect();
+    let mut loops = BTreeMap::<Pc, Loop>::new();
+    let none = SlotSet::default();
+    // Inner loops come first, so that each instruction is looked at once.
+    for (&header, &last_back_edge) in ends.iter().rev() {
+        let mut this = Loop { end: last_back_edge as Pc, is_innermost: true, ..Loop::default() };
+        let mut pc = header as Pc;
+        while pc <= this.end {
+            if let Some(inner) = loops.get(&pc) {
+                this.assigned.add(&inner.assigned, &none);
+                (this.end, this.is_innermost) = (this.end.max(inner.end), false);
+                this.calls |= inner.calls;
+                pc = inner.end;
+            } else {
+                let step = &steps[pc as usize];
+                this.assigned.add(&step.writes, &none);
+                this.assigned.add(&step.may_write, &none);
+                this.calls |= step.calls;
+            }
+            pc += 1;
+        }
+        loops.insert(header as Pc, this);
+    }
+    loops
+}

@@ -1,0 +1,249 @@
+//! Guest frames, which are virtual: a slot reaches memory only where something can see it.
+//!
+//! All frames of a unit lie in one array of slots, as they do on an interpreter's stack, and an
+//! inlined frame starts at a slot of its caller. A frame state lists only the dirty slots.
+
+use super::paths::{Resume, SlotState};
+use super::walk::Walk;
+use super::{Builder, Flow};
+use crate::ir::*;
+use std::rc::Rc;
+
+/// A frame that the host is about to translate.
+#[derive(Clone)]
+pub struct FrameSpec {
+    pub function: FunctionRef,
+    pub flow: Rc<Flow>,
+    /// The slot of the current frame that becomes slot 0 of the new one.
+    pub base: Slot,
+    /// Where translation starts: any instruction for the outermost frame.
+    pub pc: Pc,
+    /// The kinds that a slot in memory can hold.
+    pub slot_kinds: KindSet,
+    /// The class through which other code reaches shared slots.
+    pub shared_class: AliasClass,
+}
+
+pub(super) struct Frame {
+    /// Its `base` counts from the outermost frame, and its `pc` is the current instruction.
+    pub spec: FrameSpec,
+    note: u32,
+    pub walk: Walk,
+}
+
+impl Builder {
+    pub(super) fn frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("slots and instructions need a frame")
+    }
+
+    /// The address of the outermost frame's slot 0. It starts as the unit's argument.
+    pub fn frame_base(&self) -> Value {
+        self.path.base
+    }
+
+    /// Says where the frames are, at the start and after a call that may have moved them.
+    pub fn set_frame_base(&mut self, base: Value) {
+        self.path.base = base;
+    }
+
+    /// Starts the outermost frame, or an inlined one whose arguments are already in their slots.
+    pub fn push_frame(&mut self, mut spec: FrameSpec) {
+        let callers = self.frames.len();
+        spec.base = spec.base + self.frames.last().map_or(0, |caller| caller.spec.base.0);
+        self.path.caller_states.truncate(callers.saturating_sub(1));
+        let pc = spec.pc;
+        self.frames.push(Frame { spec, note: 0, walk: Walk::default() });
+        self.site.function = self.frame().spec.function;
+        self.site.pc = pc;
+        self.resume_at(pc);
+    }
+
+    /// Returns to the instruction that made an inlined call, which can no longer exit.
+    /// The callee's returns go to a label that the host binds next.
+    pub fn pop_frame(&mut self) {
+        self.frames.pop();
+        if let Some(Frame { spec, .. }) = self.frames.last() {
+            self.site = Site { function: spec.function, pc: spec.pc };
+        }
+    }
+
+    /// Sets the word that exits hand to the host with the current frame. It stays until it is set
+    /// again, and applies to states that are captured from now on.
+    pub fn set_note(&mut self, note: u32) {
+        self.frame().note = note;
+    }
+
+    fn index_of(&mut self, slot: Slot) -> usize {
+        self.frame().spec.base.index() + slot.index()
+    }
+
+    fn access(&self, index: usize, class: AliasClass) -> Access {
+        Access::new(class, Width::U64, index * self.unit.schema.values.encoding.stride() as usize)
+    }
+
+    pub fn slot_address(&mut self, slot: Slot) -> Value {
+        let index = self.index_of(slot);
+        self.op_int(Op::Iadd, self.path.base, self.access(index, AliasClass::FRAME).offset.into())
+    }
+
+    fn shared_class(&mut self, slot: Slot) -> Option<AliasClass> {
+        let spec = &self.frame().spec;
+        spec.flow.shared(spec.pc).contains(slot).then_some(spec.shared_class)
+    }
+
+    pub fn get(&mut self, slot: Slot) -> Value {
+        let index = self.index_of(slot);
+        if let Some(value) = self.path.slot(index).value {
+            return value;
+        }
+        let (shared, kinds) = (self.shared_class(slot), self.frame().spec.slot_kinds);
+        let access = self.access(index, shared.unwrap_or(AliasClass::FRAME));
+        let value = self.load_value(self.path.base, access, kinds);
+        if shared.is_none() {
+            self.path.set_slot(index, SlotState { value: Some(value), dirty: false });
+        }
+        value
+    }
+
+    /// A guard that comes later in the same instruction needs a [`Builder::checkpoint`] first.
+    pub fn set(&mut self, slot: Slot, value: Value) {
+        let (index, value) = (self.index_of(slot), self.coerce(value, Operand::Guest));
+        if let Some(class) = self.shared_class(slot) {
+            return self.store_value(self.path.base, self.access(index, class), value);
+        }
+        if self.path.slot(index).value != Some(value) {
+            self.path.set_slot(index, SlotState { value: Some(value), dirty: true });
+            self.note_slot_change();
+        }
+    }
+
+    fn note_slot_change(&mut self) {
+        self.path.resume = match self.path.resume {
+            Resume::Captured(state) | Resume::Kept(state) => Resume::Kept(state),
+            Resume::Uncaptured | Resume::Lost => Resume::Lost,
+        };
+    }
+
+    /// Says that memory has the value of one slot, as after a call that wrote or moved it.
+    pub fn forget(&mut self, slot: Slot) {
+        let index = self.index_of(slot);
+        self.path.set_slot(index, SlotState::default());
+        self.note_slot_change();
+    }
+
+    /// Like [`Builder::forget`], for a slot and all above it.
+    pub fn forget_from(&mut self, first: Slot) {
+        let index = self.index_of(first);
+        self.path.slots.truncate(index);
+        self.note_slot_change();
+    }
+
+    /// Puts `better`, which equals `value` on this path, in each slot that holds `value`.
+    pub fn refine(&mut self, value: Value, better: Value) {
+        for slot in self.path.slots.iter_mut().filter(|slot| slot.value == Some(value)) {
+            slot.value = Some(better);
+        }
+    }
+
+    /// Stores the dirty slots of all frames.
+    pub fn write_out(&mut self) {
+        self.write_out_where(|_| true);
+    }
+
+    pub(super) fn write_out_where(&mut self, wanted: impl Fn(usize) -> bool) {
+        for index in (0..self.path.slots.len()).filter(|&index| wanted(index)) {
+            self.write_slot(index, AliasClass::FRAME);
+        }
+    }
+
+    fn write_slot(&mut self, index: usize, class: AliasClass) {
+        let SlotState { value: Some(value), dirty: true } = self.path.slot(index) else { return };
+        self.store_value(self.path.base, self.access(index, class), value);
+        self.path.slots[index].dirty = false;
+        if let Resume::Kept(_) = self.path.resume {
+            // That state may count on the slot's old value being in memory.
+            self.path.resume = Resume::Lost;
+        }
+        // The guest may now change the slot in memory, and an older state would undo that.
+        let above =
+            self.frames.iter().skip(1).take_while(|callee| callee.spec.base.index() <= index);
+        self.path.caller_states.truncate(above.count());
+    }
+
+    /// Moves to the boundary before `pc`: dead slots are dropped, and shared ones go to memory.
+    pub(super) fn advance_to(&mut self, pc: Pc) {
+        let spec = self.frame().spec.clone();
+        let (live, shared) = (spec.flow.live(pc), spec.flow.shared(pc));
+        for index in spec.base.index()..self.path.slots.len() {
+            let slot = Slot((index - spec.base.index()) as u32);
+            if shared.contains(slot) {
+                self.write_slot(index, spec.shared_class);
+            }
+            if shared.contains(slot) || !live.contains(slot) {
+                self.path.slots[index] = SlotState::default();
+            }
+        }
+        self.path.caller_states.truncate(self.frames.len() - 1);
+        self.path.resume = Resume::Uncaptured;
+    }
+
+    /// Says that the current instruction is complete: later guards resume at `pc`, though they
+    /// still blame this instruction.
+    pub fn resume_at(&mut self, pc: Pc) {
+        self.advance_to(pc);
+        self.frame().spec.pc = pc;
+        if self.path.needs_patchpoint {
+            self.patchpoint();
+        }
+    }
+
+    /// Captures the frame state now, so that the instruction can set slots and still exit.
+    pub fn checkpoint(&mut self) {
+        self.state();
+    }
+
+    pub(super) fn state(&mut self) -> Value {
+        match self.path.resume {
+            _ if !self.is_reachable() => return self.argument,
+            Resume::Captured(state) | Resume::Kept(state) => return state,
+            Resume::Lost => {
+                self.misuse(
+                    "a guard follows a change that running the instruction again would see",
+                );
+                return self.argument;
+            }
+            Resume::Uncaptured => {}
+        }
+        let innermost = self.frames.len() - 1;
+        self.path.caller_states.truncate(innermost);
+        for depth in self.path.caller_states.len()..innermost {
+            let state = self.capture(depth);
+            self.path.caller_states.push(state);
+        }
+        let state = self.capture(innermost);
+        self.path.resume = Resume::Captured(state);
+        if let Some(counter) = self.options.deopt_countdown {
+            let due = self.count_down(counter);
+            self.require_not(due, super::Otherwise::Exit(Reason::Forced));
+        }
+        state
+    }
+
+    fn capture(&mut self, depth: usize) -> Value {
+        let Frame { spec, note, .. } = &self.frames[depth];
+        let end = self
+            .frames
+            .get(depth + 1)
+            .map_or(self.path.slots.len(), |callee| callee.spec.base.index());
+        let dirty = (spec.base.index()..end).filter_map(|index| {
+            let SlotState { value, dirty } = self.path.slot(index);
+            Some((Slot((index - spec.base.index()) as u32), value.filter(|_| dirty)?))
+        });
+        let (slots, mut args): (Vec<Slot>, Vec<Value>) = dirty.unzip();
+        args.extend(self.path.caller_states[..depth].last());
+        let site = Site { function: spec.function, pc: spec.pc };
+        let frame =
+            self.unit.graph.frames.push(FrameLayout { site, base: spec.base, note: *note, slots });
+        self.push(Node::new(Op::State, Type::State, Imm::Frame(frame), &args))
+    }
+}

@@ -1,0 +1,139 @@
+//! Turns a host's walk over its bytecode into SSA.
+//!
+//! The host reads and writes numbered frame slots, and says where each instruction goes next. The
+//! builder makes the block parameters, captures frame states, chains them for inlined calls, places
+//! patchpoints, and restructures loops so that any instruction can be the entry.
+//!
+//! It folds as it goes. After an exit, or a test that cannot pass, the current path is dead: all
+//! that is emitted is dropped until a label is bound, so a host can write the general case once and
+//! let known kinds prune it. A misuse is remembered, and [`Builder::finish`] reports it.
+
+mod checks;
+mod flow;
+mod frames;
+mod paths;
+mod values;
+mod walk;
+
+pub use checks::Otherwise;
+pub use flow::{Flow, SlotSet, Step};
+pub use frames::FrameSpec;
+pub use paths::{Label, LoopLabel};
+pub use walk::Position;
+
+use crate::Error;
+use crate::ir::*;
+use crate::opt::fold::{fold, guard_outcome, into_exit};
+use frames::Frame;
+use paths::{Edge, Path};
+use std::sync::Arc;
+
+/// A unit with more nodes is declined.
+pub const MAX_NODES: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BuildOptions {
+    /// Another thread may invalidate, so loops need patchpoints.
+    pub patch_loops: bool,
+    /// A word to count down before each frame state's guards; at zero the code exits.
+    pub deopt_countdown: Option<Symbol>,
+    /// A word to count down before each patchpoint; at zero the code pauses to be invalidated.
+    pub invalidation_countdown: Option<Symbol>,
+}
+
+pub struct Builder {
+    unit: Unit,
+    pub options: BuildOptions,
+    /// The block being filled; none on a dead path.
+    block: Option<Block>,
+    path: Path,
+    frames: Vec<Frame>,
+    labels: Vec<Vec<Edge>>,
+    site: Site,
+    argument: Value,
+    error: Option<Error>,
+}
+
+impl Builder {
+    pub fn new(schema: Arc<Schema>) -> Builder {
+        let mut unit = Unit::new(schema);
+        let entry = unit.graph.blocks.push(BlockData::default());
+        unit.graph.layout.push(entry);
+        let argument = unit.graph.add_param(entry, Type::Int);
+        Builder {
+            unit,
+            options: BuildOptions::default(),
+            block: Some(entry),
+            path: Path::new(argument),
+            frames: Vec::new(),
+            labels: Vec::new(),
+            site: Site::default(),
+            argument,
+            error: None,
+        }
+    }
+
+    /// The word that the unit is entered with.
+    pub fn argument(&self) -> Value {
+        self.argument
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.unit.graph
+    }
+
+    /// How much has been built, for a host's inlining budget.
+    pub fn size(&self) -> usize {
+        self.unit.graph.nodes.len()
+    }
+
+    pub fn declare_symbol(&mut self, name: String) -> Symbol {
+        self.unit.symbols.push(name)
+    }
+
+    pub fn declare_function(&mut self, name: String) -> FunctionRef {
+        self.unit.functions.push(name)
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.block.is_some()
+    }
+
+    pub fn finish(mut self) -> Result<Unit, Error> {
+        let graph = &self.unit.graph;
+        if graph.blocks.keys().any(|block| graph.terminator(block).is_none()) {
+            self.misuse("a path has no end, or a label was never bound");
+        }
+        self.error.map_or(Ok(self.unit), Err)
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+        self.block = None;
+    }
+
+    fn misuse(&mut self, problem: impl Into<String>) {
+        self.fail(Error::Misuse { pc: self.site.pc, problem: problem.into() });
+    }
+
+    /// Folds the node, or adds it to the current block.
+    fn push(&mut self, node: Node) -> Value {
+        let (graph, mut node) = (&mut self.unit.graph, node.at(self.site));
+        let Some(block) = self.block else { return graph.add(node) };
+        match guard_outcome(graph, &node) {
+            Some(true) => return node.args[node.args.len() - 1],
+            Some(false) => {
+                let never_made = graph.add(node.clone());
+                into_exit(&mut node);
+                graph.append(block, node);
+                self.block = None;
+                return never_made;
+            }
+            None => {}
+        }
+        if node.op.is(Traits::TERMINATOR) {
+            self.block = None;
+        }
+        fold(graph, &mut node).unwrap_or_else(|| graph.append(block, node))
+    }
+}

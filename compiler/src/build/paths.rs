@@ -1,0 +1,232 @@
+//! What is known along one path through the code, and how paths merge.
+
+use super::Builder;
+use crate::ir::*;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct SlotState {
+    /// None if the slot is dead, or only memory has its value.
+    pub value: Option<Value>,
+    /// Memory does not have the value.
+    pub dirty: bool,
+}
+
+/// The state at which a guard in the current instruction resumes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Resume {
+    /// Nothing has changed yet, so it can be captured when a guard needs it.
+    Uncaptured,
+    Captured(Value),
+    /// Captured, and slots have changed since, so it cannot be captured again.
+    Kept(Value),
+    /// The instruction can no longer be run again.
+    Lost,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Path {
+    /// The slots of all frames, counted from the outermost frame's slot 0.
+    pub slots: Vec<SlotState>,
+    /// The address of that slot.
+    pub base: Value,
+    pub resume: Resume,
+    /// The states of the frames that wait on an inlined call, as far as they are captured.
+    pub caller_states: SmallVec<[Value; 4]>,
+    pub needs_patchpoint: bool,
+}
+
+impl Path {
+    pub fn new(base: Value) -> Path {
+        let (slots, caller_states) = (Vec::new(), SmallVec::new());
+        Path { slots, base, resume: Resume::Uncaptured, caller_states, needs_patchpoint: true }
+    }
+
+    pub fn slot(&self, index: usize) -> SlotState {
+        self.slots.get(index).copied().unwrap_or_default()
+    }
+
+    pub fn set_slot(&mut self, index: usize, state: SlotState) {
+        if self.slots.len() <= index {
+            self.slots.resize(index + 1, SlotState::default());
+        }
+        self.slots[index] = state;
+    }
+
+    pub fn note_visible_effect(&mut self) {
+        self.resume = Resume::Lost;
+    }
+}
+
+/// A block that still lacks its jump.
+pub(super) struct Edge {
+    block: Block,
+    path: Path,
+    values: SmallVec<[Value; 2]>,
+}
+
+/// A place that paths go forward to, possibly with values. It is bound once.
+#[derive(Clone, Copy, Debug)]
+pub struct Label(usize);
+
+/// The head of a loop inside one instruction, which changes no slot.
+#[derive(Clone, Copy, Debug)]
+pub struct LoopLabel(Option<Block>);
+
+impl Builder {
+    pub(super) fn new_block(&mut self, cold: bool) -> Block {
+        let block = self.unit.graph.blocks.push(BlockData { cold, ..BlockData::default() });
+        self.unit.graph.layout.push(block);
+        block
+    }
+
+    pub(super) fn jump(&mut self, target: Block, args: &[Value]) {
+        self.push(Node::new(Op::Jump, Type::Void, Imm::Target(target), args));
+    }
+
+    /// Ends the current path for now.
+    pub(super) fn suspend(&mut self, values: &[Value]) -> Option<Edge> {
+        let block = self.block.take()?;
+        let base = self.path.base;
+        Some(Edge {
+            block,
+            path: std::mem::replace(&mut self.path, Path::new(base)),
+            values: values.into(),
+        })
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(Vec::new());
+        Label(self.labels.len() - 1)
+    }
+
+    pub fn goto(&mut self, label: Label, values: &[Value]) {
+        let edge = self.suspend(values);
+        self.labels[label.0].extend(edge);
+    }
+
+    /// Goes on from the paths that went to `label`, and returns their values. If none did, the
+    /// path is dead. The current path must have ended.
+    pub fn bind(&mut self, label: Label) -> Option<SmallVec<[Value; 2]>> {
+        if self.is_reachable() {
+            self.misuse("a label was bound before the current path ended");
+        }
+        let edges = std::mem::take(&mut self.labels[label.0]);
+        self.merge(edges)
+    }
+
+    /// Goes to `label` with one value, binds it, and returns the merged value.
+    pub fn join(&mut self, label: Label, value: Value) -> Value {
+        self.goto(label, &[value]);
+        self.bind(label).map_or(value, |values| values[0])
+    }
+
+    /// Goes to `label` and binds it.
+    pub fn rejoin(&mut self, label: Label) {
+        self.goto(label, &[]);
+        self.bind(label);
+    }
+
+    /// Starts a loop with one integer variable, and returns that variable.
+    pub fn start_loop(&mut self, initial: Value) -> (LoopLabel, Value) {
+        let Some(from) = self.block else { return (LoopLabel(None), initial) };
+        let header = self.new_block(self.unit.graph.blocks[from].cold);
+        self.jump(header, &[initial]);
+        self.block = Some(header);
+        (LoopLabel(Some(header)), self.unit.graph.add_param(header, Type::Int))
+    }
+
+    pub fn repeat(&mut self, label: LoopLabel, next: Value) {
+        if let LoopLabel(Some(header)) = label {
+            self.jump(header, &[next]);
+        }
+    }
+
+    pub(super) fn merge(&mut self, mut edges: Vec<Edge>) -> Option<SmallVec<[Value; 2]>> {
+        if edges.iter().any(|edge| edge.values.len() != edges[0].values.len()) {
+            self.misuse("paths went to one label with different numbers of values");
+        }
+        if edges.is_empty() || self.error.is_some() {
+            return None;
+        }
+        if edges.len() == 1 && self.unit.graph.layout.last() == Some(&edges[0].block) {
+            let edge = edges.pop()?;
+            (self.block, self.path) = (Some(edge.block), edge.path);
+            return Some(edge.values);
+        }
+
+        let target =
+            self.new_block(edges.iter().all(|edge| self.unit.graph.blocks[edge.block].cold));
+        let mut args = vec![SmallVec::<[Value; 8]>::new(); edges.len()];
+        let mut merged = merge_facts(&edges);
+        let mut merge_values = |builder: &mut Builder, pick: &dyn Fn(&Edge) -> Value| {
+            builder.common_form(edges.iter().map(pick)).unwrap_or_else(|| {
+                let ty = builder.common_type(edges.iter().map(pick));
+                edges.iter().zip(&mut args).for_each(|(edge, args)| args.push(pick(edge)));
+                builder.unit.graph.add_param(target, ty)
+            })
+        };
+        merged.base = merge_values(self, &|edge| edge.path.base);
+        for (index, slot) in merged.slots.iter_mut().enumerate() {
+            if let Some(any) = slot.value {
+                slot.value =
+                    Some(merge_values(self, &|edge| edge.path.slot(index).value.unwrap_or(any)));
+            }
+        }
+        let values = (0..edges[0].values.len())
+            .map(|index| merge_values(self, &|edge| edge.values[index]))
+            .collect();
+
+        for (edge, mut args) in edges.into_iter().zip(args) {
+            (self.block, self.path) = (Some(edge.block), edge.path);
+            self.write_out_where(|index| merged.slot(index).value.is_none());
+            for (index, arg) in args.iter_mut().enumerate() {
+                *arg = self.convert(
+                    *arg,
+                    self.unit.graph[self.unit.graph.blocks[target].params[index]].ty,
+                );
+            }
+            self.jump(target, &args);
+        }
+        (self.block, self.path) = (Some(target), merged);
+        Some(values)
+    }
+
+    /// The narrowest value that all of `values` are, or refine.
+    fn common_form(&self, mut values: impl Iterator<Item = Value> + Clone) -> Option<Value> {
+        let graph = &self.unit.graph;
+        let mut candidates = graph.refinements(values.next()?);
+        candidates.find(|&form| {
+            values.clone().all(|value| graph.refinements(value).any(|other| other == form))
+        })
+    }
+}
+
+/// Everything about the merged path that needs no block parameter.
+fn merge_facts(edges: &[Edge]) -> Path {
+    let mut merged = edges[0].path.clone();
+    for Edge { path, .. } in &edges[1..] {
+        for (index, slot) in merged.slots.iter_mut().enumerate() {
+            let other = path.slot(index);
+            slot.value = slot.value.and(other.value);
+            slot.dirty = slot.value.is_some() && (slot.dirty || other.dirty);
+        }
+        merged.resume = match (merged.resume, path.resume) {
+            (a, b) if a == b => a,
+            (
+                Resume::Uncaptured | Resume::Captured(_),
+                Resume::Uncaptured | Resume::Captured(_),
+            ) => Resume::Uncaptured,
+            _ => Resume::Lost,
+        };
+        let agreed = merged
+            .caller_states
+            .iter()
+            .zip(&path.caller_states)
+            .take_while(|(a, b)| a == b)
+            .count();
+        merged.caller_states.truncate(agreed);
+        merged.needs_patchpoint |= path.needs_patchpoint;
+    }
+    merged
+}

@@ -1,0 +1,215 @@
+//! Constants, operations, memory and calls. Operands are boxed and unboxed as the op table asks.
+
+use super::{Builder, Label, Otherwise};
+use crate::ir::*;
+use smallvec::SmallVec;
+
+impl Builder {
+    pub fn int(&mut self, number: i64) -> Value {
+        self.unit.graph.int(number)
+    }
+
+    pub fn float(&mut self, number: f64) -> Value {
+        self.unit.graph.float(number)
+    }
+
+    pub fn bool(&mut self, truth: bool) -> Value {
+        self.unit.graph.bool(truth)
+    }
+
+    pub fn address_of(&mut self, symbol: Symbol) -> Value {
+        self.unit.graph.symbol(symbol)
+    }
+
+    /// An integer constant whose number is given later, by [`Builder::settle`].
+    pub fn unsettled(&mut self) -> Value {
+        self.unit.graph.add(Node::new(Op::Param, Type::Int, Imm::None, &[]))
+    }
+
+    pub fn settle(&mut self, unsettled: Value, number: i64) {
+        self.unit.graph[unsettled] = Node::new(Op::Iconst, Type::Int, Imm::Int(number), &[]);
+    }
+
+    pub fn any_kind(&self) -> KindSet {
+        self.unit.schema.values.all()
+    }
+
+    /// The kinds that a value may have, or would have if boxed.
+    pub fn kinds(&self, value: Value) -> KindSet {
+        let boxed_as = |repr| self.unit.schema.values.first_with(repr).into_iter().collect();
+        match self.unit.graph[value].ty {
+            Type::Int => boxed_as(Repr::Int),
+            Type::Float => boxed_as(Repr::Float),
+            other => other.kinds(),
+        }
+    }
+
+    /// Emits an op that has no immediate and whose result type is in the op table.
+    pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
+        let is_plain = op.imm() == ImmKind::None
+            && op.result() != Operand::Any
+            && op.result() != Operand::Guest;
+        if !is_plain || args.len() != op.operands().len() {
+            self.misuse(format!("`{op}` cannot be made from {} operands alone", args.len()));
+        }
+        let wanted = args.iter().zip(op.operands());
+        let args: SmallVec<[Value; 2]> =
+            wanted.map(|(&arg, &operand)| self.coerce(arg, operand)).collect();
+        self.push(Node::plain(op, &args))
+    }
+
+    /// Emits a binary op whose right operand is a constant.
+    pub fn op_int(&mut self, op: Op, left: Value, right: i64) -> Value {
+        let right = self.int(right);
+        self.op(op, &[left, right])
+    }
+
+    pub fn not(&mut self, condition: Value) -> Value {
+        self.op(Op::Not, &[condition])
+    }
+
+    pub(super) fn coerce(&mut self, value: Value, wanted: Operand) -> Value {
+        let ty = self.unit.graph[value].ty;
+        let (coerced, needed) = match (wanted, ty) {
+            (Operand::Guest, Type::Int | Type::Float) => match self.kinds(value).single() {
+                Some(kind) => return self.boxed(kind, value),
+                None => (value, Type::Void),
+            },
+            (Operand::Guest, _) => (value, Type::Guest(ty.kinds())),
+            (Operand::Int, _) => (self.unboxed(value), Type::Int),
+            (Operand::Float, _) => (self.unboxed(value), Type::Float),
+            (Operand::Bool, _) => (value, Type::Bool),
+            _ => return value,
+        };
+        if self.is_reachable() && self.unit.graph[coerced].ty != needed {
+            self.misuse(format!("an operand of type {ty:?} stands where {wanted:?} is needed"));
+        }
+        coerced
+    }
+
+    pub fn boxed(&mut self, kind: Kind, payload: Value) -> Value {
+        let is_float = self.unit.schema.values.info(kind).repr == Repr::Float;
+        let payload = self.coerce(payload, if is_float { Operand::Float } else { Operand::Int });
+        self.push(Node::new(Op::Box, Type::Guest(kind.into()), Imm::Kind(kind), &[payload]))
+    }
+
+    /// The value of a kind that has no payload.
+    pub fn singleton(&mut self, kind: Kind) -> Value {
+        self.push(Node::new(Op::Box, Type::Guest(kind.into()), Imm::Kind(kind), &[]))
+    }
+
+    /// The payload of a guest value whose kinds agree on one. Anything else is returned as it is.
+    pub fn unboxed(&mut self, value: Value) -> Value {
+        match self.unit.schema.values.payload_type(self.unit.graph[value].ty.kinds()) {
+            Some(ty @ (Type::Int | Type::Float)) => {
+                self.push(Node::new(Op::Unbox, ty, Imm::None, &[value]))
+            }
+            _ => value,
+        }
+    }
+
+    /// Brings values to one type: their own if they agree, or else boxed.
+    pub(super) fn common_type(&self, values: impl Iterator<Item = Value> + Clone) -> Type {
+        let mut types = values.clone().map(|value| self.unit.graph[value].ty);
+        let joined = types.next().and_then(|first| types.try_fold(first, Type::join));
+        joined.unwrap_or_else(|| {
+            Type::Guest(values.fold(KindSet::EMPTY, |kinds, value| kinds | self.kinds(value)))
+        })
+    }
+
+    pub(super) fn convert(&mut self, value: Value, ty: Type) -> Value {
+        if ty.is_guest() { self.coerce(value, Operand::Guest) } else { value }
+    }
+
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        let ty = self.common_type([yes, no].into_iter());
+        let args =
+            [self.coerce(condition, Operand::Bool), self.convert(yes, ty), self.convert(no, ty)];
+        self.push(Node::new(Op::Select, ty, Imm::None, &args))
+    }
+
+    pub fn is_kind(&mut self, value: Value, kinds: impl Into<KindSet>) -> Value {
+        let value = self.coerce(value, Operand::Guest);
+        self.push(Node::new(Op::IsKind, Type::Bool, Imm::Kinds(kinds.into()), &[value]))
+    }
+
+    pub(super) fn load_as(&mut self, ty: Type, address: Value, access: Access) -> Value {
+        let address = self.coerce(address, Operand::Int);
+        self.push(Node::new(Op::Load, ty, Imm::Access(access), &[address]))
+    }
+
+    /// Loads an integer or an address.
+    pub fn load(&mut self, address: Value, access: Access) -> Value {
+        self.load_as(Type::Int, address, access)
+    }
+
+    /// Loads a guest value from a place that can only hold `kinds`.
+    pub fn load_value(&mut self, address: Value, access: Access, kinds: KindSet) -> Value {
+        self.load_as(Type::Guest(kinds), address, access)
+    }
+
+    /// Stores an integer or an address.
+    pub fn store(&mut self, address: Value, access: Access, value: Value) {
+        let value = self.coerce(value, Operand::Int);
+        self.store_as_it_is(address, access, value);
+    }
+
+    pub fn store_value(&mut self, address: Value, access: Access, value: Value) {
+        let value = self.coerce(value, Operand::Guest);
+        self.store_as_it_is(address, access, value);
+    }
+
+    fn store_as_it_is(&mut self, address: Value, access: Access, value: Value) {
+        let address = self.coerce(address, Operand::Int);
+        self.push(Node::new(Op::Store, Type::Void, Imm::Access(access), &[address, value]));
+        if access.class != AliasClass::FRAME {
+            self.path.note_visible_effect();
+        }
+    }
+
+    /// Calls `target` with `args`, which are coerced to `params`. If the callee can see frames,
+    /// their slots are written out first.
+    pub fn call(
+        &mut self,
+        callee: Callee,
+        target: Value,
+        params: &[Operand],
+        args: &[Value],
+    ) -> Value {
+        if params.len() != args.len() {
+            self.misuse(format!(
+                "a callee of {} parameters got {} arguments",
+                params.len(),
+                args.len()
+            ));
+        }
+        let mut operands = SmallVec::<[Value; 6]>::from_slice(&[target]);
+        operands.extend(args.iter().zip(params).map(|(&arg, &param)| self.coerce(arg, param)));
+        if callee.effects.intersects(Effects::SEE_FRAMES) {
+            self.write_out();
+        }
+        let result = self.push(Node::new(Op::Call, callee.result, Imm::Callee(callee), &operands));
+        if callee.effects.contains(Effects::RUN_GUEST) {
+            self.path.note_visible_effect();
+        }
+        self.path.needs_patchpoint |= callee.effects.contains(Effects::INVALIDATE);
+        result
+    }
+
+    /// The failure edge of a call that fails with a negative result. The code at `failed` is cold.
+    pub fn unless_failed(&mut self, result: Value, failed: Label) {
+        let negative = self.op_int(Op::Ilt, result, 0);
+        let succeeded = self.not(negative);
+        self.require(succeeded, Otherwise::Cold(failed));
+    }
+
+    /// Leaves the unit with a result.
+    pub fn ret(&mut self, result: Value) {
+        self.op(Op::Return, &[result]);
+    }
+
+    /// Leaves the unit for another compiled entry.
+    pub fn tail_call(&mut self, entry: Value, argument: Value) {
+        self.op(Op::TailCall, &[entry, argument]);
+    }
+}

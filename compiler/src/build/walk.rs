@@ -1,0 +1,173 @@
+//! Decides which instruction the host translates next.
+//!
+//! Instructions are taken in ascending order, each once all forward edges to it are known. A loop
+//! is *open* while its body is translated under a header block. A back edge to a loop that is not
+//! open waits until the walk has passed the loop's end, and then opens it. That one rule makes any
+//! entry reducible, whether it is an OSR entry at depth or a `goto` into a loop, and it peels a
+//! first iteration when a loop is simply not opened on arrival.
+
+use super::paths::{Edge, Resume, SlotState};
+use super::{Builder, MAX_NODES};
+use crate::Error;
+use crate::ir::*;
+use std::collections::BTreeMap;
+
+/// Innermost loops up to this many instructions have their first iteration peeled, so that its
+/// guards and loads make those in the loop redundant.
+const LONGEST_PEELED_LOOP: Pc = 48;
+/// No loop is peeled once the unit has this many nodes.
+const PEELING_BUDGET: usize = 4_000;
+
+type Edges = BTreeMap<Pc, Vec<Edge>>;
+
+#[derive(Default)]
+pub(super) struct Walk {
+    forward: Edges,
+    /// Back edges to loops that are not open.
+    waiting: Edges,
+    open: Vec<OpenLoop>,
+}
+
+struct OpenLoop {
+    header: Pc,
+    end: Pc,
+    block: Block,
+    /// The slot behind each parameter but the first, which is the frame base.
+    carried: Vec<usize>,
+    /// The slots that the body expects to find in memory.
+    in_memory: Vec<bool>,
+    /// Edges from outside into the middle of the loop, which wait until it is closed.
+    set_aside: (Edges, Edges),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub pc: Pc,
+    /// Every iteration of a loop passes here, so this is the place to poll.
+    pub starts_loop: bool,
+}
+
+fn take_range(edges: &mut Edges, after: Pc, last: Pc) -> Edges {
+    edges.extract_if(after + 1..last + 1, |_, _| true).collect()
+}
+
+impl Builder {
+    /// Ends the current instruction, and with it the current path, with an edge to `pc`.
+    pub fn continue_at(&mut self, pc: Pc) {
+        if !self.is_reachable() {
+            return;
+        }
+        let from = self.site.pc;
+        let resumed = self.frame().spec.pc;
+        self.resume_at(pc);
+        self.frame().spec.pc = resumed;
+        let open = self.frame().walk.open.iter().position(|open| open.header == pc);
+        if let Some(depth) = open {
+            return self.close_back_edge(depth);
+        }
+        let edge = self.suspend(&[]);
+        let walk = &mut self.frame().walk;
+        let edges = if pc <= from { &mut walk.waiting } else { &mut walk.forward };
+        edges.entry(pc).or_default().extend(edge);
+    }
+
+    /// Moves to the next instruction of the current frame that some path reaches. On the first
+    /// call, the current path goes to the frame's starting pc.
+    pub fn next_instruction(&mut self) -> Option<Position> {
+        if self.size() > MAX_NODES {
+            self.fail(Error::TooLarge(MAX_NODES));
+        }
+        if let Some(edge) = self.suspend(&[]) {
+            let Builder { frames, site, .. } = self;
+            frames.last_mut()?.walk.forward.entry(site.pc).or_default().push(edge);
+        }
+        while self.error.is_none() {
+            let flow = self.frame().spec.flow.clone();
+            let walk = &mut self.frame().walk;
+            let next = walk.forward.keys().next().copied();
+            let is_past = |end: Pc| next.is_none_or(|next| next > end);
+            let enclosing = walk.open.last().map(|open| open.header);
+            let is_due = |&header: &Pc| {
+                Some(header) > enclosing && flow.loop_at(header).is_none_or(|it| is_past(it.end))
+            };
+
+            let (pc, edges, must_open) =
+                if let Some(header) = walk.waiting.keys().next_back().copied().filter(is_due) {
+                    (header, walk.waiting.remove(&header)?, true)
+                } else if let Some(closed) = walk.open.pop_if(|open| is_past(open.end)) {
+                    walk.forward.extend(closed.set_aside.0);
+                    walk.waiting.extend(closed.set_aside.1);
+                    continue;
+                } else {
+                    let (pc, edges) = walk.forward.pop_first()?;
+                    (pc, edges, false)
+                };
+
+            (self.site.pc, self.frame().spec.pc) = (pc, pc);
+            if self.merge(edges).is_none() {
+                continue;
+            }
+            self.path.resume = Resume::Uncaptured;
+            let is_worth_peeling = |it: &super::flow::Loop| {
+                it.is_innermost
+                    && !it.calls
+                    && it.end - pc < LONGEST_PEELED_LOOP
+                    && self.size() < PEELING_BUDGET
+            };
+            let starts_loop = must_open || flow.loop_at(pc).is_some_and(|it| !is_worth_peeling(it));
+            if starts_loop {
+                self.open_loop(pc);
+            }
+            return Some(Position { pc, starts_loop });
+        }
+        None
+    }
+
+    fn open_loop(&mut self, header: Pc) {
+        let spec = self.frame().spec.clone();
+        let Some(this) = spec.flow.loop_at(header) else {
+            return self.misuse("a back edge goes where the flow analysis saw none");
+        };
+        let is_carried =
+            |&slot: &Slot| this.assigned.contains(slot) && !spec.flow.shared(header).contains(slot);
+        let slots: Vec<Slot> = spec.flow.live(header).iter().filter(is_carried).collect();
+        let carried: Vec<usize> =
+            slots.iter().map(|slot| spec.base.index() + slot.index()).collect();
+        if this.calls {
+            // Once before the loop is cheaper than before each call in it.
+            self.write_out_where(|index| !carried.contains(&index));
+        }
+        let mut args = vec![self.path.base];
+        args.extend(slots.iter().map(|&slot| self.get(slot)));
+        let block = self.new_block(false);
+        self.jump(block, &args);
+
+        self.block = Some(block);
+        self.path.base = self.unit.graph.add_param(block, Type::Int);
+        for &index in &carried {
+            let param = self.unit.graph.add_param(block, Type::Guest(self.any_kind()));
+            self.path.set_slot(index, SlotState { value: Some(param), dirty: true });
+        }
+        let in_memory = self.path.slots.iter().map(|slot| !slot.dirty).collect();
+        let walk = &mut self.frame().walk;
+        let set_aside = (
+            take_range(&mut walk.forward, header, this.end),
+            take_range(&mut walk.waiting, header, this.end),
+        );
+        walk.open.push(OpenLoop { header, end: this.end, block, carried, in_memory, set_aside });
+        if self.options.patch_loops {
+            self.patchpoint();
+        }
+    }
+
+    fn close_back_edge(&mut self, depth: usize) {
+        let base = self.frame().spec.base.index();
+        let open = &self.frame().walk.open[depth];
+        let (block, carried, in_memory) =
+            (open.block, open.carried.clone(), open.in_memory.clone());
+        let mut args = vec![self.path.base];
+        args.extend(carried.iter().map(|&index| self.get(Slot((index - base) as u32))));
+        self.write_out_where(|index| in_memory.get(index).is_none_or(|&expected| expected));
+        self.jump(block, &args);
+    }
+}

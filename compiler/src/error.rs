@@ -1,0 +1,24 @@
+/// Why a unit could not be built, read or compiled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("the unit has more than {0} instructions")]
+    TooLarge(usize),
+    #[error("the host misused the builder at pc {pc}: {problem}")]
+    Misuse { pc: u32, problem: String },
+    #[error("line {line}, column {column}: {problem}")]
+    Syntax { line: usize, column: usize, problem: String },
+    #[error("invalid IR: {0}")]
+    Invalid(String),
+    #[error("cannot generate code: {0}")]
+    Backend(String),
+}
+
+impl Error {
+    pub(crate) fn after(self, phase: &str) -> Error {
+        match self {
+            Error::Invalid(problem) => Error::Invalid(format!("after {phase}: {problem}")),
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Predecessors, dominators and loops, from a layout that is a reverse postorder.
+
+use super::{Block, Graph};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
+
+#[derive(Clone, Default)]
+struct Facts {
+    predecessors: SmallVec<[Block; 2]>,
+    position: u32,
+    dominator: Option<Block>,
+    /// The blocks that this one dominates are numbered `first..first + count`.
+    first: u32,
+    count: u32,
+}
+
+pub(crate) struct Cfg {
+    facts: SecondaryMap<Block, Facts>,
+}
+
+impl Cfg {
+    pub fn new(graph: &Graph) -> Cfg {
+        let mut cfg = Cfg { facts: SecondaryMap::with_capacity(graph.blocks.len()) };
+        for (position, &block) in graph.layout.iter().enumerate() {
+            cfg.facts[block].position = position as u32;
+            // Only forward edges are known by now, and only they decide dominance.
+            let forward = cfg.predecessors(block).iter().copied();
+            cfg.facts[block].dominator = forward.reduce(|a, b| cfg.common_dominator(a, b));
+            for &successor in graph.successors(block) {
+                cfg.facts[successor].predecessors.push(block);
+            }
+        }
+        cfg.number_dominator_tree(&graph.layout);
+        cfg
+    }
+
+    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+        while a != b {
+            let later = if self.position(a) > self.position(b) { &mut a } else { &mut b };
+            match self.facts[*later].dominator {
+                Some(dominator) => *later = dominator,
+                None => return *later,
+            }
+        }
+        a
+    }
+
+    fn number_dominator_tree(&mut self, layout: &[Block]) {
+        for &block in layout.iter().rev() {
+            self.facts[block].count += 1;
+            if let Some(dominator) = self.facts[block].dominator {
+                self.facts[dominator].count += self.facts[block].count;
+            }
+        }
+        let mut next_free = SecondaryMap::<Block, u32>::new();
+        for &block in layout {
+            if let Some(dominator) = self.facts[block].dominator {
+                self.facts[block].first = next_free[dominator];
+                next_free[dominator] += self.facts[block].count;
+            }
+            next_free[block] = self.facts[block].first + 1;
+        }
+    }
+
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        &self.facts[block].predecessors
+    }
+
+    pub fn position(&self, block: Block) -> u32 {
+        self.facts[block].position
+    }
+
+    /// A block dominates itself.
+    pub fn dominates(&self, above: Block, below: Block) -> bool {
+        let Facts { first, count, .. } = self.facts[above];
+        (first..first + count).contains(&self.facts[below].first)
+    }
+
+    pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
+        self.position(from) >= self.position(to)
+    }
+
+    /// The blocks of the loop that starts at `header`; none if it starts no loop.
+    pub fn loop_blocks(&self, header: Block) -> Vec<Block> {
+        let latches =
+            self.predecessors(header).iter().filter(|&&from| self.is_back_edge(from, header));
+        let mut work: Vec<Block> = latches.copied().collect();
+        if work.is_empty() {
+            return work;
+        }
+        let mut seen = EntitySet::new();
+        seen.insert(header);
+        let mut blocks = vec![header];
+        while let Some(block) = work.pop() {
+            if seen.insert(block) {
+                blocks.push(block);
+                work.extend(self.predecessors(block));
+            }
+        }
+        blocks
+    }
+}

@@ -1,0 +1,257 @@
+//! Nodes, blocks and their layout.
+//!
+//! Two invariants keep the passes simple. Only `jump` carries arguments, and each target of a
+//! `branch` has no other predecessor, so there are no critical edges. And the layout is a reverse
+//! postorder: an edge goes backwards only to a loop header that dominates it.
+
+use super::*;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::ops::{Index, IndexMut};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FrameId(u32);
+entity_impl!(FrameId, "frame");
+
+/// The part of a node that is known at compile time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Imm {
+    None,
+    Int(i64),
+    /// As bits, so that `0.0` and `-0.0` differ.
+    Float(u64),
+    Symbol(Symbol),
+    Kind(Kind),
+    Kinds(KindSet),
+    Access(Access),
+    Callee(Callee),
+    Frame(FrameId),
+    /// The reason, and for a kind guard the kinds that pass.
+    Exit(Reason, KindSet),
+    Target(Block),
+    /// Where a branch goes if its condition holds, and if not.
+    Targets([Block; 2]),
+}
+
+impl Imm {
+    pub fn kind(self) -> ImmKind {
+        match self {
+            Imm::None => ImmKind::None,
+            Imm::Int(_) => ImmKind::Int,
+            Imm::Float(_) => ImmKind::Float,
+            Imm::Symbol(_) => ImmKind::Symbol,
+            Imm::Kind(_) => ImmKind::Kind,
+            Imm::Kinds(_) => ImmKind::Kinds,
+            Imm::Access(_) => ImmKind::Access,
+            Imm::Callee(_) => ImmKind::Callee,
+            Imm::Frame(_) => ImmKind::Frame,
+            Imm::Exit(..) => ImmKind::Exit,
+            Imm::Target(_) => ImmKind::Target,
+            Imm::Targets(_) => ImmKind::Targets,
+        }
+    }
+
+    /// The kinds that a test, a narrowing or a guard is about.
+    pub fn kinds(self) -> KindSet {
+        match self {
+            Imm::Kind(kind) => kind.into(),
+            Imm::Kinds(kinds) | Imm::Exit(_, kinds) => kinds,
+            _ => KindSet::EMPTY,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub op: Op,
+    pub ty: Type,
+    pub imm: Imm,
+    pub args: SmallVec<[Value; 4]>,
+    /// The bytecode that the node came from, and that a failing guard blames.
+    pub site: Site,
+}
+
+impl Node {
+    pub fn new(op: Op, ty: Type, imm: Imm, args: &[Value]) -> Node {
+        Node { op, ty, imm, args: SmallVec::from_slice(args), site: Site::default() }
+    }
+
+    /// A node with no immediate, whose type the op table gives.
+    pub fn plain(op: Op, args: &[Value]) -> Node {
+        let ty = match op.result() {
+            Operand::Bool => Type::Bool,
+            Operand::Int => Type::Int,
+            Operand::Float => Type::Float,
+            _ => Type::Void,
+        };
+        Node::new(op, ty, Imm::None, args)
+    }
+
+    pub fn at(self, site: Site) -> Node {
+        Node { site, ..self }
+    }
+
+    pub(crate) fn is_removable(&self) -> bool {
+        match self.imm {
+            Imm::Callee(callee) => callee.only_reads(),
+            _ => self.op.is(Traits::REMOVABLE),
+        }
+    }
+}
+
+/// What a `state` node says besides its values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FrameLayout {
+    /// Where the innermost frame resumes; for an outer frame, the call that it waits on.
+    pub site: Site,
+    /// The frame's slot 0, counted from the outermost frame's.
+    pub base: Slot,
+    /// Whatever else the host needs to rebuild the frame.
+    pub note: u32,
+    /// The slot of each operand, counted from `base`.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: Vec<Value>,
+    /// Ends with the terminator.
+    pub nodes: Vec<Value>,
+    /// Laid out after the hot path.
+    pub cold: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub nodes: PrimaryMap<Value, Node>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub frames: PrimaryMap<FrameId, FrameLayout>,
+    /// The blocks in use, entry first. The entry's one parameter is the unit's argument.
+    pub layout: Vec<Block>,
+    constants: FxHashMap<(Op, Imm, Option<Value>), Value>,
+}
+
+impl Graph {
+    /// Adds a node, without placing it in a block. Equal constants are one node.
+    pub fn add(&mut self, node: Node) -> Value {
+        if !self.would_be_constant(&node) {
+            return self.nodes.push(node);
+        }
+        let key = (node.op, node.imm, node.args.first().copied());
+        *self.constants.entry(key).or_insert_with(|| self.nodes.push(node.at(Site::default())))
+    }
+
+    /// Adds a node and, unless it is a constant, places it at the end of `block`.
+    pub fn append(&mut self, block: Block, node: Node) -> Value {
+        let placed = !self.would_be_constant(&node);
+        let value = self.add(node);
+        if placed {
+            self.blocks[block].nodes.push(value);
+        }
+        value
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.nodes.push(Node::new(Op::Param, ty, Imm::None, &[]));
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    pub(crate) fn would_be_constant(&self, node: &Node) -> bool {
+        node.op.is(Traits::CONSTANT)
+            || node.op == Op::Box && node.args.iter().all(|&arg| self[arg].op.is(Traits::CONSTANT))
+    }
+
+    pub fn is_constant(&self, value: Value) -> bool {
+        self.would_be_constant(&self[value])
+    }
+
+    pub fn int(&mut self, number: i64) -> Value {
+        self.add(Node::new(Op::Iconst, Type::Int, Imm::Int(number), &[]))
+    }
+
+    pub fn float(&mut self, number: f64) -> Value {
+        self.add(Node::new(Op::Fconst, Type::Float, Imm::Float(number.to_bits()), &[]))
+    }
+
+    pub fn bool(&mut self, truth: bool) -> Value {
+        self.add(Node::new(Op::Bconst, Type::Bool, Imm::Int(truth.into()), &[]))
+    }
+
+    pub fn symbol(&mut self, symbol: Symbol) -> Value {
+        self.add(Node::new(Op::Symbol, Type::Int, Imm::Symbol(symbol), &[]))
+    }
+
+    pub fn as_int(&self, value: Value) -> Option<i64> {
+        match (self[value].op, self[value].imm) {
+            (Op::Iconst, Imm::Int(number)) => Some(number),
+            _ => None,
+        }
+    }
+
+    pub fn as_float(&self, value: Value) -> Option<f64> {
+        match self[value].imm {
+            Imm::Float(bits) => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
+    pub fn as_bool(&self, value: Value) -> Option<bool> {
+        (self[value].op == Op::Bconst).then(|| self[value].imm != Imm::Int(0))
+    }
+
+    /// The value, then each less refined form of it.
+    pub fn refinements(&self, value: Value) -> impl Iterator<Item = Value> {
+        std::iter::successors(Some(value), |&value| {
+            self[value].args.last().copied().filter(|_| self[value].op.is(Traits::REFINES))
+        })
+    }
+
+    /// The value as it was before any guard or branch refined it.
+    pub fn unrefined(&self, value: Value) -> Value {
+        self.refinements(value).last().unwrap_or(value)
+    }
+
+    pub fn terminator(&self, block: Block) -> Option<Value> {
+        self.blocks[block]
+            .nodes
+            .last()
+            .copied()
+            .filter(|&last| self[last].op.is(Traits::TERMINATOR))
+    }
+
+    pub fn successors(&self, block: Block) -> &[Block] {
+        match self.terminator(block).map(|last| &self[last].imm) {
+            Some(Imm::Target(target)) => std::slice::from_ref(target),
+            Some(Imm::Targets(targets)) => targets,
+            _ => &[],
+        }
+    }
+
+    /// Every node that stands in a block, in layout order.
+    pub fn placed(&self) -> impl Iterator<Item = Value> {
+        self.layout.iter().flat_map(|&block| &self.blocks[block].nodes).copied()
+    }
+}
+
+impl Index<Value> for Graph {
+    type Output = Node;
+    fn index(&self, value: Value) -> &Node {
+        &self.nodes[value]
+    }
+}
+
+impl IndexMut<Value> for Graph {
+    fn index_mut(&mut self, value: Value) -> &mut Node {
+        &mut self.nodes[value]
+    }
+}

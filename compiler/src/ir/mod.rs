@@ -1,0 +1,22 @@
+//! SSA over a control-flow graph, with block parameters.
+//!
+//! Every instruction is a [`Node`] named by the [`Value`] that it yields. Frame states are nodes
+//! too, so dominance, replacement and dead code removal treat them like any other operand.
+
+mod cfg;
+mod graph;
+mod memory;
+mod model;
+mod op;
+mod reason;
+mod types;
+mod unit;
+
+pub(crate) use cfg::Cfg;
+pub use graph::{Block, BlockData, FrameId, FrameLayout, Graph, Imm, Node, Value};
+pub use memory::{Access, AliasClass, Callee, ClassSet, Convention, Effects, Mutability, Width};
+pub use model::{Encoding, KindInfo, ValueModel};
+pub use op::{ImmKind, Op, Operand, Traits};
+pub use reason::Reason;
+pub use types::{Kind, KindSet, Repr, Type};
+pub use unit::{FunctionRef, Pc, Schema, Site, Slot, Symbol, Unit};

@@ -1,0 +1,43 @@
+/// Why compiled code hands control to the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// A value had another kind.
+    Type,
+    /// A callee, class or other object was not the expected one.
+    Target,
+    /// An object had another layout.
+    Shape,
+    Bounds,
+    /// A number was outside the range that the code handles.
+    Range,
+    /// There were more or fewer values than expected.
+    Arity,
+    /// The guest overrides the operation, or it raises an error.
+    Override,
+    /// The code had not run when it was compiled.
+    Unreached,
+    /// An assumption broke, and a patchpoint fired.
+    Invalidated,
+    /// A hook or signal wants the interpreter.
+    Interrupt,
+    /// The guest stack has to grow.
+    Stack,
+    /// A collection is due.
+    Collect,
+    /// The write breaks an assumption, so the interpreter makes it.
+    Watched,
+    /// The `deopt-every` option.
+    Forced,
+    /// The `invalidate-every` option.
+    ForcedInvalidation,
+}
+
+impl Reason {
+    /// Whether the exit shows that the compiler guessed wrong, so that a recompile would help.
+    pub fn is_failed_speculation(self) -> bool {
+        use Reason::*;
+        matches!(self, Type | Target | Shape | Bounds | Range | Arity | Override | Unreached)
+    }
+}

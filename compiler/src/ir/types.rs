@@ -1,0 +1,139 @@
+//! The type lattice. A guest value's type is the set of kinds that it may have.
+
+use std::ops::{BitAnd, BitOr, Sub};
+
+/// One of the kinds of value that a host declares, by its index in the [`super::ValueModel`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Kind(pub u8);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KindSet(u32);
+
+impl KindSet {
+    pub const EMPTY: KindSet = KindSet(0);
+    /// The most kinds that a host can declare.
+    pub const CAPACITY: usize = 32;
+
+    pub const fn of(kinds: &[Kind]) -> KindSet {
+        match kinds {
+            [] => KindSet::EMPTY,
+            [first, rest @ ..] => KindSet(1 << first.0 | KindSet::of(rest).0),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn contains(self, kind: Kind) -> bool {
+        self.intersects(kind)
+    }
+
+    pub fn intersects(self, other: impl Into<KindSet>) -> bool {
+        !(self & other).is_empty()
+    }
+
+    pub fn is_within(self, other: impl Into<KindSet>) -> bool {
+        (self - other).is_empty()
+    }
+
+    /// The only member, if there is exactly one.
+    pub fn single(self) -> Option<Kind> {
+        self.0.is_power_of_two().then(|| Kind(self.0.trailing_zeros() as u8))
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Kind> + Clone {
+        let without_lowest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
+        std::iter::successors(Some(self.0), without_lowest)
+            .take_while(|&bits| bits != 0)
+            .map(|bits| Kind(bits.trailing_zeros() as u8))
+    }
+}
+
+impl From<Kind> for KindSet {
+    fn from(kind: Kind) -> KindSet {
+        KindSet(1 << kind.0)
+    }
+}
+
+impl FromIterator<Kind> for KindSet {
+    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> KindSet {
+        kinds.into_iter().fold(KindSet::EMPTY, |set, kind| set | kind)
+    }
+}
+
+impl<T: Into<KindSet>> BitOr<T> for KindSet {
+    type Output = KindSet;
+    fn bitor(self, other: T) -> KindSet {
+        KindSet(self.0 | other.into().0)
+    }
+}
+
+impl<T: Into<KindSet>> BitAnd<T> for KindSet {
+    type Output = KindSet;
+    fn bitand(self, other: T) -> KindSet {
+        KindSet(self.0 & other.into().0)
+    }
+}
+
+impl<T: Into<KindSet>> Sub<T> for KindSet {
+    type Output = KindSet;
+    fn sub(self, other: T) -> KindSet {
+        KindSet(self.0 & !other.into().0)
+    }
+}
+
+/// How a kind's payload is held once unboxed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Repr {
+    /// The kind has one value, like `nil`.
+    Unit,
+    Int,
+    Float,
+    Pointer,
+}
+
+impl Repr {
+    pub fn unboxed(self) -> Type {
+        match self {
+            Repr::Unit => Type::Void,
+            Repr::Int | Repr::Pointer => Type::Int,
+            Repr::Float => Type::Float,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Bool,
+    /// A 64-bit integer or an address.
+    Int,
+    Float,
+    /// A frame state.
+    State,
+    Guest(KindSet),
+}
+
+impl Type {
+    /// The kinds that a guest value may have; none for any other type.
+    pub fn kinds(self) -> KindSet {
+        match self {
+            Type::Guest(kinds) => kinds,
+            _ => KindSet::EMPTY,
+        }
+    }
+
+    pub fn is_guest(self) -> bool {
+        matches!(self, Type::Guest(_))
+    }
+
+    /// The least type that holds both, if there is one.
+    pub fn join(self, other: Type) -> Option<Type> {
+        match (self, other) {
+            (Type::Guest(a), Type::Guest(b)) => Some(Type::Guest(a | b)),
+            _ => (self == other).then_some(self),
+        }
+    }
+}

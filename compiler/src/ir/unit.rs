@@ -1,0 +1,81 @@
+//! A unit: one entry point's graph, with all that is needed to compile it.
+
+use super::{AliasClass, Graph, Mutability, ValueModel};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use std::sync::Arc;
+
+/// The index of a bytecode instruction in its function.
+pub type Pc = u32;
+
+/// A numbered place in a guest frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Slot(pub u32);
+
+impl Slot {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl std::ops::Add<u32> for Slot {
+    type Output = Slot;
+    fn add(self, count: u32) -> Slot {
+        Slot(self.0 + count)
+    }
+}
+
+/// An address that is bound when the code is installed. Different symbols may share an address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Symbol(u32);
+entity_impl!(Symbol, "s");
+
+/// A guest function that the unit has code of.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct FunctionRef(u32);
+entity_impl!(FunctionRef, "f");
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub function: FunctionRef,
+    pub pc: Pc,
+}
+
+/// What a host declares once, for all of its units.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema {
+    pub values: ValueModel,
+    /// Indexed by [`AliasClass`], and starting with [`AliasClass::FRAME`].
+    pub classes: Vec<(String, Mutability)>,
+}
+
+impl Schema {
+    /// `classes` are numbered from 1.
+    pub fn new(values: ValueModel, classes: &[(&str, Mutability)]) -> Schema {
+        let all = [("frame", Mutability::Volatile)].iter().chain(classes);
+        Schema {
+            values,
+            classes: all.map(|&(name, mutability)| (name.into(), mutability)).collect(),
+        }
+    }
+
+    pub fn mutability(&self, class: AliasClass) -> Mutability {
+        self.classes[usize::from(class.0)].1
+    }
+}
+
+/// Prints as text that parses back.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub schema: Arc<Schema>,
+    /// Names are for people; they have no effect on the code.
+    pub functions: PrimaryMap<FunctionRef, String>,
+    pub symbols: PrimaryMap<Symbol, String>,
+    pub graph: Graph,
+}
+
+impl Unit {
+    pub fn new(schema: Arc<Schema>) -> Unit {
+        let (functions, symbols) = (PrimaryMap::new(), PrimaryMap::new());
+        Unit { schema, functions, symbols, graph: Graph::default() }
+    }
+}

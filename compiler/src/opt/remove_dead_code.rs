@@ -1,0 +1,44 @@
+//! Removes the nodes and block parameters that no effect, guard or branch depends on.
+
+use super::remove_trivial_params::remove_param;
+use crate::ir::*;
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+pub(super) fn run(unit: &mut Unit) {
+    let graph = &mut unit.graph;
+    let cfg = Cfg::new(graph);
+    let live = find_live(graph, &cfg);
+    for position in 0..graph.layout.len() {
+        let block = graph.layout[position];
+        graph.blocks[block].nodes.retain(|&value| live.contains(value));
+        for index in (0..graph.blocks[block].params.len()).rev() {
+            if position > 0 && !live.contains(graph.blocks[block].params[index]) {
+                remove_param(graph, &cfg, block, index);
+            }
+        }
+    }
+}
+
+fn find_live(graph: &Graph, cfg: &Cfg) -> EntitySet<Value> {
+    let mut param_places = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    for &block in &graph.layout {
+        for (index, &param) in graph.blocks[block].params.iter().enumerate() {
+            param_places[param] = Some((block, index));
+        }
+    }
+    let mut live = EntitySet::with_capacity(graph.nodes.len());
+    let mut work: Vec<Value> =
+        graph.placed().filter(|&value| !graph[value].is_removable()).collect();
+    while let Some(value) = work.pop() {
+        if !live.insert(value) {
+            continue;
+        }
+        if let Some((block, index)) = param_places[value] {
+            let jumps = cfg.predecessors(block).iter().filter_map(|&from| graph.terminator(from));
+            work.extend(jumps.map(|jump| graph[jump].args[index]));
+        } else if graph[value].op != Op::Jump {
+            work.extend(&graph[value].args);
+        }
+    }
+    live
+}

@@ -1,0 +1,38 @@
+//! Removes each block parameter that only ever receives one value besides itself.
+
+use super::substitution::Substitution;
+use crate::ir::*;
+
+pub(super) fn run(unit: &mut Unit) {
+    let graph = &mut unit.graph;
+    let cfg = Cfg::new(graph);
+    let mut substitution = Substitution::default();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for position in 1..graph.layout.len() {
+            let block = graph.layout[position];
+            for index in (0..graph.blocks[block].params.len()).rev() {
+                let param = graph.blocks[block].params[index];
+                let jumps =
+                    cfg.predecessors(block).iter().filter_map(|&from| graph.terminator(from));
+                let args = jumps.map(|jump| substitution.resolve(graph[jump].args[index]));
+                let mut others = args.filter(|&arg| arg != param);
+                if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
+                    substitution.replace(param, only);
+                    remove_param(graph, &cfg, block, index);
+                    changed = true;
+                }
+            }
+        }
+    }
+    substitution.apply(graph);
+}
+
+pub(super) fn remove_param(graph: &mut Graph, cfg: &Cfg, block: Block, index: usize) {
+    graph.blocks[block].params.remove(index);
+    for &from in cfg.predecessors(block) {
+        if let Some(jump) = graph.terminator(from) {
+            graph[jump].args.remove(index);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Replaces values with others, without use lists.
+
+use crate::ir::{Graph, Value};
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+
+#[derive(Default)]
+pub(super) struct Substitution {
+    replacements: SecondaryMap<Value, PackedOption<Value>>,
+}
+
+impl Substitution {
+    pub fn replace(&mut self, old: Value, new: Value) {
+        if old != new {
+            self.replacements[old] = new.into();
+        }
+    }
+
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(next) = self.replacements[value].expand() {
+            value = next;
+        }
+        value
+    }
+
+    pub fn apply_to(&self, graph: &mut Graph, user: Value) {
+        for arg in &mut graph[user].args {
+            *arg = self.resolve(*arg);
+        }
+    }
+
+    pub fn apply(&self, graph: &mut Graph) {
+        for user in graph.placed().collect::<Vec<_>>() {
+            self.apply_to(graph, user);
+        }
+    }
+}

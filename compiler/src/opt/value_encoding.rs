@@ -1,0 +1,144 @@
+//! Emits the machine operations that take guest values apart and put them together.
+//!
+//! Every guest value that it is given is a `box` or a `pack`.
+
+use super::fold::fold;
+use crate::ir::*;
+use smallvec::{SmallVec, smallvec};
+
+pub(super) type Words = SmallVec<[Value; 2]>;
+
+pub(super) struct Encoder<'a> {
+    pub graph: &'a mut Graph,
+    pub model: &'a ValueModel,
+    pub block: Block,
+    pub site: Site,
+}
+
+impl Encoder<'_> {
+    pub fn emit(&mut self, node: Node) -> Value {
+        let mut node = node.at(self.site);
+        fold(self.graph, &mut node).unwrap_or_else(|| self.graph.append(self.block, node))
+    }
+
+    pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
+        self.emit(Node::plain(op, args))
+    }
+
+    fn with_int(&mut self, op: Op, left: Value, right: impl Into<i64>) -> Value {
+        let right = self.graph.int(right.into());
+        self.op(op, &[left, right])
+    }
+
+    pub fn word_count(&self) -> usize {
+        self.model.encoding.stride() as usize / 8
+    }
+
+    /// The value with these words, which is known to have one of `kinds`.
+    pub fn assemble(&mut self, words: &[Value], kinds: KindSet) -> Value {
+        let Some(kind) = kinds.single() else {
+            return self.emit(Node::new(Op::Pack, Type::Guest(kinds), Imm::None, words));
+        };
+        let payload = self.decode_payload(words[0], self.model.info(kind).repr);
+        self.emit(Node::new(Op::Box, Type::Guest(kinds), Imm::Kind(kind), payload.as_slice()))
+    }
+
+    pub fn decode_payload(&mut self, word: Value, repr: Repr) -> Option<Value> {
+        let spare_bits = 64 - Encoding::NAN_PAYLOAD_BITS;
+        Some(match (self.model.encoding, repr) {
+            (_, Repr::Unit) => return None,
+            (_, Repr::Float) => self.op(Op::FromBits, &[word]),
+            (Encoding::Pair, _) => word,
+            (Encoding::NanBoxed, _) => {
+                let raised = self.with_int(Op::Shl, word, spare_bits);
+                self.with_int(if repr == Repr::Int { Op::Sar } else { Op::Shr }, raised, spare_bits)
+            }
+            (Encoding::LowBits(bits), Repr::Int) => self.with_int(Op::Sar, word, bits),
+            (Encoding::LowBits(bits), Repr::Pointer) => self.with_int(Op::Iand, word, -1 << bits),
+        })
+    }
+
+    pub fn words(&mut self, value: Value) -> Words {
+        let node = &self.graph[value];
+        let Imm::Kind(kind) = node.imm else { return Words::from_slice(&node.args) };
+        let KindInfo { tag, repr, .. } = *self.model.info(kind);
+        let bits = match node.args.first().copied() {
+            Some(payload) if repr == Repr::Float => self.op(Op::BitsOf, &[payload]),
+            Some(payload) => payload,
+            None => self.graph.int(0),
+        };
+        match (self.model.encoding, repr) {
+            (Encoding::Pair, _) => smallvec![bits, self.graph.int(tag.into())],
+            (_, Repr::Float) => smallvec![bits],
+            (Encoding::NanBoxed, _) => {
+                let payload =
+                    self.with_int(Op::Iand, bits, (1i64 << Encoding::NAN_PAYLOAD_BITS) - 1);
+                smallvec![self.with_int(
+                    Op::Ior,
+                    payload,
+                    i64::from(tag) << Encoding::NAN_PAYLOAD_BITS
+                )]
+            }
+            (Encoding::LowBits(tag_bits), _) => {
+                let shifted =
+                    self.with_int(Op::Shl, bits, if repr == Repr::Int { tag_bits } else { 0 });
+                smallvec![self.with_int(Op::Ior, shifted, tag)]
+            }
+        }
+    }
+
+    pub fn tag(&mut self, value: Value) -> Value {
+        let words = self.words(value);
+        match self.model.encoding {
+            Encoding::Pair => words[1],
+            Encoding::NanBoxed => self.with_int(Op::Shr, words[0], Encoding::NAN_PAYLOAD_BITS),
+            Encoding::LowBits(bits) => self.with_int(Op::Iand, words[0], (1 << bits) - 1),
+        }
+    }
+
+    /// Whether a value with `tag`, which has one of the `possible` kinds, has a `wanted` one.
+    pub fn test_tag(&mut self, tag: Value, possible: KindSet, wanted: KindSet) -> Value {
+        let (yes, no) = (possible & wanted, possible - wanted);
+        if yes.is_empty() || no.is_empty() {
+            return self.graph.bool(no.is_empty());
+        }
+        if yes.single().is_none() && no.single().is_some()
+            || self.mask_for(yes, no).is_none() && self.mask_for(no, yes).is_some()
+        {
+            let other = self.test_members(tag, no, yes);
+            return self.op(Op::Not, &[other]);
+        }
+        self.test_members(tag, yes, no)
+    }
+
+    /// A NaN-boxed float has a range of tags; any other kind has one.
+    fn has_many_tags(&self, kind: Kind) -> bool {
+        self.model.encoding == Encoding::NanBoxed && self.model.info(kind).repr == Repr::Float
+    }
+
+    /// A mask and the bits under it that all of `yes` have, and none of `no`.
+    fn mask_for(&self, yes: KindSet, no: KindSet) -> Option<(u16, u16)> {
+        let tag = |kind| self.model.info(kind).tag;
+        let first = tag(yes.iter().next()?);
+        let differing =
+            |kinds: KindSet| kinds.iter().fold(0, |bits, kind| bits | (tag(kind) ^ first));
+        let mask = differing(no) & !differing(yes);
+        let separates = no.iter().all(|kind| tag(kind) & mask != first & mask);
+        (separates && !(yes | no).iter().any(|kind| self.has_many_tags(kind)))
+            .then_some((mask, first & mask))
+    }
+
+    fn test_members(&mut self, tag: Value, yes: KindSet, no: KindSet) -> Value {
+        if let Some((mask, bits)) = self.mask_for(yes, no).filter(|_| yes.single().is_none()) {
+            let masked = self.with_int(Op::Iand, tag, mask);
+            return self.with_int(Op::Ieq, masked, bits);
+        }
+        yes.iter().fold(self.graph.bool(false), |any, kind| {
+            let this = match self.has_many_tags(kind) {
+                true => self.with_int(Op::Ile, tag, Encoding::NAN_TAG),
+                false => self.with_int(Op::Ieq, tag, self.model.info(kind).tag),
+            };
+            self.op(Op::Or, &[any, this])
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The text form of a unit. `docs/ir.md` describes it.
+
+mod lex;
+mod parse;
+mod print;

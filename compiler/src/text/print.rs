@@ -1,0 +1,166 @@
+//! Prints a unit. Values and blocks are numbered as they appear, so equal units print alike.
+
+use crate::ir::*;
+use cranelift_entity::SecondaryMap;
+use std::fmt::{self, Display, Formatter};
+
+impl Display for Unit {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        print_declarations(self, f)?;
+        let mut printer = Printer {
+            unit: self,
+            values: SecondaryMap::new(),
+            blocks: SecondaryMap::new(),
+            named: 0,
+        };
+        for (number, &block) in self.graph.layout.iter().enumerate() {
+            printer.blocks[block] = number;
+        }
+        self.graph.layout.iter().try_for_each(|&block| printer.block(block, f))
+    }
+}
+
+fn quoted(text: &str) -> serde_json::Value {
+    text.into()
+}
+
+fn joined(items: impl Iterator<Item = impl Display>, separator: &str) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+fn print_declarations(unit: &Unit, f: &mut Formatter) -> fmt::Result {
+    match unit.schema.values.encoding {
+        Encoding::Pair => writeln!(f, "encoding pair")?,
+        Encoding::NanBoxed => writeln!(f, "encoding nan_boxed")?,
+        Encoding::LowBits(bits) => writeln!(f, "encoding low_bits {bits}")?,
+    }
+    for KindInfo { name, tag, repr } in &unit.schema.values.kinds {
+        writeln!(f, "kind {name} {tag} {repr}")?;
+    }
+    for (name, mutability) in &unit.schema.classes[1..] {
+        writeln!(f, "class {name} {mutability}")?;
+    }
+    for (function, name) in &unit.functions {
+        writeln!(f, "function {function} {}", quoted(name))?;
+    }
+    unit.symbols
+        .iter()
+        .try_for_each(|(symbol, name)| writeln!(f, "symbol {symbol} {}", quoted(name)))
+}
+
+struct Printer<'a> {
+    unit: &'a Unit,
+    values: SecondaryMap<Value, Option<usize>>,
+    blocks: SecondaryMap<Block, usize>,
+    named: usize,
+}
+
+impl Printer<'_> {
+    fn name(&mut self, value: Value) -> String {
+        let number = *self.values[value].get_or_insert(self.named);
+        self.named = self.named.max(number + 1);
+        format!("v{number}")
+    }
+
+    fn block(&mut self, block: Block, f: &mut Formatter) -> fmt::Result {
+        let graph = &self.unit.graph;
+        let data = &graph.blocks[block];
+        write!(f, "\nb{}", self.blocks[block])?;
+        if !data.params.is_empty() {
+            let params = data
+                .params
+                .iter()
+                .map(|&param| format!("{}: {}", self.name(param), self.ty(graph[param].ty)));
+            write!(f, "({})", joined(params, ", "))?;
+        }
+        writeln!(f, "{}:", if data.cold { " cold" } else { "" })?;
+        data.nodes.iter().try_for_each(|&value| self.node(value, f))
+    }
+
+    fn node(&mut self, value: Value, f: &mut Formatter) -> fmt::Result {
+        let graph = &self.unit.graph;
+        let node = &graph[value];
+        for &arg in &node.args {
+            // A constant stands before its first use.
+            if self.values[arg].is_none() && graph.is_constant(arg) {
+                self.node(arg, f)?;
+            }
+        }
+        write!(f, "  ")?;
+        if node.ty != Type::Void {
+            write!(f, "{}: {} = ", self.name(value), self.ty(node.ty))?;
+        }
+        write!(f, "{}", node.op)?;
+        if node.imm != Imm::None {
+            write!(f, "[{}]", self.imm(node.imm))?;
+        }
+        if !node.args.is_empty() {
+            write!(f, " {}", joined(node.args.iter().map(|&arg| self.name(arg)), ", "))?;
+        }
+        if node.site != Site::default() {
+            write!(f, " @{}:{}", node.site.function, node.site.pc)?;
+        }
+        writeln!(f)
+    }
+
+    fn ty(&self, ty: Type) -> String {
+        match ty {
+            Type::Void => "void".into(),
+            Type::Bool => "bool".into(),
+            Type::Int => "int".into(),
+            Type::Float => "float".into(),
+            Type::State => "state".into(),
+            Type::Guest(kinds) => self.kinds(kinds),
+        }
+    }
+
+    fn kinds(&self, kinds: KindSet) -> String {
+        let model = &self.unit.schema.values;
+        if kinds == model.all() {
+            return "{*}".into();
+        }
+        format!("{{{}}}", joined(kinds.iter().map(|kind| &model.info(kind).name), " "))
+    }
+
+    fn class(&self, class: AliasClass) -> &str {
+        &self.unit.schema.classes[usize::from(class.0)].0
+    }
+
+    fn classes(&self, classes: ClassSet) -> String {
+        match classes {
+            ClassSet::ALL => "*".into(),
+            _ => joined(classes.iter().map(|class| self.class(class)), " "),
+        }
+    }
+
+    fn imm(&self, imm: Imm) -> String {
+        match imm {
+            Imm::None => String::new(),
+            Imm::Int(number) => number.to_string(),
+            Imm::Float(bits) if f64::from_bits(bits).is_nan() => format!("nan {}", bits as i64),
+            Imm::Float(bits) => format!("{:?}", f64::from_bits(bits)),
+            Imm::Symbol(symbol) => symbol.to_string(),
+            Imm::Kind(kind) => self.unit.schema.values.info(kind).name.to_string(),
+            Imm::Kinds(kinds) => self.kinds(kinds),
+            Imm::Access(Access { class, key, width, offset }) => {
+                let key = key.map(|key| format!(" {key}")).unwrap_or_default();
+                format!("{} {width} {offset}{key}", self.class(class))
+            }
+            Imm::Callee(Callee { convention, reads, writes, effects, .. }) => format!(
+                "{convention} reads({}) writes({}) may({})",
+                self.classes(reads),
+                self.classes(writes),
+                joined(effects.iter_names().map(|(name, _)| name.to_lowercase()), " "),
+            ),
+            Imm::Frame(frame) => {
+                let FrameLayout { site, base, note, slots } = &self.unit.graph.frames[frame];
+                let slots = joined(slots.iter().map(|slot| slot.0), " ");
+                format!("{}:{} base {} note {note} slots({slots})", site.function, site.pc, base.0)
+            }
+            Imm::Exit(reason, KindSet::EMPTY) => reason.to_string(),
+            Imm::Exit(reason, kinds) => format!("{reason} {}", self.kinds(kinds)),
+            Imm::Target(target) => format!("b{}", self.blocks[target]),
+            Imm::Targets([yes, no]) => format!("b{} b{}", self.blocks[yes], self.blocks[no]),
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Checks what the passes and the back end rely on: the shape of the graph, the op table's
+//! types, dominance, and the rule that deoptimization rests on.
+
+use crate::Error;
+use crate::ir::*;
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+macro_rules! ensure {
+    ($holds:expr, $($problem:tt)*) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(Error::Invalid(format!($($problem)*)));
+        }
+    };
+}
+
+pub fn verify(unit: &Unit) -> Result<(), Error> {
+    let graph = &unit.graph;
+    check_blocks(graph)?;
+    let cfg = Cfg::new(graph);
+    check_edges(graph, &cfg)?;
+    check_dominance(graph, &cfg)?;
+    for value in graph.placed() {
+        let constants = graph[value].args.iter().copied().filter(|&arg| graph.is_constant(arg));
+        constants.chain([value]).try_for_each(|value| check_types(unit, value))?;
+    }
+    check_states(graph, &cfg)
+}
+
+fn check_blocks(graph: &Graph) -> Result<(), Error> {
+    let entry = graph.layout.first().map(|&entry| graph.blocks[entry].params.as_slice());
+    let takes_one_int = matches!(entry, Some(&[argument]) if graph[argument].ty == Type::Int);
+    ensure!(takes_one_int, "the entry block must take one int");
+    let mut laid_out = EntitySet::new();
+    for &block in &graph.layout {
+        ensure!(laid_out.insert(block), "{block} is laid out twice");
+    }
+    for &block in &graph.layout {
+        let nodes = &graph.blocks[block].nodes;
+        let end = nodes.iter().position(|&value| graph[value].op.is(Traits::TERMINATOR));
+        ensure!(
+            end.is_some_and(|end| end + 1 == nodes.len()),
+            "{block} must end with its one terminator"
+        );
+        for &target in graph.successors(block) {
+            ensure!(laid_out.contains(target), "{block} goes to {target}, which is not laid out");
+        }
+    }
+    Ok(())
+}
+
+fn check_edges(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
+    ensure!(cfg.predecessors(graph.layout[0]).is_empty(), "the entry block has a predecessor");
+    for &block in &graph.layout[1..] {
+        let predecessors = cfg.predecessors(block);
+        let reached = predecessors.iter().any(|&from| !cfg.is_back_edge(from, block));
+        ensure!(reached, "no block above {block} goes to it");
+        let params = &graph.blocks[block].params;
+        for &from in predecessors {
+            let reducible = !cfg.is_back_edge(from, block) || cfg.dominates(block, from);
+            ensure!(reducible, "{from} goes back to {block}, which does not dominate it");
+            let Some(edge) = graph.terminator(from).map(|last| &graph[last]) else { continue };
+            if edge.op == Op::Branch {
+                let alone = predecessors.len() == 1 && params.is_empty();
+                ensure!(
+                    alone,
+                    "{block} is a branch target, so it can have no parameter or other predecessor"
+                );
+                continue;
+            }
+            let fits = |(&arg, &param): (&Value, &Value)| {
+                graph[arg].ty.join(graph[param].ty) == Some(graph[param].ty)
+            };
+            let matching =
+                edge.args.len() == params.len() && edge.args.iter().zip(params).all(fits);
+            ensure!(matching, "the arguments from {from} do not fit the parameters of {block}");
+        }
+    }
+    Ok(())
+}
+
+fn check_dominance(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
+    let mut home = SecondaryMap::<Value, Option<Block>>::new();
+    for &block in &graph.layout {
+        let data = &graph.blocks[block];
+        for &value in data.params.iter().chain(&data.nodes) {
+            for &arg in &graph[value].args {
+                let visible = graph.is_constant(arg)
+                    || home[arg].is_some_and(|home| cfg.dominates(home, block));
+                ensure!(visible, "{value} uses {arg}, which does not dominate it");
+            }
+            ensure!(home[value].replace(block).is_none(), "{value} is placed twice");
+        }
+    }
+    Ok(())
+}
+
+fn admits(operand: Operand, ty: Type) -> bool {
+    match operand {
+        Operand::Void => ty == Type::Void,
+        Operand::Bool => ty == Type::Bool,
+        Operand::Int => ty == Type::Int,
+        Operand::Float => ty == Type::Float,
+        Operand::State => ty == Type::State,
+        Operand::Guest => ty.is_guest(),
+        Operand::Any => ty != Type::State,
+    }
+}
+
+fn check_types(unit: &Unit, value: Value) -> Result<(), Error> {
+    let Node { op, ty, imm, args, .. } = &unit.graph[value];
+    let types: Vec<Type> = args.iter().map(|&arg| unit.graph[arg].ty).collect();
+    let declared = op.operands();
+    let counted =
+        types.len() == declared.len() || op.is(Traits::VARIADIC) && types.len() > declared.len();
+    let typed = declared.iter().zip(&types).all(|(&operand, &ty)| admits(operand, ty));
+    ensure!(
+        counted && typed && !types.contains(&Type::Void),
+        "{value}: {op} takes {declared:?}, not {types:?}"
+    );
+    ensure!(admits(op.result(), *ty), "{value}: {op} yields {:?}, not {ty:?}", op.result());
+    ensure!(imm.kind() == op.imm(), "{value}: {op} has the wrong immediate");
+    ensure!(
+        agrees_with_operands(unit, &unit.graph[value], &types),
+        "{value}: {op} cannot make {ty:?} from {types:?}"
+    );
+    Ok(())
+}
+
+/// The rules for what the op table leaves open.
+fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
+    let model = &unit.schema.values;
+    let fits = |access: Access, ty: Type| match ty {
+        Type::Int => true,
+        Type::Float | Type::Guest(_) => access.width == Width::U64,
+        _ => false,
+    };
+    match (node.op, node.imm) {
+        (Op::Param, _) => false,
+        (Op::Select, _) => {
+            types[1].join(types[2]).and_then(|both| both.join(node.ty)) == Some(node.ty)
+        }
+        (Op::Box, Imm::Kind(kind)) => {
+            let payload = types.first().copied().unwrap_or(Type::Void);
+            types.len() <= 1
+                && payload == model.info(kind).repr.unboxed()
+                && node.ty == Type::Guest(kind.into())
+        }
+        (Op::Pack, _) => types == vec![Type::Int; model.encoding.stride() as usize / 8],
+        (Op::Unbox, _) => {
+            types[0].kinds().is_empty() || model.payload_type(types[0].kinds()) == Some(node.ty)
+        }
+        (Op::Narrow | Op::GuardKind, imm) => {
+            (types[types.len() - 1].kinds() & imm.kinds()).is_within(node.ty.kinds())
+        }
+        (Op::Load, Imm::Access(access)) => fits(access, node.ty),
+        (Op::Store, Imm::Access(access)) => fits(access, types[1]),
+        (Op::Call, Imm::Callee(callee)) => {
+            let passable = |ty: &Type| matches!(ty, Type::Int | Type::Float | Type::Guest(_));
+            let returnable = matches!(node.ty, Type::Void | Type::Int | Type::Float);
+            returnable && node.ty == callee.result && types.iter().all(passable)
+        }
+        (Op::State, Imm::Frame(frame)) => {
+            let split = types.split_at_checked(unit.graph.frames[frame].slots.len());
+            matches!(split, Some((slots, [] | [Type::State])) if slots.iter().all(|ty| ty.is_guest()))
+        }
+        _ => true,
+    }
+}
+
+/// Whether running the bytecode again after this node would do something twice.
+fn is_visible_effect(node: &Node) -> bool {
+    let visible = |class: AliasClass| class != AliasClass::FRAME;
+    match node.imm {
+        Imm::Access(access) => node.op.is(Traits::WRITES) && visible(access.class),
+        Imm::Callee(callee) => callee.effects.contains(Effects::RUN_GUEST),
+        _ => false,
+    }
+}
+
+/// No visible effect lies between a frame state and a guard that resumes at it.
+///
+/// A routine that runs no guest code is exempt: its contract is that it changes nothing that the
+/// guest can see when it reports failure, so a guard may test its result.
+fn check_states(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
+    // The states that are still good at the end of each block.
+    let mut good_after = SecondaryMap::<Block, Vec<Value>>::new();
+    for &block in &graph.layout {
+        let predecessors = cfg.predecessors(block);
+        let mut good =
+            predecessors.first().map(|&first| good_after[first].clone()).unwrap_or_default();
+        for &from in predecessors {
+            if cfg.is_back_edge(from, block) {
+                let mut body =
+                    cfg.loop_blocks(block).into_iter().flat_map(|inner| &graph.blocks[inner].nodes);
+                if body.any(|&value| is_visible_effect(&graph[value])) {
+                    good.clear();
+                }
+            } else {
+                good.retain(|state| good_after[from].contains(state));
+            }
+        }
+        for &value in &graph.blocks[block].nodes {
+            let node = &graph[value];
+            if node.op == Op::State {
+                good.push(value);
+            } else if node.op.is(Traits::GUARD) {
+                let state = node.args[0];
+                ensure!(
+                    good.contains(&state),
+                    "{value} resumes at {state}, but a visible effect lies between"
+                );
+            } else if is_visible_effect(node) {
+                good.clear();
+            }
+        }
+        good_after[block] = good;
+    }
+    Ok(())
+}

@@ -1,0 +1,373 @@
+//! Lays out the code: constants, the hot blocks in order, the cold blocks, then the exit stubs.
+
+use super::assembler::{Assembler, Label, Place};
+use super::exits::describe;
+use super::mir::{Action, Arg, Literal, Program, Reg};
+use super::registers::{INT_ARGUMENTS, SCRATCH, VOLATILE, named};
+use crate::Error;
+use crate::ir::{Graph, Op, Value, Width};
+use crate::output::{self, CodeOffset, Location, PATCHPOINT_NOP, Patchpoint, Relocation};
+use iced_x86::{Code, MemoryOperand, Register};
+use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output, PRegSet, RegClass};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+const RAX: Place = Place::Register(Register::RAX);
+const RBP: Place = Place::Register(Register::RBP);
+const RSP: Place = Place::Register(Register::RSP);
+const R11: Place = Place::Register(SCRATCH);
+const HANDLER: Literal = Literal::Address(Relocation::ExitHandler);
+const OWNER: Literal = Literal::Address(Relocation::Owner);
+
+struct Stub {
+    label: Label,
+    /// Where a pause goes on.
+    resume: Option<Label>,
+    patchpoint: Option<CodeOffset>,
+}
+
+struct Emitter<'a> {
+    graph: &'a Graph,
+    program: &'a Program,
+    allocation: &'a Output,
+    asm: Assembler,
+    code: output::Code,
+    literals: FxHashMap<Literal, CodeOffset>,
+    block_labels: Vec<Label>,
+    /// One for each exit.
+    stubs: Vec<Stub>,
+    cold_call_thunk: Option<Label>,
+}
+
+pub(super) fn emit(
+    graph: &Graph,
+    program: &Program,
+    allocation: &Output,
+) -> Result<output::Code, Error> {
+    let mut asm = Assembler::new();
+    let block_labels = program.blocks.iter().map(|_| asm.label()).collect();
+    let (code, literals, stubs) = Default::default();
+    let mut emitter = Emitter {
+        graph,
+        program,
+        allocation,
+        asm,
+        code,
+        literals,
+        block_labels,
+        stubs,
+        cold_call_thunk: None,
+    };
+    emitter.literal_pool();
+    emitter.blocks()?;
+    emitter.exit_stubs()?;
+    emitter.cold_call_thunk()?;
+    Ok(output::Code { bytes: emitter.asm.finish(), ..emitter.code })
+}
+
+fn spill_offset(allocation: Allocation) -> i32 {
+    -8 * (allocation.index() as i32 + 1)
+}
+
+fn place_of(allocation: Allocation, width: Width) -> Place {
+    match allocation.as_reg() {
+        Some(register) => Place::Register(named(register, width)),
+        None => Place::at(Register::RBP, spill_offset(allocation)),
+    }
+}
+
+fn location_of(allocation: Allocation) -> Location {
+    match allocation.as_reg() {
+        Some(register) if register.class() == RegClass::Int => {
+            Location::Gpr(register.hw_enc() as u8)
+        }
+        Some(register) => Location::Xmm(register.hw_enc() as u8),
+        None => Location::Stack(spill_offset(allocation)),
+    }
+}
+
+impl Emitter<'_> {
+    fn literal_pool(&mut self) {
+        let args =
+            self.program.instructions.iter().flat_map(|instruction| match &instruction.action {
+                Action::Plain(_, args) | Action::ColdCall(args, _) => args.as_slice(),
+                _ => &[],
+            });
+        let used = args
+            .filter_map(|arg| if let Arg::Literal(literal) = arg { Some(*literal) } else { None });
+        for literal in [HANDLER, OWNER].into_iter().chain(used) {
+            self.literals.entry(literal).or_insert_with(|| {
+                let at = self.asm.here();
+                match literal {
+                    Literal::Bits(bits) => self.asm.bytes(&bits.to_le_bytes()),
+                    Literal::Address(relocation) => {
+                        self.code.relocations.push((at, relocation));
+                        self.asm.bytes(&[0; 8]);
+                    }
+                }
+                at
+            });
+        }
+        self.asm.align(32);
+        self.code.entry = self.asm.here();
+    }
+
+    fn literal(&self, literal: Literal) -> Place {
+        Place::at(Register::RIP, self.literals[&literal].0 as i32)
+    }
+
+    fn place(&self, arg: Arg, allocations: &[Allocation]) -> Place {
+        let place = |reg, width| match reg {
+            Reg::Fixed(register) => Place::Register(register),
+            Reg::Operand(index) => place_of(allocations[usize::from(index)], width),
+        };
+        let register = |reg| {
+            if let Place::Register(register) = place(reg, Width::U64) {
+                register
+            } else {
+                Register::None
+            }
+        };
+        match arg {
+            Arg::Reg(reg, width) => place(reg, width),
+            Arg::Memory { base, index, offset } => {
+                let (index, scale) =
+                    index.map_or((Register::None, 1), |(index, scale)| (register(index), scale));
+                let offset_size = u32::from(offset != 0);
+                Place::Memory(MemoryOperand::with_base_index_scale_displ_size(
+                    register(base),
+                    index,
+                    scale,
+                    offset.into(),
+                    offset_size,
+                ))
+            }
+            Arg::Literal(literal) => self.literal(literal),
+            Arg::Imm(number) => Place::Imm(number),
+        }
+    }
+
+    /// For each block, where control really goes: blocks with nothing but a jump are passed over.
+    fn destinations(&self) -> Vec<usize> {
+        let mut destinations: Vec<usize> = (0..self.program.blocks.len()).collect();
+        for (index, block) in self.program.blocks.iter().enumerate().rev() {
+            let is_bare = self
+                .allocation
+                .block_insts_and_edits(self.program, Block::new(index))
+                .nth(1)
+                .is_none();
+            if let (&[target], true) =
+                (block.successors.as_slice(), is_bare && block.predecessors.len() == 1)
+            {
+                destinations[index] = destinations[target.index()];
+            }
+        }
+        destinations
+    }
+
+    fn blocks(&mut self) -> Result<(), Error> {
+        let (program, destinations) = (self.program, self.destinations());
+        let mut order: Vec<usize> =
+            (0..destinations.len()).filter(|&index| destinations[index] == index).collect();
+        order.sort_by_key(|&index| index > 0 && program.blocks[index].cold);
+        for (position, &index) in order.iter().enumerate() {
+            let block = &program.blocks[index];
+            if !block.cold && block.predecessors.iter().any(|from| from.index() >= index) {
+                self.asm.align(16);
+            }
+            self.asm.bind(self.block_labels[index]);
+            let next = order.get(position + 1).map(|&next| self.block_labels[next]);
+            let labels = block
+                .successors
+                .iter()
+                .map(|target| self.block_labels[destinations[target.index()]]);
+            let targets: SmallVec<[Label; 2]> = labels.collect();
+            for step in self.allocation.block_insts_and_edits(program, Block::new(index)) {
+                match step {
+                    InstOrEdit::Inst(inst) => self.instruction(inst, &targets, next)?,
+                    InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(from, to)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, from: Allocation, to: Allocation) -> Result<(), Error> {
+        let class = |allocation: Allocation| allocation.as_reg().map(|register| register.class());
+        let code = match (class(to), class(from)) {
+            _ if from == to => return Ok(()),
+            (Some(RegClass::Int), _) => Code::Mov_r64_rm64,
+            (_, Some(RegClass::Int)) => Code::Mov_rm64_r64,
+            (Some(_), Some(_)) => Code::Movaps_xmm_xmmm128,
+            (Some(_), None) => Code::Movsd_xmm_xmmm64,
+            (None, _) => Code::Movsd_xmmm64_xmm,
+        };
+        self.asm.emit(code, &[place_of(to, Width::U64), place_of(from, Width::U64)])
+    }
+
+    fn goto(&mut self, target: Label, next: Option<Label>) -> Result<(), Error> {
+        if Some(target) == next { Ok(()) } else { self.asm.jump(Code::Jmp_rel32_64, target) }
+    }
+
+    fn enter_frame(&mut self, bytes: usize) -> Result<(), Error> {
+        self.asm.emit(Code::Push_r64, &[RBP])?;
+        self.asm.emit(Code::Mov_r64_rm64, &[RBP, RSP])?;
+        self.asm.emit(Code::Sub_rm64_imm32, &[RSP, Place::Imm(bytes.next_multiple_of(16) as i64)])
+    }
+
+    fn return_from_frame(&mut self) -> Result<(), Error> {
+        self.asm.emit(Code::Leaveq, &[])?;
+        self.asm.emit(Code::Retnq, &[])
+    }
+
+    fn instruction(
+        &mut self,
+        inst: Inst,
+        targets: &[Label],
+        next: Option<Label>,
+    ) -> Result<(), Error> {
+        let (instruction, allocations) =
+            (&self.program.instructions[inst.index()], self.allocation.inst_allocs(inst));
+        if self.code.sites.last().is_none_or(|&(_, site)| site != instruction.site) {
+            self.code.sites.push((self.asm.here(), instruction.site));
+        }
+        match instruction.action {
+            Action::Plain(code, ref args) => {
+                let places: SmallVec<[Place; 3]> =
+                    args.iter().map(|&arg| self.place(arg, allocations)).collect();
+                self.asm.emit(code, &places)
+            }
+            Action::Enter => self.enter_frame(8 * self.allocation.num_spillslots),
+            Action::ExitIf(flags, guard) => {
+                let stub = self.stub(guard, allocations, None);
+                self.asm.jump(flags.jump(), stub)?;
+                self.stubs
+                    .last()
+                    .and_then(|stub| stub.resume)
+                    .inspect(|&resume| self.asm.bind(resume));
+                Ok(())
+            }
+            Action::Exit(guard) => {
+                let stub = self.stub(guard, allocations, None);
+                self.goto(stub, None)
+            }
+            Action::Patchpoint(guard) => {
+                if self.asm.here().bytes() % 8 + PATCHPOINT_NOP.len() > 8 {
+                    self.asm.align(8);
+                }
+                self.stub(guard, allocations, Some(self.asm.here()));
+                self.asm.bytes(&PATCHPOINT_NOP);
+                Ok(())
+            }
+            Action::ColdCall(ref args, result) => self.cold_call(args, result, allocations),
+            Action::Jump => self.goto(targets[0], next),
+            Action::Branch(flags) if Some(targets[0]) == next => {
+                self.asm.jump(flags.opposite().jump(), targets[1])
+            }
+            Action::Branch(flags) => {
+                self.asm.jump(flags.jump(), targets[0])?;
+                self.goto(targets[1], next)
+            }
+            Action::Return => self.return_from_frame(),
+            Action::TailCall(entry) => {
+                self.asm.emit(Code::Leaveq, &[])?;
+                self.asm.emit(Code::Jmp_rm64, &[self.place(entry, allocations)])
+            }
+        }
+    }
+
+    fn stub(
+        &mut self,
+        guard: Value,
+        allocations: &[Allocation],
+        patchpoint: Option<CodeOffset>,
+    ) -> Label {
+        let locations: SmallVec<[Location; 16]> =
+            allocations.iter().copied().map(location_of).collect();
+        self.code.exits.push(describe(self.graph, guard, &locations));
+        let (label, resume) =
+            (self.asm.label(), (self.graph[guard].op == Op::Pause).then(|| self.asm.label()));
+        self.stubs.push(Stub { label, resume, patchpoint });
+        label
+    }
+
+    fn call_exit_handler(&mut self) -> Result<(), Error> {
+        self.asm.emit(Code::Mov_r64_rm64, &[R11, self.literal(OWNER)])?;
+        self.asm.emit(Code::Call_rm64, &[self.literal(HANDLER)])
+    }
+
+    fn exit_stubs(&mut self) -> Result<(), Error> {
+        let (exit, leave) = (self.asm.label(), self.asm.label());
+        self.asm.bind(exit);
+        self.call_exit_handler()?;
+        self.asm.bind(leave);
+        self.asm.emit(Code::Mov_r64_rm64, &[RAX, R11])?;
+        self.return_from_frame()?;
+
+        for (index, stub) in std::mem::take(&mut self.stubs).into_iter().enumerate() {
+            self.asm.bind(stub.label);
+            self.code
+                .patchpoints
+                .extend(stub.patchpoint.map(|at| Patchpoint { at, exit: self.asm.here() }));
+            self.asm.emit(Code::Pushq_imm32, &[Place::Imm(index as i64)])?;
+            if let Some(resume) = stub.resume {
+                self.call_exit_handler()?;
+                self.asm.emit(Code::Lea_r64_m, &[RSP, Place::at(Register::RSP, 8)])?;
+                self.asm.jump(Code::Je_rel32_64, resume)?;
+            }
+            self.goto(if stub.resume.is_some() { leave } else { exit }, None)?;
+        }
+        Ok(())
+    }
+
+    /// Pushes the arguments, and has the thunk call the target in the scratch register.
+    fn cold_call(
+        &mut self,
+        args: &[Arg],
+        result: Option<Reg>,
+        allocations: &[Allocation],
+    ) -> Result<(), Error> {
+        for &arg in args[1..].iter().rev() {
+            self.asm.emit(Code::Push_rm64, &[self.place(arg, allocations)])?;
+        }
+        self.asm.emit(Code::Mov_r64_rm64, &[R11, self.place(args[0], allocations)])?;
+        let thunk = *self.cold_call_thunk.get_or_insert_with(|| self.asm.label());
+        self.asm.jump(Code::Call_rel32_64, thunk)?;
+        self.asm.emit(Code::Add_rm64_imm8, &[RSP, Place::Imm(8 * (args.len() as i64 - 1))])?;
+        let result = result.map(|result| self.place(Arg::Reg(result, Width::U64), allocations));
+        result.map_or(Ok(()), |result| self.asm.emit(Code::Mov_r64_rm64, &[result, R11]))
+    }
+
+    fn cold_call_thunk(&mut self) -> Result<(), Error> {
+        let Some(thunk) = self.cold_call_thunk else { return Ok(()) };
+        let moved = self.allocation.edits.iter().map(|(_, Edit::Move { to, .. })| to);
+        let in_use =
+            self.allocation.allocs.iter().chain(moved).filter_map(|allocation| allocation.as_reg());
+        let floats = in_use
+            .filter(|register| register.class() == RegClass::Float)
+            .fold(PRegSet::empty(), PRegSet::with);
+        let saved: Vec<_> = VOLATILE.into_iter().chain(floats).map(Allocation::reg).collect();
+        let homes = || {
+            saved.iter().enumerate().map(|(index, &register)| {
+                (register, Allocation::stack(regalloc2::SpillSlot::new(index)))
+            })
+        };
+
+        self.asm.bind(thunk);
+        self.enter_frame(8 * saved.len())?;
+        self.asm.emit(Code::And_rm64_imm8, &[RSP, Place::Imm(-16)])?;
+        homes().try_for_each(|(register, home)| self.copy(register, home))?;
+        // Registers beyond the callee's arguments get whatever lies above them on the stack.
+        for (index, register) in INT_ARGUMENTS.into_iter().enumerate() {
+            let pushed = Place::at(Register::RBP, 16 + 8 * index as i32);
+            self.asm.emit(
+                Code::Mov_r64_rm64,
+                &[Place::Register(named(register, Width::U64)), pushed],
+            )?;
+        }
+        self.asm.emit(Code::Call_rm64, &[R11])?;
+        self.asm.emit(Code::Mov_r64_rm64, &[R11, RAX])?;
+        homes().try_for_each(|(register, home)| self.copy(home, register))?;
+        self.return_from_frame()
+    }
+}

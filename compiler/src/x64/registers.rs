@@ -1,0 +1,62 @@
+//! Which registers do what.
+
+use crate::ir::Width;
+use iced_x86::Register;
+use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};
+
+pub(super) const CONTEXT: Register = Register::R15;
+/// Never allocated, so that a sequence or a stub can use it.
+pub(super) const SCRATCH: Register = Register::R11;
+
+const fn gpr(number: usize) -> PReg {
+    PReg::new(number, RegClass::Int)
+}
+
+pub(super) const fn xmm(number: usize) -> PReg {
+    PReg::new(number, RegClass::Float)
+}
+
+pub(super) const RAX: PReg = gpr(0);
+pub(super) const RCX: PReg = gpr(1);
+pub(super) const RDX: PReg = gpr(2);
+pub(super) const RSI: PReg = gpr(6);
+pub(super) const RDI: PReg = gpr(7);
+pub(super) const INT_ARGUMENTS: [PReg; 6] = [RDI, RSI, RDX, RCX, gpr(8), gpr(9)];
+pub(super) const FLOAT_ARGUMENT_COUNT: usize = 8;
+/// The allocatable registers that a C function may change, and those that it keeps.
+pub(super) const VOLATILE: [PReg; 8] = [RAX, RCX, RDX, RSI, RDI, gpr(8), gpr(9), gpr(10)];
+const PRESERVED: [PReg; 4] = [gpr(3), gpr(12), gpr(13), gpr(14)];
+
+fn set_of(registers: impl IntoIterator<Item = PReg>) -> PRegSet {
+    registers.into_iter().fold(PRegSet::empty(), PRegSet::with)
+}
+
+pub(super) fn clobbered_by_c() -> PRegSet {
+    set_of(VOLATILE.into_iter().chain((0..16).map(xmm)))
+}
+
+pub(super) fn clobbered_by_compiled_code() -> PRegSet {
+    PRESERVED.into_iter().fold(clobbered_by_c(), PRegSet::with)
+}
+
+pub(super) fn machine() -> MachineEnv {
+    let none = PRegSet::empty();
+    MachineEnv {
+        preferred_regs_by_class: [set_of(VOLATILE), set_of((0..15).map(xmm)), none],
+        non_preferred_regs_by_class: [set_of(PRESERVED), none, none],
+        scratch_by_class: [Some(gpr(11)), Some(xmm(15)), None],
+        fixed_stack_slots: Vec::new(),
+    }
+}
+
+pub(super) fn named(register: PReg, width: Width) -> Register {
+    let number = register.hw_enc() as u32;
+    match (register.class(), width) {
+        // iced-x86 lists the four high-byte registers between BL and SPL.
+        (RegClass::Int, Width::U8) => Register::AL + if number < 4 { number } else { number + 4 },
+        (RegClass::Int, Width::U16) => Register::AX + number,
+        (RegClass::Int, Width::U32) => Register::EAX + number,
+        (RegClass::Int, Width::U64) => Register::RAX + number,
+        _ => Register::XMM0 + number,
+    }
+}

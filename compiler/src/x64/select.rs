@@ -1,0 +1,288 @@
+//! Instruction selection: the walk, and the matching of operands.
+//!
+//! The walk goes backwards, so a node without effects is selected only if a later instruction asked
+//! for it in a register. Constants, addresses, comparisons and loads with one user are instead
+//! folded into the instructions that use them.
+
+use super::CpuFeatures;
+use super::mir::*;
+use super::registers::{CONTEXT, RDI};
+use crate::Error;
+use crate::ir::*;
+use crate::output::Relocation;
+use cranelift_entity::SecondaryMap;
+use iced_x86::{Code, Register};
+use regalloc2::{Operand, PRegSet, RegClass, VReg};
+use smallvec::SmallVec;
+
+/// An operand of an instruction that is being put together.
+#[derive(Clone, Copy)]
+pub(super) enum In {
+    Use(VReg, Width),
+    Def(VReg, Width),
+    /// A two-address destination: reads the first register and defines the second.
+    Update(VReg, VReg),
+    /// The same register as the instruction's first operand.
+    Again,
+    Memory(Address),
+    Ready(Arg),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    /// None for the context.
+    base: Option<VReg>,
+    index: Option<(VReg, u32)>,
+    offset: i32,
+}
+
+pub(super) const fn imm(number: i64) -> In {
+    In::Ready(Arg::Imm(number))
+}
+
+pub(super) const fn fixed(register: Register) -> In {
+    In::Ready(Arg::Reg(Reg::Fixed(register), Width::U64))
+}
+
+pub(super) struct Selector<'a> {
+    pub graph: &'a Graph,
+    pub cpu: CpuFeatures,
+    registers: SecondaryMap<Value, Option<VReg>>,
+    register_count: usize,
+    uses: SecondaryMap<Value, u32>,
+    /// Two nodes with one epoch are in one block, with no write to memory between them.
+    epochs: SecondaryMap<Value, u32>,
+    current: Value,
+    /// The instructions of the current node, in order.
+    selected: Vec<Instruction>,
+    pub jump_args: Vec<VReg>,
+}
+
+pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> {
+    let mut selector = Selector::new(graph, cpu);
+    let cfg = Cfg::new(graph);
+    let numbered = |blocks: &[Block]| {
+        blocks.iter().map(|&block| regalloc2::Block::new(cfg.position(block) as usize)).collect()
+    };
+    let mut program = Program::default();
+    for &block in graph.layout.iter().rev() {
+        let (data, start) = (&graph.blocks[block], program.instructions.len());
+        for &value in data.nodes.iter().rev() {
+            if selector.registers[value].is_some() || !graph[value].is_removable() {
+                selector.current = value;
+                selector.select_node(value)?;
+                program.instructions.extend(selector.selected.drain(..).rev());
+            }
+        }
+        let mut params: Vec<VReg> =
+            data.params.iter().map(|&param| selector.result(param)).collect();
+        if block == graph.layout[0] {
+            selector.push(
+                Action::Enter,
+                params.drain(..).map(|argument| Operand::reg_fixed_def(argument, RDI)),
+            );
+            program.instructions.append(&mut selector.selected);
+        }
+        program.blocks.push(MachineBlock {
+            instructions: start..program.instructions.len(),
+            params,
+            jump_args: std::mem::take(&mut selector.jump_args),
+            successors: numbered(graph.successors(block)),
+            predecessors: numbered(cfg.predecessors(block)),
+            cold: data.cold,
+        });
+    }
+    program.instructions.reverse();
+    program.blocks.reverse();
+    let count = program.instructions.len();
+    for MachineBlock { instructions, .. } in &mut program.blocks {
+        *instructions = count - instructions.end..count - instructions.start;
+    }
+    program.register_count = selector.register_count;
+    Ok(program)
+}
+
+impl<'a> Selector<'a> {
+    fn new(graph: &'a Graph, cpu: CpuFeatures) -> Selector<'a> {
+        let (mut uses, mut epochs, mut epoch) = (SecondaryMap::new(), SecondaryMap::new(), 1);
+        for value in graph.placed() {
+            let node = &graph[value];
+            node.args.iter().for_each(|&arg| uses[arg] += 1);
+            epochs[value] = epoch;
+            epoch += u32::from(
+                node.op.is(Traits::WRITES)
+                    || node.op.is(Traits::TERMINATOR)
+                    || node.op == Op::Pause,
+            );
+        }
+        let current = graph.blocks[graph.layout[0]].params[0];
+        let (registers, selected, jump_args) = (SecondaryMap::new(), Vec::new(), Vec::new());
+        Selector {
+            graph,
+            cpu,
+            registers,
+            register_count: 0,
+            uses,
+            epochs,
+            current,
+            selected,
+            jump_args,
+        }
+    }
+
+    pub fn temporary(&mut self, ty: Type) -> VReg {
+        self.register_count += 1;
+        VReg::new(
+            self.register_count - 1,
+            if ty == Type::Float { RegClass::Float } else { RegClass::Int },
+        )
+    }
+
+    /// The register that a node defines. Asking for it makes the walk select the node.
+    pub fn result(&mut self, value: Value) -> VReg {
+        let register =
+            self.registers[value].unwrap_or_else(|| self.temporary(self.graph[value].ty));
+        *self.registers[value].insert(register)
+    }
+
+    /// A register that holds the value. A constant is loaded anew for each use.
+    pub fn register(&mut self, value: Value) -> VReg {
+        let node = &self.graph[value];
+        if !node.op.is(Traits::CONSTANT) {
+            return self.result(value);
+        }
+        let register = self.temporary(node.ty);
+        let (code, source, width) = match (node.op, node.imm) {
+            (Op::Context, _) => (Code::Mov_r64_rm64, fixed(CONTEXT), Width::U64),
+            (Op::StackPointer, _) => (Code::Mov_r64_rm64, fixed(Register::RSP), Width::U64),
+            (_, Imm::Int(number)) if u32::try_from(number).is_ok() => {
+                (Code::Mov_r32_imm32, imm(number), Width::U32)
+            }
+            (_, Imm::Int(number)) if i32::try_from(number).is_ok() => {
+                (Code::Mov_rm64_imm32, imm(number), Width::U64)
+            }
+            (Op::Fconst, _) => (Code::Movsd_xmm_xmmm64, self.source(value), Width::U64),
+            _ => (Code::Mov_r64_rm64, self.source(value), Width::U64),
+        };
+        self.plain(code, &[In::Def(register, width), source]);
+        register
+    }
+
+    pub fn used(&mut self, value: Value) -> In {
+        In::Use(self.register(value), Width::U64)
+    }
+
+    /// The value as a 32-bit immediate, if it is one.
+    pub fn small(&self, value: Value) -> Option<i32> {
+        self.graph.as_int(value)?.try_into().ok()
+    }
+
+    pub fn literal(&self, value: Value) -> Option<Arg> {
+        Some(Arg::Literal(match self.graph[value].imm {
+            Imm::Int(number) => Literal::Bits(number as u64),
+            Imm::Float(bits) => Literal::Bits(bits),
+            Imm::Symbol(symbol) => Literal::Address(Relocation::Symbol(symbol)),
+            _ => return None,
+        }))
+    }
+
+    pub fn has_one_use(&self, value: Value) -> bool {
+        self.uses[value] == 1
+    }
+
+    /// The access of a load that can be made here instead of where it stands.
+    pub fn sinkable_load(&self, value: Value) -> Option<Access> {
+        let (Op::Load, Imm::Access(access)) = (self.graph[value].op, self.graph[value].imm) else {
+            return None;
+        };
+        (self.has_one_use(value) && self.epochs[value] == self.epochs[self.current])
+            .then_some(access)
+    }
+
+    /// The value as a 64-bit register or memory operand.
+    pub fn source(&mut self, value: Value) -> In {
+        if let Some(literal) = self.literal(value) {
+            return In::Ready(literal);
+        }
+        match self.sinkable_load(value) {
+            Some(access) if access.width == Width::U64 => {
+                self.address(self.graph[value].args[0], access.offset)
+            }
+            _ => self.used(value),
+        }
+    }
+
+    /// Splits off a constant that is added to the value, if the sum with `offset` stays small.
+    fn split_offset(&self, value: Value, scale: i32, offset: &mut i32) -> Value {
+        let node = &self.graph[value];
+        let addend = (node.op == Op::Iadd).then(|| self.small(node.args[1])).flatten();
+        let Some(sum) = addend.and_then(|addend| offset.checked_add(addend.checked_mul(scale)?))
+        else {
+            return value;
+        };
+        *offset = sum;
+        node.args[0]
+    }
+
+    pub fn address(&mut self, address: Value, mut offset: i32) -> In {
+        let base = self.split_offset(address, 1, &mut offset);
+        let node = &self.graph[base];
+        if node.op == Op::Iadd && !self.graph.is_constant(node.args[1]) {
+            return self.sum(node.args[0], node.args[1], offset);
+        }
+        let base = (node.op != Op::Context).then(|| self.register(base));
+        In::Memory(Address { base, index: None, offset })
+    }
+
+    pub fn sum(&mut self, left: Value, right: Value, offset: i32) -> In {
+        let scaled = |value: Value| {
+            let node = &self.graph[value];
+            let shift = (node.op == Op::Shl).then(|| self.small(node.args[1])).flatten()?;
+            (1..=3).contains(&shift).then(|| (node.args[0], 1 << shift))
+        };
+        let (base, (index, scale)) = match (scaled(left), scaled(right)) {
+            (Some(index), None) => (right, index),
+            (_, index) => (left, index.unwrap_or((right, 1))),
+        };
+        In::Memory(Address {
+            base: Some(self.register(base)),
+            index: Some((self.register(index), scale)),
+            offset,
+        })
+    }
+
+    pub fn push(
+        &mut self,
+        action: Action,
+        operands: impl IntoIterator<Item = Operand>,
+    ) -> &mut Instruction {
+        let (operands, site) = (operands.into_iter().collect(), self.graph[self.current].site);
+        self.selected.push_mut(Instruction { action, operands, clobbers: PRegSet::empty(), site })
+    }
+
+    /// Adds an instruction. Operands that its encoding implies can be pushed onto the result.
+    pub fn plain(&mut self, code: Code, inputs: &[In]) -> &mut Instruction {
+        let mut operands = SmallVec::<[Operand; 4]>::new();
+        let mut add = |operand| {
+            operands.push(operand);
+            Reg::Operand(operands.len() as u8 - 1)
+        };
+        let args = inputs.iter().map(|&input| match input {
+            In::Use(register, width) => Arg::Reg(add(Operand::reg_use(register)), width),
+            In::Def(register, width) => Arg::Reg(add(Operand::reg_def(register)), width),
+            In::Update(old, new) => {
+                add(Operand::reg_use(old));
+                Arg::Reg(add(Operand::reg_reuse_def(new, 0)), Width::U64)
+            }
+            In::Again => Arg::Reg(Reg::Operand(0), Width::U64),
+            In::Memory(Address { base, index, offset }) => Arg::Memory {
+                base: base.map_or(Reg::Fixed(CONTEXT), |base| add(Operand::reg_use(base))),
+                index: index.map(|(index, scale)| (add(Operand::reg_use(index)), scale)),
+                offset,
+            },
+            In::Ready(arg) => arg,
+        });
+        let action = Action::Plain(code, args.collect());
+        self.push(action, operands)
+    }
+}

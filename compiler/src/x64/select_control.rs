@@ -1,0 +1,240 @@
+//! Selects conditions, branches, guards and calls.
+
+use super::exits::held_values;
+use super::flags::Flags;
+use super::mir::{Action, Arg, Reg};
+use super::registers::{self, FLOAT_ARGUMENT_COUNT, INT_ARGUMENTS, RAX, RDI, xmm};
+use super::select::{In, Selector, fixed, imm};
+use crate::Error;
+use crate::ir::Width::{U8, U16, U32, U64};
+use crate::ir::{Callee, Convention, Op, Type, Value, Width};
+use iced_x86::{Code, Register};
+use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
+use smallvec::SmallVec;
+
+impl Selector<'_> {
+    /// Sets the flags, and returns those under which `condition` holds. Only moves may follow
+    /// before the flags are used.
+    fn test(&mut self, condition: Value) -> Flags {
+        let node = &self.graph[condition];
+        let &[left, right] = node.args.as_slice() else {
+            return match node.op {
+                Op::Not => self.test(node.args[0]).opposite(),
+                _ => self.test_register(condition),
+            };
+        };
+        match node.op {
+            Op::Ieq => self.compare(left, right, Flags::Equal, Flags::Equal),
+            Op::Ilt => self.compare(left, right, Flags::Less, Flags::Greater),
+            Op::Ile => self.compare(left, right, Flags::LessOrEqual, Flags::GreaterOrEqual),
+            Op::Ult => self.compare(left, right, Flags::Below, Flags::Above),
+            Op::Flt | Op::Fle => {
+                // Swapped, because "above" is false for NaN and "below" is not.
+                let operands = [self.used(right), self.source(left)];
+                self.plain(Code::Ucomisd_xmm_xmmm64, &operands);
+                if node.op == Op::Flt { Flags::Above } else { Flags::AboveOrEqual }
+            }
+            Op::Feq => {
+                let (mask, bits) = (self.temporary(Type::Float), self.temporary(Type::Int));
+                let operands = [In::Update(self.register(left), mask), self.source(right), imm(0)];
+                self.plain(Code::Cmpsd_xmm_xmmm64_imm8, &operands);
+                self.plain(Code::Movq_rm64_xmm, &[In::Def(bits, U64), In::Use(mask, U64)]);
+                self.plain(Code::Test_rm64_r64, &[In::Use(bits, U64), In::Again]);
+                Flags::NotEqual
+            }
+            _ => self.test_register(condition),
+        }
+    }
+
+    fn test_register(&mut self, value: Value) -> Flags {
+        let value = self.used(value);
+        self.plain(Code::Test_rm64_r64, &[value, In::Again]);
+        Flags::NotEqual
+    }
+
+    /// A load that can be compared with `number` in memory, at its own width.
+    fn narrow_source(&mut self, value: Value, number: i32) -> (In, Width) {
+        let fits = |width| match width {
+            U8 => (0..=0x7F).contains(&number),
+            U16 => false,
+            U32 => number >= 0,
+            U64 => true,
+        };
+        match self.sinkable_load(value).filter(|access| fits(access.width)) {
+            Some(access) => (self.address(self.graph[value].args[0], access.offset), access.width),
+            None => (self.used(value), U64),
+        }
+    }
+
+    fn compare(&mut self, left: Value, right: Value, flags: Flags, swapped: Flags) -> Flags {
+        if self.small(left).is_some() && self.small(right).is_none() {
+            return self.compare(right, left, swapped, flags);
+        }
+        let Some(number) = self.small(right) else {
+            let left = if self.graph[left].op == Op::StackPointer {
+                fixed(Register::RSP)
+            } else {
+                self.used(left)
+            };
+            let right = self.source(right);
+            self.plain(Code::Cmp_r64_rm64, &[left, right]);
+            return flags;
+        };
+        let masked = &self.graph[left];
+        let mask = (masked.op == Op::Iand && number == 0 && flags == Flags::Equal)
+            .then(|| self.small(masked.args[1]));
+        if let Some(mask) = mask.flatten() {
+            let (operand, width) = self.narrow_source(masked.args[0], mask);
+            let code =
+                [Code::Test_rm8_imm8, Code::INVALID, Code::Test_rm32_imm32, Code::Test_rm64_imm32];
+            self.plain(code[width as usize], &[operand, imm(mask.into())]);
+            return flags;
+        }
+        // A narrow load extends with zeros, but a narrow signed comparison would not.
+        let is_signed = matches!(
+            flags,
+            Flags::Less | Flags::LessOrEqual | Flags::Greater | Flags::GreaterOrEqual
+        );
+        let (operand, width) =
+            if is_signed && self.sinkable_load(left).is_some_and(|load| load.width != U64) {
+                (self.used(left), U64)
+            } else {
+                self.narrow_source(left, number)
+            };
+        let codes = match i8::try_from(number) {
+            Ok(_) => [Code::Cmp_rm8_imm8, Code::INVALID, Code::Cmp_rm32_imm8, Code::Cmp_rm64_imm8],
+            Err(_) => [Code::INVALID, Code::INVALID, Code::Cmp_rm32_imm32, Code::Cmp_rm64_imm32],
+        };
+        self.plain(codes[width as usize], &[operand, imm(number.into())]);
+        flags
+    }
+
+    pub fn condition_as_value(&mut self, result: VReg, condition: Value) {
+        let (flags, byte) = (self.test(condition), self.temporary(Type::Int));
+        self.plain(flags.set(), &[In::Def(byte, U8)]);
+        self.plain(Code::Movzx_r32_rm8, &[In::Def(result, U32), In::Use(byte, U8)]);
+    }
+
+    pub fn select_between(
+        &mut self,
+        result: VReg,
+        ty: Type,
+        condition: Value,
+        yes: Value,
+        no: Value,
+    ) {
+        let [yes, no] = [yes, no].map(|arm| {
+            let register = self.register(arm);
+            if ty != Type::Float {
+                return register;
+            }
+            let bits = self.temporary(Type::Int);
+            self.plain(Code::Movq_rm64_xmm, &[In::Def(bits, U64), In::Use(register, U64)]);
+            bits
+        });
+        let chosen = if ty == Type::Float { self.temporary(Type::Int) } else { result };
+        let flags = self.test(condition);
+        self.plain(flags.conditional_move(), &[In::Update(no, chosen), In::Use(yes, U64)]);
+        if ty == Type::Float {
+            self.plain(Code::Movq_xmm_rm64, &[In::Def(result, U64), In::Use(chosen, U64)]);
+        }
+    }
+
+    pub fn control(&mut self, value: Value) {
+        let node = &self.graph[value];
+        match node.op {
+            Op::Jump => {
+                self.jump_args = node.args.iter().map(|&arg| self.register(arg)).collect();
+                self.push(Action::Jump, []);
+            }
+            Op::Branch => {
+                let flags = self.test(node.args[0]);
+                self.push(Action::Branch(flags), []);
+            }
+            Op::Return => {
+                let result = self.register(node.args[0]);
+                self.push(Action::Return, [Operand::reg_fixed_use(result, RAX)]);
+            }
+            Op::TailCall => {
+                let (entry, argument) = (self.register(node.args[0]), self.register(node.args[1]));
+                let operands = [Operand::reg_use(entry), Operand::reg_fixed_use(argument, RDI)];
+                self.push(Action::TailCall(Arg::Reg(Reg::Operand(0), U64)), operands);
+            }
+            op => {
+                let anywhere = |held| {
+                    Operand::new(held, OperandConstraint::Any, OperandKind::Use, OperandPos::Late)
+                };
+                let held = held_values(self.graph, value);
+                let operands: SmallVec<[Operand; 16]> =
+                    held.iter().map(|&held| anywhere(self.register(held))).collect();
+                let action = match op {
+                    Op::Exit => Action::Exit(value),
+                    Op::Patchpoint => Action::Patchpoint(value),
+                    Op::Pause => Action::ExitIf(self.test(node.args[1]), value),
+                    _ => Action::ExitIf(self.test(node.args[1]).opposite(), value),
+                };
+                self.push(action, operands);
+            }
+        }
+    }
+
+    pub fn call(&mut self, call: Value, callee: Callee) -> Result<(), Error> {
+        let (&target, args) = self.graph[call].args.split_first().expect("a call has a target");
+        let floats = args.iter().filter(|&&arg| self.graph[arg].ty == Type::Float).count();
+        let passable = match callee.convention {
+            Convention::C => floats <= FLOAT_ARGUMENT_COUNT,
+            Convention::Cold | Convention::Compiled => floats == 0 && callee.result != Type::Float,
+        };
+        if !passable || args.len() - floats > INT_ARGUMENTS.len() {
+            return Err(Error::Backend(format!(
+                "{call} has more arguments than its convention has registers"
+            )));
+        }
+        let result = (callee.result != Type::Void).then(|| self.result(call));
+        if callee.convention == Convention::Cold {
+            self.cold_call(call, result);
+            return Ok(());
+        }
+
+        let (mut ints, mut floats) = (INT_ARGUMENTS.into_iter(), (0..).map(xmm));
+        let mut operands = SmallVec::<[Operand; 8]>::new();
+        for &arg in args {
+            let place = if self.graph[arg].ty == Type::Float { floats.next() } else { ints.next() };
+            operands.extend(place.map(|place| Operand::reg_fixed_use(self.register(arg), place)));
+        }
+        let mut clobbers = match callee.convention {
+            Convention::Compiled => registers::clobbered_by_compiled_code(),
+            _ => registers::clobbered_by_c(),
+        };
+        if let Some(result) = result {
+            let place = if callee.result == Type::Float { xmm(0) } else { RAX };
+            operands.push(Operand::reg_fixed_def(result, place));
+            clobbers.remove(place);
+        }
+        let target = self.source(target);
+        let instruction = self.plain(Code::Call_rm64, &[target]);
+        instruction.operands.extend(operands);
+        instruction.clobbers = clobbers;
+        Ok(())
+    }
+
+    fn cold_call(&mut self, call: Value, result: Option<VReg>) {
+        let mut operands = SmallVec::<[Operand; 8]>::new();
+        let mut args = SmallVec::new();
+        for &arg in &self.graph[call].args {
+            args.push(match self.literal(arg) {
+                Some(literal) => literal,
+                None if self.graph[arg].op == Op::Context => {
+                    Arg::Reg(Reg::Fixed(registers::CONTEXT), U64)
+                }
+                None => {
+                    operands.push(Operand::any_use(self.register(arg)));
+                    Arg::Reg(Reg::Operand(operands.len() as u8 - 1), U64)
+                }
+            });
+        }
+        let place = result.map(|_| Reg::Operand(operands.len() as u8));
+        operands.extend(result.map(Operand::reg_def));
+        self.push(Action::ColdCall(args, place), operands);
+    }
+}

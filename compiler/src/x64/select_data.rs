@@ -1,0 +1,191 @@
+//! Selects arithmetic, conversions, loads and stores.
+
+use super::mir::{Arg, Literal};
+use super::registers::{RAX, RCX, RDX};
+use super::select::{In, Selector, fixed, imm};
+use crate::Error;
+use crate::ir::Width::{U8, U32, U64};
+use crate::ir::{Access, Imm, Op, Traits, Type, Value, Width};
+use iced_x86::{Code, Register};
+use regalloc2::{Operand, VReg};
+
+const SIGN_BIT: u64 = 1 << 63;
+/// Modes of `roundsd`, with the precision exception suppressed.
+const ROUND_DOWN: i64 = 9;
+const ROUND_UP: i64 = 10;
+
+impl Selector<'_> {
+    pub fn select_node(&mut self, value: Value) -> Result<(), Error> {
+        let node = &self.graph[value];
+        match (node.op, node.imm) {
+            (Op::Store, Imm::Access(access)) => self.store(node.args[0], access, node.args[1]),
+            (Op::Call, Imm::Callee(callee)) => self.call(value, callee)?,
+            (op, _) if op.is(Traits::GUARD) || op.is(Traits::TERMINATOR) => self.control(value),
+            _ => {
+                let result = self.result(value);
+                self.compute(value, result)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, value: Value, result: VReg) -> Result<(), Error> {
+        let node = &self.graph[value];
+        let (first, last) = (node.args[0], node.args[node.args.len() - 1]);
+        match (node.op, node.imm) {
+            (Op::Load, Imm::Access(access)) => self.load(result, node.ty, first, access),
+            (Op::Iadd, _) => {
+                let sum = match self.small(last) {
+                    Some(addend) => self.address(first, addend),
+                    None => self.sum(first, last, 0),
+                };
+                self.plain(Code::Lea_r64_m, &[In::Def(result, U64), sum]);
+            }
+            (Op::Isub, _) => {
+                self.integer(result, first, last, Code::Sub_r64_rm64, Code::Sub_rm64_imm32)
+            }
+            (Op::Iand, _) => {
+                self.integer(result, first, last, Code::And_r64_rm64, Code::And_rm64_imm32)
+            }
+            (Op::Ior | Op::Or, _) => {
+                self.integer(result, first, last, Code::Or_r64_rm64, Code::Or_rm64_imm32)
+            }
+            (Op::Ixor, _) => {
+                self.integer(result, first, last, Code::Xor_r64_rm64, Code::Xor_rm64_imm32)
+            }
+            (Op::Imul, _) => match self.small(last) {
+                Some(factor) => {
+                    self.unary(Code::Imul_r64_rm64_imm32, result, first, &[imm(factor.into())])
+                }
+                None => self.binary(Code::Imul_r64_rm64, result, first, last),
+            },
+            (Op::Shl, _) => self.shift(result, first, last, Code::Shl_rm64_CL, Code::Shl_rm64_imm8),
+            (Op::Shr, _) => self.shift(result, first, last, Code::Shr_rm64_CL, Code::Shr_rm64_imm8),
+            (Op::Sar, _) => self.shift(result, first, last, Code::Sar_rm64_CL, Code::Sar_rm64_imm8),
+            (Op::Sdiv | Op::Srem | Op::Udiv, _) => self.divide(node.op, result, first, last),
+            (Op::Fadd, _) => self.binary(Code::Addsd_xmm_xmmm64, result, first, last),
+            (Op::Fsub, _) => self.binary(Code::Subsd_xmm_xmmm64, result, first, last),
+            (Op::Fmul, _) => self.binary(Code::Mulsd_xmm_xmmm64, result, first, last),
+            (Op::Fdiv, _) => self.binary(Code::Divsd_xmm_xmmm64, result, first, last),
+            (Op::Fneg, _) => self.mask(Code::Xorps_xmm_xmmm128, result, first, SIGN_BIT),
+            (Op::Fabs, _) => self.mask(Code::Andps_xmm_xmmm128, result, first, !SIGN_BIT),
+            (Op::Fsqrt, _) => self.in_place(Code::Sqrtsd_xmm_xmmm64, result, first, &[In::Again]),
+            (Op::Ffloor | Op::Fceil, _) if self.cpu.sse41 => {
+                let mode = imm(if node.op == Op::Ffloor { ROUND_DOWN } else { ROUND_UP });
+                self.in_place(Code::Roundsd_xmm_xmmm64_imm8, result, first, &[In::Again, mode]);
+            }
+            (Op::IntToFloat, _) => {
+                // The conversion keeps the register's upper half, so clear it to avoid waiting for it.
+                let (cleared, number) = (self.temporary(Type::Float), self.source(first));
+                self.plain(Code::Xorps_xmm_xmmm128, &[In::Def(cleared, U64), In::Again]);
+                self.plain(Code::Cvtsi2sd_xmm_rm64, &[In::Update(cleared, result), number]);
+            }
+            (Op::FloatToInt, _) => self.unary(Code::Cvttsd2si_r64_xmmm64, result, first, &[]),
+            (Op::FromBits, _) => self.unary(Code::Movq_xmm_rm64, result, first, &[]),
+            (Op::BitsOf, _) => {
+                let number = self.used(first);
+                self.plain(Code::Movq_rm64_xmm, &[In::Def(result, U64), number]);
+            }
+            (Op::Select, _) => self.select_between(result, node.ty, first, node.args[1], last),
+            (Op::Not | Op::Ieq | Op::Ilt | Op::Ile | Op::Ult | Op::Feq | Op::Flt | Op::Fle, _) => {
+                self.condition_as_value(result, value);
+            }
+            (op, _) => {
+                return Err(Error::Backend(format!("this CPU has no instruction for `{op}`")));
+            }
+        }
+        Ok(())
+    }
+
+    fn unary(&mut self, code: Code, result: VReg, operand: Value, rest: &[In]) {
+        let operand = self.source(operand);
+        self.plain(code, &[&[In::Def(result, U64), operand], rest].concat());
+    }
+
+    fn in_place(&mut self, code: Code, result: VReg, operand: Value, rest: &[In]) {
+        let operand = self.register(operand);
+        self.plain(code, &[&[In::Update(operand, result)], rest].concat());
+    }
+
+    pub fn binary(&mut self, code: Code, result: VReg, left: Value, right: Value) {
+        let right = self.source(right);
+        self.in_place(code, result, left, &[right]);
+    }
+
+    fn integer(&mut self, result: VReg, left: Value, right: Value, general: Code, immediate: Code) {
+        match self.small(right) {
+            Some(number) => self.in_place(immediate, result, left, &[imm(number.into())]),
+            None => self.binary(general, result, left, right),
+        }
+    }
+
+    fn mask(&mut self, code: Code, result: VReg, operand: Value, bits: u64) {
+        let mask = self.temporary(Type::Float);
+        self.plain(
+            Code::Movsd_xmm_xmmm64,
+            &[In::Def(mask, U64), In::Ready(Arg::Literal(Literal::Bits(bits)))],
+        );
+        self.in_place(code, result, operand, &[In::Use(mask, U64)]);
+    }
+
+    fn shift(&mut self, result: VReg, operand: Value, count: Value, by_cl: Code, immediate: Code) {
+        if let Some(count) = self.graph.as_int(count) {
+            return self.in_place(immediate, result, operand, &[imm(count & 63)]);
+        }
+        let (operand, count) = (self.register(operand), self.register(count));
+        let shift = self.plain(by_cl, &[In::Update(operand, result), fixed(Register::CL)]);
+        shift.operands.push(Operand::reg_fixed_use(count, RCX));
+    }
+
+    fn divide(&mut self, op: Op, result: VReg, dividend: Value, divisor: Value) {
+        let (low, divisor) = (self.register(dividend), self.register(divisor));
+        let (high, unused) = (self.temporary(Type::Int), self.temporary(Type::Int));
+        if op == Op::Udiv {
+            self.plain(Code::Mov_r32_imm32, &[In::Def(high, U32), imm(0)]);
+        } else {
+            self.plain(Code::Cqo, &[])
+                .operands
+                .extend([Operand::reg_fixed_use(low, RAX), Operand::reg_fixed_def(high, RDX)]);
+        }
+        let (quotient, remainder) =
+            if op == Op::Srem { (unused, result) } else { (result, unused) };
+        let code = if op == Op::Udiv { Code::Div_rm64 } else { Code::Idiv_rm64 };
+        self.plain(code, &[In::Use(divisor, U64)]).operands.extend([
+            Operand::reg_fixed_use(low, RAX),
+            Operand::reg_fixed_use(high, RDX),
+            Operand::reg_fixed_def(quotient, RAX),
+            Operand::reg_fixed_def(remainder, RDX),
+        ]);
+    }
+
+    fn load(&mut self, result: VReg, ty: Type, address: Value, access: Access) {
+        let (code, width) = match access.width {
+            _ if ty == Type::Float => (Code::Movsd_xmm_xmmm64, U64),
+            U8 => (Code::Movzx_r32_rm8, U32),
+            Width::U16 => (Code::Movzx_r32_rm16, U32),
+            U32 => (Code::Mov_r32_rm32, U32),
+            U64 => (Code::Mov_r64_rm64, U64),
+        };
+        let place = self.address(address, access.offset);
+        self.plain(code, &[In::Def(result, width), place]);
+    }
+
+    fn store(&mut self, address: Value, access: Access, mut value: Value) {
+        if self.graph[value].op == Op::BitsOf && access.width == U64 {
+            value = self.graph[value].args[0];
+        }
+        let (from_register, immediate) = match access.width {
+            _ if self.graph[value].ty == Type::Float => (Code::Movsd_xmmm64_xmm, Code::INVALID),
+            U8 => (Code::Mov_rm8_r8, Code::Mov_rm8_imm8),
+            Width::U16 => (Code::Mov_rm16_r16, Code::Mov_rm16_imm16),
+            U32 => (Code::Mov_rm32_r32, Code::Mov_rm32_imm32),
+            U64 => (Code::Mov_rm64_r64, Code::Mov_rm64_imm32),
+        };
+        let (code, source) = match self.small(value) {
+            Some(number) => (immediate, imm(number.into())),
+            None => (from_register, In::Use(self.register(value), access.width)),
+        };
+        let place = self.address(address, access.offset);
+        self.plain(code, &[place, source]);
+    }
+}
