@@ -1,0 +1,53 @@
+//! Which bodies depend on which assumptions.
+
+use crate::body::{Body, Status};
+use dashmap::DashMap;
+use rustc_hash::FxBuildHasher;
+use std::sync::{Arc, Weak};
+
+/// A host's name for something that compiled code takes for granted without testing it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Assumption {
+    subject: usize,
+    /// None stands for the subject being alive.
+    property: Option<usize>,
+}
+
+impl Assumption {
+    /// The two words mean nothing to the agent. Typically they are an object's address and a key.
+    pub fn new(subject: usize, property: usize) -> Assumption {
+        Assumption { subject, property: Some(property) }
+    }
+
+    pub(crate) fn is_alive(object: usize) -> Assumption {
+        Assumption { subject: object, property: None }
+    }
+}
+
+pub(crate) struct Dependents(DashMap<Assumption, Vec<Weak<Body>>, FxBuildHasher>);
+
+impl Dependents {
+    pub fn new() -> Dependents {
+        // The default number of shards is found by reading cgroup files, which slows start-up.
+        Dependents(DashMap::with_hasher_and_shard_amount(FxBuildHasher, 16))
+    }
+
+    pub fn add(&self, assumption: Assumption, body: &Arc<Body>) {
+        let mut bodies = self.0.entry(assumption).or_default();
+        if bodies.len() == bodies.capacity() {
+            bodies.retain(|body| {
+                body.upgrade().is_some_and(|body| !matches!(body.status(), Status::Invalid))
+            });
+        }
+        bodies.push(Arc::downgrade(body));
+    }
+
+    /// Forgets the bodies that depend on `assumption`, after `visit` has seen each. A second
+    /// thread that breaks the same assumption waits for that.
+    pub fn drain(&self, assumption: Assumption, visit: impl Fn(&Body)) {
+        self.0.remove_if(&assumption, |_, bodies| {
+            bodies.iter().filter_map(Weak::upgrade).for_each(|body| visit(&body));
+            true
+        });
+    }
+}

@@ -1,0 +1,157 @@
+//! One unit's code, as far as threads share it: compiled on the pool, invalidated from anywhere.
+//!
+//! A body depends on an assumption from the moment that the host reads the assumed value. Install
+//! and invalidation take the same lock, so a change at any time after that read either cancels the
+//! compile or patches the code, even if the value has since changed back.
+
+use crate::code_memory::{self, Placed};
+use crate::{Agent, Entry, perf_map, trampolines};
+use jitd_compiler::output::{self, Code, Patchpoint, Relocation};
+use jitd_compiler::{Compiler, CpuFeatures, Settings, Unit};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+pub(crate) struct Installed {
+    placed: Placed,
+    pub entry: Entry,
+    patchpoints: Vec<Patchpoint>,
+    pub exits: Vec<output::Exit>,
+    /// The address of each symbol.
+    pub bindings: Vec<usize>,
+}
+
+pub(crate) struct Body {
+    /// The function, its file and the entry's line.
+    pub name: String,
+    installing: Mutex<()>,
+    invalid: AtomicBool,
+    /// Holds none if the compile failed.
+    outcome: OnceLock<Option<Installed>>,
+    heat: AtomicU32,
+}
+
+pub(crate) enum Status<'a> {
+    Compiling,
+    Installed(&'a Installed),
+    Failed,
+    Invalid,
+}
+
+impl Body {
+    pub fn new(name: String) -> Body {
+        let (installing, invalid, outcome, heat) = Default::default();
+        Body { name, installing, invalid, outcome, heat }
+    }
+
+    pub fn status(&self) -> Status<'_> {
+        match self.outcome.get() {
+            _ if self.invalid.load(Ordering::Acquire) => Status::Invalid,
+            None => Status::Compiling,
+            Some(Some(installed)) => Status::Installed(installed),
+            Some(None) => Status::Failed,
+        }
+    }
+
+    /// The tables stay after an invalidation, for the frames that have yet to leave.
+    pub fn installed(&self) -> Option<&Installed> {
+        self.outcome.get()?.as_ref()
+    }
+
+    /// How often the interpreter has wanted this code since it was queued.
+    pub fn heat(&self) -> u32 {
+        self.heat.load(Ordering::Relaxed)
+    }
+
+    pub fn warm(&self) {
+        self.heat.store(self.heat().saturating_add(1), Ordering::Relaxed);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, ()> {
+        self.installing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps a compile that is queued or running from being installed.
+    pub fn cancel(&self) {
+        self.invalid.store(true, Ordering::Release);
+    }
+
+    pub fn invalidate(&self, agent: &Agent, cause: &dyn Fn() -> String) {
+        let _installing = self.lock();
+        let was_valid = !self.invalid.swap(true, Ordering::AcqRel);
+        if let Some(installed) = self.installed().filter(|_| was_valid) {
+            installed.placed.patch(&installed.patchpoints);
+            agent.counters().invalidations.add(1);
+            agent.counters().patches.add(installed.patchpoints.len());
+            agent.log(|| format!("invalidate {}: {}", self.name, cause()));
+        }
+    }
+
+    pub fn fail(&self, agent: &Agent, problem: impl std::fmt::Display) {
+        agent.counters().compile_failures.add(1);
+        agent.log(|| format!("cannot compile {}: {problem}", self.name));
+        self.outcome.get_or_init(|| None);
+    }
+}
+
+pub(crate) struct Job {
+    pub agent: Agent,
+    pub body: Arc<Body>,
+    pub unit: Unit,
+    pub bindings: Vec<usize>,
+    /// What the exit handler is given.
+    pub owner: usize,
+}
+
+impl Job {
+    pub fn run(self, compiler: &mut Compiler) {
+        let Job { agent, body, unit, bindings, owner } = self;
+        if matches!(body.status(), Status::Invalid) {
+            return;
+        }
+        let started = std::time::Instant::now();
+        let cpu = CpuFeatures { sse41: is_x86_feature_detected!("sse4.1") };
+        let settings = Settings { cpu, verify: agent.options().verify };
+        let mut code = match catch_unwind(AssertUnwindSafe(|| compiler.compile(unit, settings))) {
+            Ok(Ok(code)) => code,
+            Ok(Err(error)) => return body.fail(&agent, error),
+            Err(_) => {
+                *compiler = Compiler::default();
+                return body.fail(&agent, "the compiler panicked");
+            }
+        };
+        relocate(&mut code, &bindings, owner);
+
+        let _installing = body.lock();
+        if matches!(body.status(), Status::Invalid) {
+            return;
+        }
+        let placed = match code_memory::place(&code.bytes) {
+            Ok(placed) => placed,
+            Err(error) => return body.fail(&agent, error),
+        };
+        let entry = Entry::at(placed.address + code.entry.bytes());
+        if agent.options().perf_map {
+            perf_map::add(entry.address(), placed.length - code.entry.bytes(), &body.name);
+        }
+        agent.counters().compiles.add(1);
+        agent.counters().code_bytes.add(placed.length);
+        agent.log(|| {
+            format!("compile {}: {} bytes in {:.1?}", body.name, placed.length, started.elapsed())
+        });
+        let Code { patchpoints, exits, .. } = code;
+        body.outcome
+            .get_or_init(|| Some(Installed { placed, entry, patchpoints, exits, bindings }));
+    }
+}
+
+fn relocate(code: &mut Code, bindings: &[usize], owner: usize) {
+    for &(at, relocation) in &code.relocations {
+        let address = match relocation {
+            Relocation::Symbol(symbol) => bindings[symbol.as_u32() as usize],
+            Relocation::ExitHandler => trampolines::exit_handler_address(),
+            Relocation::Owner => owner,
+        };
+        code.bytes[at.bytes()..][..8].copy_from_slice(&address.to_le_bytes());
+    }
+}

@@ -1,0 +1,179 @@
+//! Deoptimization: decodes an exit's table into frames of values, and learns from the failure.
+
+use crate::body::{Installed, Status};
+use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
+use crate::policy::{Loss, exits_to_discard};
+use crate::trampolines::Machine;
+use crate::vm::Compiled;
+use crate::{Function, Vm};
+use jitd_compiler::output::{self, Location, Recipe};
+use std::cell::Cell;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GuestValue {
+    pub kind: Kind,
+    /// An integer, the bits of a float, or an address.
+    pub payload: u64,
+}
+
+/// The host's answer to an exit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The unit returns this to whoever entered it.
+    Leave(u64),
+    /// The code goes on. Allowed only while [`Exit::can_resume`] holds.
+    Resume,
+}
+
+/// Compiled code that has stopped at a guard, a patchpoint or a pause.
+pub struct Exit<'a> {
+    compiled: &'a Compiled,
+    installed: &'a Installed,
+    table: &'a output::Exit,
+    functions: &'a [Function],
+    model: &'a ValueModel,
+    machine: &'a Machine<'a>,
+}
+
+pub struct ExitFrame<'a> {
+    pub function: &'a Function,
+    /// Where the innermost frame resumes; for another, the call that it waits on.
+    pub pc: Pc,
+    /// The frame's slot 0, counted from the outermost frame's.
+    pub base: Slot,
+    pub note: u32,
+    exit: &'a Exit<'a>,
+    slots: &'a [(Slot, Recipe)],
+}
+
+impl ExitFrame<'_> {
+    /// The live slots that memory does not already have.
+    pub fn slots(&self) -> impl Iterator<Item = (Slot, GuestValue)> {
+        self.slots.iter().map(|(slot, recipe)| (*slot, self.exit.follow(recipe)))
+    }
+}
+
+impl Exit<'_> {
+    pub fn reason(&self) -> Reason {
+        self.table.reason
+    }
+
+    /// The context that the code was entered with.
+    pub fn context(&self) -> usize {
+        self.machine.context()
+    }
+
+    /// Outermost first.
+    pub fn frames(&self) -> impl DoubleEndedIterator<Item = ExitFrame<'_>> {
+        self.table.frames.iter().map(|frame| ExitFrame {
+            function: &self.functions[frame.site.function.as_u32() as usize],
+            pc: frame.site.pc,
+            base: frame.base,
+            note: frame.note,
+            exit: self,
+            slots: &frame.slots,
+        })
+    }
+
+    /// The instruction whose speculation failed. It precedes the resumed one if its result did.
+    pub fn blame(&self) -> (&Function, Pc) {
+        (&self.functions[self.table.blame.function.as_u32() as usize], self.table.blame.pc)
+    }
+
+    /// The kind that failed a kind guard.
+    pub fn guilty_kind(&self) -> Option<Kind> {
+        self.model.kind_of_tag(self.read(self.table.guilty?.1))
+    }
+
+    /// Whether this is a pause, in code whose assumptions still hold. Ask after the pause's work.
+    pub fn can_resume(&self) -> bool {
+        self.table.is_pause && !matches!(self.compiled.body.status(), Status::Invalid)
+    }
+
+    fn read(&self, location: Location) -> u64 {
+        match location {
+            Location::Gpr(number) => self.machine.gpr(number),
+            Location::Xmm(number) => self.machine.xmm(number),
+            Location::Stack(offset) => self.machine.spilled(offset),
+            Location::Bits(bits) => bits,
+            Location::Symbol(symbol) => self.installed.bindings[symbol.as_u32() as usize] as u64,
+        }
+    }
+
+    fn follow(&self, recipe: &Recipe) -> GuestValue {
+        let (kind, payload) = match recipe {
+            Recipe::Boxed(kind, payload) => (*kind, self.read(*payload)),
+            Recipe::Packed(places) => {
+                let words = [0, places.len() - 1].map(|index| self.read(places[index]));
+                self.model.decode(&words).expect("the host declared every kind that it holds")
+            }
+        };
+        GuestValue { kind, payload }
+    }
+
+    fn describe(&self) -> String {
+        let (function, pc) = self.blame();
+        let name = |kind| &*self.model.info(kind).name;
+        let detail = self.table.guilty.zip(self.guilty_kind()).map(|((expected, _), seen)| {
+            format!(
+                " (expected {}, saw {})",
+                expected.iter().map(name).collect::<Vec<_>>().join(" or "),
+                name(seen)
+            )
+        });
+        format!(
+            "deopt {}: {}{}",
+            function.describe_site(pc),
+            self.reason(),
+            detail.unwrap_or_default()
+        )
+    }
+}
+
+pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Outcome {
+    let vm = Vm(compiled.vm.upgrade().expect("a VM outlives the frames of its code"));
+    let installed = compiled.body.installed().expect("only installed code runs");
+    let (agent, functions) = (vm.agent(), compiled.functions.borrow());
+    let (table, model) = (&installed.exits[index], &vm.0.schema.values);
+    let exit = Exit { compiled, installed, table, functions: &functions, model, machine };
+    match exit.reason() {
+        Reason::ForcedInvalidation => {
+            // The patchpoint that follows is the one that leaves.
+            vm.discard(compiled, Loss::Forced);
+            compiled.body.invalidate(agent, &|| "forced".into());
+            return Outcome::Resume;
+        }
+        Reason::Forced => {
+            vm.0.deopt_countdown
+                .set(agent.options().deopt_every.map_or(0, |every| every.get().into()))
+        }
+        Reason::Invalidated => _ = vm.discard(compiled, Loss::Setback),
+        reason if reason.is_failed_speculation() => count_failure(&vm, &exit, index),
+        _ => {}
+    }
+    let outcome = vm.host().exit(&vm, &exit);
+    if outcome == Outcome::Resume {
+        assert!(table.is_pause, "the host resumed after an exit that is no pause");
+    } else {
+        agent.counters().deopts.add(1);
+        agent.log(|| exit.describe());
+    }
+    outcome
+}
+
+fn count_failure(vm: &Vm, exit: &Exit, index: usize) {
+    let counts = exit
+        .compiled
+        .exit_counts
+        .get_or_init(|| vec![Cell::new(0); exit.installed.exits.len()].into());
+    counts[index].set(counts[index].get().saturating_add(1));
+    let (function, pc) = exit.blame();
+    let is_first_visit =
+        exit.reason() == Reason::Unreached && function.failures(pc, Reason::Unreached) == 0;
+    let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };
+    if counts[index].get() >= exits_to_discard(vm.agent().options())
+        && vm.discard(exit.compiled, loss)
+    {
+        function.record_failure(pc, exit.reason());
+    }
+}

@@ -1,0 +1,87 @@
+//! The agent's record of a guest function that has become warm.
+
+use crate::SiteProfile;
+use crate::ir::{Pc, Reason};
+use crate::policy::EntryPoint;
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+#[derive(Clone, Debug, Default)]
+pub struct FunctionInfo {
+    /// The host's way back to its own record, such as an address.
+    pub token: usize,
+    pub name: String,
+    pub file: String,
+    /// Where the function is defined.
+    pub line: u32,
+    /// The source line of each instruction.
+    pub lines: Vec<u32>,
+}
+
+/// A handle that is cheap to clone.
+#[derive(Clone)]
+pub struct Function(Rc<Record>);
+
+struct Record {
+    info: FunctionInfo,
+    profile: Box<[SiteProfile]>,
+    entries: RefCell<FxHashMap<Pc, EntryPoint>>,
+    /// How often each speculation has cost a unit its place, whichever unit it was inlined in.
+    failures: RefCell<FxHashMap<(Pc, Reason), u32>>,
+}
+
+impl Function {
+    pub fn new(info: FunctionInfo) -> Function {
+        let profile = info.lines.iter().map(|_| SiteProfile::default()).collect();
+        Function(Rc::new(Record {
+            info,
+            profile,
+            entries: RefCell::default(),
+            failures: RefCell::default(),
+        }))
+    }
+
+    pub fn token(&self) -> usize {
+        self.0.info.token
+    }
+
+    /// One entry for each instruction.
+    pub fn profile(&self) -> &[SiteProfile] {
+        &self.0.profile
+    }
+
+    pub(crate) fn is(&self, other: &Function) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn entries(&self) -> &RefCell<FxHashMap<Pc, EntryPoint>> {
+        &self.0.entries
+    }
+
+    pub(crate) fn failures(&self, pc: Pc, reason: Reason) -> u32 {
+        self.0.failures.borrow().get(&(pc, reason)).copied().unwrap_or(0)
+    }
+
+    pub(crate) fn record_failure(&self, pc: Pc, reason: Reason) {
+        *self.0.failures.borrow_mut().entry((pc, reason)).or_default() += 1;
+    }
+
+    fn line_of(&self, pc: Pc) -> u32 {
+        self.0.info.lines.get(pc as usize).copied().unwrap_or(self.0.info.line)
+    }
+
+    /// Like `area shapes.lua:14`.
+    pub(crate) fn describe_site(&self, pc: Pc) -> String {
+        format!("{} {}:{}", self.0.info.name, self.0.info.file, self.line_of(pc))
+    }
+
+    /// Like `area shapes.lua:12`, or `area shapes.lua:12 (loop at line 15)`.
+    pub(crate) fn describe_entry(&self, pc: Pc) -> String {
+        let FunctionInfo { name, file, line, .. } = &self.0.info;
+        match pc {
+            0 => format!("{name} {file}:{line}"),
+            _ => format!("{name} {file}:{line} (loop at line {})", self.line_of(pc)),
+        }
+    }
+}

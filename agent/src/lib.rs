@@ -1,0 +1,39 @@
+//! What a VM links to get a speculative JIT.
+//!
+//! A process makes an [`Agent`] from its [`Options`], and a [`Vm`] for each interpreter. The
+//! interpreter counts calls and back edges down from [`Vm::cold_count`]. From then on it reports
+//! each to [`Vm::tick`], which tells it to profile, to translate its bytecode into a [`Request`],
+//! or to enter compiled code. When that code leaves early, the [`Host`] gets the frames to go on from.
+//!
+//! `examples/tiny_vm` is a whole host, and `docs/agent.md` gives the rules.
+
+mod agent;
+mod assumptions;
+mod body;
+mod code_memory;
+mod exit;
+mod fork;
+mod function;
+mod log;
+mod options;
+mod perf_map;
+mod policy;
+mod pool;
+mod profile;
+mod request;
+mod stats;
+mod trampolines;
+mod vm;
+
+pub use agent::Agent;
+pub use assumptions::Assumption;
+pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
+pub use function::{Function, FunctionInfo};
+pub use jitd_compiler::{Error as CompileError, build, ir};
+pub use options::{Destination, OptionError, Options};
+pub use policy::Tick;
+pub use profile::{Distribution, SiteProfile};
+pub use request::{Request, Routine};
+pub use stats::Stats;
+pub use trampolines::{Entry, enter};
+pub use vm::{Host, Vm};

@@ -1,0 +1,154 @@
+//! The options, and the `JITD` variable that sets them.
+
+use std::ffi::OsStr;
+use std::num::NonZeroU32;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Stderr,
+    /// `%p` in the name stands for the process ID.
+    File(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    pub off: bool,
+    /// Calls or loop iterations before a compile, profiling included. At least one is profiled.
+    pub threshold: NonZeroU32,
+    /// Compile on the VM's thread, so that runs repeat.
+    pub sync: bool,
+    pub threads: NonZeroU32,
+    pub stats: Option<Destination>,
+    pub log: Option<Destination>,
+    pub perf_map: bool,
+    pub dump: Option<PathBuf>,
+    pub verify: bool,
+    pub deopt_every: Option<NonZeroU32>,
+    pub invalidate_every: Option<NonZeroU32>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            off: false,
+            threshold: const { NonZeroU32::new(800).unwrap() },
+            sync: false,
+            threads: NonZeroU32::MIN,
+            stats: None,
+            log: None,
+            perf_map: false,
+            dump: None,
+            verify: false,
+            deopt_every: None,
+            invalidate_every: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OptionError {
+    #[error("unknown option {name:?} (did you mean {nearest:?}?)")]
+    Unknown { name: String, nearest: &'static str },
+    #[error("ignored {given:?}: {name} takes {wanted}")]
+    BadValue { given: String, name: &'static str, wanted: String },
+}
+
+const MAX_THREADS: u32 = 64;
+const MAX_COUNT: u32 = i32::MAX as u32;
+
+type Given<'a> = Option<&'a [u8]>;
+/// Sets an option, or says what it takes.
+type Setter = fn(&mut Options, Given) -> Result<(), String>;
+
+const SETTERS: &[(&str, Setter)] = &[
+    ("off", |options, given| flag(given).map(|on| options.off = on)),
+    ("threshold", |options, given| count(given, MAX_COUNT).map(|n| options.threshold = n)),
+    ("sync", |options, given| flag(given).map(|on| options.sync = on)),
+    ("threads", |options, given| count(given, MAX_THREADS).map(|n| options.threads = n)),
+    ("stats", |options, given| destination(given).map(|to| options.stats = Some(to))),
+    ("log", |options, given| destination(given).map(|to| options.log = Some(to))),
+    ("perf-map", |options, given| flag(given).map(|on| options.perf_map = on)),
+    ("dump", |options, given| path(given, "folder").map(|to| options.dump = Some(to))),
+    ("verify", |options, given| flag(given).map(|on| options.verify = on)),
+    ("deopt-every", |options, given| {
+        count(given, MAX_COUNT).map(|n| options.deopt_every = Some(n))
+    }),
+    ("invalidate-every", |options, given| {
+        count(given, MAX_COUNT).map(|n| options.invalidate_every = Some(n))
+    }),
+];
+
+fn flag(given: Given) -> Result<bool, String> {
+    given.map_or(Ok(true), |_| Err("no value".into()))
+}
+
+fn count(given: Given, most: u32) -> Result<NonZeroU32, String> {
+    let number = given.and_then(|bytes| str::from_utf8(bytes).ok()?.parse::<NonZeroU32>().ok());
+    number
+        .filter(|number| number.get() <= most)
+        .ok_or_else(|| format!("a whole number from 1 to {most}"))
+}
+
+fn path(given: Given, what: &str) -> Result<PathBuf, String> {
+    let name = given.filter(|bytes| !bytes.is_empty()).map(OsStr::from_bytes);
+    name.map(PathBuf::from).ok_or_else(|| format!("the name of a {what} after `=`"))
+}
+
+fn destination(given: Given) -> Result<Destination, String> {
+    given.map_or(Ok(Destination::Stderr), |_| path(given, "file").map(Destination::File))
+}
+
+impl Options {
+    /// Reads options that are separated by commas. Those in error are skipped and returned.
+    pub fn parse(text: impl AsRef<OsStr>) -> (Options, Vec<OptionError>) {
+        let mut options = Options::default();
+        let items = text.as_ref().as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+        let errors = items
+            .filter(|item| !item.is_empty())
+            .filter_map(|item| options.set(item).err())
+            .collect();
+        (options, errors)
+    }
+
+    /// Reads `JITD`, with a warning on stderr for each error. A setuid program gets the defaults.
+    pub fn from_environment() -> Options {
+        // SAFETY: getauxval only reads the process's auxiliary vector.
+        let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+        let (options, errors) =
+            Options::parse(std::env::var_os("JITD").filter(|_| !is_privileged).unwrap_or_default());
+        errors.iter().for_each(crate::log::warn);
+        options
+    }
+
+    fn set(&mut self, item: &[u8]) -> Result<(), OptionError> {
+        let mut parts = item.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
+        let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
+        let lowercase = name.to_lowercase();
+        let distance = |known: &str| strsim::damerau_levenshtein(known, &lowercase);
+        let &(nearest, setter) =
+            SETTERS.iter().min_by_key(|(known, _)| distance(known)).unwrap_or(&SETTERS[0]);
+        if nearest != lowercase {
+            return Err(OptionError::Unknown { name: name.into(), nearest });
+        }
+        let given = String::from_utf8_lossy(item).into();
+        setter(self, parts.next()).map_err(|wanted| OptionError::BadValue {
+            given,
+            name: nearest,
+            wanted,
+        })
+    }
+}
+
+/// Replaces each `%p` with the process ID.
+pub(crate) fn expand_pid(path: &std::path::Path) -> PathBuf {
+    let (mut expanded, mut rest) = (Vec::new(), path.as_os_str().as_bytes());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
+        expanded.extend([&rest[..at], std::process::id().to_string().as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    OsStr::from_bytes(&[&expanded, rest].concat()).into()
+}

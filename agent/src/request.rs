@@ -1,0 +1,163 @@
+//! A unit under construction, with the addresses and assumptions that go with it.
+
+use crate::body::{Body, Job};
+use crate::build::Builder;
+use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Value};
+use crate::policy::FAILURES_TO_GIVE_UP;
+use crate::vm::Compiled;
+use crate::{Assumption, Function, Vm, pool};
+use jitd_compiler::Compiler;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// A host function that compiled code calls.
+#[derive(Clone, Copy, Debug)]
+pub struct Routine {
+    pub name: &'static str,
+    pub address: *const (),
+    pub params: &'static [Operand],
+    pub callee: Callee,
+}
+
+/// A [`Builder`] that can also name addresses and make assumptions.
+pub struct Request<'vm> {
+    vm: &'vm Vm,
+    compiled: Rc<Compiled>,
+    builder: Builder,
+    bindings: Vec<usize>,
+    symbols: FxHashMap<usize, Symbol>,
+    assumed: FxHashSet<Assumption>,
+    cautious: bool,
+}
+
+impl Deref for Request<'_> {
+    type Target = Builder;
+    fn deref(&self) -> &Builder {
+        &self.builder
+    }
+}
+
+impl DerefMut for Request<'_> {
+    fn deref_mut(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+}
+
+impl Request<'_> {
+    /// A symbol for an address that outlives the code. `name` is for dumps.
+    pub fn symbol(&mut self, address: usize, name: impl FnOnce() -> String) -> Symbol {
+        *self.symbols.entry(address).or_insert_with(|| {
+            self.bindings.push(address);
+            self.builder.declare_symbol(name())
+        })
+    }
+
+    /// A symbol for an object that is held weakly, under the promise of [`Vm::remember`].
+    pub fn object(&mut self, address: usize, name: impl FnOnce() -> String) -> Symbol {
+        self.assume(Assumption::is_alive(address));
+        self.symbol(address, name)
+    }
+
+    pub fn address_bound_to(&self, symbol: Symbol) -> usize {
+        self.bindings[symbol.as_u32() as usize]
+    }
+
+    /// Makes the code depend on an assumption. Call it before reading the assumed value.
+    pub fn assume(&mut self, assumption: Assumption) {
+        if self.assumed.insert(assumption) {
+            self.vm.agent().dependents().add(assumption, &self.compiled.body);
+        }
+    }
+
+    pub fn function(&mut self, function: &Function) -> FunctionRef {
+        let mut functions = self.compiled.functions.borrow_mut();
+        if let Some(index) = functions.iter().position(|known| known.is(function)) {
+            return FunctionRef::from_u32(index as u32);
+        }
+        functions.push(function.clone());
+        self.builder.declare_function(function.describe_entry(0))
+    }
+
+    /// Whether the code may guard for `reason` at a site. If not, it must handle every case.
+    pub fn may_speculate(&self, function: &Function, pc: Pc, reason: Reason) -> bool {
+        !self.cautious && function.failures(pc, reason) < FAILURES_TO_GIVE_UP
+    }
+
+    pub fn call_routine(&mut self, routine: &Routine, args: &[Value]) -> Value {
+        let symbol = self.symbol(routine.address as usize, || routine.name.into());
+        let target = self.builder.address_of(symbol);
+        self.builder.call(routine.callee, target, routine.params, args)
+    }
+
+    fn countdown(&mut self, counter: &Cell<i64>, name: &str) -> Symbol {
+        self.symbol(counter.as_ptr() as usize, || name.into())
+    }
+}
+
+impl Vm {
+    /// Answers [`crate::Tick::Compile`]: has `translate` build the unit that enters `function` at
+    /// `pc`, and queues it. If that panics or misuses the builder, the entry stays interpreted.
+    pub fn compile(&self, function: &Function, pc: Pc, translate: impl FnOnce(&mut Request)) {
+        let Some(mut request) = self.begin(function, pc) else { return };
+        let (agent, compiled) = (self.agent(), request.compiled.clone());
+        if catch_unwind(AssertUnwindSafe(|| translate(&mut request))).is_err() {
+            return compiled.body.fail(agent, "the host panicked");
+        }
+        let unit = match request.builder.finish() {
+            Ok(unit) => unit,
+            Err(error) => return compiled.body.fail(agent, error),
+        };
+        agent.dump(&unit);
+        let (body, owner) = (compiled.body.clone(), Rc::as_ptr(&compiled) as usize);
+        let job = Job { agent: agent.clone(), body, unit, bindings: request.bindings, owner };
+        let has_pool = |threads| {
+            pool::start(threads)
+                .inspect_err(|error| agent.log(|| format!("compiling on the VM's thread: {error}")))
+                .is_ok()
+        };
+        if !agent.options().sync && has_pool(agent.options().threads.get() as usize) {
+            pool::submit(job);
+        } else {
+            job.run(&mut Compiler::default());
+        }
+    }
+
+    fn begin(&self, function: &Function, pc: Pc) -> Option<Request<'_>> {
+        let mut entries = function.entries().borrow_mut();
+        let (entry, options) = (entries.get_mut(&pc)?, self.agent().options());
+        let interval = options
+            .invalidate_every
+            .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
+        let compiled = Rc::new(Compiled {
+            vm: Rc::downgrade(&self.0),
+            body: Arc::new(Body::new(function.describe_entry(pc))),
+            function: function.clone(),
+            pc,
+            functions: Default::default(),
+            exit_counts: Default::default(),
+            invalidation_countdown: Cell::new(interval),
+        });
+        entry.queue(compiled.clone());
+        let mut request = Request {
+            vm: self,
+            compiled: compiled.clone(),
+            builder: Builder::new(self.0.schema.clone()),
+            bindings: Vec::new(),
+            symbols: FxHashMap::default(),
+            assumed: FxHashSet::default(),
+            cautious: entry.is_cautious(),
+        };
+        request.function(function);
+        request.options.deopt_countdown = options
+            .deopt_every
+            .map(|_| request.countdown(&self.0.deopt_countdown, "deopt countdown"));
+        request.options.invalidation_countdown = options
+            .invalidate_every
+            .map(|_| request.countdown(&compiled.invalidation_countdown, "invalidation countdown"));
+        Some(request)
+    }
+}
