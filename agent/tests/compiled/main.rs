@@ -1,0 +1,11 @@
+//! Builds small units through the public API, and runs them.
+
+mod code_memory;
+mod encodings;
+mod invalidation;
+mod machine_ops;
+mod memory_ops;
+mod policy;
+mod pressure;
+mod reports;
+mod rig;

@@ -1,0 +1,186 @@
+//! A VM with one function and no interpreter.
+
+use jitd_agent::build::{Flow, FrameSpec, Step};
+use jitd_agent::ir::*;
+use jitd_agent::*;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+pub const INT: Kind = Kind(0);
+pub const NIL: Kind = Kind(1);
+pub const TRUE: Kind = Kind(2);
+pub const OBJECT: Kind = Kind(3);
+/// Not in [`Encoding::LowBits`], whose word has no room for a float.
+pub const FLOAT: Kind = Kind(4);
+pub const HEAP: AliasClass = AliasClass(1);
+pub const ENCODINGS: [Encoding; 3] = [Encoding::Pair, Encoding::NanBoxed, Encoding::LowBits(3)];
+
+/// The result of a unit that has left through an exit.
+pub const EXITED: u64 = 0xE817;
+pub const EAGER: &str = "sync,threshold=2,verify";
+const SLOTS: u32 = 64;
+
+pub fn model(encoding: Encoding) -> ValueModel {
+    let first = if encoding == Encoding::NanBoxed { Encoding::NAN_TAG + 1 } else { 1 };
+    let mut kinds = vec![
+        KindInfo::new("int", first, Repr::Int),
+        KindInfo::new("nil", first + 1, Repr::Unit),
+        KindInfo::new("true", first + 2, Repr::Unit),
+        KindInfo::new("object", first + 3, Repr::Pointer),
+    ];
+    if !matches!(encoding, Encoding::LowBits(_)) {
+        kinds.push(KindInfo::new("float", first - 1, Repr::Float));
+    }
+    ValueModel { encoding, kinds }
+}
+
+/// The word at `index` from an address.
+pub fn word(index: usize) -> Access {
+    Access::new(HEAP, Width::U64, 8 * index)
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::yield_now();
+    }
+}
+
+/// Overwrites every register that a C function may.
+pub fn clobber_registers() {
+    // SAFETY: the block changes only registers that it declares as clobbered.
+    unsafe {
+        std::arch::asm!(
+            ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
+            "mov \\register, -1",
+            ".endr",
+            ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+            "movq xmm\\number, rax",
+            ".endr",
+            clobber_abi("C"),
+        );
+    }
+}
+
+/// What the host was told at an exit.
+#[derive(Debug)]
+pub struct Seen {
+    pub reason: Reason,
+    pub pc: Pc,
+    pub guilty: Option<Kind>,
+    pub slots: Vec<GuestValue>,
+}
+
+struct Recorder(Rc<RefCell<Vec<Seen>>>);
+
+impl Host for Recorder {
+    fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
+        let frame = exit.frames().next().unwrap();
+        let slots = frame.slots().map(|(_, value)| value).collect();
+        let (reason, pc, guilty) = (exit.reason(), frame.pc, exit.guilty_kind());
+        self.0.borrow_mut().push(Seen { reason, pc, guilty, slots });
+        clobber_registers();
+        if exit.can_resume() { Outcome::Resume } else { Outcome::Leave(EXITED) }
+    }
+}
+
+/// Four instructions in a row, of which the second may also repeat. Every slot is live.
+fn flow() -> Flow {
+    let mut steps = vec![Step::default(); 4];
+    for (pc, step) in (0..).zip(&mut steps) {
+        step.reads.insert_range(Slot(0)..Slot(SLOTS));
+        step.successors.push(pc + 1);
+    }
+    steps[1].successors.push(1);
+    steps[1].writes.insert_range(Slot(0)..Slot(3));
+    Flow::new(&steps)
+}
+
+pub struct Rig {
+    pub agent: Agent,
+    pub vm: Vm,
+    pub function: Function,
+    pub exits: Rc<RefCell<Vec<Seen>>>,
+}
+
+impl Rig {
+    pub fn new(options: &str) -> Rig {
+        Rig::encoded(options, Encoding::Pair)
+    }
+
+    pub fn encoded(options: &str, encoding: Encoding) -> Rig {
+        let (options, errors) = Options::parse(options);
+        assert_eq!(errors, []);
+        Rig::sharing(&Agent::new(options), encoding)
+    }
+
+    pub fn sharing(agent: &Agent, encoding: Encoding) -> Rig {
+        let exits = Rc::new(RefCell::default());
+        let schema = Schema::new(model(encoding), &[("heap", Mutability::Mutable)]);
+        let vm = Vm::new(agent, schema, Recorder(exits.clone()));
+        let (name, file, lines) = ("area".into(), "shapes.src".into(), vec![11, 12, 13, 14]);
+        let function = Function::new(FunctionInfo { token: 0, name, file, line: 10, lines });
+        Rig { agent: agent.clone(), vm, function, exits }
+    }
+
+    pub fn tick(&self) -> Tick {
+        self.vm.tick(&self.function, 0)
+    }
+
+    /// Answers [`Tick::Compile`]. `build` starts inside the function's frame.
+    pub fn translate(&self, build: impl FnOnce(&mut Request)) {
+        self.vm.compile(&self.function, 0, |b| {
+            let (function, slot_kinds) = (b.function(&self.function), b.any_kind());
+            let (flow, base, shared_class) = (flow().into(), Slot(0), HEAP);
+            b.push_frame(FrameSpec { function, flow, base, pc: 0, slot_kinds, shared_class });
+            build(b);
+        });
+    }
+
+    pub fn queue(&self, build: impl FnOnce(&mut Request)) {
+        wait_until("the function is hot", || self.tick() == Tick::Compile);
+        self.translate(build);
+    }
+
+    pub fn entry(&self) -> Entry {
+        let mut tick = Tick::Interpret;
+        wait_until("the code is installed", || {
+            assert_eq!(self.agent.stats().compile_failures, 0);
+            tick = self.tick();
+            tick != Tick::Interpret
+        });
+        let Tick::Enter(entry) = tick else { panic!("expected code, got {tick:?}") };
+        entry
+    }
+
+    pub fn compile(&self, build: impl FnOnce(&mut Request)) -> Entry {
+        self.queue(build);
+        self.entry()
+    }
+
+    /// Runs a unit with `memory` as its argument and its context.
+    pub fn run(&self, entry: Entry, memory: &mut [u64]) -> u64 {
+        let address = memory.as_mut_ptr() as usize;
+        // SAFETY: each test passes an entry of this VM, and the memory that it built the unit for.
+        unsafe { enter(address, address, entry) }
+    }
+
+    pub fn last_exit(&self) -> Seen {
+        self.exits.borrow_mut().pop().expect("the code took no exit")
+    }
+}
+
+pub fn return_int(b: &mut Request, number: i64) {
+    let number = b.int(number);
+    b.ret(number);
+}
+
+/// Builds a unit that returns `number` for as long as `assumption` holds.
+pub fn assuming(assumption: Assumption, number: i64) -> impl Fn(&mut Request) {
+    move |b| {
+        b.assume(assumption);
+        return_int(b, number);
+    }
+}
