@@ -1,0 +1,8 @@
+//! Builds, reads, verifies and optimizes units, without running them.
+
+mod builder;
+mod passes;
+mod purity;
+mod samples;
+mod text;
+mod verifier;
