@@ -9,6 +9,8 @@ mod interpreter;
 mod jit;
 mod programs;
 #[cfg(test)]
+mod random;
+#[cfg(test)]
 mod tests;
 mod translate;
 mod value;

@@ -170,3 +170,21 @@ fn code_that_had_not_run_exits_to_the_interpreter() {
     let run = agrees(&[counting("main", &[], &body)], 3000);
     assert_eq!(run.result, Err(Fault { problem: "not a number", function: "main", pc: 10 }));
 }
+
+#[test]
+fn random_programs_mean_the_same_compiled() {
+    for seed in 0..30 {
+        let results = |options: &str| {
+            let agent = Agent::new(Options::parse(options).0);
+            let machine = Machine::new(&agent, crate::random::program(seed));
+            let results: Vec<_> = (-10..10).map(|it| machine.main(Value::int(it))).collect();
+            (results, agent.stats())
+        };
+        let (expected, _) = results("off");
+        for stress in ["", "threshold=12", "deopt-every=13", "invalidate-every=3"] {
+            let (results, stats) = results(&format!("{EAGER},{stress}"));
+            assert_eq!((results, stats.compile_failures), (expected.clone(), 0), "{seed} {stress}");
+            assert!(stats.call_entries > 0, "{seed} {stress}");
+        }
+    }
+}
