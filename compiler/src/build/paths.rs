@@ -180,6 +180,10 @@ impl Builder {
         for (edge, mut args) in edges.into_iter().zip(args) {
             (self.block, self.path) = (Some(edge.block), edge.path);
             self.write_out_where(|index| merged.slot(index).value.is_none());
+            if self.path.resume == Resume::Lost {
+                // The write may have replaced a value that the kept state expects in memory.
+                merged.resume = Resume::Lost;
+            }
             for (index, arg) in args.iter_mut().enumerate() {
                 *arg = self.convert(
                     *arg,

@@ -108,7 +108,9 @@ impl Assembler {
             [Reg(a), Reg(b), Imm(c)] => Instruction::with3(code, a, b, cut(c))?,
             [Reg(a), Memory(b), Imm(c)] => Instruction::with3(code, a, b, cut(c))?,
             _ => {
-                return Err(Error::Backend(format!("{code:?} has operands that x86 cannot encode")));
+                return Err(Error::Backend(format!(
+                    "{code:?} has operands that x86 cannot encode"
+                )));
             }
         })
     }

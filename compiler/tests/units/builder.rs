@@ -1,7 +1,7 @@
 //! Entries at any pc, and what the builder says to a host that misuses it.
 
 use crate::samples::*;
-use jitd_compiler::build::{Builder, MAX_NODES};
+use jitd_compiler::build::{Builder, MAX_NODES, Otherwise};
 use jitd_compiler::ir::*;
 use jitd_compiler::{Compiler, Error, Settings, verify};
 
@@ -114,7 +114,7 @@ fn a_label_is_bound_after_its_paths_end_with_equally_many_values() {
     });
     assert_misuse("different numbers of values", |b, word| {
         let (label, test) = (b.label(), b.op_int(Op::Ieq, word, 0));
-        b.require(test, jitd_compiler::build::Otherwise::Goto(label));
+        b.require(test, Otherwise::Goto(label));
         b.join(label, word);
     });
 }
@@ -126,4 +126,24 @@ fn a_unit_that_grows_too_large_is_declined() {
         assert_eq!(b.next_instruction(), None);
     });
     assert_eq!(result.err(), Some(Error::TooLarge(MAX_NODES)));
+}
+
+#[test]
+fn a_checkpoint_does_not_outlive_a_merge_that_overwrites_its_slots_in_memory() {
+    let guard_after_setting = |slots: [u32; 2]| {
+        move |b: &mut Builder, word| {
+            let (other, done, test) = (b.label(), b.label(), b.op_int(Op::Ieq, word, 0));
+            b.checkpoint();
+            b.require(test, Otherwise::Goto(other));
+            b.set(Slot(slots[0]), word);
+            b.goto(done, &[]);
+            b.bind(other);
+            b.set(Slot(slots[1]), word);
+            b.rejoin(done);
+            int_in(b, 3);
+        }
+    };
+    // A slot that only one path holds is written out at the merge.
+    assert_misuse("a guard follows a change", guard_after_setting([0, 1]));
+    verify(&finish(guard_after_setting([0, 0])).unwrap()).unwrap();
 }
