@@ -63,6 +63,8 @@ pub(super) struct Edge {
     block: Block,
     path: Path,
     values: SmallVec<[Value; 2]>,
+    /// How many frames there were.
+    depth: usize,
 }
 
 /// A place that paths go forward to, possibly with values. It is bound once.
@@ -92,6 +94,7 @@ impl Builder {
             block,
             path: std::mem::replace(&mut self.path, Path::new(base)),
             values: values.into(),
+            depth: self.frames.len(),
         })
     }
 
@@ -111,7 +114,10 @@ impl Builder {
         if self.is_reachable() {
             self.misuse("a label was bound before the current path ended");
         }
-        let edges = std::mem::take(&mut self.labels[label.0]);
+        let mut edges = std::mem::take(&mut self.labels[label.0]);
+        // An exit after an inlined call has returned would make that call again.
+        let returns = edges.iter_mut().filter(|edge| edge.depth > self.frames.len());
+        returns.for_each(|edge| edge.path.note_visible_effect());
         self.merge(edges)
     }
 

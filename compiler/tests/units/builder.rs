@@ -1,7 +1,7 @@
 //! Entries at any pc, and what the builder says to a host that misuses it.
 
 use crate::samples::*;
-use jitd_compiler::build::{Builder, MAX_NODES, Otherwise};
+use jitd_compiler::build::{Builder, FrameSpec, MAX_NODES, Otherwise};
 use jitd_compiler::ir::*;
 use jitd_compiler::{Compiler, Error, Settings, verify};
 
@@ -146,4 +146,25 @@ fn a_checkpoint_does_not_outlive_a_merge_that_overwrites_its_slots_in_memory() {
     // A slot that only one path holds is written out at the merge.
     assert_misuse("a guard follows a change", guard_after_setting([0, 1]));
     verify(&finish(guard_after_setting([0, 0])).unwrap()).unwrap();
+}
+
+#[test]
+fn a_guard_after_an_inlined_call_is_a_misuse_until_the_call_is_complete() {
+    let guard_after_call = |completes| {
+        move |b: &mut Builder, word| {
+            let (returned, spec) = (b.label(), frame_of(b, &[Toy::Call, Toy::Return(0)], 0));
+            b.push_frame(FrameSpec { base: Slot(5), ..spec });
+            b.call(Callee::pure(Type::Void).with(Effects::RUN_GUEST), word, &[], &[]);
+            b.resume_at(1);
+            b.goto(returned, &[]);
+            b.pop_frame();
+            b.bind(returned);
+            if completes {
+                b.resume_at(2);
+            }
+            int_in(b, 0);
+        }
+    };
+    assert_misuse("a guard follows a change", guard_after_call(false));
+    verify(&finish(guard_after_call(true)).unwrap()).unwrap();
 }

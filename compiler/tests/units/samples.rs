@@ -80,13 +80,18 @@ fn step(pc: Pc, instruction: Toy) -> Step {
     step
 }
 
-/// A builder inside the program's frame, at `pc`.
-pub fn builder_at(program: &[Toy], pc: Pc) -> Builder {
-    let mut b = Builder::new(unit("").schema);
+pub fn frame_of(b: &mut Builder, program: &[Toy], pc: Pc) -> FrameSpec {
     let steps: Vec<Step> = (0..).zip(program).map(|(pc, &it)| step(pc, it)).collect();
     let (function, slot_kinds) = (b.declare_function("main".into()), b.any_kind());
     let (flow, base, shared_class) = (Flow::new(&steps).into(), Slot(0), HEAP);
-    b.push_frame(FrameSpec { function, flow, base, pc, slot_kinds, shared_class });
+    FrameSpec { function, flow, base, pc, slot_kinds, shared_class }
+}
+
+/// A builder inside the program's frame, at `pc`.
+pub fn builder_at(program: &[Toy], pc: Pc) -> Builder {
+    let mut b = Builder::new(unit("").schema);
+    let frame = frame_of(&mut b, program, pc);
+    b.push_frame(frame);
     b
 }
 
