@@ -24,7 +24,8 @@ fn main() {
     let (off, _) = Options::parse("off");
     for (name, options) in [("interpreted", off), ("with the JIT", Options::from_environment())] {
         let agent = Agent::new(options);
-        let (machine, started) = (Machine::new(&agent, programs::sum_of_squares()), Instant::now());
+        let (machine, started) =
+            (Machine::new(&agent, programs::alternating_squares()), Instant::now());
         let results: Vec<_> = (0..100).map(|_| machine.main(Value::int(40_000))).collect();
         println!("{name}: {:?} in {:.1?}", results[99], started.elapsed());
         agent.report();

@@ -34,9 +34,8 @@ pub fn counting(name: &'static str, setup: &[Instruction], body: &[Instruction])
     (name, code)
 }
 
-/// Sums `square(index) * 0.5`, with the function and the factor in globals. The squares overflow
-/// into floats from index 46341 on.
-pub fn sum_of_squares() -> Vec<Source> {
+/// Repeats `total = square(index) * 0.5 - total`, with the function and the factor in globals.
+pub fn alternating_squares() -> Vec<Source> {
     let setup = [
         Const(4, Value::function(1)),
         SetGlobal(0, 4),
@@ -50,7 +49,7 @@ pub fn sum_of_squares() -> Vec<Source> {
         Call(4),
         GetGlobal(5, 1),
         Binary(Mul, 4, 4, 5),
-        Binary(Add, TOTAL, TOTAL, 4),
+        Binary(Sub, TOTAL, 4, TOTAL),
     ];
     vec![counting("main", &setup, &body), ("square", vec![Binary(Mul, 0, 0, 0), Return(0)])]
 }

@@ -87,7 +87,7 @@ fn an_inner_loop_is_entered_at_depth() {
 
 #[test]
 fn a_known_callee_is_inlined() {
-    let run = agrees(&sum_of_squares(), 3000);
+    let run = agrees(&alternating_squares(), 3000);
     assert!(run.stats.call_entries < 10, "{:?}", run.stats);
 }
 
