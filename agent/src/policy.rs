@@ -148,10 +148,13 @@ impl Vm {
         }
         true
     }
+}
 
-    /// Cancels the compiles of a function that the guest has freed.
-    pub fn function_died(&self, function: &Function) {
-        for (_, entry) in function.entries().take() {
+impl Function {
+    /// Cancels the function's compiles and lets go of its code. A host calls this for each function
+    /// that the guest frees, at shutdown too.
+    pub fn retire(&self) {
+        for (_, entry) in self.entries().take() {
             if let Stage::Queued(compiled) = entry.stage {
                 compiled.body.cancel();
             }

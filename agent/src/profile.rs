@@ -69,6 +69,7 @@ pub struct SiteProfile {
     runs: Cell<u32>,
     branches: [Cell<u32>; 2],
     flags: Cell<u16>,
+    last: Cell<Option<u32>>,
 }
 
 fn count(counter: &Cell<u32>) {
@@ -90,6 +91,11 @@ impl SiteProfile {
 
     pub fn branches(&self, taken: bool) -> u32 {
         self.branches[usize::from(taken)].get()
+    }
+
+    /// Keeps a number until the next run, and returns the one that the previous run kept.
+    pub fn replace_last(&self, number: u32) -> Option<u32> {
+        self.last.replace(Some(number))
     }
 
     /// Sets bits that mean something to the host.

@@ -87,8 +87,9 @@ impl Builder {
     }
 
     fn shared_class(&mut self, slot: Slot) -> Option<AliasClass> {
+        let resumed_at = self.path.resumed_at;
         let spec = &self.frame().spec;
-        spec.flow.shared(spec.pc).contains(slot).then_some(spec.shared_class)
+        spec.flow.shared(resumed_at.unwrap_or(spec.pc)).contains(slot).then_some(spec.shared_class)
     }
 
     pub fn get(&mut self, slot: Slot) -> Value {
@@ -191,7 +192,7 @@ impl Builder {
     /// still blame this instruction.
     pub fn resume_at(&mut self, pc: Pc) {
         self.advance_to(pc);
-        self.frame().spec.pc = pc;
+        self.path.resumed_at = Some(pc);
         if self.path.needs_patchpoint {
             self.patchpoint();
         }
@@ -241,7 +242,8 @@ impl Builder {
         });
         let (slots, mut args): (Vec<Slot>, Vec<Value>) = dirty.unzip();
         args.extend(self.path.caller_states[..depth].last());
-        let site = Site { function: spec.function, pc: spec.pc };
+        let resumed_at = self.path.resumed_at.filter(|_| depth + 1 == self.frames.len());
+        let site = Site { function: spec.function, pc: resumed_at.unwrap_or(spec.pc) };
         let frame =
             self.unit.graph.frames.push(FrameLayout { site, base: spec.base, note: *note, slots });
         self.push(Node::new(Op::State, Type::State, Imm::Frame(frame), &args))

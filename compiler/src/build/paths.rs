@@ -31,6 +31,8 @@ pub(super) struct Path {
     /// The address of that slot.
     pub base: Value,
     pub resume: Resume,
+    /// Where guards resume, once the current instruction is complete on this path.
+    pub resumed_at: Option<Pc>,
     /// The states of the frames that wait on an inlined call, as far as they are captured.
     pub caller_states: SmallVec<[Value; 4]>,
     pub needs_patchpoint: bool,
@@ -39,7 +41,14 @@ pub(super) struct Path {
 impl Path {
     pub fn new(base: Value) -> Path {
         let (slots, caller_states) = (Vec::new(), SmallVec::new());
-        Path { slots, base, resume: Resume::Uncaptured, caller_states, needs_patchpoint: true }
+        Path {
+            slots,
+            base,
+            resume: Resume::Uncaptured,
+            resumed_at: None,
+            caller_states,
+            needs_patchpoint: true,
+        }
     }
 
     pub fn slot(&self, index: usize) -> SlotState {
@@ -68,7 +77,7 @@ pub(super) struct Edge {
 }
 
 /// A place that paths go forward to, possibly with values. It is bound once.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(usize);
 
 /// The head of a loop inside one instruction, which changes no slot.
@@ -117,7 +126,7 @@ impl Builder {
         let mut edges = std::mem::take(&mut self.labels[label.0]);
         // An exit after an inlined call has returned would make that call again.
         let returns = edges.iter_mut().filter(|edge| edge.depth > self.frames.len());
-        returns.for_each(|edge| edge.path.note_visible_effect());
+        returns.for_each(|Edge { path, .. }| (path.resume, path.resumed_at) = (Resume::Lost, None));
         self.merge(edges)
     }
 
@@ -222,6 +231,7 @@ fn merge_facts(edges: &[Edge]) -> Path {
             slot.dirty = slot.value.is_some() && (slot.dirty || other.dirty);
         }
         merged.resume = match (merged.resume, path.resume) {
+            _ if merged.resumed_at != path.resumed_at => Resume::Lost,
             (a, b) if a == b => a,
             (
                 Resume::Uncaptured | Resume::Captured(_),

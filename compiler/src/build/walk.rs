@@ -58,9 +58,7 @@ impl Builder {
             return;
         }
         let from = self.site.pc;
-        let resumed = self.frame().spec.pc;
         self.resume_at(pc);
-        self.frame().spec.pc = resumed;
         let open = self.frame().walk.open.iter().position(|open| open.header == pc);
         if let Some(depth) = open {
             return self.close_back_edge(depth);
@@ -107,7 +105,7 @@ impl Builder {
             if self.merge(edges).is_none() {
                 continue;
             }
-            self.path.resume = Resume::Uncaptured;
+            (self.path.resume, self.path.resumed_at) = (Resume::Uncaptured, None);
             let is_worth_peeling = |it: &super::flow::Loop| {
                 it.is_innermost
                     && !it.calls

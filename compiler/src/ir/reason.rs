@@ -26,6 +26,8 @@ pub enum Reason {
     Stack,
     /// A collection is due.
     Collect,
+    /// An allocation failed, so the interpreter collects and tries again.
+    Memory,
     /// The write breaks an assumption, so the interpreter makes it.
     Watched,
     /// The `deopt-every` option.
