@@ -1,1 +1,94 @@
-/* The hooks that lua.patch calls. */
+/*
+** The hooks that lua.patch calls. Functions named jitd_lua_* are in src/hooks.rs, and the
+** constants here are mirrored in src/abi.rs.
+*/
+
+#ifndef ljit_h
+#define ljit_h
+
+#include "lgc.h"
+#include "lobject.h"
+#include "lstate.h"
+
+/*
+** Compiled code returns the number of results, which lie from its frame's 'func' on (one nil if
+** there are none), or one of the negative codes.
+*/
+#define LUAJ_INTERPRET 1  /* from a hook: nothing ran */
+#define LUAJ_RETURNED 0   /* from a hook: the frame has returned */
+#define LUAJ_START (-1)   /* 'L->ci' is a call that has yet to start */
+#define LUAJ_RESUME (-2)  /* the interpreter goes on in 'L->ci' */
+#define LUAJ_NOMEMORY (-3)
+
+/* In 'callstatus': the frame stops before each instruction, to be profiled. */
+#define CIST_PROFILE (1 << 14)
+
+/* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
+#define LUAJ_KNOWN (1 << 7)
+
+/* In a table's 'flags': code may depend on its metatable or on some of its keys. */
+#define LUAJ_WATCHED (1 << 6)
+
+/* An upvalue's 'watch'. */
+#define LUAJ_UNWRITTEN 0
+#define LUAJ_CONSTANT 1 /* code depends on its value */
+#define LUAJ_WRITTEN 2
+
+/* Free CallInfos that the collector leaves, for inlined frames. */
+#define LUAJ_SPARECI 12
+
+/* Counts a call or a back edge, and tells whether the function is warm. */
+#define luaJ_count(p) l_unlikely(--(p)->jitcount < 0)
+
+/* The collector did something that paused code cannot ignore. */
+#define luaJ_disturb(g) ((void)(g)->jitdisturbances++)
+
+#define luaJ_iswatched(t) l_unlikely((t)->flags & LUAJ_WATCHED)
+#define luaJ_isknown(o) l_unlikely((o)->marked & LUAJ_KNOWN)
+
+#define luaJ_willfree(g, o) (luaJ_isknown(o) ? jitd_lua_freed((g)->jit, o) : (void)0)
+
+#define luaJ_willsetslot(L, t, slot, v) \
+  (luaJ_iswatched(t) ? luaJ_slotchanges(G(L), t, slot, v) : (void)0)
+
+#define luaJ_willsetkey(L, t, key) \
+  (luaJ_iswatched(t) && ttisshrstring(key) ? luaJ_keychanges(G(L), t, tsvalue(key)) : (void)0)
+
+#define luaJ_willclear(g, t, n) \
+  (luaJ_disturb(g), luaJ_iswatched(t) ? luaJ_slotchanges(g, t, gval(n), &(g)->nilvalue) : (void)0)
+
+#define luaJ_willsetupval(L, uv) \
+  (l_unlikely((uv)->watch != LUAJ_WRITTEN) ? luaJ_upvalchanges(G(L), uv) : (void)0)
+
+#define luaJ_countclosure(L, p) \
+  (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_cloned(G(L)->jit, p) : (void)0)
+
+/* ljit_enter.c */
+LUAI_FUNC void luaJ_initstate(global_State *g);
+LUAI_FUNC void luaJ_closestate(global_State *g);
+LUAI_FUNC void luaJ_initproto(global_State *g, Proto *p);
+LUAI_FUNC int luaJ_start(lua_State *L, CallInfo *ci);
+LUAI_FUNC int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc);
+LUAI_FUNC int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc);
+
+/* ljit_watch.c */
+LUAI_FUNC void luaJ_keychanges(global_State *g, Table *t, TString *key);
+LUAI_FUNC void luaJ_slotchanges(global_State *g, Table *t, const TValue *slot, const TValue *v);
+LUAI_FUNC void luaJ_upvalchanges(global_State *g, UpVal *uv);
+LUAI_FUNC void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt);
+LUAI_FUNC void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local);
+
+/* lvm.c */
+LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
+
+/* src/hooks.rs. Each accepts a null 'jit'. */
+const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
+void jitd_lua_profile(void *jit, lua_State *L, int pc);
+void jitd_lua_freed(void *jit, GCObject *o);
+void jitd_lua_cloned(void *jit, Proto *p);
+void jitd_lua_tampered(void *jit, Proto *p);
+void jitd_lua_changed(void *jit, const void *subject, const TString *key);
+int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
+void jitd_lua_close(void *jit);
+
+#endif

@@ -1,14 +1,24 @@
 //! PUC Lua 5.4 as a host of the jitd agent.
+//!
+//! `lua.patch` and `csrc/` put hooks into the interpreter. `hooks` receives them, `profiler`
+//! records what the interpreter sees, `translate` turns bytecode into units, and `deopt` turns
+//! exits back into Lua frames. `docs/lua.md` explains how they fit.
 
-use std::ffi::c_void;
+mod abi;
+mod builtins;
+mod bytecode;
+mod deopt;
+mod flow;
+mod heap;
+mod hooks;
+mod jit;
+mod note;
+mod profiler;
+mod prototype;
+mod routines;
+mod schema;
+mod stack;
+mod translate;
+mod watch;
 
-unsafe extern "C" {
-    safe fn luaL_newstate() -> *mut c_void;
-}
-
-/// Creates a `lua_State` with the JIT attached, or returns null when out of memory.
-///
-/// `read_environment` says whether the `JITD` variable sets the options.
-pub fn new_state(_read_environment: bool) -> *mut c_void {
-    luaL_newstate()
-}
+pub use hooks::{new_state, new_state_with};

@@ -1,0 +1,50 @@
+/*
+** Facts that the Rust side needs and that only C code can find out.
+*/
+
+#define LUA_CORE
+
+#include "lauxlib.h"
+#include "ljit.h"
+#include "lualib.h"
+
+/* The name by which the running function was called, or null. */
+const char *luaJ_calledas(lua_State *L) {
+  lua_Debug ar;
+  ar.i_ci = L->ci;
+  lua_getinfo(L, "n", &ar);
+  return ar.name;
+}
+
+static int evaluate(lua_State *L) {
+  const char *chunk = lua_touserdata(L, 1);
+  luaL_openlibs(L);
+  if (luaL_loadstring(L, chunk) != LUA_OK) return lua_error(L);
+  lua_call(L, 0, LUA_MULTRET);
+  return lua_gettop(L) - 1;
+}
+
+/* The library's functions are static, so a scratch state runs a chunk that returns 'n' of them. */
+void luaJ_findbuiltins(const char *chunk, lua_CFunction *found, int n) {
+  lua_State *L = luaL_newstate();
+  if (L == NULL) return;
+  lua_pushcfunction(L, evaluate);
+  lua_pushlightuserdata(L, (void *)chunk);
+  if (lua_checkstack(L, n) && lua_pcall(L, 1, n, 0) == LUA_OK)
+    while (n-- > 0) found[n] = lua_tocfunction(L, n + 1);
+  lua_close(L);
+}
+
+/* The last field that src/abi.rs mirrors in each structure, for its test. */
+const size_t luaJ_layout[] = {
+    sizeof(TValue),
+    offsetof(Node, u.key_val),
+    offsetof(Table, metatable),
+    offsetof(TString, contents),
+    offsetof(UpVal, u),
+    offsetof(LClosure, upvals),
+    offsetof(Proto, jitdata),
+    offsetof(CallInfo, callstatus),
+    offsetof(lua_State, hookmask),
+    offsetof(global_State, mt),
+};

@@ -1,0 +1,162 @@
+/*
+** Passes control between the interpreter and compiled code. This is C because errors and yields
+** 'longjmp' across it. That loses nothing: at every call the Lua stack and the CallInfo list are
+** complete, and native frames are only a cache of them.
+*/
+
+#define _GNU_SOURCE
+#define LUA_CORE
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "ldebug.h"
+#include "ldo.h"
+#include "ljit.h"
+#include "lvm.h"
+
+/* Compiled recursion uses at most half of a thread's stack, and no more than this. */
+#define NATIVE_STACK_BUDGET (4 << 20)
+/* Code is entered only this far above the limit, so that it does not exit at its first call. */
+#define NATIVE_STACK_MARGIN (16 << 10)
+/* The most slots that a unit uses; MAX_EXTENT in src/translate/inline.rs, and one frame more. */
+#define UNIT_SLOTS 800
+
+ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
+
+/* The entry of each function that has no compiled code. */
+ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
+
+void luaJ_initstate(global_State *g) {
+  g->jit = NULL;
+  g->jitcold = INT_MAX;
+  g->jitdisturbances = 0;
+}
+
+/* No Lua code runs after this, so there is no need to invalidate as the last objects are freed. */
+void luaJ_closestate(global_State *g) {
+  jitd_lua_close(g->jit);
+  g->jit = NULL;
+}
+
+void luaJ_initproto(global_State *g, Proto *p) {
+  p->jitcount = g->jitcold;
+  p->nclosures = 0;
+  p->jitentry = (const void *)luaJ_uncompiled;
+  p->jitdata = NULL;
+}
+
+/* Sets the limit for this thread, and tells whether there is room. An unknown stack has none. */
+static int hasnativestack(global_State *g) {
+  static _Thread_local const char *limit, *top;
+  const char *here = __builtin_frame_address(0);
+  if (top == NULL) {
+    pthread_attr_t attributes;
+    size_t size = 8 * NATIVE_STACK_MARGIN; /* what any thread has, if there is no way to ask */
+    top = here + NATIVE_STACK_MARGIN;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      void *bottom;
+      pthread_attr_getstack(&attributes, &bottom, &size);
+      pthread_attr_destroy(&attributes);
+      top = (const char *)bottom + size;
+    }
+    limit = top - (size / 2 < NATIVE_STACK_BUDGET ? size / 2 : NATIVE_STACK_BUDGET);
+  }
+  g->jitstacklimit = limit;
+  return limit + NATIVE_STACK_MARGIN < here && here < top;
+}
+
+/* Finishes what compiled code leaves out when it returns one of its negative codes. */
+static int takeover(lua_State *L, int code) {
+  CallInfo *ci = L->ci;
+  if (code == LUAJ_NOMEMORY) luaM_error(L);
+  if (code == LUAJ_START) {
+    Proto *p = ci_func(ci)->p;
+    ci->u.l.savedpc = p->code;
+    ci->top.p = ci->func.p + 1 + p->maxstacksize;
+    if (!p->is_vararg) L->top.p = ci->top.p;
+  }
+  return code;
+}
+
+static int tick(lua_State *L, CallInfo *ci, int pc) {
+  global_State *g = G(L);
+  const void *entry;
+  int n, wanted;
+  ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
+  if (g->jit == NULL || pc < 0 || L->hookmask || !hasnativestack(g)) return LUAJ_INTERPRET;
+  if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
+  if ((n = (int)jitd_enter(ci, L, entry)) < 0) return takeover(L, n);
+  wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
+  for (; n < wanted; n++) setnilvalue(s2v(ci->func.p + n));
+  L->top.p = ci->func.p + wanted;
+  L->ci = ci->previous;
+  return LUAJ_RETURNED;
+}
+
+/* Also reached when a coroutine is resumed in the middle of a function, which is no entry. */
+int luaJ_start(lua_State *L, CallInfo *ci) {
+  return tick(L, ci, ci->u.l.savedpc == ci_func(ci)->p->code ? 0 : -1);
+}
+
+int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc) {
+  return tick(L, ci, cast_int(pc - ci_func(ci)->p->code));
+}
+
+/* Returns whether the frame is still being profiled. 'savedpc' tells which instruction ran last. */
+int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc) {
+  Proto *p = ci_func(ci)->p;
+  if (L->hookmask || p->jitdata == NULL) {
+    ci->callstatus &= ~CIST_PROFILE;
+    return 0;
+  }
+  jitd_lua_profile(G(L)->jit, L, cast_int(pc - p->code));
+  ci->u.l.savedpc = pc + 1;
+  return 1;
+}
+
+/* Interprets the rest of a call that compiled code made, and returns the number of results. */
+ptrdiff_t luaJ_finishcall(lua_State *L, CallInfo *ci, ptrdiff_t code) {
+  /* Starting the interpreter counts as a call, which must not enter the code that just left. */
+  if (takeover(L, (int)code) == LUAJ_RESUME) ci_func(L->ci)->p->jitcount = 1;
+  ci->callstatus |= CIST_FRESH;
+  luaV_execute(L, L->ci);
+  return L->top.p - ci->func.p;
+}
+
+void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults) {
+  CallInfo *ci = luaD_precall(L, func, (int)nresults);
+  if (ci != NULL) {
+    ci->callstatus = CIST_FRESH;
+    luaV_execute(L, ci);
+  }
+}
+
+/* Returns LUAJ_START, or zero once a C function has left its results at 'func'. */
+ptrdiff_t luaJ_tailcall(lua_State *L, StkId func) {
+  CallInfo *ci = L->ci;
+  Proto *p = ci_func(ci)->p;
+  int delta = p->is_vararg ? ci->u.l.nextraargs + p->numparams + 1 : 0;
+  return luaD_pretailcall(L, ci, func, cast_int(L->top.p - func), delta) < 0 ? LUAJ_START : 0;
+}
+
+/* Runs a step of the collector for paused code, and tells whether that code can go on. */
+int luaJ_collect(lua_State *L) {
+  unsigned int before = G(L)->jitdisturbances;
+  luaC_step(L);
+  return G(L)->jitdisturbances == before;
+}
+
+/* Makes room after compiled code found too little. Failing is harmless: the code exits again. */
+void luaJ_makeroom(lua_State *L) {
+  global_State *g = G(L);
+  lu_byte stopped = g->gcstopem;
+  CallInfo *ci = L->ci;
+  int spare = 0;
+  while (spare < LUAJ_SPARECI && (ci = ci->next) != NULL) spare++;
+  g->gcstopem = 1;
+  while (spare++ < LUAJ_SPARECI && luaE_extendCI(L, 0) != NULL) {}
+  g->gcstopem = stopped;
+  if (L->stack_last.p - L->ci->top.p < UNIT_SLOTS && stacksize(L) <= LUAI_MAXSTACK / 2)
+    luaD_reallocstack(L, 2 * stacksize(L), 0);
+}

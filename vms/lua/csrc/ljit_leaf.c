@@ -1,0 +1,185 @@
+/*
+** Routines that compiled code calls without writing its frames out. None raises an error, runs Lua
+** code, collects or invalidates. Where it would have to, it changes nothing and reports failure: a
+** null pointer or a negative number. Values come by value, as two registers.
+*/
+
+#define LUA_CORE
+
+#include <math.h>
+
+#include "ldo.h"
+#include "lfunc.h"
+#include "ljit.h"
+#include "ltable.h"
+#include "lvm.h"
+
+#define FAILED (-1)
+/* Longer chains of '__index' tables are left to the interpreter, which also finds cycles. */
+#define MAX_INDEX_CHAIN 32
+/* Growing a table beyond this may raise "table overflow", which needs the frames. */
+#define MAX_QUIET_LOG_SIZE 28
+
+ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key);
+
+/* Runs 'f' with no emergency collection, and tells whether it had the memory that it needed. */
+static int quietly(lua_State *L, Pfunc f, void *argument) {
+  global_State *g = G(L);
+  lu_byte stopped = g->gcstopem;
+  int status;
+  g->gcstopem = 1;
+  status = luaD_rawrunprotected(L, f, argument);
+  g->gcstopem = stopped;
+  return status == LUA_OK;
+}
+
+struct NewTable {
+  unsigned int narray, nhash;
+  Table *result;
+};
+
+static void newtable(lua_State *L, void *argument) {
+  struct NewTable *new = argument;
+  Table *t = luaH_new(L);
+  if (new->narray != 0 || new->nhash != 0) luaH_resize(L, t, new->narray, new->nhash);
+  new->result = t;
+}
+
+Table *luaJ_newtable(lua_State *L, ptrdiff_t narray, ptrdiff_t nhash) {
+  struct NewTable new = {cast_uint(narray), cast_uint(nhash), NULL};
+  if (nhash >> MAX_QUIET_LOG_SIZE == 0) quietly(L, newtable, &new);
+  return new.result;
+}
+
+struct NewClosure {
+  Proto *p;
+  LClosure *parent, *result;
+  StkId base;
+};
+
+static void newclosure(lua_State *L, void *argument) {
+  struct NewClosure *new = argument;
+  LClosure *cl = luaF_newLclosure(L, new->p->sizeupvalues);
+  int i;
+  cl->p = new->p;
+  for (i = 0; i < cl->nupvalues; i++) {
+    const Upvaldesc *from = &cl->p->upvalues[i];
+    cl->upvals[i] =
+        from->instack ? luaF_findupval(L, new->base + from->idx) : new->parent->upvals[from->idx];
+  }
+  new->result = cl;
+}
+
+LClosure *luaJ_newclosure(lua_State *L, Proto *p, LClosure *parent, StkId base) {
+  struct NewClosure new = {p, parent, NULL, base};
+  quietly(L, newclosure, &new);
+  return new.result;
+}
+
+ptrdiff_t luaJ_hasmetamethod(lua_State *L, Table *mt, ptrdiff_t event) {
+  return fasttm(L, mt, (TMS)event) != NULL;
+}
+
+/* Follows '__index' tables. The result is never one of the variants of nil. */
+const TValue *luaJ_get(lua_State *L, Table *t, TValue key) {
+  int depth;
+  for (depth = 0; depth < MAX_INDEX_CHAIN; depth++) {
+    const TValue *found = luaH_get(t, &key);
+    if (!isempty(found)) return found;
+    if ((found = fasttm(L, t->metatable, TM_INDEX)) == NULL) return &G(L)->nilvalue;
+    if (!ttistable(found)) break;
+    t = hvalue(found);
+  }
+  return NULL;
+}
+
+struct NewKey {
+  Table *t;
+  const TValue *key, *slot;
+  TValue *v;
+};
+
+static void newkey(lua_State *L, void *argument) {
+  struct NewKey *new = argument;
+  luaH_finishset(L, new->t, new->key, new->slot, new->v);
+}
+
+/* Skips the used nodes that the next insertion would skip. */
+static int hasfreenode(Table *t) {
+  for (; t->lastfree != NULL && t->lastfree > t->node; t->lastfree--)
+    if (keyisnil(t->lastfree - 1)) return 1;
+  return 0;
+}
+
+ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) {
+  struct NewKey new = {t, &key, luaH_get(t, &key), &v};
+  if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
+    return FAILED;
+  if (isempty(new.slot)) {
+    if (fasttm(L, t->metatable, TM_NEWINDEX) != NULL) return FAILED;
+    invalidateTMcache(t);
+  }
+  if (!isabstkey(new.slot)) {
+    setobj2t(L, cast(TValue *, new.slot), &v);
+  } else if (ttisnil(&key) || (ttisfloat(&key) && isnan(fltvalue(&key))))
+    return FAILED;
+  else if (hasfreenode(t))
+    newkey(L, &new);
+  else if (t->lsizenode >= MAX_QUIET_LOG_SIZE || t->alimit >> MAX_QUIET_LOG_SIZE != 0 ||
+           !quietly(L, newkey, &new))
+    return FAILED;
+  luaC_barrierback(L, obj2gco(t), &v);
+  return 0;
+}
+
+/* Puts the entry after 'key' in two slots, or two nils. */
+ptrdiff_t luaJ_next(lua_State *L, Table *t, TValue key, StkId entry) {
+  /* A float must not find its integer, and a key that is not there may be an error. */
+  if (ttisfloat(&key) && fltvalue(&key) == floor(fltvalue(&key))) return FAILED;
+  if (!ttisnil(&key) && !(ttisinteger(&key) && l_castS2U(ivalue(&key)) - 1 < luaH_realasize(t)) &&
+      isabstkey(luaH_get(t, &key)))
+    return FAILED;
+  setobj2s(L, entry, &key);
+  if (!luaH_next(L, t, entry)) {
+    setnilvalue(s2v(entry));
+    setnilvalue(s2v(entry + 1));
+  }
+  return 0;
+}
+
+/* Only for a table that has none yet, and needs no finalizer. */
+ptrdiff_t luaJ_setmetatable(lua_State *L, Table *t, Table *mt) {
+  if (t->metatable != NULL || luaJ_iswatched(t) || fasttm(L, mt, TM_GC) != NULL) return FAILED;
+  t->metatable = mt;
+  luaC_objbarrier(L, t, mt);
+  return 0;
+}
+
+static Table *metatableof(const TValue *v) {
+  return ttistable(v) ? hvalue(v)->metatable : uvalue(v)->metatable;
+}
+
+ptrdiff_t luaJ_equal(lua_State *L, TValue a, TValue b) {
+  if (luaV_rawequalobj(&a, &b)) return 1;
+  if (rawtt(&a) != rawtt(&b) || !(ttistable(&a) || ttisfulluserdata(&a))) return 0;
+  return fasttm(L, metatableof(&a), TM_EQ) || fasttm(L, metatableof(&b), TM_EQ) ? FAILED : 0;
+}
+
+lua_Number luaJ_pow(lua_Number a, lua_Number b) { return luai_numpow(NULL, a, b); }
+
+lua_Number luaJ_fmod(lua_Number a, lua_Number b) { return luaV_modf(NULL, a, b); }
+
+void luaJ_fillnil(StkId from, StkId end) {
+  for (; from < end; from++) setnilvalue(s2v(from));
+}
+
+/* Moves the values from 'from' up to 'end' down, and returns their number. None leave one nil. */
+ptrdiff_t luaJ_movedown(StkId to, StkId from, StkId end) {
+  ptrdiff_t i, n = end - from;
+  if (n == 0) setnilvalue(s2v(to));
+  for (i = 0; i < n; i++) {
+    val_(s2v(to + i)) = val_(s2v(from + i));
+    settt_(s2v(to + i), rawtt(s2v(from + i)));
+  }
+  return n;
+}

@@ -1,0 +1,48 @@
+/*
+** Tells the JIT of writes that may break what compiled code takes for a constant.
+*/
+
+#define LUA_CORE
+
+#include "ldebug.h"
+#include "lfunc.h"
+#include "ljit.h"
+#include "ltable.h"
+
+void luaJ_keychanges(global_State *g, Table *t, TString *key) {
+  if (luaJ_isknown(key)) jitd_lua_changed(g->jit, t, key);
+}
+
+void luaJ_slotchanges(global_State *g, Table *t, const TValue *slot, const TValue *v) {
+  const Node *n = nodefromval(slot);
+  int same = rawtt(slot) == rawtt(v) && val_(slot).i == val_(v).i;
+  if (!same && t->node <= n && n < t->node + sizenode(t) && keyisshrstr(n))
+    luaJ_keychanges(g, t, keystrval(n));
+}
+
+void luaJ_upvalchanges(global_State *g, UpVal *uv) {
+  if (uv->watch == LUAJ_CONSTANT) jitd_lua_changed(g->jit, uv, NULL);
+  uv->watch = LUAJ_WRITTEN;
+}
+
+/* The metatable of a whole type is named by the place that holds it. */
+void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt) {
+  global_State *g = G(L);
+  if (ttistable(o)) {
+    if (luaJ_iswatched(hvalue(o)) && hvalue(o)->metatable != mt)
+      jitd_lua_changed(g->jit, hvalue(o), NULL);
+  } else if (ttisstring(o))
+    jitd_lua_changed(g->jit, &g->mt[LUA_TSTRING], NULL);
+}
+
+void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local) {
+  UpVal *uv;
+  if (isLua(ci)) jitd_lua_tampered(G(L)->jit, ci_func(ci)->p);
+  for (uv = L->openupval; uv != NULL; uv = uv->u.open.next)
+    if (uplevel(uv) == local) luaJ_willsetupval(L, uv);
+}
+
+/* Whether compiled code must leave a store to the interpreter. */
+ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key) {
+  return luaJ_iswatched(t) && luaJ_isknown(key) && jitd_lua_is_watched(G(L)->jit, t, key);
+}

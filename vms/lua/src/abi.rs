@@ -1,0 +1,231 @@
+//! Mirrors of Lua's structures, as far as the JIT reads them, and the C functions that it calls.
+
+use std::ffi::{c_char, c_int, c_void};
+
+/// What compiled code returns instead of a number of results. See `csrc/ljit.h`.
+pub const RESUME: i64 = -2;
+pub const NO_MEMORY: i64 = -3;
+
+pub const CIST_C: u16 = 1 << 1;
+pub const CIST_TAIL: u16 = 1 << 5;
+pub const CIST_PROFILE: u16 = 1 << 14;
+
+/// Bits of `marked`.
+pub const WHITE_BITS: u8 = 0b11 << 3;
+pub const BLACK: u8 = 1 << 5;
+pub const KNOWN: u8 = 1 << 7;
+
+/// Bits of a table's `flags`.
+pub const WATCHED: u8 = 1 << 6;
+pub const LIMIT_IS_NOT_SIZE: u8 = 1 << 7;
+
+/// Values of an upvalue's `watch`.
+pub const UPVALUE_CONSTANT: u8 = 1;
+pub const UPVALUE_WRITTEN: u8 = 2;
+
+pub const PROTO_TYPE: u8 = 10;
+pub const STRING_TYPE: usize = 4;
+pub const MULTRET: i32 = -1;
+pub const CHUNK_ID_SIZE: usize = 60;
+
+/// The metamethods whose absence a metatable caches in its `flags`.
+#[derive(Clone, Copy)]
+pub enum Event {
+    Index = 0,
+    NewIndex = 1,
+    Len = 4,
+    Eq = 5,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct TValue {
+    pub payload: u64,
+    pub tag: u8,
+}
+
+#[repr(C)]
+pub struct Header {
+    pub next: *mut Header,
+    pub tt: u8,
+    pub marked: u8,
+}
+
+/// Declares a collectable structure. Its fields follow the header with no padding between.
+macro_rules! collectable {
+    ($name:ident { $($field:ident: $ty:ty,)* }) => {
+        #[repr(C)]
+        pub struct $name { next: *mut Header, tt: u8, marked: u8, $(pub $field: $ty,)* }
+    };
+}
+
+#[repr(C)]
+pub struct Node {
+    pub payload: u64,
+    pub tag: u8,
+    pub key_tag: u8,
+    pub next: i32,
+    pub key: u64,
+}
+
+collectable!(Table {
+    flags: u8,
+    lsizenode: u8,
+    alimit: u32,
+    array: *mut TValue,
+    node: *mut Node,
+    lastfree: *mut Node,
+    metatable: *mut Table,
+});
+
+collectable!(TString { extra: u8, shrlen: u8, hash: u32, lnglen: usize, contents: [u8; 0] });
+
+collectable!(UpVal {
+    watch: u8,
+    v: *mut TValue,
+    closed: TValue,
+});
+
+collectable!(LClosure {
+    nupvalues: u8,
+    gclist: *mut Header,
+    p: *mut Proto,
+    upvals: [*mut UpVal; 0],
+});
+
+#[repr(C)]
+pub struct Upvaldesc {
+    name: *mut TString,
+    pub instack: u8,
+    pub idx: u8,
+}
+
+#[repr(C)]
+pub struct LocVar {
+    name: *mut TString,
+    pub startpc: c_int,
+    pub endpc: c_int,
+}
+
+collectable!(Proto {
+    numparams: u8,
+    is_vararg: u8,
+    maxstacksize: u8,
+    sizeupvalues: c_int,
+    sizek: c_int,
+    sizecode: c_int,
+    sizelineinfo: c_int,
+    sizep: c_int,
+    sizelocvars: c_int,
+    sizeabslineinfo: c_int,
+    linedefined: c_int,
+    lastlinedefined: c_int,
+    k: *mut TValue,
+    code: *mut u32,
+    p: *mut *mut Proto,
+    upvalues: *mut Upvaldesc,
+    lineinfo: *mut i8,
+    abslineinfo: *mut c_void,
+    locvars: *mut LocVar,
+    source: *mut TString,
+    gclist: *mut Header,
+    jitcount: c_int,
+    nclosures: u8,
+    jitentry: usize,
+    jitdata: *mut c_void,
+});
+
+#[repr(C)]
+pub struct CallInfo {
+    pub func: *mut TValue,
+    pub top: *mut TValue,
+    pub previous: *mut CallInfo,
+    pub next: *mut CallInfo,
+    pub savedpc: *const u32,
+    pub trap: c_int,
+    pub nextraargs: c_int,
+    rest_of_union: usize,
+    u2: c_int,
+    pub nresults: i16,
+    pub callstatus: u16,
+}
+
+collectable!(LuaState {
+    status: u8,
+    allowhook: u8,
+    nci: u16,
+    top: *mut TValue,
+    global: *mut GlobalState,
+    ci: *mut CallInfo,
+    stack_last: *mut TValue,
+    stack: *mut TValue,
+    openupval: *mut UpVal,
+    tbclist: *mut TValue,
+    links: [usize; 3],
+    base_ci: CallInfo,
+    hook_and_errfunc: [usize; 2],
+    counters: [c_int; 4],
+    hookmask: c_int,
+});
+
+#[repr(C)]
+pub struct GlobalState {
+    pub jit: *mut c_void,
+    pub jitstacklimit: usize,
+    pub jitcold: c_int,
+    jitdisturbances: u32,
+    allocator: [usize; 2],
+    totalbytes: isize,
+    pub gc_debt: isize,
+    estimates: [usize; 2],
+    strings: [usize; 2],
+    registry_and_nil: [TValue; 2],
+    seed: u32,
+    pub currentwhite: u8,
+    collector_settings: [u8; 10],
+    collector_lists: [usize; 17],
+    twups_and_panic: [usize; 2],
+    pub mainthread: *mut LuaState,
+    memerrmsg: *mut TString,
+    pub tmname: [*mut TString; 25],
+    pub mt: [*mut Table; 9],
+}
+
+unsafe extern "C" {
+    pub safe fn luaL_newstate() -> *mut LuaState;
+    pub safe fn luaJ_uncompiled() -> isize;
+    pub fn luaE_extendCI(state: *mut LuaState, raise: c_int) -> *mut CallInfo;
+    pub fn luaG_getfuncline(proto: *const Proto, pc: c_int) -> c_int;
+    pub fn luaO_chunkid(out: *mut c_char, source: *const u8, length: usize);
+    pub fn luaJ_calledas(state: *mut LuaState) -> *const c_char;
+    pub fn luaJ_collect(state: *mut LuaState) -> c_int;
+    pub fn luaJ_makeroom(state: *mut LuaState);
+    pub fn luaJ_findbuiltins(chunk: *const c_char, found: *mut usize, count: c_int);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::mem::offset_of;
+
+    unsafe extern "C" {
+        safe static luaJ_layout: [usize; 10];
+    }
+
+    #[test]
+    fn mirrors_match_the_c_structures() {
+        let mirrored = [
+            size_of::<TValue>(),
+            offset_of!(Node, key),
+            offset_of!(Table, metatable),
+            offset_of!(TString, contents),
+            offset_of!(UpVal, closed),
+            offset_of!(LClosure, upvals),
+            offset_of!(Proto, jitdata),
+            offset_of!(CallInfo, callstatus),
+            offset_of!(LuaState, hookmask),
+            offset_of!(GlobalState, mt),
+        ];
+        assert_eq!(mirrored, luaJ_layout);
+    }
+}

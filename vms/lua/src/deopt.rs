@@ -1,0 +1,104 @@
+//! Rebuilds Lua frames from an exit, and runs the collector for paused code.
+
+use crate::abi;
+use crate::heap::Object;
+use crate::note::{Note, Top};
+use crate::prototype::Prototype;
+use crate::stack::{Frame, Thread};
+use jitd_agent::ir::{Reason, Slot};
+use jitd_agent::{Entry, Exit, Function, Host, Outcome, Vm};
+
+pub struct LuaHost;
+
+impl Host for LuaHost {
+    fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
+        // SAFETY: compiled code is entered with its thread as the context.
+        let thread = unsafe { Thread::at(exit.context()) };
+        let (root, root_end) = (thread.frame(), thread.frame().end());
+        let Some(innermost) = rebuild_frames(thread, exit) else {
+            return Outcome::Leave(abi::NO_MEMORY as u64);
+        };
+        match exit.reason() {
+            Reason::Collect => {
+                let own_end = root.slot_at(root.end());
+                root.set_end(root_end);
+                if collect(thread, innermost, exit) {
+                    thread.set_frame(root);
+                    return Outcome::Resume;
+                }
+                root.set_end(root.place(own_end));
+            }
+            Reason::Stack => thread.make_room(),
+            Reason::Type => record_entry_kinds(innermost, exit),
+            _ => {}
+        }
+        Outcome::Leave(abi::RESUME as u64)
+    }
+
+    fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
+        // SAFETY: the token is the address of a `Proto`, and a dead function has no entries.
+        if let Some(proto) = unsafe { Object::at(function.token()) }.and_then(Object::as_proto) {
+            proto.set_entry(
+                entry.map_or(abi::luaJ_uncompiled as *const () as usize, Entry::address),
+            );
+        }
+    }
+}
+
+/// Returns the innermost frame, or none when there is no memory for a `CallInfo`. Stock Lua would
+/// have failed in the same way at the call that was inlined.
+fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
+    let root = thread.frame();
+    for frame in exit.frames() {
+        frame.slots().for_each(|(slot, value)| root.set(frame.base + slot.0, value));
+    }
+    let last = exit.frames().next_back()?;
+    let present = || exit.frames().filter(|frame| !Note::from(frame.note).is_gone);
+    let end_of =
+        |base: Slot| root.get(base).as_closure().map(|closure| base + closure.proto().end_slot().0);
+    match Note::from(last.note).top {
+        Top::Dynamic => {}
+        // The arguments of a vararg function end at the top.
+        Top::Unused if last.pc == 0 && root.proto().is_vararg() && last.base == Slot(0) => {}
+        Top::At(slot) => thread.set_top(root.place(last.base + slot.0)),
+        Top::Unused => thread.set_top(root.place(end_of(present().next_back()?.base)?)),
+    }
+
+    let mut rebuilt = None;
+    for state in present() {
+        let note = Note::from(state.note);
+        let frame = if rebuilt.is_none() {
+            root
+        } else {
+            thread.push_frame(root.place(state.base), note.results)?
+        };
+        frame.set_end(root.place(end_of(state.base)?));
+        frame.set_next_pc(state.pc + u32::from(state.base != last.base));
+        // The interpreter then records whatever the speculation missed.
+        frame.set_profiled(exit.reason().is_failed_speculation());
+        if note.is_tail_called {
+            frame.mark_tail_called();
+        }
+        rebuilt = Some(frame);
+    }
+    rebuilt
+}
+
+/// Collects before an instruction that allocates, and returns whether the code can go on.
+fn collect(thread: Thread, frame: Frame, exit: &Exit) -> bool {
+    let (_, pc) = exit.blame();
+    // To a finalizer, the instruction has started. The registers from its target on are dead.
+    frame.set_next_pc(pc + 1);
+    thread.set_top(frame.place(frame.proto().instruction(pc).ra()));
+    let undisturbed = thread.collect();
+    frame.set_next_pc(pc);
+    thread.set_top(frame.end());
+    undisturbed && exit.can_resume() && !thread.has_hook()
+}
+
+fn record_entry_kinds(frame: Frame, exit: &Exit) {
+    let pc = exit.frames().next_back().map_or(0, |state| state.pc);
+    if let Some(record) = Prototype::of(frame.proto()).filter(|record| record.is_entry(pc)) {
+        record.record_entry(frame, pc);
+    }
+}

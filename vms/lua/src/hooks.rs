@@ -1,0 +1,92 @@
+//! The functions that C calls, as declared in `csrc/ljit.h`, and the making of a state.
+//!
+//! Nothing here raises a Lua error, so no `longjmp` crosses these frames.
+
+use crate::abi;
+use crate::heap::{Global, Object, Proto, Str};
+use crate::jit::{self, Jit};
+use crate::profiler;
+use crate::prototype::Prototype;
+use crate::stack::Thread;
+use jitd_agent::{Agent, Options};
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+
+static PROCESS_AGENT: OnceLock<Agent> = OnceLock::new();
+
+extern "C" fn report_at_exit() {
+    PROCESS_AGENT.get().inspect(|agent| agent.report());
+}
+
+/// Creates a `lua_State` on the process's agent, or returns null when out of memory.
+///
+/// On the first call, `read_environment` says whether the `JITD` variable sets the options.
+pub fn new_state(read_environment: bool) -> *mut c_void {
+    new_state_with(PROCESS_AGENT.get_or_init(|| {
+        // SAFETY: the handler is a plain function. It is needed because `os.exit` never returns.
+        unsafe { libc::atexit(report_at_exit) };
+        Agent::new(if read_environment { Options::from_environment() } else { Options::default() })
+    }))
+}
+
+/// Creates a `lua_State` on the given agent, or returns null when out of memory.
+pub fn new_state_with(agent: &Agent) -> *mut c_void {
+    let state = abi::luaL_newstate();
+    // SAFETY: the state is null or complete, and `jitd_lua_close` frees the JIT before it.
+    unsafe {
+        if let Some(mut global) = state.as_ref().and_then(|state| NonNull::new(state.global)) {
+            let jit = Jit::new(agent, Global::new(global));
+            if let Some(cold_count) = jit.vm.cold_count() {
+                global.as_mut().jitcold = cold_count as c_int;
+                global.as_mut().jit = Box::into_raw(Box::new(jit)).cast();
+            }
+        }
+    }
+    state.cast()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_close(_jit: Option<Box<Jit>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_tick(jit: Option<&Jit>, thread: Thread, pc: c_int) -> usize {
+    jit.and_then(|jit| jit.tick(thread, pc as u32)).map_or(0, |entry| entry.address())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_profile(jit: Option<&Jit>, thread: Thread, pc: c_int) {
+    jit.inspect(|jit| profiler::record(jit, thread, pc as u32));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_freed(jit: Option<&Jit>, object: Object) {
+    object.as_proto().inspect(|&proto| Prototype::detach(proto));
+    jit.inspect(|jit| jit.forget(object));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_cloned(jit: Option<&Jit>, proto: Proto) {
+    jit.inspect(|jit| jit.note_second_closure(proto));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_tampered(jit: Option<&Jit>, proto: Proto) {
+    jit.inspect(|jit| {
+        jit.invalidate_proto(
+            proto,
+            jit::is_untampered(proto),
+            "had a variable set by the debug library",
+        )
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_changed(jit: Option<&Jit>, subject: usize, key: Option<Str>) {
+    jit.inspect(|jit| jit.note_change(subject, key));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_is_watched(jit: Option<&Jit>, table: usize, key: Option<Str>) -> c_int {
+    jit.is_some_and(|jit| jit.watches.is_active(table, key)).into()
+}

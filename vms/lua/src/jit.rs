@@ -1,0 +1,103 @@
+//! The JIT of one Lua state: what happens when the interpreter reaches a warm function.
+
+use crate::deopt::LuaHost;
+use crate::heap::{Global, Object, Proto};
+use crate::prototype::Prototype;
+use crate::stack::Thread;
+use crate::watch::Watches;
+use crate::{abi, profiler, schema, translate};
+use jitd_agent::ir::Pc;
+use jitd_agent::{Agent, Assumption, Entry, Tick, Vm};
+
+pub struct Jit {
+    pub vm: Vm,
+    pub global: Global,
+    pub watches: Watches,
+}
+
+/// The debug library leaves the function's locals and its closures' upvalues alone.
+pub fn is_untampered(proto: Proto) -> Assumption {
+    Assumption::new(proto.address(), 0)
+}
+
+pub fn has_one_closure(proto: Proto) -> Assumption {
+    Assumption::new(proto.address(), 1)
+}
+
+impl Jit {
+    pub fn new(agent: &Agent, global: Global) -> Jit {
+        Jit { vm: Vm::new(agent, schema::schema(), LuaHost), global, watches: Watches::default() }
+    }
+
+    /// Returns the object's address, as a weak handle.
+    pub fn remember(&self, object: impl Into<Object>) -> usize {
+        let object = object.into();
+        if object.marks() & abi::KNOWN == 0 {
+            object.mark_known();
+            self.vm.remember(object.address());
+        }
+        object.address()
+    }
+
+    /// The object behind a weak handle, which may have been replaced by one of another type.
+    pub fn recall(&self, address: usize) -> Option<Object> {
+        // SAFETY: a remembered object is forgotten when it is freed.
+        let object = self.vm.is_remembered(address).then(|| unsafe { Object::at(address) })??;
+        (!self.global.is_dead(object)).then_some(object)
+    }
+
+    pub fn forget(&self, object: Object) {
+        self.watches.forget(object.address());
+        self.vm.object_died(object.address());
+    }
+
+    pub fn prototype(&self, proto: Proto, name: impl FnOnce() -> Option<String>) -> &Prototype {
+        Prototype::of(proto).unwrap_or_else(|| {
+            self.remember(proto);
+            let name = if proto.first_line() == 0 { Some("main chunk".into()) } else { name() };
+            Prototype::attach(proto, name.unwrap_or_else(|| "function".into()))
+        })
+    }
+
+    pub fn invalidate_proto(&self, proto: Proto, assumption: Assumption, cause: &str) {
+        if Prototype::of(proto).is_some() {
+            let cause = || {
+                format!("the function at {}:{} {cause}", proto.source_name(), proto.first_line())
+            };
+            self.vm.agent().invalidate(assumption, cause);
+        }
+    }
+
+    pub fn note_second_closure(&self, proto: Proto) {
+        self.invalidate_proto(proto, has_one_closure(proto), "got a second closure");
+    }
+
+    pub fn tick(&self, thread: Thread, pc: Pc) -> Option<Entry> {
+        let frame = thread.frame();
+        let record = self.prototype(frame.proto(), || thread.called_as());
+        if frame.is_profiled() {
+            profiler::record_outcome(record, thread, pc);
+        }
+        let mut tick = self.vm.tick(&record.function, pc);
+        if matches!(tick, Tick::Profile | Tick::Compile) {
+            record.record_entry(frame, pc);
+            if frame.proto().has_one_closure() {
+                record.closure.set(self.remember(frame.closure()));
+            }
+        }
+        if tick == Tick::Compile {
+            self.vm.compile(&record.function, pc, |request| {
+                translate::unit(self, request, thread, pc)
+            });
+            tick = self.vm.tick(&record.function, pc);
+        }
+        frame.set_profiled(tick == Tick::Profile);
+        match tick {
+            // No instruction has run that the profiler would have to follow up.
+            Tick::Profile => frame.set_next_pc(0),
+            Tick::Enter(entry) => return Some(entry),
+            _ => {}
+        }
+        None
+    }
+}

@@ -1,0 +1,53 @@
+//! What a frame state says of a Lua frame besides its slots.
+
+use jitd_agent::ir::Slot;
+
+/// Where the values end, between an instruction that leaves many and the one that takes them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Top {
+    #[default]
+    Unused,
+    /// `L->top` says.
+    Dynamic,
+    At(Slot),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Note {
+    /// The `nresults` of an inlined frame.
+    pub results: i32,
+    pub is_tail_called: bool,
+    /// The function has made a tail call, so it has no frame any more.
+    pub is_gone: bool,
+    pub top: Top,
+}
+
+impl From<Note> for u32 {
+    fn from(note: Note) -> u32 {
+        let top = match note.top {
+            Top::Unused => 0,
+            Top::Dynamic => 1,
+            Top::At(slot) => 2 + slot.0,
+        };
+        (note.results + 1) as u32
+            | u32::from(note.is_tail_called) << 9
+            | u32::from(note.is_gone) << 10
+            | top << 11
+    }
+}
+
+impl From<u32> for Note {
+    fn from(bits: u32) -> Note {
+        let top = match bits >> 11 {
+            0 => Top::Unused,
+            1 => Top::Dynamic,
+            slot => Top::At(Slot(slot - 2)),
+        };
+        Note {
+            results: (bits & 0x1FF) as i32 - 1,
+            is_tail_called: bits >> 9 & 1 != 0,
+            is_gone: bits >> 10 & 1 != 0,
+            top,
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Records what each instruction sees, while the interpreter runs a frame under the profiler.
+
+use crate::abi::Event;
+use crate::bytecode::{Instruction, Opcode};
+use crate::heap::{Str, Table, Value};
+use crate::jit::Jit;
+use crate::prototype::Prototype;
+use crate::schema::*;
+use crate::stack::{Frame, Thread};
+use jitd_agent::SiteProfile;
+use jitd_agent::ir::Pc;
+
+bitflags::bitflags! {
+    /// What a table access met.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Seen: u16 {
+        /// The table itself had a value, as an element or under a short string.
+        const VALUE = 1;
+        /// It had a place for the key, but no value.
+        const VACANT = 1 << 1;
+        const NO_PLACE = 1 << 2;
+        /// The next four are about accesses that found no value.
+        const NO_METATABLE = 1 << 3;
+        const NO_METAMETHOD = 1 << 4;
+        const INDEX_TABLE = 1 << 5;
+        /// A metamethod that needs the general case.
+        const HANDLER = 1 << 6;
+        /// The `__index` table was not the metatable itself.
+        const SEPARATE_INDEX = 1 << 7;
+        const WATCHED = 1 << 8;
+        /// The value was not always the same.
+        const CHANGING = 1 << 9;
+        const METATABLE = Self::NO_METAMETHOD.bits() | Self::INDEX_TABLE.bits() | Self::HANDLER.bits();
+    }
+}
+
+/// Where a short string was found in a table with `1 << log_size` nodes, or how it was missed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    At {
+        log_size: u8,
+        node: u32,
+    },
+    /// The search ended at its first node, or at this second one.
+    Missing {
+        log_size: u8,
+        second: Option<u32>,
+    },
+    Irregular,
+}
+
+impl Shape {
+    const MAX_LOG_SIZE: u8 = 16;
+
+    fn of(table: Table, key: Str) -> Shape {
+        let log_size = table.log_node_count();
+        match table.find(key) {
+            _ if log_size > Shape::MAX_LOG_SIZE => Shape::Irregular,
+            Some(node) => Shape::At { log_size, node: node as u32 },
+            None if table.chain(key).count() > 2 => Shape::Irregular,
+            None => {
+                Shape::Missing { log_size, second: table.chain(key).nth(1).map(|node| node as u32) }
+            }
+        }
+    }
+
+    fn encode(self) -> u32 {
+        match self {
+            Shape::Irregular => 0,
+            Shape::At { log_size, node } => 1 | u32::from(log_size) << 2 | node << 8,
+            Shape::Missing { log_size, second } => {
+                2 | u32::from(log_size) << 2 | second.map_or(0, |node| node + 1) << 8
+            }
+        }
+    }
+
+    pub fn decode(bits: u32) -> Shape {
+        let (log_size, node) = (bits as u8 >> 2, bits >> 8);
+        match bits & 3 {
+            1 => Shape::At { log_size, node },
+            2 => Shape::Missing { log_size, second: node.checked_sub(1) },
+            _ => Shape::Irregular,
+        }
+    }
+}
+
+/// Follows up the instruction that ran last, now that control has reached `pc`.
+pub fn record_outcome(record: &Prototype, thread: Thread, pc: Pc) {
+    use Opcode::*;
+    let frame = thread.frame();
+    let Some(previous) = frame.previous_pc() else { return };
+    let Some(site) = record.function.profile().get(previous as usize) else { return };
+    let i = frame.proto().instruction(previous);
+    let result = match i.op {
+        op if op.is_test() => return site.record_branch(pc != i.next()),
+        TForCall => {
+            // The interpreter goes from here to the loop's body without stopping.
+            record.function.profile()[previous as usize + 1].record_run();
+            Some(i.ra() + 4).filter(|&first| frame.kind(first) != NIL)
+        }
+        Call if i.c() == 0 => {
+            let count = frame.slot_at(thread.top()).0.saturating_sub(i.ra().0);
+            site.shapes[0].record(count);
+            Some(i.ra()).filter(|_| count > 0)
+        }
+        Call | Vararg => Some(i.ra()).filter(|_| i.c() > 1),
+        GetUpval | GetTabUp | GetTable | GetI | GetField | Method => Some(i.ra()),
+        _ => None,
+    };
+    if let Some(result) = result {
+        site.result.record(frame.kind(result));
+    }
+}
+
+/// Looks at the instruction at `pc`, which is about to run.
+pub fn record(jit: &Jit, thread: Thread, pc: Pc) {
+    let frame = thread.frame();
+    let Some(record) = Prototype::of(frame.proto()) else { return };
+    record_outcome(record, thread, pc);
+    let mut i = frame.proto().instruction(pc);
+    if i.op == Opcode::TForPrep {
+        // The interpreter goes on to the first call of the iterator without stopping.
+        let site = &record.function.profile()[pc as usize];
+        site.record_run();
+        site.operands[0].record(frame.kind(i.ra() + 3));
+        i = frame.proto().instruction(i.target().unwrap_or(pc));
+    }
+
+    Observer { jit, frame, site: &record.function.profile()[i.pc as usize] }.instruction(i);
+}
+
+struct Observer<'a> {
+    jit: &'a Jit,
+    frame: Frame,
+    site: &'a SiteProfile,
+}
+
+impl Observer<'_> {
+    fn instruction(&self, i: Instruction) {
+        use Opcode::*;
+        self.site.record_run();
+        let (frame, proto) = (self.frame, self.frame.proto());
+        let upvalue =
+            |index| frame.closure().upvalue(index).map_or(Value::NIL, |upvalue| upvalue.value());
+        let (a, b, c) = (|| frame.get(i.ra()), || frame.get(i.rb()), || frame.get(i.rc()));
+        match i.op {
+            GetTabUp => self.global_access(upvalue(i.b()), proto.constant(i.c()), Event::Index),
+            SetTabUp => self.global_access(upvalue(i.a()), proto.constant(i.b()), Event::NewIndex),
+            GetTable => self.access(b(), c(), Event::Index),
+            GetI => self.access(b(), Value::integer(i.c().into()), Event::Index),
+            GetField => self.access(b(), proto.constant(i.c()), Event::Index),
+            Method => {
+                self.access(b(), if i.k() { proto.constant(i.c()) } else { c() }, Event::Index)
+            }
+            SetTable => self.access(a(), b(), Event::NewIndex),
+            SetI => self.access(a(), Value::integer(i.b().into()), Event::NewIndex),
+            SetField => self.access(a(), proto.constant(i.b()), Event::NewIndex),
+            Add | Sub | Mul | Mod | Pow | Div | Idiv | Band | Bor | Bxor | Shl | Shr => {
+                self.operands(&[b(), c()])
+            }
+            Unm | Bnot | Not | TestSet => self.operands(&[b()]),
+            op if op.is_arithmetic() => self.operands(&[b()]),
+            Len => self.overridable(&[b()], Event::Len),
+            Eq => self.overridable(&[a(), b()], Event::Eq),
+            Lt | Le => self.operands(&[a(), b()]),
+            op if op.is_test() => self.operands(&[a()]),
+            ForPrep => self.operands(&[a(), frame.get(i.ra() + 1)]),
+            ForLoop => self.operands(&[frame.get(i.ra() + 2)]),
+            Call | TailCall | TForCall => {
+                self.call(a(), if i.b() == 1 { Value::NIL } else { frame.get(i.ra() + 1) })
+            }
+            _ => {}
+        }
+    }
+
+    fn operands(&self, values: &[Value]) {
+        self.site
+            .operands
+            .iter()
+            .zip(values)
+            .for_each(|(kinds, value)| _ = kinds.record(value.kind()));
+    }
+
+    fn saw(&self, seen: Seen) {
+        self.site.record_flags(seen.bits());
+    }
+
+    fn target(&self, remember: impl FnOnce() -> usize) {
+        if !self.site.targets.is_megamorphic() {
+            self.site.targets.record(remember());
+        }
+    }
+
+    fn call(&self, callee: Value, first_argument: Value) {
+        self.operands(&[callee, first_argument]);
+        if let Some(closure) = callee.as_closure() {
+            // A callee needs a profile of its own before it can be inlined.
+            closure.proto().set_warm();
+            self.target(|| self.jit.remember(closure.proto()));
+        } else if callee.kind() == C_FUNCTION {
+            self.target(|| callee.payload() as usize);
+        }
+    }
+
+    fn overridable(&self, values: &[Value], event: Event) {
+        self.operands(values);
+        values
+            .iter()
+            .filter_map(|value| value.as_table())
+            .for_each(|table| _ = self.metamethod(table, event));
+    }
+
+    /// Returns the `__index` table, if that is what the event finds.
+    fn metamethod(&self, table: Table, event: Event) -> Option<Table> {
+        let handler = self.jit.global.metamethod(table, event);
+        let index_table = handler.as_table().filter(|_| matches!(event, Event::Index));
+        self.saw(match table.metatable() {
+            None => Seen::NO_METATABLE,
+            Some(_) if handler == Value::NIL => Seen::NO_METAMETHOD,
+            Some(_) if index_table.is_some() => Seen::INDEX_TABLE,
+            Some(_) => Seen::HANDLER,
+        });
+        index_table
+    }
+
+    fn global_access(&self, environment: Value, key: Value, event: Event) {
+        self.own_access(environment, key, event);
+        if let Some(table) = environment.as_table() {
+            self.target(|| self.jit.remember(table));
+        }
+    }
+
+    fn access(&self, receiver: Value, key: Value, event: Event) {
+        let Some((metatable, index_table)) = self.own_access(receiver, key, event) else { return };
+        self.target(|| self.jit.remember(index_table));
+        self.site.shapes[1]
+            .record(Shape::of(metatable, self.jit.global.event_name(Event::Index)).encode());
+        if metatable != index_table {
+            self.saw(Seen::SEPARATE_INDEX);
+        }
+    }
+
+    /// Returns the metatable and its `__index` table, if the access goes on to that.
+    fn own_access(&self, receiver: Value, key: Value, event: Event) -> Option<(Table, Table)> {
+        self.operands(&[receiver, key]);
+        let table = receiver.as_table()?;
+        let held = match key.as_short_string() {
+            Some(key) => {
+                self.site.shapes[0].record(Shape::of(table, key).encode());
+                table.find(key).map(|node| table.node_value(node))
+            }
+            None if key.kind() == INTEGER => table.element(key.payload() as i64),
+            None => None,
+        };
+        if table.is_watched() {
+            self.saw(Seen::WATCHED);
+        }
+        match held {
+            Some(Value::NIL) => self.saw(Seen::VACANT),
+            Some(value) => {
+                let fingerprint =
+                    (value.payload() ^ value.payload() >> 32) as u32 ^ u32::from(value.kind().0);
+                if self.site.replace_last(fingerprint).is_some_and(|last| last != fingerprint) {
+                    self.saw(Seen::CHANGING);
+                }
+                self.saw(Seen::VALUE);
+                return None;
+            }
+            None => self.saw(Seen::NO_PLACE),
+        }
+        table.metatable().zip(self.metamethod(table, event))
+    }
+}

@@ -1,0 +1,69 @@
+//! The JIT's record of a warm `Proto`, which that `Proto` owns.
+
+use crate::heap::Proto;
+use crate::stack::Frame;
+use jitd_agent::build::Flow;
+use jitd_agent::ir::{KindSet, Pc, Slot};
+use jitd_agent::{Function, FunctionInfo};
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+pub struct Prototype {
+    pub function: Function,
+    /// The address of a closure that has run, which matters while there is only one.
+    pub closure: Cell<usize>,
+    flow: OnceCell<Rc<Flow>>,
+    /// The kinds that each slot has had at each entry.
+    entry_kinds: RefCell<FxHashMap<Pc, Vec<KindSet>>>,
+}
+
+impl Prototype {
+    /// The record lives as long as the `Proto`, and so at least as long as the handle is valid.
+    pub fn of<'a>(proto: Proto) -> Option<&'a Prototype> {
+        // SAFETY: only `attach` sets the pointer, and only `detach` frees it.
+        unsafe { proto.jit_data().cast::<Prototype>().as_ref() }
+    }
+
+    /// The JIT must hear when `proto` is freed, and then call [`Prototype::detach`].
+    pub fn attach<'a>(proto: Proto, name: String) -> &'a Prototype {
+        let (file, line, lines) = (proto.source_name(), proto.first_line(), proto.lines());
+        let function =
+            Function::new(FunctionInfo { token: proto.address(), name, file, line, lines });
+        let (closure, flow, entry_kinds) = Default::default();
+        let record = Box::leak(Box::new(Prototype { function, closure, flow, entry_kinds }));
+        proto.set_jit_data(std::ptr::from_mut(record).cast());
+        record
+    }
+
+    pub fn detach(proto: Proto) {
+        let record = proto.jit_data().cast::<Prototype>();
+        proto.set_jit_data(std::ptr::null_mut());
+        if !record.is_null() {
+            // SAFETY: `attach` leaked this box, and the pointer to it has just been cleared.
+            unsafe { Box::from_raw(record) }.function.retire();
+        }
+    }
+
+    pub fn flow(&self, proto: Proto) -> Rc<Flow> {
+        self.flow.get_or_init(|| Rc::new(crate::flow::analyze(proto))).clone()
+    }
+
+    pub fn record_entry(&self, frame: Frame, pc: Pc) {
+        let mut entries = self.entry_kinds.borrow_mut();
+        let kinds = entries
+            .entry(pc)
+            .or_insert_with(|| vec![KindSet::EMPTY; frame.proto().end_slot().index()]);
+        for (slot, kinds) in (0..).map(Slot).zip(kinds) {
+            *kinds = *kinds | frame.kind(slot);
+        }
+    }
+
+    pub fn is_entry(&self, pc: Pc) -> bool {
+        self.entry_kinds.borrow().contains_key(&pc)
+    }
+
+    pub fn entry_kinds(&self, pc: Pc) -> Vec<KindSet> {
+        self.entry_kinds.borrow().get(&pc).cloned().unwrap_or_default()
+    }
+}

@@ -1,0 +1,180 @@
+//! Lua's values and memory, described to the compiler.
+
+use crate::abi::{self, TValue};
+use jitd_agent::ir::*;
+use std::mem::offset_of;
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident $name:literal $tag:literal $repr:ident,)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Numbered { $($kind,)* }
+        $($(#[$doc])* pub const $kind: Kind = Kind(Numbered::$kind as u8);)*
+        const KINDS: &[KindInfo] = &[$(KindInfo::new($name, $tag, Repr::$repr),)*];
+    };
+}
+
+kinds! {
+    NIL "nil" 0x00 Unit,
+    FALSE "false" 0x01 Unit,
+    TRUE "true" 0x11 Unit,
+    INTEGER "integer" 0x03 Int,
+    FLOAT "float" 0x13 Float,
+    LIGHT_USERDATA "light_userdata" 0x02 Int,
+    C_FUNCTION "c_function" 0x16 Pointer,
+    STRING "string" 0x44 Pointer,
+    LONG_STRING "long_string" 0x54 Pointer,
+    TABLE "table" 0x45 Pointer,
+    FUNCTION "function" 0x46 Pointer,
+    C_CLOSURE "c_closure" 0x66 Pointer,
+    USERDATA "userdata" 0x47 Pointer,
+    THREAD "thread" 0x48 Pointer,
+    /// A nil that is only found inside tables.
+    EMPTY "empty" 0x10 Unit,
+}
+
+pub const FALSY: KindSet = KindSet::of(&[NIL, FALSE]);
+pub const BOOLEANS: KindSet = KindSet::of(&[FALSE, TRUE]);
+pub const NUMBERS: KindSet = KindSet::of(&[INTEGER, FLOAT]);
+pub const STRINGS: KindSet = KindSet::of(&[STRING, LONG_STRING]);
+pub const FUNCTIONS: KindSet = KindSet::of(&[FUNCTION, C_FUNCTION, C_CLOSURE]);
+pub const COLLECTABLE: KindSet =
+    KindSet::of(&[STRING, LONG_STRING, TABLE, FUNCTION, C_CLOSURE, USERDATA, THREAD]);
+
+/// What a table can hold.
+pub fn entry_kinds() -> KindSet {
+    value_kinds() | EMPTY
+}
+
+/// What a register or an upvalue can hold.
+pub fn value_kinds() -> KindSet {
+    non_nil() | NIL
+}
+
+pub fn non_nil() -> KindSet {
+    COLLECTABLE | BOOLEANS | NUMBERS | LIGHT_USERDATA | C_FUNCTION
+}
+
+pub fn tag_of(kind: Kind) -> u8 {
+    KINDS[usize::from(kind.0)].tag as u8
+}
+
+pub fn name_of(kind: Kind) -> &'static str {
+    &KINDS[usize::from(kind.0)].name
+}
+
+pub fn repr_of(kind: Kind) -> Repr {
+    KINDS[usize::from(kind.0)].repr
+}
+
+/// Every variant of nil is [`NIL`].
+pub fn kind_of(tag: u8) -> Kind {
+    const BY_TAG: [Kind; 128] = {
+        let (mut by_tag, mut index) = ([NIL; 128], 0);
+        while index < EMPTY.0 {
+            by_tag[KINDS[index as usize].tag as usize] = Kind(index);
+            index += 1;
+        }
+        by_tag
+    };
+    BY_TAG[usize::from(tag & 0x7F)]
+}
+
+macro_rules! classes {
+    ($($(#[$doc:meta])* $class:ident $name:literal $mutability:ident,)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum NumberedClass { $($class,)* }
+        $($(#[$doc])* pub const $class: AliasClass = AliasClass(NumberedClass::$class as u8 + 1);)*
+        const CLASSES: &[(&str, Mutability)] = &[$(($name, Mutability::$mutability),)*];
+    };
+}
+
+classes! {
+    CONSTANT "constant" Immutable,
+    /// What the collector or a signal changes, and what no other class describes.
+    RUNTIME "runtime" Volatile,
+    /// The values of upvalues, and the registers that open ones point to.
+    UPVALUES "upvalues" Mutable,
+    /// Which upvalues a closure has, and where each keeps its value.
+    CELLS "cells" Mutable,
+    /// The values in hash parts, keyed by their string.
+    FIELDS "fields" Mutable,
+    /// Where hash parts are, and their keys.
+    NODES "nodes" Mutable,
+    ELEMENTS "elements" Mutable,
+    ARRAYS "arrays" Mutable,
+    /// `alimit`, which even reads move. An old value is still safe.
+    LIMITS "limits" Mutable,
+    METATABLES "metatables" Mutable,
+    /// A metatable's cache of the metamethods that it lacks.
+    ABSENCES "absences" Mutable,
+    /// Whether a table or an upvalue is watched, which only changes under a call.
+    WATCHES "watches" Mutable,
+}
+
+pub fn schema() -> Schema {
+    Schema::new(ValueModel { encoding: Encoding::Pair, kinds: KINDS.to_vec() }, CLASSES)
+}
+
+pub const VALUE_SIZE: i64 = size_of::<TValue>() as i64;
+pub const NODE_SIZE: i64 = size_of::<abi::Node>() as i64;
+
+/// The fields that compiled code reads and writes.
+pub mod at {
+    use super::*;
+    const FRAME: AliasClass = AliasClass::FRAME;
+
+    macro_rules! fields {
+        ($($name:ident: $class:ident $width:ident $owner:ident.$field:ident;)*) => {
+            $(pub const $name: Access = Access::new($class, Width::$width, offset_of!(abi::$owner, $field));)*
+        };
+    }
+
+    fields! {
+        MARKED: RUNTIME U8 Header.marked;
+        TOP: FRAME U64 LuaState.top;
+        CALL_INFO: FRAME U64 LuaState.ci;
+        GLOBAL: CONSTANT U64 LuaState.global;
+        STACK_LAST: RUNTIME U64 LuaState.stack_last;
+        TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
+        HOOK_MASK: RUNTIME U32 LuaState.hookmask;
+        GC_DEBT: RUNTIME U64 GlobalState.gc_debt;
+        NATIVE_STACK_LIMIT: RUNTIME U64 GlobalState.jitstacklimit;
+
+        CI_FUNC: FRAME U64 CallInfo.func;
+        CI_TOP: FRAME U64 CallInfo.top;
+        CI_NEXT: FRAME U64 CallInfo.next;
+        CI_SAVED_PC: FRAME U64 CallInfo.savedpc;
+        CI_EXTRA_ARGS: FRAME U32 CallInfo.nextraargs;
+        CI_RESULTS_AND_STATUS: FRAME U32 CallInfo.nresults;
+        CI_STATUS: FRAME U16 CallInfo.callstatus;
+        SLOT: FRAME U64 TValue.payload;
+
+        PROTO: CONSTANT U64 LClosure.p;
+        FIRST_UPVALUE: CELLS U64 LClosure.upvals;
+        PARAMETER_COUNT: CONSTANT U8 Proto.numparams;
+        FRAME_SIZE: CONSTANT U8 Proto.maxstacksize;
+        ENTRY: RUNTIME U64 Proto.jitentry;
+        UPVALUE_PLACE: CELLS U64 UpVal.v;
+        UPVALUE_WATCH: WATCHES U8 UpVal.watch;
+        UPVALUE: UPVALUES U64 TValue.payload;
+        SHORT_LENGTH: CONSTANT U8 TString.shrlen;
+        LONG_LENGTH: CONSTANT U64 TString.lnglen;
+
+        TABLE_WATCH: WATCHES U8 Table.flags;
+        TABLE_ABSENCES: ABSENCES U8 Table.flags;
+        TABLE_LIMIT_FLAG: LIMITS U8 Table.flags;
+        METATABLE: METATABLES U64 Table.metatable;
+        ARRAY: ARRAYS U64 Table.array;
+        ARRAY_LIMIT: LIMITS U32 Table.alimit;
+        ELEMENT: ELEMENTS U64 TValue.payload;
+        NODE_VECTOR: NODES U64 Table.node;
+        LOG_NODE_COUNT: NODES U8 Table.lsizenode;
+        LAST_FREE: RUNTIME U64 Table.lastfree;
+        NODE_KEY: NODES U64 Node.key;
+        NODE_KEY_TAG: NODES U8 Node.key_tag;
+        CURRENT_KEY_TAG: RUNTIME U8 Node.key_tag;
+        NODE_NEXT: NODES U32 Node.next;
+        FIELD: FIELDS U64 Node.payload;
+        ANY_VALUE: RUNTIME U64 TValue.payload;
+    }
+}

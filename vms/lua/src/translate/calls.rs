@@ -1,0 +1,348 @@
+//! Calls: finding the callee, and calling it when it is not inlined.
+
+use super::Translator;
+use super::frames::NO_ROOM;
+use super::returns::Destination;
+use crate::abi::MULTRET;
+use crate::builtins::Builtin;
+use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
+use crate::flow::MAX_OPEN_RESULTS;
+use crate::heap::{self, Proto};
+use crate::note::{Note, Top};
+use crate::prototype::Prototype;
+use crate::routines::*;
+use crate::schema::*;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Operand, Reason, Slot, Value};
+
+/// Where a call's function and arguments lie, and how many results it wants.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub function: Slot,
+    pub end: Top,
+    pub results: i32,
+}
+
+impl Translator<'_, '_> {
+    /// The call that `i` makes, before an iterator's arguments have been copied into place.
+    pub(super) fn describe_call(&self, i: Instruction) -> Call {
+        let end = if i.b() == 0 { self.current().note.top } else { Top::At(i.ra() + i.b()) };
+        match i.op {
+            Opcode::TForCall => {
+                Call { function: i.ra() + 4, end: Top::At(i.ra() + 7), results: i.c() as i32 }
+            }
+            Opcode::TailCall => Call { function: i.ra(), end, results: MULTRET },
+            _ => Call { function: i.ra(), end, results: i.c() as i32 - 1 },
+        }
+    }
+
+    pub(super) fn prepare_call(&mut self, i: Instruction) -> Call {
+        if i.op == Opcode::TForCall {
+            self.b.checkpoint();
+            let values = self.get_slots(i.ra(), i.ra() + 3);
+            self.set_slots(i.ra() + 4, &values);
+        }
+        self.describe_call(i)
+    }
+
+    pub(super) fn call(&mut self, i: Instruction) {
+        let call = self.describe_call(i);
+        if i.op == Opcode::TailCall {
+            self.close_upvalues(FUNCTION_SLOT);
+        } else if call.results == MULTRET {
+            let usual = self.site().shapes[0]
+                .only()
+                .filter(|&count| count <= MAX_OPEN_RESULTS && self.may_speculate(Reason::Arity));
+            self.current_mut().next_top =
+                usual.map_or(Top::Dynamic, |count| Top::At(call.function + count));
+        }
+
+        let callee = self.b.get(i.ra());
+        if let Some(known) = self.known_object(callee) {
+            return self.call_known(i, known);
+        }
+        if let Some(&proto) = self.fresh_closures.get(&self.b.graph().unrefined(callee)) {
+            return self.call_lua(i, Some(proto));
+        }
+        let (likely, targets) = (self.likely_kinds(callee, 0), &self.site().targets);
+        let can_guess = self.may_speculate(Reason::Target) && !targets.is_megamorphic();
+        if let Some(address) = targets.only().filter(|&address| {
+            can_guess && likely == C_FUNCTION.into() && Builtin::at(address).is_some()
+        }) {
+            let builtin = heap::Value::c_function(address);
+            self.require_identity(callee, builtin, Otherwise::Exit(Reason::Target));
+            return self.call_known(i, builtin);
+        }
+        if !likely.contains(FUNCTION) {
+            return self.call_through_runtime(i);
+        }
+        let closure = self.expect(callee, 0, FUNCTION);
+        if can_guess {
+            self.call_profiled_closures(i, closure);
+        }
+        self.call_lua(i, None);
+    }
+
+    fn call_known(&mut self, i: Instruction, callee: heap::Value) {
+        let builtin =
+            (callee.kind() == C_FUNCTION).then(|| Builtin::at(callee.payload() as usize)).flatten();
+        match callee.as_closure() {
+            Some(closure) => self.call_lua(i, Some(closure.proto())),
+            None if builtin.is_some_and(|builtin| self.call_builtin(i, builtin)) => {}
+            None => self.call_through_runtime(i),
+        }
+    }
+
+    /// Tests for each function that the site has called, where that lets it be inlined.
+    fn call_profiled_closures(&mut self, i: Instruction, closure: Value) {
+        let seen: Vec<Proto> = self
+            .site()
+            .targets
+            .ranked()
+            .filter_map(|address| self.jit.recall(address)?.as_proto())
+            .collect();
+        let chosen: Vec<Proto> =
+            seen.iter().copied().filter(|&proto| self.can_inline(i, proto)).collect();
+        for (index, &proto) in chosen.iter().enumerate() {
+            let other = self.b.label();
+            let otherwise = self.exit_or(other, Reason::Target, index + 1 < seen.len());
+            let only_closure = Prototype::of(proto)
+                .filter(|_| proto.has_one_closure())
+                .and_then(|record| self.jit.recall(record.closure.get()));
+            match only_closure
+                .map(|object| object.as_value())
+                .filter(|value| value.as_closure().is_some_and(|it| it.proto() == proto))
+            {
+                Some(only) => _ = self.require_identity(closure, only, otherwise),
+                None => {
+                    let operands =
+                        [self.b.load(closure, at::PROTO), self.weak_address(proto, "prototype")];
+                    let is_it = self.b.op(Op::Ieq, &operands);
+                    self.b.require(is_it, otherwise);
+                }
+            }
+            self.call_lua(i, Some(proto));
+            self.b.bind(other);
+        }
+    }
+
+    fn call_lua(&mut self, i: Instruction, proto: Option<Proto>) {
+        match proto {
+            _ if !self.b.is_reachable() => {}
+            Some(proto) if self.can_inline(i, proto) => self.inline(i, proto),
+            _ if i.op == Opcode::TailCall && self.current().destination == Destination::Caller => {
+                self.jump_to_compiled(i, proto)
+            }
+            _ => self.call_compiled(i, proto),
+        }
+    }
+
+    /// Returns the callee's `Proto`, once its frame is sure to fit at `frame`.
+    fn require_room_for_callee(
+        &mut self,
+        i: Instruction,
+        frame: Slot,
+        known: Option<Proto>,
+    ) -> Value {
+        if let Some(proto) = known {
+            self.use_slots(proto.end_slot() + frame.0);
+            return self.weak_address(proto, "prototype");
+        }
+        let closure = self.b.get(i.ra());
+        let closure = self.b.narrow(closure, FUNCTION.into());
+        let proto = self.b.load(closure, at::PROTO);
+        let (registers, size) =
+            (self.b.slot_address(frame + 1), self.b.load(proto, at::FRAME_SIZE));
+        let end = self.slots_past(registers, size);
+        self.require_stack_up_to(end);
+        proto
+    }
+
+    /// Gives nil to the parameters that have no argument, and says where the arguments end.
+    fn complete_arguments(
+        &mut self,
+        function: Value,
+        mut end: Value,
+        given: Option<u32>,
+        proto: Value,
+        known: Option<Proto>,
+    ) {
+        let wanted = known.map(Proto::parameter_count);
+        if let Some((given, wanted)) = given.zip(wanted) {
+            let nil = self.b.singleton(NIL);
+            (given..wanted).for_each(|index| self.store_in_frame(function, 1 + index, nil));
+            end = self.b.op_int(Op::Iadd, function, i64::from(1 + given.max(wanted)) * VALUE_SIZE);
+        } else {
+            let (wanted, first) = (
+                self.b.load(proto, at::PARAMETER_COUNT),
+                self.b.op_int(Op::Iadd, function, VALUE_SIZE),
+            );
+            let needed = self.slots_past(first, wanted);
+            end = self.fill_with_nil(end, needed);
+        }
+        if known.is_none_or(Proto::is_vararg) {
+            self.b.store(self.state, at::TOP, end);
+        }
+    }
+
+    fn argument_count(call: Call) -> Option<u32> {
+        if let Top::At(end) = call.end { Some(end.0 - call.function.0 - 1) } else { None }
+    }
+
+    /// Moves a tail call's function and arguments down to `frame`, and returns where they end.
+    fn move_call_down(&mut self, call: Call, frame: Value) -> Value {
+        let count = self.move_values(call.function, call.end, frame);
+        self.slots_past(frame, count)
+    }
+
+    /// A tail call that reuses the unit's own `CallInfo`.
+    fn jump_to_compiled(&mut self, i: Instruction, known: Option<Proto>) {
+        let (call, root) = (self.describe_call(i), self.b.argument());
+        self.poll();
+        let proto = self.require_room_for_callee(i, FUNCTION_SLOT, known);
+        let frame = self.leave_outermost_frame();
+        let end = self.move_call_down(call, frame);
+        self.complete_arguments(frame, end, Self::argument_count(call), proto, known);
+        self.mark_tail_called(root);
+        let entry = self.b.load(proto, at::ENTRY);
+        self.b.tail_call(entry, root);
+    }
+
+    fn call_compiled(&mut self, i: Instruction, known: Option<Proto>) {
+        let (before, is_tail) = (self.current().note, i.op == Opcode::TailCall);
+        let call = self.describe_call(i);
+        let (frame, results) =
+            if is_tail { (FUNCTION_SLOT, before.results) } else { (call.function, call.results) };
+        let (global, stack_pointer) = (self.global_state(), self.b.op(Op::StackPointer, &[]));
+        let limit = self.b.load(global, at::NATIVE_STACK_LIMIT);
+        let is_too_deep = self.b.op(Op::Ult, &[stack_pointer, limit]);
+        self.b.require_not(is_too_deep, NO_ROOM);
+        let proto = self.require_room_for_callee(i, frame, known);
+        // A tail call from an inlined function takes over that function's place.
+        let call_infos = self.reserve_call_infos(usize::from(!is_tail));
+        let callee = call_infos[call_infos.len() - 1];
+
+        self.prepare_call(i);
+        let function = self.b.slot_address(frame);
+        let end = if is_tail {
+            self.set_note(Note { is_gone: true, ..before });
+            let end = self.move_call_down(call, function);
+            self.b.forget_from(FUNCTION_SLOT);
+            end
+        } else {
+            self.top_address(call.end)
+        };
+        self.b.write_out();
+        self.complete_arguments(function, end, Self::argument_count(call), proto, known);
+        self.start_call_info(
+            callee,
+            function,
+            Note { results, is_tail_called: is_tail, ..Note::default() },
+        );
+        self.publish_frames(&call_infos);
+
+        let (interpret, returned, entry) =
+            (self.b.label(), self.b.label(), self.b.load(proto, at::ENTRY));
+        let count = self.b.call(COMPILED_CODE, entry, &[Operand::Int], &[callee]);
+        self.b.unless_failed(count, interpret);
+        self.b.goto(returned, &[count]);
+        self.b.bind(interpret);
+        let count = self.b.call_routine(&FINISH_CALL, &[self.state, callee, count]);
+        let count = self.b.join(returned, count);
+
+        self.reclaim_frames(&call_infos);
+        self.adjust_results(frame, count, results);
+        if is_tail {
+            self.return_results_of_tail_call(i);
+            self.set_note(before);
+        } else {
+            self.take_results(i, call);
+        }
+    }
+
+    /// Compiled code leaves at least one value, and the rest of adjusting to its caller.
+    fn adjust_results(&mut self, first: Slot, count: Value, wanted: i32) {
+        if matches!(wanted, 0 | 1) {
+            return;
+        }
+        let address = self.b.slot_address(first);
+        let end = self.slots_past(address, count);
+        if wanted == MULTRET {
+            return self.b.store(self.state, at::TOP, end);
+        }
+        let needed = self.b.slot_address(first + wanted as u32);
+        self.fill_with_nil(end, needed);
+    }
+
+    /// Calls anything: a C function, a callable object, or a value that raises an error.
+    pub(super) fn call_through_runtime(&mut self, i: Instruction) {
+        let is_last_frame =
+            i.op == Opcode::TailCall && self.current().destination == Destination::Caller;
+        if i.op == Opcode::TailCall && !is_last_frame {
+            // A C function runs above its tail caller, but nothing else does. The profile of this
+            // exit keeps the function from being inlined again.
+            let callee = self.b.get(i.ra());
+            self.b.require_kind(callee, FUNCTIONS - FUNCTION, Otherwise::Exit(Reason::Type));
+        }
+        let call_infos = self.reserve_call_infos(0);
+        let call = self.prepare_call(i);
+        self.store_top(call.end);
+        self.publish_frames(&call_infos);
+        let function = self.b.slot_address(call.function);
+        if is_last_frame {
+            let (status, starts_lua) =
+                (self.b.call_routine(&TAIL_CALL, &[self.state, function]), self.b.label());
+            self.b.unless_failed(status, starts_lua);
+            let returned = self.b.label();
+            self.b.goto(returned, &[]);
+            self.b.bind(starts_lua);
+            self.b.ret(status);
+            self.b.bind(returned);
+        } else {
+            let results = self.b.int(call.results.into());
+            self.b.call_routine(&CALL, &[self.state, function, results]);
+        }
+        self.reclaim_frames(&call_infos);
+        if i.op == Opcode::TailCall {
+            // The return that follows a tail call passes the results on.
+            self.current_mut().next_top = Top::Dynamic;
+        }
+        self.take_results(i, call);
+    }
+
+    /// Goes on after a call that has left its results in memory.
+    fn take_results(&mut self, i: Instruction, call: Call) {
+        self.b.forget_from(call.function);
+        let next_top = self.current().next_top;
+        self.with_top(if call.results == MULTRET { Top::Dynamic } else { Top::Unused }, |this| {
+            this.resume_after_call(i.next());
+            if let Top::At(end) = next_top {
+                this.require_top_at(end);
+            }
+        });
+        self.continue_with_results(i, call);
+    }
+
+    pub(super) fn require_top_at(&mut self, end: Slot) {
+        let tops = [self.top_address(Top::Dynamic), self.top_address(Top::At(end))];
+        let is_expected = self.b.op(Op::Ieq, &tops);
+        self.b.require(is_expected, Otherwise::Exit(Reason::Arity));
+    }
+
+    pub(super) fn continue_with_results(&mut self, i: Instruction, call: Call) {
+        let next_top = self.current().next_top;
+        let has_result =
+            call.results > 0 || matches!(next_top, Top::At(end) if end > call.function);
+        if i.op == Opcode::Call
+            && has_result
+            && self.current().flow.live(i.next()).contains(call.function)
+        {
+            self.with_top(next_top, |this| {
+                this.b.resume_at(i.next());
+                let result = this.b.get(call.function);
+                this.speculate_result(result);
+            });
+        }
+        self.continue_at(i.next());
+    }
+}

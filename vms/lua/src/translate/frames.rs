@@ -1,0 +1,182 @@
+//! Keeps Lua's stack and `CallInfo` list true at the points where anything can see them.
+//!
+//! While compiled code runs, `L->ci` is the outermost frame's, and inlined frames have none. Around
+//! a call that can see frames, each gets one.
+
+use super::returns::Destination;
+use super::{Activation, Translator};
+use crate::abi::CIST_TAIL;
+use crate::flow::MAX_OPEN_RESULTS;
+use crate::heap::Proto;
+use crate::note::{Note, Top};
+use crate::schema::*;
+use jitd_agent::build::{FrameSpec, Otherwise};
+use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
+
+pub(super) const NO_ROOM: Otherwise = Otherwise::Exit(Reason::Stack);
+
+impl Translator<'_, '_> {
+    /// Starts on a function whose frame begins at `slot` of the current one.
+    pub(super) fn activate(
+        &mut self,
+        proto: Proto,
+        slot: Slot,
+        pc: Pc,
+        note: Note,
+        destination: Destination,
+    ) {
+        let record = self.jit.prototype(proto, || None);
+        let (flow, base) =
+            (record.flow(proto), slot + self.activations.last().map_or(0, |caller| caller.base.0));
+        self.weak_address(proto, "prototype");
+        self.b.assume(crate::jit::is_untampered(proto));
+        let function = self.b.function(&record.function);
+        let spec = FrameSpec {
+            function,
+            flow: flow.clone(),
+            base: slot,
+            pc,
+            slot_kinds: value_kinds(),
+            shared_class: UPVALUES,
+        };
+        let (instruction, next_top) = (proto.instruction(pc), Top::Unused);
+        self.activations.push(Activation {
+            proto,
+            record,
+            flow,
+            base,
+            destination,
+            note,
+            instruction,
+            next_top,
+            general_case: None,
+        });
+        self.b.push_frame(spec);
+        self.set_note(note);
+        self.use_slots(proto.end_slot() + MAX_OPEN_RESULTS);
+    }
+
+    /// Extends the unit's claim on the stack up to a slot of the current frame.
+    pub(super) fn use_slots(&mut self, end: Slot) {
+        self.extent = self.extent.max(end + self.current().base.0);
+    }
+
+    /// Checks once that all frames of the unit fit, and keeps the collector from shrinking them away.
+    pub(super) fn claim_stack(&mut self) {
+        let (base, root) = (self.b.frame_base(), self.b.argument());
+        let end = self.b.op(Op::Iadd, &[base, self.extent_bytes]);
+        self.require_stack_up_to(end);
+        self.b.store(root, at::CI_TOP, end);
+    }
+
+    pub(super) fn require_stack_up_to(&mut self, end: Value) {
+        let last = self.b.load(self.state, at::STACK_LAST);
+        let overflows = self.b.op(Op::Ult, &[last, end]);
+        self.b.require_not(overflows, NO_ROOM);
+    }
+
+    pub(super) fn global_state(&mut self) -> Value {
+        self.b.load(self.state, at::GLOBAL)
+    }
+
+    /// Leaves if a hook has been set, which is also how Ctrl-C arrives.
+    pub(super) fn poll(&mut self) {
+        let hooks = self.b.load(self.state, at::HOOK_MASK);
+        let no_hooks = self.is_zero(hooks);
+        self.b.require(no_hooks, Otherwise::Exit(Reason::Interrupt));
+    }
+
+    pub(super) fn reload_base(&mut self) {
+        let root = self.b.argument();
+        let base = self.b.load(root, at::CI_FUNC);
+        self.b.set_frame_base(base);
+    }
+
+    /// The address of the value that lies `count` slots past `first`.
+    pub(super) fn slots_past(&mut self, first: Value, count: Value) -> Value {
+        let bytes = self.b.op_int(Op::Imul, count, VALUE_SIZE);
+        self.b.op(Op::Iadd, &[first, bytes])
+    }
+
+    pub(super) fn top_address(&mut self, top: Top) -> Value {
+        match top {
+            Top::At(slot) => self.b.slot_address(slot),
+            Top::Dynamic | Top::Unused => self.b.load(self.state, at::TOP),
+        }
+    }
+
+    pub(super) fn store_top(&mut self, top: Top) {
+        if let Top::At(slot) = top {
+            let address = self.b.slot_address(slot);
+            self.b.store(self.state, at::TOP, address);
+        }
+    }
+
+    /// Finds a `CallInfo` for each frame, and `extra` more. These are the last guards before a call.
+    pub(super) fn reserve_call_infos(&mut self, extra: usize) -> Vec<Value> {
+        let frames = self.activations.iter().filter(|activation| !activation.note.is_gone).count();
+        let mut call_infos = vec![self.b.argument()];
+        for index in 1..frames + extra {
+            let next = self.b.load(call_infos[index - 1], at::CI_NEXT);
+            call_infos.push(self.require_non_null(next, NO_ROOM));
+        }
+        call_infos
+    }
+
+    pub(super) fn start_call_info(&mut self, call_info: Value, function: Value, note: Note) {
+        let status = if note.is_tail_called { CIST_TAIL } else { 0 };
+        let both = self.b.int(i64::from(note.results as u16) | i64::from(status) << 16);
+        self.b.store(call_info, at::CI_FUNC, function);
+        self.b.store(call_info, at::CI_RESULTS_AND_STATUS, both);
+    }
+
+    pub(super) fn mark_tail_called(&mut self, call_info: Value) {
+        let status = self.b.load(call_info, at::CI_STATUS);
+        let marked = self.b.op_int(Op::Ior, status, CIST_TAIL.into());
+        self.b.store(call_info, at::CI_STATUS, marked);
+    }
+
+    /// Fills in the frames' `CallInfo`s, and makes the last of `call_infos` current.
+    pub(super) fn publish_frames(&mut self, call_infos: &[Value]) {
+        let present = self.activations.iter().filter(|activation| !activation.note.is_gone);
+        let frames: Vec<_> =
+            present.map(|it| (it.proto, it.base, it.note, it.instruction.pc)).collect();
+        for (depth, (&call_info, (proto, base, note, pc))) in
+            call_infos.iter().zip(frames).enumerate()
+        {
+            let code = self.address(
+                proto.code().as_ptr() as usize + size_of::<u32>() * (pc as usize + 1),
+                || format!("pc {pc}"),
+            );
+            self.b.store(call_info, at::CI_SAVED_PC, code);
+            if depth > 0 {
+                let root = self.b.frame_base();
+                let [function, end] = [base, proto.end_slot() + base.0]
+                    .map(|slot| self.b.op_int(Op::Iadd, root, i64::from(slot.0) * VALUE_SIZE));
+                self.start_call_info(call_info, function, note);
+                self.b.store(call_info, at::CI_TOP, end);
+            } else if note.is_tail_called {
+                self.mark_tail_called(call_info);
+            }
+        }
+        if let [_, .., innermost] = *call_infos {
+            self.b.store(self.state, at::CALL_INFO, innermost);
+        }
+    }
+
+    /// Takes back the frames after a call, which may have moved the stack.
+    pub(super) fn reclaim_frames(&mut self, call_infos: &[Value]) {
+        if let [root, _, ..] = *call_infos {
+            self.b.store(self.state, at::CALL_INFO, root);
+        }
+        self.reload_base();
+    }
+
+    /// Has the collector run, if it is due, before an instruction that allocates.
+    pub(super) fn collect_if_due(&mut self) {
+        let (global, zero) = (self.global_state(), self.b.int(0));
+        let debt = self.b.load(global, at::GC_DEBT);
+        let is_due = self.b.op(Op::Ilt, &[zero, debt]);
+        self.b.pause_if(is_due, Reason::Collect);
+    }
+}

@@ -1,0 +1,80 @@
+//! The general case of an instruction: `luaJ_execute` runs it on the frame in memory.
+
+use super::Translator;
+use crate::bytecode::{Instruction, Opcode};
+use crate::note::Top;
+use crate::routines::EXECUTE;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Pc, Value};
+
+impl Translator<'_, '_> {
+    pub(super) fn general_case(&mut self, i: Instruction) {
+        use Opcode::*;
+        if matches!(i.op, Call | TailCall | TForCall) {
+            return self.call_through_runtime(i);
+        }
+        let call_infos = self.reserve_call_infos(0);
+        self.store_top(self.current().note.top);
+        self.publish_frames(&call_infos);
+        let outcome = self.b.call_routine(&EXECUTE, &[self.state]);
+        self.reclaim_frames(&call_infos);
+        match i.op {
+            op if op.is_test() => {
+                self.resume_either(outcome, i.destination(true), i.destination(false))
+            }
+            ForPrep => {
+                self.b.forget_from(i.ra());
+                self.resume_either(outcome, i.target().unwrap_or(i.next()), i.next());
+            }
+            TForPrep => self.resume_and_continue(i.target().unwrap_or(i.next())),
+            // The variables are closed now, so running the return again would only return.
+            Return => {
+                self.resume_after_call(i.pc);
+                self.return_values(i);
+            }
+            VarargPrep => {
+                self.resume_after_call(i.next());
+                self.claim_stack();
+                self.continue_at(i.next());
+            }
+            SetTabUp | SetTable | SetI | SetField | SetList | Close | Tbc => {
+                self.resume_and_continue(i.next())
+            }
+            Vararg | Concat => {
+                self.b.forget_from(i.ra());
+                self.current_mut().next_top =
+                    if i.op == Vararg { Top::Dynamic } else { Top::Unused };
+                self.resume_and_continue(i.next());
+            }
+            _ => {
+                self.b.forget(i.ra());
+                if i.op == Method {
+                    self.b.forget(i.ra() + 1);
+                }
+                self.resume_after_call(i.next());
+                let result = self.b.get(i.ra());
+                self.speculate_result(result);
+                self.continue_at(i.next());
+            }
+        }
+    }
+
+    /// Leaves at `pc` if the call broke an assumption or set a hook.
+    pub(super) fn resume_after_call(&mut self, pc: Pc) {
+        self.b.resume_at(pc);
+        self.poll();
+    }
+
+    fn resume_and_continue(&mut self, pc: Pc) {
+        self.with_top(self.current().next_top, |this| this.resume_after_call(pc));
+        self.continue_at(pc);
+    }
+
+    fn resume_either(&mut self, outcome: Value, if_nonzero: Pc, if_zero: Pc) {
+        let (zero, is_zero) = (self.b.label(), self.is_zero(outcome));
+        self.b.require_not(is_zero, Otherwise::Goto(zero));
+        self.resume_and_continue(if_nonzero);
+        self.b.bind(zero);
+        self.resume_and_continue(if_zero);
+    }
+}

@@ -1,0 +1,224 @@
+//! Turns Lua bytecode and its profile into a unit.
+//!
+//! Each instruction has a fast path for what the profile saw. Where that path's conditions fail,
+//! control either exits or, if the profile or an earlier exit showed the need, goes to the
+//! instruction's general case, which is a call into the runtime with the frames written out.
+
+mod arith;
+mod builtins;
+mod calls;
+mod compare;
+mod constants;
+mod fields;
+mod frames;
+mod general;
+mod inline;
+mod loops;
+mod returns;
+mod speculate;
+mod tables;
+mod upvalues;
+
+use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
+use crate::heap::{self, Proto};
+use crate::jit::Jit;
+use crate::note::{Note, Top};
+use crate::prototype::Prototype;
+use crate::schema::*;
+use crate::stack::Thread;
+use jitd_agent::Request;
+use jitd_agent::build::{Flow, Label};
+use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
+use returns::Destination;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// A function being translated: the unit's own, or an inlined one.
+struct Activation<'a> {
+    proto: Proto,
+    record: &'a Prototype,
+    flow: Rc<Flow>,
+    /// Counted from the outermost frame.
+    base: Slot,
+    destination: Destination,
+    /// Holds before the current instruction.
+    note: Note,
+    instruction: Instruction,
+    /// Where the values that the current instruction leaves end.
+    next_top: Top,
+    /// The current instruction's general case, once something goes there.
+    general_case: Option<Label>,
+}
+
+struct Translator<'a, 'vm> {
+    b: &'a mut Request<'vm>,
+    jit: &'a Jit,
+    thread: Thread,
+    activations: Vec<Activation<'a>>,
+    /// The `lua_State`.
+    state: Value,
+    /// The end of the slots that the unit uses, and the constant that will say so in bytes.
+    extent: Slot,
+    extent_bytes: Value,
+    /// The closures that the unit makes itself.
+    fresh_closures: FxHashMap<Value, Proto>,
+}
+
+/// Builds the unit that enters the running function at `pc`. Its argument is the `CallInfo`.
+pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
+    let (state, extent_bytes) = (b.op(Op::Context, &[]), b.unsettled());
+    let (activations, fresh_closures) = Default::default();
+    let mut translator = Translator {
+        b,
+        jit,
+        thread,
+        activations,
+        state,
+        extent: Slot(0),
+        extent_bytes,
+        fresh_closures,
+    };
+    translator.enter(pc);
+    translator.walk();
+    translator.b.settle(extent_bytes, i64::from(translator.extent.0) * VALUE_SIZE);
+}
+
+impl<'a> Translator<'a, '_> {
+    fn current(&self) -> &Activation<'a> {
+        &self.activations[self.activations.len() - 1]
+    }
+
+    fn current_mut(&mut self) -> &mut Activation<'a> {
+        self.activations.last_mut().expect("there is always the outermost function")
+    }
+
+    fn enter(&mut self, pc: Pc) {
+        let closure = self.thread.frame().closure();
+        self.reload_base();
+        self.activate(closure.proto(), Slot(0), pc, Note::default(), Destination::Caller);
+        let unknown = self.b.get(FUNCTION_SLOT);
+        let mut known = self.b.narrow(unknown, FUNCTION.into());
+        if closure.proto().has_one_closure() {
+            self.b.assume(crate::jit::has_one_closure(closure.proto()));
+            let constant = self.weak_constant(heap::Object::from(closure).as_value());
+            self.b.refine(std::mem::replace(&mut known, constant), constant);
+        }
+        let Activation { record, flow, .. } = self.current();
+        let (seen, flow) = (record.entry_kinds(pc), flow.clone());
+        for slot in flow.live(pc).iter().filter(|&slot| !flow.shared(pc).contains(slot)) {
+            let value = self.b.get(slot);
+            self.speculate(value, seen.get(slot.index()).copied());
+        }
+        if closure.proto().instruction(pc).op != Opcode::VarargPrep {
+            self.claim_stack();
+        }
+    }
+
+    /// Translates every instruction of the current function that control reaches.
+    fn walk(&mut self) {
+        while let Some(position) = self.b.next_instruction() {
+            let current = self.current_mut();
+            let i = current.proto.instruction(position.pc);
+            current.instruction = i;
+            let top = std::mem::take(&mut current.next_top);
+            self.set_note(Note { top, ..self.current().note });
+            if position.starts_loop {
+                self.poll();
+            }
+            if self.has_never_run(i) && self.may_speculate(Reason::Unreached) {
+                self.b.exit(Reason::Unreached);
+                continue;
+            }
+            self.fast_path(i);
+            if self
+                .current_mut()
+                .general_case
+                .take()
+                .is_some_and(|label| self.b.bind(label).is_some())
+            {
+                self.general_case(i);
+            }
+        }
+    }
+
+    fn has_never_run(&self, i: Instruction) -> bool {
+        // The profiler sees neither of these.
+        let follows_tail_call =
+            i.pc > 0 && self.current().proto.instruction(i.pc - 1).op == Opcode::TailCall;
+        self.site().runs() == 0 && i.op != Opcode::VarargPrep && !follows_tail_call
+    }
+
+    fn fast_path(&mut self, i: Instruction) {
+        use Opcode::*;
+        let result = match i.op {
+            Move => self.b.get(i.rb()),
+            LoadI => self.b.int(i.signed_bx()),
+            LoadF => self.b.float(i.signed_bx() as f64),
+            LoadK => self.constant(i.bx()),
+            LoadKx => self.constant(i.extra_argument()),
+            LoadFalse | LFalseSkip => self.b.singleton(FALSE),
+            LoadTrue => self.b.singleton(TRUE),
+            LoadNil => {
+                let nil = self.b.singleton(NIL);
+                (1..=i.b()).for_each(|offset| self.b.set(i.ra() + offset, nil));
+                nil
+            }
+            GetUpval => self.get_upvalue(i.b()),
+            GetTabUp | GetTable | GetI | GetField | Method => self.get(i),
+            NewTable => self.new_table(i),
+            Closure => self.new_closure(i),
+            Unm | Bnot => self.unary(i),
+            Not => self.logical_not(i),
+            Len => self.length(i),
+            op if op.is_arithmetic() => self.arithmetic(i),
+            _ => return self.statement(i),
+        };
+        self.b.set(i.ra(), result);
+        self.continue_at(i.next());
+    }
+
+    fn statement(&mut self, i: Instruction) {
+        use Opcode::*;
+        match i.op {
+            SetUpval => self.set_upvalue(i),
+            SetTabUp | SetTable | SetI | SetField => self.set(i),
+            SetList => self.set_list(i),
+            Close => self.close(i.ra()),
+            Vararg if i.c() > 0 => self.fixed_varargs(i),
+            Jmp => return self.jump(i),
+            op if op.is_test() => return self.test(i),
+            Call | TailCall | TForCall => return self.call(i),
+            Return | Return0 | Return1 => return self.return_from(i),
+            ForPrep => return self.for_prepare(i),
+            ForLoop => return self.for_loop(i),
+            TForPrep => return self.iterator_prepare(i),
+            TForLoop => return self.iterator_loop(i),
+            // These are calls into the runtime in the interpreter too.
+            Concat | Tbc | Vararg | VarargPrep => return self.general_case(i),
+            // The rest belong to the instruction before them, so only damaged bytecode gets here.
+            _ => return self.b.exit(Reason::Override),
+        }
+        self.continue_at(i.next());
+    }
+
+    fn set_note(&mut self, note: Note) {
+        self.current_mut().note = note;
+        self.b.set_note(note.into());
+    }
+
+    /// Runs `after`, whose frame states lie past the current instruction.
+    fn with_top(&mut self, top: Top, after: impl FnOnce(&mut Self)) {
+        let before = self.current().note;
+        self.set_note(Note { top, ..before });
+        after(self);
+        self.set_note(before);
+    }
+
+    fn continue_at(&mut self, pc: Pc) {
+        self.with_top(self.current().next_top, |this| this.b.continue_at(pc));
+    }
+
+    fn jump(&mut self, i: Instruction) {
+        self.continue_at(i.target().unwrap_or(i.next()));
+    }
+}

@@ -1,0 +1,313 @@
+//! Table access by any key, array parts, constructors and length. Constant strings are in `fields`.
+
+use super::Translator;
+use crate::abi::{self, Event};
+use crate::bytecode::{Instruction, Opcode};
+use crate::note::Top;
+use crate::profiler::Seen;
+use crate::routines::*;
+use crate::schema::*;
+use jitd_agent::build::{Label, Otherwise};
+use jitd_agent::ir::{Op, Reason, Value};
+
+impl Translator<'_, '_> {
+    /// The table of a global access, as a constant if it is always the same one.
+    fn environment(&mut self, upvalue: u32) -> Value {
+        let environment = self.upvalue(upvalue);
+        let usual = self
+            .site()
+            .targets
+            .only()
+            .and_then(|address| self.jit.recall(address))
+            .map(|object| object.as_value());
+        match usual.filter(|usual| usual.kind() == TABLE && self.may_speculate(Reason::Target)) {
+            Some(usual) if self.known_object(environment).is_none() => {
+                self.require_identity(environment, usual, Otherwise::Exit(Reason::Target))
+            }
+            _ => environment,
+        }
+    }
+
+    /// Returns the constant that `value` has been found to be.
+    pub(super) fn require_identity(
+        &mut self,
+        value: Value,
+        expected: crate::heap::Value,
+        otherwise: Otherwise,
+    ) -> Value {
+        let (value, constant) =
+            (self.b.require_kind(value, expected.kind(), otherwise), self.weak_constant(expected));
+        let is_same = self.b.op(Op::Ieq, &[value, constant]);
+        self.b.require(is_same, otherwise);
+        self.b.refine(value, constant);
+        constant
+    }
+
+    pub(super) fn get(&mut self, i: Instruction) -> Value {
+        let receiver =
+            if i.op == Opcode::GetTabUp { self.environment(i.b()) } else { self.b.get(i.rb()) };
+        let key = match i.op {
+            Opcode::GetTable => self.b.get(i.rc()),
+            Opcode::GetI => self.b.int(i.c().into()),
+            Opcode::Method => self.constant_or_register(i),
+            _ => self.constant(i.c()),
+        };
+        let value = match self.known_object(key).and_then(|key| key.as_short_string()) {
+            Some(name) => self.get_field(receiver, key, name),
+            None => {
+                let (table, key) =
+                    (self.expect(receiver, 0, TABLE), self.speculate_operand(key, 1));
+                self.get_element(table, key)
+            }
+        };
+        let value = self.speculate_result(value);
+        if i.op == Opcode::Method {
+            let receiver = self.b.get(i.rb());
+            self.b.set(i.ra() + 1, receiver);
+        }
+        value
+    }
+
+    /// The place of an element. Any key outside the array goes to `elsewhere`.
+    fn element_place(&mut self, table: Value, key: Value, elsewhere: Label) -> Value {
+        let likely = self.likely_kinds(key, 1);
+        if !likely.contains(INTEGER) || !self.saw(Seen::VALUE | Seen::VACANT) {
+            self.b.goto(elsewhere, &[]);
+        }
+        let otherwise = self.exit_or(elsewhere, Reason::Type, likely != INTEGER.into());
+        let index = self.b.require_kind(key, INTEGER, otherwise);
+        self.place_in_array(
+            table,
+            index,
+            self.exit_or(elsewhere, Reason::Bounds, self.saw(Seen::NO_PLACE)),
+        )
+    }
+
+    pub(super) fn place_in_array(
+        &mut self,
+        table: Value,
+        index: Value,
+        outside: Otherwise,
+    ) -> Value {
+        let (offset, limit) =
+            (self.b.op_int(Op::Iadd, index, -1), self.b.load(table, at::ARRAY_LIMIT));
+        let is_inside = self.b.op(Op::Ult, &[offset, limit]);
+        let offset = self.b.require_for(offset, is_inside, outside);
+        let array = self.b.load(table, at::ARRAY);
+        self.slots_past(array, offset)
+    }
+
+    /// Goes on if an entry of a table has a value. If there was always one, checks its kind as well.
+    pub(super) fn require_present(&mut self, entry: Value, vacant: Label) -> Value {
+        let otherwise = self.exit_or(vacant, Reason::Type, self.saw(Seen::VACANT));
+        let usual = self
+            .worth_guarding(self.site().result.kinds())
+            .filter(|_| matches!(otherwise, Otherwise::Exit(_)));
+        self.b.require_kind(
+            entry,
+            usual.filter(|usual| !usual.contains(NIL)).unwrap_or(non_nil()),
+            otherwise,
+        )
+    }
+
+    fn get_element(&mut self, table: Value, key: Value) -> Value {
+        let (vacant, elsewhere, done) = (self.b.label(), self.b.label(), self.b.label());
+        let place = self.element_place(table, key, elsewhere);
+        let entry = self.b.load_value(place, at::ELEMENT, entry_kinds());
+        let value = self.require_present(entry, vacant);
+        self.b.goto(done, &[value]);
+
+        self.b.bind(vacant);
+        let metatable = self.b.load(table, at::METATABLE);
+        let is_plain = self.is_zero(metatable);
+        let otherwise = self.exit_or(elsewhere, Reason::Override, self.saw(Seen::METATABLE));
+        self.b.require(is_plain, otherwise);
+        let nil = self.b.singleton(NIL);
+        self.b.goto(done, &[nil]);
+
+        self.b.bind(elsewhere);
+        let value = self.get_by_routine(table, key);
+        self.b.join(done, value)
+    }
+
+    pub(super) fn get_by_routine(&mut self, table: Value, key: Value) -> Value {
+        let found = self.b.call_routine(&GET, &[self.state, table, key]);
+        let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
+        let found = self.require_non_null(found, otherwise);
+        self.b.load_value(found, at::ANY_VALUE, value_kinds())
+    }
+
+    pub(super) fn set(&mut self, i: Instruction) {
+        let receiver =
+            if i.op == Opcode::SetTabUp { self.environment(i.a()) } else { self.b.get(i.ra()) };
+        let key = match i.op {
+            Opcode::SetTable => self.b.get(i.rb()),
+            Opcode::SetI => self.b.int(i.b().into()),
+            _ => self.constant(i.b()),
+        };
+        let (table, value) = (self.expect(receiver, 0, TABLE), self.constant_or_register(i));
+        let (elsewhere, done) = (self.b.label(), self.b.label());
+        let (place, access) = match self.known_object(key).and_then(|key| key.as_short_string()) {
+            Some(name) => {
+                (self.writable_node(table, name, elsewhere), at::FIELD.keyed(self.key_symbol(name)))
+            }
+            None => {
+                let key = self.speculate_operand(key, 1);
+                (self.element_place(table, key, elsewhere), at::ELEMENT)
+            }
+        };
+        if self.saw(Seen::VACANT) && !self.saw(Seen::HANDLER) {
+            self.require_no_metamethod(table, Event::NewIndex);
+        } else {
+            let old = self.b.load_value(place, access, entry_kinds());
+            let otherwise = self.exit_or(elsewhere, Reason::Type, self.saw(Seen::VACANT));
+            self.b.require_kind(old, non_nil(), otherwise);
+        }
+        self.b.store_value(place, access, value);
+        self.table_barrier(table, value);
+        self.b.goto(done, &[]);
+
+        self.b.bind(elsewhere);
+        let status = self.b.call_routine(&SET, &[self.state, table, key, value]);
+        let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
+        self.require_success(status, otherwise);
+        self.b.rejoin(done);
+    }
+
+    /// Runs `report` on the child if a black object now refers to a white one.
+    pub(super) fn barrier(
+        &mut self,
+        parent: Value,
+        value: Value,
+        report: impl FnOnce(&mut Self, Value) -> Value,
+    ) {
+        if !self.b.kinds(value).intersects(COLLECTABLE) {
+            return;
+        }
+        let (is_black, done, marks) =
+            (self.b.label(), self.b.label(), self.b.load(parent, at::MARKED));
+        let is_safe = self.lacks_bits(marks, abi::BLACK);
+        self.b.require(is_safe, Otherwise::Cold(is_black));
+        self.b.goto(done, &[]);
+        self.b.bind(is_black);
+        let child = self.b.require_kind(value, COLLECTABLE, Otherwise::Goto(done));
+        let marks = self.b.load(child, at::MARKED);
+        let is_safe = self.lacks_bits(marks, abi::WHITE_BITS);
+        self.b.require_not(is_safe, Otherwise::Goto(done));
+        report(self, child);
+        self.b.rejoin(done);
+    }
+
+    fn table_barrier(&mut self, table: Value, value: Value) {
+        self.barrier(table, value, |this, _| {
+            this.b.call_routine(&BARRIER_BACK, &[this.state, table])
+        });
+    }
+
+    pub(super) fn require_no_metamethod(&mut self, table: Value, event: Event) {
+        let (done, uncached) = (self.b.label(), self.b.label());
+        let metatable = self.b.load(table, at::METATABLE);
+        let is_plain = self.is_zero(metatable);
+        if !self.saw(Seen::METATABLE)
+            && self.saw(Seen::NO_METATABLE)
+            && self.may_speculate(Reason::Override)
+        {
+            return self.b.require(is_plain, Otherwise::Exit(Reason::Override));
+        }
+        let metatable = self.require_non_null(metatable, Otherwise::Goto(done));
+        let absences = self.b.load(metatable, at::TABLE_ABSENCES);
+        let may_have_it = self.lacks_bits(absences, 1 << event as u8);
+        self.b.require_not(may_have_it, Otherwise::Cold(uncached));
+        self.b.goto(done, &[]);
+        self.b.bind(uncached);
+        let event = self.b.int(event as i64);
+        let has_it = self.b.call_routine(&HAS_METAMETHOD, &[self.state, metatable, event]);
+        let (lacks_it, otherwise) =
+            (self.is_zero(has_it), self.unhandled(Reason::Override, self.saw(Seen::HANDLER)));
+        self.b.require(lacks_it, otherwise);
+        self.b.rejoin(done);
+    }
+
+    pub(super) fn new_table(&mut self, i: Instruction) -> Value {
+        self.collect_if_due();
+        let nodes = i.b().checked_sub(1).map_or(0, |log_size| 1 << log_size.min(32));
+        let sizes = [self.b.int(i.extended_c().into()), self.b.int(nodes)];
+        let table = self.b.call_routine(&NEW_TABLE, &[self.state, sizes[0], sizes[1]]);
+        let table = self.require_non_null(table, Otherwise::Exit(Reason::Memory));
+        self.b.boxed(TABLE, table)
+    }
+
+    pub(super) fn set_list(&mut self, i: Instruction) {
+        let count = match self.current().note.top {
+            _ if i.b() > 0 => i.b(),
+            Top::At(end) => end.0 - i.ra().0 - 1,
+            _ => u32::MAX,
+        };
+        // The constructor has made room for the values that it counted. Others need a resize.
+        let otherwise = self.unhandled(Reason::Bounds, i.b() == 0);
+        if count == u32::MAX {
+            return self.b.give_up(otherwise);
+        }
+        let table = self.b.get(i.ra());
+        let table = self.b.require_kind(table, TABLE, otherwise);
+        let (limit, last) =
+            (self.b.load(table, at::ARRAY_LIMIT), self.b.int((i.extended_c() + count).into()));
+        let (array, fits) = (self.b.load(table, at::ARRAY), self.b.op(Op::Ile, &[last, limit]));
+        let array = self.b.require_for(array, fits, otherwise);
+        let first = self.b.op_int(Op::Iadd, array, i64::from(i.extended_c()) * VALUE_SIZE);
+        for index in 0..count {
+            let value = self.b.get(i.ra() + 1 + index);
+            let place = self.b.op_int(Op::Iadd, first, i64::from(index) * VALUE_SIZE);
+            self.b.store_value(place, at::ELEMENT, value);
+            self.table_barrier(table, value);
+        }
+    }
+
+    pub(super) fn length(&mut self, i: Instruction) -> Value {
+        let operand = self.b.get(i.rb());
+        let operand = self.speculate_operand(operand, 0);
+        let operand = self.expect(operand, 0, STRINGS | TABLE);
+        let done = self.b.label();
+        for (kind, length) in [(STRING, at::SHORT_LENGTH), (LONG_STRING, at::LONG_LENGTH)] {
+            let other = self.b.label();
+            let string = self.b.require_kind(operand, kind, Otherwise::Goto(other));
+            let length = self.b.load(string, length);
+            self.b.goto(done, &[length]);
+            self.b.bind(other);
+        }
+        let table = self.b.narrow(operand, TABLE.into());
+        self.require_no_metamethod(table, Event::Len);
+        let border = self.border(table);
+        self.b.join(done, border)
+    }
+
+    /// Inlines the cases in which `luaH_getn` would find `alimit` to be the border, and leave it.
+    fn border(&mut self, table: Value) -> Value {
+        let (search, has_spare, done) = (self.b.label(), self.b.label(), self.b.label());
+        let limit = self.b.load(table, at::ARRAY_LIMIT);
+        let last = self.place_in_array(table, limit, Otherwise::Goto(search));
+        let entry = self.b.load_value(last, at::ELEMENT, entry_kinds());
+        self.b.require_kind(entry, non_nil(), Otherwise::Goto(search));
+        let flags = self.b.load(table, at::TABLE_LIMIT_FLAG);
+        let is_full = self.lacks_bits(flags, abi::LIMIT_IS_NOT_SIZE);
+        self.b.require(is_full, Otherwise::Goto(has_spare));
+        let last_free = self.b.load(table, at::LAST_FREE);
+        let has_no_hash_part = self.is_zero(last_free);
+        self.b.require(has_no_hash_part, Otherwise::Goto(search));
+        self.b.goto(done, &[limit]);
+
+        self.b.bind(has_spare);
+        // Whatever the flag says, a power of two is the array's real size.
+        let below = self.b.op_int(Op::Iadd, limit, -1);
+        let other_bits = self.b.op(Op::Iand, &[limit, below]);
+        let is_power_of_two = self.is_zero(other_bits);
+        self.b.require_not(is_power_of_two, Otherwise::Goto(search));
+        let next = self.b.load_value(last, at::ELEMENT.plus(VALUE_SIZE as i32), entry_kinds());
+        self.b.require_kind(next, entry_kinds() - non_nil(), Otherwise::Goto(search));
+        self.b.goto(done, &[limit]);
+
+        self.b.bind(search);
+        let border = self.b.call_routine(&BORDER, &[table]);
+        self.b.join(done, border)
+    }
+}
