@@ -53,7 +53,7 @@ pub struct Header {
 
 /// Declares a collectable structure. Its fields follow the header with no padding between.
 macro_rules! collectable {
-    ($name:ident { $($field:ident: $ty:ty,)* }) => {
+    ($name:ident { $($field:ident: $ty:ty),* $(,)? }) => {
         #[repr(C)]
         pub struct $name { next: *mut Header, tt: u8, marked: u8, $(pub $field: $ty,)* }
     };
