@@ -104,7 +104,8 @@ pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> 
 
 impl<'a> Selector<'a> {
     fn new(graph: &'a Graph, cpu: CpuFeatures) -> Selector<'a> {
-        let (mut uses, mut epochs, mut epoch) = (SecondaryMap::new(), SecondaryMap::new(), 1);
+        let (mut uses, mut epochs, mut epoch) =
+            (SecondaryMap::<Value, u32>::new(), SecondaryMap::new(), 1);
         for value in graph.placed() {
             let node = &graph[value];
             node.args.iter().for_each(|&arg| uses[arg] += 1);
@@ -114,6 +115,12 @@ impl<'a> Selector<'a> {
                     || node.op.is(Traits::TERMINATOR)
                     || node.op == Op::Pause,
             );
+        }
+        // A condition is tested anew at each use, but a load under it must be made only once.
+        for value in graph.placed().collect::<Vec<_>>().into_iter().rev() {
+            if uses[value] > 1 && (graph[value].ty == Type::Bool || graph[value].op == Op::Iand) {
+                graph[value].args.iter().for_each(|&arg| uses[arg] += 1);
+            }
         }
         let current = graph.blocks[graph.layout[0]].params[0];
         let (registers, selected, jump_args) = (SecondaryMap::new(), Vec::new(), Vec::new());
