@@ -46,13 +46,13 @@ impl Translator<'_, '_> {
             self.b.goto(done, &[result]);
             self.b.bind(floats);
         }
-        let [left, right] = [left, right].map(|value| self.to_float(value, |_, _| {}));
+        let [left, right] = [left, right].map(|value| self.as_float_operand(value, |_, _| {}));
         let result = self.on_floats(op, left, right);
         self.b.join(done, result)
     }
 
     /// Converts a number. `check` sees an integer first.
-    pub(super) fn to_float(
+    pub(super) fn as_float_operand(
         &mut self,
         number: Value,
         check: impl FnOnce(&mut Self, Value),

@@ -72,7 +72,7 @@ impl Translator<'_, '_> {
         let number = self.first_argument(number, NUMBERS);
         match builtin {
             Builtin::Sqrt => {
-                let float = self.to_float(number, |_, _| {});
+                let float = self.as_float_operand(number, |_, _| {});
                 self.b.op(Op::Fsqrt, &[float])
             }
             Builtin::Abs => self.by_number_kind(number, Self::absolute, |this, float| {

@@ -111,7 +111,8 @@ impl Translator<'_, '_> {
         let holds = self.b.op(on_integers, &integers);
         self.decide(holds, outcomes);
         self.b.bind(floats);
-        let operands = operands.map(|value| self.to_float(value, Self::require_exact_as_float));
+        let operands =
+            operands.map(|value| self.as_float_operand(value, Self::require_exact_as_float));
         let holds = self.b.op(on_floats, &operands);
         self.decide(holds, outcomes);
     }

@@ -218,7 +218,7 @@ impl Translator<'_, '_> {
 
         self.b.bind(unknown);
         if self.saw(Seen::HANDLER) && !self.saw(Seen::NO_METAMETHOD | Seen::INDEX_TABLE) {
-            let general_case = self.to_general_case();
+            let general_case = self.leave_fast_path();
             self.b.give_up(general_case);
         }
         let value = self.get_by_routine(table, key);

@@ -30,7 +30,7 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    pub(super) fn to_general_case(&mut self) -> Otherwise {
+    pub(super) fn leave_fast_path(&mut self) -> Otherwise {
         let label = self.current().general_case.unwrap_or_else(|| self.b.label());
         Otherwise::Cold(*self.current_mut().general_case.insert(label))
     }
@@ -40,7 +40,7 @@ impl<'a> Translator<'a, '_> {
         if !happens && self.may_speculate(reason) {
             Otherwise::Exit(reason)
         } else {
-            self.to_general_case()
+            self.leave_fast_path()
         }
     }
 
