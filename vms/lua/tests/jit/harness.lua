@@ -1,0 +1,39 @@
+-- What the test programs share. Their output must not depend on the JITD options.
+local harness = {}
+
+local options = os.getenv("JITD") or ""
+local log = options:match("log=([^,]+)")
+local in_background = log and not options:find(",sync") and not options:find(",off")
+
+-- Waits until no thread of this process has work, so that a slow compile cannot fail a test.
+function harness.settle()
+  if in_background then
+    os.execute("while grep -qs '^State:.[RD]' /proc/$PPID/task/*/status; do sleep 0.002; done")
+  end
+end
+
+-- Writes a line to the JIT's log. Tests look at the events after the last one.
+function harness.mark()
+  if log then assert(io.open(log, "a")):write("mark\n"):close() end
+end
+
+-- Iterations that pass the default threshold and its profiling.
+harness.HOT = 1000
+
+-- Prints the results of `loop(HOT, ...)` often enough for its code to be compiled and stable, and
+-- marks the log. `pcall` keeps the loop from being inlined here.
+function harness.warm(loop, ...)
+  for _ = 1, 4 do
+    for _ = 1, 4 do print(select(2, assert(pcall(loop, harness.HOT, ...)))) end
+    harness.settle()
+  end
+  harness.mark()
+end
+
+-- Runs the case that the command line names, or lists them all.
+function harness.main(cases)
+  if arg[1] then return cases[arg[1]]() end
+  for name in pairs(cases) do print(name) end
+end
+
+return harness

@@ -1,0 +1,7 @@
+//! Runs Lua programs in `jitd-lua`, and judges the JIT by their output, its log and its stats.
+
+mod harness;
+mod interrupt;
+mod opcodes;
+mod outside_tools;
+mod semantics;

@@ -1,0 +1,177 @@
+//! Programs that get hot and then change print what the interpreter prints, in every mode.
+//!
+//! A test runs the case of its name in `semantics/TOPIC.lua`.
+
+use crate::harness::{MODES, run};
+use std::collections::BTreeSet;
+
+/// What the log must show after the case has warmed up.
+#[derive(Clone, Copy)]
+enum Then {
+    /// How the JIT copes is its own choice.
+    Anything,
+    Deopts,
+    Invalidates,
+    /// No more compiles, deopts or invalidations.
+    Rests,
+}
+
+fn check(topic: &str, case: &str, then: Then) {
+    let program = format!("semantics/{topic}.lua");
+    // The name in the log of the code that the case is about.
+    let source = match topic {
+        "numbers" => " edge:",
+        _ if case.starts_with("stripped") => " ?:",
+        _ if case.starts_with("recompiles") => " changing:",
+        _ => &format!("{topic}.lua"),
+    };
+    let interpreted = run("off", &[&program, case]);
+    for mode in MODES {
+        let run = run(mode, &[&program, case]);
+        run.assert_prints_as(&interpreted);
+        run.assert_compiled(source);
+        // Under stress, the code may be gone already when the change comes.
+        if mode.contains("-every") {
+            continue;
+        }
+        let logs = |kind| run.events_after_mark(kind).any(|line| line.contains(source));
+        match then {
+            Then::Anything => {}
+            Then::Deopts => run.check(logs("deopt"), "the change caused no deopt"),
+            Then::Invalidates => run.check(logs("invalidate"), "the change invalidated nothing"),
+            Then::Rests => run.check(
+                !["compile", "deopt", "invalidate"].into_iter().any(logs),
+                "recompiles did not converge",
+            ),
+        }
+    }
+}
+
+macro_rules! topics {
+    ($($topic:ident { $($case:ident: $then:ident,)* })*) => {$(
+        mod $topic {
+            use super::*;
+
+            $(#[test]
+            fn $case() {
+                check(stringify!($topic), stringify!($case), Then::$then);
+            })*
+
+            #[test]
+            fn every_case_has_a_test() {
+                let listing = run("off", &[concat!("semantics/", stringify!($topic), ".lua")]);
+                let cases: BTreeSet<_> = listing.stdout.lines().collect();
+                assert_eq!(cases, BTreeSet::from([$(stringify!($case)),*]));
+            }
+        }
+    )*};
+}
+
+topics! {
+    watches {
+        a_global_is_assigned: Invalidates,
+        a_global_is_removed: Invalidates,
+        a_global_is_rawset: Invalidates,
+        a_global_is_assigned_by_a_computed_key: Invalidates,
+        a_global_is_assigned_through_newindex: Invalidates,
+        a_global_is_assigned_after_a_rehash: Invalidates,
+        a_global_is_assigned_by_a_finalizer: Invalidates,
+        a_global_is_assigned_by_a_store_that_was_compiled_first: Invalidates,
+        an_absent_global_is_defined: Invalidates,
+        a_library_function_is_replaced: Invalidates,
+        a_library_is_replaced: Invalidates,
+        a_library_function_is_replaced_by_c_code: Invalidates,
+        ipairs_is_replaced: Invalidates,
+        a_method_is_replaced: Invalidates,
+        a_subclass_overrides: Invalidates,
+        an_instance_overrides: Deopts,
+        an_index_table_becomes_a_function: Invalidates,
+        a_class_gets_another_metatable: Invalidates,
+        a_class_loses_its_metatable: Invalidates,
+        the_debug_library_sets_the_metatable_of_a_class: Invalidates,
+        an_instance_gets_another_class: Deopts,
+        the_globals_get_a_metatable: Invalidates,
+        absent_metamethods_are_added: Invalidates,
+        an_operator_is_replaced: Anything,
+        a_string_method_is_replaced: Invalidates,
+        the_string_metatable_gets_another_index: Invalidates,
+        the_string_metatable_is_replaced: Invalidates,
+        the_collector_clears_a_weak_method: Invalidates,
+        setupvalue_changes_a_closed_upvalue: Invalidates,
+        setupvalue_changes_an_upvalue_through_a_sibling: Invalidates,
+        upvaluejoin_replaces_an_upvalue: Invalidates,
+        a_joined_closure_assigns_an_upvalue: Invalidates,
+        setlocal_changes_an_open_upvalue: Deopts,
+        setlocal_changes_a_local_of_the_running_loop: Invalidates,
+        the_owner_assigns_an_open_upvalue: Deopts,
+        a_sibling_assigns_an_upvalue: Deopts,
+        a_global_keeps_changing: Invalidates,
+    }
+    collector {
+        code_does_not_pin_a_callee_or_its_upvalues: Anything,
+        code_does_not_pin_a_receiver_or_its_class: Anything,
+        code_does_not_pin_its_chunk_or_environment: Anything,
+        a_named_local_lives_to_the_end_of_its_scope: Anything,
+        finalizers_run_when_incremental: Anything,
+        finalizers_run_when_generational: Anything,
+        a_loop_sees_a_finalizer_set_its_flag_when_incremental: Anything,
+        a_loop_sees_a_finalizer_set_its_flag_when_generational: Anything,
+        a_loop_sees_a_weak_entry_go_when_incremental: Anything,
+        a_loop_sees_a_weak_entry_go_when_generational: Anything,
+        ephemerons_keep_only_reachable_values_when_incremental: Anything,
+        ephemerons_keep_only_reachable_values_when_generational: Anything,
+        young_values_survive_in_old_objects_when_incremental: Anything,
+        young_values_survive_in_old_objects_when_generational: Anything,
+    }
+    errors {
+        a_type_error_names_its_variable_in_an_inlined_frame: Deopts,
+        a_traceback_shows_tail_calls: Deopts,
+        error_levels_count_inlined_frames: Deopts,
+        inlined_builtins_raise_their_own_errors: Deopts,
+        errors_are_caught_in_a_hot_loop: Anything,
+        the_debug_library_sees_inlined_frames: Anything,
+        a_line_hook_set_in_a_hot_loop_sees_every_line: Deopts,
+        a_call_hook_set_in_a_hot_loop_sees_inlined_calls: Deopts,
+        a_count_hook_set_in_a_hot_loop_counts_alike: Deopts,
+        a_count_hook_stops_a_loop_that_was_compiled: Anything,
+        stripped_bytecode_compiles_and_reports_errors: Deopts,
+    }
+    calls {
+        a_call_site_meets_ever_more_kinds_of_callee: Deopts,
+        closures_of_one_function_keep_their_own_upvalues: Deopts,
+        a_method_site_meets_more_classes_and_layouts: Deopts,
+        result_counts_change: Deopts,
+        argument_counts_change: Deopts,
+        deep_recursion_changes_type_at_the_bottom: Deopts,
+        tail_calls_use_no_stack: Anything,
+        a_stack_overflow_can_be_caught: Anything,
+        a_stack_overflow_through_metamethods_can_be_caught: Anything,
+        one_function_runs_in_several_environments: Invalidates,
+        a_chunk_gets_another_environment: Deopts,
+        recompiles_converge_when_types_and_callees_keep_changing: Rests,
+    }
+    control {
+        a_yield_crosses_inlined_frames_and_pcall: Deopts,
+        a_yield_crosses_each_kind_of_metamethod: Deopts,
+        a_yield_crosses_an_iterator: Deopts,
+        a_global_changes_while_a_compiled_loop_is_suspended: Invalidates,
+        variables_close_in_order_on_every_way_out: Deopts,
+        a_value_that_cannot_be_closed_is_an_error: Anything,
+        goto_makes_a_loop_with_two_entries: Deopts,
+        each_iteration_captures_its_own_variable: Anything,
+        a_running_loop_is_entered_at_depth: Deopts,
+        a_table_changes_shape_under_a_loop: Deopts,
+    }
+    numbers {
+        sums_and_products: Deopts,
+        quotients_and_remainders: Deopts,
+        powers: Deopts,
+        bitwise_operators: Deopts,
+        shifts: Deopts,
+        comparisons: Deopts,
+        unary_operators: Deopts,
+        math_functions: Deopts,
+        table_keys: Deopts,
+        loop_bounds_and_steps: Deopts,
+    }
+}

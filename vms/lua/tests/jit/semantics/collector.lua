@@ -1,0 +1,167 @@
+-- Compiled code keeps nothing alive, frees nothing early, and lets the collector run.
+local harness = require "harness"
+local cases = {}
+
+local function assert_collected(weak)
+  collectgarbage()
+  collectgarbage()
+  for name in pairs(weak) do error(name .. " is still alive") end
+  print("collected")
+end
+
+function cases.code_does_not_pin_a_callee_or_its_upvalues()
+  local weak = setmetatable({}, { __mode = "v" })
+  local function loop(n)
+    local sum = 0
+    for i = 1, n do sum = sum + callee(i) end
+    return sum
+  end
+  do
+    local data = { 3 }
+    callee = function(i) return data[1] + i end
+    weak.data, weak.callee = data, callee
+  end
+  harness.warm(loop)
+  callee = math.abs
+  assert_collected(weak)
+  print(loop(100))
+end
+
+function cases.code_does_not_pin_a_receiver_or_its_class()
+  local weak = setmetatable({}, { __mode = "v" })
+  local function loop(n, object)
+    local sum = 0
+    for _ = 1, n do sum = sum + object:get() end
+    return sum
+  end
+  local function new(value)
+    local class = { get = load("return " .. value) }
+    class.__index = class
+    weak.class, weak.method = class, class.get
+    return setmetatable({}, class)
+  end
+  harness.warm(loop, new(1))
+  assert_collected(weak)
+  -- These are likely to get the addresses of the dead ones.
+  for value = 2, 10 do
+    print(loop(100, new(value)))
+    assert_collected(weak)
+  end
+end
+
+function cases.code_does_not_pin_its_chunk_or_environment()
+  local weak = setmetatable({}, { __mode = "v" })
+  local source = "local sum = 0 for _ = 1, ... do sum = sum + step end return sum"
+  for step = 1, 3 do
+    pcall(function()
+      local environment = { step = step }
+      local chunk = load(source, "@collector.lua", "t", environment)
+      weak.environment, weak.chunk = environment, chunk
+      harness.warm(chunk)
+    end)
+    assert_collected(weak)
+  end
+end
+
+function cases.a_named_local_lives_to_the_end_of_its_scope()
+  local weak = setmetatable({}, { __mode = "v" })
+  harness.warm(function(n)
+    local alive = 0
+    for i = 1, n do
+      local unused = {}
+      weak[1] = unused
+      collectgarbage(i % 100 == 0 and "collect" or "count")
+      alive = alive + (weak[1] and 1 or 0)
+    end
+    return alive
+  end)
+end
+
+local allocating = {}
+
+function allocating.finalizers_run()
+  local finalized = 0
+  local meta = { __gc = function(self) finalized = finalized + self.id end }
+  harness.warm(function(n)
+    finalized = 0
+    for i = 1, n do setmetatable({ id = i }, meta) end
+    collectgarbage()
+    return finalized
+  end)
+end
+
+function allocating.a_loop_sees_a_finalizer_set_its_flag()
+  for _, allocate in ipairs {
+    function() local _ = {} end,
+    function(i) local _ = function() return i end end,
+    function(i) local _ = "text" .. i end,
+  } do
+    harness.warm(function(n)
+      for i = 1, n do allocate(i) end
+      local done, i = false, 0
+      setmetatable({}, { __gc = function() done = true end })
+      repeat
+        i = i + 1
+        allocate(i)
+      until done
+      return done
+    end)
+  end
+end
+
+function allocating.a_loop_sees_a_weak_entry_go()
+  local weak = setmetatable({}, { __mode = "v" })
+  harness.warm(function(n)
+    for i = 1, n do local _ = { i } end
+    weak.field, weak[1] = {}, {}
+    while weak.field or weak[1] do local _ = {} end
+    return next(weak)
+  end)
+end
+
+function allocating.ephemerons_keep_only_reachable_values()
+  harness.warm(function(n)
+    local notes, kept, sum = setmetatable({}, { __mode = "k" }), {}, 0
+    for i = 1, n do
+      local key = {}
+      notes[key] = { key, i }
+      kept[i % 10 + 1] = key
+    end
+    collectgarbage()
+    for _, note in pairs(notes) do sum = sum + note[2] end
+    return sum, #kept
+  end)
+end
+
+function allocating.young_values_survive_in_old_objects()
+  local record, list, keyed, holder = { field = { 0 } }, {}, {}, {}
+  local upvalue = { 0 }
+  local swap = (function(held)
+    return function(value) held, value = value, held return value end
+  end) { 0 }
+  harness.warm(function(n)
+    local sum = 0
+    collectgarbage()
+    for i = 1, n do
+      local slot = i % 50 + 1
+      record.field, list[slot], keyed["k" .. slot], upvalue = { i }, { i }, { i }, { i }
+      setmetatable(holder, { i })
+      sum = sum + swap({ i })[1]
+      for _ = 1, 5 do local _ = { -1 } end
+      sum = sum + record.field[1] + upvalue[1] + getmetatable(holder)[1]
+    end
+    for slot = 1, 50 do sum = sum + list[slot][1] + keyed["k" .. slot][1] end
+    return sum
+  end)
+end
+
+for name, case in pairs(allocating) do
+  for _, mode in ipairs { "incremental", "generational" } do
+    cases[name .. "_when_" .. mode] = function()
+      collectgarbage(mode)
+      case()
+    end
+  end
+end
+
+harness.main(cases)
