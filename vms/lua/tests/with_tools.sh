@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Usage: with_tools.sh FOLDER TEST-COMMAND...
+#
+# Runs the tests of jit/outside_tools.rs. A tool that is not installed is unpacked into FOLDER from
+# Debian's packages, which needs no root. The tests of a tool that cannot be had are skipped, which
+# is a failure if CI=true.
+set -euo pipefail
+mkdir -p "$1"
+root=$(cd "$1" && pwd)
+shift
+
+share=$root/usr/share/lua lib=$root/usr/lib/x86_64-linux-gnu
+export PATH=$PATH:$root/usr/bin
+export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$lib
+export LUA_CPATH_5_4=";;$lib/lua/5.4/?.so"
+# Debian installs luacheck for Lua 5.1 only, but it runs on 5.4.
+export LUA_PATH_5_4=";"
+for folder in "$share/5.4" /usr/share/lua/5.1 "$share/5.1"; do
+  LUA_PATH_5_4+=";$folder/?.lua;$folder/?/init.lua"
+done
+
+works() {
+  case $1 in
+    lpeg | cjson) lua5.4 -e "require '$1'" ;;
+    luacheck) lua5.4 -e "require 'luacheck' require 'argparse' require 'lfs'" ;;
+    perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
+  esac
+}
+
+# Unpacks the packages, and those that they need and the system lacks.
+unpack() (
+  downloads=$(mktemp -d "$root/downloads.XXXXXX") && cd "$downloads" || exit
+  trap 'rm -r "$downloads"' EXIT
+  needed=$(apt-get install --simulate --no-install-recommends "$@" | awk '/^Inst / { print $2 }')
+  [[ $needed ]] && apt-get download $needed || exit
+  for package in *.deb; do dpkg-deb -x "$package" "$root" || exit; done
+)
+
+skips=() notes=()
+provide() {
+  local tool=$1 advice=$2 problem
+  shift 2
+  works "$tool" &>/dev/null && return
+  echo "Unpacking $* into $root"
+  unpack "$@" &>"$root/$tool.log" || true
+  problem=$(works "$tool" 2>&1) && return
+  skips+=(--skip "outside_tools::${tool}_")
+  notes+=("SKIPPED outside_tools::${tool}_*: ${problem%%$'\n'*}"
+    "  To run it: apt-get update && apt-get install $*$advice (see $root/$tool.log)")
+}
+
+provide lpeg "" lua5.4 lua-lpeg
+provide cjson "" lua5.4 lua-cjson
+provide luacheck "" lua5.4 lua-check
+provide perf ", and have kernel.perf_event_paranoid at 2 or less" linux-perf
+
+status=0
+"$@" "${skips[@]}" || status=$?
+if ((${#notes[@]})); then
+  printf '%s\n' "${notes[@]}" >&2
+  if [[ ${CI:-} == true ]]; then
+    echo "With CI=true, a skipped test is a failure." >&2
+    exit 1
+  fi
+fi
+exit "$status"
