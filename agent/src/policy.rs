@@ -17,6 +17,10 @@ const EXITS_TO_DISCARD: u32 = 8;
 /// Each setback past this many doubles the wait before the next compile.
 const SETBACKS_BEFORE_BACKING_OFF: u32 = 8;
 const SETBACKS_BEFORE_CAUTION: u32 = 16;
+/// A program that keeps loading and dropping code gains nothing from compiling it. So for each so
+/// many units that die with their objects, new functions stay cold for one more usual count.
+const ORPHANS_PER_STEP: u32 = 16;
+const MAX_COLD_FACTOR: u32 = 64;
 
 /// What the interpreter should do at a call or a back edge of a warm function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +94,9 @@ impl Vm {
     /// [`Vm::tick`]. None if it never should.
     pub fn cold_count(&self) -> Option<u32> {
         let options = self.agent().options();
-        (!options.off).then(|| options.threshold.get().saturating_sub(1 + profile_window(options)))
+        let usual = options.threshold.get().saturating_sub(1 + profile_window(options));
+        let factor = (1 + self.0.orphaned_units.get() / ORPHANS_PER_STEP).min(MAX_COLD_FACTOR);
+        (!options.off).then(|| usual.saturating_mul(factor))
     }
 
     /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold.

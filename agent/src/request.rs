@@ -1,7 +1,7 @@
 //! A unit under construction, with the addresses and assumptions that go with it.
 
 use crate::body::{Body, Job};
-use crate::build::Builder;
+use crate::build::{Builder, Otherwise};
 use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Value};
 use crate::policy::FAILURES_TO_GIVE_UP;
 use crate::vm::Compiled;
@@ -87,10 +87,22 @@ impl Request<'_> {
         !self.cautious && function.failures(pc, reason) < FAILURES_TO_GIVE_UP
     }
 
-    pub fn call_routine(&mut self, routine: &Routine, args: &[Value]) -> Value {
+    fn address_of_routine(&mut self, routine: &Routine) -> Value {
         let symbol = self.symbol(routine.address as usize, || routine.name.into());
-        let target = self.builder.address_of(symbol);
+        self.builder.address_of(symbol)
+    }
+
+    pub fn call_routine(&mut self, routine: &Routine, args: &[Value]) -> Value {
+        let target = self.address_of_routine(routine);
         self.builder.call(routine.callee, target, routine.params, args)
+    }
+
+    /// Calls a routine under the contract of [`Builder::try_change`].
+    pub fn try_routine(&mut self, routine: &Routine, args: &[Value], failed: Otherwise) {
+        let target = self.address_of_routine(routine);
+        self.builder.try_change(failed, |builder| {
+            builder.call(routine.callee, target, routine.params, args)
+        });
     }
 
     fn countdown(&mut self, counter: &Cell<i64>, name: &str) -> Symbol {

@@ -1,6 +1,6 @@
 //! The agent's state for one interpreter.
 
-use crate::body::Body;
+use crate::body::{Body, Status};
 use crate::ir::{Pc, Schema};
 use crate::{Agent, Assumption, Entry, Exit, Function, Outcome};
 use rustc_hash::FxHashSet;
@@ -29,6 +29,8 @@ pub(crate) struct State {
     /// Every unit that was ever entered, since a frame may still return into it.
     adopted: RefCell<Vec<Rc<Compiled>>>,
     objects: RefCell<FxHashSet<usize>>,
+    /// Units that went with an object that they named.
+    pub orphaned_units: Cell<u32>,
     pub deopt_countdown: Cell<i64>,
 }
 
@@ -49,8 +51,16 @@ impl Vm {
         let deopt_countdown =
             Cell::new(agent.options().deopt_every.map_or(0, |every| every.get().into()));
         let (agent, schema, host) = (agent.clone(), Arc::new(schema), Box::new(host));
-        let (adopted, objects) = Default::default();
-        Vm(Rc::new(State { agent, schema, host, adopted, objects, deopt_countdown }))
+        let (adopted, objects, orphaned_units) = Default::default();
+        Vm(Rc::new(State {
+            agent,
+            schema,
+            host,
+            adopted,
+            objects,
+            orphaned_units,
+            deopt_countdown,
+        }))
     }
 
     pub fn agent(&self) -> &Agent {
@@ -83,8 +93,12 @@ impl Vm {
     /// Forgets the object, and invalidates the code and compiles that name it.
     pub fn object_died(&self, object: usize) {
         self.0.objects.borrow_mut().remove(&object);
-        self.agent().invalidate(Assumption::is_alive(object), || {
-            "an object that it names was collected".into()
+        let (agent, orphaned) = (self.agent(), &self.0.orphaned_units);
+        agent.dependents().drain(Assumption::is_alive(object), |body| {
+            if !matches!(body.status(), Status::Invalid) {
+                orphaned.set(orphaned.get().saturating_add(1));
+            }
+            body.invalidate(agent, &|| "an object that it names was collected".into());
         });
     }
 }

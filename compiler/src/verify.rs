@@ -174,14 +174,14 @@ fn is_visible_effect(node: &Node) -> bool {
     match node.imm {
         Imm::Access(access) => node.op.is(Traits::WRITES) && visible(access.class),
         Imm::Callee(callee) => callee.effects.contains(Effects::RUN_GUEST),
-        _ => false,
+        _ => node.op == Op::Commit,
     }
 }
 
 /// No visible effect lies between a frame state and a guard that resumes at it.
 ///
-/// A routine that runs no guest code is exempt: its contract is that it changes nothing that the
-/// guest can see when it reports failure, so a guard may test its result.
+/// A routine that runs no guest code has its effect at the `commit` that follows it, so a guard
+/// between the two may test whether it failed.
 fn check_states(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
     // The states that are still good at the end of each block.
     let mut good_after = SecondaryMap::<Block, Vec<Value>>::new();

@@ -196,6 +196,19 @@ impl Builder {
         result
     }
 
+    /// Makes a `call` that either changes what the guest can see, or changes nothing and returns a
+    /// negative number. Only the failure can still exit to this instruction.
+    pub fn try_change(&mut self, failed: Otherwise, call: impl FnOnce(&mut Builder) -> Value) {
+        if let Otherwise::Exit(_) = failed {
+            self.checkpoint();
+        }
+        let result = call(self);
+        let negative = self.op_int(Op::Ilt, result, 0);
+        self.require_not(negative, failed);
+        self.op(Op::Commit, &[]);
+        self.path.note_visible_effect();
+    }
+
     /// The failure edge of a call that fails with a negative result. The code at `failed` is cold.
     pub fn unless_failed(&mut self, result: Value, failed: Label) {
         let negative = self.op_int(Op::Ilt, result, 0);

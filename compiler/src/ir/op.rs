@@ -151,6 +151,8 @@ ops! {
     Load         [Access]  (Int)               -> Any:   PINNED READS;
     Store        [Access]  (Int, Any)          -> Void:  WRITES;
     Call         [Callee]  (Int)               -> Any:   READS WRITES VARIADIC;
+    /// The call above has succeeded in making a change that the guest can see. It emits no code.
+    Commit       [None]    ()                  -> Void:  ;
 
     /// The slots of one guest frame that are not in memory, then the caller's state if inlined.
     State        [Frame]   ()                  -> State: REMOVABLE RECOVERABLE VARIADIC;

@@ -22,6 +22,8 @@
 
 /* In 'callstatus': the frame stops before each instruction, to be profiled. */
 #define CIST_PROFILE (1 << 14)
+/* Likewise: a loop has brought the frame back to its first instruction, which is no new call. */
+#define CIST_RESUMED (1 << 15)
 
 /* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
 #define LUAJ_KNOWN (1 << 7)

@@ -15,12 +15,14 @@
 #include "ljit.h"
 #include "lvm.h"
 
-/* Compiled recursion uses at most half of a thread's stack, and no more than this. */
+/*
+** Lua's own 200 nested C calls must still fit below the deepest compiled frame. So compiled
+** recursion gets half of what a stack has beyond a reserve, or a sixteenth of a small one.
+*/
+#define NATIVE_STACK_RESERVE (1 << 20)
 #define NATIVE_STACK_BUDGET (4 << 20)
 /* Code is entered only this far above the limit, so that it does not exit at its first call. */
-#define NATIVE_STACK_MARGIN (16 << 10)
-/* The most slots that a unit uses; MAX_EXTENT in src/translate/inline.rs, and one frame more. */
-#define UNIT_SLOTS 800
+#define NATIVE_STACK_MARGIN (4 << 10)
 
 ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 
@@ -52,7 +54,7 @@ static int hasnativestack(global_State *g) {
   const char *here = __builtin_frame_address(0);
   if (top == NULL) {
     pthread_attr_t attributes;
-    size_t size = 8 * NATIVE_STACK_MARGIN; /* what any thread has, if there is no way to ask */
+    size_t budget, size = NATIVE_STACK_RESERVE / 2; /* in case there is no way to ask */
     top = here + NATIVE_STACK_MARGIN;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
       void *bottom;
@@ -60,7 +62,8 @@ static int hasnativestack(global_State *g) {
       pthread_attr_destroy(&attributes);
       top = (const char *)bottom + size;
     }
-    limit = top - (size / 2 < NATIVE_STACK_BUDGET ? size / 2 : NATIVE_STACK_BUDGET);
+    budget = size / 16 + (size > NATIVE_STACK_RESERVE ? (size - NATIVE_STACK_RESERVE) / 2 : 0);
+    limit = top - (budget < NATIVE_STACK_BUDGET ? budget : NATIVE_STACK_BUDGET);
   }
   g->jitstacklimit = limit;
   return limit + NATIVE_STACK_MARGIN < here && here < top;
@@ -147,16 +150,16 @@ int luaJ_collect(lua_State *L) {
   return G(L)->jitdisturbances == before;
 }
 
-/* Makes room after compiled code found too little. Failing is harmless: the code exits again. */
-void luaJ_makeroom(lua_State *L) {
+/* Gives the current frame room for so many slots and callees. If that fails, the code exits. */
+void luaJ_makeroom(lua_State *L, int slots, int frames) {
   global_State *g = G(L);
   lu_byte stopped = g->gcstopem;
   CallInfo *ci = L->ci;
-  int spare = 0;
-  while (spare < LUAJ_SPARECI && (ci = ci->next) != NULL) spare++;
+  ptrdiff_t missing = L->ci->func.p + slots - L->stack_last.p;
+  ptrdiff_t size = stacksize(L) + (missing > stacksize(L) ? missing : stacksize(L));
+  while (frames > 0 && (ci = ci->next) != NULL) frames--;
   g->gcstopem = 1;
-  while (spare++ < LUAJ_SPARECI && luaE_extendCI(L, 0) != NULL) {}
+  while (frames-- > 0 && luaE_extendCI(L, 0) != NULL) {}
   g->gcstopem = stopped;
-  if (L->stack_last.p - L->ci->top.p < UNIT_SLOTS && stacksize(L) <= LUAI_MAXSTACK / 2)
-    luaD_reallocstack(L, 2 * stacksize(L), 0);
+  if (missing > 0 && size <= LUAI_MAXSTACK) luaD_reallocstack(L, (int)size, 0);
 }

@@ -9,6 +9,7 @@ pub const NO_MEMORY: i64 = -3;
 pub const CIST_C: u16 = 1 << 1;
 pub const CIST_TAIL: u16 = 1 << 5;
 pub const CIST_PROFILE: u16 = 1 << 14;
+pub const CIST_RESUMED: u16 = 1 << 15;
 
 /// Bits of `marked`.
 pub const WHITE_BITS: u8 = 0b11 << 3;
@@ -199,7 +200,7 @@ unsafe extern "C" {
     pub fn luaO_chunkid(out: *mut c_char, source: *const u8, length: usize);
     pub fn luaJ_calledas(state: *mut LuaState) -> *const c_char;
     pub fn luaJ_collect(state: *mut LuaState) -> c_int;
-    pub fn luaJ_makeroom(state: *mut LuaState);
+    pub fn luaJ_makeroom(state: *mut LuaState, slots: c_int, frames: c_int);
     pub fn luaJ_findbuiltins(chunk: *const c_char, found: *mut usize, count: c_int);
 }
 

@@ -4,9 +4,13 @@ use crate::abi;
 use crate::heap::Object;
 use crate::note::{Note, Top};
 use crate::prototype::Prototype;
-use crate::stack::{Frame, Thread};
+use crate::stack::{Frame, Room, Thread};
 use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Entry, Exit, Function, Host, Outcome, Vm};
+
+/// Enough for any unit and the frame of its callee.
+const SPARE_SLOTS: u32 = 800;
+const SPARE_FRAMES: u32 = 12;
 
 pub struct LuaHost;
 
@@ -28,9 +32,16 @@ impl Host for LuaHost {
                 }
                 root.set_end(root.place(own_end));
             }
-            Reason::Stack => thread.make_room(),
+            // Growing with the depth keeps the exits of a deep recursion few.
+            Reason::Stack => thread.make_room(Room {
+                slots: SPARE_SLOTS,
+                frames: SPARE_FRAMES + thread.slots_in_use() / 32,
+            }),
             Reason::Type => record_entry_kinds(innermost, exit),
             _ => {}
+        }
+        if thread.has_hook() && innermost.previous_pc().is_none() {
+            innermost.mark_resumed();
         }
         Outcome::Leave(abi::RESUME as u64)
     }
@@ -84,14 +95,11 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
     rebuilt
 }
 
-/// Collects before an instruction that allocates, and returns whether the code can go on.
+/// Collects after an instruction that has allocated, and returns whether the code can go on.
 fn collect(thread: Thread, frame: Frame, exit: &Exit) -> bool {
-    let (_, pc) = exit.blame();
-    // To a finalizer, the instruction has started. The registers from its target on are dead.
-    frame.set_next_pc(pc + 1);
-    thread.set_top(frame.place(frame.proto().instruction(pc).ra()));
+    // The registers past its target are dead.
+    thread.set_top(frame.place(frame.proto().instruction(exit.blame().1).ra() + 1));
     let undisturbed = thread.collect();
-    frame.set_next_pc(pc);
     thread.set_top(frame.end());
     undisturbed && exit.can_resume() && !thread.has_hook()
 }

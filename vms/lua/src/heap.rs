@@ -392,6 +392,13 @@ impl Global {
         unsafe { self.0.as_ref() }
     }
 
+    /// For the functions that are loaded from now on. None keeps them cold for as long as can be.
+    pub fn set_cold_count(self, count: Option<u32>) {
+        let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
+        // SAFETY: the state outlives the handle, and this field is the JIT's.
+        unsafe { (*self.0.as_ptr()).jitcold = count };
+    }
+
     pub fn event_name(self, event: Event) -> Str {
         Str::wrap(self.raw().tmname[event as usize]).expect("a complete state has its names")
     }

@@ -37,8 +37,8 @@ pub fn new_state_with(agent: &Agent) -> *mut c_void {
     unsafe {
         if let Some(mut global) = state.as_ref().and_then(|state| NonNull::new(state.global)) {
             let jit = Jit::new(agent, Global::new(global));
-            if let Some(cold_count) = jit.vm.cold_count() {
-                global.as_mut().jitcold = cold_count as c_int;
+            jit.global.set_cold_count(jit.vm.cold_count());
+            if jit.vm.cold_count().is_some() {
                 global.as_mut().jit = Box::into_raw(Box::new(jit)).cast();
             }
         }
@@ -61,8 +61,8 @@ extern "C" fn jitd_lua_profile(jit: Option<&Jit>, thread: Thread, pc: c_int) {
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_lua_freed(jit: Option<&Jit>, object: Object) {
-    object.as_proto().inspect(|&proto| Prototype::detach(proto));
     jit.inspect(|jit| jit.forget(object));
+    object.as_proto().inspect(|&proto| Prototype::detach(proto));
 }
 
 #[unsafe(no_mangle)]

@@ -49,6 +49,7 @@ impl Jit {
     pub fn forget(&self, object: Object) {
         self.watches.forget(object.address());
         self.vm.object_died(object.address());
+        self.global.set_cold_count(self.vm.cold_count());
     }
 
     pub fn prototype(&self, proto: Proto, name: impl FnOnce() -> Option<String>) -> &Prototype {
@@ -95,7 +96,11 @@ impl Jit {
         match tick {
             // No instruction has run that the profiler would have to follow up.
             Tick::Profile => frame.set_next_pc(0),
-            Tick::Enter(entry) => return Some(entry),
+            Tick::Enter(entry) => {
+                // A new coroutine has hardly any, and would exit at once.
+                thread.make_room(record.room.get());
+                return Some(entry);
+            }
             _ => {}
         }
         None

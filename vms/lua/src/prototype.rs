@@ -1,7 +1,7 @@
 //! The JIT's record of a warm `Proto`, which that `Proto` owns.
 
 use crate::heap::Proto;
-use crate::stack::Frame;
+use crate::stack::{Frame, Room};
 use jitd_agent::build::Flow;
 use jitd_agent::ir::{KindSet, Pc, Slot};
 use jitd_agent::{Function, FunctionInfo};
@@ -13,6 +13,8 @@ pub struct Prototype {
     pub function: Function,
     /// The address of a closure that has run, which matters while there is only one.
     pub closure: Cell<usize>,
+    /// The most that a unit of the function has needed.
+    pub room: Cell<Room>,
     flow: OnceCell<Rc<Flow>>,
     /// The kinds that each slot has had at each entry.
     entry_kinds: RefCell<FxHashMap<Pc, Vec<KindSet>>>,
@@ -30,8 +32,8 @@ impl Prototype {
         let (file, line, lines) = (proto.source_name(), proto.first_line(), proto.lines());
         let function =
             Function::new(FunctionInfo { token: proto.address(), name, file, line, lines });
-        let (closure, flow, entry_kinds) = Default::default();
-        let record = Box::leak(Box::new(Prototype { function, closure, flow, entry_kinds }));
+        let (closure, room, flow, entry_kinds) = Default::default();
+        let record = Box::leak(Box::new(Prototype { function, closure, room, flow, entry_kinds }));
         proto.set_jit_data(std::ptr::from_mut(record).cast());
         record
     }

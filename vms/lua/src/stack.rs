@@ -17,6 +17,13 @@ pub struct Thread(NonNull<abi::LuaState>);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Frame(NonNull<abi::CallInfo>);
 
+/// What a unit needs of the stack, and how many spare `CallInfo`s.
+#[derive(Clone, Copy, Default)]
+pub struct Room {
+    pub slots: u32,
+    pub frames: u32,
+}
+
 impl Thread {
     /// # Safety
     ///
@@ -101,10 +108,14 @@ impl Thread {
         unsafe { abi::luaJ_collect(self.0.as_ptr()) != 0 }
     }
 
-    /// Adds spare frames and slots if it can. The stack may move.
-    pub fn make_room(self) {
+    /// Makes room past the current frame's function if it can. The stack may move.
+    pub fn make_room(self, Room { slots, frames }: Room) {
         // SAFETY: it raises nothing.
-        unsafe { abi::luaJ_makeroom(self.0.as_ptr()) }
+        unsafe { abi::luaJ_makeroom(self.0.as_ptr(), slots as i32, frames as i32) }
+    }
+
+    pub fn slots_in_use(self) -> u32 {
+        ((self.frame().end().addr() - self.raw().stack.addr()) / size_of::<TValue>()) as u32
     }
 }
 
@@ -171,6 +182,10 @@ impl Frame {
 
     pub fn mark_tail_called(self) {
         self.raw().callstatus |= abi::CIST_TAIL;
+    }
+
+    pub fn mark_resumed(self) {
+        self.raw().callstatus |= abi::CIST_RESUMED;
     }
 
     pub fn is_profiled(self) -> bool {

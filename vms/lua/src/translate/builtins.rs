@@ -1,6 +1,7 @@
 //! The usual cases of hot library functions, as inline code. Any other case makes the real call.
 
 use super::Translator;
+use super::returns::Destination;
 use crate::abi::MULTRET;
 use crate::builtins::Builtin;
 use crate::bytecode::{Instruction, Opcode};
@@ -21,10 +22,17 @@ impl Translator<'_, '_> {
             _ => return false,
         };
         let count = if builtin == Builtin::Assert { arguments.len() as u32 } else { 1 };
-        if call.results == MULTRET
-            && i.op == Opcode::Call
-            && self.current().next_top != Top::At(call.function + count)
-        {
+        // Once the function has had its effect, it is too late to exit for another number of results.
+        let is_expected = match (i.op, self.current().destination) {
+            (Opcode::TailCall, Destination::Inlined { count: expected, .. }) => {
+                self.current().note.results != MULTRET || count == expected
+            }
+            (Opcode::Call, _) => {
+                call.results != MULTRET || self.current().next_top == Top::At(call.function + count)
+            }
+            _ => true,
+        };
+        if !is_expected {
             return false;
         }
         let mut results = match (builtin, arguments.as_slice()) {
@@ -122,9 +130,8 @@ impl Translator<'_, '_> {
     fn set_metatable(&mut self, table: Value, metatable: Value) -> Value {
         let (table, metatable) =
             (self.first_argument(table, TABLE), self.require_argument(metatable, TABLE));
-        let status = self.b.call_routine(&SET_METATABLE, &[self.state, table, metatable]);
         let otherwise = self.unhandled(Reason::Override, false);
-        self.require_success(status, otherwise);
+        self.b.try_routine(&SET_METATABLE, &[self.state, table, metatable], otherwise);
         table
     }
 

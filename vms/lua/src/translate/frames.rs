@@ -115,6 +115,7 @@ impl Translator<'_, '_> {
     /// Finds a `CallInfo` for each frame, and `extra` more. These are the last guards before a call.
     pub(super) fn reserve_call_infos(&mut self, extra: usize) -> Vec<Value> {
         let frames = self.activations.iter().filter(|activation| !activation.note.is_gone).count();
+        self.spare_frames = self.spare_frames.max((frames + extra - 1) as u32);
         let mut call_infos = vec![self.b.argument()];
         for index in 1..frames + extra {
             let next = self.b.load(call_infos[index - 1], at::CI_NEXT);
@@ -172,7 +173,8 @@ impl Translator<'_, '_> {
         self.reload_base();
     }
 
-    /// Has the collector run, if it is due, before an instruction that allocates.
+    /// Has the collector run, if it is due, at the point where the interpreter would. Collecting
+    /// before the allocation instead can keep the generational mode from ever catching up.
     pub(super) fn collect_if_due(&mut self) {
         let (global, zero) = (self.global_state(), self.b.int(0));
         let debt = self.b.load(global, at::GC_DEBT);

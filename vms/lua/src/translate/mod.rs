@@ -25,7 +25,7 @@ use crate::jit::Jit;
 use crate::note::{Note, Top};
 use crate::prototype::Prototype;
 use crate::schema::*;
-use crate::stack::Thread;
+use crate::stack::{Room, Thread};
 use jitd_agent::Request;
 use jitd_agent::build::{Flow, Label};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
@@ -60,6 +60,8 @@ struct Translator<'a, 'vm> {
     /// The end of the slots that the unit uses, and the constant that will say so in bytes.
     extent: Slot,
     extent_bytes: Value,
+    /// The most `CallInfo`s that a call in the unit needs.
+    spare_frames: u32,
     /// The closures that the unit makes itself.
     fresh_closures: FxHashMap<Value, Proto>,
 }
@@ -76,11 +78,18 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
         state,
         extent: Slot(0),
         extent_bytes,
+        spare_frames: 0,
         fresh_closures,
     };
     translator.enter(pc);
     translator.walk();
     translator.b.settle(extent_bytes, i64::from(translator.extent.0) * VALUE_SIZE);
+    let room = &translator.current().record.room;
+    let Room { slots, frames } = room.get();
+    room.set(Room {
+        slots: slots.max(translator.extent.0),
+        frames: frames.max(translator.spare_frames),
+    });
 }
 
 impl<'a> Translator<'a, '_> {
@@ -174,6 +183,10 @@ impl<'a> Translator<'a, '_> {
             _ => return self.statement(i),
         };
         self.b.set(i.ra(), result);
+        if matches!(i.op, NewTable | Closure) {
+            self.b.resume_at(i.next());
+            self.collect_if_due();
+        }
         self.continue_at(i.next());
     }
 

@@ -168,9 +168,8 @@ impl Translator<'_, '_> {
         self.b.goto(done, &[]);
 
         self.b.bind(elsewhere);
-        let status = self.b.call_routine(&SET, &[self.state, table, key, value]);
         let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
-        self.require_success(status, otherwise);
+        self.b.try_routine(&SET, &[self.state, table, key, value], otherwise);
         self.b.rejoin(done);
     }
 
@@ -229,7 +228,6 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn new_table(&mut self, i: Instruction) -> Value {
-        self.collect_if_due();
         let nodes = i.b().checked_sub(1).map_or(0, |log_size| 1 << log_size.min(32));
         let sizes = [self.b.int(i.extended_c().into()), self.b.int(nodes)];
         let table = self.b.call_routine(&NEW_TABLE, &[self.state, sizes[0], sizes[1]]);

@@ -66,7 +66,6 @@ impl Translator<'_, '_> {
         // The routine does not count closures, as it must not invalidate.
         child.set_many_closures();
         self.jit.note_second_closure(child);
-        self.collect_if_due();
         let (proto, parent) =
             (self.address(child.address(), || "prototype".into()), self.own_closure());
         let registers = self.b.slot_address(crate::bytecode::register(0));
