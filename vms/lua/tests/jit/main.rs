@@ -2,6 +2,7 @@
 
 mod harness;
 mod interrupt;
+mod limits;
 mod opcodes;
 mod outside_tools;
 mod semantics;

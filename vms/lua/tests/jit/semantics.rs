@@ -14,6 +14,8 @@ enum Then {
     Invalidates,
     /// No more compiles, deopts or invalidations.
     Rests,
+    /// No deopt for lack of stack.
+    HasRoom,
 }
 
 fn check(topic: &str, case: &str, then: Then) {
@@ -39,6 +41,10 @@ fn check(topic: &str, case: &str, then: Then) {
             Then::Anything => {}
             Then::Deopts => run.check(logs("deopt"), "the change caused no deopt"),
             Then::Invalidates => run.check(logs("invalidate"), "the change invalidated nothing"),
+            Then::HasRoom => run.check(
+                !run.events_after_mark("deopt").any(|line| line.ends_with(": stack")),
+                "the code left to grow the stack",
+            ),
             Then::Rests => run.check(
                 !["compile", "deopt", "invalidate"].into_iter().any(logs),
                 "recompiles did not converge",
@@ -108,6 +114,7 @@ topics! {
         a_global_keeps_changing: Invalidates,
     }
     collector {
+        finalized_objects_do_not_pile_up: Anything,
         code_does_not_pin_a_callee_or_its_upvalues: Anything,
         code_does_not_pin_a_receiver_or_its_class: Anything,
         code_does_not_pin_its_chunk_or_environment: Anything,
@@ -137,6 +144,7 @@ topics! {
         stripped_bytecode_compiles_and_reports_errors: Deopts,
     }
     calls {
+        a_builtin_with_an_effect_runs_once: Deopts,
         a_call_site_meets_ever_more_kinds_of_callee: Deopts,
         closures_of_one_function_keep_their_own_upvalues: Deopts,
         a_method_site_meets_more_classes_and_layouts: Deopts,
@@ -151,6 +159,8 @@ topics! {
         recompiles_converge_when_types_and_callees_keep_changing: Rests,
     }
     control {
+        a_loop_at_the_first_instruction_is_no_call_to_a_hook: Deopts,
+        new_coroutines_have_room_for_compiled_calls: HasRoom,
         a_yield_crosses_inlined_frames_and_pcall: Deopts,
         a_yield_crosses_each_kind_of_metamethod: Deopts,
         a_yield_crosses_an_iterator: Deopts,

@@ -181,4 +181,22 @@ function cases.recompiles_converge_when_types_and_callees_keep_changing()
   rounds(120)
 end
 
+function cases.a_builtin_with_an_effect_runs_once()
+  -- A second setmetatable would raise an error.
+  local protected = { __metatable = "locked" }
+  local function make(i, first)
+    if i >= first then return setmetatable({}, protected) end
+    return nil, "too early"
+  end
+  local function count(...) return select("#", ...) end
+  local function loop(n, first)
+    local total = 0
+    for i = 1, n do total = total + count(make(i, first)) end
+    return total
+  end
+  for i = 1, harness.HOT do make(i % 2, 1) end
+  harness.warm(loop, math.maxinteger)
+  print(loop(100, 50))
+end
+
 harness.main(cases)

@@ -164,4 +164,13 @@ for name, case in pairs(allocating) do
   end
 end
 
+function cases.finalized_objects_do_not_pile_up()
+  local finalized = { __gc = function() end }
+  local function loop(n) for _ = 1, n do setmetatable({}, finalized) end end
+  local ballast = {}
+  for i = 1, 400 do ballast[i] = {} end
+  loop(600000)
+  print(collectgarbage("count") < 5000, #ballast)
+end
+
 harness.main(cases)

@@ -183,4 +183,38 @@ function cases.a_table_changes_shape_under_a_loop()
   print(loop(100, setmetatable({}, { __index = rawlen, __newindex = same })))
 end
 
+function cases.a_loop_at_the_first_instruction_is_no_call_to_a_hook()
+  local left, hook_at, calls = 0, -1, {}
+  local function note() calls[#calls + 1] = debug.getinfo(2, "S").linedefined end
+  local counter = setmetatable({}, { __lt = function()
+    left = left - 1
+    if left == hook_at then debug.sethook(note, "c") end
+    return left == 0
+  end })
+  local function spin(value) repeat until value < value end
+  local function loop(n)
+    left = n
+    return pcall(spin, counter)
+  end
+  harness.warm(loop)
+  hook_at = 2
+  loop(100)
+  debug.sethook()
+  print(table.concat(calls, " "))
+end
+
+function cases.new_coroutines_have_room_for_compiled_calls()
+  local function deep(a) local b, c, d, e, f, g, h, i, j, k, l, m = a; return tostring(a) end
+  local function deeper(a) local b, c, d, e, f, g, h, i, j, k, l, m = a; return (deep(a)) end
+  local function body(a) local b, c, d, e, f, g, h, i, j, k, l, m = a; return #deeper(a) end
+  collectgarbage("stop")
+  for round = 1, 9 do
+    local total = 0
+    for i = 1, harness.HOT do total = total + coroutine.wrap(body)(i) end
+    print(total)
+    harness.settle()
+    if round == 8 then harness.mark() end
+  end
+end
+
 harness.main(cases)
