@@ -1,0 +1,7 @@
+//! One module for each subcommand.
+
+pub mod deopts;
+pub mod run;
+pub mod serve;
+pub mod set;
+pub mod top;

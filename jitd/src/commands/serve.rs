@@ -1,0 +1,143 @@
+//! `jitd serve`: start-up, signals, and what systemd expects of a service.
+
+use crate::config::{Config, DEFAULT_LISTEN, LogFormat, LogLevel};
+use crate::daemon::{self, Daemon, listeners};
+use anyhow::{Context, Result};
+use sd_notify::NotifyState;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+use tokio::sync::mpsc;
+use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{fmt, reload};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A TOML file, which SIGHUP reads again
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where agents connect [default: jitd/agent.sock under $XDG_RUNTIME_DIR or /run]
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    /// Where /metrics is served [default: 127.0.0.1:9833]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Check the config, and exit
+    #[arg(long, requires = "config")]
+    check: bool,
+}
+
+type LevelHandle = reload::Handle<LevelFilter, tracing_subscriber::Registry>;
+
+fn filter(level: LogLevel) -> LevelFilter {
+    match level {
+        LogLevel::Error => LevelFilter::ERROR,
+        LogLevel::Warn => LevelFilter::WARN,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Debug => LevelFilter::DEBUG,
+    }
+}
+
+fn start_logging(config: &Config) -> LevelHandle {
+    let (level, handle) = reload::Layer::new(filter(config.log_level));
+    let lines =
+        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = match config.log_format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(level).with(lines).init();
+    handle
+}
+
+fn notify(states: &[NotifyState]) {
+    if let Err(error) = sd_notify::notify(states) {
+        tracing::warn!(%error, "cannot notify the service manager");
+    }
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let config = Config::load(arguments.config.as_deref())?;
+    if arguments.check {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let level = start_logging(&config);
+    // This changes the environment, so it comes before any thread.
+    let (socket, http) = listeners::inherited()?;
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    let (socket, _claim) = match socket {
+        Some(socket) => (socket, None),
+        None => {
+            let path = arguments
+                .socket
+                .or(config.socket.clone())
+                .unwrap_or_else(|| jitd_proto::default_sockets().remove(0));
+            listeners::bind(&path).map(|(socket, claim)| (socket, Some(claim)))?
+        }
+    };
+    let address = arguments.listen.or(config.listen).unwrap_or(DEFAULT_LISTEN);
+    let http = http
+        .map_or_else(|| TcpListener::bind(address), Ok)
+        .with_context(|| format!("cannot listen on {address}"))?;
+    let (listen, path) = (http.local_addr()?, socket.local_addr()?);
+    if !listen.ip().is_loopback() && config.token.is_none() {
+        tracing::warn!(%listen, "anyone who can reach this address can read the metrics; set token_file");
+    }
+
+    let (sender, mut received) = mpsc::unbounded_channel();
+    std::thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(signal)));
+    daemon::run(config, socket, Some(http), async |daemon| {
+        tracing::info!(socket = ?path.as_pathname().unwrap_or(Path::new("")), %listen, "serving");
+        notify(&[NotifyState::Ready]);
+        // It is fed from the thread that serves, so that it shows when that one hangs.
+        let watchdog = sd_notify::watchdog_enabled();
+        let mut feeding = tokio::time::interval(
+            watchdog
+                .map_or(Duration::from_secs(1), |limit| (limit / 3).max(Duration::from_millis(1))),
+        );
+        loop {
+            tokio::select! {
+                _ = feeding.tick(), if watchdog.is_some() => notify(&[NotifyState::Watchdog]),
+                signal = received.recv() => match signal {
+                    Some(SIGHUP) => reload(daemon, arguments.config.as_deref(), &level),
+                    _ => break,
+                },
+            }
+        }
+        tracing::info!("draining");
+        notify(&[NotifyState::Stopping]);
+    })?;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn reload(daemon: &Daemon, path: Option<&Path>, level: &LevelHandle) {
+    notify(
+        &[NotifyState::Reloading]
+            .into_iter()
+            .chain(NotifyState::monotonic_usec_now())
+            .collect::<Vec<_>>(),
+    );
+    match Config::load(path) {
+        Ok(mut new) => {
+            let old = &mut daemon.registry.borrow_mut().config;
+            if (&new.socket, new.listen, new.log_format)
+                != (&old.socket, old.listen, old.log_format)
+            {
+                tracing::warn!("socket, listen and log_format change only with a restart");
+                (new.socket, new.listen, new.log_format) =
+                    (old.socket.clone(), old.listen, old.log_format);
+            }
+            // The subscriber is global, so it cannot have gone.
+            let _ = level.reload(filter(new.log_level));
+            *old = new;
+            tracing::info!("reloaded the config");
+        }
+        Err(error) => tracing::error!(error = format!("{error:#}"), "kept the old config"),
+    }
+    notify(&[NotifyState::Ready]);
+}

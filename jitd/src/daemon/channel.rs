@@ -1,0 +1,88 @@
+//! Messages, and the one descriptor that may come with them, over a peer's socket.
+
+use anyhow::{Context, Result, ensure};
+use jitd_proto::{Decoder, Message};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags};
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::UnixStream;
+
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Channel {
+    stream: UnixStream,
+    pub decoder: Decoder,
+    pub descriptor: Option<OwnedFd>,
+}
+
+impl Channel {
+    pub fn new(stream: UnixStream) -> Channel {
+        Channel { stream, decoder: Decoder::default(), descriptor: None }
+    }
+
+    /// Feeds the decoder, and returns false at the end of the stream. It can be cancelled.
+    pub async fn fill(&mut self) -> Result<bool> {
+        let Channel { stream, decoder, descriptor } = self;
+        let read = stream.async_io(Interest::READABLE, || {
+            let (mut bytes, mut space) =
+                ([0; 4096], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+            let mut rights = RecvAncillaryBuffer::new(&mut space);
+            let got = net::recvmsg(
+                &*stream,
+                &mut [IoSliceMut::new(&mut bytes)],
+                &mut rights,
+                RecvFlags::CMSG_CLOEXEC,
+            )?;
+            decoder.feed(&bytes[..got.bytes]);
+            let mut has_surplus = got.flags.contains(ReturnFlags::CTRUNC);
+            for message in rights.drain() {
+                if let RecvAncillaryMessage::ScmRights(files) = message {
+                    files.for_each(|file| has_surplus |= descriptor.replace(file).is_some());
+                }
+            }
+            Ok((got.bytes, has_surplus))
+        });
+        let (length, has_surplus) = match read.await {
+            // A peer that exits without reading our answer resets the connection.
+            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => (0, false),
+            other => other?,
+        };
+        ensure!(!has_surplus, "it passed more descriptors than could be taken");
+        Ok(length > 0)
+    }
+
+    /// Makes the stream end after what the peer has sent so far.
+    pub fn stop_receiving(&self) -> io::Result<()> {
+        Ok(net::shutdown(&self.stream, net::Shutdown::Read)?)
+    }
+
+    pub async fn send(&mut self, messages: &[Message]) -> Result<()> {
+        let mut bytes = Vec::new();
+        messages.iter().for_each(|message| message.encode_to(&mut bytes));
+        match tokio::time::timeout(SEND_TIMEOUT, self.stream.write_all(&bytes))
+            .await
+            .context("it does not read its answers")?
+        {
+            // What a peer sent before it exited is still to be read.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+                ) =>
+            {
+                Ok(())
+            }
+            other => Ok(other?),
+        }
+    }
+
+    /// Says why the connection closes, if that takes no waiting.
+    pub fn refuse(&self, why: &str) {
+        let mut bytes = Vec::new();
+        Message::Refused(why.into()).encode_to(&mut bytes);
+        let _ = net::send(&self.stream, &bytes, net::SendFlags::NOSIGNAL);
+    }
+}

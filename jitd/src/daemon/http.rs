@@ -1,0 +1,105 @@
+//! Serves `/metrics` and `/healthz`.
+
+use super::{Daemon, metrics, pause_after};
+use hyper::header::{
+    ALLOW, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE,
+};
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+use subtle::ConstantTimeEq;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::{AbortHandle, JoinSet};
+
+/// Past this, the oldest connection is closed, so that idle ones cannot keep a scraper out.
+const MAX_CONNECTIONS: usize = 32;
+/// For the one request of a connection, and its response.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REQUEST_BYTES: usize = 16 << 10;
+
+pub async fn serve(daemon: Rc<Daemon>, listener: TcpListener) {
+    let (mut connections, mut by_age) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => {
+                    by_age.retain(|connection| !connection.is_finished());
+                    by_age.drain(..(by_age.len() + 1).saturating_sub(MAX_CONNECTIONS)).for_each(|oldest| oldest.abort());
+                    by_age.push_back(connections.spawn_local(serve_connection(daemon.clone(), stream)));
+                }
+                Err(error) => pause_after(error).await,
+            },
+            Some(_) = connections.join_next() => {}
+            () = daemon.stopped() => break,
+        }
+    }
+    drop(listener);
+    while connections.join_next().await.is_some() {}
+}
+
+async fn serve_connection(daemon: Rc<Daemon>, stream: TcpStream) {
+    let service = hyper::service::service_fn(|request| {
+        std::future::ready(Ok::<_, Infallible>(respond(&daemon, &request)))
+    });
+    let mut server = hyper::server::conn::http1::Builder::new();
+    server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST_BYTES);
+    if let Ok(Err(error)) =
+        tokio::time::timeout(TIMEOUT, server.serve_connection(TokioIo::new(stream), service)).await
+    {
+        tracing::debug!(%error, "an HTTP request failed");
+    }
+}
+
+fn is_authorized<B>(request: &Request<B>, token: &str) -> bool {
+    let credentials =
+        request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    credentials.is_some_and(|(scheme, given)| {
+        scheme.eq_ignore_ascii_case("bearer")
+            && bool::from(given.trim().as_bytes().ct_eq(token.as_bytes()))
+    })
+}
+
+fn response(
+    status: StatusCode,
+    header: Option<(HeaderName, &'static str)>,
+    body: impl Into<String>,
+) -> Response<String> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    for (name, value) in [(CONTENT_TYPE, "text/plain; charset=utf-8")].into_iter().chain(header) {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn respond<B>(daemon: &Daemon, request: &Request<B>) -> Response<String> {
+    let mut registry = daemon.registry.borrow_mut();
+    match request.uri().path() {
+        "/metrics" | "/healthz" if !matches!(*request.method(), Method::GET | Method::HEAD) => {
+            response(StatusCode::METHOD_NOT_ALLOWED, Some((ALLOW, "GET, HEAD")), "use GET\n")
+        }
+        "/healthz" => response(StatusCode::OK, None, "ok\n"),
+        "/metrics"
+            if registry
+                .config
+                .token
+                .as_ref()
+                .is_some_and(|token| !is_authorized(request, token)) =>
+        {
+            response(
+                StatusCode::UNAUTHORIZED,
+                Some((WWW_AUTHENTICATE, "Bearer")),
+                "send the bearer token\n",
+            )
+        }
+        "/metrics" => response(
+            StatusCode::OK,
+            Some((CONTENT_TYPE, jitd_proto::metrics::CONTENT_TYPE)),
+            metrics::render(&mut registry),
+        ),
+        _ => response(StatusCode::NOT_FOUND, None, "jitd serves /metrics and /healthz\n"),
+    }
+}

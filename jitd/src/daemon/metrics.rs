@@ -1,0 +1,74 @@
+//! The text of `/metrics`. A scrape reads each agent's page, and sends no message to any.
+
+use super::account::Account;
+use super::process::first;
+use super::registry::{Refusal, Registry};
+use jitd_proto::metrics::{Exposition, Group, label_value};
+use std::cmp::Reverse;
+
+fn groups_of(account: &mut Account) -> Vec<Group> {
+    let running = account.processes.iter().filter(|(_, process)| process.attachment.is_some());
+    let running: Vec<u64> = running.map(|(&instance, _)| instance).collect();
+    running.iter().for_each(|&instance| account.refresh(instance));
+    let user = label_value(&account.name);
+    let mut groups: Vec<Group> = (account.series.iter())
+        .map(|series| Group {
+            service: series.service.clone(),
+            vm: series.vm.clone(),
+            user: user.clone(),
+            values: series.totals.clone(),
+            ..Group::default()
+        })
+        .collect();
+    for process in running.iter().map(|instance| &account.processes[instance]) {
+        groups[process.series].add_agent(&process.counted);
+    }
+    groups
+}
+
+pub fn render(registry: &mut Registry) -> String {
+    let groups: Vec<Group> = registry.accounts.values_mut().flat_map(groups_of).collect();
+    let mut page = Exposition::of_groups(&groups);
+
+    // Users take turns by rank, so that one cannot crowd out the others.
+    let cap = registry.config.top_deopt_sites as u32;
+    let (mut candidates, mut first_group) = (Vec::new(), 0);
+    for account in registry.accounts.values() {
+        let ranked = first(account.site_totals.iter(), cap, |&(key, total)| (Reverse(total), key))
+            .enumerate();
+        candidates.extend(ranked.map(|(rank, ((series, site), &total))| {
+            (rank, total, &groups[first_group + series], site)
+        }));
+        first_group += account.series.len();
+    }
+    let chosen = first(candidates.into_iter(), cap, |&(rank, total, ..)| (rank, Reverse(total)));
+    let sites: Vec<_> = chosen
+        .map(|(_, total, group, site)| (group, site, site.place.line.to_string(), total))
+        .collect();
+    let samples = sites.iter().map(|(group, site, line, total)| {
+        let own = [
+            ("file", &*site.place.file),
+            ("function", &site.place.function),
+            ("line", line),
+            ("reason", &site.reason),
+        ];
+        ([&own[..], &group.labels()].concat(), *total as f64)
+    });
+    page.counter("jitd_site_deopts_total", "Deopts at the lines that have the most.", samples);
+
+    let refusals = Refusal::CAUSES
+        .into_iter()
+        .zip(registry.refusals)
+        .map(|(cause, count)| (vec![("cause", cause)], count as f64));
+    page.counter(
+        "jitd_daemon_refusals_total",
+        "Connections that the daemon closed, and names that it had no room for.",
+        refusals,
+    );
+    page.gauge(
+        "jitd_build_info",
+        "The daemon's version.",
+        [(vec![("version", env!("CARGO_PKG_VERSION"))], 1.0)],
+    );
+    page.into_text()
+}

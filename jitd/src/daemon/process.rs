@@ -1,0 +1,77 @@
+//! What the daemon knows of one agent.
+
+use jitd_proto::Message;
+use jitd_proto::counters::Snapshot;
+use jitd_proto::message::{FunctionReport, List, Place, ProcessReport, Site, SiteReport, Switches};
+use jitd_proto::page::PageView;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use tokio::sync::watch;
+
+pub struct Attachment {
+    pub page: PageView,
+    pub switches: watch::Sender<Switches>,
+}
+
+pub struct Process {
+    pub pid: u32,
+    pub service: String,
+    pub vm: String,
+    /// The index of the series that it adds to, in its account.
+    pub series: usize,
+    /// None once it has exited or lost its connection.
+    pub attachment: Option<Attachment>,
+    /// Tells its connections apart.
+    pub serial: u64,
+    /// The page as far as it has been added to the series.
+    pub counted: Snapshot,
+    /// Each report has an empty place, since the key holds that.
+    pub functions: HashMap<Place, FunctionReport>,
+    pub sites: HashMap<Site, u64>,
+}
+
+impl Process {
+    pub fn names(&self) -> usize {
+        self.functions.len() + self.sites.len()
+    }
+
+    /// The process, then its busiest functions and sites.
+    pub fn describe(&self, instance: u64, user: &str, list: List) -> Vec<Message> {
+        let process = ProcessReport {
+            pid: self.pid,
+            instance,
+            user: user.into(),
+            service: self.service.clone(),
+            vm: self.vm.clone(),
+            is_connected: self.attachment.is_some(),
+            slots: self.counted.slots().to_vec(),
+        };
+        let functions = first(self.functions.iter(), list.functions, |&(place, it)| {
+            (Reverse((it.deopts, it.compiles, it.code_bytes)), place)
+        });
+        let sites = first(self.sites.iter(), list.sites, |&(site, count)| (Reverse(count), site));
+        let functions = functions.map(|(place, report)| {
+            Message::Function(FunctionReport { place: place.clone(), ..*report })
+        });
+        let sites = sites.map(|(site, &count)| {
+            Message::Site(SiteReport { site: site.clone(), count, history: 0 })
+        });
+        [Message::Process(process)].into_iter().chain(functions).chain(sites).collect()
+    }
+}
+
+/// The first `limit` items in the order of `key`.
+pub fn first<T, K: Ord>(
+    items: impl Iterator<Item = T>,
+    limit: u32,
+    key: impl Fn(&T) -> K,
+) -> impl Iterator<Item = T> {
+    let (mut items, limit): (Vec<T>, _) =
+        (items.take(if limit == 0 { 0 } else { usize::MAX }).collect(), limit as usize);
+    if limit < items.len() {
+        items.select_nth_unstable_by_key(limit, &key);
+        items.truncate(limit);
+    }
+    items.sort_unstable_by_key(key);
+    items.into_iter()
+}

@@ -1,0 +1,190 @@
+//! All that the daemon knows, by user, and who may see what.
+
+use super::account::Account;
+use super::process::Attachment;
+use crate::config::Config;
+use jitd_proto::Message;
+use jitd_proto::counters::Gauge;
+use jitd_proto::message::{Attach, FunctionReport, List, SiteReport, Switches};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const ROOT: u32 = 0;
+const LOG_LINES_PER_SECOND: usize = 20;
+
+/// As the kernel names them.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    pub uid: u32,
+    pub pid: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ProcessKey {
+    pid: u32,
+    uid: u32,
+    instance: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    BadMessage,
+    Connections,
+    Names,
+    Services,
+}
+
+impl Refusal {
+    /// In the order of the variants.
+    pub const CAUSES: [&str; 4] = ["bad_message", "connections", "names", "services"];
+}
+
+pub struct Registry {
+    pub config: Config,
+    pub(super) accounts: BTreeMap<u32, Account>,
+    pub(super) refusals: [u64; Refusal::CAUSES.len()],
+}
+
+impl Registry {
+    pub fn new(config: Config) -> Registry {
+        Registry { config, accounts: BTreeMap::new(), refusals: Default::default() }
+    }
+
+    pub(super) fn knows(&self, uid: u32) -> bool {
+        self.accounts.contains_key(&uid)
+    }
+
+    pub(super) fn open_account(&mut self, uid: u32, name: String) {
+        // Two users with one name would give two series with the same labels.
+        let is_taken = self.accounts.values().any(|account| account.name == name);
+        self.accounts
+            .entry(uid)
+            .or_insert_with(|| Account::new(if is_taken { uid.to_string() } else { name }));
+    }
+
+    pub(super) fn account(&mut self, uid: u32) -> &mut Account {
+        self.accounts.entry(uid).or_insert_with(|| Account::new(uid.to_string()))
+    }
+
+    pub(super) fn admit(&mut self, peer: Peer) -> Result<(), String> {
+        let limit = self.config.limits.connections.get();
+        let account = self.account(peer.uid);
+        if account.connections >= limit {
+            return Err(format!("the user has {limit} connections, which is limits.connections"));
+        }
+        account.connections += 1;
+        Ok(())
+    }
+
+    pub(super) fn charge(&mut self, uid: u32, messages: u64) -> Duration {
+        let rate = self.config.limits.messages_per_second.get();
+        self.account(uid).messages.charge(messages, rate)
+    }
+
+    pub(super) fn refuse(&mut self, Peer { uid, pid }: Peer, refusal: Refusal, why: &str) {
+        self.refusals[refusal as usize] += 1;
+        if self.account(uid).log_lines.allow(LOG_LINES_PER_SECOND) {
+            match refusal {
+                Refusal::BadMessage | Refusal::Connections => {
+                    tracing::warn!(uid, pid, why, "closed a connection")
+                }
+                Refusal::Names | Refusal::Services => {
+                    tracing::warn!(uid, pid, why, "a limit was reached")
+                }
+            }
+        }
+    }
+
+    pub(super) fn attach(&mut self, peer: Peer, attach: Attach, attachment: Attachment) -> u64 {
+        let limits = self.config.limits;
+        let (serial, has_own_series) =
+            self.account(peer.uid).attach(peer.pid, attach, attachment, &limits);
+        if !has_own_series {
+            self.refuse(
+                peer,
+                Refusal::Services,
+                "past limits.services, the process is counted under (other)",
+            );
+        }
+        serial
+    }
+
+    pub(super) fn detach(&mut self, uid: u32, instance: u64, serial: u64) {
+        let limits = self.config.limits;
+        self.account(uid).detach(instance, serial, &limits);
+    }
+
+    pub(super) fn record_function(&mut self, peer: Peer, instance: u64, report: FunctionReport) {
+        let limits = self.config.limits;
+        if !self.account(peer.uid).record_function(instance, report, &limits) {
+            self.refuse(peer, Refusal::Names, "past limits.names, a function is not listed");
+        }
+    }
+
+    pub(super) fn record_site(&mut self, peer: Peer, instance: u64, report: SiteReport) {
+        let limits = self.config.limits;
+        if !self.account(peer.uid).record_site(instance, report, &limits) {
+            self.refuse(peer, Refusal::Names, "past limits.names, a deopt site is not listed");
+        }
+    }
+
+    /// In the order of their PIDs.
+    pub(super) fn visible_to(
+        &self,
+        asker: u32,
+        pid: Option<u32>,
+        with_exited: bool,
+    ) -> Vec<ProcessKey> {
+        let mut keys = Vec::new();
+        for (&uid, account) in
+            self.accounts.iter().filter(|&(&uid, _)| asker == ROOT || asker == uid)
+        {
+            let wanted = account.processes.iter().filter(|(_, process)| {
+                pid.is_none_or(|pid| pid == process.pid)
+                    && (with_exited || process.attachment.is_some())
+            });
+            keys.extend(wanted.map(|(&instance, process)| ProcessKey {
+                pid: process.pid,
+                uid,
+                instance,
+            }));
+        }
+        keys.sort_unstable();
+        keys
+    }
+
+    /// Nothing if the process has been forgotten since.
+    pub(super) fn describe(&mut self, key: ProcessKey, list: List) -> Vec<Message> {
+        let account = self.account(key.uid);
+        account.refresh(key.instance);
+        account
+            .processes
+            .get(&key.instance)
+            .map_or(Vec::new(), |process| process.describe(key.instance, &account.name, list))
+    }
+
+    /// What root would be told.
+    pub fn list(&mut self, list: List) -> Vec<Message> {
+        self.visible_to(ROOT, list.pid, list.with_exited)
+            .into_iter()
+            .flat_map(|key| self.describe(key, list))
+            .collect()
+    }
+
+    pub(super) fn request(&self, key: ProcessKey, switches: Switches) {
+        let attachment = self
+            .accounts
+            .get(&key.uid)
+            .and_then(|account| account.processes.get(&key.instance)?.attachment.as_ref());
+        attachment
+            .inspect(|attachment| attachment.switches.send_modify(|wanted| wanted.0 |= switches.0));
+    }
+
+    pub(super) fn has_obeyed(&mut self, key: ProcessKey, switches: Switches) -> bool {
+        let account = self.account(key.uid);
+        account.refresh(key.instance);
+        account.processes.get(&key.instance).is_some_and(|process| {
+            Switches(process.counted.gauge(Gauge::Switches)).contains(switches)
+        })
+    }
+}

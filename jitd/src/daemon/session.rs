@@ -1,0 +1,163 @@
+//! One connection, from its handshake to its end. A fault closes this connection and no other.
+
+use super::Daemon;
+use super::channel::Channel;
+use super::process::Attachment;
+use super::queries;
+use super::registry::{Peer, Refusal};
+use anyhow::{Context, Result, bail, ensure};
+use jitd_proto::message::{Attach, Switches};
+use jitd_proto::page::PageView;
+use jitd_proto::{Message, VERSIONS};
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::net::UnixStream;
+use tokio::sync::watch;
+
+/// A peer that is not an agent is cut off after so much silence.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Session {
+    pub daemon: Rc<Daemon>,
+    pub peer: Peer,
+    pub channel: Channel,
+    is_draining: bool,
+}
+
+pub async fn serve(daemon: Rc<Daemon>, stream: UnixStream) {
+    let Ok(credentials) = stream.peer_cred() else { return };
+    let peer = Peer { uid: credentials.uid(), pid: credentials.pid().unwrap_or(0) as u32 };
+    if !daemon.registry.borrow().knows(peer.uid) {
+        // The user database may be on the network.
+        let name = tokio::task::spawn_blocking(move || jitd_proto::user_name(peer.uid)).await;
+        daemon
+            .registry
+            .borrow_mut()
+            .open_account(peer.uid, name.unwrap_or_else(|_| peer.uid.to_string()));
+    }
+    let mut session =
+        Session { daemon: daemon.clone(), peer, channel: Channel::new(stream), is_draining: false };
+    let admitted = daemon.registry.borrow_mut().admit(peer);
+    if let Err(why) = admitted {
+        return session.refuse(Refusal::Connections, &why);
+    }
+    if let Err(error) = session.converse().await {
+        session.refuse(Refusal::BadMessage, &format!("{error:#}"));
+    }
+    daemon.registry.borrow_mut().account(peer.uid).connections -= 1;
+}
+
+impl Session {
+    fn refuse(&self, refusal: Refusal, why: &str) {
+        self.daemon.registry.borrow_mut().refuse(self.peer, refusal, why);
+        self.channel.refuse(why);
+    }
+
+    /// Holds the peer to its user's rate.
+    pub async fn charge(&self, messages: u64) {
+        let wait = self.daemon.registry.borrow_mut().charge(self.peer.uid, messages);
+        if !wait.is_zero() {
+            tokio::select! {
+                () = tokio::time::sleep(wait) => {}
+                () = self.daemon.stopped() => {}
+            }
+        }
+    }
+
+    /// None at the end of the stream. It can be cancelled.
+    async fn next(&mut self) -> Result<Option<Message>> {
+        loop {
+            let skipped = self.channel.decoder.take_skipped();
+            self.charge(1 + skipped).await;
+            if let Some(message) = self.channel.decoder.next_message()? {
+                return Ok(Some(message));
+            }
+            tokio::select! {
+                more = self.channel.fill() => if !more? { return Ok(None) },
+                () = self.daemon.stopped(), if !self.is_draining => {
+                    self.is_draining = true;
+                    self.channel.stop_receiving()?;
+                }
+            }
+        }
+    }
+
+    async fn next_in_time(&mut self) -> Result<Option<Message>> {
+        tokio::time::timeout(IDLE_TIMEOUT, self.next())
+            .await
+            .with_context(|| format!("it sent no message for {IDLE_TIMEOUT:?}"))?
+    }
+
+    async fn converse(&mut self) -> Result<()> {
+        let hello = match self.next_in_time().await? {
+            Some(Message::Hello(hello)) => hello,
+            Some(_) => bail!("its first message is not a hello"),
+            None => {
+                ensure!(
+                    !self.channel.decoder.is_mid_message(),
+                    "it ended in the middle of its hello"
+                );
+                return Ok(());
+            }
+        };
+        let version = hello.common_version().with_context(|| {
+            format!(
+                "it speaks protocol {} to {}, and this daemon {} to {}",
+                hello.oldest,
+                hello.newest,
+                VERSIONS.start(),
+                VERSIONS.end()
+            )
+        })?;
+        self.channel.send(&[Message::Welcome(version)]).await?;
+        while let Some(message) = self.next_in_time().await? {
+            match message {
+                Message::Attach(attach) => return self.serve_agent(attach).await,
+                Message::List(list) => queries::list(self, list).await?,
+                Message::Set(set) => queries::set(self, set).await?,
+                _ => bail!("it sent a message that only an attached agent or the daemon may send"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn serve_agent(&mut self, attach: Attach) -> Result<()> {
+        let file = self.channel.descriptor.take().context("it attached without a counter page")?;
+        let page = PageView::open(file).context("its counter page is unusable")?;
+        let (switches, mut wanted) = watch::channel(Switches::default());
+        let instance = attach.instance;
+        let serial = self.daemon.registry.borrow_mut().attach(
+            self.peer,
+            attach,
+            Attachment { page, switches },
+        );
+        tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "attached");
+        let outcome = self.follow_agent(instance, &mut wanted).await;
+        self.daemon.registry.borrow_mut().detach(self.peer.uid, instance, serial);
+        tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "detached");
+        outcome
+    }
+
+    async fn follow_agent(
+        &mut self,
+        instance: u64,
+        wanted: &mut watch::Receiver<Switches>,
+    ) -> Result<()> {
+        loop {
+            tokio::select! {
+                message = self.next() => match message? {
+                    Some(Message::Function(report)) => self.daemon.registry.borrow_mut().record_function(self.peer, instance, report),
+                    Some(Message::Site(report)) => self.daemon.registry.borrow_mut().record_site(self.peer, instance, report),
+                    Some(_) => bail!("it sent a message that an attached agent may not send"),
+                    None => return Ok(()),
+                },
+                changed = wanted.changed() => {
+                    // The sender goes when a newer connection of the same agent takes over.
+                    let Ok(switches) = changed.map(|()| *wanted.borrow()) else { return Ok(()) };
+                    self.channel.send(&[Message::Switch(switches)]).await?;
+                }
+            }
+            ensure!(self.channel.descriptor.is_none(), "it passed a second descriptor");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The `jitd` command: the daemon, and the tools that ask it what the host's JITs are doing.
+
+#![deny(unsafe_code)]
+
+mod client;
+mod commands;
+mod config;
+mod daemon;
+mod report;
+mod table;
+
+use clap::Parser;
+use commands::{deopts, run, serve, set, top};
+use std::process::ExitCode;
+
+/// Shows what the JITs on this host are doing.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Run the daemon, which collects from agents and serves Prometheus metrics
+    Serve(serve::Arguments),
+    /// Run a command under a private daemon, then report on it and its children
+    Run(run::Arguments),
+    /// Watch processes and their functions
+    Top(top::Arguments),
+    /// Rank the lines at which compiled code falls back to the interpreter
+    Deopts(deopts::Arguments),
+    /// Turn on `off`, `perf-map` or `log` in a running process
+    Set(set::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Serve(arguments) => serve::main(arguments),
+        Command::Run(arguments) => run::main(arguments),
+        Command::Top(arguments) => top::main(arguments),
+        Command::Deopts(arguments) => deopts::main(arguments),
+        Command::Set(arguments) => set::main(arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        format!("jitd: {error:#}")
+            .lines()
+            .for_each(|line| eprintln!("{}", jitd_proto::printable(line)));
+        ExitCode::FAILURE
+    })
+}

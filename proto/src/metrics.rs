@@ -1,0 +1,245 @@
+//! Counters as Prometheus text. The daemon and a VM without one both use this.
+//!
+//! Families are built directly, because the `prometheus` crate's vectors confuse label values that
+//! concatenate alike, and cannot take counts that were made elsewhere.
+
+use crate::counters::{BUCKET_MICROS, Counter, Gauge, Snapshot, Timing};
+use crate::printable;
+use prometheus::proto::{self, Bucket, Histogram, LabelPair, Metric, MetricFamily, MetricType};
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// The processes of one service, VM and user.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    pub service: String,
+    pub vm: String,
+    pub user: String,
+    pub agents: u64,
+    /// The highest share of its code limit that one process uses.
+    pub fullest: f64,
+    pub values: Snapshot,
+}
+
+impl Group {
+    pub fn labels(&self) -> [(&'static str, &str); 3] {
+        [("service", &self.service), ("user", &self.user), ("vm", &self.vm)]
+    }
+
+    /// Adds a running process's gauges.
+    pub fn add_agent(&mut self, values: &Snapshot) {
+        self.agents += 1;
+        self.values.add_gauges(values);
+        let share =
+            values.gauge(Gauge::CodeBytes) as f64 / values.gauge(Gauge::CodeLimit).max(1) as f64;
+        self.fullest = self.fullest.max(share.min(1.0));
+    }
+}
+
+const COUNTERS: [(Counter, &str, &str); 8] = [
+    (Counter::Compiles, "jitd_compiles_total", "Units compiled and installed."),
+    (
+        Counter::CompileFailures,
+        "jitd_compile_failures_total",
+        "Units that could not be compiled or installed.",
+    ),
+    (
+        Counter::CallEntries,
+        "jitd_call_entries_total",
+        "Entries from the interpreter at the start of a function.",
+    ),
+    (Counter::OsrEntries, "jitd_osr_entries_total", "Entries from the interpreter at a loop."),
+    (
+        Counter::Invalidations,
+        "jitd_invalidations_total",
+        "Installed units whose assumptions broke.",
+    ),
+    (Counter::Patches, "jitd_patches_total", "Patchpoints turned into jumps."),
+    (Counter::Evictions, "jitd_evictions_total", "Units removed to make room for other code."),
+    (
+        Counter::DroppedEvents,
+        "jitd_dropped_events_total",
+        "Reports on functions and sites that an agent could not keep or send.",
+    ),
+];
+
+const GAUGES: [(Gauge, &str, &str); 3] = [
+    (Gauge::QueueLength, "jitd_compile_queue_length", "Units waiting for a compile thread."),
+    (Gauge::CodeBytes, "jitd_code_bytes", "Machine code in the running processes."),
+    (
+        Gauge::CodeLimit,
+        "jitd_code_limit_bytes",
+        "The sum of the running processes' limits on machine code.",
+    ),
+];
+
+const PHASES: [(Timing, &str); 5] = [
+    (Timing::Build, "build"),
+    (Timing::Optimize, "optimize"),
+    (Timing::Allocate, "allocate"),
+    (Timing::Emit, "emit"),
+    (Timing::Install, "install"),
+];
+
+/// A page of metrics being written. Each family is added once.
+#[derive(Default)]
+pub struct Exposition(String);
+
+pub type Labels<'a> = Vec<(&'static str, &'a str)>;
+
+fn labelled(labels: &[(&str, &str)]) -> Metric {
+    let pair = |&(name, value): &(&str, &str)| {
+        let mut pair = LabelPair::default();
+        pair.set_name(name.into());
+        pair.set_value(value.into());
+        pair
+    };
+    Metric::from_label(labels.iter().map(pair).collect())
+}
+
+fn histogram(values: &Snapshot, timing: Timing, labels: &[(&str, &str)]) -> Metric {
+    let (mut histogram, mut buckets, mut count) = (Histogram::default(), Vec::new(), 0u64);
+    for (index, &in_bucket) in values.buckets(timing).iter().enumerate() {
+        count = count.saturating_add(in_bucket);
+        if let Some(&micros) = BUCKET_MICROS.get(index) {
+            let bucket: &mut Bucket = buckets.push_mut(Bucket::default());
+            bucket.set_upper_bound(micros as f64 / 1e6);
+            bucket.set_cumulative_count(count);
+        }
+    }
+    histogram.set_bucket(buckets);
+    histogram.set_sample_count(count);
+    histogram.set_sample_sum(values.total_time(timing).as_secs_f64());
+    let mut metric = labelled(labels);
+    metric.set_histogram(histogram);
+    metric
+}
+
+/// What a user's text becomes as the value of a label. Series must be told apart by this form.
+pub fn label_value(text: &str) -> String {
+    printable(text)
+}
+
+impl Exposition {
+    pub fn of_groups(groups: &[Group]) -> Exposition {
+        let mut page = Exposition::default();
+        let each = |value: &dyn Fn(&Group) -> f64| {
+            groups.iter().map(|group| (group.labels().to_vec(), value(group))).collect::<Vec<_>>()
+        };
+        page.gauge(
+            "jitd_agents",
+            "Running processes with an agent.",
+            each(&|group| group.agents as f64),
+        );
+        for (counter, name, help) in COUNTERS {
+            page.counter(name, help, each(&|group| group.values.counter(counter) as f64));
+        }
+        let deopts = groups.iter().flat_map(|group| {
+            let by_reason = group.values.deopts_by_reason();
+            by_reason.map(|(reason, count)| {
+                ([&[("reason", reason)], &group.labels()[..]].concat(), count as f64)
+            })
+        });
+        page.counter(
+            "jitd_deopts_total",
+            "Times that compiled code handed its frames to the interpreter.",
+            deopts,
+        );
+        for (gauge, name, help) in GAUGES {
+            page.gauge(name, help, each(&|group| group.values.gauge(gauge) as f64));
+        }
+        page.gauge(
+            "jitd_code_fullest_ratio",
+            "The highest share of its code limit that one process uses.",
+            each(&|group| group.fullest),
+        );
+
+        let phases = groups.iter().flat_map(|group| {
+            PHASES.map(|(timing, phase)| {
+                histogram(
+                    &group.values,
+                    timing,
+                    &[&[("phase", phase)], &group.labels()[..]].concat(),
+                )
+            })
+        });
+        page.family(
+            MetricType::HISTOGRAM,
+            "jitd_compile_duration_seconds",
+            "Time in each phase of a compile.",
+            phases,
+        );
+        for (timing, name, help) in [
+            (
+                Timing::QueueWait,
+                "jitd_compile_queue_wait_seconds",
+                "Time that a unit waited for a compile thread.",
+            ),
+            (
+                Timing::Patch,
+                "jitd_patch_duration_seconds",
+                "Time to patch a unit, until all cores saw it.",
+            ),
+        ] {
+            page.family(
+                MetricType::HISTOGRAM,
+                name,
+                help,
+                groups.iter().map(|group| histogram(&group.values, timing, &group.labels())),
+            );
+        }
+        page
+    }
+
+    pub fn counter<'a>(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels<'a>, f64)>,
+    ) {
+        let metrics = samples.into_iter().map(|(labels, value)| {
+            let (mut metric, mut counter) = (labelled(&labels), proto::Counter::default());
+            counter.set_value(value);
+            metric.set_counter(counter);
+            metric
+        });
+        self.family(MetricType::COUNTER, name, help, metrics);
+    }
+
+    pub fn gauge<'a>(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels<'a>, f64)>,
+    ) {
+        let metrics = samples.into_iter().map(|(labels, value)| {
+            let (mut metric, mut gauge) = (labelled(&labels), proto::Gauge::default());
+            gauge.set_value(value);
+            metric.set_gauge(gauge);
+            metric
+        });
+        self.family(MetricType::GAUGE, name, help, metrics);
+    }
+
+    fn family(
+        &mut self,
+        kind: MetricType,
+        name: &str,
+        help: &str,
+        metrics: impl Iterator<Item = Metric>,
+    ) {
+        let mut family = MetricFamily::default();
+        family.set_name(name.into());
+        family.set_help(help.into());
+        family.set_field_type(kind);
+        family.set_metric(metrics.collect());
+        if !family.get_metric().is_empty() {
+            let encoded = prometheus::TextEncoder::new().encode_utf8(&[family], &mut self.0);
+            encoded.expect("a named family with metrics can be written to a string");
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.0
+    }
+}

@@ -1,0 +1,36 @@
+//! Names that come from users.
+
+use std::fmt::Display;
+
+/// The most bytes in a name that a message carries.
+pub const MAX_NAME: usize = 256;
+
+/// Shortens a name to [`MAX_NAME`] bytes. It keeps the end, which is the telling part of a path.
+pub fn clipped(name: &str) -> String {
+    if name.len() <= MAX_NAME {
+        return name.into();
+    }
+    format!("…{}", &name[name.ceil_char_boundary(name.len() - MAX_NAME + '…'.len_utf8())..])
+}
+
+/// Escapes what would break a line, drive a terminal or reorder the text around it.
+pub fn printable(text: impl Display) -> String {
+    let mut line = String::new();
+    for character in text.to_string().chars() {
+        match character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            true => line.extend(character.escape_default()),
+            false => line.push(character),
+        }
+    }
+    line
+}
+
+/// The user's login name, or the number if there is none.
+pub fn user_name(uid: u32) -> String {
+    nix::unistd::User::from_uid(uid.into())
+        .ok()
+        .flatten()
+        .map_or_else(|| uid.to_string(), |user| user.name)
+}
