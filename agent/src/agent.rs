@@ -1,50 +1,152 @@
 //! What the VMs of a process share.
 
 use crate::assumptions::{Assumption, Dependents};
+use crate::link::Link;
 use crate::log::{Log, warn};
 use crate::stats::Counters;
-use crate::{Options, Stats};
+use crate::{Destination, Options, Stats, code_memory, fork};
 use jitd_compiler::Unit;
+use jitd_proto::counters::Gauge;
+use jitd_proto::message::Switches;
+use jitd_proto::metrics::{Exposition, Group, label_value};
+use jitd_proto::page::Page;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, Weak};
 
-/// A handle that any thread can use. Making one starts no thread and maps no memory.
+/// A handle that any thread can use. Making one starts a thread only if a daemon answers.
 #[derive(Clone)]
 pub struct Agent(Arc<Shared>);
+
+pub(crate) struct WeakAgent(Weak<Shared>);
 
 struct Shared {
     options: Options,
     counters: Counters,
+    link: Option<Link>,
     log: Log,
     dependents: Dependents,
     dumped: AtomicU32,
     warned_of_dump: Once,
 }
 
+impl WeakAgent {
+    pub fn upgrade(&self) -> Option<Agent> {
+        self.0.upgrade().map(Agent)
+    }
+}
+
 impl Agent {
     pub fn new(options: Options) -> Agent {
-        Agent(Arc::new(Shared {
-            log: Log::new(options.log.clone()),
+        let shared_page = (!options.sockets.is_empty()).then(Page::shared).transpose();
+        let (page, link, refusal) = match shared_page {
+            Ok(Some((page, file))) => (page, Some(Link::new(file)), None),
+            other => (Page::private(), None, other.err()),
+        };
+        let agent = Agent(Arc::new(Shared {
+            log: Log::new(options.log.clone().unwrap_or(Destination::Stderr)),
             options,
-            counters: Counters::default(),
+            counters: Counters::new(page),
+            link,
             dependents: Dependents::new(),
             dumped: AtomicU32::new(0),
             warned_of_dump: Once::new(),
-        }))
+        }));
+        let Options { off, perf_map, log, .. } = agent.options();
+        for (is_on, switch) in
+            [(*off, Switches::OFF), (*perf_map, Switches::PERF_MAP), (log.is_some(), Switches::LOG)]
+        {
+            agent.turn_on(if is_on { switch } else { Switches::default() });
+        }
+        agent
+            .counters()
+            .gauge(Gauge::CodeLimit)
+            .store(code_memory::CAPACITY as u64, Ordering::Relaxed);
+        refusal.inspect(|error| {
+            agent.log(|| format!("no counter page to share with a daemon: {error}"))
+        });
+        fork::register(&agent);
+        agent.link().inspect(|link| link.start(&agent));
+        agent
     }
 
+    /// As they were given. The daemon may have turned on `off`, `perf-map` or `log` since.
     pub fn options(&self) -> &Options {
         &self.0.options
     }
 
     pub fn stats(&self) -> Stats {
-        self.0.counters.read()
+        Stats::of(&self.counters().read())
     }
 
-    /// Writes the report that the `stats` option asks for. A host calls this as it exits.
+    /// The Prometheus text that a daemon would serve for this process alone.
+    pub fn metrics(&self) -> String {
+        let [service, vm] = self.labels().map(|label| label_value(&label));
+        let user = label_value(&jitd_proto::user_name(rustix::process::geteuid().as_raw()));
+        let (mut group, now) =
+            (Group { service, vm, user, ..Group::default() }, self.counters().read());
+        jitd_proto::counters::Snapshot::default().advance(&now, &mut group.values);
+        group.add_agent(&now);
+        Exposition::of_groups(&[group]).into_text()
+    }
+
+    /// Sends the daemon what it does not have yet, and writes the report that the `stats` option
+    /// asks for. A host calls this as it exits.
     pub fn report(&self) {
+        self.link().inspect(|link| link.finish(self));
         if let Some(destination) = &self.options().stats {
             self.stats().report(destination);
+        }
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakAgent {
+        WeakAgent(Arc::downgrade(&self.0))
+    }
+
+    pub(crate) fn link(&self) -> Option<&Link> {
+        self.0.link.as_ref()
+    }
+
+    pub(crate) fn start_link_thread(&self) {
+        self.link().inspect(|link| link.start_thread(self));
+    }
+
+    pub(crate) fn become_child(&self) {
+        let page = self.counters().renew();
+        if let Some(link) = self.link() {
+            link.renew(page);
+        }
+    }
+
+    /// The service and the VM.
+    pub(crate) fn labels(&self) -> [String; 2] {
+        let program = || {
+            Some(
+                std::path::Path::new(&std::env::args_os().next()?)
+                    .file_name()?
+                    .to_string_lossy()
+                    .into(),
+            )
+        };
+        let service =
+            self.options().service.clone().or_else(program).unwrap_or_else(|| "unknown".into());
+        [&service, &self.options().vm].map(|label| jitd_proto::clipped(label))
+    }
+
+    pub(crate) fn is_on(&self, switch: Switches) -> bool {
+        Switches(self.counters().gauge(Gauge::Switches).load(Ordering::SeqCst)).contains(switch)
+    }
+
+    /// A compile joins the dependents of `IS_ON` before it looks at a switch, so none is missed.
+    pub(crate) fn turn_on(&self, wanted: Switches) {
+        let known = Switches::NAMED.iter().fold(0, |all, (_, switch)| all | switch.0);
+        let before =
+            self.counters().gauge(Gauge::Switches).fetch_or(wanted.0 & known, Ordering::SeqCst);
+        let new = Switches(wanted.0 & !before);
+        if new.contains(Switches::PERF_MAP) {
+            self.dependents().of(Assumption::IS_ON).iter().for_each(|body| body.add_to_perf_map());
+        }
+        if new.contains(Switches::OFF) {
+            self.invalidate(Assumption::IS_ON, || "the JIT was switched off".into());
         }
     }
 
@@ -63,7 +165,9 @@ impl Agent {
     }
 
     pub(crate) fn log(&self, event: impl FnOnce() -> String) {
-        self.0.log.write(event);
+        if self.is_on(Switches::LOG) {
+            self.0.log.write(&event());
+        }
     }
 
     pub(crate) fn dump(&self, unit: &Unit) {

@@ -14,6 +14,9 @@ pub struct Assumption {
 }
 
 impl Assumption {
+    /// The JIT has not been switched off. All code depends on it, and no object is at this address.
+    pub(crate) const IS_ON: Assumption = Assumption { subject: 0, property: None };
+
     /// The two words mean nothing to the agent. Typically they are an object's address and a key.
     pub fn new(subject: usize, property: usize) -> Assumption {
         Assumption { subject, property: Some(property) }
@@ -40,6 +43,12 @@ impl Dependents {
             });
         }
         bodies.push(Arc::downgrade(body));
+    }
+
+    pub fn of(&self, assumption: Assumption) -> Vec<Arc<Body>> {
+        self.0
+            .get(&assumption)
+            .map_or(Vec::new(), |bodies| bodies.iter().filter_map(Weak::upgrade).collect())
     }
 
     /// Forgets the bodies that depend on `assumption`, after `visit` has seen each. A second

@@ -5,12 +5,16 @@
 //! compile or patches the code, even if the value has since changed back.
 
 use crate::code_memory::{self, Placed};
+use crate::link::FunctionCounts;
 use crate::{Agent, Entry, perf_map, trampolines};
 use jitd_compiler::output::{self, Code, Patchpoint, Relocation};
-use jitd_compiler::{Compiler, CpuFeatures, Settings, Unit};
+use jitd_compiler::{Compiler, CpuFeatures, Phase, Settings, Unit};
+use jitd_proto::counters::{Counter, Gauge, Timing};
+use jitd_proto::message::Switches;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 
 pub(crate) struct Installed {
     placed: Placed,
@@ -21,6 +25,13 @@ pub(crate) struct Installed {
     pub bindings: Vec<usize>,
 }
 
+impl Installed {
+    fn add_to_perf_map(&self, name: &str) {
+        let start = self.entry.address();
+        perf_map::add(start, self.placed.address + self.placed.length - start, name);
+    }
+}
+
 pub(crate) struct Body {
     /// The function, its file and the entry's line.
     pub name: String,
@@ -29,6 +40,8 @@ pub(crate) struct Body {
     /// Holds none if the compile failed.
     outcome: OnceLock<Option<Installed>>,
     heat: AtomicU32,
+    /// None without a link, or when its ledger is full.
+    counts: Option<Arc<FunctionCounts>>,
 }
 
 pub(crate) enum Status<'a> {
@@ -39,9 +52,9 @@ pub(crate) enum Status<'a> {
 }
 
 impl Body {
-    pub fn new(name: String) -> Body {
+    pub fn new(name: String, counts: Option<Arc<FunctionCounts>>) -> Body {
         let (installing, invalid, outcome, heat) = Default::default();
-        Body { name, installing, invalid, outcome, heat }
+        Body { name, installing, invalid, outcome, heat, counts }
     }
 
     pub fn status(&self) -> Status<'_> {
@@ -80,15 +93,30 @@ impl Body {
         let _installing = self.lock();
         let was_valid = !self.invalid.swap(true, Ordering::AcqRel);
         if let Some(installed) = self.installed().filter(|_| was_valid) {
+            let started = Instant::now();
             installed.placed.patch(&installed.patchpoints);
-            agent.counters().invalidations.add(1);
-            agent.counters().patches.add(installed.patchpoints.len());
+            agent.counters().add_time(Timing::Patch, started.elapsed());
+            agent.counters().add(Counter::Invalidations, 1);
+            agent.counters().add(Counter::Patches, installed.patchpoints.len());
+            self.count(|counts| &counts.invalidations, 1);
             agent.log(|| format!("invalidate {}: {}", self.name, cause()));
         }
     }
 
+    pub fn count(&self, which: fn(&FunctionCounts) -> &AtomicU64, amount: usize) {
+        self.counts
+            .as_deref()
+            .map(|counts| which(counts).fetch_add(amount as u64, Ordering::Relaxed));
+    }
+
+    pub fn add_to_perf_map(&self) {
+        let _installing = self.lock();
+        self.installed().inspect(|installed| installed.add_to_perf_map(&self.name));
+    }
+
     pub fn fail(&self, agent: &Agent, problem: impl std::fmt::Display) {
-        agent.counters().compile_failures.add(1);
+        agent.counters().add(Counter::CompileFailures, 1);
+        self.count(|counts| &counts.compile_failures, 1);
         agent.log(|| format!("cannot compile {}: {problem}", self.name));
         self.outcome.get_or_init(|| None);
     }
@@ -101,18 +129,32 @@ pub(crate) struct Job {
     pub bindings: Vec<usize>,
     /// What the exit handler is given.
     pub owner: usize,
+    pub built: Instant,
 }
 
 impl Job {
     pub fn run(self, compiler: &mut Compiler) {
-        let Job { agent, body, unit, bindings, owner } = self;
+        let Job { agent, body, unit, bindings, owner, .. } = self;
         if matches!(body.status(), Status::Invalid) {
             return;
         }
-        let started = std::time::Instant::now();
+        let (started, mut phase_started) = (Instant::now(), Instant::now());
+        let mut time = |timing| {
+            agent.counters().add_time(timing, phase_started.elapsed());
+            phase_started = Instant::now();
+        };
+        let mut ended = |phase| {
+            time(match phase {
+                Phase::Optimize => Timing::Optimize,
+                Phase::Allocate => Timing::Allocate,
+                Phase::Emit => Timing::Emit,
+            })
+        };
         let cpu = CpuFeatures { sse41: is_x86_feature_detected!("sse4.1") };
         let settings = Settings { cpu, verify: agent.options().verify };
-        let mut code = match catch_unwind(AssertUnwindSafe(|| compiler.compile(unit, settings))) {
+        let mut code = match catch_unwind(AssertUnwindSafe(|| {
+            compiler.compile_in_phases(unit, settings, &mut ended)
+        })) {
             Ok(Ok(code)) => code,
             Ok(Err(error)) => return body.fail(&agent, error),
             Err(_) => {
@@ -131,17 +173,20 @@ impl Job {
             Err(error) => return body.fail(&agent, error),
         };
         let entry = Entry::at(placed.address + code.entry.bytes());
-        if agent.options().perf_map {
-            perf_map::add(entry.address(), placed.length - code.entry.bytes(), &body.name);
-        }
-        agent.counters().compiles.add(1);
-        agent.counters().code_bytes.add(placed.length);
+        time(Timing::Install);
+        agent.counters().add(Counter::Compiles, 1);
+        agent.counters().gauge(Gauge::CodeBytes).fetch_add(placed.length as u64, Ordering::Relaxed);
+        body.count(|counts| &counts.compiles, 1);
+        body.count(|counts| &counts.code_bytes, placed.length);
         agent.log(|| {
             format!("compile {}: {} bytes in {:.1?}", body.name, placed.length, started.elapsed())
         });
         let Code { patchpoints, exits, .. } = code;
-        body.outcome
-            .get_or_init(|| Some(Installed { placed, entry, patchpoints, exits, bindings }));
+        let installed = Installed { placed, entry, patchpoints, exits, bindings };
+        if agent.is_on(Switches::PERF_MAP) {
+            installed.add_to_perf_map(&body.name);
+        }
+        body.outcome.get_or_init(|| Some(installed));
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 /// Address space; pages are only backed once they hold code.
-const CAPACITY: usize = 256 << 20;
+pub(crate) const CAPACITY: usize = 256 << 20;
 const JMP_REL32: u8 = 0xE9;
 
 static ARENA: Mutex<Option<Arena>> = Mutex::new(None);

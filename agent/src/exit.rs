@@ -5,9 +5,13 @@ use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
 use crate::policy::{Loss, exits_to_discard};
 use crate::trampolines::Machine;
 use crate::vm::Compiled;
-use crate::{Function, Vm};
+use crate::{Agent, Function, Vm};
 use jitd_compiler::output::{self, Location, Recipe};
+use jitd_proto::clipped;
+use jitd_proto::counters::Counter;
+use jitd_proto::message::Site;
 use std::cell::Cell;
+use std::sync::atomic::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GuestValue {
@@ -111,22 +115,44 @@ impl Exit<'_> {
         GuestValue { kind, payload }
     }
 
+    /// For a kind guard: what passes it, and what came.
+    fn expected_and_seen(&self) -> Option<(String, String)> {
+        let name = |kind| &*self.model.info(kind).name;
+        let (expected, seen) = (self.table.guilty?.0, self.guilty_kind()?);
+        let others = self.model.all() - expected;
+        let (prefix, listed) = if others.iter().count() < expected.iter().count() {
+            ("not ", others)
+        } else {
+            ("", expected)
+        };
+        Some((
+            format!("{prefix}{}", listed.iter().map(name).collect::<Vec<_>>().join(" or ")),
+            name(seen).into(),
+        ))
+    }
+
     fn describe(&self) -> String {
         let (function, pc) = self.blame();
-        let name = |kind| &*self.model.info(kind).name;
-        let detail = self.table.guilty.zip(self.guilty_kind()).map(|((expected, _), seen)| {
-            format!(
-                " (expected {}, saw {})",
-                expected.iter().map(name).collect::<Vec<_>>().join(" or "),
-                name(seen)
-            )
-        });
+        let detail = self
+            .expected_and_seen()
+            .map(|(expected, seen)| format!(" (expected {expected}, saw {seen})"));
         format!(
             "deopt {}: {}{}",
             function.describe_site(pc),
             self.reason(),
             detail.unwrap_or_default()
         )
+    }
+
+    fn site(&self) -> Site {
+        let ((function, pc), (expected, seen)) =
+            (self.blame(), self.expected_and_seen().unwrap_or_default());
+        Site {
+            place: function.place(Some(pc)),
+            reason: self.reason().to_string(),
+            expected: clipped(&expected),
+            seen: clipped(&seen),
+        }
     }
 }
 
@@ -155,10 +181,22 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
     if outcome == Outcome::Resume {
         assert!(table.is_pause, "the host resumed after an exit that is no pause");
     } else {
-        agent.counters().deopts.add(1);
+        count_deopt(agent, &exit, index);
         agent.log(|| exit.describe());
     }
     outcome
+}
+
+fn count_deopt(agent: &Agent, exit: &Exit, index: usize) {
+    agent.counters().add_deopt(exit.reason());
+    let Some(link) = agent.link() else { return };
+    exit.compiled.body.count(|counts| &counts.deopts, 1);
+    let mut sites = exit.compiled.sites.borrow_mut();
+    match sites.entry((index, exit.guilty_kind())).or_insert_with(|| link.ledger.site(exit.site()))
+    {
+        Some(count) => _ = count.fetch_add(1, Ordering::Relaxed),
+        None => agent.counters().add(Counter::DroppedEvents, 1),
+    }
 }
 
 fn count_failure(vm: &Vm, exit: &Exit, index: usize) {

@@ -1,12 +1,37 @@
-//! Keeps `fork` safe: the pool's threads stop before it, and the child gets its own code memory.
-//! Each process starts threads again when it next has work for them.
+//! Keeps `fork` safe. The agent's threads stop before it, and the child gets its own code memory,
+//! counters and identity. Compile threads start again when there is work, and links at once.
 
+use crate::agent::{Agent, WeakAgent};
 use crate::{code_memory, pool};
+use std::any::Any;
 use std::cell::Cell;
-use std::sync::Once;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+static AGENTS: Mutex<Vec<WeakAgent>> = Mutex::new(Vec::new());
+
+/// Fields are dropped in order, so the guards go before the agents that they borrow from.
+struct Forking {
+    link_guards: Vec<Box<dyn Any>>,
+    code: code_memory::Forking,
+    pool: pool::Stopped,
+    /// Each agent, and whether its link had a thread.
+    agents: Vec<(Agent, bool)>,
+    _list: MutexGuard<'static, Vec<WeakAgent>>,
+}
 
 thread_local! {
-    static FORKING: Cell<Option<(pool::Stopped, code_memory::Forking)>> = const { Cell::new(None) };
+    static FORKING: Cell<Option<Forking>> = const { Cell::new(None) };
+}
+
+fn list() -> MutexGuard<'static, Vec<WeakAgent>> {
+    AGENTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn register(agent: &Agent) {
+    install_handlers();
+    let mut agents = list();
+    agents.retain(|agent| agent.upgrade().is_some());
+    agents.push(agent.downgrade());
 }
 
 pub(crate) fn install_handlers() {
@@ -18,15 +43,48 @@ pub(crate) fn install_handlers() {
 }
 
 extern "C" fn prepare() {
-    FORKING.set(Some((pool::stop(), code_memory::Forking::prepare())));
+    let list = list();
+    let stop_link = |agent: Agent| (agent.link().is_some_and(|link| link.stop_thread()), agent);
+    let agents: Vec<(Agent, bool)> = list
+        .iter()
+        .filter_map(WeakAgent::upgrade)
+        .map(stop_link)
+        .map(|(had, agent)| (agent, had))
+        .collect();
+    let pool = pool::stop();
+    agents.iter().for_each(|(agent, _)| agent.counters().prepare_to_fork());
+    let link_guards = agents.iter().filter_map(|(agent, _)| agent.link()).map(|link| {
+        // SAFETY: `agents` keeps the link alive, and both handlers drop the guards before that.
+        let link = unsafe { &*std::ptr::from_ref(link) };
+        Box::new(link.hold()) as Box<dyn Any>
+    });
+    let link_guards = link_guards.collect();
+    FORKING.set(Some(Forking {
+        link_guards,
+        code: code_memory::Forking::prepare(),
+        pool,
+        agents,
+        _list: list,
+    }));
+}
+
+fn restart_links(agents: &[(Agent, bool)]) {
+    agents
+        .iter()
+        .filter(|(_, had_thread)| *had_thread)
+        .for_each(|(agent, _)| agent.start_link_thread());
 }
 
 extern "C" fn in_parent() {
-    FORKING.take();
+    let Some(Forking { link_guards, code, pool, agents, .. }) = FORKING.take() else { return };
+    drop((link_guards, code, pool));
+    restart_links(&agents);
 }
 
 extern "C" fn in_child() {
-    if let Some((_stopped, code)) = FORKING.take() {
-        code.finish_in_child();
-    }
+    let Some(Forking { link_guards, code, pool, agents, .. }) = FORKING.take() else { return };
+    code.finish_in_child();
+    drop((link_guards, pool));
+    agents.iter().for_each(|(agent, _)| agent.become_child());
+    restart_links(&agents);
 }

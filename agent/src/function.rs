@@ -3,6 +3,8 @@
 use crate::SiteProfile;
 use crate::ir::{Pc, Reason};
 use crate::policy::EntryPoint;
+use jitd_proto::clipped;
+use jitd_proto::message::Place;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -69,6 +71,16 @@ impl Function {
 
     fn line_of(&self, pc: Pc) -> u32 {
         self.0.info.lines.get(pc as usize).copied().unwrap_or(self.0.info.line)
+    }
+
+    /// Where an instruction is, or with none, the function itself.
+    pub(crate) fn place(&self, pc: Option<Pc>) -> Place {
+        let FunctionInfo { name, file, line, .. } = &self.0.info;
+        Place {
+            function: clipped(name),
+            file: clipped(file),
+            line: pc.map_or(*line, |pc| self.line_of(pc)),
+        }
     }
 
     /// Like `area shapes.lua:14`.

@@ -14,6 +14,7 @@ mod code_memory;
 mod exit;
 mod fork;
 mod function;
+mod link;
 mod log;
 mod options;
 mod perf_map;
@@ -22,6 +23,7 @@ mod pool;
 mod profile;
 mod request;
 mod stats;
+mod threads;
 mod trampolines;
 mod vm;
 

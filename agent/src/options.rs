@@ -1,5 +1,6 @@
 //! The options, and the `JITD` variable that sets them.
 
+use jitd_proto::MAX_NAME;
 use std::ffi::OsStr;
 use std::num::NonZeroU32;
 use std::os::unix::ffi::OsStrExt;
@@ -25,6 +26,12 @@ pub struct Options {
     pub log: Option<Destination>,
     pub perf_map: bool,
     pub dump: Option<PathBuf>,
+    /// Where to look for a daemon, in order. By default there is none; see [`Options::from_environment`].
+    pub sockets: Vec<PathBuf>,
+    /// The `service` label of the metrics. By default it is the program's name.
+    pub service: Option<String>,
+    /// The `vm` label, which the host sets.
+    pub vm: String,
     pub verify: bool,
     pub deopt_every: Option<NonZeroU32>,
     pub invalidate_every: Option<NonZeroU32>,
@@ -41,6 +48,9 @@ impl Default for Options {
             log: None,
             perf_map: false,
             dump: None,
+            sockets: Vec::new(),
+            service: None,
+            vm: "unknown".into(),
             verify: false,
             deopt_every: None,
             invalidate_every: None,
@@ -73,6 +83,8 @@ const SETTERS: &[(&str, Setter)] = &[
     ("log", |options, given| destination(given).map(|to| options.log = Some(to))),
     ("perf-map", |options, given| flag(given).map(|on| options.perf_map = on)),
     ("dump", |options, given| path(given, "folder").map(|to| options.dump = Some(to))),
+    ("socket", |options, given| socket(given).map(|at| options.sockets = vec![at])),
+    ("service", |options, given| label(given).map(|name| options.service = Some(name))),
     ("verify", |options, given| flag(given).map(|on| options.verify = on)),
     ("deopt-every", |options, given| {
         count(given, MAX_COUNT).map(|n| options.deopt_every = Some(n))
@@ -98,6 +110,21 @@ fn path(given: Given, what: &str) -> Result<PathBuf, String> {
     name.map(PathBuf::from).ok_or_else(|| format!("the name of a {what} after `=`"))
 }
 
+fn socket(given: Given) -> Result<PathBuf, String> {
+    // The program may change its directory before a daemon starts.
+    let path =
+        std::path::absolute(path(given, "socket")?).map_err(|error| format!("a path ({error})"))?;
+    let fits = rustix::net::SocketAddrUnix::new(&path).is_ok();
+    fits.then_some(path).ok_or_else(|| "a path of at most 108 bytes".into())
+}
+
+fn label(given: Given) -> Result<String, String> {
+    let name = given
+        .and_then(|bytes| str::from_utf8(bytes).ok())
+        .filter(|name| (1..=MAX_NAME).contains(&name.len()));
+    name.map(String::from).ok_or_else(|| format!("a name of 1 to {MAX_NAME} bytes of UTF-8"))
+}
+
 fn destination(given: Given) -> Result<Destination, String> {
     given.map_or(Ok(Destination::Stderr), |_| path(given, "file").map(Destination::File))
 }
@@ -114,13 +141,18 @@ impl Options {
         (options, errors)
     }
 
-    /// Reads `JITD`, with a warning on stderr for each error. A setuid program gets the defaults.
+    /// Reads `JITD`, with a warning on stderr for each error, and looks for a daemon in the usual
+    /// places unless that names one. A setuid program gets the defaults, and so no daemon.
     pub fn from_environment() -> Options {
         // SAFETY: getauxval only reads the process's auxiliary vector.
-        let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-        let (options, errors) =
-            Options::parse(std::env::var_os("JITD").filter(|_| !is_privileged).unwrap_or_default());
+        if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+            return Options::default();
+        }
+        let (mut options, errors) = Options::parse(std::env::var_os("JITD").unwrap_or_default());
         errors.iter().for_each(crate::log::warn);
+        if options.sockets.is_empty() {
+            options.sockets = jitd_proto::default_sockets();
+        }
         options
     }
 

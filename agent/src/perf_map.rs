@@ -12,7 +12,7 @@ static WARNED: Once = Once::new();
 pub(crate) fn add(address: usize, length: usize, name: &str) {
     let path = format!("/tmp/perf-{}.map", std::process::id());
     if let Err(error) =
-        append(&path, &format!("{address:x} {length:x} {}\n", crate::log::one_line(name)))
+        append(&path, &format!("{address:x} {length:x} {}\n", jitd_proto::printable(name)))
     {
         WARNED.call_once(|| crate::log::warn(format!("cannot write the perf map {path}: {error}")));
     }

@@ -8,6 +8,8 @@ use crate::body::Status;
 use crate::ir::Pc;
 use crate::vm::Compiled;
 use crate::{Entry, Function, Options, Vm, pool};
+use jitd_proto::counters::Counter;
+use jitd_proto::message::Switches;
 use std::rc::Rc;
 
 /// Failures at one site, for one reason, after which it takes the generic path.
@@ -91,12 +93,12 @@ pub(crate) fn exits_to_discard(options: &Options) -> u32 {
 
 impl Vm {
     /// How many calls and back edges of a function pass before the host starts to call
-    /// [`Vm::tick`]. None if it never should.
+    /// [`Vm::tick`]. None if it need not, because the JIT is off or has been switched off.
     pub fn cold_count(&self) -> Option<u32> {
         let options = self.agent().options();
         let usual = options.threshold.get().saturating_sub(1 + profile_window(options));
         let factor = (1 + self.0.orphaned_units.get() / ORPHANS_PER_STEP).min(MAX_COLD_FACTOR);
-        (!options.off).then(|| usual.saturating_mul(factor))
+        (!self.agent().is_on(Switches::OFF)).then(|| usual.saturating_mul(factor))
     }
 
     /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold.
@@ -107,6 +109,7 @@ impl Vm {
             || EntryPoint { stage: Stage::Warming(window), setbacks: 0, forced_invalidations: 0 };
         let entry = entries.entry(pc).or_insert_with(fresh);
         let compiled = match &mut entry.stage {
+            Stage::Warming(_) if self.agent().is_on(Switches::OFF) => return Tick::Interpret,
             Stage::Warming(0) => return Tick::Compile,
             Stage::Warming(left) => {
                 *left -= 1;
@@ -134,8 +137,9 @@ impl Vm {
                     drop(entries);
                     self.adopt(&compiled, installed.entry);
                 }
-                let counters = self.agent().counters();
-                (if pc == 0 { &counters.call_entries } else { &counters.osr_entries }).add(1);
+                self.agent()
+                    .counters()
+                    .add(if pc == 0 { Counter::CallEntries } else { Counter::OsrEntries }, 1);
                 return Tick::Enter(installed.entry);
             }
         }

@@ -2,10 +2,11 @@
 
 use crate::body::Job;
 use jitd_compiler::Compiler;
+use jitd_proto::counters::{Gauge, Timing};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 struct Queue {
     jobs: Vec<Job>,
@@ -29,11 +30,10 @@ pub(crate) fn start(limit: usize) -> io::Result<()> {
     if !crate::code_memory::can_publish_across_threads() {
         return Err(io::Error::other("membarrier was refused"));
     }
-    crate::fork::install_handlers();
     let mut workers = lock(&WORKERS);
     WAS_STOPPED.store(false, Ordering::Relaxed);
     if workers.len() < limit && lock(&QUEUE).idle_workers == 0 {
-        match spawn_worker() {
+        match crate::threads::spawn("jitd-compile", work) {
             Ok(worker) => workers.push(worker),
             Err(error) if workers.is_empty() => return Err(error),
             Err(_) => {}
@@ -48,26 +48,16 @@ pub(crate) fn was_stopped() -> bool {
 }
 
 pub(crate) fn submit(job: Job) {
+    job.agent.counters().gauge(Gauge::QueueLength).fetch_add(1, Ordering::Relaxed);
     lock(&QUEUE).jobs.push(job);
     WORK_ARRIVED.notify_one();
-}
-
-/// A thread inherits its creator's signal mask, and the host's handlers must never run on ours.
-fn spawn_worker() -> io::Result<JoinHandle<()>> {
-    // SAFETY: both sets are plain data that the calls fill in, and the mask is put back.
-    unsafe {
-        let (mut all, mut original) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut original);
-        let worker = thread::Builder::new().name("jitd-compile".into()).spawn(work);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &original, std::ptr::null_mut());
-        worker
-    }
 }
 
 fn work() {
     let mut compiler = Compiler::default();
     while let Some(job) = next_job() {
+        job.agent.counters().gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
+        job.agent.counters().add_time(Timing::QueueWait, job.built.elapsed());
         job.run(&mut compiler);
     }
 }

@@ -7,12 +7,15 @@ use crate::policy::FAILURES_TO_GIVE_UP;
 use crate::vm::Compiled;
 use crate::{Assumption, Function, Vm, pool};
 use jitd_compiler::Compiler;
+use jitd_proto::counters::{Counter, Timing};
+use jitd_proto::message::Switches;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 /// A host function that compiled code calls.
 #[derive(Clone, Copy, Debug)]
@@ -114,6 +117,7 @@ impl Vm {
     /// Answers [`crate::Tick::Compile`]: has `translate` build the unit that enters `function` at
     /// `pc`, and queues it. If that panics or misuses the builder, the entry stays interpreted.
     pub fn compile(&self, function: &Function, pc: Pc, translate: impl FnOnce(&mut Request)) {
+        let started = Instant::now();
         let Some(mut request) = self.begin(function, pc) else { return };
         let (agent, compiled) = (self.agent(), request.compiled.clone());
         if catch_unwind(AssertUnwindSafe(|| translate(&mut request))).is_err() {
@@ -123,9 +127,17 @@ impl Vm {
             Ok(unit) => unit,
             Err(error) => return compiled.body.fail(agent, error),
         };
+        agent.counters().add_time(Timing::Build, started.elapsed());
         agent.dump(&unit);
         let (body, owner) = (compiled.body.clone(), Rc::as_ptr(&compiled) as usize);
-        let job = Job { agent: agent.clone(), body, unit, bindings: request.bindings, owner };
+        let job = Job {
+            agent: agent.clone(),
+            body,
+            unit,
+            bindings: request.bindings,
+            owner,
+            built: Instant::now(),
+        };
         let has_pool = |threads| {
             pool::start(threads)
                 .inspect_err(|error| agent.log(|| format!("compiling on the VM's thread: {error}")))
@@ -144,13 +156,20 @@ impl Vm {
         let interval = options
             .invalidate_every
             .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
+        self.agent().start_link_thread();
+        let counts = self.agent().link().and_then(|link| {
+            let counts = link.ledger.function(function.place(None));
+            self.agent().counters().add(Counter::DroppedEvents, counts.is_none().into());
+            counts
+        });
         let compiled = Rc::new(Compiled {
             vm: Rc::downgrade(&self.0),
-            body: Arc::new(Body::new(function.describe_entry(pc))),
+            body: Arc::new(Body::new(function.describe_entry(pc), counts)),
             function: function.clone(),
             pc,
             functions: Default::default(),
             exit_counts: Default::default(),
+            sites: Default::default(),
             invalidation_countdown: Cell::new(interval),
         });
         entry.queue(compiled.clone());
@@ -164,6 +183,13 @@ impl Vm {
             cautious: entry.is_cautious(),
         };
         request.function(function);
+        request.assume(Assumption::IS_ON);
+        if self.agent().is_on(Switches::OFF) {
+            compiled.body.cancel();
+            return None;
+        }
+        // The daemon can switch the JIT off while a loop runs.
+        request.options.patch_loops = self.agent().link().is_some();
         request.options.deopt_countdown = options
             .deopt_every
             .map(|_| request.countdown(&self.0.deopt_countdown, "deopt countdown"));

@@ -1,31 +1,77 @@
 //! What the agent counts, and the report of it.
 
+use crate::ir::Reason;
 use crate::options::{Destination, expand_pid};
+use jitd_proto::counters::{Counter, Gauge, Snapshot, Timing, deopt_slot};
+use jitd_proto::page::Page;
 use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
-#[derive(Default)]
-pub(crate) struct Counter(AtomicU64);
+pub(crate) struct Counters {
+    page: Page,
+    /// The gauges as they were at the last `fork`, since the parent goes on changing a shared page.
+    inherited: [AtomicU64; GAUGES.len()],
+}
 
-impl Counter {
-    pub fn add(&self, amount: usize) {
-        self.0.fetch_add(amount as u64, Ordering::Relaxed);
+const GAUGES: [Gauge; 4] =
+    [Gauge::QueueLength, Gauge::CodeBytes, Gauge::CodeLimit, Gauge::Switches];
+
+impl Counters {
+    pub fn new(page: Page) -> Counters {
+        Counters { page, inherited: Default::default() }
+    }
+
+    pub fn add(&self, counter: Counter, amount: usize) {
+        self.page.slot(counter as usize).fetch_add(amount as u64, Relaxed);
+    }
+
+    pub fn add_deopt(&self, reason: Reason) {
+        self.page.slot(deopt_slot(reason.into())).fetch_add(1, Relaxed);
+    }
+
+    pub fn add_time(&self, timing: Timing, duration: Duration) {
+        self.page.slot(timing.bucket_slot(duration)).fetch_add(1, Relaxed);
+        self.page.slot(timing.sum_slot()).fetch_add(duration.as_nanos() as u64, Relaxed);
+    }
+
+    pub fn gauge(&self, gauge: Gauge) -> &AtomicU64 {
+        self.page.slot(gauge as usize)
+    }
+
+    pub fn read(&self) -> Snapshot {
+        self.page.read()
+    }
+
+    pub fn prepare_to_fork(&self) {
+        GAUGES
+            .iter()
+            .zip(&self.inherited)
+            .for_each(|(&gauge, kept)| kept.store(self.gauge(gauge).load(Relaxed), Relaxed));
+    }
+
+    /// A child counts from zero, but has its parent's code, queue and switches.
+    pub fn renew(&self) -> Option<OwnedFd> {
+        let file = self.page.renew();
+        GAUGES
+            .iter()
+            .zip(&self.inherited)
+            .for_each(|(&gauge, kept)| self.gauge(gauge).store(kept.load(Relaxed), Relaxed));
+        file
     }
 }
 
 macro_rules! stats {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
+    ($values:ident; $($(#[$doc:meta])* $name:ident = $value:expr,)*) => {
         /// The agent's counters at one moment.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
         #[non_exhaustive]
         pub struct Stats { $($(#[$doc])* pub $name: u64,)* }
 
-        #[derive(Default)]
-        pub(crate) struct Counters { $(pub $name: Counter,)* }
-
-        impl Counters {
-            pub fn read(&self) -> Stats {
-                Stats { $($name: self.$name.0.load(Ordering::Relaxed),)* }
+        impl Stats {
+            pub(crate) fn of($values: &Snapshot) -> Stats {
+                Stats { $($name: $value,)* }
             }
         }
 
@@ -39,20 +85,23 @@ macro_rules! stats {
 }
 
 stats! {
+    values;
     /// Units that were compiled and installed.
-    compiles,
-    compile_failures,
+    compiles = values.counter(Counter::Compiles),
+    compile_failures = values.counter(Counter::CompileFailures),
     /// Times that the interpreter entered compiled code at the start of a function.
-    call_entries,
+    call_entries = values.counter(Counter::CallEntries),
     /// Times that it entered in the middle of one.
-    osr_entries,
+    osr_entries = values.counter(Counter::OsrEntries),
     /// Times that compiled code handed its frames back to the interpreter.
-    deopts,
+    deopts = values.deopts(),
     /// Installed units whose assumptions broke.
-    invalidations,
+    invalidations = values.counter(Counter::Invalidations),
     /// Patchpoints that were turned into jumps.
-    patches,
-    code_bytes,
+    patches = values.counter(Counter::Patches),
+    code_bytes = values.gauge(Gauge::CodeBytes),
+    /// Reports on functions and sites that could not be kept, or sent to the daemon.
+    dropped_events = values.counter(Counter::DroppedEvents),
 }
 
 impl Stats {

@@ -1,9 +1,10 @@
 //! The agent's state for one interpreter.
 
 use crate::body::{Body, Status};
-use crate::ir::{Pc, Schema};
+use crate::ir::{Kind, Pc, Schema};
+use crate::link::SiteCount;
 use crate::{Agent, Assumption, Entry, Exit, Function, Outcome};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -43,6 +44,8 @@ pub(crate) struct Compiled {
     /// Indexed by `FunctionRef`.
     pub functions: RefCell<Vec<Function>>,
     pub exit_counts: OnceCell<Box<[Cell<u32>]>>,
+    /// Where the ledger counts each exit, by its index and the kind that it saw.
+    pub sites: RefCell<FxHashMap<(usize, Option<Kind>), Option<Arc<SiteCount>>>>,
     pub invalidation_countdown: Cell<i64>,
 }
 

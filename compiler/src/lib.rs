@@ -27,6 +27,14 @@ pub struct Settings {
     pub verify: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Optimize,
+    /// Instruction selection and register allocation.
+    Allocate,
+    Emit,
+}
+
 /// Holds the memory that one compile leaves for the next to reuse. Keep one for each thread.
 #[derive(Default)]
 pub struct Compiler {
@@ -34,7 +42,17 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn compile(&mut self, mut unit: Unit, settings: Settings) -> Result<output::Code, Error> {
+    pub fn compile(&mut self, unit: Unit, settings: Settings) -> Result<output::Code, Error> {
+        self.compile_in_phases(unit, settings, &mut |_| {})
+    }
+
+    /// Calls `ended` after each phase, so that a caller with a clock can time them.
+    pub fn compile_in_phases(
+        &mut self,
+        mut unit: Unit,
+        settings: Settings,
+        ended: &mut dyn FnMut(Phase),
+    ) -> Result<output::Code, Error> {
         if settings.verify {
             verify(&unit).map_err(|error| error.after("build"))?;
         }
@@ -44,6 +62,7 @@ impl Compiler {
                 verify(&unit).map_err(|error| error.after(pass.name))?;
             }
         }
-        x64::generate(&unit, settings, &mut self.allocator)
+        ended(Phase::Optimize);
+        x64::generate(&unit, settings, &mut self.allocator, ended)
     }
 }

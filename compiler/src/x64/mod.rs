@@ -11,7 +11,7 @@ mod select_control;
 mod select_data;
 
 use crate::output::Code;
-use crate::{Error, Settings, Unit};
+use crate::{Error, Phase, Settings, Unit};
 use regalloc2::RegallocOptions;
 use regalloc2::checker::Checker;
 
@@ -25,6 +25,7 @@ pub(crate) fn generate(
     unit: &Unit,
     settings: Settings,
     allocator: &mut regalloc2::Ctx,
+    ended: &mut dyn FnMut(Phase),
 ) -> Result<Code, Error> {
     let program = select::select(&unit.graph, settings.cpu)?;
     let machine = registers::machine();
@@ -38,5 +39,6 @@ pub(crate) fn generate(
             .run()
             .map_err(|errors| Error::Backend(format!("the allocation is wrong: {errors:?}")))?;
     }
-    emit::emit(&unit.graph, &program, allocation)
+    ended(Phase::Allocate);
+    emit::emit(&unit.graph, &program, allocation).inspect(|_| ended(Phase::Emit))
 }

@@ -369,6 +369,11 @@ impl Proto {
         self.update(|raw| raw.nclosures = 2);
     }
 
+    /// Has the interpreter keep the function to itself for as long as its counter can.
+    pub fn set_cold(self) {
+        self.update(|raw| raw.jitcount = i32::MAX);
+    }
+
     /// Has the interpreter report the function's calls and back edges from now on.
     pub fn set_warm(self) {
         self.update(|raw| raw.jitcount = 0);

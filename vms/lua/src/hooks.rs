@@ -26,7 +26,10 @@ pub fn new_state(read_environment: bool) -> *mut c_void {
     new_state_with(PROCESS_AGENT.get_or_init(|| {
         // SAFETY: the handler is a plain function. It is needed because `os.exit` never returns.
         unsafe { libc::atexit(report_at_exit) };
-        Agent::new(if read_environment { Options::from_environment() } else { Options::default() })
+        let mut options =
+            if read_environment { Options::from_environment() } else { Options::default() };
+        options.vm = "lua".into();
+        Agent::new(options)
     }))
 }
 

@@ -101,6 +101,7 @@ impl Jit {
                 thread.make_room(record.room.get());
                 return Some(entry);
             }
+            _ if self.vm.cold_count().is_none() => frame.proto().set_cold(),
             _ => {}
         }
         None

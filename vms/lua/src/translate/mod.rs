@@ -125,12 +125,13 @@ impl<'a> Translator<'a, '_> {
 
     /// Translates every instruction of the current function that control reaches.
     fn walk(&mut self) {
-        while let Some(position) = self.b.next_instruction() {
-            let current = self.current_mut();
-            let i = current.proto.instruction(position.pc);
-            current.instruction = i;
-            let top = std::mem::take(&mut current.next_top);
+        loop {
+            // A loop's patchpoint is placed on the way to its first instruction, so this comes first.
+            let top = std::mem::take(&mut self.current_mut().next_top);
             self.set_note(Note { top, ..self.current().note });
+            let Some(position) = self.b.next_instruction() else { return };
+            let i = self.current().proto.instruction(position.pc);
+            self.current_mut().instruction = i;
             if position.starts_loop {
                 self.poll();
             }

@@ -1,0 +1,94 @@
+//! One connection to a daemon. No call here blocks or raises SIGPIPE.
+
+use super::descriptor::Descriptor;
+use jitd_proto::message::{Attach, Hello};
+use jitd_proto::{Decoder, Message};
+use rustix::io::Errno;
+use rustix::net::{
+    self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
+use rustix::net::{SocketAddrUnix, SocketFlags, SocketType};
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::path::{Path, PathBuf};
+
+/// Reports are dropped while so many bytes wait for room in the socket.
+const MAX_UNSENT: usize = 64 << 10;
+
+pub(super) struct Connection {
+    socket: Descriptor,
+    unsent: Vec<u8>,
+    decoder: Decoder,
+}
+
+fn dial(path: &Path) -> io::Result<Descriptor> {
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    net::connect(&socket, &SocketAddrUnix::new(path)?)?;
+    Descriptor::new(socket)
+}
+
+impl Connection {
+    /// Attaches to the first daemon that takes the connection.
+    pub fn open(
+        paths: &[PathBuf],
+        page: &Descriptor,
+        attach: impl FnOnce() -> Attach,
+    ) -> Option<Connection> {
+        let page = [page.get().ok()?];
+        let socket = paths.iter().find_map(|path| dial(path).ok())?;
+        let mut unsent = Vec::new();
+        Message::Hello(Hello::OURS).encode_to(&mut unsent);
+        Message::Attach(attach()).encode_to(&mut unsent);
+
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut rights = SendAncillaryBuffer::new(&mut space);
+        rights.push(SendAncillaryMessage::ScmRights(&page));
+        let sent = net::sendmsg(
+            socket.get().ok()?,
+            &[IoSlice::new(&unsent)],
+            &mut rights,
+            SendFlags::NOSIGNAL,
+        )
+        .ok()?;
+        unsent.drain(..sent);
+        Some(Connection { socket, unsent, decoder: Decoder::default() })
+    }
+
+    /// Queues a message, unless the daemon is too far behind.
+    pub fn offer(&mut self, message: &Message) -> bool {
+        // An error here comes again from the flush that ends the round.
+        let has_room = self.unsent.len() < MAX_UNSENT
+            || self.flush().is_ok() && self.unsent.len() < MAX_UNSENT;
+        if has_room {
+            message.encode_to(&mut self.unsent);
+        }
+        has_room
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        while !self.unsent.is_empty() {
+            match net::send(self.socket.get()?, &self.unsent, SendFlags::NOSIGNAL) {
+                Ok(sent) => _ = self.unsent.drain(..sent),
+                Err(Errno::AGAIN) => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads one buffer at most, so that a daemon that floods us costs little.
+    pub fn receive(&mut self, mut handle: impl FnMut(Message)) -> io::Result<()> {
+        let mut buffer = [0; 4096];
+        match net::recv(self.socket.get()?, &mut buffer, RecvFlags::empty()) {
+            Ok((0, _)) => return Err(io::Error::other("it closed the connection")),
+            Ok((length, _)) => self.decoder.feed(&buffer[..length]),
+            Err(Errno::AGAIN) => {}
+            Err(error) => return Err(error.into()),
+        }
+        while let Some(message) = self.decoder.next_message().map_err(io::Error::other)? {
+            handle(message);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! The link to the daemon. It never waits for the daemon, and takes nothing from it but switches.
+//!
+//! Counters are in a page that the daemon reads by itself, so they cost no messages and outlast a
+//! process that is killed. A thread looks for the daemon and sends it the [`Ledger`]. That thread
+//! starts once there is a daemon or a first compile, so a short script without either has none.
+
+mod connection;
+mod descriptor;
+mod ledger;
+
+pub(crate) use ledger::{FunctionCounts, Ledger, SiteCount};
+
+use crate::agent::{Agent, WeakAgent};
+use connection::Connection;
+use descriptor::Descriptor;
+use jitd_proto::Message;
+use jitd_proto::counters::Counter;
+use jitd_proto::message::Attach;
+use std::hash::{BuildHasher, RandomState};
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+const REPORT_INTERVAL: Duration = Duration::from_millis(200);
+/// The wait before looking for a daemon doubles from the first to the second. Each wait is cut by
+/// a random part of up to half, so that a fleet does not come back all at once.
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+
+pub(crate) struct Link {
+    pub ledger: Ledger,
+    state: Mutex<State>,
+    thread: Mutex<Option<(JoinHandle<()>, Arc<AtomicBool>)>>,
+}
+
+struct State {
+    page: Option<Descriptor>,
+    instance: u64,
+    connection: Option<Connection>,
+    /// A daemon has seen our counts, or none was there while they were made.
+    has_history: bool,
+    next_attempt: Instant,
+    retry: Duration,
+}
+
+fn random() -> u64 {
+    // A forked child has its parent's keys.
+    RandomState::new().hash_one((std::process::id(), Instant::now()))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl State {
+    fn new(page: Option<OwnedFd>) -> State {
+        let (page, instance) = (page.and_then(|page| Descriptor::new(page).ok()), random());
+        State {
+            page,
+            instance,
+            connection: None,
+            has_history: false,
+            next_attempt: Instant::now(),
+            retry: FIRST_RETRY,
+        }
+    }
+
+    fn wait_before_next_attempt(&mut self) {
+        self.next_attempt =
+            Instant::now() + self.retry.mul_f64(0.5 + (random() % 1000) as f64 / 2000.0);
+        self.retry = (self.retry * 2).min(LONGEST_RETRY);
+    }
+
+    fn connect(&mut self, agent: &Agent, ledger: &Ledger) {
+        let has_history = std::mem::replace(&mut self.has_history, true);
+        let attach = || {
+            ledger.restate(has_history);
+            let history =
+                if has_history { agent.counters().read().slots().to_vec() } else { Vec::new() };
+            let [service, vm] = agent.labels();
+            Attach { instance: self.instance, service, vm, history }
+        };
+        self.connection = self
+            .page
+            .as_ref()
+            .and_then(|page| Connection::open(&agent.options().sockets, page, attach));
+        if self.connection.is_none() {
+            self.wait_before_next_attempt();
+        }
+    }
+
+    /// Obeys what has come, and sends what has changed.
+    fn exchange(&mut self, agent: &Agent, ledger: &Ledger) {
+        let Some(connection) = &mut self.connection else { return };
+        let received = connection.receive(|message| match message {
+            Message::Welcome(_) => self.retry = FIRST_RETRY,
+            Message::Switch(switches) => agent.turn_on(switches),
+            Message::Refused(why) => {
+                agent.log(|| format!("the daemon refused the connection: {why}"))
+            }
+            _ => {}
+        });
+        let sent = received.and_then(|()| {
+            connection.flush()?;
+            let dropped = ledger.report_changes(|message| connection.offer(message));
+            agent.counters().add(Counter::DroppedEvents, dropped);
+            connection.flush()
+        });
+        if let Err(error) = sent {
+            agent.log(|| format!("lost the daemon: {error}"));
+            self.connection = None;
+            self.wait_before_next_attempt();
+        }
+    }
+}
+
+impl Link {
+    pub fn new(page: OwnedFd) -> Link {
+        Link {
+            ledger: Ledger::default(),
+            state: Mutex::new(State::new(Some(page))),
+            thread: Mutex::new(None),
+        }
+    }
+
+    /// Attaches at once if there is a daemon, so that even the shortest process is counted.
+    pub fn start(&self, agent: &Agent) {
+        let mut state = lock(&self.state);
+        state.connect(agent, &self.ledger);
+        let is_connected = state.connection.is_some();
+        drop(state);
+        if is_connected {
+            self.start_thread(agent);
+        }
+    }
+
+    pub fn start_thread(&self, agent: &Agent) {
+        let mut thread = lock(&self.thread);
+        if thread.is_none() {
+            let (weak, stop) = (agent.downgrade(), Arc::new(AtomicBool::new(false)));
+            let stop_seen = stop.clone();
+            match crate::threads::spawn("jitd-link", move || keep_in_touch(&weak, &stop_seen)) {
+                Ok(handle) => *thread = Some((handle, stop)),
+                Err(error) => {
+                    agent.log(|| format!("no thread for the link to the daemon: {error}"))
+                }
+            }
+        }
+    }
+
+    /// Sends what is left, as the process ends.
+    pub fn finish(&self, agent: &Agent) {
+        let mut state = lock(&self.state);
+        // This may only find out that the daemon has been replaced.
+        state.exchange(agent, &self.ledger);
+        if state.connection.is_none() {
+            state.connect(agent, &self.ledger);
+            state.exchange(agent, &self.ledger);
+        }
+    }
+
+    /// Ends the thread before a `fork`, and returns whether there was one.
+    pub fn stop_thread(&self) -> bool {
+        let Some((handle, stop)) = lock(&self.thread).take() else { return false };
+        stop.store(true, Ordering::Relaxed);
+        handle.thread().unpark();
+        // It has no result, and a panic there has been printed.
+        let _ = handle.join();
+        true
+    }
+
+    /// Keeps other threads out while the guards live.
+    pub fn hold(&self) -> impl Sized {
+        (lock(&self.thread), lock(&self.state), self.ledger.hold())
+    }
+
+    /// Makes a forked child a process of its own. It waits before it attaches, so that one that
+    /// only calls `exec` never does.
+    pub fn renew(&self, page: Option<OwnedFd>) {
+        let mut state = lock(&self.state);
+        *state = State::new(page);
+        state.wait_before_next_attempt();
+        self.ledger.reset();
+    }
+}
+
+fn keep_in_touch(agent: &WeakAgent, stop: &AtomicBool) {
+    while !stop.load(Ordering::Relaxed) {
+        let Some(agent) = agent.upgrade() else { return };
+        let Some(link) = agent.link() else { return };
+        let mut state = lock(&link.state);
+        if state.connection.is_none() && state.next_attempt <= Instant::now() {
+            state.connect(&agent, &link.ledger);
+        }
+        state.exchange(&agent, &link.ledger);
+        let until_attempt = state.next_attempt.saturating_duration_since(Instant::now());
+        let pause = if state.connection.is_some() { REPORT_INTERVAL } else { until_attempt };
+        drop(state);
+        drop(agent);
+        thread::park_timeout(pause);
+    }
+}
