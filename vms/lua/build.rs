@@ -35,6 +35,10 @@ fn main() -> Result<()> {
         .opt_level(2)
         .pic(false)
         .flag("-fPIE")
+        // GCC would otherwise merge the interpreter's dispatch jumps, which then predict badly.
+        .flag_if_supported("-fno-crossjumping")
+        .flag_if_supported("-fno-tree-tail-merge")
+        .flag_if_supported("--param=max-goto-duplication-insns=32")
         .link_lib_modifier("+whole-archive")
         .try_compile("lua")?;
     // C modules find the Lua API in the executable.
