@@ -32,7 +32,13 @@ fn sealed_file() -> io::Result<OwnedFd> {
     let file = fs::memfd_create("jitd-counters", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
     fs::ftruncate(&file, PAGE_BYTES as u64)?;
     rustix::io::pwrite(&file, [MAGIC.to_le_bytes(), VERSION.to_le_bytes()].as_flattened(), 0)?;
-    fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+    fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW)?;
+    Ok(file)
+}
+
+/// Leaves the agent's own mapping as the only way to write, so that a daemon cannot.
+fn seal_writes(file: OwnedFd) -> io::Result<OwnedFd> {
+    fs::fcntl_add_seals(&file, SealFlags::FUTURE_WRITE | SealFlags::SEAL)?;
     Ok(file)
 }
 
@@ -53,10 +59,8 @@ impl Page {
     /// Also returns the descriptor to pass to a daemon.
     pub fn shared() -> io::Result<(Page, OwnedFd)> {
         let file = sealed_file()?;
-        Ok((
-            Page(Backing::Shared(MmapOptions::new().len(PAGE_BYTES).map_raw(file.as_raw_fd())?)),
-            file,
-        ))
+        let mapping = MmapOptions::new().len(PAGE_BYTES).map_raw(file.as_raw_fd())?;
+        Ok((Page(Backing::Shared(mapping)), seal_writes(file)?))
     }
 
     fn words(&self) -> &Words {
@@ -97,7 +101,7 @@ impl Page {
                     MapFlags::FIXED | MapFlags::PRIVATE,
                 );
             }
-            file
+            seal_writes(file?).ok()
         }
     }
 }

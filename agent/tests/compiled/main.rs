@@ -2,7 +2,9 @@
 
 mod code_memory;
 mod encodings;
+mod fake_daemon;
 mod invalidation;
+mod link;
 mod machine_ops;
 mod memory_ops;
 mod policy;
