@@ -15,6 +15,10 @@ pub enum Cli {
     Run(RunArgs),
     /// Compare the time that stock Lua and jitd-lua take to run `-e ''`
     Startup(StartupArgs),
+    /// Compare jitd-lua attached to a daemon with jitd-lua alone, on a suite
+    Attached(RunArgs),
+    /// Measure the daemon's scrapes and memory with many processes attached
+    Fleet(FleetArgs),
     /// Measure one process on behalf of the other subcommands
     #[command(hide = true)]
     Launch(LaunchArgs),
@@ -46,6 +50,20 @@ pub struct StartupArgs {
     /// Runs of each VM
     #[arg(short = 'n', long, default_value_t = 500, value_parser = value_parser!(u32).range(1..))]
     pub runs: u32,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub executables: Executables,
+}
+
+#[derive(Args)]
+pub struct FleetArgs {
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..=4000))]
+    pub agents: u32,
+    /// The agents are spread over so many service names
+    #[arg(long, default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
+    pub services: u32,
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,

@@ -1,8 +1,11 @@
 //! Compares jitd-lua with stock Lua and LuaJIT, one whole process at a time.
 
+mod attached;
 mod awfy;
 mod check;
 mod cli;
+mod daemon;
+mod fleet;
 mod launcher;
 mod process;
 mod report;
@@ -20,7 +23,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde::Serialize;
 
-use crate::cli::{Cli, RunArgs, StartupArgs};
+use crate::cli::{Cli, FleetArgs, RunArgs, StartupArgs};
 use crate::report::Report;
 use crate::suite::Suite;
 use crate::vm::{Vm, VmKind};
@@ -29,6 +32,8 @@ fn main() -> std::process::ExitCode {
     let result = match Cli::parse() {
         Cli::Run(args) => run_suite(&args),
         Cli::Startup(args) => run_startup(&args),
+        Cli::Attached(args) => run_attached(&args),
+        Cli::Fleet(args) => run_fleet(&args),
         Cli::Launch(args) => launcher::launch(&args).and_then(|usage| print_json(&usage)),
     };
     match result {
@@ -63,6 +68,16 @@ fn run_startup(args: &StartupArgs) -> Result<()> {
     let stock = Vm::find(VmKind::Stock, &args.executables)?;
     let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
     print(&startup::measure(&stock, &jitd, args.runs)?, args.json)
+}
+
+fn run_attached(args: &RunArgs) -> Result<()> {
+    let suite = Suite::load(&args.folder)?.filtered(&args.filter)?;
+    let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
+    print(&attached::measure(&suite, jitd, args.runs)?, args.json)
+}
+
+fn run_fleet(args: &FleetArgs) -> Result<()> {
+    print(&fleet::measure(&Vm::find(VmKind::Jitd, &args.executables)?, args)?, args.json)
 }
 
 fn print(report: &(impl Serialize + Display), json: bool) -> Result<()> {

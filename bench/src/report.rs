@@ -144,7 +144,11 @@ mod tests {
             row("slow", passed(&[4.0, 3.0, 5.0], 1000)),
             row("wrong", Outcome::Failed("stdout differs".into())),
         ];
-        let vms = [VmKind::Stock, VmKind::Jitd].map(|kind| Vm { kind, path: "lua".into() });
+        let vms = [VmKind::Stock, VmKind::Jitd].map(|kind| Vm {
+            kind,
+            path: "lua".into(),
+            options: None,
+        });
         let report = Report::new(3, vms.into(), rows);
 
         let Summary { passed, time, memory } = &report.summary[&VmKind::Jitd];

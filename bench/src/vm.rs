@@ -25,12 +25,15 @@ impl fmt::Display for VmKind {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Vm {
     #[serde(rename = "name")]
     pub kind: VmKind,
     /// Absolute, because benchmarks run in the suite's directory.
     pub path: PathBuf,
+    /// The value of `JITD`.
+    #[serde(skip)]
+    pub options: Option<String>,
 }
 
 impl Vm {
@@ -54,7 +57,8 @@ impl Vm {
         let path = which::which(&name)
             .ok()
             .with_context(|| format!("found no executable {name:?}; {way_out}"))?;
-        Ok(Self { kind, path: path::absolute(path)? })
+        let options = (kind == VmKind::JitdOff).then(|| "off".into());
+        Ok(Self { kind, path: path::absolute(path)?, options })
     }
 
     pub fn set_environment(&self, command: &mut Command) {
@@ -67,9 +71,7 @@ impl Vm {
         // Each VM's default paths start with its own system directories, where an installed module
         // such as `json` would shadow the suite's.
         command.env("LUA_PATH", "./?.lua;./?/init.lua").env("LUA_CPATH", "./?.so");
-        if self.kind == VmKind::JitdOff {
-            command.env("JITD", "off");
-        }
+        command.envs(self.options.iter().map(|options| ("JITD", options)));
     }
 }
 

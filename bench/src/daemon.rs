@@ -1,0 +1,88 @@
+//! A private `jitd serve` to measure against.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::{fs, io, thread};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+/// A child that ends with this value.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Both fail only if it has ended already.
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+pub struct Daemon {
+    process: Running,
+    folder: TempDir,
+    address: String,
+}
+
+impl Daemon {
+    /// Runs the `jitd` that lies beside `jitd_lua`.
+    pub fn start(jitd_lua: &Path) -> Result<Daemon> {
+        let (program, folder) = (jitd_lua.with_file_name("jitd"), tempfile::tempdir()?);
+        let config = folder.path().join("jitd.toml");
+        fs::write(
+            &config,
+            "socket = 'agent.sock'\nlisten = '127.0.0.1:0'\nlog_format = 'json'\ntop_deopt_sites = 100\n",
+        )?;
+        let child = Command::new(&program)
+            .arg("serve")
+            .arg("--config")
+            .arg(config)
+            .stderr(Stdio::piped())
+            .spawn();
+        let mut process =
+            Running(child.with_context(|| {
+                format!("cannot start {program:?}; run `cargo build --release`")
+            })?);
+        let (mut log, mut line) = (
+            BufReader::new(process.0.stderr.take().context("the daemon has no log")?),
+            String::new(),
+        );
+        log.read_line(&mut line)?;
+        let first = serde_json::from_str::<serde_json::Value>(&line).unwrap_or_default();
+        let address = first["listen"]
+            .as_str()
+            .with_context(|| format!("the daemon did not start: {line}"))?
+            .into();
+        thread::spawn(move || io::copy(&mut log, &mut io::stderr()));
+        Ok(Daemon { process, folder, address })
+    }
+
+    /// The `JITD` option that attaches a process.
+    pub fn option(&self) -> String {
+        format!("socket={}", self.folder.path().join("agent.sock").display())
+    }
+
+    pub fn scrape(&self) -> Result<String> {
+        let (mut stream, mut response) = (TcpStream::connect(&self.address)?, String::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
+        stream.read_to_string(&mut response)?;
+        Ok(response.split_once("\r\n\r\n").context("the daemon's response has no body")?.1.into())
+    }
+
+    pub fn peak_memory_kib(&self) -> Result<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.0.id()))?;
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        peak.context("the kernel does not tell the daemon's peak memory")
+    }
+}
+
+/// The sum of a metric over its series.
+pub fn total(metrics: &str, name: &str) -> f64 {
+    let series = metrics
+        .lines()
+        .filter(|line| line.strip_prefix(name).is_some_and(|rest| rest.starts_with('{')));
+    series.filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok()).sum()
+}
