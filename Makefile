@@ -1,7 +1,16 @@
 CARGO ?= cargo
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 
-.PHONY: build demo test
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+BINDIR = $(PREFIX)/bin
+DATADIR = $(PREFIX)/share/jitd
+DOCDIR = $(PREFIX)/share/doc/jitd
+UNITDIR = $(PREFIX)/lib/systemd/system
+# Where `install` finds the programs.
+BUILT = $(TARGET)/release
+
+.PHONY: build demo install test
 
 build:
 	$(CARGO) build --release --locked
@@ -10,8 +19,23 @@ build:
 demo: build
 	@$(TARGET)/release/jitd-lua demo/compare.lua
 
+# It builds nothing, so that cargo never runs as root.
+install:
+	@test -x "$(BUILT)/jitd" && test -x "$(BUILT)/jitd-lua" || \
+		{ echo "jitd and jitd-lua are not in $(BUILT); run make first" >&2; exit 1; }
+	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" "$(BUILT)/jitd" "$(BUILT)/jitd-lua"
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" systemd/jitd.toml dashboards/alerts.yml dashboards/*.json
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" systemd/jitd.socket
+	sed -e 's|@BINDIR@|$(BINDIR)|' -e 's|@DOCDIR@|$(DOCDIR)|' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|' \
+		systemd/jitd.service.in >"$(DESTDIR)$(UNITDIR)/jitd.service"
+	chmod 644 "$(DESTDIR)$(UNITDIR)/jitd.service"
+	install -D -m 644 systemd/jitd.sysusers "$(DESTDIR)$(PREFIX)/lib/sysusers.d/jitd.conf"
+	config="$(DESTDIR)$(SYSCONFDIR)/jitd/jitd.toml"; \
+		test -e "$$config" || test -L "$$config" || install -D -m 644 systemd/jitd.toml "$$config"
+
 # The tests that need outside tools are marked `ignore`, so that `cargo test` needs none.
 test:
 	$(CARGO) test --workspace --locked --no-fail-fast
-	bash vms/lua/tests/with_tools.sh "$(TARGET)/test-tools" \
-		$(CARGO) test --workspace --locked --test jit -- --ignored
+	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
+		$(CARGO) test --workspace --locked --no-fail-fast --test jit --test operations -- --ignored

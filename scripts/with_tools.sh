@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: with_tools.sh FOLDER TEST-COMMAND...
 #
-# Runs the tests of jit/outside_tools.rs. A tool that is not installed is unpacked into FOLDER from
-# Debian's packages, which needs no root. The tests of a tool that cannot be had are skipped, which
-# is a failure if CI=true.
+# Runs the tests that need outside tools. A tool that is not installed is unpacked into FOLDER from
+# Debian's packages, which needs no root and starts no service. The tests of a tool that cannot be
+# had are skipped, which is a failure if CI=true.
 set -euo pipefail
 mkdir -p "$1"
 root=$(cd "$1" && pwd)
@@ -24,6 +24,8 @@ works() {
     lpeg | cjson) lua5.4 -e "require '$1'" ;;
     luacheck) lua5.4 -e "require 'luacheck' require 'argparse' require 'lfs'" ;;
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
+    prometheus) prometheus --version && promtool --version ;;
+    systemd) systemd-socket-activate --version && systemd-analyze --help | grep -e --offline ;;
   esac
 }
 
@@ -37,22 +39,31 @@ unpack() (
 )
 
 skips=() notes=()
+# Usage: require TOOL TESTS ADVICE, where TESTS is how the names of the tool's tests start.
+require() {
+  local problem
+  problem=$(works "$1" 2>&1) && return
+  skips+=(--skip "$2")
+  notes+=("SKIPPED $2*: ${problem%%$'\n'*}" "  To run it: $3")
+}
+
+# Usage: provide TOOL TESTS MORE-ADVICE PACKAGE...
 provide() {
-  local tool=$1 advice=$2 problem
-  shift 2
+  local tool=$1 tests=$2 advice=$3
+  shift 3
   works "$tool" &>/dev/null && return
   echo "Unpacking $* into $root"
   unpack "$@" &>"$root/$tool.log" || true
-  problem=$(works "$tool" 2>&1) && return
-  skips+=(--skip "outside_tools::${tool}_")
-  notes+=("SKIPPED outside_tools::${tool}_*: ${problem%%$'\n'*}"
-    "  To run it: apt-get update && apt-get install $*$advice (see $root/$tool.log)")
+  require "$tool" "$tests" "apt-get update && apt-get install $*$advice (see $root/$tool.log)"
 }
 
-provide lpeg "" lua5.4 lua-lpeg
-provide cjson "" lua5.4 lua-cjson
-provide luacheck "" lua5.4 lua-check
-provide perf ", and have kernel.perf_event_paranoid at 2 or less" linux-perf
+provide lpeg outside_tools::lpeg_ "" lua5.4 lua-lpeg
+provide cjson outside_tools::cjson_ "" lua5.4 lua-cjson
+provide luacheck outside_tools::luacheck_ "" lua5.4 lua-check
+provide perf outside_tools::perf_ ", and have kernel.perf_event_paranoid at 2 or less" linux-perf
+provide prometheus prometheus:: "" prometheus
+# It is not unpacked, since it checks our units against the system's own.
+require systemd systemd:: "apt-get update && apt-get install systemd (250 or later; it need not run)"
 
 status=0
 "$@" "${skips[@]}" || status=$?

@@ -1,0 +1,210 @@
+//! A real Prometheus scrapes the daemon while `jitd-lua` runs.
+
+use crate::programs::{ANY_PORT, JITD, Lua, Server, eventually, get, repository, succeed};
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+use tempfile::TempDir;
+
+struct Daemon {
+    _server: Server,
+    address: String,
+    socket: PathBuf,
+    folder: TempDir,
+}
+
+impl Daemon {
+    fn start() -> Daemon {
+        let folder = tempfile::tempdir().unwrap();
+        let [config, socket] = ["jitd.toml", "agent.sock"].map(|name| folder.path().join(name));
+        fs::write(&config, "top_deopt_sites = 50").unwrap();
+        let mut command = Command::new(JITD);
+        command.args(["serve", "--listen", ANY_PORT, "--config"]).arg(config);
+        let mut server = Server::start(command.arg("--socket").arg(&socket));
+        Daemon { address: server.address_in("serving"), _server: server, socket, folder }
+    }
+}
+
+struct Prometheus {
+    _server: Server,
+    address: String,
+    _folder: TempDir,
+}
+
+fn percent_encoded(text: &str) -> String {
+    text.bytes().map(|byte| format!("%{byte:02X}")).collect()
+}
+
+impl Prometheus {
+    fn scraping(daemon: &Daemon) -> Prometheus {
+        let folder = tempfile::tempdir().unwrap();
+        // JSON is YAML.
+        let config = json!({
+            "global": { "scrape_interval": "1s" },
+            "scrape_configs": [
+                { "job_name": "jitd", "static_configs": [{ "targets": [daemon.address] }] },
+            ],
+        });
+        fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
+        let mut command = Command::new("prometheus");
+        command.current_dir(&folder).args(["--web.listen-address", ANY_PORT]);
+        command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
+        let mut server = Server::start(&mut command);
+        let address = server.address_in("Listening on");
+        eventually(|| get(&address, "/-/ready"));
+        Prometheus { _server: server, address, _folder: folder }
+    }
+
+    fn ask(&self, path: &str, parameter: &str, value: &str) -> Value {
+        let path = format!("/api/v1/{path}?{parameter}={}", percent_encoded(value));
+        let body = get(&self.address, &path).unwrap_or_else(|error| panic!("{value}: {error}"));
+        serde_json::from_str::<Value>(&body).unwrap()["data"].take()
+    }
+
+    /// The samples that are numbers. A quantile of no events is not one.
+    fn query(&self, query: &str) -> Vec<f64> {
+        let data = self.ask("query", "query", query);
+        let samples = data["result"].as_array().unwrap().iter();
+        let values = samples.map(|sample| sample["value"][1].as_str().unwrap().parse().unwrap());
+        values.filter(|value: &f64| value.is_finite()).collect()
+    }
+
+    #[track_caller]
+    fn wait_for(&self, query: &str) -> f64 {
+        eventually(|| self.query(query).pop().ok_or_else(|| format!("no data for {query}")))
+    }
+
+    /// Waits for a scrape that starts after this call.
+    fn scrape_again(&self) {
+        let now = self.wait_for("vector(time())");
+        self.wait_for(&format!("timestamp(jitd_build_info) > {now}"));
+    }
+}
+
+fn dashboards_file(name: &str) -> PathBuf {
+    repository().join("dashboards").join(name)
+}
+
+fn dashboard(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(dashboards_file(name)).unwrap()).unwrap()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    let list = list.as_array().unwrap();
+    assert!(!list.is_empty());
+    list.iter()
+}
+
+/// Fills in the dashboard's variables as Grafana does, each with the first value on offer.
+fn queries_of(dashboard: &Value, prometheus: &Prometheus) -> Vec<String> {
+    let mut values: Vec<(String, String)> =
+        ["$__rate_interval", "$__range"].map(|name| (name.into(), "1h".into())).into();
+    let fill = |text: &Value, values: &[(String, String)]| {
+        let text = String::from(text.as_str().unwrap());
+        let text = values.iter().fold(text, |text, (name, value)| text.replace(name, value));
+        assert!(!text.contains('$'), "{text} uses a variable that the dashboard lacks");
+        text
+    };
+    for variable in items(&dashboard["templating"]["list"]).filter(|it| it["type"] == "query") {
+        let query = fill(&variable["query"], &values);
+        let arguments = query.strip_prefix("label_values(").and_then(|it| it.strip_suffix(')'));
+        let (series, label) = arguments.and_then(|it| it.rsplit_once(", ")).expect(&query);
+        let offered = prometheus.ask(&format!("label/{label}/values"), "match[]", series);
+        let first = offered[0].as_str().unwrap_or_else(|| panic!("no data for {query}"));
+        values.push((format!("${}", variable["name"].as_str().unwrap()), first.into()));
+    }
+    let targets = items(&dashboard["panels"]).flat_map(|panel| {
+        assert_eq!(panel["datasource"]["uid"], "${datasource}", "{}", panel["title"]);
+        items(&panel["targets"])
+    });
+    targets.map(|target| fill(&target["expr"], &values)).collect()
+}
+
+#[test]
+#[ignore = "needs prometheus; run `make test`"]
+fn the_numbers_equal_the_processes_own_stats() {
+    let daemon = Daemon::start();
+    let prometheus = Prometheus::scraping(&daemon);
+    let total = |metric: &str| prometheus.wait_for(&format!("sum({metric}{{service='shop'}})"));
+    // With `sync`, no compile can land after the stats are written.
+    let [mut lasting, mut brief, mut other] = ["shop", "shop", "other"]
+        .map(|service| Lua::start(&daemon.socket, &format!("sync,service={service}")));
+    [&mut lasting, &mut brief, &mut other].into_iter().for_each(Lua::do_round);
+    let brief = brief.finish();
+    prometheus.wait_for("jitd_agents{service='shop', vm='lua'} == 1");
+    lasting.do_round();
+    prometheus.scrape_again();
+    let code_bytes = total("jitd_code_bytes");
+    let lasting = lasting.finish();
+    prometheus.wait_for("jitd_agents{service='shop'} == 0");
+
+    assert_eq!(lasting["code_bytes"].as_f64(), Some(code_bytes));
+    assert_eq!(total("jitd_code_bytes"), 0.0);
+    for name in lasting.as_object().unwrap().keys().filter(|&name| name != "code_bytes") {
+        let own = lasting[name].as_f64().unwrap() + brief[name].as_f64().unwrap();
+        assert_eq!(total(&format!("jitd_{name}_total")), own, "{name}");
+        let is_fault = ["compile_failures", "dropped_events"].contains(&name.as_str());
+        assert_eq!(own == 0.0, is_fault, "the program has {own} {name}");
+    }
+    assert_eq!(total("jitd_site_deopts_total"), total("jitd_deopts_total"));
+    prometheus.wait_for("jitd_site_deopts_total{file='round', line='4', reason='type'} > 0");
+    assert_eq!(prometheus.query("sum(resets(jitd_deopts_total[1h]))"), [0.0]);
+}
+
+#[test]
+#[ignore = "needs prometheus; run `make test`"]
+fn every_query_of_the_dashboards_returns_data() {
+    let daemon = Daemon::start();
+    let prometheus = Prometheus::scraping(&daemon);
+    let mut lua = Lua::start(&daemon.socket, "service=shop");
+    prometheus.wait_for("jitd_agents == 1");
+    let mut queries: Vec<String> = ["fleet.json", "service.json"]
+        .into_iter()
+        .flat_map(|name| queries_of(&dashboard(name), &prometheus))
+        .collect();
+    // A rate needs work between scrapes, and a round may outrun the compile thread.
+    eventually(|| {
+        lua.do_round();
+        prometheus.scrape_again();
+        queries.retain(|query| prometheus.query(query).is_empty());
+        queries.is_empty().then_some(()).ok_or_else(|| format!("no data for {queries:#?}"))
+    });
+}
+
+#[test]
+#[ignore = "needs promtool; run `make test`"]
+fn promtool_passes_the_metrics_and_they_have_all_that_the_rules_read() {
+    let daemon = Daemon::start();
+    let mut lua = Lua::start(&daemon.socket, "sync,service=a \"quoted\\\nname");
+    lua.do_round();
+    let metrics = eventually(|| {
+        let metrics = get(&daemon.address, "/metrics")?;
+        if metrics.contains("jitd_site_deopts_total{") { Ok(metrics) } else { Err(metrics) }
+    });
+    let file = daemon.folder.path().join("metrics");
+    fs::write(&file, &metrics).unwrap();
+    succeed(Command::new("promtool").args(["check", "metrics"]).stdin(File::open(file).unwrap()));
+
+    // The rules' own tests make their series up, so they would not notice a renamed metric.
+    let rules = fs::read_to_string(dashboards_file("alerts.yml")).unwrap();
+    let words = rules.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+    for name in words.filter(|word| word.starts_with("jitd_")) {
+        assert!(metrics.contains(&format!("\n{name}{{")), "the daemon has no {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs promtool; run `make test`"]
+fn promtool_passes_the_rules_and_a_test_of_each() {
+    let [rules, tests] = ["alerts.yml", "alerts.test.yml"].map(dashboards_file);
+    succeed(Command::new("promtool").args(["check", "rules", "--lint-fatal"]).arg(&rules));
+    succeed(Command::new("promtool").args(["test", "rules"]).arg(&tests));
+
+    let names = |file: PathBuf, key: &str| -> BTreeSet<String> {
+        let text = fs::read_to_string(file).unwrap();
+        text.lines().filter_map(|line| line.trim().strip_prefix(key)).map(String::from).collect()
+    };
+    assert_eq!(names(rules, "- alert: "), names(tests, "- alertname: "));
+}
