@@ -11,6 +11,7 @@ mod table;
 
 use clap::Parser;
 use commands::{deopts, run, serve, set, top};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 /// Shows what the JITs on this host are doing.
@@ -40,7 +41,7 @@ fn main() -> ExitCode {
     outcome.unwrap_or_else(|error| {
         format!("jitd: {error:#}")
             .lines()
-            .for_each(|line| eprintln!("{}", jitd_proto::printable(line)));
+            .for_each(|line| _ = writeln!(io::stderr(), "{}", jitd_proto::printable(line)));
         ExitCode::FAILURE
     })
 }

@@ -261,12 +261,15 @@ pub fn function_table(functions: &[Function]) -> Table {
     table
 }
 
-/// JSON lets DEL and the C1 controls stand as they are, but a terminal obeys some of them.
+/// JSON lets DEL, the C1 controls and those that reorder text stand as they are, but a terminal
+/// obeys some of them.
 pub fn json(value: &impl Serialize) -> Result<String> {
     let mut text = String::new();
     for character in serde_json::to_string_pretty(value)?.chars() {
         match character {
-            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", character as u32),
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                text += &format!("\\u{:04x}", character as u32)
+            }
             _ => text.push(character),
         }
     }

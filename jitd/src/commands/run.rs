@@ -50,6 +50,16 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
+/// Returns only if the signal is blocked.
+#[allow(unsafe_code)]
+fn die_of(signal: i32) {
+    // SAFETY: the default action runs none of our code.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
+
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let mut output: Box<dyn Write> = match &arguments.output {
         Some(path) => Box::new(
@@ -104,7 +114,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
             rustix::process::Resource::Core,
             rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
         )?;
-        let _unknown_signal = signal_hook::low_level::emulate_default_handler(signal);
+        die_of(signal);
     }
     Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8).into())
 }

@@ -13,10 +13,12 @@ use ratatui::widgets::{self, Block, Borders, ListState};
 use ratatui::{DefaultTerminal, Frame};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::collections::HashMap;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -38,7 +40,7 @@ pub fn main(Arguments { json, client }: Arguments) -> Result<ExitCode> {
         return report::print(&report::json(&serde_json::json!({ "processes": processes }))?);
     }
     let processes = client.list(OVERVIEW)?;
-    if !std::io::stdout().is_terminal() {
+    if !io::stdout().is_terminal() {
         return report::print(&report::process_table(&processes, None).to_string());
     }
     let must_end = Arc::new(AtomicBool::new(false));
@@ -54,11 +56,22 @@ pub fn main(Arguments { json, client }: Arguments) -> Result<ExitCode> {
         detail: None,
         problem: None,
     };
-    let outcome = ratatui::try_init()
-        .map_err(Into::into)
-        .and_then(|terminal| view.watch(terminal, &must_end));
-    ratatui::restore();
+    // The terminal may have closed. Then ratatui's own clean-up panics, as it prints its error.
+    let outcome = ratatui::try_init().map_err(Into::into).and_then(|terminal| {
+        let mut terminal = ManuallyDrop::new(terminal);
+        let outcome = view.watch(&mut terminal, &must_end);
+        let _ = terminal.show_cursor();
+        outcome
+    });
+    let _ = ratatui::try_restore();
     outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// A thread reads them, because crossterm never returns from reading a terminal that has closed.
+fn events() -> Receiver<io::Result<Event>> {
+    let (sender, receiver) = mpsc::sync_channel(0);
+    std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
+    receiver
 }
 
 struct View {
@@ -74,15 +87,18 @@ struct View {
 }
 
 impl View {
-    fn watch(mut self, mut terminal: DefaultTerminal, must_end: &AtomicBool) -> Result<()> {
+    fn watch(mut self, terminal: &mut DefaultTerminal, must_end: &AtomicBool) -> Result<()> {
+        let events = events();
         self.read_detail();
         while !must_end.load(Ordering::Relaxed) {
             terminal.draw(|frame| self.draw(frame))?;
             if self.read_at.elapsed() >= INTERVAL {
                 self.read_processes();
-            } else if !event::poll(INTERVAL.saturating_sub(self.read_at.elapsed()))? {
-                continue;
-            } else if let Event::Key(key) = event::read()? {
+            } else {
+                let wait = INTERVAL.saturating_sub(self.read_at.elapsed());
+                let Some(Event::Key(key)) = events.recv_timeout(wait).ok().transpose()? else {
+                    continue;
+                };
                 match key.code {
                     KeyCode::Char('q') | KeyCode::Esc => break,
                     KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => break,

@@ -40,6 +40,9 @@ async fn switch(session: &Session, Set { pid, switches }: Set) -> Result<(), Str
     tracing::info!(uid = session.peer.uid, pid, switches = ?switches.names().collect::<Vec<_>>(), "switching on");
     keys.iter().for_each(|&key| registry.borrow().request(key, switches));
     while !keys.iter().all(|&key| registry.borrow_mut().has_obeyed(key, switches)) {
+        if registry.borrow().visible_to(session.peer.uid, Some(pid), false).is_empty() {
+            return Err(format!("process {pid} exited or lost its connection before it obeyed"));
+        }
         if started.elapsed() > OBEY_TIMEOUT {
             return Err(format!(
                 "process {pid} has not answered in {OBEY_TIMEOUT:?}; if it is stopped, it will obey when it runs again"

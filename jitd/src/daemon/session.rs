@@ -10,7 +10,7 @@ use jitd_proto::message::{Attach, Switches};
 use jitd_proto::page::PageView;
 use jitd_proto::{Message, VERSIONS};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::net::UnixStream;
 use tokio::sync::watch;
 
@@ -64,32 +64,33 @@ impl Session {
         }
     }
 
-    /// None at the end of the stream. It can be cancelled.
-    async fn next(&mut self) -> Result<Option<Message>> {
+    /// None at the end of the stream. It can be cancelled. Only waits for the peer use up the
+    /// `patience`, since a wait for its user's rate is no silence of its own.
+    async fn next(&mut self, mut patience: Option<Duration>) -> Result<Option<Message>> {
         loop {
             let skipped = self.channel.decoder.take_skipped();
             self.charge(1 + skipped).await;
             if let Some(message) = self.channel.decoder.next_message()? {
                 return Ok(Some(message));
             }
+            let started = Instant::now();
             tokio::select! {
-                more = self.channel.fill() => if !more? { return Ok(None) },
+                biased;
                 () = self.daemon.stopped(), if !self.is_draining => {
                     self.is_draining = true;
                     self.channel.stop_receiving()?;
                 }
+                more = self.channel.fill() => if !more? { return Ok(None) },
+                () = tokio::time::sleep(patience.unwrap_or_default()), if patience.is_some() => {
+                    bail!("it sent no message for {IDLE_TIMEOUT:?}")
+                }
             }
+            patience = patience.map(|left| left.saturating_sub(started.elapsed()));
         }
     }
 
-    async fn next_in_time(&mut self) -> Result<Option<Message>> {
-        tokio::time::timeout(IDLE_TIMEOUT, self.next())
-            .await
-            .with_context(|| format!("it sent no message for {IDLE_TIMEOUT:?}"))?
-    }
-
     async fn converse(&mut self) -> Result<()> {
-        let hello = match self.next_in_time().await? {
+        let hello = match self.next(Some(IDLE_TIMEOUT)).await? {
             Some(Message::Hello(hello)) => hello,
             Some(_) => bail!("its first message is not a hello"),
             None => {
@@ -110,7 +111,7 @@ impl Session {
             )
         })?;
         self.channel.send(&[Message::Welcome(version)]).await?;
-        while let Some(message) = self.next_in_time().await? {
+        while let Some(message) = self.next(Some(IDLE_TIMEOUT)).await? {
             match message {
                 Message::Attach(attach) => return self.serve_agent(attach).await,
                 Message::List(list) => queries::list(self, list).await?,
@@ -145,7 +146,7 @@ impl Session {
     ) -> Result<()> {
         loop {
             tokio::select! {
-                message = self.next() => match message? {
+                message = self.next(None) => match message? {
                     Some(Message::Function(report)) => self.daemon.registry.borrow_mut().record_function(self.peer, instance, report),
                     Some(Message::Site(report)) => self.daemon.registry.borrow_mut().record_site(self.peer, instance, report),
                     Some(_) => bail!("it sent a message that an attached agent may not send"),

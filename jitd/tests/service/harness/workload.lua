@@ -1,0 +1,50 @@
+-- Evaluates each line of stdin and prints its value, so that a test decides when work happens.
+
+local SUM = [[
+local values, total = ..., 0
+for i = 1, #values do
+  total = total + values[i]
+end
+return total]]
+
+-- Chunks are kept, so that no collection changes what is compiled.
+local integers, chunks = {}, {}
+for i = 1, 100 do integers[i] = i end
+
+-- Compiles a fresh loop on integers, then gives it a float. Returns 5050.5.
+function deopt(file)
+  local sum = load(SUM, "@" .. (file or "sum.lua"))
+  chunks[#chunks + 1] = sum
+  sum(integers)
+  local mixed = table.move(integers, 1, 100, 1, {})
+  mixed[90] = 90.5
+  return sum(mixed)
+end
+
+-- Deopts in `count` files with long names, which makes more reports than a socket holds.
+function flood(count)
+  local total = 0
+  for i = 1, count do total = total + deopt(("x"):rep(200) .. i) end
+  return total
+end
+
+-- Redefines a global that compiled code has inlined. Returns 300.
+function invalidate()
+  local loop = load("local total = 0 for _ = 1, 100 do total = total + step() end return total")
+  step = load("return 1")
+  local before = loop()
+  step = load("return 2")
+  return before + loop()
+end
+
+-- Stays in one loop until a file exists. Returns whether the loop's locals still agree.
+function spin(file)
+  local count, sum, half = 0, 0, 0.0
+  repeat
+    for _ = 1, 10 do count, sum, half = count + 1, sum + 3, half + 0.5 end
+  until os.rename(file, file)
+  return sum == 3 * count and half == count / 2
+end
+
+io.stdout:setvbuf("line")
+for line in io.lines() do print(assert(load("return " .. line))()) end

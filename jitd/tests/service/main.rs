@@ -1,0 +1,18 @@
+//! The daemon and its commands, as real processes on private sockets. These tests also run
+//! `jitd-lua`, which `cargo test --workspace` builds.
+
+mod bad_peers;
+mod config;
+mod counting;
+mod deopts;
+mod harness;
+mod http;
+mod lifecycle;
+mod limits;
+mod names;
+mod outages;
+mod run;
+mod set;
+mod top;
+mod users;
+mod versions;
