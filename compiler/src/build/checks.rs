@@ -47,7 +47,10 @@ impl Builder {
     /// Hands the frames to the host if `condition` holds. The host may let the code go on, if it
     /// has changed nothing but volatile memory.
     pub fn pause_if(&mut self, condition: Value, reason: Reason) {
+        // A forced exit just before the pause would skip its work, and a periodic one every time.
+        let countdown = self.options.deopt_countdown.take();
         self.simple_guard(Op::Pause, reason, &[condition]);
+        self.options.deopt_countdown = countdown;
     }
 
     pub fn require(&mut self, condition: Value, otherwise: Otherwise) {

@@ -23,3 +23,16 @@ fn chunks_that_keep_dying_stop_being_compiled() {
     let compiles = run.events_after_mark("compile").count();
     assert!((1..500).contains(&compiles), "{compiles} compiles of 2000 chunks");
 }
+
+#[test]
+fn forced_deopts_of_any_period_leave_the_collector_running() {
+    let program = "local weak = setmetatable({ {} }, { __mode = 'v' })
+      collectgarbage('incremental', 1000)
+      for _ = 1, 1000000 do local garbage = {} end
+      print(weak[1], collectgarbage('count') < 10000)";
+    for period in 1..=4 {
+        let run = run(&format!("sync,threshold=2,deopt-every={period}"), &["-e", program]);
+        assert_eq!(run.stdout, "nil\ttrue\n", "deopt-every={period}");
+        run.assert_compiled("(command line)");
+    }
+}
