@@ -18,6 +18,7 @@ build:
 # Runs a Lua program without and with the JIT, and shows what the JIT did.
 demo: build
 	@$(TARGET)/release/jitd-lua demo/compare.lua
+	@bash demo/service.sh $(TARGET)/release
 
 # It builds nothing, so that cargo never runs as root.
 install:

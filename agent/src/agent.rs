@@ -4,7 +4,7 @@ use crate::assumptions::{Assumption, Dependents};
 use crate::link::Link;
 use crate::log::{Log, warn};
 use crate::stats::Counters;
-use crate::{Destination, Options, Stats, code_memory, fork};
+use crate::{Options, Stats, code_memory, fork};
 use jitd_compiler::Unit;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
@@ -37,13 +37,15 @@ impl WeakAgent {
 
 impl Agent {
     pub fn new(options: Options) -> Agent {
+        // Before any descriptor of ours can take the place of a closed stderr.
+        let log = Log::new(options.log.clone());
         let shared_page = (!options.sockets.is_empty()).then(Page::shared).transpose();
         let (page, link, refusal) = match shared_page {
             Ok(Some((page, file))) => (page, Some(Link::new(file)), None),
             other => (Page::private(), None, other.err()),
         };
         let agent = Agent(Arc::new(Shared {
-            log: Log::new(options.log.clone().unwrap_or(Destination::Stderr)),
+            log,
             options,
             counters: Counters::new(page),
             link,

@@ -21,6 +21,7 @@ mod perf_map;
 mod policy;
 mod pool;
 mod profile;
+mod quiet_stderr;
 mod request;
 mod stats;
 mod threads;

@@ -1,6 +1,7 @@
 //! The event log, and warnings.
 
 use crate::options::{Destination, expand_pid};
+use crate::quiet_stderr::QuietStderr;
 use jitd_proto::printable;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -12,20 +13,26 @@ pub(crate) fn warn(problem: impl Display) {
 }
 
 pub(crate) struct Log {
-    destination: Destination,
+    /// None unless the program's own options ask for a log.
+    destination: Option<Destination>,
+    stderr: QuietStderr,
     warned: Once,
 }
 
 impl Log {
-    pub fn new(destination: Destination) -> Log {
-        Log { destination, warned: Once::new() }
+    pub fn new(destination: Option<Destination>) -> Log {
+        Log { destination, stderr: QuietStderr::new(), warned: Once::new() }
     }
 
     pub fn write(&self, event: &str) {
         let line = format!("jitd: {}\n", printable(event));
-        let Destination::File(path) = &self.destination else {
-            let _ = io::stderr().write_all(line.as_bytes());
-            return;
+        let path = match &self.destination {
+            Some(Destination::File(path)) => path,
+            Some(Destination::Stderr) => {
+                let _ = io::stderr().write_all(line.as_bytes());
+                return;
+            }
+            None => return self.stderr.offer(&line),
         };
         // Opened for each line, so that the host never meets our descriptor and a forked child
         // gets its own file.

@@ -156,7 +156,7 @@ impl Vm {
         let interval = options
             .invalidate_every
             .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
-        self.agent().start_link_thread();
+        self.agent().link().inspect(|link| link.wake(self.agent()));
         let counts = self.agent().link().and_then(|link| {
             let counts = link.ledger.function(function.place(None));
             self.agent().counters().add(Counter::DroppedEvents, counts.is_none().into());

@@ -35,6 +35,9 @@ pub(crate) struct State {
     pub deopt_countdown: Cell<i64>,
 }
 
+/// Where the ledger counts each exit, by its index and the kind that it saw.
+type SiteCounts = FxHashMap<(usize, Option<Kind>), Option<Arc<SiteCount>>>;
+
 /// The part of a unit's record that only its VM touches. Exit stubs pass its address.
 pub(crate) struct Compiled {
     pub vm: Weak<State>,
@@ -44,8 +47,7 @@ pub(crate) struct Compiled {
     /// Indexed by `FunctionRef`.
     pub functions: RefCell<Vec<Function>>,
     pub exit_counts: OnceCell<Box<[Cell<u32>]>>,
-    /// Where the ledger counts each exit, by its index and the kind that it saw.
-    pub sites: RefCell<FxHashMap<(usize, Option<Kind>), Option<Arc<SiteCount>>>>,
+    pub sites: RefCell<SiteCounts>,
     pub invalidation_countdown: Cell<i64>,
 }
 

@@ -92,7 +92,12 @@ impl Config {
             config.top_deopt_sites <= MAX_SITE_SERIES,
             "top_deopt_sites can be at most {MAX_SITE_SERIES}"
         );
-        config.socket = config.socket.map(|socket| path.with_file_name("").join(socket));
+        if let Some(socket) = &mut config.socket {
+            ensure!(socket.file_name().is_some(), "socket must name a file");
+            *socket = path.with_file_name("").join(&*socket);
+            rustix::net::SocketAddrUnix::new(&*socket)
+                .context("a socket's path can be at most 108 bytes")?;
+        }
         if let Some(file) =
             config.token_file.as_ref().map(|file| path.with_file_name("").join(file))
         {

@@ -199,6 +199,7 @@ pub fn process_table(processes: &[Process], rate: Option<&dyn Fn(&Process) -> f6
     let mut table = Table::new(&[
         ("PID", Right),
         ("SERVICE", Left),
+        ("SET", Left),
         ("DEOPTS/S", Right),
         ("DEOPTS", Right),
         ("COMPILES", Right),
@@ -209,7 +210,6 @@ pub fn process_table(processes: &[Process], rate: Option<&dyn Fn(&Process) -> f6
         ("QUEUE", Right),
         ("USER", Left),
         ("VM", Left),
-        ("SET", Left),
     ]);
     for it in processes {
         let (rate, code) =
@@ -221,6 +221,7 @@ pub fn process_table(processes: &[Process], rate: Option<&dyn Fn(&Process) -> f6
         table.add(&[
             &it.pid,
             &it.service,
+            &switches,
             &rate,
             &it.deopts,
             &it.compiles,
@@ -231,7 +232,6 @@ pub fn process_table(processes: &[Process], rate: Option<&dyn Fn(&Process) -> f6
             &it.queue_length,
             &it.user,
             &it.vm,
-            &switches,
         ]);
     }
     table

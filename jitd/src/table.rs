@@ -3,9 +3,6 @@
 use std::fmt::{self, Display};
 use unicode_width::UnicodeWidthStr;
 
-/// One long cell does not widen its column past this.
-const MAX_PADDED_WIDTH: usize = 48;
-
 #[derive(Clone, Copy)]
 pub enum Align {
     Left,
@@ -29,6 +26,15 @@ impl Table {
         self.rows.push(cells.iter().map(jitd_proto::printable).collect());
     }
 
+    /// Shortens each cell that is wider than `width` to its end, which is where a path has its file.
+    pub fn clip_cells(mut self, width: usize) -> Table {
+        for cell in self.rows.iter_mut().flatten().filter(|cell| cell.width() > width) {
+            let mut tails = cell.char_indices().map(|(start, _)| &cell[start..]);
+            *cell = format!("…{}", tails.find(|tail| tail.width() < width).unwrap_or_default());
+        }
+        self
+    }
+
     /// The line of headings, then one for each row. A column whose cells are all empty is left out.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = vec![String::new(); self.rows.len()];
@@ -37,7 +43,7 @@ impl Table {
             if self.rows.len() > 1 && cells().skip(1).all(String::is_empty) {
                 continue;
             }
-            let width = cells().map(|cell| cell.width()).max().unwrap_or(0).min(MAX_PADDED_WIDTH);
+            let width = cells().map(|cell| cell.width()).max().unwrap_or(0);
             for (line, cell) in lines.iter_mut().zip(cells()) {
                 let padding = " ".repeat(width.saturating_sub(cell.width()));
                 line.push_str(&match align {

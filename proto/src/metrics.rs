@@ -4,10 +4,12 @@
 //! concatenate alike, and cannot take counts that were made elsewhere.
 
 use crate::counters::{BUCKET_MICROS, Counter, Gauge, Snapshot, Timing};
-use crate::printable;
+use crate::text::{clipped_to, printable};
 use prometheus::proto::{self, Bucket, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+/// In bytes, after escaping. A service's labels stand on over a hundred lines.
+const MAX_LABEL: usize = 128;
 
 /// The processes of one service, VM and user.
 #[derive(Clone, Debug, Default)]
@@ -117,7 +119,7 @@ fn histogram(values: &Snapshot, timing: Timing, labels: &[(&str, &str)]) -> Metr
 
 /// What a user's text becomes as the value of a label. Series must be told apart by this form.
 pub fn label_value(text: &str) -> String {
-    printable(text)
+    clipped_to(&printable(text), MAX_LABEL)
 }
 
 impl Exposition {

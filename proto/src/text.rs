@@ -7,10 +7,14 @@ pub const MAX_NAME: usize = 256;
 
 /// Shortens a name to [`MAX_NAME`] bytes. It keeps the end, which is the telling part of a path.
 pub fn clipped(name: &str) -> String {
-    if name.len() <= MAX_NAME {
+    clipped_to(name, MAX_NAME)
+}
+
+pub(crate) fn clipped_to(name: &str, bytes: usize) -> String {
+    if name.len() <= bytes {
         return name.into();
     }
-    format!("…{}", &name[name.ceil_char_boundary(name.len() - MAX_NAME + '…'.len_utf8())..])
+    format!("…{}", &name[name.ceil_char_boundary(name.len() - bytes + '…'.len_utf8())..])
 }
 
 /// Escapes what would break a line, drive a terminal or reorder the text around it.

@@ -136,6 +136,20 @@ impl Link {
         }
     }
 
+    /// Called before each compile. Until the first, there is nothing that could be history, so a
+    /// daemon that has started by then gets every count.
+    pub fn wake(&self, agent: &Agent) {
+        if lock(&self.thread).is_some() {
+            return;
+        }
+        let mut state = lock(&self.state);
+        if state.connection.is_none() {
+            state.connect(agent, &self.ledger);
+        }
+        drop(state);
+        self.start_thread(agent);
+    }
+
     pub fn start_thread(&self, agent: &Agent) {
         let mut thread = lock(&self.thread);
         if thread.is_none() {

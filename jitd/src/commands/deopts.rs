@@ -17,8 +17,8 @@ pub struct Arguments {
     #[arg(long)]
     running: bool,
     /// The most sites to show
-    #[arg(short = 'n', long, default_value_t = 20)]
-    limit: usize,
+    #[arg(short = 'n', long, default_value = "20")]
+    limit: std::num::NonZeroUsize,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +36,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     processes.retain(|process| {
         arguments.service.as_ref().is_none_or(|service| *service == process.service)
     });
-    let sites = report::rank_sites(&processes, arguments.limit);
+    let sites = report::rank_sites(&processes, arguments.limit.get());
     report::print(&match (arguments.json, sites.is_empty()) {
         (true, _) => report::json(&serde_json::json!({ "sites": sites }))?,
         (false, true) => format!("No deopts in {} processes.\n", processes.len()),

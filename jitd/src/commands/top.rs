@@ -22,6 +22,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_secs(1);
+const MIN_CELL_WIDTH: usize = 16;
 const DETAIL_ROWS: u32 = 100;
 const OVERVIEW: List = List { pid: None, with_exited: false, functions: 0, sites: 0 };
 
@@ -177,13 +178,13 @@ impl View {
             status,
         );
         let table = report::process_table(&self.processes, Some(&|process| self.rate(process)));
-        draw_table(frame, processes, "Processes".into(), &table, Some(self.row()));
+        draw_table(frame, processes, "Processes".into(), table, Some(self.row()));
         if let Some(process) = &self.detail {
             draw_table(
                 frame,
                 functions,
                 format!("Functions of {}", process.pid),
-                &report::function_table(&process.functions),
+                report::function_table(&process.functions),
                 None,
             );
             let ranked = report::rank_sites(std::slice::from_ref(process), usize::MAX);
@@ -191,7 +192,7 @@ impl View {
                 frame,
                 sites,
                 format!("Deopt sites of {}", process.pid),
-                &report::site_table(&ranked),
+                report::site_table(&ranked),
                 None,
             );
         }
@@ -202,13 +203,14 @@ fn draw_table(
     frame: &mut Frame,
     area: Rect,
     title: String,
-    table: &Table,
+    table: Table,
     highlighted: Option<usize>,
 ) {
     let block = Block::new().borders(Borders::TOP).title(title + " ");
     let [heading, rows] =
         Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(block.inner(area));
-    let mut lines = table.lines().into_iter();
+    let mut lines =
+        table.clip_cells((usize::from(area.width) / 4).max(MIN_CELL_WIDTH)).lines().into_iter();
     frame.render_widget(block, area);
     frame.render_widget(Line::from(lines.next().unwrap_or_default()).bold(), heading);
     let list = widgets::List::new(lines).highlight_style(Style::new().reversed());

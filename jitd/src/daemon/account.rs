@@ -9,14 +9,16 @@ use crate::config::Limits;
 use jitd_proto::counters::Snapshot;
 use jitd_proto::message::{Attach, FunctionReport, Place, Site, SiteReport};
 use jitd_proto::metrics::label_value;
-use jitd_proto::printable;
 use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// The labels of the services past a user's limit.
 const OVERFLOW: &str = "(other)";
 /// The most sites of one user that compete for a series.
 const MAX_RANKED_SITES: usize = 4096;
+/// As many as an agent keeps. It bounds the answer for one process.
+const MAX_PROCESS_NAMES: usize = 8192;
 
 pub struct Series {
     pub service: String,
@@ -54,6 +56,7 @@ pub struct Account {
     pub connections: usize,
     pub messages: Throttle,
     pub log_lines: Throttle,
+    pub listing: Rc<tokio::sync::Mutex<()>>,
     pub series: Vec<Series>,
     /// By the index of a series and a site, with labels as they are exported and no types.
     pub site_totals: HashMap<(usize, Site), u64>,
@@ -73,6 +76,7 @@ impl Account {
             connections: 0,
             messages,
             log_lines,
+            listing: Rc::default(),
             series,
             site_totals,
             processes,
@@ -176,7 +180,8 @@ impl Account {
     ) -> bool {
         let place = std::mem::take(&mut report.place);
         let Some(process) = self.running(instance) else { return true };
-        let has_room = process.functions.contains_key(&place) || self.take_room_for_name(limits);
+        let has_room = process.functions.contains_key(&place)
+            || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
         self.running(instance)
             .filter(|_| has_room)
             .map(|process| process.functions.insert(place, report))
@@ -191,15 +196,16 @@ impl Account {
         limits: &Limits,
     ) -> bool {
         let Some(process) = self.running(instance) else { return true };
-        let has_room = process.sites.contains_key(&site) || self.take_room_for_name(limits);
+        let has_room = process.sites.contains_key(&site)
+            || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
         let Some(process) = self.running(instance).filter(|_| has_room) else { return false };
         let place = Place {
-            function: printable(&site.place.function),
-            file: printable(&site.place.file),
+            function: label_value(&site.place.function),
+            file: label_value(&site.place.file),
             line: site.place.line,
         };
         let exported =
-            (process.series, Site { place, reason: printable(&site.reason), ..Site::default() });
+            (process.series, Site { place, reason: label_value(&site.reason), ..Site::default() });
         let counted = process.sites.entry(site).or_insert(history.min(count));
         let growth = count.saturating_sub(*counted);
         *counted += growth;

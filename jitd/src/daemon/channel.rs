@@ -11,24 +11,29 @@ use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
+/// The most descriptors that Linux passes at once. It would close any that we had no room for.
+const MAX_PASSED: usize = 253;
+const CLOSER_STACK: usize = 64 << 10;
 
 pub struct Channel {
     stream: UnixStream,
     pub decoder: Decoder,
-    pub descriptor: Option<OwnedFd>,
+    /// What the peer has passed, and the session has not taken for a page.
+    pub descriptors: Vec<OwnedFd>,
+    has_ended: bool,
 }
 
 impl Channel {
     pub fn new(stream: UnixStream) -> Channel {
-        Channel { stream, decoder: Decoder::default(), descriptor: None }
+        Channel { stream, decoder: Decoder::default(), descriptors: Vec::new(), has_ended: false }
     }
 
     /// Feeds the decoder, and returns false at the end of the stream. It can be cancelled.
     pub async fn fill(&mut self) -> Result<bool> {
-        let Channel { stream, decoder, descriptor } = self;
+        let Channel { stream, decoder, descriptors, .. } = self;
         let read = stream.async_io(Interest::READABLE, || {
             let (mut bytes, mut space) =
-                ([0; 4096], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+                ([0; 4096], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_PASSED))]);
             let mut rights = RecvAncillaryBuffer::new(&mut space);
             let got = net::recvmsg(
                 &*stream,
@@ -37,13 +42,12 @@ impl Channel {
                 RecvFlags::CMSG_CLOEXEC,
             )?;
             decoder.feed(&bytes[..got.bytes]);
-            let mut has_surplus = got.flags.contains(ReturnFlags::CTRUNC);
             for message in rights.drain() {
                 if let RecvAncillaryMessage::ScmRights(files) = message {
-                    files.for_each(|file| has_surplus |= descriptor.replace(file).is_some());
+                    descriptors.extend(files);
                 }
             }
-            Ok((got.bytes, has_surplus))
+            Ok((got.bytes, got.flags.contains(ReturnFlags::CTRUNC) || descriptors.len() > 1))
         });
         let (length, has_surplus) = match read.await {
             // A peer that exits without reading our answer resets the connection.
@@ -51,7 +55,8 @@ impl Channel {
             other => other?,
         };
         ensure!(!has_surplus, "it passed more descriptors than could be taken");
-        Ok(length > 0)
+        self.has_ended = length == 0;
+        Ok(!self.has_ended)
     }
 
     /// Makes the stream end after what the peer has sent so far.
@@ -76,6 +81,19 @@ impl Channel {
                 Ok(())
             }
             other => Ok(other?),
+        }
+    }
+
+    /// Closing a file that a peer has passed can take as long as the peer likes, as with a socket
+    /// that lingers. So can closing a stream that still holds one. A thread waits for those.
+    pub async fn close(self) {
+        if self.has_ended && self.descriptors.is_empty() {
+            return;
+        }
+        let (closed, is_closed) = tokio::sync::oneshot::channel::<()>();
+        let files = (self.stream.into_std(), self.descriptors, closed);
+        if std::thread::Builder::new().stack_size(CLOSER_STACK).spawn(move || drop(files)).is_ok() {
+            let _sender_is_dropped_last = is_closed.await;
         }
     }
 

@@ -81,9 +81,13 @@ impl Registry {
         self.account(uid).messages.charge(messages, rate)
     }
 
+    pub(super) fn may_log(&mut self, uid: u32) -> bool {
+        self.account(uid).log_lines.allow(LOG_LINES_PER_SECOND)
+    }
+
     pub(super) fn refuse(&mut self, Peer { uid, pid }: Peer, refusal: Refusal, why: &str) {
         self.refusals[refusal as usize] += 1;
-        if self.account(uid).log_lines.allow(LOG_LINES_PER_SECOND) {
+        if self.may_log(uid) {
             match refusal {
                 Refusal::BadMessage | Refusal::Connections => {
                     tracing::warn!(uid, pid, why, "closed a connection")
@@ -128,6 +132,10 @@ impl Registry {
         }
     }
 
+    fn accounts_of(&self, asker: u32) -> impl Iterator<Item = (&u32, &Account)> {
+        self.accounts.iter().filter(move |&(&uid, _)| asker == ROOT || asker == uid)
+    }
+
     /// In the order of their PIDs.
     pub(super) fn visible_to(
         &self,
@@ -136,9 +144,7 @@ impl Registry {
         with_exited: bool,
     ) -> Vec<ProcessKey> {
         let mut keys = Vec::new();
-        for (&uid, account) in
-            self.accounts.iter().filter(|&(&uid, _)| asker == ROOT || asker == uid)
-        {
+        for (&uid, account) in self.accounts_of(asker) {
             let wanted = account.processes.iter().filter(|(_, process)| {
                 pid.is_none_or(|pid| pid == process.pid)
                     && (with_exited || process.attachment.is_some())
@@ -153,31 +159,34 @@ impl Registry {
         keys
     }
 
-    /// Nothing if the process has been forgotten since.
-    pub(super) fn describe(&mut self, key: ProcessKey, list: List) -> Vec<Message> {
+    /// How many processes [`Registry::visible_to`] looks at.
+    pub(super) fn process_count(&self, asker: u32) -> usize {
+        self.accounts_of(asker).map(|(_, account)| account.processes.len()).sum()
+    }
+
+    /// Nothing if the process has been forgotten since. Also says how many names were ranked.
+    pub(super) fn describe(&mut self, key: ProcessKey, list: List) -> (Vec<Message>, usize) {
         let account = self.account(key.uid);
         account.refresh(key.instance);
-        account
-            .processes
-            .get(&key.instance)
-            .map_or(Vec::new(), |process| process.describe(key.instance, &account.name, list))
+        let Some(process) = account.processes.get(&key.instance) else { return (Vec::new(), 0) };
+        let ranked = if list.functions > 0 || list.sites > 0 { process.names() } else { 0 };
+        (process.describe(key.instance, &account.name, list), ranked)
     }
 
     /// What root would be told.
     pub fn list(&mut self, list: List) -> Vec<Message> {
         self.visible_to(ROOT, list.pid, list.with_exited)
             .into_iter()
-            .flat_map(|key| self.describe(key, list))
+            .flat_map(|key| self.describe(key, list).0)
             .collect()
     }
 
+    pub(super) fn attachment(&self, key: ProcessKey) -> Option<&Attachment> {
+        self.accounts.get(&key.uid)?.processes.get(&key.instance)?.attachment.as_ref()
+    }
+
     pub(super) fn request(&self, key: ProcessKey, switches: Switches) {
-        let attachment = self
-            .accounts
-            .get(&key.uid)
-            .and_then(|account| account.processes.get(&key.instance)?.attachment.as_ref());
-        attachment
-            .inspect(|attachment| attachment.switches.send_modify(|wanted| wanted.0 |= switches.0));
+        self.attachment(key).inspect(|it| it.switches.send_modify(|wanted| wanted.0 |= switches.0));
     }
 
     pub(super) fn has_obeyed(&mut self, key: ProcessKey, switches: Switches) -> bool {

@@ -39,11 +39,13 @@ pub async fn serve(daemon: Rc<Daemon>, stream: UnixStream) {
         Session { daemon: daemon.clone(), peer, channel: Channel::new(stream), is_draining: false };
     let admitted = daemon.registry.borrow_mut().admit(peer);
     if let Err(why) = admitted {
-        return session.refuse(Refusal::Connections, &why);
+        session.refuse(Refusal::Connections, &why);
+        return session.channel.close().await;
     }
     if let Err(error) = session.converse().await {
         session.refuse(Refusal::BadMessage, &format!("{error:#}"));
     }
+    session.channel.close().await;
     daemon.registry.borrow_mut().account(peer.uid).connections -= 1;
 }
 
@@ -123,8 +125,9 @@ impl Session {
     }
 
     async fn serve_agent(&mut self, attach: Attach) -> Result<()> {
-        let file = self.channel.descriptor.take().context("it attached without a counter page")?;
+        let file = self.channel.descriptors.last().context("it attached without a counter page")?;
         let page = PageView::open(file).context("its counter page is unusable")?;
+        self.channel.descriptors.clear();
         let (switches, mut wanted) = watch::channel(Switches::default());
         let instance = attach.instance;
         let serial = self.daemon.registry.borrow_mut().attach(
@@ -158,7 +161,7 @@ impl Session {
                     self.channel.send(&[Message::Switch(switches)]).await?;
                 }
             }
-            ensure!(self.channel.descriptor.is_none(), "it passed a second descriptor");
+            ensure!(self.channel.descriptors.is_empty(), "it passed a second descriptor");
         }
     }
 }

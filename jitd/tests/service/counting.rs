@@ -185,3 +185,17 @@ fn a_new_connection_replaces_one_that_is_still_open() {
     let metrics = daemon.metrics();
     assert_eq!([metrics.total("jitd_compiles_total"), metrics.total("jitd_agents")], [6, 1]);
 }
+
+#[test]
+fn a_process_that_was_idle_until_the_daemon_started_is_counted_in_full() {
+    let folder = Folder::new();
+    let program = "io.open('started', 'w'):close() io.read() for _ = 1, 99 do end";
+    let mut command = folder.command(lua_binary());
+    command.env("JITD", format!("{},socket={}", Lua::OPTIONS, folder.socket().display()));
+    let mut lua = Running::start(command.args(["-e", program]).stdin(std::process::Stdio::piped()));
+    eventually("the program has started", || folder.path("started").exists());
+    let daemon = Daemon::start(&folder, "");
+    drop(lua.0.stdin.take());
+    assert!(lua.wait().success());
+    daemon.wait_for_total("jitd_compiles_total", 1);
+}

@@ -122,3 +122,48 @@ fn only_the_top_sites_get_series_and_none_by_default() {
     daemon.reload(&folder, "");
     assert!(daemon.metrics().values("jitd_site_deopts_total", "function").is_empty());
 }
+
+#[test]
+fn a_descriptor_that_takes_long_to_close_stalls_no_one() {
+    use std::io::Write;
+    use std::os::fd::AsFd;
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "");
+    // Closing this socket waits for an hour, or until the listener goes.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut lingering = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    lingering.set_nonblocking(true).unwrap();
+    while lingering.write(&[0; 1 << 16]).is_ok() {}
+    rustix::net::sockopt::set_socket_linger(&lingering, Some(Duration::from_secs(3600))).unwrap();
+
+    let mut peer = Peer::connect(&folder);
+    peer.write(&frame(999, b""), &[lingering.as_fd()]);
+    drop(lingering);
+    peer.write(&[0xFF; 6], &[]);
+    assert_has(&peer.refusal(), &["over the limit"]);
+    let _later = FakeAgent::attached(&folder, "later");
+    daemon.wait_for_total("jitd_agents", 1);
+}
+
+#[test]
+fn ranking_many_names_counts_against_the_rate_however_few_are_sent() {
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "top_deopt_sites = 1\nlimits.messages_per_second = 5000");
+    let (_agent, peer) = FakeAgent::attached(&folder, "shop");
+    peer.send(&(0..4000).map(|number| function(&number.to_string())).collect::<Vec<_>>());
+    peer.send(&[site("last", 1)]);
+    daemon.wait_for_total("jitd_site_deopts_total", 1);
+    let started = Instant::now();
+    (0..20).for_each(|_| _ = folder.jitd(&["deopts"]).text());
+    // Each costs 500 messages, and a second's worth passes at once.
+    assert!(started.elapsed() > Duration::from_millis(900), "{:?}", started.elapsed());
+}
+
+#[test]
+fn a_label_is_short_even_after_escaping() {
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "");
+    let _agent = FakeAgent::attached(&folder, &"\u{1}".repeat(256));
+    let metrics = daemon.wait_for_total("jitd_agents", 1);
+    assert!(metrics.values("jitd_agents", "service")[0].len() <= 128);
+}

@@ -126,3 +126,31 @@ fn a_process_that_exits_instead_of_obeying_is_not_promised_to_obey() {
         folder.jitd(&["set", &pid, "off"]).assert_fails_with(&["exited"]);
     });
 }
+
+/// Turns the log on in a process that `redirection` has given another stderr, and has it log much.
+fn log_with_stderr(folder: &Folder, redirection: &str, first: &str) {
+    let daemon = Daemon::start(folder, "");
+    let mut shell = folder.command("bash");
+    shell.args(["-c", &format!(r#"exec "$0" "$@" {redirection}"#)]).arg(lua_binary());
+    let mut lua = Lua::spawn(shell, folder, "shop");
+    lua.evaluate(first);
+    daemon.wait_for_total("jitd_agents", 1);
+    folder.jitd(&["set", &lua.pid().to_string(), "log"]).text();
+    let compile_much = "(function() for _ = 1, 500 do \
+        kept = { kept, load('for _ = 1, 99 do end', '@' .. ('x'):rep(250)) } kept[2]() end return 1 end)()";
+    assert_eq!(lua.evaluate(compile_much), "1");
+    assert!(lua.exit()("compiles") >= 500);
+}
+
+#[test]
+fn log_neither_kills_nor_stalls_a_process_whose_stderr_is_not_read() {
+    log_with_stderr(&Folder::new(), "2> >(:)", "1");
+    log_with_stderr(&Folder::new(), "2> >(exec tail --pid=$$ -f /dev/null)", "1");
+}
+
+#[test]
+fn log_never_writes_to_a_file_that_took_the_place_of_stderr() {
+    let folder = Folder::new();
+    log_with_stderr(&folder, "2>&-", "(function() data = io.open('data', 'w') end)()");
+    assert_eq!(std::fs::read_to_string(folder.path("data")).unwrap(), "");
+}
