@@ -10,7 +10,7 @@ use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use jitd_proto::page::Page;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once, Weak};
 
 /// A handle that any thread can use. Making one starts a thread only if a daemon answers.
@@ -25,7 +25,8 @@ struct Shared {
     link: Option<Link>,
     log: Log,
     dependents: Dependents,
-    dumped: AtomicU32,
+    /// How many have been numbered.
+    units: AtomicU64,
     warned_of_dump: Once,
 }
 
@@ -50,7 +51,7 @@ impl Agent {
             counters: Counters::new(page),
             link,
             dependents: Dependents::new(),
-            dumped: AtomicU32::new(0),
+            units: AtomicU64::new(0),
             warned_of_dump: Once::new(),
         }));
         let Options { off, perf_map, log, .. } = agent.options();
@@ -172,11 +173,20 @@ impl Agent {
         }
     }
 
-    pub(crate) fn dump(&self, unit: &Unit) {
+    /// Numbers the next unit, unless `only` leaves it out.
+    pub(crate) fn admit_unit(&self, name: impl FnOnce() -> String) -> Option<u64> {
+        let number = self.0.units.fetch_add(1, Ordering::Relaxed) + 1;
+        if !self.options().only.contains(&number) {
+            self.log(|| format!("skip {}: left out by `only` (unit {number})", name()));
+            return None;
+        }
+        Some(number)
+    }
+
+    pub(crate) fn dump(&self, number: u64, unit: &Unit) {
         let Some(folder) = self.options().dump.as_deref().map(crate::options::expand_pid) else {
             return;
         };
-        let number = self.0.dumped.fetch_add(1, Ordering::Relaxed) + 1;
         let path = folder.join(format!("{}-{number:05}.jitd", std::process::id()));
         if let Err(error) =
             std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, unit.to_string()))

@@ -33,6 +33,7 @@ impl Installed {
 }
 
 pub(crate) struct Body {
+    pub number: u64,
     /// The function, its file and the entry's line.
     pub name: String,
     installing: Mutex<()>,
@@ -52,9 +53,9 @@ pub(crate) enum Status<'a> {
 }
 
 impl Body {
-    pub fn new(name: String, counts: Option<Arc<FunctionCounts>>) -> Body {
+    pub fn new(number: u64, name: String, counts: Option<Arc<FunctionCounts>>) -> Body {
         let (installing, invalid, outcome, heat) = Default::default();
-        Body { name, installing, invalid, outcome, heat, counts }
+        Body { number, name, installing, invalid, outcome, heat, counts }
     }
 
     pub fn status(&self) -> Status<'_> {
@@ -117,7 +118,7 @@ impl Body {
     pub fn fail(&self, agent: &Agent, problem: impl std::fmt::Display) {
         agent.counters().add(Counter::CompileFailures, 1);
         self.count(|counts| &counts.compile_failures, 1);
-        agent.log(|| format!("cannot compile {}: {problem}", self.name));
+        agent.log(|| format!("cannot compile {}: {problem} (unit {})", self.name, self.number));
         self.outcome.get_or_init(|| None);
     }
 }
@@ -151,7 +152,8 @@ impl Job {
             })
         };
         let cpu = CpuFeatures { sse41: is_x86_feature_detected!("sse4.1") };
-        let settings = Settings { cpu, verify: agent.options().verify };
+        let settings =
+            Settings { cpu, verify: agent.options().verify, skipped: agent.options().skipped };
         let mut code = match catch_unwind(AssertUnwindSafe(|| {
             compiler.compile_in_phases(unit, settings, &mut ended)
         })) {
@@ -179,7 +181,8 @@ impl Job {
         body.count(|counts| &counts.compiles, 1);
         body.count(|counts| &counts.code_bytes, placed.length);
         agent.log(|| {
-            format!("compile {}: {} bytes in {:.1?}", body.name, placed.length, started.elapsed())
+            let (Body { name, number, .. }, elapsed) = (&*body, started.elapsed());
+            format!("compile {name}: {} bytes in {elapsed:.1?} (unit {number})", placed.length)
         });
         let Code { patchpoints, exits, .. } = code;
         let installed = Installed { placed, entry, patchpoints, exits, bindings };

@@ -32,7 +32,7 @@ pub use agent::Agent;
 pub use assumptions::Assumption;
 pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use function::{Function, FunctionInfo};
-pub use jitd_compiler::{Error as CompileError, build, ir};
+pub use jitd_compiler::{Error as CompileError, build, ir, skipped};
 pub use options::{Destination, OptionError, Options};
 pub use policy::Tick;
 pub use profile::{Distribution, SiteProfile};

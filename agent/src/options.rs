@@ -1,8 +1,10 @@
 //! The options, and the `JITD` variable that sets them.
 
+use jitd_compiler::Skipped;
 use jitd_proto::MAX_NAME;
 use std::ffi::OsStr;
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -35,6 +37,9 @@ pub struct Options {
     pub verify: bool,
     pub deopt_every: Option<NonZeroU32>,
     pub invalidate_every: Option<NonZeroU32>,
+    /// The units to compile. An agent numbers them from 1, as they get hot.
+    pub only: RangeInclusive<u64>,
+    pub skipped: Skipped,
 }
 
 impl Default for Options {
@@ -54,6 +59,8 @@ impl Default for Options {
             verify: false,
             deopt_every: None,
             invalidate_every: None,
+            only: 0..=u64::MAX,
+            skipped: Skipped::default(),
         }
     }
 }
@@ -92,6 +99,8 @@ const SETTERS: &[(&str, Setter)] = &[
     ("invalidate-every", |options, given| {
         count(given, MAX_COUNT).map(|n| options.invalidate_every = Some(n))
     }),
+    ("only", |options, given| range(given).map(|units| options.only = units)),
+    ("no", |options, given| skip(&mut options.skipped, given)),
 ];
 
 fn flag(given: Given) -> Result<bool, String> {
@@ -108,6 +117,22 @@ fn count(given: Given, most: u32) -> Result<NonZeroU32, String> {
 fn path(given: Given, what: &str) -> Result<PathBuf, String> {
     let name = given.filter(|bytes| !bytes.is_empty()).map(OsStr::from_bytes);
     name.map(PathBuf::from).ok_or_else(|| format!("the name of a {what} after `=`"))
+}
+
+fn range(given: Given) -> Result<RangeInclusive<u64>, String> {
+    let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
+    let text = given.and_then(|bytes| str::from_utf8(bytes).ok()).filter(|text| !text.is_empty());
+    text.map(|text| text.split_once("..").unwrap_or((text, text)))
+        .and_then(|(first, last)| Some(bound(first.trim(), 0)?..=bound(last.trim(), u64::MAX)?))
+        .filter(|range| !range.is_empty())
+        .ok_or_else(|| "a unit's number, or a rising range such as 3..7, 3.. or ..7".into())
+}
+
+fn skip(skipped: &mut Skipped, given: Given) -> Result<(), String> {
+    let name = given.filter(|bytes| !bytes.is_empty()).ok_or("the name of a pass after `=`")?;
+    skipped
+        .insert(&String::from_utf8_lossy(name))
+        .map_err(|refusal| format!("an optional pass, and {refusal}"))
 }
 
 fn socket(given: Given) -> Result<PathBuf, String> {

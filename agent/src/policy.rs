@@ -70,6 +70,10 @@ impl EntryPoint {
         i64::from(every).saturating_mul(i64::from(self.forced_invalidations + 1).pow(2))
     }
 
+    pub fn abandon(&mut self) {
+        self.stage = Stage::Abandoned;
+    }
+
     pub fn queue(&mut self, compiled: Rc<Compiled>) {
         self.stage = Stage::Queued(compiled);
     }

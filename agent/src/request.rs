@@ -7,6 +7,7 @@ use crate::policy::FAILURES_TO_GIVE_UP;
 use crate::vm::Compiled;
 use crate::{Assumption, Function, Vm, pool};
 use jitd_compiler::Compiler;
+use jitd_compiler::skipped::INLINE;
 use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -90,6 +91,11 @@ impl Request<'_> {
         !self.cautious && function.failures(pc, reason) < FAILURES_TO_GIVE_UP
     }
 
+    /// Whether the host may inline calls, which `no=inline` forbids.
+    pub fn may_inline(&self) -> bool {
+        !self.options.skipped.contains(INLINE)
+    }
+
     fn address_of_routine(&mut self, routine: &Routine) -> Value {
         let symbol = self.symbol(routine.address as usize, || routine.name.into());
         self.builder.address_of(symbol)
@@ -128,7 +134,7 @@ impl Vm {
             Err(error) => return compiled.body.fail(agent, error),
         };
         agent.counters().add_time(Timing::Build, started.elapsed());
-        agent.dump(&unit);
+        agent.dump(compiled.body.number, &unit);
         let (body, owner) = (compiled.body.clone(), Rc::as_ptr(&compiled) as usize);
         let job = Job {
             agent: agent.clone(),
@@ -153,6 +159,10 @@ impl Vm {
     fn begin(&self, function: &Function, pc: Pc) -> Option<Request<'_>> {
         let mut entries = function.entries().borrow_mut();
         let (entry, options) = (entries.get_mut(&pc)?, self.agent().options());
+        let Some(number) = self.agent().admit_unit(|| function.describe_entry(pc)) else {
+            entry.abandon();
+            return None;
+        };
         let interval = options
             .invalidate_every
             .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
@@ -164,7 +174,7 @@ impl Vm {
         });
         let compiled = Rc::new(Compiled {
             vm: Rc::downgrade(&self.0),
-            body: Arc::new(Body::new(function.describe_entry(pc), counts)),
+            body: Arc::new(Body::new(number, function.describe_entry(pc), counts)),
             function: function.clone(),
             pc,
             functions: Default::default(),
@@ -188,6 +198,7 @@ impl Vm {
             compiled.body.cancel();
             return None;
         }
+        request.options.skipped = options.skipped;
         // The daemon can switch the JIT off while a loop runs.
         request.options.patch_loops = self.agent().link().is_some();
         request.options.deopt_countdown = options

@@ -78,3 +78,29 @@ fn an_error_leaves_the_other_options_in_force() {
     let (options, errors) = Options::parse("nonsense,sync,threads=0,verify");
     assert_eq!((options, errors.len()), (valid("sync,verify"), 2));
 }
+
+#[test]
+fn only_takes_a_range_with_both_ends_included() {
+    let ranges = ["3..7", "3", "3..", "..7", "3 .. 7"].map(|it| valid(format!("only={it}")).only);
+    assert_eq!(ranges, [3..=7, 3..=3, 3..=u64::MAX, 0..=7, 3..=7]);
+    for value in ["", "=", "=7..3", "=1-3", "=1...3", "=-1", "=a..b", "=1..2..3"] {
+        assert!(rejected(&format!("only{value}")).contains("a rising range"));
+    }
+}
+
+#[test]
+fn no_can_be_repeated() {
+    let skipped = valid("no=simplify,no=Peel-Loops,no=simplify").skipped;
+    assert_eq!(skipped.names().collect::<Vec<_>>(), ["peel_loops", "simplify"]);
+}
+
+#[test]
+fn an_unknown_or_required_pass_names_the_nearest_optional_one() {
+    assert_eq!(
+        rejected("no=simplfy"),
+        r#"ignored "no=simplfy": no takes an optional pass, and there is no pass "simplfy" (did you mean "simplify"?)"#
+    );
+    let required = rejected("no=lower_values");
+    assert!(required.contains(r#""lower_values" is required (the nearest optional one is ""#));
+    assert!(rejected("no=").contains("the name of a pass"));
+}

@@ -10,12 +10,14 @@ mod error;
 pub mod ir;
 pub mod opt;
 pub mod output;
+pub mod skipped;
 mod text;
 mod verify;
 mod x64;
 
 pub use error::Error;
 pub use ir::Unit;
+pub use skipped::Skipped;
 pub use verify::verify;
 pub use x64::CpuFeatures;
 
@@ -25,6 +27,7 @@ pub struct Settings {
     pub cpu: CpuFeatures,
     /// Run the verifier after each pass, and the register allocator's checker.
     pub verify: bool,
+    pub skipped: Skipped,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,16 +56,37 @@ impl Compiler {
         settings: Settings,
         ended: &mut dyn FnMut(Phase),
     ) -> Result<output::Code, Error> {
-        if settings.verify {
-            verify(&unit).map_err(|error| error.after("build"))?;
-        }
-        for pass in opt::PIPELINE {
-            (pass.run)(&mut unit);
-            if settings.verify {
-                verify(&unit).map_err(|error| error.after(pass.name))?;
-            }
-        }
+        optimize(&mut unit, settings, &mut |_, _| {})?;
         ended(Phase::Optimize);
-        x64::generate(&unit, settings, &mut self.allocator, ended)
+        self.generate(&unit, settings, ended)
     }
+
+    /// The second half of a compile, for a unit that has been through [`optimize`].
+    pub fn generate(
+        &mut self,
+        unit: &Unit,
+        settings: Settings,
+        ended: &mut dyn FnMut(Phase),
+    ) -> Result<output::Code, Error> {
+        x64::generate(unit, settings, &mut self.allocator, ended)
+    }
+}
+
+/// The first half of a compile. `ran` sees the unit after each pass, before the verifier does.
+pub fn optimize(
+    unit: &mut Unit,
+    settings: Settings,
+    ran: &mut dyn FnMut(&opt::Pass, &Unit),
+) -> Result<(), Error> {
+    let check = |unit: &Unit, phase| match settings.verify {
+        true => verify(unit).map_err(|error| error.after(phase)),
+        false => Ok(()),
+    };
+    check(unit, "build")?;
+    for pass in opt::PIPELINE.iter().filter(|pass| !settings.skipped.contains(pass.name)) {
+        (pass.run)(unit);
+        ran(pass, unit);
+        check(unit, pass.name)?;
+    }
+    Ok(())
 }

@@ -6,6 +6,7 @@ use crate::bytecode::Source;
 use crate::interpreter::{Fault, Machine};
 use crate::programs::*;
 use crate::value::Value;
+use jitd_agent::skipped::optional_passes;
 use jitd_agent::{Agent, Options, Stats};
 use std::time::{Duration, Instant};
 
@@ -53,6 +54,10 @@ fn agrees(program: &[Source], count: i32) -> Run {
         let forced = check(&format!("{EAGER},invalidate-every={every}")).stats;
         assert!(every > 1 || forced.invalidations > 0);
     }
+    for pass in optional_passes() {
+        check(&format!("{EAGER},no={pass}"));
+    }
+    check(&optional_passes().fold(EAGER.into(), |options, pass| format!("{options},no={pass}")));
     check(STEADY)
 }
 

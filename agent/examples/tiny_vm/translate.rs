@@ -177,7 +177,9 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn call(&mut self, callee: Slot) {
-        let may_inline = self.depth < INLINING_DEPTH && self.may_speculate(Reason::Target);
+        let may_inline = self.b.may_inline()
+            && self.depth < INLINING_DEPTH
+            && self.may_speculate(Reason::Target);
         let Some(function) = self.site().targets.only().filter(|_| may_inline) else {
             self.generic();
             return self.b.forget_from(callee);

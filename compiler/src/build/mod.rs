@@ -21,9 +21,9 @@ pub use frames::FrameSpec;
 pub use paths::{Label, LoopLabel};
 pub use walk::Position;
 
-use crate::Error;
 use crate::ir::*;
 use crate::opt::fold::{fold, guard_outcome, into_exit};
+use crate::{Error, Skipped};
 use frames::Frame;
 use paths::{Edge, Path};
 use std::sync::Arc;
@@ -39,6 +39,7 @@ pub struct BuildOptions {
     pub deopt_countdown: Option<Symbol>,
     /// A word to count down before each patchpoint; at zero the code pauses to be invalidated.
     pub invalidation_countdown: Option<Symbol>,
+    pub skipped: Skipped,
 }
 
 pub struct Builder {

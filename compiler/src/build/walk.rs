@@ -10,6 +10,7 @@ use super::paths::{Edge, Resume, SlotState};
 use super::{Builder, MAX_NODES};
 use crate::Error;
 use crate::ir::*;
+use crate::skipped::PEEL_LOOPS;
 use std::collections::BTreeMap;
 
 /// Innermost loops up to this many instructions have their first iteration peeled, so that its
@@ -111,6 +112,7 @@ impl Builder {
                     && !it.calls
                     && it.end - pc < LONGEST_PEELED_LOOP
                     && self.size() < PEELING_BUDGET
+                    && !self.options.skipped.contains(PEEL_LOOPS)
             };
             let starts_loop = must_open || flow.loop_at(pc).is_some_and(|it| !is_worth_peeling(it));
             if starts_loop {

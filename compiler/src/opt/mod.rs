@@ -19,6 +19,15 @@ pub struct Pass {
     pub run: fn(&mut Unit),
 }
 
+/// The back end needs these. Every other pass can be skipped, so none may rely on one having run.
+const REQUIRED: &[&str] = &["lower_values"];
+
+impl Pass {
+    pub fn is_required(&self) -> bool {
+        REQUIRED.contains(&self.name)
+    }
+}
+
 macro_rules! passes {
     ($($pass:ident),* $(,)?) => { &[$(Pass { name: stringify!($pass), run: $pass::run }),*] };
 }

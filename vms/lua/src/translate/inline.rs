@@ -48,7 +48,7 @@ impl Translator<'_, '_> {
                         kinds == FUNCTION.into() || kinds.is_within(FUNCTIONS - FUNCTION)
                     })
             });
-        let may_inline = self.may_speculate(jitd_agent::ir::Reason::Arity);
+        let may_inline = self.b.may_inline() && self.may_speculate(jitd_agent::ir::Reason::Arity);
         fits && has_fixed_frames
             && !is_recursive
             && profile[0].runs() > 0

@@ -5,4 +5,5 @@ mod interrupt;
 mod limits;
 mod opcodes;
 mod outside_tools;
+mod selection;
 mod semantics;
