@@ -54,10 +54,9 @@ tests:
             exp_annotations:
               summary: A process of shop (www on a:9833) uses 95% of its code memory
               description: >-
-                At the limit, new hot code stays interpreted. On the host, `jitd top` shows the
-                process under FULL, and its functions. Restart it to free the memory. If it fills
-                again, look for code that is loaded or redefined over and over; `jitd set PID log`
-                logs each compile to the process's stderr.
+                Eviction is not making room: the code is all in use, or an idle VM in the process
+                holds it. On the host, `jitd top` shows the process under FULL, and its functions.
+                Raise `code-limit` in its JITD variable.
       - {alertname: JitdCodeMemoryFull, eval_time: 12m, exp_alerts: []}
 
   - name: a backlog fires only where the queue stays long

@@ -1,10 +1,11 @@
 //! What the VMs of a process share.
 
 use crate::assumptions::{Assumption, Dependents};
+use crate::budget::Budget;
 use crate::link::Link;
 use crate::log::{Log, warn};
 use crate::stats::Counters;
-use crate::{Options, Stats, code_memory, fork};
+use crate::{Options, Stats, fork};
 use jitd_compiler::Unit;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
@@ -25,6 +26,7 @@ struct Shared {
     link: Option<Link>,
     log: Log,
     dependents: Dependents,
+    budget: Budget,
     /// How many have been numbered.
     units: AtomicU64,
     warned_of_dump: Once,
@@ -47,6 +49,7 @@ impl Agent {
         };
         let agent = Agent(Arc::new(Shared {
             log,
+            budget: Budget::new(options.code_limit),
             options,
             counters: Counters::new(page),
             link,
@@ -63,7 +66,7 @@ impl Agent {
         agent
             .counters()
             .gauge(Gauge::CodeLimit)
-            .store(code_memory::CAPACITY as u64, Ordering::Relaxed);
+            .store(agent.options().code_limit as u64, Ordering::Relaxed);
         refusal.inspect(|error| {
             agent.log(|| format!("no counter page to share with a daemon: {error}"))
         });
@@ -78,7 +81,7 @@ impl Agent {
     }
 
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.counters().read())
+        Stats::of(&self.counters().read(), self.budget())
     }
 
     /// The Prometheus text that a daemon would serve for this process alone.
@@ -146,7 +149,7 @@ impl Agent {
             self.counters().gauge(Gauge::Switches).fetch_or(wanted.0 & known, Ordering::SeqCst);
         let new = Switches(wanted.0 & !before);
         if new.contains(Switches::PERF_MAP) {
-            self.dependents().of(Assumption::IS_ON).iter().for_each(|body| body.add_to_perf_map());
+            self.dependents().visit(Assumption::IS_ON, |body| body.add_to_perf_map());
         }
         if new.contains(Switches::OFF) {
             self.invalidate(Assumption::IS_ON, || "the JIT was switched off".into());
@@ -161,6 +164,10 @@ impl Agent {
 
     pub(crate) fn dependents(&self) -> &Dependents {
         &self.0.dependents
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.0.budget
     }
 
     pub(crate) fn counters(&self) -> &Counters {

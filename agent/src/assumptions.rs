@@ -1,6 +1,7 @@
 //! Which bodies depend on which assumptions.
 
-use crate::body::{Body, Status};
+use crate::body::Body;
+use crate::fork;
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 use std::sync::{Arc, Weak};
@@ -36,24 +37,30 @@ impl Dependents {
     }
 
     pub fn add(&self, assumption: Assumption, body: &Arc<Body>) {
-        let mut bodies = self.0.entry(assumption).or_default();
-        if bodies.len() == bodies.capacity() {
-            bodies.retain(|body| {
-                body.upgrade().is_some_and(|body| !matches!(body.status(), Status::Invalid))
-            });
-        }
-        bodies.push(Arc::downgrade(body));
+        let _no_fork = fork::hold_off();
+        self.0.entry(assumption).or_default().push(Arc::downgrade(body));
     }
 
-    pub fn of(&self, assumption: Assumption) -> Vec<Arc<Body>> {
-        self.0
-            .get(&assumption)
-            .map_or(Vec::new(), |bodies| bodies.iter().filter_map(Weak::upgrade).collect())
+    /// Forgets the bodies that no longer need to hear of `assumption`.
+    pub fn prune(&self, assumption: Assumption) {
+        let _no_fork = fork::hold_off();
+        self.0.remove_if_mut(&assumption, |_, bodies| {
+            bodies.retain(|body| body.upgrade().is_some_and(|body| !body.lifecycle.is_invalid()));
+            bodies.is_empty()
+        });
+    }
+
+    pub fn visit(&self, assumption: Assumption, visit: impl Fn(&Body)) {
+        let _no_fork = fork::hold_off();
+        if let Some(bodies) = self.0.get(&assumption) {
+            bodies.iter().filter_map(Weak::upgrade).for_each(|body| visit(&body));
+        }
     }
 
     /// Forgets the bodies that depend on `assumption`, after `visit` has seen each. A second
     /// thread that breaks the same assumption waits for that.
     pub fn drain(&self, assumption: Assumption, visit: impl Fn(&Body)) {
+        let _no_fork = fork::hold_off();
         self.0.remove_if(&assumption, |_, bodies| {
             bodies.iter().filter_map(Weak::upgrade).for_each(|body| visit(&body));
             true

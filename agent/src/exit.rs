@@ -1,6 +1,6 @@
 //! Deoptimization: decodes an exit's table into frames of values, and learns from the failure.
 
-use crate::body::{Installed, Status};
+use crate::body::Installed;
 use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
 use crate::policy::{Loss, exits_to_discard};
 use crate::trampolines::Machine;
@@ -91,7 +91,7 @@ impl Exit<'_> {
 
     /// Whether this is a pause, in code whose assumptions still hold. Ask after the pause's work.
     pub fn can_resume(&self) -> bool {
-        self.table.is_pause && !matches!(self.compiled.body.status(), Status::Invalid)
+        self.table.is_pause && !self.compiled.body.lifecycle.is_invalid()
     }
 
     fn read(&self, location: Location) -> u64 {
@@ -158,7 +158,7 @@ impl Exit<'_> {
 
 pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Outcome {
     let vm = Vm(compiled.vm.upgrade().expect("a VM outlives the frames of its code"));
-    let installed = compiled.body.installed().expect("only installed code runs");
+    let installed = compiled.body.lifecycle.code().expect("only installed code runs");
     let (agent, functions) = (vm.agent(), compiled.functions.borrow());
     let (table, model) = (&installed.exits[index], &vm.0.schema.values);
     let exit = Exit { compiled, installed, table, functions: &functions, model, machine };
@@ -166,6 +166,7 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
         Reason::ForcedInvalidation => {
             // The patchpoint that follows is the one that leaves.
             vm.discard(compiled, Loss::Forced);
+            let _no_fork = crate::fork::hold_off();
             compiled.body.invalidate(agent, &|| "forced".into());
             return Outcome::Resume;
         }

@@ -2,16 +2,18 @@
 //! counters and identity. Compile threads start again when there is work, and links at once.
 
 use crate::agent::{Agent, WeakAgent};
-use crate::{code_memory, pool};
+use crate::{code_memory, native_stacks, pool};
 use std::any::Any;
 use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockWriteGuard};
 
 static AGENTS: Mutex<Vec<WeakAgent>> = Mutex::new(Vec::new());
+static GATE: RwLock<()> = RwLock::new(());
 
 /// Fields are dropped in order, so the guards go before the agents that they borrow from.
 struct Forking {
     link_guards: Vec<Box<dyn Any>>,
+    gate: RwLockWriteGuard<'static, ()>,
     code: code_memory::Forking,
     pool: pool::Stopped,
     /// Each agent, and whether its link had a thread.
@@ -25,6 +27,12 @@ thread_local! {
 
 fn list() -> MutexGuard<'static, Vec<WeakAgent>> {
     AGENTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes a `fork` on another thread wait, so that the child finds none of the caller's locks held.
+/// A thread must not have two of these.
+pub(crate) fn hold_off() -> impl Sized {
+    GATE.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn register(agent: &Agent) {
@@ -52,15 +60,17 @@ extern "C" fn prepare() {
         .map(|(had, agent)| (agent, had))
         .collect();
     let pool = pool::stop();
-    agents.iter().for_each(|(agent, _)| agent.counters().prepare_to_fork());
     let link_guards = agents.iter().filter_map(|(agent, _)| agent.link()).map(|link| {
         // SAFETY: `agents` keeps the link alive, and both handlers drop the guards before that.
         let link = unsafe { &*std::ptr::from_ref(link) };
         Box::new(link.hold()) as Box<dyn Any>
     });
     let link_guards = link_guards.collect();
+    let gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
+    agents.iter().for_each(|(agent, _)| agent.counters().prepare_to_fork());
     FORKING.set(Some(Forking {
         link_guards,
+        gate,
         code: code_memory::Forking::prepare(),
         pool,
         agents,
@@ -76,15 +86,20 @@ fn restart_links(agents: &[(Agent, bool)]) {
 }
 
 extern "C" fn in_parent() {
-    let Some(Forking { link_guards, code, pool, agents, .. }) = FORKING.take() else { return };
-    drop((link_guards, code, pool));
+    let Some(Forking { link_guards, gate, code, pool, agents, .. }) = FORKING.take() else {
+        return;
+    };
+    drop((link_guards, gate, code, pool));
     restart_links(&agents);
 }
 
 extern "C" fn in_child() {
-    let Some(Forking { link_guards, code, pool, agents, .. }) = FORKING.take() else { return };
+    let Some(Forking { link_guards, gate, code, pool, agents, .. }) = FORKING.take() else {
+        return;
+    };
     code.finish_in_child();
-    drop((link_guards, pool));
+    native_stacks::become_child();
+    drop((link_guards, gate, pool));
     agents.iter().for_each(|(agent, _)| agent.become_child());
     restart_links(&agents);
 }

@@ -10,23 +10,34 @@
 mod agent;
 mod assumptions;
 mod body;
+mod budget;
 mod code_memory;
 mod exit;
 mod fork;
 mod function;
+mod job;
+mod lifecycle;
 mod link;
 mod log;
+mod native_stacks;
 mod options;
 mod perf_map;
 mod policy;
 mod pool;
 mod profile;
 mod quiet_stderr;
+mod reclaim;
 mod request;
 mod stats;
 mod threads;
 mod trampolines;
 mod vm;
+
+/// What `lifecycle` is built on, which its model replaces.
+mod sync {
+    pub use std::sync::atomic::AtomicBool;
+    pub use std::sync::{Mutex, MutexGuard, OnceLock};
+}
 
 pub use agent::Agent;
 pub use assumptions::Assumption;

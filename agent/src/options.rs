@@ -24,6 +24,8 @@ pub struct Options {
     /// Compile on the VM's thread, so that runs repeat.
     pub sync: bool,
     pub threads: NonZeroU32,
+    /// The most bytes of machine code, in all VMs of the agent.
+    pub code_limit: usize,
     pub stats: Option<Destination>,
     pub log: Option<Destination>,
     pub perf_map: bool,
@@ -49,6 +51,7 @@ impl Default for Options {
             threshold: const { NonZeroU32::new(800).unwrap() },
             sync: false,
             threads: NonZeroU32::MIN,
+            code_limit: 64 << 20,
             stats: None,
             log: None,
             perf_map: false,
@@ -86,6 +89,7 @@ const SETTERS: &[(&str, Setter)] = &[
     ("threshold", |options, given| count(given, MAX_COUNT).map(|n| options.threshold = n)),
     ("sync", |options, given| flag(given).map(|on| options.sync = on)),
     ("threads", |options, given| count(given, MAX_THREADS).map(|n| options.threads = n)),
+    ("code-limit", |options, given| size(given).map(|bytes| options.code_limit = bytes)),
     ("stats", |options, given| destination(given).map(|to| options.stats = Some(to))),
     ("log", |options, given| destination(given).map(|to| options.log = Some(to))),
     ("perf-map", |options, given| flag(given).map(|on| options.perf_map = on)),
@@ -112,6 +116,13 @@ fn count(given: Given, most: u32) -> Result<NonZeroU32, String> {
     number
         .filter(|number| number.get() <= most)
         .ok_or_else(|| format!("a whole number from 1 to {most}"))
+}
+
+fn size(given: Given) -> Result<usize, String> {
+    let bytes =
+        given.and_then(|text| parse_size::Config::new().with_binary().parse_size(text).ok());
+    let bytes = bytes.filter(|bytes| (1 << 10..=64 << 30).contains(bytes));
+    bytes.map(|bytes| bytes as usize).ok_or_else(|| "a size from 1K to 64G".into())
 }
 
 fn path(given: Given, what: &str) -> Result<PathBuf, String> {

@@ -6,11 +6,15 @@
 
 use crate::body::Status;
 use crate::ir::Pc;
+use crate::lifecycle::Failure;
 use crate::vm::Compiled;
 use crate::{Entry, Function, Options, Vm, pool};
-use jitd_proto::counters::Counter;
+use jitd_proto::counters::{Counter, Gauge};
 use jitd_proto::message::Switches;
+use rustc_hash::FxHashMap;
+use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 
 /// Failures at one site, for one reason, after which it takes the generic path.
 pub(crate) const FAILURES_TO_GIVE_UP: u32 = 2;
@@ -19,15 +23,20 @@ const EXITS_TO_DISCARD: u32 = 8;
 /// Each setback past this many doubles the wait before the next compile.
 const SETBACKS_BEFORE_BACKING_OFF: u32 = 8;
 const SETBACKS_BEFORE_CAUTION: u32 = 16;
-/// A program that keeps loading and dropping code gains nothing from compiling it. So for each so
-/// many units that die with their objects, new functions stay cold for one more usual count.
-const ORPHANS_PER_STEP: u32 = 16;
+/// Each eviction up to this many doubles the wait, so that a program too large for the limit does
+/// not spend its time on compiles.
+const EVICTIONS_TO_BACK_OFF: u32 = 12;
+/// No unit is built while so many of the agent's wait for a thread.
+const MAX_QUEUED: u64 = 64;
+const SCORE_PER_FACTOR: u32 = 16;
 const MAX_COLD_FACTOR: u32 = 64;
 
 /// What the interpreter should do at a call or a back edge of a warm function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tick {
     Interpret,
+    /// Interpret. The function's next so many ticks may be left out.
+    Rest(u32),
     /// Interpret, and record a profile until the next tick.
     Profile,
     /// Translate the function from this pc with [`Vm::compile`], then tick again.
@@ -41,14 +50,15 @@ pub(crate) enum Loss {
     /// The program reached new code, which it can only do so often.
     Discovery,
     Setback,
+    Eviction,
     Forced,
 }
 
 enum Stage {
     /// So many more ticks until a compile, of which the last are profiled.
     Warming(u32),
-    Queued(Rc<Compiled>),
-    Installed(Rc<Compiled>),
+    /// Queued or installed.
+    Compiled(Rc<Compiled>),
     Abandoned,
 }
 
@@ -56,10 +66,36 @@ enum Stage {
 pub(crate) struct EntryPoint {
     stage: Stage,
     setbacks: u32,
+    evictions: u32,
     forced_invalidations: u32,
 }
 
 impl EntryPoint {
+    fn new(options: &Options, cold_counts: u32) -> EntryPoint {
+        let delay = cold_count(options).saturating_mul(cold_counts);
+        let stage = Stage::Warming(delay.saturating_add(profile_window(options)));
+        EntryPoint { stage, setbacks: 0, evictions: 0, forced_invalidations: 0 }
+    }
+
+    fn holds(&self, compiled: &Compiled) -> bool {
+        matches!(&self.stage, Stage::Compiled(held) if std::ptr::eq(&**held, compiled))
+    }
+
+    /// How many ticks from now would only be counted.
+    fn idle_ticks(&self, options: &Options) -> u32 {
+        match self.stage {
+            Stage::Warming(left) => left.saturating_sub(profile_window(options)),
+            Stage::Compiled(_) => 0,
+            Stage::Abandoned => u32::MAX,
+        }
+    }
+
+    fn pass(&mut self, ticks: u32) {
+        if let Stage::Warming(left) = &mut self.stage {
+            *left -= ticks;
+        }
+    }
+
     pub fn is_cautious(&self) -> bool {
         self.setbacks >= SETBACKS_BEFORE_CAUTION
     }
@@ -75,13 +111,16 @@ impl EntryPoint {
     }
 
     pub fn queue(&mut self, compiled: Rc<Compiled>) {
-        self.stage = Stage::Queued(compiled);
+        self.stage = Stage::Compiled(compiled);
     }
 
-    fn lose_code(&mut self, loss: Loss, window: u32) {
+    fn lose_code(&mut self, loss: Loss, options: &Options) {
+        self.evictions +=
+            u32::from(loss == Loss::Eviction && self.evictions < EVICTIONS_TO_BACK_OFF);
         self.setbacks += u32::from(loss == Loss::Setback);
         self.forced_invalidations += u32::from(loss == Loss::Forced);
-        let doublings = self.setbacks.saturating_sub(SETBACKS_BEFORE_BACKING_OFF);
+        let doublings = self.setbacks.saturating_sub(SETBACKS_BEFORE_BACKING_OFF) + self.evictions;
+        let window = profile_window(options);
         self.stage = Stage::Warming(window.saturating_mul(2u32.saturating_pow(doublings)));
     }
 }
@@ -95,52 +134,78 @@ pub(crate) fn exits_to_discard(options: &Options) -> u32 {
     EXITS_TO_DISCARD.min(profile_window(options))
 }
 
+/// A program that keeps loading and dropping code gains nothing from compiling it. So while units
+/// die with their objects, most functions stay cold for longer. A few do not, to show when it ends.
+#[derive(Default)]
+pub(crate) struct Churn {
+    score: Cell<u32>,
+    turn: Cell<u32>,
+}
+
+impl Churn {
+    pub fn note_orphan(&self) {
+        self.score.update(|score| (score + 2).min(MAX_COLD_FACTOR * SCORE_PER_FACTOR));
+    }
+
+    pub fn note_compile(&self) {
+        self.score.update(|score| score.saturating_sub(1));
+    }
+
+    /// How many more cold counts the next function waits.
+    fn next_delay(&self) -> u32 {
+        let delay = self.score.get() / SCORE_PER_FACTOR;
+        self.turn.update(|turn| (turn + 1) % (delay + 1));
+        if self.turn.get() == 0 { 0 } else { delay }
+    }
+}
+
+fn cold_count(options: &Options) -> u32 {
+    options.threshold.get().saturating_sub(1 + profile_window(options))
+}
+
 impl Vm {
     /// How many calls and back edges of a function pass before the host starts to call
     /// [`Vm::tick`]. None if it need not, because the JIT is off or has been switched off.
     pub fn cold_count(&self) -> Option<u32> {
-        let options = self.agent().options();
-        let usual = options.threshold.get().saturating_sub(1 + profile_window(options));
-        let factor = (1 + self.0.orphaned_units.get() / ORPHANS_PER_STEP).min(MAX_COLD_FACTOR);
-        (!self.agent().is_on(Switches::OFF)).then(|| usual.saturating_mul(factor))
+        (!self.agent().is_on(Switches::OFF)).then(|| cold_count(self.agent().options()))
     }
 
     /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold.
+    /// Code may be freed here, so an [`Entry`] that an earlier tick gave must not be used after it.
     pub fn tick(&self, function: &Function, pc: Pc) -> Tick {
-        let window = profile_window(self.agent().options());
+        self.reclaim_if_due();
+        let options = self.agent().options();
         let mut entries = function.entries().borrow_mut();
-        let fresh =
-            || EntryPoint { stage: Stage::Warming(window), setbacks: 0, forced_invalidations: 0 };
-        let entry = entries.entry(pc).or_insert_with(fresh);
-        let compiled = match &mut entry.stage {
-            Stage::Warming(_) if self.agent().is_on(Switches::OFF) => return Tick::Interpret,
-            Stage::Warming(0) => return Tick::Compile,
-            Stage::Warming(left) => {
-                *left -= 1;
-                return if *left < window { Tick::Profile } else { Tick::Interpret };
+        let delay = if entries.is_empty() { self.0.churn.next_delay() } else { 0 };
+        let entry = entries.entry(pc).or_insert_with(|| EntryPoint::new(options, delay));
+        let compiled = match &entry.stage {
+            Stage::Compiled(compiled) => compiled.clone(),
+            _ if self.agent().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),
+            Stage::Warming(0) if self.has_room_in_queue() => return Tick::Compile,
+            Stage::Warming(0) => return Tick::Interpret,
+            Stage::Warming(left) if *left <= profile_window(options) => {
+                entry.pass(1);
+                return Tick::Profile;
             }
-            Stage::Abandoned => return Tick::Interpret,
-            Stage::Queued(compiled) | Stage::Installed(compiled) => compiled.clone(),
+            Stage::Warming(_) | Stage::Abandoned => return wait(&mut entries, pc, options),
         };
-        match compiled.body.status() {
+        match compiled.body.lifecycle.status() {
             Status::Compiling => {
                 compiled.body.warm();
                 if pool::was_stopped() && pool::start(1).is_err() {
                     // The job has no thread, so have it built again and compiled on this one.
-                    compiled.body.cancel();
+                    compiled.body.lifecycle.cancel();
                 }
             }
-            Status::Failed => entry.stage = Stage::Abandoned,
+            Status::Failed(Failure::Lasting) => entry.stage = Stage::Abandoned,
+            Status::Failed(Failure::NoRoom) => entry.lose_code(Loss::Eviction, options),
             Status::Invalid => {
                 drop(entries);
                 self.discard(&compiled, Loss::Setback);
             }
             Status::Installed(installed) => {
-                if matches!(entry.stage, Stage::Queued(_)) {
-                    entry.stage = Stage::Installed(compiled.clone());
-                    drop(entries);
-                    self.adopt(&compiled, installed.entry);
-                }
+                drop(entries);
+                self.prepare_to_enter(&compiled, installed.entry);
                 self.agent()
                     .counters()
                     .add(if pc == 0 { Counter::CallEntries } else { Counter::OsrEntries }, 1);
@@ -150,27 +215,50 @@ impl Vm {
         Tick::Interpret
     }
 
+    fn has_room_in_queue(&self) -> bool {
+        let queued = self.agent().counters().gauge(Gauge::QueueLength).load(Ordering::Relaxed);
+        // After a fork, it takes a new job to start a thread.
+        queued < MAX_QUEUED || pool::was_stopped()
+    }
+
     /// Stops new entries into `compiled`, and returns whether it was still in use.
     pub(crate) fn discard(&self, compiled: &Compiled, loss: Loss) -> bool {
         let mut entries = compiled.function.entries().borrow_mut();
-        let holds_it = |entry: &&mut EntryPoint| matches!(&entry.stage, Stage::Queued(held) | Stage::Installed(held) if std::ptr::eq(&**held, compiled));
-        let Some(entry) = entries.get_mut(&compiled.pc).filter(holds_it) else { return false };
-        entry.lose_code(loss, profile_window(self.agent().options()));
+        let Some(entry) = entries.get_mut(&compiled.pc).filter(|entry| entry.holds(compiled))
+        else {
+            return false;
+        };
+        entry.lose_code(loss, self.agent().options());
         drop(entries);
-        if compiled.pc == 0 {
-            self.host().call_entry_changed(&compiled.function, None);
-        }
+        self.unlink(compiled);
+        self.0.units.note_change();
         true
+    }
+}
+
+/// A tick costs more than interpreting an instruction, so the host makes none while no entry of the
+/// function has a use for them.
+fn wait(entries: &mut FxHashMap<Pc, EntryPoint>, pc: Pc, options: &Options) -> Tick {
+    let idle = entries.values().map(|entry| entry.idle_ticks(options)).min().unwrap_or(0);
+    let rest = idle.saturating_sub(1).min(options.threshold.get());
+    entries.entry(pc).and_modify(|entry| entry.pass(1 + rest));
+    if rest == 0 { Tick::Interpret } else { Tick::Rest(rest) }
+}
+
+impl Compiled {
+    /// Whether its entry point still has it.
+    pub fn is_current(&self) -> bool {
+        self.function.entries().borrow().get(&self.pc).is_some_and(|entry| entry.holds(self))
     }
 }
 
 impl Function {
     /// Cancels the function's compiles and lets go of its code. A host calls this for each function
-    /// that the guest frees, at shutdown too.
+    /// that the guest frees.
     pub fn retire(&self) {
         for (_, entry) in self.entries().take() {
-            if let Stage::Queued(compiled) = entry.stage {
-                compiled.body.cancel();
+            if let Stage::Compiled(compiled) = entry.stage {
+                compiled.retire();
             }
         }
     }

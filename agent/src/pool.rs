@@ -1,6 +1,6 @@
 //! The process's compile threads. They start when there is work, and take the hottest unit first.
 
-use crate::body::Job;
+use crate::job::Job;
 use jitd_compiler::Compiler;
 use jitd_proto::counters::{Gauge, Timing};
 use std::io;
@@ -68,8 +68,10 @@ fn next_job() -> Option<Job> {
     let wait = WORK_ARRIVED.wait_while(queue, |queue| queue.jobs.is_empty() && !queue.stopping);
     let mut queue = wait.unwrap_or_else(PoisonError::into_inner);
     queue.idle_workers -= 1;
-    let hottest = (0..queue.jobs.len()).max_by_key(|&index| queue.jobs[index].body.heat())?;
-    (!queue.stopping).then(|| queue.jobs.swap_remove(hottest))
+    // A cancelled job takes no time, and holds a place in the queue.
+    let urgency = |job: &Job| (job.body.lifecycle.is_invalid(), job.body.heat());
+    let first = (0..queue.jobs.len()).max_by_key(|&index| urgency(&queue.jobs[index]))?;
+    (!queue.stopping).then(|| queue.jobs.swap_remove(first))
 }
 
 /// No compile thread exists while this does, and no other thread is inside the pool.

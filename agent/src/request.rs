@@ -1,8 +1,9 @@
 //! A unit under construction, with the addresses and assumptions that go with it.
 
-use crate::body::{Body, Job};
+use crate::body::Body;
 use crate::build::{Builder, Otherwise};
 use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Value};
+use crate::job::Job;
 use crate::policy::FAILURES_TO_GIVE_UP;
 use crate::vm::Compiled;
 use crate::{Assumption, Function, Vm, pool};
@@ -10,12 +11,11 @@ use jitd_compiler::Compiler;
 use jitd_compiler::skipped::INLINE;
 use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Instant;
 
 /// A host function that compiled code calls.
@@ -34,7 +34,6 @@ pub struct Request<'vm> {
     builder: Builder,
     bindings: Vec<usize>,
     symbols: FxHashMap<usize, Symbol>,
-    assumed: FxHashSet<Assumption>,
     cautious: bool,
 }
 
@@ -72,7 +71,7 @@ impl Request<'_> {
 
     /// Makes the code depend on an assumption. Call it before reading the assumed value.
     pub fn assume(&mut self, assumption: Assumption) {
-        if self.assumed.insert(assumption) {
+        if self.compiled.assumed.borrow_mut().insert(assumption) {
             self.vm.agent().dependents().add(assumption, &self.compiled.body);
         }
     }
@@ -172,16 +171,9 @@ impl Vm {
             self.agent().counters().add(Counter::DroppedEvents, counts.is_none().into());
             counts
         });
-        let compiled = Rc::new(Compiled {
-            vm: Rc::downgrade(&self.0),
-            body: Arc::new(Body::new(number, function.describe_entry(pc), counts)),
-            function: function.clone(),
-            pc,
-            functions: Default::default(),
-            exit_counts: Default::default(),
-            sites: Default::default(),
-            invalidation_countdown: Cell::new(interval),
-        });
+        let body = Body::new(number, function.describe_entry(pc), counts);
+        let compiled = self.new_unit(function, pc, body);
+        compiled.invalidation_countdown.set(interval);
         entry.queue(compiled.clone());
         let mut request = Request {
             vm: self,
@@ -189,13 +181,12 @@ impl Vm {
             builder: Builder::new(self.0.schema.clone()),
             bindings: Vec::new(),
             symbols: FxHashMap::default(),
-            assumed: FxHashSet::default(),
             cautious: entry.is_cautious(),
         };
         request.function(function);
         request.assume(Assumption::IS_ON);
         if self.agent().is_on(Switches::OFF) {
-            compiled.body.cancel();
+            compiled.body.lifecycle.cancel();
             return None;
         }
         request.options.skipped = options.skipped;

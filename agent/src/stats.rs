@@ -1,5 +1,6 @@
 //! What the agent counts, and the report of it.
 
+use crate::budget::Budget;
 use crate::ir::Reason;
 use crate::options::{Destination, expand_pid};
 use jitd_proto::counters::{Counter, Gauge, Snapshot, Timing, deopt_slot};
@@ -63,14 +64,14 @@ impl Counters {
 }
 
 macro_rules! stats {
-    ($values:ident; $($(#[$doc:meta])* $name:ident = $value:expr,)*) => {
+    ($values:ident, $budget:ident; $($(#[$doc:meta])* $name:ident = $value:expr,)*) => {
         /// The agent's counters at one moment.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
         #[non_exhaustive]
         pub struct Stats { $($(#[$doc])* pub $name: u64,)* }
 
         impl Stats {
-            pub(crate) fn of($values: &Snapshot) -> Stats {
+            pub(crate) fn of($values: &Snapshot, $budget: &Budget) -> Stats {
                 Stats { $($name: $value,)* }
             }
         }
@@ -85,7 +86,7 @@ macro_rules! stats {
 }
 
 stats! {
-    values;
+    values, budget;
     /// Units that were compiled and installed.
     compiles = values.counter(Counter::Compiles),
     compile_failures = values.counter(Counter::CompileFailures),
@@ -99,7 +100,10 @@ stats! {
     invalidations = values.counter(Counter::Invalidations),
     /// Patchpoints that were turned into jumps.
     patches = values.counter(Counter::Patches),
-    code_bytes = values.gauge(Gauge::CodeBytes),
+    /// Units that were removed to make room for others.
+    evictions = values.counter(Counter::Evictions),
+    /// The most machine code that there has been at one time.
+    code_bytes = budget.peak() as u64,
     /// Reports on functions and sites that could not be kept, or sent to the daemon.
     dropped_events = values.counter(Counter::DroppedEvents),
 }

@@ -1,8 +1,10 @@
 //! The agent's state for one interpreter.
 
-use crate::body::{Body, Status};
+use crate::body::Body;
 use crate::ir::{Kind, Pc, Schema};
 use crate::link::SiteCount;
+use crate::policy::Churn;
+use crate::reclaim::{self, Units};
 use crate::{Agent, Assumption, Entry, Exit, Function, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -27,11 +29,9 @@ pub(crate) struct State {
     agent: Agent,
     pub schema: Arc<Schema>,
     host: Box<dyn Host>,
-    /// Every unit that was ever entered, since a frame may still return into it.
-    adopted: RefCell<Vec<Rc<Compiled>>>,
+    pub units: Units,
     objects: RefCell<FxHashSet<usize>>,
-    /// Units that went with an object that they named.
-    pub orphaned_units: Cell<u32>,
+    pub churn: Churn,
     pub deopt_countdown: Cell<i64>,
 }
 
@@ -49,6 +49,26 @@ pub(crate) struct Compiled {
     pub exit_counts: OnceCell<Box<[Cell<u32>]>>,
     pub sites: RefCell<SiteCounts>,
     pub invalidation_countdown: Cell<i64>,
+    pub assumed: RefCell<FxHashSet<Assumption>>,
+    /// The code has been entered.
+    pub is_adopted: Cell<bool>,
+    /// The host has the entry, for calls from compiled code.
+    is_linked: Cell<bool>,
+    /// The last age of the VM's code in which it was seen to run.
+    pub last_used: Cell<u32>,
+    /// As of the last sweep.
+    pub has_frames: Cell<bool>,
+}
+
+impl Compiled {
+    /// The function is gone, so the host is not told.
+    pub fn retire(&self) {
+        self.is_linked.set(false);
+        if !self.is_adopted.get() {
+            self.body.lifecycle.cancel();
+        }
+        self.vm.upgrade().inspect(|vm| vm.units.note_change());
+    }
 }
 
 impl Vm {
@@ -56,16 +76,8 @@ impl Vm {
         let deopt_countdown =
             Cell::new(agent.options().deopt_every.map_or(0, |every| every.get().into()));
         let (agent, schema, host) = (agent.clone(), Arc::new(schema), Box::new(host));
-        let (adopted, objects, orphaned_units) = Default::default();
-        Vm(Rc::new(State {
-            agent,
-            schema,
-            host,
-            adopted,
-            objects,
-            orphaned_units,
-            deopt_countdown,
-        }))
+        let (units, objects, churn) = Default::default();
+        Vm(Rc::new(State { agent, schema, host, units, objects, churn, deopt_countdown }))
     }
 
     pub fn agent(&self) -> &Agent {
@@ -76,10 +88,41 @@ impl Vm {
         &*self.0.host
     }
 
-    pub(crate) fn adopt(&self, compiled: &Rc<Compiled>, entry: Entry) {
-        self.0.adopted.borrow_mut().push(compiled.clone());
-        if compiled.pc == 0 {
+    pub(crate) fn new_unit(&self, function: &Function, pc: Pc, body: Body) -> Rc<Compiled> {
+        let compiled = Rc::new(Compiled {
+            vm: Rc::downgrade(&self.0),
+            body: Arc::new(body),
+            function: function.clone(),
+            pc,
+            functions: Default::default(),
+            exit_counts: Default::default(),
+            sites: Default::default(),
+            invalidation_countdown: Default::default(),
+            assumed: Default::default(),
+            is_adopted: Default::default(),
+            is_linked: Default::default(),
+            last_used: Default::default(),
+            has_frames: Default::default(),
+        });
+        self.0.units.add(&compiled);
+        self.0.churn.note_compile();
+        compiled
+    }
+
+    pub(crate) fn prepare_to_enter(&self, compiled: &Compiled, entry: Entry) {
+        self.0.units.note_entry(compiled);
+        if !compiled.is_adopted.replace(true) {
+            self.0.units.note_adoption(compiled);
+        }
+        if compiled.pc == 0 && !compiled.is_linked.replace(true) {
             self.host().call_entry_changed(&compiled.function, Some(entry));
+        }
+    }
+
+    /// Sends calls to the unit's function through the interpreter, until that enters it again.
+    pub(crate) fn unlink(&self, compiled: &Compiled) {
+        if compiled.is_linked.replace(false) {
+            self.host().call_entry_changed(&compiled.function, None);
         }
     }
 
@@ -98,21 +141,21 @@ impl Vm {
     /// Forgets the object, and invalidates the code and compiles that name it.
     pub fn object_died(&self, object: usize) {
         self.0.objects.borrow_mut().remove(&object);
-        let (agent, orphaned) = (self.agent(), &self.0.orphaned_units);
-        agent.dependents().drain(Assumption::is_alive(object), |body| {
-            if !matches!(body.status(), Status::Invalid) {
-                orphaned.set(orphaned.get().saturating_add(1));
+        self.agent().dependents().drain(Assumption::is_alive(object), |body| {
+            if !body.lifecycle.is_invalid() {
+                self.0.churn.note_orphan();
+                self.0.units.note_change();
             }
-            body.invalidate(agent, &|| "an object that it names was collected".into());
+            body.invalidate(self.agent(), &|| "an object that it names was collected".into());
         });
     }
 }
 
 impl Drop for State {
-    /// A function and its units refer to each other.
     fn drop(&mut self) {
-        for compiled in self.adopted.take() {
-            compiled.function.entries().take();
-        }
+        let units = self.units.take_all();
+        // A function and its units refer to each other.
+        units.iter().for_each(|unit| drop(unit.function.entries().take()));
+        reclaim::free(&self.agent, units.into_iter());
     }
 }

@@ -9,5 +9,6 @@ mod machine_ops;
 mod memory_ops;
 mod policy;
 mod pressure;
+mod reclaim;
 mod reports;
 mod rig;

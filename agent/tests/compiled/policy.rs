@@ -12,7 +12,7 @@ fn call_often(rig: &Rig, calls: u32, build: impl Fn(&mut Request)) -> Option<u64
         match rig.tick() {
             Tick::Compile => rig.translate(&build),
             Tick::Enter(entry) => result = Some(rig.run(entry, &mut [])),
-            Tick::Interpret | Tick::Profile => {}
+            Tick::Interpret | Tick::Rest(_) | Tick::Profile => {}
         }
         rig.exits.borrow_mut().clear();
     }

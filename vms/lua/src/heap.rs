@@ -369,9 +369,9 @@ impl Proto {
         self.update(|raw| raw.nclosures = 2);
     }
 
-    /// Has the interpreter keep the function to itself for as long as its counter can.
-    pub fn set_cold(self) {
-        self.update(|raw| raw.jitcount = i32::MAX);
+    /// Has the interpreter keep so many calls and back edges to itself.
+    pub fn rest(self, ticks: u32) {
+        self.update(|raw| raw.jitcount = ticks.try_into().unwrap_or(i32::MAX));
     }
 
     /// Has the interpreter report the function's calls and back edges from now on.

@@ -49,7 +49,6 @@ impl Jit {
     pub fn forget(&self, object: Object) {
         self.watches.forget(object.address());
         self.vm.object_died(object.address());
-        self.global.set_cold_count(self.vm.cold_count());
     }
 
     pub fn prototype(&self, proto: Proto, name: impl FnOnce() -> Option<String>) -> &Prototype {
@@ -101,7 +100,7 @@ impl Jit {
                 thread.make_room(record.room.get());
                 return Some(entry);
             }
-            _ if self.vm.cold_count().is_none() => frame.proto().set_cold(),
+            Tick::Rest(ticks) => frame.proto().rest(ticks),
             _ => {}
         }
         None

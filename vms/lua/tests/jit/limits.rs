@@ -1,6 +1,6 @@
 //! The JIT stays within what the process has, and stops where it does not pay.
 
-use crate::harness::{JITD_LUA, Process, run};
+use crate::harness::{JITD_LUA, Process, Run, run};
 
 #[test]
 fn a_small_native_stack_still_holds_the_deepest_nesting_of_c_calls() {
@@ -16,7 +16,7 @@ fn a_small_native_stack_still_holds_the_deepest_nesting_of_c_calls() {
 }
 
 #[test]
-fn chunks_that_keep_dying_stop_being_compiled() {
+fn few_of_the_chunks_that_keep_dying_are_compiled() {
     let program = "require(\"harness\").mark()
       for _ = 1, 2000 do load('local s = 0 for i = 1, 3000 do s = s + i end')() end";
     let run = run("sync", &["-e", program]);
@@ -35,4 +35,53 @@ fn forced_deopts_of_any_period_leave_the_collector_running() {
         assert_eq!(run.stdout, "nil\ttrue\n", "deopt-every={period}");
         run.assert_compiled("(command line)");
     }
+}
+
+fn last_chunks_compiled(run: &Run) -> usize {
+    run.events_after_mark("compile").filter(|line| line.contains("chunk:0")).count()
+}
+
+#[test]
+fn dropped_chunks_are_freed_under_a_running_loop_and_across_errors() {
+    let run = run("sync,threshold=2,code-limit=1M", &["limits/churn.lua", "5000"]);
+    assert_eq!(run.stdout, "true\n");
+    run.assert_compiled("main chunk limits/churn.lua");
+    run.check(run.stat("compiles") > 5000 && run.stat("evictions") == 0, "code was not freed");
+    run.check(last_chunks_compiled(&run) == 10, "compiling stopped");
+}
+
+#[test]
+fn live_chunks_are_evicted_and_the_functions_that_call_them_are_not() {
+    let run = run("sync,threshold=2,code-limit=64K", &["limits/churn.lua", "3000", "1000"]);
+    assert_eq!(run.stdout, "true\n");
+    run.assert_compiled("limits/churn.lua:7");
+    run.check(run.stat("evictions") > 2000 && run.stat("code_bytes") <= 64 << 10, "no limit");
+    let evicts_a_caller = |line: &str| line.contains(" evict ") && line.contains("churn.lua");
+    run.check(!run.log.lines().any(evicts_a_caller), "hot code was evicted");
+    run.check(last_chunks_compiled(&run) == 10, "compiling stopped");
+}
+
+#[test]
+fn a_function_that_only_compiled_code_calls_is_not_taken_for_cold() {
+    let program = "local function depth(n) return n > 0 and 1 + depth(n - 1) or 0 end
+      local chunks = {}
+      for n = 1, 2000 do
+        if n == 200 then require('harness').mark() end
+        chunks[n] = load('return ' .. depth(3), '=chunk')
+        for _ = 1, 4 do chunks[n]() end
+      end";
+    let run = run("sync,threshold=2,code-limit=64K", &["-e", program]);
+    run.assert_compiled("depth");
+    let evicted: Vec<_> = run.events_after_mark("evict").collect();
+    run.check(evicted.len() > 1000, "too little was evicted");
+    run.check(!evicted.iter().any(|line| line.contains("depth")), "hot code was evicted");
+}
+
+#[test]
+fn code_is_compiled_in_a_small_address_space() {
+    let program = "local s = 0 for i = 1, 10000 do s = s + i end print(s)";
+    let arguments = ["-c", r#"ulimit -v 65536 && exec "$0" -e "$1""#, JITD_LUA, program];
+    let run = Process::start("sh", "sync", &arguments).finish();
+    assert_eq!(run.stdout, "50005000\n");
+    run.assert_compiled("(command line)");
 }

@@ -1,0 +1,176 @@
+//! The process's executable memory, in chunks that are mapped as they are needed.
+//!
+//! Code is never moved. It is freed when its [`Placed`] is dropped, and `reclaim` decides when that
+//! is safe.
+
+mod region;
+
+use jitd_compiler::output::{ALIGNMENT, PATCHPOINT_NOP, Patchpoint};
+use range_alloc::RangeAllocator;
+use region::Region;
+use rustix::thread::{MembarrierCommand, membarrier};
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+/// A larger unit gets a chunk of its own.
+const CHUNK_BYTES: usize = 2 << 20;
+const JMP_REL32: u8 = 0xE9;
+const INT3: u8 = 0xCC;
+
+/// Oldest first.
+static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
+
+/// Registering takes milliseconds once there is a second thread, so the pool asks before it starts.
+static HAS_BARRIER: LazyLock<bool> =
+    LazyLock::new(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok());
+
+/// Whether code that one thread writes can safely be run by another.
+pub(crate) fn can_publish_across_threads() -> bool {
+    *HAS_BARRIER
+}
+
+/// Returns once every core will fetch the code as it now is.
+fn synchronize_cores() {
+    if *HAS_BARRIER {
+        // This cannot fail after registering.
+        let _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
+    }
+}
+
+fn lock() -> MutexGuard<'static, Vec<Chunk>> {
+    CHUNKS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Chunk {
+    region: Region,
+    free: RangeAllocator<usize>,
+    units: usize,
+    /// Nothing past this offset has been written.
+    written: usize,
+    /// A `fork` could not copy the chunk, so another process runs code from the same pages.
+    is_shared: bool,
+}
+
+impl Chunk {
+    fn new(length: usize) -> io::Result<Chunk> {
+        let (region, free) = (Region::new(length)?, RangeAllocator::new(0..length));
+        Ok(Chunk { region, free, units: 0, written: 0, is_shared: false })
+    }
+
+    fn place(&mut self, bytes: &[u8]) -> Option<Placed> {
+        if self.is_shared {
+            return None;
+        }
+        let Range { start, end } =
+            self.free.allocate_range(bytes.len().next_multiple_of(ALIGNMENT)).ok()?;
+        self.region.bytes(start..start + bytes.len()).copy_from_slice(bytes);
+        (self.units, self.written) = (self.units + 1, self.written.max(end));
+        let (address, length) = (self.region.addresses().start + start, bytes.len());
+        Some(Placed { address, length, keeps_address: AtomicBool::new(false) })
+    }
+
+    fn copy(&mut self) -> io::Result<Region> {
+        let mut copy = Region::new(self.region.addresses().len())?;
+        copy.bytes(0..self.written).copy_from_slice(self.region.bytes(0..self.written));
+        Ok(copy)
+    }
+}
+
+/// Code that has been placed, and that every core can run.
+pub(crate) struct Placed {
+    pub address: usize,
+    pub length: usize,
+    keeps_address: AtomicBool,
+}
+
+pub(crate) fn place(bytes: &[u8]) -> io::Result<Placed> {
+    crate::fork::install_handlers();
+    let mut chunks = lock();
+    let placed = loop {
+        if let Some(placed) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes)) {
+            break placed;
+        }
+        chunks.push(Chunk::new(bytes.len().next_multiple_of(CHUNK_BYTES))?);
+    };
+    synchronize_cores();
+    Ok(placed)
+}
+
+impl Placed {
+    /// The index of its chunk, and its offset there.
+    fn locate(&self, chunks: &[Chunk]) -> (usize, usize) {
+        let holds_it = |chunk: &Chunk| chunk.region.addresses().contains(&self.address);
+        let index = chunks.iter().position(holds_it).expect("a chunk outlives its code");
+        (index, self.address - chunks[index].region.addresses().start)
+    }
+
+    /// Keeps later code from getting this address, for a tool that cannot be told of its end.
+    pub fn keep_address(&self) {
+        self.keeps_address.store(true, Ordering::Relaxed);
+    }
+
+    /// Turns each NOP into a jump with one atomic store, and returns once all cores see that.
+    pub fn patch(&self, patchpoints: &[Patchpoint]) {
+        let mut chunks = lock();
+        let (index, offset) = self.locate(&chunks);
+        for Patchpoint { at, exit } in patchpoints {
+            assert!(at.bytes() + PATCHPOINT_NOP.len() <= self.length);
+            let (word, within) =
+                (chunks[index].region.word(offset + (at.bytes() & !7)), at.bytes() & 7);
+            let mut bytes = word.load(Ordering::Relaxed).to_le_bytes();
+            let distance = exit.0.wrapping_sub(at.0 + PATCHPOINT_NOP.len() as u32);
+            bytes[within] = JMP_REL32;
+            bytes[within + 1..within + PATCHPOINT_NOP.len()]
+                .copy_from_slice(&distance.to_le_bytes());
+            word.store(u64::from_le_bytes(bytes), Ordering::Release);
+        }
+        synchronize_cores();
+    }
+}
+
+impl Drop for Placed {
+    fn drop(&mut self) {
+        let mut chunks = lock();
+        let ((index, offset), has_others) = (self.locate(&chunks), chunks.len() > 1);
+        let (chunk, offsets) =
+            (&mut chunks[index], offset..offset + self.length.next_multiple_of(ALIGNMENT));
+        chunk.units -= 1;
+        if chunk.is_shared {
+            return;
+        }
+        // A frame that returned here would be a fault of ours, which should not pass unseen.
+        chunk.region.bytes(offsets.clone()).fill(INT3);
+        if !*self.keeps_address.get_mut() {
+            chunk.free.free_range(offsets);
+        }
+        if chunk.free.is_empty() && has_others {
+            chunks.remove(index);
+        } else if chunk.units == 0 && has_others {
+            chunk.region.empty();
+            chunk.written = 0;
+        }
+    }
+}
+
+/// Holds the code still across a `fork`, with a copy of each chunk for the child.
+pub(crate) struct Forking {
+    chunks: MutexGuard<'static, Vec<Chunk>>,
+    copies: Vec<Option<Region>>,
+}
+
+impl Forking {
+    pub fn prepare() -> Forking {
+        let mut chunks = lock();
+        let copy = |chunk: &mut Chunk| chunk.copy().inspect_err(|_| chunk.is_shared = true).ok();
+        Forking { copies: chunks.iter_mut().map(copy).collect(), chunks }
+    }
+
+    /// Puts the copies at the old addresses, so that parent and child do not see each other's writes.
+    pub fn finish_in_child(mut self) {
+        for (chunk, copy) in self.chunks.iter_mut().zip(self.copies) {
+            chunk.is_shared = copy.is_none_or(|copy| chunk.region.replace_pages(copy).is_err());
+        }
+    }
+}

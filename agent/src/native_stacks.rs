@@ -1,0 +1,148 @@
+//! Finds the code that frames can still return into.
+//!
+//! A compiled frame that is not running has a return address into its code on some thread's stack.
+//! Any word there is taken for one. A count in prologue and epilogue would not do, because
+//! `longjmp` skips the epilogue.
+
+use rustix::mm::{Advice, madvise};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+const PAGE: usize = 4096;
+
+/// No thread that has run compiled code ends while this is held.
+static READING: Mutex<()> = Mutex::new(());
+
+struct Stack {
+    addresses: Range<usize>,
+    /// The process that has the thread, or zero once it has ended.
+    process: AtomicU32,
+}
+
+struct OwnStack(Arc<Stack>);
+
+thread_local! {
+    static OWN: OnceCell<Option<OwnStack>> = const { OnceCell::new() };
+}
+
+impl Drop for OwnStack {
+    fn drop(&mut self) {
+        while_no_thread_ends(|| self.0.process.store(0, Relaxed));
+    }
+}
+
+fn while_no_thread_ends<R>(work: impl FnOnce() -> R) -> R {
+    let _no_fork = crate::fork::hold_off();
+    let _reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
+    work()
+}
+
+fn find_own_stack() -> Option<OwnStack> {
+    // SAFETY: the attributes are read only once they are filled in, and then destroyed.
+    let (bottom, size) = unsafe {
+        let (mut attributes, mut bottom, mut size) = (std::mem::zeroed(), std::ptr::null_mut(), 0);
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) != 0 {
+            return None;
+        }
+        libc::pthread_attr_getstack(&attributes, &mut bottom, &mut size);
+        libc::pthread_attr_destroy(&mut attributes);
+        (bottom.addr(), size)
+    };
+    let (addresses, process) = (bottom..bottom + size, std::process::id().into());
+    Some(OwnStack(Arc::new(Stack { addresses, process })))
+}
+
+/// Only the thread that forked lives on in a child.
+pub(crate) fn become_child() {
+    let _ = OWN.try_with(|own| {
+        let stack = own.get().and_then(Option::as_ref);
+        stack.map(|stack| stack.0.process.store(std::process::id(), Relaxed))
+    });
+}
+
+#[inline(always)]
+fn stack_pointer() -> usize {
+    let address;
+    // SAFETY: it only reads a register.
+    unsafe { std::arch::asm!("mov {}, rsp", out(reg) address, options(nomem, nostack)) };
+    address
+}
+
+impl Stack {
+    fn has_thread(&self) -> bool {
+        self.process.load(Relaxed) == std::process::id()
+    }
+
+    /// Where another thread has its stack pointer is unknown, so all that is mapped counts.
+    fn in_use(&self) -> Range<usize> {
+        let Range { start, end } = self.addresses;
+        if self.addresses.contains(&stack_pointer()) {
+            return stack_pointer()..end;
+        }
+        // The main thread's stack is mapped only as far as it has grown.
+        let (mut low, mut high) = (start.div_ceil(PAGE), end / PAGE);
+        while low < high {
+            let middle = low.midpoint(high);
+            // SAFETY: this advice changes no contents.
+            let advised =
+                unsafe { madvise((middle * PAGE) as _, end - middle * PAGE, Advice::Normal) };
+            if advised == Err(rustix::io::Errno::NOMEM) { low = middle + 1 } else { high = middle }
+        }
+        low * PAGE..end
+    }
+
+    fn words(&self) -> impl Iterator<Item = usize> {
+        self.in_use().step_by(size_of::<usize>()).map(|address| {
+            let word;
+            // SAFETY: the stack is mapped while its thread lives. Rust could not read it, since the
+            // word may be unset, or changing in a frame that is not compiled code's.
+            unsafe {
+                std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(readonly, nostack));
+            }
+            word
+        })
+    }
+}
+
+/// The stacks of the threads that have entered one VM's code.
+#[derive(Default)]
+pub(crate) struct NativeStacks {
+    /// The latest is last.
+    known: RefCell<Vec<Arc<Stack>>>,
+    /// Code has run on a stack that is no thread's, which may hold frames at any time.
+    has_unknown: Cell<bool>,
+}
+
+impl NativeStacks {
+    pub fn add_current(&self) {
+        let is_known = OWN.try_with(|own| {
+            let Some(OwnStack(own)) = own.get_or_init(find_own_stack) else { return false };
+            let mut known = self.known.borrow_mut();
+            if known.last().is_none_or(|latest| !Arc::ptr_eq(latest, own)) {
+                known.retain(|stack| !Arc::ptr_eq(stack, own) && stack.process.load(Relaxed) != 0);
+                known.push(own.clone());
+            }
+            own.addresses.contains(&stack_pointer())
+        });
+        if is_known != Ok(true) {
+            self.has_unknown.set(true);
+        }
+    }
+
+    /// For each of `code`, which is sorted and disjoint, whether a frame may return into it.
+    pub fn find_frames(&self, code: &[Range<usize>]) -> Vec<bool> {
+        let mut found = vec![self.has_unknown.get(); code.len()];
+        let Some((first, last)) = code.first().zip(code.last()) else { return found };
+        while_no_thread_ends(|| {
+            let known = self.known.borrow();
+            let words = known.iter().filter(|stack| stack.has_thread()).flat_map(|it| it.words());
+            for word in words.filter(|word| (first.start..last.end).contains(word)) {
+                let index = code.partition_point(|range| range.end <= word);
+                found[index] |= code[index].contains(&word);
+            }
+        });
+        found
+    }
+}

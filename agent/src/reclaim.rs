@@ -1,0 +1,148 @@
+//! Frees dead code, and evicts cold code when the agent is short of room.
+//!
+//! A unit is dead once its entry point has let go of it and no frame can return into it. Both jobs
+//! run on the VM's thread, at the start of a tick.
+//!
+//! Calls between compiled functions pass no tick, so they do not show that a unit is in use. From
+//! time to time all such calls are therefore sent through the interpreter once.
+
+use crate::Vm;
+use crate::native_stacks::NativeStacks;
+use crate::policy::Loss;
+use crate::vm::Compiled;
+use jitd_proto::counters::Counter;
+use rustc_hash::FxHashSet;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// Between sweeps, so many units are made or lost, and half as many more as the last one left.
+const CHANGES_BETWEEN_SWEEPS: usize = 16;
+/// An age lasts until the VM has adopted this part of the code limit.
+const AGES_PER_LIMIT: usize = 16;
+
+/// Every unit of a VM, from its request until it is freed.
+#[derive(Default)]
+pub(crate) struct Units {
+    all: RefCell<Vec<Rc<Compiled>>>,
+    stacks: NativeStacks,
+    changes: Cell<usize>,
+    changes_allowed: Cell<usize>,
+    shortages_answered: Cell<usize>,
+    age: Cell<u32>,
+    bytes_in_this_age: Cell<usize>,
+}
+
+impl Units {
+    pub fn add(&self, compiled: &Rc<Compiled>) {
+        compiled.last_used.set(self.age.get());
+        self.all.borrow_mut().push(compiled.clone());
+        self.note_change();
+    }
+
+    pub fn note_change(&self) {
+        self.changes.update(|changes| changes + 1);
+    }
+
+    pub fn note_adoption(&self, compiled: &Compiled) {
+        self.bytes_in_this_age.update(|bytes| bytes + compiled.body.size());
+    }
+
+    pub fn note_entry(&self, compiled: &Compiled) {
+        compiled.last_used.set(self.age.get());
+        self.stacks.add_current();
+    }
+
+    pub fn take_all(&self) -> Vec<Rc<Compiled>> {
+        self.all.take()
+    }
+
+    /// Sets `has_frames` on each unit that has code.
+    fn find_frames(&self, units: &[Rc<Compiled>]) {
+        let with_code = units.iter().filter_map(|unit| Some((unit.body.return_addresses()?, unit)));
+        let mut with_code: Vec<_> = with_code.collect();
+        with_code.sort_unstable_by_key(|(addresses, _)| addresses.start);
+        let (code, units): (Vec<_>, Vec<_>) = with_code.into_iter().unzip();
+        for (unit, has_frames) in units.into_iter().zip(self.stacks.find_frames(&code)) {
+            unit.has_frames.set(has_frames);
+            if has_frames {
+                unit.last_used.set(self.age.get());
+            }
+        }
+    }
+}
+
+impl Vm {
+    #[inline]
+    pub(crate) fn reclaim_if_due(&self) {
+        let units = &self.0.units;
+        if units.bytes_in_this_age.get() > self.agent().options().code_limit / AGES_PER_LIMIT {
+            self.start_age();
+        }
+        let shortages = self.agent().budget().shortages();
+        let is_short = units.shortages_answered.replace(shortages) != shortages;
+        if is_short || units.changes.get() > CHANGES_BETWEEN_SWEEPS + units.changes_allowed.get() {
+            self.sweep(is_short);
+        }
+    }
+
+    #[cold]
+    fn start_age(&self) {
+        let units = &self.0.units;
+        units.age.update(|age| age.saturating_add(1));
+        units.bytes_in_this_age.set(0);
+        units.all.borrow().iter().for_each(|unit| self.unlink(unit));
+    }
+
+    #[cold]
+    fn sweep(&self, is_short: bool) {
+        let units = &self.0.units;
+        let mut all = units.take_all();
+        for unit in all.iter().filter(|unit| unit.body.lifecycle.is_invalid()) {
+            self.discard(unit, Loss::Setback);
+        }
+        units.find_frames(&all);
+        self.free_dead(&mut all);
+        if is_short {
+            self.evict(&all);
+            self.free_dead(&mut all);
+        }
+        units.changes.set(0);
+        units.changes_allowed.set(all.len() / 2);
+        units.all.replace(all);
+    }
+
+    fn free_dead(&self, all: &mut Vec<Rc<Compiled>>) {
+        let is_dead = |unit: &mut Rc<Compiled>| !unit.has_frames.get() && !unit.is_current();
+        free(self.agent(), all.extract_if(.., is_dead));
+    }
+
+    fn evict(&self, all: &[Rc<Compiled>]) {
+        let (budget, own) = (self.agent().budget(), all.iter().map(|unit| unit.body.size()));
+        // The excess may be that of another VM, which cannot be made to answer.
+        let (lack, excess) = (budget.lack(), budget.excess().min(own.sum::<usize>() / 4));
+        let mut idle: Vec<_> =
+            all.iter().filter(|unit| unit.body.size() > 0 && !unit.has_frames.get()).collect();
+        idle.sort_by_key(|unit| unit.last_used.get());
+        let mut evicted = 0;
+        for unit in idle {
+            let is_cold = unit.last_used.get() < self.0.units.age.get();
+            if (evicted < lack || is_cold && evicted < excess) && self.discard(unit, Loss::Eviction)
+            {
+                evicted += unit.body.size();
+                self.agent().counters().add(Counter::Evictions, 1);
+                self.agent()
+                    .log(|| format!("evict {}: {} bytes", unit.body.name, unit.body.size()));
+            }
+        }
+    }
+}
+
+/// Lets go of units that no frame is in, and that will not be entered again.
+pub(crate) fn free(agent: &crate::Agent, units: impl Iterator<Item = Rc<Compiled>>) {
+    let mut assumptions = FxHashSet::default();
+    for unit in units {
+        unit.body.lifecycle.cancel();
+        assumptions.extend(unit.assumed.take());
+    }
+    assumptions.into_iter().for_each(|assumption| agent.dependents().prune(assumption));
+}
