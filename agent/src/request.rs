@@ -2,7 +2,7 @@
 
 use crate::body::Body;
 use crate::build::{Builder, Otherwise};
-use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Value};
+use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Unit, Value};
 use crate::job::Job;
 use crate::policy::FAILURES_TO_GIVE_UP;
 use crate::vm::Compiled;
@@ -32,6 +32,7 @@ pub struct Request<'vm> {
     vm: &'vm Vm,
     compiled: Rc<Compiled>,
     builder: Builder,
+    ready_made: Option<Unit>,
     bindings: Vec<usize>,
     symbols: FxHashMap<usize, Symbol>,
     cautious: bool,
@@ -113,6 +114,13 @@ impl Request<'_> {
         });
     }
 
+    /// Compiles `unit` in place of what was built. `bindings` has the address of each of its
+    /// symbols, and its functions are those given to [`Request::function`], in order.
+    pub fn submit(&mut self, unit: Unit, bindings: Vec<usize>) {
+        assert_eq!(unit.symbols.len(), bindings.len(), "each symbol needs an address");
+        (self.ready_made, self.bindings) = (Some(unit), bindings);
+    }
+
     fn countdown(&mut self, counter: &Cell<i64>, name: &str) -> Symbol {
         self.symbol(counter.as_ptr() as usize, || name.into())
     }
@@ -128,7 +136,7 @@ impl Vm {
         if catch_unwind(AssertUnwindSafe(|| translate(&mut request))).is_err() {
             return compiled.body.fail(agent, "the host panicked");
         }
-        let unit = match request.builder.finish() {
+        let unit = match request.ready_made.map_or_else(|| request.builder.finish(), Ok) {
             Ok(unit) => unit,
             Err(error) => return compiled.body.fail(agent, error),
         };
@@ -179,6 +187,7 @@ impl Vm {
             vm: self,
             compiled: compiled.clone(),
             builder: Builder::new(self.0.schema.clone()),
+            ready_made: None,
             bindings: Vec::new(),
             symbols: FxHashMap::default(),
             cautious: entry.is_cautious(),

@@ -75,6 +75,10 @@ macro_rules! ops {
         #[non_exhaustive]
         pub enum Op { $($(#[$doc])* $op,)* }
 
+        impl Op {
+            pub const ALL: &[Op] = &[$(Op::$op),*];
+        }
+
         const ROWS: &[Row] = &[$(Row {
             operands: &[$(Operand::$operand),*],
             result: Operand::$result,
