@@ -37,6 +37,26 @@ fn forced_deopts_of_any_period_leave_the_collector_running() {
     }
 }
 
+#[test]
+fn a_finalizer_that_is_due_on_a_full_stack_does_not_spoil_the_overflow_error() {
+    let program = "local deepest, collects_from = 0, math.huge
+      local function descend(depth)
+        deepest = depth
+        if depth > collects_from then
+          setmetatable({}, { __gc = type })
+          collectgarbage('step')
+        end
+        return 1 + descend(depth + 1)
+      end
+      pcall(descend, 1)
+      collects_from = deepest - 20
+      print(select(2, pcall(descend, 1)))";
+    for options in ["off", "sync"] {
+        let message = run(options, &["-e", program]).stdout;
+        assert!(message.ends_with(": stack overflow\n"), "{options}: {message}");
+    }
+}
+
 fn last_chunks_compiled(run: &Run) -> usize {
     run.events_after_mark("compile").filter(|line| line.contains("chunk:0")).count()
 }
