@@ -24,14 +24,24 @@ fn main() -> Result<()> {
     }
     apply_patch(&fs::read_to_string("lua.patch")?, &source)?;
 
+    let settings = out.join("settings.h");
+    fs::write(
+        &settings,
+        format!(
+            "#define LUA_USE_LINUX\n#define LUA_COMPAT_5_3\n\
+             #define LUA_PATH_DEFAULT {LUA_PATH:?}\n#define LUA_CPATH_DEFAULT {LUA_CPATH:?}\n"
+        ),
+    )?;
+    // `checked/build.rs` compiles the same files again.
+    println!("cargo::metadata=source={}", source.display());
+    println!("cargo::metadata=settings={}", settings.display());
+
     let files = [files_in(&source)?, files_in(Path::new("csrc"))?].concat();
     cc::Build::new()
         .files(files.iter().filter(|file| file.extension().is_some_and(|end| end == "c")))
         .includes([source.as_path(), Path::new("csrc")])
-        .define("LUA_USE_LINUX", None)
-        .define("LUA_COMPAT_5_3", None)
-        .define("LUA_PATH_DEFAULT", format!("{LUA_PATH:?}").as_str())
-        .define("LUA_CPATH_DEFAULT", format!("{LUA_CPATH:?}").as_str())
+        .flag("-include")
+        .flag(&settings)
         .opt_level(2)
         .pic(false)
         .flag("-fPIE")
