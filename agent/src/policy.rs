@@ -28,6 +28,8 @@ const SETBACKS_BEFORE_CAUTION: u32 = 16;
 const EVICTIONS_TO_BACK_OFF: u32 = 12;
 /// No unit is built while so many of the agent's wait for a thread.
 const MAX_QUEUED: u64 = 64;
+/// Whoever sets a lower threshold wants compiles, whether they pay or not.
+const LOWEST_DELAYED_THRESHOLD: u32 = 200;
 const SCORE_PER_FACTOR: u32 = 16;
 const MAX_COLD_FACTOR: u32 = 64;
 
@@ -176,7 +178,8 @@ impl Vm {
         self.reclaim_if_due();
         let options = self.agent().options();
         let mut entries = function.entries().borrow_mut();
-        let delay = if entries.is_empty() { self.0.churn.next_delay() } else { 0 };
+        let may_delay = entries.is_empty() && options.threshold.get() >= LOWEST_DELAYED_THRESHOLD;
+        let delay = if may_delay { self.0.churn.next_delay() } else { 0 };
         let entry = entries.entry(pc).or_insert_with(|| EntryPoint::new(options, delay));
         let compiled = match &entry.stage {
             Stage::Compiled(compiled) => compiled.clone(),
