@@ -18,6 +18,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Instant;
 
+/// A longer function is declined before anything is built.
+const MAX_INSTRUCTIONS: usize = 100_000;
+
 /// A host function that compiled code calls.
 #[derive(Clone, Copy, Debug)]
 pub struct Routine {
@@ -133,6 +136,10 @@ impl Vm {
         let started = Instant::now();
         let Some(mut request) = self.begin(function, pc) else { return };
         let (agent, compiled) = (self.agent(), request.compiled.clone());
+        if function.profile().len() > MAX_INSTRUCTIONS {
+            let problem = format!("the function has more than {MAX_INSTRUCTIONS} instructions");
+            return compiled.body.fail(agent, problem);
+        }
         if catch_unwind(AssertUnwindSafe(|| translate(&mut request))).is_err() {
             return compiled.body.fail(agent, "the host panicked");
         }

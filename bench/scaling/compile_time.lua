@@ -4,19 +4,19 @@ local SIZES, RUNS, LAST_PROFILED_CALL = { 500, 1000, 2000, 5000 }, 9, 7
 
 local function repeated(count, text)
   local parts = {}
-  for n = 1, count do parts[n] = text:gsub("#", n % 100 + 2):gsub("@", n) end
+  for n = 1, count do parts[n] = text:gsub("#", n % 100 + 2):gsub("%$", n % 40 + 1):gsub("@", n) end
   return table.concat(parts, "\n")
 end
 
 -- The depth grows with the size. Every path runs, and the innermost loop makes `trips` trips.
-local function nest(opening, most, count)
+local function nest(opening, most, count, closing)
   local depth = math.max(1, math.min(most, count * most // 1200))
   local level = opening .. " " .. repeated(count // depth, "a = a + t[1] * #")
-  return repeated(depth, level) .. " for i = 1, trips do b = b + i end" .. (" end"):rep(depth)
+  return repeated(depth, level) .. " for i = 1, trips do b = b + i end" .. (closing or " end"):rep(depth)
 end
 
-local LOCALS = repeated(102, "local v@ = a + @")
-local SUM = " " .. repeated(102, "b = b + v@")
+local LOCALS = repeated(40, "local v@ = a + @")
+local SUM = " " .. repeated(40, "b = b + v@")
 
 local shapes = {
   { "straight", function(n) return repeated(n, "a = (a * # + b) & 1023 b = b + a") end },
@@ -24,11 +24,11 @@ local shapes = {
   { "calls", function(n) return repeated(n, "a = a + rawlen(t)") end },
   { "branchy", function(n) return repeated(n, "if odd then a = a + # else b = b + t[1] end") end },
   { "branchy fields", function(n) return repeated(n, "if odd then t.k@ = a else t.k@ = b end") end },
-  { "branchy locals", function(n) return LOCALS .. " " .. repeated(n, "if odd then v# = v# + t[1] end") .. SUM end },
+  { "branchy locals", function(n) return LOCALS .. " " .. repeated(n, "if odd then v$ = v$ + t[1] end") .. SUM end },
   { "one exit", function(n) return repeated(n, "a = a + b if a == -1 then goto done end") .. " ::done::" end },
   { "loops", function(n) return repeated(n, "for i = 1, t[1] do a = a + i * # end") end },
   { "nested ifs", function(n) return nest("if a ~= -# then", 180, n) end },
-  { "nested whiles", function(n) return nest("b = 0 while b == 0 do", 180, n) end },
+  { "nested repeats", function(n) return nest("repeat", 180, n, " until b > 0") end },
   { "nested fors", function(n) return nest("for i = 1, t[1] do", 45, n) end },
   { "entered deep", function(n) return nest("for i = 1, t[1] do", 45, n) end, trips = 20 },
 }

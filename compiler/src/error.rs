@@ -2,7 +2,7 @@
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("the unit has more than {0} instructions")]
+    #[error("the unit has more than {0} nodes")]
     TooLarge(usize),
     #[error("the host misused the builder at pc {pc}: {problem}")]
     Misuse { pc: u32, problem: String },

@@ -183,38 +183,36 @@ fn is_visible_effect(node: &Node) -> bool {
 /// A routine that runs no guest code has its effect at the `commit` that follows it, so a guard
 /// between the two may test whether it failed.
 fn check_states(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
-    // The states that are still good at the end of each block.
-    let mut good_after = SecondaryMap::<Block, Vec<Value>>::new();
+    let has_effect =
+        |block| graph.blocks[block].nodes.iter().any(|&it| is_visible_effect(&graph[it]));
+    let loops_with_effects = Loops::new(graph, cfg).summarize(
+        graph,
+        |any: &mut bool, block| *any |= has_effect(block),
+        |any, inner| *any |= inner,
+    );
+    // An epoch ends at each effect, and where paths from different epochs meet.
+    let (mut at_end, mut of_state) = (SecondaryMap::<Block, u32>::new(), SecondaryMap::new());
+    let mut fresh = 1..;
     for &block in &graph.layout {
-        let predecessors = cfg.predecessors(block);
-        let mut good =
-            predecessors.first().map(|&first| good_after[first].clone()).unwrap_or_default();
-        for &from in predecessors {
-            if cfg.is_back_edge(from, block) {
-                let mut body =
-                    cfg.loop_blocks(block).into_iter().flat_map(|inner| &graph.blocks[inner].nodes);
-                if body.any(|&value| is_visible_effect(&graph[value])) {
-                    good.clear();
-                }
-            } else {
-                good.retain(|state| good_after[from].contains(state));
-            }
-        }
+        let forward = cfg.predecessors(block).iter().filter(|&&it| !cfg.is_back_edge(it, block));
+        let mut incoming = forward.map(|&from| at_end[from]);
+        let agreed = incoming.next().filter(|&first| incoming.all(|other| other == first));
+        let mut epoch = agreed.filter(|_| !loops_with_effects[block]).or_else(|| fresh.next());
         for &value in &graph.blocks[block].nodes {
             let node = &graph[value];
             if node.op == Op::State {
-                good.push(value);
+                of_state[value] = epoch;
             } else if node.op.is(Traits::GUARD) {
                 let state = node.args[0];
                 ensure!(
-                    good.contains(&state),
+                    of_state[state] == epoch,
                     "{value} resumes at {state}, but a visible effect lies between"
                 );
             } else if is_visible_effect(node) {
-                good.clear();
+                epoch = fresh.next();
             }
         }
-        good_after[block] = good;
+        at_end[block] = epoch.unwrap_or_default();
     }
     Ok(())
 }

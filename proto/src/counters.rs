@@ -36,7 +36,7 @@ pub enum Gauge {
 }
 
 /// The reason that each deopt slot counts. The slots after these count as `other`.
-pub const REASONS: [&str; 15] = [
+pub const REASONS: [&str; 16] = [
     "type",
     "target",
     "shape",
@@ -52,6 +52,7 @@ pub const REASONS: [&str; 15] = [
     "memory",
     "watched",
     "forced",
+    "size",
 ];
 
 pub fn deopt_slot(reason: &str) -> usize {

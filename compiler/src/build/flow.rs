@@ -76,6 +76,8 @@ pub struct Flow {
     shared: Vec<SlotSet>,
     written_while_shared: SlotSet,
     loops: BTreeMap<Pc, Loop>,
+    /// From an instruction to the header that it goes back to.
+    back_edges: BTreeMap<Pc, Pc>,
 }
 
 impl Flow {
@@ -88,7 +90,10 @@ impl Flow {
                 |&slot: &Slot| step.writes.contains(slot) || step.may_write.contains(slot);
             shared.iter().filter(written).for_each(|slot| written_while_shared.insert(slot));
         }
-        Flow { live: find_live(steps), shared, written_while_shared, loops: find_loops(steps) }
+        let back_edges = edges(steps).filter(|(from, to)| to <= from);
+        let back_edges = back_edges.map(|(from, to)| (from as Pc, to as Pc)).collect();
+        let (live, loops) = (find_live(steps), find_loops(steps));
+        Flow { live, shared, written_while_shared, loops, back_edges }
     }
 
     /// The slots whose values matter before the instruction at `pc`.
@@ -103,6 +108,14 @@ impl Flow {
     /// Whether the function itself may change a slot after it has shared it.
     pub fn is_written_while_shared(&self, slot: Slot) -> bool {
         self.written_while_shared.contains(slot)
+    }
+
+    pub(super) fn length(&self) -> Pc {
+        self.live.len() as Pc
+    }
+
+    pub(super) fn back_edge_from(&self, pc: Pc) -> Option<Pc> {
+        self.back_edges.get(&pc).copied()
     }
 
     pub(super) fn loop_at(&self, header: Pc) -> Option<&Loop> {

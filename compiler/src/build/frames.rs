@@ -9,6 +9,9 @@ use super::{Builder, Flow};
 use crate::ir::*;
 use std::rc::Rc;
 
+/// Every guard's state lists the dirty slots. Past this many, their values would be spilled anyway.
+const MAX_DIRTY_SLOTS: usize = 32;
+
 /// A frame that the host is about to translate.
 #[derive(Clone)]
 pub struct FrameSpec {
@@ -52,7 +55,7 @@ impl Builder {
         spec.base = spec.base + self.frames.last().map_or(0, |caller| caller.spec.base.0);
         self.path.caller_states.truncate(callers.saturating_sub(1));
         let pc = spec.pc;
-        self.frames.push(Frame { spec, note: 0, walk: Walk::default() });
+        self.frames.push(Frame { spec, note: 0, walk: Walk::starting_at(pc) });
         self.site.function = self.frame().spec.function;
         self.site.pc = pc;
         self.resume_at(pc);
@@ -154,6 +157,17 @@ impl Builder {
     pub(super) fn write_out_where(&mut self, wanted: impl Fn(usize) -> bool) {
         for index in (0..self.path.slots.len()).filter(|&index| wanted(index)) {
             self.write_slot(index, AliasClass::FRAME);
+        }
+    }
+
+    /// Writes the oldest values out if there are too many dirty slots.
+    pub(super) fn limit_dirty_slots(&mut self) {
+        let dirty = || self.path.slots.iter().zip(0..).filter(|(slot, _)| slot.dirty);
+        if dirty().count() > MAX_DIRTY_SLOTS {
+            let mut by_age: Vec<_> = dirty().map(|(slot, index)| (slot.value, index)).collect();
+            by_age.sort_unstable();
+            by_age.truncate(by_age.len() - MAX_DIRTY_SLOTS / 2);
+            by_age.into_iter().for_each(|(_, index)| self.write_slot(index, AliasClass::FRAME));
         }
     }
 

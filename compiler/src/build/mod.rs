@@ -29,7 +29,7 @@ use paths::{Edge, Path};
 use std::sync::Arc;
 
 /// A unit with more nodes is declined.
-pub const MAX_NODES: usize = 200_000;
+pub const MAX_NODES: usize = 400_000;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BuildOptions {

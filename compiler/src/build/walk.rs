@@ -5,9 +5,12 @@
 //! open waits until the walk has passed the loop's end, and then opens it. That one rule makes any
 //! entry reducible, whether it is an OSR entry at depth or a `goto` into a loop, and it peels a
 //! first iteration when a loop is simply not opened on arrival.
+//!
+//! Each loop around an entry repeats the ones inside it, which in a deep nest is quadratic. There
+//! the unit stops at some outer back edge, and that loop gets an entry of its own when it is hot.
 
 use super::paths::{Edge, Resume, SlotState};
-use super::{Builder, MAX_NODES};
+use super::{Builder, Flow, MAX_NODES};
 use crate::Error;
 use crate::ir::*;
 use crate::skipped::PEEL_LOOPS;
@@ -19,6 +22,9 @@ const LONGEST_PEELED_LOOP: Pc = 48;
 /// No loop is peeled once the unit has this many nodes.
 const PEELING_BUDGET: usize = 4_000;
 
+/// A frame's walk takes its function's instructions, at most half of them again, and so many more.
+const REPEATED_INSTRUCTIONS: Pc = 300;
+
 type Edges = BTreeMap<Pc, Vec<Edge>>;
 
 #[derive(Default)]
@@ -27,6 +33,23 @@ pub(super) struct Walk {
     /// Back edges to loops that are not open.
     waiting: Edges,
     open: Vec<OpenLoop>,
+    start: Pc,
+    instructions: Pc,
+}
+
+impl Walk {
+    pub fn starting_at(start: Pc) -> Walk {
+        Walk { start, ..Walk::default() }
+    }
+
+    /// Whether the instruction at `pc` would open a loop that is too long to repeat.
+    fn is_out_of_budget(&self, flow: &Flow, pc: Pc) -> bool {
+        let is_closed = |&header: &Pc| self.open.iter().all(|open| open.header != header);
+        let around_start = flow.back_edge_from(pc).filter(|&header| header < self.start);
+        around_start.filter(is_closed).is_some_and(|header| {
+            self.instructions + (pc - header) > flow.length() * 3 / 2 + REPEATED_INSTRUCTIONS
+        })
+    }
 }
 
 struct OpenLoop {
@@ -107,6 +130,12 @@ impl Builder {
                 continue;
             }
             (self.path.resume, self.path.resumed_at) = (Resume::Uncaptured, None);
+            self.frame().walk.instructions += 1;
+            if self.frame().walk.is_out_of_budget(&flow, pc) {
+                self.exit(Reason::Size);
+                continue;
+            }
+            self.limit_dirty_slots();
             let is_worth_peeling = |it: &super::flow::Loop| {
                 it.is_innermost
                     && !it.calls

@@ -1,7 +1,7 @@
-//! Predecessors, dominators and loops, from a layout that is a reverse postorder.
+//! Predecessors and dominators, from a layout that is a reverse postorder.
 
 use super::{Block, Graph};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 #[derive(Clone, Default)]
@@ -24,7 +24,8 @@ impl Cfg {
         for (position, &block) in graph.layout.iter().enumerate() {
             cfg.facts[block].position = position as u32;
             // Only forward edges are known by now, and only they decide dominance.
-            let forward = cfg.predecessors(block).iter().copied();
+            // Latest first, so that the walks up the tree add up to one.
+            let forward = cfg.predecessors(block).iter().rev().copied();
             cfg.facts[block].dominator = forward.reduce(|a, b| cfg.common_dominator(a, b));
             for &successor in graph.successors(block) {
                 cfg.facts[successor].predecessors.push(block);
@@ -78,25 +79,5 @@ impl Cfg {
 
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position(from) >= self.position(to)
-    }
-
-    /// The blocks of the loop that starts at `header`; none if it starts no loop.
-    pub fn loop_blocks(&self, header: Block) -> Vec<Block> {
-        let latches =
-            self.predecessors(header).iter().filter(|&&from| self.is_back_edge(from, header));
-        let mut work: Vec<Block> = latches.copied().collect();
-        if work.is_empty() {
-            return work;
-        }
-        let mut seen = EntitySet::new();
-        seen.insert(header);
-        let mut blocks = vec![header];
-        while let Some(block) = work.pop() {
-            if seen.insert(block) {
-                blocks.push(block);
-                work.extend(self.predecessors(block));
-            }
-        }
-        blocks
     }
 }

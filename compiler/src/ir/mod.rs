@@ -5,6 +5,7 @@
 
 mod cfg;
 mod graph;
+mod loops;
 mod memory;
 mod model;
 mod op;
@@ -14,6 +15,7 @@ mod unit;
 
 pub(crate) use cfg::Cfg;
 pub use graph::{Block, BlockData, FrameId, FrameLayout, Graph, Imm, Node, Value};
+pub(crate) use loops::Loops;
 pub use memory::{Access, AliasClass, Callee, ClassSet, Convention, Effects, Mutability, Width};
 pub use model::{Encoding, KindInfo, ValueModel};
 pub use op::{ImmKind, Op, Operand, Traits};

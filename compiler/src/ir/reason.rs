@@ -32,6 +32,8 @@ pub enum Reason {
     Memory,
     /// The write breaks an assumption, so the interpreter makes it.
     Watched,
+    /// The rest of a deep nest of loops was left out, to keep the unit small.
+    Size,
     /// The `deopt-every` option.
     Forced,
     /// The `invalidate-every` option.

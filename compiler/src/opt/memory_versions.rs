@@ -6,6 +6,9 @@ use rustc_hash::FxHashMap;
 
 pub(super) type Version = u32;
 
+/// Each edge copies the parts. Past this many, a store under a new key writes its whole class.
+const MAX_PARTS: usize = 64;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Written {
     /// By a store with no key, or a call.
@@ -53,8 +56,24 @@ impl MemoryVersions {
     }
 
     fn write(&mut self, class: AliasClass, key: Option<Symbol>, fresh: Version) {
-        self.parts.insert(key.map_or(Written::Whole(class), |key| Written::Key(class, key)), fresh);
+        let key = key.map(|key| Written::Key(class, key));
+        let key = key.filter(|key| self.parts.len() < MAX_PARTS || self.parts.contains_key(key));
+        self.parts.insert(key.unwrap_or(Written::Whole(class)), fresh);
         self.parts.insert(Written::Part(class), fresh);
+    }
+
+    /// Applies each write that `other` has recorded.
+    pub fn record_all(&mut self, other: &MemoryVersions, fresh: Version) {
+        if other.everything > 0 {
+            *self = MemoryVersions { everything: fresh, parts: FxHashMap::default() };
+        }
+        for &written in other.parts.keys() {
+            match written {
+                Written::Whole(class) => self.write(class, None, fresh),
+                Written::Key(class, key) => self.write(class, Some(key), fresh),
+                Written::Part(_) => {}
+            }
+        }
     }
 
     /// Keeps only the versions on which both paths agree.

@@ -33,14 +33,24 @@ struct Simplifier<'a> {
     answers: FxHashMap<Question, SmallVec<[(Block, Value); 1]>>,
     memory: MemoryVersions,
     clock: Version,
+    written_in_loop: SecondaryMap<Block, MemoryVersions>,
     /// The memory on entry to each block that has been reached.
     incoming: SecondaryMap<Block, Option<MemoryVersions>>,
 }
 
 pub(super) fn run(unit: &mut Unit) {
     let mut layout = unit.graph.layout.clone();
+    let (graph, cfg) = (&unit.graph, Cfg::new(&unit.graph));
+    let written_in_loop = Loops::new(graph, &cfg).summarize(
+        graph,
+        |writes: &mut MemoryVersions, block| {
+            graph.blocks[block].nodes.iter().for_each(|&value| writes.record(&graph[value], 1))
+        },
+        |writes, inner| writes.record_all(inner, 1),
+    );
     let mut simplifier = Simplifier {
-        cfg: Cfg::new(&unit.graph),
+        cfg,
+        written_in_loop,
         graph: &mut unit.graph,
         schema: &unit.schema,
         block: layout[0],
@@ -84,11 +94,7 @@ impl Simplifier<'_> {
         let Some(memory) = self.incoming[block].take() else { return false };
         (self.block, self.memory) = (block, memory);
         let fresh = self.tick();
-        for inner in self.cfg.loop_blocks(block) {
-            for &value in &self.graph.blocks[inner].nodes {
-                self.memory.record(&self.graph[value], fresh);
-            }
-        }
+        self.memory.record_all(&self.written_in_loop[block], fresh);
         for value in std::mem::take(&mut self.graph.blocks[block].nodes) {
             if self.visit(value) {
                 self.graph.blocks[block].nodes.push(value);

@@ -105,3 +105,62 @@ fn code_is_compiled_in_a_small_address_space() {
     assert_eq!(run.stdout, "50005000\n");
     run.assert_compiled("(command line)");
 }
+
+fn run_repeated(statement: &str, times: u32) -> Run {
+    let program = format!(
+        "local f = load('local t, a = ... ' .. ('{statement} '):rep({times}) .. 'return a', '=big')
+        for i = 1, 3 do io.write(select(2, pcall(f, {{ 2, x = 1 }}, i)), ' ') end"
+    );
+    run("sync,threshold=2", &["-e", &program])
+}
+
+#[test]
+fn a_function_or_a_unit_past_its_limit_is_declined_with_the_reason() {
+    for (times, limit) in [(50_000, "100000 instructions"), (20_000, "400000 nodes")] {
+        let run = run_repeated("a = t[1] + t.x", times);
+        assert_eq!(run.stdout, "3 3 3 ");
+        run.check(run.log.contains(limit) && run.stat("compile_failures") == 1, limit);
+    }
+}
+
+#[test]
+fn long_chains_compile_in_a_small_native_stack() {
+    for statement in ["a = a * 3 + 1", "a = not a", "if a then a = t[1] end", "t.x = a a = t.x"] {
+        let program = format!(
+            "local f = load('local t, a = ... ' .. ('{statement} '):rep(4000) .. 'return a', '=big')
+            for i = 1, 3 do pcall(f, {{ 2, x = 1 }}, i) end"
+        );
+        let arguments = ["-c", r#"ulimit -s 256 && exec "$0" -e "$1""#, JITD_LUA, &program];
+        let run = Process::start("sh", "sync,threshold=2", &arguments).finish();
+        run.check(run.status.success(), "the program failed");
+        run.assert_compiled("big");
+    }
+}
+
+#[test]
+fn an_entry_deep_in_a_nest_compiles_and_the_outer_loops_follow() {
+    let program = "local level = 'for i = 1, t[%d] do ' .. ('a = (a + i) * 3 & 1023 '):rep(40)
+      local text, trips = 'local a, t = 0, ... ', {}
+      for depth = 1, 40 do
+        text, trips[depth] = text .. level:format(depth), depth % 13 == 1 and 12 or 1
+      end
+      print(load(text .. ('end '):rep(40) .. 'return a', '=nest')(trips))";
+    let (reference, run) =
+        (run("off", &["-e", program]), run("sync,threshold=8", &["-e", program]));
+    run.assert_prints_as(&reference);
+    run.assert_compiled("nest");
+    let stops = run.log.lines().filter(|line| line.ends_with(": size")).count();
+    run.check((1..100).contains(&stops), &format!("{stops} exits at an outer loop"));
+}
+
+#[test]
+fn an_exit_has_the_value_of_each_of_many_changed_locals() {
+    let program = "local function each(text) return (('@'):rep(120):gsub('()@', text)) end
+      local f = load('local n = ... ' .. each('local v%1 = n + %1 ') .. 'for i = 1, 30 do '
+        .. each('v%1 = v%1 + i ') .. 'if i == 25 then v60 = v60 + 0.5 end end return 0'
+        .. each(', v%1'), '=wide')
+      for n = 1, 3 do print(f(n)) end";
+    let run = run("sync,threshold=8,verify", &["-e", program]);
+    run.assert_prints_as(&crate::harness::run("off", &["-e", program]));
+    run.assert_compiled("wide");
+}

@@ -1,0 +1,62 @@
+//! The nest of loops. Each is named by its header.
+
+use super::{Block, Cfg, Graph};
+use cranelift_entity::SecondaryMap;
+
+pub(crate) struct Loops {
+    /// The innermost loop around each block. For a header, that is the loop around its own.
+    enclosing: SecondaryMap<Block, Option<Block>>,
+    is_header: SecondaryMap<Block, bool>,
+}
+
+impl Loops {
+    pub fn new(graph: &Graph, cfg: &Cfg) -> Loops {
+        let (mut enclosing, mut is_header) = (SecondaryMap::new(), SecondaryMap::new());
+        // Leads to the outermost loop found so far, so that no inner loop is walked twice.
+        let mut shortcuts = SecondaryMap::<Block, Option<Block>>::new();
+        let mut work = Vec::new();
+        for &header in graph.layout.iter().rev() {
+            work.extend(
+                cfg.predecessors(header).iter().filter(|&&it| cfg.is_back_edge(it, header)),
+            );
+            is_header[header] = !work.is_empty();
+            while let Some(reached) = work.pop() {
+                let mut block: Block = reached;
+                while let Some(outer) = shortcuts[block] {
+                    shortcuts[block] = shortcuts[outer].or(Some(outer));
+                    block = outer;
+                }
+                if block != header {
+                    (enclosing[block], shortcuts[block]) = (Some(header), Some(header));
+                    work.extend(cfg.predecessors(block));
+                }
+            }
+        }
+        Loops { enclosing, is_header }
+    }
+
+    pub fn innermost(&self, block: Block) -> Option<Block> {
+        if self.is_header[block] { Some(block) } else { self.enclosing[block] }
+    }
+
+    /// Sums up each loop, inner loops included. `add_block` adds to a sum, and so does `add_sum`.
+    pub fn summarize<T: Clone + Default>(
+        &self,
+        graph: &Graph,
+        mut add_block: impl FnMut(&mut T, Block),
+        mut add_sum: impl FnMut(&mut T, &T),
+    ) -> SecondaryMap<Block, T> {
+        let mut sums = SecondaryMap::<Block, T>::new();
+        // A header comes before the rest of its loop.
+        for &block in graph.layout.iter().rev() {
+            let Some(header) = self.innermost(block) else { continue };
+            add_block(&mut sums[header], block);
+            if let Some(outer) = self.enclosing[block].filter(|_| block == header) {
+                let inner = std::mem::take(&mut sums[header]);
+                add_sum(&mut sums[outer], &inner);
+                sums[header] = inner;
+            }
+        }
+        sums
+    }
+}
