@@ -1,16 +1,20 @@
-//! The `jitd` command: the daemon, and the tools that ask it what the host's JITs are doing.
+//! The `jitd` command: the daemon, the tools that ask it what the host's JITs are doing, and
+//! those that track down a wrong result.
 
 #![deny(unsafe_code)]
 
+mod bisect;
 mod client;
 mod commands;
 mod config;
 mod daemon;
+mod replay;
 mod report;
+mod scratch;
 mod table;
 
 use clap::Parser;
-use commands::{deopts, run, serve, set, top};
+use commands::{compile, deopts, run, serve, set, top};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -28,6 +32,10 @@ enum Command {
     Deopts(deopts::Arguments),
     /// Turn on `off`, `perf-map` or `log` in a running process
     Set(set::Arguments),
+    /// Find the function and the pass that change a command's output
+    Bisect(commands::bisect::Arguments),
+    /// Compile a dumped unit again, and show its IR, times and machine code
+    Compile(compile::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -37,6 +45,8 @@ fn main() -> ExitCode {
         Command::Top(arguments) => top::main(arguments),
         Command::Deopts(arguments) => deopts::main(arguments),
         Command::Set(arguments) => set::main(arguments),
+        Command::Bisect(arguments) => commands::bisect::main(arguments),
+        Command::Compile(arguments) => compile::main(arguments),
     };
     outcome.unwrap_or_else(|error| {
         format!("jitd: {error:#}")

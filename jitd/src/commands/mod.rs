@@ -1,5 +1,7 @@
 //! One module for each subcommand.
 
+pub mod bisect;
+pub mod compile;
 pub mod deopts;
 pub mod run;
 pub mod serve;

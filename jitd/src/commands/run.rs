@@ -4,7 +4,8 @@
 use crate::config::{Config, Limits};
 use crate::daemon::{self, listeners};
 use crate::report::{self, Process};
-use anyhow::{Context, Result, ensure};
+use crate::scratch::private_folder;
+use anyhow::{Context, Result};
 use jitd_proto::message::List;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::*;
@@ -117,21 +118,6 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         die_of(signal);
     }
     Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8).into())
-}
-
-fn private_folder() -> Result<tempfile::TempDir> {
-    let only_ours = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new()
-        .prefix("jitd-")
-        .permissions(only_ours)
-        .tempdir()
-        .context("cannot make a temporary folder")?;
-    ensure!(
-        !folder.path().as_os_str().as_encoded_bytes().contains(&b','),
-        "JITD cannot name {}; set TMPDIR to a path with no comma",
-        folder.path().display()
-    );
-    Ok(folder)
 }
 
 fn spawn(command: &[OsString], socket: &Path) -> io::Result<Child> {

@@ -2,6 +2,8 @@
 //! `jitd-lua`, which `cargo test --workspace` builds.
 
 mod bad_peers;
+mod bisect;
+mod compile;
 mod config;
 mod counting;
 mod deopts;
@@ -9,6 +11,7 @@ mod harness;
 mod http;
 mod lifecycle;
 mod limits;
+mod lying_host;
 mod names;
 mod outages;
 mod run;

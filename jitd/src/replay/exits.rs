@@ -1,0 +1,63 @@
+//! The exit tables, in words.
+
+use jitd_compiler::Unit;
+use jitd_compiler::ir::{Kind, Site};
+use jitd_compiler::output::{Code, Exit, Location, Recipe};
+use jitd_proto::printable;
+
+/// By hardware number.
+const GPRS: [&str; 16] = [
+    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13",
+    "r14", "r15",
+];
+
+pub fn describe_exits(unit: &Unit, code: &Code) -> String {
+    let mut text = String::new();
+    for (index, exit) in code.exits.iter().enumerate() {
+        text += &format!("exit{index}: {}\n", describe_cause(unit, exit));
+        for frame in &exit.frames {
+            text += &format!("  {}, base {}\n", describe_site(unit, frame.site), frame.base.0);
+            for (slot, recipe) in &frame.slots {
+                text += &format!("    slot {} = {}\n", slot.0, describe_recipe(unit, recipe));
+            }
+        }
+    }
+    text
+}
+
+/// Like `type {int} at f0:4`.
+pub(super) fn describe_cause(unit: &Unit, exit: &Exit) -> String {
+    let passing = exit.guilty.map(|(kinds, _)| {
+        let names: Vec<_> = kinds.iter().map(|kind| name_of(unit, kind)).collect();
+        format!(" {{{}}}", names.join(" "))
+    });
+    let pause = if exit.is_pause { "pause to " } else { "" };
+    let Site { function, pc } = exit.blame;
+    format!("{pause}{}{} at {function}:{pc}", exit.reason, passing.unwrap_or_default())
+}
+
+/// Like `f0:4 in area shapes.lua:2`.
+pub(super) fn describe_site(unit: &Unit, Site { function, pc }: Site) -> String {
+    let name = unit.functions.get(function).map(|name| format!(" in {}", printable(name)));
+    format!("{function}:{pc}{}", name.unwrap_or_default())
+}
+
+fn name_of(unit: &Unit, kind: Kind) -> &str {
+    &unit.schema.values.info(kind).name
+}
+
+fn describe_recipe(unit: &Unit, recipe: &Recipe) -> String {
+    let place = |location: &Location| match *location {
+        Location::Gpr(number) => GPRS[usize::from(number)].into(),
+        Location::Xmm(number) => format!("xmm{number}"),
+        Location::Stack(offset) => format!("[rbp-{:#x}]", -offset),
+        Location::Bits(bits) => format!("{bits:#x}"),
+        Location::Symbol(symbol) => format!("<{}>", printable(&unit.symbols[symbol])),
+    };
+    match recipe {
+        Recipe::Boxed(kind, payload) => format!("{} {}", name_of(unit, *kind), place(payload)),
+        Recipe::Packed(words) => {
+            format!("words {}", words.iter().map(place).collect::<Vec<_>>().join(", "))
+        }
+    }
+}
