@@ -1,6 +1,6 @@
 //! A unit: one entry point's graph, with all that is needed to compile it.
 
-use super::{AliasClass, Graph, Mutability, ValueModel};
+use super::{AliasClass, ClassSet, Graph, Mutability, ValueModel};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::sync::Arc;
 
@@ -60,6 +60,12 @@ impl Schema {
 
     pub fn mutability(&self, class: AliasClass) -> Mutability {
         self.classes[usize::from(class.0)].1
+    }
+
+    pub(crate) fn has_volatile(&self, classes: ClassSet) -> bool {
+        let mut declared =
+            classes.iter().filter_map(|class| self.classes.get(usize::from(class.0)));
+        declared.any(|(_, mutability)| *mutability == Mutability::Volatile)
     }
 }
 

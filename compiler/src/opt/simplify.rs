@@ -167,6 +167,7 @@ impl Simplifier<'_> {
     fn question_for(&self, node: &Node) -> Option<Question> {
         match node.imm {
             Imm::Access(access) if node.op == Op::Load => self.content(node.args[0], access),
+            Imm::Callee(callee) if self.schema.has_volatile(callee.reads) => None,
             Imm::Callee(callee) if callee.only_reads() => {
                 let version = self.memory.of_classes(callee.reads);
                 Some(Question::Result(node.op, node.imm, node.args.clone(), version))
