@@ -14,8 +14,13 @@ macro_rules! ensure {
     };
 }
 
+// Below the macro, which they use.
+mod exit_sizes;
+mod schema;
+
 pub fn verify(unit: &Unit) -> Result<(), Error> {
     let graph = &unit.graph;
+    schema::check(&unit.schema)?;
     check_blocks(graph)?;
     let cfg = Cfg::new(graph);
     check_edges(graph, &cfg)?;
@@ -24,6 +29,7 @@ pub fn verify(unit: &Unit) -> Result<(), Error> {
         let constants = graph[value].args.iter().copied().filter(|&arg| graph.is_constant(arg));
         constants.chain([value]).try_for_each(|value| check_types(unit, value))?;
     }
+    exit_sizes::check(graph)?;
     check_states(graph, &cfg)
 }
 
@@ -36,7 +42,9 @@ fn check_blocks(graph: &Graph) -> Result<(), Error> {
         ensure!(laid_out.insert(block), "{block} is laid out twice");
     }
     for &block in &graph.layout {
-        let nodes = &graph.blocks[block].nodes;
+        let BlockData { params, nodes, .. } = &graph.blocks[block];
+        let is_data = |&param: &Value| !matches!(graph[param].ty, Type::Void | Type::State);
+        ensure!(params.iter().all(is_data), "{block} has a parameter that is no value");
         let end = nodes.iter().position(|&value| graph[value].op.is(Traits::TERMINATOR));
         ensure!(
             end.is_some_and(|end| end + 1 == nodes.len()),
@@ -132,11 +140,16 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
     let model = &unit.schema.values;
     let fits = |access: Access, ty: Type| match ty {
         Type::Int => true,
-        Type::Float | Type::Guest(_) => access.width == Width::U64,
+        Type::Float => access.width == Width::U64,
+        Type::Guest(_) => {
+            let last_word = access.offset.checked_add(model.encoding.stride() - 8);
+            access.width == Width::U64 && last_word.is_some()
+        }
         _ => false,
     };
     match (node.op, node.imm) {
         (Op::Param, _) => false,
+        (Op::Bconst, imm) => matches!(imm, Imm::Int(0 | 1)),
         (Op::Select, _) => {
             types[1].join(types[2]).and_then(|both| both.join(node.ty)) == Some(node.ty)
         }
@@ -148,7 +161,9 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
         }
         (Op::Pack, _) => types == vec![Type::Int; model.encoding.stride() as usize / 8],
         (Op::Unbox, _) => {
-            types[0].kinds().is_empty() || model.payload_type(types[0].kinds()) == Some(node.ty)
+            let kinds = types[0].kinds();
+            matches!(node.ty, Type::Int | Type::Float)
+                && (kinds.is_empty() || model.payload_type(kinds) == Some(node.ty))
         }
         (Op::Narrow | Op::GuardKind, imm) => {
             (types[types.len() - 1].kinds() & imm.kinds()).is_within(node.ty.kinds())
@@ -158,7 +173,13 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
         (Op::Call, Imm::Callee(callee)) => {
             let passable = |ty: &Type| matches!(ty, Type::Int | Type::Float | Type::Guest(_));
             let returnable = matches!(node.ty, Type::Void | Type::Int | Type::Float);
-            returnable && node.ty == callee.result && types.iter().all(passable)
+            let count = |wanted: fn(&&Type) -> bool| types[1..].iter().filter(wanted).count();
+            let words = count(|ty| ty.is_guest()) * model.encoding.stride() as usize / 8;
+            let (ints, floats) = (count(|ty| **ty == Type::Int), count(|ty| **ty == Type::Float));
+            returnable
+                && node.ty == callee.result
+                && types.iter().all(passable)
+                && callee.has_registers_for(ints + words, floats)
         }
         (Op::State, Imm::Frame(frame)) => {
             let split = types.split_at_checked(unit.graph.frames[frame].slots.len());

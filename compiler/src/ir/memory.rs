@@ -150,6 +150,17 @@ impl Callee {
         Callee { convention, ..self }
     }
 
+    /// No argument goes on the stack, and only a C call has float registers.
+    pub(crate) fn has_registers_for(self, ints: usize, floats: usize) -> bool {
+        ints <= 6
+            && match self.convention {
+                Convention::C => floats <= 8,
+                Convention::Cold | Convention::Compiled => {
+                    floats == 0 && self.result != Type::Float
+                }
+            }
+    }
+
     /// Whether a call can be dropped when its result is unused, or shared with an equal one.
     pub(crate) fn only_reads(self) -> bool {
         self.writes == ClassSet::NONE && self.effects.is_empty()

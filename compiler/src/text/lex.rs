@@ -3,6 +3,7 @@
 use crate::Error;
 use std::str::FromStr;
 
+#[derive(Clone)]
 pub(super) struct Line<'a> {
     number: usize,
     text: &'a str,

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
+/// Far above what the builder makes, even once it is lowered.
+const MAX_NODES: usize = 10 * crate::build::MAX_NODES;
+
 impl FromStr for Unit {
     type Err = Error;
 
@@ -61,6 +64,9 @@ fn declared<K: EntityRef>(
 
 impl Parser {
     fn line(&mut self, line: &mut Line) -> Result<(), Error> {
+        if self.unit.graph.nodes.len() >= MAX_NODES {
+            return Err(line.error(format!("expected at most {MAX_NODES} nodes")));
+        }
         match self.unit.graph.layout.last().copied() {
             _ if numbered('b')(line.peek()).is_some() => self.block_header(line),
             Some(block) => self.node(block, line),
@@ -80,13 +86,14 @@ impl Parser {
                 line.expect("pair").map(|()| Encoding::Pair)?
             };
         } else if schema.values.kinds.len() < KindSet::CAPACITY && line.eat("kind") {
-            let name = line.parse::<String>("a name")?.into();
+            let is_new = |word: &&str| schema.values.kinds.iter().all(|kind| kind.name != *word);
+            let name = line.word("a new name", |word| Some(word).filter(is_new))?.to_owned().into();
             let (tag, repr) = (line.parse("a tag")?, line.parse("unit, int, float or pointer")?);
             schema.values.kinds.push(KindInfo { name, tag, repr });
         } else if schema.classes.len() < ClassSet::CAPACITY && line.eat("class") {
-            schema
-                .classes
-                .push((line.parse("a name")?, line.parse("mutable, immutable or volatile")?));
+            let is_new = |word: &&str| schema.classes.iter().all(|(name, _)| name != word);
+            let name = line.word("a new name", |word| Some(word).filter(is_new))?.into();
+            schema.classes.push((name, line.parse("mutable, immutable or volatile")?));
         } else if line.eat("function") {
             declare(line, 'f', &mut self.unit.functions)?;
         } else if line.eat("symbol") {
@@ -138,7 +145,7 @@ impl Parser {
     }
 
     fn node(&mut self, block: Block, line: &mut Line) -> Result<(), Error> {
-        let mut result = None;
+        let (start, mut result) = (line.clone(), None);
         if numbered('v')(line.peek()).is_some() {
             result = Some(self.definition(line)?);
             line.expect("=")?;
@@ -158,9 +165,21 @@ impl Parser {
         if line.eat("@") {
             node.site = self.site(line)?;
         }
+        if self.unit.graph.would_be_constant(&node) && !self.is_sound_constant(&node) {
+            return Err(start.error("expected a constant of its own type, with no extra operand"));
+        }
         let value = self.unit.graph.append(block, node);
         self.values.extend(result.map(|(number, _)| (number, value)));
         Ok(())
+    }
+
+    /// Equal constants become one node, which stands in no block, so the verifier may never see
+    /// this one as it was written.
+    fn is_sound_constant(&self, node: &Node) -> bool {
+        match node.imm {
+            Imm::Kind(kind) => node.ty == Type::Guest(kind.into()) && node.args.len() <= 1,
+            _ => node.ty == Node::plain(node.op, &[]).ty && node.args.is_empty(),
+        }
     }
 
     fn site(&self, line: &mut Line) -> Result<Site, Error> {

@@ -2,6 +2,7 @@
 
 use crate::ir::*;
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 use std::fmt::{self, Display, Formatter};
 
 impl Display for Unit {
@@ -11,6 +12,7 @@ impl Display for Unit {
             unit: self,
             values: SecondaryMap::new(),
             blocks: SecondaryMap::new(),
+            constants: FxHashMap::default(),
             named: 0,
         };
         for (number, &block) in self.graph.layout.iter().enumerate() {
@@ -52,11 +54,24 @@ struct Printer<'a> {
     unit: &'a Unit,
     values: SecondaryMap<Value, Option<usize>>,
     blocks: SecondaryMap<Block, usize>,
+    constants: FxHashMap<(Op, Imm, Option<Value>), Value>,
     named: usize,
 }
 
 impl Printer<'_> {
+    /// A pass can make a placed box constant. It prints as the parser would have it: unplaced, and
+    /// as one node with those that equal it.
+    fn representative(&mut self, value: Value) -> Value {
+        if !self.unit.graph.is_constant(value) {
+            return value;
+        }
+        let Node { op, imm, args, .. } = &self.unit.graph[value];
+        let key = (*op, *imm, args.first().map(|&payload| self.representative(payload)));
+        *self.constants.entry(key).or_insert(value)
+    }
+
     fn name(&mut self, value: Value) -> String {
+        let value = self.representative(value);
         let number = *self.values[value].get_or_insert(self.named);
         self.named = self.named.max(number + 1);
         format!("v{number}")
@@ -74,13 +89,15 @@ impl Printer<'_> {
             write!(f, "({})", joined(params, ", "))?;
         }
         writeln!(f, "{}:", if data.cold { " cold" } else { "" })?;
-        data.nodes.iter().try_for_each(|&value| self.node(value, f))
+        let mut placed = data.nodes.iter().filter(|&&value| !graph.is_constant(value));
+        placed.try_for_each(|&value| self.node(value, f))
     }
 
     fn node(&mut self, value: Value, f: &mut Formatter) -> fmt::Result {
         let graph = &self.unit.graph;
         let node = &graph[value];
         for &arg in &node.args {
+            let arg = self.representative(arg);
             // A constant stands before its first use.
             if self.values[arg].is_none() && graph.is_constant(arg) {
                 self.node(arg, f)?;
@@ -97,7 +114,7 @@ impl Printer<'_> {
         if !node.args.is_empty() {
             write!(f, " {}", joined(node.args.iter().map(|&arg| self.name(arg)), ", "))?;
         }
-        if node.site != Site::default() {
+        if node.site != Site::default() && !graph.is_constant(value) {
             write!(f, " @{}:{}", node.site.function, node.site.pc)?;
         }
         writeln!(f)

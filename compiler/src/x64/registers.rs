@@ -22,7 +22,6 @@ pub(super) const RDX: PReg = gpr(2);
 pub(super) const RSI: PReg = gpr(6);
 pub(super) const RDI: PReg = gpr(7);
 pub(super) const INT_ARGUMENTS: [PReg; 6] = [RDI, RSI, RDX, RCX, gpr(8), gpr(9)];
-pub(super) const FLOAT_ARGUMENT_COUNT: usize = 8;
 /// The allocatable registers that a C function may change, and those that it keeps.
 pub(super) const VOLATILE: [PReg; 8] = [RAX, RCX, RDX, RSI, RDI, gpr(8), gpr(9), gpr(10)];
 const PRESERVED: [PReg; 4] = [gpr(3), gpr(12), gpr(13), gpr(14)];

@@ -3,7 +3,7 @@
 use super::exits::held_values;
 use super::flags::Flags;
 use super::mir::{Action, Arg, Reg};
-use super::registers::{self, FLOAT_ARGUMENT_COUNT, INT_ARGUMENTS, RAX, RDI, xmm};
+use super::registers::{self, INT_ARGUMENTS, RAX, RDI, xmm};
 use super::select::{In, Selector, fixed, imm};
 use crate::Error;
 use crate::ir::Width::{U8, U16, U32, U64};
@@ -181,11 +181,7 @@ impl Selector<'_> {
     pub fn call(&mut self, call: Value, callee: Callee) -> Result<(), Error> {
         let (&target, args) = self.graph[call].args.split_first().expect("a call has a target");
         let floats = args.iter().filter(|&&arg| self.graph[arg].ty == Type::Float).count();
-        let passable = match callee.convention {
-            Convention::C => floats <= FLOAT_ARGUMENT_COUNT,
-            Convention::Cold | Convention::Compiled => floats == 0 && callee.result != Type::Float,
-        };
-        if !passable || args.len() - floats > INT_ARGUMENTS.len() {
+        if !callee.has_registers_for(args.len() - floats, floats) {
             return Err(Error::Backend(format!(
                 "{call} has more arguments than its convention has registers"
             )));

@@ -71,6 +71,7 @@ fn comments_spacing_and_numbering_do_not_matter() {
 
 #[test]
 fn a_syntax_error_has_a_line_and_a_column() {
+    const BAD_CONSTANT: &str = "expected a constant of its own type, with no extra operand";
     let cases = [
         ("  v1: int = plus v0, v0", 13, "expected an op"),
         ("  return v1", 10, "expected a value defined above"),
@@ -81,6 +82,8 @@ fn a_syntax_error_has_a_line_and_a_column() {
         ("  v1: {text} = box[text]", 8, "expected a declared kind"),
         ("  v1: int = load[heap u64 0] v0", 18, "expected a declared class"),
         ("  v1: int = symbol[s0]", 20, "expected a declared `s` name"),
+        ("  v1: float = iconst[1]", 3, BAD_CONSTANT),
+        ("  v1: int = iconst[1] v0", 3, BAD_CONSTANT),
         ("  return v0 )", 13, "expected the end of the line"),
     ];
     for (line, column, problem) in cases {
@@ -93,6 +96,29 @@ fn a_syntax_error_has_a_line_and_a_column() {
     }
     let error = "encoding low_bits 9".parse::<Unit>().unwrap_err();
     assert_eq!(error.to_string(), "line 1, column 19: expected 1 to 8 bits");
+    let error = "kind a 0 int\nkind a 1 int".parse::<Unit>().unwrap_err();
+    assert_eq!(error.to_string(), "line 2, column 6: expected a new name");
+    let error = "class frame mutable".parse::<Unit>().unwrap_err();
+    assert_eq!(error.to_string(), "line 1, column 7: expected a new name");
+}
+
+#[test]
+fn a_box_that_a_pass_made_constant_prints_as_a_constant() {
+    let blocks = |payload| {
+        format!(
+            "v2: {{int}} = box[int] {payload} @f0:3
+             v3: {{int}} = box[int] v1
+             commit
+             call[c reads() writes() may()] v0, v2, v3
+             return v0"
+        )
+    };
+    let start = "b0(v0: int):\n v1: int = iconst[7]\n";
+    let mut passed = unit(&format!("{start} jump[b1] v1\n b1(v9: int):\n {}", blocks("v9")));
+    let pass = PIPELINE.iter().find(|pass| pass.name == "remove_trivial_params").unwrap();
+    (pass.run)(&mut passed);
+    let written = unit(&format!("{start} jump[b1]\n b1:\n {}", blocks("v1")));
+    assert_eq!(passed.to_string(), written.to_string());
 }
 
 #[test]

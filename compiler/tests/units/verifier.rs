@@ -81,3 +81,61 @@ fn no_visible_effect_lies_between_a_state_and_its_guard() {
         check(&template, &call("collect"), &call("run_guest"), problem);
     }
 }
+
+#[test]
+fn a_parameter_or_payload_is_a_value() {
+    let state = "v1: state = state[f0:0 base 0 note 0 slots()]";
+    let template = format!("{state}\n jump[b1] ?):\n return v0");
+    check(&template, "v0\n b1(v2: int", "v1\n b1(v2: state", "a parameter that is no value");
+    let never = "v1: {} = load[heap u64 0] v0\n v2: ? = unbox v1\n return v0";
+    check(never, "float", "{*}", "unbox cannot");
+    check("v1: bool = bconst[?]\n v2: bool = not v1\n return v0", "1", "2", "bconst cannot");
+}
+
+#[test]
+fn an_offset_leaves_room_for_the_tag() {
+    let template = "v1: {*} = load[heap u64 ?] v0\n return v0";
+    check(template, "2147483639", "2147483640", "load cannot");
+}
+
+#[test]
+fn a_call_has_no_more_arguments_than_registers() {
+    let template = "v1: {*} = load[heap u64 0] v0\n v2: float = from_bits v0\n ?\n return v0";
+    let call =
+        |convention, args: &str| format!("call[{convention} reads() writes() may()] v0, {args}");
+    check(template, &call("c", "v1, v1, v1"), &call("c", "v1, v1, v1, v0"), "call cannot");
+    check(template, &call("c", &"v2 ".repeat(8)), &call("c", &"v2 ".repeat(9)), "call cannot");
+    check(template, &call("c", "v2"), &call("cold", "v2"), "call cannot");
+}
+
+#[test]
+fn kinds_can_be_told_apart_in_their_encoding() {
+    let cases = [
+        ("pair\nkind a ? int", "255", "256", "needs a tag in 0..=255"),
+        ("pair\nkind a 1 int\nkind b ? unit", "2", "1", "repeats tag 1"),
+        ("nan_boxed\nkind a ? int", "65529", "65528", "needs a tag in 65529..=65535"),
+        ("nan_boxed\nkind a ? float", "65528", "65529", "needs a tag in 0..=65528"),
+        ("nan_boxed\nkind a 0 float\nkind b ?", "65529 int", "1 float", "a second float"),
+        ("low_bits 2\nkind a ? int", "3", "4", "needs a tag in 0..=3"),
+        ("low_bits 2\nkind a 1 ?", "pointer", "float", "no low bits"),
+    ];
+    for (template, sound, broken, problem) in cases {
+        let text =
+            |hole| format!("encoding {}\nb0(v0: int):\nreturn v0", template.replace('?', hole));
+        assert_eq!(verify(&text(sound).parse().unwrap()), Ok(()));
+        let error = verify(&text(broken).parse().unwrap()).unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+    }
+}
+
+#[test]
+fn exit_tables_have_a_limit() {
+    let chain = |depth: usize, guards: usize| {
+        let state = "state = state[f0:0 base 0 note 0 slots()]";
+        let inner: String = (1..depth).map(|it| format!("v{}: {state} v{it}\n", it + 1)).collect();
+        let guards = format!("patchpoint[invalidated] v{depth}\n").repeat(guards);
+        format!("v1: {state}\n{inner}{guards}")
+    };
+    check("?return v0", &chain(30_000, 1), &chain(30_001, 1), "more than 30000 frames and slots");
+    check("?return v0", &chain(10_000, 5_000), &chain(10_000, 5_001), "in all");
+}
