@@ -3,6 +3,7 @@
 mod builder;
 mod passes;
 mod purity;
+mod rules;
 mod samples;
 mod text;
 mod verifier;
