@@ -1,0 +1,146 @@
+//! Loads and stores. They crowd into a few bytes, which they reach by many forms of address.
+
+use super::Generator;
+use super::declarations::{AREA_SIZE, FIXED, HEAP, OTHER, SHARED, area};
+use crate::world::memory::SLOT_SIZE;
+use jitd_compiler::ir::*;
+
+/// Eight bytes among the words of a class, or one of its slots.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    address: Value,
+    access: Access,
+    is_slot: bool,
+}
+
+impl Generator {
+    fn place(&mut self, is_slot: bool) -> Place {
+        let known = self.recall(|scope| &scope.places).filter(|place| place.is_slot == is_slot);
+        if let Some(place) = known.filter(|_| !self.one_in(3)) {
+            return place;
+        }
+        let class = self.any(&[HEAP, HEAP, HEAP, OTHER, FIXED, SHARED, AliasClass::FRAME]);
+        let (mut bytes, half) = (area(class, is_slot), self.rng.usize(..2));
+        let key = self.rng.bool().then_some(self.declared.keys[half]);
+        if key.is_some() || !self.one_in(4) {
+            let start = bytes.start + half * AREA_SIZE / 2;
+            bytes = start..start + AREA_SIZE / 2;
+        }
+        let (size, stride) = match is_slot {
+            true => (SLOT_SIZE, SLOT_SIZE),
+            false => (8, self.any(&[1, 2, 4, 8, 8, 8, 8, 8])),
+        };
+        // An index of 0 or 1 may be added.
+        let is_indexed = self.one_in(3);
+        let last = (bytes.len() - size) / stride - usize::from(is_indexed);
+        let target = (bytes.start + stride * self.rng.usize(..=last)) as i64;
+        let (mut address, at) = self.base(target);
+        if is_indexed {
+            address = self.indexed(address, stride);
+        }
+        let access = Access { class, key, width: Width::U64, offset: (target - at) as i32 };
+        let place = Place { address, access, is_slot };
+        self.scope.places.push(place);
+        place
+    }
+
+    /// An address from which a 32-bit offset reaches `target`, and where in memory it points.
+    fn base(&mut self, target: i64) -> (Value, i64) {
+        let (mut address, mut at) = match self.rng.u8(..4) {
+            0 => (self.symbol("memory+256".into()), 256),
+            _ => (self.plain(Op::Context, &[]), 0),
+        };
+        if self.one_in(4) {
+            let farthest = [target - i64::from(i32::MIN), target + 8 - i64::from(i32::MAX)];
+            let near = self.rng.i64(-200..1200);
+            let moved = self.any(&[target, near, near, farthest[0], farthest[1]]);
+            (address, at) = (self.with_int(Op::Iadd, address, moved - at), moved);
+        }
+        match self.rng.u8(..12) {
+            0 => (self.plain(Op::Pin, &[address]), at),
+            1 => {
+                let condition = self.likely();
+                (self.guard_value(condition, address), at)
+            }
+            _ => (address, at),
+        }
+    }
+
+    fn indexed(&mut self, address: Value, stride: usize) -> Value {
+        let any = self.int();
+        let index = self.with_int(Op::Iand, any, 1);
+        let scaled = match self.rng.bool() {
+            true => self.with_int(Op::Imul, index, stride as i64),
+            false => self.with_int(Op::Shl, index, stride.trailing_zeros().into()),
+        };
+        let mut operands = [address, scaled];
+        self.rng.shuffle(&mut operands);
+        self.plain(Op::Iadd, &operands)
+    }
+
+    fn access(&mut self, place: Place, ty: Type) -> Access {
+        let narrow = self.any(&[Width::U8, Width::U16, Width::U32]);
+        let width = if ty == Type::Int && self.one_in(3) { narrow } else { Width::U64 };
+        Access { width, key: place.access.key.filter(|_| !self.one_in(8)), ..place.access }
+    }
+
+    /// The result is not offered, so it can have just one use.
+    pub(super) fn load_of(&mut self, mut ty: Type) -> Value {
+        let place = self.place(ty.is_guest());
+        if ty.is_guest() && place.access.class == FIXED {
+            ty = Type::Guest(self.declared.fixed_kinds);
+        }
+        let access = self.access(place, ty);
+        self.add(Op::Load, ty, Imm::Access(access), &[place.address])
+    }
+
+    fn storable_type(&mut self) -> Type {
+        self.any(&[Type::Int, Type::Int, Type::Float, Type::Guest(self.model().all())])
+    }
+
+    pub(super) fn load(&mut self) {
+        let ty = self.storable_type();
+        let loaded = self.load_of(ty);
+        self.offer(loaded);
+    }
+
+    pub(super) fn store(&mut self) {
+        let ty = self.storable_type();
+        let (value, place) = (self.value(ty), self.place(ty.is_guest()));
+        let access = self.access(place, ty);
+        if access.class != FIXED {
+            self.add(Op::Store, Type::Void, Imm::Access(access), &[place.address, value]);
+            self.scope.resumable.take_if(|_| access.class != AliasClass::FRAME);
+        }
+    }
+
+    /// Loads the words of a slot one by one, and makes a value of them.
+    pub(super) fn pack(&mut self) {
+        let Place { address, access, .. } = self.place(true);
+        let mut words = vec![self.add(Op::Load, Type::Int, Imm::Access(access), &[address])];
+        if self.model().encoding == Encoding::Pair {
+            let tag = Access { width: Width::U8, ..access.plus(8) };
+            words.push(self.add(Op::Load, Type::Int, Imm::Access(tag), &[address]));
+        }
+        let packed = self.add(Op::Pack, Type::Guest(self.model().all()), Imm::None, &words);
+        self.offer(packed);
+    }
+
+    /// Keeps more values alive than there are registers, across whatever comes between.
+    pub(super) fn raise_pressure(&mut self) {
+        let (ty, count) = (self.any(&[Type::Int, Type::Float]), self.rng.usize(8..20));
+        let (context, op) = (self.plain(Op::Context, &[]), [Op::Isub, Op::Fsub]);
+        let load = |index| {
+            // Volatile, so that no two are merged.
+            let access = Access::new(SHARED, Width::U64, area(SHARED, false).start + index % 8 * 8);
+            let value = self.add(Op::Load, ty, Imm::Access(access), &[context]);
+            self.offer(value);
+            value
+        };
+        let held: Vec<Value> = (0..count).map(load).collect();
+        self.statements(4);
+        let (first, op) = (self.value(ty), op[usize::from(ty == Type::Float)]);
+        let sum = held.into_iter().fold(first, |sum, value| self.plain(op, &[sum, value]));
+        self.offer(sum);
+    }
+}
