@@ -1,6 +1,7 @@
 //! Deoptimization: decodes an exit's table into frames of values, and learns from the failure.
 
 use crate::body::Installed;
+use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
 use crate::policy::{Loss, exits_to_discard};
 use crate::trampolines::Machine;
@@ -10,7 +11,7 @@ use jitd_compiler::output::{self, Location, Recipe};
 use jitd_proto::clipped;
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Site;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,8 @@ pub struct Exit<'a> {
     functions: &'a [Function],
     model: &'a ValueModel,
     machine: &'a Machine<'a>,
+    handles: &'a RefCell<Handles>,
+    moves_before: u64,
 }
 
 pub struct ExitFrame<'a> {
@@ -89,9 +92,12 @@ impl Exit<'_> {
         self.model.kind_of_tag(self.read(self.table.guilty?.1))
     }
 
-    /// Whether this is a pause, in code whose assumptions still hold. Ask after the pause's work.
+    /// Whether this is a pause, in code whose assumptions still hold and whose objects have not
+    /// moved. Ask after the pause's work.
     pub fn can_resume(&self) -> bool {
-        self.table.is_pause && !self.compiled.body.lifecycle.is_invalid()
+        self.table.is_pause
+            && self.handles.borrow().moves == self.moves_before
+            && !self.compiled.body.lifecycle.is_invalid()
     }
 
     fn read(&self, location: Location) -> u64 {
@@ -161,7 +167,17 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
     let installed = compiled.body.lifecycle.code().expect("only installed code runs");
     let (agent, functions) = (vm.agent(), compiled.functions.borrow());
     let (table, model) = (&installed.exits[index], &vm.0.schema.values);
-    let exit = Exit { compiled, installed, table, functions: &functions, model, machine };
+    let (handles, moves_before) = (&vm.0.handles, vm.0.handles.borrow().moves);
+    let exit = Exit {
+        compiled,
+        installed,
+        table,
+        functions: &functions,
+        model,
+        machine,
+        handles,
+        moves_before,
+    };
     match exit.reason() {
         Reason::ForcedInvalidation => {
             // The patchpoint that follows is the one that leaves.

@@ -15,6 +15,7 @@ mod code_memory;
 mod exit;
 mod fork;
 mod function;
+mod handles;
 mod job;
 mod lifecycle;
 mod link;

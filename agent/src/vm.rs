@@ -1,6 +1,7 @@
 //! The agent's state for one interpreter.
 
 use crate::body::Body;
+use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Schema};
 use crate::link::SiteCount;
 use crate::policy::Churn;
@@ -31,6 +32,7 @@ pub(crate) struct State {
     host: Box<dyn Host>,
     pub units: Units,
     objects: RefCell<FxHashSet<usize>>,
+    pub handles: RefCell<Handles>,
     pub churn: Churn,
     pub deopt_countdown: Cell<i64>,
 }
@@ -76,8 +78,8 @@ impl Vm {
         let deopt_countdown =
             Cell::new(agent.options().deopt_every.map_or(0, |every| every.get().into()));
         let (agent, schema, host) = (agent.clone(), Arc::new(schema), Box::new(host));
-        let (units, objects, churn) = Default::default();
-        Vm(Rc::new(State { agent, schema, host, units, objects, churn, deopt_countdown }))
+        let (units, objects, handles, churn) = Default::default();
+        Vm(Rc::new(State { agent, schema, host, units, objects, handles, churn, deopt_countdown }))
     }
 
     pub fn agent(&self) -> &Agent {

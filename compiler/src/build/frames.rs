@@ -97,26 +97,36 @@ impl Builder {
 
     pub fn get(&mut self, slot: Slot) -> Value {
         let index = self.index_of(slot);
-        if let Some(value) = self.path.slot(index).value {
-            return value;
+        match self.shared_class(slot).filter(|_| self.path.slot(index).value.is_none()) {
+            Some(class) => {
+                let kinds = self.frame().spec.slot_kinds;
+                self.load_value(self.path.base, self.access(index, class), kinds)
+            }
+            None => self.get_at(index),
         }
-        let (shared, kinds) = (self.shared_class(slot), self.frame().spec.slot_kinds);
-        let access = self.access(index, shared.unwrap_or(AliasClass::FRAME));
-        let value = self.load_value(self.path.base, access, kinds);
-        if shared.is_none() {
-            self.path.set_slot(index, SlotState { value: Some(value), dirty: false });
-        }
-        value
+    }
+
+    /// The value of a slot of any frame, which is not shared.
+    pub(super) fn get_at(&mut self, index: usize) -> Value {
+        let SlotState { value, moved, .. } = self.path.slot(index);
+        value.unwrap_or_else(|| {
+            let kinds = moved.unwrap_or(self.frame().spec.slot_kinds);
+            let value =
+                self.load_value(self.path.base, self.access(index, AliasClass::FRAME), kinds);
+            self.path.set_slot(index, SlotState::holding(value, false));
+            value
+        })
     }
 
     /// A guard that comes later in the same instruction needs a [`Builder::checkpoint`] first.
     pub fn set(&mut self, slot: Slot, value: Value) {
         let (index, value) = (self.index_of(slot), self.coerce(value, Operand::Guest));
+        self.reject_stale(&[value]);
         if let Some(class) = self.shared_class(slot) {
             return self.store_value(self.path.base, self.access(index, class), value);
         }
         if self.path.slot(index).value != Some(value) {
-            self.path.set_slot(index, SlotState { value: Some(value), dirty: true });
+            self.path.set_slot(index, SlotState::holding(value, true));
             self.note_slot_change();
         }
     }
@@ -172,7 +182,9 @@ impl Builder {
     }
 
     fn write_slot(&mut self, index: usize, class: AliasClass) {
-        let SlotState { value: Some(value), dirty: true } = self.path.slot(index) else { return };
+        let SlotState { value: Some(value), dirty: true, .. } = self.path.slot(index) else {
+            return;
+        };
         self.store_value(self.path.base, self.access(index, class), value);
         self.path.slots[index].dirty = false;
         if let Resume::Kept(_) = self.path.resume {
@@ -251,7 +263,7 @@ impl Builder {
             .get(depth + 1)
             .map_or(self.path.slots.len(), |callee| callee.spec.base.index());
         let dirty = (spec.base.index()..end).filter_map(|index| {
-            let SlotState { value, dirty } = self.path.slot(index);
+            let SlotState { value, dirty, .. } = self.path.slot(index);
             Some((Slot((index - spec.base.index()) as u32), value.filter(|_| dirty)?))
         });
         let (slots, mut args): (Vec<Slot>, Vec<Value>) = dirty.unzip();

@@ -11,6 +11,7 @@
 mod checks;
 mod flow;
 mod frames;
+mod moves;
 mod paths;
 mod values;
 mod walk;
@@ -35,6 +36,8 @@ pub const MAX_NODES: usize = 400_000;
 pub struct BuildOptions {
     /// Another thread may invalidate, so loops need patchpoints.
     pub patch_loops: bool,
+    /// The kinds whose objects a call that can collect may move.
+    pub moving_kinds: KindSet,
     /// A word to count down before each frame state's guards; at zero the code exits.
     pub deopt_countdown: Option<Symbol>,
     /// A word to count down before each patchpoint; at zero the code pauses to be invalidated.
@@ -119,6 +122,7 @@ impl Builder {
 
     /// Folds the node, or adds it to the current block.
     fn push(&mut self, node: Node) -> Value {
+        self.reject_stale(&node.args);
         let (graph, mut node) = (&mut self.unit.graph, node.at(self.site));
         let Some(block) = self.block else { return graph.add(node) };
         match guard_outcome(graph, &node) {

@@ -10,6 +10,14 @@ pub(super) struct SlotState {
     pub value: Option<Value>,
     /// Memory does not have the value.
     pub dirty: bool,
+    /// The kinds of a value that is only in memory because its object may have moved.
+    pub moved: Option<KindSet>,
+}
+
+impl SlotState {
+    pub fn holding(value: Value, dirty: bool) -> SlotState {
+        SlotState { value: Some(value), dirty, moved: None }
+    }
 }
 
 /// The state at which a guard in the current instruction resumes.
@@ -36,6 +44,8 @@ pub(super) struct Path {
     /// The states of the frames that wait on an inlined call, as far as they are captured.
     pub caller_states: SmallVec<[Value; 4]>,
     pub needs_patchpoint: bool,
+    /// References with a lower number are stale.
+    pub first_fresh: u32,
 }
 
 impl Path {
@@ -48,6 +58,7 @@ impl Path {
             resumed_at: None,
             caller_states,
             needs_patchpoint: true,
+            first_fresh: 0,
         }
     }
 
@@ -70,7 +81,7 @@ impl Path {
 /// A block that still lacks its jump.
 pub(super) struct Edge {
     block: Block,
-    path: Path,
+    pub path: Path,
     values: SmallVec<[Value; 2]>,
     /// How many frames there were.
     depth: usize,
@@ -80,9 +91,12 @@ pub(super) struct Edge {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(usize);
 
-/// The head of a loop inside one instruction, which changes no slot.
+/// The head of a loop inside one instruction, which changes no slot and moves no object.
 #[derive(Clone, Copy, Debug)]
-pub struct LoopLabel(Option<Block>);
+pub struct LoopLabel {
+    header: Option<Block>,
+    first_fresh: u32,
+}
 
 impl Builder {
     pub(super) fn new_block(&mut self, cold: bool) -> Block {
@@ -105,6 +119,15 @@ impl Builder {
             values: values.into(),
             depth: self.frames.len(),
         })
+    }
+
+    /// Adds to a path that was suspended, while there is no current one.
+    pub(super) fn extend_edge(&mut self, edge: &mut Edge, build: impl FnOnce(&mut Builder)) {
+        self.block = Some(edge.block);
+        std::mem::swap(&mut self.path, &mut edge.path);
+        build(self);
+        std::mem::swap(&mut self.path, &mut edge.path);
+        self.block = None;
     }
 
     pub fn label(&mut self) -> Label {
@@ -144,15 +167,19 @@ impl Builder {
 
     /// Starts a loop with one integer variable, and returns that variable.
     pub fn start_loop(&mut self, initial: Value) -> (LoopLabel, Value) {
-        let Some(from) = self.block else { return (LoopLabel(None), initial) };
+        let label = LoopLabel { header: None, first_fresh: self.path.first_fresh };
+        let Some(from) = self.block else { return (label, initial) };
         let header = self.new_block(self.unit.graph.blocks[from].cold);
         self.jump(header, &[initial]);
         self.block = Some(header);
-        (LoopLabel(Some(header)), self.unit.graph.add_param(header, Type::Int))
+        (LoopLabel { header: Some(header), ..label }, self.unit.graph.add_param(header, Type::Int))
     }
 
     pub fn repeat(&mut self, label: LoopLabel, next: Value) {
-        if let LoopLabel(Some(header)) = label {
+        if self.is_reachable() && self.path.first_fresh != label.first_fresh {
+            self.misuse("objects may move in a loop inside one instruction");
+        }
+        if let Some(header) = label.header {
             self.jump(header, &[next]);
         }
     }
@@ -170,12 +197,15 @@ impl Builder {
             return Some(edge.values);
         }
 
+        self.reload_for_merge(&mut edges);
         let target =
             self.new_block(edges.iter().all(|edge| self.unit.graph.blocks[edge.block].cold));
         let mut args = vec![SmallVec::<[Value; 8]>::new(); edges.len()];
         let mut merged = merge_facts(&edges);
+        let first_fresh = merged.first_fresh;
         let mut merge_values = |builder: &mut Builder, pick: &dyn Fn(&Edge) -> Value| {
-            builder.common_form(edges.iter().map(pick)).unwrap_or_else(|| {
+            let common = builder.common_form(edges.iter().map(pick));
+            common.filter(|&form| !builder.is_stale(form, first_fresh)).unwrap_or_else(|| {
                 let ty = builder.common_type(edges.iter().map(pick));
                 edges.iter().zip(&mut args).for_each(|(edge, args)| args.push(pick(edge)));
                 builder.unit.graph.add_param(target, ty)
@@ -229,6 +259,7 @@ fn merge_facts(edges: &[Edge]) -> Path {
             let other = path.slot(index);
             slot.value = slot.value.and(other.value);
             slot.dirty = slot.value.is_some() && (slot.dirty || other.dirty);
+            slot.moved = slot.moved.zip(other.moved).map(|(kinds, others)| kinds | others);
         }
         merged.resume = match (merged.resume, path.resume) {
             _ if merged.resumed_at != path.resumed_at => Resume::Lost,
@@ -247,6 +278,7 @@ fn merge_facts(edges: &[Edge]) -> Path {
             .count();
         merged.caller_states.truncate(agreed);
         merged.needs_patchpoint |= path.needs_patchpoint;
+        merged.first_fresh = merged.first_fresh.max(path.first_fresh);
     }
     merged
 }

@@ -135,6 +135,7 @@ impl Builder {
 
     pub(super) fn load_as(&mut self, ty: Type, address: Value, access: Access) -> Value {
         let address = self.coerce(address, Operand::Int);
+        let access = self.access_despite_moves(ty, address, access);
         self.push(Node::new(Op::Load, ty, Imm::Access(access), &[address]))
     }
 
@@ -188,11 +189,17 @@ impl Builder {
         if callee.effects.intersects(Effects::SEE_FRAMES) {
             self.write_out();
         }
+        let callee = self.with_moves(callee);
         let result = self.push(Node::new(Op::Call, callee.result, Imm::Callee(callee), &operands));
+        if callee.effects.contains(Effects::COLLECT) {
+            self.leave_references_in_memory();
+        }
         if callee.effects.contains(Effects::RUN_GUEST) {
             self.path.note_visible_effect();
         }
-        self.path.needs_patchpoint |= callee.effects.contains(Effects::INVALIDATE);
+        // A collection invalidates the code that names an object that it frees.
+        self.path.needs_patchpoint |=
+            callee.effects.intersects(Effects::INVALIDATE | Effects::COLLECT);
         result
     }
 

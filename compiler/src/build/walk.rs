@@ -160,22 +160,28 @@ impl Builder {
         let is_carried =
             |&slot: &Slot| this.assigned.contains(slot) && !spec.flow.shared(header).contains(slot);
         let slots: Vec<Slot> = spec.flow.live(header).iter().filter(is_carried).collect();
-        let carried: Vec<usize> =
+        let mut carried: Vec<usize> =
             slots.iter().map(|slot| spec.base.index() + slot.index()).collect();
         if this.calls {
             // Once before the loop is cheaper than before each call in it.
             self.write_out_where(|index| !carried.contains(&index));
         }
+        // A collection in the loop changes any reference, in the callers' frames too.
+        let (assigned, mut references) = (carried.len(), self.slots_with_references());
+        references.retain(|index| !carried.contains(index));
+        carried.extend(references);
         let mut args = vec![self.path.base];
-        args.extend(slots.iter().map(|&slot| self.get(slot)));
+        args.extend(carried.iter().map(|&index| self.get_at(index)));
         let block = self.new_block(false);
         self.jump(block, &args);
 
         self.block = Some(block);
+        self.outdate_references();
         self.path.base = self.unit.graph.add_param(block, Type::Int);
-        for &index in &carried {
+        for (position, &index) in carried.iter().enumerate() {
             let param = self.unit.graph.add_param(block, Type::Guest(self.any_kind()));
-            self.path.set_slot(index, SlotState { value: Some(param), dirty: true });
+            let dirty = position < assigned || self.path.slot(index).dirty;
+            self.path.set_slot(index, SlotState::holding(param, dirty));
         }
         let in_memory = self.path.slots.iter().map(|slot| !slot.dirty).collect();
         let walk = &mut self.frame().walk;
@@ -190,12 +196,11 @@ impl Builder {
     }
 
     fn close_back_edge(&mut self, depth: usize) {
-        let base = self.frame().spec.base.index();
         let open = &self.frame().walk.open[depth];
         let (block, carried, in_memory) =
             (open.block, open.carried.clone(), open.in_memory.clone());
         let mut args = vec![self.path.base];
-        args.extend(carried.iter().map(|&index| self.get(Slot((index - base) as u32))));
+        args.extend(carried.iter().map(|&index| self.get_at(index)));
         self.write_out_where(|index| in_memory.get(index).is_none_or(|&expected| expected));
         self.jump(block, &args);
     }

@@ -1,6 +1,7 @@
 //! Builds, reads, verifies and optimizes units, without running them.
 
 mod builder;
+mod moves;
 mod passes;
 mod purity;
 mod rules;
