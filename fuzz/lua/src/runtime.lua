@@ -1,0 +1,150 @@
+-- What every generated program starts with.
+local concat, format, pack, sort = table.concat, string.format, table.pack, table.sort
+local isyieldable, resume, status, yield =
+  coroutine.isyieldable, coroutine.resume, coroutine.status, coroutine.yield
+local getinfo, getlocal, sethook, traceback =
+  debug.getinfo, debug.getlocal, debug.sethook, debug.traceback
+local standardmath = math
+
+-- Messages would name a function by whichever of its global names `next` finds first.
+for name in next, package.loaded do package.loaded[name] = nil end
+
+-- Iterations of the hot loop so far, what the program has seen, and how each round ended.
+local clock, log, rounds = 0, {}, {}
+
+-- Given any input, the program waits for a line after each round, so that compiles can finish.
+local rest = io.read() and function() io.write("resting\n"):flush() io.read() end or sethook
+
+-- Runs what is due. A vararg function is not inlined, so its callers are still compiled meanwhile.
+local schedule = {}
+local function poll(...)
+  local action = schedule[clock]
+  if action then
+    schedule[clock] = nil
+    action()
+  end
+end
+local polling = setmetatable({}, { __index = poll })
+
+local function pause(value) return isyieldable() and yield(value) or value end
+
+local function class(members)
+  rawset(members, "__index", members)
+  return members
+end
+
+local function closing(handler) return setmetatable({}, { __close = handler }) end
+
+local function operators(number, integer, test)
+  return {
+    __add = number, __sub = number, __mul = number, __div = number, __mod = number, __pow = number,
+    __idiv = number, __unm = number, __call = number, __band = integer, __bor = integer,
+    __bxor = integer, __shl = integer, __shr = integer, __bnot = integer, __len = integer,
+    __concat = integer, __eq = test, __lt = test, __le = test,
+    __tostring = function() return "box" end,
+  }
+end
+
+-- Wraps a function so that its calls are counted, or unwraps it.
+local originals, wrappedcalls = {}, 0
+local function toggled(original)
+  if originals[original] then return originals[original] end
+  local function wrapper(...)
+    wrappedcalls = wrappedcalls + 1
+    return original(...)
+  end
+  originals[wrapper] = original
+  return wrapper
+end
+
+local function describe(level)
+  local frame = getinfo(level + 1, "nlt")
+  return frame and format("%s %s %d %s", frame.namewhat, frame.name, frame.currentline, frame.istailcall)
+end
+
+-- Leaves out what may differ: temporaries, tables, which may be weak, and the progress of a loop over
+-- string keys, whose variables start with an underscore.
+local function locals(level)
+  local found = {}
+  for index = 1, getinfo(level + 1, "l") and 60 or 0 do
+    local name, value = getlocal(level + 1, index)
+    if not name or name == "(temporary)" or name == "(C temporary)" then break end
+    local varies = type(value) == "table" or name:find("^_") or name == "(for state)" and type(value) == "string"
+    found[#found + 1] = name
+    found[#found + 1] = not varies and value or false
+  end
+  return found
+end
+
+local function setlocal(wanted, value)
+  for level = 2, 8 do
+    for index = 1, getinfo(level, "l") and 60 or 0 do
+      local name = getlocal(level, index)
+      if name == wanted then return (debug.setlocal(level, index, value)) end
+      if not name then break end
+    end
+  end
+end
+
+local function findupvalue(closure, wanted)
+  for index = 1, type(closure) == "function" and getinfo(closure, "u").nups or 0 do
+    if debug.getupvalue(closure, index) == wanted then return index end
+  end
+end
+
+local function setupvalue(closure, name, value)
+  local index = findupvalue(closure, name)
+  if index then debug.setupvalue(closure, index, value) end
+end
+
+local function upvaluejoin(closure, name, donor)
+  local index = findupvalue(closure, name)
+  if index then debug.upvaluejoin(closure, index, donor, 1) end
+end
+
+-- The first object to get a finalizer is the last to be finalized.
+local finalized = 0
+sentinel = setmetatable({}, { __gc = function() io.write("finalized ", finalized, "\n") end })
+local Finalized = { __gc = function(object) finalized = finalized + object.weight end }
+
+-- A finalizer swaps these, which breaks compiled code at any time and changes no result.
+local twin, othertwin = function(x) return x end, function(x) return x end
+local Swapping = { __gc = function() twin, othertwin = othertwin, twin end }
+
+local cache, ephemerons = setmetatable({}, { __mode = "v" }), setmetatable({}, { __mode = "k" })
+
+-- Prints what the program has seen. Objects are numbered as they are met.
+local function report(...)
+  -- A hook keeps this from being compiled.
+  sethook(type, "", 1 << 30)
+  local numbers, count = {}, 0
+  local function show(value)
+    local kind = type(value)
+    if kind == "number" then return value ~= value and "nan" or format("%q", value) end
+    if kind == "string" then return format("%q", value) end
+    if kind == "nil" or kind == "boolean" then return tostring(value) end
+    if numbers[value] then return numbers[value] end
+    count = count + 1
+    numbers[value] = kind .. count
+    if kind ~= "table" then return numbers[value] end
+    local names, others, entries = {}, {}, {}
+    for key in next, value do
+      local keys = type(key) == "string" and names or others
+      keys[#keys + 1] = key
+    end
+    -- Where a table has string keys, its layout differs from run to run.
+    if names[1] then sort(names) sort(others) else entries[1] = "#" .. rawlen(value) end
+    for _, keys in next, { others, names } do
+      for _, key in next, keys do entries[#entries + 1] = key .. "=" .. show(rawget(value, key)) end
+    end
+    return numbers[value] .. "{" .. concat(entries, " ") .. "}"
+  end
+  local lines, finished = { show(pack(...)), clock, wrappedcalls }, 0
+  for _, results in next, rounds do
+    finished = finished + (results[1] and 1 or 0)
+    lines[#lines + 1] = show(results)
+  end
+  for index = 1, #log do lines[#lines + 1] = show(log[index]) end
+  io.write("rounds ", finished, " of ", #rounds, "\n", concat(lines, "\n"), "\n")
+end
+
