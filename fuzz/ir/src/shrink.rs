@@ -11,8 +11,9 @@ use jitd_compiler::verify;
 /// Makes the change with this number, if there are so many.
 type Edit = fn(&mut Case, usize) -> Option<()>;
 
-const EDITS: [Edit; 8] = [
+const EDITS: [Edit; 9] = [
     drop_run,
+    return_early,
     decide_branch,
     drop_node,
     drop_param,
@@ -69,6 +70,23 @@ fn decide_branch(case: &mut Case, index: usize) -> Option<()> {
     let branch = graph.placed().filter(|&value| graph[value].op == Op::Branch).nth(index / 2)?;
     let Imm::Targets(targets) = graph[branch].imm else { return None };
     graph[branch] = Node::new(Op::Jump, Type::Void, Imm::Target(targets[index % 2]), &[]);
+    drop_unreached_blocks(graph);
+    Some(())
+}
+
+/// Returns an integer as soon as it is made.
+fn return_early(case: &mut Case, index: usize) -> Option<()> {
+    let graph = &mut case.unit.graph;
+    let result = graph.placed().filter(|&value| graph[value].ty == Type::Int).nth(index)?;
+    let block = *graph.layout.iter().find(|&&it| graph.blocks[it].nodes.contains(&result))?;
+    let nodes = &mut graph.blocks[block].nodes;
+    nodes.truncate(nodes.iter().position(|&value| value == result)? + 1);
+    graph.append(block, Node::plain(Op::Return, &[result]));
+    drop_unreached_blocks(graph);
+    Some(())
+}
+
+fn drop_unreached_blocks(graph: &mut Graph) {
     let mut reached = EntitySet::new();
     reached.insert(graph.layout[0]);
     for &block in &graph.layout {
@@ -77,7 +95,6 @@ fn decide_branch(case: &mut Case, index: usize) -> Option<()> {
         }
     }
     graph.layout.retain(|&block| reached.contains(block));
-    Some(())
 }
 
 fn replace_uses(graph: &mut Graph, old: Value, new: Value) {

@@ -47,6 +47,7 @@ impl Generator {
     fn a_few_statements(&mut self, most: u32) {
         let count = self.rng.u32(..=most);
         self.statements(count);
+        self.disturb_watched();
     }
 
     /// Passes `first`, then whatever fits. On a back edge that is often a parameter of the same

@@ -11,6 +11,8 @@ pub(super) struct Place {
     address: Value,
     access: Access,
     is_slot: bool,
+    /// Where in memory it is, unless an index moves it on.
+    target: i64,
 }
 
 impl Generator {
@@ -39,7 +41,7 @@ impl Generator {
             address = self.indexed(address, stride);
         }
         let access = Access { class, key, width: Width::U64, offset: (target - at) as i32 };
-        let place = Place { address, access, is_slot };
+        let place = Place { address, access, is_slot, target };
         self.scope.places.push(place);
         place
     }
@@ -85,8 +87,12 @@ impl Generator {
     }
 
     /// The result is not offered, so it can have just one use.
-    pub(super) fn load_of(&mut self, mut ty: Type) -> Value {
+    pub(super) fn load_of(&mut self, ty: Type) -> Value {
         let place = self.place(ty.is_guest());
+        self.load_from(place, ty)
+    }
+
+    fn load_from(&mut self, place: Place, mut ty: Type) -> Value {
         if ty.is_guest() && place.access.class == FIXED {
             ty = Type::Guest(self.declared.fixed_kinds);
         }
@@ -107,11 +113,61 @@ impl Generator {
     pub(super) fn store(&mut self) {
         let ty = self.storable_type();
         let (value, place) = (self.value(ty), self.place(ty.is_guest()));
-        let access = self.access(place, ty);
+        self.store_to(place, value);
+    }
+
+    fn store_to(&mut self, place: Place, value: Value) {
+        let access = self.access(place, self.ty(value));
         if access.class != FIXED {
             self.add(Op::Store, Type::Void, Imm::Access(access), &[place.address, value]);
             self.scope.resumable.take_if(|_| access.class != AliasClass::FRAME);
         }
+    }
+
+    /// Loads a place before and after a construct that may write it, and stores the second result.
+    /// Chance alone would rarely line up all that a wrongly forwarded load needs.
+    pub(super) fn reload(&mut self) {
+        let ty = self.storable_type();
+        let place = self.place(ty.is_guest());
+        if self.rng.bool() {
+            let before = self.load_from(place, ty);
+            self.offer(before);
+        } else {
+            let value = self.value(ty);
+            self.store_to(place, value);
+        }
+        let outer = self.watched.replace((place, ty));
+        self.any(&[Generator::if_else, Generator::counted_loop, Generator::breakable])(self);
+        self.watched = outer;
+        self.show_content(place, ty);
+    }
+
+    fn show_content(&mut self, place: Place, ty: Type) {
+        let (content, elsewhere) = (self.load_from(place, ty), self.place(ty.is_guest()));
+        self.store_to(elsewhere, content);
+        self.offer(content);
+    }
+
+    /// Now and then reads the place that a reload watches, or writes it by another address.
+    pub(super) fn disturb_watched(&mut self) {
+        let Some((place, ty)) = self.watched else { return };
+        match self.rng.u8(..8) {
+            0 | 1 => {
+                let (value, (address, at)) = (self.value(ty), self.base(place.target));
+                let key = self.key_of(place.target as usize).filter(|_| self.rng.bool());
+                let access = Access { offset: (place.target - at) as i32, key, ..place.access };
+                self.store_to(Place { address, access, ..place }, value);
+            }
+            2 => self.call(),
+            3 => self.show_content(place, ty),
+            _ => {}
+        }
+    }
+
+    /// None for a word that lies across two halves of an area.
+    fn key_of(&self, offset: usize) -> Option<Symbol> {
+        let half = |offset| offset % AREA_SIZE / (AREA_SIZE / 2);
+        (half(offset) == half(offset + 7)).then_some(self.declared.keys[half(offset)])
     }
 
     /// Loads the words of a slot one by one, and makes a value of them.

@@ -35,6 +35,7 @@ const RECIPES: &[(u32, Recipe)] = &[
     (1, Generator::pack),
     (12, Generator::load),
     (10, Generator::store),
+    (3, Generator::reload),
     (1, Generator::raise_pressure),
     (6, Generator::call),
     (1, Generator::commit),
@@ -80,17 +81,19 @@ struct Generator {
     /// The constructs around the current place, innermost last.
     labels: Vec<control::Label>,
     loops: Vec<control::Loop>,
+    /// The place that will be loaded again after the current construct, and as what.
+    watched: Option<(memory::Place, Type)>,
 }
 
 pub fn generate(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
     let (declared, mut unit) = declarations::declare(&mut rng);
     let weights = RECIPES.iter().map(|(weight, _)| weight * [0, 1, 1, 3][rng.usize(..4)]).collect();
-    let budget = if rng.u8(..64) == 0 { rng.u32(40..150) } else { rng.u32(2..24) };
+    let budget = if rng.u8(..64) == 0 { rng.u32(40..150) } else { rng.u32(2..20) };
     let block = unit.graph.blocks.push(BlockData::default());
-    let (scope, labels, loops) = Default::default();
+    let (scope, labels, loops, watched) = Default::default();
     let mut generator =
-        Generator { rng, declared, unit, weights, budget, block, scope, labels, loops };
+        Generator { rng, declared, unit, weights, budget, block, scope, labels, loops, watched };
     generator.start(block);
     let argument = generator.unit.graph.add_param(block, Type::Int);
     generator.offer(argument);

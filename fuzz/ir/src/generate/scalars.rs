@@ -91,7 +91,12 @@ impl Generator {
                 break op;
             }
         };
+        // Neighbouring constants are where a fold is most likely to be off by one.
+        let near = self.one_in(8).then(|| constants::int(&mut self.rng));
         let operands = op.operands().iter().enumerate().map(|(index, operand)| match operand {
+            Operand::Int if let Some(near) = near => {
+                self.unit.graph.int(near.wrapping_add(self.rng.i64(0..2)))
+            }
             Operand::Int if index > 0 && self.one_in(3) => self.int_constant(),
             Operand::Int if self.one_in(8) => self.load_of(Type::Int),
             Operand::Float if self.one_in(8) => self.load_of(Type::Float),

@@ -14,7 +14,7 @@ use std::process::{Command, Output, Stdio};
 pub fn ending(output: &Output) -> String {
     let said = String::from_utf8_lossy(&output.stderr);
     match output.status.signal() {
-        Some(libc::SIGALRM) => format!("{said}the compiler or its code hangs"),
+        Some(libc::SIGPROF) => format!("{said}the compiler or its code hangs"),
         Some(_) => format!("{said}the process died of {}", output.status),
         None => said.trim().into(),
     }

@@ -7,14 +7,20 @@ use std::process::ExitCode;
 
 /// One unit in so many is also interpreted and printed after each pass.
 const FOLLOW_EVERY: u64 = 64;
-const SECONDS_FOR_A_UNIT: u32 = 20;
+/// Of processor time, so a busy machine makes no difference.
+const SECONDS_FOR_A_UNIT: usize = 2;
+/// A file gets one more second for each so many bytes.
+const BYTES_IN_A_SECOND: usize = 20_000;
 /// The status for a case that is invalid or undefined, as opposed to one that shows a fault.
 pub const BAD_CASE: u8 = 3;
 
-/// Has `SIGALRM` end the process if the next unit hangs.
-fn set_deadline() {
-    // SAFETY: `alarm` touches no memory.
-    unsafe { libc::alarm(SECONDS_FOR_A_UNIT) };
+/// Has `SIGPROF` end the process if the next unit hangs.
+fn set_deadline(seconds: usize) {
+    let [it_value, it_interval] =
+        [seconds, 0].map(|it| libc::timeval { tv_sec: it as i64, tv_usec: 0 });
+    let timer = libc::itimerval { it_value, it_interval };
+    // SAFETY: the call only reads `timer`.
+    unsafe { libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut()) };
 }
 
 fn status(outcome: Result<(), Failure>) -> ExitCode {
@@ -26,7 +32,7 @@ fn status(outcome: Result<(), Failure>) -> ExitCode {
 }
 
 pub fn replay(text: &str) -> ExitCode {
-    set_deadline();
+    set_deadline(SECONDS_FOR_A_UNIT + text.len() / BYTES_IN_A_SECOND);
     status(examine(text, &mut Coverage::default()))
 }
 
@@ -49,7 +55,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let attempt = if options.mutate { try_mutant } else { try_generated };
     for seed in options.seeds() {
         println!("{seed}");
-        set_deadline();
+        set_deadline(SECONDS_FOR_A_UNIT);
         if let Err(failure) = attempt(seed, &mut coverage) {
             return Ok(status(Err(failure)));
         }
