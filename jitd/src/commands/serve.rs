@@ -44,8 +44,11 @@ fn filter(level: LogLevel) -> LevelFilter {
 
 fn start_logging(config: &Config) -> LevelHandle {
     let (level, handle) = reload::Layer::new(filter(config.log_level));
-    let lines =
-        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = fmt::layer()
+        .with_ansi(false)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let lines = match config.log_format {
         LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
