@@ -5,7 +5,7 @@ use crate::budget::Budget;
 use crate::link::Link;
 use crate::log::{Log, warn};
 use crate::stats::Counters;
-use crate::{Options, Stats, fork};
+use crate::{Options, Stats, fork, panics};
 use jitd_compiler::Unit;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
@@ -70,6 +70,7 @@ impl Agent {
         refusal.inspect(|error| {
             agent.log(|| format!("no counter page to share with a daemon: {error}"))
         });
+        panics::install_hook();
         fork::register(&agent);
         agent.link().inspect(|link| link.start(&agent));
         agent

@@ -23,6 +23,8 @@ pub(crate) struct Installed {
     pub entry: Entry,
     pub patchpoints: Vec<Patchpoint>,
     pub exits: Vec<output::Exit>,
+    /// How often each exit was taken for a failed speculation.
+    pub failures: Box<[AtomicU32]>,
     /// The address of each symbol.
     pub bindings: Vec<usize>,
     pub _share: Share,

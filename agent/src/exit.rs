@@ -1,17 +1,22 @@
 //! Deoptimization: decodes an exit's table into frames of values, and learns from the failure.
+//!
+//! An exit can be the answer to a lack of memory. So what it needs is allocated at install, and what
+//! it can do without is allocated fallibly. Only a line for the log is not.
 
 use crate::body::Installed;
+use crate::fallible_text::try_clipped;
 use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
+use crate::link::{Link, SiteId};
 use crate::policy::{Loss, exits_to_discard};
 use crate::trampolines::Machine;
 use crate::vm::Compiled;
 use crate::{Agent, Function, Vm};
 use jitd_compiler::output::{self, Location, Recipe};
-use jitd_proto::clipped;
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Site;
 use std::cell::{Cell, RefCell};
+use std::fmt::{self, Display};
 use std::sync::atomic::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +127,7 @@ impl Exit<'_> {
     }
 
     /// For a kind guard: what passes it, and what came.
-    fn expected_and_seen(&self) -> Option<(String, String)> {
+    fn expected_and_seen(&self) -> Option<(impl Display, &str)> {
         let name = |kind| &*self.model.info(kind).name;
         let (expected, seen) = (self.table.guilty?.0, self.guilty_kind()?);
         let others = self.model.all() - expected;
@@ -131,10 +136,12 @@ impl Exit<'_> {
         } else {
             ("", expected)
         };
-        Some((
-            format!("{prefix}{}", listed.iter().map(name).collect::<Vec<_>>().join(" or ")),
-            name(seen).into(),
-        ))
+        let expected = fmt::from_fn(move |f| {
+            let separators = std::iter::once(prefix).chain(std::iter::repeat(" or "));
+            let mut parts = separators.zip(listed.iter());
+            parts.try_for_each(|(separator, kind)| write!(f, "{separator}{}", name(kind)))
+        });
+        Some((expected, name(seen)))
     }
 
     fn describe(&self) -> String {
@@ -150,15 +157,14 @@ impl Exit<'_> {
         )
     }
 
-    fn site(&self) -> Site {
-        let ((function, pc), (expected, seen)) =
-            (self.blame(), self.expected_and_seen().unwrap_or_default());
-        Site {
-            place: function.place(Some(pc)),
-            reason: self.reason().to_string(),
-            expected: clipped(&expected),
-            seen: clipped(&seen),
-        }
+    fn site(&self) -> Option<Site> {
+        let (function, pc) = self.blame();
+        let (expected, seen) = match self.expected_and_seen() {
+            Some((expected, seen)) => (try_clipped(expected)?, try_clipped(seen)?),
+            None => Default::default(),
+        };
+        let (place, reason) = (function.place(Some(pc))?, try_clipped(self.reason())?);
+        Some(Site { place, reason, expected, seen })
     }
 }
 
@@ -208,27 +214,30 @@ fn count_deopt(agent: &Agent, exit: &Exit, index: usize) {
     agent.counters().add_deopt(exit.reason());
     let Some(link) = agent.link() else { return };
     exit.compiled.body.count(|counts| &counts.deopts, 1);
-    let mut sites = exit.compiled.sites.borrow_mut();
-    match sites.entry((index, exit.guilty_kind())).or_insert_with(|| link.ledger.site(exit.site()))
-    {
-        Some(count) => _ = count.fetch_add(1, Ordering::Relaxed),
+    match find_site(link, exit, index) {
+        Some(site) => link.ledger.count(site),
         None => agent.counters().add(Counter::DroppedEvents, 1),
     }
 }
 
+fn find_site(link: &Link, exit: &Exit, index: usize) -> Option<SiteId> {
+    let (mut sites, key) = (exit.compiled.sites.borrow_mut(), (index, exit.guilty_kind()));
+    if let Some(&known) = sites.get(&key) {
+        return known;
+    }
+    sites.try_reserve(1).ok()?;
+    *sites.entry(key).or_insert(link.ledger.site(exit.site()?).ok()?)
+}
+
 fn count_failure(vm: &Vm, exit: &Exit, index: usize) {
-    let counts = exit
-        .compiled
-        .exit_counts
-        .get_or_init(|| vec![Cell::new(0); exit.installed.exits.len()].into());
-    counts[index].set(counts[index].get().saturating_add(1));
+    let counter = &exit.installed.failures[index];
+    let failures = counter.load(Ordering::Relaxed).saturating_add(1);
+    counter.store(failures, Ordering::Relaxed);
     let (function, pc) = exit.blame();
     let is_first_visit =
         exit.reason() == Reason::Unreached && function.failures(pc, Reason::Unreached) == 0;
     let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };
-    if counts[index].get() >= exits_to_discard(vm.agent().options())
-        && vm.discard(exit.compiled, loss)
-    {
+    if failures >= exits_to_discard(vm.agent().options()) && vm.discard(exit.compiled, loss) {
         function.record_failure(pc, exit.reason());
     }
 }

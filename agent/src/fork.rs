@@ -52,20 +52,17 @@ pub(crate) fn install_handlers() {
 
 extern "C" fn prepare() {
     let list = list();
-    let stop_link = |agent: Agent| (agent.link().is_some_and(|link| link.stop_thread()), agent);
-    let agents: Vec<(Agent, bool)> = list
-        .iter()
-        .filter_map(WeakAgent::upgrade)
-        .map(stop_link)
-        .map(|(had, agent)| (agent, had))
-        .collect();
-    let pool = pool::stop();
-    let link_guards = agents.iter().filter_map(|(agent, _)| agent.link()).map(|link| {
+    let mut link_guards: Vec<Box<dyn Any>> = Vec::new();
+    let stop_link = |agent: Agent| {
+        let Some(link) = agent.link() else { return (agent, false) };
         // SAFETY: `agents` keeps the link alive, and both handlers drop the guards before that.
         let link = unsafe { &*std::ptr::from_ref(link) };
-        Box::new(link.hold()) as Box<dyn Any>
-    });
-    let link_guards = link_guards.collect();
+        let (had_thread, stopped) = link.stop_thread();
+        link_guards.push(Box::new((stopped, link.hold())));
+        (agent, had_thread)
+    };
+    let agents: Vec<_> = list.iter().filter_map(WeakAgent::upgrade).map(stop_link).collect();
+    let pool = pool::stop();
     let gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
     agents.iter().for_each(|(agent, _)| agent.counters().prepare_to_fork());
     FORKING.set(Some(Forking {

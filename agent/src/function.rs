@@ -1,9 +1,9 @@
 //! The agent's record of a guest function that has become warm.
 
 use crate::SiteProfile;
+use crate::fallible_text::try_clipped;
 use crate::ir::{Pc, Reason};
 use crate::policy::EntryPoint;
-use jitd_proto::clipped;
 use jitd_proto::message::Place;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -65,22 +65,26 @@ impl Function {
         self.0.failures.borrow().get(&(pc, reason)).copied().unwrap_or(0)
     }
 
+    /// Without memory, the failure is forgotten; the entry's setbacks still end the recompiles.
     pub(crate) fn record_failure(&self, pc: Pc, reason: Reason) {
-        *self.0.failures.borrow_mut().entry((pc, reason)).or_default() += 1;
+        let mut failures = self.0.failures.borrow_mut();
+        if failures.try_reserve(1).is_ok() {
+            *failures.entry((pc, reason)).or_default() += 1;
+        }
     }
 
     fn line_of(&self, pc: Pc) -> u32 {
         self.0.info.lines.get(pc as usize).copied().unwrap_or(self.0.info.line)
     }
 
-    /// Where an instruction is, or with none, the function itself.
-    pub(crate) fn place(&self, pc: Option<Pc>) -> Place {
+    /// Where an instruction is, or with none, the function itself. Gives none without memory.
+    pub(crate) fn place(&self, pc: Option<Pc>) -> Option<Place> {
         let FunctionInfo { name, file, line, .. } = &self.0.info;
-        Place {
-            function: clipped(name),
-            file: clipped(file),
+        Some(Place {
+            function: try_clipped(name)?,
+            file: try_clipped(file)?,
             line: pc.map_or(*line, |pc| self.line_of(pc)),
-        }
+        })
     }
 
     /// Like `area shapes.lua:14`.

@@ -3,13 +3,13 @@
 use crate::body::{Body, Installed};
 use crate::budget::Share;
 use crate::lifecycle::Failure;
-use crate::{Agent, Entry, code_memory, fork, trampolines};
+use crate::{Agent, Entry, code_memory, fork, panics, trampolines};
 use jitd_compiler::output::{Code, Relocation};
 use jitd_compiler::{Compiler, CpuFeatures, Phase, Settings, Unit};
 use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
 pub(crate) struct Job {
@@ -43,17 +43,20 @@ impl Job {
         let cpu = CpuFeatures { sse41: is_x86_feature_detected!("sse4.1") };
         let settings =
             Settings { cpu, verify: agent.options().verify, skipped: agent.options().skipped };
-        let mut code = match catch_unwind(AssertUnwindSafe(|| {
-            compiler.compile_in_phases(unit, settings, &mut ended)
-        })) {
+        let compile = || {
+            // The encoder makes its tables at their first use, under a lock that a child would inherit.
+            let _no_fork = fork::hold_off();
+            let code = compiler.compile_in_phases(unit, settings, &mut ended);
+            code.map(|code| relocated(code, &bindings, owner))
+        };
+        let code = match panics::contain(compile) {
             Ok(Ok(code)) => code,
             Ok(Err(error)) => return body.fail(&agent, error),
-            Err(_) => {
+            Err(panic) => {
                 *compiler = Compiler::default();
-                return body.fail(&agent, "the compiler panicked");
+                return body.fail(&agent, format!("the compiler {panic}"));
             }
         };
-        relocate(&mut code, &bindings, owner);
 
         let _no_fork = fork::hold_off();
         body.lifecycle.finish(|| {
@@ -89,14 +92,16 @@ fn install(
     let placed = code_memory::place(&bytes)
         .map_err(|error| body.report_failure(agent, format!("no memory for code: {error}")))?;
     let entry = Entry::at(placed.address + entry.bytes());
-    let installed = Installed { placed, entry, patchpoints, exits, bindings, _share: share };
+    let failures = exits.iter().map(|_| AtomicU32::new(0)).collect();
+    let installed =
+        Installed { placed, entry, patchpoints, exits, failures, bindings, _share: share };
     if agent.is_on(Switches::PERF_MAP) {
         installed.add_to_perf_map(&body.name);
     }
     Ok(installed)
 }
 
-fn relocate(code: &mut Code, bindings: &[usize], owner: usize) {
+fn relocated(mut code: Code, bindings: &[usize], owner: usize) -> Code {
     for &(at, relocation) in &code.relocations {
         let address = match relocation {
             Relocation::Symbol(symbol) => bindings[symbol.as_u32() as usize],
@@ -105,4 +110,5 @@ fn relocate(code: &mut Code, bindings: &[usize], owner: usize) {
         };
         code.bytes[at.bytes()..][..8].copy_from_slice(&address.to_le_bytes());
     }
+    code
 }

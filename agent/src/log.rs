@@ -3,13 +3,25 @@
 use crate::options::{Destination, expand_pid};
 use crate::quiet_stderr::QuietStderr;
 use jitd_proto::printable;
+use rustix::io::retry_on_intr;
+use rustix::stdio::stderr;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Once;
 
 pub(crate) fn warn(problem: impl Display) {
+    to_stderr(&format!("JITD: {}\n", printable(problem)));
+}
+
+/// Passes by the standard library's lock, which a forked child could find held for ever.
+pub(crate) fn to_stderr(text: &str) {
+    let mut rest = text.as_bytes();
     // There is nowhere left to report that stderr is closed.
-    let _ = io::stderr().write_all(format!("JITD: {}\n", printable(problem)).as_bytes());
+    while !rest.is_empty()
+        && let Ok(written @ 1..) = retry_on_intr(|| rustix::io::write(stderr(), rest))
+    {
+        rest = &rest[written..];
+    }
 }
 
 pub(crate) struct Log {
@@ -28,10 +40,7 @@ impl Log {
         let line = format!("jitd: {}\n", printable(event));
         let path = match &self.destination {
             Some(Destination::File(path)) => path,
-            Some(Destination::Stderr) => {
-                let _ = io::stderr().write_all(line.as_bytes());
-                return;
-            }
+            Some(Destination::Stderr) => return to_stderr(&line),
             None => return self.stderr.offer(&line),
         };
         // Opened for each line, so that the host never meets our descriptor and a forked child

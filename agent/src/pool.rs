@@ -27,10 +27,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Makes sure that a thread will take the next job, with at most `limit` of them.
 pub(crate) fn start(limit: usize) -> io::Result<()> {
+    // The lock also keeps a fork away from the first call of the test, which registers the process.
+    let mut workers = lock(&WORKERS);
     if !crate::code_memory::can_publish_across_threads() {
         return Err(io::Error::other("membarrier was refused"));
     }
-    let mut workers = lock(&WORKERS);
     WAS_STOPPED.store(false, Ordering::Relaxed);
     if workers.len() < limit && lock(&QUEUE).idle_workers == 0 {
         match crate::threads::spawn("jitd-compile", work) {

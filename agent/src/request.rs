@@ -6,7 +6,7 @@ use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Unit, Value};
 use crate::job::Job;
 use crate::policy::FAILURES_TO_GIVE_UP;
 use crate::vm::Compiled;
-use crate::{Assumption, Function, Vm, pool};
+use crate::{Assumption, Function, Vm, panics, pool};
 use jitd_compiler::Compiler;
 use jitd_compiler::skipped::INLINE;
 use jitd_proto::counters::{Counter, Timing};
@@ -14,7 +14,6 @@ use jitd_proto::message::Switches;
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -140,8 +139,8 @@ impl Vm {
             let problem = format!("the function has more than {MAX_INSTRUCTIONS} instructions");
             return compiled.body.fail(agent, problem);
         }
-        if catch_unwind(AssertUnwindSafe(|| translate(&mut request))).is_err() {
-            return compiled.body.fail(agent, "the host panicked");
+        if let Err(panic) = panics::contain(|| translate(&mut request)) {
+            return compiled.body.fail(agent, format!("the host {panic}"));
         }
         let unit = match request.ready_made.map_or_else(|| request.builder.finish(), Ok) {
             Ok(unit) => unit,
@@ -182,7 +181,7 @@ impl Vm {
             .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
         self.agent().link().inspect(|link| link.wake(self.agent()));
         let counts = self.agent().link().and_then(|link| {
-            let counts = link.ledger.function(function.place(None));
+            let counts = function.place(None).and_then(|place| link.ledger.function(place));
             self.agent().counters().add(Counter::DroppedEvents, counts.is_none().into());
             counts
         });

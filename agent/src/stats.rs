@@ -5,7 +5,6 @@ use crate::ir::Reason;
 use crate::options::{Destination, expand_pid};
 use jitd_proto::counters::{Counter, Gauge, Snapshot, Timing, deopt_slot};
 use jitd_proto::page::Page;
-use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -111,8 +110,7 @@ stats! {
 impl Stats {
     pub(crate) fn report(&self, destination: &Destination) {
         let Destination::File(path) = destination else {
-            let _ = std::io::stderr().write_all(self.to_string().as_bytes());
-            return;
+            return crate::log::to_stderr(&self.to_string());
         };
         let path = expand_pid(path);
         let json = serde_json::to_string_pretty(self).map_err(std::io::Error::from);

@@ -3,12 +3,12 @@
 use crate::body::Body;
 use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Schema};
-use crate::link::SiteCount;
+use crate::link::SiteId;
 use crate::policy::Churn;
 use crate::reclaim::{self, Units};
 use crate::{Agent, Assumption, Entry, Exit, Function, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ pub(crate) struct State {
 }
 
 /// Where the ledger counts each exit, by its index and the kind that it saw.
-type SiteCounts = FxHashMap<(usize, Option<Kind>), Option<Arc<SiteCount>>>;
+type SiteCounts = FxHashMap<(usize, Option<Kind>), Option<SiteId>>;
 
 /// The part of a unit's record that only its VM touches. Exit stubs pass its address.
 pub(crate) struct Compiled {
@@ -48,7 +48,6 @@ pub(crate) struct Compiled {
     pub pc: Pc,
     /// Indexed by `FunctionRef`.
     pub functions: RefCell<Vec<Function>>,
-    pub exit_counts: OnceCell<Box<[Cell<u32>]>>,
     pub sites: RefCell<SiteCounts>,
     pub invalidation_countdown: Cell<i64>,
     pub assumed: RefCell<FxHashSet<Assumption>>,
@@ -97,7 +96,6 @@ impl Vm {
             function: function.clone(),
             pc,
             functions: Default::default(),
-            exit_counts: Default::default(),
             sites: Default::default(),
             invalidation_countdown: Default::default(),
             assumed: Default::default(),

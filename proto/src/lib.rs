@@ -10,7 +10,7 @@ mod text;
 
 pub use frame::{DecodeError, Decoder, MAX_PAYLOAD};
 pub use message::Message;
-pub use text::{MAX_NAME, clipped, printable, user_name};
+pub use text::{MAX_NAME, clip, clipped, printable, user_name};
 
 use std::path::PathBuf;
 

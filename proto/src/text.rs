@@ -1,6 +1,6 @@
 //! Names that come from users.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 /// The most bytes in a name that a message carries.
 pub const MAX_NAME: usize = 256;
@@ -10,11 +10,22 @@ pub fn clipped(name: &str) -> String {
     clipped_to(name, MAX_NAME)
 }
 
+/// [`clipped`], for a caller that does its own allocating.
+pub fn clip(name: &str) -> impl Display {
+    clip_to(name, MAX_NAME)
+}
+
 pub(crate) fn clipped_to(name: &str, bytes: usize) -> String {
-    if name.len() <= bytes {
-        return name.into();
-    }
-    format!("…{}", &name[name.ceil_char_boundary(name.len() - bytes + '…'.len_utf8())..])
+    clip_to(name, bytes).to_string()
+}
+
+fn clip_to(name: &str, bytes: usize) -> impl Display {
+    fmt::from_fn(move |f| {
+        if name.len() <= bytes {
+            return f.write_str(name);
+        }
+        write!(f, "…{}", &name[name.ceil_char_boundary(name.len() - bytes + '…'.len_utf8())..])
+    })
 }
 
 /// Escapes what would break a line, drive a terminal or reorder the text around it.

@@ -26,15 +26,16 @@ static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
 static HAS_BARRIER: LazyLock<bool> =
     LazyLock::new(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok());
 
-/// Whether code that one thread writes can safely be run by another.
+/// Whether code that one thread writes can safely be run by another. A program can enter a sandbox
+/// at any time, so this asks anew.
 pub(crate) fn can_publish_across_threads() -> bool {
-    *HAS_BARRIER
+    *HAS_BARRIER && membarrier(MembarrierCommand::PrivateExpeditedSyncCore).is_ok()
 }
 
 /// Returns once every core will fetch the code as it now is.
 fn synchronize_cores() {
     if *HAS_BARRIER {
-        // This cannot fail after registering.
+        // If a sandbox refuses it, each VM compiles on its own thread from then on.
         let _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
     }
 }

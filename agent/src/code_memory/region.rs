@@ -76,14 +76,14 @@ impl Region {
             unsafe { mm::madvise(self.writable.start, self.writable.length, Advice::LinuxRemove) };
     }
 
-    /// Puts the pages of `copy`, which has the same code, at this region's addresses.
-    pub fn replace_pages(&mut self, copy: Region) -> io::Result<()> {
-        for (from, to) in [(copy.executable, &self.executable), (copy.writable, &self.writable)] {
-            let flags = MremapFlags::MAYMOVE;
-            // SAFETY: both mappings are ours, and the code at these addresses stays the same.
-            unsafe { mm::mremap_fixed(from.start, from.length, to.length, flags, to.start)? };
-            std::mem::forget(from);
-        }
+    /// Puts the pages of `copy`, which has the same code, where this region's code runs. That is one
+    /// step, so the two views never show different pages.
+    pub fn replace_pages(&mut self, Region { executable, writable }: Region) -> io::Result<()> {
+        let (View { start, length }, flags) = (&executable, MremapFlags::MAYMOVE);
+        // SAFETY: both mappings are ours, and the code at these addresses stays the same.
+        unsafe { mm::mremap_fixed(*start, *length, *length, flags, self.executable.start)? };
+        std::mem::forget(executable);
+        self.writable = writable;
         Ok(())
     }
 }

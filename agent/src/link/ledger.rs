@@ -7,9 +7,10 @@ use super::lock;
 use jitd_proto::Message;
 use jitd_proto::message::{FunctionReport, Place, Site, SiteReport};
 use rustc_hash::FxHashMap;
+use std::collections::TryReserveError;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// The most functions, and the most sites. Events at others are counted as dropped.
 const MAX_ENTRIES: usize = 4096;
@@ -35,11 +36,11 @@ impl FunctionCounts {
     }
 }
 
-pub(crate) type SiteCount = AtomicU64;
+#[derive(Clone, Copy)]
+pub(crate) struct SiteId(usize);
 
-#[derive(Default)]
 struct Entry<T> {
-    counts: Arc<T>,
+    counts: T,
     /// The sum of the counts in the last report that was sent, and in the last that was dropped.
     sent: u64,
     dropped: u64,
@@ -47,6 +48,10 @@ struct Entry<T> {
 }
 
 impl<T> Entry<T> {
+    fn new(counts: T) -> Entry<T> {
+        Entry { counts, sent: 0, dropped: 0, history: 0 }
+    }
+
     /// Returns whether news was dropped. The next round tries again with what is then true.
     fn report(&mut self, sum: u64, send: impl FnOnce(u64) -> bool) -> bool {
         if sum == self.sent || send(self.history) {
@@ -59,57 +64,79 @@ impl<T> Entry<T> {
 
 #[derive(Default)]
 struct Tables {
-    functions: FxHashMap<Place, Entry<FunctionCounts>>,
-    sites: FxHashMap<Site, Entry<SiteCount>>,
+    functions: FxHashMap<Place, Entry<Arc<FunctionCounts>>>,
+    sites: FxHashMap<Site, Entry<SiteId>>,
 }
 
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<Tables>);
+pub(crate) struct Ledger {
+    tables: Mutex<Tables>,
+    /// Made with the first function's entry, since an exit cannot count on getting memory.
+    site_counts: OnceLock<Box<[AtomicU64]>>,
+}
 
-fn counts_for<K: Eq + Hash, T: Default>(
+fn counts_for<K: Eq + Hash, T: Clone>(
     table: &mut FxHashMap<K, Entry<T>>,
     key: K,
-) -> Option<Arc<T>> {
+    fresh: impl FnOnce() -> T,
+) -> Option<T> {
     (table.len() < MAX_ENTRIES || table.contains_key(&key))
-        .then(|| table.entry(key).or_default().counts.clone())
+        .then(|| table.entry(key).or_insert_with(|| Entry::new(fresh())).counts.clone())
 }
 
 impl Ledger {
     pub fn function(&self, place: Place) -> Option<Arc<FunctionCounts>> {
-        counts_for(&mut lock(&self.0).functions, place)
+        let mut tables = lock(&self.tables);
+        self.site_counts.get_or_init(|| (0..MAX_ENTRIES).map(|_| AtomicU64::new(0)).collect());
+        counts_for(&mut tables.functions, place, Arc::default)
     }
 
-    pub fn site(&self, site: Site) -> Option<Arc<SiteCount>> {
-        counts_for(&mut lock(&self.0).sites, site)
+    /// Gives none if the ledger is full, or has no function yet.
+    pub fn site(&self, site: Site) -> Result<Option<SiteId>, TryReserveError> {
+        let sites = &mut lock(&self.tables).sites;
+        if self.site_counts.get().is_none() {
+            return Ok(None);
+        }
+        sites.try_reserve(1)?;
+        let next = SiteId(sites.len());
+        Ok(counts_for(sites, site, || next))
+    }
+
+    pub fn count(&self, site: SiteId) {
+        self.counter(site).fetch_add(1, Relaxed);
+    }
+
+    fn counter(&self, SiteId(index): SiteId) -> &AtomicU64 {
+        &self.site_counts.get().expect("no site is given out before this is made")[index]
     }
 
     pub(super) fn hold(&self) -> impl Sized {
-        lock(&self.0)
+        lock(&self.tables)
     }
 
     /// Has everything sent again, on a new connection.
     pub(super) fn restate(&self, is_history: bool) {
-        let mut tables = lock(&self.0);
+        let mut tables = lock(&self.tables);
         tables.functions.values_mut().for_each(|entry| entry.sent = 0);
         for entry in tables.sites.values_mut() {
             (entry.sent, entry.history) =
-                (0, if is_history { entry.counts.load(Relaxed) } else { 0 });
+                (0, if is_history { self.counter(entry.counts).load(Relaxed) } else { 0 });
         }
     }
 
     pub(super) fn reset(&self) {
-        let tables = lock(&self.0);
+        let tables = lock(&self.tables);
         let functions = tables.functions.values().flat_map(|entry| entry.counts.all());
         functions
-            .chain(tables.sites.values().map(|entry| &*entry.counts))
+            .chain(tables.sites.values().map(|entry| self.counter(entry.counts)))
             .for_each(|count| count.store(0, Relaxed));
     }
 
     /// Offers a report of each entry that has changed, and returns how many were dropped.
     pub(super) fn report_changes(&self, mut offer: impl FnMut(&Message) -> bool) -> usize {
-        let (mut tables, mut dropped) = (lock(&self.0), 0);
+        let (mut tables, mut dropped) = (lock(&self.tables), 0);
         for (site, entry) in &mut tables.sites {
-            let count = entry.counts.load(Relaxed);
+            let count = self.counter(entry.counts).load(Relaxed);
             dropped += usize::from(entry.report(count, |history| {
                 offer(&Message::Site(SiteReport { site: site.clone(), count, history }))
             }));

@@ -8,7 +8,7 @@ mod connection;
 mod descriptor;
 mod ledger;
 
-pub(crate) use ledger::{FunctionCounts, Ledger, SiteCount};
+pub(crate) use ledger::{FunctionCounts, Ledger, SiteId};
 
 use crate::agent::{Agent, WeakAgent};
 use connection::Connection;
@@ -175,19 +175,23 @@ impl Link {
         }
     }
 
-    /// Ends the thread before a `fork`, and returns whether there was one.
-    pub fn stop_thread(&self) -> bool {
-        let Some((handle, stop)) = lock(&self.thread).take() else { return false };
-        stop.store(true, Ordering::Relaxed);
-        handle.thread().unpark();
-        // It has no result, and a panic there has been printed.
-        let _ = handle.join();
-        true
+    /// Ends the thread before a `fork`, and returns whether there was one. No compile on another
+    /// thread can start it again while the guard lives.
+    pub fn stop_thread(&self) -> (bool, impl Sized) {
+        let mut thread = lock(&self.thread);
+        let had_thread = thread.take().is_some_and(|(handle, stop)| {
+            stop.store(true, Ordering::Relaxed);
+            handle.thread().unpark();
+            // It has no result, and a panic there has been printed.
+            let _ = handle.join();
+            true
+        });
+        (had_thread, thread)
     }
 
     /// Keeps other threads out while the guards live.
     pub fn hold(&self) -> impl Sized {
-        (lock(&self.thread), lock(&self.state), self.ledger.hold())
+        (lock(&self.state), self.ledger.hold())
     }
 
     /// Makes a forked child a process of its own. It waits before it attaches, so that one that
