@@ -1,0 +1,65 @@
+//! A panic in the compiler or in a translation costs one unit, and shows only in the log.
+
+use crate::harness::{Folder, assert_has, eventually};
+use crate::host::*;
+use crate::lua::Lua;
+use jitd_agent::ir::{Encoding, Schema, Unit, ValueModel};
+use jitd_agent::*;
+
+struct NeverEntered;
+
+impl Host for NeverEntered {
+    fn exit(&self, _: &Vm, _: &Exit) -> Outcome {
+        unreachable!("no unit of this VM is compiled")
+    }
+}
+
+fn schema() -> Schema {
+    Schema::new(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[])
+}
+
+/// Has a second VM on the agent ask for a unit that fails.
+fn fail_to_compile(translate: fn(&mut Request)) {
+    let (vm, before) = (Vm::new(&AGENT, schema(), NeverEntered), stats().compile_failures);
+    let function = Function::new(FunctionInfo { name: "doomed".into(), ..Default::default() });
+    if is_jit_on() {
+        while vm.tick(&function, 0) != Tick::Compile {}
+        vm.compile(&function, 0, translate);
+        eventually("the compile fails", || stats().compile_failures > before);
+    }
+}
+
+#[test]
+fn the_compiler_panics_and_goes_on_compiling() {
+    for options in ["threads=1", "sync"] {
+        let run = survive(options, || {
+            // No pass expects a unit without a block.
+            (0..3).for_each(|_| fail_to_compile(|b| b.submit(Unit::new(schema().into()), vec![])));
+            Lua::new().work();
+        });
+        run.assert_ran_compiled();
+        assert_eq!(run.stat("compile_failures"), 3);
+        assert_has(&run.log, &["cannot compile doomed :0: the compiler panicked at ", ".rs:"]);
+    }
+}
+
+#[test]
+fn a_translation_panics() {
+    let run = survive("", || {
+        fail_to_compile(|_| panic!("opcode {} is unknown", 99));
+        Lua::new().work();
+    });
+    run.assert_ran_compiled();
+    assert_eq!(run.stat("compile_failures"), 1);
+    assert_has(&run.log, &["the host panicked at ", "opcode 99 is unknown"]);
+}
+
+#[test]
+fn the_hosts_own_panics_still_reach_its_hook() {
+    let run = play(&Folder::new(), "sync", || {
+        std::panic::set_hook(Box::new(|panic| eprintln!("{}", panic.payload_as_str().unwrap())));
+        fail_to_compile(|_| panic!("in a translation"));
+        std::panic::catch_unwind(|| panic!("elsewhere")).unwrap_err();
+    });
+    assert_eq!((&*run.finished.stderr, run.stat("compile_failures")), ("elsewhere\n", 1));
+}
