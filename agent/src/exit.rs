@@ -15,7 +15,7 @@ use crate::{Agent, Function, Vm};
 use jitd_compiler::output::{self, Location, Recipe};
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Site;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::sync::atomic::Ordering;
 
