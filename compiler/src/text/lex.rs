@@ -1,5 +1,6 @@
 //! A cursor over one line of a unit's text.
 
+use super::origins::Position;
 use crate::Error;
 use std::str::FromStr;
 
@@ -15,9 +16,13 @@ impl<'a> Line<'a> {
         Line { number, text, rest: text.trim_start() }
     }
 
+    pub fn position(&self) -> Position {
+        (self.number, self.text[..self.text.len() - self.rest.len()].chars().count() + 1)
+    }
+
     pub fn error(&self, problem: impl Into<String>) -> Error {
-        let column = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
-        Error::Syntax { line: self.number, column, problem: problem.into() }
+        let (line, column) = self.position();
+        Error::Syntax { line, column, problem: problem.into() }
     }
 
     pub fn is_done(&self) -> bool {

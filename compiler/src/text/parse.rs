@@ -1,6 +1,7 @@
 //! Reads a unit's text. Names are checked here; types and structure are the verifier's job.
 
 use super::lex::Line;
+use super::origins::Origins;
 use crate::Error;
 use crate::ir::*;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -15,21 +16,40 @@ impl FromStr for Unit {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Unit, Error> {
-        let schema = Schema::new(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[]);
-        let unit = Unit::new(Arc::new(schema));
-        let mut parser =
-            Parser { unit, values: FxHashMap::default(), blocks: FxHashMap::default() };
-        for (index, text) in text.trim_start_matches('\u{feff}').lines().enumerate() {
-            let mut line = Line::new(index + 1, text);
-            if !line.is_done() {
-                parser.line(&mut line)?;
-            }
-            if !line.is_done() {
-                return Err(line.error("expected the end of the line"));
-            }
-        }
-        Ok(parser.unit)
+        parse(text).map(|(unit, _)| unit)
     }
+}
+
+impl Unit {
+    /// Parses and verifies. What the verifier finds gets a line and a column, too.
+    pub fn parse_verified(text: &str) -> Result<Unit, Error> {
+        let (unit, origins) = parse(text)?;
+        match crate::verify(&unit) {
+            Err(Error::Invalid(problem)) => Err(origins.locate(&unit, &problem)),
+            outcome => outcome.map(|()| unit),
+        }
+    }
+}
+
+fn parse(text: &str) -> Result<(Unit, Origins), Error> {
+    let schema = Schema::new(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[]);
+    let unit = Unit::new(Arc::new(schema));
+    let mut parser = Parser { unit, values: FxHashMap::default(), blocks: FxHashMap::default() };
+    let mut origins = Origins::default();
+    for (index, text) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        let mut line = Line::new(index + 1, text);
+        if !line.is_done() {
+            let start = line.position();
+            parser.line(&mut line)?;
+            origins.note(&parser.unit, start);
+        }
+        if !line.is_done() {
+            return Err(line.error("expected the end of the line"));
+        }
+    }
+    origins.value_numbers = parser.values.iter().map(|(&number, &value)| (value, number)).collect();
+    origins.block_numbers = parser.blocks.iter().map(|(&number, &block)| (block, number)).collect();
+    Ok((parser.unit, origins))
 }
 
 struct Parser {

@@ -103,8 +103,7 @@ fn list(
     settings: Settings,
     listing: &mut Listing,
 ) -> Result<(), Error> {
-    let input: Unit = text.parse()?;
-    jitd_compiler::verify(&input)?;
+    let input = Unit::parse_verified(text)?;
     if arguments.shows(Part::Input) {
         listing.section("input", &input);
     }

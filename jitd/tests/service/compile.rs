@@ -67,7 +67,7 @@ fn a_unit_that_lua_dumped_gives_as_many_bytes_as_it_did_there() {
     let folder = Folder::new();
     let mut lua = folder.command(lua_binary());
     lua.env("JITD", "sync,log,dump=units,socket=none");
-    let log = finish(lua.arg("-elocal x = 0 for i = 1, 2000 do x = x + i / 2.5 end")).stderr;
+    let log = finish(lua.args(["-e", "local x = 0 for i = 1, 2000 do x = x + i / 2.5 end"])).stderr;
     let size = log.split_once(" bytes").unwrap().0.rsplit(' ').next().unwrap();
     let dump = folder.path("units").read_dir().unwrap().next().unwrap().unwrap().path();
     let input = fs::File::open(dump).unwrap();
@@ -89,11 +89,19 @@ fn a_file_from_windows_reads_like_a_clean_one() {
 fn bad_text_is_reported_with_its_place() {
     compile(COUNT.replace("iadd", "iad"), &[]).assert_fails_with(&["jitd: unit.jitd:17:13: "]);
     compile(b"\n  \xff\x00", &[]).assert_fails_with(&["jitd: unit.jitd:2:3: "]);
-    for invalid in ["", &COUNT.replace("iadd v5, v6", "iadd v5"), &COUNT.replace("b2 b3", "b2 b9")]
-    {
-        let finished = compile(invalid, &[]);
-        finished.assert_fails_with(&["jitd: unit.jitd:"]);
-        assert!(!finished.stderr.contains("panicked"), "{finished:?}");
+}
+
+#[test]
+fn invalid_ir_is_reported_with_its_place_and_under_its_own_names() {
+    for (right, wrong, message) in [
+        (COUNT, "", "1:1: the entry block must take one int"),
+        ("kind int 3", "kind int 0", "3:1: kind int repeats tag 0"),
+        ("iadd v5, v6", "iadd v5", "17:3: v7: iadd takes"),
+        ("b2 b3", "b2 b9", "12:1: b1 goes to b9, which"),
+        ("return v7", "return v10", "28:3: this node: return takes"),
+    ] {
+        compile(COUNT.replace(right, wrong), &[])
+            .assert_fails_with(&[&format!("jitd: unit.jitd:{message}")]);
     }
 }
 
