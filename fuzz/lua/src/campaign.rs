@@ -64,6 +64,7 @@ impl Campaign {
                 let outcome = self.subjects.compare(&case, folder.path())?;
                 tally().add(&outcome);
                 if let Some(fault) = outcome.fault {
+                    eprintln!("seed {seed}: {:?}; shrinking", fault.kind);
                     let (case, fault) = self.minimize(case, fault, folder.path());
                     let report = self.save(seed, &case, &fault)?;
                     tally().failures.push(report);

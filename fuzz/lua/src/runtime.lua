@@ -10,7 +10,7 @@ local standardmath = math
 for name in next, package.loaded do package.loaded[name] = nil end
 
 -- Iterations of the hot loop so far, what the program has seen, and how each round ended.
-local clock, log, rounds = 0, {}, {}
+local clock, log, last, rounds = 0, {}, 0, {}
 
 -- Given any input, the program waits for a line after each round, so that compiles can finish.
 local rest = io.read() and function() io.write("resting\n"):flush() io.read() end or sethook
@@ -144,7 +144,7 @@ local function report(...)
     finished = finished + (results[1] and 1 or 0)
     lines[#lines + 1] = show(results)
   end
-  for index = 1, #log do lines[#lines + 1] = show(log[index]) end
+  for index = 1, last do lines[#lines + 1] = show(log[index]) end
   io.write("rounds ", finished, " of ", #rounds, "\n", concat(lines, "\n"), "\n")
 end
 

@@ -19,7 +19,7 @@ fn campaign(lua: PathBuf, count: u64, output: &Path) -> Campaign {
         subjects: Subjects { lua, reference: jitd_lua(), cpu_time: Duration::from_secs(5) },
         seed: 0,
         count,
-        size: Size::Mixed,
+        size: Size::Large,
         jobs: 2,
         extra_options: Vec::new(),
         max_failures: 1,
@@ -31,11 +31,11 @@ fn campaign(lua: PathBuf, count: u64, output: &Path) -> Campaign {
 #[test]
 fn programs_that_get_hot_and_change_print_what_the_interpreter_prints() {
     let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join("lua-failures");
-    let summary = campaign(jitd_lua(), 600, &output).run().unwrap();
+    let summary = campaign(jitd_lua(), 350, &output).run().unwrap();
     println!("{summary}");
     assert!(summary.failures.is_empty());
     assert!(summary.with_real_exit * 100 >= summary.programs * 90);
-    assert!(summary.with_invalidated_frame * 100 >= summary.programs * 10);
+    assert!(summary.with_invalidated_frame * 100 >= summary.programs * 25);
     assert!(summary.finished_rounds * 100 >= summary.rounds * 85 && summary.rounds > 0);
 }
 
@@ -44,7 +44,7 @@ fn campaign_on_script(folder: &TempDir, script: &str, count: u64) -> Campaign {
     let lua = folder.path().join("faulty-lua");
     fs::write(&lua, format!("#!/bin/sh\n{script}\n")).unwrap();
     fs::set_permissions(&lua, fs::Permissions::from_mode(0o755)).unwrap();
-    Campaign { jobs: 1, ..campaign(lua, count, folder.path()) }
+    Campaign { jobs: 1, size: Size::Small, ..campaign(lua, count, folder.path()) }
 }
 
 /// These share a test, since a script cannot run while another thread's child holds it open.
