@@ -1,8 +1,6 @@
 //! A short campaign on the `jitd-lua` beside the fuzzer, which `cargo test --workspace` builds.
 
 use jitd_fuzz_lua::{Campaign, Size, Subjects};
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -42,12 +40,14 @@ fn programs_that_get_hot_and_change_print_what_the_interpreter_prints() {
 /// A campaign on a Lua that does what the shell script does.
 fn campaign_on_script(folder: &TempDir, script: &str, count: u64) -> Campaign {
     let lua = folder.path().join("faulty-lua");
-    fs::write(&lua, format!("#!/bin/sh\n{script}\n")).unwrap();
-    fs::set_permissions(&lua, fs::Permissions::from_mode(0o755)).unwrap();
+    // If this process wrote it, another thread's child could still hold it open when it is run.
+    let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#;
+    assert!(
+        Command::new("sh").args(["-c", write]).arg(&lua).arg(script).status().unwrap().success()
+    );
     Campaign { jobs: 1, size: Size::Small, ..campaign(lua, count, folder.path()) }
 }
 
-/// These share a test, since a script cannot run while another thread's child holds it open.
 #[test]
 fn faults_are_found_shrunk_and_reproduced() {
     let folder = TempDir::new().unwrap();
