@@ -10,7 +10,12 @@ UNITDIR = $(PREFIX)/lib/systemd/system
 # Where `install` finds the programs.
 BUILT = $(TARGET)/release
 
-.PHONY: build demo install test
+# How much `fuzz` tries.
+UNITS ?= 1000000
+PROGRAMS ?= 200000
+SEED ?= $(shell date +%s)0000000
+
+.PHONY: build demo fuzz install test
 
 build:
 	$(CARGO) build --release --locked
@@ -39,4 +44,16 @@ install:
 test:
 	$(CARGO) test --workspace --locked --no-fail-fast
 	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
-		$(CARGO) test --workspace --locked --no-fail-fast --test jit --test operations -- --ignored
+		$(CARGO) test --workspace --locked --no-fail-fast \
+		--test jit --test operations --test survival -- --ignored
+
+# The long runs of the generators, from a new seed each time. They take about an hour of CPU.
+fuzz:
+	$(CARGO) build --release --locked --workspace
+	$(BUILT)/jitd-fuzz-ir --seed $(SEED) --count $(UNITS)
+	$(BUILT)/jitd-fuzz-ir --seed $(SEED) --mutate --count $$(($(UNITS) / 5))
+	$(BUILT)/jitd-fuzz-lua --seed $(SEED) --count $(PROGRAMS)
+	for mode in generational incremental generational,emergency incremental,emergency; do \
+		JITD_COLLECT=$$mode $(BUILT)/jitd-fuzz-lua --seed $(SEED) --count $$(($(PROGRAMS) / 200 + 1)) --timeout 60 \
+			--lua $(BUILT)/jitd-lua-checked --reference $(BUILT)/jitd-lua || exit; \
+	done
