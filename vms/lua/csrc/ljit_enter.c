@@ -106,12 +106,17 @@ int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc) {
   return tick(L, ci, cast_int(pc - ci_func(ci)->p->code));
 }
 
-/* Returns whether the frame is still being profiled. 'savedpc' tells which instruction ran last. */
+/*
+** Returns whether hooks must not see the instruction: the frame is still being profiled, or an exit
+** has left it where the interpreter would not have stopped. 'savedpc' tells what ran last.
+*/
 int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc) {
   Proto *p = ci_func(ci)->p;
+  int ishidden = ci->callstatus & CIST_HOOKYIELD;
+  ci->callstatus &= ~CIST_HOOKYIELD;
   if (L->hookmask || p->jitdata == NULL) {
     ci->callstatus &= ~CIST_PROFILE;
-    return 0;
+    return ishidden;
   }
   jitd_lua_profile(G(L)->jit, L, cast_int(pc - p->code));
   ci->u.l.savedpc = pc + 1;

@@ -1,6 +1,7 @@
 //! Rebuilds Lua frames from an exit, and runs the collector for paused code.
 
 use crate::abi;
+use crate::bytecode::Opcode;
 use crate::heap::Object;
 use crate::note::{Note, Top};
 use crate::prototype::Prototype;
@@ -40,6 +41,7 @@ impl Host for LuaHost {
             Reason::Type => record_entry_kinds(innermost, exit),
             _ => {}
         }
+        hide_continuations(innermost, exit);
         if thread.has_hook() && innermost.previous_pc().is_none() {
             innermost.mark_resumed();
         }
@@ -93,6 +95,19 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
         rebuilt = Some(frame);
     }
     rebuilt
+}
+
+/// The interpreter runs some instructions as a part of the one before, with no stop for hooks: the
+/// test after an iterator's call, and the return after a tail call to C.
+fn hide_continuations(innermost: Frame, exit: &Exit) {
+    let notes = exit.frames().rev().map(|state| Note::from(state.note));
+    let frames = std::iter::successors(Some(innermost), |frame| frame.caller());
+    for (note, frame) in notes.filter(|note| !note.is_gone).zip(frames) {
+        let previous = frame.previous_pc().map(|pc| frame.proto().instruction(pc).op);
+        if note.is_begun || matches!(previous, Some(Opcode::TForCall | Opcode::TailCall)) {
+            frame.hide_next_instruction();
+        }
+    }
 }
 
 /// Collects after an instruction that has allocated, and returns whether the code can go on.

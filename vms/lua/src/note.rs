@@ -19,6 +19,8 @@ pub struct Note {
     pub is_tail_called: bool,
     /// The function has made a tail call, so it has no frame any more.
     pub is_gone: bool,
+    /// The instruction has run in part, so hooks must not see it when it starts again.
+    pub is_begun: bool,
     pub top: Top,
 }
 
@@ -32,13 +34,14 @@ impl From<Note> for u32 {
         (note.results + 1) as u32
             | u32::from(note.is_tail_called) << 9
             | u32::from(note.is_gone) << 10
-            | top << 11
+            | u32::from(note.is_begun) << 11
+            | top << 12
     }
 }
 
 impl From<u32> for Note {
     fn from(bits: u32) -> Note {
-        let top = match bits >> 11 {
+        let top = match bits >> 12 {
             0 => Top::Unused,
             1 => Top::Dynamic,
             slot => Top::At(Slot(slot - 2)),
@@ -47,6 +50,7 @@ impl From<u32> for Note {
             results: (bits & 0x1FF) as i32 - 1,
             is_tail_called: bits >> 9 & 1 != 0,
             is_gone: bits >> 10 & 1 != 0,
+            is_begun: bits >> 11 & 1 != 0,
             top,
         }
     }

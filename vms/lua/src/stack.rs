@@ -125,6 +125,10 @@ impl Frame {
         unsafe { &mut *self.0.as_ptr() }
     }
 
+    pub fn caller(self) -> Option<Frame> {
+        NonNull::new(self.raw().previous).map(Frame)
+    }
+
     pub fn place(self, slot: Slot) -> *mut TValue {
         self.raw().func.wrapping_add(slot.index())
     }
@@ -186,6 +190,12 @@ impl Frame {
 
     pub fn mark_resumed(self) {
         self.raw().callstatus |= abi::CIST_RESUMED;
+    }
+
+    /// Keeps line and count hooks from seeing the next instruction. `luaJ_profile` does the rest.
+    pub fn hide_next_instruction(self) {
+        self.set_profiled(true);
+        self.raw().callstatus |= abi::CIST_HOOKYIELD;
     }
 
     pub fn is_profiled(self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::bytecode::{Instruction, Opcode};
-use crate::note::Top;
+use crate::note::{Note, Top};
 use crate::routines::EXECUTE;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Value};
@@ -29,7 +29,10 @@ impl Translator<'_, '_> {
             TForPrep => self.resume_and_continue(i.target().unwrap_or(i.next())),
             // The variables are closed now, so running the return again would only return.
             Return => {
+                let before = self.current().note;
+                self.set_note(Note { is_begun: true, ..before });
                 self.resume_after_call(i.pc);
+                self.set_note(before);
                 self.return_values(i);
             }
             VarargPrep => {

@@ -140,6 +140,9 @@ topics! {
         a_line_hook_set_in_a_hot_loop_sees_every_line: Deopts,
         a_call_hook_set_in_a_hot_loop_sees_inlined_calls: Deopts,
         a_count_hook_set_in_a_hot_loop_counts_alike: Deopts,
+        a_hook_set_under_a_tail_call_does_not_see_its_return: Deopts,
+        a_hook_set_by_an_iterator_does_not_see_the_test_of_its_loop: Deopts,
+        a_hook_set_by_a_closing_method_does_not_see_the_return_again: Deopts,
         a_count_hook_stops_a_loop_that_was_compiled: Anything,
         stripped_bytecode_compiles_and_reports_errors: Deopts,
     }

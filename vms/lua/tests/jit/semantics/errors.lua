@@ -117,6 +117,53 @@ function cases.a_line_hook_set_in_a_hot_loop_sees_every_line() hook_events("l") 
 function cases.a_call_hook_set_in_a_hot_loop_sees_inlined_calls() hook_events("cr") end
 function cases.a_count_hook_set_in_a_hot_loop_counts_alike() hook_events("", 7) end
 
+-- Sets a hook inside an instruction, or between two that the interpreter runs as one.
+local function hook_set_midway(make_step)
+  local armed, events = false, {}
+  local function hook(event, line) events[#events + 1] = line or event end
+  local function arm(left)
+    if armed and left == 20 then debug.sethook(hook, "l", 1) end
+  end
+  local step = make_step(arm)
+  local function loop(n)
+    for i = 1, n do step(n - i) end
+    return n
+  end
+  harness.warm(loop)
+  armed = true
+  loop(100)
+  debug.sethook()
+  print(table.concat(events, " "))
+end
+
+function cases.a_hook_set_under_a_tail_call_does_not_see_its_return()
+  hook_set_midway(function(arm)
+    return function(left) return pcall(arm, left) end
+  end)
+end
+
+function cases.a_hook_set_by_an_iterator_does_not_see_the_test_of_its_loop()
+  hook_set_midway(function(arm)
+    local function inlined(left) arm(left) end
+    local function called(...) arm(...) end
+    return function(left)
+      for _ in inlined, left do end
+      debug.sethook()
+      for _ in called, left + 10 do end
+    end
+  end)
+end
+
+function cases.a_hook_set_by_a_closing_method_does_not_see_the_return_again()
+  hook_set_midway(function(arm)
+    local closable = setmetatable({}, { __close = function(self) arm(self.left) end })
+    return function(left)
+      closable.left = left
+      local _ <close> = closable
+    end
+  end)
+end
+
 function cases.a_count_hook_stops_a_loop_that_was_compiled()
   local function loop(n)
     while n ~= 0 do n = n - 1 end
