@@ -47,7 +47,7 @@ test:
 		$(CARGO) test --workspace --locked --no-fail-fast \
 		--test jit --test operations --test survival -- --ignored
 
-# The long runs of the generators, from a new seed each time. They take about an hour of CPU.
+# The long runs of the generators, from a new seed each time. They take about two hours of CPU.
 fuzz:
 	$(CARGO) build --release --locked --workspace
 	$(BUILT)/jitd-fuzz-ir --seed $(SEED) --count $(UNITS)
