@@ -51,6 +51,7 @@ struct Choices {
 /// Compiling takes most of a run's time, and a large program needs several times as much of it.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Size {
+    Tiny,
     Small,
     /// One program in five is large.
     Mixed,
@@ -60,6 +61,7 @@ pub enum Size {
 pub fn program(rng: &mut Rng, size: Size) -> Node {
     let root = GRAMMAR.sort(match (size, rng.u32(..5)) {
         (Size::Large, _) | (Size::Mixed, 0) => "largeprogram",
+        (Size::Tiny, _) => "tinyprogram",
         _ => "smallprogram",
     });
     let topics = choose_topics(rng);
