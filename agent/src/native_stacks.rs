@@ -6,11 +6,15 @@
 
 use rustix::mm::{Advice, madvise};
 use std::cell::{Cell, OnceCell, RefCell};
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 const PAGE: usize = 4096;
+/// In an entry of `/proc/self/pagemap`.
+const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
 
 /// No thread that has run compiled code ends while this is held.
 static READING: Mutex<()> = Mutex::new(());
@@ -75,12 +79,9 @@ impl Stack {
         self.process.load(Relaxed) == std::process::id()
     }
 
-    /// Where another thread has its stack pointer is unknown, so all that is mapped counts.
-    fn in_use(&self) -> Range<usize> {
+    /// The numbers of the pages that are mapped.
+    fn pages(&self) -> Range<usize> {
         let Range { start, end } = self.addresses;
-        if self.addresses.contains(&stack_pointer()) {
-            return stack_pointer()..end;
-        }
         // The main thread's stack is mapped only as far as it has grown.
         let (mut low, mut high) = (start.div_ceil(PAGE), end / PAGE);
         while low < high {
@@ -90,11 +91,22 @@ impl Stack {
                 unsafe { madvise((middle * PAGE) as _, end - middle * PAGE, Advice::Normal) };
             if advised == Err(rustix::io::Errno::NOMEM) { low = middle + 1 } else { high = middle }
         }
-        low * PAGE..end
+        low..end.div_ceil(PAGE)
     }
 
-    fn words(&self) -> impl Iterator<Item = usize> {
-        self.in_use().step_by(size_of::<usize>()).map(|address| {
+    /// A stack pointer is no bound: another thread's is unknown, and our own may be that of a fiber
+    /// whose stack lies above suspended frames. So each page that was ever touched counts.
+    fn words(&self, page_map: Option<&File>) -> impl Iterator<Item = usize> {
+        let pages = self.pages();
+        let mut entries = vec![[0u8; 8]; pages.len()];
+        let is_known = page_map.is_some_and(|map| {
+            map.read_exact_at(entries.as_flattened_mut(), 8 * pages.start as u64).is_ok()
+        });
+        let is_touched =
+            move |entry| !is_known || u64::from_ne_bytes(entry) & PRESENT_OR_SWAPPED != 0;
+        let touched = pages.zip(entries).filter(move |&(_, entry)| is_touched(entry));
+        let addresses = touched.flat_map(|(page, _)| (page * PAGE..(page + 1) * PAGE).step_by(8));
+        addresses.map(|address| {
             let word;
             // SAFETY: the stack is mapped while its thread lives. Rust could not read it, since the
             // word may be unset, or changing in a frame that is not compiled code's.
@@ -136,8 +148,11 @@ impl NativeStacks {
         let mut found = vec![self.has_unknown.get(); code.len()];
         let Some((first, last)) = code.first().zip(code.last()) else { return found };
         while_no_thread_ends(|| {
-            let known = self.known.borrow();
-            let words = known.iter().filter(|stack| stack.has_thread()).flat_map(|it| it.words());
+            let (known, page_map) = (self.known.borrow(), File::open("/proc/self/pagemap").ok());
+            let words = known
+                .iter()
+                .filter(|stack| stack.has_thread())
+                .flat_map(|it| it.words(page_map.as_ref()));
             for word in words.filter(|word| (first.start..last.end).contains(word)) {
                 let index = code.partition_point(|range| range.end <= word);
                 found[index] |= code[index].contains(&word);

@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 /// Between sweeps, so many units are made or lost, and half as many more as the last one left.
 const CHANGES_BETWEEN_SWEEPS: usize = 16;
-/// An age lasts until the VM has adopted this part of the code limit.
+/// An age lasts until the VM has adopted this part of the code limit, or until a shortage.
 const AGES_PER_LIMIT: usize = 16;
 
 /// Every unit of a VM, from its request until it is freed.
@@ -76,7 +76,7 @@ impl Vm {
     pub(crate) fn reclaim_if_due(&self) {
         let units = &self.0.units;
         if units.bytes_in_this_age.get() > self.agent().options().code_limit / AGES_PER_LIMIT {
-            self.start_age();
+            self.start_age(&units.all.borrow());
         }
         let shortages = self.agent().budget().shortages();
         let is_short = units.shortages_answered.replace(shortages) != shortages;
@@ -86,11 +86,11 @@ impl Vm {
     }
 
     #[cold]
-    fn start_age(&self) {
+    fn start_age(&self, all: &[Rc<Compiled>]) {
         let units = &self.0.units;
         units.age.update(|age| age.saturating_add(1));
         units.bytes_in_this_age.set(0);
-        units.all.borrow().iter().for_each(|unit| self.unlink(unit));
+        all.iter().for_each(|unit| self.unlink(unit));
     }
 
     #[cold]
@@ -105,6 +105,8 @@ impl Vm {
         if is_short {
             self.evict(&all);
             self.free_dead(&mut all);
+            // Code that is never entered fills memory too, and has to grow old as well.
+            self.start_age(&all);
         }
         units.changes.set(0);
         units.changes_allowed.set(all.len() / 2);

@@ -18,7 +18,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 /// A longer function is declined before anything is built.
-const MAX_INSTRUCTIONS: usize = 100_000;
+const MAX_INSTRUCTIONS: usize = 500_000;
 
 /// A host function that compiled code calls.
 #[derive(Clone, Copy, Debug)]

@@ -164,3 +164,41 @@ fn code_dies_with_an_object_that_it_names() {
     assert!(!rig.vm.is_remembered(object));
     assert_eq!(rig.run(entry, &mut []), EXITED);
 }
+
+extern "C" fn break_assumption(agent: &Agent) {
+    agent.invalidate(watched(), || "test".into());
+}
+
+#[test]
+fn a_call_on_one_path_of_an_instruction_is_followed_by_a_patchpoint() {
+    let breaks = Routine {
+        name: "break_assumption",
+        address: break_assumption as *const (),
+        params: &[Operand::Int],
+        callee: Callee::new(Type::Void),
+    };
+    for is_call_first in [true, false] {
+        let rig = Rig::new(EAGER);
+        let entry = rig.compile(|b| {
+            b.assume(watched());
+            let (other, done, memory) = (b.label(), b.label(), b.argument());
+            let agent = b.load(memory, word(0));
+            let is_null = b.op_int(Op::Ieq, agent, 0);
+            let takes_first = if is_call_first { b.not(is_null) } else { is_null };
+            b.require(takes_first, Otherwise::Goto(other));
+            for has_call in [is_call_first, !is_call_first] {
+                if has_call {
+                    b.call_routine(&breaks, &[agent]);
+                }
+                b.goto(done, &[]);
+                b.bind(other);
+            }
+            b.bind(done);
+            b.resume_at(1);
+            return_int(b, 1);
+        });
+        assert_eq!(rig.run(entry, &mut [0]), 1);
+        assert_eq!(rig.run(entry, &mut [&raw const rig.agent as u64]), EXITED);
+        assert_eq!(rig.last_exit().pc, 1);
+    }
+}

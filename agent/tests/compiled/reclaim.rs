@@ -3,6 +3,7 @@
 use crate::rig::*;
 use jitd_agent::ir::{Callee, Operand, Type};
 use jitd_agent::{Agent, Assumption, Entry, Function, FunctionInfo, Request, Routine, Tick};
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::Barrier;
 
@@ -211,4 +212,47 @@ fn functions_that_cannot_all_fit_are_recompiled_ever_more_rarely() {
     };
     let (early, _, late) = (compiles_in(200), compiles_in(2000), compiles_in(200));
     assert!(late * 5 < early, "{early}, then {late}");
+}
+
+#[test]
+fn code_that_is_never_entered_is_evicted_before_it_costs_a_compile() {
+    let rig = Rig::new(LIMITED);
+    let functions: Vec<Function> = (0..1000).map(|_| new_function()).collect();
+    for function in &functions {
+        while rig.vm.tick(function, 0) != Tick::Compile {}
+        rig.vm.compile(function, 0, |b| return_int(b, 1));
+    }
+    assert!(rig.agent.stats().compiles >= 998, "{:?}", rig.agent.stats());
+}
+
+extern "C" fn run_fiber(work: &&dyn Fn()) {
+    work();
+}
+
+fn run_on_stack(stack: &mut [u128], work: &dyn Fn()) {
+    // SAFETY: the stack is aligned and large enough, and r12 outlasts the call to bring ours back.
+    unsafe {
+        std::arch::asm!(
+            "mov r12, rsp", "mov rsp, rsi", "call {run}", "mov rsp, r12",
+            run = sym run_fiber,
+            in("rdi") &work,
+            in("rsi") stack.as_mut_ptr_range().end,
+            out("r12") _,
+            clobber_abi("C"),
+        );
+    }
+}
+
+#[test]
+fn dead_code_stays_while_its_frame_waits_for_a_fiber() {
+    let (on_thread, on_heap) = (&mut [0; 1 << 15], &mut vec![0; 1 << 15]);
+    for stack in [&mut on_thread[..], on_heap].map(RefCell::new) {
+        let rig = Rig::new(EAGER);
+        let entry = rig.compile(|b| call_back_and_return(b, 7));
+        let result = run_with(entry, &|| {
+            rig.function.retire();
+            run_on_stack(&mut stack.borrow_mut(), &|| _ = churn(&rig));
+        });
+        assert_eq!(result, 7);
+    }
 }

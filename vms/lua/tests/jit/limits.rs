@@ -116,7 +116,7 @@ fn run_repeated(statement: &str, times: u32) -> Run {
 
 #[test]
 fn a_function_or_a_unit_past_its_limit_is_declined_with_the_reason() {
-    for (times, limit) in [(50_000, "100000 instructions"), (20_000, "400000 nodes")] {
+    for (times, limit) in [(130_000, "500000 instructions"), (20_000, "400000 nodes")] {
         let run = run_repeated("a = t[1] + t.x", times);
         assert_eq!(run.stdout, "3 3 3 ");
         run.check(run.log.contains(limit) && run.stat("compile_failures") == 1, limit);

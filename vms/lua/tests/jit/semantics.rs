@@ -91,6 +91,7 @@ topics! {
         a_method_is_replaced: Invalidates,
         a_subclass_overrides: Invalidates,
         an_instance_overrides: Deopts,
+        another_field_lies_in_the_same_node: Deopts,
         an_index_table_becomes_a_function: Invalidates,
         a_class_gets_another_metatable: Invalidates,
         a_class_loses_its_metatable: Invalidates,

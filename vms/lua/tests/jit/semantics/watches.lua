@@ -103,6 +103,16 @@ end
 
 function cases.a_method_is_replaced() across_method(function(_, _, base) base.get = two end) end
 function cases.a_subclass_overrides() across_method(function(_, class) class.get = two end) end
+function cases.another_field_lies_in_the_same_node()
+  local function loop(n, record)
+    local sum = 0
+    for _ = 1, n do sum = sum + (record.x or 100) end
+    return sum
+  end
+  harness.warm(loop, { x = 1 })
+  print(loop(10, { y = 2 }))
+end
+
 function cases.an_instance_overrides() across_method(function(object) object.get = two end) end
 
 function cases.an_index_table_becomes_a_function()
