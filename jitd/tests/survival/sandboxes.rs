@@ -19,7 +19,7 @@ const SYSTEM_SERVICE: &[(&str, c_long)] = calls![
     SYS_getpid SYS_getrandom SYS_getrlimit SYS_gettid SYS_gettimeofday SYS_lseek SYS_madvise
     SYS_membarrier SYS_memfd_create SYS_mkdir SYS_mkdirat SYS_mmap SYS_mprotect SYS_mremap
     SYS_munmap SYS_nanosleep SYS_newfstatat SYS_open SYS_openat SYS_ppoll SYS_prctl SYS_prlimit64
-    SYS_pwrite64 SYS_read SYS_recvfrom SYS_restart_syscall SYS_rseq SYS_rt_sigaction
+    SYS_pread64 SYS_pwrite64 SYS_read SYS_recvfrom SYS_restart_syscall SYS_rseq SYS_rt_sigaction
     SYS_rt_sigprocmask SYS_rt_sigtimedwait SYS_sched_getaffinity SYS_sched_yield SYS_sendmsg
     SYS_sendto SYS_set_robust_list SYS_sigaltstack SYS_socket SYS_stat SYS_statx SYS_time SYS_wait4
     SYS_write SYS_writev
