@@ -76,7 +76,7 @@ fn the_code_of_retired_functions_is_freed_and_its_memory_used_again() {
     let addresses = churn(&rig);
     let stats = rig.agent.stats();
     assert_eq!((stats.compiles, stats.evictions), (1000, 0));
-    assert!(stats.code_bytes < 4000 && addresses.len() < 900, "{stats:?}");
+    assert!(stats.peak_code_bytes < 4000 && addresses.len() < 900, "{stats:?}");
 }
 
 #[test]
@@ -155,7 +155,10 @@ fn at_the_limit_cold_code_is_evicted_and_hot_code_stays() {
         assert_eq!(rig.vm.tick(&hot, 0), Tick::Enter(hot_entry));
     }
     let stats = rig.agent.stats();
-    assert!((LIMIT / 2..=LIMIT).contains(&stats.code_bytes) && stats.evictions > 500, "{stats:?}");
+    assert!(
+        (LIMIT / 2..=LIMIT).contains(&stats.peak_code_bytes) && stats.evictions > 500,
+        "{stats:?}"
+    );
     assert_eq!((stats.compiles, stats.compile_failures), (1001, 0));
     heat(&rig, &cold[0], 0);
     assert_eq!(rig.agent.stats().compiles, 1002);
@@ -186,7 +189,7 @@ fn a_unit_that_needs_most_of_the_limit_gets_it() {
     assert_eq!(rig.agent.stats().compiles, 1000, "it did not fit at first");
     let entry = rig.compile(|b| store_words(b, 2000));
     assert_eq!(rig.run(entry, &mut [0; 2000]), 3);
-    assert!(rig.agent.stats().code_bytes <= LIMIT);
+    assert!(rig.agent.stats().peak_code_bytes <= LIMIT);
 }
 
 #[test]

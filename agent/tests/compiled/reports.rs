@@ -33,7 +33,7 @@ fn the_stats_file_is_json_with_the_counts() {
     let names =
         ["compiles", "compile_failures", "osr_entries", "deopts", "invalidations", "patches"];
     assert_eq!(names.map(|name| stats[name].as_u64().unwrap()), [1, 0, 0, 1, 1, 1]);
-    assert!(stats["code_bytes"].as_u64().unwrap() > 0);
+    assert!(stats["peak_code_bytes"].as_u64().unwrap() > 0);
 }
 
 #[test]

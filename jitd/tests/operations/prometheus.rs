@@ -141,12 +141,14 @@ fn the_numbers_equal_the_processes_own_stats() {
     prometheus.wait_for("jitd_agents{service='shop'} == 0");
 
     assert_eq!(lasting["code_bytes"].as_f64(), Some(code_bytes));
+    assert!(0.0 < code_bytes && code_bytes < lasting["peak_code_bytes"].as_f64().unwrap());
     assert_eq!(total("jitd_code_bytes"), 0.0);
-    for name in lasting.as_object().unwrap().keys().filter(|&name| name != "code_bytes") {
+    for name in lasting.as_object().unwrap().keys().filter(|name| !name.ends_with("code_bytes")) {
         let own = lasting[name].as_f64().unwrap() + brief[name].as_f64().unwrap();
         assert_eq!(total(&format!("jitd_{name}_total")), own, "{name}");
-        let is_fault = ["compile_failures", "dropped_events"].contains(&name.as_str());
-        assert_eq!(own == 0.0, is_fault, "the program has {own} {name}");
+        let is_trouble =
+            ["compile_failures", "dropped_events", "evictions"].contains(&name.as_str());
+        assert_eq!(own == 0.0, is_trouble, "the program has {own} {name}");
     }
     assert_eq!(total("jitd_site_deopts_total"), total("jitd_deopts_total"));
     prometheus.wait_for("jitd_site_deopts_total{file='round', line='4', reason='type'} > 0");

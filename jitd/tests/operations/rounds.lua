@@ -22,3 +22,6 @@ for _ in io.lines() do
   print("done")
   io.stdout:flush()
 end
+
+-- Closing the state would free its code before the stats are written.
+os.exit(true, false)

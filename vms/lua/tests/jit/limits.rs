@@ -75,7 +75,7 @@ fn live_chunks_are_evicted_and_the_functions_that_call_them_are_not() {
     let run = run("sync,threshold=2,code-limit=64K", &["limits/churn.lua", "3000", "1000"]);
     assert_eq!(run.stdout, "true\n");
     run.assert_compiled("limits/churn.lua:7");
-    run.check(run.stat("evictions") > 2000 && run.stat("code_bytes") <= 64 << 10, "no limit");
+    run.check(run.stat("evictions") > 2000 && run.stat("peak_code_bytes") <= 64 << 10, "no limit");
     let evicts_a_caller = |line: &str| line.contains(" evict ") && line.contains("churn.lua");
     run.check(!run.log.lines().any(evicts_a_caller), "hot code was evicted");
     run.check(last_chunks_compiled(&run) == 10, "compiling stopped");

@@ -72,7 +72,7 @@ fn no_peel_loops_builds_a_loop_body_once() {
 #[test]
 fn no_leaves_the_pass_out() {
     let program = "local t, sum = { 1 }, 0 for _ = 1, 500 do sum = sum + t[1] + t[1] end";
-    let size = |options| run(options, &["-e", program]).stat("code_bytes");
+    let size = |options| run(options, &["-e", program]).stat("peak_code_bytes");
     assert!(size("sync,threshold=40") < size("sync,threshold=40,no=simplify"));
 }
 
