@@ -4,6 +4,7 @@
 //! it can do without is allocated fallibly. Only a line for the log is not.
 
 use crate::body::Installed;
+use crate::build::MAX_OBJECTS;
 use crate::fallible_text::try_clipped;
 use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
@@ -11,11 +12,11 @@ use crate::link::{Link, SiteId};
 use crate::policy::{Loss, exits_to_discard};
 use crate::trampolines::Machine;
 use crate::vm::Compiled;
-use crate::{Agent, Function, Vm};
+use crate::{Agent, Function, Host, Vm};
 use jitd_compiler::output::{self, Location, Recipe};
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Site;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::sync::atomic::Ordering;
 
@@ -45,6 +46,8 @@ pub struct Exit<'a> {
     machine: &'a Machine<'a>,
     handles: &'a RefCell<Handles>,
     moves_before: u64,
+    /// The address of each object that was virtual.
+    objects: [Cell<u64>; MAX_OBJECTS],
 }
 
 pub struct ExitFrame<'a> {
@@ -118,12 +121,28 @@ impl Exit<'_> {
     fn follow(&self, recipe: &Recipe) -> GuestValue {
         let (kind, payload) = match recipe {
             Recipe::Boxed(kind, payload) => (*kind, self.read(*payload)),
+            &Recipe::Object(index) => (
+                self.table.objects[usize::from(index)].kind,
+                self.objects[usize::from(index)].get(),
+            ),
             Recipe::Packed(places) => {
                 let words = [0, places.len() - 1].map(|index| self.read(places[index]));
                 self.model.decode(&words).expect("the host declared every kind that it holds")
             }
         };
         GuestValue { kind, payload }
+    }
+
+    /// In two rounds, since objects can refer to each other.
+    fn make_objects(&self, host: &dyn Host) {
+        let shape = |object: &output::Object| self.read(Location::Symbol(object.shape)) as usize;
+        let objects = || self.table.objects.iter().zip(&self.objects);
+        objects()
+            .for_each(|(object, address)| address.set(host.allocate_object(self, shape(object))));
+        for (object, address) in objects() {
+            let field = |index: usize| self.follow(&object.fields[index]);
+            host.fill_object(self, shape(object), address.get(), &field);
+        }
     }
 
     /// For a kind guard: what passes it, and what came.
@@ -183,6 +202,7 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
         machine,
         handles,
         moves_before,
+        objects: Default::default(),
     };
     match exit.reason() {
         Reason::ForcedInvalidation => {
@@ -200,6 +220,7 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
         reason if reason.is_failed_speculation() => count_failure(&vm, &exit, index),
         _ => {}
     }
+    exit.make_objects(vm.host());
     let outcome = vm.host().exit(&vm, &exit);
     if outcome == Outcome::Resume {
         assert!(table.is_pause, "the host resumed after an exit that is no pause");

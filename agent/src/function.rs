@@ -31,6 +31,8 @@ struct Record {
     entries: RefCell<FxHashMap<Pc, EntryPoint>>,
     /// How often each speculation has cost a unit its place, whichever unit it was inlined in.
     failures: RefCell<FxHashMap<(Pc, Reason), u32>>,
+    /// The allocations whose objects escape in a loop that they enter.
+    escapes: RefCell<Vec<Pc>>,
 }
 
 impl Function {
@@ -41,6 +43,7 @@ impl Function {
             profile,
             entries: RefCell::default(),
             failures: RefCell::default(),
+            escapes: RefCell::default(),
         }))
     }
 
@@ -71,6 +74,10 @@ impl Function {
         if failures.try_reserve(1).is_ok() {
             *failures.entry((pc, reason)).or_default() += 1;
         }
+    }
+
+    pub(crate) fn escapes(&self) -> &RefCell<Vec<Pc>> {
+        &self.0.escapes
     }
 
     fn line_of(&self, pc: Pc) -> u32 {

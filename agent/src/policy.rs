@@ -54,6 +54,8 @@ pub(crate) enum Loss {
     Setback,
     Eviction,
     Forced,
+    /// The builder learned something that the unit has to start from.
+    Unbuilt,
 }
 
 enum Stage {
@@ -117,6 +119,9 @@ impl EntryPoint {
     }
 
     fn lose_code(&mut self, loss: Loss, options: &Options) {
+        if loss == Loss::Unbuilt {
+            return self.stage = Stage::Warming(0);
+        }
         self.evictions +=
             u32::from(loss == Loss::Eviction && self.evictions < EVICTIONS_TO_BACK_OFF);
         self.setbacks += u32::from(loss == Loss::Setback);

@@ -2,16 +2,17 @@
 
 use crate::body::Body;
 use crate::build::{Builder, Otherwise};
-use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Symbol, Unit, Value};
+use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Site, Symbol, Unit, Value};
 use crate::job::Job;
-use crate::policy::FAILURES_TO_GIVE_UP;
+use crate::policy::{FAILURES_TO_GIVE_UP, Loss};
 use crate::vm::Compiled;
-use crate::{Assumption, Function, Vm, panics, pool};
+use crate::{Assumption, CompileError, Function, Vm, panics, pool};
 use jitd_compiler::Compiler;
 use jitd_compiler::skipped::INLINE;
 use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use rustc_hash::FxHashMap;
+use std::any::Any;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
@@ -68,6 +69,13 @@ impl Request<'_> {
         self.symbol(address, name)
     }
 
+    /// A symbol for the address of `data`, which the code keeps alive.
+    pub fn keep(&mut self, data: Rc<dyn Any>, name: impl FnOnce() -> String) -> Symbol {
+        let address = Rc::as_ptr(&data).addr();
+        self.compiled.kept.borrow_mut().push(data);
+        self.symbol(address, name)
+    }
+
     pub fn address_bound_to(&self, symbol: Symbol) -> usize {
         self.bindings[symbol.as_u32() as usize]
     }
@@ -85,7 +93,11 @@ impl Request<'_> {
             return FunctionRef::from_u32(index as u32);
         }
         functions.push(function.clone());
-        self.builder.declare_function(function.describe_entry(0))
+        let declared = self.builder.declare_function(function.describe_entry(0));
+        for &pc in function.escapes().borrow().iter() {
+            self.builder.expect_escape(Site { function: declared, pc });
+        }
+        declared
     }
 
     /// Whether the code may guard for `reason` at a site. If not, it must handle every case.
@@ -98,7 +110,7 @@ impl Request<'_> {
         !self.options.skipped.contains(INLINE)
     }
 
-    fn address_of_routine(&mut self, routine: &Routine) -> Value {
+    pub fn address_of_routine(&mut self, routine: &Routine) -> Value {
         let symbol = self.symbol(routine.address as usize, || routine.name.into());
         self.builder.address_of(symbol)
     }
@@ -144,6 +156,7 @@ impl Vm {
         }
         let unit = match request.ready_made.map_or_else(|| request.builder.finish(), Ok) {
             Ok(unit) => unit,
+            Err(CompileError::Escaped(sites)) => return self.start_over(&compiled, &sites),
             Err(error) => return compiled.body.fail(agent, error),
         };
         agent.counters().add_time(Timing::Build, started.elapsed());
@@ -167,6 +180,17 @@ impl Vm {
         } else {
             job.run(&mut Compiler::default());
         }
+    }
+
+    /// The next tick asks for the unit again, so that no one request takes long.
+    fn start_over(&self, compiled: &Compiled, escapes: &[Site]) {
+        for Site { function, pc } in escapes {
+            let function = &compiled.functions.borrow()[function.as_u32() as usize];
+            function.escapes().borrow_mut().push(*pc);
+        }
+        let Body { name, number, .. } = &*compiled.body;
+        self.agent().log(|| format!("rebuild {name}: an object escapes in a loop (unit {number})"));
+        self.discard(compiled, Loss::Unbuilt);
     }
 
     fn begin(&self, function: &Function, pc: Pc) -> Option<Request<'_>> {

@@ -6,17 +6,35 @@ use crate::ir::{Kind, Pc, Schema};
 use crate::link::SiteId;
 use crate::policy::Churn;
 use crate::reclaim::{self, Units};
-use crate::{Agent, Assumption, Entry, Exit, Function, Outcome};
+use crate::{Agent, Assumption, Entry, Exit, Function, GuestValue, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-/// What the agent asks of a VM. Both methods run on the VM's thread, and must not unwind or
+/// What the agent asks of a VM. Its methods run on the VM's thread, and must not unwind or
 /// `longjmp` out.
 pub trait Host {
     /// Rebuilds the interpreter's frames from those of compiled code.
     fn exit(&self, vm: &Vm, exit: &Exit) -> Outcome;
+
+    /// Allocates an object that was virtual at an exit, and returns its address. `shape` is the
+    /// address of its token. This cannot fail, and must not collect.
+    fn allocate_object(&self, _exit: &Exit, _shape: usize) -> u64 {
+        unreachable!("a host that has virtual objects allocates them")
+    }
+
+    /// Gives such an object its fields, by index. All of the exit's objects are allocated by now,
+    /// and [`Host::exit`] comes next.
+    fn fill_object(
+        &self,
+        _exit: &Exit,
+        _shape: usize,
+        _object: u64,
+        _field: &dyn Fn(usize) -> GuestValue,
+    ) {
+    }
 
     /// Says that calls to `function` can go straight to `entry` from now on, or no longer. A host
     /// needs this only if its compiled code calls other compiled code.
@@ -51,6 +69,8 @@ pub(crate) struct Compiled {
     pub sites: RefCell<SiteCounts>,
     pub invalidation_countdown: Cell<i64>,
     pub assumed: RefCell<FxHashSet<Assumption>>,
+    /// What the host has asked to live as long as the code.
+    pub kept: RefCell<Vec<Rc<dyn Any>>>,
     /// The code has been entered.
     pub is_adopted: Cell<bool>,
     /// The host has the entry, for calls from compiled code.
@@ -99,6 +119,7 @@ impl Vm {
             sites: Default::default(),
             invalidation_countdown: Default::default(),
             assumed: Default::default(),
+            kept: Default::default(),
             is_adopted: Default::default(),
             is_linked: Default::default(),
             last_used: Default::default(),

@@ -6,6 +6,9 @@ pub enum Error {
     TooLarge(usize),
     #[error("the host misused the builder at pc {pc}: {problem}")]
     Misuse { pc: u32, problem: String },
+    /// Build the unit again, with these passed to [`crate::build::Builder::expect_escape`].
+    #[error("objects that were kept virtual escape in a loop")]
+    Escaped(Vec<crate::ir::Site>),
     #[error("line {line}, column {column}: {problem}")]
     Syntax { line: usize, column: usize, problem: String },
     #[error("invalid IR: {0}")]

@@ -63,6 +63,15 @@ pub struct Exit {
     pub guilty: Option<(KindSet, Location)>,
     /// Outermost first.
     pub frames: Box<[Frame]>,
+    pub objects: Box<[Object]>,
+}
+
+/// An object that the code has not allocated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    pub kind: Kind,
+    pub shape: Symbol,
+    pub fields: Box<[Recipe]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +87,8 @@ pub struct Frame {
 pub enum Recipe {
     Boxed(Kind, Location),
     Packed(SmallVec<[Location; 2]>),
+    /// By its index in the exit.
+    Object(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,9 @@ use crate::opt::PIPELINE;
 /// The host's translation of a callee into its caller's unit.
 pub const INLINE: &str = "inline";
 pub const PEEL_LOOPS: &str = "peel_loops";
+pub const ESCAPE_ANALYSIS: &str = "escape_analysis";
 /// These happen while a unit is built, so the unit already shows their work.
-pub const BUILD_STEPS: [&str; 2] = [INLINE, PEEL_LOOPS];
+pub const BUILD_STEPS: [&str; 3] = [INLINE, PEEL_LOOPS, ESCAPE_ANALYSIS];
 
 /// Each name once, in the order that they first run.
 pub fn optional_passes() -> impl Iterator<Item = &'static str> {

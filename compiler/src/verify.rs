@@ -16,11 +16,22 @@ macro_rules! ensure {
 
 // Below the macro, which they use.
 mod exit_sizes;
+mod objects;
 mod schema;
+mod templates;
 
 pub fn verify(unit: &Unit) -> Result<(), Error> {
-    let graph = &unit.graph;
     schema::check(&unit.schema)?;
+    templates::check(unit)?;
+    let graph = &unit.graph;
+    let entry = graph.layout.first().map(|&entry| graph.blocks[entry].params.as_slice());
+    let takes_one_int = matches!(entry, Some(&[argument]) if graph[argument].ty == Type::Int);
+    ensure!(takes_one_int, "the entry block must take one int");
+    check_graph(unit)
+}
+
+fn check_graph(unit: &Unit) -> Result<(), Error> {
+    let graph = &unit.graph;
     check_blocks(graph)?;
     let cfg = Cfg::new(graph);
     check_edges(graph, &cfg)?;
@@ -30,13 +41,11 @@ pub fn verify(unit: &Unit) -> Result<(), Error> {
         constants.chain([value]).try_for_each(|value| check_types(unit, value))?;
     }
     exit_sizes::check(graph)?;
+    objects::check(graph)?;
     check_states(graph, &cfg)
 }
 
 fn check_blocks(graph: &Graph) -> Result<(), Error> {
-    let entry = graph.layout.first().map(|&entry| graph.blocks[entry].params.as_slice());
-    let takes_one_int = matches!(entry, Some(&[argument]) if graph[argument].ty == Type::Int);
-    ensure!(takes_one_int, "the entry block must take one int");
     let mut laid_out = EntitySet::new();
     for &block in &graph.layout {
         ensure!(laid_out.insert(block), "{block} is laid out twice");
@@ -169,7 +178,7 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
             (types[types.len() - 1].kinds() & imm.kinds()).is_within(node.ty.kinds())
         }
         (Op::Load, Imm::Access(access)) => fits(access, node.ty),
-        (Op::Store, Imm::Access(access)) => fits(access, types[1]),
+        (Op::Store | Op::Initialize, Imm::Access(access)) => fits(access, types[1]),
         (Op::Call, Imm::Callee(callee)) => {
             let passable = |ty: &Type| matches!(ty, Type::Int | Type::Float | Type::Guest(_));
             let returnable = matches!(node.ty, Type::Void | Type::Int | Type::Float);
@@ -183,7 +192,22 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
         }
         (Op::State, Imm::Frame(frame)) => {
             let split = types.split_at_checked(unit.graph.frames[frame].slots.len());
-            matches!(split, Some((slots, [] | [Type::State])) if slots.iter().all(|ty| ty.is_guest()))
+            split.is_some_and(|(slots, rest)| {
+                slots.iter().all(|ty| ty.is_guest()) && rest.iter().all(|&ty| ty == Type::State)
+            })
+        }
+        (Op::Virtual, _) => node.ty.kinds().single().is_some(),
+        (Op::Object, _) => types.iter().all(|ty| ty.is_guest()),
+        (Op::HostOp, Imm::HostOp(template, callee)) => {
+            let template = unit.templates.get(template).map(|template| &template.graph);
+            let fits = |graph: &Graph| {
+                let params = graph.blocks[graph.layout[0]].params.iter().map(|&it| graph[it].ty);
+                params.len() == types.len()
+                    && params.zip(types).all(|(param, &ty)| param.join(ty) == Some(param))
+            };
+            template.is_some_and(fits)
+                && matches!(node.ty, Type::Void | Type::Int)
+                && node.ty == callee.result
         }
         _ => true,
     }
@@ -193,7 +217,7 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
 fn is_visible_effect(node: &Node) -> bool {
     let visible = |class: AliasClass| class != AliasClass::FRAME;
     match node.imm {
-        Imm::Access(access) => node.op.is(Traits::WRITES) && visible(access.class),
+        Imm::Access(access) => node.op == Op::Store && visible(access.class),
         Imm::Callee(callee) => callee.effects.contains(Effects::RUN_GUEST),
         _ => node.op == Op::Commit,
     }

@@ -121,6 +121,7 @@ impl Builder {
     /// A guard that comes later in the same instruction needs a [`Builder::checkpoint`] first.
     pub fn set(&mut self, slot: Slot, value: Value) {
         let (index, value) = (self.index_of(slot), self.coerce(value, Operand::Guest));
+        let value = self.path.resolve(value);
         self.reject_stale(&[value]);
         if let Some(class) = self.shared_class(slot) {
             return self.store_value(self.path.base, self.access(index, class), value);
@@ -131,7 +132,7 @@ impl Builder {
         }
     }
 
-    fn note_slot_change(&mut self) {
+    pub(super) fn note_slot_change(&mut self) {
         self.path.resume = match self.path.resume {
             Resume::Captured(state) | Resume::Kept(state) => Resume::Kept(state),
             Resume::Uncaptured | Resume::Lost => Resume::Lost,
@@ -210,6 +211,7 @@ impl Builder {
                 self.path.slots[index] = SlotState::default();
             }
         }
+        self.path.drop_unreachable_objects();
         self.path.caller_states.truncate(self.frames.len() - 1);
         self.path.resume = Resume::Uncaptured;
     }
@@ -268,10 +270,14 @@ impl Builder {
         });
         let (slots, mut args): (Vec<Slot>, Vec<Value>) = dirty.unzip();
         args.extend(self.path.caller_states[..depth].last());
-        let resumed_at = self.path.resumed_at.filter(|_| depth + 1 == self.frames.len());
+        let is_innermost = depth + 1 == self.frames.len();
+        let resumed_at = self.path.resumed_at.filter(|_| is_innermost);
         let site = Site { function: spec.function, pc: resumed_at.unwrap_or(spec.pc) };
         let frame =
             self.unit.graph.frames.push(FrameLayout { site, base: spec.base, note: *note, slots });
+        if is_innermost {
+            args.extend(self.describe_objects());
+        }
         self.push(Node::new(Op::State, Type::State, Imm::Frame(frame), &args))
     }
 }

@@ -11,7 +11,10 @@
 mod checks;
 mod flow;
 mod frames;
+mod host_ops;
 mod moves;
+mod object_merges;
+mod objects;
 mod paths;
 mod values;
 mod walk;
@@ -19,6 +22,8 @@ mod walk;
 pub use checks::Otherwise;
 pub use flow::{Flow, SlotSet, Step};
 pub use frames::FrameSpec;
+pub use host_ops::HostOp;
+pub use objects::{MAX_OBJECTS, Object, Shape};
 pub use paths::{Label, LoopLabel};
 pub use walk::Position;
 
@@ -27,6 +32,8 @@ use crate::opt::fold::{fold, guard_outcome, into_exit};
 use crate::{Error, Skipped};
 use frames::Frame;
 use paths::{Edge, Path};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// A unit with more nodes is declined.
@@ -55,6 +62,10 @@ pub struct Builder {
     labels: Vec<Vec<Edge>>,
     site: Site,
     argument: Value,
+    first_shapes: FxHashMap<Value, Rc<dyn Shape>>,
+    /// The allocations whose objects escape in a loop: as the host said, and as found since.
+    escaping: FxHashSet<Site>,
+    newly_escaping: Vec<Site>,
     error: Option<Error>,
 }
 
@@ -73,6 +84,9 @@ impl Builder {
             labels: Vec::new(),
             site: Site::default(),
             argument,
+            first_shapes: FxHashMap::default(),
+            escaping: FxHashSet::default(),
+            newly_escaping: Vec::new(),
             error: None,
         }
     }
@@ -99,11 +113,19 @@ impl Builder {
         self.unit.functions.push(name)
     }
 
+    /// Has the objects from `site` made before they enter a loop.
+    pub fn expect_escape(&mut self, site: Site) {
+        self.escaping.insert(site);
+    }
+
     pub fn is_reachable(&self) -> bool {
         self.block.is_some()
     }
 
     pub fn finish(mut self) -> Result<Unit, Error> {
+        if !self.newly_escaping.is_empty() {
+            self.fail(Error::Escaped(self.newly_escaping.clone()));
+        }
         let graph = &self.unit.graph;
         if graph.blocks.keys().any(|block| graph.terminator(block).is_none()) {
             self.misuse("a path has no end, or a label was never bound");
@@ -121,7 +143,8 @@ impl Builder {
     }
 
     /// Folds the node, or adds it to the current block.
-    fn push(&mut self, node: Node) -> Value {
+    fn push(&mut self, mut node: Node) -> Value {
+        self.materialize_operands(&mut node);
         self.reject_stale(&node.args);
         let (graph, mut node) = (&mut self.unit.graph, node.at(self.site));
         let Some(block) = self.block else { return graph.add(node) };

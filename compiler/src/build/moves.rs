@@ -10,7 +10,7 @@ use super::paths::{Edge, Resume, SlotState};
 use crate::ir::*;
 
 impl Builder {
-    fn objects_move(&self) -> bool {
+    pub(super) fn objects_move(&self) -> bool {
         !self.options.moving_kinds.is_empty()
     }
 

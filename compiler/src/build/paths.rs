@@ -1,6 +1,8 @@
 //! What is known along one path through the code, and how paths merge.
 
 use super::Builder;
+use super::object_merges::Column;
+use super::objects::Fate;
 use crate::ir::*;
 use smallvec::SmallVec;
 
@@ -32,7 +34,7 @@ pub(super) enum Resume {
     Lost,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Path {
     /// The slots of all frames, counted from the outermost frame's slot 0.
     pub slots: Vec<SlotState>,
@@ -46,6 +48,9 @@ pub(super) struct Path {
     pub needs_patchpoint: bool,
     /// References with a lower number are stale.
     pub first_fresh: u32,
+    /// By name, oldest first.
+    pub objects: Vec<(Value, Fate)>,
+    pub allocations_until_test: u32,
 }
 
 impl Path {
@@ -59,6 +64,8 @@ impl Path {
             caller_states,
             needs_patchpoint: true,
             first_fresh: 0,
+            objects: Vec::new(),
+            allocations_until_test: 0,
         }
     }
 
@@ -82,9 +89,19 @@ impl Path {
 pub(super) struct Edge {
     block: Block,
     pub path: Path,
-    values: SmallVec<[Value; 2]>,
+    pub values: SmallVec<[Value; 2]>,
     /// How many frames there were.
-    depth: usize,
+    pub depth: usize,
+}
+
+/// A block that is getting its parameters.
+pub(super) struct Merging {
+    target: Block,
+    /// For each edge.
+    args: Vec<SmallVec<[Value; 8]>>,
+    /// The objects that stay virtual, each with its name from here on.
+    pub objects: Vec<(Column, Value)>,
+    first_fresh: u32,
 }
 
 /// A place that paths go forward to, possibly with values. It is bound once.
@@ -198,31 +215,31 @@ impl Builder {
         }
 
         self.reload_for_merge(&mut edges);
+        let columns = self.reconcile_objects(&mut edges);
         let target =
             self.new_block(edges.iter().all(|edge| self.unit.graph.blocks[edge.block].cold));
-        let mut args = vec![SmallVec::<[Value; 8]>::new(); edges.len()];
         let mut merged = merge_facts(&edges);
-        let first_fresh = merged.first_fresh;
-        let mut merge_values = |builder: &mut Builder, pick: &dyn Fn(&Edge) -> Value| {
-            let common = builder.common_form(edges.iter().map(pick));
-            common.filter(|&form| !builder.is_stale(form, first_fresh)).unwrap_or_else(|| {
-                let ty = builder.common_type(edges.iter().map(pick));
-                edges.iter().zip(&mut args).for_each(|(edge, args)| args.push(pick(edge)));
-                builder.unit.graph.add_param(target, ty)
-            })
+        let mut merging = Merging {
+            target,
+            args: vec![SmallVec::new(); edges.len()],
+            objects: self.name_columns(columns, target),
+            first_fresh: merged.first_fresh,
         };
-        merged.base = merge_values(self, &|edge| edge.path.base);
+        merged.base = self.merge_column(&mut merging, edges.iter().map(|edge| edge.path.base));
         for (index, slot) in merged.slots.iter_mut().enumerate() {
-            if let Some(any) = slot.value {
-                slot.value =
-                    Some(merge_values(self, &|edge| edge.path.slot(index).value.unwrap_or(any)));
-            }
+            let column = edges.iter().filter_map(|edge| edge.path.slot(index).value);
+            slot.value = slot.value.map(|_| self.merge_column(&mut merging, column));
         }
+        let passed = |index: usize| edges.iter().map(move |it| it.path.resolve(it.values[index]));
         let values = (0..edges[0].values.len())
-            .map(|index| merge_values(self, &|edge| edge.values[index]))
+            .map(|index| self.merge_column(&mut merging, passed(index)))
             .collect();
+        merged.objects = self.merge_objects(&edges, &mut merging);
+        if merging.objects.iter().any(|(column, name)| column[0] != *name) {
+            merged.caller_states.clear();
+        }
 
-        for (edge, mut args) in edges.into_iter().zip(args) {
+        for (edge, mut args) in edges.into_iter().zip(merging.args) {
             (self.block, self.path) = (Some(edge.block), edge.path);
             self.write_out_where(|index| merged.slot(index).value.is_none());
             if self.path.resume == Resume::Lost {
@@ -239,6 +256,24 @@ impl Builder {
         }
         (self.block, self.path) = (Some(target), merged);
         Some(values)
+    }
+
+    /// The one value that stands for what each edge has in some place.
+    pub(super) fn merge_column(
+        &mut self,
+        merging: &mut Merging,
+        column: impl Iterator<Item = Value> + Clone,
+    ) -> Value {
+        let is_it = |(known, _): &&(Column, Value)| known.iter().copied().eq(column.clone());
+        let object = merging.objects.iter().find(is_it).map(|&(_, name)| name);
+        let common = || {
+            self.common_form(column.clone()).filter(|&it| !self.is_stale(it, merging.first_fresh))
+        };
+        object.or_else(common).unwrap_or_else(|| {
+            let ty = self.common_type(column.clone());
+            column.zip(&mut merging.args).for_each(|(value, args)| args.push(value));
+            self.unit.graph.add_param(merging.target, ty)
+        })
     }
 
     /// The narrowest value that all of `values` are, or refine.
@@ -278,6 +313,8 @@ fn merge_facts(edges: &[Edge]) -> Path {
             .count();
         merged.caller_states.truncate(agreed);
         merged.needs_patchpoint |= path.needs_patchpoint;
+        merged.allocations_until_test =
+            merged.allocations_until_test.min(path.allocations_until_test);
         merged.first_fresh = merged.first_fresh.max(path.first_fresh);
     }
     merged

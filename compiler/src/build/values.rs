@@ -160,6 +160,12 @@ impl Builder {
         self.store_as_it_is(address, access, value);
     }
 
+    /// Stores an integer or a guest value in a new object, at a place that nothing has read.
+    pub fn initialize(&mut self, address: Value, access: Access, value: Value) {
+        let address = self.coerce(address, Operand::Int);
+        self.push(Node::new(Op::Initialize, Type::Void, Imm::Access(access), &[address, value]));
+    }
+
     fn store_as_it_is(&mut self, address: Value, access: Access, value: Value) {
         let address = self.coerce(address, Operand::Int);
         self.push(Node::new(Op::Store, Type::Void, Imm::Access(access), &[address, value]));

@@ -9,6 +9,7 @@
 //! Each loop around an entry repeats the ones inside it, which in a deep nest is quadratic. There
 //! the unit stops at some outer back edge, and that loop gets an entry of its own when it is hot.
 
+use super::object_merges::LoopObjects;
 use super::paths::{Edge, Resume, SlotState};
 use super::{Builder, Flow, MAX_NODES};
 use crate::Error;
@@ -60,6 +61,7 @@ struct OpenLoop {
     carried: Vec<usize>,
     /// The slots that the body expects to find in memory.
     in_memory: Vec<bool>,
+    objects: LoopObjects,
     /// Edges from outside into the middle of the loop, which wait until it is closed.
     set_aside: (Edges, Edges),
 }
@@ -162,9 +164,11 @@ impl Builder {
         let slots: Vec<Slot> = spec.flow.live(header).iter().filter(is_carried).collect();
         let mut carried: Vec<usize> =
             slots.iter().map(|slot| spec.base.index() + slot.index()).collect();
+        let mut objects = self.objects_before_loop();
+        carried.retain(|&index| !objects.is_in_slot(index));
         if this.calls {
             // Once before the loop is cheaper than before each call in it.
-            self.write_out_where(|index| !carried.contains(&index));
+            self.write_out_where(|index| !carried.contains(&index) && !objects.is_in_slot(index));
         }
         // A collection in the loop changes any reference, in the callers' frames too.
         let (assigned, mut references) = (carried.len(), self.slots_with_references());
@@ -172,6 +176,7 @@ impl Builder {
         carried.extend(references);
         let mut args = vec![self.path.base];
         args.extend(carried.iter().map(|&index| self.get_at(index)));
+        args.extend(self.objects_at_jump(&objects).unwrap_or_default());
         let block = self.new_block(false);
         self.jump(block, &args);
 
@@ -183,13 +188,23 @@ impl Builder {
             let dirty = position < assigned || self.path.slot(index).dirty;
             self.path.set_slot(index, SlotState::holding(param, dirty));
         }
+        self.objects_in_loop(block, &mut objects);
+        self.path.allocations_until_test = 0;
         let in_memory = self.path.slots.iter().map(|slot| !slot.dirty).collect();
         let walk = &mut self.frame().walk;
         let set_aside = (
             take_range(&mut walk.forward, header, this.end),
             take_range(&mut walk.waiting, header, this.end),
         );
-        walk.open.push(OpenLoop { header, end: this.end, block, carried, in_memory, set_aside });
+        walk.open.push(OpenLoop {
+            header,
+            end: this.end,
+            block,
+            carried,
+            in_memory,
+            objects,
+            set_aside,
+        });
         if self.options.patch_loops {
             self.patchpoint();
         }
@@ -197,11 +212,15 @@ impl Builder {
 
     fn close_back_edge(&mut self, depth: usize) {
         let open = &self.frame().walk.open[depth];
-        let (block, carried, in_memory) =
-            (open.block, open.carried.clone(), open.in_memory.clone());
+        let (block, carried, in_memory, objects) =
+            (open.block, open.carried.clone(), open.in_memory.clone(), open.objects.clone());
         let mut args = vec![self.path.base];
-        args.extend(carried.iter().map(|&index| self.get_at(index)));
+        for index in carried {
+            let value = self.get_at(index);
+            args.push(self.materialize(value));
+        }
         self.write_out_where(|index| in_memory.get(index).is_none_or(|&expected| expected));
+        args.extend(self.objects_at_jump(&objects).unwrap_or_default());
         self.jump(block, &args);
     }
 }

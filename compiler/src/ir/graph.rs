@@ -34,6 +34,7 @@ pub enum Imm {
     Kinds(KindSet),
     Access(Access),
     Callee(Callee),
+    HostOp(TemplateRef, Callee),
     Frame(FrameId),
     /// The reason, and for a kind guard the kinds that pass.
     Exit(Reason, KindSet),
@@ -53,11 +54,17 @@ impl Imm {
             Imm::Kinds(_) => ImmKind::Kinds,
             Imm::Access(_) => ImmKind::Access,
             Imm::Callee(_) => ImmKind::Callee,
+            Imm::HostOp(..) => ImmKind::HostOp,
             Imm::Frame(_) => ImmKind::Frame,
             Imm::Exit(..) => ImmKind::Exit,
             Imm::Target(_) => ImmKind::Target,
             Imm::Targets(_) => ImmKind::Targets,
         }
+    }
+
+    /// The effects of a call or a host op.
+    pub fn callee(self) -> Option<Callee> {
+        if let Imm::Callee(callee) | Imm::HostOp(_, callee) = self { Some(callee) } else { None }
     }
 
     /// The kinds that a test, a narrowing or a guard is about.
@@ -101,10 +108,7 @@ impl Node {
     }
 
     pub(crate) fn is_removable(&self) -> bool {
-        match self.imm {
-            Imm::Callee(callee) => callee.only_reads(),
-            _ => self.op.is(Traits::REMOVABLE),
-        }
+        self.imm.callee().map_or(self.op.is(Traits::REMOVABLE), Callee::only_reads)
     }
 }
 
@@ -119,6 +123,13 @@ pub struct FrameLayout {
     pub note: u32,
     /// The slot of each operand, counted from `base`.
     pub slots: Vec<Slot>,
+}
+
+pub struct StateParts<'a> {
+    pub layout: &'a FrameLayout,
+    pub slots: &'a [Value],
+    pub caller: Option<Value>,
+    pub objects: &'a [Value],
 }
 
 #[derive(Clone, Debug, Default)]
@@ -219,6 +230,21 @@ impl Graph {
     /// The value as it was before any guard or branch refined it.
     pub fn unrefined(&self, value: Value) -> Value {
         self.refinements(value).last().unwrap_or(value)
+    }
+
+    /// Takes a state apart: its layout, the values of its slots, its caller's state, and the
+    /// descriptions of virtual objects.
+    pub fn state(&self, state: Value) -> Option<StateParts<'_>> {
+        let Node { imm: Imm::Frame(frame), args, .. } = &self[state] else { return None };
+        let layout = &self.frames[*frame];
+        let (slots, rest) = args.split_at_checked(layout.slots.len())?;
+        let caller = rest.first().copied().filter(|&first| self[first].op == Op::State);
+        Some(StateParts { layout, slots, caller, objects: &rest[usize::from(caller.is_some())..] })
+    }
+
+    /// A state and those of its callers, innermost first.
+    pub fn state_chain(&self, state: Value) -> impl Iterator<Item = StateParts<'_>> {
+        std::iter::successors(self.state(state), |inner| self.state(inner.caller?))
     }
 
     pub fn terminator(&self, block: Block) -> Option<Value> {

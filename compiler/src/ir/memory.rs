@@ -55,6 +55,12 @@ pub enum Width {
     U64,
 }
 
+impl Width {
+    pub fn bytes(self) -> usize {
+        1 << self as usize
+    }
+}
+
 /// A place in memory, relative to an address operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {

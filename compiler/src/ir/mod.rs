@@ -14,11 +14,11 @@ mod types;
 mod unit;
 
 pub(crate) use cfg::Cfg;
-pub use graph::{Block, BlockData, FrameId, FrameLayout, Graph, Imm, Node, Value};
+pub use graph::{Block, BlockData, FrameId, FrameLayout, Graph, Imm, Node, StateParts, Value};
 pub(crate) use loops::Loops;
 pub use memory::{Access, AliasClass, Callee, ClassSet, Convention, Effects, Mutability, Width};
 pub use model::{Encoding, KindInfo, ValueModel};
 pub use op::{ImmKind, Op, Operand, Traits};
 pub use reason::Reason;
 pub use types::{Kind, KindSet, Repr, Type};
-pub use unit::{FunctionRef, Pc, Schema, Site, Slot, Symbol, Unit};
+pub use unit::{FunctionRef, Pc, Schema, Site, Slot, Symbol, Template, TemplateRef, Unit};

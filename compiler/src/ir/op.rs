@@ -55,6 +55,7 @@ pub enum ImmKind {
     Kinds,
     Access,
     Callee,
+    HostOp,
     Frame,
     Exit,
     Target,
@@ -154,11 +155,20 @@ ops! {
     /// Of an integer, a float or a guest value, as the node's type says.
     Load         [Access]  (Int)               -> Any:   PINNED READS;
     Store        [Access]  (Int, Any)          -> Void:  WRITES;
+    /// A store to a place in a new object that nothing has read. An exit need not undo it.
+    Initialize   [Access]  (Int, Any)          -> Void:  WRITES;
+    /// Stands for a template, whose effects it declares as a call would.
+    HostOp       [HostOp]  ()                  -> Any:   READS WRITES VARIADIC;
     Call         [Callee]  (Int)               -> Any:   READS WRITES VARIADIC;
     /// The call above has succeeded in making a change that the guest can see. It emits no code.
     Commit       [None]    ()                  -> Void:  ;
 
+    /// Names an object that is not allocated. Only states and descriptions can use it.
+    Virtual      [None]    ()                  -> Guest: REMOVABLE RECOVERABLE;
+    /// Describes a virtual object: the host's token for its shape, its name, then its fields.
+    Object       [Symbol]  (Guest)             -> State: REMOVABLE RECOVERABLE VARIADIC;
     /// The slots of one guest frame that are not in memory, then the caller's state if inlined.
+    /// The state of a guard ends with a description of each virtual object in the chain.
     State        [Frame]   ()                  -> State: REMOVABLE RECOVERABLE VARIADIC;
     Guard        [Exit]    (State, Bool)       -> Void:  GUARD;
     /// A guard that yields the value that it checked, for whatever depends on the check.

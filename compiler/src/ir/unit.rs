@@ -34,6 +34,17 @@ entity_impl!(Symbol, "s");
 pub struct FunctionRef(u32);
 entity_impl!(FunctionRef, "f");
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TemplateRef(u32);
+entity_impl!(TemplateRef, "t");
+
+/// The body of a host op. Its entry's parameters are the op's operands.
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub name: String,
+    pub graph: Graph,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     pub function: FunctionRef,
@@ -76,12 +87,13 @@ pub struct Unit {
     /// Names are for people; they have no effect on the code.
     pub functions: PrimaryMap<FunctionRef, String>,
     pub symbols: PrimaryMap<Symbol, String>,
+    pub templates: PrimaryMap<TemplateRef, Template>,
     pub graph: Graph,
 }
 
 impl Unit {
     pub fn new(schema: Arc<Schema>) -> Unit {
-        let (functions, symbols) = (PrimaryMap::new(), PrimaryMap::new());
-        Unit { schema, functions, symbols, graph: Graph::default() }
+        let (functions, symbols, templates, graph) = Default::default();
+        Unit { schema, functions, symbols, templates, graph }
     }
 }

@@ -1,5 +1,6 @@
 //! Replaces operations on guest values with operations on their words, as the host's value model
-//! says. Afterwards only frame states use guest values, and each is a `box` or a `pack`.
+//! says. Afterwards only frame states use guest values, and each is a `box`, a `pack` or
+//! a `virtual`.
 //!
 //! Nothing moves after this pass, so it also drops the refinements that held nodes in place.
 
@@ -101,8 +102,10 @@ impl Lowering<'_> {
             (Op::Load, Imm::Access(access)) if node.ty.is_guest() => {
                 self.load(last, access, node.ty.kinds(), self.used_as_float.contains(value))
             }
-            (Op::Store, Imm::Access(access)) if encoder.graph[last].ty.is_guest() => {
-                self.store(node.args[0], access, last);
+            (Op::Store | Op::Initialize, Imm::Access(access))
+                if encoder.graph[last].ty.is_guest() =>
+            {
+                self.store(node.op, node.args[0], access, last);
                 value
             }
             (Op::Call | Op::Jump, _) => {
@@ -158,10 +161,9 @@ impl Lowering<'_> {
         encoder.assemble(&words, kinds)
     }
 
-    fn store(&mut self, address: Value, access: Access, value: Value) {
+    fn store(&mut self, op: Op, address: Value, access: Access, value: Value) {
         let encoder = &mut self.encoder;
-        let store =
-            |access, word| Node::new(Op::Store, Type::Void, Imm::Access(access), &[address, word]);
+        let store = |access, word| Node::new(op, Type::Void, Imm::Access(access), &[address, word]);
         let words = encoder.words(value);
         let payload = encoder.model.payload_type(encoder.graph[value].ty.kinds());
         if words.len() == 1 || payload != Some(Type::Void) {

@@ -46,9 +46,9 @@ impl MemoryVersions {
     /// Applies whatever `node` writes. `fresh` is higher than any version so far.
     pub fn record(&mut self, node: &Node, fresh: Version) {
         match node.imm {
-            _ if !node.op.is(Traits::WRITES) => {}
+            _ if !node.op.is(Traits::WRITES) || node.op == Op::Initialize => {}
             Imm::Access(access) => self.write(access.class, access.key, fresh),
-            Imm::Callee(callee) if callee.writes != ClassSet::ALL => {
+            Imm::Callee(callee) | Imm::HostOp(_, callee) if callee.writes != ClassSet::ALL => {
                 callee.writes.iter().for_each(|class| self.write(class, None, fresh));
             }
             _ => *self = MemoryVersions { everything: fresh, parts: FxHashMap::default() },

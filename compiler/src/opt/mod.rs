@@ -1,5 +1,6 @@
 //! The passes, in the order that they run.
 
+mod expand_host_ops;
 pub(crate) mod fold;
 mod infer_kinds;
 mod lower_values;
@@ -20,7 +21,7 @@ pub struct Pass {
 }
 
 /// The back end needs these. Every other pass can be skipped, so none may rely on one having run.
-const REQUIRED: &[&str] = &["lower_values"];
+const REQUIRED: &[&str] = &["expand_host_ops", "lower_values"];
 
 impl Pass {
     pub fn is_required(&self) -> bool {
@@ -41,6 +42,7 @@ pub const PIPELINE: &[Pass] = passes![
     infer_kinds,
     simplify,
     unbox_params,
+    expand_host_ops,
     lower_values,
     remove_trivial_params,
     simplify,

@@ -167,8 +167,12 @@ impl Simplifier<'_> {
     fn question_for(&self, node: &Node) -> Option<Question> {
         match node.imm {
             Imm::Access(access) if node.op == Op::Load => self.content(node.args[0], access),
-            Imm::Callee(callee) if self.schema.has_volatile(callee.reads) => None,
-            Imm::Callee(callee) if callee.only_reads() => {
+            Imm::Callee(callee) | Imm::HostOp(_, callee)
+                if self.schema.has_volatile(callee.reads) =>
+            {
+                None
+            }
+            Imm::Callee(callee) | Imm::HostOp(_, callee) if callee.only_reads() => {
                 let version = self.memory.of_classes(callee.reads);
                 Some(Question::Result(node.op, node.imm, node.args.clone(), version))
             }
@@ -195,7 +199,7 @@ impl Simplifier<'_> {
         self.memory.record(node, fresh);
         match (node.op, node.imm) {
             // A narrow store drops bits, so its operand is not what a load would give.
-            (Op::Store, Imm::Access(access)) if access.width == Width::U64 => {
+            (Op::Store | Op::Initialize, Imm::Access(access)) if access.width == Width::U64 => {
                 if let Some(question) = self.content(node.args[0], access) {
                     self.learn(self.block, question, node.args[1]);
                 }

@@ -34,14 +34,17 @@ impl Unit {
 fn parse(text: &str) -> Result<(Unit, Origins), Error> {
     let schema = Schema::new(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[]);
     let unit = Unit::new(Arc::new(schema));
-    let mut parser = Parser { unit, values: FxHashMap::default(), blocks: FxHashMap::default() };
+    let (values, blocks, template) = Default::default();
+    let mut parser = Parser { unit, values, blocks, template };
     let mut origins = Origins::default();
     for (index, text) in text.trim_start_matches('\u{feff}').lines().enumerate() {
         let mut line = Line::new(index + 1, text);
         if !line.is_done() {
             let start = line.position();
             parser.line(&mut line)?;
-            origins.note(&parser.unit, start);
+            if parser.template.is_none() {
+                origins.note(&parser.unit, start);
+            }
         }
         if !line.is_done() {
             return Err(line.error("expected the end of the line"));
@@ -56,6 +59,8 @@ struct Parser {
     unit: Unit,
     values: FxHashMap<u32, Value>,
     blocks: FxHashMap<u32, Block>,
+    /// The name of the template whose blocks are being read.
+    template: Option<String>,
 }
 
 fn numbered(prefix: char) -> impl Fn(&str) -> Option<u32> {
@@ -67,16 +72,20 @@ fn declare<K: EntityRef>(
     prefix: char,
     names: &mut PrimaryMap<K, String>,
 ) -> Result<(), Error> {
-    let next = names.len() as u32;
-    line.word(&format!("{prefix}{next}"), |word| numbered(prefix)(word).filter(|&n| n == next))?;
-    names.push(line.string()?);
+    names.push(name_of_next(line, prefix, names.len())?);
     Ok(())
 }
 
-fn declared<K: EntityRef>(
+fn name_of_next(line: &mut Line, prefix: char, next: usize) -> Result<String, Error> {
+    let is_next = |word| numbered(prefix)(word).filter(|&number| number as usize == next);
+    line.word(&format!("{prefix}{next}"), is_next)?;
+    line.string()
+}
+
+fn declared<K: EntityRef, T>(
     line: &mut Line,
     prefix: char,
-    names: &PrimaryMap<K, String>,
+    names: &PrimaryMap<K, T>,
 ) -> Result<K, Error> {
     let known = |word| numbered(prefix)(word).map(|n| n as usize).filter(|&n| n < names.len());
     line.word(&format!("a declared `{prefix}` name"), known).map(K::new)
@@ -89,6 +98,12 @@ impl Parser {
         }
         match self.unit.graph.layout.last().copied() {
             _ if numbered('b')(line.peek()).is_some() => self.block_header(line),
+            _ if self.template.is_some() && line.eat("end") => {
+                let (name, graph) = (self.template.take(), std::mem::take(&mut self.unit.graph));
+                (self.values, self.blocks) = Default::default();
+                self.unit.templates.push(Template { name: name.unwrap_or_default(), graph });
+                Ok(())
+            }
             Some(block) => self.node(block, line),
             None => self.declaration(line),
         }
@@ -114,6 +129,8 @@ impl Parser {
             let is_new = |word: &&str| schema.classes.iter().all(|(name, _)| name != word);
             let name = line.word("a new name", |word| Some(word).filter(is_new))?.into();
             schema.classes.push((name, line.parse("mutable, immutable or volatile")?));
+        } else if self.template.is_none() && line.eat("template") {
+            self.template = Some(name_of_next(line, 't', self.unit.templates.len())?);
         } else if line.eat("function") {
             declare(line, 'f', &mut self.unit.functions)?;
         } else if line.eat("symbol") {
@@ -279,6 +296,9 @@ impl Parser {
                 Imm::Access(Access { class, key, width, offset })
             }
             ImmKind::Callee => Imm::Callee(self.callee(ty, line)?),
+            ImmKind::HostOp => {
+                Imm::HostOp(declared(line, 't', &self.unit.templates)?, self.callee(ty, line)?)
+            }
             ImmKind::Frame => {
                 let frame = self.frame(line)?;
                 Imm::Frame(self.unit.graph.frames.push(frame))

@@ -8,18 +8,22 @@ use std::fmt::{self, Display, Formatter};
 impl Display for Unit {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         print_declarations(self, f)?;
-        let mut printer = Printer {
-            unit: self,
-            values: SecondaryMap::new(),
-            blocks: SecondaryMap::new(),
-            constants: FxHashMap::default(),
-            named: 0,
-        };
-        for (number, &block) in self.graph.layout.iter().enumerate() {
-            printer.blocks[block] = number;
+        for (template, Template { name, graph }) in &self.templates {
+            write!(f, "\ntemplate {template} {}", quoted(name))?;
+            print_graph(&self.schema, graph, f)?;
+            writeln!(f, "end")?;
         }
-        self.graph.layout.iter().try_for_each(|&block| printer.block(block, f))
+        print_graph(&self.schema, &self.graph, f)
     }
+}
+
+fn print_graph(schema: &Schema, graph: &Graph, f: &mut Formatter) -> fmt::Result {
+    let (values, blocks, constants) = Default::default();
+    let mut printer = Printer { schema, graph, values, blocks, constants, named: 0 };
+    for (number, &block) in graph.layout.iter().enumerate() {
+        printer.blocks[block] = number;
+    }
+    graph.layout.iter().try_for_each(|&block| printer.block(block, f))
 }
 
 fn quoted(text: &str) -> serde_json::Value {
@@ -51,7 +55,8 @@ fn print_declarations(unit: &Unit, f: &mut Formatter) -> fmt::Result {
 }
 
 struct Printer<'a> {
-    unit: &'a Unit,
+    schema: &'a Schema,
+    graph: &'a Graph,
     values: SecondaryMap<Value, Option<usize>>,
     blocks: SecondaryMap<Block, usize>,
     constants: FxHashMap<(Op, Imm, Option<Value>), Value>,
@@ -62,10 +67,10 @@ impl Printer<'_> {
     /// A pass can make a placed box constant. It prints as the parser would have it: unplaced, and
     /// as one node with those that equal it.
     fn representative(&mut self, value: Value) -> Value {
-        if !self.unit.graph.is_constant(value) {
+        if !self.graph.is_constant(value) {
             return value;
         }
-        let Node { op, imm, args, .. } = &self.unit.graph[value];
+        let Node { op, imm, args, .. } = &self.graph[value];
         let key = (*op, *imm, args.first().map(|&payload| self.representative(payload)));
         *self.constants.entry(key).or_insert(value)
     }
@@ -78,7 +83,7 @@ impl Printer<'_> {
     }
 
     fn block(&mut self, block: Block, f: &mut Formatter) -> fmt::Result {
-        let graph = &self.unit.graph;
+        let graph = self.graph;
         let data = &graph.blocks[block];
         write!(f, "\nb{}", self.blocks[block])?;
         if !data.params.is_empty() {
@@ -94,7 +99,7 @@ impl Printer<'_> {
     }
 
     fn node(&mut self, value: Value, f: &mut Formatter) -> fmt::Result {
-        let graph = &self.unit.graph;
+        let graph = self.graph;
         let node = &graph[value];
         for &arg in &node.args {
             let arg = self.representative(arg);
@@ -132,7 +137,7 @@ impl Printer<'_> {
     }
 
     fn kinds(&self, kinds: KindSet) -> String {
-        let model = &self.unit.schema.values;
+        let model = &self.schema.values;
         if kinds == model.all() {
             return "{*}".into();
         }
@@ -140,7 +145,7 @@ impl Printer<'_> {
     }
 
     fn class(&self, class: AliasClass) -> &str {
-        &self.unit.schema.classes[usize::from(class.0)].0
+        &self.schema.classes[usize::from(class.0)].0
     }
 
     fn classes(&self, classes: ClassSet) -> String {
@@ -157,7 +162,7 @@ impl Printer<'_> {
             Imm::Float(bits) if f64::from_bits(bits).is_nan() => format!("nan {}", bits as i64),
             Imm::Float(bits) => format!("{:?}", f64::from_bits(bits)),
             Imm::Symbol(symbol) => symbol.to_string(),
-            Imm::Kind(kind) => self.unit.schema.values.info(kind).name.to_string(),
+            Imm::Kind(kind) => self.schema.values.info(kind).name.to_string(),
             Imm::Kinds(kinds) => self.kinds(kinds),
             Imm::Access(Access { class, key, width, offset }) => {
                 let key = key.map(|key| format!(" {key}")).unwrap_or_default();
@@ -169,8 +174,11 @@ impl Printer<'_> {
                 self.classes(writes),
                 joined(effects.iter_names().map(|(name, _)| name.to_lowercase()), " "),
             ),
+            Imm::HostOp(template, callee) => {
+                format!("{template} {}", self.imm(Imm::Callee(callee)))
+            }
             Imm::Frame(frame) => {
-                let FrameLayout { site, base, note, slots } = &self.unit.graph.frames[frame];
+                let FrameLayout { site, base, note, slots } = &self.graph.frames[frame];
                 let slots = joined(slots.iter().map(|slot| slot.0), " ");
                 format!("{}:{} base {} note {note} slots({slots})", site.function, site.pc, base.0)
             }

@@ -12,7 +12,7 @@ pub(super) fn check(graph: &Graph) -> Result<(), Error> {
     let (mut sizes, mut total) = (SecondaryMap::<Value, usize>::new(), 0);
     for value in graph.placed() {
         let Node { op, args, .. } = &graph[value];
-        if *op == Op::State {
+        if matches!(op, Op::State | Op::Object) {
             sizes[value] = 1 + args.iter().map(|&arg| sizes[arg].max(1)).sum::<usize>();
         } else if op.is(Traits::GUARD) {
             ensure!(

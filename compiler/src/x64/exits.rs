@@ -1,18 +1,12 @@
 //! Turns a guard's chain of frame states into an exit table.
 
 use crate::ir::*;
-use crate::output::{Exit, Frame, Location, Recipe};
+use crate::output::{Exit, Frame, Location, Object, Recipe};
 use smallvec::SmallVec;
 
-/// The states of a guard, outermost first, each with its layout.
-fn states(graph: &Graph, guard: Value) -> impl Iterator<Item = (&Node, &FrameLayout)> {
-    let mut chain = SmallVec::<[_; 4]>::new();
-    let mut next = Some(graph[guard].args[0]);
-    while let Some(node @ Node { imm: Imm::Frame(frame), .. }) = next.map(|state| &graph[state]) {
-        chain.push((node, &graph.frames[*frame]));
-        next = node.args.get(graph.frames[*frame].slots.len()).copied();
-    }
-    chain.into_iter().rev()
+/// The descriptions of the virtual objects at a guard.
+fn objects(graph: &Graph, guard: Value) -> &[Value] {
+    graph.state(graph[guard].args[0]).map_or(&[], |state| state.objects)
 }
 
 fn guilty_tag(guard: &Node) -> Option<Value> {
@@ -30,8 +24,13 @@ fn constant_location(node: &Node) -> Option<Location> {
 
 /// The machine values that must be somewhere when the guard fails, each once.
 pub(super) fn held_values(graph: &Graph, guard: Value) -> SmallVec<[Value; 16]> {
-    let slots = states(graph, guard).flat_map(|(state, layout)| &state.args[..layout.slots.len()]);
-    let parts = slots.flat_map(|&slot| &graph[slot].args).copied().chain(guilty_tag(&graph[guard]));
+    let slots = graph.state_chain(graph[guard].args[0]).flat_map(|state| state.slots);
+    let fields = objects(graph, guard).iter().flat_map(|&object| &graph[object].args);
+    let parts = slots
+        .chain(fields)
+        .flat_map(|&value| &graph[value].args)
+        .copied()
+        .chain(guilty_tag(&graph[guard]));
     let mut held: SmallVec<[Value; 16]> =
         parts.filter(|&part| constant_location(&graph[part]).is_none()).collect();
     held.sort_unstable();
@@ -50,14 +49,26 @@ pub(super) fn describe(graph: &Graph, guard: Value, locations: &[Location]) -> E
         let mut parts = graph[value].args.iter().map(|&part| locate(part));
         match graph[value].imm {
             Imm::Kind(kind) => Recipe::Boxed(kind, parts.next().unwrap_or(Location::Bits(0))),
+            _ if graph[value].op == Op::Virtual => {
+                let index = objects(graph, guard).iter().position(|&it| graph[it].args[0] == value);
+                Recipe::Object(index.expect("a guard's state describes its objects") as u8)
+            }
             _ => Recipe::Packed(parts.collect()),
         }
     };
-    let frames = states(graph, guard).map(|(state, layout)| Frame {
-        site: layout.site,
-        base: layout.base,
-        note: layout.note,
-        slots: layout.slots.iter().copied().zip(state.args.iter().map(recipe)).collect(),
+    let frames =
+        graph.state_chain(graph[guard].args[0]).map(|StateParts { layout, slots, .. }| Frame {
+            site: layout.site,
+            base: layout.base,
+            note: layout.note,
+            slots: layout.slots.iter().copied().zip(slots.iter().map(recipe)).collect(),
+        });
+    let mut frames: Box<[Frame]> = frames.collect();
+    frames.reverse();
+    let objects = objects(graph, guard).iter().filter_map(|&object| {
+        let Node { imm: Imm::Symbol(shape), args, .. } = &graph[object] else { return None };
+        let kind = graph[args[0]].ty.kinds().single()?;
+        Some(Object { kind, shape: *shape, fields: args[1..].iter().map(recipe).collect() })
     });
     let node = &graph[guard];
     let Imm::Exit(reason, expected) = node.imm else {
@@ -69,6 +80,7 @@ pub(super) fn describe(graph: &Graph, guard: Value, locations: &[Location]) -> E
         blame: node.site,
         is_pause: node.op == Op::Pause,
         guilty,
-        frames: frames.collect(),
+        frames,
+        objects: objects.collect(),
     }
 }

@@ -18,7 +18,9 @@ impl Selector<'_> {
     pub fn select_node(&mut self, value: Value) -> Result<(), Error> {
         let node = &self.graph[value];
         match (node.op, node.imm) {
-            (Op::Store, Imm::Access(access)) => self.store(node.args[0], access, node.args[1]),
+            (Op::Store | Op::Initialize, Imm::Access(access)) => {
+                self.store(node.args[0], access, node.args[1])
+            }
             (Op::Commit, _) => {}
             (Op::Call, Imm::Callee(callee)) => self.call(value, callee)?,
             (op, _) if op.is(Traits::GUARD) || op.is(Traits::TERMINATOR) => self.control(value),

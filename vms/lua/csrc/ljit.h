@@ -7,6 +7,7 @@
 #define ljit_h
 
 #include "lgc.h"
+#include "ljit_alloc.h"
 #include "lobject.h"
 #include "lstate.h"
 
@@ -38,6 +39,12 @@
 
 /* Free CallInfos that the collector leaves, for inlined frames. */
 #define LUAJ_SPARECI 12
+
+/* In 'jitdeferred': more than any credit that the collector gives. */
+#define LUAJ_MUSTPAUSE (MAX_LMEM / 2)
+
+/* Compiled code puts a small table's parts in the table's own block. */
+#define luaJ_isinside(t, part) ((size_t)((const char *)(part) - (const char *)((t) + 1)) < (t)->inside)
 
 /* Counts a call or a back edge, and tells whether the function is warm. */
 #define luaJ_count(p) l_unlikely(--(p)->jitcount < 0)
@@ -80,6 +87,13 @@ LUAI_FUNC void luaJ_upvalchanges(global_State *g, UpVal *uv);
 LUAI_FUNC void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt);
 LUAI_FUNC void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local);
 
+/* ljit_objects.c */
+LUAI_FUNC void luaJ_stopallocating(global_State *g);
+
+/* ljit_table.c */
+LUAI_FUNC TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size);
+LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
+
 /* lvm.c */
 LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
@@ -91,6 +105,7 @@ void jitd_lua_cloned(void *jit, Proto *p);
 void jitd_lua_tampered(void *jit, Proto *p);
 void jitd_lua_changed(void *jit, const void *subject, const TString *key);
 int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
+void jitd_lua_stopped_allocating(void *jit);
 void jitd_lua_close(void *jit);
 
 #endif

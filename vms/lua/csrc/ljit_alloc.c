@@ -1,60 +1,34 @@
 /*
-** The allocator of 'luaL_newstate'. Once code is compiled, malloc is most of what is left of an
-** allocating program, and Lua has what a faster one needs: a single thread, and the size of each
-** block that it frees.
-**
-** Small blocks come from pages of one size class. Each page has its own free list, which keeps
-** objects of one age close together and lets an empty page serve any class.
+** The pages and chunks behind the allocator that ljit_alloc.h describes.
 */
 
 #define _GNU_SOURCE
 #define LUA_CORE
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lua.h"
+#include "ljit.h"
 
-#define GRAIN 16
-#define MAX_SMALL 512
-#define PAGE_BYTES ((size_t)16 << 10)
 #define CHUNK_BYTES ((size_t)1 << 20)
 /* Chunks that hold no block are unmapped once there are more of them than this, and than others. */
 #define KEPT_CHUNKS 4
+/* A new page is cut into blocks this much at a time, so that a rare class touches little. */
+#define BATCH_BYTES 4096
 
-#define classof(size) (((size) + GRAIN - 1) / GRAIN)
+#define FIRST_BLOCK (luaJ_classof(sizeof(Page)) * LUAJ_GRAIN)
 #define roundeddown(p, size) ((void *)((uintptr_t)(p) & ~((size) - 1)))
-
-typedef struct Block {
-  struct Block *next;
-} Block;
-
-/* A member of a circular list. */
-typedef struct Link {
-  struct Link *previous, *next;
-} Link;
-
-/* The head of each page. The first page of a chunk also keeps the chunk's part. */
-typedef struct Page {
-  Link link; /* in its class's list while it has room, in the empty list while unused */
-  Block *free;
-  unsigned int used;
-  unsigned int untouched; /* the offset of the first block that was never handed out */
-  Link chunklink;
-  unsigned int pagesinuse, pagesmade;
-} Page;
-
-#define FIRST_BLOCK (classof(sizeof(Page)) * GRAIN)
 #define chunkof(page) ((Page *)roundeddown(page, CHUNK_BYTES))
 #define linkedchunk(link) ((Page *)((char *)(link) - offsetof(Page, chunklink)))
 
 typedef struct Heap {
-  Link withroom[classof(MAX_SMALL) + 1];
+  FreeLists lists;
+  Link withroom[luaJ_classof(LUAJ_MAXSMALL) + 1];
   Link empty, chunks; /* the newest chunk is first */
   size_t nchunks, nidlechunks;
-  void *state; /* the block whose release ends the heap */
+  Page *reserve; /* a chunk that only 'luaJ_refill' cuts pages from */
+  void *state;   /* the block whose release ends the heap */
 } Heap;
 
 static void initlist(Link *list) { list->previous = list->next = list; }
@@ -71,31 +45,39 @@ static void unlink_(Link *link) {
   initlist(link);
 }
 
-static Page *newchunk(Heap *heap) {
+static Page *mapchunk(void) {
   char *raw = mmap(NULL, 2 * CHUNK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   char *chunk = roundeddown(raw + CHUNK_BYTES, CHUNK_BYTES);
   if (raw == MAP_FAILED) return NULL;
   munmap(raw, chunk - raw);
   if (chunk < raw + CHUNK_BYTES) munmap(chunk + CHUNK_BYTES, raw + CHUNK_BYTES - chunk);
-  insertafter(&heap->chunks, &((Page *)chunk)->chunklink);
-  heap->nchunks++;
-  heap->nidlechunks++;
   return (Page *)chunk;
 }
 
-static Page *takepage(Heap *heap) {
-  Page *page = (Page *)heap->empty.next, *chunk = linkedchunk(heap->chunks.next);
-  if (&page->link != &heap->empty)
-    unlink_(&page->link);
-  else {
-    if (heap->nchunks == 0 || chunk->pagesmade == CHUNK_BYTES / PAGE_BYTES) chunk = newchunk(heap);
-    if (chunk == NULL) return NULL;
-    page = (Page *)((char *)chunk + PAGE_BYTES * chunk->pagesmade++);
+static Page *cutpage(Page *chunk) {
+  Page *page = (Page *)((char *)chunk + LUAJ_PAGEBYTES * chunk->pagesmade++);
+  initlist(&page->link);
+  return page;
+}
+
+static Page *findpage(Heap *heap) {
+  Page *chunk = linkedchunk(heap->chunks.next);
+  if (heap->empty.next != &heap->empty) return (Page *)heap->empty.next;
+  if (heap->nchunks == 0 || chunk->pagesmade == CHUNK_BYTES / LUAJ_PAGEBYTES) {
+    if ((chunk = mapchunk()) == NULL) return NULL;
+    insertafter(&heap->chunks, &chunk->chunklink);
+    heap->nchunks++;
+    heap->nidlechunks++;
   }
+  return cutpage(chunk);
+}
+
+static void assignpage(Heap *heap, Page *page, size_t class) {
   if (chunkof(page)->pagesinuse++ == 0) heap->nidlechunks--;
   page->free = NULL;
-  page->untouched = FIRST_BLOCK;
-  return page;
+  page->made = 0;
+  unlink_(&page->link);
+  insertafter(&heap->withroom[class], &page->link);
 }
 
 static void releasepage(Heap *heap, Page *page) {
@@ -103,33 +85,46 @@ static void releasepage(Heap *heap, Page *page) {
   unlink_(&page->link);
   insertafter(&heap->empty, &page->link);
   if (--chunk->pagesinuse > 0 || ++heap->nidlechunks <= KEPT_CHUNKS + heap->nchunks / 2) return;
-  while (chunk->pagesmade > 0) unlink_((Link *)((char *)chunk + PAGE_BYTES * --chunk->pagesmade));
+  while (chunk->pagesmade > 0) unlink_((Link *)((char *)chunk + LUAJ_PAGEBYTES * --chunk->pagesmade));
   unlink_(&chunk->chunklink);
   heap->nchunks--;
   heap->nidlechunks--;
   munmap(chunk, CHUNK_BYTES);
 }
 
+/* Moves the blocks of a page to their class's list, which is empty. */
+static void takeblocks(Heap *heap, Page *page, size_t size) {
+  unsigned int capacity = (LUAJ_PAGEBYTES - FIRST_BLOCK) / size;
+  if (page->free == NULL) {
+    unsigned int first = page->made, i = first + BATCH_BYTES / size;
+    page->made = i = i < capacity ? i : capacity;
+    while (i-- > first) {
+      FreeBlock *block = (FreeBlock *)((char *)page + FIRST_BLOCK + i * size);
+      block->next = page->free;
+      page->free = block;
+    }
+  }
+  heap->lists.ofclass[size / LUAJ_GRAIN] = page->free;
+  page->free = NULL;
+  page->taken = page->made;
+  if (page->made == capacity) unlink_(&page->link);
+}
+
 static void *allocate(Heap *heap, size_t size) {
-  Link *list;
-  Page *page;
-  Block *block;
-  if (size > MAX_SMALL) return malloc(size);
-  size = classof(size) * GRAIN;
-  list = &heap->withroom[size / GRAIN];
-  if (luai_unlikely(list->next == list)) {
-    if ((page = takepage(heap)) == NULL) return NULL;
-    insertafter(list, &page->link);
+  size_t class = luaJ_classof(size);
+  FreeBlock *block;
+  if (size > LUAJ_MAXSMALL) return malloc(size);
+  if (heap->lists.ofclass[class] == NULL) {
+    Link *pages = &heap->withroom[class];
+    if (pages->next == pages) {
+      Page *page = findpage(heap);
+      if (page == NULL) return NULL;
+      assignpage(heap, page, class);
+    }
+    takeblocks(heap, (Page *)pages->next, class * LUAJ_GRAIN);
   }
-  page = (Page *)list->next;
-  if ((block = page->free) != NULL)
-    page->free = block->next;
-  else {
-    block = (Block *)((char *)page + page->untouched);
-    page->untouched += size;
-  }
-  page->used++;
-  if (page->free == NULL && page->untouched + size > PAGE_BYTES) unlink_(&page->link);
+  block = heap->lists.ofclass[class];
+  heap->lists.ofclass[class] = block->next;
   return block;
 }
 
@@ -139,13 +134,14 @@ static void destroy(Heap *heap) {
     unlink_(&chunk->chunklink);
     munmap(chunk, CHUNK_BYTES);
   }
+  if (heap->reserve != NULL) munmap(heap->reserve, CHUNK_BYTES);
   free(heap);
 }
 
 static void release(Heap *heap, void *pointer, size_t size) {
-  Page *page = roundeddown(pointer, PAGE_BYTES);
-  Block *block = pointer;
-  if (size > MAX_SMALL) {
+  Page *page = luaJ_pageof(pointer);
+  FreeBlock *block = pointer;
+  if (size > LUAJ_MAXSMALL) {
     int last = pointer == heap->state;
     free(pointer);
     if (last) destroy(heap);
@@ -153,19 +149,19 @@ static void release(Heap *heap, void *pointer, size_t size) {
   }
   block->next = page->free;
   page->free = block;
-  if (--page->used == 0)
+  if (--page->taken == 0)
     releasepage(heap, page);
   else if (page->link.next == &page->link) /* it was full */
-    insertafter(heap->withroom[classof(size)].previous, &page->link);
+    insertafter(heap->withroom[luaJ_classof(size)].previous, &page->link);
 }
 
-static void *reallocate(void *ud, void *old, size_t oldsize, size_t size) {
+void *luaJ_reallocate(void *ud, void *old, size_t oldsize, size_t size) {
   Heap *heap = ud;
   void *new = NULL;
   if (old == NULL) return size > 0 ? allocate(heap, size) : NULL;
   if (size > 0) {
-    if (oldsize > MAX_SMALL && size > MAX_SMALL) return realloc(old, size);
-    if (classof(oldsize) == classof(size)) return old;
+    if (oldsize > LUAJ_MAXSMALL && size > LUAJ_MAXSMALL) return realloc(old, size);
+    if (luaJ_classof(oldsize) == luaJ_classof(size)) return old;
     if ((new = allocate(heap, size)) == NULL) return NULL;
     memcpy(new, old, size < oldsize ? size : oldsize);
   }
@@ -178,12 +174,35 @@ lua_State *luaJ_newstate(void) {
   lua_State *L;
   size_t i;
   if (heap == NULL) return NULL;
-  for (i = 0; i <= classof(MAX_SMALL); i++) initlist(&heap->withroom[i]);
+  for (i = 0; i <= luaJ_classof(LUAJ_MAXSMALL); i++) initlist(&heap->withroom[i]);
   initlist(&heap->empty);
   initlist(&heap->chunks);
-  if ((L = lua_newstate(reallocate, heap)) == NULL)
+  if ((L = lua_newstate(luaJ_reallocate, heap)) == NULL) {
     destroy(heap);
-  else
-    heap->state = lua_getextraspace(L); /* the start of the state's block */
+    return NULL;
+  }
+  heap->state = lua_getextraspace(L); /* the start of the state's block */
+  G(L)->jitlists = &heap->lists;
+  G(L)->jitallocates = 1;
   return L;
+}
+
+int luaJ_reserve(global_State *g) {
+  Heap *heap = (Heap *)g->jitlists;
+  /* It is never idle, so it is never unmapped. */
+  if (heap->reserve == NULL && (heap->reserve = mapchunk()) != NULL) heap->reserve->pagesinuse = 1;
+  return heap->reserve != NULL;
+}
+
+/*
+** Code that has had to use the reserve leaves at its next allocation. Until then it makes at most
+** the objects that it has put off, and a chunk has more than two pages for each of those.
+*/
+void *luaJ_refill(global_State *g, size_t size) {
+  Heap *heap = (Heap *)g->jitlists;
+  void *block = allocate(heap, size);
+  if (l_likely(block != NULL)) return block;
+  assignpage(heap, cutpage(heap->reserve), luaJ_classof(size));
+  luaJ_stopallocating(g);
+  return allocate(heap, size);
 }

@@ -39,7 +39,7 @@ void luaJ_findbuiltins(const char *chunk, lua_CFunction *found, int n) {
 const size_t luaJ_layout[] = {
     sizeof(TValue),
     offsetof(Node, u.key_val),
-    offsetof(Table, metatable),
+    offsetof(Table, inside),
     offsetof(TString, contents),
     offsetof(UpVal, u),
     offsetof(LClosure, upvals),

@@ -33,6 +33,9 @@ void luaJ_initstate(global_State *g) {
   g->jit = NULL;
   g->jitcold = INT_MAX;
   g->jitdisturbances = 0;
+  g->jitlists = NULL;
+  g->jitallocates = 0;
+  g->jitdeferred = 0;
 }
 
 /* No Lua code runs after this, so there is no need to invalidate as the last objects are freed. */
@@ -150,9 +153,12 @@ ptrdiff_t luaJ_tailcall(lua_State *L, StkId func) {
 
 /* Runs a step of the collector for paused code, and tells whether that code can go on. */
 int luaJ_collect(lua_State *L) {
-  unsigned int before = G(L)->jitdisturbances;
-  luaC_step(L);
-  return G(L)->jitdisturbances == before;
+  global_State *g = G(L);
+  unsigned int before = g->jitdisturbances;
+  if (g->jitdeferred < LUAJ_MUSTPAUSE) luaE_setdebt(g, g->GCdebt + g->jitdeferred);
+  g->jitdeferred = 0;
+  luaC_checkGC(L);
+  return g->jitdisturbances == before;
 }
 
 /* Gives the current frame room for so many slots and callees. If that fails, the code exits. */

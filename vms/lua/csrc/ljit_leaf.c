@@ -111,6 +111,15 @@ static int hasfreenode(Table *t) {
   return 0;
 }
 
+static int growsquietly(lua_State *L, Table *t, const TValue *key) {
+  lu_byte stopped = G(L)->gcstopem;
+  int grew;
+  G(L)->gcstopem = 1;
+  grew = luaJ_growarray(L, t, key);
+  G(L)->gcstopem = stopped;
+  return grew;
+}
+
 ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) {
   struct NewKey new = {t, &key, luaH_get(t, &key), &v};
   if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
@@ -125,7 +134,9 @@ ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) {
     return FAILED;
   else if (hasfreenode(t))
     newkey(L, &new);
-  else if (t->lsizenode >= MAX_QUIET_LOG_SIZE || t->alimit >> MAX_QUIET_LOG_SIZE != 0 ||
+  else if (!ttisnil(&v) && growsquietly(L, t, &key)) {
+    setobj2t(L, &t->array[ivalue(&key) - 1], &v);
+  } else if (t->lsizenode >= MAX_QUIET_LOG_SIZE || t->alimit >> MAX_QUIET_LOG_SIZE != 0 ||
            !quietly(L, newkey, &new))
     return FAILED;
   luaC_barrierback(L, obj2gco(t), &v);

@@ -1,5 +1,7 @@
 //! Mirrors of Lua's structures, as far as the JIT reads them, and the C functions that it calls.
 
+use crate::heap::{self, Global};
+use crate::stack::Thread;
 use std::ffi::{c_char, c_int, c_void};
 
 /// What compiled code returns instead of a number of results. See `csrc/ljit.h`.
@@ -25,6 +27,10 @@ pub const LIMIT_IS_NOT_SIZE: u8 = 1 << 7;
 pub const UPVALUE_CONSTANT: u8 = 1;
 pub const UPVALUE_WRITTEN: u8 = 2;
 
+/// The step between the sizes of small blocks.
+pub const GRAIN: i64 = 16;
+
+pub const COLLECTABLE_BIT: u8 = 0x40;
 pub const PROTO_TYPE: u8 = 10;
 pub const STRING_TYPE: usize = 4;
 pub const MULTRET: i32 = -1;
@@ -35,6 +41,7 @@ pub const CHUNK_ID_SIZE: usize = 60;
 pub enum Event {
     Index = 0,
     NewIndex = 1,
+    Gc = 2,
     Len = 4,
     Eq = 5,
 }
@@ -78,6 +85,8 @@ collectable!(Table {
     node: *mut Node,
     lastfree: *mut Node,
     metatable: *mut Table,
+    gclist: *mut Header,
+    inside: usize,
 });
 
 collectable!(TString { extra: u8, shrlen: u8, hash: u32, lnglen: usize, contents: [u8; 0] });
@@ -176,6 +185,9 @@ pub struct GlobalState {
     pub jitstacklimit: usize,
     pub jitcold: c_int,
     jitdisturbances: u32,
+    pub jitlists: usize,
+    pub jitallocates: c_int,
+    pub jitdeferred: isize,
     allocator: [usize; 2],
     totalbytes: isize,
     pub gc_debt: isize,
@@ -185,7 +197,8 @@ pub struct GlobalState {
     seed: u32,
     pub currentwhite: u8,
     collector_settings: [u8; 10],
-    collector_lists: [usize; 17],
+    pub allgc: *mut Header,
+    other_lists: [usize; 16],
     twups_and_panic: [usize; 2],
     pub mainthread: *mut LuaState,
     memerrmsg: *mut TString,
@@ -202,6 +215,16 @@ unsafe extern "C" {
     pub fn luaJ_calledas(state: *mut LuaState) -> *const c_char;
     pub fn luaJ_collect(state: *mut LuaState) -> c_int;
     pub fn luaJ_makeroom(state: *mut LuaState, slots: c_int, frames: c_int);
+    pub fn luaJ_reserve(global: Global) -> c_int;
+    pub fn luaJ_newobject(global: Global, tag: c_int, size: usize) -> usize;
+    pub fn luaJ_fillclosure(
+        thread: Thread,
+        closure: u64,
+        proto: heap::Proto,
+        parent: u64,
+        registers: *mut TValue,
+    );
+    pub safe static luaJ_dummynode: usize;
     pub fn luaJ_findbuiltins(chunk: *const c_char, found: *mut usize, count: c_int);
 }
 
@@ -219,7 +242,7 @@ mod tests {
         let mirrored = [
             size_of::<TValue>(),
             offset_of!(Node, key),
-            offset_of!(Table, metatable),
+            offset_of!(Table, inside),
             offset_of!(TString, contents),
             offset_of!(UpVal, closed),
             offset_of!(LClosure, upvals),

@@ -5,9 +5,10 @@ use crate::bytecode::Opcode;
 use crate::heap::Object;
 use crate::note::{Note, Top};
 use crate::prototype::Prototype;
+use crate::rebuild::Plan;
 use crate::stack::{Frame, Room, Thread};
 use jitd_agent::ir::{Reason, Slot};
-use jitd_agent::{Entry, Exit, Function, Host, Outcome, Vm};
+use jitd_agent::{Entry, Exit, Function, GuestValue, Host, Outcome, Vm};
 
 /// Enough for any unit and the frame of its callee.
 const SPARE_SLOTS: u32 = 800;
@@ -46,6 +47,22 @@ impl Host for LuaHost {
             innermost.mark_resumed();
         }
         Outcome::Leave(abi::RESUME as u64)
+    }
+
+    fn allocate_object(&self, exit: &Exit, shape: usize) -> u64 {
+        // SAFETY: the context is the thread, and each token is a plan that the unit keeps.
+        unsafe { Plan::at(shape).allocate(Thread::at(exit.context())) }
+    }
+
+    fn fill_object(
+        &self,
+        exit: &Exit,
+        shape: usize,
+        object: u64,
+        field: &dyn Fn(usize) -> GuestValue,
+    ) {
+        // SAFETY: as above, and the agent passes what that plan allocated.
+        unsafe { Plan::at(shape).fill(Thread::at(exit.context()), object, field) }
     }
 
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {

@@ -106,3 +106,16 @@ fn describe(proto: Proto, i: Instruction) -> Step {
     }
     step
 }
+
+/// Whether a function that `proto` makes captures the slot and assigns to it.
+pub fn is_assigned_by_child(proto: Proto, slot: Slot) -> bool {
+    proto.children().any(|child| {
+        let assigns = |index: usize| {
+            let mut code = (0..child.code().len()).map(|pc| child.instruction(pc as Pc));
+            code.any(|i| i.op == Opcode::SetUpval && i.b() as usize == index)
+        };
+        let mut sources = child.upvalue_sources().iter().enumerate();
+        sources
+            .any(|(index, it)| it.instack != 0 && register(it.idx.into()) == slot && assigns(index))
+    })
+}

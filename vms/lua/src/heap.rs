@@ -13,7 +13,7 @@ use std::ptr::NonNull;
 
 macro_rules! handles {
     ($($name:ident($raw:ident)),*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(transparent)]
         pub struct $name(NonNull<abi::$raw>);
 
@@ -83,8 +83,10 @@ impl Object {
 
     /// Nil for an object that no value can name.
     pub fn as_value(self) -> Value {
-        const COLLECTABLE_BIT: u8 = 0x40;
-        Value { kind: kind_of(self.raw().tt | COLLECTABLE_BIT), payload: self.address() as u64 }
+        Value {
+            kind: kind_of(self.raw().tt | abi::COLLECTABLE_BIT),
+            payload: self.address() as u64,
+        }
     }
 }
 
@@ -290,11 +292,18 @@ impl Proto {
         Proto::wrap(children[index as usize]).expect("a loaded prototype is complete")
     }
 
+    pub fn upvalue_sources(&self) -> &[abi::Upvaldesc] {
+        // SAFETY: the prototype owns an array of this size.
+        unsafe { items(self.raw().upvalues, self.raw().sizeupvalues) }
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Proto> {
+        (0..self.raw().sizep as u32).map(move |index| self.child(index))
+    }
+
     /// The registers of its parent that a new closure captures.
     pub fn captured_registers(&self) -> impl Iterator<Item = Slot> {
-        // SAFETY: the prototype owns an array of this size.
-        let upvalues = unsafe { items(self.raw().upvalues, self.raw().sizeupvalues) };
-        upvalues
+        self.upvalue_sources()
             .iter()
             .filter(|upvalue| upvalue.instack != 0)
             .map(|upvalue| register(upvalue.idx.into()))
@@ -382,6 +391,7 @@ impl Proto {
 
 /// What the threads of a Lua state share.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Global(NonNull<abi::GlobalState>);
 
 impl Global {
@@ -406,6 +416,21 @@ impl Global {
 
     pub fn event_name(self, event: Event) -> Str {
         Str::wrap(self.raw().tmname[event as usize]).expect("a complete state has its names")
+    }
+
+    /// In the order of the bits that cache their absence.
+    pub fn cached_events(self) -> Vec<Str> {
+        self.raw().tmname[..=Event::Eq as usize].iter().filter_map(|&it| Str::wrap(it)).collect()
+    }
+
+    pub fn address(self) -> usize {
+        self.0.as_ptr() as usize
+    }
+
+    /// Whether compiled code can allocate without fail.
+    pub fn reserve_memory(self) -> bool {
+        // SAFETY: the allocator is ours while the flag is set.
+        self.raw().jitallocates != 0 && unsafe { abi::luaJ_reserve(self) } != 0
     }
 
     pub fn metamethod(self, table: Table, event: Event) -> Value {

@@ -90,6 +90,12 @@ extern "C" fn jitd_lua_changed(jit: Option<&Jit>, subject: usize, key: Option<St
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_lua_stopped_allocating(jit: Option<&Jit>) {
+    let cause = || "the allocator was replaced, or ran out of memory".into();
+    jit.inspect(|jit| jit.vm.agent().invalidate(jit::has_own_allocator(jit.global), cause));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn jitd_lua_is_watched(jit: Option<&Jit>, table: usize, key: Option<Str>) -> c_int {
     jit.is_some_and(|jit| jit.watches.is_active(table, key)).into()
 }

@@ -24,6 +24,11 @@ pub fn has_one_closure(proto: Proto) -> Assumption {
     Assumption::new(proto.address(), 1)
 }
 
+/// The state's allocator is ours, and has not had to use its reserve.
+pub fn has_own_allocator(global: Global) -> Assumption {
+    Assumption::new(global.address(), 0)
+}
+
 impl Jit {
     pub fn new(agent: &Agent, global: Global) -> Jit {
         Jit { vm: Vm::new(agent, schema::schema(), LuaHost), global, watches: Watches::default() }

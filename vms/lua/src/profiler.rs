@@ -140,6 +140,10 @@ impl Observer<'_> {
         use Opcode::*;
         self.site.record_run();
         let (frame, proto) = (self.frame, self.frame.proto());
+        if matches!(i.op, SetTable | SetField) {
+            let stored = if i.k() { proto.constant(i.c()).kind() } else { frame.kind(i.rc()) };
+            self.site.result.record(stored);
+        }
         let upvalue =
             |index| frame.closure().upvalue(index).map_or(Value::NIL, |upvalue| upvalue.value());
         let (a, b, c) = (|| frame.get(i.ra()), || frame.get(i.rb()), || frame.get(i.rc()));

@@ -26,6 +26,13 @@ const TABLES: &[AliasClass] = &[FIELDS, NODES, ELEMENTS, ARRAYS, LIMITS, METATAB
 /// A call straight to a function's `jitentry`.
 pub const COMPILED_CODE: Callee = Callee::new(Type::Int).by(Compiled);
 
+pub const FILL_CLOSURE: Routine = Routine {
+    name: "luaJ_fillclosure",
+    address: crate::abi::luaJ_fillclosure as *const (),
+    params: &[Int; 5],
+    callee: VOID.reading(&[CELLS]).writing(&[AliasClass::FRAME]),
+};
+
 routines! {
     EXECUTE = luaJ_execute(Int): Callee::new(Type::Int);
     CALL = luaJ_call(Int, Int, Int): Callee::new(Type::Void);
@@ -34,6 +41,7 @@ routines! {
 
     NEW_TABLE = luaJ_newtable(Int, Int, Int): INT.with(Effects::ALLOCATE);
     NEW_CLOSURE = luaJ_newclosure(Int, Int, Int, Int): INT.reading(&[CELLS]).with(Effects::ALLOCATE);
+    REFILL = luaJ_refill(Int, Int): INT.writing(&[AliasClass::FRAME]).by(Cold);
     CLOSE_UPVALUES = luaF_closeupval(Int, Int): VOID.reading(&[UPVALUES]).writing(&[UPVALUES, CELLS]);
     FILL_NIL = luaJ_fillnil(Int, Int): VOID.writing(&[AliasClass::FRAME]).by(Cold);
     MOVE_DOWN = luaJ_movedown(Int, Int, Int): INT.writing(&[AliasClass::FRAME]);

@@ -130,6 +130,7 @@ pub mod at {
     }
 
     fields! {
+        TYPE: RUNTIME U8 Header.tt;
         MARKED: RUNTIME U8 Header.marked;
         TOP: FRAME U64 LuaState.top;
         CALL_INFO: FRAME U64 LuaState.ci;
@@ -137,7 +138,12 @@ pub mod at {
         STACK_LAST: RUNTIME U64 LuaState.stack_last;
         TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
         HOOK_MASK: RUNTIME U32 LuaState.hookmask;
-        GC_DEBT: RUNTIME U64 GlobalState.gc_debt;
+        GC_DEBT: FRAME U64 GlobalState.gc_debt;
+        DEFERRED_OBJECTS: FRAME U64 GlobalState.jitdeferred;
+        NEWEST_OBJECT: FRAME U64 GlobalState.allgc;
+        CURRENT_WHITE: RUNTIME U8 GlobalState.currentwhite;
+        FREE_LISTS: CONSTANT U64 GlobalState.jitlists;
+        OPEN_UPVALUE: RUNTIME U64 LuaState.openupval;
         NATIVE_STACK_LIMIT: RUNTIME U64 GlobalState.jitstacklimit;
 
         CI_FUNC: FRAME U64 CallInfo.func;

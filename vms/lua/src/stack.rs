@@ -42,6 +42,11 @@ impl Thread {
         unsafe { Thread::at(global.raw().mainthread as usize) }
     }
 
+    pub fn global(self) -> Global {
+        // SAFETY: a thread's state outlives it.
+        unsafe { Global::new(NonNull::new_unchecked(self.raw().global)) }
+    }
+
     /// The running function, which the caller knows to be a Lua function.
     pub fn frame(self) -> Frame {
         Frame(NonNull::new(self.raw().ci).expect("a thread has a frame"))

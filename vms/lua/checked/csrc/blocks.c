@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "checked.h"
+#include "ljit_alloc.h"
 
 #define FENCE_BYTES 32
 #define QUARANTINE_BYTES ((size_t)1 << 20)
@@ -72,7 +73,18 @@ static void *reallocate(void *ud, void *old, size_t oldsize, size_t size) {
   return new;
 }
 
+/* These stay empty, so that compiled code asks for each block. */
+static FreeLists lists;
+
 lua_State *luaJ_newstate(void) {
+  lua_State *L;
   startcollecting();
-  return lua_newstate(reallocate, NULL);
+  if ((L = lua_newstate(reallocate, NULL)) == NULL) return NULL;
+  G(L)->jitlists = &lists;
+  G(L)->jitallocates = 1;
+  return L;
 }
+
+int luaJ_reserve(global_State *g) { return g->jitallocates; }
+
+void *luaJ_refill(global_State *g, size_t size) { return reallocate(g->ud, NULL, 0, size); }

@@ -130,6 +130,9 @@ impl Translator<'_, '_> {
     fn set_metatable(&mut self, table: Value, metatable: Value) -> Value {
         let (table, metatable) =
             (self.first_argument(table, TABLE), self.require_argument(metatable, TABLE));
+        if self.set_virtual_metatable(table, metatable) {
+            return table;
+        }
         let otherwise = self.unhandled(Reason::Override, false);
         self.b.try_routine(&SET_METATABLE, &[self.state, table, metatable], otherwise);
         table

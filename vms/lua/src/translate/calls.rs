@@ -48,7 +48,7 @@ impl Translator<'_, '_> {
     pub(super) fn call(&mut self, i: Instruction) {
         let call = self.describe_call(i);
         if i.op == Opcode::TailCall {
-            self.close_upvalues(FUNCTION_SLOT);
+            self.close_upvalues(FUNCTION_SLOT, i.ra()..Slot(u32::MAX));
         } else if call.results == MULTRET {
             let usual = self.site().shapes[0]
                 .only()
@@ -61,7 +61,7 @@ impl Translator<'_, '_> {
         if let Some(known) = self.known_object(callee) {
             return self.call_known(i, known);
         }
-        if let Some(&proto) = self.fresh_closures.get(&self.b.graph().unrefined(callee)) {
+        if let Some(proto) = self.known_proto(callee) {
             return self.call_lua(i, Some(proto));
         }
         let (likely, targets) = (self.likely_kinds(callee, 0), &self.site().targets);

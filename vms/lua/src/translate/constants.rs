@@ -78,7 +78,7 @@ impl Translator<'_, '_> {
     }
 
     /// Watches one key of a table, or with none, which metatable it has.
-    fn watch(&mut self, table: Table, key: Option<Str>) -> bool {
+    pub(super) fn watch(&mut self, table: Table, key: Option<Str>) -> bool {
         self.weak_address(table, "watched table");
         let started = self.jit.watches.start(self.b, table.address(), key);
         if started {
@@ -122,13 +122,15 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn watched_upvalue(&mut self, upvalue: Upvalue) -> Option<heap::Value> {
-        // Stores through the upvalue are reported, but its owner writes it as a plain register.
+        // Stores through the upvalue are reported, but its owner writes it as a plain register,
+        // and so does a closure that has not been made.
         let is_settled = upvalue.open_slot().is_none_or(|place| {
             let threads = [self.thread, Thread::main(self.jit.global)];
             let owner =
                 threads.into_iter().find_map(|thread| thread.owner_of(place, MAX_OWNER_DEPTH));
             owner.is_some_and(|(proto, slot)| {
                 !self.jit.prototype(proto, || None).flow(proto).is_written_while_shared(slot)
+                    && !crate::flow::is_assigned_by_child(proto, slot)
             })
         });
         if upvalue.watch() == abi::UPVALUE_WRITTEN || !is_settled {

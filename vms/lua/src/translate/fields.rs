@@ -32,6 +32,9 @@ impl Translator<'_, '_> {
         }
 
         let (absent, done) = (self.b.label(), self.b.label());
+        if self.virtual_table(table).is_some_and(|table| table.field(name).is_none()) {
+            self.b.goto(absent, &[]);
+        }
         let otherwise = self.exit_or(absent, Reason::Shape, self.saw(Seen::NO_PLACE));
         let node = self.find_node(table, name, &self.site().shapes[0], at::NODE_KEY_TAG, otherwise);
         let entry = self.load_field(node, name);
@@ -87,7 +90,7 @@ impl Translator<'_, '_> {
         self.b.rejoin(done);
     }
 
-    fn key_address(&mut self, name: Str) -> Value {
+    pub(super) fn key_address(&mut self, name: Str) -> Value {
         let symbol = self.key_symbol(name);
         self.b.address_of(symbol)
     }
@@ -201,7 +204,7 @@ impl Translator<'_, '_> {
     /// Sends to `done` what a table that lacks the field inherits.
     fn inherit(&mut self, table: Value, key: Value, name: Str, done: Label) {
         let (plain, unknown) = (self.b.label(), self.b.label());
-        let metatable = self.b.load(table, at::METATABLE);
+        let metatable = self.metatable_of(table);
         if self.saw(Seen::METATABLE) {
             let otherwise = self.exit_or(plain, Reason::Override, self.saw(Seen::NO_METATABLE));
             let metatable = self.require_non_null(metatable, otherwise);

@@ -15,19 +15,22 @@ mod general;
 mod inline;
 mod loops;
 mod returns;
+mod shapes;
 mod speculate;
 mod tables;
 mod upvalues;
+mod virtual_tables;
 
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::heap::{self, Proto};
 use crate::jit::Jit;
+use crate::layout::Layout;
 use crate::note::{Note, Top};
 use crate::prototype::Prototype;
 use crate::schema::*;
 use crate::stack::{Room, Thread};
 use jitd_agent::Request;
-use jitd_agent::build::{Flow, Label};
+use jitd_agent::build::{Flow, Label, Shape};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 use returns::Destination;
 use rustc_hash::FxHashMap;
@@ -64,12 +67,13 @@ struct Translator<'a, 'vm> {
     spare_frames: u32,
     /// The closures that the unit makes itself.
     fresh_closures: FxHashMap<Value, Proto>,
+    shapes: FxHashMap<Layout, Rc<dyn Shape>>,
 }
 
 /// Builds the unit that enters the running function at `pc`. Its argument is the `CallInfo`.
 pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
     let (state, extent_bytes) = (b.op(Op::Context, &[]), b.unsettled());
-    let (activations, fresh_closures) = Default::default();
+    let (activations, fresh_closures, shapes) = Default::default();
     let mut translator = Translator {
         b,
         jit,
@@ -80,6 +84,7 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
         extent_bytes,
         spare_frames: 0,
         fresh_closures,
+        shapes,
     };
     translator.enter(pc);
     translator.walk();
@@ -185,8 +190,9 @@ impl<'a> Translator<'a, '_> {
         };
         self.b.set(i.ra(), result);
         if matches!(i.op, NewTable | Closure) {
+            let is_deferred = self.b.virtual_object(result).is_some();
             self.b.resume_at(i.next());
-            self.collect_if_due();
+            self.collect_if_due(is_deferred);
         }
         self.continue_at(i.next());
     }
@@ -197,7 +203,7 @@ impl<'a> Translator<'a, '_> {
             SetUpval => self.set_upvalue(i),
             SetTabUp | SetTable | SetI | SetField => self.set(i),
             SetList => self.set_list(i),
-            Close => self.close(i.ra()),
+            Close => self.close(i.ra(), FUNCTION_SLOT..i.ra()),
             Vararg if i.c() > 0 => self.fixed_varargs(i),
             Jmp => return self.jump(i),
             op if op.is_test() => return self.test(i),

@@ -79,7 +79,8 @@ impl Translator<'_, '_> {
 
     pub(super) fn return_from(&mut self, i: Instruction) {
         if i.op == Opcode::Return && i.k() {
-            self.close(FUNCTION_SLOT);
+            let end = if i.b() == 0 { Slot(u32::MAX) } else { i.ra() + (i.b() - 1) };
+            self.close(FUNCTION_SLOT, i.ra()..end);
         }
         self.return_values(i);
     }

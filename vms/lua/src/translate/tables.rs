@@ -3,11 +3,13 @@
 use super::Translator;
 use crate::abi::{self, Event};
 use crate::bytecode::{Instruction, Opcode};
+use crate::host_ops::TABLE_BARRIER;
 use crate::note::Top;
 use crate::profiler::Seen;
 use crate::routines::*;
 use crate::schema::*;
-use jitd_agent::build::{Label, Otherwise};
+use jitd_agent::Routine;
+use jitd_agent::build::{HostOp, Label, Otherwise};
 use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
@@ -52,9 +54,11 @@ impl Translator<'_, '_> {
             Opcode::Method => self.constant_or_register(i),
             _ => self.constant(i.c()),
         };
-        let value = match self.known_object(key).and_then(|key| key.as_short_string()) {
-            Some(name) => self.get_field(receiver, key, name),
-            None => {
+        let name = self.known_object(key).and_then(|key| key.as_short_string());
+        let value = match (self.get_virtual(receiver, key), name) {
+            (Some(value), _) => value,
+            (None, Some(name)) => self.get_field(receiver, key, name),
+            (None, None) => {
                 let (table, key) =
                     (self.expect(receiver, 0, TABLE), self.speculate_operand(key, 1));
                 self.get_element(table, key)
@@ -146,6 +150,9 @@ impl Translator<'_, '_> {
             _ => self.constant(i.b()),
         };
         let (table, value) = (self.expect(receiver, 0, TABLE), self.constant_or_register(i));
+        if self.set_virtual(table, key, value) {
+            return;
+        }
         let (elsewhere, done) = (self.b.label(), self.b.label());
         let (place, access) = match self.known_object(key).and_then(|key| key.as_short_string()) {
             Some(name) => {
@@ -173,39 +180,32 @@ impl Translator<'_, '_> {
         self.b.rejoin(done);
     }
 
-    /// Runs `report` on the child if a black object now refers to a white one.
-    pub(super) fn barrier(
-        &mut self,
-        parent: Value,
-        value: Value,
-        report: impl FnOnce(&mut Self, Value) -> Value,
-    ) {
-        if !self.b.kinds(value).intersects(COLLECTABLE) {
-            return;
+    /// Tells the collector that `parent` now has `value`.
+    pub(super) fn barrier(&mut self, op: &HostOp, routine: &Routine, parent: Value, value: Value) {
+        if self.b.kinds(value).intersects(COLLECTABLE) {
+            let address = self.b.address_of_routine(routine);
+            self.b.host_op(op, &[address, parent, value]);
         }
-        let (is_black, done, marks) =
-            (self.b.label(), self.b.label(), self.b.load(parent, at::MARKED));
-        let is_safe = self.lacks_bits(marks, abi::BLACK);
-        self.b.require(is_safe, Otherwise::Cold(is_black));
-        self.b.goto(done, &[]);
-        self.b.bind(is_black);
-        let child = self.b.require_kind(value, COLLECTABLE, Otherwise::Goto(done));
-        let marks = self.b.load(child, at::MARKED);
-        let is_safe = self.lacks_bits(marks, abi::WHITE_BITS);
-        self.b.require_not(is_safe, Otherwise::Goto(done));
-        report(self, child);
-        self.b.rejoin(done);
     }
 
     fn table_barrier(&mut self, table: Value, value: Value) {
-        self.barrier(table, value, |this, _| {
-            this.b.call_routine(&BARRIER_BACK, &[this.state, table])
-        });
+        self.barrier(&TABLE_BARRIER, &BARRIER_BACK, table, value);
+    }
+
+    /// Its address, or zero.
+    pub(super) fn metatable_of(&mut self, table: Value) -> Value {
+        match self.virtual_table(table).map(|table| table.metatable()) {
+            Some(Some(metatable)) => self.b.unboxed(metatable),
+            Some(None) => self.b.int(0),
+            None => self.b.load(table, at::METATABLE),
+        }
     }
 
     pub(super) fn require_no_metamethod(&mut self, table: Value, event: Event) {
-        let (done, uncached) = (self.b.label(), self.b.label());
-        let metatable = self.b.load(table, at::METATABLE);
+        if let Some(table) = self.virtual_table(table) {
+            return table.metatable().into_iter().for_each(|it| self.require_lack_of(it, event));
+        }
+        let (done, metatable) = (self.b.label(), self.b.load(table, at::METATABLE));
         let is_plain = self.is_zero(metatable);
         if !self.saw(Seen::METATABLE)
             && self.saw(Seen::NO_METATABLE)
@@ -214,21 +214,36 @@ impl Translator<'_, '_> {
             return self.b.require(is_plain, Otherwise::Exit(Reason::Override));
         }
         let metatable = self.require_non_null(metatable, Otherwise::Goto(done));
-        let absences = self.b.load(metatable, at::TABLE_ABSENCES);
-        let may_have_it = self.lacks_bits(absences, 1 << event as u8);
-        self.b.require_not(may_have_it, Otherwise::Cold(uncached));
-        self.b.goto(done, &[]);
-        self.b.bind(uncached);
-        let event = self.b.int(event as i64);
-        let has_it = self.b.call_routine(&HAS_METAMETHOD, &[self.state, metatable, event]);
-        let (lacks_it, otherwise) =
-            (self.is_zero(has_it), self.unhandled(Reason::Override, self.saw(Seen::HANDLER)));
+        self.require_lack_of(metatable, event);
+        self.b.rejoin(done);
+    }
+
+    /// Goes on only if `metatable` has no metamethod for `event`.
+    pub(super) fn require_lack_of(&mut self, metatable: Value, event: Event) {
+        let (done, uncached) = (self.b.label(), self.b.label());
+        let lacks_it = match self.has_event(metatable, event) {
+            Some(has_it) => self.b.bool(!has_it),
+            None => {
+                let absences = self.b.load(metatable, at::TABLE_ABSENCES);
+                let may_have_it = self.lacks_bits(absences, 1 << event as u8);
+                self.b.require_not(may_have_it, Otherwise::Cold(uncached));
+                self.b.goto(done, &[]);
+                self.b.bind(uncached);
+                let event = self.b.int(event as i64);
+                let has_it = self.b.call_routine(&HAS_METAMETHOD, &[self.state, metatable, event]);
+                self.is_zero(has_it)
+            }
+        };
+        let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
         self.b.require(lacks_it, otherwise);
         self.b.rejoin(done);
     }
 
     pub(super) fn new_table(&mut self, i: Instruction) -> Value {
-        let nodes = i.b().checked_sub(1).map_or(0, |log_size| 1 << log_size.min(32));
+        let nodes: i64 = i.b().checked_sub(1).map_or(0, |log_size| 1 << log_size.min(32));
+        if let Some(table) = self.new_virtual_table(i.extended_c() as usize, nodes as usize) {
+            return table;
+        }
         let sizes = [self.b.int(i.extended_c().into()), self.b.int(nodes)];
         let table = self.b.call_routine(&NEW_TABLE, &[self.state, sizes[0], sizes[1]]);
         let table = self.require_non_null(table, Otherwise::Exit(Reason::Memory));
@@ -248,14 +263,17 @@ impl Translator<'_, '_> {
         }
         let table = self.b.get(i.ra());
         let table = self.b.require_kind(table, TABLE, otherwise);
+        let values = self.get_slots(i.ra() + 1, i.ra() + 1 + count);
+        if self.set_virtual_list(table, i.extended_c() as usize, &values) {
+            return;
+        }
         let (limit, last) =
             (self.b.load(table, at::ARRAY_LIMIT), self.b.int((i.extended_c() + count).into()));
         let (array, fits) = (self.b.load(table, at::ARRAY), self.b.op(Op::Ile, &[last, limit]));
         let array = self.b.require_for(array, fits, otherwise);
         let first = self.b.op_int(Op::Iadd, array, i64::from(i.extended_c()) * VALUE_SIZE);
-        for index in 0..count {
-            let value = self.b.get(i.ra() + 1 + index);
-            let place = self.b.op_int(Op::Iadd, first, i64::from(index) * VALUE_SIZE);
+        for (index, value) in (0..).zip(values) {
+            let place = self.b.op_int(Op::Iadd, first, index * VALUE_SIZE);
             self.b.store_value(place, at::ELEMENT, value);
             self.table_barrier(table, value);
         }
@@ -263,6 +281,9 @@ impl Translator<'_, '_> {
 
     pub(super) fn length(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
+        if let Some(length) = self.virtual_length(operand) {
+            return length;
+        }
         let operand = self.speculate_operand(operand, 0);
         let operand = self.expect(operand, 0, STRINGS | TABLE);
         let done = self.b.label();

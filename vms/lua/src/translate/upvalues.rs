@@ -1,40 +1,73 @@
 //! Upvalues, closures and varargs.
 
 use super::Translator;
+use super::shapes::layout_of;
 use crate::abi;
-use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
-use crate::heap::Upvalue;
+use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode, register};
+use crate::heap::{Proto, Upvalue};
+use crate::host_ops::{CLOSE, UPVALUE_BARRIER};
+use crate::layout::Layout;
 use crate::routines::{BARRIER_FORWARD, CLOSE_UPVALUES, NEW_CLOSURE};
 use crate::schema::*;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Slot, Value};
+use jitd_agent::build::{Otherwise, Shape};
+use jitd_agent::ir::{Access, Op, Reason, Slot, Value};
+use std::ops::Range;
+
+/// Where the current function finds one of its upvalues.
+enum Home {
+    /// The closure has not been made, and the variable is a register of the frame that would have.
+    Register(Access),
+    Known(Upvalue),
+    /// A real closure, and the upvalue's index there.
+    Closure(Value, u32),
+}
 
 impl Translator<'_, '_> {
-    fn known_upvalue(&mut self, index: u32) -> Option<Upvalue> {
-        let closure = self.b.get(FUNCTION_SLOT);
-        self.known_object(closure)?.as_closure()?.upvalue(index)
-    }
-
     fn own_closure(&mut self) -> Value {
         let closure = self.b.get(FUNCTION_SLOT);
         self.b.narrow(closure, FUNCTION.into())
     }
 
-    fn upvalue_cell(&mut self, index: u32) -> Value {
-        if let Some(upvalue) = self.known_upvalue(index) {
-            return self.weak_address(upvalue, "upvalue");
+    /// The prototype of a closure that the unit itself has made or put off.
+    pub(super) fn known_proto(&self, closure: Value) -> Option<Proto> {
+        match self.b.known_shape(closure).as_deref().map(layout_of) {
+            Some(&Layout::Closure { proto, .. }) => Some(proto),
+            _ => self.fresh_closures.get(&self.b.graph().unrefined(closure)).copied(),
         }
-        let closure = self.own_closure();
+    }
+
+    fn home(&mut self, mut index: u32) -> Home {
+        let mut closure = self.own_closure();
+        if let Some(object) = self.b.virtual_object(closure)
+            && let Layout::Closure { proto, frame } = layout_of(&*object.shape)
+            && let Some(source) = proto.upvalue_sources().get(index as usize)
+        {
+            if source.instack != 0 {
+                let slot = register(source.idx.into()) + frame.0;
+                return Home::Register(at::UPVALUE.plus(slot.0 as i32 * VALUE_SIZE as i32));
+            }
+            (closure, index) = (object.fields[0], source.idx.into());
+        }
+        let known = self.known_object(closure).and_then(|it| it.as_closure()?.upvalue(index));
+        known.map_or(Home::Closure(closure, index), Home::Known)
+    }
+
+    fn load_cell(&mut self, closure: Value, index: u32) -> Value {
         self.b.load(closure, at::FIRST_UPVALUE.plus((size_of::<usize>() as u32 * index) as i32))
     }
 
     pub(super) fn upvalue(&mut self, index: u32) -> Value {
-        if let Some(value) =
-            self.known_upvalue(index).and_then(|upvalue| self.watched_upvalue(upvalue))
-        {
-            return self.weak_constant(value);
-        }
-        let cell = self.upvalue_cell(index);
+        let cell = match self.home(index) {
+            Home::Register(access) => {
+                let frames = self.b.frame_base();
+                return self.b.load_value(frames, access, value_kinds());
+            }
+            Home::Known(upvalue) => match self.watched_upvalue(upvalue) {
+                Some(value) => return self.weak_constant(value),
+                None => self.weak_address(upvalue, "upvalue"),
+            },
+            Home::Closure(closure, index) => self.load_cell(closure, index),
+        };
         let place = self.b.load(cell, at::UPVALUE_PLACE);
         self.b.load_value(place, at::UPVALUE, value_kinds())
     }
@@ -45,30 +78,48 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn set_upvalue(&mut self, i: Instruction) {
-        let (cell, value) = (self.upvalue_cell(i.b()), self.b.get(i.ra()));
-        if let Some(upvalue) = self.known_upvalue(i.b()) {
-            upvalue.set_watch(abi::UPVALUE_WRITTEN);
-            self.jit.note_change(upvalue.address(), None);
-        } else {
-            let watch = self.b.load(cell, at::UPVALUE_WATCH);
-            let is_constant = self.b.op_int(Op::Ieq, watch, abi::UPVALUE_CONSTANT.into());
-            self.b.require_not(is_constant, Otherwise::Exit(Reason::Watched));
-        }
+        let value = self.b.get(i.ra());
+        let cell = match self.home(i.b()) {
+            Home::Register(access) => {
+                let frames = self.b.frame_base();
+                return self.b.store_value(frames, access, value);
+            }
+            Home::Known(upvalue) => {
+                upvalue.set_watch(abi::UPVALUE_WRITTEN);
+                self.jit.note_change(upvalue.address(), None);
+                self.weak_address(upvalue, "upvalue")
+            }
+            Home::Closure(closure, index) => {
+                let cell = self.load_cell(closure, index);
+                let watch = self.b.load(cell, at::UPVALUE_WATCH);
+                let is_constant = self.b.op_int(Op::Ieq, watch, abi::UPVALUE_CONSTANT.into());
+                self.b.require_not(is_constant, Otherwise::Exit(Reason::Watched));
+                cell
+            }
+        };
         let place = self.b.load(cell, at::UPVALUE_PLACE);
         self.b.store_value(place, at::UPVALUE, value);
-        self.barrier(cell, value, |this, child| {
-            this.b.call_routine(&BARRIER_FORWARD, &[this.state, cell, child])
-        });
+        self.barrier(&UPVALUE_BARRIER, &BARRIER_FORWARD, cell, value);
     }
 
     pub(super) fn new_closure(&mut self, i: Instruction) -> Value {
         let child = self.current().proto.child(i.bx());
-        // The routine does not count closures, as it must not invalidate.
+        // Compiled code does not count closures, as it must not invalidate there.
         child.set_many_closures();
         self.jit.note_second_closure(child);
-        let (proto, parent) =
-            (self.address(child.address(), || "prototype".into()), self.own_closure());
-        let registers = self.b.slot_address(crate::bytecode::register(0));
+        let parent = self.own_closure();
+        let layout = Layout::closure(child, self.current().base);
+        if let Some(layout) = layout.filter(|_| self.can_defer_objects()) {
+            // The upvalues that it inherits have to exist by the time that it is made.
+            let parent = match child.upvalue_sources().iter().any(|source| source.instack == 0) {
+                true => self.b.materialize(parent),
+                false => self.b.singleton(NIL),
+            };
+            let shape = self.shape(layout);
+            return self.b.new_object(shape, &[parent]);
+        }
+        let proto = self.address(child.address(), || "prototype".into());
+        let registers = self.b.slot_address(register(0));
         let closure = self.b.call_routine(&NEW_CLOSURE, &[self.state, proto, parent, registers]);
         let closure = self.require_non_null(closure, Otherwise::Exit(Reason::Memory));
         let closure = self.b.boxed(FUNCTION, closure);
@@ -76,8 +127,9 @@ impl Translator<'_, '_> {
         closure
     }
 
-    /// Closes the upvalues and to-be-closed variables from `level` up.
-    pub(super) fn close(&mut self, level: Slot) {
+    /// Closes the upvalues and to-be-closed variables from `level` up. Of the frame's slots, only
+    /// those that are `kept` matter afterwards.
+    pub(super) fn close(&mut self, level: Slot, kept: Range<Slot>) {
         let (proto, profile) = (self.current().proto, self.current().record.function.profile());
         let closers = (0..profile.len()).filter_map(|pc| match proto.instruction(pc as u32).op {
             Opcode::Tbc => Some(true),
@@ -95,14 +147,23 @@ impl Translator<'_, '_> {
             );
             self.b.require(is_below, otherwise);
         }
-        self.close_upvalues(level);
+        self.close_upvalues(level, kept);
     }
 
-    pub(super) fn close_upvalues(&mut self, level: Slot) {
+    pub(super) fn close_upvalues(&mut self, level: Slot, kept: Range<Slot>) {
         let current = self.current();
         if current.flow.shared(current.instruction.pc).iter().any(|slot| slot >= level) {
-            let level = self.b.slot_address(level);
-            self.b.call_routine(&CLOSE_UPVALUES, &[self.state, level]);
+            // A closure that outlives its variables needs them in upvalues.
+            let first = level + current.base.0;
+            let captures_one = |shape: &dyn Shape| match layout_of(shape) {
+                Layout::Closure { proto, frame } => {
+                    proto.captured_registers().any(|slot| slot + frame.0 >= first)
+                }
+                Layout::Table(_) => false,
+            };
+            self.b.materialize_where(|slot| kept.contains(&slot), captures_one);
+            let args = [self.b.address_of_routine(&CLOSE_UPVALUES), self.b.slot_address(level)];
+            self.b.host_op(&CLOSE, &args);
         }
     }
 

@@ -1,0 +1,76 @@
+//! Puts a copy of its template in the place of each host op.
+
+use super::substitution::Substitution;
+use crate::ir::*;
+use cranelift_entity::SecondaryMap;
+
+pub(super) fn run(unit: &mut Unit) {
+    let (graph, templates) = (&mut unit.graph, std::mem::take(&mut unit.templates));
+    if templates.is_empty() {
+        return;
+    }
+    let mut results = Substitution::default();
+    for mut block in std::mem::take(&mut graph.layout) {
+        graph.layout.push(block);
+        for value in std::mem::take(&mut graph.blocks[block].nodes) {
+            let Imm::HostOp(template, _) = graph[value].imm else {
+                graph.blocks[block].nodes.push(value);
+                continue;
+            };
+            block = expand(graph, block, graph[value].clone(), &templates[template].graph);
+            graph.blocks[block].params.first().inspect(|&&result| results.replace(value, result));
+        }
+    }
+    results.apply(graph);
+}
+
+/// The template's entry goes on from `from`. Returns the block that its returns go to.
+fn expand(graph: &mut Graph, from: Block, op: Node, template: &Graph) -> Block {
+    let (entry, is_cold) = (template.layout[0], graph.blocks[from].cold);
+    let new_block = |graph: &mut Graph, cold: bool| {
+        let block = graph.blocks.push(BlockData { cold: cold || is_cold, ..BlockData::default() });
+        *graph.layout.push_mut(block)
+    };
+    let mut blocks = SecondaryMap::with_default(from);
+    let mut values = SecondaryMap::<Value, Option<Value>>::new();
+    for (&param, &arg) in template.blocks[entry].params.iter().zip(&op.args) {
+        values[param] = Some(arg);
+    }
+    for &block in &template.layout[1..] {
+        blocks[block] = new_block(graph, template.blocks[block].cold);
+        for &param in &template.blocks[block].params {
+            values[param] = Some(graph.add_param(blocks[block], template[param].ty));
+        }
+    }
+    let after = new_block(graph, false);
+    if op.ty != Type::Void {
+        graph.add_param(after, op.ty);
+    }
+
+    for &block in &template.layout {
+        for &value in &template.blocks[block].nodes {
+            let mut node = template[value].clone().at(op.site);
+            for arg in &mut node.args {
+                *arg = values[*arg].unwrap_or_else(|| copy_constant(graph, template, *arg));
+            }
+            match &mut node.imm {
+                Imm::Target(target) => *target = blocks[*target],
+                Imm::Targets(targets) => *targets = targets.map(|target| blocks[target]),
+                _ if node.op == Op::Return => {
+                    (node.op, node.imm) = (Op::Jump, Imm::Target(after));
+                    node.args.truncate(graph.blocks[after].params.len());
+                }
+                _ => {}
+            }
+            values[value] = Some(graph.append(blocks[block], node));
+        }
+    }
+    after
+}
+
+/// A constant has at most a payload, which has no operands.
+fn copy_constant(graph: &mut Graph, template: &Graph, constant: Value) -> Value {
+    let mut node = template[constant].clone();
+    node.args.iter_mut().for_each(|payload| *payload = graph.add(template[*payload].clone()));
+    graph.add(node)
+}

@@ -1,0 +1,108 @@
+//! Describes new tables and closures to the builder, which makes them only where they escape.
+
+use super::Translator;
+use crate::abi;
+use crate::heap::Str;
+use crate::host_ops::{self, NEW_OBJECT};
+use crate::layout::{Content, Layout, TableLayout};
+use crate::rebuild::Plan;
+use crate::routines::{FILL_CLOSURE, REFILL};
+use crate::schema::*;
+use jitd_agent::build::{Builder, Shape};
+use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
+use std::any::Any;
+use std::rc::Rc;
+
+pub(super) struct LuaShape {
+    plan: Rc<Plan>,
+    token: Symbol,
+    refill: Value,
+    /// For a table: the dummy node. For a closure: the routine that fills it, and its prototype.
+    addresses: Vec<Value>,
+    keys: Vec<(Str, Value)>,
+}
+
+pub(super) fn layout_of(shape: &dyn Shape) -> &Layout {
+    let shape = (shape as &dyn Any).downcast_ref::<LuaShape>();
+    &shape.expect("all shapes in a unit are its host's").plan.layout
+}
+
+impl Translator<'_, '_> {
+    /// Whether objects can be put off. That takes an allocator that cannot fail when they are made.
+    pub(super) fn can_defer_objects(&mut self) -> bool {
+        self.b.assume(crate::jit::has_own_allocator(self.jit.global));
+        self.jit.global.reserve_memory()
+    }
+
+    pub(super) fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
+        if let Some(shape) = self.shapes.get(&layout) {
+            return shape.clone();
+        }
+        let plan = Rc::new(Plan::new(layout.clone(), self.jit.global));
+        let token = self.b.keep(plan.clone(), || format!("{} layout", name_of(layout.kind())));
+        let (addresses, keys) = match &layout {
+            Layout::Table(table) => (
+                vec![self.address(abi::luaJ_dummynode, || "dummy node".into())],
+                table.keys().iter().map(|&key| (key, self.key_address(key))).collect(),
+            ),
+            Layout::Closure { proto, .. } => {
+                let proto = self.address(proto.address(), || "prototype".into());
+                (vec![self.b.address_of_routine(&FILL_CLOSURE), proto], Vec::new())
+            }
+        };
+        let refill = self.b.address_of_routine(&REFILL);
+        let shape = Rc::new(LuaShape { plan, token, refill, addresses, keys });
+        self.shapes.insert(layout, shape.clone());
+        shape
+    }
+}
+
+impl Shape for LuaShape {
+    fn kind(&self) -> Kind {
+        self.plan.layout.kind()
+    }
+
+    fn token(&self) -> Symbol {
+        self.token
+    }
+
+    /// A table's metatable, or a closure's parent.
+    fn is_settled(&self, field: usize) -> bool {
+        field == 0
+    }
+
+    /// A table that is empty before a loop is usually filled by it.
+    fn may_outlast_loops(&self) -> bool {
+        !matches!(&self.plan.layout, Layout::Table(table) if table.is_empty())
+    }
+
+    fn allocate(&self, b: &mut Builder) -> Value {
+        let tag = b.int((tag_of(self.kind()) & !abi::COLLECTABLE_BIT).into());
+        let size = b.int(self.plan.layout.size() as i64);
+        b.host_op(&NEW_OBJECT, &[self.refill, tag, size])
+    }
+
+    fn fill(&self, b: &mut Builder, object: Value, fields: &[Value]) {
+        if let Layout::Closure { frame, .. } = self.plan.layout {
+            let parent = if b.kinds(fields[0]) == NIL.into() { b.int(0) } else { fields[0] };
+            let registers = b.op_int(Op::Iadd, b.frame_base(), i64::from(frame.0 + 1) * VALUE_SIZE);
+            let args = [b.op(Op::Context, &[]), object, self.addresses[1], parent, registers];
+            host_ops::call(b, &FILL_CLOSURE, self.addresses[0], &args);
+            return;
+        }
+        for &(offset, content) in &self.plan.contents {
+            let (width, value) = match content {
+                Content::Bits(width, bits) => (width, b.int(bits as i64)),
+                Content::Part(offset) => (Width::U64, b.op_int(Op::Iadd, object, offset as i64)),
+                Content::Key(key) => {
+                    let known = self.keys.iter().find(|(known, _)| *known == key);
+                    (Width::U64, known.expect("the layout lists its keys").1)
+                }
+                Content::DummyNode => (Width::U64, self.addresses[0]),
+                Content::Metatable => (Width::U64, b.unboxed(fields[TableLayout::METATABLE])),
+                Content::Field(index) => (Width::U64, fields[index]),
+            };
+            b.initialize(object, Access::new(RUNTIME, width, offset), value);
+        }
+    }
+}
