@@ -39,6 +39,9 @@ impl Coverage {
 
     pub(crate) fn add_run(&mut self, observation: &Observation) {
         for event in &observation.events {
+            if matches!(event, Event::Exit(exit) if exit.objects.len() > 1) {
+                self.tally("exits that made several objects");
+            }
             self.tally(match event {
                 Event::Call(..) => "logged calls",
                 Event::Pause(_) => "pauses that resumed",

@@ -1,6 +1,6 @@
 //! All that a host can tell about one run, and how a `; run:` line writes it.
 
-use crate::world::Content;
+use crate::world::{Content, object_address};
 use jitd_agent::GuestValue;
 use jitd_compiler::ir::{Kind, Reason, Schema, Site, Slot, Symbol, ValueModel};
 use std::fmt::{self, Display, Formatter};
@@ -15,12 +15,19 @@ pub(crate) struct FrameRecord {
 }
 
 #[derive(Clone, PartialEq)]
+pub(crate) struct ObjectRecord {
+    pub shape: u64,
+    pub fields: Vec<GuestValue>,
+}
+
+#[derive(Clone, PartialEq)]
 pub(crate) struct ExitRecord {
     pub reason: Reason,
     pub blame: Site,
     pub guilty: Option<Kind>,
     /// Outermost first.
     pub frames: Vec<FrameRecord>,
+    pub objects: Vec<ObjectRecord>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -83,6 +90,10 @@ fn describe_exit(model: &ValueModel, exit: &ExitRecord) -> String {
             text += &format!(" {}={}", slot.0, describe(model, Content::Value(value)));
         }
         text += "]";
+    }
+    for (index, ObjectRecord { shape, fields }) in exit.objects.iter().enumerate() {
+        let fields: Vec<_> = fields.iter().map(|&it| describe(model, Content::Value(it))).collect();
+        text += &format!(" {}=shape {shape}({})", object_address(index), fields.join(" "));
     }
     text
 }

@@ -11,13 +11,14 @@ use jitd_compiler::verify;
 /// Makes the change with this number, if there are so many.
 type Edit = fn(&mut Case, usize) -> Option<()>;
 
-const EDITS: [Edit; 9] = [
+const EDITS: [Edit; 10] = [
     drop_run,
     return_early,
     decide_branch,
     drop_node,
     drop_param,
     drop_slot,
+    drop_field,
     join_blocks,
     |case, index| drop_memory(case, index, 16),
     |case, index| drop_memory(case, index, 1),
@@ -152,7 +153,7 @@ fn drop_param(case: &mut Case, index: usize) -> Option<()> {
     Some(())
 }
 
-/// Drops one slot of a state, or its caller.
+/// Drops one slot of a state, its caller, or the description of an object.
 fn drop_slot(case: &mut Case, index: usize) -> Option<()> {
     let graph = &mut case.unit.graph;
     let states = graph.placed().filter(|&value| graph[value].op == Op::State);
@@ -163,6 +164,16 @@ fn drop_slot(case: &mut Case, index: usize) -> Option<()> {
     if position < graph.frames[frame].slots.len() {
         graph.frames[frame].slots.remove(position);
     }
+    Some(())
+}
+
+/// Drops the last field of an object, which then needs another shape.
+fn drop_field(case: &mut Case, index: usize) -> Option<()> {
+    let Unit { graph, symbols, .. } = &mut case.unit;
+    let has_field = |&value: &Value| graph[value].op == Op::Object && graph[value].args.len() > 1;
+    let object = graph.placed().filter(has_field).nth(index)?;
+    graph[object].args.pop();
+    graph[object].imm = Imm::Symbol(symbols.push((graph[object].args.len() - 1).to_string()));
     Some(())
 }
 

@@ -83,3 +83,25 @@ fn refinements_are_dropped_and_a_float_is_loaded_as_one() {
     ];
     assert_snapshot!(twins("lower_values", template, &rules));
 }
+
+#[test]
+fn a_host_op_gives_way_to_its_template() {
+    let text = "template t0 \"magnitude\"
+        b0(v0: int):
+          v1: int = iconst[0]
+          v2: bool = ilt v0, v1
+          branch[b1 b2] v2
+        b1 cold:
+          v3: int = isub v1, v0
+          return v3
+        b2:
+          return v0
+        end
+        b0(v0: int):
+          v1: int = host_op[t0 c reads() writes() may()] v0 @f0:7
+          v2: int = call[c reads() writes() may()] v1
+          return v2";
+    let (_, after) = super::apply("expand_host_ops", crate::samples::unit(text));
+    assert!(!after.contains("host_op") && after.contains("call"), "{after}");
+    assert_snapshot!(after);
+}

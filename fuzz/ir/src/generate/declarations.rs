@@ -2,7 +2,7 @@
 
 use super::{Generator, constants};
 use crate::world::encoding::fitted;
-use crate::world::memory::{CLOCK, FIRST_SLOT, cells};
+use crate::world::memory::{CLOCK, FIRST_SLOT, SLOT_SIZE, cells};
 use crate::world::{Content, Input};
 use fastrand::Rng;
 use jitd_compiler::ir::*;
@@ -30,6 +30,12 @@ pub(super) fn area(class: AliasClass, of_slots: bool) -> Range<usize> {
         _ => usize::from(class.0) * AREA_SIZE + if of_slots { FIRST_SLOT } else { 0 },
     };
     start..start + AREA_SIZE
+}
+
+/// The offset of a word or slot that lies in no area, if there are so many.
+pub(super) fn spare_cell(index: usize, is_slot: bool) -> Option<usize> {
+    let start = if is_slot { area(SHARED, true).end } else { area(FIXED, false).end };
+    (index < 12).then_some(start + index * SLOT_SIZE)
 }
 
 pub(super) struct Declarations {

@@ -13,8 +13,9 @@ impl Generator {
             return state;
         }
         let count = if self.one_in(16) { self.rng.u32(8..20) } else { self.rng.u32(..3) };
-        let mut args: Vec<Value> = (0..count).map(|_| self.guest()).collect();
+        let mut args: Vec<Value> = (0..count).map(|_| self.guest_or_object()).collect();
         args.extend(self.recall(|scope| &scope.states).filter(|_| self.rng.bool()));
+        args.extend(self.describe_objects());
         let layout = FrameLayout {
             site: self.site(),
             base: Slot(self.rng.u32(..9)),

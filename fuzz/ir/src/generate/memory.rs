@@ -1,7 +1,7 @@
 //! Loads and stores. They crowd into a few bytes, which they reach by many forms of address.
 
 use super::Generator;
-use super::declarations::{AREA_SIZE, FIXED, HEAP, OTHER, SHARED, area};
+use super::declarations::{AREA_SIZE, FIXED, HEAP, OTHER, SHARED, area, spare_cell};
 use crate::world::memory::SLOT_SIZE;
 use jitd_compiler::ir::*;
 
@@ -168,6 +168,21 @@ impl Generator {
     fn key_of(&self, offset: usize) -> Option<Symbol> {
         let half = |offset| offset % AREA_SIZE / (AREA_SIZE / 2);
         (half(offset) == half(offset + 7)).then_some(self.declared.keys[half(offset)])
+    }
+
+    /// Gives a new place its first value. In a loop, the place would be new only once.
+    pub(super) fn initialize(&mut self) {
+        let guest = Type::Guest(self.declared.fixed_kinds);
+        let (ty, class) = (self.any(&[Type::Int, Type::Float, guest]), self.any(&[HEAP, FIXED]));
+        let cell = spare_cell(self.initialized, ty.is_guest());
+        let Some(target) = cell.map(|it| it as i64).filter(|_| self.loops.is_empty()) else {
+            return;
+        };
+        self.initialized += 1;
+        let (value, (address, at)) = (self.value(ty), self.base(target));
+        let access = Access::new(class, Width::U64, 0).plus((target - at) as i32);
+        self.add(Op::Initialize, Type::Void, Imm::Access(access), &[address, value]);
+        self.scope.places.push(Place { address, access, is_slot: ty.is_guest(), target });
     }
 
     /// Loads the words of a slot one by one, and makes a value of them.

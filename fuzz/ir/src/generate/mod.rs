@@ -10,7 +10,9 @@ mod control;
 mod declarations;
 mod guards;
 mod guests;
+mod host_ops;
 mod memory;
+mod objects;
 mod scalars;
 
 use crate::{Case, Run};
@@ -39,6 +41,9 @@ const RECIPES: &[(u32, Recipe)] = &[
     (1, Generator::raise_pressure),
     (6, Generator::call),
     (1, Generator::commit),
+    (2, Generator::host_op),
+    (2, Generator::initialize),
+    (3, Generator::virtual_objects),
     (3, Generator::guard),
     (4, Generator::guard_kind),
     (1, Generator::guard_tag),
@@ -62,6 +67,8 @@ struct Scope {
     places: Vec<memory::Place>,
     /// Calls, to be made again with the same arguments.
     calls: Vec<Node>,
+    /// The names of virtual objects.
+    objects: Vec<Value>,
     /// Each can serve as a caller's.
     states: Vec<Value>,
     /// The latest state, unless a visible effect may lie between it and here.
@@ -81,6 +88,8 @@ struct Generator {
     /// The constructs around the current place, innermost last.
     labels: Vec<control::Label>,
     loops: Vec<control::Loop>,
+    /// How many places have been initialized.
+    initialized: usize,
     /// The place that will be loaded again after the current construct, and as what.
     watched: Option<(memory::Place, Type)>,
 }
@@ -92,8 +101,19 @@ pub fn generate(seed: u64) -> Case {
     let budget = if rng.u8(..64) == 0 { rng.u32(40..150) } else { rng.u32(2..20) };
     let block = unit.graph.blocks.push(BlockData::default());
     let (scope, labels, loops, watched) = Default::default();
-    let mut generator =
-        Generator { rng, declared, unit, weights, budget, block, scope, labels, loops, watched };
+    let mut generator = Generator {
+        rng,
+        declared,
+        unit,
+        weights,
+        budget,
+        block,
+        scope,
+        labels,
+        loops,
+        watched,
+        initialized: 0,
+    };
     generator.start(block);
     let argument = generator.unit.graph.add_param(block, Type::Int);
     generator.offer(argument);

@@ -35,6 +35,10 @@ impl Aliasing {
         Aliasing { claims, immutable: those(Mutability::Immutable) }
     }
 
+    pub fn has_seen(&self, bytes: Range<usize>) -> bool {
+        self.claims.get(bytes).is_some_and(|claims| claims.iter().any(|claim| claim.is_seen))
+    }
+
     /// Notes an access that is said to stay within `classes`.
     pub fn touch(
         &mut self,

@@ -1,7 +1,6 @@
-//! The ops that reach the world: loads, stores, calls and exits.
+//! The ops that reach the world: loads, stores and calls.
 
 use super::{Datum, Interpreter, Undefined};
-use crate::observation::{ExitRecord, FrameRecord};
 use crate::world::encoding::{encode, word_count};
 use crate::world::memory::{SIZE, cells, value_size};
 use crate::world::{Arguments, Binding, Content, Param, ROUTINE_COUNT, Routine, memory};
@@ -15,7 +14,7 @@ impl Interpreter<'_> {
         address: u64,
         access: Access,
         is_guest: bool,
-        writes: bool,
+        op: Op,
     ) -> Result<(usize, usize), Undefined> {
         let size = match access.width {
             _ if is_guest => value_size(self.model),
@@ -26,12 +25,15 @@ impl Interpreter<'_> {
         };
         let address = address.wrapping_add_signed(access.offset.into());
         let offset = address.wrapping_sub(self.placement.memory).min(SIZE as u64) as usize;
-        self.aliasing.touch(offset..offset + size, [access.class], access.key, writes)?;
+        if op == Op::Initialize && self.aliasing.has_seen(offset..offset + size) {
+            return Err(Undefined::NotNew);
+        }
+        self.aliasing.touch(offset..offset + size, [access.class], access.key, op != Op::Load)?;
         Ok((offset, size))
     }
 
     pub(super) fn load(&mut self, address: u64, at: Access, ty: Type) -> Result<Datum, Undefined> {
-        let (offset, size) = self.reach(address, at, ty.is_guest(), false)?;
+        let (offset, size) = self.reach(address, at, ty.is_guest(), Op::Load)?;
         let memory = &self.world.memory;
         Ok(match ty {
             Type::Guest(_) => {
@@ -42,14 +44,20 @@ impl Interpreter<'_> {
         })
     }
 
-    pub(super) fn store(&mut self, address: u64, at: Access, new: Datum) -> Result<(), Undefined> {
-        let (offset, size) = self.reach(address, at, matches!(new, Datum::Guest(_)), true)?;
+    pub(super) fn store(
+        &mut self,
+        op: Op,
+        address: u64,
+        at: Access,
+        new: Datum,
+    ) -> Result<(), Undefined> {
+        let (offset, size) = self.reach(address, at, matches!(new, Datum::Guest(_)), op)?;
         match new {
             Datum::Guest(value) => {
                 self.world.memory.write_value(self.model, offset, self.with_any_payload(value));
             }
             Datum::Int(word) | Datum::Float(word) => self.world.memory.write(offset, size, word),
-            _ => return Err(Undefined::Op(Op::Store)),
+            _ => return Err(Undefined::Op(op)),
         }
         Ok(())
     }
@@ -120,27 +128,5 @@ impl Interpreter<'_> {
             Type::Float => Datum::Float(float),
             _ => Datum::Nothing,
         })
-    }
-
-    /// Hands a guard's frames to the host, and returns whether the code goes on.
-    pub(super) fn exit(&mut self, guard: &Node, guilty: Option<Kind>) -> Result<bool, Undefined> {
-        let reason = match guard.imm {
-            Imm::Exit(Reason::ForcedInvalidation, _) => return Err(Undefined::AgentsReason),
-            Imm::Exit(reason, _) => reason,
-            _ => return Err(Undefined::Op(guard.op)),
-        };
-        let (graph, mut frames, mut next) = (self.graph, Vec::new(), guard.args.first());
-        while let Some(state @ Node { imm: Imm::Frame(frame), .. }) = next.map(|&it| &graph[it]) {
-            let FrameLayout { site, base, note, ref slots } = graph.frames[*frame];
-            next = state.args.get(slots.len());
-            let slots = slots.iter().zip(&state.args).map(|(&slot, &arg)| match self.get(arg)? {
-                Datum::Guest(value) => Ok((slot, value)),
-                _ => Err(Undefined::Op(Op::State)),
-            });
-            frames.push(FrameRecord { site, base, note, slots: slots.collect::<Result<_, _>>()? });
-        }
-        frames.reverse();
-        let can_resume = guard.op == Op::Pause && !self.world.is_invalidated;
-        Ok(self.world.exit(ExitRecord { reason, blame: guard.site, guilty, frames }, can_resume))
     }
 }

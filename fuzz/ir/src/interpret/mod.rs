@@ -6,6 +6,8 @@
 mod aliasing;
 mod arithmetic;
 mod effects;
+mod exits;
+mod host_ops;
 
 use crate::Observation;
 use crate::world::encoding::{decode, fitted, kind_of_tag};
@@ -38,6 +40,12 @@ pub enum Undefined {
     WrongKind,
     #[error("a call does not declare its routine as it is")]
     WrongCallee,
+    #[error("a place is initialized after it has been read or written")]
+    NotNew,
+    #[error("a template does more than its host op declares")]
+    WrongTemplate,
+    #[error("an object has another number of fields than its shape")]
+    WrongShape,
     #[error("an exit has a reason that is the agent's own")]
     AgentsReason,
     #[error("the unit runs through more than {FUEL} blocks")]
@@ -70,7 +78,7 @@ impl Placement {
 
 #[derive(Clone, Copy, Default)]
 enum Datum {
-    /// Also a state, whose operands are read when an exit needs them.
+    /// Also a state or a virtual object, whose operands are read when an exit needs them.
     #[default]
     Nothing,
     Bool(bool),
@@ -87,6 +95,8 @@ enum Step {
 }
 
 struct Interpreter<'a> {
+    unit: &'a Unit,
+    /// The unit's, or that of the template that is running.
     graph: &'a Graph,
     model: &'a ValueModel,
     placement: Placement,
@@ -94,6 +104,8 @@ struct Interpreter<'a> {
     world: World,
     aliasing: Aliasing,
     values: SecondaryMap<Value, Datum>,
+    fuel: usize,
+    executed: &'a mut dyn FnMut(Op),
 }
 
 /// Runs the unit, and tells `executed` of each node that it runs or reads.
@@ -106,6 +118,7 @@ pub fn interpret(
     let (graph, mut world) = (&unit.graph, World::new(unit));
     world.start(input);
     let mut interpreter = Interpreter {
+        unit,
         graph,
         model: &unit.schema.values,
         placement,
@@ -113,31 +126,39 @@ pub fn interpret(
         world,
         aliasing: Aliasing::new(&unit.schema),
         values: SecondaryMap::with_capacity(graph.nodes.len()),
+        fuel: FUEL,
+        executed: &mut executed,
     };
-    let (mut block, mut operands) = (graph.layout[0], vec![Int(input.argument)]);
-    for _ in 0..FUEL {
-        let data = &graph.blocks[block];
-        for (&param, &argument) in data.params.iter().zip(&operands) {
-            interpreter.define(param, argument)?;
-        }
-        for &value in &data.nodes {
-            operands.clear();
-            for &arg in &graph[value].args {
-                operands.push(interpreter.get(arg)?);
-                executed(graph[arg].op);
-            }
-            executed(graph[value].op);
-            match interpreter.step(&graph[value], &operands)? {
-                Step::Yield(result) => interpreter.define(value, result)?,
-                Step::Goto(target) => block = target,
-                Step::Finish(result) => return Ok(interpreter.world.finish(result)),
-            }
-        }
-    }
-    Err(Undefined::Endless)
+    let result = interpreter.run(vec![Int(input.argument)])?;
+    Ok(interpreter.world.finish(result))
 }
 
 impl Interpreter<'_> {
+    /// Runs the current graph from its entry, which takes `operands`.
+    fn run(&mut self, mut operands: Vec<Datum>) -> Result<u64, Undefined> {
+        let (graph, mut block) = (self.graph, self.graph.layout[0]);
+        loop {
+            self.fuel = self.fuel.checked_sub(1).ok_or(Undefined::Endless)?;
+            let data = &graph.blocks[block];
+            for (&param, &argument) in data.params.iter().zip(&operands) {
+                self.define(param, argument)?;
+            }
+            for &value in &data.nodes {
+                operands.clear();
+                for &arg in &graph[value].args {
+                    operands.push(self.get(arg)?);
+                    (self.executed)(graph[arg].op);
+                }
+                (self.executed)(graph[value].op);
+                match self.step(&graph[value], &operands)? {
+                    Step::Yield(result) => self.define(value, result)?,
+                    Step::Goto(target) => block = target,
+                    Step::Finish(result) => return Ok(result),
+                }
+            }
+        }
+    }
+
     fn define(&mut self, value: Value, datum: Datum) -> Result<(), Undefined> {
         if matches!(datum, Guest(guest) if !self.graph[value].ty.kinds().contains(guest.kind)) {
             return Err(Undefined::WrongKind);
@@ -192,13 +213,16 @@ impl Interpreter<'_> {
             (Op::Load, Imm::Access(access), &[Int(address)]) => {
                 self.load(address, access, node.ty)?
             }
-            (Op::Store, Imm::Access(access), &[Int(address), new]) => {
-                self.store(address, access, new).map(|()| Nothing)?
+            (Op::Store | Op::Initialize, Imm::Access(access), &[Int(address), new]) => {
+                self.store(node.op, address, access, new).map(|()| Nothing)?
+            }
+            (Op::HostOp, Imm::HostOp(template, callee), args) => {
+                self.host_op(template, callee, args)?
             }
             (Op::Call, Imm::Callee(callee), &[Int(target), ref args @ ..]) => {
                 self.call(callee, target, args)?
             }
-            (Op::Commit | Op::State, ..) => Nothing,
+            (Op::Commit | Op::State | Op::Virtual | Op::Object, ..) => Nothing,
 
             (Op::Jump, Imm::Target(target), _) => return Ok(Step::Goto(target)),
             (Op::Branch, Imm::Targets([yes, no]), &[Bool(truth)]) => {

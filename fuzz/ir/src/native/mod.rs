@@ -2,7 +2,7 @@
 
 mod routines;
 
-use crate::observation::{Event, ExitRecord, FrameRecord};
+use crate::observation::{Event, ExitRecord, FrameRecord, ObjectRecord};
 use crate::world::{self, Binding, LEFT, World};
 use crate::{Case, Observation, Run};
 use jitd_agent::*;
@@ -62,13 +62,35 @@ extern "C" fn serve(call: &mut routines::Call) -> bool {
     })
 }
 
-struct Recorder;
+#[derive(Default)]
+struct Recorder {
+    /// Those of the exit that is under way.
+    objects: RefCell<Vec<ObjectRecord>>,
+}
 
 fn site(function: &Function, pc: Pc) -> Site {
     Site { function: FunctionRef::from_u32(function.token() as u32), pc }
 }
 
 impl Host for Recorder {
+    fn allocate_object(&self, _: &Exit, shape: usize) -> u64 {
+        let mut objects = self.objects.borrow_mut();
+        objects.push(ObjectRecord { shape: shape as u64, fields: Vec::new() });
+        world::object_address(objects.len() - 1)
+    }
+
+    fn fill_object(
+        &self,
+        _: &Exit,
+        shape: usize,
+        object: u64,
+        field: &dyn Fn(usize) -> GuestValue,
+    ) {
+        let index = (object - world::object_address(0)) as usize;
+        let fields = (0..world::field_count(shape as u64)).map(field);
+        self.objects.borrow_mut()[index].fields.extend(fields);
+    }
+
     fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
         let frames = exit.frames().map(|frame| FrameRecord {
             site: site(frame.function, frame.pc),
@@ -77,8 +99,13 @@ impl Host for Recorder {
             slots: frame.slots().collect(),
         });
         let (reason, guilty, (function, pc)) = (exit.reason(), exit.guilty_kind(), exit.blame());
-        let record =
-            ExitRecord { reason, blame: site(function, pc), guilty, frames: frames.collect() };
+        let record = ExitRecord {
+            reason,
+            blame: site(function, pc),
+            guilty,
+            frames: frames.collect(),
+            objects: self.objects.take(),
+        };
         match with_world(|world| world.exit(record, exit.can_resume())) {
             true => Outcome::Resume,
             false => Outcome::Leave(LEFT),
@@ -134,7 +161,7 @@ pub(crate) unsafe fn run(Case { unit, skipped, runs }: &Case) -> Option<Vec<Obse
     let function = |token| Function::new(FunctionInfo { token, ..FunctionInfo::default() });
     let machine = Machine {
         unit,
-        vm: Vm::new(&agent_without(*skipped), (*unit.schema).clone(), Recorder),
+        vm: Vm::new(&agent_without(*skipped), (*unit.schema).clone(), Recorder::default()),
         functions: (0..unit.functions.len().max(1)).map(function).collect(),
     };
     WORLD.set(Some(World::new(unit)));

@@ -23,6 +23,16 @@ pub const LEFT: u64 = 0x1EF7_1EF7_1EF7_1EF7;
 pub const ROUTINE_COUNT: usize = 32;
 pub const ROUTINE_SPACING: usize = 16;
 
+/// Where the host puts each object that an exit has it make.
+pub(crate) fn object_address(index: usize) -> u64 {
+    1000 + index as u64
+}
+
+/// The last decimal digit of a shape's token says how many fields it has.
+pub(crate) fn field_count(shape: u64) -> usize {
+    (shape % 10) as usize
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     pub argument: u64,

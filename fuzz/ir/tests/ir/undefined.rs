@@ -70,3 +70,8 @@ fn a_run_ends_and_does_not_depend_on_addresses() {
     check(spin, "ilt", "ile", Endless);
     check("store[heap u64 0] v1, ?", "v0", "v1", Unspecified);
 }
+
+#[test]
+fn only_an_untouched_place_is_initialized() {
+    check("v3: int = load[heap u64 ?] v1\ninitialize[heap u64 0] v1, v0", "8", "7", NotNew);
+}
