@@ -43,6 +43,16 @@
 /* In 'jitdeferred': more than any credit that the collector gives. */
 #define LUAJ_MUSTPAUSE (MAX_LMEM / 2)
 
+/* In 'jitnames', after the name of each type. These strings are never collected. */
+enum {
+  LUAJ_EMPTY = LUA_NUMTYPES, LUAJ_INTEGER, LUAJ_FLOAT, LUAJ_METATABLE, LUAJ_PAIRS, LUAJ_TOSTRING,
+  LUAJ_NUMNAMES
+};
+
+/* Runs a statement whose allocations fail rather than start an emergency collection. */
+#define luaJ_withoutcollecting(g, statement) \
+  { lu_byte stopped = (g)->gcstopem; (g)->gcstopem = 1; statement; (g)->gcstopem = stopped; }
+
 /* Compiled code puts a small table's parts in the table's own block. */
 #define luaJ_isinside(t, part) ((size_t)((const char *)(part) - (const char *)((t) + 1)) < (t)->inside)
 
@@ -89,6 +99,9 @@ LUAI_FUNC void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local);
 
 /* ljit_objects.c */
 LUAI_FUNC void luaJ_stopallocating(global_State *g);
+
+/* ljit_string.c */
+LUAI_FUNC void luaJ_initstrings(lua_State *L);
 
 /* ljit_table.c */
 LUAI_FUNC TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size);

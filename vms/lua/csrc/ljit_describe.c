@@ -46,5 +46,5 @@ const size_t luaJ_layout[] = {
     offsetof(Proto, jitdata),
     offsetof(CallInfo, callstatus),
     offsetof(lua_State, hookmask),
-    offsetof(global_State, mt),
+    offsetof(global_State, jitnames),
 };

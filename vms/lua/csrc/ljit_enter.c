@@ -135,9 +135,31 @@ ptrdiff_t luaJ_finishcall(lua_State *L, CallInfo *ci, ptrdiff_t code) {
   return L->top.p - ci->func.p;
 }
 
+/* For a call that has room, and no hook to tell. */
+static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
+  CallInfo *ci = L->ci = L->ci->next;
+  int n;
+  ci->func.p = func;
+  ci->top.p = L->top.p + LUA_MINSTACK;
+  ci->nresults = nresults;
+  ci->callstatus = CIST_C;
+  n = f(L);
+  /* The function may have set a hook, or changed 'nresults' to have variables closed. */
+  if (n > 0 && ci->nresults == 1 && !L->hookmask) {
+    setobjs2s(L, ci->func.p, L->top.p - n);
+    L->top.p = ci->func.p + 1;
+    L->ci = ci->previous;
+  } else
+    luaD_poscall(L, ci, n);
+}
+
 void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults) {
-  CallInfo *ci = luaD_precall(L, func, (int)nresults);
-  if (ci != NULL) {
+  const TValue *callee = s2v(func);
+  CallInfo *ci;
+  if ((ttislcf(callee) || ttisCclosure(callee)) && !L->hookmask && L->ci->next != NULL &&
+      L->stack_last.p - L->top.p > LUA_MINSTACK)
+    callc(L, func, (int)nresults, ttislcf(callee) ? fvalue(callee) : clCvalue(callee)->f);
+  else if ((ci = luaD_precall(L, func, (int)nresults)) != NULL) {
     ci->callstatus = CIST_FRESH;
     luaV_execute(L, ci);
   }

@@ -127,12 +127,6 @@ ptrdiff_t luaJ_execute(lua_State *L) {
     case OP_GEI: return compareimmediate(L, i, s2v(ra), 1, TM_LE);
     case OP_FORPREP: return luaV_forprep(L, ra);
     case OP_RETURN: closeforreturn(L, ci, ra, b ? b - 1 : cast_int(opentop - ra)); break;
-    case OP_VARARG: luaT_getvarargs(L, ci, ra, c - 1); break;
-    case OP_VARARGPREP:
-      ci->top.p = L->top.p; /* a compiled caller leaves this to the callee */
-      L->top.p = opentop;
-      luaT_adjustvarargs(L, GETARG_A(i), ci, cl->p);
-      break;
     case OP_SETLIST:
       if (b == 0) L->top.p = opentop;
       setlist(L, ci, i, ra, b ? b : cast_int(opentop - ra) - 1);

@@ -120,12 +120,12 @@ static int growsquietly(lua_State *L, Table *t, const TValue *key) {
   return grew;
 }
 
-ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) {
+l_sinline ptrdiff_t set(lua_State *L, Table *t, TValue key, TValue v, int raw) {
   struct NewKey new = {t, &key, luaH_get(t, &key), &v};
   if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
     return FAILED;
   if (isempty(new.slot)) {
-    if (fasttm(L, t->metatable, TM_NEWINDEX) != NULL) return FAILED;
+    if (!raw && fasttm(L, t->metatable, TM_NEWINDEX) != NULL) return FAILED;
     invalidateTMcache(t);
   }
   if (!isabstkey(new.slot)) {
@@ -143,19 +143,13 @@ ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) {
   return 0;
 }
 
-/* Puts the entry after 'key' in two slots, or two nils. */
-ptrdiff_t luaJ_next(lua_State *L, Table *t, TValue key, StkId entry) {
-  /* A float must not find its integer, and a key that is not there may be an error. */
-  if (ttisfloat(&key) && fltvalue(&key) == floor(fltvalue(&key))) return FAILED;
-  if (!ttisnil(&key) && !(ttisinteger(&key) && l_castS2U(ivalue(&key)) - 1 < luaH_realasize(t)) &&
-      isabstkey(luaH_get(t, &key)))
-    return FAILED;
-  setobj2s(L, entry, &key);
-  if (!luaH_next(L, t, entry)) {
-    setnilvalue(s2v(entry));
-    setnilvalue(s2v(entry + 1));
-  }
-  return 0;
+ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) { return set(L, t, key, v, 0); }
+
+ptrdiff_t luaJ_rawset(lua_State *L, Table *t, TValue key, TValue v) { return set(L, t, key, v, 1); }
+
+const TValue *luaJ_rawget(lua_State *L, Table *t, TValue key) {
+  const TValue *found = luaH_get(t, &key);
+  return isempty(found) ? &G(L)->nilvalue : found;
 }
 
 /* Only for a table that has none yet, and needs no finalizer. */
@@ -174,6 +168,12 @@ ptrdiff_t luaJ_equal(lua_State *L, TValue a, TValue b) {
   if (luaV_rawequalobj(&a, &b)) return 1;
   if (rawtt(&a) != rawtt(&b) || !(ttistable(&a) || ttisfulluserdata(&a))) return 0;
   return fasttm(L, metatableof(&a), TM_EQ) || fasttm(L, metatableof(&b), TM_EQ) ? FAILED : 0;
+}
+
+ptrdiff_t luaJ_rawequal(TValue a, TValue b) { return luaV_rawequalobj(&a, &b); }
+
+lua_Number luaJ_log(lua_Number x, lua_Number base) {
+  return base == 2 ? log2(x) : base == 10 ? log10(x) : log(x) / log(base);
 }
 
 lua_Number luaJ_pow(lua_Number a, lua_Number b) { return luai_numpow(NULL, a, b); }

@@ -31,6 +31,8 @@ pub const UPVALUE_WRITTEN: u8 = 2;
 pub const GRAIN: i64 = 16;
 
 pub const COLLECTABLE_BIT: u8 = 0x40;
+/// The part of a tag that tells the types apart.
+pub const TYPE_BITS: u8 = 0x0F;
 pub const PROTO_TYPE: u8 = 10;
 pub const STRING_TYPE: usize = 4;
 pub const MULTRET: i32 = -1;
@@ -44,6 +46,17 @@ pub enum Event {
     Gc = 2,
     Len = 4,
     Eq = 5,
+}
+
+/// The strings in `jitnames` that follow the names of the types.
+#[derive(Clone, Copy)]
+pub enum Name {
+    Empty = 9,
+    Integer,
+    Float,
+    Metatable,
+    Pairs,
+    ToString,
 }
 
 #[repr(C)]
@@ -204,6 +217,8 @@ pub struct GlobalState {
     memerrmsg: *mut TString,
     pub tmname: [*mut TString; 25],
     pub mt: [*mut Table; 9],
+    pub jitcharacters: [*mut TString; 256],
+    pub jitnames: [*mut TString; 15],
 }
 
 unsafe extern "C" {
@@ -249,7 +264,7 @@ mod tests {
             offset_of!(Proto, jitdata),
             offset_of!(CallInfo, callstatus),
             offset_of!(LuaState, hookmask),
-            offset_of!(GlobalState, mt),
+            offset_of!(GlobalState, jitnames),
         ];
         assert_eq!(mirrored, luaJ_layout);
     }

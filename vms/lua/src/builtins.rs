@@ -3,35 +3,79 @@
 use std::ffi::CString;
 use std::sync::LazyLock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Builtin {
-    Abs,
-    Assert,
-    Ceil,
-    Floor,
-    IpairsStep,
-    Max,
-    Min,
-    Next,
-    SetMetatable,
-    Sqrt,
+macro_rules! libraries {
+    ($($library:ident { $($function:ident $expression:literal,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Builtin { $($library($library),)* }
+
+        $(#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $library { $($function,)* })*
+
+        const EXPRESSIONS: &[(Builtin, &str)] =
+            &[$($((Builtin::$library($library::$function), $expression),)*)*];
+    };
 }
 
-const EXPRESSIONS: [(Builtin, &str); 10] = [
-    (Builtin::Abs, "math.abs"),
-    (Builtin::Assert, "assert"),
-    (Builtin::Ceil, "math.ceil"),
-    (Builtin::Floor, "math.floor"),
-    (Builtin::IpairsStep, "(ipairs {})"),
-    (Builtin::Max, "math.max"),
-    (Builtin::Min, "math.min"),
-    (Builtin::Next, "next"),
-    (Builtin::SetMetatable, "setmetatable"),
-    (Builtin::Sqrt, "math.sqrt"),
-];
+libraries! {
+    Basic {
+        Assert "assert",
+        GetMetatable "getmetatable",
+        RawEqual "rawequal",
+        RawGet "rawget",
+        RawLen "rawlen",
+        RawSet "rawset",
+        Select "select",
+        SetMetatable "setmetatable",
+        ToString "tostring",
+        Type "type",
+    }
+    Iteration {
+        Ipairs "ipairs",
+        IpairsStep "(ipairs {})",
+        Next "next",
+        Pairs "pairs",
+    }
+    Math {
+        Abs "math.abs",
+        Acos "math.acos",
+        Asin "math.asin",
+        Atan "math.atan",
+        Ceil "math.ceil",
+        Cos "math.cos",
+        Deg "math.deg",
+        Exp "math.exp",
+        Floor "math.floor",
+        Fmod "math.fmod",
+        Log "math.log",
+        Max "math.max",
+        Min "math.min",
+        Rad "math.rad",
+        Sin "math.sin",
+        Sqrt "math.sqrt",
+        Tan "math.tan",
+        ToInteger "math.tointeger",
+        Type "math.type",
+        Ult "math.ult",
+    }
+    Sequence {
+        Insert "table.insert",
+        Move "table.move",
+        Remove "table.remove",
+        Unpack "table.unpack",
+    }
+    Text {
+        Byte "string.byte",
+        Char "string.char",
+        Find "string.find",
+        Len "string.len",
+        Match "string.match",
+        Sub "string.sub",
+    }
+}
 
 static ADDRESSES: LazyLock<[usize; EXPRESSIONS.len()]> = LazyLock::new(|| {
-    let chunk = format!("return {}", EXPRESSIONS.map(|(_, expression)| expression).join(","));
+    let expressions: Vec<_> = EXPRESSIONS.iter().map(|&(_, expression)| expression).collect();
+    let chunk = format!("return {}", expressions.join(","));
     let (chunk, mut found) = (CString::new(chunk).unwrap_or_default(), [0; EXPRESSIONS.len()]);
     // SAFETY: the chunk is terminated, `found` has the stated length, and errors are caught in C.
     unsafe {
@@ -43,5 +87,10 @@ static ADDRESSES: LazyLock<[usize; EXPRESSIONS.len()]> = LazyLock::new(|| {
 impl Builtin {
     pub fn at(address: usize) -> Option<Builtin> {
         ADDRESSES.iter().position(|&known| known == address).map(|index| EXPRESSIONS[index].0)
+    }
+
+    /// Known for every builtin once it is for any.
+    pub fn address(self) -> usize {
+        EXPRESSIONS.iter().position(|&(it, _)| it == self).map_or(0, |index| ADDRESSES[index])
     }
 }

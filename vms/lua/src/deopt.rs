@@ -129,10 +129,16 @@ fn hide_continuations(innermost: Frame, exit: &Exit) {
 
 /// Collects after an instruction that has allocated, and returns whether the code can go on.
 fn collect(thread: Thread, frame: Frame, exit: &Exit) -> bool {
-    // The registers past its target are dead.
-    thread.set_top(frame.place(frame.proto().instruction(exit.blame().1).ra() + 1));
+    let (i, top) = (frame.proto().instruction(exit.blame().1), frame.slot_at(thread.top()));
+    let has_open_results =
+        exit.frames().next_back().is_some_and(|state| Note::from(state.note).top != Top::Unused);
+    // The registers past its results are dead.
+    if !has_open_results {
+        let results = if i.op == Opcode::Call { i.c().saturating_sub(1) } else { 1 };
+        thread.set_top(frame.place(i.ra() + results));
+    }
     let undisturbed = thread.collect();
-    thread.set_top(frame.end());
+    thread.set_top(frame.place(top));
     undisturbed && exit.can_resume() && !thread.has_hook()
 }
 

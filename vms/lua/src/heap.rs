@@ -153,7 +153,7 @@ impl Str {
         self.raw().hash
     }
 
-    fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         let length =
             if self.raw().shrlen == 0xFF { self.raw().lnglen } else { self.raw().shrlen.into() };
         // SAFETY: a string's bytes follow its header.
@@ -416,6 +416,14 @@ impl Global {
 
     pub fn event_name(self, event: Event) -> Str {
         Str::wrap(self.raw().tmname[event as usize]).expect("a complete state has its names")
+    }
+
+    pub fn type_name(self, basic_type: u8) -> Str {
+        Str::wrap(self.raw().jitnames[usize::from(basic_type)]).expect("a state has its names")
+    }
+
+    pub fn name(self, name: abi::Name) -> Str {
+        self.type_name(name as u8)
     }
 
     /// In the order of the bits that cache their absence.

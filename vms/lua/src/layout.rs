@@ -112,6 +112,11 @@ impl TableLayout {
         Some(1 + self.elements + self.keys.iter().position(|&known| known == key)?)
     }
 
+    /// A resize would put the keys in other nodes, so there must be none.
+    pub fn with_elements(&self, elements: usize) -> Option<TableLayout> {
+        self.keys.is_empty().then(|| TableLayout { elements, ..self.clone() })?.if_small()
+    }
+
     /// The key's field is the new last one.
     pub fn with_key(&self, key: Str) -> Option<TableLayout> {
         let mut grown = self.clone();

@@ -15,6 +15,7 @@ mod host_ops;
 mod jit;
 mod layout;
 mod note;
+mod pattern;
 mod profiler;
 mod prototype;
 mod rebuild;

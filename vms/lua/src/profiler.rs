@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const WATCHED = 1 << 8;
         /// The value was not always the same.
         const CHANGING = 1 << 9;
+        /// The last two of three arguments differed, as the bounds of a longer substring do.
+        const RANGE = 1 << 15;
         const METATABLE = Self::NO_METAMETHOD.bits() | Self::INDEX_TABLE.bits() | Self::HANDLER.bits();
     }
 }
@@ -103,6 +105,7 @@ pub fn record_outcome(record: &Prototype, thread: Thread, pc: Pc) {
             site.shapes[0].record(count);
             Some(i.ra()).filter(|_| count > 0)
         }
+        Vararg if i.c() == 0 => Some(i.ra()).filter(|_| frame.extra_argument_count() > 0),
         Call | Vararg => Some(i.ra()).filter(|_| i.c() > 1),
         GetUpval | GetTabUp | GetTable | GetI | GetField | Method => Some(i.ra()),
         _ => None,
@@ -170,7 +173,17 @@ impl Observer<'_> {
             op if op.is_test() => self.operands(&[a()]),
             ForPrep => self.operands(&[a(), frame.get(i.ra() + 1)]),
             ForLoop => self.operands(&[frame.get(i.ra() + 2)]),
+            Concat => {
+                let mut kinds = (0..i.b()).map(|offset| frame.kind(i.ra() + offset));
+                if kinds.any(|kind| !(STRINGS | NUMBERS).contains(kind)) {
+                    self.saw(Seen::HANDLER);
+                }
+            }
+            Vararg => _ = self.site.shapes[0].record(frame.extra_argument_count()),
             Call | TailCall | TForCall => {
+                if i.b() != 4 || frame.get(i.ra() + 2) != frame.get(i.ra() + 3) {
+                    self.saw(Seen::RANGE);
+                }
                 self.call(a(), if i.b() == 1 { Value::NIL } else { frame.get(i.ra() + 1) })
             }
             _ => {}

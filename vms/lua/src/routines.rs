@@ -21,6 +21,10 @@ macro_rules! routines {
 
 const VOID: Callee = Callee::pure(Type::Void);
 const INT: Callee = Callee::pure(Type::Int);
+const REAL: Callee = Callee::pure(Type::Float);
+/// The free lists and the collector's debt count as frame memory.
+const NEW_STRING: Callee = INT.writing(&[AliasClass::FRAME]).with(Effects::ALLOCATE);
+const ARRAY_CHANGE: Callee = INT.reading(TABLES).writing(&[ELEMENTS, LIMITS, AliasClass::FRAME]);
 const TABLES: &[AliasClass] = &[FIELDS, NODES, ELEMENTS, ARRAYS, LIMITS, METATABLES, ABSENCES];
 
 /// A call straight to a function's `jitentry`.
@@ -31,6 +35,13 @@ pub const FILL_CLOSURE: Routine = Routine {
     address: crate::abi::luaJ_fillclosure as *const (),
     params: &[Int; 5],
     callee: VOID.reading(&[CELLS]).writing(&[AliasClass::FRAME]),
+};
+
+pub const SEARCH: Routine = Routine {
+    name: "search",
+    address: crate::pattern::search as *const (),
+    params: &[Int; 3],
+    callee: INT.writing(&[RUNTIME]),
 };
 
 routines! {
@@ -44,10 +55,16 @@ routines! {
     REFILL = luaJ_refill(Int, Int): INT.writing(&[AliasClass::FRAME]).by(Cold);
     CLOSE_UPVALUES = luaF_closeupval(Int, Int): VOID.reading(&[UPVALUES]).writing(&[UPVALUES, CELLS]);
     FILL_NIL = luaJ_fillnil(Int, Int): VOID.writing(&[AliasClass::FRAME]).by(Cold);
-    MOVE_DOWN = luaJ_movedown(Int, Int, Int): INT.writing(&[AliasClass::FRAME]);
+    MOVE_DOWN = luaJ_movedown(Int, Int, Int): INT.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);
 
     GET = luaJ_get(Int, Int, Guest): INT.reading(TABLES).writing(&[LIMITS]);
     SET = luaJ_set(Int, Int, Guest, Guest): INT.reading(TABLES).writing(&[FIELDS, NODES, ELEMENTS, ARRAYS, LIMITS, ABSENCES]);
+    RAW_GET = luaJ_rawget(Int, Int, Guest): INT.reading(TABLES).writing(&[LIMITS]);
+    RAW_SET = luaJ_rawset(Int, Int, Guest, Guest): SET.callee;
+    INSERT = luaJ_insert(Int, Int, Int, Guest): ARRAY_CHANGE;
+    REMOVE = luaJ_remove(Int, Int, Int, Int, Int): ARRAY_CHANGE;
+    MOVE = luaJ_move(Int, Int, Int, Int, Int, Int): ARRAY_CHANGE;
+    SET_LIST = luaJ_setlist(Int, Int, Int, Int, Int): INT.reading(&[AliasClass::FRAME]).writing(&[ELEMENTS, ARRAYS, LIMITS, AliasClass::FRAME]);
     NEXT = luaJ_next(Int, Int, Guest, Int): INT.reading(TABLES).writing(&[AliasClass::FRAME]);
     BORDER = luaH_getn(Int): INT.reading(TABLES).writing(&[LIMITS]);
     SET_METATABLE = luaJ_setmetatable(Int, Int, Int): INT.reading(TABLES).writing(&[METATABLES]);
@@ -57,6 +74,25 @@ routines! {
     BARRIER_FORWARD = luaC_barrier_(Int, Int, Int): VOID.writing(&[RUNTIME]).by(Cold);
 
     EQUAL = luaJ_equal(Int, Guest, Guest): INT.reading(TABLES);
-    POWER = luaJ_pow(Float, Float): Callee::pure(Type::Float);
-    FLOAT_MODULO = luaJ_fmod(Float, Float): Callee::pure(Type::Float);
+    RAW_EQUAL = luaJ_rawequal(Guest, Guest): INT;
+
+    CONCATENATE = luaJ_concat(Int, Int, Int): NEW_STRING.reading(&[AliasClass::FRAME]);
+    TO_STRING = luaJ_tostring(Int, Guest): NEW_STRING.reading(TABLES);
+    SUBSTRING = luaJ_substring(Int, Int, Int, Int): NEW_STRING;
+    SUBSTRING_IS = luaJ_substringis(Int, Int, Int, Int): INT;
+    FIND_PLAINLY = luaJ_findplainly(Int, Int, Int): INT;
+    PRECEDES = luaJ_precedes(Int, Guest, Guest, Int): INT.reading(&[RUNTIME]);
+
+    ACOS = acos(Float): REAL;
+    ASIN = asin(Float): REAL;
+    ATAN2 = atan2(Float, Float): REAL;
+    COS = cos(Float): REAL;
+    EXP = exp(Float): REAL;
+    FLOAT_REMAINDER = fmod(Float, Float): REAL;
+    LOG = log(Float): REAL;
+    LOG_TO_BASE = luaJ_log(Float, Float): REAL;
+    SIN = sin(Float): REAL;
+    TAN = tan(Float): REAL;
+    POWER = luaJ_pow(Float, Float): REAL;
+    FLOAT_MODULO = luaJ_fmod(Float, Float): REAL;
 }

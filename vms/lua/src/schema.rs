@@ -154,6 +154,7 @@ pub mod at {
         CI_RESULTS_AND_STATUS: FRAME U32 CallInfo.nresults;
         CI_STATUS: FRAME U16 CallInfo.callstatus;
         SLOT: FRAME U64 TValue.payload;
+        SLOT_TAG: FRAME U8 TValue.tag;
 
         PROTO: CONSTANT U64 LClosure.p;
         FIRST_UPVALUE: CELLS U64 LClosure.upvals;
@@ -165,6 +166,10 @@ pub mod at {
         UPVALUE: UPVALUES U64 TValue.payload;
         SHORT_LENGTH: CONSTANT U8 TString.shrlen;
         LONG_LENGTH: CONSTANT U64 TString.lnglen;
+        HASH: CONSTANT U32 TString.hash;
+        BYTE: CONSTANT U8 TString.contents;
+        CHARACTERS: CONSTANT U64 GlobalState.jitcharacters;
+        NAMES: CONSTANT U64 GlobalState.jitnames;
 
         TABLE_WATCH: WATCHES U8 Table.flags;
         TABLE_ABSENCES: ABSENCES U8 Table.flags;

@@ -181,6 +181,10 @@ impl Frame {
         self.raw().savedpc = self.proto().code().as_ptr().wrapping_add(pc as usize);
     }
 
+    pub fn extra_argument_count(self) -> u32 {
+        self.raw().nextraargs as u32
+    }
+
     pub fn end(self) -> *mut TValue {
         self.raw().top
     }

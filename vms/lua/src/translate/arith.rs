@@ -165,6 +165,16 @@ impl Translator<'_, '_> {
         self.b.op(Op::Isub, &[zero, integer])
     }
 
+    pub(super) fn is_positive(&mut self, integer: Value) -> Value {
+        let zero = self.b.int(0);
+        self.b.op(Op::Ilt, &[zero, integer])
+    }
+
+    pub(super) fn lesser(&mut self, left: Value, right: Value) -> Value {
+        let is_left = self.b.op(Op::Ilt, &[left, right]);
+        self.b.select(is_left, left, right)
+    }
+
     pub(super) fn by_number_kind(
         &mut self,
         number: Value,

@@ -3,11 +3,12 @@
 use super::Translator;
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
+use crate::heap::Str;
 use crate::profiler::Seen;
-use crate::routines::EQUAL;
+use crate::routines::{EQUAL, PRECEDES};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{KindSet, Op, Reason, Repr, Value};
+use jitd_agent::ir::{Imm, KindSet, Op, Reason, Repr, Value};
 
 /// Integers up to this size convert to floats exactly.
 const EXACT_INTEGER_LIMIT: i64 = 1 << 53;
@@ -57,12 +58,72 @@ impl Translator<'_, '_> {
     /// The path that goes on is one that does not exit.
     fn decide(&mut self, condition: Value, Outcomes { yes, no }: Outcomes) {
         if let Otherwise::Exit(_) = yes {
-            self.b.require_not(condition, yes);
+            self.require_outcome(condition, false, yes);
             self.b.give_up(no);
         } else {
-            self.b.require(condition, no);
+            self.require_outcome(condition, true, no);
             self.b.give_up(yes);
         }
+    }
+
+    /// A test of a value's kind also narrows that value.
+    fn require_outcome(&mut self, condition: Value, outcome: bool, otherwise: Otherwise) {
+        let node = &self.b.graph()[condition];
+        match (node.op, node.imm, node.args.first().copied()) {
+            (Op::IsKind, Imm::Kinds(kinds), Some(value)) => {
+                let kinds = if outcome { kinds } else { value_kinds() - kinds };
+                self.b.require_kind(value, kinds, otherwise);
+            }
+            _ if outcome => self.b.require(condition, otherwise),
+            _ => self.b.require_not(condition, otherwise),
+        }
+    }
+
+    /// The short string that the current call's result is compared with, if that is its only use.
+    pub(super) fn only_compared_with(&self) -> Option<Str> {
+        let (current, call) = (self.current(), self.current().instruction);
+        (call.op == Opcode::Call && call.c() == 2).then_some(())?;
+        let (test, result) = (current.proto.instruction(call.next()), call.ra());
+        let is_used_later = |truth| current.flow.live(test.destination(truth)).contains(result);
+        let is_only_use = test.op == Opcode::EqK
+            && test.ra() == result
+            && !current.flow.shared(test.pc).contains(result)
+            && ![true, false].into_iter().any(is_used_later);
+        is_only_use.then(|| current.proto.constant(test.b()).as_short_string())?
+    }
+
+    /// A result for such a call that is never computed: the constant if it `is_equal`, or else false.
+    pub(super) fn stand_in(&mut self, mut is_equal: Value, constant: Str) -> Value {
+        let current = self.current();
+        let test = current.proto.instruction(current.instruction.next());
+        let site = &current.record.function.profile()[test.pc as usize];
+        let has_been = |truth| site.branches(test.destination(truth) != test.next()) > 0;
+        // An exit from the test itself would need the stand-in in a register.
+        if has_been(true) != has_been(false) && self.may_speculate(Reason::Unreached) {
+            self.require_outcome(is_equal, has_been(true), Otherwise::Exit(Reason::Unreached));
+            is_equal = self.b.bool(has_been(true));
+        }
+        let (constant, other) = (self.string_constant(constant), self.b.singleton(FALSE));
+        self.b.select(is_equal, constant, other)
+    }
+
+    /// The condition under which a constant or a stand-in equals a short string.
+    fn equals_string_if(&mut self, value: Value, string: Value) -> Option<Value> {
+        let string = self.known_object(string).filter(|it| it.kind() == STRING)?;
+        if let Some(known) = self.known_object(value) {
+            return Some(self.b.bool(known == string));
+        }
+        let node = &self.b.graph()[value];
+        let (Op::Select, &[condition, yes, no]) = (node.op, node.args.as_slice()) else {
+            return None;
+        };
+        (self.known_object(yes) == Some(string) && !self.b.kinds(no).contains(STRING))
+            .then_some(condition)
+    }
+
+    pub(super) fn boolean(&mut self, condition: Value) -> Value {
+        let [yes, no] = [TRUE, FALSE].map(|kind| self.b.singleton(kind));
+        self.b.select(condition, yes, no)
     }
 
     fn decide_kind(&mut self, value: Value, kinds: KindSet, Outcomes { yes, no }: Outcomes) {
@@ -78,11 +139,18 @@ impl Translator<'_, '_> {
     pub(super) fn logical_not(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
         let is_false = self.b.is_kind(operand, FALSY);
-        let [yes, no] = [TRUE, FALSE].map(|kind| self.b.singleton(kind));
-        self.b.select(is_false, yes, no)
+        self.boolean(is_false)
     }
 
     fn order(&mut self, op: Opcode, left: Value, right: Value, outcomes: Outcomes) {
+        if self.likely_kinds(left, 0).is_within(STRINGS) && matches!(op, Opcode::Lt | Opcode::Le) {
+            let [left, right] =
+                [(left, 0), (right, 1)].map(|(it, at)| self.expect(it, at, STRINGS));
+            let or_equal = self.b.int((op == Opcode::Le).into());
+            let answer = self.b.call_routine(&PRECEDES, &[self.state, left, right, or_equal]);
+            let holds = self.b.op_int(Op::Ieq, answer, 1);
+            return self.decide(holds, outcomes);
+        }
         let mut operands = [(left, 0), (right, 1)].map(|(value, operand)| {
             let value = self.speculate_operand(value, operand);
             self.expect(value, operand, NUMBERS)
@@ -127,6 +195,9 @@ impl Translator<'_, '_> {
     }
 
     fn equal(&mut self, left: Value, right: Value, outcomes: Outcomes) {
+        if let Some(condition) = self.equals_string_if(left, right) {
+            return self.decide(condition, outcomes);
+        }
         let is_settled = |this: &Self, value| this.b.kinds(value).single().is_some();
         // One operand of known kind is enough, and a number needs to know the other's.
         let (mut left, mut right) = (left, right);

@@ -31,7 +31,7 @@ impl Translator<'_, '_> {
         if i.k() { self.constant(i.c()) } else { self.b.get(i.rc()) }
     }
 
-    fn strong_constant(&mut self, value: heap::Value) -> Value {
+    pub(super) fn strong_constant(&mut self, value: heap::Value) -> Value {
         let payload = match repr_of(value.kind()) {
             Repr::Unit => return self.b.singleton(value.kind()),
             Repr::Float => self.b.float(f64::from_bits(value.payload())),
@@ -75,6 +75,11 @@ impl Translator<'_, '_> {
         let payload = self.b.address_bound_to(symbol) as u64;
         // SAFETY: the symbol was made from a live value during this translation.
         Some(unsafe { heap::Value::new(TValue { payload, tag: tag_of(kind) }) })
+    }
+
+    pub(super) fn known_integer(&mut self, value: Value) -> Option<i64> {
+        let payload = (self.b.kinds(value) == INTEGER.into()).then(|| self.b.unboxed(value))?;
+        self.b.graph().as_int(payload)
     }
 
     /// Watches one key of a table, or with none, which metatable it has.

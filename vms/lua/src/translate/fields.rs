@@ -109,8 +109,11 @@ impl Translator<'_, '_> {
             .only()
             .filter(|_| self.may_speculate(Reason::Shape))
             .map_or(Shape::Irregular, Shape::decode);
+        let key = self.key_address(name);
         let (Shape::At { log_size, .. } | Shape::Missing { log_size, .. }) = usual else {
-            return self.walk_chain(nodes, log_count, name, key_tag, absent);
+            // No table has enough nodes for the hash's top bit to matter.
+            let hash = self.b.int((name.hash() & i32::MAX as u32).into());
+            return self.walk_chain(nodes, log_count, key, hash, key_tag, absent);
         };
         let has_size = match usual {
             // Every table has a first node.
@@ -123,7 +126,7 @@ impl Translator<'_, '_> {
         };
         if let Shape::At { node, .. } = usual {
             let node = node_at(self, node);
-            return self.require_key(node, name, key_tag, RESHAPED);
+            return self.require_key(node, key, key_tag, RESHAPED);
         }
 
         let first = name.hash() & ((1 << log_size) - 1);
@@ -133,7 +136,7 @@ impl Translator<'_, '_> {
         {
             let node = node_at(self, index);
             let (is_ours, link) =
-                (self.has_key_payload(node, name), self.b.load(node, at::NODE_NEXT));
+                (self.has_key_payload(node, key), self.b.load(node, at::NODE_NEXT));
             self.b.require_not(is_ours, RESHAPED);
             let is_same_link = self.b.op_int(
                 Op::Ieq,
@@ -146,19 +149,19 @@ impl Translator<'_, '_> {
         nodes
     }
 
-    fn has_key_payload(&mut self, node: Value, name: Str) -> Value {
-        let operands = [self.b.load(node, at::NODE_KEY), self.key_address(name)];
+    fn has_key_payload(&mut self, node: Value, key: Value) -> Value {
+        let operands = [self.b.load(node, at::NODE_KEY), key];
         self.b.op(Op::Ieq, &operands)
     }
 
     fn require_key(
         &mut self,
         node: Value,
-        name: Str,
+        key: Value,
         key_tag: Access,
         otherwise: Otherwise,
     ) -> Value {
-        let is_ours = self.has_key_payload(node, name);
+        let is_ours = self.has_key_payload(node, key);
         self.b.require(is_ours, otherwise);
         let tag = self.b.load(node, key_tag);
         let is_string = self.b.op_int(Op::Ieq, tag, tag_of(STRING).into());
@@ -166,11 +169,12 @@ impl Translator<'_, '_> {
         node
     }
 
-    fn walk_chain(
+    pub(super) fn walk_chain(
         &mut self,
         nodes: Value,
         log_count: Value,
-        name: Str,
+        key: Value,
+        hash: Value,
         key_tag: Access,
         absent: Otherwise,
     ) -> Value {
@@ -181,13 +185,12 @@ impl Translator<'_, '_> {
         let one = self.b.int(1);
         let count = self.b.op(Op::Shl, &[one, log_count]);
         let mask = self.b.op_int(Op::Iadd, count, -1);
-        // No table has enough nodes for the hash's top bit to matter.
-        let index = self.b.op_int(Op::Iand, mask, (name.hash() & i32::MAX as u32).into());
+        let index = self.b.op(Op::Iand, &[mask, hash]);
         let first = node_past(self, nodes, index);
 
         let (other, found) = (self.b.label(), self.b.label());
         let (again, node) = self.b.start_loop(first);
-        self.require_key(node, name, key_tag, Otherwise::Goto(other));
+        self.require_key(node, key, key_tag, Otherwise::Goto(other));
         self.b.goto(found, &[]);
         self.b.bind(other);
         let link = self.b.load(node, at::NODE_NEXT);

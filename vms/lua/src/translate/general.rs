@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::bytecode::{Instruction, Opcode};
-use crate::note::{Note, Top};
+use crate::note::Note;
 use crate::routines::EXECUTE;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Value};
@@ -35,18 +35,11 @@ impl Translator<'_, '_> {
                 self.set_note(before);
                 self.return_values(i);
             }
-            VarargPrep => {
-                self.resume_after_call(i.next());
-                self.claim_stack();
-                self.continue_at(i.next());
-            }
             SetTabUp | SetTable | SetI | SetField | SetList | Close | Tbc => {
                 self.resume_and_continue(i.next())
             }
-            Vararg | Concat => {
+            Concat => {
                 self.b.forget_from(i.ra());
-                self.current_mut().next_top =
-                    if i.op == Vararg { Top::Dynamic } else { Top::Unused };
                 self.resume_and_continue(i.next());
             }
             _ => {

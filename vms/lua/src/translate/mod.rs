@@ -13,12 +13,15 @@ mod fields;
 mod frames;
 mod general;
 mod inline;
+mod keys;
 mod loops;
 mod returns;
 mod shapes;
 mod speculate;
+mod strings;
 mod tables;
 mod upvalues;
+mod varargs;
 mod virtual_tables;
 
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
@@ -204,7 +207,9 @@ impl<'a> Translator<'a, '_> {
             SetTabUp | SetTable | SetI | SetField => self.set(i),
             SetList => self.set_list(i),
             Close => self.close(i.ra(), FUNCTION_SLOT..i.ra()),
-            Vararg if i.c() > 0 => self.fixed_varargs(i),
+            VarargPrep => self.prepare_varargs(i),
+            Vararg => self.varargs(i),
+            Concat => return self.concatenate(i),
             Jmp => return self.jump(i),
             op if op.is_test() => return self.test(i),
             Call | TailCall | TForCall => return self.call(i),
@@ -213,8 +218,8 @@ impl<'a> Translator<'a, '_> {
             ForLoop => return self.for_loop(i),
             TForPrep => return self.iterator_prepare(i),
             TForLoop => return self.iterator_loop(i),
-            // These are calls into the runtime in the interpreter too.
-            Concat | Tbc | Vararg | VarargPrep => return self.general_case(i),
+            // This is a call into the runtime in the interpreter too.
+            Tbc => return self.general_case(i),
             // The rest belong to the instruction before them, so only damaged bytecode gets here.
             _ => return self.b.exit(Reason::Override),
         }

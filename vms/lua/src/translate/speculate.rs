@@ -88,6 +88,10 @@ impl<'a> Translator<'a, '_> {
         self.speculate(value, self.site().result.kinds())
     }
 
+    pub(super) fn has_given_nil(&self) -> bool {
+        self.site().result.kinds().is_none_or(|kinds| kinds.contains(NIL))
+    }
+
     pub(super) fn is_zero(&mut self, value: Value) -> Value {
         self.b.op_int(Op::Ieq, value, 0)
     }

@@ -130,6 +130,7 @@ impl Translator<'_, '_> {
         self.b.goto(done, &[nil]);
 
         self.b.bind(elsewhere);
+        self.get_by_string(table, key, done);
         let value = self.get_by_routine(table, key);
         self.b.join(done, value)
     }
@@ -175,6 +176,8 @@ impl Translator<'_, '_> {
         self.b.goto(done, &[]);
 
         self.b.bind(elsewhere);
+        self.replace_by_string(table, key, value, done);
+        self.extend_sequence(table, key, value, done);
         let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
         self.b.try_routine(&SET, &[self.state, table, key, value], otherwise);
         self.b.rejoin(done);
@@ -188,7 +191,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn table_barrier(&mut self, table: Value, value: Value) {
+    pub(super) fn table_barrier(&mut self, table: Value, value: Value) {
         self.barrier(&TABLE_BARRIER, &BARRIER_BACK, table, value);
     }
 
@@ -251,24 +254,25 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn set_list(&mut self, i: Instruction) {
-        let count = match self.current().note.top {
-            _ if i.b() > 0 => i.b(),
-            Top::At(end) => end.0 - i.ra().0 - 1,
-            _ => u32::MAX,
-        };
+        let end = if i.b() > 0 { Top::At(i.ra() + 1 + i.b()) } else { self.current().note.top };
         // The constructor has made room for the values that it counted. Others need a resize.
-        let otherwise = self.unhandled(Reason::Bounds, i.b() == 0);
-        if count == u32::MAX {
-            return self.b.give_up(otherwise);
-        }
+        let otherwise = self.unhandled(Reason::Bounds, false);
         let table = self.b.get(i.ra());
         let table = self.b.require_kind(table, TABLE, otherwise);
-        let values = self.get_slots(i.ra() + 1, i.ra() + 1 + count);
+        let Top::At(last) = end else {
+            self.b.write_out();
+            return self.set_open_list(i, table, end, otherwise);
+        };
+        let values = self.get_slots(i.ra() + 1, last);
         if self.set_virtual_list(table, i.extended_c() as usize, &values) {
             return;
         }
+        if i.b() == 0 {
+            self.pass_in_slots(i.ra() + 1, &values);
+            return self.set_open_list(i, table, end, otherwise);
+        }
         let (limit, last) =
-            (self.b.load(table, at::ARRAY_LIMIT), self.b.int((i.extended_c() + count).into()));
+            (self.b.load(table, at::ARRAY_LIMIT), self.b.int((i.extended_c() + i.b()).into()));
         let (array, fits) = (self.b.load(table, at::ARRAY), self.b.op(Op::Ile, &[last, limit]));
         let array = self.b.require_for(array, fits, otherwise);
         let first = self.b.op_int(Op::Iadd, array, i64::from(i.extended_c()) * VALUE_SIZE);
@@ -279,6 +283,12 @@ impl Translator<'_, '_> {
         }
     }
 
+    fn set_open_list(&mut self, i: Instruction, table: Value, end: Top, otherwise: Otherwise) {
+        let (before, first) = (self.b.int(i.extended_c().into()), self.b.slot_address(i.ra() + 1));
+        let end = self.top_address(end);
+        self.b.try_routine(&SET_LIST, &[self.state, table, before, first, end], otherwise);
+    }
+
     pub(super) fn length(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
         if let Some(length) = self.virtual_length(operand) {
@@ -286,14 +296,11 @@ impl Translator<'_, '_> {
         }
         let operand = self.speculate_operand(operand, 0);
         let operand = self.expect(operand, 0, STRINGS | TABLE);
-        let done = self.b.label();
-        for (kind, length) in [(STRING, at::SHORT_LENGTH), (LONG_STRING, at::LONG_LENGTH)] {
-            let other = self.b.label();
-            let string = self.b.require_kind(operand, kind, Otherwise::Goto(other));
-            let length = self.b.load(string, length);
-            self.b.goto(done, &[length]);
-            self.b.bind(other);
-        }
+        let (is_table, done) = (self.b.label(), self.b.label());
+        let string = self.b.require_kind(operand, STRINGS, Otherwise::Goto(is_table));
+        let length = self.string_length(string);
+        self.b.goto(done, &[length]);
+        self.b.bind(is_table);
         let table = self.b.narrow(operand, TABLE.into());
         self.require_no_metamethod(table, Event::Len);
         let border = self.border(table);
@@ -301,25 +308,23 @@ impl Translator<'_, '_> {
     }
 
     /// Inlines the cases in which `luaH_getn` would find `alimit` to be the border, and leave it.
-    fn border(&mut self, table: Value) -> Value {
-        let (search, has_spare, done) = (self.b.label(), self.b.label(), self.b.label());
+    pub(super) fn border(&mut self, table: Value) -> Value {
+        let [search, has_spare, ends_array, done] = [(); 4].map(|()| self.b.label());
         let limit = self.b.load(table, at::ARRAY_LIMIT);
-        let last = self.place_in_array(table, limit, Otherwise::Goto(search));
+        let last = self.place_in_array(table, limit, Otherwise::Goto(ends_array));
         let entry = self.b.load_value(last, at::ELEMENT, entry_kinds());
         self.b.require_kind(entry, non_nil(), Otherwise::Goto(search));
         let flags = self.b.load(table, at::TABLE_LIMIT_FLAG);
         let is_full = self.lacks_bits(flags, abi::LIMIT_IS_NOT_SIZE);
         self.b.require(is_full, Otherwise::Goto(has_spare));
-        let last_free = self.b.load(table, at::LAST_FREE);
-        let has_no_hash_part = self.is_zero(last_free);
+        self.b.rejoin(ends_array);
+        let has_no_hash_part = self.has_no_hash_part(table);
         self.b.require(has_no_hash_part, Otherwise::Goto(search));
         self.b.goto(done, &[limit]);
 
         self.b.bind(has_spare);
         // Whatever the flag says, a power of two is the array's real size.
-        let below = self.b.op_int(Op::Iadd, limit, -1);
-        let other_bits = self.b.op(Op::Iand, &[limit, below]);
-        let is_power_of_two = self.is_zero(other_bits);
+        let is_power_of_two = self.is_power_of_two(limit);
         self.b.require_not(is_power_of_two, Otherwise::Goto(search));
         let next = self.b.load_value(last, at::ELEMENT.plus(VALUE_SIZE as i32), entry_kinds());
         self.b.require_kind(next, entry_kinds() - non_nil(), Otherwise::Goto(search));

@@ -1,4 +1,4 @@
-//! Upvalues, closures and varargs.
+//! Upvalues and closures.
 
 use super::Translator;
 use super::shapes::layout_of;
@@ -165,31 +165,5 @@ impl Translator<'_, '_> {
             let args = [self.b.address_of_routine(&CLOSE_UPVALUES), self.b.slot_address(level)];
             self.b.host_op(&CLOSE, &args);
         }
-    }
-
-    /// The extra arguments lie just below the frame. Vararg functions are never inlined.
-    pub(super) fn fixed_varargs(&mut self, i: Instruction) {
-        let (root, base) = (self.b.argument(), self.b.frame_base());
-        let count = self.b.load(root, at::CI_EXTRA_ARGS);
-        let back = self.negate(count);
-        let first = self.slots_past(base, back);
-        let values: Vec<Value> = (0..i64::from(i.c()) - 1)
-            .map(|index| {
-                let (missing, done, position) = (self.b.label(), self.b.label(), self.b.int(index));
-                let is_given = self.b.op(Op::Ilt, &[position, count]);
-                let first = self.b.require_for(first, is_given, Otherwise::Goto(missing));
-                let value = self.b.load_value(
-                    first,
-                    at::SLOT.plus((index * VALUE_SIZE) as i32),
-                    value_kinds(),
-                );
-                self.b.goto(done, &[value]);
-                self.b.bind(missing);
-                let nil = self.b.singleton(NIL);
-                let value = self.b.join(done, nil);
-                if index == 0 { self.speculate_result(value) } else { value }
-            })
-            .collect();
-        self.set_slots(i.ra(), &values);
     }
 }

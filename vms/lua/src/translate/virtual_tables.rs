@@ -143,8 +143,13 @@ impl Translator<'_, '_> {
         before: usize,
         values: &[Value],
     ) -> bool {
-        let fits = |table: &VirtualTable| before + values.len() <= table.layout.elements;
-        let Some(mut table) = self.virtual_table(receiver).filter(fits) else { return false };
+        let Some(mut table) = self.virtual_table(receiver) else { return false };
+        let count = before + values.len();
+        if count > table.layout.elements {
+            let Some(layout) = table.layout.with_elements(count) else { return false };
+            table.layout = layout;
+            table.fields.resize(1 + count, self.b.singleton(NIL));
+        }
         table.fields[1 + before..][..values.len()].copy_from_slice(values);
         self.update(receiver, table);
         true

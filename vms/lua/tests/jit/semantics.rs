@@ -22,7 +22,7 @@ fn check(topic: &str, case: &str, then: Then) {
     let program = format!("semantics/{topic}.lua");
     // The name in the log of the code that the case is about.
     let source = match topic {
-        "numbers" => " edge:",
+        "numbers" | "library" => " edge:",
         _ if case.starts_with("stripped") => " ?:",
         _ if case.starts_with("recompiles") => " changing:",
         _ => &format!("{topic}.lua"),
@@ -175,6 +175,26 @@ topics! {
         each_iteration_captures_its_own_variable: Anything,
         a_running_loop_is_entered_at_depth: Deopts,
         a_table_changes_shape_under_a_loop: Deopts,
+    }
+    library {
+        bytes: Anything,
+        characters: Anything,
+        substrings: Anything,
+        searches: Anything,
+        patterns: Anything,
+        concatenation_and_order: Anything,
+        types: Anything,
+        elementary_functions: Anything,
+        raw_access: Anything,
+        computed_keys: Anything,
+        sequences: Anything,
+        unpacking: Anything,
+        traversals: Anything,
+        a_traversal_clears_its_keys_while_the_collector_runs: Anything,
+        varargs: Anything,
+        a_method_is_replaced: Invalidates,
+        the_conversion_of_strings_is_replaced: Invalidates,
+        new_strings_are_collected: Anything,
     }
     numbers {
         sums_and_products: Deopts,

@@ -62,5 +62,6 @@ semantics! {
     control: &STRESSES[..2],
     errors: &STRESSES[..2],
     watches: &STRESSES[..2],
+    library: &STRESSES[..2],
     numbers: &STRESSES[..1],
 }

@@ -1,0 +1,197 @@
+//! The basic library, apart from iteration.
+
+use super::{Results, Translator};
+use crate::abi::{self, Name};
+use crate::builtins::Basic;
+use crate::heap::{self, Str};
+use crate::note::Top;
+use crate::routines::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_STRING};
+use crate::schema::*;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Kind, KindSet, Op, Reason, Value};
+
+impl Translator<'_, '_> {
+    pub(super) fn basic_function(&mut self, function: Basic, args: &[Value]) -> Option<Results> {
+        let result = match (function, args) {
+            (Basic::Assert, &[condition, ref rest @ ..]) => {
+                let condition = self.require_argument(condition, value_kinds() - FALSY);
+                return Some([&[condition], rest].concat().into());
+            }
+            (Basic::Select, &[selector, ref rest @ ..]) => return self.select(selector, rest),
+            (Basic::ToString, &[value]) => return self.convert_to_string(value),
+            (Basic::Type, &[value]) => self.type_name(value),
+            (Basic::GetMetatable, &[table]) => self.get_metatable(table),
+            (Basic::SetMetatable, &[table, metatable]) => self.set_metatable(table, metatable),
+            (Basic::RawGet, &[table, key]) => self.raw_get(table, key),
+            (Basic::RawSet, &[table, key, value]) => {
+                let table = self.first_argument(table, TABLE);
+                let otherwise = self.unhandled(Reason::Override, false);
+                self.b.try_routine(&RAW_SET, &[self.state, table, key, value], otherwise);
+                table
+            }
+            (Basic::RawEqual, &[left, right]) => {
+                let answer = self.b.call_routine(&RAW_EQUAL, &[left, right]);
+                let are_equal = self.b.op_int(Op::Ieq, answer, 1);
+                self.boolean(are_equal)
+            }
+            (Basic::RawLen, &[table]) => {
+                let table = self.first_argument(table, TABLE);
+                self.border(table)
+            }
+            _ => return None,
+        };
+        Some(result.into())
+    }
+
+    fn type_name(&mut self, value: Value) -> Value {
+        let global = self.jit.global;
+        let name_of = |kind: Kind| global.type_name(tag_of(kind) & abi::TYPE_BITS);
+        if let Some(expected) = self.only_compared_with() {
+            let kinds: KindSet =
+                value_kinds().iter().filter(|&it| name_of(it) == expected).collect();
+            let has_type = self.b.is_kind(value, kinds);
+            return self.stand_in(has_type, expected);
+        }
+        let value = self.speculate_operand(value, 1);
+        let mut names = self.b.kinds(value).iter().map(name_of);
+        if let Some(name) = names.next().filter(|&first| names.all(|name| name == first)) {
+            return self.string_constant(name);
+        }
+        // The IR does not show a value's tag, but the value's own slot does.
+        let place = self.pass_in_slots(self.current().instruction.ra() + 1, &[value]);
+        let tag = self.b.load(place, at::SLOT_TAG);
+        let index = self.b.op_int(Op::Iand, tag, abi::TYPE_BITS.into());
+        self.fixed_string(at::NAMES, index)
+    }
+
+    fn convert_to_string(&mut self, value: Value) -> Option<Results> {
+        let likely = self.likely_kinds(value, 1);
+        if likely.is_within(STRINGS) && self.strings_lack(self.jit.global.name(Name::ToString)) {
+            return Some(self.expect(value, 1, STRINGS).into());
+        }
+        likely.intersects(STRINGS | NUMBERS).then(|| {
+            let value = self.expect(value, 1, STRINGS | NUMBERS);
+            let string = self.b.call_routine(&TO_STRING, &[self.state, value]);
+            Results::new_object(self.new_string(string))
+        })
+    }
+
+    /// Whether the metatable of strings has no such field, for as long as the code is valid.
+    fn strings_lack(&mut self, field: Str) -> bool {
+        let (metatable, place) = self.jit.global.string_metatable();
+        self.jit.watches.start(self.b, place, None)
+            && metatable.is_none_or(|table| {
+                table.field(field) == heap::Value::NIL && self.watch(table, Some(field))
+            })
+    }
+
+    /// Returns the table's metatable or nil, and goes on only if that has no such `field`.
+    pub(super) fn metatable_without(&mut self, table: Value, field: Name) -> Value {
+        let (plain, done) = (self.b.label(), self.b.label());
+        let metatable = match self.virtual_table(table).map(|table| table.metatable()) {
+            Some(None) => return self.b.singleton(NIL),
+            Some(Some(metatable)) => metatable,
+            None => {
+                let address = self.b.load(table, at::METATABLE);
+                let address = self.require_non_null(address, Otherwise::Goto(plain));
+                self.b.boxed(TABLE, address)
+            }
+        };
+        let key = self.string_constant(self.jit.global.name(field));
+        let found = self.raw_field(metatable, key);
+        let otherwise = self.unhandled(Reason::Override, false);
+        self.b.require_kind(found, NIL, otherwise);
+        self.b.goto(done, &[metatable]);
+        self.b.bind(plain);
+        let nil = self.b.singleton(NIL);
+        self.b.join(done, nil)
+    }
+
+    fn get_metatable(&mut self, table: Value) -> Value {
+        let table = self.expect(table, 1, TABLE);
+        self.metatable_without(table, Name::Metatable)
+    }
+
+    fn set_metatable(&mut self, table: Value, metatable: Value) -> Value {
+        let (table, metatable) =
+            (self.first_argument(table, TABLE), self.require_argument(metatable, TABLE));
+        if self.set_virtual_metatable(table, metatable) {
+            return table;
+        }
+        let otherwise = self.unhandled(Reason::Override, false);
+        self.b.try_routine(&SET_METATABLE, &[self.state, table, metatable], otherwise);
+        table
+    }
+
+    fn raw_get(&mut self, table: Value, key: Value) -> Value {
+        let (table, other, done) =
+            (self.first_argument(table, TABLE), self.b.label(), self.b.label());
+        if self.virtual_table(table).is_some_and(|table| table.metatable().is_none())
+            && let Some(value) = self.get_virtual(table, key)
+        {
+            return value;
+        }
+        let name = self.b.require_kind(key, STRING, Otherwise::Goto(other));
+        let value = self.raw_field(table, name);
+        self.b.goto(done, &[value]);
+        self.b.bind(other);
+        let found = self.b.call_routine(&RAW_GET, &[self.state, table, key]);
+        let value = self.b.load_value(found, at::ANY_VALUE, value_kinds());
+        self.b.join(done, value)
+    }
+
+    fn asks_for_count(&self, selector: Value) -> bool {
+        let text = self.known_object(selector).and_then(heap::Value::as_short_string);
+        text.is_some_and(|text| text.to_text().starts_with('#'))
+    }
+
+    fn select(&mut self, selector: Value, list: &[Value]) -> Option<Results> {
+        let count = list.len() as i64;
+        if self.asks_for_count(selector) {
+            return Some(self.b.int(count).into());
+        }
+        let skipped = match self.known_integer(selector) {
+            Some(position @ 1..) => count.min(position - 1),
+            Some(position) if (-count..0).contains(&position) => count + position,
+            _ => {
+                self.wanted_results()?;
+                let first = self.current().instruction.ra() + 2;
+                self.pass_in_slots(first, list);
+                return self.select_from(selector, Top::At(first + count as u32));
+            }
+        };
+        Some(list[skipped as usize..].to_vec().into())
+    }
+
+    /// For arguments whose number is not known, and that lie in memory but for the fixed ones.
+    pub(super) fn select_from_stack(&mut self, end: Top) -> Option<Results> {
+        let first = self.current().instruction.ra() + 1;
+        let selector = self.b.get(first);
+        if !self.asks_for_count(selector) {
+            self.wanted_results()?;
+            self.b.write_out();
+        }
+        let bounds = [self.b.slot_address(first), self.top_address(end)];
+        let has_selector = self.b.op(Op::Ult, &bounds);
+        self.require_usual(has_selector);
+        self.select_from(selector, end)
+    }
+
+    fn select_from(&mut self, selector: Value, end: Top) -> Option<Results> {
+        let first = self.current().instruction.ra() + 2;
+        let (first, end) = (self.b.slot_address(first), self.top_address(end));
+        let bytes = self.b.op(Op::Isub, &[end, first]);
+        let count = self.b.op_int(Op::Sar, bytes, VALUE_SIZE.ilog2().into());
+        if self.asks_for_count(selector) {
+            return Some(count.into());
+        }
+        let (wanted, position) = (self.wanted_results()?, self.integer_argument(selector));
+        let is_positive = self.is_positive(position);
+        self.require_usual(is_positive);
+        let skipped = self.b.op_int(Op::Iadd, position, -1);
+        let skipped = self.lesser(skipped, count);
+        let (first, count) =
+            (self.slots_past(first, skipped), self.b.op(Op::Isub, &[count, skipped]));
+        Some(self.take_slots(first, count, wanted).into())
+    }
+}

@@ -1,0 +1,114 @@
+//! `pairs`, `ipairs`, and the steps of their loops.
+
+use super::{Results, Translator};
+use crate::abi::{self, Name};
+use crate::builtins::{Builtin, Iteration};
+use crate::bytecode::Instruction;
+use crate::heap;
+use crate::routines::NEXT;
+use crate::schema::*;
+use crate::translate::varargs::Wanted;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Reason, Slot, Value};
+
+impl Translator<'_, '_> {
+    pub(super) fn iteration_function(
+        &mut self,
+        function: Iteration,
+        args: &[Value],
+    ) -> Option<Results> {
+        let nil = self.b.singleton(NIL);
+        let results = match (function, args) {
+            (Iteration::Ipairs, &[subject]) => {
+                vec![self.iterator(Iteration::IpairsStep), subject, self.b.int(0)]
+            }
+            (Iteration::Pairs, &[table]) => {
+                let table = self.first_argument(table, TABLE);
+                self.metatable_without(table, Name::Pairs);
+                vec![self.iterator(Iteration::Next), table, nil]
+            }
+            // At the end there is one nil, where the routine gives two.
+            (Iteration::Next, &[table, ref key @ ..])
+                if matches!(self.wanted_results(), Some(Wanted::First(_))) =>
+            {
+                let table = self.first_argument(table, TABLE);
+                let key = key.first().copied().unwrap_or(nil);
+                self.next_by_routine(table, key, self.current().instruction.ra())
+            }
+            _ => return None,
+        };
+        Some(results.into())
+    }
+
+    fn iterator(&mut self, step: Iteration) -> Value {
+        self.weak_constant(heap::Value::c_function(Builtin::Iteration(step).address()))
+    }
+
+    pub(super) fn iteration_step(&mut self, i: Instruction, step: Iteration) -> Option<Results> {
+        let [table, control] = [1, 2].map(|offset| self.b.get(i.ra() + offset));
+        match step {
+            Iteration::IpairsStep => Some(self.ipairs_step(table, control).into()),
+            Iteration::Next => Some(self.pairs_step(table, control, i.ra() + 4).into()),
+            Iteration::Ipairs | Iteration::Pairs => None,
+        }
+    }
+
+    fn ipairs_step(&mut self, table: Value, index: Value) -> Vec<Value> {
+        let (table, index) = (self.first_argument(table, TABLE), self.integer_argument(index));
+        let [outside, absent, unknown, ended, done] = [(); 5].map(|()| self.b.label());
+        let index = self.b.op_int(Op::Iadd, index, 1);
+        let place = self.place_in_array(table, index, Otherwise::Goto(outside));
+        let entry = self.b.load_value(place, at::ELEMENT, entry_kinds());
+        let value = self.b.require_kind(entry, non_nil(), Otherwise::Goto(absent));
+        self.b.goto(done, &[index, value]);
+
+        self.b.bind(outside);
+        let flags = self.b.load(table, at::TABLE_LIMIT_FLAG);
+        let is_past_array = self.lacks_bits(flags, abi::LIMIT_IS_NOT_SIZE);
+        self.b.require(is_past_array, Otherwise::Cold(unknown));
+        let has_no_hash_part = self.has_no_hash_part(table);
+        self.b.require(has_no_hash_part, Otherwise::Cold(unknown));
+        self.b.rejoin(absent);
+        let metatable = self.b.load(table, at::METATABLE);
+        let is_plain = self.is_zero(metatable);
+        self.b.require(is_plain, Otherwise::Cold(unknown));
+        self.b.goto(ended, &[]);
+
+        self.b.bind(unknown);
+        let value = self.get_by_routine(table, index);
+        let value = self.b.require_kind(value, non_nil(), Otherwise::Goto(ended));
+        self.b.goto(done, &[index, value]);
+
+        self.b.bind(ended);
+        let nil = self.b.singleton(NIL);
+        self.b.goto(done, &[nil, nil]);
+        self.b.bind(done).unwrap_or_default().to_vec()
+    }
+
+    /// Goes from one element to its neighbour inline, in a loop that has met integer keys.
+    fn pairs_step(&mut self, table: Value, key: Value, entry: Slot) -> Vec<Value> {
+        let (table, other, done) =
+            (self.first_argument(table, TABLE), self.b.label(), self.b.label());
+        if self.site().result.ranked().any(|kind| kind == INTEGER) {
+            let index = self.b.require_kind(key, INTEGER, Otherwise::Goto(other));
+            let is_element = self.is_positive(index);
+            self.b.require(is_element, Otherwise::Goto(other));
+            let index = self.b.op_int(Op::Iadd, index, 1);
+            let place = self.place_in_array(table, index, Otherwise::Goto(other));
+            let element = self.b.load_value(place, at::ELEMENT, entry_kinds());
+            let value = self.b.require_kind(element, non_nil(), Otherwise::Goto(other));
+            self.b.goto(done, &[index, value]);
+            self.b.bind(other);
+        }
+        let found = self.next_by_routine(table, key, entry);
+        self.b.goto(done, &found);
+        self.b.bind(done).unwrap_or_default().to_vec()
+    }
+
+    fn next_by_routine(&mut self, table: Value, key: Value, entry: Slot) -> Vec<Value> {
+        let entry = self.b.slot_address(entry);
+        let otherwise = self.unhandled(Reason::Override, false);
+        self.b.try_routine(&NEXT, &[self.state, table, key, entry], otherwise);
+        vec![self.load_slot(entry, 0), self.load_slot(entry, 1)]
+    }
+}

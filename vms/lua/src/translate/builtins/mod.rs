@@ -1,0 +1,143 @@
+//! The usual cases of hot library functions, as inline code or leaf calls. Any other case makes the
+//! real call, so no error is raised here.
+//!
+//! Each library's function gives `None`, with nothing emitted, for a call that it has no form for.
+
+mod basic;
+mod iteration;
+mod math;
+mod search;
+mod sequence;
+mod text;
+
+use super::Translator;
+use super::returns::Destination;
+use super::varargs::Wanted;
+use crate::abi::MULTRET;
+use crate::builtins::{Basic, Builtin};
+use crate::bytecode::{Instruction, Opcode};
+use crate::flow::MAX_OPEN_RESULTS;
+use crate::note::Top;
+use crate::schema::*;
+use jitd_agent::ir::{KindSet, Reason, Value};
+
+struct Results {
+    values: Vec<Value>,
+    /// Something was allocated, so a collection may be due.
+    are_new: bool,
+}
+
+impl From<Vec<Value>> for Results {
+    fn from(values: Vec<Value>) -> Results {
+        Results { values, are_new: false }
+    }
+}
+
+impl From<Value> for Results {
+    fn from(value: Value) -> Results {
+        vec![value].into()
+    }
+}
+
+impl Results {
+    fn new_object(value: Value) -> Results {
+        Results { values: vec![value], are_new: true }
+    }
+}
+
+impl Translator<'_, '_> {
+    /// Returns false, with nothing emitted, if the function has no inline form for this call.
+    pub(super) fn call_builtin(&mut self, i: Instruction, builtin: Builtin) -> bool {
+        let results = match (i.op, builtin, self.describe_call(i).end) {
+            (Opcode::TForCall, Builtin::Iteration(iterator), _) => self.iteration_step(i, iterator),
+            (Opcode::TForCall, ..) => None,
+            (.., Top::At(end)) => {
+                let arguments = self.get_slots(i.ra() + 1, end);
+                match builtin {
+                    Builtin::Basic(function) => self.basic_function(function, &arguments),
+                    Builtin::Iteration(function) => self.iteration_function(function, &arguments),
+                    Builtin::Math(function) => self.math_function(function, &arguments),
+                    Builtin::Sequence(function) => self.table_function(function, &arguments),
+                    Builtin::Text(function) => self.string_function(function, &arguments),
+                }
+            }
+            (_, Builtin::Basic(Basic::Select), end) => self.select_from_stack(end),
+            _ => None,
+        };
+        results.map(|results| self.continue_with_builtin_results(i, results)).is_some()
+    }
+
+    /// After a tail call, the return that follows passes the results on.
+    fn continue_with_builtin_results(&mut self, i: Instruction, mut results: Results) {
+        let call = self.describe_call(i);
+        let top = match call.results {
+            MULTRET => Top::At(call.function + results.values.len() as u32),
+            count => {
+                results.values.resize(count as usize, self.b.singleton(NIL));
+                Top::Unused
+            }
+        };
+        if i.op == Opcode::TailCall {
+            let can_make_real_call = self.current().general_case.is_some();
+            self.current_mut().next_top = if can_make_real_call { Top::Dynamic } else { top };
+        }
+        let expected = self.current().next_top;
+        self.b.forget_from(call.function);
+        if expected == Top::Dynamic {
+            self.pass_in_slots(call.function, &results.values);
+            self.store_top(top);
+        } else {
+            self.set_slots(call.function, &results.values);
+        }
+        self.with_top(top, |this| {
+            this.b.resume_at(i.next());
+            if results.are_new {
+                this.collect_if_due(false);
+            }
+            if expected != top && expected != Top::Dynamic {
+                this.b.exit(Reason::Arity);
+            }
+        });
+        self.continue_with_results(i, call);
+    }
+
+    /// What the current call takes of a list of results, if that is known and not much.
+    fn wanted_results(&self) -> Option<Wanted> {
+        let current = self.current();
+        let call = self.describe_call(current.instruction);
+        let wanted = match (current.instruction.op, current.destination, current.next_top) {
+            (Opcode::TailCall, Destination::Caller, _) => return None,
+            (Opcode::TailCall, Destination::Inlined { count, .. }, _) => match current.note.results
+            {
+                MULTRET => Wanted::All(count),
+                _ => Wanted::First(count),
+            },
+            _ if call.results != MULTRET => Wanted::First(call.results as u32),
+            (.., Top::At(end)) => Wanted::All(end.0 - call.function.0),
+            _ => return None,
+        };
+        (wanted.count() <= MAX_OPEN_RESULTS).then_some(wanted)
+    }
+
+    fn require_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
+        let otherwise = self.unhandled(Reason::Type, false);
+        self.b.require_kind(argument, kinds, otherwise)
+    }
+
+    fn integer_argument(&mut self, argument: Value) -> Value {
+        let integer = self.require_argument(argument, INTEGER);
+        self.b.unboxed(integer)
+    }
+
+    /// The profile has a call's first argument as its second operand.
+    fn first_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
+        let argument = self.speculate_operand(argument, 1);
+        self.expect(argument, 1, kinds)
+    }
+
+    /// Leaves the arguments for which `condition` does not hold to the real call.
+    fn require_usual(&mut self, condition: Value) {
+        let otherwise = self.unhandled(Reason::Range, false);
+        self.b.require(condition, otherwise);
+    }
+}
