@@ -40,7 +40,11 @@ impl Job {
                 Phase::Emit => Timing::Emit,
             })
         };
-        let cpu = CpuFeatures { sse41: is_x86_feature_detected!("sse4.1") };
+        let cpu = CpuFeatures {
+            sse41: is_x86_feature_detected!("sse4.1"),
+            avx: is_x86_feature_detected!("avx"),
+            bmi2: is_x86_feature_detected!("bmi2"),
+        };
         let settings =
             Settings { cpu, verify: agent.options().verify, skipped: agent.options().skipped };
         let compile = || {

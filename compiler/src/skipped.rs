@@ -9,12 +9,17 @@ pub const ESCAPE_ANALYSIS: &str = "escape_analysis";
 /// These happen while a unit is built, so the unit already shows their work.
 pub const BUILD_STEPS: [&str; 3] = [INLINE, PEEL_LOOPS, ESCAPE_ANALYSIS];
 
+pub const AVX: &str = "avx";
+pub const BMI2: &str = "bmi2";
+/// Without one of these, the code is that for a CPU that lacks it.
+const EXTENSIONS: [&str; 2] = [AVX, BMI2];
+
 /// Each name once, in the order that they first run.
 pub fn optional_passes() -> impl Iterator<Item = &'static str> {
     let passes = PIPELINE.iter().enumerate().filter(|&(index, pass)| {
         !pass.is_required() && PIPELINE[..index].iter().all(|earlier| earlier.name != pass.name)
     });
-    BUILD_STEPS.into_iter().chain(passes.map(|(_, pass)| pass.name))
+    BUILD_STEPS.into_iter().chain(passes.map(|(_, pass)| pass.name)).chain(EXTENSIONS)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,7 +34,7 @@ pub enum CannotSkip {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Skipped(u128);
 
-const _: () = assert!(BUILD_STEPS.len() + PIPELINE.len() <= u128::BITS as usize);
+const _: () = assert!(BUILD_STEPS.len() + PIPELINE.len() + EXTENSIONS.len() <= u128::BITS as usize);
 
 impl Skipped {
     /// Takes a name as a user types it: in either case, and with `-` or `_`.

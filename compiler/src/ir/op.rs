@@ -103,6 +103,9 @@ ops! {
     Iadd         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
     Isub         [None]    (Int, Int)          -> Int:   PURE;
     Imul         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// The high 64 bits of the signed or unsigned product.
+    SmulHigh     [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    UmulHigh     [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
     Iand         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
     Ior          [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
     Ixor         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;

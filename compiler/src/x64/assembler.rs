@@ -38,6 +38,22 @@ const NOPS: [&[u8]; 8] = [
     &[0x0F, 0x1F, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
 ];
 
+/// The form of an instruction for an immediate that fits a signed byte.
+fn with_byte_immediate(code: Code) -> Code {
+    match code {
+        Code::Add_rm64_imm32 => Code::Add_rm64_imm8,
+        Code::Sub_rm64_imm32 => Code::Sub_rm64_imm8,
+        Code::And_rm64_imm32 => Code::And_rm64_imm8,
+        Code::Or_rm64_imm32 => Code::Or_rm64_imm8,
+        Code::Xor_rm64_imm32 => Code::Xor_rm64_imm8,
+        Code::Imul_r64_rm64_imm32 => Code::Imul_r64_rm64_imm8,
+        Code::Pushq_imm32 => Code::Pushq_imm8,
+        other => other,
+    }
+}
+
+const SHORT_JUMP_SIZE: u32 = 2;
+
 pub(super) struct Assembler {
     encoder: Encoder,
     length: u32,
@@ -81,7 +97,13 @@ impl Assembler {
         Ok(())
     }
 
+    /// Only a backward jump can be short, since no instruction moves once it is encoded.
     pub fn jump(&mut self, code: Code, target: Label) -> Result<(), Error> {
+        if let Some(CodeOffset(behind)) = self.labels[target.0]
+            && self.length + SHORT_JUMP_SIZE - behind <= i8::MIN.unsigned_abs().into()
+        {
+            return self.encode(&Instruction::with_branch(code.as_short_branch(), behind.into())?);
+        }
         self.encode(&Instruction::with_branch(code, 0)?)?;
         self.jumps.push((self.here(), target));
         Ok(())
@@ -89,6 +111,10 @@ impl Assembler {
 
     pub fn emit(&mut self, code: Code, places: &[Place]) -> Result<(), Error> {
         use Place::{Imm, Memory, Register as Reg};
+        let code = match places.last() {
+            Some(&Imm(number)) if i8::try_from(number).is_ok() => with_byte_immediate(code),
+            _ => code,
+        };
         // An immediate is cut to the size of its field.
         let cut = |number: i64| match code {
             Code::Mov_rm8_imm8 => i32::from(number as i8),
@@ -107,6 +133,9 @@ impl Assembler {
             [Memory(a), Imm(b)] => Instruction::with2(code, a, cut(b))?,
             [Reg(a), Reg(b), Imm(c)] => Instruction::with3(code, a, b, cut(c))?,
             [Reg(a), Memory(b), Imm(c)] => Instruction::with3(code, a, b, cut(c))?,
+            [Reg(a), Reg(b), Reg(c)] => Instruction::with3(code, a, b, c)?,
+            [Reg(a), Reg(b), Memory(c)] => Instruction::with3(code, a, b, c)?,
+            [Reg(a), Reg(b), Reg(c), Imm(d)] => Instruction::with4(code, a, b, c, cut(d))?,
             _ => {
                 return Err(Error::Backend(format!(
                     "{code:?} has operands that x86 cannot encode"

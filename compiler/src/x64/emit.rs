@@ -212,6 +212,9 @@ impl Emitter<'_> {
     fn enter_frame(&mut self, bytes: usize) -> Result<(), Error> {
         self.asm.emit(Code::Push_r64, &[RBP])?;
         self.asm.emit(Code::Mov_r64_rm64, &[RBP, RSP])?;
+        if bytes == 0 {
+            return Ok(());
+        }
         self.asm.emit(Code::Sub_rm64_imm32, &[RSP, Place::Imm(bytes.next_multiple_of(16) as i64)])
     }
 

@@ -9,8 +9,10 @@ mod registers;
 mod select;
 mod select_control;
 mod select_data;
+mod select_memory;
 
 use crate::output::Code;
+use crate::skipped::{AVX, BMI2, Skipped};
 use crate::{Error, Phase, Settings, Unit};
 use regalloc2::RegallocOptions;
 use regalloc2::checker::Checker;
@@ -19,6 +21,16 @@ use regalloc2::checker::Checker;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CpuFeatures {
     pub sse41: bool,
+    pub avx: bool,
+    pub bmi2: bool,
+}
+
+impl CpuFeatures {
+    fn without(self, skipped: Skipped) -> CpuFeatures {
+        let (avx, bmi2) =
+            (self.avx && !skipped.contains(AVX), self.bmi2 && !skipped.contains(BMI2));
+        CpuFeatures { avx, bmi2, ..self }
+    }
 }
 
 pub(crate) fn generate(
@@ -27,7 +39,7 @@ pub(crate) fn generate(
     allocator: &mut regalloc2::Ctx,
     ended: &mut dyn FnMut(Phase),
 ) -> Result<Code, Error> {
-    let program = select::select(&unit.graph, settings.cpu)?;
+    let program = select::select(&unit.graph, settings.cpu.without(settings.skipped))?;
     let machine = registers::machine();
     let options = RegallocOptions { validate_ssa: settings.verify, ..RegallocOptions::default() };
     let allocation = regalloc2::run_with_ctx(&program, &machine, &options, allocator)

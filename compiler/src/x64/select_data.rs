@@ -1,11 +1,12 @@
-//! Selects arithmetic, conversions, loads and stores.
+//! Selects arithmetic and conversions.
 
+use super::CpuFeatures;
 use super::mir::{Arg, Literal};
 use super::registers::{RAX, RCX, RDX};
 use super::select::{In, Selector, fixed, imm};
 use crate::Error;
-use crate::ir::Width::{U8, U32, U64};
-use crate::ir::{Access, Imm, Op, Traits, Type, Value, Width};
+use crate::ir::Width::{U32, U64};
+use crate::ir::{Imm, Op, Traits, Type, Value};
 use iced_x86::{Code, Register};
 use regalloc2::{Operand, VReg};
 
@@ -13,6 +14,25 @@ const SIGN_BIT: u64 = 1 << 63;
 /// Modes of `roundsd`, with the precision exception suppressed.
 const ROUND_DOWN: i64 = 9;
 const ROUND_UP: i64 = 10;
+
+/// The AVX or BMI2 instruction that does the same, but leaves its operands alone.
+fn with_three_operands(code: Code, cpu: CpuFeatures) -> Option<Code> {
+    let (is_there, code) = match code {
+        Code::Addsd_xmm_xmmm64 => (cpu.avx, Code::VEX_Vaddsd_xmm_xmm_xmmm64),
+        Code::Subsd_xmm_xmmm64 => (cpu.avx, Code::VEX_Vsubsd_xmm_xmm_xmmm64),
+        Code::Mulsd_xmm_xmmm64 => (cpu.avx, Code::VEX_Vmulsd_xmm_xmm_xmmm64),
+        Code::Divsd_xmm_xmmm64 => (cpu.avx, Code::VEX_Vdivsd_xmm_xmm_xmmm64),
+        Code::Sqrtsd_xmm_xmmm64 => (cpu.avx, Code::VEX_Vsqrtsd_xmm_xmm_xmmm64),
+        Code::Roundsd_xmm_xmmm64_imm8 => (cpu.avx, Code::VEX_Vroundsd_xmm_xmm_xmmm64_imm8),
+        Code::Xorps_xmm_xmmm128 => (cpu.avx, Code::VEX_Vxorps_xmm_xmm_xmmm128),
+        Code::Andps_xmm_xmmm128 => (cpu.avx, Code::VEX_Vandps_xmm_xmm_xmmm128),
+        Code::Shl_rm64_CL => (cpu.bmi2, Code::VEX_Shlx_r64_rm64_r64),
+        Code::Shr_rm64_CL => (cpu.bmi2, Code::VEX_Shrx_r64_rm64_r64),
+        Code::Sar_rm64_CL => (cpu.bmi2, Code::VEX_Sarx_r64_rm64_r64),
+        _ => return None,
+    };
+    is_there.then_some(code)
+}
 
 impl Selector<'_> {
     pub fn select_node(&mut self, value: Value) -> Result<(), Error> {
@@ -62,6 +82,8 @@ impl Selector<'_> {
                 }
                 None => self.binary(Code::Imul_r64_rm64, result, first, last),
             },
+            (Op::SmulHigh, _) => self.multiply_high(Code::Imul_rm64, result, first, last),
+            (Op::UmulHigh, _) => self.multiply_high(Code::Mul_rm64, result, first, last),
             (Op::Shl, _) => self.shift(result, first, last, Code::Shl_rm64_CL, Code::Shl_rm64_imm8),
             (Op::Shr, _) => self.shift(result, first, last, Code::Shr_rm64_CL, Code::Shr_rm64_imm8),
             (Op::Sar, _) => self.shift(result, first, last, Code::Sar_rm64_CL, Code::Sar_rm64_imm8),
@@ -107,7 +129,13 @@ impl Selector<'_> {
 
     fn in_place(&mut self, code: Code, result: VReg, operand: Value, rest: &[In]) {
         let operand = self.register(operand);
-        self.plain(code, &[&[In::Update(operand, result)], rest].concat());
+        let Some(code) = with_three_operands(code, self.cpu) else {
+            self.plain(code, &[&[In::Update(operand, result)], rest].concat());
+            return;
+        };
+        let operand = In::Use(operand, U64);
+        let rest = rest.iter().map(|&input| if let In::Again = input { operand } else { input });
+        self.plain(code, &Vec::from_iter([In::Def(result, U64), operand].into_iter().chain(rest)));
     }
 
     pub fn binary(&mut self, code: Code, result: VReg, left: Value, right: Value) {
@@ -135,9 +163,22 @@ impl Selector<'_> {
         if let Some(count) = self.graph.as_int(count) {
             return self.in_place(immediate, result, operand, &[imm(count & 63)]);
         }
+        if with_three_operands(by_cl, self.cpu).is_some() {
+            let count = self.used(count);
+            return self.in_place(by_cl, result, operand, &[count]);
+        }
         let (operand, count) = (self.register(operand), self.register(count));
         let shift = self.plain(by_cl, &[In::Update(operand, result), fixed(Register::CL)]);
         shift.operands.push(Operand::reg_fixed_use(count, RCX));
+    }
+
+    fn multiply_high(&mut self, code: Code, result: VReg, left: Value, right: Value) {
+        let (left, right, low) = (self.used(left), self.register(right), self.temporary(Type::Int));
+        self.plain(code, &[left]).operands.extend([
+            Operand::reg_fixed_use(right, RAX),
+            Operand::reg_fixed_def(low, RAX),
+            Operand::reg_fixed_def(result, RDX),
+        ]);
     }
 
     fn divide(&mut self, op: Op, result: VReg, dividend: Value, divisor: Value) {
@@ -159,36 +200,5 @@ impl Selector<'_> {
             Operand::reg_fixed_def(quotient, RAX),
             Operand::reg_fixed_def(remainder, RDX),
         ]);
-    }
-
-    fn load(&mut self, result: VReg, ty: Type, address: Value, access: Access) {
-        let (code, width) = match access.width {
-            _ if ty == Type::Float => (Code::Movsd_xmm_xmmm64, U64),
-            U8 => (Code::Movzx_r32_rm8, U32),
-            Width::U16 => (Code::Movzx_r32_rm16, U32),
-            U32 => (Code::Mov_r32_rm32, U32),
-            U64 => (Code::Mov_r64_rm64, U64),
-        };
-        let place = self.address(address, access.offset);
-        self.plain(code, &[In::Def(result, width), place]);
-    }
-
-    fn store(&mut self, address: Value, access: Access, mut value: Value) {
-        if self.graph[value].op == Op::BitsOf && access.width == U64 {
-            value = self.graph[value].args[0];
-        }
-        let (from_register, immediate) = match access.width {
-            _ if self.graph[value].ty == Type::Float => (Code::Movsd_xmmm64_xmm, Code::INVALID),
-            U8 => (Code::Mov_rm8_r8, Code::Mov_rm8_imm8),
-            Width::U16 => (Code::Mov_rm16_r16, Code::Mov_rm16_imm16),
-            U32 => (Code::Mov_rm32_r32, Code::Mov_rm32_imm32),
-            U64 => (Code::Mov_rm64_r64, Code::Mov_rm64_imm32),
-        };
-        let (code, source) = match self.small(value) {
-            Some(number) => (immediate, imm(number.into())),
-            None => (from_register, In::Use(self.register(value), access.width)),
-        };
-        let place = self.address(address, access.offset);
-        self.plain(code, &[place, source]);
     }
 }

@@ -33,7 +33,8 @@ pub fn reference(unit: &Unit, input: &Input) -> Result<Observation, Undefined> {
 }
 
 fn compile(&Case { ref unit, skipped, .. }: &Case) -> Result<(), Failure> {
-    let settings = Settings { cpu: CpuFeatures { sse41: true }, verify: true, skipped };
+    let settings =
+        Settings { cpu: CpuFeatures { sse41: true, avx: true, bmi2: true }, verify: true, skipped };
     Compiler::default().compile(unit.clone(), settings).map(drop).map_err(Failure::Compile)
 }
 

@@ -66,7 +66,11 @@ impl Arguments {
                 "{step} was done before the unit was dumped; dump it again with JITD=no={step}"
             );
         }
-        let cpu = CpuFeatures { sse41: is_x86_feature_detected!("sse4.1") };
+        let cpu = CpuFeatures {
+            sse41: is_x86_feature_detected!("sse4.1"),
+            avx: is_x86_feature_detected!("avx"),
+            bmi2: is_x86_feature_detected!("bmi2"),
+        };
         Ok(Settings { cpu, verify: true, skipped })
     }
 }

@@ -32,6 +32,8 @@ fn integers(op: Op, a: u64, b: u64) -> Result<Datum, Undefined> {
         Op::Iadd => signed_a + signed_b,
         Op::Isub => signed_a - signed_b,
         Op::Imul => signed_a * signed_b,
+        Op::SmulHigh => (signed_a * signed_b) >> 64,
+        Op::UmulHigh => ((u128::from(a) * u128::from(b)) >> 64) as i128,
         Op::Iand => signed_a & signed_b,
         Op::Ior => signed_a | signed_b,
         Op::Ixor => signed_a ^ signed_b,
