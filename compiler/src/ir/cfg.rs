@@ -35,7 +35,7 @@ impl Cfg {
         cfg
     }
 
-    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+    pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.position(a) > self.position(b) { &mut a } else { &mut b };
             match self.facts[*later].dominator {
@@ -69,6 +69,20 @@ impl Cfg {
 
     pub fn position(&self, block: Block) -> u32 {
         self.facts[block].position
+    }
+
+    /// The nearest block that dominates this one, besides itself.
+    pub fn dominator(&self, block: Block) -> Option<Block> {
+        self.facts[block].dominator
+    }
+
+    /// The blocks that go back to this one. A loop's header has some.
+    pub fn latches(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.predecessors(block).iter().copied().filter(move |&from| self.is_back_edge(from, block))
+    }
+
+    pub fn is_header(&self, block: Block) -> bool {
+        self.latches(block).next().is_some()
     }
 
     /// A block dominates itself.

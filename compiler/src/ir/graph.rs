@@ -5,7 +5,7 @@
 //! postorder: an edge goes backwards only to a loop header that dominates it.
 
 use super::*;
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
@@ -101,6 +101,10 @@ impl Node {
             _ => Type::Void,
         };
         Node::new(op, ty, Imm::None, args)
+    }
+
+    pub(crate) fn jump(target: Block) -> Node {
+        Node::new(Op::Jump, Type::Void, Imm::Target(target), &[])
     }
 
     pub fn at(self, site: Site) -> Node {
@@ -261,6 +265,17 @@ impl Graph {
             Some(Imm::Targets(targets)) => targets,
             _ => &[],
         }
+    }
+
+    pub(crate) fn drop_unreached_blocks(&mut self) {
+        let mut reached = EntitySet::with_capacity(self.blocks.len());
+        reached.insert(self.layout[0]);
+        for &block in &self.layout {
+            if reached.contains(block) {
+                reached.extend(self.successors(block).iter().copied());
+            }
+        }
+        self.layout.retain(|&block| reached.contains(block));
     }
 
     /// Every node that stands in a block, in layout order.

@@ -29,22 +29,59 @@ fn fold_integers(graph: &mut Graph, node: &mut Node) -> Option<Value> {
         match node.op {
             Op::Ieq | Op::Ile => return Some(graph.bool(true)),
             Op::Ilt | Op::Ult => return Some(graph.bool(false)),
+            Op::Isub | Op::Ixor => return Some(graph.int(0)),
+            Op::Iand | Op::Ior => return Some(left),
             _ => {}
         }
+    }
+    if let Some(remaining) = cancel(graph, node.op, left, right) {
+        return Some(remaining);
     }
     match (node.op, graph.as_int(right)?) {
         (Op::Iadd | Op::Isub | Op::Ior | Op::Ixor | Op::Shl | Op::Shr | Op::Sar, 0)
         | (Op::Imul | Op::Sdiv | Op::Udiv, 1)
         | (Op::Iand, -1) => Some(left),
-        (Op::Imul | Op::Iand, 0) => Some(right),
+        (Op::Imul | Op::Iand, 0) | (Op::Ior, -1) => Some(right),
         (Op::Isub, number) => rewrite(graph, node, Op::Iadd, left, number.wrapping_neg()),
         (Op::Imul, number) if number.count_ones() == 1 => {
             rewrite(graph, node, Op::Shl, left, number.trailing_zeros().into())
         }
-        (Op::Iadd, number) if graph[left].op == Op::Iadd => {
-            let inner = graph.as_int(graph[left].args[1])?;
-            rewrite(graph, node, Op::Iadd, graph[left].args[0], number.wrapping_add(inner))
+        (op @ (Op::Iadd | Op::Imul | Op::Iand | Op::Ior | Op::Ixor), number)
+            if graph[left].op == op =>
+        {
+            let both = evaluate_integers(graph, op, graph.as_int(graph[left].args[1])?, number)?;
+            rewrite(graph, node, op, graph[left].args[0], graph.as_int(both)?)
         }
+        (Op::Ieq, number) if graph[left].op == Op::Select => {
+            let &[condition, yes, no] = graph[left].args.as_slice() else { return None };
+            match (graph.as_int(yes)? == number, graph.as_int(no)? == number) {
+                (true, false) => Some(condition),
+                (false, true) => {
+                    *node = Node::plain(Op::Not, &[condition]).at(node.site);
+                    fold_others(graph, node)
+                }
+                (either, _) => Some(graph.bool(either)),
+            }
+        }
+        _ => None,
+    }
+}
+
+/// What is left where an operation undoes the one that made its operand.
+fn cancel(graph: &Graph, op: Op, left: Value, right: Value) -> Option<Value> {
+    let made_by = |op, value: Value| match graph[value].args[..] {
+        [a, b] if graph[value].op == op => Some((a, b)),
+        _ => None,
+    };
+    let beside = |known, (a, b)| (a == known).then_some(b).or((b == known).then_some(a));
+    let minuend = |known, (a, b)| (b == known).then_some(a);
+    let either_way =
+        |rule: &dyn Fn(Value, Value) -> _| Option::or(rule(left, right), rule(right, left));
+    match op {
+        Op::Isub => (made_by(Op::Iadd, left).and_then(|sum| beside(right, sum)))
+            .or_else(|| made_by(Op::Isub, right).filter(|&(a, _)| a == left).map(|(_, b)| b)),
+        Op::Iadd => either_way(&|a, b| minuend(b, made_by(Op::Isub, a)?)),
+        Op::Ixor => either_way(&|a, b| beside(b, made_by(Op::Ixor, a)?)),
         _ => None,
     }
 }
@@ -59,6 +96,8 @@ fn evaluate_integers(graph: &mut Graph, op: Op, a: i64, b: i64) -> Option<Value>
         Op::Iadd => a.wrapping_add(b),
         Op::Isub => a.wrapping_sub(b),
         Op::Imul => a.wrapping_mul(b),
+        Op::SmulHigh => ((i128::from(a) * i128::from(b)) >> 64) as i64,
+        Op::UmulHigh => ((u128::from(a as u64) * u128::from(b as u64)) >> 64) as i64,
         Op::Iand => a & b,
         Op::Ior => a | b,
         Op::Ixor => a ^ b,
@@ -77,19 +116,40 @@ fn evaluate_integers(graph: &mut Graph, op: Op, a: i64, b: i64) -> Option<Value>
     Some(graph.int(number))
 }
 
-fn fold_floats(graph: &mut Graph, node: &Node) -> Option<Value> {
-    let first = node.args[0];
-    if node.op == Op::BitsOf && graph[first].op == Op::FromBits {
-        return Some(graph[first].args[0]);
+fn fold_floats(graph: &mut Graph, node: &mut Node) -> Option<Value> {
+    let (first, last) = (node.args[0], *node.args.last()?);
+    match (node.op, graph[first].op) {
+        (Op::BitsOf, Op::FromBits) | (Op::Fneg, Op::Fneg) => return Some(graph[first].args[0]),
+        (Op::Fabs, Op::Fabs) | (Op::Ffloor | Op::Fceil, Op::IntToFloat) => return Some(first),
+        _ => {}
     }
-    let (a, b) = (graph.as_float(first)?, graph.as_float(*node.args.last()?)?);
-    let number = match node.op {
+    let b = graph.as_float(last)?;
+    if let Some(a) = graph.as_float(first) {
+        return evaluate_floats(graph, node.op, a, b);
+    }
+    // Only a power of two has an exact reciprocal.
+    let has_no_fraction = b.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1;
+    if node.op == Op::Fdiv && has_no_fraction && b.is_normal() && b.recip().is_normal() {
+        *node = Node::plain(Op::Fmul, &[first, graph.float(b.recip())]).at(node.site);
+    }
+    None
+}
+
+fn evaluate_floats(graph: &mut Graph, op: Op, a: f64, b: f64) -> Option<Value> {
+    let number = match op {
         Op::Fadd => a + b,
         Op::Fsub => a - b,
         Op::Fmul => a * b,
         Op::Fdiv => a / b,
         Op::Fneg => -a,
         Op::Fabs => a.abs(),
+        Op::Fsqrt => a.sqrt(),
+        Op::Ffloor => a.floor(),
+        Op::Fceil => a.ceil(),
+        Op::FloatToInt => {
+            let fits = a.abs() < -(i64::MIN as f64);
+            return Some(graph.int(if fits { a as i64 } else { i64::MIN }));
+        }
         Op::Feq => return Some(graph.bool(a == b)),
         Op::Flt => return Some(graph.bool(a < b)),
         Op::Fle => return Some(graph.bool(a <= b)),

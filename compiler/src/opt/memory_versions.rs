@@ -2,6 +2,7 @@
 //! Two loads from one address at one version give the same value.
 
 use crate::ir::*;
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 pub(super) type Version = u32;
@@ -26,6 +27,17 @@ pub(super) struct MemoryVersions {
 }
 
 impl MemoryVersions {
+    /// By header. Whatever a loop may write has a version above zero.
+    pub fn written_in_loops(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Block, MemoryVersions> {
+        Loops::new(graph, cfg).summarize(
+            graph,
+            |writes: &mut MemoryVersions, block| {
+                graph.blocks[block].nodes.iter().for_each(|&value| writes.record(&graph[value], 1))
+            },
+            |writes, inner| writes.record_all(inner, 1),
+        )
+    }
+
     fn get(&self, written: Written) -> Version {
         self.parts.get(&written).map_or(self.everything, |&version| version.max(self.everything))
     }

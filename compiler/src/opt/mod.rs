@@ -1,14 +1,24 @@
 //! The passes, in the order that they run.
 
+mod block_outputs;
+mod copier;
+mod expand_divisions;
 mod expand_host_ops;
 pub(crate) mod fold;
-mod infer_kinds;
+mod hoist_invariants;
+mod induction;
+mod infer_ranges;
+mod interval;
 mod lower_values;
 mod memory_versions;
+mod merge_blocks;
+mod propagate_constants;
 mod remove_dead_code;
+mod remove_dead_stores;
 mod remove_trivial_params;
 mod simplify;
 mod substitution;
+mod thread_jumps;
 mod unbox_params;
 mod value_encoding;
 
@@ -35,16 +45,23 @@ macro_rules! passes {
 
 pub const PIPELINE: &[Pass] = passes![
     remove_trivial_params,
-    infer_kinds,
+    propagate_constants,
     simplify,
-    // Forwarded loads and folded branches leave more to learn.
+    merge_blocks,
+    thread_jumps,
+    // Forwarded loads, folded branches and threaded jumps leave more to learn.
     remove_trivial_params,
-    infer_kinds,
+    propagate_constants,
     simplify,
+    hoist_invariants,
     unbox_params,
     expand_host_ops,
     lower_values,
     remove_trivial_params,
+    infer_ranges,
+    expand_divisions,
     simplify,
+    merge_blocks,
+    remove_dead_stores,
     remove_dead_code,
 ];

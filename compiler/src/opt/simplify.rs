@@ -18,6 +18,8 @@ const PLACES_SEARCHED: usize = 8;
 enum Question {
     Result(Op, Imm, SmallVec<[Value; 4]>, Version),
     Content(Value, Access, Version),
+    /// What a narrow store was given, before it dropped the high bits.
+    Truncated(Value, Access, Version),
     /// The constant that a condition equals.
     Truth(Value),
     /// The narrowest form of a guest value.
@@ -41,13 +43,7 @@ struct Simplifier<'a> {
 pub(super) fn run(unit: &mut Unit) {
     let mut layout = unit.graph.layout.clone();
     let (graph, cfg) = (&unit.graph, Cfg::new(&unit.graph));
-    let written_in_loop = Loops::new(graph, &cfg).summarize(
-        graph,
-        |writes: &mut MemoryVersions, block| {
-            graph.blocks[block].nodes.iter().for_each(|&value| writes.record(&graph[value], 1))
-        },
-        |writes, inner| writes.record_all(inner, 1),
-    );
+    let written_in_loop = MemoryVersions::written_in_loops(graph, &cfg);
     let mut simplifier = Simplifier {
         cfg,
         written_in_loop,
@@ -144,6 +140,7 @@ impl Simplifier<'_> {
             }
             None => {}
         }
+        self.forward_narrow_store(&mut node);
         let mut equal = fold(self.graph, &mut node);
         if equal.is_none() && self.graph.would_be_constant(&node) {
             equal = Some(self.graph.add(node.clone()));
@@ -166,7 +163,9 @@ impl Simplifier<'_> {
     /// What the node computes, if an equal node can stand in for it.
     fn question_for(&self, node: &Node) -> Option<Question> {
         match node.imm {
-            Imm::Access(access) if node.op == Op::Load => self.content(node.args[0], access),
+            Imm::Access(access) if node.op == Op::Load => {
+                self.about_place(Question::Content, node.args[0], access)
+            }
             Imm::Callee(callee) | Imm::HostOp(_, callee)
                 if self.schema.has_volatile(callee.reads) =>
             {
@@ -185,22 +184,43 @@ impl Simplifier<'_> {
         }
     }
 
-    fn content(&self, address: Value, access: Access) -> Option<Question> {
+    /// Turns a load of what a narrow store has left into a mask.
+    fn forward_narrow_store(&mut self, node: &mut Node) {
+        if let (Op::Load, Imm::Access(access)) = (node.op, node.imm)
+            && access.width != Width::U64
+            && let Some(question) = self.about_place(Question::Truncated, node.args[0], access)
+            && let Some(stored) = self.recall(&question)
+        {
+            let mask = self.graph.int((1 << (8 * access.width.bytes())) - 1);
+            *node = Node::plain(Op::Iand, &[stored, mask]).at(node.site);
+        }
+    }
+
+    fn about_place(
+        &self,
+        ask: fn(Value, Access, Version) -> Question,
+        address: Value,
+        access: Access,
+    ) -> Option<Question> {
         let version = match self.schema.mutability(access.class) {
             Mutability::Mutable => self.memory.of_access(access),
             Mutability::Immutable => 0,
             Mutability::Volatile => return None,
         };
-        Some(Question::Content(self.graph.unrefined(address), access, version))
+        Some(ask(self.graph.unrefined(address), access, version))
     }
 
     fn learn_from(&mut self, value: Value, node: &mut Node) {
         let fresh = self.tick();
         self.memory.record(node, fresh);
         match (node.op, node.imm) {
-            // A narrow store drops bits, so its operand is not what a load would give.
-            (Op::Store | Op::Initialize, Imm::Access(access)) if access.width == Width::U64 => {
-                if let Some(question) = self.content(node.args[0], access) {
+            (Op::Store | Op::Initialize, Imm::Access(access)) => {
+                let ask = if access.width == Width::U64 {
+                    Question::Content
+                } else {
+                    Question::Truncated
+                };
+                if let Some(question) = self.about_place(ask, node.args[0], access) {
                     self.learn(self.block, question, node.args[1]);
                 }
             }

@@ -30,6 +30,9 @@ impl Substitution {
     }
 
     pub fn apply(&self, graph: &mut Graph) {
+        if self.replacements.is_empty() {
+            return;
+        }
         for user in graph.placed().collect::<Vec<_>>() {
             self.apply_to(graph, user);
         }

@@ -1,10 +1,14 @@
 //! The properties that every case must have.
 
-use crate::interpret::{Placement, Undefined, interpret};
+use crate::interpret::{Placement, Undefined, early_exits, interpret};
 use crate::world::Input;
 use crate::{Case, Coverage, Observation, native};
+use jitd_compiler::ir::Reason;
 use jitd_compiler::opt::{PIPELINE, Pass};
 use jitd_compiler::{Compiler, CpuFeatures, Error, Settings, Unit, verify};
+
+/// The one pass after which a run may leave at an earlier state than it did.
+const HOISTS_GUARDS: &str = "hoist_invariants";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -59,44 +63,56 @@ pub fn check(case: &Case, coverage: &mut Coverage) -> Result<(), Failure> {
         compile(case)?;
         return Err(mismatch("the agent", "installed code", "none"));
     };
-    match references.iter().zip(&observations).find(|(reference, it)| !reference.allows(it)) {
-        Some((expected, observed)) => {
-            first_wrong_pass(case, PIPELINE)?;
-            Err(mismatch("the back end", expected, observed))
-        }
-        None => Ok(()),
+    let first_difference = |references: &[Observation]| {
+        let mut runs = references.iter().zip(&observations);
+        let (expected, observed) = runs.find(|(reference, it)| !reference.allows(it))?;
+        Some(mismatch("the back end", expected, observed))
+    };
+    if first_difference(&references).is_none() {
+        return Ok(());
     }
+    let references = follow_passes(case, PIPELINE, |_| Ok(()))?;
+    coverage.tally("units that left at a hoisted guard");
+    first_difference(&references).map_or(Ok(()), Err)
 }
 
 /// Interprets the unit after each pass, and fails at the first that changes a result.
 pub fn first_wrong_pass(case: &Case, passes: &[Pass]) -> Result<(), Failure> {
-    follow_passes(case, passes, |_| Ok(()))
+    follow_passes(case, passes, |_| Ok(())).map(drop)
 }
 
+/// Returns what each run must show after the last pass.
 fn follow_passes(
     case: &Case,
     passes: &[Pass],
     mut after_pass: impl FnMut(&Unit) -> Result<(), Failure>,
-) -> Result<(), Failure> {
+) -> Result<Vec<Observation>, Failure> {
     let references = case.runs.iter().map(|run| reference(&case.unit, &run.input));
-    let references = references.collect::<Result<Vec<_>, _>>()?;
+    let mut references = references.collect::<Result<Vec<_>, _>>()?;
     let mut unit = case.unit.clone();
     for (pass, number) in passes.iter().zip(1..) {
         let culprit = || format!("pass {number}, {},", pass.name);
+        let unhoisted = (pass.name == HOISTS_GUARDS).then(|| unit.clone());
         if !case.skipped.contains(pass.name) {
             (pass.run)(&mut unit);
         }
         verify(&unit).map_err(|error| mismatch(culprit(), "valid IR", error))?;
-        for (run, expected) in case.runs.iter().zip(&references) {
+        for (run, expected) in case.runs.iter().zip(&mut references) {
+            let is_early_exit = |observed: &Observation| {
+                let mut exits = unhoisted.iter().flat_map(|unit| early_exits(unit, &run.input));
+                observed.exit_reason().is_some_and(Reason::is_failed_speculation)
+                    && exits.any(|exit| exit.leaves_like(observed))
+            };
             match interpret(&unit, &run.input, Placement::USUAL, |_| {}) {
                 Ok(observed) if expected.allows(&observed) => {}
+                Ok(observed) if is_early_exit(&observed) => *expected = observed,
                 Ok(observed) => return Err(mismatch(culprit(), expected, observed)),
                 Err(undefined) => return Err(mismatch(culprit(), expected, undefined)),
             }
         }
         after_pass(&unit)?;
     }
-    Ok(())
+    Ok(references)
 }
 
 /// Returns the unit's text, once that has been read back as a valid unit that prints alike.
@@ -120,6 +136,7 @@ pub fn check_passes(case: &Case, coverage: &mut Coverage) -> Result<(), Failure>
         (before, index) = (after, index + 1);
         Ok(())
     })
+    .map(drop)
 }
 
 /// Makes every check on a case's text, which may be anything. An error says where it is, a unit

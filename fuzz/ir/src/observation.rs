@@ -61,6 +61,20 @@ impl Observation {
         self.events.len() == optimized.events.len()
             && self.events.iter().zip(&optimized.events).all(allows)
     }
+
+    pub(crate) fn exit_reason(&self) -> Option<Reason> {
+        if let Event::Exit(exit) = self.events.last()? { Some(exit.reason) } else { None }
+    }
+
+    /// Whether both do the same and then leave with the same frames, whatever is to blame.
+    pub(crate) fn leaves_like(&self, other: &Observation) -> bool {
+        match (self.events.split_last(), other.events.split_last()) {
+            (Some((Event::Exit(exit), before)), Some((Event::Exit(other), others))) => {
+                (before, &exit.frames, &exit.objects) == (others, &other.frames, &other.objects)
+            }
+            _ => false,
+        }
+    }
 }
 
 pub(crate) fn describe(model: &ValueModel, content: Content) -> String {

@@ -160,3 +160,67 @@ fn a_decided_branch_loses_its_other_arm() {
     let arms = "b1:\n return v11\n b2:\n return v10";
     assert_snapshot!(folded(start, arms, &[("v31", "v1"), ("v30", "v1")]));
 }
+
+#[test]
+fn operations_cancel_and_their_constants_combine() {
+    let pair = |first: &str, second: &str| format!("v2: int = {first}\n v99: int = {second}");
+    let rules = [
+        (pair("imul v0, v0", "isub v2, v2"), pair("imul v0, v0", "iadd v2, v2")),
+        (pair("imul v0, v0", "ior v2, v2"), pair("imul v0, v0", "shl v2, v2")),
+        (pair("imul v0, v0", "ior v2, v19"), pair("imul v0, v0", "ior v2, v18")),
+        (pair("iadd v0, v1", "isub v2, v1"), pair("iadd v0, v1", "isub v1, v2")),
+        (pair("isub v0, v1", "iadd v1, v2"), pair("isub v1, v0", "iadd v1, v2")),
+        (pair("isub v10, v0", "isub v10, v2"), pair("isub v10, v0", "isub v11, v2")),
+        (pair("ixor v0, v1", "ixor v1, v2"), pair("ior v0, v1", "ixor v1, v2")),
+        (pair("ior v0, v13", "ior v2, v18"), pair("iand v0, v13", "ior v2, v18")),
+        (
+            pair("umul_high v19, v18", "smul_high v2, v19"),
+            pair("umul_high v0, v18", "smul_high v2, v19"),
+        ),
+    ];
+    let rules = rules.each_ref().map(|(rule, twin)| (rule.as_str(), twin.as_str()));
+    assert_snapshot!(folded("v1: int = load[heap u64 0] v0\n", "return v99", &rules));
+}
+
+#[test]
+fn a_test_of_a_choice_between_constants_is_the_choice() {
+    let start = "v1: bool = ilt v0, v13\n v2: int = select v1, v11, v18\n v99: bool = ";
+    let rules = ["ieq v2, v11", "ieq v2, v18", "ieq v2, v13"].map(|rule| (rule, "ieq v0, v2"));
+    assert_snapshot!(folded(start, PASS_ON, &rules));
+}
+
+#[test]
+fn float_functions_fold_and_an_exact_reciprocal_multiplies() {
+    let start =
+        "v1: float = int_to_float v0\n v2: float = fneg v1\n v3: float = fconst[-2.5]\n v99: ";
+    let rules = [
+        ("float = fsqrt v22", "float = fsqrt v3"),
+        ("float = ffloor v3", "float = ffloor v2"),
+        ("float = fceil v1", "float = fceil v2"),
+        ("float = fneg v2", "float = fabs v2"),
+        ("int = float_to_int v3", "int = float_to_int v2"),
+        ("float = fdiv v1, v22", "float = fdiv v1, v3"),
+    ];
+    assert_snapshot!(folded(start, STORE, &rules));
+}
+
+#[test]
+fn a_constant_divisor_needs_no_division() {
+    let template = "b0(v0: int):
+        v10: int = iconst[0]
+        v13: int = iconst[3]
+        v17: int = iconst[7]
+        v18: int = iconst[-8]
+        v19: int = iconst[15]
+        v99: int = ?
+        return v99";
+    let rules = [
+        ("sdiv v0, v17", "sdiv v17, v0"),
+        ("sdiv v0, v19", "sdiv v0, v10"),
+        ("sdiv v0, v18", "sdiv v0, v0"),
+        ("srem v0, v13", "srem v0, v10"),
+        ("udiv v0, v13", "udiv v13, v0"),
+        ("udiv v0, v17", "udiv v0, v10"),
+    ];
+    assert_snapshot!(twins("expand_divisions", template, &rules));
+}

@@ -1,9 +1,12 @@
 //! Each sort of rule in each pass, run alone. A rule's unit must change, and its twin must come out
 //! exactly as it went in. The snapshots show what the units become.
 
+mod control;
 mod folding;
+mod loops;
 mod lowering;
 mod params;
+mod ranges;
 mod redundancy;
 
 use crate::samples::unit;
@@ -42,7 +45,10 @@ fn twins(pass: &str, template: &str, rules: &[(&str, &str)]) -> String {
 #[test]
 fn every_pass_has_rules_here() {
     let sources = [
+        include_str!("control.rs"),
         include_str!("folding.rs"),
+        include_str!("loops.rs"),
+        include_str!("ranges.rs"),
         include_str!("lowering.rs"),
         include_str!("params.rs"),
         include_str!("redundancy.rs"),

@@ -52,7 +52,7 @@ fn a_value_has_only_the_kinds_that_reach_it() {
         ("narrow[{*}] v5", "load[heap u64 0] v0"),
         ("guard_kind[type {*}] v4, v5", "pack v0, v0"),
     ];
-    assert_snapshot!(twins("infer_kinds", template, &rules));
+    assert_snapshot!(twins("propagate_constants", template, &rules));
 }
 
 #[test]
@@ -66,4 +66,22 @@ fn a_parameter_of_one_kind_becomes_its_payload() {
           return v0";
     let rules = [("{int}", "{int nil}"), ("{float}", "{int float}"), ("{nil}", "{*}")];
     assert_snapshot!(twins("unbox_params", template, &rules));
+}
+
+#[test]
+fn a_constant_holds_around_a_loop_unless_a_path_that_can_run_changes_it() {
+    let template = "
+        b0(v0: int):
+          v1: int = iconst[1]
+          jump[b1] v1
+        b1(v2: int):
+          v3: bool = ieq v2, ?
+          branch[b2 b3] v3
+        b2:
+          v4: int = imul v2, v2
+          jump[b1] v4
+        b3:
+          v5: int = iadd v2, v1
+          jump[b1] v5";
+    assert_snapshot!(twins("propagate_constants", template, &[("v1", "v0")]));
 }

@@ -38,9 +38,9 @@ fn a_load_reuses_what_is_known_of_its_place() {
 }
 
 #[test]
-fn a_narrow_or_volatile_store_is_not_forwarded() {
+fn a_narrow_store_is_forwarded_through_a_mask_and_a_volatile_one_is_not() {
     let nodes = "store[? 0] v0, v1\n v2: int = load[? 0] v0";
-    let rules = [("heap u64", "heap u32"), ("other u64", "shared u64")];
+    let rules = [("heap u8", "shared u8"), ("heap u32", "frame u32"), ("other u64", "shared u64")];
     assert_snapshot!(straight("simplify", nodes, &rules));
 }
 
@@ -116,4 +116,21 @@ fn an_unused_node_goes_unless_it_can_be_observed() {
         ),
     ];
     assert_snapshot!(straight("remove_dead_code", "?", &rules));
+}
+
+#[test]
+fn a_store_goes_if_it_is_overwritten_unseen() {
+    let between = "store[heap u64 0 s0] v0, v0\n ?\n store[heap u64 0 s0] v0, v1";
+    let rules = [
+        ("v3: int = load[other u64 0] v1", "v3: int = load[heap u64 0] v1"),
+        ("v3: int = load[heap u64 0 s1] v1", "v3: int = load[shared u64 0] v1"),
+        ("call[c reads(other) writes() may()] v1", "call[c reads(heap) writes() may()] v1"),
+        ("commit", &format!("{STATE}\n patchpoint[invalidated] v2")),
+    ];
+    let places = [
+        ("frame u8 7] v0, v0\n store[frame u64 0", "frame u8 8] v0, v0\n store[frame u64 0"),
+        ("heap u32 0] v0, v0\n store[heap u32 0", "shared u32 0] v0, v0\n store[shared u32 0"),
+    ];
+    let pass = "remove_dead_stores";
+    assert_snapshot!(straight(pass, between, &rules) + &straight(pass, "store[?] v0, v1", &places));
 }

@@ -59,6 +59,10 @@ impl Generator {
             args.push(match self.rng.u8(..6) {
                 0 if goes_back => param,
                 1 | 2 if goes_back && self.ty(other) == ty => other,
+                3 | 4 if goes_back && ty == Type::Int => {
+                    let step = self.any(&[1, 1, -1, 2, i64::MAX / 2]);
+                    self.with_int(Op::Iadd, param, step)
+                }
                 _ => self.value(ty),
             });
         }
@@ -127,6 +131,36 @@ impl Generator {
         });
     }
 
+    /// Branches on what a merge was passed, which is often decided on some of its edges.
+    pub(super) fn tested_merge(&mut self) {
+        self.if_else();
+        let Some(&param) = self.params(self.block).last() else { return };
+        self.a_few_statements(1);
+        let condition = match self.ty(param) {
+            Type::Bool => param,
+            Type::Int => self.with_int(Op::Ilt, param, 1),
+            Type::Guest(_) => {
+                let kinds = self.some_kinds();
+                self.add(Op::IsKind, Type::Bool, Imm::Kinds(kinds), &[param])
+            }
+            _ => return,
+        };
+        self.either_way(condition, |generator| generator.a_few_statements(3));
+    }
+
+    /// Runs `arm` where the condition holds and where it does not, and joins the two.
+    pub(super) fn either_way(&mut self, condition: Value, arm: impl Fn(&mut Generator)) {
+        let side_holds = self.rng.bool();
+        self.labelled(|generator, join| {
+            let side = |generator: &mut Generator| {
+                arm(generator);
+                generator.goto_label(join);
+            };
+            generator.fork(condition, side_holds, |_, _| {}, side);
+            arm(generator);
+        });
+    }
+
     pub(super) fn breakable(&mut self) {
         self.labelled(|generator, _| generator.a_few_statements(8));
     }
@@ -161,6 +195,9 @@ impl Generator {
         self.params(header).into_iter().for_each(|param| self.offer(param));
         let this = Loop { header, counter: self.params(header)[0] };
         self.loops.push(this);
+        if self.one_in(3) {
+            self.invariant_guard(any);
+        }
         self.a_few_statements(8);
         self.repeat(this);
         self.loops.pop();

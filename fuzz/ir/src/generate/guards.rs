@@ -48,6 +48,14 @@ impl Generator {
         self.add_guard(Op::Guard, Type::Void, reason, &[condition]);
     }
 
+    /// Polls as a loop does at its start, and later tests a value from before the loop.
+    pub(super) fn invariant_guard(&mut self, invariant: Value) {
+        self.pause();
+        self.statements(1);
+        let (holds, reason) = (self.with_int(Op::Ilt, invariant, 1 << 40), self.any_reason());
+        self.add_guard(Op::Guard, Type::Void, reason, &[holds]);
+    }
+
     pub(super) fn guard_value(&mut self, condition: Value, value: Value) -> Value {
         let reason = self.any_reason();
         self.add_guard(Op::GuardValue, Type::Int, reason, &[condition, value])

@@ -116,6 +116,22 @@ impl Generator {
         self.store_to(place, value);
     }
 
+    /// Stores the value somewhere, so that a wrong one is seen.
+    pub(super) fn show(&mut self, value: Value) {
+        let place = self.place(false);
+        self.store_to(place, value);
+    }
+
+    /// The back end does this in one instruction, if nothing else needs the numbers.
+    pub(super) fn update_in_place(&mut self) {
+        let place = self.place(false);
+        let mut operands = [self.load_from(place, Type::Int), self.int()];
+        self.rng.shuffle(&mut operands);
+        let op = self.any(&[Op::Iadd, Op::Isub, Op::Iand, Op::Ior, Op::Ixor]);
+        let updated = self.plain(op, &operands);
+        self.store_to(place, updated);
+    }
+
     fn store_to(&mut self, place: Place, value: Value) {
         let access = self.access(place, self.ty(value));
         if access.class != FIXED {

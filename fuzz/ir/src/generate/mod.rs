@@ -13,6 +13,7 @@ mod guests;
 mod host_ops;
 mod memory;
 mod objects;
+mod ranges;
 mod scalars;
 
 use crate::{Case, Run};
@@ -50,6 +51,9 @@ const RECIPES: &[(u32, Recipe)] = &[
     (2, Generator::pause),
     (2, Generator::patchpoint),
     (4, Generator::if_else),
+    (3, Generator::tested_merge),
+    (3, Generator::related_comparisons),
+    (2, Generator::update_in_place),
     (3, Generator::leave_early),
     (1, Generator::breakable),
     (3, Generator::counted_loop),

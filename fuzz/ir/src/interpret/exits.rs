@@ -9,11 +9,19 @@ use jitd_compiler::ir::*;
 impl Interpreter<'_> {
     /// Hands a guard's frames to the host, and returns whether the code goes on.
     pub(super) fn exit(&mut self, guard: &Node, guilty: Option<Kind>) -> Result<bool, Undefined> {
-        let reason = match guard.imm {
-            Imm::Exit(Reason::ForcedInvalidation, _) => return Err(Undefined::AgentsReason),
-            Imm::Exit(reason, _) => reason,
-            _ => return Err(Undefined::Op(guard.op)),
-        };
+        match guard.imm {
+            Imm::Exit(Reason::ForcedInvalidation, _) => Err(Undefined::AgentsReason),
+            Imm::Exit(reason, _) => self.leave(guard, reason, guilty),
+            _ => Err(Undefined::Op(guard.op)),
+        }
+    }
+
+    pub(super) fn leave(
+        &mut self,
+        guard: &Node,
+        reason: Reason,
+        guilty: Option<Kind>,
+    ) -> Result<bool, Undefined> {
         let described = self.graph.state(guard.args[0]).map_or(&[][..], |state| state.objects);
         let mut frames = Vec::new();
         for StateParts { layout, slots, .. } in self.graph.state_chain(guard.args[0]) {

@@ -105,6 +105,8 @@ struct Interpreter<'a> {
     aliasing: Aliasing,
     values: SecondaryMap<Value, Datum>,
     fuel: usize,
+    /// How many more guards are tested before one is made to fail.
+    guards_left: usize,
     executed: &'a mut dyn FnMut(Op),
 }
 
@@ -113,6 +115,23 @@ pub fn interpret(
     unit: &Unit,
     input: &Input,
     placement: Placement,
+    executed: impl FnMut(Op),
+) -> Result<Observation, Undefined> {
+    run_unit(unit, input, placement, usize::MAX, executed)
+}
+
+/// The runs that leave early: at the first guard that they meet, at the second, and so on.
+pub(crate) fn early_exits(unit: &Unit, input: &Input) -> impl Iterator<Item = Observation> {
+    let runs =
+        (0..).map_while(|guards| run_unit(unit, input, Placement::USUAL, guards, |_| {}).ok());
+    runs.take_while(|run| run.exit_reason() == Some(Reason::ForcedInvalidation))
+}
+
+fn run_unit(
+    unit: &Unit,
+    input: &Input,
+    placement: Placement,
+    guards_left: usize,
     mut executed: impl FnMut(Op),
 ) -> Result<Observation, Undefined> {
     let (graph, mut world) = (&unit.graph, World::new(unit));
@@ -127,6 +146,7 @@ pub fn interpret(
         aliasing: Aliasing::new(&unit.schema),
         values: SecondaryMap::with_capacity(graph.nodes.len()),
         fuel: FUEL,
+        guards_left,
         executed: &mut executed,
     };
     let result = interpreter.run(vec![Int(input.argument)])?;
@@ -240,6 +260,10 @@ impl Interpreter<'_> {
 
     /// `operands` are those after the state.
     fn guard(&mut self, node: &Node, operands: &[Datum]) -> Result<Step, Undefined> {
+        let Some(guards_left) = self.guards_left.checked_sub(1) else {
+            return self.leave(node, Reason::ForcedInvalidation, None).map(|_| Step::Finish(LEFT));
+        };
+        self.guards_left = guards_left;
         let (passes, guilty) = match (node.op, operands) {
             (Op::Guard | Op::GuardValue, &[Bool(holds), ..]) => (holds, None),
             (Op::GuardKind, &[Guest(value)]) => {

@@ -35,6 +35,7 @@ fn machine_code_agrees_with_the_interpreter_on_every_op() {
         (30, "runs that were patched"),
         (500, "pauses that resumed"),
         (3000, "logged calls"),
+        (5, "units that left at a hoisted guard"),
         (100, "exits that made several objects"),
     ];
     assert_counts(&summary, &least);

@@ -2,5 +2,6 @@
 
 mod campaigns;
 mod diagnosis;
+mod divisions;
 mod files;
 mod undefined;

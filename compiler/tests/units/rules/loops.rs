@@ -1,0 +1,60 @@
+//! The rules that move nodes out of loops.
+
+use super::twins;
+use insta::assert_snapshot;
+
+/// A loop that polls, does `body`, and writes the class `other`.
+fn hoisted(body: &str, rules: &[(&str, &str)]) -> String {
+    let template = format!(
+        "b0(v0: int):
+          v1: {{*}} = load[heap u64 0] v0
+          v2: int = load[heap u64 16] v0
+          jump[b1] v0
+        b1(v3: int):
+          v4: {{int}} = box[int] v3
+          v5: state = state[f0:1 base 0 note 0 slots(0)] v4
+          v6: bool = ilt v3, v0
+          pause[collect] v5, v6
+          {body}
+          store[other u64 0] v0, v3
+          v20: int = iadd v3, v3
+          jump[b1] v20"
+    );
+    twins("hoist_invariants", &template, rules)
+}
+
+#[test]
+fn a_load_or_costly_operation_is_lifted_if_it_cannot_change() {
+    let rules = [
+        ("load[heap u64 8] v0", "load[other u64 8] v0"),
+        ("load[fixed u64 8] v0", "load[shared u64 8] v0"),
+        ("imul v0, v2", "imul v0, v3"),
+        ("sdiv v0, v2", "ixor v0, v2"),
+    ];
+    assert_snapshot!(hoisted("v7: int = ?", &rules));
+}
+
+#[test]
+fn a_lifted_guard_resumes_at_the_start_of_the_loop() {
+    let rules = [
+        (
+            "v7: {int} = guard_kind[type {int}] v5, v1 @f0:9",
+            "v7: {int} = guard_kind[type {int}] v5, v4",
+        ),
+        (
+            "v7: bool = ult v0, v2\n guard[bounds] v5, v7",
+            "v7: bool = ult v0, v2\n guard[stack] v5, v7",
+        ),
+    ];
+    assert_snapshot!(hoisted("?", &rules));
+}
+
+#[test]
+fn a_load_stays_below_an_invariant_test_and_a_lifted_value_crosses_no_call() {
+    let rules = [
+        ("guard[bounds] v5, v6", "v7: bool = ult v0, v2\n guard[stack] v5, v7"),
+        ("branch[b2 b3] v6\n b2:\n return v0\n b3:", "patchpoint[invalidated] v5"),
+        ("commit", "call[c reads() writes(other) may()] v0"),
+    ];
+    assert_snapshot!(hoisted("?\n v8: int = load[heap u64 8] v0", &rules));
+}
