@@ -31,6 +31,7 @@ ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
 
 void luaJ_initstate(global_State *g) {
   g->jit = NULL;
+  g->jitstacklimit = NULL;
   g->jitcold = INT_MAX;
   g->jitdisturbances = 0;
   g->jitlists = NULL;
@@ -85,13 +86,29 @@ static int takeover(lua_State *L, int code) {
   return code;
 }
 
+/* The last coroutine in which a tick has entered code on this thread. It may have been freed. */
+static _Thread_local const lua_State *lastentered;
+
+/*
+** Whether a C function, such as 'pcall' or 'table.sort', can call its argument as compiled code
+** would, with no tick. The agent knows this thread by now, and the coroutine has been given room.
+*/
+static int cancalldirectly(lua_State *L, CallInfo *ci) {
+  return L == lastentered && ci_func(ci)->p->jitentry != (const void *)luaJ_uncompiled &&
+         !isLua(ci->previous) && ci->previous != &L->base_ci;
+}
+
 static int tick(lua_State *L, CallInfo *ci, int pc) {
   global_State *g = G(L);
-  const void *entry;
+  const char *lastlimit = g->jitstacklimit;
+  const void *entry = ci_func(ci)->p->jitentry;
   int n, wanted;
   ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
   if (g->jit == NULL || pc < 0 || L->hookmask || !hasnativestack(g)) return LUAJ_INTERPRET;
-  if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
+  if (pc != 0 || g->jitstacklimit != lastlimit || !cancalldirectly(L, ci)) {
+    if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
+    lastentered = L;
+  }
   if ((n = (int)jitd_enter(ci, L, entry)) < 0) return takeover(L, n);
   wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
   for (; n < wanted; n++) setnilvalue(s2v(ci->func.p + n));

@@ -1,5 +1,6 @@
 //! Runs Lua programs in `jitd-lua`, and judges the JIT by their output, its log and its stats.
 
+mod builtins;
 mod harness;
 mod interrupt;
 mod limits;

@@ -51,6 +51,32 @@ function cases.an_appended_element()
   end, function() return t[#t][1] end)
 end
 
+function cases.an_element_that_the_library_appends()
+  local t = {}
+  repeatedly(function(i)
+    if #t == 8 then t = {} age() end
+    table.insert(t, { i })
+  end, function() return t[#t][1] end)
+end
+
+function cases.an_element_that_the_library_inserts()
+  local t = { {}, {}, {} }
+  repeatedly(function(i)
+    table.remove(t)
+    table.insert(t, 1, { i })
+  end, function() return t[1][1] end)
+end
+
+function cases.an_element_that_the_library_moves()
+  local t = { {} }
+  repeatedly(function(i) table.move({ { i } }, 1, 1, 1, t) end, function() return t[1][1] end)
+end
+
+function cases.a_raw_field()
+  local t = { x = {} }
+  repeatedly(function(i) rawset(t, "x", { i }) end, function() return t.x[1] end)
+end
+
 function cases.an_element_of_changing_kind()
   local t = { 0 }
   local makers = {
