@@ -3,8 +3,9 @@
 //! A lifted guard resumes where the loop starts, at a copy of the state of the header's first guard.
 //! It can fail earlier than it would have, but only where the interpreter can take over.
 //!
-//! A load may rest on any invariant test above it, so it passes none that stays in the loop. A test
-//! that varies can only matter to it through the value that the test yields.
+//! A load may rest on a test without using its value: a bounds check yields nothing for a constant
+//! index. So of the tests that stay in the loop, a load passes only kind guards, and those that
+//! depend on a loop variable or on volatile memory.
 
 use super::copier::Copier;
 use super::memory_versions::MemoryVersions;
@@ -19,7 +20,7 @@ const SEARCHES_PER_NODE: usize = 4;
 /// How many nodes may be copied to make the state at the loop's start.
 const MAX_STATE_NODES: usize = 32;
 
-/// Of a node that yields the same in each iteration.
+/// Of a node that depends on no loop variable and no volatile memory.
 #[derive(Clone, Copy, PartialEq)]
 enum Motion {
     Free,
@@ -120,7 +121,8 @@ impl Search<'_> {
             self.motions.extend(motion.map(|motion| (value, motion)));
             match node.op {
                 _ if motion == Some(Motion::Free) => self.free.push((value, always_runs)),
-                Op::Branch | Op::Guard | Op::GuardValue | Op::GuardKind | Op::GuardTag => {
+                Op::GuardKind => self.passed.any_test = true,
+                Op::Branch | Op::Guard | Op::GuardValue | Op::GuardTag => {
                     self.passed.any_test = true;
                     self.passed.invariant_test |= motion.is_some();
                 }
@@ -153,7 +155,7 @@ impl Search<'_> {
             (op, _) if op.is(Traits::MOVABLE) => true,
             (Op::Load, Imm::Access(access)) => match self.schema.mutability(access.class) {
                 Mutability::Volatile => return None,
-                Mutability::Mutable if self.written.of_access(access) > 0 => return None,
+                Mutability::Mutable if self.written.of_access(access) > 0 => false,
                 _ => is_safe,
             },
             // The host hears only of failed speculations, and so stops making them.
@@ -163,7 +165,7 @@ impl Search<'_> {
             (Op::Pin | Op::Narrow | Op::Sdiv | Op::Srem | Op::Udiv, _) => {
                 is_safe && !self.passed.any_test
             }
-            (Op::Branch | Op::GuardTag, _) => false,
+            (Op::Branch | Op::GuardTag | Op::Call | Op::HostOp, _) => false,
             _ => return None,
         };
         for &operand in operands(node) {

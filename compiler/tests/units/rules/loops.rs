@@ -54,6 +54,10 @@ fn a_load_stays_below_an_invariant_test_and_a_lifted_value_crosses_no_call() {
     let rules = [
         ("guard[bounds] v5, v6", "v7: bool = ult v0, v2\n guard[stack] v5, v7"),
         ("branch[b2 b3] v6\n b2:\n return v0\n b3:", "patchpoint[invalidated] v5"),
+        (
+            "v7: int = load[other u64 0] v3\n v9: bool = ult v0, v7\n guard[bounds] v5, v9",
+            "v7: int = load[other u64 0] v0\n v9: bool = ult v0, v7\n guard[bounds] v5, v9",
+        ),
         ("commit", "call[c reads() writes(other) may()] v0"),
     ];
     assert_snapshot!(hoisted("?\n v8: int = load[heap u64 8] v0", &rules));
