@@ -121,6 +121,9 @@ impl Exit<'_> {
     fn follow(&self, recipe: &Recipe) -> GuestValue {
         let (kind, payload) = match recipe {
             Recipe::Boxed(kind, payload) => (*kind, self.read(*payload)),
+            &Recipe::Sum(kind, base, addend) => {
+                (kind, self.read(base).wrapping_add_signed(addend.into()))
+            }
             &Recipe::Object(index) => (
                 self.table.objects[usize::from(index)].kind,
                 self.objects[usize::from(index)].get(),

@@ -86,6 +86,8 @@ pub struct Frame {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Recipe {
     Boxed(Kind, Location),
+    /// The payload is the integer there plus a constant, with wrap-around.
+    Sum(Kind, Location, i32),
     Packed(SmallVec<[Location; 2]>),
     /// By its index in the exit.
     Object(u8),

@@ -287,7 +287,7 @@ impl Emitter<'_> {
     ) -> Label {
         let locations: SmallVec<[Location; 16]> =
             allocations.iter().copied().map(location_of).collect();
-        self.code.exits.push(describe(self.graph, guard, &locations));
+        self.code.exits.push(describe(self.graph, &self.program.deferred, guard, &locations));
         let (label, resume) =
             (self.asm.label(), (self.graph[guard].op == Op::Pause).then(|| self.asm.label()));
         self.stubs.push(Stub { label, resume, patchpoint });

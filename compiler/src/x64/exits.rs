@@ -1,5 +1,6 @@
 //! Turns a guard's chain of frame states into an exit table.
 
+use super::deferred_sums::DeferredSums;
 use crate::ir::*;
 use crate::output::{Exit, Frame, Location, Object, Recipe};
 use smallvec::SmallVec;
@@ -23,13 +24,17 @@ fn constant_location(node: &Node) -> Option<Location> {
 }
 
 /// The machine values that must be somewhere when the guard fails, each once.
-pub(super) fn held_values(graph: &Graph, guard: Value) -> SmallVec<[Value; 16]> {
+pub(super) fn held_values(
+    graph: &Graph,
+    deferred: &DeferredSums,
+    guard: Value,
+) -> SmallVec<[Value; 16]> {
     let slots = graph.state_chain(graph[guard].args[0]).flat_map(|state| state.slots);
     let fields = objects(graph, guard).iter().flat_map(|&object| &graph[object].args);
     let parts = slots
         .chain(fields)
         .flat_map(|&value| &graph[value].args)
-        .copied()
+        .map(|&part| deferred.terms(graph, part).map_or(part, |(base, _)| base))
         .chain(guilty_tag(&graph[guard]));
     let mut held: SmallVec<[Value; 16]> =
         parts.filter(|&part| constant_location(&graph[part]).is_none()).collect();
@@ -39,21 +44,29 @@ pub(super) fn held_values(graph: &Graph, guard: Value) -> SmallVec<[Value; 16]> 
 }
 
 /// `locations` says where each of the guard's [`held_values`] is.
-pub(super) fn describe(graph: &Graph, guard: Value, locations: &[Location]) -> Exit {
-    let held = held_values(graph, guard);
+pub(super) fn describe(
+    graph: &Graph,
+    deferred: &DeferredSums,
+    guard: Value,
+    locations: &[Location],
+) -> Exit {
+    let held = held_values(graph, deferred, guard);
     let locate = |part: Value| {
         constant_location(&graph[part])
             .unwrap_or_else(|| locations[held.partition_point(|&other| other < part)])
     };
     let recipe = |&value: &Value| {
-        let mut parts = graph[value].args.iter().map(|&part| locate(part));
+        let payload = graph[value].args.first().copied();
         match graph[value].imm {
-            Imm::Kind(kind) => Recipe::Boxed(kind, parts.next().unwrap_or(Location::Bits(0))),
+            Imm::Kind(kind) => match payload.and_then(|payload| deferred.terms(graph, payload)) {
+                Some((base, addend)) => Recipe::Sum(kind, locate(base), addend),
+                None => Recipe::Boxed(kind, payload.map_or(Location::Bits(0), locate)),
+            },
             _ if graph[value].op == Op::Virtual => {
                 let index = objects(graph, guard).iter().position(|&it| graph[it].args[0] == value);
                 Recipe::Object(index.expect("a guard's state describes its objects") as u8)
             }
-            _ => Recipe::Packed(parts.collect()),
+            _ => Recipe::Packed(graph[value].args.iter().map(|&word| locate(word)).collect()),
         }
     };
     let frames =

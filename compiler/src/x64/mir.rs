@@ -1,5 +1,6 @@
 //! The machine IR: x86 instructions over virtual registers, in the form that regalloc2 reads.
 
+use super::deferred_sums::DeferredSums;
 use super::flags::Flags;
 use crate::ir::{Site, Value, Width};
 use crate::output::Relocation;
@@ -70,6 +71,7 @@ pub(super) struct Program {
     pub instructions: Vec<Instruction>,
     pub blocks: Vec<MachineBlock>,
     pub register_count: usize,
+    pub deferred: DeferredSums,
 }
 
 impl regalloc2::Function for Program {

@@ -1,6 +1,7 @@
 //! The x86-64 back end: select instructions, allocate registers, encode.
 
 mod assembler;
+mod deferred_sums;
 mod emit;
 mod exits;
 mod flags;

@@ -5,6 +5,7 @@
 //! folded into the instructions that use them.
 
 use super::CpuFeatures;
+use super::deferred_sums::DeferredSums;
 use super::mir::*;
 use super::registers::{CONTEXT, RDI};
 use crate::Error;
@@ -47,6 +48,7 @@ pub(super) const fn fixed(register: Register) -> In {
 pub(super) struct Selector<'a> {
     pub graph: &'a Graph,
     pub cpu: CpuFeatures,
+    pub deferred: DeferredSums,
     registers: SecondaryMap<Value, Option<VReg>>,
     register_count: usize,
     uses: SecondaryMap<Value, u32>,
@@ -99,6 +101,7 @@ pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> 
         *instructions = count - instructions.end..count - instructions.start;
     }
     program.register_count = selector.register_count;
+    program.deferred = selector.deferred;
     Ok(program)
 }
 
@@ -127,6 +130,7 @@ impl<'a> Selector<'a> {
         Selector {
             graph,
             cpu,
+            deferred: DeferredSums::new(graph),
             registers,
             register_count: 0,
             uses,

@@ -164,7 +164,7 @@ impl Selector<'_> {
                 let anywhere = |held| {
                     Operand::new(held, OperandConstraint::Any, OperandKind::Use, OperandPos::Late)
                 };
-                let held = held_values(self.graph, value);
+                let held = held_values(self.graph, &self.deferred, value);
                 let operands: SmallVec<[Operand; 16]> =
                     held.iter().map(|&held| anywhere(self.register(held))).collect();
                 let action = match op {

@@ -1,5 +1,6 @@
 //! Builds, reads, verifies and optimizes units, without running them.
 
+mod back_end;
 mod builder;
 mod moves;
 mod passes;

@@ -56,6 +56,9 @@ fn describe_recipe(unit: &Unit, recipe: &Recipe) -> String {
     };
     match recipe {
         Recipe::Boxed(kind, payload) => format!("{} {}", name_of(unit, *kind), place(payload)),
+        Recipe::Sum(kind, base, addend) => {
+            format!("{} {} {addend:+}", name_of(unit, *kind), place(base))
+        }
         Recipe::Packed(words) => {
             format!("words {}", words.iter().map(place).collect::<Vec<_>>().join(", "))
         }

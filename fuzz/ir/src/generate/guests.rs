@@ -67,6 +67,11 @@ impl Generator {
         }
         let any = self.value(repr.unboxed());
         Some(match repr {
+            // If only states need the box, the exits do the addition.
+            Repr::Int if self.model().encoding == Encoding::Pair && self.one_in(3) => {
+                let addend = self.bits(false) as i64;
+                self.with_int(Op::Iadd, any, addend)
+            }
             _ if self.model().encoding == Encoding::Pair => any,
             Repr::Float => {
                 let operands =
