@@ -13,6 +13,7 @@
 #include "ldebug.h"
 #include "ldo.h"
 #include "ljit.h"
+#include "lopcodes.h"
 #include "lvm.h"
 
 /*
@@ -23,6 +24,8 @@
 #define NATIVE_STACK_BUDGET (4 << 20)
 /* Code is entered only this far above the limit, so that it does not exit at its first call. */
 #define NATIVE_STACK_MARGIN (4 << 10)
+/* In instructions: what the interpreter runs in about the time that an entry takes. */
+#define MIN_RESUMED_RUN 12
 
 ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 
@@ -117,9 +120,27 @@ static int tick(lua_State *L, CallInfo *ci, int pc) {
   return LUAJ_RETURNED;
 }
 
-/* Also reached when a coroutine is resumed in the middle of a function, which is no entry. */
+/*
+** Whether to enter code where a coroutine has been resumed. That takes a call with no open results,
+** and does not pay just before a return, or before a back edge, which is an entry already.
+*/
+static int isworthresuming(const Instruction *pc) {
+  const Instruction *end = pc + MIN_RESUMED_RUN;
+  if (GET_OPCODE(pc[-1]) != OP_CALL || GETARG_C(pc[-1]) == 0) return 0;
+  for (; pc < end; pc++) switch (GET_OPCODE(*pc)) {
+      case OP_RETURN: case OP_RETURN0: case OP_RETURN1: case OP_FORLOOP: case OP_TFORLOOP: return 0;
+      case OP_JMP: if (GETARG_sJ(*pc) < 0) return 0;
+      default: break;
+    }
+  return 1;
+}
+
+/* Also reached when a coroutine is resumed in the middle of a function. */
 int luaJ_start(lua_State *L, CallInfo *ci) {
-  return tick(L, ci, ci->u.l.savedpc == ci_func(ci)->p->code ? 0 : -1);
+  const Instruction *pc = ci->u.l.savedpc, *code = ci_func(ci)->p->code;
+  int outcome = tick(L, ci, pc == code || isworthresuming(pc) ? cast_int(pc - code) : -1);
+  if (outcome == LUAJ_INTERPRET) ci->u.l.savedpc = pc; /* the profiler resets it */
+  return outcome;
 }
 
 int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc) {

@@ -168,6 +168,7 @@ topics! {
         a_yield_crosses_inlined_frames_and_pcall: Deopts,
         a_yield_crosses_each_kind_of_metamethod: Deopts,
         a_yield_crosses_an_iterator: Deopts,
+        a_resumed_coroutine_goes_on_in_compiled_code: Deopts,
         a_global_changes_while_a_compiled_loop_is_suspended: Invalidates,
         variables_close_in_order_on_every_way_out: Deopts,
         a_value_that_cannot_be_closed_is_an_error: Anything,

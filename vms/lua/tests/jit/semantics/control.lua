@@ -217,4 +217,24 @@ function cases.new_coroutines_have_room_for_compiled_calls()
   end
 end
 
+function cases.a_resumed_coroutine_goes_on_in_compiled_code()
+  local consumer = coroutine.wrap(function()
+    local low, high, sum = 0, 0, 0
+    while true do
+      local value = coroutine.yield(sum)
+      low, high = (low * 3 + value) % 1000, (high * 5 + low) % 1001
+      sum = sum + low * 2 + high * 3 - value
+    end
+  end)
+  local function feed(n, step)
+    local last
+    for i = 1, n do last = consumer(i * step) end
+    return last
+  end
+  harness.warm(feed, 1)
+  -- Only code that was entered after the yield can notice this.
+  for _ = 1, 3 do print(consumer(0.5)) end
+  print(pcall(consumer, "text"))
+end
+
 harness.main(cases)
