@@ -97,6 +97,9 @@ LUAI_FUNC void luaJ_upvalchanges(global_State *g, UpVal *uv);
 LUAI_FUNC void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt);
 LUAI_FUNC void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local);
 
+/* ljit_leaf.c */
+LUAI_FUNC ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v);
+
 /* ljit_objects.c */
 LUAI_FUNC void luaJ_stopallocating(global_State *g);
 

@@ -43,9 +43,17 @@ static void moveelements(TValue *to, const TValue *from, ptrdiff_t n) {
 
 ptrdiff_t luaJ_insert(lua_State *L, Table *t, lua_Integer position, TValue v) {
   lua_Integer last;
+  TValue end;
   if (!isplain(L, t)) return FAILED;
-  last = luaH_getn(t) + 1;
-  if (position < 1 || position > last || !holds(t, 1, last)) return FAILED;
+  last = l_castU2S(luaH_getn(t) + 1);
+  setivalue(&end, last);
+  if (position < 1 || position > last) return FAILED;
+  if (position == last) return luaJ_set(L, t, end, v);
+  if (!holds(t, 1, last)) {
+    int grew;
+    luaJ_withoutcollecting(G(L), grew = luaJ_growarray(L, t, &end));
+    if (!grew) return FAILED;
+  }
   luaH_getint(t, last);
   moveelements(&t->array[position], &t->array[position - 1], last - position);
   copy(&t->array[position - 1], &v);

@@ -140,6 +140,11 @@ TString *luaJ_tostring(lua_State *L, TValue v) {
   return join(L, &piece, 1, piece.length);
 }
 
+/* Gives nil for a string that is no numeral. */
+void luaJ_tonumber(TString *s, StkId result) {
+  if (luaO_str2num(getstr(s), s2v(result)) != tsslen(s) + 1) setnilvalue(s2v(result));
+}
+
 /* What 'string.sub' takes. */
 static Piece slice(const TString *s, lua_Integer first, lua_Integer last) {
   lua_Integer length = (lua_Integer)tsslen(s);

@@ -26,6 +26,7 @@ libraries! {
         RawSet "rawset",
         Select "select",
         SetMetatable "setmetatable",
+        ToNumber "tonumber",
         ToString "tostring",
         Type "type",
     }

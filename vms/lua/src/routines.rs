@@ -61,7 +61,7 @@ routines! {
     SET = luaJ_set(Int, Int, Guest, Guest): INT.reading(TABLES).writing(&[FIELDS, NODES, ELEMENTS, ARRAYS, LIMITS, ABSENCES]);
     RAW_GET = luaJ_rawget(Int, Int, Guest): INT.reading(TABLES).writing(&[LIMITS]);
     RAW_SET = luaJ_rawset(Int, Int, Guest, Guest): SET.callee;
-    INSERT = luaJ_insert(Int, Int, Int, Guest): ARRAY_CHANGE;
+    INSERT = luaJ_insert(Int, Int, Int, Guest): SET.callee;
     REMOVE = luaJ_remove(Int, Int, Int, Int, Int): ARRAY_CHANGE;
     MOVE = luaJ_move(Int, Int, Int, Int, Int, Int): ARRAY_CHANGE;
     SET_LIST = luaJ_setlist(Int, Int, Int, Int, Int): INT.reading(&[AliasClass::FRAME]).writing(&[ELEMENTS, ARRAYS, LIMITS, AliasClass::FRAME]);
@@ -78,6 +78,7 @@ routines! {
 
     CONCATENATE = luaJ_concat(Int, Int, Int): NEW_STRING.reading(&[AliasClass::FRAME]);
     TO_STRING = luaJ_tostring(Int, Guest): NEW_STRING.reading(TABLES);
+    TO_NUMBER = luaJ_tonumber(Int, Int): VOID.reading(&[RUNTIME]).writing(&[AliasClass::FRAME]);
     SUBSTRING = luaJ_substring(Int, Int, Int, Int): NEW_STRING;
     SUBSTRING_IS = luaJ_substringis(Int, Int, Int, Int): INT;
     FIND_PLAINLY = luaJ_findplainly(Int, Int, Int): INT;

@@ -31,6 +31,8 @@ fn usual_cases_need_no_frames() {
         "x = math.sin(i), math.log(i, 2), math.fmod(i, 7), math.max(i, 2, 3), math.tointeger(i / 2)",
         "table.insert(list, i) x = table.remove(list) table.insert(list, 1, x) x = table.remove(list, 1)",
         "x = table.move(list, 1, 2, 2), { table.unpack(list, 1, 2) }, next(record)",
+        "x = type(i & 1 == 0 or text) == 'string', text:sub(i & 1, 2 + i % 2) == 'a1'",
+        "x = { tonumber('1' .. i) } table.insert(x, 1, i) table.insert(x, 3, i)",
         "for _ in pairs(record) do end for _ in ipairs(list) do end",
         "x = select('#', ...), select(i % 3 + 1, ...), { ... }",
     ] {

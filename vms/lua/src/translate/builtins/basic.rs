@@ -5,7 +5,7 @@ use crate::abi::{self, Name};
 use crate::builtins::Basic;
 use crate::heap::{self, Str};
 use crate::note::Top;
-use crate::routines::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_STRING};
+use crate::routines::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_NUMBER, TO_STRING};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Kind, KindSet, Op, Reason, Value};
@@ -19,6 +19,7 @@ impl Translator<'_, '_> {
             }
             (Basic::Select, &[selector, ref rest @ ..]) => return self.select(selector, rest),
             (Basic::ToString, &[value]) => return self.convert_to_string(value),
+            (Basic::ToNumber, &[value]) => self.convert_to_number(value),
             (Basic::Type, &[value]) => self.type_name(value),
             (Basic::GetMetatable, &[table]) => self.get_metatable(table),
             (Basic::SetMetatable, &[table, metatable]) => self.set_metatable(table, metatable),
@@ -62,6 +63,20 @@ impl Translator<'_, '_> {
         let tag = self.b.load(place, at::SLOT_TAG);
         let index = self.b.op_int(Op::Iand, tag, abi::TYPE_BITS.into());
         self.fixed_string(at::NAMES, index)
+    }
+
+    fn convert_to_number(&mut self, value: Value) -> Value {
+        let likely = self.likely_kinds(value, 1);
+        let kinds = if likely.is_within(NUMBERS) { NUMBERS } else { STRINGS | NUMBERS };
+        let (value, function) = (self.expect(value, 1, kinds), self.current().instruction.ra());
+        let (is_string, done) = (self.b.label(), self.b.label());
+        let number = self.b.require_kind(value, NUMBERS, Otherwise::Goto(is_string));
+        self.b.goto(done, &[number]);
+        self.b.bind(is_string);
+        let (string, result) = (self.b.narrow(value, STRINGS), self.b.slot_address(function));
+        self.b.call_routine(&TO_NUMBER, &[string, result]);
+        let number = self.b.load_value(result, at::SLOT, NUMBERS | NIL);
+        self.b.join(done, number)
     }
 
     fn convert_to_string(&mut self, value: Value) -> Option<Results> {

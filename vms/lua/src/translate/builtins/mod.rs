@@ -98,7 +98,11 @@ impl Translator<'_, '_> {
                 this.b.exit(Reason::Arity);
             }
         });
-        self.continue_with_results(i, call);
+        // The result may be a stand-in, whose kind the profile does not know.
+        match self.only_compared_with() {
+            Some(_) => self.continue_at(i.next()),
+            None => self.continue_with_results(i, call),
+        }
     }
 
     /// What the current call takes of a list of results, if that is known and not much.

@@ -144,7 +144,10 @@ function cases.concatenation_and_order()
     "return a .. b", "return a .. 1 .. b .. 2.5", "return a" .. (" .. b"):rep(40), "return tostring(a)",
     "return a < b, a <= b", "return a > 'a'", "return rawequal(a, b)", "return ({ ab = 1 })[a .. b]",
   }, values)
-  exercise({ "return (tostring(a))" }, values, function() return { 1 } end)
+  exercise({ "return (tostring(a))", "return tonumber(a)" }, values, function() return { 1 } end)
+  exercise({ "return tonumber(a)", "return tonumber(a, b)" }, function()
+    return { { "12" }, { " 0x10 ", 10 }, { "1e2" }, { "1\0" }, { "" }, { "ten", 36 }, { LONG }, { 2.5 }, { true }, {} }
+  end)
 end
 
 function cases.types()
