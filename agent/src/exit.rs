@@ -129,7 +129,7 @@ impl Exit<'_> {
                 self.objects[usize::from(index)].get(),
             ),
             Recipe::Packed(places) => {
-                let words = [0, places.len() - 1].map(|index| self.read(places[index]));
+                let words = places.map(|place| self.read(place));
                 self.model.decode(&words).expect("the host declared every kind that it holds")
             }
         };

@@ -8,7 +8,7 @@
 //! zero flag set to go on after a pause, or with it clear and the unit's result in `r11`.
 
 use crate::ir::{Kind, KindSet, Reason, Site, Slot, Symbol};
-use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// A distance from the start of a unit's bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +54,7 @@ pub struct Patchpoint {
     pub exit: CodeOffset,
 }
 
+/// Exits share the parts that are equal, which most are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exit {
     pub reason: Reason,
@@ -62,19 +63,19 @@ pub struct Exit {
     /// For a kind guard: the kinds that pass, and the tag that did not.
     pub guilty: Option<(KindSet, Location)>,
     /// Outermost first.
-    pub frames: Box<[Frame]>,
-    pub objects: Box<[Object]>,
+    pub frames: Arc<[Arc<Frame>]>,
+    pub objects: Arc<[Object]>,
 }
 
 /// An object that the code has not allocated.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
     pub kind: Kind,
     pub shape: Symbol,
     pub fields: Box<[Recipe]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub site: Site,
     pub base: Slot,
@@ -83,17 +84,18 @@ pub struct Frame {
 }
 
 /// How an exit gets a guest value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Recipe {
     Boxed(Kind, Location),
     /// The payload is the integer there plus a constant, with wrap-around.
     Sum(Kind, Location, i32),
-    Packed(SmallVec<[Location; 2]>),
+    /// The first and the last word of the encoding.
+    Packed([Location; 2]),
     /// By its index in the exit.
     Object(u8),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
     /// By hardware number.
     Gpr(u8),

@@ -1,7 +1,7 @@
 //! Lays out the code: constants, the hot blocks in order, the cold blocks, then the exit stubs.
 
 use super::assembler::{Assembler, Label, Place};
-use super::exits::describe;
+use super::exits::{self, describe};
 use super::mir::{Action, Arg, Literal, Program, Reg};
 use super::registers::{INT_ARGUMENTS, SCRATCH, VOLATILE, named};
 use crate::Error;
@@ -36,6 +36,7 @@ struct Emitter<'a> {
     block_labels: Vec<Label>,
     /// One for each exit.
     stubs: Vec<Stub>,
+    shared_by_exits: exits::Shared,
     cold_call_thunk: Option<Label>,
 }
 
@@ -56,12 +57,14 @@ pub(super) fn emit(
         literals,
         block_labels,
         stubs,
+        shared_by_exits: Default::default(),
         cold_call_thunk: None,
     };
     emitter.literal_pool();
     emitter.blocks()?;
     emitter.exit_stubs()?;
     emitter.cold_call_thunk()?;
+    emitter.code.exits.shrink_to_fit();
     Ok(output::Code { bytes: emitter.asm.finish(), ..emitter.code })
 }
 
@@ -287,7 +290,8 @@ impl Emitter<'_> {
     ) -> Label {
         let locations: SmallVec<[Location; 16]> =
             allocations.iter().copied().map(location_of).collect();
-        self.code.exits.push(describe(self.graph, &self.program.deferred, guard, &locations));
+        let (deferred, shared) = (&self.program.deferred, &mut self.shared_by_exits);
+        self.code.exits.push(describe(self.graph, deferred, guard, &locations, shared));
         let (label, resume) =
             (self.asm.label(), (self.graph[guard].op == Op::Pause).then(|| self.asm.label()));
         self.stubs.push(Stub { label, resume, patchpoint });

@@ -3,7 +3,11 @@
 use super::deferred_sums::DeferredSums;
 use crate::ir::*;
 use crate::output::{Exit, Frame, Location, Object, Recipe};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
 
 /// The descriptions of the virtual objects at a guard.
 fn objects(graph: &Graph, guard: Value) -> &[Value] {
@@ -43,12 +47,32 @@ pub(super) fn held_values(
     held
 }
 
+/// The parts of a unit's exits so far.
+#[derive(Default)]
+pub(super) struct Shared {
+    frames: FxHashSet<Arc<Frame>>,
+    chains: FxHashSet<Arc<[Arc<Frame>]>>,
+    objects: FxHashSet<Arc<[Object]>>,
+}
+
+fn share<T: Eq + Hash + ?Sized>(
+    known: &mut FxHashSet<Arc<T>>,
+    part: impl Borrow<T> + Into<Arc<T>>,
+) -> Arc<T> {
+    known.get(part.borrow()).cloned().unwrap_or_else(|| {
+        let part = part.into();
+        known.insert(part.clone());
+        part
+    })
+}
+
 /// `locations` says where each of the guard's [`held_values`] is.
 pub(super) fn describe(
     graph: &Graph,
     deferred: &DeferredSums,
     guard: Value,
     locations: &[Location],
+    shared: &mut Shared,
 ) -> Exit {
     let held = held_values(graph, deferred, guard);
     let locate = |part: Value| {
@@ -66,7 +90,10 @@ pub(super) fn describe(
                 let index = objects(graph, guard).iter().position(|&it| graph[it].args[0] == value);
                 Recipe::Object(index.expect("a guard's state describes its objects") as u8)
             }
-            _ => Recipe::Packed(graph[value].args.iter().map(|&word| locate(word)).collect()),
+            _ => {
+                let words = &graph[value].args;
+                Recipe::Packed([locate(words[0]), locate(words[words.len() - 1])])
+            }
         }
     };
     let frames =
@@ -76,7 +103,7 @@ pub(super) fn describe(
             note: layout.note,
             slots: layout.slots.iter().copied().zip(slots.iter().map(recipe)).collect(),
         });
-    let mut frames: Box<[Frame]> = frames.collect();
+    let mut frames: Vec<_> = frames.map(|frame| share(&mut shared.frames, frame)).collect();
     frames.reverse();
     let objects = objects(graph, guard).iter().filter_map(|&object| {
         let Node { imm: Imm::Symbol(shape), args, .. } = &graph[object] else { return None };
@@ -93,7 +120,7 @@ pub(super) fn describe(
         blame: node.site,
         is_pause: node.op == Op::Pause,
         guilty,
-        frames,
-        objects: objects.collect(),
+        frames: share(&mut shared.chains, frames),
+        objects: share(&mut shared.objects, objects.collect::<Vec<_>>()),
     }
 }

@@ -15,11 +15,16 @@ pub fn describe_exits(unit: &Unit, code: &Code) -> String {
     let mut text = String::new();
     for (index, exit) in code.exits.iter().enumerate() {
         text += &format!("exit{index}: {}\n", describe_cause(unit, exit));
-        for frame in &exit.frames {
+        for frame in exit.frames.iter() {
             text += &format!("  {}, base {}\n", describe_site(unit, frame.site), frame.base.0);
             for (slot, recipe) in &frame.slots {
                 text += &format!("    slot {} = {}\n", slot.0, describe_recipe(unit, recipe));
             }
+        }
+        for (index, object) in exit.objects.iter().enumerate() {
+            let (shape, fields) = (printable(&unit.symbols[object.shape]), object.fields.iter());
+            let fields: Vec<_> = fields.map(|field| describe_recipe(unit, field)).collect();
+            text += &format!("  object {index} = <{shape}> of {}\n", fields.join("; "));
         }
     }
     text
@@ -59,8 +64,8 @@ fn describe_recipe(unit: &Unit, recipe: &Recipe) -> String {
         Recipe::Sum(kind, base, addend) => {
             format!("{} {} {addend:+}", name_of(unit, *kind), place(base))
         }
-        Recipe::Packed(words) => {
-            format!("words {}", words.iter().map(place).collect::<Vec<_>>().join(", "))
-        }
+        Recipe::Packed([word, last]) if word == last => format!("words {}", place(word)),
+        Recipe::Packed([word, last]) => format!("words {}, {}", place(word), place(last)),
+        Recipe::Object(index) => format!("object {index}"),
     }
 }

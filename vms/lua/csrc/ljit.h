@@ -26,6 +26,9 @@
 /* Likewise: a loop has brought the frame back to its first instruction, which is no new call. */
 #define CIST_RESUMED (1 << 15)
 
+/* Beside CIST_FRESH: no C function waits for this metamethod. Lua uses the bit for C frames only. */
+#define CIST_FINISH CIST_CLSRET
+
 /* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
 #define LUAJ_KNOWN (1 << 7)
 
@@ -55,6 +58,22 @@ enum {
 
 /* Compiled code puts a small table's parts in the table's own block. */
 #define luaJ_isinside(t, part) ((size_t)((const char *)(part) - (const char *)((t) + 1)) < (t)->inside)
+
+/*
+** Compiled code allocates so fast that a small heap would be collected all the time. So it may grow
+** by this much between collections, unless the program has set a pace of its own.
+*/
+#define LUAJ_LEASTGROWTH ((l_mem)1 << 20)
+#define luaJ_leastgrowth(g) \
+  ((g)->jitisbusy && (g)->genminormul == LUAI_GENMINORMUL && getgcparam((g)->gcpause) == LUAI_GCPAUSE \
+       ? LUAJ_LEASTGROWTH : 0)
+#define luaJ_easedebt(g, debt) ((debt) < -luaJ_leastgrowth(g) ? (debt) : -luaJ_leastgrowth(g))
+
+/* The main thread's stack is left alone up to this size, since moving it stops compiled code. */
+#define LUAJ_KEPTSTACK 4096
+
+/* Objects that follow each other in a list mostly lie in descending order in their pages. */
+#define luaJ_prefetchbelow(o) __builtin_prefetch((const char *)(o) - 768)
 
 /* Counts a call or a back edge, and tells whether the function is warm. */
 #define luaJ_count(p) l_unlikely(--(p)->jitcount < 0)

@@ -38,7 +38,7 @@ void luaJ_initstate(global_State *g) {
   g->jitcold = INT_MAX;
   g->jitdisturbances = 0;
   g->jitlists = NULL;
-  g->jitallocates = 0;
+  g->jitallocates = g->jitisbusy = 0;
   g->jitdeferred = 0;
 }
 
@@ -217,6 +217,7 @@ int luaJ_collect(lua_State *L) {
   unsigned int before = g->jitdisturbances;
   if (g->jitdeferred < LUAJ_MUSTPAUSE) luaE_setdebt(g, g->GCdebt + g->jitdeferred);
   g->jitdeferred = 0;
+  g->jitisbusy = g->jitallocates;
   luaC_checkGC(L);
   return g->jitdisturbances == before;
 }

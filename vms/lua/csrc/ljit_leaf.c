@@ -93,6 +93,8 @@ const TValue *luaJ_get(lua_State *L, Table *t, TValue key) {
   return NULL;
 }
 
+ptrdiff_t luaJ_lackskey(Table *t, TValue key) { return isempty(luaH_get(t, &key)); }
+
 struct NewKey {
   Table *t;
   const TValue *key, *slot;

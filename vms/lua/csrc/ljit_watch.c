@@ -31,8 +31,8 @@ void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt) {
   if (ttistable(o)) {
     if (luaJ_iswatched(hvalue(o)) && hvalue(o)->metatable != mt)
       jitd_lua_changed(g->jit, hvalue(o), NULL);
-  } else if (ttisstring(o))
-    jitd_lua_changed(g->jit, &g->mt[LUA_TSTRING], NULL);
+  } else if (!ttisfulluserdata(o))
+    jitd_lua_changed(g->jit, &g->mt[ttype(o)], NULL);
 }
 
 void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local) {

@@ -9,6 +9,8 @@ pub const RESUME: i64 = -2;
 pub const NO_MEMORY: i64 = -3;
 
 pub const CIST_C: u16 = 1 << 1;
+pub const CIST_FRESH: u16 = 1 << 2;
+pub const CIST_FINISH: u16 = 1 << 9;
 pub const CIST_TAIL: u16 = 1 << 5;
 pub const CIST_HOOKYIELD: u16 = 1 << 6;
 pub const CIST_PROFILE: u16 = 1 << 14;
@@ -34,9 +36,12 @@ pub const COLLECTABLE_BIT: u8 = 0x40;
 /// The part of a tag that tells the types apart.
 pub const TYPE_BITS: u8 = 0x0F;
 pub const PROTO_TYPE: u8 = 10;
+pub const NUMBER_TYPE: usize = 3;
 pub const STRING_TYPE: usize = 4;
 pub const MULTRET: i32 = -1;
 pub const CHUNK_ID_SIZE: usize = 60;
+
+pub const CALL_EVENT: usize = 23;
 
 /// The metamethods whose absence a metatable caches in its `flags`.
 #[derive(Clone, Copy)]
@@ -200,6 +205,7 @@ pub struct GlobalState {
     jitdisturbances: u32,
     pub jitlists: usize,
     pub jitallocates: c_int,
+    jitisbusy: c_int,
     pub jitdeferred: isize,
     allocator: [usize; 2],
     totalbytes: isize,
@@ -227,6 +233,7 @@ unsafe extern "C" {
     pub fn luaE_extendCI(state: *mut LuaState, raise: c_int) -> *mut CallInfo;
     pub fn luaG_getfuncline(proto: *const Proto, pc: c_int) -> c_int;
     pub fn luaO_chunkid(out: *mut c_char, source: *const u8, length: usize);
+    pub fn luaV_finishOp(state: *mut LuaState);
     pub fn luaJ_calledas(state: *mut LuaState) -> *const c_char;
     pub fn luaJ_collect(state: *mut LuaState) -> c_int;
     pub fn luaJ_makeroom(state: *mut LuaState, slots: c_int, frames: c_int);

@@ -26,6 +26,19 @@ impl Opcode {
     pub fn is_test(self) -> bool {
         (Opcode::Eq..=Opcode::TestSet).contains(&self)
     }
+
+    /// The number of the event that overrides it, for those that have no `MMBIN` to say so.
+    pub fn event(self) -> Option<usize> {
+        Some(match self {
+            Opcode::Len => 4,
+            Opcode::Eq => 5,
+            Opcode::Unm => 18,
+            Opcode::Bnot => 19,
+            Opcode::Lt => 20,
+            Opcode::Le => 21,
+            _ => return None,
+        })
+    }
 }
 
 /// Slot 0 of a frame holds its function, and the registers follow.
@@ -114,6 +127,11 @@ impl Instruction {
             op => op.is_arithmetic() || op.is_test(),
         };
         self.pc + 1 + u32::from(skips)
+    }
+
+    /// The instruction that its frame is at while a function that it called runs.
+    pub fn waiting_pc(self) -> Pc {
+        self.pc + u32::from(self.op.is_arithmetic())
     }
 
     /// Where it can jump to. A test is taken together with its jump.

@@ -103,13 +103,21 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
             thread.push_frame(root.place(state.base), note.results)?
         };
         frame.set_end(root.place(end_of(state.base)?));
-        frame.set_next_pc(state.pc + u32::from(state.base != last.base));
+        let waiting = || frame.proto().instruction(state.pc).waiting_pc() + 1;
+        frame.set_next_pc(if state.base == last.base { state.pc } else { waiting() });
         // The interpreter then records whatever the speculation missed.
         frame.set_profiled(exit.reason().is_failed_speculation());
         if note.is_tail_called {
             frame.mark_tail_called();
         }
+        if note.is_metamethod {
+            frame.mark_metamethod();
+        }
         rebuilt = Some(frame);
+    }
+    if let Note { is_gone: true, is_metamethod: true, results, .. } = Note::from(last.note) {
+        // The metamethod ended with a tail call, which has returned.
+        thread.finish_instruction(root.place(last.base + results as u32));
     }
     rebuilt
 }

@@ -415,7 +415,12 @@ impl Global {
     }
 
     pub fn event_name(self, event: Event) -> Str {
-        Str::wrap(self.raw().tmname[event as usize]).expect("a complete state has its names")
+        self.name_of_event(event as usize)
+    }
+
+    /// For any of Lua's events, by its number.
+    pub fn name_of_event(self, event: usize) -> Str {
+        Str::wrap(self.raw().tmname[event]).expect("a complete state has its names")
     }
 
     pub fn type_name(self, basic_type: u8) -> Str {
@@ -445,9 +450,9 @@ impl Global {
         table.metatable().map_or(Value::NIL, |metatable| metatable.field(self.event_name(event)))
     }
 
-    /// The metatable of strings, and the address that holds it.
-    pub fn string_metatable(self) -> (Option<Table>, usize) {
-        let place = &self.raw().mt[abi::STRING_TYPE];
+    /// The metatable that all values of a type share, and the address that holds it.
+    pub fn metatable_of_type(self, lua_type: usize) -> (Option<Table>, usize) {
+        let place = &self.raw().mt[lua_type];
         (Table::wrap(*place), std::ptr::from_ref(place) as usize)
     }
 

@@ -21,7 +21,15 @@ pub struct Note {
     pub is_gone: bool,
     /// The instruction has run in part, so hooks must not see it when it starts again.
     pub is_begun: bool,
+    /// Its caller waits in an instruction that is no call.
+    pub is_metamethod: bool,
     pub top: Top,
+}
+
+impl Note {
+    pub fn of_tail_callee(self) -> Note {
+        Note { is_tail_called: true, is_gone: false, top: Top::Unused, ..self }
+    }
 }
 
 impl From<Note> for u32 {
@@ -35,13 +43,14 @@ impl From<Note> for u32 {
             | u32::from(note.is_tail_called) << 9
             | u32::from(note.is_gone) << 10
             | u32::from(note.is_begun) << 11
-            | top << 12
+            | u32::from(note.is_metamethod) << 12
+            | top << 13
     }
 }
 
 impl From<u32> for Note {
     fn from(bits: u32) -> Note {
-        let top = match bits >> 12 {
+        let top = match bits >> 13 {
             0 => Top::Unused,
             1 => Top::Dynamic,
             slot => Top::At(Slot(slot - 2)),
@@ -51,6 +60,7 @@ impl From<u32> for Note {
             is_tail_called: bits >> 9 & 1 != 0,
             is_gone: bits >> 10 & 1 != 0,
             is_begun: bits >> 11 & 1 != 0,
+            is_metamethod: bits >> 12 & 1 != 0,
             top,
         }
     }

@@ -1,6 +1,6 @@
 //! Records what each instruction sees, while the interpreter runs a frame under the profiler.
 
-use crate::abi::Event;
+use crate::abi::{CALL_EVENT, Event};
 use crate::bytecode::{Instruction, Opcode};
 use crate::heap::{Str, Table, Value};
 use crate::jit::Jit;
@@ -165,6 +165,13 @@ impl Observer<'_> {
             Add | Sub | Mul | Mod | Pow | Div | Idiv | Band | Bor | Bxor | Shl | Shr => {
                 self.operands(&[b(), c()])
             }
+            MmBin | MmBinI | MmBinK => {
+                let second = if i.op == MmBin { b() } else { Value::integer(0) };
+                let is_flipped = i.op != MmBin && i.k();
+                let operands = if is_flipped { [second, a()] } else { [a(), second] };
+                self.operands(&operands);
+                self.operator(&operands, i.c() as usize);
+            }
             Unm | Bnot | Not | TestSet => self.operands(&[b()]),
             op if op.is_arithmetic() => self.operands(&[b()]),
             Len => self.overridable(&[b()], Event::Len),
@@ -187,6 +194,27 @@ impl Observer<'_> {
                 self.call(a(), if i.b() == 1 { Value::NIL } else { frame.get(i.ra() + 1) })
             }
             _ => {}
+        }
+        match (i.op, i.op.event()) {
+            (Lt | Le, Some(event)) => self.operator(&[a(), b()], event),
+            (Unm | Bnot, Some(event)) => self.operator(&[b()], event),
+            _ => {}
+        }
+    }
+
+    fn operator(&self, operands: &[Value], event: usize) {
+        operands
+            .iter()
+            .find_map(|it| it.as_table()?.metatable())
+            .inspect(|&it| self.handler(it, event));
+    }
+
+    /// Notes a metatable whose metamethod for `event` is called, so that it can be inlined.
+    fn handler(&self, metatable: Table, event: usize) {
+        if let Some(handler) = metatable.field(self.jit.global.name_of_event(event)).as_closure() {
+            handler.proto().set_warm();
+            self.saw(Seen::HANDLER);
+            self.target(|| self.jit.remember(metatable));
         }
     }
 
@@ -216,6 +244,8 @@ impl Observer<'_> {
             self.target(|| self.jit.remember(closure.proto()));
         } else if callee.kind() == C_FUNCTION {
             self.target(|| callee.payload() as usize);
+        } else {
+            self.operator(&[callee], CALL_EVENT);
         }
     }
 
@@ -230,6 +260,7 @@ impl Observer<'_> {
     /// Returns the `__index` table, if that is what the event finds.
     fn metamethod(&self, table: Table, event: Event) -> Option<Table> {
         let handler = self.jit.global.metamethod(table, event);
+        table.metatable().inspect(|&metatable| self.handler(metatable, event as usize));
         let index_table = handler.as_table().filter(|_| matches!(event, Event::Index));
         self.saw(match table.metatable() {
             None => Seen::NO_METATABLE,

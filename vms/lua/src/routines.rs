@@ -66,6 +66,7 @@ routines! {
     MOVE = luaJ_move(Int, Int, Int, Int, Int, Int): ARRAY_CHANGE;
     SET_LIST = luaJ_setlist(Int, Int, Int, Int, Int): INT.reading(&[AliasClass::FRAME]).writing(&[ELEMENTS, ARRAYS, LIMITS, AliasClass::FRAME]);
     NEXT = luaJ_next(Int, Int, Guest, Int): INT.reading(TABLES).writing(&[AliasClass::FRAME]);
+    LACKS_KEY = luaJ_lackskey(Int, Guest): INT.reading(TABLES).writing(&[LIMITS]);
     BORDER = luaH_getn(Int): INT.reading(TABLES).writing(&[LIMITS]);
     SET_METATABLE = luaJ_setmetatable(Int, Int, Int): INT.reading(TABLES).writing(&[METATABLES]);
     HAS_METAMETHOD = luaJ_hasmetamethod(Int, Int, Int): INT.reading(&[FIELDS, NODES]).by(Cold);

@@ -113,6 +113,14 @@ impl Thread {
         unsafe { abi::luaJ_collect(self.0.as_ptr()) != 0 }
     }
 
+    /// Completes the current instruction with the results of its metamethod, which end at `top`.
+    pub fn finish_instruction(self, top: *mut TValue) {
+        self.set_top(top);
+        // SAFETY: for the instructions whose metamethods are inlined, it only moves a value or the pc.
+        unsafe { abi::luaV_finishOp(self.0.as_ptr()) };
+        self.set_top(self.frame().end());
+    }
+
     /// Makes room past the current frame's function if it can. The stack may move.
     pub fn make_room(self, Room { slots, frames }: Room) {
         // SAFETY: it raises nothing.
@@ -195,6 +203,10 @@ impl Frame {
 
     pub fn mark_tail_called(self) {
         self.raw().callstatus |= abi::CIST_TAIL;
+    }
+
+    pub fn mark_metamethod(self) {
+        self.raw().callstatus |= abi::CIST_FRESH | abi::CIST_FINISH;
     }
 
     pub fn mark_resumed(self) {

@@ -74,6 +74,9 @@ impl Translator<'_, '_> {
             return self.call_known(i, builtin);
         }
         if !likely.contains(FUNCTION) {
+            if likely == TABLE.into() {
+                self.inline_call_handler(i, callee);
+            }
             return self.call_through_runtime(i);
         }
         let closure = self.expect(callee, 0, FUNCTION);
@@ -89,7 +92,11 @@ impl Translator<'_, '_> {
         match callee.as_closure() {
             Some(closure) => self.call_lua(i, Some(closure.proto())),
             None if builtin.is_some_and(|builtin| self.call_builtin(i, builtin)) => {}
-            None => self.call_through_runtime(i),
+            None => {
+                let callee = self.b.get(i.ra());
+                self.inline_call_handler(i, callee);
+                self.call_through_runtime(i)
+            }
         }
     }
 
@@ -129,7 +136,7 @@ impl Translator<'_, '_> {
     fn call_lua(&mut self, i: Instruction, proto: Option<Proto>) {
         match proto {
             _ if !self.b.is_reachable() => {}
-            Some(proto) if self.can_inline(i, proto) => self.inline(i, proto),
+            Some(proto) if self.can_inline(i, proto) => self.inline(i, proto, &[]),
             _ if i.op == Opcode::TailCall && self.current().destination == Destination::Caller => {
                 self.jump_to_compiled(i, proto)
             }
@@ -234,11 +241,9 @@ impl Translator<'_, '_> {
         };
         self.b.write_out();
         self.complete_arguments(function, end, Self::argument_count(call), proto, known);
-        self.start_call_info(
-            callee,
-            function,
-            Note { results, is_tail_called: is_tail, ..Note::default() },
-        );
+        let note =
+            if is_tail { before.of_tail_callee() } else { Note { results, ..Note::default() } };
+        self.start_call_info(callee, function, note);
         self.publish_frames(&call_infos);
 
         let (interpret, returned, entry) =

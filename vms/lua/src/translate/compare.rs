@@ -221,10 +221,11 @@ impl Translator<'_, '_> {
             return self.compare_numbers(Op::Ieq, Op::Feq, [other, known], outcomes);
         }
         let other = self.b.require_kind(other, kind, outcomes.no);
-        let is_same = self.b.op(Op::Ieq, &[other, known]);
         if kind != TABLE {
+            let is_same = self.b.op(Op::Ieq, &[other, known]);
             return self.decide(is_same, outcomes);
         }
+        let is_same = self.is_same_table(other, known);
         self.b.require_not(is_same, outcomes.yes);
         for table in [known, other] {
             self.require_no_metamethod(table, Event::Eq);

@@ -121,7 +121,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn watched_string_method(&mut self, key: Str) -> Option<heap::Value> {
-        let (metatable, place) = self.jit.global.string_metatable();
+        let (metatable, place) = self.jit.global.metatable_of_type(abi::STRING_TYPE);
         self.jit.watches.start(self.b, place, None).then_some(())?;
         self.watched_inherited(metatable?, key)
     }

@@ -5,7 +5,7 @@
 
 use super::returns::Destination;
 use super::{Activation, Translator};
-use crate::abi::CIST_TAIL;
+use crate::abi::{CIST_FRESH, CIST_TAIL};
 use crate::flow::MAX_OPEN_RESULTS;
 use crate::heap::Proto;
 use crate::note::{Note, Top};
@@ -127,7 +127,9 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn start_call_info(&mut self, call_info: Value, function: Value, note: Note) {
-        let status = if note.is_tail_called { CIST_TAIL } else { 0 };
+        // After a yield, Lua finishes the instruction that a fresh frame returns to.
+        let status = if note.is_tail_called { CIST_TAIL } else { 0 }
+            | if note.is_metamethod { CIST_FRESH } else { 0 };
         let both = self.b.int(i64::from(note.results as u16) | i64::from(status) << 16);
         self.b.store(call_info, at::CI_FUNC, function);
         self.b.store(call_info, at::CI_RESULTS_AND_STATUS, both);
@@ -142,8 +144,12 @@ impl Translator<'_, '_> {
     /// Fills in the frames' `CallInfo`s, and makes the last of `call_infos` current.
     pub(super) fn publish_frames(&mut self, call_infos: &[Value]) {
         let present = self.activations.iter().filter(|activation| !activation.note.is_gone);
-        let frames: Vec<_> =
-            present.map(|it| (it.proto, it.base, it.note, it.instruction.pc)).collect();
+        let innermost = std::ptr::from_ref(self.current());
+        let pc = |it: &Activation| match std::ptr::eq(it, innermost) {
+            true => it.instruction.pc,
+            false => it.instruction.waiting_pc(),
+        };
+        let frames: Vec<_> = present.map(|it| (it.proto, it.base, it.note, pc(it))).collect();
         for (depth, (&call_info, (proto, base, note, pc))) in
             call_infos.iter().zip(frames).enumerate()
         {

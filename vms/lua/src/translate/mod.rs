@@ -15,6 +15,7 @@ mod general;
 mod inline;
 mod keys;
 mod loops;
+mod metamethods;
 mod returns;
 mod shapes;
 mod speculate;
@@ -147,7 +148,10 @@ impl<'a> Translator<'a, '_> {
                 self.b.exit(Reason::Unreached);
                 continue;
             }
-            self.fast_path(i);
+            self.inline_metamethod(i);
+            if self.b.is_reachable() {
+                self.fast_path(i);
+            }
             if self
                 .current_mut()
                 .general_case

@@ -45,15 +45,22 @@ impl Translator<'_, '_> {
         constant
     }
 
+    pub(super) fn key_of(&mut self, i: Instruction) -> Value {
+        match i.op {
+            Opcode::GetTable => self.b.get(i.rc()),
+            Opcode::SetTable => self.b.get(i.rb()),
+            Opcode::GetI => self.b.int(i.c().into()),
+            Opcode::SetI => self.b.int(i.b().into()),
+            Opcode::Method => self.constant_or_register(i),
+            Opcode::SetField | Opcode::SetTabUp => self.constant(i.b()),
+            _ => self.constant(i.c()),
+        }
+    }
+
     pub(super) fn get(&mut self, i: Instruction) -> Value {
         let receiver =
             if i.op == Opcode::GetTabUp { self.environment(i.b()) } else { self.b.get(i.rb()) };
-        let key = match i.op {
-            Opcode::GetTable => self.b.get(i.rc()),
-            Opcode::GetI => self.b.int(i.c().into()),
-            Opcode::Method => self.constant_or_register(i),
-            _ => self.constant(i.c()),
-        };
+        let key = self.key_of(i);
         let name = self.known_object(key).and_then(|key| key.as_short_string());
         let value = match (self.get_virtual(receiver, key), name) {
             (Some(value), _) => value,
@@ -145,11 +152,7 @@ impl Translator<'_, '_> {
     pub(super) fn set(&mut self, i: Instruction) {
         let receiver =
             if i.op == Opcode::SetTabUp { self.environment(i.a()) } else { self.b.get(i.ra()) };
-        let key = match i.op {
-            Opcode::SetTable => self.b.get(i.rb()),
-            Opcode::SetI => self.b.int(i.b().into()),
-            _ => self.constant(i.b()),
-        };
+        let key = self.key_of(i);
         let (table, value) = (self.expect(receiver, 0, TABLE), self.constant_or_register(i));
         if self.set_virtual(table, key, value) {
             return;

@@ -8,7 +8,7 @@ use crate::heap::{self, Str};
 use crate::layout::{Layout, TableLayout};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Reason, Value};
+use jitd_agent::ir::{Op, Reason, Value};
 
 /// Chains of `__index` can be cycles.
 const MAX_VIRTUAL_CHAIN: usize = 4;
@@ -82,6 +82,14 @@ impl Translator<'_, '_> {
             table = self.virtual_table(class)?;
         }
         None
+    }
+
+    /// A virtual table is no other than itself, so this makes none.
+    pub(super) fn is_same_table(&mut self, left: Value, right: Value) -> Value {
+        match self.b.virtual_object(left).or(self.b.virtual_object(right)) {
+            Some(_) => self.b.bool(left == right),
+            None => self.b.op(Op::Ieq, &[left, right]),
+        }
     }
 
     fn known_table(&self, value: Value) -> Option<heap::Table> {

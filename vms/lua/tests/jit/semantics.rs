@@ -114,6 +114,28 @@ topics! {
         a_sibling_assigns_an_upvalue: Deopts,
         a_global_keeps_changing: Invalidates,
     }
+    objects {
+        temporaries_are_never_allocated: Anything,
+        an_object_that_a_loop_carries_is_never_allocated: Anything,
+        a_closure_that_is_inlined_is_never_allocated: Deopts,
+        an_exit_rebuilds_cycles_and_identity: Deopts,
+        an_object_that_escapes_on_one_path_stays_one_object: Anything,
+        an_object_that_escapes_inside_a_loop_stays_one_object: Anything,
+        closures_that_outlive_their_variable_share_it: Deopts,
+        a_closure_that_was_never_made_assigns_a_watched_upvalue: Anything,
+        keys_come_in_the_order_that_the_interpreter_gives: Anything,
+        parts_inside_a_table_can_grow_and_shrink: Anything,
+        a_loop_that_waits_for_a_collection_ends: Anything,
+        an_object_with_a_finalizer_is_made: Invalidates,
+    }
+    metamethods {
+        each_metamethod_is_finished_after_an_exit: Deopts,
+        a_replaced_metamethod_is_called: Invalidates,
+        numbers_get_a_metamethod_of_their_own: Invalidates,
+        an_error_names_the_metamethod: Anything,
+        a_metamethod_yields: Anything,
+        the_tail_call_of_a_metamethod_breaks_an_assumption: Invalidates,
+    }
     collector {
         finalized_objects_do_not_pile_up: Anything,
         code_does_not_pin_a_callee_or_its_upvalues: Anything,

@@ -60,6 +60,8 @@ semantics! {
     calls: &STRESSES[..2],
     collector: &STRESSES[..2],
     control: &STRESSES[..2],
+    metamethods: &STRESSES[..2],
+    objects: &STRESSES,
     errors: &STRESSES[..2],
     watches: &STRESSES[..2],
     library: &STRESSES[..2],
