@@ -104,6 +104,7 @@ fn formatter(names: Names) -> IntelFormatter {
     options.set_hex_prefix("0x");
     options.set_hex_suffix("");
     options.set_uppercase_hex(false);
+    options.set_show_branch_size(false);
     options.set_space_after_operand_separator(true);
     options.set_first_operand_char_index(8);
     formatter
