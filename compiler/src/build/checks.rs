@@ -48,8 +48,12 @@ impl Builder {
     /// has changed nothing but volatile memory.
     pub fn pause_if(&mut self, condition: Value, reason: Reason) {
         // A forced exit just before the pause would skip its work, and a periodic one every time.
+        self.without_forced_exits(|builder| builder.simple_guard(Op::Pause, reason, &[condition]));
+    }
+
+    pub(super) fn without_forced_exits(&mut self, build: impl FnOnce(&mut Builder)) {
         let countdown = self.options.deopt_countdown.take();
-        self.simple_guard(Op::Pause, reason, &[condition]);
+        build(self);
         self.options.deopt_countdown = countdown;
     }
 

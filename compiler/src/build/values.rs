@@ -217,7 +217,8 @@ impl Builder {
         }
         let result = call(self);
         let negative = self.op_int(Op::Ilt, result, 0);
-        self.require_not(negative, failed);
+        // If the call made a virtual object real, the state is captured anew, past the change.
+        self.without_forced_exits(|builder| builder.require_not(negative, failed));
         self.op(Op::Commit, &[]);
         self.path.note_visible_effect();
     }

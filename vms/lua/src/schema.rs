@@ -139,7 +139,7 @@ pub mod at {
         TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
         HOOK_MASK: RUNTIME U32 LuaState.hookmask;
         GC_DEBT: FRAME U64 GlobalState.gc_debt;
-        DEFERRED_OBJECTS: FRAME U64 GlobalState.jitdeferred;
+        DEFERRED_DEBT: FRAME U64 GlobalState.jitdeferred;
         NEWEST_OBJECT: FRAME U64 GlobalState.allgc;
         CURRENT_WHITE: RUNTIME U8 GlobalState.currentwhite;
         FREE_LISTS: CONSTANT U64 GlobalState.jitlists;

@@ -14,6 +14,7 @@ use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 
 const ALLOCATIONS_PER_TEST: u32 = 8;
+const DEBT_OF_DEFERRED_OBJECT: i64 = 16;
 
 pub(super) const NO_ROOM: Otherwise = Otherwise::Exit(Reason::Stack);
 
@@ -191,9 +192,9 @@ impl Translator<'_, '_> {
         let mut debt = self.b.load(global, at::GC_DEBT);
         if is_deferred {
             // The object may never be made, but a loop that waits for a collection has to end.
-            let deferred = self.b.load(global, at::DEFERRED_OBJECTS);
-            let deferred = self.b.op_int(Op::Iadd, deferred, 1);
-            self.b.store(global, at::DEFERRED_OBJECTS, deferred);
+            let deferred = self.b.load(global, at::DEFERRED_DEBT);
+            let deferred = self.b.op_int(Op::Iadd, deferred, DEBT_OF_DEFERRED_OBJECT);
+            self.b.store(global, at::DEFERRED_DEBT, deferred);
             debt = self.b.op(Op::Iadd, &[debt, deferred]);
         }
         let is_due = self.b.op(Op::Ilt, &[zero, debt]);

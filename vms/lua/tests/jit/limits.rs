@@ -164,3 +164,20 @@ fn an_exit_has_the_value_of_each_of_many_changed_locals() {
     run.assert_prints_as(&crate::harness::run("off", &["-e", program]));
     run.assert_compiled("wide");
 }
+
+#[test]
+fn a_forced_deopt_never_repeats_the_change_of_a_table_that_was_put_off() {
+    let program = "local wrong = 0
+      for i = 1, 500 do
+        if table.remove({ 1, 2, 3, -i }) ~= -i then wrong = wrong + 1 end
+        local list = { 1, 2 }
+        table.insert(list, 1, i)
+        if #list ~= 3 then wrong = wrong + 1 end
+      end
+      print(wrong)";
+    for period in 1..=20 {
+        let run = run(&format!("sync,threshold=12,deopt-every={period}"), &["-e", program]);
+        assert_eq!(run.stdout, "0\n", "deopt-every={period}");
+        run.assert_compiled("(command line)");
+    }
+}
