@@ -5,8 +5,8 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
-/// `collect.c` and `shortage.c` include the first two, and `blocks.c` stands in for the third.
-const REPLACED: [&str; 3] = ["lgc.c", "ljit_leaf.c", "ljit_alloc.c"];
+/// `blocks.c` stands in for the last, and `collect.c` and `shortage.c` include the others.
+const REPLACED: [&str; 4] = ["lgc.c", "ljit_leaf.c", "ljit_string.c", "ljit_alloc.c"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=csrc");

@@ -27,7 +27,7 @@
 #define CIST_RESUMED (1 << 15)
 
 /* Beside CIST_FRESH: no C function waits for this metamethod. Lua uses the bit for C frames only. */
-#define CIST_FINISH CIST_CLSRET
+#define CIST_FINISH CIST_OAH
 
 /* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
 #define LUAJ_KNOWN (1 << 7)

@@ -10,7 +10,7 @@ pub const NO_MEMORY: i64 = -3;
 
 pub const CIST_C: u16 = 1 << 1;
 pub const CIST_FRESH: u16 = 1 << 2;
-pub const CIST_FINISH: u16 = 1 << 9;
+pub const CIST_FINISH: u16 = 1;
 pub const CIST_TAIL: u16 = 1 << 5;
 pub const CIST_HOOKYIELD: u16 = 1 << 6;
 pub const CIST_PROFILE: u16 = 1 << 14;

@@ -3,14 +3,18 @@
 ** interpreter. So in the modes with emergencies, some of them run out of memory part of the way.
 */
 
+#define _GNU_SOURCE
 #define LUA_CORE
 
 #include "checked.h"
 #include "ldo.h"
+#include "ljit.h"
+
+static int isshort(void) { return hasemergencies() && onein(8); }
 
 static int runwithshortages(lua_State *L, Pfunc f, void *argument) {
   int status;
-  if (hasemergencies() && onein(8)) refuseallocation(1 + onein(2) + onein(2));
+  if (isshort()) refuseallocation(1 + onein(2) + onein(2));
   status = luaD_rawrunprotected(L, f, argument);
   refuseallocation(0);
   return status;
@@ -18,3 +22,6 @@ static int runwithshortages(lua_State *L, Pfunc f, void *argument) {
 
 #define luaD_rawrunprotected runwithshortages
 #include "ljit_leaf.c"
+
+#define luaJ_callalloc(...) (isshort() ? NULL : luaJ_callalloc(__VA_ARGS__))
+#include "ljit_string.c"

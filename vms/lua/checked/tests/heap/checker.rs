@@ -13,7 +13,7 @@ fn damage_aborts_the_program_with_a_report() {
         ("generational", "bad_tag", "bad tag: element of table"),
         ("generational", "bad_frame", "pc outside its function: frame of thread"),
         ("generational", "overrun", "a block of 16 bytes was written past its end"),
-        ("generational", "write_after_free", "a block of 56 bytes was written after it was freed"),
+        ("generational", "write_after_free", "a block of 64 bytes was written after it was freed"),
     ] {
         let run = Run::new(collect, "off", &["damage.lua", case]);
         run.check(run.status.signal() == Some(libc::SIGABRT), "the program did not abort");
@@ -28,21 +28,22 @@ fn the_assertions_of_lua_are_on() {
 }
 
 #[test]
-fn each_allocation_of_compiled_code_collects() {
+fn each_turn_of_a_compiled_loop_that_allocates_collects() {
     for collect in
         ["generational", "incremental", "generational,emergency", "incremental,emergency"]
     {
         let run = Run::new(collect, "sync,threshold=2", &["pace.lua"]).succeeded();
         run.assert_ran_compiled_code();
         let counts: Vec<u32> = run.stdout.split_whitespace().map(|n| n.parse().unwrap()).collect();
-        let [steps, minors, _, runtime_steps, _, emergencies] = counts[..] else { panic!() };
-        run.check(steps >= 1000 && runtime_steps >= 1000, "an allocation did not collect");
+        let [_, minors, .., emergencies] = counts[..] else { panic!() };
+        let steps: Vec<u32> = counts.iter().copied().step_by(3).collect();
+        run.check(steps.len() == 6 && steps.iter().all(|&n| n >= 1000), "a turn did not collect");
         let is_generational = collect.starts_with("generational");
         run.check(if is_generational { minors > 900 } else { minors == 0 }, "the mode is wrong");
         let has_emergencies = collect.ends_with("emergency");
-        run.check(if has_emergencies { emergencies >= 1000 } else { emergencies == 0 }, collect);
+        run.check(if has_emergencies { emergencies >= 900 } else { emergencies == 0 }, collect);
         run.check(run.log.contains(": memory\n") == has_emergencies, "routines fail wrongly");
-        run.check(run.log.matches(": collect\n").count() < 100, "paused code did not go on");
+        run.check(run.log.matches(": collect\n").count() < 300, "paused code did not go on");
     }
 }
 

@@ -191,14 +191,16 @@ end
 
 function cases.a_loop_that_waits_for_a_collection_ends()
   local weak = setmetatable({}, { __mode = "v" })
-  local function wait()
+  local function wait(turns)
     weak[1] = {}
-    while weak[1] do local _ = { {} } end
+    while weak[1] or turns > 0 do
+      local _ = { {} }
+      turns = turns - 1
+    end
     return "collected"
   end
-  for _ = 1, 4 do print(wait()) end
-  harness.settle()
-  print(wait())
+  harness.warm(wait)
+  print(wait(0))
 end
 
 function cases.an_object_with_a_finalizer_is_made()
