@@ -17,6 +17,8 @@ pub enum Cli {
     Startup(StartupArgs),
     /// Compare jitd-lua attached to a daemon with jitd-lua alone, on a suite
     Attached(RunArgs),
+    /// Measure how long a suite's compiles take, on the VM's thread and in the background
+    Latency(RunArgs),
     /// Measure the daemon's scrapes and memory with many processes attached
     Fleet(FleetArgs),
     /// Measure one process on behalf of the other subcommands

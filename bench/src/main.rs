@@ -6,6 +6,7 @@ mod check;
 mod cli;
 mod daemon;
 mod fleet;
+mod latency;
 mod launcher;
 mod process;
 mod report;
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
         Cli::Run(args) => run_suite(&args),
         Cli::Startup(args) => run_startup(&args),
         Cli::Attached(args) => run_attached(&args),
+        Cli::Latency(args) => run_latency(&args),
         Cli::Fleet(args) => run_fleet(&args),
         Cli::Launch(args) => launcher::launch(&args).and_then(|usage| print_json(&usage)),
     };
@@ -74,6 +76,12 @@ fn run_attached(args: &RunArgs) -> Result<()> {
     let suite = Suite::load(&args.folder)?.filtered(&args.filter)?;
     let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
     print(&attached::measure(&suite, jitd, args.runs)?, args.json)
+}
+
+fn run_latency(args: &RunArgs) -> Result<()> {
+    let suite = Suite::load(&args.folder)?.filtered(&args.filter)?;
+    let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
+    print(&latency::measure(&suite, jitd, args.runs)?, args.json)
 }
 
 fn run_fleet(args: &FleetArgs) -> Result<()> {
