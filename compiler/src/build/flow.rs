@@ -110,6 +110,12 @@ impl Flow {
         self.written_while_shared.contains(slot)
     }
 
+    /// Whether an edge goes out of a loop.
+    pub fn leaves_loop(&self, from: Pc, to: Pc) -> bool {
+        let innermost = self.loops.range(..=from).rev().find(|(_, it)| it.end >= from);
+        innermost.is_some_and(|(&header, it)| !(header..=it.end).contains(&to))
+    }
+
     pub(super) fn length(&self) -> Pc {
         self.live.len() as Pc
     }

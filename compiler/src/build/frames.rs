@@ -7,6 +7,7 @@ use super::paths::{Resume, SlotState};
 use super::walk::Walk;
 use super::{Builder, Flow};
 use crate::ir::*;
+use smallvec::SmallVec;
 use std::rc::Rc;
 
 /// Every guard's state lists the dirty slots. Past this many, their values would be spilled anyway.
@@ -52,6 +53,9 @@ impl Builder {
     /// Starts the outermost frame, or an inlined one whose arguments are already in their slots.
     pub fn push_frame(&mut self, mut spec: FrameSpec) {
         let callers = self.frames.len();
+        if callers == 0 {
+            self.unit.graph.reserve_usual();
+        }
         spec.base = spec.base + self.frames.last().map_or(0, |caller| caller.spec.base.0);
         self.path.caller_states.truncate(callers.saturating_sub(1));
         let pc = spec.pc;
@@ -268,8 +272,12 @@ impl Builder {
             let SlotState { value, dirty, .. } = self.path.slot(index);
             Some((Slot((index - spec.base.index()) as u32), value.filter(|_| dirty)?))
         });
-        let (slots, mut args): (Vec<Slot>, Vec<Value>) = dirty.unzip();
-        args.extend(self.path.caller_states[..depth].last());
+        let (mut slots, mut args) = (Vec::new(), SmallVec::<[Value; 16]>::new());
+        for (slot, value) in dirty {
+            slots.push(slot);
+            args.push(value);
+        }
+        args.extend(self.path.caller_states[..depth].last().copied());
         let is_innermost = depth + 1 == self.frames.len();
         let resumed_at = self.path.resumed_at.filter(|_| is_innermost);
         let site = Site { function: spec.function, pc: resumed_at.unwrap_or(spec.pc) };

@@ -13,7 +13,7 @@ pub struct HostOp {
     /// The effects of the whole template, and its result: `Int` or `Void`. It cannot see frames.
     pub callee: Callee,
     /// Builds the body from its parameters, and returns the result. It has no slots, symbols or
-    /// guards, and stores only to `frame` memory and to new objects.
+    /// guards, and but for its calls, stores only to `frame` memory and to new objects.
     pub template: fn(&mut Builder, &[Value]) -> Option<Value>,
 }
 

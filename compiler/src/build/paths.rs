@@ -133,7 +133,7 @@ impl Builder {
         Some(Edge {
             block,
             path: std::mem::replace(&mut self.path, Path::new(base)),
-            values: values.into(),
+            values: SmallVec::from_slice(values),
             depth: self.frames.len(),
         })
     }
@@ -208,10 +208,8 @@ impl Builder {
         if edges.is_empty() || self.error.is_some() {
             return None;
         }
-        if edges.len() == 1 && self.unit.graph.layout.last() == Some(&edges[0].block) {
-            let edge = edges.pop()?;
-            (self.block, self.path) = (Some(edge.block), edge.path);
-            return Some(edge.values);
+        if edges.len() == 1 {
+            return edges.pop().map(|edge| self.follow(edge));
         }
 
         self.reload_for_merge(&mut edges);
@@ -228,7 +226,14 @@ impl Builder {
         merged.base = self.merge_column(&mut merging, edges.iter().map(|edge| edge.path.base));
         for (index, slot) in merged.slots.iter_mut().enumerate() {
             let column = edges.iter().filter_map(|edge| edge.path.slot(index).value);
-            slot.value = slot.value.map(|_| self.merge_column(&mut merging, column));
+            let is_plain = |&value: &Value| {
+                merging.objects.is_empty()
+                    && !self.objects_move()
+                    && column.clone().all(|other| other == value)
+            };
+            if slot.value.is_some_and(|value| !is_plain(&value)) {
+                slot.value = Some(self.merge_column(&mut merging, column));
+            }
         }
         let passed = |index: usize| edges.iter().map(move |it| it.path.resolve(it.values[index]));
         let values = (0..edges[0].values.len())
@@ -256,6 +261,18 @@ impl Builder {
         }
         (self.block, self.path) = (Some(target), merged);
         Some(values)
+    }
+
+    /// Goes on from a path that meets no other. Only the last block of the layout may grow.
+    fn follow(&mut self, Edge { block, path, mut values, .. }: Edge) -> SmallVec<[Value; 2]> {
+        (self.block, self.path) = (Some(block), path);
+        if self.unit.graph.layout.last() != Some(&block) {
+            let target = self.new_block(self.unit.graph.blocks[block].cold);
+            self.jump(target, &[]);
+            self.block = Some(target);
+            values.iter_mut().for_each(|value| *value = self.path.resolve(*value));
+        }
+        values
     }
 
     /// The one value that stands for what each edge has in some place.

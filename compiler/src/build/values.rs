@@ -52,10 +52,11 @@ impl Builder {
         if !is_plain || args.len() != op.operands().len() {
             self.misuse(format!("`{op}` cannot be made from {} operands alone", args.len()));
         }
-        let wanted = args.iter().zip(op.operands());
-        let args: SmallVec<[Value; 2]> =
-            wanted.map(|(&arg, &operand)| self.coerce(arg, operand)).collect();
-        self.push(Node::plain(op, &args))
+        let mut node = Node::plain(op, &[]);
+        for (&arg, &operand) in args.iter().zip(op.operands()) {
+            node.args.push(self.coerce(arg, operand));
+        }
+        self.push(node)
     }
 
     /// Emits a binary op whose right operand is a constant.
@@ -71,6 +72,7 @@ impl Builder {
     pub(super) fn coerce(&mut self, value: Value, wanted: Operand) -> Value {
         let ty = self.unit.graph[value].ty;
         let (coerced, needed) = match (wanted, ty) {
+            (Operand::Int, Type::Int) | (Operand::Guest, Type::Guest(_)) => return value,
             (Operand::Guest, Type::Int | Type::Float) => match self.kinds(value).single() {
                 Some(kind) => return self.boxed(kind, value),
                 None => (value, Type::Void),

@@ -156,6 +156,14 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// Makes room for a unit of the usual size, since growing to that would copy it twice over.
+    pub(crate) fn reserve_usual(&mut self) {
+        self.nodes.reserve(1_500);
+        self.blocks.reserve(256);
+        self.frames.reserve(128);
+        self.constants.reserve(200);
+    }
+
     /// Adds a node, without placing it in a block. Equal constants are one node.
     pub fn add(&mut self, node: Node) -> Value {
         if !self.would_be_constant(&node) {
@@ -167,12 +175,10 @@ impl Graph {
 
     /// Adds a node and, unless it is a constant, places it at the end of `block`.
     pub fn append(&mut self, block: Block, node: Node) -> Value {
-        let placed = !self.would_be_constant(&node);
-        let value = self.add(node);
-        if placed {
-            self.blocks[block].nodes.push(value);
+        if self.would_be_constant(&node) {
+            return self.add(node);
         }
-        value
+        *self.blocks[block].nodes.push_mut(self.nodes.push(node))
     }
 
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {

@@ -54,15 +54,18 @@ impl ValueModel {
     }
 
     pub fn all(&self) -> KindSet {
-        (0..self.kinds.len() as u8).map(Kind).collect()
+        KindSet::first(self.kinds.len())
     }
 
     pub fn first_with(&self, repr: Repr) -> Option<Kind> {
-        self.all().iter().find(|&kind| self.info(kind).repr == repr)
+        self.kinds.iter().position(|info| info.repr == repr).map(|index| Kind(index as u8))
     }
 
     /// The type of the payload that all of `kinds` share.
     pub fn payload_type(&self, kinds: KindSet) -> Option<Type> {
+        if let Some(kind) = kinds.single() {
+            return Some(self.info(kind).repr.unboxed());
+        }
         let mut reprs = kinds.iter().map(|kind| self.info(kind).repr);
         let first = reprs.next()?;
         let alike = |repr: Repr| match self.encoding {

@@ -21,6 +21,10 @@ impl KindSet {
         }
     }
 
+    pub(super) fn first(count: usize) -> KindSet {
+        KindSet(((1u64 << count.min(KindSet::CAPACITY)) - 1) as u32)
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
