@@ -59,15 +59,15 @@ tests:
                 Raise `code-limit` in its JITD variable.
       - {alertname: JitdCodeMemoryFull, eval_time: 12m, exp_alerts: []}
 
-  - name: a backlog fires only where the queue stays long
+  - name: a backlog fires only where the queue is never empty
     interval: 1m
     input_series:
       - series: 'jitd_compile_queue_length{instance="a:9833", service="shop", user="www", vm="lua"}'
-        values: 40x15 0x5
-      - series: 'jitd_compile_queue_length{instance="a:9833", service="short", user="www", vm="lua"}'
-        values: 15x20
+        values: 2x15 0x5
+      - series: 'jitd_compile_queue_length{instance="a:9833", service="idle", user="www", vm="lua"}'
+        values: 0x20
       - series: 'jitd_compile_queue_length{instance="a:9833", service="drains", user="www", vm="lua"}'
-        values: 500x5 0 500x5 0x8
+        values: 2x5 0 2x5 0x8
     alert_rule_test:
       - {alertname: JitdCompileBacklog, eval_time: 9m, exp_alerts: []}
       - alertname: JitdCompileBacklog
@@ -75,11 +75,11 @@ tests:
         exp_alerts:
           - exp_labels: {instance: "a:9833", service: shop, user: www, vm: lua, severity: warning}
             exp_annotations:
-              summary: shop (www on a:9833) has 40 units waiting to be compiled
+              summary: shop (www on a:9833) has 2 units waiting to be compiled
               description: >-
                 Hot code is interpreted while it waits. On the host, `jitd top` shows the process
                 under QUEUE. If it is short of CPU, give it more. Otherwise restart it with more
-                compile threads (JITD=threads=2), or with fewer compiles (JITD=threshold=5000).
+                compile threads (JITD=threads=2), or with fewer compiles (JITD=threshold=20000).
       - {alertname: JitdCompileBacklog, eval_time: 17m, exp_alerts: []}
 
   - name: failures fire only where they are both many and a large share

@@ -36,7 +36,7 @@ groups:
 
       # A compile takes milliseconds, so a healthy queue is nearly always empty.
       - alert: JitdCompileBacklog
-        expr: jitd_compile_queue_length > 20
+        expr: jitd_compile_queue_length > 0
         for: 10m
         labels:
           severity: warning
@@ -47,7 +47,7 @@ groups:
           description: >-
             Hot code is interpreted while it waits. On the host, `jitd top` shows the process under
             QUEUE. If it is short of CPU, give it more. Otherwise restart it with more compile
-            threads (JITD=threads=2), or with fewer compiles (JITD=threshold=5000).
+            threads (JITD=threads=2), or with fewer compiles (JITD=threshold=20000).
 
       # At least five failures, which are over a tenth of all attempts.
       - alert: JitdCompileFailures

@@ -3,7 +3,7 @@
 use crate::SiteProfile;
 use crate::fallible_text::try_clipped;
 use crate::ir::{Pc, Reason};
-use crate::policy::EntryPoint;
+use crate::policy::{EntryPoint, Warmth};
 use jitd_proto::message::Place;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -29,6 +29,7 @@ struct Record {
     info: FunctionInfo,
     profile: Box<[SiteProfile]>,
     entries: RefCell<FxHashMap<Pc, EntryPoint>>,
+    warmth: Warmth,
     /// How often each speculation has cost a unit its place, whichever unit it was inlined in.
     failures: RefCell<FxHashMap<(Pc, Reason), u32>>,
     /// The allocations whose objects escape in a loop that they enter.
@@ -42,6 +43,7 @@ impl Function {
             info,
             profile,
             entries: RefCell::default(),
+            warmth: Warmth::default(),
             failures: RefCell::default(),
             escapes: RefCell::default(),
         }))
@@ -62,6 +64,10 @@ impl Function {
 
     pub(crate) fn entries(&self) -> &RefCell<FxHashMap<Pc, EntryPoint>> {
         &self.0.entries
+    }
+
+    pub(crate) fn warmth(&self) -> &Warmth {
+        &self.0.warmth
     }
 
     pub(crate) fn failures(&self, pc: Pc, reason: Reason) -> u32 {

@@ -10,7 +10,7 @@ use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) struct Job {
     pub agent: Agent,
@@ -20,11 +20,13 @@ pub(crate) struct Job {
     /// What the exit handler is given.
     pub owner: usize,
     pub built: Instant,
+    /// What the request cost the VM's thread.
+    pub build_time: Duration,
 }
 
 impl Job {
     pub fn run(self, compiler: &mut Compiler) {
-        let Job { agent, body, unit, bindings, owner, .. } = self;
+        let Job { agent, body, unit, bindings, owner, build_time, .. } = self;
         if body.lifecycle.is_invalid() {
             return;
         }
@@ -71,7 +73,10 @@ impl Job {
             body.count(|counts| &counts.compiles, 1);
             body.count(|counts| &counts.code_bytes, size);
             let (Body { name, number, .. }, elapsed) = (&*body, started.elapsed());
-            agent.log(|| format!("compile {name}: {size} bytes in {elapsed:.1?} (unit {number})"));
+            agent.log(|| {
+                let times = format!("{elapsed:.1?}, after {build_time:.1?} to build");
+                format!("compile {name}: {size} bytes in {times} (unit {number})")
+            });
             Ok(installed)
         });
     }

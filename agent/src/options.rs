@@ -48,7 +48,7 @@ impl Default for Options {
     fn default() -> Options {
         Options {
             off: false,
-            threshold: const { NonZeroU32::new(800).unwrap() },
+            threshold: const { NonZeroU32::new(5000).unwrap() },
             sync: false,
             threads: NonZeroU32::MIN,
             code_limit: 64 << 20,

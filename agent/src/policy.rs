@@ -18,16 +18,22 @@ use std::sync::atomic::Ordering;
 
 /// Failures at one site, for one reason, after which it takes the generic path.
 pub(crate) const FAILURES_TO_GIVE_UP: u32 = 2;
-/// Exits at one guard after which the unit is discarded, unless the threshold is lower.
-const EXITS_TO_DISCARD: u32 = 8;
+/// Exits at one guard after which the unit is discarded, unless the threshold is lower. They cost
+/// less than a compile does, and each adds to the profile.
+const EXITS_TO_DISCARD: u32 = 100;
 /// Each setback past this many doubles the wait before the next compile.
 const SETBACKS_BEFORE_BACKING_OFF: u32 = 8;
 const SETBACKS_BEFORE_CAUTION: u32 = 16;
 /// Each eviction up to this many doubles the wait, so that a program too large for the limit does
 /// not spend its time on compiles.
 const EVICTIONS_TO_BACK_OFF: u32 = 12;
-/// No unit is built while so many of the agent's wait for a thread.
-const MAX_QUEUED: u64 = 64;
+/// No unit is built while so many of the agent's wait for each thread. A unit in the queue takes
+/// memory and grows stale, and the entry that ticks most is the likeliest to find a free place.
+const MAX_QUEUED_PER_THREAD: u64 = 2;
+/// A profiled instruction costs about ten that are not.
+const MAX_PROFILE_WINDOW: u32 = 200;
+/// An entry that waits for something else than its count looks again after this part of a window.
+const POLLS_PER_WINDOW: u32 = 8;
 /// Whoever sets a lower threshold wants compiles, whether they pay or not.
 const LOWEST_DELAYED_THRESHOLD: u32 = 200;
 const SCORE_PER_FACTOR: u32 = 16;
@@ -87,8 +93,11 @@ impl EntryPoint {
 
     /// How many ticks from now would only be counted.
     fn idle_ticks(&self, options: &Options) -> u32 {
-        match self.stage {
+        let poll = profile_window(options) / POLLS_PER_WINDOW;
+        match &self.stage {
+            Stage::Warming(0) => poll,
             Stage::Warming(left) => left.saturating_sub(profile_window(options)),
+            Stage::Compiled(it) if matches!(it.body.lifecycle.status(), Status::Compiling) => poll,
             Stage::Compiled(_) => 0,
             Stage::Abandoned => u32::MAX,
         }
@@ -96,8 +105,16 @@ impl EntryPoint {
 
     fn pass(&mut self, ticks: u32) {
         if let Stage::Warming(left) = &mut self.stage {
-            *left -= ticks;
+            *left = left.saturating_sub(ticks);
         }
+    }
+
+    /// Counts a tick if it is one of those that are profiled.
+    fn take_sample(&mut self, options: &Options) -> bool {
+        let is_wanted =
+            matches!(self.stage, Stage::Warming(left @ 1..) if left <= profile_window(options));
+        self.pass(is_wanted.into());
+        is_wanted
     }
 
     pub fn is_cautious(&self) -> bool {
@@ -134,7 +151,7 @@ impl EntryPoint {
 
 /// How many ticks before a compile are profiled.
 pub(crate) fn profile_window(options: &Options) -> u32 {
-    (options.threshold.get() / 4).max(1)
+    (options.threshold.get() / 4).clamp(1, MAX_PROFILE_WINDOW)
 }
 
 pub(crate) fn exits_to_discard(options: &Options) -> u32 {
@@ -166,6 +183,15 @@ impl Churn {
     }
 }
 
+/// What a function's entries have in common while they wait for code.
+#[derive(Default)]
+pub(crate) struct Warmth {
+    /// The ticks that it was short of warm when a caller had it profiled.
+    owed: Cell<u32>,
+    /// The back edges since the last call that was reported.
+    iterations: Cell<u32>,
+}
+
 fn cold_count(options: &Options) -> u32 {
     options.threshold.get().saturating_sub(1 + profile_window(options))
 }
@@ -185,17 +211,23 @@ impl Vm {
         let mut entries = function.entries().borrow_mut();
         let may_delay = entries.is_empty() && options.threshold.get() >= LOWEST_DELAYED_THRESHOLD;
         let delay = if may_delay { self.0.churn.next_delay() } else { 0 };
+        let warmth = function.warmth();
+        warmth.iterations.update(|count| if pc == 0 { 0 } else { count.saturating_add(1) });
         let entry = entries.entry(pc).or_insert_with(|| EntryPoint::new(options, delay));
         let compiled = match &entry.stage {
             Stage::Compiled(compiled) => compiled.clone(),
             _ if self.agent().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),
-            Stage::Warming(0) if self.has_room_in_queue() => return Tick::Compile,
-            Stage::Warming(0) => return Tick::Interpret,
-            Stage::Warming(left) if *left <= profile_window(options) => {
-                entry.pass(1);
-                return Tick::Profile;
+            Stage::Warming(0) if self.is_due(warmth, pc) => return Tick::Compile,
+            Stage::Warming(_) | Stage::Abandoned => {
+                // The unit for calls has the loops in it too.
+                let is_sample = entry.take_sample(options)
+                    | (pc != 0 && entries.get_mut(&0).is_some_and(|it| it.take_sample(options)));
+                return if is_sample {
+                    Tick::Profile
+                } else {
+                    wait(&mut entries, pc, warmth, options)
+                };
             }
-            Stage::Warming(_) | Stage::Abandoned => return wait(&mut entries, pc, options),
         };
         match compiled.body.lifecycle.status() {
             Status::Compiling => {
@@ -204,6 +236,7 @@ impl Vm {
                     // The job has no thread, so have it built again and compiled on this one.
                     compiled.body.lifecycle.cancel();
                 }
+                return wait(&mut entries, pc, warmth, options);
             }
             Status::Failed(Failure::Lasting) => entry.stage = Stage::Abandoned,
             Status::Failed(Failure::NoRoom) => entry.lose_code(Loss::Eviction, options),
@@ -223,10 +256,25 @@ impl Vm {
         Tick::Interpret
     }
 
+    /// Counts a call for which the interpreter took the entry from
+    /// [`crate::Host::call_entry_changed`], and made no tick.
+    pub fn count_direct_call(&self) {
+        self.agent().counters().add(Counter::CallEntries, 1);
+    }
+
+    /// Whether to compile an entry that has its profile. A loop needs a unit of its own only if one
+    /// call runs it for long.
+    fn is_due(&self, warmth: &Warmth, pc: Pc) -> bool {
+        warmth.owed.get() == 0
+            && (pc == 0 || warmth.iterations.get() >= profile_window(self.agent().options()))
+            && self.has_room_in_queue()
+    }
+
     fn has_room_in_queue(&self) -> bool {
+        let threads = u64::from(self.agent().options().threads.get());
         let queued = self.agent().counters().gauge(Gauge::QueueLength).load(Ordering::Relaxed);
         // After a fork, it takes a new job to start a thread.
-        queued < MAX_QUEUED || pool::was_stopped()
+        queued < MAX_QUEUED_PER_THREAD * threads || pool::was_stopped()
     }
 
     /// Stops new entries into `compiled`, and returns whether it was still in use.
@@ -246,10 +294,16 @@ impl Vm {
 
 /// A tick costs more than interpreting an instruction, so the host makes none while no entry of the
 /// function has a use for them.
-fn wait(entries: &mut FxHashMap<Pc, EntryPoint>, pc: Pc, options: &Options) -> Tick {
+fn wait(
+    entries: &mut FxHashMap<Pc, EntryPoint>,
+    pc: Pc,
+    warmth: &Warmth,
+    options: &Options,
+) -> Tick {
     let idle = entries.values().map(|entry| entry.idle_ticks(options)).min().unwrap_or(0);
     let rest = idle.saturating_sub(1).min(options.threshold.get());
     entries.entry(pc).and_modify(|entry| entry.pass(1 + rest));
+    warmth.owed.update(|owed| owed.saturating_sub(1 + rest));
     if rest == 0 { Tick::Interpret } else { Tick::Rest(rest) }
 }
 
@@ -261,6 +315,12 @@ impl Compiled {
 }
 
 impl Function {
+    /// For a function that the host reports before it is warm, so that it has a profile when its
+    /// caller is compiled. It gets no code of its own for so many more ticks.
+    pub fn postpone(&self, ticks: u32) {
+        self.warmth().owed.set(ticks);
+    }
+
     /// Cancels the function's compiles and lets go of its code. A host calls this for each function
     /// that the guest frees.
     pub fn retire(&self) {

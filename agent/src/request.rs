@@ -159,7 +159,8 @@ impl Vm {
             Err(CompileError::Escaped(sites)) => return self.start_over(&compiled, &sites),
             Err(error) => return compiled.body.fail(agent, error),
         };
-        agent.counters().add_time(Timing::Build, started.elapsed());
+        let build_time = started.elapsed();
+        agent.counters().add_time(Timing::Build, build_time);
         agent.dump(compiled.body.number, &unit);
         let (body, owner) = (compiled.body.clone(), Rc::as_ptr(&compiled) as usize);
         let job = Job {
@@ -169,6 +170,7 @@ impl Vm {
             bindings: request.bindings,
             owner,
             built: Instant::now(),
+            build_time,
         };
         let has_pool = |threads| {
             pool::start(threads)

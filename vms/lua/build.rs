@@ -36,9 +36,8 @@ fn main() -> Result<()> {
     println!("cargo::metadata=source={}", source.display());
     println!("cargo::metadata=settings={}", settings.display());
 
-    let files = [files_in(&source)?, files_in(Path::new("csrc"))?].concat();
     cc::Build::new()
-        .files(files.iter().filter(|file| file.extension().is_some_and(|end| end == "c")))
+        .file("csrc/whole.c")
         .includes([source.as_path(), Path::new("csrc")])
         .flag("-include")
         .flag(&settings)

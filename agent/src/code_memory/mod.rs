@@ -67,6 +67,7 @@ impl Chunk {
         let Range { start, end } =
             self.free.allocate_range(bytes.len().next_multiple_of(ALIGNMENT)).ok()?;
         self.region.bytes(start..start + bytes.len()).copy_from_slice(bytes);
+        self.region.forget_writes();
         (self.units, self.written) = (self.units + 1, self.written.max(end));
         let (address, length) = (self.region.addresses().start + start, bytes.len());
         Some(Placed { address, length, keeps_address: AtomicBool::new(false) })

@@ -69,6 +69,14 @@ impl Region {
         unsafe { AtomicU64::from_ptr(self.writable(&(offset..offset + 8)).cast()) }
     }
 
+    /// Keeps the pages that have been written from counting twice in the process's resident size.
+    pub fn forget_writes(&mut self) {
+        // SAFETY: the mapping is shared, so its pages keep their content.
+        let _ = unsafe {
+            mm::madvise(self.writable.start, self.writable.length, Advice::LinuxDontNeed)
+        };
+    }
+
     /// Gives the pages back, and keeps the addresses.
     pub fn empty(&mut self) {
         // SAFETY: the view is ours, and holds no code any more.

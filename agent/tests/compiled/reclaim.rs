@@ -81,6 +81,12 @@ fn the_code_of_retired_functions_is_freed_and_its_memory_used_again() {
 
 #[test]
 fn invalid_code_is_freed_though_its_function_never_runs_again() {
+    // A stack of a usual size may be that of an earlier test, with addresses of its code left on it.
+    let thread = std::thread::Builder::new().stack_size(64 << 20);
+    thread.spawn(invalidate_and_churn).unwrap().join().unwrap();
+}
+
+fn invalidate_and_churn() {
     let (rig, assumption) = (Rig::new(EAGER), Assumption::new(0, 0));
     rig.compile(|b| {
         b.assume(assumption);

@@ -67,7 +67,8 @@ fn a_unit_that_lua_dumped_gives_as_many_bytes_as_it_did_there() {
     let folder = Folder::new();
     let mut lua = folder.command(lua_binary());
     lua.env("JITD", "sync,log,dump=units,socket=none");
-    let log = finish(lua.args(["-e", "local x = 0 for i = 1, 2000 do x = x + i / 2.5 end"])).stderr;
+    let log =
+        finish(lua.args(["-e", "local x = 0 for i = 1, 20000 do x = x + i / 2.5 end"])).stderr;
     let size = log.split_once(" bytes").unwrap().0.rsplit(' ').next().unwrap();
     let dump = folder.path("units").read_dir().unwrap().next().unwrap().unwrap().path();
     let input = fs::File::open(dump).unwrap();

@@ -19,6 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     files.retain(|file| {
         file.extension().is_some_and(|end| end == "c")
+            && !file.ends_with("whole.c")
             && !REPLACED.iter().any(|name| file.ends_with(name))
     });
     files.sort();

@@ -8,6 +8,7 @@
 
 #include "lgc.h"
 #include "ljit_alloc.h"
+#include "ljit_pace.h"
 #include "lobject.h"
 #include "lstate.h"
 
@@ -59,16 +60,6 @@ enum {
 /* Compiled code puts a small table's parts in the table's own block. */
 #define luaJ_isinside(t, part) ((size_t)((const char *)(part) - (const char *)((t) + 1)) < (t)->inside)
 
-/*
-** Compiled code allocates so fast that a small heap would be collected all the time. So it may grow
-** by this much between collections, unless the program has set a pace of its own.
-*/
-#define LUAJ_LEASTGROWTH ((l_mem)1 << 20)
-#define luaJ_leastgrowth(g) \
-  ((g)->jitisbusy && (g)->genminormul == LUAI_GENMINORMUL && getgcparam((g)->gcpause) == LUAI_GCPAUSE \
-       ? LUAJ_LEASTGROWTH : 0)
-#define luaJ_easedebt(g, debt) ((debt) < -luaJ_leastgrowth(g) ? (debt) : -luaJ_leastgrowth(g))
-
 /* The main thread's stack is left alone up to this size, since moving it stops compiled code. */
 #define LUAJ_KEPTSTACK 4096
 
@@ -101,10 +92,19 @@ enum {
 #define luaJ_countclosure(L, p) \
   (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_cloned(G(L)->jit, p) : (void)0)
 
+/* 'lua_insert', which each 'pcall' and 'coroutine.resume' does. */
+static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
+  TValue moved;
+  setobj(L, &moved, s2v(last));
+  for (; last > first; last--) setobjs2s(L, last, last - 1);
+  setobj2s(L, first, &moved);
+}
+
 /* ljit_enter.c */
 LUAI_FUNC void luaJ_initstate(global_State *g);
 LUAI_FUNC void luaJ_closestate(global_State *g);
 LUAI_FUNC void luaJ_initproto(global_State *g, Proto *p);
+LUAI_FUNC void luaJ_run(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_start(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc);
 LUAI_FUNC int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc);
@@ -134,6 +134,7 @@ LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
 /* src/hooks.rs. Each accepts a null 'jit'. */
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
+void jitd_lua_called(void *jit);
 void jitd_lua_profile(void *jit, lua_State *L, int pc);
 void jitd_lua_freed(void *jit, GCObject *o);
 void jitd_lua_cloned(void *jit, Proto *p);

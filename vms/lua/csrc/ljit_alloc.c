@@ -169,10 +169,20 @@ void *luaJ_reallocate(void *ud, void *old, size_t oldsize, size_t size) {
   return new;
 }
 
+/*
+** A collection frees many large blocks at once, and malloc would give their pages back each time.
+** It keeps twice the size of the largest mapped block that has been freed: see mallopt(3).
+*/
+static void raisetrimthreshold(void) {
+  void *volatile block = malloc(2 * LUAJ_LEASTGROWTH);
+  free(block);
+}
+
 lua_State *luaJ_newstate(void) {
   Heap *heap = calloc(1, sizeof(Heap));
   lua_State *L;
   size_t i;
+  raisetrimthreshold();
   if (heap == NULL) return NULL;
   for (i = 0; i <= luaJ_classof(LUAJ_MAXSMALL); i++) initlist(&heap->withroom[i]);
   initlist(&heap->empty);

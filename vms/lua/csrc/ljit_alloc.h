@@ -60,7 +60,7 @@ static inline void *luaJ_callalloc(global_State *g, void *old, size_t oldsize, s
   if (g->frealloc == luaJ_reallocate) {
     if (old == NULL && size - 1 < LUAJ_MAXSMALL) {
       FreeBlock **list = &((FreeLists *)g->ud)->ofclass[luaJ_classof(size)], *block = *list;
-      if (l_likely(block != NULL)) return *list = block->next, block;
+      if (l_likely(block != NULL)) return __builtin_prefetch(*list = block->next), block;
     } else if (size == 0 && oldsize - 1 < LUAJ_MAXSMALL && old != NULL) {
       Page *page = luaJ_pageof(old);
       if (l_likely(page->free != NULL && page->taken > 1)) {

@@ -50,6 +50,7 @@ void luaJ_closestate(global_State *g) {
 
 void luaJ_initproto(global_State *g, Proto *p) {
   p->jitcount = g->jitcold;
+  p->jitowed = 0;
   p->nclosures = 0;
   p->jitentry = (const void *)luaJ_uncompiled;
   p->jitdata = NULL;
@@ -93,30 +94,35 @@ static int takeover(lua_State *L, int code) {
 static _Thread_local const lua_State *lastentered;
 
 /*
-** Whether a C function, such as 'pcall' or 'table.sort', can call its argument as compiled code
-** would, with no tick. The agent knows this thread by now, and the coroutine has been given room.
+** Whether the interpreter or a C function can make a call as compiled code would, with no tick.
+** The agent knows this thread by now, and the coroutine has been given room.
 */
 static int cancalldirectly(lua_State *L, CallInfo *ci) {
   return L == lastentered && ci_func(ci)->p->jitentry != (const void *)luaJ_uncompiled &&
-         !isLua(ci->previous) && ci->previous != &L->base_ci;
+         !(ci->callstatus & CIST_PROFILE) && ci->previous != &L->base_ci;
+}
+
+static void finishreturn(lua_State *L, CallInfo *ci, int n) {
+  int wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
+  for (; n < wanted; n++) setnilvalue(s2v(ci->func.p + n));
+  L->top.p = ci->func.p + wanted;
+  L->ci = ci->previous;
 }
 
 static int tick(lua_State *L, CallInfo *ci, int pc) {
   global_State *g = G(L);
   const char *lastlimit = g->jitstacklimit;
   const void *entry = ci_func(ci)->p->jitentry;
-  int n, wanted;
+  int n;
   ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
   if (g->jit == NULL || pc < 0 || L->hookmask || !hasnativestack(g)) return LUAJ_INTERPRET;
   if (pc != 0 || g->jitstacklimit != lastlimit || !cancalldirectly(L, ci)) {
     if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
     lastentered = L;
-  }
+  } else
+    jitd_lua_called(g->jit);
   if ((n = (int)jitd_enter(ci, L, entry)) < 0) return takeover(L, n);
-  wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
-  for (; n < wanted; n++) setnilvalue(s2v(ci->func.p + n));
-  L->top.p = ci->func.p + wanted;
-  L->ci = ci->previous;
+  finishreturn(L, ci, n);
   return LUAJ_RETURNED;
 }
 
@@ -171,6 +177,24 @@ ptrdiff_t luaJ_finishcall(lua_State *L, CallInfo *ci, ptrdiff_t code) {
   ci->callstatus |= CIST_FRESH;
   luaV_execute(L, L->ci);
   return L->top.p - ci->func.p;
+}
+
+/* Runs a Lua function that C has called, as 'pcall' does. Compiled code needs no interpreter. */
+void luaJ_run(lua_State *L, CallInfo *ci) {
+  global_State *g = G(L);
+  const char *lastlimit = g->jitstacklimit;
+  ptrdiff_t n;
+  if (!cancalldirectly(L, ci) || g->jit == NULL || L->hookmask || !hasnativestack(g) ||
+      g->jitstacklimit != lastlimit) {
+    g->jitstacklimit = lastlimit; /* so that the tick sees a change of thread too */
+    luaV_execute(L, ci);
+    return;
+  }
+  jitd_lua_called(g->jit);
+  if ((n = jitd_enter(ci, L, ci_func(ci)->p->jitentry)) >= 0)
+    finishreturn(L, ci, (int)n);
+  else
+    luaJ_finishcall(L, ci, n);
 }
 
 /* For a call that has room, and no hook to tell. */

@@ -32,7 +32,7 @@ static void set(lua_State *L, const TValue *t, TValue *key, TValue *v) {
 }
 
 /* Failing that, the next instruction has the metamethod, and errors and yields must point to it. */
-static void arith(lua_State *L, CallInfo *ci, StkId ra, int op, const TValue *a, const TValue *b) {
+static void operate(lua_State *L, CallInfo *ci, StkId ra, int op, const TValue *a, const TValue *b) {
   StkId base = ci->func.p + 1;
   Instruction i;
   TValue *first;
@@ -103,12 +103,12 @@ ptrdiff_t luaJ_execute(lua_State *L) {
     case OP_SETTABLE: set(L, s2v(ra), R(b), rkc); break;
     case OP_SETFIELD: set(L, s2v(ra), k + b, rkc); break;
     case OP_SETI: setivalue(&number, b); set(L, s2v(ra), &number, rkc); break;
-    case OP_ADDI: setivalue(&number, sC2int(c)); arith(L, ci, ra, LUA_OPADD, R(b), &number); break;
-    case OP_SHRI: setivalue(&number, sC2int(c)); arith(L, ci, ra, LUA_OPSHR, R(b), &number); break;
-    case OP_SHLI: setivalue(&number, sC2int(c)); arith(L, ci, ra, LUA_OPSHL, &number, R(b)); break;
+    case OP_ADDI: setivalue(&number, sC2int(c)); operate(L, ci, ra, LUA_OPADD, R(b), &number); break;
+    case OP_SHRI: setivalue(&number, sC2int(c)); operate(L, ci, ra, LUA_OPSHR, R(b), &number); break;
+    case OP_SHLI: setivalue(&number, sC2int(c)); operate(L, ci, ra, LUA_OPSHL, &number, R(b)); break;
     /* Opcodes and the operators of the C API are in the same order. */
-    case OP_ADDK ... OP_BXORK: arith(L, ci, ra, op - OP_ADDK + LUA_OPADD, R(b), k + c); break;
-    case OP_ADD ... OP_SHR: arith(L, ci, ra, op - OP_ADD + LUA_OPADD, R(b), R(c)); break;
+    case OP_ADDK ... OP_BXORK: operate(L, ci, ra, op - OP_ADDK + LUA_OPADD, R(b), k + c); break;
+    case OP_ADD ... OP_SHR: operate(L, ci, ra, op - OP_ADD + LUA_OPADD, R(b), R(c)); break;
     case OP_UNM: luaO_arith(L, LUA_OPUNM, R(b), R(b), ra); break;
     case OP_BNOT: luaO_arith(L, LUA_OPBNOT, R(b), R(b), ra); break;
     case OP_LEN: luaV_objlen(L, ra, R(b)); break;

@@ -122,7 +122,7 @@ static int growsquietly(lua_State *L, Table *t, const TValue *key) {
   return grew;
 }
 
-l_sinline ptrdiff_t set(lua_State *L, Table *t, TValue key, TValue v, int raw) {
+l_sinline ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw) {
   struct NewKey new = {t, &key, luaH_get(t, &key), &v};
   if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
     return FAILED;
@@ -145,9 +145,9 @@ l_sinline ptrdiff_t set(lua_State *L, Table *t, TValue key, TValue v, int raw) {
   return 0;
 }
 
-ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) { return set(L, t, key, v, 0); }
+ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) { return store(L, t, key, v, 0); }
 
-ptrdiff_t luaJ_rawset(lua_State *L, Table *t, TValue key, TValue v) { return set(L, t, key, v, 1); }
+ptrdiff_t luaJ_rawset(lua_State *L, Table *t, TValue key, TValue v) { return store(L, t, key, v, 1); }
 
 const TValue *luaJ_rawget(lua_State *L, Table *t, TValue key) {
   const TValue *found = luaH_get(t, &key);

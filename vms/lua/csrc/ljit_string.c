@@ -40,7 +40,7 @@ void luaJ_initstrings(lua_State *L) {
   }
 }
 
-static TString *allocate(global_State *g, int tt, size_t length, unsigned int hash) {
+static TString *allocatestring(global_State *g, int tt, size_t length, unsigned int hash) {
   TString *s = luaJ_callalloc(g, NULL, LUA_TSTRING, sizelstring(length));
   if (l_unlikely(s == NULL)) return NULL;
   g->GCdebt += sizelstring(length);
@@ -70,7 +70,7 @@ static TString *intern(lua_State *L, const char *text, size_t length) {
     if (table->size > MAX_INT / 4) return NULL;
     luaJ_withoutcollecting(g, luaS_resize(L, table->size * 2));
   }
-  if ((s = allocate(g, LUA_VSHRSTR, length, hash)) == NULL) return NULL;
+  if ((s = allocatestring(g, LUA_VSHRSTR, length, hash)) == NULL) return NULL;
   s->shrlen = cast_byte(length);
   memcpy(s->contents, text, length);
   s->u.hnext = table->hash[lmod(hash, table->size)];
@@ -82,7 +82,7 @@ static TString *join(lua_State *L, const Piece *pieces, ptrdiff_t n, size_t leng
   char buffer[LUAI_MAXSHORTLEN], *out = buffer;
   TString *s = NULL;
   if (length > LUAI_MAXSHORTLEN) {
-    if ((s = allocate(G(L), LUA_VLNGSTR, length, G(L)->seed)) == NULL) return NULL;
+    if ((s = allocatestring(G(L), LUA_VLNGSTR, length, G(L)->seed)) == NULL) return NULL;
     s->shrlen = 0xFF;
     s->u.lnglen = length;
     out = s->contents;

@@ -159,6 +159,7 @@ collectable!(Proto {
     source: *mut TString,
     gclist: *mut Header,
     jitcount: c_int,
+    jitowed: c_int,
     nclosures: u8,
     jitentry: usize,
     jitdata: *mut c_void,

@@ -86,6 +86,11 @@ static ADDRESSES: LazyLock<[usize; EXPRESSIONS.len()]> = LazyLock::new(|| {
 });
 
 impl Builtin {
+    /// Finding them takes as long as building a unit does, so the first request is spared it.
+    pub fn find_all() {
+        LazyLock::force(&ADDRESSES);
+    }
+
     pub fn at(address: usize) -> Option<Builtin> {
         ADDRESSES.iter().position(|&known| known == address).map(|index| EXPRESSIONS[index].0)
     }

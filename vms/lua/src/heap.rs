@@ -385,7 +385,12 @@ impl Proto {
 
     /// Has the interpreter report the function's calls and back edges from now on.
     pub fn set_warm(self) {
-        self.update(|raw| raw.jitcount = 0);
+        self.update(|raw| raw.jitowed = raw.jitowed.max(std::mem::take(&mut raw.jitcount)));
+    }
+
+    /// How far from warm the function was when it was made so.
+    pub fn owed_ticks(self) -> u32 {
+        self.raw().jitowed as u32
     }
 }
 

@@ -58,6 +58,11 @@ extern "C" fn jitd_lua_tick(jit: Option<&Jit>, thread: Thread, pc: c_int) -> usi
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_lua_called(jit: Option<&Jit>) {
+    jit.inspect(|jit| jit.vm.count_direct_call());
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn jitd_lua_profile(jit: Option<&Jit>, thread: Thread, pc: c_int) {
     jit.inspect(|jit| profiler::record(jit, thread, pc as u32));
 }

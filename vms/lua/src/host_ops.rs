@@ -1,7 +1,7 @@
 //! Short sequences with branches, which the optimizer sees as one operation each.
 
 use crate::abi;
-use crate::routines::{BARRIER_BACK, BARRIER_FORWARD, CLOSE_UPVALUES, REFILL};
+use crate::routines::{BARRIER_BACK, BARRIER_FORWARD, BORDER, CLOSE_UPVALUES, REFILL};
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::{Builder, HostOp, Label, Otherwise};
@@ -45,6 +45,91 @@ pub const NEW_OBJECT: HostOp = HostOp {
         b.initialize(object, at::MARKED, white);
         b.store(global, at::NEWEST_OBJECT, object);
         Some(object)
+    },
+};
+
+/// Walks the chain of a short string. Takes the table, the key, its hash, and what to give if no
+/// node has it.
+pub const FIND_NODE: HostOp = HostOp {
+    name: "find_node",
+    params: &[Int; 4],
+    callee: Callee::pure(Type::Int).reading(&[NODES]),
+    template: |b, args| {
+        let &[table, key, hash, none] = args.as_array()?;
+        let node_past = |b: &mut Builder, node: Value, count: Value| {
+            let bytes = b.op_int(Op::Imul, count, NODE_SIZE);
+            b.op(Op::Iadd, &[node, bytes])
+        };
+        let (one, log_count) = (b.int(1), b.load(table, at::LOG_NODE_COUNT));
+        let count = b.op(Op::Shl, &[one, log_count]);
+        let mask = b.op_int(Op::Iadd, count, -1);
+        let (nodes, index) = (b.load(table, at::NODE_VECTOR), b.op(Op::Iand, &[mask, hash]));
+        let first = node_past(b, nodes, index);
+
+        let [other, is_last, found, done] = [(); 4].map(|()| b.label());
+        let (again, node) = b.start_loop(first);
+        let payload = b.load(node, at::NODE_KEY);
+        let is_ours = b.op(Op::Ieq, &[payload, key]);
+        b.require(is_ours, Otherwise::Goto(other));
+        let tag = b.load(node, at::NODE_KEY_TAG);
+        let is_string = b.op_int(Op::Ieq, tag, tag_of(STRING).into());
+        b.require(is_string, Otherwise::Goto(other));
+        b.goto(found, &[]);
+        b.bind(other);
+        let link = b.load(node, at::NODE_NEXT);
+        let ends = b.op_int(Op::Ieq, link, 0);
+        b.require_not(ends, Otherwise::Goto(is_last));
+        let raised = b.op_int(Op::Shl, link, 32);
+        let signed = b.op_int(Op::Sar, raised, 32);
+        let next = node_past(b, node, signed);
+        b.repeat(again, next);
+        b.bind(is_last);
+        b.goto(done, &[none]);
+        b.bind(found);
+        Some(b.join(done, node))
+    },
+};
+
+/// Takes the address of [`BORDER`] and a table. Has the cases inline in which that would find
+/// `alimit` to be the border, and leave it.
+pub const FIND_BORDER: HostOp = HostOp {
+    name: "find_border",
+    params: &[Int, Int],
+    callee: BORDER.callee,
+    template: |b, args| {
+        let &[routine, table] = args.as_array()?;
+        let [search, has_spare, ends_array, done] = [(); 4].map(|()| b.label());
+        let limit = b.load(table, at::ARRAY_LIMIT);
+        let is_empty = b.op_int(Op::Ieq, limit, 0);
+        let has_last = b.not(is_empty);
+        let count = b.require_for(limit, has_last, Otherwise::Goto(ends_array));
+        let (array, bytes) = (b.load(table, at::ARRAY), b.op_int(Op::Imul, count, VALUE_SIZE));
+        let end = b.op(Op::Iadd, &[array, bytes]);
+        let last = b.load_value(end, at::ELEMENT.plus(-VALUE_SIZE as i32), entry_kinds());
+        b.require_kind(last, non_nil(), Otherwise::Goto(search));
+        let flags = b.load(table, at::TABLE_LIMIT_FLAG);
+        let flag = b.op_int(Op::Iand, flags, abi::LIMIT_IS_NOT_SIZE.into());
+        let is_full = b.op_int(Op::Ieq, flag, 0);
+        b.require(is_full, Otherwise::Goto(has_spare));
+        b.rejoin(ends_array);
+        let last_free = b.load(table, at::LAST_FREE);
+        let has_no_hash_part = b.op_int(Op::Ieq, last_free, 0);
+        b.require(has_no_hash_part, Otherwise::Goto(search));
+        b.goto(done, &[limit]);
+
+        b.bind(has_spare);
+        // Whatever the flag says, a power of two is the array's real size.
+        let below = b.op_int(Op::Iadd, limit, -1);
+        let other_bits = b.op(Op::Iand, &[limit, below]);
+        let is_power_of_two = b.op_int(Op::Ieq, other_bits, 0);
+        b.require_not(is_power_of_two, Otherwise::Goto(search));
+        let next = b.load_value(end, at::ELEMENT, entry_kinds());
+        b.require_kind(next, entry_kinds() - non_nil(), Otherwise::Goto(search));
+        b.goto(done, &[limit]);
+
+        b.bind(search);
+        let border = call(b, &BORDER, routine, &[table]);
+        Some(b.join(done, border))
     },
 };
 

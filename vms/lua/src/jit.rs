@@ -1,5 +1,6 @@
 //! The JIT of one Lua state: what happens when the interpreter reaches a warm function.
 
+use crate::builtins::Builtin;
 use crate::deopt::LuaHost;
 use crate::heap::{Global, Object, Proto};
 use crate::prototype::Prototype;
@@ -58,6 +59,7 @@ impl Jit {
 
     pub fn prototype(&self, proto: Proto, name: impl FnOnce() -> Option<String>) -> &Prototype {
         Prototype::of(proto).unwrap_or_else(|| {
+            Builtin::find_all();
             self.remember(proto);
             let name = if proto.first_line() == 0 { Some("main chunk".into()) } else { name() };
             Prototype::attach(proto, name.unwrap_or_else(|| "function".into()))

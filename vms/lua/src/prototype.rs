@@ -32,6 +32,7 @@ impl Prototype {
         let (file, line, lines) = (proto.source_name(), proto.first_line(), proto.lines());
         let function =
             Function::new(FunctionInfo { token: proto.address(), name, file, line, lines });
+        function.postpone(proto.owed_ticks());
         let (closure, room, flow, entry_kinds) = Default::default();
         let record = Box::leak(Box::new(Prototype { function, closure, room, flow, entry_kinds }));
         proto.set_jit_data(std::ptr::from_mut(record).cast());
@@ -49,6 +50,11 @@ impl Prototype {
 
     pub fn flow(&self, proto: Proto) -> Rc<Flow> {
         self.flow.get_or_init(|| Rc::new(crate::flow::analyze(proto))).clone()
+    }
+
+    /// How many instructions a unit would have code for.
+    pub fn reached_instructions(&self) -> u32 {
+        self.function.profile().iter().filter(|site| site.runs() > 0).count() as u32
     }
 
     pub fn record_entry(&self, frame: Frame, pc: Pc) {

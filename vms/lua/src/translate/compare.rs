@@ -13,6 +13,9 @@ use jitd_agent::ir::{Imm, KindSet, Op, Reason, Repr, Value};
 /// Integers up to this size convert to floats exactly.
 const EXACT_INTEGER_LIMIT: i64 = 1 << 53;
 
+/// An outcome that is rarer than one in so many is laid out after the hot path.
+const RUNS_PER_RARE_OUTCOME: u32 = 20;
+
 /// Where control goes when a condition holds, and when it does not.
 #[derive(Clone, Copy)]
 struct Outcomes {
@@ -20,14 +23,23 @@ struct Outcomes {
     no: Otherwise,
 }
 
+fn is_aside(outcome: Otherwise, other: Otherwise) -> bool {
+    matches!((outcome, other), (Otherwise::Exit(_), _) | (Otherwise::Cold(_), Otherwise::Goto(_)))
+}
+
 impl Translator<'_, '_> {
     pub(super) fn test(&mut self, i: Instruction) {
         use Opcode::*;
         let labels = [(true, self.b.label()), (false, self.b.label())];
-        let was_profiled = self.site().branches(true) + self.site().branches(false) > 0;
+        let runs = self.site().branches(true).saturating_add(self.site().branches(false));
         let [yes, no] = labels.map(|(truth, label)| {
-            let was_taken = self.site().branches(i.destination(truth) != i.next()) > 0;
-            self.exit_or(label, Reason::Unreached, was_taken || !was_profiled)
+            let taken = self.site().branches(i.destination(truth) != i.next());
+            // A loop's exit is rare, but what follows it is not.
+            let is_rare = taken < runs / RUNS_PER_RARE_OUTCOME && !self.may_leave_loop(i, truth);
+            match self.exit_or(label, Reason::Unreached, taken > 0 || runs == 0) {
+                Otherwise::Goto(label) if is_rare => Otherwise::Cold(label),
+                otherwise => otherwise,
+            }
         });
         let outcomes = Outcomes { yes, no };
 
@@ -55,9 +67,13 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// The path that goes on is one that does not exit.
+    fn may_leave_loop(&self, test: Instruction, truth: bool) -> bool {
+        self.current().flow.leaves_loop(test.pc, test.destination(truth))
+    }
+
+    /// The path that goes on is one that neither exits nor is rare.
     fn decide(&mut self, condition: Value, Outcomes { yes, no }: Outcomes) {
-        if let Otherwise::Exit(_) = yes {
+        if is_aside(yes, no) {
             self.require_outcome(condition, false, yes);
             self.b.give_up(no);
         } else {
@@ -127,7 +143,7 @@ impl Translator<'_, '_> {
     }
 
     fn decide_kind(&mut self, value: Value, kinds: KindSet, Outcomes { yes, no }: Outcomes) {
-        if let Otherwise::Exit(_) = yes {
+        if is_aside(yes, no) {
             self.b.require_kind(value, value_kinds() - kinds, yes);
             self.b.give_up(no);
         } else {

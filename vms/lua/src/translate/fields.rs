@@ -1,11 +1,12 @@
 //! Access by a constant short string: fields, globals and methods.
 //!
-//! A site that always found its key in one node checks that node. Any other walks the key's chain
-//! inline. What a constant table holds, or a class that the receiver inherits from, is watched.
+//! A site that always found its key in one node checks that node. Any other walks the key's chain.
+//! What a constant table holds, or a class that the receiver inherits from, is watched.
 
 use super::Translator;
 use crate::abi::{self, Event};
 use crate::heap::{self, Object, Str};
+use crate::host_ops::FIND_NODE;
 use crate::profiler::{Seen, Shape};
 use crate::routines::IS_WATCHED_KEY;
 use crate::schema::*;
@@ -36,9 +37,9 @@ impl Translator<'_, '_> {
             self.b.goto(absent, &[]);
         }
         let otherwise = self.exit_or(absent, Reason::Shape, self.saw(Seen::NO_PLACE));
-        let node = self.find_node(table, name, &self.site().shapes[0], at::NODE_KEY_TAG, otherwise);
+        let node = self.find_node(table, name, &self.site().shapes[0], otherwise);
         let entry = self.load_field(node, name);
-        let value = self.require_present(entry, absent);
+        let value = self.require_present(entry, absent, Seen::VACANT | Seen::NO_PLACE);
         self.b.goto(done, &[value]);
         if self.b.bind(absent).is_some() {
             self.inherit(table, key, name, done);
@@ -64,7 +65,9 @@ impl Translator<'_, '_> {
         // The collector may kill the key of a node with no value, even in a pause.
         let key_tag = if self.saw(Seen::VACANT) { at::CURRENT_KEY_TAG } else { at::NODE_KEY_TAG };
         let otherwise = self.exit_or(elsewhere, Reason::Shape, self.saw(Seen::NO_PLACE));
-        self.find_node(table, name, &self.site().shapes[0], key_tag, otherwise)
+        let node = self.find_node(table, name, &self.site().shapes[0], otherwise);
+        self.require_string_key(node, key_tag, otherwise);
+        node
     }
 
     fn require_unwatched(&mut self, table: Value, name: Str) {
@@ -95,16 +98,14 @@ impl Translator<'_, '_> {
         self.b.address_of(symbol)
     }
 
+    /// For a key that the table lacks, this either gives up or gives the dummy node.
     fn find_node(
         &mut self,
         table: Value,
         name: Str,
         shapes: &Distribution<u32>,
-        key_tag: Access,
         absent: Otherwise,
     ) -> Value {
-        let (nodes, log_count) =
-            (self.b.load(table, at::NODE_VECTOR), self.b.load(table, at::LOG_NODE_COUNT));
         let usual = shapes
             .only()
             .filter(|_| self.may_speculate(Reason::Shape))
@@ -113,8 +114,10 @@ impl Translator<'_, '_> {
         let (Shape::At { log_size, .. } | Shape::Missing { log_size, .. }) = usual else {
             // No table has enough nodes for the hash's top bit to matter.
             let hash = self.b.int((name.hash() & i32::MAX as u32).into());
-            return self.walk_chain(nodes, log_count, key, hash, key_tag, absent);
+            return self.search_nodes(table, key, hash);
         };
+        let (nodes, log_count) =
+            (self.b.load(table, at::NODE_VECTOR), self.b.load(table, at::LOG_NODE_COUNT));
         let has_size = match usual {
             // Every table has a first node.
             Shape::At { node: 0, .. } => self.b.bool(true),
@@ -126,7 +129,10 @@ impl Translator<'_, '_> {
         };
         if let Shape::At { node, .. } = usual {
             let node = node_at(self, node);
-            return self.require_key(node, key, key_tag, RESHAPED);
+            let is_ours = self.has_key_payload(node, key);
+            self.b.require(is_ours, RESHAPED);
+            self.require_string_key(node, at::NODE_KEY_TAG, RESHAPED);
+            return node;
         }
 
         let first = name.hash() & ((1 << log_size) - 1);
@@ -154,54 +160,16 @@ impl Translator<'_, '_> {
         self.b.op(Op::Ieq, &operands)
     }
 
-    fn require_key(
-        &mut self,
-        node: Value,
-        key: Value,
-        key_tag: Access,
-        otherwise: Otherwise,
-    ) -> Value {
-        let is_ours = self.has_key_payload(node, key);
-        self.b.require(is_ours, otherwise);
+    fn require_string_key(&mut self, node: Value, key_tag: Access, otherwise: Otherwise) {
         let tag = self.b.load(node, key_tag);
         let is_string = self.b.op_int(Op::Ieq, tag, tag_of(STRING).into());
         self.b.require(is_string, otherwise);
-        node
     }
 
-    pub(super) fn walk_chain(
-        &mut self,
-        nodes: Value,
-        log_count: Value,
-        key: Value,
-        hash: Value,
-        key_tag: Access,
-        absent: Otherwise,
-    ) -> Value {
-        let node_past = |this: &mut Self, node: Value, count: Value| {
-            let bytes = this.b.op_int(Op::Imul, count, NODE_SIZE);
-            this.b.op(Op::Iadd, &[node, bytes])
-        };
-        let one = self.b.int(1);
-        let count = self.b.op(Op::Shl, &[one, log_count]);
-        let mask = self.b.op_int(Op::Iadd, count, -1);
-        let index = self.b.op(Op::Iand, &[mask, hash]);
-        let first = node_past(self, nodes, index);
-
-        let (other, found) = (self.b.label(), self.b.label());
-        let (again, node) = self.b.start_loop(first);
-        self.require_key(node, key, key_tag, Otherwise::Goto(other));
-        self.b.goto(found, &[]);
-        self.b.bind(other);
-        let link = self.b.load(node, at::NODE_NEXT);
-        let is_last = self.is_zero(link);
-        self.b.require_not(is_last, absent);
-        let raised = self.b.op_int(Op::Shl, link, 32);
-        let signed = self.b.op_int(Op::Sar, raised, 32);
-        let next = node_past(self, node, signed);
-        self.b.repeat(again, next);
-        self.b.bind(found);
-        node
+    /// The node of a short string, or else the dummy node, which has no key and no value.
+    pub(super) fn search_nodes(&mut self, table: Value, key: Value, hash: Value) -> Value {
+        let dummy = self.address(abi::luaJ_dummynode, || "dummy node".into());
+        self.b.host_op(&FIND_NODE, &[table, key, hash, dummy])
     }
 
     /// Sends to `done` what a table that lacks the field inherits.
@@ -255,13 +223,7 @@ impl Translator<'_, '_> {
         let otherwise = self.exit_or(unknown, Reason::Target, has_others);
         let class = if is_separate {
             let index = self.jit.global.event_name(Event::Index);
-            let node = self.find_node(
-                metatable,
-                index,
-                &self.site().shapes[1],
-                at::NODE_KEY_TAG,
-                otherwise,
-            );
+            let node = self.find_node(metatable, index, &self.site().shapes[1], otherwise);
             let entry = self.load_field(node, index);
             self.b.require_kind(entry, TABLE, otherwise)
         } else {

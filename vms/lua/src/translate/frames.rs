@@ -31,6 +31,7 @@ impl Translator<'_, '_> {
         let record = self.jit.prototype(proto, || None);
         let (flow, base) =
             (record.flow(proto), slot + self.activations.last().map_or(0, |caller| caller.base.0));
+        self.size += record.reached_instructions();
         self.weak_address(proto, "prototype");
         self.b.assume(crate::jit::is_untampered(proto));
         let function = self.b.function(&record.function);
@@ -47,6 +48,7 @@ impl Translator<'_, '_> {
             proto,
             record,
             flow,
+            entry: pc,
             base,
             destination,
             note,

@@ -1,27 +1,38 @@
 //! Which calls are inlined, and how.
 
-use super::Translator;
 use super::returns::Destination;
+use super::{Activation, Translator};
 use crate::abi::MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::heap::Proto;
 use crate::note::{Note, Top};
 use crate::prototype::Prototype;
 use crate::schema::*;
-use jitd_agent::ir::{Reason, Slot, Value};
+use jitd_agent::ir::{Pc, Reason, Slot, Value};
 
 const MAX_DEPTH: usize = 6;
 /// No inlined frame ends past this slot.
 const MAX_EXTENT: u32 = 256;
-/// In instructions. A tiny function costs less inline than its call does.
-const TINY_CALLEE: usize = 16;
-const MAX_CALLEE: usize = 120;
-/// In nodes: past the first only tiny functions are inlined, and past the second none.
-const BUDGET: usize = 2_500;
-const BUDGET_FOR_TINY: usize = 6_000;
-/// A recursive function is in one chain of frames at most so often, and only in a small unit.
+/// Sizes count the instructions that have run. A tiny function costs less inline than its call does.
+const TINY_CALLEE: u32 = 16;
+const MAX_CALLEE: u32 = 60;
+/// Past the first only tiny functions are inlined, and past the second none. They bound what a
+/// request costs the VM's thread.
+const BUDGET: Budget = Budget { instructions: 100, nodes: 700 };
+const BUDGET_FOR_TINY: Budget = Budget { instructions: 150, nodes: 1_300 };
+/// A call that is made less often than this gets only a tiny function inlined.
+const LEAST_FREQUENCY: f32 = 0.2;
+/// A recursive function is in one chain of frames at most so often.
 const MAX_COPIES: usize = 2;
-const BUDGET_FOR_RECURSION: usize = 1_500;
+/// A longer function is not even looked at.
+const MAX_CALLEE_CODE: usize = 400;
+
+struct Budget {
+    /// Of the whole unit, as far as it is known.
+    instructions: u32,
+    /// Those that have been built, which count the repeats of loops too.
+    nodes: usize,
+}
 
 impl Translator<'_, '_> {
     pub(super) fn can_inline(&self, i: Instruction, callee: Proto) -> bool {
@@ -37,17 +48,15 @@ impl Translator<'_, '_> {
 
     /// Whether a call with fixed arguments and results is worth inlining, with its frame at `slot`.
     pub(super) fn fits_inline(&self, slot: Slot, callee: Proto) -> bool {
-        let Some(profile) = Prototype::of(callee).map(|record| record.function.profile()) else {
+        let length = callee.code().len();
+        let Some(record) = Prototype::of(callee).filter(|_| length <= MAX_CALLEE_CODE) else {
             return false;
         };
-        let size = callee.code().len();
+        let (profile, size) = (record.function.profile(), record.reached_instructions());
         let copies =
             self.activations.iter().filter(|activation| activation.proto == callee).count();
-        let budget = match size {
-            _ if copies > 0 => BUDGET_FOR_RECURSION,
-            ..=TINY_CALLEE => BUDGET_FOR_TINY,
-            _ => BUDGET,
-        };
+        let is_tiny = size <= TINY_CALLEE && copies == 0;
+        let budget = if is_tiny { BUDGET_FOR_TINY } else { BUDGET };
         // See `call_through_runtime`.
         let is_plain_tail_call = |pc: usize| {
             let kinds = &profile[pc].operands[0];
@@ -57,7 +66,9 @@ impl Translator<'_, '_> {
                 })
         };
         size <= MAX_CALLEE
-            && self.b.size() < budget
+            && (is_tiny || self.frequency() >= LEAST_FREQUENCY)
+            && self.size + size <= budget.instructions
+            && self.b.size() < budget.nodes
             && copies < MAX_COPIES
             && self.activations.len() < MAX_DEPTH
             && self.current().base.0 + slot.0 + callee.end_slot().0 <= MAX_EXTENT
@@ -65,9 +76,19 @@ impl Translator<'_, '_> {
             && profile[0].runs() > 0
             && self.b.may_inline()
             && self.may_speculate(Reason::Arity)
-            && (0..size)
+            && (0..length)
                 .filter(|&pc| callee.instruction(pc as u32).op == Opcode::TailCall)
                 .all(is_plain_tail_call)
+    }
+
+    /// How often the current instruction runs for each time that the unit is entered, or that its
+    /// loop goes round.
+    fn frequency(&self) -> f32 {
+        let share = |activation: &Activation| {
+            let runs = |pc: Pc| activation.record.function.profile()[pc as usize].runs() as f32;
+            runs(activation.instruction.pc) / runs(activation.entry).max(1.0)
+        };
+        self.activations.iter().map(share).product()
     }
 
     /// `before` comes in front of the called value and its arguments.

@@ -11,10 +11,8 @@ use jitd_agent::ir::{KindSet, Op, Value};
 impl Translator<'_, '_> {
     /// The node of a short string, and its value, which is not nil.
     fn find_entry(&mut self, table: Value, key: Value, absent: Label) -> (Value, Value) {
-        let (nodes, log_count) =
-            (self.b.load(table, at::NODE_VECTOR), self.b.load(table, at::LOG_NODE_COUNT));
         let (hash, absent) = (self.b.load(key, at::HASH), Otherwise::Goto(absent));
-        let node = self.walk_chain(nodes, log_count, key, hash, at::NODE_KEY_TAG, absent);
+        let node = self.search_nodes(table, key, hash);
         let entry = self.b.load_value(node, at::FIELD, entry_kinds());
         (node, self.b.require_kind(entry, non_nil(), absent))
     }

@@ -45,6 +45,7 @@ struct Activation<'a> {
     proto: Proto,
     record: &'a Prototype,
     flow: Rc<Flow>,
+    entry: Pc,
     /// Counted from the outermost frame.
     base: Slot,
     destination: Destination,
@@ -69,6 +70,8 @@ struct Translator<'a, 'vm> {
     extent_bytes: Value,
     /// The most `CallInfo`s that a call in the unit needs.
     spare_frames: u32,
+    /// The instructions of its function, and of those that have been inlined so far.
+    size: u32,
     /// The closures that the unit makes itself.
     fresh_closures: FxHashMap<Value, Proto>,
     shapes: FxHashMap<Layout, Rc<dyn Shape>>,
@@ -87,6 +90,7 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
         extent: Slot(0),
         extent_bytes,
         spare_frames: 0,
+        size: 0,
         fresh_closures,
         shapes,
     };

@@ -1,9 +1,9 @@
 //! Table access by any key, array parts, constructors and length. Constant strings are in `fields`.
 
 use super::Translator;
-use crate::abi::{self, Event};
+use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::host_ops::TABLE_BARRIER;
+use crate::host_ops::{FIND_BORDER, TABLE_BARRIER};
 use crate::note::Top;
 use crate::profiler::Seen;
 use crate::routines::*;
@@ -109,8 +109,8 @@ impl Translator<'_, '_> {
     }
 
     /// Goes on if an entry of a table has a value. If there was always one, checks its kind as well.
-    pub(super) fn require_present(&mut self, entry: Value, vacant: Label) -> Value {
-        let otherwise = self.exit_or(vacant, Reason::Type, self.saw(Seen::VACANT));
+    pub(super) fn require_present(&mut self, entry: Value, vacant: Label, lacks: Seen) -> Value {
+        let otherwise = self.exit_or(vacant, Reason::Type, self.saw(lacks));
         let usual = self
             .worth_guarding(self.site().result.kinds())
             .filter(|_| matches!(otherwise, Otherwise::Exit(_)));
@@ -125,7 +125,7 @@ impl Translator<'_, '_> {
         let (vacant, elsewhere, done) = (self.b.label(), self.b.label(), self.b.label());
         let place = self.element_place(table, key, elsewhere);
         let entry = self.b.load_value(place, at::ELEMENT, entry_kinds());
-        let value = self.require_present(entry, vacant);
+        let value = self.require_present(entry, vacant, Seen::VACANT);
         self.b.goto(done, &[value]);
 
         self.b.bind(vacant);
@@ -310,31 +310,8 @@ impl Translator<'_, '_> {
         self.b.join(done, border)
     }
 
-    /// Inlines the cases in which `luaH_getn` would find `alimit` to be the border, and leave it.
     pub(super) fn border(&mut self, table: Value) -> Value {
-        let [search, has_spare, ends_array, done] = [(); 4].map(|()| self.b.label());
-        let limit = self.b.load(table, at::ARRAY_LIMIT);
-        let last = self.place_in_array(table, limit, Otherwise::Goto(ends_array));
-        let entry = self.b.load_value(last, at::ELEMENT, entry_kinds());
-        self.b.require_kind(entry, non_nil(), Otherwise::Goto(search));
-        let flags = self.b.load(table, at::TABLE_LIMIT_FLAG);
-        let is_full = self.lacks_bits(flags, abi::LIMIT_IS_NOT_SIZE);
-        self.b.require(is_full, Otherwise::Goto(has_spare));
-        self.b.rejoin(ends_array);
-        let has_no_hash_part = self.has_no_hash_part(table);
-        self.b.require(has_no_hash_part, Otherwise::Goto(search));
-        self.b.goto(done, &[limit]);
-
-        self.b.bind(has_spare);
-        // Whatever the flag says, a power of two is the array's real size.
-        let is_power_of_two = self.is_power_of_two(limit);
-        self.b.require_not(is_power_of_two, Otherwise::Goto(search));
-        let next = self.b.load_value(last, at::ELEMENT.plus(VALUE_SIZE as i32), entry_kinds());
-        self.b.require_kind(next, entry_kinds() - non_nil(), Otherwise::Goto(search));
-        self.b.goto(done, &[limit]);
-
-        self.b.bind(search);
-        let border = self.b.call_routine(&BORDER, &[table]);
-        self.b.join(done, border)
+        let routine = self.b.address_of_routine(&BORDER);
+        self.b.host_op(&FIND_BORDER, &[routine, table])
     }
 }

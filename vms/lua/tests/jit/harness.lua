@@ -17,8 +17,11 @@ function harness.mark()
   if log then assert(io.open(log, "a")):write("mark\n"):close() end
 end
 
--- Iterations that pass the default threshold and its profiling.
+-- The iterations of a hot loop.
 harness.HOT = 1000
+
+-- Calls that pass the threshold and its profiling. No output may depend on it.
+harness.CALLS_TO_COMPILE = (options:find("threshold=") or options:find("off$")) and 1000 or 6000
 
 -- Prints the results of `loop(HOT, ...)` often enough for its code to be compiled and stable, and
 -- marks the log. `pcall` keeps the loop from being inlined here.

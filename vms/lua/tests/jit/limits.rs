@@ -18,7 +18,7 @@ fn a_small_native_stack_still_holds_the_deepest_nesting_of_c_calls() {
 #[test]
 fn few_of_the_chunks_that_keep_dying_are_compiled() {
     let program = "require(\"harness\").mark()
-      for _ = 1, 2000 do load('local s = 0 for i = 1, 3000 do s = s + i end')() end";
+      for _ = 1, 2000 do load('local s = 0 for i = 1, 20000 do s = s + i end')() end";
     let run = run("sync", &["-e", program]);
     let compiles = run.events_after_mark("compile").count();
     assert!((1..500).contains(&compiles), "{compiles} compiles of 2000 chunks");

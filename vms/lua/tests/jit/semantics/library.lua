@@ -30,7 +30,7 @@ local function compile(body) return assert(load("local a, b, c = ... " .. body, 
 local function heat(functions, usual)
   for _ = 1, 2 do
     for _, f in ipairs(functions) do
-      for _ = 1, harness.HOT // 2 do pcall(f, table.unpack(usual())) end
+      for _ = 1, harness.CALLS_TO_COMPILE // 2 do pcall(f, table.unpack(usual())) end
     end
     harness.settle()
   end

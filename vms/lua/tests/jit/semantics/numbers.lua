@@ -39,7 +39,7 @@ local function exercise(bodies)
   end
   for pass = 1, 2 do
     for _, variant in ipairs(variants) do
-      for _ = 1, harness.HOT do pcall(variant.f, variant.lefts[1], variant.rights[1]) end
+      for _ = 1, harness.CALLS_TO_COMPILE do pcall(variant.f, variant.lefts[1], variant.rights[1]) end
     end
     harness.settle()
     if pass == 1 then harness.mark() end

@@ -1,0 +1,34 @@
+/*
+** How much the heap may grow between collections. Lua's own pace holds until compiled code has made
+** a collection due, and whenever the program has set a pace of its own.
+*/
+
+#ifndef ljit_pace_h
+#define ljit_pace_h
+
+#include "lgc.h"
+#include "lstate.h"
+
+/* Compiled code allocates so fast that a small heap would be collected all the time. */
+#define LUAJ_LEASTGROWTH ((l_mem)512 << 10)
+/* A large heap's garbage is most of the process, so some of the speed is spent on having less. */
+#define LUAJ_LARGEGROWTH ((l_mem)24 << 20)
+
+static inline int luaJ_ispaced(const global_State *g) {
+  return g->jitisbusy && g->genminormul == LUAI_GENMINORMUL &&
+         getgcparam(g->genmajormul) == LUAI_GENMAJORMUL && getgcparam(g->gcpause) == LUAI_GCPAUSE;
+}
+
+/* Each of these takes what Lua would allow. */
+static inline l_mem luaJ_minorgrowth(const global_State *g, l_mem usual) {
+  return luaJ_ispaced(g) && usual < LUAJ_LEASTGROWTH ? LUAJ_LEASTGROWTH : usual;
+}
+
+static inline l_mem luaJ_majorgrowth(const global_State *g, l_mem usual) {
+  if (!luaJ_ispaced(g)) return usual;
+  if (usual > LUAJ_LARGEGROWTH) return LUAJ_LARGEGROWTH + (usual - LUAJ_LARGEGROWTH) / 3;
+  /* There is room for a minor collection first. */
+  return usual < 3 * LUAJ_LEASTGROWTH ? 3 * LUAJ_LEASTGROWTH : usual;
+}
+
+#endif
