@@ -91,6 +91,10 @@ impl EntryPoint {
         matches!(&self.stage, Stage::Compiled(held) if std::ptr::eq(&**held, compiled))
     }
 
+    fn has_code(&self) -> bool {
+        matches!(&self.stage, Stage::Compiled(held) if held.body.lifecycle.code().is_some())
+    }
+
     /// How many ticks from now would only be counted.
     fn idle_ticks(&self, options: &Options) -> u32 {
         let poll = profile_window(options) / POLLS_PER_WINDOW;
@@ -188,7 +192,8 @@ impl Churn {
 pub(crate) struct Warmth {
     /// The ticks that it was short of warm when a caller had it profiled.
     owed: Cell<u32>,
-    /// The back edges since the last call that was reported.
+    /// The back edges since the last call that was interpreted. Those that follow an exit or a yield
+    /// add up.
     iterations: Cell<u32>,
 }
 
@@ -212,8 +217,12 @@ impl Vm {
         let may_delay = entries.is_empty() && options.threshold.get() >= LOWEST_DELAYED_THRESHOLD;
         let delay = if may_delay { self.0.churn.next_delay() } else { 0 };
         let warmth = function.warmth();
-        warmth.iterations.update(|count| if pc == 0 { 0 } else { count.saturating_add(1) });
         let entry = entries.entry(pc).or_insert_with(|| EntryPoint::new(options, delay));
+        warmth.iterations.update(|count| match pc {
+            0 if entry.has_code() => count,
+            0 => 0,
+            _ => count.saturating_add(1),
+        });
         let compiled = match &entry.stage {
             Stage::Compiled(compiled) => compiled.clone(),
             _ if self.agent().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),

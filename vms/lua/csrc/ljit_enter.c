@@ -38,8 +38,8 @@ void luaJ_initstate(global_State *g) {
   g->jitcold = INT_MAX;
   g->jitdisturbances = 0;
   g->jitlists = NULL;
-  g->jitallocates = g->jitisbusy = 0;
-  g->jitdeferred = 0;
+  g->jitallocates = g->jitisbusy = g->jitfinalizes = 0;
+  g->jitdeferred = g->jitslack = 0;
 }
 
 /* No Lua code runs after this, so there is no need to invalidate as the last objects are freed. */

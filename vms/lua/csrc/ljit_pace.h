@@ -19,7 +19,7 @@ static inline int luaJ_ispaced(const global_State *g) {
          getgcparam(g->genmajormul) == LUAI_GENMAJORMUL && getgcparam(g->gcpause) == LUAI_GCPAUSE;
 }
 
-/* Each of these takes what Lua would allow. */
+/* What follows takes the growth that Lua would allow, as 'usual'. */
 static inline l_mem luaJ_minorgrowth(const global_State *g, l_mem usual) {
   return luaJ_ispaced(g) && usual < LUAJ_LEASTGROWTH ? LUAJ_LEASTGROWTH : usual;
 }
@@ -28,7 +28,22 @@ static inline l_mem luaJ_majorgrowth(const global_State *g, l_mem usual) {
   if (!luaJ_ispaced(g)) return usual;
   if (usual > LUAJ_LARGEGROWTH) return LUAJ_LARGEGROWTH + (usual - LUAJ_LARGEGROWTH) / 3;
   /* There is room for a minor collection first. */
-  return usual < 3 * LUAJ_LEASTGROWTH ? 3 * LUAJ_LEASTGROWTH : usual;
+  return usual < 3 * LUAJ_LEASTGROWTH && !g->jitfinalizes ? 3 * LUAJ_LEASTGROWTH : usual;
+}
+
+/* Gives the debt with which a wait for the next collection starts. */
+static inline l_mem luaJ_allow(global_State *g, l_mem usual, l_mem (*growth)(const global_State *, l_mem)) {
+  l_mem allowed = growth(g, usual);
+  g->jitslack = allowed > usual ? allowed - usual : 0;
+  g->jitfinalizes = 0;
+  return -allowed;
+}
+
+/* An object with a finalizer may hold a descriptor, which cannot wait longer than it does in Lua. */
+static inline void luaJ_willfinalize(global_State *g) {
+  if (g->jitslack > 0) luaE_setdebt(g, g->GCdebt + g->jitslack);
+  g->jitslack = 0;
+  g->jitfinalizes = 1;
 }
 
 #endif

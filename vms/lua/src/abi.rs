@@ -208,6 +208,8 @@ pub struct GlobalState {
     pub jitallocates: c_int,
     jitisbusy: c_int,
     pub jitdeferred: isize,
+    jitslack: isize,
+    jitfinalizes: c_int,
     allocator: [usize; 2],
     totalbytes: isize,
     pub gc_debt: isize,

@@ -25,6 +25,27 @@ fn few_of_the_chunks_that_keep_dying_are_compiled() {
 }
 
 #[test]
+fn files_that_are_left_to_the_collector_are_closed_in_time() {
+    let program = "for i = 1, 100000 do kept = { i } end
+      local function head(path) return assert(io.open(path)):read(1) end
+      for i = 1, 20000 do kept = { head('harness.lua'), i .. 'x' } end";
+    for mode in ["", "collectgarbage('incremental')"] {
+        let script = r#"ulimit -n 1024 && exec "$0" -e "$1" -e "$2""#;
+        let run = Process::start("sh", "sync", &["-c", script, JITD_LUA, mode, program]).finish();
+        run.check(run.status.success(), "the program failed");
+        run.assert_compiled("(command line)");
+    }
+}
+
+#[test]
+fn short_coroutines_enter_compiled_code_after_they_yield() {
+    let program = "local function count() for i = 1, 50 do coroutine.yield(i) end end
+      for _ = 1, 2000 do for _ in coroutine.wrap(count) do end end";
+    let run = run("sync", &["-e", program]);
+    run.check(run.stat("osr_entries") > 80_000, "most iterations were interpreted");
+}
+
+#[test]
 fn forced_deopts_of_any_period_leave_the_collector_running() {
     let program = "local weak = setmetatable({ {} }, { __mode = 'v' })
       collectgarbage('incremental', 1000)
