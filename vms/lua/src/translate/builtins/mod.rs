@@ -124,7 +124,8 @@ impl Translator<'_, '_> {
     }
 
     fn require_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
-        let otherwise = self.unhandled(Reason::Type, false);
+        let kinds = kinds.into();
+        let otherwise = self.unhandled(Reason::Type, !self.b.kinds(argument).intersects(kinds));
         self.b.require_kind(argument, kinds, otherwise)
     }
 

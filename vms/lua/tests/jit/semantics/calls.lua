@@ -173,10 +173,11 @@ function cases.recompiles_converge_when_types_and_callees_keep_changing()
       local record = { ["filler" .. round % 8] = 0, field = round % 3 == 0 and 0.5 or 1 }
       convert = round % 5 == 0 and math.floor or math.abs
       print(pcall(loop, 300, values[round % 4 + 1], record))
-      if round % 10 == 0 then harness.settle() end
+      if round % 40 == 0 then harness.settle() end
     end
   end
-  rounds(240)
+  -- At the default threshold, each guard may fail a hundred times.
+  rounds(2400)
   harness.mark()
   rounds(120)
 end
