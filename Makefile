@@ -31,7 +31,7 @@ install:
 		{ echo "jitd and jitd-lua are not in $(BUILT); run make first" >&2; exit 1; }
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" "$(BUILT)/jitd" "$(BUILT)/jitd-lua"
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" systemd/jitd.toml dashboards/alerts.yml dashboards/*.json
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" systemd/jitd.socket
 	sed -e 's|@BINDIR@|$(BINDIR)|' -e 's|@DOCDIR@|$(DOCDIR)|' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|' \
 		systemd/jitd.service.in >"$(DESTDIR)$(UNITDIR)/jitd.service"
@@ -45,7 +45,7 @@ test:
 	$(CARGO) test --workspace --locked --no-fail-fast
 	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
 		$(CARGO) test --workspace --locked --no-fail-fast \
-		--test jit --test operations --test survival -- --ignored
+		--test jit --test operations --test survival --test tools -- --ignored
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.
 fuzz:

@@ -24,6 +24,7 @@ works() {
     lpeg | cjson) lua5.4 -e "require '$1'" ;;
     luacheck) lua5.4 -e "require 'luacheck' require 'argparse' require 'lfs'" ;;
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
+    gdb) gdb -nx -batch -ex run true ;;
     prometheus) prometheus --version && promtool --version ;;
     systemd) systemd-socket-activate --version && systemd-analyze --help | grep -e --offline ;;
   esac
@@ -61,6 +62,8 @@ provide lpeg outside_tools::lpeg_ "" lua5.4 lua-lpeg
 provide cjson outside_tools::cjson_ "" lua5.4 lua-cjson
 provide luacheck outside_tools::luacheck_ "" lua5.4 lua-check
 provide perf outside_tools::perf_ ", and have kernel.perf_event_paranoid at 2 or less" linux-perf
+provide perf perf:: ", and have kernel.perf_event_paranoid at 2 or less" linux-perf binutils
+provide gdb gdb:: ", and allow ptrace" gdb
 provide prometheus prometheus:: "" prometheus
 # It is not unpacked, since it checks our units against the system's own.
 require systemd systemd:: "apt-get update && apt-get install systemd (250 or later; it need not run)"

@@ -2,17 +2,18 @@
 
 use crate::assumptions::{Assumption, Dependents};
 use crate::budget::Budget;
+use crate::installed::Installed;
 use crate::link::Link;
 use crate::log::{Log, warn};
 use crate::stats::Counters;
-use crate::{Options, Stats, fork, panics};
+use crate::{Event, Options, Stats, export, fork, panics};
 use jitd_compiler::Unit;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use jitd_proto::page::Page;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, Once, OnceLock, Weak};
 
 /// A handle that any thread can use. Making one starts a thread only if a daemon answers.
 #[derive(Clone)]
@@ -20,11 +21,14 @@ pub struct Agent(Arc<Shared>);
 
 pub(crate) struct WeakAgent(Weak<Shared>);
 
+type Observer = Box<dyn Fn(&Event) + Send + Sync>;
+
 struct Shared {
     options: Options,
     counters: Counters,
     link: Option<Link>,
     log: Log,
+    observer: OnceLock<Observer>,
     dependents: Dependents,
     budget: Budget,
     /// How many have been numbered.
@@ -49,6 +53,7 @@ impl Agent {
         };
         let agent = Agent(Arc::new(Shared {
             log,
+            observer: OnceLock::new(),
             budget: Budget::new(options.code_limit),
             options,
             counters: Counters::new(page),
@@ -72,6 +77,10 @@ impl Agent {
         });
         panics::install_hook();
         fork::register(&agent);
+        if agent.options().code_maps.is_some() {
+            let _no_fork = fork::hold_off();
+            export::to_code_maps(&agent, None);
+        }
         agent.link().inspect(|link| link.start(&agent));
         agent
     }
@@ -122,6 +131,13 @@ impl Agent {
         if let Some(link) = self.link() {
             link.renew(page);
         }
+        self.visit_code(|installed| export::to_files(self, installed));
+    }
+
+    /// Forks are held off meanwhile.
+    pub(crate) fn visit_code(&self, mut visit: impl FnMut(&Installed)) {
+        self.dependents()
+            .visit(Assumption::IS_ON, |body| _ = body.lifecycle.settled_code().map(&mut visit));
     }
 
     /// The service and the VM.
@@ -150,7 +166,7 @@ impl Agent {
             self.counters().gauge(Gauge::Switches).fetch_or(wanted.0 & known, Ordering::SeqCst);
         let new = Switches(wanted.0 & !before);
         if new.contains(Switches::PERF_MAP) {
-            self.dependents().visit(Assumption::IS_ON, |body| body.add_to_perf_map());
+            self.visit_code(export::to_perf_map);
         }
         if new.contains(Switches::OFF) {
             self.invalidate(Assumption::IS_ON, || "the JIT was switched off".into());
@@ -173,6 +189,22 @@ impl Agent {
 
     pub(crate) fn counters(&self) -> &Counters {
         &self.0.counters
+    }
+
+    /// Has `observer` called for each event from now on. An agent takes one, so this returns false if
+    /// it has one already. It is called on any thread, with locks held: it must be quick, and must
+    /// not fork or call the agent.
+    pub fn observe(&self, observer: impl Fn(&Event) + Send + Sync + 'static) -> bool {
+        self.0.observer.set(Box::new(observer)).is_ok()
+    }
+
+    pub(crate) fn announce(&self, event: impl FnOnce() -> Event) {
+        let Some(observer) = self.0.observer.get() else { return self.log(|| event().to_string()) };
+        let event = event();
+        self.log(|| event.to_string());
+        if let Err(panic) = panics::contain(|| observer(&event)) {
+            self.log(|| format!("the observer {panic}"));
+        }
     }
 
     pub(crate) fn log(&self, event: impl FnOnce() -> String) {

@@ -50,7 +50,7 @@ impl Dependents {
         });
     }
 
-    pub fn visit(&self, assumption: Assumption, visit: impl Fn(&Body)) {
+    pub fn visit(&self, assumption: Assumption, mut visit: impl FnMut(&Body)) {
         let _no_fork = fork::hold_off();
         if let Some(bodies) = self.0.get(&assumption) {
             bodies.iter().filter_map(Weak::upgrade).for_each(|body| visit(&body));

@@ -4,49 +4,25 @@
 //! change at any time after that read either cancels the compile or patches the code, even if the
 //! value has since changed back.
 
-use crate::budget::Share;
-use crate::code_memory::Placed;
+use crate::installed::Installed;
 use crate::lifecycle::{self, Failure, Lifecycle};
 use crate::link::FunctionCounts;
-use crate::{Agent, Entry, perf_map};
-use jitd_compiler::output::{self, Patchpoint};
+use crate::{Agent, Event};
 use jitd_proto::counters::{Counter, Timing};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 pub(crate) type Status<'a> = lifecycle::Status<'a, Installed>;
-
-pub(crate) struct Installed {
-    pub placed: Placed,
-    pub entry: Entry,
-    pub patchpoints: Vec<Patchpoint>,
-    pub exits: Vec<output::Exit>,
-    /// How often each exit was taken for a failed speculation.
-    pub failures: Box<[AtomicU32]>,
-    /// The address of each symbol.
-    pub bindings: Vec<usize>,
-    pub _share: Share,
-}
-
-impl Installed {
-    fn instructions(&self) -> Range<usize> {
-        self.entry.address()..self.placed.address + self.placed.length
-    }
-
-    pub fn add_to_perf_map(&self, name: &str) {
-        // The map cannot take a line back.
-        self.placed.keep_address();
-        perf_map::add(self.instructions().start, self.instructions().len(), name);
-    }
-}
 
 pub(crate) struct Body {
     pub number: u64,
     /// The function, its file and the entry's line.
     pub name: String,
     pub lifecycle: Lifecycle<Installed>,
+    /// Why the compile failed.
+    pub problem: OnceLock<String>,
     heat: AtomicU32,
     /// None without a link, or when its ledger is full.
     counts: Option<Arc<FunctionCounts>>,
@@ -54,7 +30,8 @@ pub(crate) struct Body {
 
 impl Body {
     pub fn new(number: u64, name: String, counts: Option<Arc<FunctionCounts>>) -> Body {
-        Body { number, name, lifecycle: Lifecycle::new(), heat: AtomicU32::new(0), counts }
+        let (problem, heat) = Default::default();
+        Body { number, name, lifecycle: Lifecycle::new(), problem, heat, counts }
     }
 
     /// In bytes, which are none until the code is installed.
@@ -84,7 +61,8 @@ impl Body {
             agent.counters().add(Counter::Invalidations, 1);
             agent.counters().add(Counter::Patches, installed.patchpoints.len());
             self.count(|counts| &counts.invalidations, 1);
-            agent.log(|| format!("invalidate {}: {}", self.name, cause()));
+            let (unit, name) = (self.number, &self.name);
+            agent.announce(|| Event::Invalidation { unit, name: name.clone(), cause: cause() });
         });
     }
 
@@ -94,14 +72,11 @@ impl Body {
             .map(|counts| which(counts).fetch_add(amount as u64, Ordering::Relaxed));
     }
 
-    pub fn add_to_perf_map(&self) {
-        self.lifecycle.settled_code().inspect(|installed| installed.add_to_perf_map(&self.name));
-    }
-
     pub fn report_failure(&self, agent: &Agent, problem: impl std::fmt::Display) -> Failure {
         agent.counters().add(Counter::CompileFailures, 1);
         self.count(|counts| &counts.compile_failures, 1);
-        agent.log(|| format!("cannot compile {}: {problem} (unit {})", self.name, self.number));
+        let problem = self.problem.get_or_init(|| problem.to_string()).clone();
+        agent.announce(|| Event::Abort { unit: self.number, name: self.name.clone(), problem });
         Failure::Lasting
     }
 

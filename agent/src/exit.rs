@@ -1,23 +1,23 @@
 //! Deoptimization: decodes an exit's table into frames of values, and learns from the failure.
 //!
 //! An exit can be the answer to a lack of memory. So what it needs is allocated at install, and what
-//! it can do without is allocated fallibly. Only a line for the log is not.
+//! it can do without is allocated fallibly. Only an event for the log or an observer is not.
 
-use crate::body::Installed;
 use crate::build::MAX_OBJECTS;
 use crate::fallible_text::try_clipped;
 use crate::handles::Handles;
+use crate::installed::{Installed, describe_kinds};
 use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
 use crate::link::{Link, SiteId};
 use crate::policy::{Loss, exits_to_discard};
 use crate::trampolines::Machine;
 use crate::vm::Compiled;
-use crate::{Agent, Function, Host, Vm};
+use crate::{Agent, Event, Function, Host, Vm};
 use jitd_compiler::output::{self, Location, Recipe};
 use jitd_proto::counters::Counter;
-use jitd_proto::message::Site;
+use jitd_proto::message::{Place, Site};
 use std::cell::{Cell, RefCell};
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::sync::atomic::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +114,9 @@ impl Exit<'_> {
             Location::Xmm(number) => self.machine.xmm(number),
             Location::Stack(offset) => self.machine.spilled(offset),
             Location::Bits(bits) => bits,
-            Location::Symbol(symbol) => self.installed.bindings[symbol.as_u32() as usize] as u64,
+            Location::Symbol(symbol) => {
+                self.installed.origin.bindings[symbol.as_u32() as usize] as u64
+            }
         }
     }
 
@@ -150,33 +152,18 @@ impl Exit<'_> {
 
     /// For a kind guard: what passes it, and what came.
     fn expected_and_seen(&self) -> Option<(impl Display, &str)> {
-        let name = |kind| &*self.model.info(kind).name;
         let (expected, seen) = (self.table.guilty?.0, self.guilty_kind()?);
-        let others = self.model.all() - expected;
-        let (prefix, listed) = if others.iter().count() < expected.iter().count() {
-            ("not ", others)
-        } else {
-            ("", expected)
-        };
-        let expected = fmt::from_fn(move |f| {
-            let separators = std::iter::once(prefix).chain(std::iter::repeat(" or "));
-            let mut parts = separators.zip(listed.iter());
-            parts.try_for_each(|(separator, kind)| write!(f, "{separator}{}", name(kind)))
-        });
-        Some((expected, name(seen)))
+        Some((describe_kinds(self.model, expected), &self.model.info(seen).name))
     }
 
-    fn describe(&self) -> String {
+    fn event(&self) -> Event {
         let (function, pc) = self.blame();
-        let detail = self
-            .expected_and_seen()
-            .map(|(expected, seen)| format!(" (expected {expected}, saw {seen})"));
-        format!(
-            "deopt {}: {}{}",
-            function.describe_site(pc),
-            self.reason(),
-            detail.unwrap_or_default()
-        )
+        let info = function.info();
+        let place =
+            Place { function: info.name.clone(), file: info.file.clone(), line: info.line_of(pc) };
+        let kinds =
+            self.expected_and_seen().map(|(expected, seen)| (expected.to_string(), seen.into()));
+        Event::Deopt { place, reason: self.reason(), kinds }
     }
 
     fn site(&self) -> Option<Site> {
@@ -207,6 +194,8 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
         moves_before,
         objects: Default::default(),
     };
+    let count = installed.exit_counts[index].load(Ordering::Relaxed).saturating_add(1);
+    installed.exit_counts[index].store(count, Ordering::Relaxed);
     match exit.reason() {
         Reason::ForcedInvalidation => {
             // The patchpoint that follows is the one that leaves.
@@ -220,7 +209,7 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
                 .set(agent.options().deopt_every.map_or(0, |every| every.get().into()))
         }
         Reason::Invalidated => _ = vm.discard(compiled, Loss::Setback),
-        reason if reason.is_failed_speculation() => count_failure(&vm, &exit, index),
+        reason if reason.is_failed_speculation() => count_failure(&vm, &exit, count),
         _ => {}
     }
     exit.make_objects(vm.host());
@@ -229,7 +218,7 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
         assert!(table.is_pause, "the host resumed after an exit that is no pause");
     } else {
         count_deopt(agent, &exit, index);
-        agent.log(|| exit.describe());
+        agent.announce(|| exit.event());
     }
     outcome
 }
@@ -253,10 +242,7 @@ fn find_site(link: &Link, exit: &Exit, index: usize) -> Option<SiteId> {
     *sites.entry(key).or_insert(link.ledger.site(exit.site()?).ok()?)
 }
 
-fn count_failure(vm: &Vm, exit: &Exit, index: usize) {
-    let counter = &exit.installed.failures[index];
-    let failures = counter.load(Ordering::Relaxed).saturating_add(1);
-    counter.store(failures, Ordering::Relaxed);
+fn count_failure(vm: &Vm, exit: &Exit, failures: u32) {
     let (function, pc) = exit.blame();
     let is_first_visit =
         exit.reason() == Reason::Unreached && function.failures(pc, Reason::Unreached) == 0;

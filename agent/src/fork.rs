@@ -2,7 +2,7 @@
 //! counters and identity. Compile threads start again when there is work, and links at once.
 
 use crate::agent::{Agent, WeakAgent};
-use crate::{code_memory, native_stacks, pool};
+use crate::{code_memory, export, native_stacks, pool};
 use std::any::Any;
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockWriteGuard};
@@ -14,7 +14,7 @@ static GATE: RwLock<()> = RwLock::new(());
 struct Forking {
     link_guards: Vec<Box<dyn Any>>,
     gate: RwLockWriteGuard<'static, ()>,
-    code: code_memory::Forking,
+    code: (MutexGuard<'static, ()>, code_memory::Forking),
     pool: pool::Stopped,
     /// Each agent, and whether its link had a thread.
     agents: Vec<(Agent, bool)>,
@@ -68,7 +68,7 @@ extern "C" fn prepare() {
     FORKING.set(Some(Forking {
         link_guards,
         gate,
-        code: code_memory::Forking::prepare(),
+        code: (export::gdb::lock(), code_memory::Forking::prepare()),
         pool,
         agents,
         _list: list,
@@ -94,9 +94,10 @@ extern "C" fn in_child() {
     let Some(Forking { link_guards, gate, code, pool, agents, .. }) = FORKING.take() else {
         return;
     };
+    let (debugger, code) = code;
     code.finish_in_child();
     native_stacks::become_child();
-    drop((link_guards, gate, pool));
+    drop((link_guards, gate, debugger, pool));
     agents.iter().for_each(|(agent, _)| agent.become_child());
     restart_links(&agents);
 }

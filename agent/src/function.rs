@@ -6,8 +6,9 @@ use crate::ir::{Pc, Reason};
 use crate::policy::{EntryPoint, Warmth};
 use jitd_proto::message::Place;
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct FunctionInfo {
@@ -21,12 +22,19 @@ pub struct FunctionInfo {
     pub lines: Vec<u32>,
 }
 
+impl FunctionInfo {
+    pub(crate) fn line_of(&self, pc: Pc) -> u32 {
+        self.lines.get(pc as usize).copied().unwrap_or(self.line)
+    }
+}
+
 /// A handle that is cheap to clone.
 #[derive(Clone)]
 pub struct Function(Rc<Record>);
 
 struct Record {
-    info: FunctionInfo,
+    info: Arc<FunctionInfo>,
+    is_enabled: Cell<bool>,
     profile: Box<[SiteProfile]>,
     entries: RefCell<FxHashMap<Pc, EntryPoint>>,
     warmth: Warmth,
@@ -40,7 +48,8 @@ impl Function {
     pub fn new(info: FunctionInfo) -> Function {
         let profile = info.lines.iter().map(|_| SiteProfile::default()).collect();
         Function(Rc::new(Record {
-            info,
+            info: info.into(),
+            is_enabled: true.into(),
             profile,
             entries: RefCell::default(),
             warmth: Warmth::default(),
@@ -86,31 +95,35 @@ impl Function {
         &self.0.escapes
     }
 
-    fn line_of(&self, pc: Pc) -> u32 {
-        self.0.info.lines.get(pc as usize).copied().unwrap_or(self.0.info.line)
+    pub(crate) fn info(&self) -> Arc<FunctionInfo> {
+        self.0.info.clone()
+    }
+
+    /// False while [`crate::Vm::set_enabled`] has switched it off. A host must not inline it then.
+    pub fn is_enabled(&self) -> bool {
+        self.0.is_enabled.get()
+    }
+
+    pub(crate) fn mark_enabled(&self, is_enabled: bool) {
+        self.0.is_enabled.set(is_enabled);
     }
 
     /// Where an instruction is, or with none, the function itself. Gives none without memory.
-    pub(crate) fn place(&self, pc: Option<Pc>) -> Option<Place> {
-        let FunctionInfo { name, file, line, .. } = &self.0.info;
+    pub fn place(&self, pc: Option<Pc>) -> Option<Place> {
+        let FunctionInfo { name, file, line, .. } = &*self.0.info;
         Some(Place {
             function: try_clipped(name)?,
             file: try_clipped(file)?,
-            line: pc.map_or(*line, |pc| self.line_of(pc)),
+            line: pc.map_or(*line, |pc| self.0.info.line_of(pc)),
         })
-    }
-
-    /// Like `area shapes.lua:14`.
-    pub(crate) fn describe_site(&self, pc: Pc) -> String {
-        format!("{} {}:{}", self.0.info.name, self.0.info.file, self.line_of(pc))
     }
 
     /// Like `area shapes.lua:12`, or `area shapes.lua:12 (loop at line 15)`.
     pub(crate) fn describe_entry(&self, pc: Pc) -> String {
-        let FunctionInfo { name, file, line, .. } = &self.0.info;
+        let FunctionInfo { name, file, line, .. } = &*self.0.info;
         match pc {
             0 => format!("{name} {file}:{line}"),
-            _ => format!("{name} {file}:{line} (loop at line {})", self.line_of(pc)),
+            _ => format!("{name} {file}:{line} (loop at line {})", self.0.info.line_of(pc)),
         }
     }
 }

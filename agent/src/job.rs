@@ -1,22 +1,21 @@
 //! Compiles a unit and installs its code, on whichever thread.
 
-use crate::body::{Body, Installed};
+use crate::body::Body;
 use crate::budget::Share;
+use crate::installed::{Installed, Origin};
 use crate::lifecycle::Failure;
-use crate::{Agent, Entry, code_memory, fork, panics, trampolines};
+use crate::{Agent, Event, export, fork, panics, trampolines};
 use jitd_compiler::output::{Code, Relocation};
 use jitd_compiler::{Compiler, CpuFeatures, Phase, Settings, Unit};
 use jitd_proto::counters::{Counter, Timing};
-use jitd_proto::message::Switches;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
 pub(crate) struct Job {
     pub agent: Agent,
     pub body: Arc<Body>,
     pub unit: Unit,
-    pub bindings: Vec<usize>,
+    pub origin: Origin,
     /// What the exit handler is given.
     pub owner: usize,
     pub built: Instant,
@@ -26,7 +25,7 @@ pub(crate) struct Job {
 
 impl Job {
     pub fn run(self, compiler: &mut Compiler) {
-        let Job { agent, body, unit, bindings, owner, build_time, .. } = self;
+        let Job { agent, body, unit, origin, owner, build_time, .. } = self;
         if body.lifecycle.is_invalid() {
             return;
         }
@@ -53,7 +52,7 @@ impl Job {
             // The encoder makes its tables at their first use, under a lock that a child would inherit.
             let _no_fork = fork::hold_off();
             let code = compiler.compile_in_phases(unit, settings, &mut ended);
-            code.map(|code| relocated(code, &bindings, owner))
+            code.map(|code| relocated(code, &origin.bindings, owner))
         };
         let code = match panics::contain(compile) {
             Ok(Ok(code)) => code,
@@ -66,30 +65,26 @@ impl Job {
 
         let _no_fork = fork::hold_off();
         body.lifecycle.finish(|| {
-            let installed = install(&agent, &body, code, bindings)?;
+            let installed = install(&agent, &body, code, origin)?;
             time(Timing::Install);
             let size = installed.placed.length;
             agent.counters().add(Counter::Compiles, 1);
             body.count(|counts| &counts.compiles, 1);
             body.count(|counts| &counts.code_bytes, size);
-            let (Body { name, number, .. }, elapsed) = (&*body, started.elapsed());
-            agent.log(|| {
-                let times = format!("{elapsed:.1?}, after {build_time:.1?} to build");
-                format!("compile {name}: {size} bytes in {times} (unit {number})")
+            agent.announce(|| Event::Compile {
+                unit: body.number,
+                name: body.name.clone(),
+                bytes: size,
+                build_time,
+                compile_time: started.elapsed(),
             });
             Ok(installed)
         });
     }
 }
 
-fn install(
-    agent: &Agent,
-    body: &Body,
-    code: Code,
-    bindings: Vec<usize>,
-) -> Result<Installed, Failure> {
-    let Code { bytes, entry, patchpoints, exits, .. } = code;
-    let (size, limit) = (bytes.len(), agent.options().code_limit);
+fn install(agent: &Agent, body: &Body, code: Code, origin: Origin) -> Result<Installed, Failure> {
+    let (size, limit) = (code.bytes.len(), agent.options().code_limit);
     if size > limit {
         let problem = format!("its {size} bytes are more than the code limit of {limit}");
         return Err(body.report_failure(agent, problem));
@@ -98,15 +93,9 @@ fn install(
         agent.log(|| format!("postpone {}: its {size} bytes need an eviction first", body.name));
         return Err(Failure::NoRoom);
     };
-    let placed = code_memory::place(&bytes)
+    let installed = Installed::new(code, origin, share, agent.options())
         .map_err(|error| body.report_failure(agent, format!("no memory for code: {error}")))?;
-    let entry = Entry::at(placed.address + entry.bytes());
-    let failures = exits.iter().map(|_| AtomicU32::new(0)).collect();
-    let installed =
-        Installed { placed, entry, patchpoints, exits, failures, bindings, _share: share };
-    if agent.is_on(Switches::PERF_MAP) {
-        installed.add_to_perf_map(&body.name);
-    }
+    export::to_files(agent, &installed);
     Ok(installed)
 }
 

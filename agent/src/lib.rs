@@ -7,16 +7,20 @@
 //!
 //! `examples/tiny_vm` is a whole host, and `docs/agent.md` gives the rules.
 
+mod advice;
 mod agent;
 mod assumptions;
 mod body;
 mod budget;
 mod code_memory;
+mod event;
 mod exit;
+mod export;
 mod fallible_text;
 mod fork;
 mod function;
 mod handles;
+mod installed;
 mod job;
 mod lifecycle;
 mod link;
@@ -24,7 +28,6 @@ mod log;
 mod native_stacks;
 mod options;
 mod panics;
-mod perf_map;
 mod policy;
 mod pool;
 mod profile;
@@ -42,12 +45,15 @@ mod sync {
     pub use std::sync::{Mutex, MutexGuard, OnceLock};
 }
 
+pub use advice::{Advice, Topic};
 pub use agent::Agent;
 pub use assumptions::Assumption;
+pub use event::Event;
 pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use function::{Function, FunctionInfo};
 pub use jitd_compiler::{Error as CompileError, build, ir, skipped};
-pub use options::{Destination, OptionError, Options};
+pub use jitd_proto::message::Place;
+pub use options::{Destination, OptionError, Options, Setting};
 pub use policy::Tick;
 pub use profile::{Distribution, SiteProfile};
 pub use request::{Request, Routine};

@@ -29,6 +29,11 @@ pub struct Options {
     pub stats: Option<Destination>,
     pub log: Option<Destination>,
     pub perf_map: bool,
+    /// The folder for `jit-PID.dump`.
+    pub jitdump: Option<PathBuf>,
+    pub gdb: bool,
+    /// The folder for `PID.code`, which `jitd run --profile` reads.
+    pub code_maps: Option<PathBuf>,
     pub dump: Option<PathBuf>,
     /// Where to look for a daemon, in order. By default there is none; see [`Options::from_environment`].
     pub sockets: Vec<PathBuf>,
@@ -36,6 +41,8 @@ pub struct Options {
     pub service: Option<String>,
     /// The `vm` label, which the host sets.
     pub vm: String,
+    /// The symbols of the interpreter's own functions, which the host sets for `jitd profile`.
+    pub interpreter: Vec<String>,
     pub verify: bool,
     pub deopt_every: Option<NonZeroU32>,
     pub invalidate_every: Option<NonZeroU32>,
@@ -55,10 +62,14 @@ impl Default for Options {
             stats: None,
             log: None,
             perf_map: false,
+            jitdump: None,
+            gdb: false,
+            code_maps: None,
             dump: None,
             sockets: Vec::new(),
             service: None,
             vm: "unknown".into(),
+            interpreter: Vec::new(),
             verify: false,
             deopt_every: None,
             invalidate_every: None,
@@ -66,6 +77,14 @@ impl Default for Options {
             skipped: Skipped::default(),
         }
     }
+}
+
+/// The value of an option, for a host that shows them to its guest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Flag(bool),
+    Number(u64),
+    Text(Vec<u8>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -93,6 +112,11 @@ const SETTERS: &[(&str, Setter)] = &[
     ("stats", |options, given| destination(given).map(|to| options.stats = Some(to))),
     ("log", |options, given| destination(given).map(|to| options.log = Some(to))),
     ("perf-map", |options, given| flag(given).map(|on| options.perf_map = on)),
+    ("jitdump", |options, given| {
+        folder(given.or(Some(b"/tmp"))).map(|to| options.jitdump = Some(to))
+    }),
+    ("gdb", |options, given| flag(given).map(|on| options.gdb = on)),
+    ("code-maps", |options, given| folder(given).map(|to| options.code_maps = Some(to))),
     ("dump", |options, given| path(given, "folder").map(|to| options.dump = Some(to))),
     ("socket", |options, given| socket(given).map(|at| options.sockets = vec![at])),
     ("service", |options, given| label(given).map(|name| options.service = Some(name))),
@@ -128,6 +152,11 @@ fn size(given: Given) -> Result<usize, String> {
 fn path(given: Given, what: &str) -> Result<PathBuf, String> {
     let name = given.filter(|bytes| !bytes.is_empty()).map(OsStr::from_bytes);
     name.map(PathBuf::from).ok_or_else(|| format!("the name of a {what} after `=`"))
+}
+
+/// The program may change its directory later.
+fn folder(given: Given) -> Result<PathBuf, String> {
+    std::path::absolute(path(given, "folder")?).map_err(|error| format!("a path ({error})"))
 }
 
 fn range(given: Given) -> Result<RangeInclusive<u64>, String> {
@@ -190,6 +219,30 @@ impl Options {
             options.sockets = jitd_proto::default_sockets();
         }
         options
+    }
+
+    /// By their names in `JITD`, without those that are unset or that only serve to find faults.
+    pub fn named(&self) -> Vec<(&'static str, Setting)> {
+        let path = |path: &PathBuf| Setting::Text(path.as_os_str().as_bytes().into());
+        let destination = |destination: &Destination| match destination {
+            Destination::Stderr => Setting::Flag(true),
+            Destination::File(file) => path(file),
+        };
+        let settings = [
+            ("off", Some(Setting::Flag(self.off))),
+            ("threshold", Some(Setting::Number(self.threshold.get().into()))),
+            ("sync", Some(Setting::Flag(self.sync))),
+            ("threads", Some(Setting::Number(self.threads.get().into()))),
+            ("code-limit", Some(Setting::Number(self.code_limit as u64))),
+            ("stats", self.stats.as_ref().map(destination)),
+            ("log", self.log.as_ref().map(destination)),
+            ("perf-map", Some(Setting::Flag(self.perf_map))),
+            ("jitdump", self.jitdump.as_ref().map(path)),
+            ("gdb", Some(Setting::Flag(self.gdb))),
+            ("socket", self.sockets.first().map(path)),
+            ("service", self.service.clone().map(|name| Setting::Text(name.into()))),
+        ];
+        settings.into_iter().filter_map(|(name, setting)| Some((name, setting?))).collect()
     }
 
     fn set(&mut self, item: &[u8]) -> Result<(), OptionError> {

@@ -38,6 +38,8 @@ const POLLS_PER_WINDOW: u32 = 8;
 const LOWEST_DELAYED_THRESHOLD: u32 = 200;
 const SCORE_PER_FACTOR: u32 = 16;
 const MAX_COLD_FACTOR: u32 = 64;
+/// A host may shorten a longer rest, and the count would then be too high.
+const MAX_ADVISED_REST: u32 = 127;
 
 /// What the interpreter should do at a call or a back edge of a warm function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +71,8 @@ enum Stage {
     Warming(u32),
     /// Queued or installed.
     Compiled(Rc<Compiled>),
-    Abandoned,
+    /// With the reason, unless the option `only` leaves it out.
+    Abandoned(Option<String>),
 }
 
 /// The start of a function, or one of its loops.
@@ -103,7 +106,7 @@ impl EntryPoint {
             Stage::Warming(left) => left.saturating_sub(profile_window(options)),
             Stage::Compiled(it) if matches!(it.body.lifecycle.status(), Status::Compiling) => poll,
             Stage::Compiled(_) => 0,
-            Stage::Abandoned => u32::MAX,
+            Stage::Abandoned(_) => u32::MAX,
         }
     }
 
@@ -132,7 +135,7 @@ impl EntryPoint {
     }
 
     pub fn abandon(&mut self) {
-        self.stage = Stage::Abandoned;
+        self.stage = Stage::Abandoned(None);
     }
 
     pub fn queue(&mut self, compiled: Rc<Compiled>) {
@@ -195,6 +198,8 @@ pub(crate) struct Warmth {
     /// The back edges since the last call that was interpreted. Those that follow an exit or a yield
     /// add up.
     iterations: Cell<u32>,
+    /// The last rest of a function that gets advice for staying interpreted.
+    advised_rest: Cell<u32>,
 }
 
 fn cold_count(options: &Options) -> u32 {
@@ -213,6 +218,11 @@ impl Vm {
     pub fn tick(&self, function: &Function, pc: Pc) -> Tick {
         self.reclaim_if_due();
         let options = self.agent().options();
+        if !function.is_enabled() {
+            let why =
+                || ["the program has switched it off", "Switch it on again."].map(String::from);
+            return self.give_up(function, Tick::Rest(options.threshold.get()), why);
+        }
         let mut entries = function.entries().borrow_mut();
         let may_delay = entries.is_empty() && options.threshold.get() >= LOWEST_DELAYED_THRESHOLD;
         let delay = if may_delay { self.0.churn.next_delay() } else { 0 };
@@ -227,7 +237,16 @@ impl Vm {
             Stage::Compiled(compiled) => compiled.clone(),
             _ if self.agent().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),
             Stage::Warming(0) if self.is_due(warmth, pc) => return Tick::Compile,
-            Stage::Warming(_) | Stage::Abandoned => {
+            Stage::Abandoned(why) => {
+                let (why, tick) = (why.clone(), wait(&mut entries, pc, warmth, options));
+                return self.give_up(function, tick, || match why {
+                    Some(why) => [why, "Move its hot loop into a smaller function.".into()],
+                    None => {
+                        ["the option `only` leaves it out", "Drop that option."].map(String::from)
+                    }
+                });
+            }
+            Stage::Warming(_) => {
                 // The unit for calls has the loops in it too.
                 let is_sample = entry.take_sample(options)
                     | (pc != 0 && entries.get_mut(&0).is_some_and(|it| it.take_sample(options)));
@@ -247,7 +266,10 @@ impl Vm {
                 }
                 return wait(&mut entries, pc, warmth, options);
             }
-            Status::Failed(Failure::Lasting) => entry.stage = Stage::Abandoned,
+            Status::Failed(Failure::Lasting) => {
+                let why = compiled.body.problem.get().cloned().unwrap_or_default();
+                entry.stage = Stage::Abandoned(Some(why));
+            }
             Status::Failed(Failure::NoRoom) => entry.lose_code(Loss::Eviction, options),
             Status::Invalid => {
                 drop(entries);
@@ -263,6 +285,26 @@ impl Vm {
             }
         }
         Tick::Interpret
+    }
+
+    /// Charges the ticks since the last to the advice on a function that stays interpreted.
+    fn give_up(&self, function: &Function, tick: Tick, why: impl FnOnce() -> [String; 2]) -> Tick {
+        let (Tick::Rest(ticks), true) = (tick, self.agent().wants_advice()) else { return tick };
+        let ticks = ticks.min(MAX_ADVISED_REST);
+        let passed = 1 + function.warmth().advised_rest.replace(ticks);
+        self.agent().advise_interpreted(function, passed.into(), why);
+        Tick::Rest(ticks)
+    }
+
+    /// Lets the function be compiled or inlined, or keeps it interpreted. Then the code that has it
+    /// in it is invalidated. The host ticks at the function's next call or back edge.
+    pub fn set_enabled(&self, function: &Function, is_enabled: bool) {
+        function.mark_enabled(is_enabled);
+        for unit in self.0.units.with_code_of(function).iter().filter(|_| !is_enabled) {
+            self.discard(unit, Loss::Discovery);
+            let _no_fork = crate::fork::hold_off();
+            unit.body.invalidate(self.agent(), &|| "a function in it was switched off".into());
+        }
     }
 
     /// Counts a call for which the interpreter took the entry from

@@ -6,10 +6,10 @@
 //! Calls between compiled functions pass no tick, so they do not show that a unit is in use. From
 //! time to time all such calls are therefore sent through the interpreter once.
 
-use crate::Vm;
 use crate::native_stacks::NativeStacks;
 use crate::policy::Loss;
 use crate::vm::Compiled;
+use crate::{Function, Vm};
 use jitd_proto::counters::Counter;
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
@@ -50,6 +50,12 @@ impl Units {
     pub fn note_entry(&self, compiled: &Compiled) {
         compiled.last_used.set(self.age.get());
         self.stacks.add_current();
+    }
+
+    pub fn with_code_of(&self, function: &Function) -> Vec<Rc<Compiled>> {
+        let has_it =
+            |unit: &&Rc<Compiled>| unit.functions.borrow().iter().any(|it| it.is(function));
+        self.all.borrow().iter().filter(has_it).cloned().collect()
     }
 
     pub fn take_all(&self) -> Vec<Rc<Compiled>> {

@@ -2,11 +2,12 @@
 
 use crate::body::Body;
 use crate::build::{Builder, Otherwise};
+use crate::installed::Origin;
 use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Site, Symbol, Unit, Value};
 use crate::job::Job;
 use crate::policy::{FAILURES_TO_GIVE_UP, Loss};
 use crate::vm::Compiled;
-use crate::{Assumption, CompileError, Function, Vm, panics, pool};
+use crate::{Agent, Assumption, CompileError, Function, Vm, panics, pool};
 use jitd_compiler::Compiler;
 use jitd_compiler::skipped::INLINE;
 use jitd_proto::counters::{Counter, Timing};
@@ -55,6 +56,10 @@ impl DerefMut for Request<'_> {
 }
 
 impl Request<'_> {
+    pub fn agent(&self) -> &Agent {
+        self.vm.agent()
+    }
+
     /// A symbol for an address that outlives the code. `name` is for dumps.
     pub fn symbol(&mut self, address: usize, name: impl FnOnce() -> String) -> Symbol {
         *self.symbols.entry(address).or_insert_with(|| {
@@ -163,11 +168,18 @@ impl Vm {
         agent.counters().add_time(Timing::Build, build_time);
         agent.dump(compiled.body.number, &unit);
         let (body, owner) = (compiled.body.clone(), Rc::as_ptr(&compiled) as usize);
+        let origin = Origin {
+            number: body.number,
+            name: body.name.clone(),
+            schema: self.0.schema.clone(),
+            functions: compiled.functions.borrow().iter().map(Function::info).collect(),
+            bindings: request.bindings,
+        };
         let job = Job {
             agent: agent.clone(),
             body,
             unit,
-            bindings: request.bindings,
+            origin,
             owner,
             built: Instant::now(),
             build_time,

@@ -73,15 +73,19 @@ macro_rules! stats {
             pub(crate) fn of($values: &Snapshot, $budget: &Budget) -> Stats {
                 Stats { $($name: $value,)* }
             }
-        }
 
-        impl std::fmt::Display for Stats {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                $(writeln!(f, "jitd: {:<17}{:>10}", stringify!($name), self.$name)?;)*
-                Ok(())
+            pub fn named(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+                [$((stringify!($name), self.$name),)*].into_iter()
             }
         }
+
     };
+}
+
+impl std::fmt::Display for Stats {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.named().try_for_each(|(name, value)| writeln!(f, "jitd: {name:<17}{value:>10}"))
+    }
 }
 
 stats! {

@@ -40,6 +40,11 @@ pub unsafe extern "C" fn enter(argument: usize, context: usize, entry: Entry) ->
         ".irp register, rbx, r12, r13, r14, r15, r15",
         "push \\register",
         ".endr",
+        ".cfi_offset rbx, -24",
+        ".cfi_offset r12, -32",
+        ".cfi_offset r13, -40",
+        ".cfi_offset r14, -48",
+        ".cfi_offset r15, -56",
         "mov r15, rsi",
         "call rdx",
         ".irp register, r15, r15, r14, r13, r12, rbx, rbp",
@@ -96,10 +101,13 @@ pub(crate) fn exit_handler_address() -> usize {
 #[unsafe(naked)]
 unsafe extern "C" fn exit_handler() {
     naked_asm!(
+        ".cfi_startproc",
         ".irp register, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rsp, rbx, rdx, rcx, rax",
         "push \\register",
+        ".cfi_adjust_cfa_offset 8",
         ".endr",
         "sub rsp, 128",
+        ".cfi_adjust_cfa_offset 128",
         ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movsd qword ptr [rsp + 8 * \\number], xmm\\number",
         ".endr",
@@ -109,12 +117,15 @@ unsafe extern "C" fn exit_handler() {
         "movsd xmm\\number, qword ptr [rsp + 8 * \\number]",
         ".endr",
         "add rsp, 128",
+        ".cfi_adjust_cfa_offset -128",
         "test al, al",
         // The saved stack pointer is passed over by popping rbp twice.
         ".irp register, rax, rcx, rdx, rbx, rbp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15",
         "pop \\register",
+        ".cfi_adjust_cfa_offset -8",
         ".endr",
         "ret",
+        ".cfi_endproc",
         dispatch = sym dispatch,
     )
 }

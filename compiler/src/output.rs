@@ -37,6 +37,17 @@ pub struct Code {
     pub exits: Vec<Exit>,
     /// Where the code of each bytecode instruction starts, in ascending order.
     pub sites: Vec<(CodeOffset, Site)>,
+    /// For unwinders, in ascending order. The entry has no frame yet.
+    pub frame_changes: Vec<(CodeOffset, NativeFrame)>,
+}
+
+/// How much of its frame the code has from some instruction on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NativeFrame {
+    Absent,
+    /// The caller's frame pointer has been pushed.
+    Started,
+    Complete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

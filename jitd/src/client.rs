@@ -2,7 +2,8 @@
 
 use crate::report::{self, Process};
 use anyhow::{Context, Result, bail};
-use jitd_proto::message::{Hello, List, Set};
+use jitd_proto::code::Record;
+use jitd_proto::message::{Hello, Inspect, List, Set};
 use jitd_proto::{Decoder, Message};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -70,6 +71,13 @@ impl Client {
 
     pub fn list(&self, list: List) -> Result<Vec<Process>> {
         self.ask(Message::List(list)).map(report::processes)
+    }
+
+    pub fn inspect(&self, inspect: Inspect) -> Result<Vec<Record>> {
+        let part = |message| if let Message::Part(bytes) = message { bytes } else { Vec::new() };
+        let stream: Vec<u8> =
+            self.ask(Message::Inspect(inspect))?.into_iter().flat_map(part).collect();
+        Ok(Record::take_from(&mut stream.as_slice()))
     }
 
     pub fn set(&self, set: Set) -> Result<()> {

@@ -3,18 +3,22 @@
 
 #![deny(unsafe_code)]
 
+mod advice;
 mod bisect;
 mod client;
 mod commands;
 mod config;
 mod daemon;
+mod disassembly;
+mod profile;
 mod replay;
 mod report;
 mod scratch;
+mod source;
 mod table;
 
 use clap::Parser;
-use commands::{compile, deopts, run, serve, set, top};
+use commands::{code, compile, deopts, run, serve, set, top};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -28,14 +32,20 @@ enum Command {
     Run(run::Arguments),
     /// Watch processes and their functions
     Top(top::Arguments),
-    /// Rank the lines at which compiled code falls back to the interpreter
+    /// Say what costs time and what to change, and where code falls back to the interpreter
     Deopts(deopts::Arguments),
+    /// Sample a running process, and show its time by function and line
+    Profile(commands::profile::Arguments),
+    /// Show the machine code of a function in a running process
+    Code(code::Arguments),
     /// Turn on `off`, `perf-map` or `log` in a running process
     Set(set::Arguments),
     /// Find the function and the pass that change a command's output
     Bisect(commands::bisect::Arguments),
     /// Compile a dumped unit again, and show its IR, times and machine code
     Compile(compile::Arguments),
+    #[command(name = profile::events::PROBE, hide = true)]
+    Probe,
 }
 
 fn main() -> ExitCode {
@@ -44,6 +54,9 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(arguments),
         Command::Top(arguments) => top::main(arguments),
         Command::Deopts(arguments) => deopts::main(arguments),
+        Command::Profile(arguments) => commands::profile::main(arguments),
+        Command::Code(arguments) => code::main(arguments),
+        Command::Probe => Ok(profile::events::probe()),
         Command::Set(arguments) => set::main(arguments),
         Command::Bisect(arguments) => commands::bisect::main(arguments),
         Command::Compile(arguments) => compile::main(arguments),

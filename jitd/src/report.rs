@@ -4,7 +4,7 @@ use crate::table::{Align::*, Table};
 use anyhow::Result;
 use jitd_proto::Message;
 use jitd_proto::counters::{Counter, Gauge, Snapshot};
-use jitd_proto::message::{FunctionReport, Place, ProcessReport, Site, Switches};
+use jitd_proto::message::{Finding, FunctionReport, Place, ProcessReport, Site, Switches};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
@@ -33,6 +33,8 @@ pub struct Process {
     pub functions: Vec<Function>,
     #[serde(skip)]
     pub sites: Vec<(Site, u64)>,
+    #[serde(skip)]
+    pub findings: Vec<(Finding, u64)>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +74,7 @@ impl From<ProcessReport> for Process {
             code_limit: values.gauge(Gauge::CodeLimit),
             functions: Vec::new(),
             sites: Vec::new(),
+            findings: Vec::new(),
         }
     }
 }
@@ -104,6 +107,9 @@ pub fn processes(messages: Vec<Message>) -> Vec<Process> {
             }
             (Message::Site(report), Some(process)) => {
                 process.sites.push((report.site, report.count))
+            }
+            (Message::Finding(report), Some(process)) => {
+                process.findings.push((report.finding, report.count))
             }
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! What jitd's agent and daemon share: the messages on their socket, the page of counters that the
 //! agent passes, and the Prometheus text of those counters. `docs/protocol.md` states the format.
 
+pub mod code;
 pub mod counters;
 mod frame;
 pub mod message;

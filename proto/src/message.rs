@@ -39,12 +39,18 @@ messages! {
     12 Site(SiteReport),
     /// To an agent. Its page shows when it has obeyed.
     13 Switch(Switches),
+    /// Like `Function`.
+    14 Finding(FindingReport),
     /// From a client. The answer is each `Process` with its functions and sites, then `Done`.
     20 List(List),
     21 Process(ProcessReport),
     /// From a client. The answer is `Done` or `Refused`.
     22 Set(Set),
     23 Done(()),
+    /// From a client, and on to an agent. Each answers with `Part`s and then `Done`.
+    24 Inspect(Inspect),
+    /// A piece of a stream of [`crate::code::Record`]s.
+    25 Part(Vec<u8>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,6 +117,34 @@ pub struct SiteReport {
     pub history: u64,
 }
 
+/// Something slow at one line, in the guest's terms.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub place: Place,
+    pub topic: String,
+    pub problem: String,
+    pub remedy: String,
+    /// The estimated cost of each time that it happens.
+    pub nanoseconds: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FindingReport {
+    pub finding: Finding,
+    pub count: u64,
+}
+
+/// Asks a process for the maps of its code.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inspect {
+    pub pid: u32,
+    /// Only code that was installed from this time on.
+    pub since: u64,
+    /// Only units with a function of this name, or one that starts at this `FILE:LINE`. They come
+    /// with their listings.
+    pub function: Option<String>,
+}
+
 /// What an operator can turn on in a running process. None takes a value, so none names a path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Switches(pub u64);
@@ -139,7 +173,7 @@ pub struct List {
     /// None for all processes that the asking user may see.
     pub pid: Option<u32>,
     pub with_exited: bool,
-    /// The most functions, and the most sites, to send for each process.
+    /// The most functions, and the most sites and findings, to send for each process.
     pub functions: u32,
     pub sites: u32,
 }
@@ -178,6 +212,11 @@ impl Message {
                     &site.seen,
                 ]
             }
+            Message::Finding(FindingReport { finding, .. }) => {
+                let Finding { place, topic, problem, remedy, .. } = finding;
+                vec![&place.function, &place.file, topic, problem, remedy]
+            }
+            Message::Inspect(Inspect { function: Some(function), .. }) => vec![function],
             _ => Vec::new(),
         }
     }

@@ -44,6 +44,7 @@ fn main() -> Result<()> {
         .opt_level(2)
         .pic(false)
         .flag("-fPIE")
+        .force_frame_pointer(true)
         // GCC would otherwise merge the interpreter's dispatch jumps, which then predict badly.
         .flag_if_supported("-fno-crossjumping")
         .flag_if_supported("-fno-tree-tail-merge")

@@ -17,7 +17,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 /// A larger unit gets a chunk of its own.
 const CHUNK_BYTES: usize = 2 << 20;
 const JMP_REL32: u8 = 0xE9;
-const INT3: u8 = 0xCC;
+const TRAPS: [u8; 4096] = [0xCC; _];
 
 /// Oldest first.
 static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
@@ -54,28 +54,39 @@ struct Chunk {
     is_shared: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    /// Bytes after the code that no other code may have.
+    pub padding: usize,
+    /// For a debugger's breakpoints.
+    pub is_private: bool,
+}
+
 impl Chunk {
-    fn new(length: usize) -> io::Result<Chunk> {
-        let (region, free) = (Region::new(length)?, RangeAllocator::new(0..length));
+    fn new(length: usize, is_private: bool) -> io::Result<Chunk> {
+        let (region, free) = (Region::new(length, is_private)?, RangeAllocator::new(0..length));
         Ok(Chunk { region, free, units: 0, written: 0, is_shared: false })
     }
 
-    fn place(&mut self, bytes: &[u8]) -> Option<Placed> {
-        if self.is_shared {
+    fn place(&mut self, bytes: &[u8], placement: Placement) -> Option<io::Result<Placed>> {
+        if self.is_shared || self.region.is_private() != placement.is_private {
             return None;
         }
-        let Range { start, end } =
-            self.free.allocate_range(bytes.len().next_multiple_of(ALIGNMENT)).ok()?;
-        self.region.bytes(start..start + bytes.len()).copy_from_slice(bytes);
+        let reserved = (bytes.len() + placement.padding).next_multiple_of(ALIGNMENT);
+        let Range { start, end } = self.free.allocate_range(reserved).ok()?;
+        if let Err(error) = self.region.write(start, bytes) {
+            self.free.free_range(start..end);
+            return Some(Err(error));
+        }
         self.region.forget_writes();
         (self.units, self.written) = (self.units + 1, self.written.max(end));
         let (address, length) = (self.region.addresses().start + start, bytes.len());
-        Some(Placed { address, length, keeps_address: AtomicBool::new(false) })
+        Some(Ok(Placed { address, length, reserved, keeps_address: AtomicBool::new(false) }))
     }
 
-    fn copy(&mut self) -> io::Result<Region> {
-        let mut copy = Region::new(self.region.addresses().len())?;
-        copy.bytes(0..self.written).copy_from_slice(self.region.bytes(0..self.written));
+    fn copy(&self) -> io::Result<Region> {
+        let mut copy = Region::new(self.region.addresses().len(), false)?;
+        copy.write(0, self.region.read(0..self.written))?;
         Ok(copy)
     }
 }
@@ -84,17 +95,19 @@ impl Chunk {
 pub(crate) struct Placed {
     pub address: usize,
     pub length: usize,
+    reserved: usize,
     keeps_address: AtomicBool,
 }
 
-pub(crate) fn place(bytes: &[u8]) -> io::Result<Placed> {
+pub(crate) fn place(bytes: &[u8], placement: Placement) -> io::Result<Placed> {
     crate::fork::install_handlers();
     let mut chunks = lock();
     let placed = loop {
-        if let Some(placed) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes)) {
-            break placed;
+        if let Some(placed) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes, placement)) {
+            break placed?;
         }
-        chunks.push(Chunk::new(bytes.len().next_multiple_of(CHUNK_BYTES))?);
+        let length = (bytes.len() + placement.padding).next_multiple_of(CHUNK_BYTES);
+        chunks.push(Chunk::new(length, placement.is_private)?);
     };
     synchronize_cores();
     Ok(placed)
@@ -108,6 +121,12 @@ impl Placed {
         (index, self.address - chunks[index].region.addresses().start)
     }
 
+    pub fn read(&self) -> Vec<u8> {
+        let chunks = lock();
+        let (index, offset) = self.locate(&chunks);
+        chunks[index].region.read(offset..offset + self.length).to_vec()
+    }
+
     /// Keeps later code from getting this address, for a tool that cannot be told of its end.
     pub fn keep_address(&self) {
         self.keeps_address.store(true, Ordering::Relaxed);
@@ -119,14 +138,18 @@ impl Placed {
         let (index, offset) = self.locate(&chunks);
         for Patchpoint { at, exit } in patchpoints {
             assert!(at.bytes() + PATCHPOINT_NOP.len() <= self.length);
-            let (word, within) =
-                (chunks[index].region.word(offset + (at.bytes() & !7)), at.bytes() & 7);
-            let mut bytes = word.load(Ordering::Relaxed).to_le_bytes();
+            let (region, word) = (&mut chunks[index].region, offset + (at.bytes() & !7));
+            let (mut bytes, within) = ([0; 8], at.bytes() & 7);
+            bytes.copy_from_slice(region.read(word..word + 8));
             let distance = exit.0.wrapping_sub(at.0 + PATCHPOINT_NOP.len() as u32);
             bytes[within] = JMP_REL32;
             bytes[within + 1..within + PATCHPOINT_NOP.len()]
                 .copy_from_slice(&distance.to_le_bytes());
-            word.store(u64::from_le_bytes(bytes), Ordering::Release);
+            if let Err(error) = region.write(word, &bytes) {
+                // To go on would run code that is known to be wrong.
+                crate::log::warn(format!("no memory to patch code under the option gdb: {error}"));
+                std::process::abort();
+            }
         }
         synchronize_cores();
     }
@@ -136,14 +159,15 @@ impl Drop for Placed {
     fn drop(&mut self) {
         let mut chunks = lock();
         let ((index, offset), has_others) = (self.locate(&chunks), chunks.len() > 1);
-        let (chunk, offsets) =
-            (&mut chunks[index], offset..offset + self.length.next_multiple_of(ALIGNMENT));
+        let (chunk, offsets) = (&mut chunks[index], offset..offset + self.reserved);
         chunk.units -= 1;
         if chunk.is_shared {
             return;
         }
         // A frame that returned here would be a fault of ours, which should not pass unseen.
-        chunk.region.bytes(offsets.clone()).fill(INT3);
+        for piece in offsets.clone().step_by(TRAPS.len()) {
+            let _ = chunk.region.write(piece, &TRAPS[..TRAPS.len().min(offsets.end - piece)]);
+        }
         if !*self.keeps_address.get_mut() {
             chunk.free.free_range(offsets);
         }
@@ -162,16 +186,21 @@ pub(crate) struct Forking {
     copies: Vec<Option<Region>>,
 }
 
+/// The kernel copies the others.
+fn shared_mappings(chunks: &mut [Chunk]) -> impl Iterator<Item = &mut Chunk> {
+    chunks.iter_mut().filter(|chunk| !chunk.region.is_private())
+}
+
 impl Forking {
     pub fn prepare() -> Forking {
         let mut chunks = lock();
         let copy = |chunk: &mut Chunk| chunk.copy().inspect_err(|_| chunk.is_shared = true).ok();
-        Forking { copies: chunks.iter_mut().map(copy).collect(), chunks }
+        Forking { copies: shared_mappings(&mut chunks).map(copy).collect(), chunks }
     }
 
     /// Puts the copies at the old addresses, so that parent and child do not see each other's writes.
     pub fn finish_in_child(mut self) {
-        for (chunk, copy) in self.chunks.iter_mut().zip(self.copies) {
+        for (chunk, copy) in shared_mappings(&mut self.chunks).zip(self.copies) {
             chunk.is_shared = copy.is_none_or(|copy| chunk.region.replace_pages(copy).is_err());
         }
     }

@@ -2,12 +2,17 @@
 //!
 //! Unlike a memfd, that keeps perf maps working; unlike `mprotect`, it is allowed under systemd's
 //! `MemoryDenyWriteExecute`.
+//!
+//! A debugger cannot put a breakpoint in shared memory. For it, a region is one private mapping,
+//! and a write puts a changed copy of some pages in their place.
 
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Release};
+
+const PAGE: usize = 4096;
 
 struct View {
     start: *mut c_void,
@@ -27,23 +32,32 @@ impl Drop for View {
 /// Its pages are only backed once they are written.
 pub(super) struct Region {
     executable: View,
-    writable: View,
+    /// None for a private region.
+    writable: Option<View>,
 }
 
 impl Region {
-    pub fn new(length: usize) -> io::Result<Region> {
+    pub fn new(length: usize, is_private: bool) -> io::Result<Region> {
+        let sharing = if is_private { MapFlags::PRIVATE } else { MapFlags::SHARED };
         let (protection, flags) =
-            (ProtFlags::READ | ProtFlags::EXEC, MapFlags::SHARED | MapFlags::NORESERVE);
+            (ProtFlags::READ | ProtFlags::EXEC, sharing | MapFlags::NORESERVE);
         // SAFETY: the kernel picks free addresses for both views. An old size of zero makes mremap
         // map the same pages again, and only that second view loses execute and gains write.
         unsafe {
             let start = mm::mmap_anonymous(std::ptr::null_mut(), length, protection, flags)?;
             let executable = View { start, length };
+            if is_private {
+                return Ok(Region { executable, writable: None });
+            }
             let start = mm::mremap(start, 0, length, MremapFlags::MAYMOVE)?;
-            let writable = View { start, length };
+            let writable = Some(View { start, length });
             mm::mprotect(start, length, MprotectFlags::READ | MprotectFlags::WRITE)?;
             Ok(Region { executable, writable })
         }
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.writable.is_none()
     }
 
     /// Where the code runs.
@@ -51,37 +65,66 @@ impl Region {
         self.executable.start.addr()..self.executable.start.addr() + self.executable.length
     }
 
-    fn writable(&self, offsets: &Range<usize>) -> *mut u8 {
-        assert!(offsets.start <= offsets.end && offsets.end <= self.writable.length);
-        self.writable.start.wrapping_byte_add(offsets.start).cast()
+    pub fn read(&self, offsets: Range<usize>) -> &[u8] {
+        assert!(offsets.start <= offsets.end && offsets.end <= self.executable.length);
+        let start = self.executable.start.wrapping_byte_add(offsets.start).cast();
+        // SAFETY: the part is inside the view, and writing takes `&mut self`.
+        unsafe { std::slice::from_raw_parts(start, offsets.len()) }
     }
 
-    /// For a part that no thread is running.
-    pub fn bytes(&mut self, offsets: Range<usize>) -> &mut [u8] {
+    /// An aligned word is written in one step, so it may be code that is running. Only a private
+    /// region can fail.
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
+        assert!(offset + bytes.len() <= self.executable.length);
+        let Some(writable) = &self.writable else { return self.write_privately(offset, bytes) };
+        let place = writable.start.wrapping_byte_add(offset);
         // SAFETY: the part is inside the view, to which `self` has the only way.
-        unsafe { std::slice::from_raw_parts_mut(self.writable(&offsets), offsets.len()) }
+        unsafe {
+            match bytes.as_array().filter(|_| offset.is_multiple_of(8)) {
+                Some(&word) => {
+                    AtomicU64::from_ptr(place.cast()).store(u64::from_le_bytes(word), Release)
+                }
+                None => std::ptr::copy_nonoverlapping(bytes.as_ptr(), place.cast(), bytes.len()),
+            }
+        }
+        Ok(())
     }
 
-    /// For code that may be running.
-    pub fn word(&mut self, offset: usize) -> &AtomicU64 {
-        assert!(offset.is_multiple_of(8));
-        // SAFETY: the word is aligned and inside the view, to which `self` has the only way.
-        unsafe { AtomicU64::from_ptr(self.writable(&(offset..offset + 8)).cast()) }
+    fn write_privately(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
+        let pages = offset / PAGE * PAGE..(offset + bytes.len()).next_multiple_of(PAGE);
+        let (length, protection) = (pages.len(), ProtFlags::READ | ProtFlags::WRITE);
+        // SAFETY: the copy is ours, and then replaces pages of our own view in one step.
+        unsafe {
+            let start =
+                mm::mmap_anonymous(std::ptr::null_mut(), length, protection, MapFlags::PRIVATE)?;
+            let copy = View { start, length };
+            let content = std::slice::from_raw_parts_mut(start.cast::<u8>(), length);
+            content.copy_from_slice(self.read(pages.clone()));
+            content[offset - pages.start..][..bytes.len()].copy_from_slice(bytes);
+            mm::mprotect(start, length, MprotectFlags::READ | MprotectFlags::EXEC)?;
+            let place = self.executable.start.wrapping_byte_add(pages.start);
+            mm::mremap_fixed(start, length, length, MremapFlags::MAYMOVE, place)?;
+            std::mem::forget(copy);
+        }
+        Ok(())
     }
 
     /// Keeps the pages that have been written from counting twice in the process's resident size.
     pub fn forget_writes(&mut self) {
-        // SAFETY: the mapping is shared, so its pages keep their content.
-        let _ = unsafe {
-            mm::madvise(self.writable.start, self.writable.length, Advice::LinuxDontNeed)
-        };
+        if let Some(View { start, length }) = self.writable {
+            // SAFETY: the mapping is shared, so its pages keep their content.
+            let _ = unsafe { mm::madvise(start, length, Advice::LinuxDontNeed) };
+        }
     }
 
     /// Gives the pages back, and keeps the addresses.
     pub fn empty(&mut self) {
+        let (view, advice) = match &self.writable {
+            Some(writable) => (writable, Advice::LinuxRemove),
+            None => (&self.executable, Advice::LinuxDontNeed),
+        };
         // SAFETY: the view is ours, and holds no code any more.
-        let _ =
-            unsafe { mm::madvise(self.writable.start, self.writable.length, Advice::LinuxRemove) };
+        let _ = unsafe { mm::madvise(view.start, view.length, advice) };
     }
 
     /// Puts the pages of `copy`, which has the same code, where this region's code runs. That is one

@@ -2,7 +2,7 @@
 
 use super::descriptor::Descriptor;
 use jitd_proto::message::{Attach, Hello};
-use jitd_proto::{Decoder, Message};
+use jitd_proto::{Decoder, MAX_PAYLOAD, Message};
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -64,6 +64,21 @@ impl Connection {
             message.encode_to(&mut self.unsent);
         }
         has_room
+    }
+
+    /// Queues an answer whatever its size. A daemon asks again only once it has read the last.
+    pub fn answer(&mut self, stream: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
+        if self.unsent.len() > 2 * MAX_UNSENT {
+            return Err(io::Error::other("it asks without reading the answers"));
+        }
+        let stream = stream();
+        let parts = stream.chunks(MAX_PAYLOAD / 2).map(|part| Message::Part(part.into()));
+        parts.chain([Message::Done(())]).for_each(|message| message.encode_to(&mut self.unsent));
+        Ok(())
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty()
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

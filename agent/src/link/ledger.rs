@@ -1,18 +1,18 @@
-//! Counts by function and by deopt site, for the daemon.
+//! Counts by function, deopt site and finding, for the daemon.
 //!
 //! A VM looks an entry up once, and from then on only adds to its words. So a storm of deopts makes
 //! one message for each site and interval, and no count is lost when a message is.
 
 use super::lock;
 use jitd_proto::Message;
-use jitd_proto::message::{FunctionReport, Place, Site, SiteReport};
+use jitd_proto::message::{Finding, FindingReport, FunctionReport, Place, Site, SiteReport};
 use rustc_hash::FxHashMap;
 use std::collections::TryReserveError;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-/// The most functions, and the most sites. Events at others are counted as dropped.
+/// The most functions, sites and findings, each. Events at others are counted as dropped.
 const MAX_ENTRIES: usize = 4096;
 
 #[derive(Default)]
@@ -34,6 +34,12 @@ impl FunctionCounts {
             &self.code_bytes,
         ]
     }
+}
+
+/// Compiled code adds to it without a lock, so VMs on several threads may lose some of the count.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub count: AtomicU64,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +72,7 @@ impl<T> Entry<T> {
 struct Tables {
     functions: FxHashMap<Place, Entry<Arc<FunctionCounts>>>,
     sites: FxHashMap<Site, Entry<SiteId>>,
+    findings: FxHashMap<Finding, Entry<Arc<Tally>>>,
 }
 
 #[derive(Default)]
@@ -89,6 +96,10 @@ impl Ledger {
         let mut tables = lock(&self.tables);
         self.site_counts.get_or_init(|| (0..MAX_ENTRIES).map(|_| AtomicU64::new(0)).collect());
         counts_for(&mut tables.functions, place, Arc::default)
+    }
+
+    pub fn finding(&self, finding: Finding) -> Option<Arc<Tally>> {
+        counts_for(&mut lock(&self.tables).findings, finding, Arc::default)
     }
 
     /// Gives none if the ledger is full, or has no function yet.
@@ -118,6 +129,7 @@ impl Ledger {
     pub(super) fn restate(&self, is_history: bool) {
         let mut tables = lock(&self.tables);
         tables.functions.values_mut().for_each(|entry| entry.sent = 0);
+        tables.findings.values_mut().for_each(|entry| entry.sent = 0);
         for entry in tables.sites.values_mut() {
             (entry.sent, entry.history) =
                 (0, if is_history { self.counter(entry.counts).load(Relaxed) } else { 0 });
@@ -129,6 +141,7 @@ impl Ledger {
         let functions = tables.functions.values().flat_map(|entry| entry.counts.all());
         functions
             .chain(tables.sites.values().map(|entry| self.counter(entry.counts)))
+            .chain(tables.findings.values().map(|entry| &entry.counts.count))
             .for_each(|count| count.store(0, Relaxed));
     }
 
@@ -139,6 +152,12 @@ impl Ledger {
             let count = self.counter(entry.counts).load(Relaxed);
             dropped += usize::from(entry.report(count, |history| {
                 offer(&Message::Site(SiteReport { site: site.clone(), count, history }))
+            }));
+        }
+        for (finding, entry) in &mut tables.findings {
+            let count = entry.counts.count.load(Relaxed);
+            dropped += usize::from(entry.report(count, |_| {
+                offer(&Message::Finding(FindingReport { finding: finding.clone(), count }))
             }));
         }
         for (place, entry) in &mut tables.functions {

@@ -1,4 +1,5 @@
-//! The link to the daemon. It never waits for the daemon, and takes nothing from it but switches.
+//! The link to the daemon. It never waits for the daemon, and takes nothing from it but switches and
+//! questions.
 //!
 //! Counters are in a page that the daemon reads by itself, so they cost no messages and outlast a
 //! process that is killed. A thread looks for the daemon and sends it the [`Ledger`]. That thread
@@ -6,9 +7,10 @@
 
 mod connection;
 mod descriptor;
+mod inspection;
 mod ledger;
 
-pub(crate) use ledger::{FunctionCounts, Ledger, SiteId};
+pub(crate) use ledger::{FunctionCounts, Ledger, SiteId, Tally};
 
 use crate::agent::{Agent, WeakAgent};
 use connection::Connection;
@@ -24,6 +26,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(200);
+const BACKLOG_INTERVAL: Duration = Duration::from_millis(20);
 /// The wait before looking for a daemon doubles from the first to the second. Each wait is cut by
 /// a random part of up to half, so that a fleet does not come back all at once.
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -31,6 +34,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
 pub(crate) struct Link {
     pub ledger: Ledger,
+    /// Lets a VM ask without the lock, which the link's thread can hold for long.
+    is_connected: Arc<AtomicBool>,
     state: Mutex<State>,
     thread: Mutex<Option<(JoinHandle<()>, Arc<AtomicBool>)>>,
 }
@@ -39,6 +44,7 @@ struct State {
     page: Option<Descriptor>,
     instance: u64,
     connection: Option<Connection>,
+    is_connected: Arc<AtomicBool>,
     /// A daemon has seen our counts, or none was there while they were made.
     has_history: bool,
     next_attempt: Instant,
@@ -55,12 +61,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl State {
-    fn new(page: Option<OwnedFd>) -> State {
+    fn new(page: Option<OwnedFd>, is_connected: Arc<AtomicBool>) -> State {
+        is_connected.store(false, Ordering::Relaxed);
         let (page, instance) = (page.and_then(|page| Descriptor::new(page).ok()), random());
         State {
             page,
             instance,
             connection: None,
+            is_connected,
             has_history: false,
             next_attempt: Instant::now(),
             retry: FIRST_RETRY,
@@ -86,6 +94,7 @@ impl State {
             .page
             .as_ref()
             .and_then(|page| Connection::open(&agent.options().sockets, page, attach));
+        self.is_connected.store(self.connection.is_some(), Ordering::Relaxed);
         if self.connection.is_none() {
             self.wait_before_next_attempt();
         }
@@ -94,9 +103,11 @@ impl State {
     /// Obeys what has come, and sends what has changed.
     fn exchange(&mut self, agent: &Agent, ledger: &Ledger) {
         let Some(connection) = &mut self.connection else { return };
+        let mut question = None;
         let received = connection.receive(|message| match message {
             Message::Welcome(_) => self.retry = FIRST_RETRY,
             Message::Switch(switches) => agent.turn_on(switches),
+            Message::Inspect(inspect) => question = Some(inspect),
             Message::Refused(why) => {
                 agent.log(|| format!("the daemon refused the connection: {why}"))
             }
@@ -106,11 +117,13 @@ impl State {
             connection.flush()?;
             let dropped = ledger.report_changes(|message| connection.offer(message));
             agent.counters().add(Counter::DroppedEvents, dropped);
+            question.map(|it| connection.answer(|| inspection::answer(agent, &it))).transpose()?;
             connection.flush()
         });
         if let Err(error) = sent {
             agent.log(|| format!("lost the daemon: {error}"));
             self.connection = None;
+            self.is_connected.store(false, Ordering::Relaxed);
             self.wait_before_next_attempt();
         }
     }
@@ -118,11 +131,17 @@ impl State {
 
 impl Link {
     pub fn new(page: OwnedFd) -> Link {
+        let is_connected = Arc::<AtomicBool>::default();
         Link {
             ledger: Ledger::default(),
-            state: Mutex::new(State::new(Some(page))),
+            state: Mutex::new(State::new(Some(page), is_connected.clone())),
+            is_connected,
             thread: Mutex::new(None),
         }
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.is_connected.load(Ordering::Relaxed)
     }
 
     /// Attaches at once if there is a daemon, so that even the shortest process is counted.
@@ -198,7 +217,7 @@ impl Link {
     /// only calls `exec` never does.
     pub fn renew(&self, page: Option<OwnedFd>) {
         let mut state = lock(&self.state);
-        *state = State::new(page);
+        *state = State::new(page, self.is_connected.clone());
         state.wait_before_next_attempt();
         self.ledger.reset();
     }
@@ -214,7 +233,11 @@ fn keep_in_touch(agent: &WeakAgent, stop: &AtomicBool) {
         }
         state.exchange(&agent, &link.ledger);
         let until_attempt = state.next_attempt.saturating_duration_since(Instant::now());
-        let pause = if state.connection.is_some() { REPORT_INTERVAL } else { until_attempt };
+        let pause = match &state.connection {
+            Some(connection) if connection.has_unsent() => BACKLOG_INTERVAL,
+            Some(_) => REPORT_INTERVAL,
+            None => until_attempt,
+        };
         drop(state);
         drop(agent);
         thread::park_timeout(pause);

@@ -1,9 +1,9 @@
 //! The stats file, the log and the dump.
 
 use crate::rig::*;
-use jitd_agent::Assumption;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Reason, Slot, Unit};
+use jitd_agent::{Assumption, Event};
 use std::fs::read_to_string;
 use std::path::PathBuf;
 use tempfile::TempDir;
@@ -66,4 +66,32 @@ fn a_file_that_cannot_be_written_costs_only_the_report() {
     let rig = Rig::new(&format!("{EAGER},stats={below},log={below},dump={below}"));
     assert_eq!(rig.run(rig.compile(|b| return_int(b, 1)), &mut []), 1);
     rig.agent.report();
+}
+
+#[test]
+fn an_observer_hears_of_each_event_even_if_it_panics() {
+    let (rig, (sender, events)) = (Rig::new(EAGER), std::sync::mpsc::channel());
+    assert!(rig.agent.observe(move |event| {
+        sender.send(event.clone()).unwrap();
+        panic!("a bug in the host");
+    }));
+    assert!(!rig.agent.observe(|_| {}));
+    let entry = rig.compile(|b| {
+        b.assume(Assumption::new(0, 0));
+        b.exit(Reason::Interrupt);
+    });
+    assert_eq!(rig.run(entry, &mut []), EXITED);
+    rig.agent.invalidate(Assumption::new(0, 0), || "why".into());
+    rig.queue(|_| {});
+    let events: Vec<Event> = events.try_iter().collect();
+    let [
+        Event::Compile { unit: 1, bytes: 1.., .. },
+        Event::Deopt { place, reason: Reason::Interrupt, .. },
+        Event::Invalidation { unit: 1, cause, .. },
+        Event::Abort { unit: 2, .. },
+    ] = &events[..]
+    else {
+        panic!("{events:?}")
+    };
+    assert_eq!((place.function.as_str(), place.line, cause.as_str()), ("area", 11, "why"));
 }

@@ -135,12 +135,25 @@ impl Builder {
 
     /// Counts a word down, and returns whether it has run out.
     pub(super) fn count_down(&mut self, counter: Symbol) -> Value {
+        let step = self.int(-1);
+        let left = self.add_to(counter, step);
+        self.op_int(Op::Ile, left, 0)
+    }
+
+    /// Adds one to a word that the guest cannot see. An exit may have the guest repeat the step.
+    pub fn count_if(&mut self, condition: Value, counter: Symbol) {
+        let (one, zero) = (self.int(1), self.int(0));
+        let amount = self.select(condition, one, zero);
+        self.add_to(counter, amount);
+    }
+
+    fn add_to(&mut self, counter: Symbol, amount: Value) -> Value {
         let (address, word) =
             (self.address_of(counter), Access::new(AliasClass::FRAME, Width::U64, 0));
         let count = self.load(address, word);
-        let left = self.op_int(Op::Iadd, count, -1);
-        self.store(address, word, left);
-        self.op_int(Op::Ile, left, 0)
+        let sum = self.op(Op::Iadd, &[count, amount]);
+        self.store(address, word, sum);
+        sum
     }
 
     pub(super) fn patchpoint(&mut self) {

@@ -5,8 +5,10 @@ use super::exits::{self, describe};
 use super::mir::{Action, Arg, Literal, Program, Reg};
 use super::registers::{INT_ARGUMENTS, SCRATCH, VOLATILE, named};
 use crate::Error;
-use crate::ir::{Graph, Op, Value, Width};
-use crate::output::{self, CodeOffset, Location, PATCHPOINT_NOP, Patchpoint, Relocation};
+use crate::ir::{Graph, Op, Site, Value, Width};
+use crate::output::{
+    self, CodeOffset, Location, NativeFrame, PATCHPOINT_NOP, Patchpoint, Relocation,
+};
 use iced_x86::{Code, MemoryOperand, Register};
 use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output, PRegSet, RegClass};
 use rustc_hash::FxHashMap;
@@ -213,17 +215,40 @@ impl Emitter<'_> {
     }
 
     fn enter_frame(&mut self, bytes: usize) -> Result<(), Error> {
+        self.note_frame(NativeFrame::Absent);
         self.asm.emit(Code::Push_r64, &[RBP])?;
+        self.note_frame(NativeFrame::Started);
         self.asm.emit(Code::Mov_r64_rm64, &[RBP, RSP])?;
+        self.note_frame(NativeFrame::Complete);
         if bytes == 0 {
             return Ok(());
         }
         self.asm.emit(Code::Sub_rm64_imm32, &[RSP, Place::Imm(bytes.next_multiple_of(16) as i64)])
     }
 
-    fn return_from_frame(&mut self) -> Result<(), Error> {
+    fn leave_frame(&mut self, code: Code, places: &[Place]) -> Result<(), Error> {
         self.asm.emit(Code::Leaveq, &[])?;
-        self.asm.emit(Code::Retnq, &[])
+        self.note_frame(NativeFrame::Absent);
+        self.asm.emit(code, places)?;
+        self.note_frame(NativeFrame::Complete);
+        Ok(())
+    }
+
+    fn return_from_frame(&mut self) -> Result<(), Error> {
+        self.leave_frame(Code::Retnq, &[])
+    }
+
+    fn note_frame(&mut self, frame: NativeFrame) {
+        self.code.frame_changes.push((self.asm.here(), frame));
+    }
+
+    fn note_site(&mut self, site: Site) {
+        let here = self.asm.here();
+        self.code.sites.pop_if(|&mut (at, _)| at == here);
+        // The prologue has an entry of its own, which tells a debugger where it ends.
+        if self.code.sites.len() < 2 || self.code.sites.last().is_some_and(|last| last.1 != site) {
+            self.code.sites.push((here, site));
+        }
     }
 
     fn instruction(
@@ -234,9 +259,7 @@ impl Emitter<'_> {
     ) -> Result<(), Error> {
         let (instruction, allocations) =
             (&self.program.instructions[inst.index()], self.allocation.inst_allocs(inst));
-        if self.code.sites.last().is_none_or(|&(_, site)| site != instruction.site) {
-            self.code.sites.push((self.asm.here(), instruction.site));
-        }
+        self.note_site(instruction.site);
         match instruction.action {
             Action::Plain(code, ref args) => {
                 let places: SmallVec<[Place; 3]> =
@@ -276,8 +299,7 @@ impl Emitter<'_> {
             }
             Action::Return => self.return_from_frame(),
             Action::TailCall(entry) => {
-                self.asm.emit(Code::Leaveq, &[])?;
-                self.asm.emit(Code::Jmp_rm64, &[self.place(entry, allocations)])
+                self.leave_frame(Code::Jmp_rm64, &[self.place(entry, allocations)])
             }
         }
     }

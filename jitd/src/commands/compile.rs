@@ -1,5 +1,6 @@
 //! `jitd compile`
 
+use crate::disassembly::disassemble;
 use crate::replay::{self, Listing};
 use crate::report;
 use anyhow::{Result, anyhow, ensure};
@@ -125,7 +126,7 @@ fn list(
     let code = compiler.generate(&unit, settings, &mut |_| {})?;
     if arguments.shows(Part::Code) {
         let title = format!("code, {} bytes", code.bytes.len());
-        listing.section(&title, replay::disassemble(&unit, &code));
+        listing.section(&title, disassemble(&code.bytes, replay::annotate(&unit, &code)));
     }
     if arguments.shows(Part::Exits) {
         listing.section("exits", replay::describe_exits(&unit, &code));

@@ -1,7 +1,7 @@
 //! `jitd deopts`
 
 use crate::client::Client;
-use crate::report;
+use crate::{advice, report};
 use anyhow::{Result, bail};
 use jitd_proto::message::List;
 use std::process::ExitCode;
@@ -16,7 +16,7 @@ pub struct Arguments {
     /// Leave out the processes that have exited
     #[arg(long)]
     running: bool,
-    /// The most sites to show
+    /// The most sites, and pieces of advice, to show
     #[arg(short = 'n', long, default_value = "20")]
     limit: std::num::NonZeroUsize,
     /// Print JSON
@@ -37,9 +37,12 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         arguments.service.as_ref().is_none_or(|service| *service == process.service)
     });
     let sites = report::rank_sites(&processes, arguments.limit.get());
+    let advice = advice::rank(&processes, arguments.limit.get());
     report::print(&match (arguments.json, sites.is_empty()) {
-        (true, _) => report::json(&serde_json::json!({ "sites": sites }))?,
-        (false, true) => format!("No deopts in {} processes.\n", processes.len()),
-        (false, false) => report::site_table(&sites).to_string(),
+        (true, _) => report::json(&serde_json::json!({ "advice": advice, "sites": sites }))?,
+        (false, true) => {
+            format!("{}No deopts in {} processes.\n", advice::show(&advice), processes.len())
+        }
+        (false, false) => format!("{}{}", advice::show(&advice), report::site_table(&sites)),
     })
 }

@@ -1,8 +1,10 @@
 //! One module for each subcommand.
 
 pub mod bisect;
+pub mod code;
 pub mod compile;
 pub mod deopts;
+pub mod profile;
 pub mod run;
 pub mod serve;
 pub mod set;

@@ -1,8 +1,10 @@
 //! `jitd run`: a command under a private daemon. The command's streams, signals and exit status
 //! pass through, and the report goes to stderr.
 
+use crate::advice;
 use crate::config::{Config, Limits};
 use crate::daemon::{self, listeners};
+use crate::profile::{self, CodeFiles, Profiler, Summary};
 use crate::report::{self, Process};
 use crate::scratch::private_folder;
 use anyhow::{Context, Result};
@@ -18,17 +20,21 @@ use std::num::NonZeroUsize;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 
 const PASSED_ON: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 const MAX_PROCESSES: usize = 100_000;
 const MAX_NAMES: NonZeroUsize = NonZeroUsize::new(1_000_000).unwrap();
 /// Rows of each table in the text report.
 const ROWS: usize = 10;
+const ADVICE_ROWS: usize = 5;
 /// As in a shell.
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 #[derive(clap::Args)]
+#[command(mut_arg("files", |it| it.requires("profile")))]
+#[command(mut_arg("frequency", |it| it.requires("profile")))]
 pub struct Arguments {
     /// Report in JSON
     #[arg(long)]
@@ -36,7 +42,12 @@ pub struct Arguments {
     /// Write the report to a file instead of stderr
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    #[arg(required = true, trailing_var_arg = true)]
+    /// Sample the command, and show its time by function and line
+    #[arg(long)]
+    profile: bool,
+    #[command(flatten, next_help_heading = "With --profile")]
+    settings: profile::Settings,
+    #[arg(required = true, help_heading = None, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -75,7 +86,10 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let signals = SignalsInfo::<WithOrigin>::new(
         PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]),
     )?;
-    let child = match spawn(&arguments.command, &path) {
+    let profiler =
+        arguments.profile.then(|| Profiler::of_children(&arguments.settings)).transpose()?;
+    let code_maps = arguments.profile.then(|| folder.path());
+    let child = match spawn(&arguments.command, &path, code_maps) {
         Ok(child) => child,
         Err(error) => {
             eprintln!("jitd: cannot run {:?}: {error}", arguments.command[0]);
@@ -90,6 +104,10 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let supervisor = std::thread::spawn(move || (supervise(child, signals), drop(ended)).0);
+    let (sampling, is_sampling) = mpsc::channel::<()>();
+    let code_files = CodeFiles::in_folder(folder.path().into());
+    let sampler =
+        profiler.map(|it| std::thread::spawn(move || sample(it, code_files, &is_sampling)));
     let mut config = Config::default();
     config.limits = Limits {
         exited_processes: MAX_PROCESSES,
@@ -99,11 +117,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     };
     let registry = daemon::run(config, socket, None, async |_| _ = has_ended.await);
     let status = supervisor.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    drop(sampling);
+    let profile =
+        sampler.map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    let complain = |error: &_| _ = writeln!(io::stderr(), "jitd: {error:#}");
+    let profile = profile.and_then(|profile| profile.inspect_err(complain).ok());
     drop((claim, folder));
 
     let everything = List { pid: None, with_exited: true, functions: u32::MAX, sites: u32::MAX };
     let text = registry.map_err(Into::into).and_then(|mut registry| {
-        render(report::processes(registry.list(everything)), status, arguments.json)
+        render(report::processes(registry.list(everything)), profile, status, arguments.json)
     });
     // The command's status matters more than our report.
     if let Err(error) = text.and_then(|text| Ok(output.write_all(text.as_bytes())?)) {
@@ -120,11 +143,30 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8).into())
 }
 
-fn spawn(command: &[OsString], socket: &Path) -> io::Result<Child> {
+/// Takes a last round once the other end of `is_sampling` is dropped.
+fn sample(
+    mut profiler: Profiler,
+    mut code: CodeFiles,
+    is_sampling: &Receiver<()>,
+) -> Result<Summary> {
+    loop {
+        let is_last = is_sampling.recv_timeout(profile::ROUND) != Err(RecvTimeoutError::Timeout);
+        profiler.round(|pid| code.news_of(pid));
+        if is_last {
+            return profiler.finish();
+        }
+    }
+}
+
+fn spawn(command: &[OsString], socket: &Path, code_maps: Option<&Path>) -> io::Result<Child> {
     // Of two sockets in the options, the last counts.
     let mut options = std::env::var_os("JITD").unwrap_or_default();
     options.push(if options.is_empty() { "socket=" } else { ",socket=" });
     options.push(socket);
+    if let Some(folder) = code_maps {
+        options.push(",code-maps=");
+        options.push(folder);
+    }
     Command::new(&command[0]).args(&command[1..]).env("JITD", options).spawn()
 }
 
@@ -147,20 +189,31 @@ fn supervise(mut child: Child, mut signals: SignalsInfo<WithOrigin>) -> io::Resu
     child.wait()
 }
 
-fn render(mut processes: Vec<Process>, status: ExitStatus, as_json: bool) -> Result<String> {
+fn render(
+    mut processes: Vec<Process>,
+    profile: Option<Summary>,
+    status: ExitStatus,
+    as_json: bool,
+) -> Result<String> {
     processes.sort_by_key(|process| std::cmp::Reverse((process.deopts, process.compiles)));
     let sites = report::rank_sites(&processes, if as_json { usize::MAX } else { ROWS });
+    let advice = advice::rank(&processes, if as_json { usize::MAX } else { ADVICE_ROWS });
     if as_json {
         let (exit_code, signal) = (status.code(), status.signal());
         return report::json(
-            &serde_json::json!({ "exit_code": exit_code, "signal": signal, "processes": processes, "sites": sites }),
+            &serde_json::json!({ "exit_code": exit_code, "signal": signal, "advice": advice, "profile": profile, "processes": processes, "sites": sites }),
         );
     }
+    let profile = profile.map(|profile| format!("{profile}\n")).unwrap_or_default();
     let Some(busiest) = processes.first() else {
-        return Ok("jitd: no process attached. The command must run a VM with the agent, such as jitd-lua, and keep JITD in its environment.\n".into());
+        return Ok(profile
+            + "jitd: no process attached. The command must run a VM with the agent, such as jitd-lua, and keep JITD in its environment.\n");
     };
-    let mut text =
-        format!("\n{}", report::process_table(&processes[..processes.len().min(ROWS)], None));
+    let mut text = format!(
+        "\n{}{profile}{}",
+        advice::show(&advice),
+        report::process_table(&processes[..processes.len().min(ROWS)], None)
+    );
     if processes.len() > ROWS {
         text += &format!("and {} more processes\n", processes.len() - ROWS);
     }

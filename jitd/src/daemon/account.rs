@@ -7,7 +7,7 @@
 use super::process::{Attachment, Process};
 use crate::config::Limits;
 use jitd_proto::counters::Snapshot;
-use jitd_proto::message::{Attach, FunctionReport, Place, Site, SiteReport};
+use jitd_proto::message::{Attach, FindingReport, FunctionReport, Place, Site, SiteReport};
 use jitd_proto::metrics::label_value;
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -115,7 +115,8 @@ impl Account {
         let (series, has_own_series) = self.series_for(&attach, limits);
         let Attach { instance, service, vm, history } = attach;
         let process = self.processes.entry(instance).or_insert_with(|| {
-            let (counted, (functions, sites)) = (history.into_iter().collect(), Default::default());
+            let (counted, (functions, sites, findings)) =
+                (history.into_iter().collect(), Default::default());
             Process {
                 pid,
                 service,
@@ -126,6 +127,7 @@ impl Account {
                 counted,
                 functions,
                 sites,
+                findings,
             }
         });
         if process.serial != 0 && process.attachment.is_none() {
@@ -211,6 +213,22 @@ impl Account {
         *counted += growth;
         self.add_to_site(exported, growth);
         true
+    }
+
+    /// Returns whether there was room.
+    pub fn record_finding(
+        &mut self,
+        instance: u64,
+        FindingReport { finding, count }: FindingReport,
+        limits: &Limits,
+    ) -> bool {
+        let Some(process) = self.running(instance) else { return true };
+        let has_room = process.findings.contains_key(&finding)
+            || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
+        self.running(instance)
+            .filter(|_| has_room)
+            .map(|it| it.findings.insert(finding, count))
+            .is_some()
     }
 
     fn running(&mut self, instance: u64) -> Option<&mut Process> {

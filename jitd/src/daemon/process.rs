@@ -2,16 +2,23 @@
 
 use jitd_proto::Message;
 use jitd_proto::counters::Snapshot;
-use jitd_proto::message::{FunctionReport, List, Place, ProcessReport, Site, SiteReport, Switches};
+use jitd_proto::message::{
+    Finding, FindingReport, FunctionReport, Inspect, List, Place, ProcessReport, Site, SiteReport,
+    Switches,
+};
 use jitd_proto::page::PageView;
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 pub struct Attachment {
     pub page: PageView,
     pub switches: watch::Sender<Switches>,
+    pub questions: mpsc::Sender<Question>,
 }
+
+/// What a client asks of an agent, and where each `Part` and the `Done` go.
+pub type Question = (Inspect, mpsc::Sender<Message>);
 
 pub struct Process {
     pub pid: u32,
@@ -28,14 +35,15 @@ pub struct Process {
     /// Each report has an empty place, since the key holds that.
     pub functions: HashMap<Place, FunctionReport>,
     pub sites: HashMap<Site, u64>,
+    pub findings: HashMap<Finding, u64>,
 }
 
 impl Process {
     pub fn names(&self) -> usize {
-        self.functions.len() + self.sites.len()
+        self.functions.len() + self.sites.len() + self.findings.len()
     }
 
-    /// The process, then its busiest functions and sites.
+    /// The process, then its busiest functions, sites and findings.
     pub fn describe(&self, instance: u64, user: &str, list: List) -> Vec<Message> {
         let process = ProcessReport {
             pid: self.pid,
@@ -56,7 +64,18 @@ impl Process {
         let sites = sites.map(|(site, &count)| {
             Message::Site(SiteReport { site: site.clone(), count, history: 0 })
         });
-        [Message::Process(process)].into_iter().chain(functions).chain(sites).collect()
+        let findings = first(self.findings.iter(), list.sites, |&(finding, count)| {
+            (Reverse(count.saturating_mul(finding.nanoseconds)), finding)
+        });
+        let findings = findings.map(|(finding, &count)| {
+            Message::Finding(FindingReport { finding: finding.clone(), count })
+        });
+        [Message::Process(process)]
+            .into_iter()
+            .chain(functions)
+            .chain(sites)
+            .chain(findings)
+            .collect()
     }
 }
 

@@ -1,14 +1,17 @@
 //! Answers the command line. A user sees and changes their own processes, and root all.
 
+use super::registry::ProcessKey;
 use super::session::Session;
 use anyhow::Result;
 use jitd_proto::Message;
-use jitd_proto::message::{List, Set};
+use jitd_proto::message::{Inspect, List, Set};
 use std::time::{Duration, Instant};
+use tokio::time::timeout;
 
 /// Looking at so many processes or names counts as one message against a user's rate.
 const LOOKS_PER_MESSAGE: usize = 8;
 const OBEY_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_ANSWER_BYTES: usize = 256 << 20;
 const OBEY_POLL: Duration = Duration::from_millis(20);
 
 pub async fn list(session: &mut Session, list: List) -> Result<()> {
@@ -36,17 +39,57 @@ pub async fn set(session: &mut Session, set: Set) -> Result<()> {
     session.channel.send(&[answer]).await
 }
 
+fn agents_in(session: &Session, pid: u32) -> Result<Vec<ProcessKey>, String> {
+    let keys = session.daemon.registry.borrow().visible_to(session.peer.uid, Some(pid), false);
+    // Zero stands for every process whose PID the daemon cannot see.
+    match pid == 0 || keys.is_empty() {
+        true => Err(format!("no process of yours with PID {pid} is attached to this daemon")),
+        false => Ok(keys),
+    }
+}
+
+pub async fn inspect(session: &mut Session, inspect: Inspect) -> Result<()> {
+    let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
+    session.charge((searched / LOOKS_PER_MESSAGE) as u64).await;
+    let answer = relay(session, inspect).await.map_or_else(Message::Refused, Message::Done);
+    session.channel.send(&[answer]).await
+}
+
+/// Passes on the answer of each agent in the process, and keeps none of it.
+async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
+    let (pid, mut bytes) = (inspect.pid, 0);
+    let silent = |_| format!("process {pid} has not answered in {OBEY_TIMEOUT:?}; is it stopped?");
+    let gone = || format!("process {pid} exited or lost its connection before it answered");
+    for key in agents_in(session, pid)? {
+        let questions =
+            session.daemon.registry.borrow().attachment(key).map(|it| it.questions.clone());
+        let (questions, (waiting, mut answers)) =
+            (questions.ok_or_else(gone)?, tokio::sync::mpsc::channel(1));
+        let asked = timeout(OBEY_TIMEOUT, questions.send((inspect.clone(), waiting))).await;
+        asked.map_err(silent)?.map_err(|_| gone())?;
+        while let Message::Part(part) =
+            timeout(OBEY_TIMEOUT, answers.recv()).await.map_err(silent)?.ok_or_else(gone)?
+        {
+            bytes += jitd_proto::MAX_PAYLOAD / 2;
+            if bytes > MAX_ANSWER_BYTES {
+                return Err(format!(
+                    "the answer of process {pid} is over {} MiB",
+                    MAX_ANSWER_BYTES >> 20
+                ));
+            }
+            session
+                .channel
+                .send(&[Message::Part(part)])
+                .await
+                .map_err(|error| error.to_string())?;
+        }
+    }
+    Ok(())
+}
+
 async fn switch(session: &Session, Set { pid, switches }: Set) -> Result<(), String> {
     let (registry, started) = (&session.daemon.registry, Instant::now());
-    // Zero stands for every process whose PID the daemon cannot see.
-    let keys = if pid == 0 {
-        Vec::new()
-    } else {
-        registry.borrow().visible_to(session.peer.uid, Some(pid), false)
-    };
-    if keys.is_empty() {
-        return Err(format!("no process of yours with PID {pid} is attached to this daemon"));
-    }
+    let keys = agents_in(session, pid)?;
     if registry.borrow_mut().may_log(session.peer.uid) {
         let switches: Vec<&str> = switches.names().collect();
         tracing::info!(uid = session.peer.uid, pid, ?switches, "switching on");

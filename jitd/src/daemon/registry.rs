@@ -5,7 +5,7 @@ use super::process::Attachment;
 use crate::config::Config;
 use jitd_proto::Message;
 use jitd_proto::counters::Gauge;
-use jitd_proto::message::{Attach, FunctionReport, List, SiteReport, Switches};
+use jitd_proto::message::{Attach, FindingReport, FunctionReport, List, SiteReport, Switches};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -129,6 +129,13 @@ impl Registry {
         let limits = self.config.limits;
         if !self.account(peer.uid).record_site(instance, report, &limits) {
             self.refuse(peer, Refusal::Names, "past limits.names, a deopt site is not listed");
+        }
+    }
+
+    pub(super) fn record_finding(&mut self, peer: Peer, instance: u64, report: FindingReport) {
+        let limits = self.config.limits;
+        if !self.account(peer.uid).record_finding(instance, report, &limits) {
+            self.refuse(peer, Refusal::Names, "past limits.names, a finding is not listed");
         }
     }
 

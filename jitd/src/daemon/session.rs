@@ -2,7 +2,7 @@
 
 use super::Daemon;
 use super::channel::Channel;
-use super::process::Attachment;
+use super::process::{Attachment, Question};
 use super::queries;
 use super::registry::{Peer, Refusal};
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +12,7 @@ use jitd_proto::{Message, VERSIONS};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use tokio::net::UnixStream;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 /// A peer that is not an agent is cut off after so much silence.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -117,6 +117,7 @@ impl Session {
             match message {
                 Message::Attach(attach) => return self.serve_agent(attach).await,
                 Message::List(list) => queries::list(self, list).await?,
+                Message::Inspect(inspect) => queries::inspect(self, inspect).await?,
                 Message::Set(set) => queries::set(self, set).await?,
                 _ => bail!("it sent a message that only an attached agent or the daemon may send"),
             }
@@ -129,14 +130,14 @@ impl Session {
         let page = PageView::open(file).context("its counter page is unusable")?;
         self.channel.descriptors.clear();
         let (switches, mut wanted) = watch::channel(Switches::default());
-        let instance = attach.instance;
+        let (instance, (questions, mut asked)) = (attach.instance, mpsc::channel(1));
         let serial = self.daemon.registry.borrow_mut().attach(
             self.peer,
             attach,
-            Attachment { page, switches },
+            Attachment { page, switches, questions },
         );
         tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "attached");
-        let outcome = self.follow_agent(instance, &mut wanted).await;
+        let outcome = self.follow_agent(instance, &mut wanted, &mut asked).await;
         self.daemon.registry.borrow_mut().detach(self.peer.uid, instance, serial);
         tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "detached");
         outcome
@@ -146,15 +147,27 @@ impl Session {
         &mut self,
         instance: u64,
         wanted: &mut watch::Receiver<Switches>,
+        asked: &mut mpsc::Receiver<Question>,
     ) -> Result<()> {
+        let mut asker: Option<mpsc::Sender<Message>> = None;
         loop {
             tokio::select! {
                 message = self.next(None) => match message? {
                     Some(Message::Function(report)) => self.daemon.registry.borrow_mut().record_function(self.peer, instance, report),
                     Some(Message::Site(report)) => self.daemon.registry.borrow_mut().record_site(self.peer, instance, report),
+                    Some(Message::Finding(report)) => self.daemon.registry.borrow_mut().record_finding(self.peer, instance, report),
+                    Some(answer @ (Message::Part(_) | Message::Done(()))) if let Some(waiting) = asker.take() => {
+                        asker = matches!(answer, Message::Part(_)).then(|| waiting.clone());
+                        // A client that has left no longer needs the rest.
+                        let _ = waiting.send(answer).await;
+                    }
                     Some(_) => bail!("it sent a message that an attached agent may not send"),
                     None => return Ok(()),
                 },
+                Some((question, waiting)) = asked.recv(), if asker.is_none() => {
+                    asker = Some(waiting);
+                    self.channel.send(&[Message::Inspect(question)]).await?;
+                }
                 changed = wanted.changed() => {
                     // The sender goes when a newer connection of the same agent takes over.
                     let Ok(switches) = changed.map(|()| *wanted.borrow()) else { return Ok(()) };

@@ -1,10 +1,10 @@
 //! Shows a person what the compiler makes of a dumped unit.
 
-mod disassembly;
+mod annotations;
 mod exits;
 mod times;
 
-pub use disassembly::disassemble;
+pub use annotations::annotate;
 pub use exits::describe_exits;
 pub use times::time;
 

@@ -1,8 +1,10 @@
 //! The daemon and its commands, as real processes on private sockets. These tests also run
 //! `jitd-lua`, which `cargo test --workspace` builds.
 
+mod advice;
 mod bad_peers;
 mod bisect;
+mod code;
 mod compile;
 mod config;
 mod counting;

@@ -2,6 +2,7 @@
 //! must then print and end as it does under `off`.
 
 mod compiler_panic;
+mod exports;
 #[expect(dead_code, unused_imports, reason = "other tests use the rest")]
 #[path = "../service/harness/mod.rs"]
 mod harness;

@@ -77,17 +77,24 @@ enum {
 
 #define luaJ_willfree(g, o) (luaJ_isknown(o) ? jitd_lua_freed((g)->jit, o) : (void)0)
 
+/* In the interpreter, before a store: the JIT reports the line that breaks an assumption. */
+#define luaJ_savepcfor(t) (luaJ_iswatched(hvalue(t)) ? (void)savepc(L) : (void)0)
+
 #define luaJ_willsetslot(L, t, slot, v) \
-  (luaJ_iswatched(t) ? luaJ_slotchanges(G(L), t, slot, v) : (void)0)
+  (luaJ_iswatched(t) ? luaJ_slotchanges(G(L), L, t, slot, v) : (void)0)
 
 #define luaJ_willsetkey(L, t, key) \
-  (luaJ_iswatched(t) && ttisshrstring(key) ? luaJ_keychanges(G(L), t, tsvalue(key)) : (void)0)
+  (luaJ_iswatched(t) && ttisshrstring(key) ? luaJ_keychanges(G(L), L, t, tsvalue(key)) : (void)0)
 
 #define luaJ_willclear(g, t, n) \
-  (luaJ_disturb(g), luaJ_iswatched(t) ? luaJ_slotchanges(g, t, gval(n), &(g)->nilvalue) : (void)0)
+  (luaJ_disturb(g), luaJ_iswatched(t) ? luaJ_slotchanges(g, NULL, t, gval(n), &(g)->nilvalue) : (void)0)
 
 #define luaJ_willsetupval(L, uv) \
-  (l_unlikely((uv)->watch != LUAJ_WRITTEN) ? luaJ_upvalchanges(G(L), uv) : (void)0)
+  (l_unlikely((uv)->watch != LUAJ_WRITTEN) ? luaJ_upvalchanges(L, uv) : (void)0)
+
+/* In the parser: names the function that has just been parsed. */
+#define luaJ_namelast(L, fs, name) \
+  { Proto *last = (fs)->f->p[(fs)->np - 1]; last->jitname = (name); luaC_objbarrier(L, last, last->jitname); }
 
 #define luaJ_countclosure(L, p) \
   (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_cloned(G(L)->jit, p) : (void)0)
@@ -109,10 +116,10 @@ LUAI_FUNC int luaJ_start(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc);
 LUAI_FUNC int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc);
 
-/* ljit_watch.c */
-LUAI_FUNC void luaJ_keychanges(global_State *g, Table *t, TString *key);
-LUAI_FUNC void luaJ_slotchanges(global_State *g, Table *t, const TValue *slot, const TValue *v);
-LUAI_FUNC void luaJ_upvalchanges(global_State *g, UpVal *uv);
+/* ljit_watch.c. The writer 'L' is null for the collector. */
+LUAI_FUNC void luaJ_keychanges(global_State *g, lua_State *L, Table *t, TString *key);
+LUAI_FUNC void luaJ_slotchanges(global_State *g, lua_State *L, Table *t, const TValue *slot, const TValue *v);
+LUAI_FUNC void luaJ_upvalchanges(lua_State *L, UpVal *uv);
 LUAI_FUNC void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt);
 LUAI_FUNC void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local);
 
@@ -136,12 +143,26 @@ LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
 void jitd_lua_called(void *jit);
 void jitd_lua_profile(void *jit, lua_State *L, int pc);
+void jitd_lua_hooked(void *jit, lua_State *L, int ticks);
 void jitd_lua_freed(void *jit, GCObject *o);
 void jitd_lua_cloned(void *jit, Proto *p);
 void jitd_lua_tampered(void *jit, Proto *p);
-void jitd_lua_changed(void *jit, const void *subject, const TString *key);
+void jitd_lua_changed(void *jit, lua_State *writer, const void *subject, const TString *key);
 int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
 void jitd_lua_stopped_allocating(void *jit);
 void jitd_lua_close(void *jit);
+
+/* src/module.rs. The first two return zero past the end of their list. */
+typedef struct JitEntry {
+  const char *name;
+  size_t namelength;
+  int type;
+  lua_Integer number; /* or the length of the text */
+  char text[4096];
+} JitEntry;
+
+int jitd_lua_stat(void *jit, int index, JitEntry *entry);
+int jitd_lua_option(void *jit, int index, JitEntry *entry);
+void jitd_lua_enable(void *jit, Proto *p, int isenabled);
 
 #endif

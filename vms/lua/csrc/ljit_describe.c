@@ -16,6 +16,17 @@ const char *luaJ_calledas(lua_State *L) {
   return ar.name;
 }
 
+/* The function of the nearest Lua frame, with its current line and its name, or null. */
+Proto *luaJ_whereis(lua_State *L, int *line, const char **name) {
+  lua_Debug ar;
+  for (ar.i_ci = L->ci; ar.i_ci != NULL && !isLua(ar.i_ci);) ar.i_ci = ar.i_ci->previous;
+  if (ar.i_ci == NULL) return NULL;
+  lua_getinfo(L, "ln", &ar);
+  *line = ar.currentline;
+  *name = ar.name;
+  return clLvalue(s2v(ar.i_ci->func.p))->p;
+}
+
 static int evaluate(lua_State *L) {
   const char *chunk = lua_touserdata(L, 1);
   luaL_openlibs(L);
@@ -43,7 +54,7 @@ const size_t luaJ_layout[] = {
     offsetof(TString, contents),
     offsetof(UpVal, u),
     offsetof(LClosure, upvals),
-    offsetof(Proto, jitdata),
+    offsetof(Proto, jitname),
     offsetof(CallInfo, callstatus),
     offsetof(lua_State, hookmask),
     offsetof(global_State, jitnames),

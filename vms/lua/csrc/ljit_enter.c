@@ -26,6 +26,7 @@
 #define NATIVE_STACK_MARGIN (4 << 10)
 /* In instructions: what the interpreter runs in about the time that an entry takes. */
 #define MIN_RESUMED_RUN 12
+#define HOOKED_TICKS_PER_REPORT 4999
 
 ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 
@@ -54,6 +55,7 @@ void luaJ_initproto(global_State *g, Proto *p) {
   p->nclosures = 0;
   p->jitentry = (const void *)luaJ_uncompiled;
   p->jitdata = NULL;
+  p->jitname = NULL;
 }
 
 /* Sets the limit for this thread, and tells whether there is room. An unknown stack has none. */
@@ -109,12 +111,21 @@ static void finishreturn(lua_State *L, CallInfo *ci, int n) {
   L->ci = ci->previous;
 }
 
+/* Reports a sample of the ticks that a hook keeps from the JIT. The period is a prime. */
+static void counthooked(lua_State *L) {
+  static _Thread_local int ticks;
+  if (++ticks < HOOKED_TICKS_PER_REPORT) return;
+  jitd_lua_hooked(G(L)->jit, L, ticks);
+  ticks = 0;
+}
+
 static int tick(lua_State *L, CallInfo *ci, int pc) {
   global_State *g = G(L);
   const char *lastlimit = g->jitstacklimit;
   const void *entry = ci_func(ci)->p->jitentry;
   int n;
   ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
+  if (L->hookmask) counthooked(L);
   if (g->jit == NULL || pc < 0 || L->hookmask || !hasnativestack(g)) return LUAJ_INTERPRET;
   if (pc != 0 || g->jitstacklimit != lastlimit || !cancalldirectly(L, ci)) {
     if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;

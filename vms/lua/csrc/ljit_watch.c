@@ -9,19 +9,19 @@
 #include "ljit.h"
 #include "ltable.h"
 
-void luaJ_keychanges(global_State *g, Table *t, TString *key) {
-  if (luaJ_isknown(key)) jitd_lua_changed(g->jit, t, key);
+void luaJ_keychanges(global_State *g, lua_State *L, Table *t, TString *key) {
+  if (luaJ_isknown(key)) jitd_lua_changed(g->jit, L, t, key);
 }
 
-void luaJ_slotchanges(global_State *g, Table *t, const TValue *slot, const TValue *v) {
+void luaJ_slotchanges(global_State *g, lua_State *L, Table *t, const TValue *slot, const TValue *v) {
   const Node *n = nodefromval(slot);
   int same = rawtt(slot) == rawtt(v) && val_(slot).i == val_(v).i;
   if (!same && t->node <= n && n < t->node + sizenode(t) && keyisshrstr(n))
-    luaJ_keychanges(g, t, keystrval(n));
+    luaJ_keychanges(g, L, t, keystrval(n));
 }
 
-void luaJ_upvalchanges(global_State *g, UpVal *uv) {
-  if (uv->watch == LUAJ_CONSTANT) jitd_lua_changed(g->jit, uv, NULL);
+void luaJ_upvalchanges(lua_State *L, UpVal *uv) {
+  if (uv->watch == LUAJ_CONSTANT) jitd_lua_changed(G(L)->jit, L, uv, NULL);
   uv->watch = LUAJ_WRITTEN;
 }
 
@@ -30,9 +30,9 @@ void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt) {
   global_State *g = G(L);
   if (ttistable(o)) {
     if (luaJ_iswatched(hvalue(o)) && hvalue(o)->metatable != mt)
-      jitd_lua_changed(g->jit, hvalue(o), NULL);
+      jitd_lua_changed(g->jit, L, hvalue(o), NULL);
   } else if (!ttisfulluserdata(o))
-    jitd_lua_changed(g->jit, &g->mt[ttype(o)], NULL);
+    jitd_lua_changed(g->jit, L, &g->mt[ttype(o)], NULL);
 }
 
 void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local) {

@@ -55,6 +55,7 @@ static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 #include "ljit_enter.c"
 #include "ljit_generic.c"
 #include "ljit_leaf.c"
+#include "ljit_module.c"
 #include "ljit_objects.c"
 #include "ljit_sequence.c"
 #include "ljit_string.c"

@@ -163,6 +163,7 @@ collectable!(Proto {
     nclosures: u8,
     jitentry: usize,
     jitdata: *mut c_void,
+    jitname: *mut TString,
 });
 
 #[repr(C)]
@@ -237,6 +238,11 @@ unsafe extern "C" {
     pub fn luaG_getfuncline(proto: *const Proto, pc: c_int) -> c_int;
     pub fn luaO_chunkid(out: *mut c_char, source: *const u8, length: usize);
     pub fn luaV_finishOp(state: *mut LuaState);
+    pub fn luaJ_whereis(
+        state: *mut LuaState,
+        line: &mut c_int,
+        name: &mut *const c_char,
+    ) -> Option<crate::heap::Proto>;
     pub fn luaJ_calledas(state: *mut LuaState) -> *const c_char;
     pub fn luaJ_collect(state: *mut LuaState) -> c_int;
     pub fn luaJ_makeroom(state: *mut LuaState, slots: c_int, frames: c_int);
@@ -271,7 +277,7 @@ mod tests {
             offset_of!(TString, contents),
             offset_of!(UpVal, closed),
             offset_of!(LClosure, upvals),
-            offset_of!(Proto, jitdata),
+            offset_of!(Proto, jitname),
             offset_of!(CallInfo, callstatus),
             offset_of!(LuaState, hookmask),
             offset_of!(GlobalState, jitnames),

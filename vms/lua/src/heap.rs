@@ -353,6 +353,14 @@ impl Proto {
         }
     }
 
+    /// What reports call the function: as its definition does, or else as its caller did.
+    pub fn title(self, name: impl FnOnce() -> Option<String>) -> String {
+        let own = Str::wrap(self.raw().jitname).map(|name| name.to_text().to_string());
+        let name =
+            if self.first_line() == 0 { Some("main chunk".into()) } else { own.or_else(name) };
+        name.unwrap_or_else(|| "function".into())
+    }
+
     pub fn has_one_closure(self) -> bool {
         self.raw().nclosures <= 1
     }

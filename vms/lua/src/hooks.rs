@@ -13,7 +13,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-static PROCESS_AGENT: OnceLock<Agent> = OnceLock::new();
+pub static PROCESS_AGENT: OnceLock<Agent> = OnceLock::new();
 
 extern "C" fn report_at_exit() {
     PROCESS_AGENT.get().inspect(|agent| agent.report());
@@ -29,6 +29,7 @@ pub fn new_state(read_environment: bool) -> *mut c_void {
         let mut options =
             if read_environment { Options::from_environment() } else { Options::default() };
         options.vm = "lua".into();
+        options.interpreter = vec!["luaV_execute".into()];
         Agent::new(options)
     }))
 }
@@ -68,6 +69,11 @@ extern "C" fn jitd_lua_profile(jit: Option<&Jit>, thread: Thread, pc: c_int) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_lua_hooked(jit: Option<&Jit>, thread: Thread, ticks: c_int) {
+    jit.inspect(|jit| jit.note_hooked(thread, ticks as u64));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn jitd_lua_freed(jit: Option<&Jit>, object: Object) {
     jit.inspect(|jit| jit.forget(object));
     object.as_proto().inspect(|&proto| Prototype::detach(proto));
@@ -90,8 +96,13 @@ extern "C" fn jitd_lua_tampered(jit: Option<&Jit>, proto: Proto) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn jitd_lua_changed(jit: Option<&Jit>, subject: usize, key: Option<Str>) {
-    jit.inspect(|jit| jit.note_change(subject, key));
+extern "C" fn jitd_lua_changed(
+    jit: Option<&Jit>,
+    writer: Option<Thread>,
+    subject: usize,
+    key: Option<Str>,
+) {
+    jit.inspect(|jit| jit.note_change(subject, key, || writer?.place()));
 }
 
 #[unsafe(no_mangle)]

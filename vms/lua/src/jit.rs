@@ -61,8 +61,7 @@ impl Jit {
         Prototype::of(proto).unwrap_or_else(|| {
             Builtin::find_all();
             self.remember(proto);
-            let name = if proto.first_line() == 0 { Some("main chunk".into()) } else { name() };
-            Prototype::attach(proto, name.unwrap_or_else(|| "function".into()))
+            Prototype::attach(proto, proto.title(name))
         })
     }
 
@@ -77,6 +76,14 @@ impl Jit {
 
     pub fn note_second_closure(&self, proto: Proto) {
         self.invalidate_proto(proto, has_one_closure(proto), "got a second closure");
+    }
+
+    pub fn note_hooked(&self, thread: Thread, ticks: u64) {
+        if self.vm.agent().wants_advice() {
+            let record = self.prototype(thread.frame().proto(), || thread.called_as());
+            let why = ["a debug hook is set", "Take the hook off around it, with debug.sethook()."];
+            self.vm.agent().advise_interpreted(&record.function, ticks, || why.map(String::from));
+        }
     }
 
     pub fn tick(&self, thread: Thread, pc: Pc) -> Option<Entry> {

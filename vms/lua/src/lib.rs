@@ -14,6 +14,7 @@ mod hooks;
 mod host_ops;
 mod jit;
 mod layout;
+mod module;
 mod note;
 mod pattern;
 mod profiler;

@@ -4,8 +4,8 @@ use crate::abi::{self, TValue};
 use crate::bytecode::FUNCTION_SLOT;
 use crate::heap::{Closure, Global, Proto, Value};
 use crate::schema::{kind_of, tag_of};
-use jitd_agent::GuestValue;
 use jitd_agent::ir::{Kind, Pc, Slot};
+use jitd_agent::{GuestValue, Place};
 use std::ffi::CStr;
 use std::ptr::NonNull;
 
@@ -87,6 +87,21 @@ impl Thread {
             let name = abi::luaJ_calledas(self.0.as_ptr());
             (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into())
         }
+    }
+
+    /// The line that the nearest Lua function is at, as far as that has saved its pc.
+    pub fn place(self) -> Option<Place> {
+        let (mut line, mut name) = (0, std::ptr::null());
+        // SAFETY: it only reads frames, and the name is null or one of a caller's strings.
+        let (proto, name) = unsafe {
+            let proto = abi::luaJ_whereis(self.0.as_ptr(), &mut line, &mut name)?;
+            (proto, (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into()))
+        };
+        Some(Place {
+            function: proto.title(|| name),
+            file: proto.source_name(),
+            line: line.max(0) as u32,
+        })
     }
 
     /// The Lua function, among the outermost `limit` frames, that has `place` as a register.

@@ -5,17 +5,25 @@
 
 use crate::heap::Str;
 use crate::jit::Jit;
-use jitd_agent::{Assumption, Request};
+use jitd_agent::{Advice, Assumption, Place, Request, Topic};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
 
 /// A key that has broken code so often is never watched again.
 const CHANGES_TO_GIVE_UP: u8 = 3;
 
-#[derive(Clone, Copy, Default)]
+/// Estimates, for advice.
+const COST_OF_LOOKUP: Duration = Duration::from_nanos(3);
+const COST_OF_RECOMPILE: Duration = Duration::from_micros(500);
+
+#[derive(Default)]
 struct Watch {
     active: bool,
     changes: u8,
+    /// Of the last change.
+    writer: Option<Rc<Place>>,
 }
 
 #[derive(Default)]
@@ -50,33 +58,75 @@ impl Watches {
     /// Makes the request depend on the watch, unless it has been given up. The caller sees to it
     /// that writes are reported, and that the subject's death is.
     pub fn start(&self, request: &mut Request, subject: usize, key: Option<Str>) -> bool {
-        let started = self.update(subject, key, |watch| {
+        let (started, writer) = self.update(subject, key, |watch| {
             watch.active = watch.changes < CHANGES_TO_GIVE_UP;
-            watch.active
+            (watch.active, watch.writer.clone())
         });
         if started {
             request.assume(Assumption::new(subject, word(key)));
+        } else {
+            request.advise(|| {
+                let problem = format!(
+                    "Each read of {} is a lookup, since this keeps redefining it.",
+                    describe(key)
+                );
+                Some(Advice {
+                    problem,
+                    ..redefinition(Place::clone(&*writer?), key, COST_OF_LOOKUP)
+                })
+            });
         }
         started
     }
 }
 
+fn describe(key: Option<Str>) -> String {
+    key.map_or("an upvalue or a metatable".into(), |key| format!("'{}'", key.to_text()))
+}
+
+pub fn redefinition(writer: Place, key: Option<Str>, cost: Duration) -> Advice {
+    Advice {
+        topic: Topic::Redefinition,
+        place: writer,
+        problem: format!("This keeps redefining {}, so it is no constant.", describe(key)),
+        remedy:
+            "Define it once, and keep what changes in a local, a parameter or a field of an object."
+                .into(),
+        cost,
+    }
+}
+
 impl Jit {
-    pub fn note_change(&self, subject: usize, key: Option<Str>) {
-        if self.watches.is_active(subject, key) {
-            self.watches.update(subject, key, |watch| {
-                *watch = Watch { active: false, changes: watch.changes + 1 }
-            });
-            self.vm.agent().invalidate(Assumption::new(subject, word(key)), || match key {
-                Some(key) => format!("'{}' changed", key.to_text()),
-                None => "an upvalue or a metatable changed".into(),
-            });
+    pub fn note_change(
+        &self,
+        subject: usize,
+        key: Option<Str>,
+        writer: impl FnOnce() -> Option<Place>,
+    ) {
+        if !self.watches.is_active(subject, key) {
+            return;
+        }
+        let writer = writer();
+        let changes = self.watches.update(subject, key, |watch| {
+            let (changes, writer) = (watch.changes + 1, writer.clone().map(Rc::new));
+            *watch = Watch { active: false, changes, writer };
+            changes
+        });
+        let cause = || {
+            let subject = key
+                .map_or("an upvalue or a metatable".into(), |key| format!("'{}'", key.to_text()));
+            let line = writer.as_ref().map(|Place { file, line, .. }| format!(" at {file}:{line}"));
+            format!("{subject} changed{}", line.unwrap_or_default())
+        };
+        self.vm.agent().invalidate(Assumption::new(subject, word(key)), cause);
+        if changes > 1 {
+            self.vm.agent().advise(1, || Some(redefinition(writer?, key, COST_OF_RECOMPILE)));
         }
     }
 
     /// Lets compiled code write the field without a check. The table must be remembered.
-    pub fn never_watch(&self, table: usize, key: Str) {
-        self.note_change(table, Some(key));
+    pub fn never_watch(&self, table: usize, key: Str, writer: impl FnOnce() -> Option<Place>) {
+        self.note_change(table, Some(key), writer);
         self.watches.update(table, Some(key), |watch| watch.changes = CHANGES_TO_GIVE_UP);
     }
 }

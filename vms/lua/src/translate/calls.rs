@@ -134,13 +134,16 @@ impl Translator<'_, '_> {
     }
 
     fn call_lua(&mut self, i: Instruction, proto: Option<Proto>) {
-        match proto {
-            _ if !self.b.is_reachable() => {}
-            Some(proto) if self.can_inline(i, proto) => self.inline(i, proto, &[]),
-            _ if i.op == Opcode::TailCall && self.current().destination == Destination::Caller => {
-                self.jump_to_compiled(i, proto)
-            }
-            _ => self.call_compiled(i, proto),
+        if !self.b.is_reachable() {
+            return;
+        }
+        if let Some(proto) = proto.filter(|&proto| self.can_inline(i, proto)) {
+            return self.inline(i, proto, &[]);
+        }
+        self.advise_on_call(i, proto);
+        match i.op == Opcode::TailCall && self.current().destination == Destination::Caller {
+            true => self.jump_to_compiled(i, proto),
+            false => self.call_compiled(i, proto),
         }
     }
 

@@ -59,7 +59,9 @@ impl Translator<'_, '_> {
             self.b.goto(elsewhere, &[]);
         }
         match self.known_object(table).and_then(|table| table.as_table()) {
-            Some(known) if self.b.is_reachable() => self.jit.never_watch(known.address(), name),
+            Some(known) if self.b.is_reachable() => {
+                self.jit.never_watch(known.address(), name, || self.place())
+            }
             _ => self.require_unwatched(table, name),
         }
         // The collector may kill the key of a node with no value, even in a pause.

@@ -18,14 +18,24 @@ const TINY_CALLEE: u32 = 16;
 const MAX_CALLEE: u32 = 60;
 /// Past the first only tiny functions are inlined, and past the second none. They bound what a
 /// request costs the VM's thread.
-const BUDGET: Budget = Budget { instructions: 100, nodes: 700 };
-const BUDGET_FOR_TINY: Budget = Budget { instructions: 150, nodes: 1_300 };
+const BUDGET: Budget = Budget { instructions: 100, nodes: 500 };
+const BUDGET_FOR_TINY: Budget = Budget { instructions: 150, nodes: 700 };
 /// A call that is made less often than this gets only a tiny function inlined.
 const LEAST_FREQUENCY: f32 = 0.2;
 /// A recursive function is in one chain of frames at most so often.
 const MAX_COPIES: usize = 2;
 /// A longer function is not even looked at.
 const MAX_CALLEE_CODE: usize = 400;
+
+/// Why a call is not inlined.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    Vararg,
+    OpenList,
+    LargeCallee,
+    /// The call is rare or recursive, the unit is full, or the like.
+    Needless,
+}
 
 struct Budget {
     /// Of the whole unit, as far as it is known.
@@ -36,6 +46,10 @@ struct Budget {
 
 impl Translator<'_, '_> {
     pub(super) fn can_inline(&self, i: Instruction, callee: Proto) -> bool {
+        self.refusal_of_call(i, callee).is_none()
+    }
+
+    pub(super) fn refusal_of_call(&self, i: Instruction, callee: Proto) -> Option<Refusal> {
         let (call, current) = (self.describe_call(i), self.current());
         let has_fixed_frames = matches!(call.end, Top::At(_))
             && if i.op == Opcode::TailCall {
@@ -43,15 +57,21 @@ impl Translator<'_, '_> {
             } else {
                 current.next_top != Top::Dynamic
             };
-        has_fixed_frames && self.fits_inline(call.function, callee)
+        self.refusal_of_frame(call.function, callee)
+            .or((!has_fixed_frames).then_some(Refusal::OpenList))
     }
 
     /// Whether a call with fixed arguments and results is worth inlining, with its frame at `slot`.
     pub(super) fn fits_inline(&self, slot: Slot, callee: Proto) -> bool {
+        self.refusal_of_frame(slot, callee).is_none()
+    }
+
+    fn refusal_of_frame(&self, slot: Slot, callee: Proto) -> Option<Refusal> {
         let length = callee.code().len();
-        let Some(record) = Prototype::of(callee).filter(|_| length <= MAX_CALLEE_CODE) else {
-            return false;
-        };
+        if length > MAX_CALLEE_CODE {
+            return Some(Refusal::LargeCallee);
+        }
+        let Some(record) = Prototype::of(callee) else { return Some(Refusal::Needless) };
         let (profile, size) = (record.function.profile(), record.reached_instructions());
         let copies =
             self.activations.iter().filter(|activation| activation.proto == callee).count();
@@ -65,20 +85,26 @@ impl Translator<'_, '_> {
                     kinds == FUNCTION.into() || kinds.is_within(FUNCTIONS - FUNCTION)
                 })
         };
-        size <= MAX_CALLEE
-            && (is_tiny || self.frequency() >= LEAST_FREQUENCY)
-            && self.size + size <= budget.instructions
-            && self.b.size() < budget.nodes
-            && copies < MAX_COPIES
-            && self.activations.len() < MAX_DEPTH
-            && self.current().base.0 + slot.0 + callee.end_slot().0 <= MAX_EXTENT
-            && !callee.is_vararg()
+        let mut tail_calls =
+            (0..length).filter(|&pc| callee.instruction(pc as u32).op == Opcode::TailCall);
+        let is_wanted = self.b.may_inline()
+            && record.function.is_enabled()
             && profile[0].runs() > 0
-            && self.b.may_inline()
-            && self.may_speculate(Reason::Arity)
-            && (0..length)
-                .filter(|&pc| callee.instruction(pc as u32).op == Opcode::TailCall)
-                .all(is_plain_tail_call)
+            && copies < MAX_COPIES
+            && (is_tiny || self.frequency() >= LEAST_FREQUENCY)
+            && tail_calls.all(is_plain_tail_call);
+        let has_room = self.size + size <= budget.instructions
+            && self.b.size() < budget.nodes
+            && self.activations.len() < MAX_DEPTH
+            && self.current().base.0 + slot.0 + callee.end_slot().0 <= MAX_EXTENT;
+        let refusals = [
+            (callee.is_vararg(), Refusal::Vararg),
+            (!is_wanted || copies > 0 && size > MAX_CALLEE, Refusal::Needless),
+            (size > MAX_CALLEE, Refusal::LargeCallee),
+            (!has_room, Refusal::Needless),
+            (!self.may_speculate(Reason::Arity), Refusal::OpenList),
+        ];
+        refusals.into_iter().find_map(|(applies, refusal)| applies.then_some(refusal))
     }
 
     /// How often the current instruction runs for each time that the unit is entered, or that its

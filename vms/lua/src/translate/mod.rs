@@ -4,6 +4,7 @@
 //! control either exits or, if the profile or an earlier exit showed the need, goes to the
 //! instruction's general case, which is a call into the runtime with the frames written out.
 
+mod advice;
 mod arith;
 mod builtins;
 mod calls;
@@ -152,6 +153,7 @@ impl<'a> Translator<'a, '_> {
                 self.b.exit(Reason::Unreached);
                 continue;
             }
+            self.advise_on_types(i);
             self.inline_metamethod(i);
             if self.b.is_reachable() {
                 self.fast_path(i);

@@ -160,6 +160,7 @@ impl Translator<'_, '_> {
         let (elsewhere, done) = (self.b.label(), self.b.label());
         let (place, access) = match self.known_object(key).and_then(|key| key.as_short_string()) {
             Some(name) => {
+                self.advise_on_definition(i, name, value);
                 (self.writable_node(table, name, elsewhere), at::FIELD.keyed(self.key_symbol(name)))
             }
             None => {

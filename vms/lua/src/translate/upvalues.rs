@@ -86,7 +86,7 @@ impl Translator<'_, '_> {
             }
             Home::Known(upvalue) => {
                 upvalue.set_watch(abi::UPVALUE_WRITTEN);
-                self.jit.note_change(upvalue.address(), None);
+                self.jit.note_change(upvalue.address(), None, || self.place());
                 self.weak_address(upvalue, "upvalue")
             }
             Home::Closure(closure, index) => {

@@ -4,6 +4,7 @@ mod builtins;
 mod harness;
 mod interrupt;
 mod limits;
+mod module;
 mod opcodes;
 mod outside_tools;
 mod selection;

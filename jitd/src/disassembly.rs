@@ -1,13 +1,9 @@
 //! Machine code in Intel syntax, with names in place of addresses.
 
-use super::exits::{describe_cause, describe_site};
 use iced_x86::{
     Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind,
     SymbolResolver, SymbolResult,
 };
-use jitd_compiler::Unit;
-use jitd_compiler::output::{Code, CodeOffset, Relocation};
-use jitd_proto::printable;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Where comments start.
@@ -35,14 +31,23 @@ impl SymbolResolver for Names {
     }
 }
 
-pub fn disassemble(unit: &Unit, code: &Code) -> String {
-    let (start, bytes) = (u64::from(code.entry.0), &code.bytes[code.entry.bytes()..]);
+/// By offset in the code. All text is printable.
+pub struct Annotations {
+    pub entry: u32,
+    pub headings: BTreeMap<u64, String>,
+    /// By index.
+    pub exits: Vec<String>,
+    /// With the stub that each goes to.
+    pub patchpoints: BTreeMap<u64, u64>,
+    pub literals: Vec<(u64, String)>,
+}
+
+pub fn disassemble(bytes: &[u8], annotations: Annotations) -> String {
+    let Annotations { entry, headings, exits, patchpoints: patched, literals } = annotations;
+    let (start, (constants, bytes)) =
+        (entry.into(), bytes.split_at(bytes.len().min(entry as usize)));
     let instructions: Vec<Instruction> =
         Decoder::with_ip(64, bytes, start, DecoderOptions::NONE).into_iter().collect();
-    let patched: BTreeMap<u64, u64> =
-        code.patchpoints.iter().map(|point| (point.at.0.into(), point.exit.0.into())).collect();
-    let sites: BTreeMap<u64, _> =
-        code.sites.iter().map(|&(CodeOffset(at), site)| (at.into(), site)).collect();
     let destination = |instruction: &Instruction| match instruction.op0_kind() {
         OpKind::NearBranch64 => Some(instruction.near_branch64()),
         _ => patched.get(&instruction.ip()).copied(),
@@ -50,10 +55,13 @@ pub fn disassemble(unit: &Unit, code: &Code) -> String {
     let targets: BTreeSet<u64> = instructions.iter().filter_map(destination).collect();
     let stubs: BTreeMap<u64, usize> = (instructions.iter())
         .filter(|instruction| targets.contains(&instruction.ip()))
-        .filter_map(|instruction| Some((instruction.ip(), exit_pushed(instruction, code)?)))
+        .filter_map(|instruction| Some((instruction.ip(), exit_pushed(instruction, exits.len())?)))
         .collect();
 
-    let mut names = literals(unit, code);
+    let constants =
+        constants.as_chunks().0.iter().map(|&word| format!("={:#x}", u64::from_le_bytes(word)));
+    let mut names: BTreeMap<u64, String> =
+        (0..).step_by(8).zip(constants).chain(literals).collect();
     let plain_targets = targets.iter().filter(|target| !stubs.contains_key(target));
     names.extend(plain_targets.zip(1..).map(|(&at, number)| (at, format!("L{number}"))));
     names.extend(stubs.iter().map(|(&at, index)| (at, format!("exit{index}"))));
@@ -63,13 +71,16 @@ pub fn disassemble(unit: &Unit, code: &Code) -> String {
     for instruction in &instructions {
         let at = instruction.ip();
         text.extend(names.get(&at).map(|label| format!("{label}:\n")));
-        text.extend(sites.get(&at).map(|&site| format!("  ; {}\n", describe_site(unit, site))));
+        text.extend(headings.get(&at).map(|heading| format!("  ; {heading}\n")));
         let mut assembly = String::new();
         formatter.format(instruction, &mut assembly);
         if let Some(&index) = destination(instruction).and_then(|target| stubs.get(&target)) {
-            let patch = patched.get(&at).map(|_| format!("patchpoint for exit{index}: "));
-            let (patch, cause) =
-                (patch.unwrap_or_default(), describe_cause(unit, &code.exits[index]));
+            let patch = match (patched.contains_key(&at), instruction.mnemonic()) {
+                (false, _) => String::new(),
+                (true, Mnemonic::Nop) => format!("patchpoint for exit{index}: "),
+                (true, _) => "patchpoint, PATCHED: ".into(),
+            };
+            let cause = &exits[index];
             assembly = format!("{assembly:<INSTRUCTION_WIDTH$}; {patch}{cause}");
         }
         text += &format!("  {at:04x}  {assembly}\n");
@@ -78,24 +89,9 @@ pub fn disassemble(unit: &Unit, code: &Code) -> String {
 }
 
 /// An exit's stub starts by pushing the exit's index.
-fn exit_pushed(instruction: &Instruction, code: &Code) -> Option<usize> {
+fn exit_pushed(instruction: &Instruction, exits: usize) -> Option<usize> {
     let index = instruction.try_immediate(0).ok()? as usize;
-    (instruction.mnemonic() == Mnemonic::Push && index < code.exits.len()).then_some(index)
-}
-
-/// Names each word before the entry by what it holds.
-fn literals(unit: &Unit, code: &Code) -> BTreeMap<u64, String> {
-    let words = code.bytes[..code.entry.bytes()].as_chunks().0.iter();
-    let constants = words.map(|&word| format!("={:#x}", u64::from_le_bytes(word)));
-    let addresses = code.relocations.iter().map(|&(CodeOffset(at), relocation)| {
-        let name = match relocation {
-            Relocation::Symbol(symbol) => printable(&unit.symbols[symbol]),
-            Relocation::ExitHandler => "exit handler".into(),
-            Relocation::Owner => "owner".into(),
-        };
-        (at.into(), format!("<{name}>"))
-    });
-    (0..).step_by(8).zip(constants).chain(addresses).collect()
+    (instruction.mnemonic() == Mnemonic::Push && index < exits).then_some(index)
 }
 
 fn formatter(names: Names) -> IntelFormatter {

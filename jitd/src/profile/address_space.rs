@@ -1,0 +1,99 @@
+//! What is at each address of one process.
+
+use super::ring::Mapping;
+use super::symbols::Symbols;
+use jitd_proto::code::{CodeMap, Record};
+use jitd_proto::message::Place;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+#[derive(Clone, Default)]
+pub struct AddressSpace {
+    pub mappings: Vec<Mapping>,
+    interpreter: Vec<String>,
+    /// By their first address.
+    units: BTreeMap<u64, Arc<CodeMap>>,
+    /// Units that were installed after the latest sample, oldest first.
+    coming: VecDeque<Arc<CodeMap>>,
+}
+
+pub enum Frame {
+    Compiled { unit: String, place: Option<Place>, inlined: Option<String> },
+    Interpreter(String),
+    Runtime(String),
+}
+
+impl AddressSpace {
+    /// From `/proc/PID/maps`.
+    pub fn of_maps(maps: &str) -> AddressSpace {
+        let mapping = |line: &str| {
+            let [range, access, offset, _, _, path] = line.splitn(6, ' ').collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            let (number, (start, end)) =
+                (|text| u64::from_str_radix(text, 16).ok(), range.split_once('-')?);
+            let (addresses, offset) = (number(start)?..number(end)?, number(offset)?);
+            access.contains('x').then(|| Mapping {
+                addresses,
+                offset,
+                path: path.trim_start().into(),
+            })
+        };
+        AddressSpace {
+            mappings: maps.lines().filter_map(mapping).collect(),
+            ..AddressSpace::default()
+        }
+    }
+
+    /// What is known of later code is the new program's.
+    pub fn start_program(&mut self) {
+        self.mappings.clear();
+        self.units.clear();
+    }
+
+    pub fn learn(&mut self, records: Vec<Record>) {
+        for record in records {
+            match record {
+                Record::Interpreter(symbols) => self.interpreter = symbols,
+                Record::Map(map) if !map.addresses().is_empty() => {
+                    self.coming.push_back(map.into())
+                }
+                _ => {}
+            }
+        }
+        self.coming.make_contiguous().sort_by_key(|map| map.installed_at);
+    }
+
+    /// An address may be used again, so a unit takes its place only when the samples reach its time.
+    pub fn advance_to(&mut self, time: u64) {
+        while let Some(map) = self.coming.pop_front_if(|map| map.installed_at <= time) {
+            let addresses = map.addresses();
+            self.units.extract_if(addresses.clone(), |_, _| true).for_each(drop);
+            self.units.insert(addresses.start, map);
+        }
+    }
+
+    pub fn frame_at(&self, address: u64, symbols: &mut Symbols) -> Frame {
+        let before = self.units.range(..=address).next_back();
+        if let Some((_, map)) = before.filter(|(_, map)| map.addresses().contains(&address)) {
+            let source = map.line_at((address - map.address) as u32);
+            let inlined = source
+                .filter(|it| it.function > 0)
+                .and_then(|it| map.functions.get(it.function as usize));
+            return Frame::Compiled {
+                unit: map.name.clone(),
+                place: source.and_then(|source| map.place_of(source)),
+                inlined: inlined
+                    .map(|Place { function, file, line }| format!("{function} {file}:{line}")),
+            };
+        }
+        match self.mappings.iter().rev().find(|it| it.addresses.contains(&address)) {
+            Some(mapping) => match symbols.name(mapping, address) {
+                name if self.interpreter.contains(&name) => Frame::Interpreter(name),
+                name => Frame::Runtime(name),
+            },
+            None => Frame::Runtime("[unknown]".into()),
+        }
+    }
+}

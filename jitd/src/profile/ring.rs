@@ -1,0 +1,133 @@
+//! The buffer in which the kernel leaves a perf event's records, as perf_event_open(2) lays it out.
+
+#![allow(unsafe_code)]
+
+use memmap2::{MmapOptions, MmapRaw};
+use perf_event::Counter;
+use std::ffi::{CStr, OsStr};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const PAGE: usize = 4096;
+/// What an ordinary user may lock for each CPU.
+const DATA_BYTES: usize = 128 * PAGE;
+const HEAD_OFFSET: usize = 1024;
+const TAIL_OFFSET: usize = 1032;
+const SET_OUTPUT: libc::Ioctl = 0x2405;
+/// A call chain's entries from here up are markers.
+const FIRST_MARKER: u64 = -4095i64 as u64;
+const COMM_IS_EXEC: u16 = 1 << 13;
+
+pub struct Ring {
+    mapping: MmapRaw,
+    counter: Counter,
+}
+
+#[derive(Clone)]
+pub struct Mapping {
+    pub addresses: std::ops::Range<u64>,
+    pub offset: u64,
+    pub path: PathBuf,
+}
+
+pub struct Record {
+    pub time: u64,
+    pub pid: u32,
+    pub thread: u32,
+    pub news: News,
+}
+
+pub enum News {
+    /// Innermost first.
+    Sample(Vec<u64>),
+    Mapped(Mapping),
+    Named {
+        name: String,
+        is_exec: bool,
+    },
+    Started {
+        parent: u32,
+        by_thread: u32,
+    },
+    Lost(u64),
+}
+
+impl Ring {
+    pub fn new(counter: Counter) -> io::Result<Ring> {
+        Ok(Ring { mapping: MmapOptions::new().len(PAGE + DATA_BYTES).map_raw(&counter)?, counter })
+    }
+
+    /// Has an event of the same CPU write here.
+    pub fn share_with(&self, other: Counter) -> io::Result<Counter> {
+        // SAFETY: the request takes a descriptor by value, and both are open.
+        match unsafe { libc::ioctl(other.as_raw_fd(), SET_OUTPUT, self.counter.as_raw_fd()) } {
+            0 => Ok(other),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: both offsets are of aligned words in the first page, which lives as long as we do.
+        unsafe { AtomicU64::from_ptr(self.mapping.as_mut_ptr().add(offset).cast()) }
+    }
+
+    pub fn drain_into(&mut self, records: &mut Vec<Record>) {
+        let (head, tail) = (self.word(HEAD_OFFSET), self.word(TAIL_OFFSET));
+        let unread = tail.load(Ordering::Relaxed)..head.load(Ordering::Acquire);
+        // SAFETY: each place is in the data pages, and the kernel leaves unread bytes alone.
+        let byte =
+            |at: u64| unsafe { self.mapping.as_ptr().add(PAGE + at as usize % DATA_BYTES).read() };
+        let bytes: Vec<u8> = unread.clone().map(byte).collect();
+        tail.store(unread.end, Ordering::Release);
+
+        let mut rest = bytes.as_slice();
+        while let Some(size @ 8..) = field(rest, 6).map(u16::from_le_bytes)
+            && let Some(record) = rest.split_off(..size.into())
+        {
+            records.extend(parse(record));
+        }
+    }
+}
+
+fn field<const N: usize>(record: &[u8], offset: usize) -> Option<[u8; N]> {
+    record.get(offset..)?.first_chunk().copied()
+}
+
+fn parse(record: &[u8]) -> Option<Record> {
+    const MMAP: u32 = 1;
+    const LOST: u32 = 2;
+    const COMM: u32 = 3;
+    const FORK: u32 = 7;
+    const SAMPLE: u32 = 9;
+    let half = |offset| field(record, offset).map(u32::from_le_bytes);
+    let word = |offset| field(record, offset).map(u64::from_le_bytes);
+    let text = |offset| CStr::from_bytes_until_nul(record.get(offset..)?).ok();
+    // Any other record than a sample ends with its time.
+    let (pid, mut thread, mut time) = (half(8)?, half(12)?, word(record.len() - 8)?);
+    let news = match half(0)? {
+        SAMPLE => {
+            time = word(16)?;
+            let chain = record.get(32..)?.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it));
+            News::Sample(chain.filter(|&address| address < FIRST_MARKER).collect())
+        }
+        MMAP => News::Mapped(Mapping {
+            addresses: word(16)?..word(16)?.checked_add(word(24)?)?,
+            offset: word(32)?,
+            path: OsStr::from_bytes(text(40)?.to_bytes()).into(),
+        }),
+        COMM => {
+            let is_exec = u16::from_le_bytes(field(record, 4)?) & COMM_IS_EXEC != 0;
+            News::Named { name: text(16)?.to_string_lossy().into(), is_exec }
+        }
+        FORK => {
+            thread = half(16)?;
+            News::Started { parent: half(12)?, by_thread: half(20)? }
+        }
+        LOST => News::Lost(word(16)?),
+        _ => return None,
+    };
+    Some(Record { time, pid, thread, news })
+}

@@ -1,0 +1,97 @@
+//! What an agent tells of its machine code, for `jitd profile` and `jitd code`.
+//!
+//! These records can be larger than a message, so they travel as a stream of their own: in a file,
+//! or in the parts of an answer. Each is a 32-bit length, little-endian, and that many bytes of
+//! postcard. As with messages, a later version may append fields.
+
+use crate::message::Place;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Record {
+    /// The symbols of the native functions that make up the VM's interpreter.
+    Interpreter(Vec<String>),
+    Map(CodeMap),
+    /// Follows the map of its unit, if it was asked for.
+    Listing(Listing),
+}
+
+/// Where a unit's code is, and what it came from. Offsets count from `address`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeMap {
+    pub unit: u64,
+    pub name: String,
+    /// In nanoseconds of `CLOCK_MONOTONIC`.
+    pub installed_at: u64,
+    pub address: u64,
+    /// Constants lie before the instructions.
+    pub instructions: Range<u32>,
+    /// The unit's own function, then those that are inlined.
+    pub functions: Vec<Place>,
+    /// Where the code of each line starts, in ascending order.
+    pub lines: Vec<(u32, SourceLine)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// An index into [`CodeMap::functions`].
+    pub function: u32,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    /// As they are now, with any patches.
+    pub bytes: Vec<u8>,
+    /// In the order of the indexes that their stubs push.
+    pub exits: Vec<ExitReport>,
+    /// The offset of each, and that of its exit's stub.
+    pub patchpoints: Vec<(u32, u32)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ExitReport {
+    pub source: SourceLine,
+    pub reason: String,
+    /// Empty unless the guard is on a value's type.
+    pub expected: String,
+    pub count: u32,
+}
+
+impl CodeMap {
+    pub fn addresses(&self) -> Range<u64> {
+        let Range { start, end } = self.instructions;
+        self.address.saturating_add(start.into())..self.address.saturating_add(end.into())
+    }
+
+    pub fn place_of(&self, SourceLine { function, line }: SourceLine) -> Option<Place> {
+        self.functions.get(function as usize).map(|place| Place { line, ..place.clone() })
+    }
+
+    pub fn line_at(&self, offset: u32) -> Option<SourceLine> {
+        let after = self.lines.partition_point(|&(start, _)| start <= offset);
+        after.checked_sub(1).map(|index| self.lines[index].1)
+    }
+}
+
+impl Record {
+    pub fn encode_to(&self, stream: &mut Vec<u8>) {
+        let bytes = postcard::to_stdvec(self).expect("every record is plain data");
+        stream.extend((bytes.len() as u32).to_le_bytes());
+        stream.extend(bytes);
+    }
+
+    /// Takes the whole records from the start of `stream`, and passes over those that it cannot read.
+    pub fn take_from(stream: &mut &[u8]) -> Vec<Record> {
+        let mut records = Vec::new();
+        while let Some((length, rest)) = stream.split_first_chunk()
+            && let Some((bytes, rest)) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+        {
+            records.extend(postcard::from_bytes::<Record>(bytes));
+            *stream = rest;
+        }
+        records
+    }
+}
