@@ -4,7 +4,7 @@ use crate::assumptions::{Assumption, Dependents};
 use crate::budget::Budget;
 use crate::installed::Installed;
 use crate::link::Link;
-use crate::log::{Log, warn};
+use crate::log::{Log, OneWarning};
 use crate::stats::Counters;
 use crate::{Event, Options, Stats, export, fork, panics};
 use jitd_compiler::Unit;
@@ -13,7 +13,7 @@ use jitd_proto::message::Switches;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use jitd_proto::page::Page;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Once, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 /// A handle that any thread can use. Making one starts a thread only if a daemon answers.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ struct Shared {
     budget: Budget,
     /// How many have been numbered.
     units: AtomicU64,
-    warned_of_dump: Once,
+    dump_warning: OneWarning,
 }
 
 impl WeakAgent {
@@ -60,7 +60,7 @@ impl Agent {
             link,
             dependents: Dependents::new(),
             units: AtomicU64::new(0),
-            warned_of_dump: Once::new(),
+            dump_warning: OneWarning::new(),
         }));
         let Options { off, perf_map, log, .. } = agent.options();
         for (is_on, switch) in
@@ -75,8 +75,8 @@ impl Agent {
         refusal.inspect(|error| {
             agent.log(|| format!("no counter page to share with a daemon: {error}"))
         });
-        panics::install_hook();
         fork::register(&agent);
+        panics::install_hook();
         if agent.options().code_maps.is_some() {
             let _no_fork = fork::hold_off();
             export::to_code_maps(&agent, None);
@@ -231,9 +231,7 @@ impl Agent {
         if let Err(error) =
             std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, unit.to_string()))
         {
-            self.0
-                .warned_of_dump
-                .call_once(|| warn(format!("cannot write {}: {error}", path.display())));
+            self.0.dump_warning.give(format!("cannot write {}: {error}", path.display()));
         }
     }
 }

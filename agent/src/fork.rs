@@ -5,9 +5,11 @@ use crate::agent::{Agent, WeakAgent};
 use crate::{code_memory, export, native_stacks, pool};
 use std::any::Any;
 use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockWriteGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
 
 static AGENTS: Mutex<Vec<WeakAgent>> = Mutex::new(Vec::new());
+/// Locked before all else.
+static FILLING: Mutex<()> = Mutex::new(());
 static GATE: RwLock<()> = RwLock::new(());
 
 /// Fields are dropped in order, so the guards go before the agents that they borrow from.
@@ -19,6 +21,7 @@ struct Forking {
     /// Each agent, and whether its link had a thread.
     agents: Vec<(Agent, bool)>,
     _list: MutexGuard<'static, Vec<WeakAgent>>,
+    _filling: MutexGuard<'static, ()>,
 }
 
 thread_local! {
@@ -43,14 +46,26 @@ pub(crate) fn register(agent: &Agent) {
 }
 
 pub(crate) fn install_handlers() {
-    static INSTALLED: Once = Once::new();
-    INSTALLED.call_once(|| {
+    static mut INSTALLED: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
+    extern "C" fn install() {
         // SAFETY: the handlers are plain functions that live as long as the process.
         unsafe { libc::pthread_atfork(Some(prepare), Some(in_parent), Some(in_child)) };
-    });
+    }
+    // SAFETY: only `pthread_once` touches the variable. Unlike `Once`, it starts anew in a child.
+    unsafe { libc::pthread_once(&raw mut INSTALLED, install) };
+}
+
+/// Fills the cell while no thread forks, since a child would wait for it without end.
+pub(crate) fn fill<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        install_handlers();
+        let _no_fork = FILLING.lock().unwrap_or_else(PoisonError::into_inner);
+        cell.get_or_init(make)
+    })
 }
 
 extern "C" fn prepare() {
+    let filling = FILLING.lock().unwrap_or_else(PoisonError::into_inner);
     let list = list();
     let mut link_guards: Vec<Box<dyn Any>> = Vec::new();
     let stop_link = |agent: Agent| {
@@ -72,6 +87,7 @@ extern "C" fn prepare() {
         pool,
         agents,
         _list: list,
+        _filling: filling,
     }));
 }
 

@@ -30,6 +30,7 @@ mod options;
 mod panics;
 mod policy;
 mod pool;
+mod process;
 mod profile;
 mod quiet_stderr;
 mod reclaim;

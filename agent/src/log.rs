@@ -7,7 +7,7 @@ use rustix::io::retry_on_intr;
 use rustix::stdio::stderr;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) fn warn(problem: impl Display) {
     to_stderr(&format!("JITD: {}\n", printable(problem)));
@@ -28,12 +28,12 @@ pub(crate) struct Log {
     /// None unless the program's own options ask for a log.
     destination: Option<Destination>,
     stderr: QuietStderr,
-    warned: Once,
+    warning: OneWarning,
 }
 
 impl Log {
     pub fn new(destination: Option<Destination>) -> Log {
-        Log { destination, stderr: QuietStderr::new(), warned: Once::new() }
+        Log { destination, stderr: QuietStderr::new(), warning: OneWarning::new() }
     }
 
     pub fn write(&self, event: &str) {
@@ -48,8 +48,22 @@ impl Log {
         let path = expand_pid(path);
         let file = std::fs::File::options().append(true).create(true).open(&path);
         if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
-            self.warned
-                .call_once(|| warn(format!("cannot write the log {}: {error}", path.display())));
+            self.warning.give(format!("cannot write the log {}: {error}", path.display()));
+        }
+    }
+}
+
+/// Warns of a trouble the first time only.
+pub(crate) struct OneWarning(AtomicBool);
+
+impl OneWarning {
+    pub const fn new() -> OneWarning {
+        OneWarning(AtomicBool::new(false))
+    }
+
+    pub fn give(&self, message: String) {
+        if !self.0.swap(true, Ordering::Relaxed) {
+            warn(message);
         }
     }
 }

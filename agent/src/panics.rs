@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 thread_local! {
     static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
@@ -13,18 +13,19 @@ thread_local! {
 }
 
 pub(crate) fn install_hook() {
-    static INSTALLED: Once = Once::new();
+    static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
     // A panic that aborts must be seen, and a thread that is unwinding may not change the hook.
     if cfg!(panic = "abort") || std::thread::panicking() {
         return;
     }
-    INSTALLED.call_once(|| {
+    let _no_fork = crate::fork::hold_off();
+    if !IS_INSTALLED.swap(true, Ordering::Relaxed) {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |panic| match IS_CONTAINED.get() {
             true => _ = MESSAGE.try_with(|message| message.set(Some(panic.to_string()))),
             false => previous(panic),
         }));
-    });
+    }
 }
 
 /// The error reads `panicked at PLACE: MESSAGE`, or only `panicked` if the host has replaced our hook.

@@ -27,7 +27,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Makes sure that a thread will take the next job, with at most `limit` of them.
 pub(crate) fn start(limit: usize) -> io::Result<()> {
-    // The lock also keeps a fork away from the first call of the test, which registers the process.
     let mut workers = lock(&WORKERS);
     if !crate::code_memory::can_publish_across_threads() {
         return Err(io::Error::other("membarrier was refused"));

@@ -6,13 +6,14 @@
 mod region;
 
 use jitd_compiler::output::{ALIGNMENT, PATCHPOINT_NOP, Patchpoint};
+use once_cell::race::OnceBool;
 use range_alloc::RangeAllocator;
 use region::Region;
 use rustix::thread::{MembarrierCommand, membarrier};
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A larger unit gets a chunk of its own.
 const CHUNK_BYTES: usize = 2 << 20;
@@ -23,18 +24,21 @@ const TRAPS: [u8; 4096] = [0xCC; _];
 static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
 
 /// Registering takes milliseconds once there is a second thread, so the pool asks before it starts.
-static HAS_BARRIER: LazyLock<bool> =
-    LazyLock::new(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok());
+fn has_barrier() -> bool {
+    static IS_REGISTERED: OnceBool = OnceBool::new();
+    IS_REGISTERED
+        .get_or_init(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok())
+}
 
 /// Whether code that one thread writes can safely be run by another. A program can enter a sandbox
 /// at any time, so this asks anew.
 pub(crate) fn can_publish_across_threads() -> bool {
-    *HAS_BARRIER && membarrier(MembarrierCommand::PrivateExpeditedSyncCore).is_ok()
+    has_barrier() && membarrier(MembarrierCommand::PrivateExpeditedSyncCore).is_ok()
 }
 
 /// Returns once every core will fetch the code as it now is.
 fn synchronize_cores() {
-    if *HAS_BARRIER {
+    if has_barrier() {
         // If a sandbox refuses it, each VM compiles on its own thread from then on.
         let _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
     }

@@ -2,11 +2,12 @@
 //!
 //! It is opened for each addition, so that the host never meets its descriptor.
 
+use crate::log::OneWarning;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 pub(super) struct ProcessFile {
     title: &'static str,
@@ -14,16 +15,21 @@ pub(super) struct ProcessFile {
     started_by: Mutex<u32>,
     /// Its records have times, so those from before an `exec` do no harm, and a reader is among them.
     is_timed: bool,
-    warned: Once,
+    warning: OneWarning,
 }
 
 impl ProcessFile {
     pub const fn new(title: &'static str) -> ProcessFile {
-        ProcessFile { title, started_by: Mutex::new(0), is_timed: false, warned: Once::new() }
+        ProcessFile {
+            title,
+            started_by: Mutex::new(0),
+            is_timed: false,
+            warning: OneWarning::new(),
+        }
     }
 
     pub const fn timed(title: &'static str) -> ProcessFile {
-        ProcessFile { title, started_by: Mutex::new(0), is_timed: true, warned: Once::new() }
+        ProcessFile { title, started_by: Mutex::new(0), is_timed: true, warning: OneWarning::new() }
     }
 
     /// `content` gets the file, and whether this is the process's first addition. The caller holds off forks.
@@ -38,9 +44,11 @@ impl ProcessFile {
         });
         match written {
             Ok(()) => *started_by = std::process::id(),
-            Err(error) => self.warned.call_once(|| {
-                crate::log::warn(format!("cannot write {} {}: {error}", self.title, path.display()))
-            }),
+            Err(error) => self.warning.give(format!(
+                "cannot write {} {}: {error}",
+                self.title,
+                path.display()
+            )),
         }
     }
 }

@@ -75,6 +75,6 @@ fn what_is_rare_gets_no_advice() {
     let finished = finish(command.args(["-e", program]));
     let report: Value = finished.stderr.parse().unwrap();
     assert_eq!(finished.text().trim(), "5000000");
-    assert!(report["processes"][0]["counters"]["compiles"].as_u64().unwrap() > 0, "{report}");
+    assert!(report["processes"][0]["compiles"].as_u64().unwrap() > 0, "{report}");
     assert_eq!(report["advice"], Value::Array(Vec::new()));
 }

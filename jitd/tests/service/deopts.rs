@@ -53,6 +53,6 @@ fn no_deopts_is_an_answer_and_an_unknown_pid_is_an_error() {
     let folder = Folder::new();
     let _daemon = Daemon::start(&folder, "");
     assert_has(&folder.jitd(&["deopts"]).text(), &["No deopts"]);
-    assert_eq!(folder.jitd(&["deopts", "--json"]).json(), json!({ "sites": [] }));
+    assert_eq!(folder.jitd(&["deopts", "--json"]).json(), json!({ "advice": [], "sites": [] }));
     folder.jitd(&["deopts", "12345"]).assert_fails_with(&["PID 12345"]);
 }

@@ -20,7 +20,7 @@ fn schema() -> Schema {
 
 /// Has a second VM on the agent ask for a unit that fails.
 fn fail_to_compile(translate: fn(&mut Request)) {
-    let (vm, before) = (Vm::new(&AGENT, schema(), NeverEntered), stats().compile_failures);
+    let (vm, before) = (Vm::new(agent(), schema(), NeverEntered), stats().compile_failures);
     let function = Function::new(FunctionInfo { name: "doomed".into(), ..Default::default() });
     if is_jit_on() {
         while vm.tick(&function, 0) != Tick::Compile {}

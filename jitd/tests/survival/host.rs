@@ -3,28 +3,22 @@
 use crate::harness::{Finished, Folder, finish};
 use jitd_agent::{Agent, Options, Stats};
 use std::io;
-use std::sync::LazyLock;
 
 const VARIABLE: &str = "SURVIVAL_SCENARIO";
 /// Low enough to compile soon, and high enough for a steady profile.
 const THRESHOLD: &str = "threshold=40";
 
 /// Made at its first use, so that a scenario can shut a sandbox first.
-pub static AGENT: LazyLock<Agent> = LazyLock::new(|| {
-    extern "C" fn report() {
-        AGENT.report();
-    }
-    // SAFETY: the handler is a plain function.
-    unsafe { libc::atexit(report) };
-    Agent::new(Options::from_environment())
-});
+pub fn agent() -> &'static Agent {
+    Agent::of_process(Options::from_environment)
+}
 
 pub fn stats() -> Stats {
-    AGENT.stats()
+    agent().stats()
 }
 
 pub fn is_jit_on() -> bool {
-    !AGENT.options().off
+    !agent().options().off
 }
 
 /// Runs before the test harness has started a thread or printed anything.

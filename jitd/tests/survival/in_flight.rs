@@ -13,7 +13,7 @@ fn with_compiles_in_flight() -> Lua {
     hold(|| println!("{}", lua.total()));
     assert_eq!(stats().compiles, 0);
     let has_queue = |line: &str| line.starts_with("jitd_compile_queue") && !line.ends_with(" 0");
-    assert_eq!(AGENT.metrics().lines().any(has_queue), is_jit_on(), "{}", AGENT.metrics());
+    assert_eq!(agent().metrics().lines().any(has_queue), is_jit_on(), "{}", agent().metrics());
     lua
 }
 

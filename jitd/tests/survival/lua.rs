@@ -1,7 +1,7 @@
 //! A Lua state on the scenario's agent, with a workload that compiles, deopts and invalidates.
 
 use crate::harness::eventually;
-use crate::host::{AGENT, is_jit_on, stats};
+use crate::host::{agent, is_jit_on, stats};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 pub type State = *mut c_void;
@@ -30,7 +30,7 @@ pub struct Lua(State);
 
 impl Lua {
     pub fn new() -> Lua {
-        let lua = Lua(jitd_lua::new_state_with(&AGENT));
+        let lua = Lua(jitd_lua::new_state_with(agent()));
         // SAFETY: the state is new, and there is memory for the libraries.
         unsafe { luaL_openlibs(lua.0) };
         lua.run(WORKLOAD);

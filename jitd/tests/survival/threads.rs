@@ -47,8 +47,6 @@ fn states_share_the_pool_and_a_tight_code_limit() {
 fn one_thread_forks_while_the_others_compile_and_invalidate() {
     for options in ["threads=3", "sync"] {
         let run = survive(options, || {
-            // The child must not find the test's own agent half made.
-            std::sync::LazyLock::force(&AGENT);
             on_many_threads(|| (0..10).for_each(|_| in_child(|| Lua::new().work())));
         });
         run.assert_ran_compiled();

@@ -1,7 +1,7 @@
 //! Recognizes the library functions that compile to inline code.
 
+use once_cell::race::OnceBox;
 use std::ffi::CString;
-use std::sync::LazyLock;
 
 macro_rules! libraries {
     ($($library:ident { $($function:ident $expression:literal,)* })*) => {
@@ -74,7 +74,14 @@ libraries! {
     }
 }
 
-static ADDRESSES: LazyLock<[usize; EXPRESSIONS.len()]> = LazyLock::new(|| {
+type Addresses = [usize; EXPRESSIONS.len()];
+
+fn addresses() -> &'static Addresses {
+    static FOUND: OnceBox<Addresses> = OnceBox::new();
+    FOUND.get_or_init(|| Box::new(find_addresses()))
+}
+
+fn find_addresses() -> Addresses {
     let expressions: Vec<_> = EXPRESSIONS.iter().map(|&(_, expression)| expression).collect();
     let chunk = format!("return {}", expressions.join(","));
     let (chunk, mut found) = (CString::new(chunk).unwrap_or_default(), [0; EXPRESSIONS.len()]);
@@ -83,20 +90,20 @@ static ADDRESSES: LazyLock<[usize; EXPRESSIONS.len()]> = LazyLock::new(|| {
         crate::abi::luaJ_findbuiltins(chunk.as_ptr(), found.as_mut_ptr(), found.len() as i32)
     };
     found
-});
+}
 
 impl Builtin {
     /// Finding them takes as long as building a unit does, so the first request is spared it.
     pub fn find_all() {
-        LazyLock::force(&ADDRESSES);
+        addresses();
     }
 
     pub fn at(address: usize) -> Option<Builtin> {
-        ADDRESSES.iter().position(|&known| known == address).map(|index| EXPRESSIONS[index].0)
+        addresses().iter().position(|&known| known == address).map(|index| EXPRESSIONS[index].0)
     }
 
     /// Known for every builtin once it is for any.
     pub fn address(self) -> usize {
-        EXPRESSIONS.iter().position(|&(it, _)| it == self).map_or(0, |index| ADDRESSES[index])
+        EXPRESSIONS.iter().position(|&(it, _)| it == self).map_or(0, |index| addresses()[index])
     }
 }

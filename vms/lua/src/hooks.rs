@@ -11,26 +11,17 @@ use crate::stack::Thread;
 use jitd_agent::{Agent, Options};
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
-use std::sync::OnceLock;
-
-pub static PROCESS_AGENT: OnceLock<Agent> = OnceLock::new();
-
-extern "C" fn report_at_exit() {
-    PROCESS_AGENT.get().inspect(|agent| agent.report());
-}
 
 /// Creates a `lua_State` on the process's agent, or returns null when out of memory.
 ///
 /// On the first call, `read_environment` says whether the `JITD` variable sets the options.
 pub fn new_state(read_environment: bool) -> *mut c_void {
-    new_state_with(PROCESS_AGENT.get_or_init(|| {
-        // SAFETY: the handler is a plain function. It is needed because `os.exit` never returns.
-        unsafe { libc::atexit(report_at_exit) };
+    new_state_with(Agent::of_process(|| {
         let mut options =
             if read_environment { Options::from_environment() } else { Options::default() };
         options.vm = "lua".into();
         options.interpreter = vec!["luaV_execute".into()];
-        Agent::new(options)
+        options
     }))
 }
 

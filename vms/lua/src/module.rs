@@ -1,7 +1,6 @@
 //! What `csrc/ljit_module.c` calls.
 
 use crate::heap::Proto;
-use crate::hooks::PROCESS_AGENT;
 use crate::jit::Jit;
 use jitd_agent::{Agent, Setting};
 use std::ffi::c_int;
@@ -22,7 +21,7 @@ struct Entry {
 
 /// A state has no JIT while that is off.
 fn agent_of(jit: Option<&Jit>) -> Option<&Agent> {
-    jit.map(|jit| jit.vm.agent()).or(PROCESS_AGENT.get())
+    jit.map(|jit| jit.vm.agent()).or(Agent::of_process_if_made())
 }
 
 fn give(found: Option<(&'static str, Setting)>, entry: *mut Entry) -> c_int {

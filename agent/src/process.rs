@@ -1,0 +1,26 @@
+//! The agent that all of a process's VMs share.
+
+use crate::{Agent, Options, fork};
+use std::sync::OnceLock;
+
+static AGENT: OnceLock<Agent> = OnceLock::new();
+
+extern "C" fn report_at_exit() {
+    AGENT.get().inspect(|agent| agent.report());
+}
+
+impl Agent {
+    /// The first call makes it with `options`. It reports when the process exits.
+    pub fn of_process(options: impl FnOnce() -> Options) -> &'static Agent {
+        fork::fill(&AGENT, || {
+            // SAFETY: the handler is a plain function.
+            unsafe { libc::atexit(report_at_exit) };
+            Agent::new(options())
+        })
+    }
+
+    /// None until [`Agent::of_process`] has made it.
+    pub fn of_process_if_made() -> Option<&'static Agent> {
+        AGENT.get()
+    }
+}
