@@ -166,7 +166,7 @@ impl Agent {
             self.counters().gauge(Gauge::Switches).fetch_or(wanted.0 & known, Ordering::SeqCst);
         let new = Switches(wanted.0 & !before);
         if new.contains(Switches::PERF_MAP) {
-            self.visit_code(export::to_perf_map);
+            self.visit_code(|installed| export::to_perf_map(self, installed));
         }
         if new.contains(Switches::OFF) {
             self.invalidate(Assumption::IS_ON, || "the JIT was switched off".into());

@@ -64,7 +64,8 @@ pub struct ExitFrame<'a> {
 impl ExitFrame<'_> {
     /// The live slots that memory does not already have.
     pub fn slots(&self) -> impl Iterator<Item = (Slot, GuestValue)> {
-        self.slots.iter().map(|(slot, recipe)| (*slot, self.exit.follow(recipe)))
+        let places = self.slots.iter().filter(|(slot, _)| *slot < Slot::FIRST_COUNT);
+        places.map(|(slot, recipe)| (*slot, self.exit.follow(recipe)))
     }
 }
 
@@ -88,6 +89,15 @@ impl Exit<'_> {
             exit: self,
             slots: &frame.slots,
         })
+    }
+
+    /// Where references are counted: one for each count that the code leaves to the host, those of
+    /// the objects that the exit has made among them. The values in the frames come with none.
+    pub fn counts(&self) -> impl Iterator<Item = GuestValue> {
+        let slots = self.table.frames.last().into_iter().flat_map(|frame| &frame.slots);
+        let owned = slots.filter(|(slot, _)| *slot >= Slot::FIRST_COUNT);
+        let made = (0..self.table.objects.len()).map(|it| self.follow(&Recipe::Object(it as u8)));
+        owned.map(|(_, recipe)| self.follow(recipe)).chain(made)
     }
 
     /// The instruction whose speculation failed. It precedes the resumed one if its result did.
@@ -142,8 +152,10 @@ impl Exit<'_> {
     fn make_objects(&self, host: &dyn Host) {
         let shape = |object: &output::Object| self.read(Location::Symbol(object.shape)) as usize;
         let objects = || self.table.objects.iter().zip(&self.objects);
-        objects()
-            .for_each(|(object, address)| address.set(host.allocate_object(self, shape(object))));
+        for (object, address) in objects() {
+            let field = |index: usize| self.follow(&object.fields[index]);
+            address.set(host.allocate_object(self, shape(object), &field));
+        }
         for (object, address) in objects() {
             let field = |index: usize| self.follow(&object.fields[index]);
             host.fill_object(self, shape(object), address.get(), &field);

@@ -59,5 +59,6 @@ pub use policy::Tick;
 pub use profile::{Distribution, SiteProfile};
 pub use request::{Request, Routine};
 pub use stats::Stats;
+pub use threads::{StoppedThreads, spawn_thread};
 pub use trampolines::{Entry, enter};
 pub use vm::{Host, Vm};

@@ -128,6 +128,10 @@ pub(crate) struct NativeStacks {
 }
 
 impl NativeStacks {
+    pub fn add_unknown(&self) {
+        self.has_unknown.set(true);
+    }
+
     pub fn add_current(&self) {
         let is_known = OWN.try_with(|own| {
             let Some(OwnStack(own)) = own.get_or_init(find_own_stack) else { return false };

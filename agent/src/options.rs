@@ -43,6 +43,8 @@ pub struct Options {
     pub vm: String,
     /// The symbols of the interpreter's own functions, which the host sets for `jitd profile`.
     pub interpreter: Vec<String>,
+    /// The VM itself may add to the perf map, so that is never emptied. The host sets this.
+    pub shares_perf_map: bool,
     pub verify: bool,
     pub deopt_every: Option<NonZeroU32>,
     pub invalidate_every: Option<NonZeroU32>,
@@ -70,6 +72,7 @@ impl Default for Options {
             service: None,
             vm: "unknown".into(),
             interpreter: Vec::new(),
+            shares_perf_map: false,
             verify: false,
             deopt_every: None,
             invalidate_every: None,

@@ -33,7 +33,7 @@ pub(crate) fn start(limit: usize) -> io::Result<()> {
     }
     WAS_STOPPED.store(false, Ordering::Relaxed);
     if workers.len() < limit && lock(&QUEUE).idle_workers == 0 {
-        match crate::threads::spawn("jitd-compile", work) {
+        match crate::threads::spawn_thread("jitd-compile", work) {
             Ok(worker) => workers.push(worker),
             Err(error) if workers.is_empty() => return Err(error),
             Err(_) => {}

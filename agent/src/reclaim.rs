@@ -78,6 +78,11 @@ impl Units {
 }
 
 impl Vm {
+    /// For a host that copies suspended frames off its threads' stacks. No code is freed from now on.
+    pub fn note_hidden_stacks(&self) {
+        self.0.units.stacks.add_unknown();
+    }
+
     #[inline]
     pub(crate) fn reclaim_if_due(&self) {
         let units = &self.0.units;

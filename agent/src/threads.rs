@@ -1,9 +1,11 @@
-//! Starts the agent's threads.
+//! Starts and stops the agent's threads.
 
+use crate::{Agent, pool};
 use std::io;
 use std::thread::{Builder, JoinHandle};
 
-pub(crate) fn spawn(
+/// Starts a thread that takes none of the process's signals.
+pub fn spawn_thread(
     name: &str,
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
@@ -19,5 +21,27 @@ pub(crate) fn spawn(
         let thread = Builder::new().name(name.into()).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, &original, std::ptr::null_mut());
         thread
+    }
+}
+
+/// When this is dropped, the threads come back.
+#[must_use]
+pub struct StoppedThreads {
+    with_link: Option<Agent>,
+}
+
+impl Agent {
+    /// Ends the agent's threads, for a host that counts threads around a `fork`. The fork itself
+    /// is safe without this. A compile starts its thread again.
+    pub fn stop_threads(&self) -> StoppedThreads {
+        let had_link = self.link().is_some_and(|link| link.stop_thread().0);
+        drop(pool::stop());
+        StoppedThreads { with_link: had_link.then(|| self.clone()) }
+    }
+}
+
+impl Drop for StoppedThreads {
+    fn drop(&mut self) {
+        self.with_link.iter().for_each(Agent::start_link_thread);
     }
 }

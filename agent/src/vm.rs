@@ -21,7 +21,13 @@ pub trait Host {
 
     /// Allocates an object that was virtual at an exit, and returns its address. `shape` is the
     /// address of its token. This cannot fail, and must not collect.
-    fn allocate_object(&self, _exit: &Exit, _shape: usize) -> u64 {
+    /// Among its fields, objects that were virtual may have no address yet.
+    fn allocate_object(
+        &self,
+        _exit: &Exit,
+        _shape: usize,
+        _field: &dyn Fn(usize) -> GuestValue,
+    ) -> u64 {
         unreachable!("a host that has virtual objects allocates them")
     }
 

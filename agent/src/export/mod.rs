@@ -16,7 +16,7 @@ use process_file::ProcessFile;
 /// Writes the code to each file that the options ask for. A forked child has files of its own.
 pub(crate) fn to_files(agent: &Agent, installed: &Installed) {
     if agent.is_on(Switches::PERF_MAP) {
-        to_perf_map(installed);
+        to_perf_map(agent, installed);
     }
     if let Some(folder) = &agent.options().jitdump {
         jitdump::add(folder, installed);
@@ -26,7 +26,7 @@ pub(crate) fn to_files(agent: &Agent, installed: &Installed) {
 
 /// Even with no code, the file tells a profiler what the interpreter is.
 pub(crate) fn to_code_maps(agent: &Agent, installed: Option<&Installed>) {
-    static FILE: ProcessFile = ProcessFile::timed("the code map");
+    static FILE: ProcessFile = ProcessFile::keeping_old("the code map");
     let Some(folder) = &agent.options().code_maps else { return };
     FILE.append(&folder.join(format!("{}.code", std::process::id())), |_, is_new| {
         let header = is_new.then(|| Record::Interpreter(agent.options().interpreter.clone()));
@@ -36,8 +36,12 @@ pub(crate) fn to_code_maps(agent: &Agent, installed: Option<&Installed>) {
     });
 }
 
-pub(crate) fn to_perf_map(installed: &Installed) {
+pub(crate) fn to_perf_map(agent: &Agent, installed: &Installed) {
     // The map cannot take a line back.
     installed.placed.keep_address();
-    perf_map::add(installed.instructions(), &installed.origin.name);
+    perf_map::add(
+        installed.instructions(),
+        &installed.origin.name,
+        agent.options().shares_perf_map,
+    );
 }

@@ -13,8 +13,8 @@ pub(super) struct ProcessFile {
     title: &'static str,
     /// The process that has started it. A file left by an earlier owner of the PID is stale.
     started_by: Mutex<u32>,
-    /// Its records have times, so those from before an `exec` do no harm, and a reader is among them.
-    is_timed: bool,
+    /// It has other writers, or records with times, of which those from before an `exec` do no harm.
+    keeps_old: bool,
     warning: OneWarning,
 }
 
@@ -23,13 +23,18 @@ impl ProcessFile {
         ProcessFile {
             title,
             started_by: Mutex::new(0),
-            is_timed: false,
+            keeps_old: false,
             warning: OneWarning::new(),
         }
     }
 
-    pub const fn timed(title: &'static str) -> ProcessFile {
-        ProcessFile { title, started_by: Mutex::new(0), is_timed: true, warning: OneWarning::new() }
+    pub const fn keeping_old(title: &'static str) -> ProcessFile {
+        ProcessFile {
+            title,
+            started_by: Mutex::new(0),
+            keeps_old: true,
+            warning: OneWarning::new(),
+        }
     }
 
     /// `content` gets the file, and whether this is the process's first addition. The caller holds off forks.
@@ -37,7 +42,7 @@ impl ProcessFile {
         let mut started_by = self.started_by.lock().unwrap_or_else(PoisonError::into_inner);
         let is_new = *started_by != std::process::id();
         let written = open(path).and_then(|mut file| {
-            if is_new && !self.is_timed {
+            if is_new && !self.keeps_old {
                 file.set_len(0)?;
             }
             file.write_all(&content(&file, is_new)?)

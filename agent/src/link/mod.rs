@@ -174,7 +174,9 @@ impl Link {
         if thread.is_none() {
             let (weak, stop) = (agent.downgrade(), Arc::new(AtomicBool::new(false)));
             let stop_seen = stop.clone();
-            match crate::threads::spawn("jitd-link", move || keep_in_touch(&weak, &stop_seen)) {
+            match crate::threads::spawn_thread("jitd-link", move || {
+                keep_in_touch(&weak, &stop_seen)
+            }) {
                 Ok(handle) => *thread = Some((handle, stop)),
                 Err(error) => {
                     agent.log(|| format!("no thread for the link to the daemon: {error}"))

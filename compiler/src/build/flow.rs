@@ -116,6 +116,11 @@ impl Flow {
         innermost.is_some_and(|(&header, it)| !(header..=it.end).contains(&to))
     }
 
+    /// Whether a loop starts here that usually needs the frame in memory.
+    pub fn starts_loop_with_calls(&self, pc: Pc) -> bool {
+        self.loop_at(pc).is_some_and(|it| it.calls)
+    }
+
     pub(super) fn length(&self) -> Pc {
         self.live.len() as Pc
     }

@@ -28,10 +28,21 @@ pub struct FrameSpec {
     pub shared_class: AliasClass,
 }
 
+/// For a frame whose memory is not an array of encoded values. Its slots are never loaded, so the
+/// host sets each before it reads it, and each keeps to the frame's `slot_kinds`.
+pub trait Storage {
+    /// Whether a callee can see the slot. Any other reaches the host only at an exit.
+    fn is_visible(&self, slot: Slot) -> bool;
+
+    /// Emits stores to `frame` memory, which take no count.
+    fn store(&self, builder: &mut Builder, slot: Slot, value: Value);
+}
+
 pub(super) struct Frame {
     /// Its `base` counts from the outermost frame, and its `pc` is the current instruction.
     pub spec: FrameSpec,
     note: u32,
+    pub storage: Option<Rc<dyn Storage>>,
     pub walk: Walk,
 }
 
@@ -59,7 +70,7 @@ impl Builder {
         spec.base = spec.base + self.frames.last().map_or(0, |caller| caller.spec.base.0);
         self.path.caller_states.truncate(callers.saturating_sub(1));
         let pc = spec.pc;
-        self.frames.push(Frame { spec, note: 0, walk: Walk::starting_at(pc) });
+        self.frames.push(Frame { spec, note: 0, storage: None, walk: Walk::starting_at(pc) });
         self.site.function = self.frame().spec.function;
         self.site.pc = pc;
         self.resume_at(pc);
@@ -78,6 +89,19 @@ impl Builder {
     /// again, and applies to states that are captured from now on.
     pub fn set_note(&mut self, note: u32) {
         self.frame().note = note;
+    }
+
+    pub fn set_storage(&mut self, storage: Rc<dyn Storage>) {
+        self.frame().storage = Some(storage);
+    }
+
+    fn storage_of(&self, index: usize) -> Option<(&Rc<dyn Storage>, Slot)> {
+        let frame = self.frames.iter().rev().find(|frame| frame.spec.base.index() <= index)?;
+        Some((frame.storage.as_ref()?, Slot((index - frame.spec.base.index()) as u32)))
+    }
+
+    fn is_visible(&self, index: usize) -> bool {
+        self.storage_of(index).is_none_or(|(storage, slot)| storage.is_visible(slot))
     }
 
     fn index_of(&mut self, slot: Slot) -> usize {
@@ -114,6 +138,9 @@ impl Builder {
     pub(super) fn get_at(&mut self, index: usize) -> Value {
         let SlotState { value, moved, .. } = self.path.slot(index);
         value.unwrap_or_else(|| {
+            if self.is_reachable() && self.storage_of(index).is_some() {
+                self.misuse("a slot is read before it is set");
+            }
             let kinds = moved.unwrap_or(self.frame().spec.slot_kinds);
             let value =
                 self.load_value(self.path.base, self.access(index, AliasClass::FRAME), kinds);
@@ -177,7 +204,9 @@ impl Builder {
 
     /// Writes the oldest values out if there are too many dirty slots.
     pub(super) fn limit_dirty_slots(&mut self) {
-        let dirty = || self.path.slots.iter().zip(0..).filter(|(slot, _)| slot.dirty);
+        let slots = || self.path.slots.iter().zip(0..);
+        // Values that the host stores stay in the states anyway, for their counts.
+        let dirty = || slots().filter(|(slot, _)| slot.dirty && self.counting.is_none());
         if dirty().count() > MAX_DIRTY_SLOTS {
             let mut by_age: Vec<_> = dirty().map(|(slot, index)| (slot.value, index)).collect();
             by_age.sort_unstable();
@@ -190,7 +219,11 @@ impl Builder {
         let SlotState { value: Some(value), dirty: true, .. } = self.path.slot(index) else {
             return;
         };
-        self.store_value(self.path.base, self.access(index, class), value);
+        match self.storage_of(index).map(|(storage, slot)| (storage.clone(), slot)) {
+            _ if !self.is_visible(index) => return,
+            Some((storage, slot)) => storage.store(self, slot, value),
+            None => self.store_value(self.path.base, self.access(index, class), value),
+        }
         self.path.slots[index].dirty = false;
         if let Resume::Kept(_) = self.path.resume {
             // That state may count on the slot's old value being in memory.
@@ -216,6 +249,7 @@ impl Builder {
             }
         }
         self.path.drop_unreachable_objects();
+        self.drop_unused_facts();
         self.path.caller_states.truncate(self.frames.len() - 1);
         self.path.resume = Resume::Uncaptured;
     }
@@ -277,8 +311,12 @@ impl Builder {
             slots.push(slot);
             args.push(value);
         }
-        args.extend(self.path.caller_states[..depth].last().copied());
         let is_innermost = depth + 1 == self.frames.len();
+        if is_innermost {
+            slots.extend((0..self.path.owned.len() as u32).map(|it| Slot::FIRST_COUNT + it));
+            args.extend_from_slice(&self.path.owned);
+        }
+        args.extend(self.path.caller_states[..depth].last().copied());
         let resumed_at = self.path.resumed_at.filter(|_| is_innermost);
         let site = Site { function: spec.function, pc: resumed_at.unwrap_or(spec.pc) };
         let frame =

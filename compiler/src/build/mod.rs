@@ -9,6 +9,9 @@
 //! let known kinds prune it. A misuse is remembered, and [`Builder::finish`] reports it.
 
 mod checks;
+mod counts;
+mod division;
+mod facts;
 mod flow;
 mod frames;
 mod host_ops;
@@ -20,8 +23,9 @@ mod values;
 mod walk;
 
 pub use checks::Otherwise;
+pub use counts::{Counting, References};
 pub use flow::{Flow, SlotSet, Step};
-pub use frames::FrameSpec;
+pub use frames::{FrameSpec, Storage};
 pub use host_ops::HostOp;
 pub use objects::{MAX_OBJECTS, Object, Shape};
 pub use paths::{Label, LoopLabel};
@@ -50,6 +54,8 @@ pub struct BuildOptions {
     /// A word to count down before each patchpoint; at zero the code pauses to be invalidated.
     pub invalidation_countdown: Option<Symbol>,
     pub skipped: Skipped,
+    /// Innermost loops of up to this many instructions are peeled, in place of the default.
+    pub longest_peeled_loop: Option<Pc>,
 }
 
 pub struct Builder {
@@ -66,6 +72,8 @@ pub struct Builder {
     /// The allocations whose objects escape in a loop: as the host said, and as found since.
     escaping: FxHashSet<Site>,
     newly_escaping: Vec<Site>,
+    counting: Option<Rc<dyn Counting>>,
+    uncounted: FxHashSet<Value>,
     error: Option<Error>,
 }
 
@@ -87,6 +95,8 @@ impl Builder {
             first_shapes: FxHashMap::default(),
             escaping: FxHashSet::default(),
             newly_escaping: Vec::new(),
+            counting: None,
+            uncounted: FxHashSet::default(),
             error: None,
         }
     }

@@ -167,7 +167,10 @@ impl Builder {
     pub(super) fn objects_in_loop(&mut self, header: Block, at_header: &mut LoopObjects) {
         for (name, object) in &mut at_header.objects {
             for &(_, field) in at_header.changing.iter().filter(|(owner, _)| owner == name) {
-                let ty = Type::Guest(self.any_kind());
+                let ty = Type::Guest(match object.shape.keeps_kinds() {
+                    true => self.kinds(object.fields[field]),
+                    false => self.any_kind(),
+                });
                 Rc::make_mut(object).fields[field] = self.unit.graph.add_param(header, ty);
             }
             self.path.set_fate(*name, Fate::Virtual(object.clone(), None));
@@ -220,6 +223,14 @@ impl Builder {
 }
 
 impl LoopObjects {
+    /// The fields that are the same in every iteration.
+    pub fn settled_fields(&self) -> impl Iterator<Item = Value> {
+        self.objects.iter().flat_map(|(name, object)| {
+            let fields = object.fields.iter().enumerate();
+            fields.filter(|&(index, _)| !self.changing.contains(&(*name, index))).map(|(_, &it)| it)
+        })
+    }
+
     pub fn is_in_slot(&self, index: usize) -> bool {
         self.slots.iter().any(|&(slot, _)| slot == index)
     }

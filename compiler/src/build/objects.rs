@@ -32,8 +32,14 @@ pub trait Shape: Any {
     /// costs a second translation.
     fn may_outlast_loops(&self) -> bool;
 
-    /// Emits the allocation, and returns the address.
-    fn allocate(&self, builder: &mut Builder) -> Value;
+    /// Whether each field only ever has one kind.
+    fn keeps_kinds(&self) -> bool {
+        false
+    }
+
+    /// Emits the allocation, and returns the address. Where references are counted, it comes with a
+    /// count. Objects in `fields` may still be virtual.
+    fn allocate(&self, builder: &mut Builder, fields: &[Value]) -> Value;
 
     /// Emits the first stores. Objects in `fields` are allocated by now, but may not be filled.
     fn fill(&self, builder: &mut Builder, address: Value, fields: &[Value]);
@@ -80,7 +86,7 @@ impl Path {
     }
 
     /// The virtual objects among `roots`, and those that they lead to.
-    fn reach(&self, roots: impl Iterator<Item = Value>) -> SmallVec<[Value; 8]> {
+    pub fn reach(&self, roots: impl Iterator<Item = Value>) -> SmallVec<[Value; 8]> {
         let mut found = SmallVec::new();
         let mut work: SmallVec<[Value; 16]> = roots.collect();
         while let Some(name) = work.pop() {
@@ -153,10 +159,11 @@ impl Builder {
         let mut unfilled = SmallVec::<[_; 4]>::new();
         for name in self.path.reach([value].into_iter()) {
             let Some(object) = self.path.object(name).cloned() else { continue };
-            let address = object.shape.allocate(self);
+            let address = object.shape.allocate(self, &object.fields);
             let real = self.boxed(object.shape.kind(), address);
             self.first_shapes.insert(real, object.shape.clone());
             self.replace_name(name, real);
+            self.own(real);
             unfilled.push((object, address));
         }
         for (object, address) in unfilled {

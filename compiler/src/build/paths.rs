@@ -1,8 +1,8 @@
 //! What is known along one path through the code, and how paths merge.
 
-use super::Builder;
 use super::object_merges::Column;
 use super::objects::Fate;
+use super::{Builder, References};
 use crate::ir::*;
 use smallvec::SmallVec;
 
@@ -51,6 +51,9 @@ pub(super) struct Path {
     /// By name, oldest first.
     pub objects: Vec<(Value, Fate)>,
     pub allocations_until_test: u32,
+    /// One entry for each count that the code has.
+    pub owned: References,
+    pub facts: Vec<(Value, u64)>,
 }
 
 impl Path {
@@ -66,6 +69,8 @@ impl Path {
             first_fresh: 0,
             objects: Vec::new(),
             allocations_until_test: 0,
+            owned: References::new(),
+            facts: Vec::new(),
         }
     }
 
@@ -236,7 +241,7 @@ impl Builder {
             }
         }
         let passed = |index: usize| edges.iter().map(move |it| it.path.resolve(it.values[index]));
-        let values = (0..edges[0].values.len())
+        let values: SmallVec<_> = (0..edges[0].values.len())
             .map(|index| self.merge_column(&mut merging, passed(index)))
             .collect();
         merged.objects = self.merge_objects(&edges, &mut merging);
@@ -244,8 +249,22 @@ impl Builder {
             merged.caller_states.clear();
         }
 
+        let params = self.unit.graph.blocks[target].params.clone();
+        let source = |args: &[Value], value: Value| {
+            params.iter().position(|&param| param == value).map_or(value, |index| args[index])
+        };
+        let on_edge = |edge: usize, value| source(&merging.args[edge], value);
+        if self.counting.is_some() {
+            self.merge_counts(&mut merged, &edges, &values, on_edge);
+        }
+        if !merged.facts.is_empty() {
+            merged.merge_host_facts(&edges, on_edge);
+        }
+
         for (edge, mut args) in edges.into_iter().zip(merging.args) {
             (self.block, self.path) = (Some(edge.block), edge.path);
+            let counts: References = merged.owned.iter().map(|&it| source(&args, it)).collect();
+            self.settle_counts(&counts);
             self.write_out_where(|index| merged.slot(index).value.is_none());
             if self.path.resume == Resume::Lost {
                 // The write may have replaced a value that the kept state expects in memory.

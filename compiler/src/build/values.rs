@@ -146,6 +146,10 @@ impl Builder {
         self.load_as(Type::Int, address, access)
     }
 
+    pub fn load_float(&mut self, address: Value, access: Access) -> Value {
+        self.load_as(Type::Float, address, access)
+    }
+
     /// Loads a guest value from a place that can only hold `kinds`.
     pub fn load_value(&mut self, address: Value, access: Access, kinds: KindSet) -> Value {
         self.load_as(Type::Guest(kinds), address, access)
@@ -196,6 +200,7 @@ impl Builder {
         operands.extend(args.iter().zip(params).map(|(&arg, &param)| self.coerce(arg, param)));
         if callee.effects.intersects(Effects::SEE_FRAMES) {
             self.write_out();
+            self.protect();
         }
         let callee = self.with_moves(callee);
         let result = self.push(Node::new(Op::Call, callee.result, Imm::Callee(callee), &operands));

@@ -11,7 +11,7 @@
 
 use super::object_merges::LoopObjects;
 use super::paths::{Edge, Resume, SlotState};
-use super::{Builder, Flow, MAX_NODES};
+use super::{Builder, Flow, MAX_NODES, References};
 use crate::Error;
 use crate::ir::*;
 use crate::skipped::PEEL_LOOPS;
@@ -62,6 +62,8 @@ struct OpenLoop {
     /// The slots that the body expects to find in memory.
     in_memory: Vec<bool>,
     objects: LoopObjects,
+    /// The references that every iteration owns, besides the parameters.
+    counts: References,
     /// Edges from outside into the middle of the loop, which wait until it is closed.
     set_aside: (Edges, Edges),
 }
@@ -141,7 +143,7 @@ impl Builder {
             let is_worth_peeling = |it: &super::flow::Loop| {
                 it.is_innermost
                     && !it.calls
-                    && it.end - pc < LONGEST_PEELED_LOOP
+                    && it.end - pc < self.options.longest_peeled_loop.unwrap_or(LONGEST_PEELED_LOOP)
                     && self.size() < PEELING_BUDGET
                     && !self.options.skipped.contains(PEEL_LOOPS)
             };
@@ -177,18 +179,27 @@ impl Builder {
         let mut args = vec![self.path.base];
         args.extend(carried.iter().map(|&index| self.get_at(index)));
         args.extend(self.objects_at_jump(&objects).unwrap_or_default());
+        let slots = self.path.slots.iter().enumerate().filter(|(it, _)| !carried.contains(it));
+        let unchanged: Vec<Value> =
+            slots.filter_map(|(_, slot)| slot.value).chain(objects.settled_fields()).collect();
+        let mut counts = self.references_of(&self.path);
+        counts.retain(|value| unchanged.contains(value));
+        self.settle_counts(&[&counts, &args[1..]].concat());
         let block = self.new_block(false);
         self.jump(block, &args);
 
         self.block = Some(block);
         self.outdate_references();
         self.path.base = self.unit.graph.add_param(block, Type::Int);
+        let kinds = if self.frame().storage.is_some() { spec.slot_kinds } else { self.any_kind() };
         for (position, &index) in carried.iter().enumerate() {
-            let param = self.unit.graph.add_param(block, Type::Guest(self.any_kind()));
+            let param = self.unit.graph.add_param(block, Type::Guest(kinds));
             let dirty = position < assigned || self.path.slot(index).dirty;
             self.path.set_slot(index, SlotState::holding(param, dirty));
         }
         self.objects_in_loop(block, &mut objects);
+        let params = self.unit.graph.blocks[block].params.clone();
+        counts.iter().chain(&params).for_each(|&value| self.own(value));
         self.path.allocations_until_test = 0;
         let in_memory = self.path.slots.iter().map(|slot| !slot.dirty).collect();
         let walk = &mut self.frame().walk;
@@ -203,6 +214,7 @@ impl Builder {
             carried,
             in_memory,
             objects,
+            counts,
             set_aside,
         });
         if self.options.patch_loops {
@@ -214,13 +226,14 @@ impl Builder {
         let open = &self.frame().walk.open[depth];
         let (block, carried, in_memory, objects) =
             (open.block, open.carried.clone(), open.in_memory.clone(), open.objects.clone());
-        let mut args = vec![self.path.base];
+        let (counts, mut args) = (open.counts.clone(), vec![self.path.base]);
         for index in carried {
             let value = self.get_at(index);
             args.push(self.materialize(value));
         }
         self.write_out_where(|index| in_memory.get(index).is_none_or(|&expected| expected));
         args.extend(self.objects_at_jump(&objects).unwrap_or_default());
+        self.settle_counts(&[&counts, &args[1..]].concat());
         self.jump(block, &args);
     }
 }

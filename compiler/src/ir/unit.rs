@@ -12,6 +12,9 @@ pub type Pc = u32;
 pub struct Slot(pub u32);
 
 impl Slot {
+    /// From here on, a state's slots are no places: each is a count that the code has on its value.
+    pub const FIRST_COUNT: Slot = Slot(1 << 24);
+
     pub fn index(self) -> usize {
         self.0 as usize
     }

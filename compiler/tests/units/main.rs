@@ -2,6 +2,7 @@
 
 mod back_end;
 mod builder;
+mod counts;
 mod moves;
 mod passes;
 mod purity;

@@ -49,7 +49,7 @@ impl Host for LuaHost {
         Outcome::Leave(abi::RESUME as u64)
     }
 
-    fn allocate_object(&self, exit: &Exit, shape: usize) -> u64 {
+    fn allocate_object(&self, exit: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
         // SAFETY: the context is the thread, and each token is a plan that the unit keeps.
         unsafe { Plan::at(shape).allocate(Thread::at(exit.context())) }
     }

@@ -73,7 +73,7 @@ fn site(function: &Function, pc: Pc) -> Site {
 }
 
 impl Host for Recorder {
-    fn allocate_object(&self, _: &Exit, shape: usize) -> u64 {
+    fn allocate_object(&self, _: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
         let mut objects = self.objects.borrow_mut();
         objects.push(ObjectRecord { shape: shape as u64, fields: Vec::new() });
         world::object_address(objects.len() - 1)

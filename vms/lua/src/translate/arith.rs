@@ -99,37 +99,12 @@ impl Translator<'_, '_> {
     }
 
     fn floor_divide(&mut self, wants_remainder: bool, dividend: Value, divisor: Value) -> Value {
-        let known = self.b.graph().as_int(divisor).filter(|&divisor| divisor > 0);
-        if let Some(power) = known.filter(|divisor| divisor.count_ones() == 1) {
-            return match wants_remainder {
-                true => self.b.op_int(Op::Iand, dividend, power - 1),
-                false => self.b.op_int(Op::Sar, dividend, power.trailing_zeros().into()),
-            };
-        }
         // Zero is an error, and -1 can overflow the hardware's division.
         let successor = self.b.op_int(Op::Iadd, divisor, 1);
         let is_special = self.b.op_int(Op::Ult, successor, 2);
         let (is_plain, otherwise) = (self.b.not(is_special), self.unhandled(Reason::Range, false));
         let divisor = self.b.require_for(divisor, is_plain, otherwise);
-
-        let quotient = self.b.op(Op::Sdiv, &[dividend, divisor]);
-        let product = self.b.op(Op::Imul, &[quotient, divisor]);
-        let remainder = self.b.op(Op::Isub, &[dividend, product]);
-        // All ones if the division rounded up: there is a remainder, and its sign is not the divisor's.
-        let sign = match known {
-            Some(_) => remainder,
-            None => {
-                let (is_exact, signs) =
-                    (self.is_zero(remainder), self.b.op(Op::Ixor, &[remainder, divisor]));
-                self.b.select(is_exact, remainder, signs)
-            }
-        };
-        let rounded_up = self.b.op_int(Op::Sar, sign, 63);
-        let (base, correction) = match wants_remainder {
-            true => (remainder, self.b.op(Op::Iand, &[rounded_up, divisor])),
-            false => (quotient, rounded_up),
-        };
-        self.b.op(Op::Iadd, &[base, correction])
+        self.b.floor_divide(wants_remainder, dividend, divisor)
     }
 
     fn on_floats(&mut self, op: Opcode, left: Value, right: Value) -> Value {

@@ -76,7 +76,7 @@ impl Shape for LuaShape {
         !matches!(&self.plan.layout, Layout::Table(table) if table.is_empty())
     }
 
-    fn allocate(&self, b: &mut Builder) -> Value {
+    fn allocate(&self, b: &mut Builder, _: &[Value]) -> Value {
         let tag = b.int((tag_of(self.kind()) & !abi::COLLECTABLE_BIT).into());
         let size = b.int(self.plan.layout.size() as i64);
         b.host_op(&NEW_OBJECT, &[self.refill, tag, size])
