@@ -6,7 +6,7 @@ use crate::process::Finished;
 pub enum Check {
     /// The program verifies its own result.
     ExitsZero,
-    /// The exit status and stdout equal those of stock Lua's first run.
+    /// The exit status and stdout equal those of stock's first run.
     SameAsStock,
 }
 

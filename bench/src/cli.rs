@@ -3,16 +3,19 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, value_parser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, ValueEnum, value_parser};
 
 use crate::vm::VmKind;
 
-/// Compares jitd-lua's speed and memory with stock Lua's and LuaJIT's
+/// Compares jitd's speed and memory with those of other Lua and Python VMs
 #[derive(Parser)]
 #[command(name = "jitd-bench", version)]
 pub enum Cli {
     /// Run a suite on each VM, check the results and compare with stock Lua
     Run(RunArgs),
+    /// Run a suite on each Python VM, check the results and compare with stock CPython
+    Python(PythonArgs),
     /// Compare the time that stock Lua and jitd-lua take to run `-e ''`
     Startup(StartupArgs),
     /// Compare jitd-lua attached to a daemon with jitd-lua alone, on a suite
@@ -27,8 +30,9 @@ pub enum Cli {
 }
 
 #[derive(Args)]
-pub struct RunArgs {
-    /// A checkout of smarr/are-we-fast-yet, or a folder of .lua programs
+pub struct SuiteArgs {
+    /// A checkout of smarr/are-we-fast-yet, a folder of programs, or for Python the folder of the
+    /// package pyperformance
     pub folder: PathBuf,
     /// Runs of each benchmark on each VM
     #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
@@ -36,15 +40,47 @@ pub struct RunArgs {
     /// Run only the benchmarks whose name contains one of these words, in any case
     #[arg(short, long, value_delimiter = ',', value_name = "WORD,...")]
     pub filter: Vec<String>,
+    /// Print the report as JSON, with every sample
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
     /// The VMs to run; stock is the baseline, so it always runs
     #[arg(long, value_delimiter = ',', value_name = "VM,...")]
     #[arg(default_value = "stock,luajit,jitd-off,jitd")]
     pub vms: Vec<VmKind>,
-    /// Print the report as JSON, with every sample
-    #[arg(long)]
-    pub json: bool,
     #[command(flatten)]
     pub executables: Executables,
+}
+
+#[derive(Args)]
+pub struct PythonArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+    /// The ways to run --python; stock is the baseline, so it always runs
+    #[arg(long, value_delimiter = ',', value_name = "VM,...", default_value = "stock,jitd")]
+    #[arg(value_parser = PossibleValuesParser::new(["stock", "jitd-off", "jitd"])
+        .try_map(|name| VmKind::from_str(&name, false)))]
+    pub vms: Vec<VmKind>,
+    /// CPython, for both stock and `-m jitd`
+    #[arg(long, value_name = "PATH", default_value = "python3.14")]
+    pub python: PathBuf,
+    /// A folder that holds the package jitd, if --python does not have it installed
+    #[arg(long, value_name = "FOLDER")]
+    pub jitd_path: Option<PathBuf>,
+    /// Add a column for a CPython that was built with its own JIT, run with PYTHON_JIT=1
+    #[arg(long, value_name = "PATH")]
+    pub python_jit: Option<PathBuf>,
+    /// Add a column for a CPython that has CinderX installed
+    #[arg(long, value_name = "PATH")]
+    pub cinderx: Option<PathBuf>,
+    /// Add a column for PyPy
+    #[arg(long, value_name = "PATH")]
+    pub pypy: Option<PathBuf>,
 }
 
 #[derive(Args)]

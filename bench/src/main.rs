@@ -1,4 +1,4 @@
-//! Compares jitd-lua with stock Lua and LuaJIT, one whole process at a time.
+//! Compares jitd with other Lua and Python VMs, one whole process at a time.
 
 mod attached;
 mod awfy;
@@ -6,9 +6,12 @@ mod check;
 mod cli;
 mod daemon;
 mod fleet;
+mod language;
 mod latency;
 mod launcher;
 mod process;
+mod pyperformance;
+mod python;
 mod report;
 mod rounds;
 mod startup;
@@ -24,14 +27,16 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde::Serialize;
 
-use crate::cli::{Cli, FleetArgs, RunArgs, StartupArgs};
+use crate::cli::{Cli, FleetArgs, PythonArgs, RunArgs, StartupArgs, SuiteArgs};
+use crate::language::Language;
 use crate::report::Report;
 use crate::suite::Suite;
 use crate::vm::{Vm, VmKind};
 
 fn main() -> std::process::ExitCode {
     let result = match Cli::parse() {
-        Cli::Run(args) => run_suite(&args),
+        Cli::Run(args) => run_lua(&args),
+        Cli::Python(args) => run_python(&args),
         Cli::Startup(args) => run_startup(&args),
         Cli::Attached(args) => run_attached(&args),
         Cli::Latency(args) => run_latency(&args),
@@ -47,19 +52,30 @@ fn main() -> std::process::ExitCode {
     }
 }
 
-fn run_suite(args: &RunArgs) -> Result<()> {
-    let suite = Suite::load(&args.folder)?.filtered(&args.filter)?;
-    let vms = vm::find_all(&args.vms, &args.executables)?;
+fn load(args: &SuiteArgs, language: Language) -> Result<Suite> {
+    Suite::load(&args.folder, language)?.filtered(&args.filter)
+}
+
+fn run_lua(args: &RunArgs) -> Result<()> {
+    let suite = load(&args.suite, Language::Lua)?;
+    compare(&suite, vm::find_all(&args.vms, &args.executables)?, &args.suite)
+}
+
+fn run_python(args: &PythonArgs) -> Result<()> {
+    let suite = load(&args.suite, Language::Python)?;
+    compare(&suite, python::find_all(args, suite.modules.as_deref())?, &args.suite)
+}
+
+fn compare(suite: &Suite, vms: Vec<Vm>, args: &SuiteArgs) -> Result<()> {
     let mut rows = Vec::new();
     for benchmark in &suite.benchmarks {
-        rows.push((benchmark.name.clone(), rounds::measure(&suite, benchmark, &vms, args.runs)?));
+        rows.push((benchmark.name.clone(), rounds::measure(suite, benchmark, &vms, args.runs)?));
     }
     let report = Report::new(args.runs, vms, rows);
     print(&report, args.json)?;
 
-    // LuaJIT implements Lua 5.1, so it may rightly fail on a 5.4 program.
     let failed: Vec<_> = (report.failures())
-        .filter(|failure| failure.vm != VmKind::Luajit)
+        .filter(|failure| !failure.vm.may_fail())
         .map(|failure| format!("{} on {}", failure.benchmark, failure.vm))
         .collect();
     ensure!(failed.is_empty(), "failed the check: {}", failed.join(", "));
@@ -73,15 +89,15 @@ fn run_startup(args: &StartupArgs) -> Result<()> {
 }
 
 fn run_attached(args: &RunArgs) -> Result<()> {
-    let suite = Suite::load(&args.folder)?.filtered(&args.filter)?;
+    let suite = load(&args.suite, Language::Lua)?;
     let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
-    print(&attached::measure(&suite, jitd, args.runs)?, args.json)
+    print(&attached::measure(&suite, jitd, args.suite.runs)?, args.suite.json)
 }
 
 fn run_latency(args: &RunArgs) -> Result<()> {
-    let suite = Suite::load(&args.folder)?.filtered(&args.filter)?;
+    let suite = load(&args.suite, Language::Lua)?;
     let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
-    print(&latency::measure(&suite, jitd, args.runs)?, args.json)
+    print(&latency::measure(&suite, jitd, args.suite.runs)?, args.suite.json)
 }
 
 fn run_fleet(args: &FleetArgs) -> Result<()> {

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, ensure};
 use crate::launcher::Usage;
 use crate::vm::Vm;
 
+const PYTHON_TRACEBACK: &str = "Traceback (most recent call last):";
+
 pub struct Finished {
     pub usage: Usage,
     pub stdout: Vec<u8>,
@@ -17,9 +19,13 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// The status and the first line of stderr, which is where Lua puts an error's message.
+    /// The status and the error's message, which Lua puts first on stderr and Python last.
     pub fn describe_exit(&self) -> String {
-        match String::from_utf8_lossy(&self.stderr).lines().next() {
+        let stderr = String::from_utf8_lossy(&self.stderr);
+        let mut lines = stderr.lines();
+        let message =
+            if stderr.contains(PYTHON_TRACEBACK) { lines.next_back() } else { lines.next() };
+        match message {
             Some(message) => format!("{} ({message})", self.usage.status()),
             None => self.usage.status().to_string(),
         }
@@ -31,7 +37,8 @@ pub fn run(vm: &Vm, directory: &Path, args: &[impl AsRef<OsStr>]) -> Result<Fini
     let (stdout, stderr) = (scratch.path().join("stdout"), scratch.path().join("stderr"));
 
     let mut launcher = Command::new(env::current_exe()?);
-    launcher.arg("launch").args([&stdout, &stderr, &vm.path]).arg("--").args(args);
+    launcher.arg("launch").args([&stdout, &stderr, &vm.path]).arg("--");
+    launcher.args(&vm.setup.args).args(args);
     vm.set_environment(launcher.current_dir(directory));
     let reply =
         launcher.output().with_context(|| format!("cannot start the launcher in {directory:?}"))?;

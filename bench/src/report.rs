@@ -127,6 +127,7 @@ impl Overall {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::vm::Setup;
 
     fn passed(seconds: &[f64], peak_kib: u64) -> Outcome {
         let usage = |&seconds| Usage { wait_status: 0, seconds, peak_kib };
@@ -148,6 +149,7 @@ mod tests {
             kind,
             path: "lua".into(),
             options: None,
+            setup: Setup::lua(),
         });
         let report = Report::new(3, vms.into(), rows);
 

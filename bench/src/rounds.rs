@@ -34,7 +34,7 @@ pub fn measure(suite: &Suite, benchmark: &Benchmark, vms: &[Vm], runs: u32) -> R
             let Outcome::Passed(samples) = outcome else { continue };
 
             let run = process::run(vm, &suite.directory, &benchmark.args)?;
-            let progress = format!("{} {}/{runs} {:8}", benchmark.name, round + 1, vm.kind);
+            let progress = format!("{} {}/{runs} {:10}", benchmark.name, round + 1, vm.kind);
             if let Some(fault) = suite.check.fault(&run, reference.as_ref()) {
                 eprintln!("{progress} failed: {fault}");
                 if vm.kind == VmKind::Stock {

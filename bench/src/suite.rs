@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::awfy;
 use crate::check::Check;
+use crate::language::Language;
+use crate::{awfy, pyperformance};
 
 pub struct Suite {
     /// The working directory of every run.
     pub directory: PathBuf,
+    /// A folder of Python packages that the benchmarks import.
+    pub modules: Option<PathBuf>,
     pub check: Check,
     pub benchmarks: Vec<Benchmark>,
 }
@@ -22,22 +25,26 @@ pub struct Benchmark {
 }
 
 impl Suite {
-    pub fn load(folder: &Path) -> Result<Self> {
-        if awfy::is_checkout(folder) {
-            return awfy::load(folder);
+    pub fn load(folder: &Path, language: Language) -> Result<Self> {
+        if awfy::is_checkout(folder, language) {
+            return awfy::load(folder, language);
+        }
+        if language == Language::Python && pyperformance::is_package(folder) {
+            return pyperformance::load(folder);
         }
         // These files only define modules, so as programs they would pass and measure nothing.
         ensure!(
-            !awfy::is_lua_directory(folder),
+            !awfy::is_language_directory(folder, language),
             "{folder:?} is part of are-we-fast-yet; name the root of the checkout"
         );
-        let benchmarks =
-            programs_in(folder).with_context(|| format!("cannot read the folder {folder:?}"))?;
+        let extension = language.extension();
+        let benchmarks = programs_in(folder, extension)
+            .with_context(|| format!("cannot read the folder {folder:?}"))?;
         ensure!(
             !benchmarks.is_empty(),
-            "{folder:?} holds no .lua programs and is not a checkout of are-we-fast-yet"
+            "{folder:?} holds no .{extension} programs and is not a checkout of are-we-fast-yet"
         );
-        Ok(Self { directory: folder.into(), check: Check::SameAsStock, benchmarks })
+        Ok(Self { directory: folder.into(), modules: None, check: Check::SameAsStock, benchmarks })
     }
 
     /// Keeps the benchmarks that match any word. Each word must match, so that a typo is noticed.
@@ -62,13 +69,13 @@ impl Benchmark {
     }
 }
 
-fn programs_in(folder: &Path) -> Result<Vec<Benchmark>> {
+fn programs_in(folder: &Path, extension: &str) -> Result<Vec<Benchmark>> {
     let mut programs = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let path = entry.path();
         if path.is_file()
-            && path.extension().is_some_and(|extension| extension == "lua")
+            && path.extension().is_some_and(|it| it == extension)
             && let Some(stem) = path.file_stem()
         {
             // The `./` keeps a name that starts with a dash from being read as an option.

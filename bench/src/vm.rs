@@ -1,10 +1,11 @@
 //! The VMs under comparison: where each one is, and the environment that it runs in.
 
-use std::path::{self, PathBuf};
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -15,13 +16,35 @@ use crate::cli::Executables;
 pub enum VmKind {
     Stock,
     Luajit,
+    // `--vms` does not name these three, since an option that gives the path chooses each.
+    #[value(skip)]
+    PythonJit,
+    #[value(skip)]
+    Cinderx,
+    #[value(skip)]
+    Pypy,
     JitdOff,
     Jitd,
 }
 
+impl VmKind {
+    /// Another project's VM may implement another version of the language, as LuaJIT does.
+    pub fn may_fail(self) -> bool {
+        !matches!(self, Self::Stock | Self::JitdOff | Self::Jitd)
+    }
+}
+
 impl fmt::Display for VmKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.to_possible_value().expect("--vms accepts every kind").get_name())
+        f.pad(match self {
+            Self::Stock => "stock",
+            Self::Luajit => "luajit",
+            Self::PythonJit => "python-jit",
+            Self::Cinderx => "cinderx",
+            Self::Pypy => "pypy",
+            Self::JitdOff => "jitd-off",
+            Self::Jitd => "jitd",
+        })
     }
 }
 
@@ -34,9 +57,40 @@ pub struct Vm {
     /// The value of `JITD`.
     #[serde(skip)]
     pub options: Option<String>,
+    #[serde(skip)]
+    pub setup: Setup,
+}
+
+/// What a VM is given besides a benchmark.
+#[derive(Clone)]
+pub struct Setup {
+    /// These come before the benchmark's.
+    pub args: Vec<OsString>,
+    /// No variable is inherited whose name starts with one of these.
+    pub cleared: &'static [&'static str],
+    pub variables: Vec<(&'static str, OsString)>,
+}
+
+impl Setup {
+    pub fn lua() -> Self {
+        // Each VM's default paths start with its own system directories, where an installed module
+        // such as `json` would shadow the suite's.
+        let variables =
+            vec![("LUA_PATH", "./?.lua;./?/init.lua".into()), ("LUA_CPATH", "./?.so".into())];
+        Self { args: Vec::new(), cleared: &["LUA_"], variables }
+    }
 }
 
 impl Vm {
+    pub fn new(kind: VmKind, name: &Path, way_out: &str, setup: Setup) -> Result<Self> {
+        let path = which::which(name)
+            .ok()
+            .with_context(|| format!("found no executable {name:?}; {way_out}"))?;
+        let options = (kind == VmKind::JitdOff).then(|| "off".into());
+        Ok(Self { kind, path: path::absolute(path)?, options, setup })
+    }
+
+    /// Finds a Lua VM.
     pub fn find(kind: VmKind, executables: &Executables) -> Result<Self> {
         let (name, way_out) = match kind {
             VmKind::Stock => {
@@ -53,24 +107,19 @@ impl Vm {
                 },
                 "build jitd-lua (`cargo build --release`) or pass --jitd-lua",
             ),
+            VmKind::PythonJit | VmKind::Cinderx | VmKind::Pypy => bail!("{kind} does not run Lua"),
         };
-        let path = which::which(&name)
-            .ok()
-            .with_context(|| format!("found no executable {name:?}; {way_out}"))?;
-        let options = (kind == VmKind::JitdOff).then(|| "off".into());
-        Ok(Self { kind, path: path::absolute(path)?, options })
+        Self::new(kind, &name, way_out, Setup::lua())
     }
 
     pub fn set_environment(&self, command: &mut Command) {
-        // The prefix also covers versioned names such as LUA_INIT_5_4.
         for (name, _) in env::vars_os() {
-            if name == "JITD" || name.as_encoded_bytes().starts_with(b"LUA_") {
+            let has_prefix = |prefix: &&str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+            if name == "JITD" || self.setup.cleared.iter().any(has_prefix) {
                 command.env_remove(name);
             }
         }
-        // Each VM's default paths start with its own system directories, where an installed module
-        // such as `json` would shadow the suite's.
-        command.env("LUA_PATH", "./?.lua;./?/init.lua").env("LUA_CPATH", "./?.so");
+        command.envs(self.setup.variables.iter().cloned());
         command.envs(self.options.iter().map(|options| ("JITD", options)));
     }
 }

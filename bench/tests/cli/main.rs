@@ -5,4 +5,5 @@ mod bad_input;
 mod checks;
 mod method;
 mod mock;
+mod python;
 mod startup;

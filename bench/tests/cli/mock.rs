@@ -63,10 +63,14 @@ impl Mock {
     }
 
     pub fn bench_with_env(&self, args: &str, variables: &[(&str, &str)]) -> Reply {
+        self.run(&format!("{args} --lua ./lua --luajit ./luajit --jitd-lua ./jitd-lua"), variables)
+    }
+
+    /// Passes `args` and no others.
+    pub fn run(&self, args: &str, variables: &[(&str, &str)]) -> Reply {
         let _running = SCRIPTS.read().unwrap();
         let output = Command::new(env!("CARGO_BIN_EXE_jitd-bench"))
             .args(args.split(' '))
-            .args(["--lua", "./lua", "--luajit", "./luajit", "--jitd-lua", "./jitd-lua"])
             .current_dir(self.0.path())
             .env("MOCK_LOG", self.0.path().join("log"))
             .envs(variables.iter().copied())
