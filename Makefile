@@ -15,7 +15,7 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build demo fuzz install test
+.PHONY: build demo fuzz install test test-python
 
 build:
 	$(CARGO) build --release --locked
@@ -46,6 +46,11 @@ test:
 	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
 		$(CARGO) test --workspace --locked --no-fail-fast \
 		--test jit --test operations --test survival --test tools -- --ignored
+	$(MAKE) test-python
+
+test-python:
+	$(CARGO) build --workspace --locked
+	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)"
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.
 fuzz:

@@ -1,0 +1,25 @@
+/* The module `array` has no header, so what is assumed of its objects is checked against their buffers. */
+
+#include "jitd.h"
+
+/* The entry of the module's table for each type code that has been seen. */
+const void *jitd_array_formats[128];
+
+bool jitd_is_array_class(PyTypeObject *type) {
+    return type->tp_flags & Py_TPFLAGS_IMMUTABLETYPE && type->tp_basicsize >= (Py_ssize_t)sizeof(Array) &&
+           strcmp(type->tp_name, "array.array") == 0;
+}
+
+/* Zero if compiled code cannot use the array. */
+uint8_t jitd_array_code(Array *array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer((PyObject *)array, &view, PyBUF_FORMAT | PyBUF_ND) < 0) {
+        PyErr_Clear();
+        return 0;
+    }
+    bool fits = view.buf == array->items && view.shape[0] == Py_SIZE(array) && strlen(view.format) == 1;
+    uint8_t code = fits ? view.format[0] & 127 : 0;
+    PyBuffer_Release(&view);
+    jitd_array_formats[code] = array->format;
+    return code;
+}

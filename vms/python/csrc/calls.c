@@ -1,0 +1,162 @@
+/* Calls whose target was not known when their code was compiled, and calls from C. */
+
+#include "jitd.h"
+
+vectorcallfunc jitd_stock_vectorcall;
+
+enum { MAX_ARGUMENTS = 64 };
+
+static bool takes_exactly(PyCodeObject *code, Py_ssize_t count) {
+    int flags = code->co_flags & (CO_OPTIMIZED | CO_VARARGS | CO_VARKEYWORDS);
+    return flags == CO_OPTIMIZED && code->co_argcount == count && code->co_kwonlyargcount == 0;
+}
+
+/* The arguments in the mask `owned` go to the callee, which may let them die before it returns. */
+static inline PyObject *call_function(PyThreadState *tstate, PyObject *function, Record *record,
+                                      PyObject *const *args, Py_ssize_t count, PyObject *names, uint64_t owned) {
+    PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
+    _PyStackRef references[MAX_ARGUMENTS], *places = references;
+    Frame *frame = NULL;
+    if (names == NULL && takes_exactly(code, count) && _PyThreadState_HasStackSpace(tstate, code->co_framesize)) {
+        frame = _PyFrame_PushUnchecked(tstate, jitd_borrowed(function), count, NULL);
+        places = frame->localsplus;
+    }
+    for (Py_ssize_t index = 0, all = count + (names ? PyTuple_GET_SIZE(names) : 0); index < all; index++) {
+        places[index] = owned >> index & 1 ? PyStackRef_FromPyObjectSteal(args[index]) : jitd_borrowed(args[index]);
+    }
+    if (frame == NULL) {
+        PyObject *namespace = code->co_flags & CO_OPTIMIZED ? NULL : Py_NewRef(PyFunction_GET_GLOBALS(function));
+        frame = _PyEvalFramePushAndInit(tstate, jitd_borrowed(function), namespace, references, count, names, NULL);
+        if (frame == NULL) return NULL;
+    }
+    /* Binding a keyword can run guest code, which may replace the function's. */
+    bool is_warm = record != NULL && _PyFrame_GetCode(frame) == code;
+    return is_warm ? jitd_run_from_start(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
+}
+
+/* Saves a call from C the way through the interpreter. */
+PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t count, PyObject *names) {
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    Record *record = jitd_record_in(tstate, (PyCodeObject *)PyFunction_GET_CODE(function));
+    Py_ssize_t positional = PyVectorcall_NARGS(count);
+    if (record == NULL || !jitd_has_stack(tstate) || !jitd_is_version_known(tstate)) {
+        /* The interpreter then calls it without using the C stack. */
+        PyFunctionObject *object = (PyFunctionObject *)function;
+        if (object->vectorcall == jitd_vectorcall) object->vectorcall = jitd_stock_vectorcall;
+    } else if (positional + (names ? PyTuple_GET_SIZE(names) : 0) <= MAX_ARGUMENTS) {
+        return call_function(tstate, function, record, args, positional, names, 0);
+    }
+    return jitd_stock_vectorcall(function, args, count, names);
+}
+
+static bool is_python_function(PyObject *callable) {
+    if (!PyFunction_Check(callable)) return false;
+    vectorcallfunc vectorcall = ((PyFunctionObject *)callable)->vectorcall;
+    return vectorcall == jitd_stock_vectorcall || vectorcall == jitd_vectorcall;
+}
+
+/* The interpreter takes the same short cuts. */
+static inline PyObject *call_native(PyObject *callable, PyObject **args, Py_ssize_t count, PyObject *names) {
+    PyMethodDef *method = NULL;
+    PyObject *self = NULL, **rest = args;
+    if (PyCFunction_CheckExact(callable)) {
+        method = ((PyCFunctionObject *)callable)->m_ml;
+        self = PyCFunction_GET_SELF(callable);
+    } else if (Py_IS_TYPE(callable, &PyMethodDescr_Type) && count > 0 && Py_IS_TYPE(args[0], PyDescr_TYPE(callable))) {
+        method = ((PyMethodDescrObject *)callable)->d_method;
+        self = *rest++;
+    }
+    Py_ssize_t given = args + count - rest;
+    int convention = method ? method->ml_flags & ~METH_COEXIST : 0;
+    PyObject *result;
+    if (convention == (METH_FASTCALL | METH_KEYWORDS)) {
+        result = _PyCFunctionFastWithKeywords_CAST(method->ml_meth)(self, rest, given, names);
+    } else if (convention == METH_FASTCALL && names == NULL) {
+        result = _PyCFunctionFast_CAST(method->ml_meth)(self, rest, given);
+    } else if (names == NULL && convention == (given == 1 ? METH_O : METH_NOARGS) && given <= 1) {
+        result = method->ml_meth(self, given == 1 ? *rest : NULL);
+    } else {
+        return PyObject_Vectorcall(callable, args, count | PY_VECTORCALL_ARGUMENTS_OFFSET, names);
+    }
+    if (result == NULL && !PyErr_Occurred()) {
+        PyErr_Format(PyExc_SystemError, "%R returned NULL without setting an exception", callable);
+    }
+    return result;
+}
+
+static inline PyObject *poll_after(PyThreadState *tstate, PyObject *result) {
+    if (result != NULL && jitd_handle_pending(tstate) < 0) Py_CLEAR(result);
+    return result;
+}
+
+static inline PyObject *call(PyThreadState *tstate, PyObject **in, int given, PyObject *names, uint64_t owned) {
+    PyObject *callable = in[0];
+    if (in[1] == ABSENT && PyMethod_Check(callable)) {
+        in[1] = PyMethod_GET_SELF(callable);
+        owned &= ~2ull;
+        callable = PyMethod_GET_FUNCTION(callable);
+    }
+    int first = in[1] == ABSENT ? 2 : 1, end = 2 + given;
+    Py_ssize_t count = end - first - (names ? PyTuple_GET_SIZE(names) : 0);
+    if (is_python_function(callable)) {
+        Record *record = jitd_record_in(tstate, (PyCodeObject *)PyFunction_GET_CODE(callable));
+        PyObject *result = call_function(tstate, callable, record, in + first, count, names, owned >> first);
+        jitd_release_operands(in, owned & (1 | 1ull << end));
+        return result;
+    }
+    PyObject *result = call_native(callable, in + first, count, names);
+    jitd_release_operands(in, owned);
+    return poll_after(tstate, result);
+}
+
+PyObject *jitd_call(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    return call(tstate, in, oparg, NULL, owned);
+}
+
+PyObject *jitd_call_with_names(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    return call(tstate, in, oparg, in[2 + oparg], owned);
+}
+
+/* Moves the arguments into the callee's frame, as the interpreter does. It takes the tuple's count. */
+static PyObject *call_spread(PyThreadState *tstate, PyObject **in, PyObject *tuple, PyObject *names, uint64_t owned) {
+    PyObject *args[MAX_ARGUMENTS], *key, *value;
+    Py_ssize_t positional = PyTuple_GET_SIZE(tuple), count = 0, position = 0;
+    for (; count < positional; count++) args[count] = Py_NewRef(PyTuple_GET_ITEM(tuple, count));
+    for (; names != NULL && PyDict_Next(in[3], &position, &key, &value); count++) {
+        PyTuple_SET_ITEM(names, count - positional, Py_NewRef(key));
+        args[count] = Py_NewRef(value);
+    }
+    Py_DECREF(tuple);
+    jitd_release_operands(in, owned & 8);
+    Record *record = jitd_record_in(tstate, (PyCodeObject *)PyFunction_GET_CODE(in[0]));
+    PyObject *result = call_function(tstate, in[0], record, args, positional, names, ~0ull);
+    Py_XDECREF(names);
+    jitd_release_operands(in, owned & 1);
+    return result;
+}
+
+PyObject *jitd_call_unpacked(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    bool is_iterable = PyTuple_CheckExact(in[2]) || _Py_Check_ArgsIterable(tstate, in[0], in[2]) == 0;
+    PyObject *args = is_iterable ? PySequence_Tuple(in[2]) : NULL, *names = NULL;
+    jitd_release_operands(in, owned & 4);
+    Py_ssize_t keywords = in[3] == ABSENT ? 0 : PyDict_GET_SIZE(in[3]);
+    if (args != NULL && is_python_function(in[0]) && PyTuple_GET_SIZE(args) + keywords <= MAX_ARGUMENTS &&
+        (keywords == 0 || DK_IS_UNICODE(((PyDictObject *)in[3])->ma_keys))) {
+        if (keywords == 0 || (names = PyTuple_New(keywords)) != NULL) return call_spread(tstate, in, args, names, owned);
+        Py_CLEAR(args);
+    }
+    PyObject *result = args ? PyObject_Call(in[0], args, in[3] == ABSENT ? NULL : in[3]) : NULL;
+    jitd_release_operands(in, owned & 8);
+    Py_XDECREF(args);
+    jitd_release_operands(in, owned & 1);
+    return poll_after(tstate, result);
+}
+
+/* A frame that compiled code has pushed borrows its code from the function, which is about to drop it. */
+void jitd_own_code_in_frames(PyObject *code) {
+    for (PyThreadState *tstate = jitd_interpreter->threads.head; tstate != NULL; tstate = tstate->next) {
+        for (Frame *frame = tstate->current_frame; frame != NULL; frame = frame->previous) {
+            if (frame->f_executable.bits == jitd_borrowed(code).bits) frame->f_executable = PyStackRef_FromPyObjectNew(code);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+/* Quiet lookups in dicts. */
+
+#include "jitd.h"
+
+/* Negative one if only guest code could tell. */
+static Py_hash_t hash_quietly(PyObject *key) {
+    PyTypeObject *type = Py_TYPE(key);
+    if (type == &PyUnicode_Type && ((PyASCIIObject *)key)->hash != -1) return ((PyASCIIObject *)key)->hash;
+    bool is_quiet = type == &PyUnicode_Type || type == &PyLong_Type || type->tp_hash == PyObject_GenericHash;
+    return is_quiet ? type->tp_hash(key) : -1;
+}
+
+static int equal_quietly(PyObject *left, PyObject *right) {
+    bool is_quiet = Py_TYPE(left) == Py_TYPE(right) && (PyUnicode_CheckExact(left) || PyLong_CheckExact(left));
+    return is_quiet ? Py_TYPE(left)->tp_richcompare(left, right, Py_EQ) == Py_True : -1;
+}
+
+static Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
+    switch (keys->dk_log2_index_bytes - keys->dk_log2_size) {
+    case 0: return ((int8_t *)keys->dk_indices)[slot];
+    case 1: return ((int16_t *)keys->dk_indices)[slot];
+    case 2: return ((int32_t *)keys->dk_indices)[slot];
+    default: return ((int64_t *)keys->dk_indices)[slot];
+    }
+}
+
+/* The entry's index, DKIX_EMPTY, or DKIX_ERROR if only guest code could tell. */
+static inline Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key) {
+    Py_hash_t hash = hash_quietly(key);
+    if (hash == -1) return DKIX_ERROR;
+    size_t mask = DK_SIZE(keys) - 1, slot = hash & mask, perturbation = hash;
+    for (Py_ssize_t index; (index = index_at(keys, slot)) != DKIX_EMPTY;) {
+        if (index >= 0) {
+            bool has_text_keys = DK_IS_UNICODE(keys);
+            PyObject *other = has_text_keys ? DK_UNICODE_ENTRIES(keys)[index].me_key : DK_ENTRIES(keys)[index].me_key;
+            if (other == key) return index;
+            if (hash == (has_text_keys ? ((PyASCIIObject *)other)->hash : DK_ENTRIES(keys)[index].me_hash)) {
+                int equal = equal_quietly(other, key);
+                if (equal != 0) return equal > 0 ? index : DKIX_ERROR;
+            }
+        }
+        perturbation >>= 5;
+        slot = (slot * 5 + perturbation + 1) & mask;
+    }
+    return DKIX_EMPTY;
+}
+
+/* Where the key's value is: NULL if there is none, and ABSENT if only guest code could tell. */
+PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
+    PyDictKeysObject *keys = dict->ma_keys;
+    Py_ssize_t index = find_entry(keys, key);
+    if (index < 0) return index == DKIX_EMPTY ? NULL : (PyObject **)ABSENT;
+    if (dict->ma_values != NULL) return dict->ma_values->values[index] ? &dict->ma_values->values[index] : NULL;
+    return DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[index].me_value : &DK_ENTRIES(keys)[index].me_value;
+}
+
+/* Whether watchers hear of each binding. An instance's attributes can be stored without that. */
+bool jitd_is_watchable(PyDictObject *dict) {
+    return PyDict_CheckExact(dict) && dict->ma_values == NULL && DK_IS_UNICODE(dict->ma_keys);
+}
+
+/* Where instances keep the attribute among their inline values, or a negative number. */
+Py_ssize_t jitd_shared_index(PyHeapTypeObject *type, PyObject *name) {
+    return find_entry(type->ht_cached_keys, name);
+}
+
+/* What an instance has under the name: NULL if nothing, and ABSENT if only guest code could tell. */
+PyObject *jitd_own_attribute(PyObject *object, PyObject *name) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (type->tp_flags & Py_TPFLAGS_INLINE_VALUES && _PyObject_InlineValues(object)->valid) {
+        Py_ssize_t index = jitd_shared_index((PyHeapTypeObject *)type, name);
+        return index < 0 ? NULL : _PyObject_InlineValues(object)->values[index];
+    }
+    if (!(type->tp_flags & Py_TPFLAGS_MANAGED_DICT) && type->tp_dictoffset <= 0) return ABSENT;
+    PyDictObject *dict = type->tp_flags & Py_TPFLAGS_MANAGED_DICT ? _PyObject_ManagedDictPointer(object)->dict
+                                                                  : *(PyDictObject **)((char *)object + type->tp_dictoffset);
+    PyObject **place = dict ? jitd_dict_place(dict, name) : NULL;
+    return IS_OBJECT(place) ? *place : (PyObject *)place;
+}

@@ -1,0 +1,162 @@
+/* Iteration, and stock generator objects whose frames run as compiled code. */
+
+#include "jitd.h"
+
+static iternextfunc stock_next;
+static sendfunc stock_send;
+static PyCFunction stock_generator_method, stock_coroutine_method;
+
+PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame) {
+    /* A coroutine's origin starts below the current frame. */
+    frame->previous = tstate->current_frame;
+    tstate->current_frame = frame;
+    PyGenObject *generator = (PyGenObject *)_Py_MakeCoro(_PyFrame_GetFunction(frame));
+    tstate->current_frame = frame->previous;
+    if (generator == NULL) {
+        _PyEval_FrameClearAndPop(tstate, frame);
+        return NULL;
+    }
+    frame->instr_ptr++;
+    _PyFrame_Copy(frame, &generator->gi_iframe);
+    generator->gi_frame_state = FRAME_CREATED;
+    generator->gi_iframe.owner = FRAME_OWNED_BY_GENERATOR;
+    _PyThreadState_PopFrame(tstate, frame);
+    return (PyObject *)generator;
+}
+
+/* What a call of the function returns, but for its parameters. It is quiet, and NULL if it cannot be. */
+PyObject *jitd_new_generator(PyThreadState *tstate, PyFunctionObject *function) {
+    PyCodeObject *code = (PyCodeObject *)function->func_code;
+    PyGenObject *generator = tstate->coroutine_origin_tracking_depth ? NULL : (PyGenObject *)_Py_MakeCoro(function);
+    if (generator == NULL) {
+        PyErr_Clear();
+        return NULL;
+    }
+    Frame *frame = &generator->gi_iframe;
+    _PyFrame_Initialize(tstate, frame, PyStackRef_FromPyObjectNew((PyObject *)function), NULL, code, 0, NULL);
+    jitd_copy_free_variables(frame, code);
+    /* Past RETURN_GENERATOR. */
+    frame->instr_ptr += 1 + (code->co_nfreevars > 0);
+    frame->owner = FRAME_OWNED_BY_GENERATOR;
+    generator->gi_frame_state = FRAME_CREATED;
+    return (PyObject *)generator;
+}
+
+/* The record of a generator that is warm, and can take the value. */
+static inline Record *record_to_resume(PyThreadState *tstate, PyObject *object, PyObject *value) {
+    PyGenObject *generator = (PyGenObject *)object;
+    return jitd_can_take(generator, value) ? jitd_record_in(tstate, _PyFrame_GetCode(&generator->gi_iframe)) : NULL;
+}
+
+/* Returns what it yields or returns. */
+static inline PyObject *resume(PyThreadState *tstate, PyObject *object, Record *record, PyObject *value) {
+    PyGenObject *generator = (PyGenObject *)object;
+    if (generator->gi_frame_state == FRAME_SUSPENDED_YIELD_FROM || !jitd_is_ready(tstate, record)) {
+        return jitd_resume_chain(tstate, generator, value);
+    }
+    Frame *frame = &generator->gi_iframe;
+    jitd_pass_in(tstate, generator, value);
+    jitd_link_frame(tstate, frame);
+    Status status = jitd_enter(frame, tstate, record->entry);
+    if (status & STATUS_TAG) return jitd_go_on(tstate, frame, record, status);
+    jitd_suspend(tstate, generator);
+    return (PyObject *)status;
+}
+
+static inline bool has_returned(PyObject *generator, PyObject *result) {
+    return result != NULL && !FRAME_STATE_SUSPENDED(((PyGenObject *)generator)->gi_frame_state);
+}
+
+static inline PySendResult send_on(PyThreadState *tstate, PyObject *generator, PyObject *value, PyObject **result) {
+    Record *record = value ? record_to_resume(tstate, generator, value) : NULL;
+    if (record == NULL) return stock_send(generator, value, result);
+    *result = resume(tstate, generator, record, value);
+    return *result == NULL ? PYGEN_ERROR : has_returned(generator, *result) ? PYGEN_RETURN : PYGEN_NEXT;
+}
+
+static PySendResult send_to_generator(PyObject *generator, PyObject *value, PyObject **result) {
+    return send_on(PyThreadState_GetUnchecked(), generator, value, result);
+}
+
+static PyObject *stop_with(PyObject *result) {
+    if (result != Py_None) _PyGen_SetStopIterationValue(result);
+    Py_DECREF(result);
+    return NULL;
+}
+
+static inline PyObject *next_on(PyThreadState *tstate, PyObject *generator) {
+    Record *record = record_to_resume(tstate, generator, Py_None);
+    if (record == NULL) return stock_next(generator);
+    PyObject *result = resume(tstate, generator, record, Py_None);
+    return has_returned(generator, result) ? stop_with(result) : result;
+}
+
+static PyObject *next_of_generator(PyObject *generator) {
+    return next_on(PyThreadState_GetUnchecked(), generator);
+}
+
+static PyObject *send_by(PyCFunction stock, PyObject *generator, PyObject *value) {
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    Record *record = record_to_resume(tstate, generator, value);
+    if (record == NULL) return stock(generator, value);
+    PyObject *result = resume(tstate, generator, record, value);
+    if (!has_returned(generator, result)) return result;
+    if (result == Py_None) PyErr_SetNone(PyExc_StopIteration);
+    return stop_with(result);
+}
+
+static PyObject *send_method(PyObject *generator, PyObject *value) {
+    return send_by(PyGen_CheckExact(generator) ? stock_generator_method : stock_coroutine_method, generator, value);
+}
+
+/* For consumers in C, such as `sum` and asyncio's tasks, and for compiled ones. */
+void jitd_drive_generators(void) {
+    stock_next = PyGen_Type.tp_iternext;
+    stock_send = PyGen_Type.tp_as_async->am_send;
+    stock_generator_method = jitd_wrap_method(PyGen_Type.tp_methods, "send", send_method);
+    stock_coroutine_method = jitd_wrap_method(PyCoro_Type.tp_methods, "send", send_method);
+    PyGen_Type.tp_iternext = next_of_generator;
+    PyGen_Type.tp_as_async->am_send = send_to_generator;
+    if (PyCoro_Type.tp_as_async->am_send == stock_send) PyCoro_Type.tp_as_async->am_send = send_to_generator;
+}
+
+#if SINCE_3_15
+static PyObject *next_by_index(PyThreadState *tstate, PyObject **in) {
+    _PyStackRef item =
+        _PyForIter_VirtualIteratorNext(tstate, tstate->current_frame, jitd_borrowed(in[0]), (_PyStackRef *)&in[1]);
+    if (PyStackRef_IsValid(item)) return PyStackRef_AsPyObjectSteal(item);
+    return PyStackRef_IsError(item) ? NULL : ABSENT;
+}
+#endif
+
+/* FOR_ITER. At the end it returns ABSENT. */
+PyObject *jitd_next(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+#if SINCE_3_15
+    if (in[1] != ABSENT) return next_by_index(tstate, in);
+#endif
+    iternextfunc next = Py_TYPE(in[0])->tp_iternext;
+    if (next == NULL) return PyErr_Format(PyExc_TypeError, "'%.100s' object is not an iterator", Py_TYPE(in[0])->tp_name);
+    PyObject *item = next == next_of_generator ? next_on(tstate, in[0]) : next(in[0]);
+    if (item != NULL) return item;
+    if (tstate->current_exception != NULL) {
+        if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return NULL;
+        _PyEval_MonitorRaise(tstate, tstate->current_frame, tstate->current_frame->instr_ptr);
+        PyErr_Clear();
+    }
+    return ABSENT;
+}
+
+/* SEND. A value that was returned, not yielded, has its lowest bit set. */
+PyObject *jitd_send(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    PyObject *value = in[SINCE_3_15 ? 2 : 1], *result;
+#if SINCE_3_15
+    if (in[1] != ABSENT && value == Py_None) {
+        result = next_by_index(tstate, in);
+        return result == ABSENT ? (PyObject *)((uintptr_t)Py_None | 1) : result;
+    }
+#endif
+    bool is_generator = PyGen_CheckExact(in[0]) || PyCoro_CheckExact(in[0]);
+    PySendResult outcome = is_generator ? send_on(tstate, in[0], value, &result) : PyIter_Send(in[0], value, &result);
+    jitd_release_operands(in, owned);
+    return (PyObject *)((uintptr_t)result | (outcome == PYGEN_RETURN));
+}

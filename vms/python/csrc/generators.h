@@ -1,0 +1,34 @@
+/* The steps of resuming a generator. They are in line, since each costs about as much as a call. */
+
+static inline bool jitd_can_take(PyGenObject *generator, PyObject *value) {
+    int state = generator->gi_frame_state;
+    return FRAME_STATE_SUSPENDED(state) || (state == FRAME_CREATED && value == Py_None);
+}
+
+static inline void jitd_activate(PyThreadState *tstate, PyGenObject *generator) {
+    generator->gi_frame_state = FRAME_EXECUTING;
+    generator->gi_exc_state.previous_item = tstate->exc_info;
+    tstate->exc_info = &generator->gi_exc_state;
+}
+
+/* Leaves the frame at a RESUME. */
+static inline void jitd_pass_in(PyThreadState *tstate, PyGenObject *generator, PyObject *value) {
+    Frame *frame = &generator->gi_iframe;
+    if (generator->gi_frame_state == FRAME_CREATED) {
+        /* Past the POP_TOP of the value. */
+        frame->instr_ptr++;
+    } else {
+        _PyFrame_StackPush(frame, value == Py_None ? jitd_borrowed(value) : PyStackRef_FromPyObjectNew(value));
+    }
+    jitd_activate(tstate, generator);
+}
+
+/* What is left of a yield once the frame and the state are set. */
+static inline void jitd_suspend(PyThreadState *tstate, PyGenObject *generator) {
+    tstate->exc_info = generator->gi_exc_state.previous_item;
+    generator->gi_exc_state.previous_item = NULL;
+    jitd_unlink_frame(tstate, &generator->gi_iframe);
+    generator->gi_iframe.previous = NULL;
+}
+
+PyObject *jitd_resume_chain(PyThreadState *tstate, PyGenObject *generator, PyObject *value);

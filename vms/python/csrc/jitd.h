@@ -1,0 +1,226 @@
+/* The runtime under compiled code, on CPython's internal headers.
+ *
+ * A routine is *quiet* if it runs no guest code and looks at no frame. Any other is *loud*. */
+
+#ifndef JITD_H
+#define JITD_H
+
+#define Py_BUILD_CORE_MODULE
+#include <Python.h>
+
+#include <internal/pycore_ceval.h>
+#include <internal/pycore_dict.h>
+#include <internal/pycore_frame.h>
+#include <internal/pycore_genobject.h>
+#include <internal/pycore_interpframe.h>
+#include <internal/pycore_long.h>
+#include <internal/pycore_object.h>
+#include <internal/pycore_range.h>
+#include <internal/pycore_runtime.h>
+#include <opcode.h>
+#include <stdbool.h>
+
+#ifdef Py_GIL_DISABLED
+#error "jitd needs a CPython with the GIL"
+#endif
+
+#define SINCE_3_15 (PY_VERSION_HEX >= 0x030F0000)
+
+typedef _PyInterpreterFrame Frame;
+
+/* Compiled code holds an object as its address. The stack's NULL and tagged integers keep their
+ * bits, which are odd. */
+#define ABSENT ((PyObject *)1)
+#define IS_OBJECT(value) ((value) != NULL && ((uintptr_t)(value) & 1) == 0)
+
+/* A unit returns its result, plus HAS_DEFERRED if objects wait to be freed, or a status. A
+ * generator's result is what it yields, and its frame and state are then past the yield. */
+typedef uintptr_t Status;
+enum {
+    HAS_DEFERRED = 1,
+    STATUS_TAG = 3,
+    /* The frame is as it was. */
+    DECLINED = 0 << 2 | STATUS_TAG,
+    /* The frame, and any above it, are ready for the interpreter. An exception may be pending. */
+    EXITED = 1 << 2 | STATUS_TAG,
+    /* An observed frame is ready at its RETURN_VALUE. */
+    AT_RETURN = 2 << 2 | STATUS_TAG,
+    /* An exception is pending, and the frame has no handler for it. */
+    UNCAUGHT = 3 << 2 | STATUS_TAG,
+    /* Like EXITED, at the start of a loop whose back edge would have seen to what is pending. */
+    INTERRUPTED = 4 << 2 | STATUS_TAG,
+};
+
+/* In `return_offset`, which only the interpreter's own calls use otherwise. */
+enum {
+    /* The frame that waits for an inlined call does not want its result. */
+    DISCARDS_RESULT = 0x8000,
+    /* The pending exception has this frame in its traceback already. */
+    RERAISED = 0x7FFF,
+};
+
+/* The start of a warm code object's record. */
+typedef struct {
+    /* The unit for calls, or `jitd_decline`. */
+    void *entry;
+    /* How many more calls and back edges pass without a tick. */
+    uint32_t rest;
+    /* The words of data stack that its units need above the frame. */
+    uint32_t room;
+    /* So many of its first parameters are never assigned, and stay in the frame. */
+    uint32_t resident;
+    /* Its units keep all locals in the frame, where a frame object can see them. */
+    bool is_observed;
+    /* The last tick found that the interpreter gains nothing by entering there. */
+    bool is_entry_useless;
+    /* Its unit is not worth entering from a call that the interpreter makes. */
+    bool is_small;
+} Record;
+
+typedef struct {
+    int32_t target, depth;
+    bool pushes_lasti;
+} Handler;
+
+/* The start of an `array.array`. */
+typedef struct {
+    PyObject_VAR_HEAD
+    char *items;
+    Py_ssize_t allocated;
+    const void *format;
+} Array;
+
+/* A routine for one opcode. `in` has its operands, of which it releases those in the mask `owned`.
+ * It returns its first result or NULL, and leaves further results in the slots after that one's. */
+typedef PyObject *Operation(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned);
+
+/* In Rust. */
+Status jitd_enter(Frame *frame, PyThreadState *tstate, void *entry);
+void *jitd_tick(Frame *frame, int offset);
+void jitd_profile(Frame *frame, int offset);
+void jitd_note_frame_object(PyCodeObject *code);
+void jitd_make_way(PyCodeObject *code, bool is_tool_coming);
+void jitd_note_new_version(void);
+bool jitd_is_compiled_against(PyObject *function);
+bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
+
+/* records.c */
+extern Py_ssize_t jitd_record_index;
+extern PyInterpreterState *jitd_interpreter;
+
+/* Like `PyUnstable_Code_GetExtra`, which costs a generator's step a tenth of its time. */
+static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) {
+    const struct {
+        Py_ssize_t count;
+        Record *items[];
+    } *extras = code->co_extra;
+    bool has_place = extras != NULL && extras->count > jitd_record_index && tstate->interp == jitd_interpreter;
+    return has_place ? extras->items[jitd_record_index] : NULL;
+}
+
+/* dicts.c */
+PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
+
+/* release.c */
+void jitd_free_deferred(void);
+
+static inline void jitd_release_operands(PyObject **in, uint64_t owned) {
+    while (owned != 0) {
+        int last = 63 - __builtin_clzll(owned);
+        owned ^= 1ull << last;
+        if (IS_OBJECT(in[last])) Py_DECREF(in[last]);
+    }
+}
+
+/* runner.c */
+Status jitd_decline(void);
+void jitd_copy_free_variables(Frame *frame, PyCodeObject *code);
+PyObject *jitd_conclude(PyThreadState *tstate, Frame *frame, Status status);
+void jitd_take_over(PyThreadState *tstate, Record *record, int offset);
+PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record);
+PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *record);
+
+/* Compiled calls use the C stack, and the interpreter's do not. So it takes over half way down. */
+static inline bool jitd_has_stack(PyThreadState *tstate) {
+    _PyThreadStateImpl *thread = (_PyThreadStateImpl *)tstate;
+    return 2 * (uintptr_t)__builtin_frame_address(0) > thread->c_stack_top + thread->c_stack_soft_limit;
+}
+
+static inline void jitd_link_frame(PyThreadState *tstate, Frame *frame) {
+    frame->previous = tstate->current_frame;
+    tstate->current_frame = frame;
+    tstate->py_recursion_remaining--;
+}
+
+static inline void jitd_unlink_frame(PyThreadState *tstate, Frame *frame) {
+    tstate->current_frame = frame->previous;
+    tstate->py_recursion_remaining++;
+}
+
+/* At its end, CPython drops its watchers and may still run finalizers. And tracemalloc wants to see
+ * the frames at each allocation. */
+static inline bool jitd_is_ordinary(PyThreadState *tstate) {
+    return tstate->interp->eval_frame == NULL && tstate->interp->_finalizing == NULL &&
+           _PyRuntime.ref_tracer.tracer_func == NULL;
+}
+
+/* A tick tells the agent of each thread that runs its code. */
+extern uint64_t jitd_last_thread;
+
+/* Whether the unit for calls can be entered without a tick. It tests the rest itself. */
+static inline bool jitd_is_ready(PyThreadState *tstate, Record *record) {
+    return record->entry != jitd_decline && tstate->id == jitd_last_thread && !tstate->tracing && jitd_is_ordinary(tstate);
+}
+
+PyObject *jitd_go_on(PyThreadState *tstate, Frame *frame, Record *record, Status status);
+
+/* unwind.c */
+bool jitd_unwind(PyThreadState *tstate, Frame *frame, bool may_have_handler);
+void jitd_leave_with_result(Frame *frame, PyObject *result);
+void jitd_leave_with_exception(Frame *frame);
+
+/* calls.c */
+Operation jitd_call, jitd_call_with_names, jitd_call_unpacked;
+extern vectorcallfunc jitd_stock_vectorcall;
+PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t count, PyObject *names);
+
+/* generators.c */
+Operation jitd_send, jitd_next;
+PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame);
+void jitd_drive_generators(void);
+
+/* tools.c */
+void jitd_move_on(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next);
+void jitd_watch_tools(PyObject *module, int own_tool);
+extern uintptr_t jitd_version;
+bool jitd_adopt_version(PyThreadState *tstate);
+
+static inline bool jitd_is_version_known(PyThreadState *tstate) {
+    return (_Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) ^ jitd_version) <= _PY_EVAL_EVENTS_MASK;
+}
+
+static inline int jitd_handle_pending(PyThreadState *tstate) {
+    bool is_due = _Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & _PY_EVAL_EVENTS_MASK;
+    return is_due ? _Py_HandlePending(tstate) : 0;
+}
+
+/* Replaces a builtin for good, and returns what it was. */
+static inline PyCFunction jitd_wrap_method(PyMethodDef *methods, const char *name, PyCFunction wrapper) {
+    while (strcmp(methods->ml_name, name) != 0) methods++;
+    PyCFunction stock = methods->ml_meth;
+    methods->ml_meth = wrapper;
+    return stock;
+}
+
+static inline _PyStackRef jitd_borrowed(PyObject *object) {
+    return (_PyStackRef){.bits = (uintptr_t)object | 1};
+}
+
+/* For a value as compiled code holds it, with its count. */
+static inline _PyStackRef jitd_owned(PyObject *value) {
+    return IS_OBJECT(value) ? PyStackRef_FromPyObjectSteal(value) : (_PyStackRef){.bits = (uintptr_t)value};
+}
+
+#include "generators.h"
+
+#endif

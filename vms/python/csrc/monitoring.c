@@ -1,0 +1,92 @@
+/* The interpreter reports warm code through local `sys.monitoring` events. */
+
+#include "jitd.h"
+
+static PyObject *disable;
+
+/* The frame that an event is about. A program can get at the callbacks, and call them itself. */
+static Frame *frame_of_event(PyThreadState *tstate, int event, PyObject *const *args) {
+    Frame *frame = tstate->current_frame;
+    bool is_real = tstate->what_event == event && tstate->tracing == 1;
+    return is_real && PyStackRef_AsPyObjectBorrow(frame->f_executable) == args[0] ? frame : NULL;
+}
+
+static int offset_of(PyObject *bytes) {
+    return _PyLong_CompactValue((PyLongObject *)bytes) / sizeof(_Py_CODEUNIT);
+}
+
+static PyObject *take_over(PyThreadState *tstate, Record *record, int offset) {
+    jitd_take_over(tstate, record, offset);
+    bool is_useless = record->is_entry_useless;
+    record->is_entry_useless = false;
+    return is_useless ? Py_NewRef(disable) : Py_None;
+}
+
+static PyObject *on_start(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    Frame *frame = count == 2 ? frame_of_event(tstate, PY_MONITORING_EVENT_PY_START, args) : NULL;
+    Record *record = frame ? jitd_record_in(tstate, (PyCodeObject *)args[0]) : NULL;
+    if (record == NULL) Py_RETURN_NONE;
+    /* Only the interpreter resumes one of these. */
+    if (((PyCodeObject *)args[0])->co_flags & CO_ASYNC_GENERATOR) return Py_NewRef(disable);
+    PyFunctionObject *function = _PyFrame_GetFunction(frame);
+    bool is_called_from_c = frame->previous->owner == FRAME_OWNED_BY_INTERPRETER && frame->owner == FRAME_OWNED_BY_THREAD;
+    if (record->is_small && !is_called_from_c) return Py_NewRef(disable);
+    if (is_called_from_c && record->entry != jitd_decline && function->vectorcall == jitd_stock_vectorcall &&
+        jitd_has_stack(tstate) && jitd_is_version_known(tstate)) {
+        function->vectorcall = jitd_vectorcall;
+    }
+    return take_over(tstate, record, 0);
+}
+
+static PyObject *on_jump(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    Frame *frame = count == 3 ? frame_of_event(tstate, PY_MONITORING_EVENT_JUMP, args) : NULL;
+    Record *record = frame ? jitd_record_in(tstate, (PyCodeObject *)args[0]) : NULL;
+    if (record == NULL) Py_RETURN_NONE;
+    if (offset_of(args[2]) > offset_of(args[1])) return Py_NewRef(disable);
+    return take_over(tstate, record, offset_of(args[2]));
+}
+
+static PyObject *on_instruction(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    Frame *frame = count == 2 ? frame_of_event(tstate, PY_MONITORING_EVENT_INSTRUCTION, args) : NULL;
+    if (frame != NULL) jitd_profile(frame, offset_of(args[1]));
+    Py_RETURN_NONE;
+}
+
+static int register_callback(PyObject *monitoring, int tool, int event, PyMethodDef *method) {
+    PyObject *previous =
+        PyObject_CallMethod(monitoring, "register_callback", "iiN", tool, 1 << event, PyCFunction_New(method, NULL));
+    Py_XDECREF(previous);
+    return previous ? 0 : -1;
+}
+
+/* Takes a tool id that is in use by us, and any function, for the way in which those are called. */
+int jitd_start_monitoring(PyObject *module, int tool, PyFunctionObject *function) {
+    static PyMethodDef callbacks[] = {
+        {"jitd_start", _PyCFunction_CAST(on_start), METH_FASTCALL},
+        {"jitd_jump", _PyCFunction_CAST(on_jump), METH_FASTCALL},
+        {"jitd_instruction", _PyCFunction_CAST(on_instruction), METH_FASTCALL},
+    };
+    if ((disable = PyObject_GetAttrString(module, "DISABLE")) == NULL ||
+        register_callback(module, tool, PY_MONITORING_EVENT_PY_START, &callbacks[0]) < 0 ||
+        register_callback(module, tool, PY_MONITORING_EVENT_JUMP, &callbacks[1]) < 0 ||
+        register_callback(module, tool, PY_MONITORING_EVENT_INSTRUCTION, &callbacks[2]) < 0) {
+        return -1;
+    }
+    jitd_watch_tools(module, tool);
+    jitd_stock_vectorcall = function->vectorcall;
+    jitd_drive_generators();
+    return 0;
+}
+
+/* Any thread may call this, with or without the GIL. */
+bool jitd_post(int (*callback)(void *)) {
+    return _PyEval_AddPendingCall(PyInterpreterState_Main(), callback, NULL, 0) == _Py_ADD_PENDING_SUCCESS;
+}
+
+/* The next frame from `frame` down that runs guest code. */
+Frame *jitd_guest_frame(Frame *frame) {
+    return _PyFrame_GetFirstComplete(frame);
+}

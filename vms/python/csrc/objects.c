@@ -1,0 +1,174 @@
+/* Makes the objects that compiled code has kept virtual.
+ *
+ * That happens where no exception can be raised. Without memory, the object is made immortal in a
+ * reserve, and the thread gets its MemoryError at the next poll. */
+
+#include "jitd.h"
+
+#include <internal/pycore_function.h>
+#include <internal/pycore_list.h>
+#include <internal/pycore_tuple.h>
+
+enum { RESERVE_BYTES = 256 << 10, PREHEADER_BYTES = 32 };
+
+static __attribute__((cold)) void *from_reserve(PyTypeObject *type, size_t size) {
+    static _Alignas(16) char reserve[RESERVE_BYTES];
+    static size_t used;
+    PyObject *object = (PyObject *)(reserve + used + PREHEADER_BYTES);
+    used += PREHEADER_BYTES + _Py_SIZE_ROUND_UP(size, 16);
+    if (used > RESERVE_BYTES) Py_FatalError("jitd: out of memory");
+    PyErr_Clear();
+    PyThreadState_SetAsyncExc(PyThread_get_thread_ident(), PyExc_MemoryError);
+    object->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
+    object->ob_flags = _Py_IMMORTAL_FLAGS;
+    Py_SET_TYPE(object, (PyTypeObject *)Py_NewRef(type));
+    return object;
+}
+
+PyObject *jitd_new_int(int64_t number) {
+    PyObject *made = PyLong_FromLong(number);
+    if (made != NULL) return made;
+    PyLongObject *spare = from_reserve(&PyLong_Type, sizeof *spare + 2 * sizeof(digit));
+    Py_ssize_t digits = 0;
+    for (uint64_t rest = llabs(number); rest != 0; rest >>= PyLong_SHIFT) {
+        spare->long_value.ob_digit[digits++] = rest & PyLong_MASK;
+    }
+    _PyLong_SetSignAndDigitCount(spare, number < 0 ? -1 : 1, digits);
+    return (PyObject *)spare;
+}
+
+/* The value of an int of up to 62 bits, and INT64_MIN for a larger one. */
+int64_t jitd_wide_int(PyLongObject *object) {
+    Py_ssize_t digits = _PyLong_DigitCount(object);
+    const digit *parts = object->long_value.ob_digit;
+    if (digits > 3 || (digits == 3 && parts[2] >= 4)) return INT64_MIN;
+    int64_t magnitude = 0;
+    while (--digits >= 0) magnitude = magnitude << PyLong_SHIFT | parts[digits];
+    return _PyLong_IsNegative(object) ? -magnitude : magnitude;
+}
+
+PyObject *jitd_new_float(uint64_t bits) {
+    double number;
+    memcpy(&number, &bits, sizeof number);
+    PyObject *made = PyFloat_FromDouble(number);
+    if (made == NULL) {
+        made = from_reserve(&PyFloat_Type, sizeof(PyFloatObject));
+        ((PyFloatObject *)made)->ob_fval = number;
+    }
+    return made;
+}
+
+PyObject *jitd_new_tuple(Py_ssize_t length) {
+    PyObject *made = PyTuple_New(length);
+    if (made == NULL) {
+        made = from_reserve(&PyTuple_Type, sizeof(PyTupleObject) + length * sizeof made);
+        Py_SET_SIZE(made, length);
+        _PyTuple_RESET_HASH_CACHE(made);
+    }
+    return made;
+}
+
+PyObject *jitd_new_range_iterator(long next, long stop, long step) {
+    _PyRangeIterObject *made = PyObject_New(_PyRangeIterObject, &PyRangeIter_Type);
+    if (made == NULL) made = from_reserve(&PyRangeIter_Type, sizeof *made);
+    long distance = step > 0 ? stop - next : next - stop;
+    made->start = next;
+    made->step = step;
+    made->len = distance > 0 ? (distance - 1) / labs(step) + 1 : 0;
+    return (PyObject *)made;
+}
+
+/* For a list or a tuple, with its fields still to be set. */
+PyObject *jitd_new_iterator(PyTypeObject *type) {
+    _PyListIterObject *made = PyObject_GC_New(_PyListIterObject, type);
+    if (made == NULL) return from_reserve(type, sizeof *made);
+    made->it_seq = NULL;
+    PyObject_GC_Track(made);
+    return (PyObject *)made;
+}
+
+/* The instance has no count on its class yet. */
+PyObject *jitd_new_instance(PyTypeObject *type) {
+    PyObject *made = PyType_GenericAlloc(type, 0);
+    if (made == NULL) {
+        size_t values = sizeof(PyDictValues) + SHARED_KEYS_MAX_SIZE * (sizeof made + 1);
+        made = from_reserve(type, type->tp_basicsize + values);
+        if (type->tp_flags & Py_TPFLAGS_INLINE_VALUES) {
+            *_PyObject_InlineValues(made) = (PyDictValues){SHARED_KEYS_MAX_SIZE, 0, true, true};
+        }
+    }
+    Py_DECREF(type);
+    return made;
+}
+
+/* The rest can exit instead, so they return NULL with no exception set. */
+static PyObject *without_error(PyObject *made) {
+    if (made == NULL) PyErr_Clear();
+    return made;
+}
+
+PyObject *jitd_new_list(Py_ssize_t length) {
+    return without_error(PyList_New(length));
+}
+
+PyObject *jitd_new_cell(PyObject *value) {
+    return without_error(PyCell_New(value == ABSENT ? NULL : value));
+}
+
+/* Makes room for one more item. */
+PyObject *jitd_grow_list(PyListObject *list) {
+    if (_PyList_AppendTakeRefListResize(list, Py_None) < 0) return without_error(NULL);
+    Py_SET_SIZE(list, Py_SIZE(list) - 1);
+    return (PyObject *)list;
+}
+
+PyObject *jitd_join_strings(PyObject *left, PyObject *right) {
+    return without_error(PyUnicode_Concat(left, right));
+}
+
+PyObject *jitd_character_at(PyObject *text, Py_ssize_t index) {
+    return without_error(PyUnicode_FromOrdinal(PyUnicode_READ_CHAR(text, index)));
+}
+
+uintptr_t jitd_code_point_at(PyObject *text, Py_ssize_t index) {
+    return PyUnicode_READ_CHAR(text, index);
+}
+
+uintptr_t jitd_are_strings_equal(PyObject *left, PyObject *right) {
+    Py_ssize_t length = PyUnicode_GET_LENGTH(left);
+    int kind = PyUnicode_KIND(left);
+    if (length != PyUnicode_GET_LENGTH(right) || kind != PyUnicode_KIND(right)) return false;
+    const char *first = PyUnicode_DATA(left), *second = PyUnicode_DATA(right);
+    return *first == *second && memcmp(first, second, length * kind) == 0;
+}
+
+/* True or False, or NULL if only guest code could tell. */
+PyObject *jitd_is_instance(PyObject *object, PyObject *wanted) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (PyTuple_CheckExact(wanted)) {
+        PyObject *answer = Py_False;
+        for (Py_ssize_t index = 0; answer == Py_False && index < Py_SIZE(wanted); index++) {
+            PyObject *each = PyTuple_GET_ITEM(wanted, index);
+            answer = PyTuple_CheckExact(each) ? NULL : jitd_is_instance(object, each);
+        }
+        return answer;
+    }
+    if ((PyObject *)type == wanted) return Py_True;
+    if (!PyType_CheckExact(wanted)) return NULL;
+    if (PyType_IsSubtype(type, (PyTypeObject *)wanted)) return Py_True;
+    /* The object may claim another class. */
+    static PyObject *honest;
+    PyObject *name = &_Py_ID(__class__);
+    if (honest == NULL) honest = _PyType_Lookup(&PyBaseObject_Type, name);
+    bool is_plain = type->tp_getattro == PyObject_GenericGetAttr || type == &PyType_Type;
+    return is_plain && _PyType_Lookup(type, name) == honest ? Py_False : NULL;
+}
+
+/* Another tool's watcher could run guest code. */
+PyObject *jitd_new_function(PyCodeObject *code, PyObject *globals) {
+    uint8_t watchers = jitd_interpreter->active_func_watchers;
+    if ((watchers & (watchers - 1)) != 0 || !DK_IS_UNICODE(((PyDictObject *)globals)->ma_keys)) return NULL;
+    PyObject *function = without_error(PyFunction_New((PyObject *)code, globals));
+    if (function != NULL) _PyFunction_SetVersion((PyFunctionObject *)function, code->co_version);
+    return function;
+}

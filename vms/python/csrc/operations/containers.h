@@ -1,0 +1,164 @@
+/* Building, indexing and unpacking. Part of operations.c. */
+
+OPERATION(binary_slice) {
+    PyObject *slice = PySlice_New(in[1], in[2], NULL);
+    PyObject *result = slice ? PyObject_GetItem(in[0], slice) : NULL;
+    Py_XDECREF(slice);
+    return result;
+}
+
+OPERATION(store_slice) {
+    PyObject *slice = PySlice_New(in[2], in[3], NULL);
+    int status = slice ? PyObject_SetItem(in[1], slice, in[0]) : -1;
+    Py_XDECREF(slice);
+    return done(status);
+}
+
+OPERATION(store_item) {
+    return done(PyObject_SetItem(in[1], in[2], in[0]));
+}
+
+OPERATION(delete_item) {
+    return done(PyObject_DelItem(in[0], in[1]));
+}
+
+OPERATION(contains) {
+    int found = PySequence_Contains(in[1], in[0]);
+    return truth(found < 0 ? found : found ^ oparg);
+}
+
+OPERATION(build_list) {
+    PyObject *list = PyList_New(oparg);
+    for (int index = 0; list != NULL && index < oparg; index++) PyList_SET_ITEM(list, index, Py_NewRef(in[index]));
+    return list;
+}
+
+OPERATION(build_map) {
+    return _PyDict_FromItems(in, 2, in + 1, 2, oparg);
+}
+
+OPERATION(build_set) {
+    PyObject *set = PySet_New(NULL);
+    for (int index = 0; set != NULL && index < oparg; index++) {
+        if (PySet_Add(set, in[index]) < 0) Py_CLEAR(set);
+    }
+    return set;
+}
+
+OPERATION(build_slice) {
+    return PySlice_New(in[0], in[1], oparg == 3 ? in[2] : NULL);
+}
+
+OPERATION(build_string) {
+    return _PyUnicode_JoinArray(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR), in, oparg);
+}
+
+OPERATION(build_interpolation) {
+    PyObject *format = oparg & 1 ? in[2] : Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR);
+    return _PyInterpolation_Build(in[0], in[1], oparg >> 2, format);
+}
+
+OPERATION(build_template) {
+    return _PyTemplate_Build(in[0], in[1]);
+}
+
+OPERATION(list_append) {
+    return done(PyList_Append(in[0], in[oparg]));
+}
+
+OPERATION(list_extend) {
+    PyObject *items = in[oparg];
+    if (_PyList_Extend((PyListObject *)in[0], items) != NULL) return Py_None;
+    if (PyErr_ExceptionMatches(PyExc_TypeError) && Py_TYPE(items)->tp_iter == NULL && !PySequence_Check(items)) {
+        PyErr_Format(PyExc_TypeError, "Value after * must be an iterable, not %.200s", Py_TYPE(items)->tp_name);
+    }
+    return NULL;
+}
+
+OPERATION(set_add) {
+    return done(PySet_Add(in[0], in[oparg]));
+}
+
+OPERATION(set_update) {
+    return done(_PySet_Update(in[0], in[oparg]));
+}
+
+OPERATION(map_add) {
+    return done(PyDict_SetItem(in[0], in[oparg], in[oparg + 1]));
+}
+
+OPERATION(dict_update) {
+    if (PyDict_Update(in[0], in[oparg]) == 0) return Py_None;
+    if (!PyErr_ExceptionMatches(PyExc_AttributeError)) return NULL;
+#if SINCE_3_15
+    PyObject *error = PyErr_GetRaisedException();
+    if (PyObject_HasAttrStringWithError(in[oparg], "keys") != 0) {
+        _PyErr_ChainExceptions1(error);
+        return NULL;
+    }
+    Py_DECREF(error);
+    return PyErr_Format(PyExc_TypeError, "'%T' object is not a mapping", in[oparg]);
+#else
+    return PyErr_Format(PyExc_TypeError, "'%.200s' object is not a mapping", Py_TYPE(in[oparg])->tp_name);
+#endif
+}
+
+OPERATION(dict_merge) {
+    PyObject *callable = in[0], *keywords = in[3], *more = in[3 + oparg];
+#if SINCE_3_15
+    PyObject *repeated = NULL;
+    if (_PyDict_MergeUniq(keywords, more, &repeated) == 0) return Py_None;
+    _PyEval_FormatKwargsError(tstate, callable, more, repeated);
+    Py_XDECREF(repeated);
+#else
+    if (_PyDict_MergeEx(keywords, more, 2) == 0) return Py_None;
+    _PyEval_FormatKwargsError(tstate, callable, more);
+#endif
+    return NULL;
+}
+
+static PyObject *unpack_items(PyThreadState *tstate, PyObject **in, uint64_t owned, int before, int after) {
+    PyObject *sequence = in[0];
+    int count = before + 1 + after;
+    _PyStackRef *items = (_PyStackRef *)in;
+    bool is_unpacked = _PyEval_UnpackIterableStackRef(tstate, sequence, before, after, items + count);
+    for (int index = 0; is_unpacked && index < count; index++) in[index] = PyStackRef_AsPyObjectSteal(items[index]);
+    jitd_release_operands(&sequence, owned);
+    return !is_unpacked ? NULL : count > 0 ? in[0] : Py_None;
+}
+
+static PyObject *unpack(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    return unpack_items(tstate, in, owned, oparg, -1);
+}
+
+static PyObject *unpack_starred(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    return unpack_items(tstate, in, owned, oparg & 0xFF, oparg >> 8);
+}
+
+OPERATION(get_length) {
+    Py_ssize_t length = PyObject_Length(in[0]);
+    return length < 0 ? NULL : PyLong_FromSsize_t(length);
+}
+
+OPERATION(match_class) {
+    PyObject *attributes = _PyEval_MatchClass(tstate, in[0], in[1], oparg, in[2]);
+    return attributes != NULL || PyErr_Occurred() ? attributes : Py_None;
+}
+
+OPERATION(match_keys) {
+    return _PyEval_MatchKeys(tstate, in[0], in[1]);
+}
+
+OPERATION(match_mapping) {
+    return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_MAPPING));
+}
+
+OPERATION(match_sequence) {
+    return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_SEQUENCE));
+}
+
+/* `text += more`, which takes a count on the text so that it can grow in place. */
+PyObject *jitd_append_string(PyObject *text, PyObject *more) {
+    PyUnicode_Append(&text, more);
+    return text;
+}

@@ -1,0 +1,119 @@
+/* Operators, conversions, and the protocols of `for`, `with` and `await`. Part of operations.c. */
+
+/* An array library looks for an operand on the frame's stack, to tell that it can reuse a temporary. */
+static PyObject *binary_op_in_view(Frame *frame, PyObject **in, int oparg, uint64_t owned) {
+    PyObject *operands[] = {in[0], in[1]};
+    for (int index = 0; index < 2; index++) {
+        _PyFrame_StackPush(frame, owned >> index & 1 ? jitd_owned(operands[index]) : jitd_borrowed(operands[index]));
+    }
+    PyObject *result = _PyEval_BinaryOps[oparg](operands[0], operands[1]);
+    frame->stackpointer -= 2;
+    jitd_release_operands(operands, owned);
+    return result;
+}
+
+static PyObject *binary_op(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    if (Py_TYPE(in[0])->tp_as_buffer != NULL || Py_TYPE(in[1])->tp_as_buffer != NULL) {
+        return binary_op_in_view(tstate->current_frame, in, oparg, owned);
+    }
+    PyObject *result = _PyEval_BinaryOps[oparg](in[0], in[1]);
+    jitd_release_operands(in, owned);
+    return result;
+}
+
+OPERATION(compare) {
+    PyObject *result = PyObject_RichCompare(in[0], in[1], oparg >> 5);
+    if (result != NULL && oparg & 16 && !PyBool_Check(result)) Py_SETREF(result, truth(PyObject_IsTrue(result)));
+    return result;
+}
+
+OPERATION(to_bool) {
+    return truth(PyObject_IsTrue(in[0]));
+}
+
+OPERATION(negate) {
+    return PyNumber_Negative(in[0]);
+}
+
+OPERATION(invert) {
+    return PyNumber_Invert(in[0]);
+}
+
+OPERATION(convert_value) {
+    return _PyEval_ConversionFuncs[oparg](in[0]);
+}
+
+OPERATION(format_simple) {
+    return PyObject_Format(in[0], NULL);
+}
+
+OPERATION(format_with_spec) {
+    return PyObject_Format(in[0], in[1]);
+}
+
+OPERATION(intrinsic_1) {
+    return _PyIntrinsics_UnaryFunctions[oparg].func(tstate, in[0]);
+}
+
+OPERATION(intrinsic_2) {
+    return _PyIntrinsics_BinaryFunctions[oparg].func(tstate, in[0], in[1]);
+}
+
+#if SINCE_3_15
+OPERATION(get_iterator) {
+    _PyStackRef iterator = _PyEval_GetIter(PyStackRef_FromPyObjectNew(in[0]), (_PyStackRef *)&in[1], oparg);
+    return PyStackRef_IsError(iterator) ? NULL : PyStackRef_AsPyObjectSteal(iterator);
+}
+#else
+OPERATION(get_iterator) {
+    return PyObject_GetIter(in[0]);
+}
+
+OPERATION(get_delegate) {
+    if (!PyCoro_CheckExact(in[0])) return PyObject_GetIter(in[0]);
+    if (_PyFrame_GetCode(frame)->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE)) return Py_NewRef(in[0]);
+    return PyErr_Format(PyExc_TypeError, "cannot 'yield from' a coroutine object in a non-coroutine generator");
+}
+#endif
+
+OPERATION(get_awaitable) {
+    return _PyEval_GetAwaitable(in[0], oparg);
+}
+
+OPERATION(get_async_iterator) {
+    PyTypeObject *type = Py_TYPE(in[0]);
+    if (type->tp_as_async == NULL || type->tp_as_async->am_aiter == NULL) {
+        return PyErr_Format(PyExc_TypeError, "'async for' requires an object with __aiter__ method, got %.100s",
+                            type->tp_name);
+    }
+    PyObject *iterator = type->tp_as_async->am_aiter(in[0]);
+    type = iterator ? Py_TYPE(iterator) : NULL;
+    if (type != NULL && (type->tp_as_async == NULL || type->tp_as_async->am_anext == NULL)) {
+        PyErr_Format(PyExc_TypeError,
+                     "'async for' received an object from __aiter__ that does not implement __anext__: %.100s",
+                     type->tp_name);
+        Py_CLEAR(iterator);
+    }
+    return iterator;
+}
+
+OPERATION(get_async_next) {
+    return _PyEval_GetANext(in[0]);
+}
+
+OPERATION(load_special) {
+    const _Py_SpecialMethod *special = &_Py_SpecialMethods[oparg];
+    _PyStackRef found[] = {PyStackRef_NULL, PyStackRef_FromPyObjectNew(in[0])};
+    int status = _PyObject_LookupSpecialMethod(special->name, found);
+    if (status > 0) {
+        in[1] = PyStackRef_IsNull(found[1]) ? ABSENT : PyStackRef_AsPyObjectSteal(found[1]);
+        return PyStackRef_AsPyObjectSteal(found[0]);
+    }
+    if (status == 0) {
+        bool can_suggest = _PyEval_SpecialMethodCanSuggest(in[0], oparg);
+        PyErr_Format(PyExc_TypeError, can_suggest ? special->error_suggestion : special->error, in[0]);
+    }
+    PyStackRef_XCLOSE(found[0]);
+    PyStackRef_XCLOSE(found[1]);
+    return NULL;
+}

@@ -1,0 +1,214 @@
+/* Frees objects quietly. One whose death could run guest code is deferred, and compiled code then
+ * leaves before it does anything else. */
+
+#include "jitd.h"
+
+enum { MAX_DEPTH = 48, MAX_CHILDREN = 32 };
+
+typedef struct {
+    PyObject **items;
+    size_t length, capacity;
+} Deferred;
+
+/* A count on each, in the order in which the interpreter would release them. */
+static Deferred deferred;
+static destructor class_dealloc;
+
+void jitd_learn_class_dealloc(PyTypeObject *any_class) {
+    class_dealloc = any_class->tp_dealloc;
+}
+
+/* Without memory, the object leaks. */
+static void defer(PyObject *object) {
+    if (deferred.length == deferred.capacity) {
+        size_t capacity = deferred.capacity * 2 + 16;
+        PyObject **items = realloc(deferred.items, capacity * sizeof *items);
+        if (items == NULL) return;
+        deferred.items = items;
+        deferred.capacity = capacity;
+    }
+    deferred.items[deferred.length++] = object;
+}
+
+void jitd_free_deferred(void) {
+    if (deferred.length == 0) return;
+    /* A finalizer may defer more. */
+    Deferred taken = deferred;
+    deferred = (Deferred){0};
+    for (size_t index = 0; index < taken.length; index++) Py_DECREF(taken.items[index]);
+    free(taken.items);
+}
+
+static void release(PyObject *object, int depth);
+
+static inline void release_child(PyObject *child, int depth) {
+    if (child == NULL || _Py_IsImmortal(child)) return;
+    if (child->ob_refcnt > 1 && deferred.length == 0) {
+        Py_DECREF(child);
+    } else {
+        release(child, depth + 1);
+    }
+}
+
+static bool is_leaf(PyTypeObject *type) {
+    return type == &PyFloat_Type || type == &PyLong_Type || type == &PyUnicode_Type ||
+           type == &PyRangeIter_Type || type == &PyBytes_Type || type == &PyComplex_Type ||
+           type == &PyRange_Type || type == &PyBaseObject_Type || type == &PyByteArray_Type;
+}
+
+static void release_items(PyObject **items, Py_ssize_t count, int depth) {
+    while (--count >= 0) {
+        PyObject *item = items[count];
+        items[count] = NULL;
+        release_child(item, depth);
+    }
+}
+
+/* An instance of classes that add nothing to `object` but attributes. */
+static bool is_plain_instance(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object), *base = type;
+    while (base->tp_dealloc == class_dealloc) base = base->tp_base;
+    bool has_dict = type->tp_flags & Py_TPFLAGS_MANAGED_DICT
+                        ? _PyObject_ManagedDictPointer(object)->dict != NULL
+                        : type->tp_dictoffset != 0;
+    return base == &PyBaseObject_Type && !has_dict && type->tp_finalize == NULL &&
+           type->tp_del == NULL && Py_REFCNT(type) > 1 &&
+           (type->tp_weaklistoffset == 0 || *(PyObject **)((char *)object + type->tp_weaklistoffset) == NULL);
+}
+
+static void free_instance(PyObject *object, int depth) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (PyType_IS_GC(type)) PyObject_GC_UnTrack(object);
+    for (PyTypeObject *base = type; base != &PyBaseObject_Type; base = base->tp_base) {
+        for (Py_ssize_t index = 0; index < Py_SIZE(base); index++) {
+            PyMemberDef *member = &base->tp_members[index];
+            if (member->type == Py_T_OBJECT_EX && !(member->flags & Py_READONLY)) {
+                release_items((PyObject **)((char *)object + member->offset), 1, depth);
+            }
+        }
+    }
+    if (type->tp_flags & Py_TPFLAGS_INLINE_VALUES && _PyObject_InlineValues(object)->valid) {
+        PyDictValues *values = _PyObject_InlineValues(object);
+        for (int index = 0, left = values->size; left > 0; index++) {
+            left -= values->values[index] != NULL;
+            release_child(values->values[index], depth);
+        }
+    }
+#ifdef Py_REF_DEBUG
+    _Py_DECREF_DecRefTotal();
+#endif
+    type->tp_free(object);
+    Py_DECREF(type);
+}
+
+/* One whose destructor does nothing but release what `tp_traverse` lists, and its leaves. */
+static bool is_plain_container(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (type == &PyDict_Type) return (((PyDictObject *)object)->_ma_watcher_tag & DICT_WATCHER_MASK) == 0;
+    if (type == &PyFunction_Type) {
+        /* The one watcher is ours. Code that names the function has to stop before its address is reused. */
+        if (jitd_is_compiled_against(object)) return false;
+        uint8_t watchers = jitd_interpreter->active_func_watchers;
+        return ((PyFunctionObject *)object)->func_weakreflist == NULL && (watchers & (watchers - 1)) == 0;
+    }
+    if (type == &PySet_Type || type == &PyFrozenSet_Type || type == &PyMethod_Type || type == &PyCFunction_Type) {
+        return *(PyObject **)((char *)object + type->tp_weaklistoffset) == NULL;
+    }
+    return type == &PyListIter_Type || type == &PyTupleIter_Type || type == &PyCell_Type ||
+           type == &PySlice_Type || type == &PyEnum_Type || type == &PyZip_Type ||
+           type == &PyDictIterKey_Type || type == &PyDictIterValue_Type || type == &PyDictIterItem_Type ||
+           type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyDictItems_Type ||
+           type == &PySetIter_Type || type == &PyListRevIter_Type ||
+           type->tp_dealloc == PyUnicodeIter_Type.tp_dealloc || type == &PyReversed_Type || type == &PyMap_Type ||
+           type == &PyFilter_Type || type == &PySuper_Type || type == &PyDictProxy_Type;
+}
+
+typedef struct {
+    int count;
+    PyObject *items[MAX_CHILDREN];
+} Children;
+
+static int collect_child(PyObject *child, void *collected) {
+    Children *children = collected;
+    if (is_leaf(Py_TYPE(child)) || _Py_IsImmortal(child)) return 0;
+    if (children->count == MAX_CHILDREN) return 1;
+    children->items[children->count++] = child;
+    return 0;
+}
+
+static bool is_traversed_in_order(PyObject *object) {
+    if (PyDict_CheckExact(object)) return DK_IS_UNICODE(((PyDictObject *)object)->ma_keys);
+    return !PyFunction_Check(object) && !PySlice_Check(object) && !Py_IS_TYPE(object, &PyFilter_Type);
+}
+
+/* Keeps the children alive through the container's own destructor. */
+static __attribute__((noinline)) bool free_container(PyObject *object, int depth) {
+    Children children;
+    children.count = 0;
+    if (Py_TYPE(object)->tp_traverse(object, collect_child, &children) != 0) return false;
+    int dying = 0;
+    for (int index = 0; index < children.count; index++) dying += Py_REFCNT(children.items[index]) == 1;
+    if (dying > 1 && !is_traversed_in_order(object)) return false;
+    for (int index = 0; index < children.count; index++) Py_INCREF(children.items[index]);
+    Py_DECREF(object);
+    for (int index = 0; index < children.count; index++) release_child(children.items[index], depth);
+    return true;
+}
+
+static bool is_spent_generator(PyObject *object) {
+    PyGenObject *generator = (PyGenObject *)object;
+    return (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) && generator->gi_frame_state == FRAME_CLEARED &&
+           generator->gi_weakreflist == NULL && generator->gi_exc_state.exc_value == NULL &&
+           generator->gi_origin_or_finalizer == NULL && Py_REFCNT(_PyFrame_GetCode(&generator->gi_iframe)) > 1 &&
+           PyUnicode_CheckExact(generator->gi_name) && PyUnicode_CheckExact(generator->gi_qualname);
+}
+
+/* Releases a count that is the last, or that must wait its turn behind a deferred one. */
+static void release(PyObject *object, int depth) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (is_leaf(type)) {
+        Py_DECREF(object);
+    } else if (deferred.length != 0 || depth > MAX_DEPTH) {
+        defer(object);
+    } else if (type->tp_dealloc == class_dealloc && is_plain_instance(object)) {
+        free_instance(object, depth);
+    } else if (type == &PyList_Type) {
+        release_items(((PyListObject *)object)->ob_item, Py_SIZE(object), depth);
+        Py_SET_SIZE(object, 0);
+        Py_DECREF(object);
+    } else if (type == &PyTuple_Type) {
+        release_items(((PyTupleObject *)object)->ob_item, Py_SIZE(object), depth);
+        Py_DECREF(object);
+    } else if (is_spent_generator(object)) {
+        Py_DECREF(object);
+    } else if (!is_plain_container(object) || !free_container(object, depth)) {
+        defer(object);
+    }
+}
+
+/* Releases a value's count, and returns whether anything is deferred. */
+uintptr_t jitd_release_quietly(PyObject *value) {
+    if (!IS_OBJECT(value)) return deferred.length != 0;
+    if (Py_IS_TYPE(value, &PyFloat_Type) || Py_IS_TYPE(value, &PyLong_Type)) {
+        Py_DECREF(value);
+    } else {
+        release_child(value, 0);
+    }
+    return deferred.length != 0;
+}
+
+/* As far as the object itself tells. */
+bool jitd_would_die_quietly(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (type->tp_dealloc == class_dealloc) return is_plain_instance(object);
+    return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_spent_generator(object) ||
+           is_plain_container(object);
+}
+
+void jitd_release(PyObject *value) {
+    if (IS_OBJECT(value)) Py_DECREF(value);
+}
+
+void jitd_retain(PyObject *value) {
+    if (IS_OBJECT(value)) Py_INCREF(value);
+}

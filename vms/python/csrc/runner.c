@@ -1,0 +1,295 @@
+/* Enters compiled code, and has the interpreter finish what that leaves.
+ *
+ * A frame reaches compiled code in one of three ways. The interpreter runs it and calls back, and
+ * gets it back afterwards. Or `jitd_run` sees it through to its end. Or compiled code has pushed it
+ * and calls its unit directly, and needs `jitd_finish` only if that returns no plain result. */
+
+#include "jitd.h"
+
+#include <internal/pycore_opcode_utils.h>
+
+enum { CHUNK_BYTES = 128 << 10 };
+
+Status jitd_decline(void) {
+    return DECLINED;
+}
+
+static bool is_result(Status status) {
+    return (status & STATUS_TAG) != STATUS_TAG;
+}
+
+/* Kept so that calls at the end of a chunk do not map one each time. */
+static _PyStackChunk *spare_chunk;
+
+static _PyStackChunk *push_chunk(PyThreadState *tstate) {
+    PyObjectArenaAllocator allocator;
+    PyObject_GetArenaAllocator(&allocator);
+    _PyStackChunk *chunk = spare_chunk ? spare_chunk : allocator.alloc(allocator.ctx, CHUNK_BYTES);
+    if (chunk == NULL) return NULL;
+    spare_chunk = NULL;
+    *chunk = (_PyStackChunk){.previous = tstate->datastack_chunk, .size = CHUNK_BYTES};
+    if (chunk->previous != NULL) chunk->previous->top = tstate->datastack_top - chunk->previous->data;
+    tstate->datastack_chunk = chunk;
+    /* The interpreter frees a chunk along with a frame in its first word. */
+    tstate->datastack_top = chunk->data + 1;
+    tstate->datastack_limit = (PyObject **)((char *)chunk + CHUNK_BYTES);
+    return chunk;
+}
+
+static void pop_chunk(PyThreadState *tstate, _PyStackChunk *chunk) {
+    _PyStackChunk *previous = tstate->datastack_chunk = chunk->previous;
+    tstate->datastack_top = previous ? previous->data + previous->top : NULL;
+    tstate->datastack_limit = previous ? (PyObject **)((char *)previous + previous->size) : NULL;
+    if (spare_chunk != NULL) {
+        PyObjectArenaAllocator allocator;
+        PyObject_GetArenaAllocator(&allocator);
+        allocator.free(allocator.ctx, spare_chunk, CHUNK_BYTES);
+    }
+    spare_chunk = chunk;
+}
+
+/* Takes the current frame to its end, from a status that is no result. */
+PyObject *jitd_conclude(PyThreadState *tstate, Frame *frame, Status status) {
+    PyObject *result = NULL;
+    bool is_over = status == AT_RETURN;
+    if (is_over) {
+        result = PyStackRef_AsPyObjectSteal(_PyFrame_StackPop(frame));
+    } else if (tstate->current_exception != NULL && !jitd_unwind(tstate, frame, status != UNCAUGHT)) {
+        /* A tool that has come in since must hear of the frame's end. */
+        is_over = jitd_is_version_known(tstate);
+        if (!is_over) jitd_leave_with_exception(frame);
+    }
+    jitd_unlink_frame(tstate, frame);
+    if (!is_over) return _PyEval_EvalFrame(tstate, frame, 0);
+    _PyEval_FrameClearAndPop(tstate, frame);
+    return result;
+}
+
+/* Runs the frames that were inlined above `root`. */
+static void finish_callees(PyThreadState *tstate, Frame *root) {
+    while (tstate->current_frame != root) {
+        Frame *caller = tstate->current_frame->previous;
+        uint16_t continuation = caller->return_offset;
+        PyObject *result = jitd_conclude(tstate, tstate->current_frame, EXITED);
+        caller->return_offset = 0;
+        if (result == NULL) continue;
+        if (continuation & DISCARDS_RESULT) {
+            Py_DECREF(result);
+        } else {
+            _PyFrame_StackPush(caller, PyStackRef_FromPyObjectSteal(result));
+        }
+        jitd_move_on(tstate, caller, caller->instr_ptr + (continuation & ~DISCARDS_RESULT));
+    }
+}
+
+static void tag_references(_PyStackRef *from, _PyStackRef *to) {
+    for (; from < to; from++) *from = jitd_owned((PyObject *)from->bits);
+}
+
+/* Set by an exit that follows an instruction's work: that instruction. */
+_Py_CODEUNIT *jitd_last_instruction;
+
+static void settle(PyThreadState *tstate, Frame *frame, Status status) {
+    if (status == AT_RETURN || status == DECLINED) return;
+    Frame *innermost = tstate->current_frame;
+    _Py_CODEUNIT *next = innermost->instr_ptr, *last = jitd_last_instruction ? jitd_last_instruction : next;
+    jitd_last_instruction = NULL;
+    innermost->instr_ptr = last;
+    jitd_free_deferred();
+    jitd_move_on(tstate, innermost, next);
+    if (status == INTERRUPTED) jitd_handle_pending(tstate);
+    finish_callees(tstate, frame);
+}
+
+/* A frame object that nothing refers to, and that has nothing of its own, can be made again. */
+static bool drop_frame_object(Frame *frame) {
+    PyFrameObject *object = frame->frame_obj;
+    if (Py_REFCNT(object) > 1 || object->f_trace || object->f_extra_locals || object->f_locals_cache ||
+        object->f_overwritten_fast_locals || !object->f_trace_lines || object->f_trace_opcodes) {
+        return false;
+    }
+    frame->frame_obj = NULL;
+    Py_DECREF(object);
+    return true;
+}
+
+static bool may_compile(PyThreadState *tstate) {
+    return jitd_is_ordinary(tstate) && (jitd_is_version_known(tstate) || jitd_adopt_version(tstate));
+}
+
+uint64_t jitd_last_thread;
+
+/* The unit for the frame at `offset`, which is zero at its start and where a generator resumes. */
+static void *find_entry(PyThreadState *tstate, Frame *frame, Record *record, int offset) {
+    bool has_unit = offset == 0 && record->entry != jitd_decline;
+    if (has_unit && tstate->id == jitd_last_thread) return record->entry;
+    if (!has_unit && record->rest > 0) {
+        record->rest--;
+        return NULL;
+    }
+    void *entry = jitd_tick(frame, offset);
+    if (entry != NULL) jitd_last_thread = tstate->id;
+    return entry;
+}
+
+/* The unit takes over the counts of the locals that it does not leave in the frame. */
+static inline void prepare(Frame *frame, Record *record) {
+    if (record->is_observed) return;
+    for (_PyStackRef *local = frame->localsplus + record->resident; local < _PyFrame_Stackbase(frame); local++) {
+        if (!PyStackRef_IsNull(*local)) *local = PyStackRef_MakeHeapSafe(*local);
+    }
+}
+
+/* Runs the current frame as far as compiled code goes. */
+static Status enter(PyThreadState *tstate, Frame *frame, Record *record, int offset) {
+    if (!may_compile(tstate)) return DECLINED;
+    void *entry = find_entry(tstate, frame, record, offset);
+    if (entry == NULL) return DECLINED;
+    PyCodeObject *code = _PyFrame_GetCode(frame);
+    if (frame->frame_obj != NULL && !record->is_observed && !drop_frame_object(frame)) {
+        jitd_note_frame_object(code);
+        return DECLINED;
+    }
+    _PyStackChunk *chunk = NULL;
+    if (!_PyThreadState_HasStackSpace(tstate, record->room) && (chunk = push_chunk(tstate)) == NULL) return DECLINED;
+
+    prepare(frame, record);
+    Status status = jitd_enter(frame, tstate, entry);
+    if (!is_result(status)) settle(tstate, frame, status);
+    if (chunk != NULL) pop_chunk(tstate, chunk);
+    return status;
+}
+
+static void clear_locals_from(Frame *frame, int first) {
+    PyCodeObject *code = _PyFrame_GetCode(frame);
+    for (int index = first; index < code->co_nlocalsplus - code->co_nfreevars; index++) {
+        frame->localsplus[index] = PyStackRef_NULL;
+    }
+}
+
+/* Takes the result of a unit that has released all but the resident locals. */
+static PyObject *take_result(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
+    clear_locals_from(frame, record->resident);
+    if (status & HAS_DEFERRED) {
+        /* Finalizers do not see a frame that has returned. */
+        jitd_unlink_frame(tstate, frame);
+        jitd_free_deferred();
+        jitd_link_frame(tstate, frame);
+    }
+    return (PyObject *)(status & ~HAS_DEFERRED);
+}
+
+/* From a monitoring callback. The interpreter goes on at whatever instruction the frame then has. */
+void jitd_take_over(PyThreadState *tstate, Record *record, int offset) {
+    Frame *frame = tstate->current_frame;
+    int event = tstate->what_event;
+    tstate->tracing--;
+    tstate->what_event = -1;
+    Status status = enter(tstate, frame, record, offset);
+    if (is_result(status) && frame->owner == FRAME_OWNED_BY_GENERATOR) {
+        /* The interpreter has to make the yield itself. */
+        _PyGen_GetGeneratorFromFrame(frame)->gi_frame_state = FRAME_EXECUTING;
+        _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal((PyObject *)status));
+        frame->instr_ptr--;
+    } else if (is_result(status)) {
+        jitd_leave_with_result(frame, take_result(tstate, frame, record, status));
+    } else if (tstate->current_exception != NULL && !jitd_unwind(tstate, frame, status != UNCAUGHT)) {
+        jitd_leave_with_exception(frame);
+    }
+    tstate->tracing++;
+    tstate->what_event = event;
+}
+
+/* Sees the current frame through, from what its unit returned. */
+PyObject *jitd_go_on(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
+    if (status == DECLINED) {
+        if (tstate->tracing || tstate->py_recursion_remaining < 0) return jitd_conclude(tstate, frame, status);
+        bool may_poll = (frame->instr_ptr->op.arg & RESUME_OPARG_LOCATION_MASK) < RESUME_AFTER_YIELD_FROM;
+        status = may_poll && jitd_handle_pending(tstate) < 0 ? EXITED : enter(tstate, frame, record, 0);
+    } else if (!is_result(status)) {
+        settle(tstate, frame, status);
+    }
+    if (!is_result(status)) return jitd_conclude(tstate, frame, status);
+    if (frame->owner == FRAME_OWNED_BY_GENERATOR) {
+        jitd_suspend(tstate, _PyGen_GetGeneratorFromFrame(frame));
+        return (PyObject *)status;
+    }
+    PyObject *result = take_result(tstate, frame, record, status);
+    jitd_unlink_frame(tstate, frame);
+    _PyEval_FrameClearAndPop(tstate, frame);
+    return result;
+}
+
+/* Like `_PyEval_EvalFrame`, for a frame at a place where its unit for calls starts. */
+PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record) {
+    jitd_link_frame(tstate, frame);
+    bool is_ready = jitd_is_ready(tstate, record) && (frame->frame_obj == NULL || record->is_observed);
+    if (is_ready) prepare(frame, record);
+    return jitd_go_on(tstate, frame, record, is_ready ? jitd_enter(frame, tstate, record->entry) : DECLINED);
+}
+
+static inline PyObject *run_if_warm(PyThreadState *tstate, Frame *frame, Record *record) {
+    if (record->entry != jitd_decline || record->rest == 0) return jitd_run(tstate, frame, record);
+    record->rest--;
+    return _PyEval_EvalFrame(tstate, frame, 0);
+}
+
+void jitd_copy_free_variables(Frame *frame, PyCodeObject *code) {
+    PyObject *closure = _PyFrame_GetFunction(frame)->func_closure;
+    _PyStackRef *variables = frame->localsplus + code->co_nlocalsplus - code->co_nfreevars;
+    for (int index = 0; index < code->co_nfreevars; index++) {
+        variables[index] = PyStackRef_FromPyObjectNew(PyTuple_GET_ITEM(closure, index));
+    }
+}
+
+static bool make_cell(_PyStackRef *local) {
+    PyObject *cell = PyCell_New(PyStackRef_AsPyObjectBorrow(*local));
+    if (cell == NULL) {
+        /* The interpreter tries again, and raises. */
+        PyErr_Clear();
+        return false;
+    }
+    PyStackRef_XCLOSE(*local);
+    *local = PyStackRef_FromPyObjectSteal(cell);
+    return true;
+}
+
+/* For a new frame, which has yet to run the instructions before its first RESUME. */
+PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *record) {
+    PyCodeObject *code = _PyFrame_GetCode(frame);
+    for (;; frame->instr_ptr++) {
+        _Py_CODEUNIT unit = *frame->instr_ptr;
+        if (unit.op.code == COPY_FREE_VARS) {
+            jitd_copy_free_variables(frame, code);
+        } else if (unit.op.code != MAKE_CELL || !make_cell(&frame->localsplus[unit.op.arg])) {
+            break;
+        }
+    }
+    if (frame->instr_ptr->op.code == RETURN_GENERATOR) return jitd_make_generator(tstate, frame);
+    bool is_generator = code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+    bool is_ready = !is_generator && frame->instr_ptr == _PyCode_CODE(code) + code->_co_firsttraceable;
+    return is_ready ? run_if_warm(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
+}
+
+/* Completes a direct call. Its caller undoes the linking of the frame in any case. */
+PyObject *jitd_finish(PyThreadState *tstate, Frame *frame, Status status, Record *record) {
+    PyObject *result;
+    if (status == DECLINED) {
+        PyCodeObject *code = _PyFrame_GetCode(frame);
+        int parameters = code->co_argcount + code->co_kwonlyargcount;
+        frame->f_executable = PyStackRef_MakeHeapSafe(frame->f_executable);
+        tag_references(frame->localsplus + record->resident, frame->localsplus + parameters);
+        clear_locals_from(frame, parameters);
+        jitd_unlink_frame(tstate, frame);
+        result = run_if_warm(tstate, frame, record);
+    } else if (is_result(status)) {
+        jitd_unlink_frame(tstate, frame);
+        jitd_free_deferred();
+        result = (PyObject *)(status & ~HAS_DEFERRED);
+    } else {
+        settle(tstate, frame, status);
+        result = jitd_conclude(tstate, frame, status);
+    }
+    tstate->py_recursion_remaining--;
+    return result;
+}

@@ -1,0 +1,127 @@
+/* Keeps out of the way of other `sys.monitoring` tools, and of tracing and profiling functions.
+ *
+ * Compiled code sends no events, so it runs only while nobody wants any. And CPython reports some
+ * events wrongly in code that two tools have instrumented, so ours go before another's come. */
+
+#include "jitd.h"
+
+#include <internal/pycore_instruments.h>
+
+/* The version of the global instrumentation that compiled code is good for. */
+uintptr_t jitd_version;
+
+static int tool;
+static PyObject *monitoring;
+static PyCFunctionFast stock_set_events, stock_set_local_events;
+static PyCFunction stock_clear_tool, stock_free_tool;
+
+enum { ALL_TOOLS = 0xFF, PUBLIC_TOOLS = (1 << PY_MONITORING_SYS_PROFILE_ID) - 1 };
+
+static bool has_other_tool(const uint8_t *tools, size_t events, uint8_t among) {
+    for (size_t event = 0; event < events; event++) {
+        if (tools[event] & among & ~(1 << tool)) return true;
+    }
+    return false;
+}
+
+static bool has_global_events(uint8_t among) {
+    const _Py_GlobalMonitors *monitors = &PyInterpreterState_Main()->monitors;
+    return has_other_tool(monitors->tools, sizeof monitors->tools, among);
+}
+
+static bool has_local_events(PyCodeObject *code, uint8_t among) {
+    _PyCoMonitoringData *data = code->_co_monitoring;
+    return data != NULL && has_other_tool(data->local_monitors.tools, sizeof data->local_monitors.tools, among);
+}
+
+bool jitd_has_foreign_events(PyCodeObject *code) {
+    return has_local_events(code, PUBLIC_TOOLS);
+}
+
+bool jitd_is_monitored(PyCodeObject *code) {
+    return has_global_events(PUBLIC_TOOLS) || jitd_has_foreign_events(code);
+}
+
+bool jitd_is_traced(PyCodeObject *code) {
+    return has_global_events(ALL_TOOLS) || jitd_has_foreign_events(code);
+}
+
+/* After the global events have changed. Returns whether compiled code may run. */
+bool jitd_adopt_version(PyThreadState *tstate) {
+    if (has_global_events(ALL_TOOLS)) return false;
+    jitd_version = _Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & ~_PY_EVAL_EVENTS_MASK;
+    jitd_note_new_version();
+    return true;
+}
+
+/* Takes the current frame from an instruction that is done to the next. The interpreter will not
+ * know that the line has changed, so a tool that has just come in is told here. That may raise. */
+void jitd_move_on(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next) {
+    int last_line = next->op.code == INSTRUMENTED_LINE ? PyUnstable_InterpreterFrame_GetLine(frame) : 0;
+    frame->instr_ptr = next;
+    if (next->op.code != INSTRUMENTED_LINE || tstate->tracing) return;
+    PyCodeObject *code = _PyFrame_GetCode(frame);
+    int line = PyUnstable_InterpreterFrame_GetLine(frame), offset = PyUnstable_InterpreterFrame_GetLasti(frame);
+    const _PyCoMonitoringData *data = code->_co_monitoring;
+    uint8_t *tools = data->line_tools ? &data->line_tools[_PyInterpreterFrame_LASTI(frame)] : NULL;
+    PyMonitoringState state = {.active = tools ? *tools : data->active_monitors.tools[PY_MONITORING_EVENT_LINE]};
+    if (line != last_line) PyMonitoring_FireLineEvent(&state, (PyObject *)code, offset, line);
+}
+
+bool jitd_has_current_events(PyCodeObject *code) {
+    return code->_co_instrumentation_version == jitd_version;
+}
+
+/* If this fails, the code stays as it is. */
+void jitd_set_events(PyCodeObject *code, bool counts, bool profiles) {
+    long events = (counts ? 1 << PY_MONITORING_EVENT_PY_START | 1 << PY_MONITORING_EVENT_JUMP : 0) |
+                  (profiles ? 1 << PY_MONITORING_EVENT_INSTRUCTION : 0);
+    PyObject *pending = PyErr_GetRaisedException();
+    PyObject *args[] = {PyLong_FromLong(tool), (PyObject *)code, PyLong_FromLong(events)};
+    if (args[2] != NULL) Py_XDECREF(stock_set_local_events(monitoring, args, 3));
+    Py_XDECREF(args[2]);
+    PyErr_SetRaisedException(pending);
+}
+
+/* For one code object, or with NULL for all. */
+static void make_way(PyObject *code, bool is_tool_coming) {
+    if (PyInterpreterState_Get() == PyInterpreterState_Main()) jitd_make_way((PyCodeObject *)code, is_tool_coming);
+}
+
+static PyObject *after_change(PyObject *code, PyObject *result) {
+    make_way(code, false);
+    return result;
+}
+
+static PyObject *set_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    make_way(NULL, true);
+    return after_change(NULL, stock_set_events(module, args, count));
+}
+
+static PyObject *set_local_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count < 2 || !PyCode_Check(args[1])) return stock_set_local_events(module, args, count);
+    make_way(args[1], true);
+    return after_change(args[1], stock_set_local_events(module, args, count));
+}
+
+static PyObject *clear_tool(PyObject *module, PyObject *id) {
+    return after_change(NULL, stock_clear_tool(module, id));
+}
+
+static PyObject *free_tool(PyObject *module, PyObject *id) {
+    return after_change(NULL, stock_free_tool(module, id));
+}
+
+static PyCFunction wrap(const char *name, PyCFunction wrapper) {
+    return jitd_wrap_method(PyModule_GetDef(monitoring)->m_methods, name, wrapper);
+}
+
+/* Nothing else tells of what other tools do. */
+void jitd_watch_tools(PyObject *module, int own_tool) {
+    tool = own_tool;
+    monitoring = Py_NewRef(module);
+    stock_set_events = _PyCFunctionFast_CAST(wrap("set_events", _PyCFunction_CAST(set_events)));
+    stock_set_local_events = _PyCFunctionFast_CAST(wrap("set_local_events", _PyCFunction_CAST(set_local_events)));
+    stock_clear_tool = wrap("clear_tool_id", clear_tool);
+    stock_free_tool = wrap("free_tool_id", free_tool);
+}

@@ -1,0 +1,34 @@
+"""Loads the native module, if it fits this interpreter."""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from jitd import _native
+
+IN_SUBINTERPRETER = "this is a subinterpreter"
+
+
+def _load() -> "str | None":
+    """Returns why there is no JIT here, if there is none."""
+    if sys.implementation.name != "cpython" or sys.version_info[:2] not in ((3, 14), (3, 15)):
+        return "it needs CPython 3.14 or 3.15"
+    if "t" in sys.abiflags:
+        return "it needs a CPython with the GIL"
+    global _native
+    try:
+        from jitd import _native
+    except ImportError as error:
+        if "subinterpreters" in str(error):
+            return IN_SUBINTERPRETER
+        return f"its extension does not load: {error}"
+    mismatch = _native.find_mismatch()
+    return mismatch and (
+        f"this CPython's {mismatch} differs from that of the one it was built for;"
+        " build jitd from source with this one"
+    )
+
+
+problem = _load()
+
+__all__ = ["IN_SUBINTERPRETER", "_native", "problem"]

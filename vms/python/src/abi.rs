@@ -1,0 +1,75 @@
+//! The C runtime in `csrc`, and the layouts that CPython's internal headers give.
+
+use crate::heap::{Class, Code, Dict, Frame, Object};
+use std::ffi::{c_char, c_int, c_void};
+
+include!(concat!(env!("OUT_DIR"), "/layout.rs"));
+
+/// The stack's NULL, and an unbound local.
+pub const ABSENT: usize = 1;
+/// The bit of a stack reference that has no count.
+pub const BORROWED: usize = 1;
+/// The low bits of an integer on the stack, which is shifted past them.
+pub const INT_MARK: usize = 3;
+pub const WORD: usize = size_of::<usize>();
+
+#[repr(C)]
+pub struct Handler {
+    pub target: i32,
+    pub depth: i32,
+    pub pushes_lasti: bool,
+}
+
+// SAFETY: the signatures are those in `csrc`. The safe ones need only the GIL and live objects,
+// which the handles stand for.
+unsafe extern "C" {
+    pub safe static jitd_operations: [usize; 256];
+    pub static mut jitd_version: usize;
+    pub static mut jitd_last_instruction: usize;
+    pub static jitd_free_ints: usize;
+    pub static jitd_free_floats: usize;
+
+    pub safe fn jitd_cache_units(opcode: u8) -> c_int;
+    pub safe fn jitd_popped(opcode: u8, arg: u32) -> c_int;
+    pub safe fn jitd_pushed(opcode: u8, arg: u32) -> c_int;
+    pub safe fn jitd_common_constant(index: u32) -> Option<Object>;
+
+    pub safe fn jitd_lazy_import_class() -> Option<Class>;
+    pub safe fn jitd_check_layouts() -> *const c_char;
+    pub safe fn jitd_learn_class_dealloc(any_class: Class);
+    pub safe fn jitd_start_monitoring(module: Object, tool: c_int, function: Object) -> c_int;
+    pub safe fn jitd_start_records(free: extern "C" fn(*mut c_void)) -> bool;
+    pub safe fn jitd_record_of(code: Code) -> *const c_void;
+    pub fn jitd_give_record(code: Code, record: *mut c_void) -> bool;
+    pub safe fn jitd_set_events(code: Code, counts: bool, profiles: bool);
+    pub safe fn jitd_has_foreign_events(code: Code) -> bool;
+    pub safe fn jitd_is_monitored(code: Code) -> bool;
+    pub safe fn jitd_is_traced(code: Code) -> bool;
+    pub safe fn jitd_has_greenlets() -> bool;
+    pub safe fn jitd_has_current_events(code: Code) -> bool;
+    pub safe fn jitd_post(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;
+    pub safe fn jitd_guest_frame(frame: Option<Frame>) -> Option<Frame>;
+    pub safe fn jitd_own_code_in_frames(code: Code);
+    pub safe fn jitd_decline() -> usize;
+
+    pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
+    pub safe fn jitd_is_watchable(dict: Object) -> bool;
+    pub fn jitd_shared_index(class: Class, name: Object) -> isize;
+    pub static mut jitd_array_formats: [usize; 128];
+    pub safe fn jitd_is_array_class(class: Class) -> bool;
+    pub fn jitd_array_code(array: Object) -> u8;
+    pub fn jitd_wide_int(int: Object) -> i64;
+
+    pub safe fn jitd_would_die_quietly(object: Object) -> bool;
+    pub safe fn jitd_is_instance(object: Object, wanted: Object) -> Option<Object>;
+    pub fn jitd_retain(value: usize);
+    pub fn jitd_release_quietly(value: usize) -> usize;
+    pub safe fn jitd_new_int(number: i64) -> usize;
+    pub safe fn jitd_new_float(bits: u64) -> usize;
+    pub safe fn jitd_new_tuple(length: usize) -> usize;
+    pub safe fn jitd_new_range_iterator(next: i64, stop: i64, step: i64) -> usize;
+    pub fn jitd_new_iterator(class: usize) -> usize;
+    pub fn jitd_new_instance(class: usize) -> usize;
+
+    pub safe fn _PyType_Lookup(class: Class, name: Object) -> Option<Object>;
+}

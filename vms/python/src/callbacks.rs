@@ -1,0 +1,144 @@
+//! What the C runtime and CPython's watchers call. All hold the GIL, and no panic leaves them.
+
+use crate::heap::{Class, Code, Dict, Frame, Object, PyFunction};
+use crate::jit::{self, Jit};
+use crate::record::Record;
+use crate::watch::Watches;
+use crate::{abi, bytecode, profiler};
+use jitd_agent::{Agent, Entry};
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+const CODE_CREATED: c_int = 0;
+const DICT_MODIFIED: c_int = 1;
+const FUNCTION_CREATED: c_int = 0;
+const FUNCTION_GETS_CODE: c_int = 2;
+
+unsafe extern "C" {
+    safe fn Py_IsFinalizing() -> c_int;
+    safe fn PyType_AddWatcher(callback: extern "C" fn(Class) -> c_int) -> c_int;
+    safe fn PyDict_AddWatcher(
+        callback: extern "C" fn(c_int, Dict, Option<Object>) -> c_int,
+    ) -> c_int;
+    safe fn PyFunction_AddWatcher(callback: extern "C" fn(c_int, PyFunction) -> c_int) -> c_int;
+    safe fn PyCode_AddWatcher(callback: extern "C" fn(c_int, Code) -> c_int) -> c_int;
+}
+
+/// None if CPython has no more watchers to give, with its exception set.
+pub fn install(agent: &Agent) -> Option<&'static Jit> {
+    let granted = |id: c_int| (id >= 0).then_some(id);
+    let watches =
+        Watches::new(granted(PyType_AddWatcher(on_class))?, granted(PyDict_AddWatcher(on_dict))?);
+    granted(PyFunction_AddWatcher(on_function))?;
+    abi::jitd_start_records(on_code_freed).then_some(())?;
+    let jit = Jit::install(agent, watches);
+    if jit.counts_all_code() {
+        granted(PyCode_AddWatcher(on_code))?;
+    }
+    Some(jit)
+}
+
+/// Once the interpreter is being torn down, no compiled code runs, and nothing more is done.
+pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
+    // SAFETY: CPython calls back with the GIL held.
+    let jit = unsafe { Jit::get() }.filter(|_| Py_IsFinalizing() == 0);
+    jit.and_then(|jit| catch_unwind(AssertUnwindSafe(|| work(jit))).ok()).unwrap_or_default()
+}
+
+extern "C" fn on_class(class: Class) -> c_int {
+    with_jit(|jit| jit.watches.note_class_change(&jit.vm, class));
+    0
+}
+
+/// A dict that is cloned into has the source for its key.
+extern "C" fn on_dict(event: c_int, dict: Dict, key: Option<Object>) -> c_int {
+    with_jit(|jit| jit.watches.note_dict_change(&jit.vm, dict, key, event == DICT_MODIFIED));
+    0
+}
+
+extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
+    if event != FUNCTION_CREATED {
+        with_jit(|jit| {
+            if let Some(record) =
+                jit.record_of(function.code()).filter(|_| event == FUNCTION_GETS_CODE)
+            {
+                // Those frames then leave compiled code, which would not release the count.
+                abi::jitd_own_code_in_frames(record.code);
+                jit.vm.agent().invalidate(record.plan(), || "a function got other code".into());
+            }
+            if jit.vm.is_remembered(function.address()) {
+                jit.vm.object_died(function.address());
+            }
+        });
+    }
+    0
+}
+
+extern "C" fn on_code(event: c_int, code: Code) -> c_int {
+    if event == CODE_CREATED {
+        with_jit(|jit| _ = jit.warm(code));
+    }
+    0
+}
+
+extern "C" fn on_code_freed(record: *mut c_void) {
+    if !record.is_null() {
+        // SAFETY: it is the box that `Jit::warm` gave to the code.
+        let take = || unsafe { Box::from_raw(record.cast::<Record>()) };
+        with_jit(|jit| jit.forget(&take()));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_tick(frame: Frame, offset: u32) -> usize {
+    with_jit(|jit| jit.tick(frame, offset).map_or(0, Entry::address))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_profile(frame: Frame, offset: u32) {
+    with_jit(|jit| profiler::record(jit, jit.record_of(frame.code())?, frame, offset));
+}
+
+/// A frame of the code could not be entered, because it has a frame object.
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_frame_object(code: Code) {
+    with_jit(|jit| {
+        let record = jit.record_of(code)?;
+        jit.strike(record.details()?).then(|| jit.replan(record, true, None))
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_make_way(code: Option<Code>, is_tool_coming: bool) {
+    with_jit(|jit| jit.make_way(code, is_tool_coming));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_is_compiled_against(function: PyFunction) -> bool {
+    with_jit(|jit| {
+        let details = jit.record_of(function.code()).and_then(Record::details_if_made);
+        details.is_some_and(|it| it.is_compiled_against.get())
+            && jit.vm.is_remembered(function.address())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_new_version() {
+    with_jit(|jit| {
+        jit.vm.agent().invalidate(jit::may_run(), || "a tracing tool came and went".into())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_find_handler(code: Code, offset: u32, found: &mut abi::Handler) -> bool {
+    let handler = with_jit(|jit| {
+        let known = jit.record_of(code).and_then(Record::details_if_made).map(|it| &it.bytecode);
+        match known.and_then(|bytecode| Some(bytecode.at(bytecode.pc_at(offset)?))) {
+            Some(i) => i.handler,
+            None => bytecode::handler_at(&bytecode::handlers(&code.exception_table()), offset),
+        }
+    });
+    let Some(bytecode::Handler { target, depth, pushes_lasti }) = handler else { return false };
+    *found = abi::Handler { target: target as i32, depth: depth as i32, pushes_lasti };
+    true
+}

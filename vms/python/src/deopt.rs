@@ -1,0 +1,191 @@
+//! Rebuilds the interpreter's frames from an exit. The C runtime then has them run.
+
+use crate::abi;
+use crate::flow::HEADER;
+use crate::heap::{Frame, Object, Thread};
+use crate::jit::Jit;
+use crate::layout::Layout;
+use crate::record::Record;
+use crate::site::{Seen, Site};
+use jitd_agent::ir::Reason::{
+    self, Bounds, Collect, Forced, Invalidated, Override, Range, Watched,
+};
+use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, Outcome, Vm};
+
+bitflags::bitflags! {
+    /// What an exit must know of a frame besides its slots.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Note: u32 {
+        /// The unit has begun to change the frame.
+        const TAKEN = 1;
+        const OBSERVED = 1 << 1;
+        /// It waits for a call whose result it does not want.
+        const DISCARDS_RESULT = abi::DISCARDS_RESULT;
+    }
+}
+
+/// After so many exits at an instruction, its general case is no longer rare.
+const USUAL_EXITS: u32 = 20;
+/// One exit in so many has the code profiled again.
+const PROFILED_EXITS: u32 = 8;
+
+pub struct PythonHost;
+
+/// # Safety
+///
+/// `token` is one of the exiting unit's, which keeps each layout.
+unsafe fn layout_at<'a>(token: usize) -> &'a Layout {
+    // SAFETY: the caller's promise.
+    unsafe { &*(token as *const Layout) }
+}
+
+impl Host for PythonHost {
+    fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
+        let thread = Thread::current();
+        let is_taken = exit.frames().next().is_some_and(|root| root.note != 0);
+        let Some(root) = thread.frame().filter(|_| is_taken) else {
+            return Outcome::Leave(abi::DECLINED as u64);
+        };
+        // SAFETY: the unit ran the current frame, made room for those that it inlined, and kept their
+        // code and values alive. Its counts are the host's now.
+        unsafe {
+            rebuild_frames(thread, root, exit);
+            exit.counts().for_each(|value| _ = abi::jitd_release_quietly(value.payload as usize));
+            Jit::get().inspect(|jit| learn(jit, thread, exit));
+        }
+        Outcome::Leave(if exit.reason() == Reason::Interrupt {
+            abi::INTERRUPTED
+        } else {
+            abi::EXITED
+        } as u64)
+    }
+
+    fn allocate_object(&self, _: &Exit, shape: usize, field: &dyn Fn(usize) -> GuestValue) -> u64 {
+        // SAFETY: the agent passes a virtual object's token and fields.
+        unsafe { layout_at(shape).allocate(|index| field(index).payload as usize) as u64 }
+    }
+
+    fn fill_object(
+        &self,
+        _: &Exit,
+        shape: usize,
+        object: u64,
+        field: &dyn Fn(usize) -> GuestValue,
+    ) {
+        // SAFETY: as above, with what that allocated.
+        unsafe { layout_at(shape).fill(object as usize, |index| field(index).payload as usize) }
+    }
+
+    fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
+        // SAFETY: a function that is retired has no entries.
+        let record = unsafe { Record::of(function) };
+        record.entry.set(entry.map_or(abi::jitd_decline as *const () as usize, Entry::address));
+    }
+}
+
+unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
+    let (mut states, mut caller) = (exit.frames().peekable(), None);
+    while let Some(state) = states.next() {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (record, note) = (Record::of(state.function), Note::from_bits_retain(state.note));
+            let (code, Some(details)) = (record.code, record.details()) else { return };
+            let (frame, i) =
+                (caller.map_or(root, |_| thread.push_frame(code)), details.bytecode.at(state.pc));
+            write_slots(frame, &state, record, caller);
+
+            let callee_base = states.peek().map(|callee| callee.base.0 - state.base.0);
+            let top = callee_base.map_or(code.locals() + i.depth, |base| base - 1);
+            let first = match caller {
+                None if note.contains(Note::OBSERVED) => code.locals(),
+                None => record.resident.get(),
+                Some(_) => 0,
+            };
+            let header = [abi::FRAME_CODE, abi::FRAME_FUNCTION];
+            header
+                .into_iter()
+                .chain((first..top).map(Frame::place))
+                .for_each(|it| frame.own_at(it));
+            frame.set_top(top);
+            if callee_base.is_some() {
+                let discards = (note & Note::DISCARDS_RESULT).bits();
+                frame.set_position(i.offset, ((i.end - i.offset) | discards) as u16);
+            } else if thread.exception().is_none() {
+                // Or else it stays at the instruction that raised.
+                frame.set_position(i.start, 0);
+                let (blamed, pc) = exit.blame();
+                if blamed.token() == record.address()
+                    && matches!(exit.reason(), Collect | Watched | Invalidated | Forced)
+                {
+                    abi::jitd_last_instruction =
+                        code.address_of_unit(details.bytecode.at(pc).offset);
+                }
+            }
+            caller = Some(frame);
+        }
+    }
+}
+
+unsafe fn write_slots(frame: Frame, state: &ExitFrame, record: &Record, caller: Option<Frame>) {
+    for (slot, value) in state.slots() {
+        // SAFETY: the frame has a place for each slot, and the header's value is its function.
+        unsafe {
+            if slot != HEADER {
+                frame.borrow_at(slot.0 - 1, value.payload as usize);
+            } else if let Some((function, caller)) =
+                Object::at(value.payload as usize).and_then(Object::as_function).zip(caller)
+            {
+                frame.write_header(record.code, function, caller);
+            }
+        }
+    }
+}
+
+/// Has the interpreter profile what was missed, and changes the plan for exits that keep coming.
+unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
+    let frames = thread.frames();
+    for (depth, (state, frame)) in exit.frames().rev().zip(frames).enumerate() {
+        // SAFETY: the frame has a count on its code.
+        let record = unsafe { Record::of(state.function) };
+        let Some(details) = record.details() else { continue };
+        let (blamed, pc) = exit.blame();
+        let blame = (depth == 0 && blamed.token() == record.address()).then_some(pc);
+        let raises = |pc| {
+            thread.exception().is_some()
+                || (state.pc == pc && details.bytecode.at(pc).always_raises())
+        };
+        match (exit.reason(), blame) {
+            (reason, _) if reason.is_failed_speculation() => {
+                let exits = blame.map(|pc| count_exit(details.site(pc), reason));
+                // Further exits would show the same.
+                if exits.is_some_and(|exits| exits % PROFILED_EXITS == 1) {
+                    details.unsettle_profile();
+                    record.profile_for(PROFILED_EXITS / 2);
+                } else if blame.is_none() {
+                    record.profile_for(1);
+                }
+            }
+            (Collect, Some(pc)) => {
+                jit.strike(details).then(|| jit.replan(record, false, Some((pc, Seen::FINALIZES))));
+            }
+            (Watched, Some(pc)) if raises(pc) => {
+                jit.strike(details).then(|| jit.replan(record, true, Some((pc, Seen::RAISES))));
+            }
+            (Watched, _) if frame.frame_object().is_some() && jit.strike(details) => {
+                jit.replan(record, true, None)
+            }
+            _ => {}
+        }
+    }
+}
+
+fn count_exit(site: Site, reason: Reason) -> u32 {
+    let exits = site.note_exit();
+    let is_unexplained = match reason {
+        Range => !site.saw(Seen::WIDE),
+        Bounds => !site.saw(Seen::NEGATIVE_INDEX),
+        _ => reason == Override,
+    };
+    site.note_if(exits > USUAL_EXITS && is_unexplained, Seen::UNUSUAL);
+    exits
+}

@@ -1,0 +1,86 @@
+//! Brings the agent's events to Python. They come on any thread, so they wait for a pending call.
+
+use crate::abi;
+use jitd_agent::{Agent, Event};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use std::ffi::{c_int, c_void};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Past this many that wait, events are dropped.
+const MAX_WAITING: usize = 10_000;
+
+struct Mailbox {
+    deliver: Option<Py<PyAny>>,
+    waiting: Vec<Event>,
+    is_posted: bool,
+}
+
+static MAILBOX: Mutex<Mailbox> =
+    Mutex::new(Mailbox { deliver: None, waiting: Vec::new(), is_posted: false });
+
+fn mailbox() -> MutexGuard<'static, Mailbox> {
+    MAILBOX.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whatever waits goes to the old receiver first.
+pub fn deliver_to(agent: &Agent, deliver: Option<Py<PyAny>>) {
+    flush();
+    if deliver.is_some() {
+        agent.observe(post);
+    }
+    let _old = std::mem::replace(&mut mailbox().deliver, deliver);
+}
+
+fn post(event: &Event) {
+    let mut mailbox = mailbox();
+    if mailbox.deliver.is_some() && mailbox.waiting.len() < MAX_WAITING {
+        mailbox.waiting.push(event.clone());
+        mailbox.is_posted = mailbox.is_posted || abi::jitd_post(on_pending);
+    }
+}
+
+extern "C" fn on_pending(_: *mut c_void) -> c_int {
+    flush();
+    0
+}
+
+fn flush() {
+    Python::attach(|py| {
+        let (events, deliver) = {
+            let mut mailbox = mailbox();
+            mailbox.is_posted = false;
+            (
+                std::mem::take(&mut mailbox.waiting),
+                mailbox.deliver.as_ref().map(|it| it.clone_ref(py)),
+            )
+        };
+        for (event, deliver) in events.iter().zip(deliver.iter().cycle()) {
+            let delivered =
+                fields_of(py, event).and_then(|fields| deliver.call(py, (), Some(&fields)));
+            delivered
+                .map(drop)
+                .unwrap_or_else(|error| error.write_unraisable(py, Some(deliver.bind(py))));
+        }
+    });
+}
+
+fn fields_of<'py>(py: Python<'py>, event: &Event) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    let (kind, name, cause) = match event {
+        Event::Compile { name, .. } => ("compile", name, None),
+        Event::Abort { name, problem, .. } => ("abort", name, Some(problem.clone())),
+        Event::Invalidation { name, cause, .. } => ("invalidation", name, Some(cause.clone())),
+        Event::Deopt { place, reason, .. } => {
+            fields.set_item("file", &place.file)?;
+            fields.set_item("line", place.line)?;
+            ("deopt", &place.function, Some(reason.to_string()))
+        }
+        _ => ("other", &String::new(), None),
+    };
+    fields.set_item("kind", kind)?;
+    fields.set_item("name", name)?;
+    fields.set_item("cause", cause)?;
+    fields.set_item("text", event.to_string())?;
+    Ok(fields)
+}

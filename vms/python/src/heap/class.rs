@@ -1,0 +1,271 @@
+//! Classes, and how their instances keep attributes.
+
+use super::{Dict, Object, Sort, read, subtype};
+use crate::abi;
+use pyo3::ffi;
+use std::ffi::{CStr, c_ulong};
+use strum::IntoEnumIterator;
+
+const STATIC_BUILTIN: c_ulong = 1 << 1;
+const INLINE_VALUES: c_ulong = 1 << 2;
+const MANAGED_DICT: c_ulong = 1 << 4;
+
+subtype! { Class }
+
+macro_rules! builtin_classes {
+    ($($name:ident = $static:ident;)*) => {
+        unsafe extern "C" { $(static mut $static: u8;)* }
+        impl Class {
+            $(pub fn $name() -> Class { Class(Object::of_static(&raw mut $static)) })*
+        }
+    };
+}
+
+builtin_classes! {
+    object = PyBaseObject_Type;
+    metaclass = PyType_Type;
+    int = PyLong_Type;
+    float = PyFloat_Type;
+    bool = PyBool_Type;
+    str = PyUnicode_Type;
+    bytes = PyBytes_Type;
+    bytearray = PyByteArray_Type;
+    coroutine = PyCoro_Type;
+    list = PyList_Type;
+    tuple = PyTuple_Type;
+    dict = PyDict_Type;
+    set = PySet_Type;
+    range = PyRange_Type;
+    code = PyCode_Type;
+    function = PyFunction_Type;
+    method = PyMethod_Type;
+    module = PyModule_Type;
+    property = PyProperty_Type;
+    static_method = PyStaticMethod_Type;
+    class_method = PyClassMethod_Type;
+    member = PyMemberDescr_Type;
+    native_function = PyCFunction_Type;
+    native_method = PyMethodDescr_Type;
+    super_proxy = PySuper_Type;
+    range_iterator = PyRangeIter_Type;
+    list_iterator = PyListIter_Type;
+    tuple_iterator = PyTupleIter_Type;
+}
+
+impl Sort {
+    pub fn class(self) -> Option<Class> {
+        Some(match self {
+            Sort::Other => return None,
+            Sort::Int => Class::int(),
+            Sort::Float => Class::float(),
+            Sort::Bool => Class::bool(),
+            Sort::Str => Class::str(),
+            Sort::List => Class::list(),
+            Sort::Tuple => Class::tuple(),
+            Sort::Dict => Class::dict(),
+            Sort::Set => Class::set(),
+            Sort::None => Object::none().class(),
+        })
+    }
+}
+
+impl Class {
+    /// The reference lasts as long as the handle is good.
+    fn slots<'a>(self) -> &'a ffi::PyTypeObject {
+        // SAFETY: a class is a type object.
+        unsafe { &*self.as_ptr().cast() }
+    }
+
+    /// The sort of its instances.
+    pub fn as_sort(self) -> Sort {
+        Sort::iter().find(|sort| sort.class() == Some(self)).unwrap_or(Sort::Other)
+    }
+
+    pub(super) fn has_flag(self, flag: c_ulong) -> bool {
+        self.slots().tp_flags & flag != 0
+    }
+
+    /// Whether it is one of the interpreter's own, which never change.
+    pub fn is_builtin(self) -> bool {
+        self.has_flag(STATIC_BUILTIN)
+    }
+
+    /// Whether it lives for good.
+    pub fn is_static(self) -> bool {
+        !self.has_flag(ffi::Py_TPFLAGS_HEAPTYPE)
+    }
+
+    /// Whether an instance can never be given another class.
+    pub fn is_final_for_instances(self) -> bool {
+        self.is_static() && !self.is_subclass_of(Class::module())
+    }
+
+    /// Whether the death of an instance frees nothing else.
+    pub fn is_leaf(self) -> bool {
+        matches!(self.as_sort(), Sort::Int | Sort::Float | Sort::Str | Sort::Bool | Sort::None)
+            || [Class::bytes(), Class::range_iterator()].contains(&self)
+    }
+
+    pub fn title(self) -> String {
+        // SAFETY: every class has a name.
+        unsafe { CStr::from_ptr(self.slots().tp_name) }.to_string_lossy().into()
+    }
+
+    pub fn is_subclass_of(self, other: Class) -> bool {
+        // SAFETY: both are classes.
+        unsafe { ffi::PyType_IsSubtype(self.as_ptr().cast(), other.as_ptr().cast()) != 0 }
+    }
+
+    /// Finds a name in the class or its bases.
+    pub fn lookup(self, name: Object) -> Option<Object> {
+        abi::_PyType_Lookup(self, name)
+    }
+
+    pub fn lookup_special(self, name: &'static CStr) -> Option<Object> {
+        self.lookup(Object::name(name)?)
+    }
+
+    /// Like `super(start, instance)`, as far as no builtin class other than `object` is in the way.
+    pub fn lookup_after(self, start: Class, name: Object) -> Option<Object> {
+        // SAFETY: the field is a tuple, or null.
+        let order = unsafe { Object::from_ptr(self.slots().tp_mro) }?.items();
+        for base in order.skip_while(|&base| base != *start).skip(1).filter_map(Object::as_class) {
+            if base.is_static() {
+                return base.lookup(name).filter(|_| base == Class::object());
+            }
+            // SAFETY: a heap type has its dict here.
+            let dict: Dict = unsafe { Object::from_ptr(base.slots().tp_dict) }?.as_dict()?;
+            if !dict.is_sure_to_lack(name) {
+                return dict.get(name);
+            }
+        }
+        None
+    }
+
+    /// Whether it gets attributes as `other` does.
+    pub fn gets_like(self, other: Class) -> bool {
+        self.slots().tp_getattro.map(|it| it as usize)
+            == other.slots().tp_getattro.map(|it| it as usize)
+    }
+
+    pub fn sets_like_object(self) -> bool {
+        let setter = |class: Class| class.slots().tp_setattro.map(|it| it as usize);
+        setter(self) == setter(Class::object())
+    }
+
+    pub fn compares_like_object(self) -> bool {
+        let comparer = |class: Class| class.slots().tp_richcompare.map(|it| it as usize);
+        comparer(self) == comparer(Class::object())
+    }
+
+    pub fn is_descriptor(self) -> bool {
+        self.slots().tp_descr_get.is_some()
+    }
+
+    pub fn is_data_descriptor(self) -> bool {
+        self.slots().tp_descr_set.is_some()
+    }
+
+    /// Whether an instance can be called with its receiver first, in place of being bound.
+    pub fn is_method_descriptor(self) -> bool {
+        self.has_flag(ffi::Py_TPFLAGS_METHOD_DESCRIPTOR)
+    }
+
+    pub fn has_only_true_instances(self) -> bool {
+        self != Object::none().class()
+            && [c"__bool__", c"__len__"].into_iter().all(|it| self.lookup_special(it).is_none())
+    }
+
+    /// Whether a call makes an instance as `object` does, which then has no finalizer.
+    pub fn is_plain(self) -> bool {
+        let (own, object) = (self.slots(), Class::object().slots());
+        let calls = |metaclass: Class| metaclass.slots().tp_call.map(|it| it as usize);
+        calls(self.class()) == calls(Class::metaclass())
+            && own.tp_new.map(|it| it as usize) == object.tp_new.map(|it| it as usize)
+            && own.tp_alloc.map(|it| it as usize) == object.tp_alloc.map(|it| it as usize)
+            && (own.tp_finalize.is_none() && own.tp_del.is_none() && own.tp_vectorcall.is_none())
+            && !(self.is_static() || self.has_flag(ffi::Py_TPFLAGS_IS_ABSTRACT))
+            && (self.inline_values().is_some() || !self.has_instance_dict())
+    }
+
+    pub fn has_instance_dict(self) -> bool {
+        self.has_managed_dict() || self.slots().tp_dictoffset != 0
+    }
+
+    pub fn has_managed_dict(self) -> bool {
+        self.has_flag(MANAGED_DICT)
+    }
+
+    /// The offset at which an instance has the values of its attributes.
+    pub fn inline_values(self) -> Option<usize> {
+        self.has_flag(INLINE_VALUES).then(|| self.slots().tp_basicsize as usize)
+    }
+
+    /// How many of its bases, with itself, have the member at this offset.
+    pub fn owners_of_member(self, offset: usize) -> usize {
+        // SAFETY: the field is a class, or null.
+        let base = |class: &Class| unsafe { Object::from_ptr(class.slots().tp_base) }.map(Class);
+        std::iter::successors(Some(self), base)
+            .take_while(|it| it.slots().tp_basicsize as usize > offset)
+            .count()
+    }
+
+    pub fn inline_index(self, name: Object) -> Option<u8> {
+        // SAFETY: a class with inline values has shared keys.
+        self.inline_values()
+            .and_then(|_| unsafe { abi::jitd_shared_index(self, name) }.try_into().ok())
+    }
+
+    /// The address of the names of the inline values, and how many those are now.
+    pub fn shared_keys(self) -> Option<(usize, usize)> {
+        // SAFETY: a class with inline values has shared keys.
+        self.inline_values().map(|_| unsafe {
+            let keys = read(self.address(), abi::TYPE_SHARED_KEYS);
+            (keys, read(keys, abi::KEYS_ENTRIES))
+        })
+    }
+
+    /// Where instances keep what one of `__slots__` stands for, and whether it can be assigned.
+    pub fn member_offset(self, descriptor: Object) -> Option<(usize, bool)> {
+        (descriptor.class() == Class::member()).then_some(())?;
+        // SAFETY: a member descriptor has its class and its definition.
+        let (owner, member) = unsafe {
+            let descriptor = &*descriptor.as_ptr().cast::<ffi::PyMemberDescrObject>();
+            (Object::from_ptr(descriptor.d_common.d_type)?, &*descriptor.d_member)
+        };
+        let is_plain =
+            member.type_code == ffi::Py_T_OBJECT_EX && member.flags & !ffi::Py_READONLY == 0;
+        (is_plain && self.is_subclass_of(Class(owner)))
+            .then_some((member.offset as usize, member.flags == 0))
+    }
+}
+
+impl Object {
+    /// The fields that refer to `value`, in an object of a builtin class.
+    pub fn offsets_of(self, value: Object) -> impl Iterator<Item = usize> {
+        let offsets = (0..self.class().slots().tp_basicsize as usize).step_by(abi::WORD);
+        // SAFETY: the object has that size.
+        offsets.filter(
+            move |&offset| unsafe { read::<usize>(self.address(), offset) } == value.address(),
+        )
+    }
+
+    /// Whether its inline values are in use, and whether it has a dict object.
+    pub fn attribute_storage(self) -> (bool, bool) {
+        let (class, address) = (self.class(), self.address());
+        // SAFETY: the class's flags say that the instance has each field.
+        unsafe {
+            let is_valid = |values| read::<u8>(address + values, abi::VALUES_VALID) != 0;
+            let dict = || read::<usize>(address, abi::OBJECT_MANAGED_DICT as usize) != 0;
+            (class.inline_values().is_some_and(is_valid), class.has_managed_dict() && dict())
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The object keeps an attribute at that offset.
+    pub unsafe fn attribute_at(self, offset: usize) -> Option<Object> {
+        // SAFETY: the caller's promise.
+        unsafe { read(self.address(), offset) }
+    }
+}

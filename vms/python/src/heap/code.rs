@@ -1,0 +1,110 @@
+//! Code objects and functions.
+
+use super::{Dict, Object, Strong, fields, subtype};
+use crate::abi;
+use pyo3::ffi;
+
+subtype! { Code }
+subtype! { PyFunction }
+
+unsafe extern "C" {
+    fn PyCode_GetCode(code: Code) -> *mut ffi::PyObject;
+}
+
+impl Code {
+    fields! {
+        pub constants: Object = CODE_CONSTANTS;
+        pub names: Object = CODE_NAMES;
+        pub local_names: Object = CODE_LOCAL_NAMES;
+        pub file: Object = CODE_FILE;
+        pub name: Object = CODE_NAME;
+        pub first_line: u32 = CODE_FIRST_LINE;
+        pub positional: u32 = CODE_POSITIONAL;
+        pub positional_only: u32 = CODE_POSITIONAL_ONLY;
+        pub keyword_only: u32 = CODE_KEYWORD_ONLY;
+        /// With cells and free variables, which come last.
+        pub locals: u32 = CODE_LOCALS;
+        pub free_variables: u32 = CODE_FREE;
+        /// In words.
+        pub frame_size: u32 = CODE_FRAME_SIZE;
+        /// With caches.
+        pub units: u32 = OBJECT_SIZE;
+        flags: i32 = CODE_FLAGS;
+        handlers: Object = CODE_HANDLERS;
+    }
+
+    /// It, and the code of all that is defined in it.
+    pub fn with_nested(self) -> Vec<Code> {
+        let (mut all, mut done) = (vec![self], 0);
+        while let Some(code) = all.get(done) {
+            all.extend(code.constants().items().filter_map(Object::as_code));
+            done += 1;
+        }
+        all
+    }
+
+    pub fn named_parameters(self) -> u32 {
+        self.positional() + self.keyword_only()
+    }
+
+    pub fn has_star_parameters(self) -> bool {
+        self.flags() & (ffi::CO_VARARGS | ffi::CO_VARKEYWORDS) != 0
+    }
+
+    pub fn is_generator(self) -> bool {
+        self.flags() & (ffi::CO_GENERATOR | ffi::CO_COROUTINE | ffi::CO_ASYNC_GENERATOR) != 0
+    }
+
+    pub fn is_nested(self) -> bool {
+        self.flags() & ffi::CO_NESTED != 0
+    }
+
+    /// False for a module or a class body.
+    pub fn is_function(self) -> bool {
+        self.flags() & ffi::CO_OPTIMIZED != 0
+    }
+
+    pub fn address_of_unit(self, offset: u32) -> usize {
+        self.address() + abi::CODE_UNITS + 2 * offset as usize
+    }
+
+    /// As the compiler made it, without specializations or instrumentation.
+    pub fn bytecode(self) -> Option<Vec<u8>> {
+        // SAFETY: it is a code object.
+        Strong::from_call(|| unsafe { PyCode_GetCode(self) }).map(|it| it.bytes().into())
+    }
+
+    pub fn exception_table(self) -> Vec<u8> {
+        Strong::new(self.handlers()).bytes().into()
+    }
+
+    /// The line of each code unit.
+    pub fn lines(self) -> Vec<u32> {
+        // SAFETY: the GIL is held, and these builtins run no guest code.
+        let ranges = self.builtin_attribute(c"co_lines").and_then(|method| unsafe {
+            let iterator = Strong::from_call(|| ffi::PyObject_CallNoArgs(method.as_ptr()))?;
+            Strong::from_call(|| ffi::PySequence_List(iterator.as_ptr()))
+        });
+        let mut lines = Vec::new();
+        for range in ranges.iter().flat_map(|it| it.items()) {
+            let [end, line] = [1, 2].map(|index| range.item(index).and_then(Object::as_int));
+            let line = line.map(|it| it as u32).or(lines.last().copied());
+            lines.resize(end.unwrap_or(0) as usize / 2, line.unwrap_or(self.first_line()));
+        }
+        lines
+    }
+}
+
+impl PyFunction {
+    fields! {
+        pub code: Code = FUNCTION_CODE;
+        pub defaults: Option<Object> = FUNCTION_DEFAULTS;
+        globals: Object = FUNCTION_GLOBALS;
+        builtins: Object = FUNCTION_BUILTINS;
+    }
+
+    /// Its globals and its builtins, if both are plain dicts.
+    pub fn namespaces(self) -> Option<[Dict; 2]> {
+        Some([self.globals().as_dict()?, self.builtins().as_dict()?])
+    }
+}

@@ -1,0 +1,204 @@
+//! The interpreter's frames, and the thread that they are on.
+
+use super::{Code, Dict, Object, PyFunction, fields, read, write};
+use crate::abi::{self, ABSENT, BORROWED, INT_MARK, WORD};
+use std::num::NonZeroUsize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Frame(NonZeroUsize);
+
+#[derive(Clone, Copy)]
+pub struct Thread(usize);
+
+/// # Safety
+///
+/// `bits` is a stack reference that is in use.
+unsafe fn object_of(bits: usize) -> Option<Object> {
+    // SAFETY: the caller's promise.
+    (bits & INT_MARK != INT_MARK).then(|| unsafe { Object::at(bits & !BORROWED) })?
+}
+
+impl Frame {
+    pub fn address(self) -> usize {
+        self.0.get()
+    }
+
+    /// The offset of a local, or past those, of a place on the stack.
+    pub const fn place(index: u32) -> usize {
+        abi::FRAME_LOCALS + WORD * index as usize
+    }
+
+    fields! {
+        previous: Option<Frame> = FRAME_PREVIOUS;
+        pub frame_object: Option<Object> = FRAME_OBJECT;
+        namespace: Option<Object> = FRAME_NAMESPACE;
+        globals: Object = FRAME_GLOBALS;
+        builtins: Object = FRAME_BUILTINS;
+        stack_pointer: usize = FRAME_STACK_POINTER;
+    }
+
+    fn reference(self, offset: usize) -> Option<Object> {
+        // SAFETY: the callers name stack references that are in use.
+        unsafe { object_of(read(self.address(), offset)) }
+    }
+
+    pub fn code(self) -> Code {
+        self.reference(abi::FRAME_CODE).and_then(Object::as_code).expect("a guest frame has code")
+    }
+
+    fn caller(self) -> Option<Frame> {
+        abi::jitd_guest_frame(self.previous())
+    }
+
+    pub fn namespaces(self) -> Option<[Dict; 2]> {
+        Some([self.globals().as_dict()?, self.builtins().as_dict()?])
+    }
+
+    pub fn has_globals_for_locals(self) -> bool {
+        self.namespace() == Some(self.globals())
+    }
+
+    /// None for a reference that has no count.
+    fn owned(self, offset: usize) -> Option<Object> {
+        // SAFETY: the callers name stack references that are in use.
+        unsafe { Object::at(read(self.address(), offset)) }
+    }
+
+    pub fn owned_local(self, index: u32) -> Option<Object> {
+        (index < self.code().locals()).then(|| self.owned(Frame::place(index)))?
+    }
+
+    pub fn owned_on_stack(self, below: u32) -> Option<Object> {
+        self.owned(self.stack_offset(below)?)
+    }
+
+    /// What the interpreter has so many places below the top of the stack.
+    pub fn peek(self, below: u32) -> Option<Object> {
+        self.reference(self.stack_offset(below)?)
+    }
+
+    fn stack_offset(self, below: u32) -> Option<usize> {
+        let offset =
+            (self.stack_pointer() - self.address()).checked_sub(WORD * (1 + below as usize))?;
+        (offset >= Frame::place(self.code().locals())).then_some(offset)
+    }
+}
+
+/// For frames that compiled code has left half written.
+impl Frame {
+    fn set(self, offset: usize, word: usize) {
+        // SAFETY: the callers name words within the frame.
+        unsafe { write(self.address(), offset, word) }
+    }
+
+    /// # Safety
+    ///
+    /// The frame has room for that code.
+    pub unsafe fn write_header(self, code: Code, function: PyFunction, previous: Frame) {
+        self.set(abi::FRAME_CODE, code.address() | BORROWED);
+        self.set(abi::FRAME_FUNCTION, function.address() | BORROWED);
+        self.set(abi::FRAME_PREVIOUS, previous.address());
+        self.set(abi::FRAME_GLOBALS, function.globals_address());
+        self.set(abi::FRAME_BUILTINS, function.builtins_address());
+        for offset in [abi::FRAME_NAMESPACE, abi::FRAME_OBJECT, abi::FRAME_RETURN_OFFSET] {
+            self.set(offset, 0);
+        }
+    }
+
+    /// Stores a value as compiled code holds it, without a count. Zero is a failed call's result.
+    ///
+    /// # Safety
+    ///
+    /// The frame has that place, and an object is alive.
+    pub unsafe fn borrow_at(self, index: u32, value: usize) {
+        self.set(Frame::place(index), if value == 0 { ABSENT } else { value | BORROWED });
+    }
+
+    /// Gives a borrowed reference a count of its own.
+    ///
+    /// # Safety
+    ///
+    /// The offset is that of a stack reference in use.
+    pub unsafe fn own_at(self, offset: usize) {
+        // SAFETY: the caller's promise.
+        let bits: usize = unsafe { read(self.address(), offset) };
+        if let Some(object) =
+            self.reference(offset).filter(|it| bits & BORROWED != 0 && !it.is_immortal())
+        {
+            self.set(offset, object.leak().address());
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The places below `top` are in use.
+    pub unsafe fn set_top(self, top: u32) {
+        self.set(abi::FRAME_STACK_POINTER, self.address() + Frame::place(top));
+    }
+
+    /// # Safety
+    ///
+    /// The stack fits the instruction at `offset`.
+    pub unsafe fn set_position(self, offset: u32, return_offset: u16) {
+        self.set(abi::FRAME_INSTRUCTION, self.code().address_of_unit(offset));
+        // SAFETY: the field has this width.
+        unsafe { write(self.address(), abi::FRAME_RETURN_OFFSET, return_offset) }
+    }
+}
+
+impl PyFunction {
+    fields! {
+        globals_address: usize = FUNCTION_GLOBALS;
+        builtins_address: usize = FUNCTION_BUILTINS;
+    }
+}
+
+impl Thread {
+    /// The one that holds the GIL.
+    pub fn current() -> Thread {
+        // SAFETY: the GIL is held.
+        Thread(unsafe { pyo3::ffi::PyThreadState_Get() } as usize)
+    }
+
+    fn address(self) -> usize {
+        self.0
+    }
+
+    fields! {
+        innermost: Option<Frame> = THREAD_FRAME;
+        pub exception: Option<Object> = THREAD_EXCEPTION;
+        recursion_left: i32 = THREAD_RECURSION;
+        next_frame: Frame = THREAD_DATA_TOP;
+    }
+
+    /// The innermost frame that has begun to run guest code.
+    pub fn frame(self) -> Option<Frame> {
+        abi::jitd_guest_frame(self.innermost())
+    }
+
+    /// Innermost first.
+    pub fn frames(self) -> impl Iterator<Item = Frame> {
+        std::iter::successors(self.frame(), |frame| frame.caller())
+    }
+
+    /// Makes the next words of the data stack the current frame, as they are.
+    ///
+    /// # Safety
+    ///
+    /// There is room, and the frame is complete before the interpreter sees it.
+    pub unsafe fn push_frame(self, code: Code) -> Frame {
+        let frame = self.next_frame();
+        // SAFETY: these are the fields' types.
+        unsafe {
+            write(
+                self.0,
+                abi::THREAD_DATA_TOP,
+                frame.address() + WORD * code.frame_size() as usize,
+            );
+            write(self.0, abi::THREAD_FRAME, frame);
+            write(self.0, abi::THREAD_RECURSION, self.recursion_left() - 1);
+        }
+        frame
+    }
+}

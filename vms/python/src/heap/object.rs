@@ -1,0 +1,277 @@
+//! Objects of any class, and the builtin ones that have fast paths.
+
+use super::{Class, Code, PyFunction, fields, read, subtype};
+use crate::abi;
+use pyo3::ffi;
+use std::ffi::CStr;
+use std::num::NonZeroUsize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Object(NonZeroUsize);
+
+/// The exact class of an object, as far as operators care.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr, strum::EnumIter)]
+#[repr(u8)]
+pub enum Sort {
+    Other,
+    Int,
+    Float,
+    Bool,
+    Str,
+    List,
+    Tuple,
+    Dict,
+    Set,
+    None,
+}
+
+impl Object {
+    /// None for the values on a stack that are no objects.
+    ///
+    /// # Safety
+    ///
+    /// Any other address is that of a live object.
+    pub unsafe fn at(address: usize) -> Option<Object> {
+        NonZeroUsize::new(address).filter(|it| it.get() % 2 == 0).map(Object)
+    }
+
+    /// # Safety
+    ///
+    /// The pointer is null, or to a live object.
+    pub unsafe fn from_ptr<T>(pointer: *mut T) -> Option<Object> {
+        // SAFETY: the caller's promise.
+        unsafe { Object::at(pointer as usize) }
+    }
+
+    pub(super) fn of_static<T>(pointer: *mut T) -> Object {
+        Object(NonZeroUsize::new(pointer as usize).expect("a static has an address"))
+    }
+
+    pub fn none() -> Object {
+        // SAFETY: it takes the address of a static.
+        Object::of_static(unsafe { ffi::Py_None() })
+    }
+
+    pub fn boolean(truth: bool) -> Object {
+        // SAFETY: each takes the address of a static.
+        Object::of_static(unsafe { if truth { ffi::Py_True() } else { ffi::Py_False() } })
+    }
+
+    pub fn small_int(number: u8) -> Object {
+        Object::of_static(abi::jitd_new_int(number.into()) as *mut u8)
+    }
+
+    pub fn empty_tuple() -> Object {
+        Object::of_static(abi::jitd_new_tuple(0) as *mut u8)
+    }
+
+    pub fn address(self) -> usize {
+        self.0.get()
+    }
+
+    pub fn as_ptr(self) -> *mut ffi::PyObject {
+        self.address() as _
+    }
+
+    fields! {
+        pub class: Class = OBJECT_TYPE;
+    }
+
+    pub fn sort(self) -> Sort {
+        self.class().as_sort()
+    }
+
+    pub fn count(self) -> u32 {
+        // SAFETY: every object starts with its count.
+        unsafe { read(self.address(), 0) }
+    }
+
+    pub fn is_immortal(self) -> bool {
+        (self.count() as i32) < 0
+    }
+
+    /// Keeps it alive for good.
+    pub fn leak(self) -> Object {
+        // SAFETY: it is alive.
+        unsafe { abi::jitd_retain(self.address()) };
+        self
+    }
+
+    pub fn as_class(self) -> Option<Class> {
+        self.class().has_flag(ffi::Py_TPFLAGS_TYPE_SUBCLASS).then_some(Class(self))
+    }
+
+    pub fn as_code(self) -> Option<Code> {
+        (self.class() == Class::code()).then_some(Code(self))
+    }
+
+    pub fn as_function(self) -> Option<PyFunction> {
+        (self.class() == Class::function()).then_some(PyFunction(self))
+    }
+
+    pub fn as_dict(self) -> Option<Dict> {
+        (self.sort() == Sort::Dict).then_some(Dict(self))
+    }
+
+    /// The function and the receiver of a bound method.
+    pub fn as_method(self) -> Option<[Object; 2]> {
+        // SAFETY: a method has both fields, and they are not null.
+        let field = |offset| unsafe { read(self.address(), offset) };
+        (self.class() == Class::method())
+            .then(|| [abi::METHOD_FUNCTION, abi::METHOD_SELF].map(field))
+    }
+
+    pub fn is_lazy_import(self) -> bool {
+        Some(self.class()) == abi::jitd_lazy_import_class()
+    }
+
+    pub fn module_dict(self) -> Option<Dict> {
+        // SAFETY: a module has the field.
+        let dict = || unsafe { read::<Option<Object>>(self.address(), abi::MODULE_DICT) };
+        (self.class() == Class::module()).then(dict)??.as_dict()
+    }
+
+    /// The value of an int or a bool, if compiled code can hold it.
+    pub fn as_int(self) -> Option<i64> {
+        // SAFETY: both classes have an int's layout.
+        let value = || unsafe { abi::jitd_wide_int(self) };
+        matches!(self.sort(), Sort::Int | Sort::Bool).then(value).filter(|&it| it != i64::MIN)
+    }
+
+    pub fn as_float(self) -> Option<f64> {
+        // SAFETY: a float has the field.
+        (self.sort() == Sort::Float).then(|| unsafe { read(self.address(), abi::FLOAT_VALUE) })
+    }
+
+    /// The items of a tuple or a list. Anything else has none.
+    pub fn items(self) -> std::iter::Copied<std::slice::Iter<'static, Object>> {
+        let address = self.address();
+        // SAFETY: each class has these fields and that many items, which last while the handle is good.
+        let items = unsafe {
+            let slice = |first: usize| match read(address, abi::OBJECT_SIZE) {
+                0 => &[],
+                count => std::slice::from_raw_parts(first as *const Object, count),
+            };
+            match self.sort() {
+                Sort::Tuple => slice(address + abi::TUPLE_ITEMS),
+                Sort::List => slice(read(address, abi::LIST_ITEMS)),
+                _ => &[],
+            }
+        };
+        items.iter().copied()
+    }
+
+    pub fn item(self, index: u32) -> Option<Object> {
+        self.items().nth(index as usize)
+    }
+
+    /// For messages. A string with lone surrogates has them escaped.
+    pub fn text(self) -> String {
+        // SAFETY: the GIL is held, and a string's own encoder runs no guest code.
+        let encoded = Strong::from_call(|| unsafe {
+            ffi::PyUnicode_AsEncodedString(
+                self.as_ptr(),
+                c"utf-8".as_ptr(),
+                c"backslashreplace".as_ptr(),
+            )
+        });
+        encoded.map(|bytes| String::from_utf8_lossy(bytes.bytes()).into()).unwrap_or_default()
+    }
+
+    /// For an attribute that a builtin class defines, which takes no guest code to get.
+    pub fn builtin_attribute(self, name: &CStr) -> Option<Strong> {
+        // SAFETY: the GIL is held.
+        Strong::from_call(|| unsafe { ffi::PyObject_GetAttrString(self.as_ptr(), name.as_ptr()) })
+    }
+
+    /// An interned string that lasts.
+    pub fn name(text: &'static CStr) -> Option<Object> {
+        // SAFETY: the GIL is held.
+        let name = Strong::from_call(|| unsafe { ffi::PyUnicode_InternFromString(text.as_ptr()) })?;
+        Some(if name.is_immortal() { *name } else { name.leak() })
+    }
+}
+
+/// A count on an object whose death runs no guest code.
+pub struct Strong(Object);
+
+impl Strong {
+    pub fn new(object: Object) -> Strong {
+        Strong(object.leak())
+    }
+
+    /// A weak reference. A class has one already, so the program sees nothing new.
+    pub fn weak(object: Object) -> Option<Strong> {
+        // SAFETY: the GIL is held.
+        Strong::from_call(|| unsafe {
+            ffi::PyWeakref_NewRef(object.as_ptr(), std::ptr::null_mut())
+        })
+    }
+
+    /// For a weak reference.
+    pub fn referent(&self) -> Option<Object> {
+        let mut referent = std::ptr::null_mut();
+        // SAFETY: the GIL is held, and the object had other counts than the one that is dropped.
+        unsafe {
+            ffi::PyWeakref_GetRef(self.as_ptr(), &mut referent);
+            Object::from_ptr(referent).map(|it| *Strong(it))
+        }
+    }
+
+    /// Takes the result of a C function. Its error is dropped, and one that was pending stays.
+    pub(super) fn from_call(call: impl FnOnce() -> *mut ffi::PyObject) -> Option<Strong> {
+        // SAFETY: the GIL is held, and the result is a new reference or null.
+        unsafe {
+            let pending = ffi::PyErr_GetRaisedException();
+            let result = Object::from_ptr(call());
+            ffi::PyErr_SetRaisedException(pending);
+            result.map(Strong)
+        }
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        assert_eq!(self.class(), Class::bytes());
+        // SAFETY: a bytes object does not change, and lives as long as this count.
+        unsafe {
+            let start = ffi::PyBytes_AsString(self.as_ptr()).cast();
+            std::slice::from_raw_parts(start, ffi::PyBytes_Size(self.as_ptr()) as usize)
+        }
+    }
+}
+
+impl std::ops::Deref for Strong {
+    type Target = Object;
+    fn deref(&self) -> &Object {
+        &self.0
+    }
+}
+
+impl Drop for Strong {
+    fn drop(&mut self) {
+        // SAFETY: the count is ours.
+        unsafe { ffi::Py_DecRef(self.as_ptr()) }
+    }
+}
+
+subtype! { Dict }
+
+impl Dict {
+    fields! {
+        pub keys: usize = DICT_KEYS;
+    }
+
+    /// Where the key's value is, if a lookup that runs no guest code finds it.
+    pub fn place_of(self, key: Object) -> Option<usize> {
+        Some(abi::jitd_dict_place(self, key)).filter(|&place| place > abi::ABSENT)
+    }
+
+    pub fn get(self, key: Object) -> Option<Object> {
+        // SAFETY: the place has a value.
+        self.place_of(key).map(|place| unsafe { read(place, 0) })
+    }
+
+    pub fn is_sure_to_lack(self, key: Object) -> bool {
+        abi::jitd_dict_place(self, key) == 0
+    }
+}

@@ -1,0 +1,234 @@
+//! The JIT of the main interpreter: what happens when that reaches warm code.
+
+use crate::deopt::PythonHost;
+use crate::heap::{Code, Frame, PyFunction};
+use crate::record::{Details, Record};
+use crate::site::Seen;
+use crate::watch::{self, Watches};
+use crate::{abi, schema, translate};
+use jitd_agent::ir::Pc;
+use jitd_agent::{Agent, Assumption, Entry, Tick, Vm};
+use pyo3::ffi;
+use rustc_hash::FxHashSet;
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::time::Instant;
+
+/// Whoever sets a lower threshold wants every function counted, and not only those that are sampled.
+const LOWEST_SAMPLED_THRESHOLD: u32 = 200;
+/// So many exits, and one for each of its instructions, have a function compiled for their cause.
+const STRIKES: u32 = 50;
+
+/// The interpreter runs a function of fewer instructions faster than it can enter its unit.
+const SMALLEST_ENTERED: u32 = 30;
+
+static JIT: AtomicPtr<Jit> = AtomicPtr::new(std::ptr::null_mut());
+
+pub struct Jit {
+    pub vm: Vm,
+    pub watches: Watches,
+    warm_code: RefCell<FxHashSet<Code>>,
+    is_on: Cell<bool>,
+}
+
+/// The JIT is on, and the version of the global instrumentation is the one that it knows.
+pub fn may_run() -> Assumption {
+    Assumption::new(JIT.as_ptr().addr(), 0)
+}
+
+impl Jit {
+    pub fn install(agent: &Agent, watches: Watches) -> &'static Jit {
+        let vm = Vm::new(agent, schema::schema(), PythonHost);
+        let jit = Box::leak(Box::new(Jit {
+            vm,
+            watches,
+            warm_code: Default::default(),
+            is_on: true.into(),
+        }));
+        JIT.store(jit, Ordering::Relaxed);
+        jit
+    }
+
+    /// # Safety
+    ///
+    /// The main interpreter's GIL is held while the reference is used.
+    pub unsafe fn get() -> Option<&'static Jit> {
+        // SAFETY: it is never freed, and the GIL keeps other threads out.
+        unsafe { JIT.load(Ordering::Relaxed).as_ref() }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.is_on.get() && self.vm.cold_count().is_some()
+    }
+
+    pub fn switch(&self, is_on: bool) {
+        if self.is_on.replace(is_on) && !is_on {
+            self.vm.agent().invalidate(may_run(), || "the JIT was switched off".into());
+        }
+    }
+
+    /// Whether all code is counted from its first call, so that runs repeat.
+    pub fn counts_all_code(&self) -> bool {
+        let options = self.vm.agent().options();
+        options.sync || options.threshold.get() < LOWEST_SAMPLED_THRESHOLD
+    }
+
+    /// The record lives as long as the code, and so as long as the handle is good.
+    pub fn record_of<'a>(&self, code: Code) -> Option<&'a Record> {
+        // SAFETY: only `warm` gives code a record.
+        unsafe { abi::jitd_record_of(code).cast::<Record>().as_ref() }
+    }
+
+    /// Gives the code a record.
+    pub fn warm<'a>(&self, code: Code) -> Option<&'a Record> {
+        self.record_of(code).or_else(|| {
+            let rest = self.vm.cold_count()?;
+            let record = Box::into_raw(Box::new(Record::new(code, rest)));
+            // SAFETY: the code takes the record and gives it to `forget`, unless there is no memory.
+            unsafe {
+                if !abi::jitd_give_record(code, record.cast()) {
+                    drop(Box::from_raw(record));
+                    ffi::PyErr_Clear();
+                }
+            }
+            self.record_of(code).inspect(|record| {
+                self.vm.remember(code.address());
+                self.warm_code.borrow_mut().insert(code);
+                record.set_counted(self.counts_all_code());
+            })
+        })
+    }
+
+    /// The record's code is being freed.
+    pub fn forget(&self, record: &Record) {
+        record.details_if_made().inspect(|details| details.function.retire());
+        self.warm_code.borrow_mut().remove(&record.code);
+        self.vm.object_died(record.code.address());
+    }
+
+    /// Takes our events off one code object, or off all, for as long as another tool has any there.
+    pub fn make_way(&self, code: Option<Code>, is_tool_coming: bool) {
+        let all = || self.warm_code.borrow().iter().copied().collect();
+        for record in
+            code.map_or_else(all, |code| vec![code]).into_iter().filter_map(|it| self.record_of(it))
+        {
+            record.set_muted(is_tool_coming || abi::jitd_is_monitored(record.code));
+            record.details_if_made().inspect(|details| self.update_switch(record, details));
+        }
+    }
+
+    /// Keeps code interpreted while the program, or another tool's events, ask for that.
+    pub fn update_switch(&self, record: &Record, details: &Details) {
+        let is_enabled =
+            !details.is_switched_off.get() && !abi::jitd_has_foreign_events(record.code);
+        if details.function.is_enabled() != is_enabled {
+            self.vm.set_enabled(&details.function, is_enabled);
+            record.rest.set(0);
+        }
+    }
+
+    pub fn tick(&self, frame: Frame, offset: u32) -> Option<Entry> {
+        let record = self.record_of(frame.code())?;
+        let may_tick = self.is_on.get() && (record.is_counted() || self.earns_profile(record));
+        let Some(details) = may_tick.then(|| record.details()).flatten() else {
+            record.rest.set(self.vm.agent().options().threshold.get());
+            return None;
+        };
+        let pc = if offset == 0 { 0 } else { details.bytecode.pc_at(offset)? };
+        self.update_switch(record, details);
+        if abi::jitd_has_greenlets() {
+            self.vm.note_hidden_stacks();
+        }
+        let mut tick = self.vm.tick(&details.function, pc);
+        if tick == Tick::Compile {
+            if !self.counts_all_code() && !self.is_worth_compiling(record, details, pc) {
+                return None;
+            }
+            let started = Instant::now();
+            self.vm.compile(&details.function, pc, |request| {
+                translate::unit(self, request, frame, pc)
+            });
+            record.account.pay(started.elapsed());
+            // For the next time that it has no code.
+            details.unsettle_profile();
+            record.set_counted(true);
+            record.is_small.set(
+                !self.counts_all_code()
+                    && details.reached.get() < SMALLEST_ENTERED
+                    && !details.bytecode.has_loop(),
+            );
+            tick = self.vm.tick(&details.function, pc);
+        }
+        match tick {
+            Tick::Enter(entry) => return Some(entry),
+            Tick::Profile => record.profile_for(2),
+            Tick::Rest(ticks) => record.rest.set(ticks),
+            _ => {}
+        }
+        None
+    }
+
+    /// If not, the code is left alone until it is sampled enough, or called enough by compiled code.
+    fn is_worth_compiling(&self, record: &Record, details: &Details, pc: Pc) -> bool {
+        if pc != 0 && details.yields_often(pc) {
+            record.is_entry_useless.set(true);
+            return false;
+        }
+        record.account.set_price(details);
+        let is_earned =
+            record.account.earn_for(self.vm.agent().options().threshold.get(), record.code);
+        if !is_earned {
+            record.rest.set(self.vm.agent().options().threshold.get());
+            record.set_counted(false);
+        }
+        is_earned
+    }
+
+    /// For code that only compiled callers count.
+    fn earns_profile(&self, record: &Record) -> bool {
+        let has_begun = record.has_ticked.get();
+        record.has_ticked.set(
+            has_begun
+                || record.account.earn_for(self.vm.agent().options().threshold.get(), record.code),
+        );
+        record.has_ticked.get()
+    }
+
+    /// Notes which function runs the code, and with which namespaces.
+    pub fn note_function(&self, details: &Details, function: PyFunction) {
+        let last = details.last_function.replace(function.address());
+        let is_other = last != 0 && (last != function.address() || !self.vm.is_remembered(last));
+        details.has_many_functions.update(|many| many || is_other);
+        watch::remember_function(&self.vm, function);
+        let remember = |dict| self.watches.remember_namespace(&self.vm, dict).unwrap_or(0);
+        details.namespaces.set(function.namespaces().map_or([0; 2], |both| both.map(remember)));
+    }
+
+    /// Counts an exit, and returns whether there have been too many of late.
+    pub fn strike(&self, details: &Details) -> bool {
+        details.strikes.update(|strikes| strikes + 1);
+        let is_out = details.strikes.get()
+            >= if self.counts_all_code() { 2 } else { STRIKES + details.reached.get() };
+        // Other instructions may be about to strike out as well.
+        details.strikes.update(|strikes| if is_out { strikes / 2 } else { strikes });
+        is_out
+    }
+
+    /// Has the code compiled for a frame that others look at, and for what an instruction does.
+    pub fn replan(&self, record: &Record, observes: bool, at: Option<(Pc, Seen)>) {
+        let Some(details) = record.details() else { return };
+        let is_new = at.is_some_and(|(pc, seen)| !details.site(pc).saw(seen));
+        if is_new || (observes && !record.is_observed.get()) {
+            at.inspect(|&(pc, seen)| details.site(pc).note(seen));
+            record.is_observed.update(|is_observed| is_observed || observes);
+            let cause = match at {
+                Some((_, Seen::RAISES)) => "raises often",
+                Some(_) => "runs finalizers often",
+                None => "often has its frame looked at",
+            };
+            self.vm
+                .agent()
+                .invalidate(record.plan(), || format!("{} {cause}", record.code.name().text()));
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Records what an instruction is about to do, from the interpreter's stack.
+
+use crate::abi::{self, opcode::*};
+use crate::builtins::Builtin;
+use crate::bytecode::Instruction;
+use crate::heap::{Class, Frame, Object, PyFunction, Sort};
+use crate::jit::Jit;
+use crate::lookup::{self, Getting, Setting};
+use crate::packed::Packed;
+use crate::record::{Details, Record};
+use crate::site::{Call, Called, IS_OWNER, Seen, Site};
+use crate::translate::{self, Operator};
+
+/// How often a callee is profiled for the sake of its callers.
+const MAX_VISITS: u32 = 50;
+
+struct Profiler<'a> {
+    jit: &'a Jit,
+    frame: Frame,
+    record: &'a Record,
+    details: &'a Details,
+    i: Instruction,
+    site: Site<'a>,
+}
+
+pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<()> {
+    record.count_sample();
+    let details = record.details()?;
+    let pc = details.bytecode.pc_at(offset)?;
+    let (i, site) =
+        (Some(details.bytecode.at(pc)).filter(|i| i.start == offset)?, details.site(pc));
+    details.count_run(!site.has_run());
+    site.0.record_run();
+    let previous = details.last_profiled.replace(Some(pc));
+    if previous.is_none() {
+        // So that names which change are known before the first compile.
+        frame
+            .namespaces()
+            .map(|both| both.map(|dict| jit.watches.remember_namespace(&jit.vm, dict)));
+    }
+    let leads_here =
+        |&from: &u32| details.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
+    for raiser in previous.filter(leads_here).into_iter().chain(i.always_raises().then_some(pc)) {
+        jit.replan(record, true, Some((raiser, Seen::RAISES)));
+    }
+    let profiler = Profiler { jit, frame, record, details, i, site };
+    profiler.deaths();
+    profiler.operands()
+}
+
+impl Profiler<'_> {
+    fn operand(&self, index: u32) -> Option<Object> {
+        self.frame.peek(self.i.popped.checked_sub(1 + index)?)
+    }
+
+    fn deaths(&self) {
+        let is_dropped = matches!(
+            self.i.op,
+            POP_TOP | POP_ITER | END_SEND | TO_BOOL | POP_JUMP_IF_NONE | POP_JUMP_IF_NOT_NONE
+        );
+        let operand = is_dropped.then(|| self.frame.owned_on_stack(self.i.popped - 1));
+        let locals = self.i.assigned().map(|index| self.frame.owned_local(index));
+        let mut dropped = operand.into_iter().chain(locals).flatten();
+        self.site.note_if(
+            dropped.any(|it| it.count() == 1 && !abi::jitd_would_die_quietly(it)),
+            Seen::FINALIZES,
+        );
+    }
+
+    /// For a key that only guest code could look up.
+    fn key(&self, dict: Object, key: Object) -> Option<()> {
+        let dict = dict.as_dict()?;
+        self.site.note_if(
+            dict.place_of(key).is_none() && !dict.is_sure_to_lack(key),
+            Seen::UNUSUAL | Seen::LOUD,
+        );
+        Some(())
+    }
+
+    fn operands(&self) -> Option<()> {
+        match self.i.op {
+            BINARY_OP => {
+                self.binary(Operator::of(self.i.arg), self.operand(0)?, self.operand(1)?)?
+            }
+            CONTAINS_OP => {
+                self.sorts(self.operand(1), None);
+                self.site
+                    .note_if(self.key(self.operand(1)?, self.operand(0)?).is_none(), Seen::LOUD);
+            }
+            COMPARE_OP => {
+                self.sorts(self.operand(0), self.operand(1));
+                self.class(self.operand(0)?);
+            }
+            UNARY_NEGATIVE | UNARY_INVERT | UNPACK_SEQUENCE => self.sorts(self.operand(0), None),
+            TO_BOOL | GET_AWAITABLE => _ = self.class(self.operand(0)?),
+            GET_ITER | FOR_ITER => {
+                let class = self.class(self.operand(0)?);
+                self.site.note_if(!translate::is_iterated_quietly(class), Seen::LOUD);
+            }
+            STORE_SUBSCR => {
+                self.item(self.operand(1)?, self.operand(2)?);
+                self.visit(lookup::special_method(
+                    self.operand(1)?.class(),
+                    c"__setitem__",
+                    &mut lookup::ForNow,
+                )?);
+            }
+            LOAD_ATTR => self.get_attribute(self.operand(0)?)?,
+            STORE_ATTR => self.set_attribute(self.operand(1)?)?,
+            LOAD_SUPER_ATTR => {
+                self.details
+                    .owner
+                    .set(self.jit.watches.remember_class(self.operand(1)?.as_class()?));
+                self.class(self.operand(2)?);
+            }
+            STORE_GLOBAL | STORE_NAME => {
+                let ([globals, _], name) =
+                    (self.frame.namespaces()?, self.record.name_of(&self.i)?);
+                (self.i.op == STORE_GLOBAL || self.frame.has_globals_for_locals()).then_some(())?;
+                self.site.note_replaced(globals.get(name)?.sort());
+                self.jit.watches.make_variable(&self.jit.vm, globals, name);
+            }
+            CALL | CALL_KW => {
+                let call = self.call(self.operand(0)?);
+                self.site.note_if(call.is_none(), Seen::LOUD);
+                self.site.note_call(call);
+            }
+            BINARY_SLICE | BUILD_MAP | BUILD_SET | BUILD_STRING | CALL_FUNCTION_EX
+            | DELETE_SUBSCR | FORMAT_SIMPLE | LOAD_SPECIAL | MAP_ADD | SET_ADD | STORE_SLICE => {
+                self.site.note(Seen::LOUD)
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn class(&self, object: Object) -> Class {
+        self.site.note_class(self.jit.watches.remember_class(object.class()));
+        object.class()
+    }
+
+    fn sorts(&self, left: Option<Object>, right: Option<Object>) {
+        self.site.note_sorts([left, right].map(|it| it.map_or(Sort::None, Object::sort)));
+        for int in [left, right].into_iter().flatten().filter(|it| it.sort() == Sort::Int) {
+            match int.as_int() {
+                Some(number) => self.site.note_if(number.unsigned_abs() >> 30 != 0, Seen::WIDE),
+                None => self.site.note(Seen::UNUSUAL),
+            }
+        }
+    }
+
+    fn binary(&self, operator: Operator, left: Object, right: Object) -> Option<()> {
+        if operator == Operator::Subscript {
+            self.item(left, right);
+            self.visit(lookup::special_method(left.class(), c"__getitem__", &mut lookup::ForNow)?);
+            return Some(());
+        }
+        self.sorts(Some(left), Some(right));
+        self.site.note_if(!operator.has_fast_path([left, right].map(Object::sort)), Seen::LOUD);
+        let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
+        let result = match operator {
+            Operator::Multiply => left * right,
+            Operator::ShiftLeft => left << right.clamp(0, 63),
+            _ => 0,
+        };
+        self.site.note_if(result.unsigned_abs() >> 62 != 0, Seen::UNUSUAL);
+        Some(())
+    }
+
+    fn item(&self, container: Object, key: Object) -> Option<()> {
+        let old = if let Some(dict) = container.as_dict() {
+            self.sorts(Some(container), None);
+            dict.get(key)
+        } else {
+            self.sorts(Some(container), Some(key));
+            if container.sort() == Sort::Other {
+                self.class(container);
+                Packed::of(container).inspect(|&packed| self.site.note_packed(packed));
+            }
+            self.site
+                .note_if(key.sort() != Sort::Int && container.sort() != Sort::Other, Seen::LOUD);
+            let index = key.as_int()?;
+            self.site.note_if(index < 0, Seen::NEGATIVE_INDEX);
+            matches!(container.sort(), Sort::List | Sort::Tuple).then_some(())?;
+            let index = if index < 0 { index + container.items().len() as i64 } else { index };
+            container.item(index.try_into().unwrap_or(u32::MAX))
+        };
+        self.site.note_if(old.is_none(), Seen::UNUSUAL | Seen::LOUD);
+        old.map(|old| self.site.note_replaced(old.sort()))
+    }
+
+    fn get_attribute(&self, owner: Object) -> Option<()> {
+        if let Some(class) = owner.as_class() {
+            self.site.note_class(self.jit.watches.remember_class(class) | IS_OWNER);
+            return Some(());
+        }
+        let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
+        let (has_values, has_dict) = owner.attribute_storage();
+        self.site.note_if(has_dict && !has_values, Seen::UNUSUAL);
+        if class.lookup(name)?.class() == Class::property()
+            && let Getting::Property(getter) =
+                lookup::getting(class, name, false, false, &mut lookup::ForNow)?
+        {
+            self.visit(getter);
+        }
+        Some(())
+    }
+
+    fn set_attribute(&self, owner: Object) -> Option<()> {
+        let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
+        match lookup::setting(class, name, &mut lookup::ForNow)? {
+            Setting::Property(setter) => _ = self.visit(setter),
+            Setting::Field(_) if owner.attribute_storage().1 => self.site.note(Seen::UNUSUAL),
+            Setting::Field(place) => {
+                // SAFETY: instances of the class have the place, which without a dict is in use.
+                let old = unsafe { owner.attribute_at(place.offset()) };
+                self.site.note(if old.is_some() { Seen::REPLACES } else { Seen::ADDS });
+                self.site.note_replaced(old?.sort());
+            }
+        }
+        Some(())
+    }
+
+    fn call(&self, callable: Object) -> Option<Call> {
+        let has_self = self.operand(1).is_some();
+        let first = if has_self { 1 } else { 2 };
+        let note_arguments = || self.sorts(self.operand(first), self.operand(first + 1));
+        let (called, address) = if let Some(function) = callable.as_function() {
+            (Called::Function, self.visit(function)?)
+        } else if let Some([function, _]) = callable.as_method().filter(|_| !has_self) {
+            (Called::BoundMethod, self.visit(function.as_function()?)?)
+        } else if let Some(class) = callable.as_class() {
+            note_arguments();
+            let is_converted =
+                [Class::int(), Class::float(), Class::range(), Class::metaclass()].contains(&class);
+            self.site.note_if(!is_converted && !class.is_plain(), Seen::LOUD);
+            lookup::special_method(class, c"__init__", &mut lookup::ForNow)
+                .and_then(|it| self.visit(it));
+            (Called::Class, self.jit.watches.remember_class(class))
+        } else {
+            match (Builtin::of(callable)?, self.operand(first).zip(self.operand(first + 1))) {
+                (Builtin::Get, Some((dict, key))) => _ = self.key(dict, key),
+                (Builtin::IsInstance, Some((object, class))) => {
+                    self.site.note_if(
+                        abi::jitd_is_instance(object, class).is_none(),
+                        Seen::UNUSUAL | Seen::LOUD,
+                    );
+                }
+                _ => {}
+            }
+            note_arguments();
+            (Called::Builtin, self.jit.watches.remember_builtin(callable))
+        };
+        Some(Call { called, address, has_self })
+    }
+
+    /// Has a callee profiled too, so that it can be inlined. Returns the address of its code.
+    fn visit(&self, function: PyFunction) -> Option<usize> {
+        let record = self.jit.warm(function.code())?;
+        let details = record.details()?;
+        self.jit.note_function(details, function);
+        let is_inlinable = translate::is_inlinable(record, details);
+        self.site.note_if(!is_inlinable && !details.bytecode.is_plain_generator, Seen::LOUD);
+        if details.visits.get() < MAX_VISITS && !record.has_unit() && is_inlinable {
+            details.visits.update(|visits| visits + 1);
+            record.profile_for(1);
+        }
+        Some(function.code().address())
+    }
+}

@@ -1,0 +1,256 @@
+//! The JIT's record of a warm code object, which that object owns.
+
+use crate::abi::{self, opcode::*};
+use crate::account::Account;
+use crate::bytecode::{Bytecode, Instruction};
+use crate::heap::{Code, Object, Strong};
+use crate::site::Site;
+use jitd_agent::ir::Pc;
+use jitd_agent::{Assumption, Function, FunctionInfo};
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, OnceCell, RefCell};
+
+/// A profile that has reached no new instruction for so long gets no more samples.
+const SETTLING_PASSES: u32 = 50;
+const MAX_RUNS_WITHOUT_NEWS: u32 = 20_000;
+
+/// It starts with the fields of the C runtime's `Record`.
+#[repr(C)]
+pub struct Record {
+    pub entry: Cell<usize>,
+    pub rest: Cell<u32>,
+    pub room: Cell<u32>,
+    pub resident: Cell<u32>,
+    pub is_observed: Cell<bool>,
+    pub is_entry_useless: Cell<bool>,
+    pub is_small: Cell<bool>,
+
+    pub code: Code,
+    /// So many more instructions are profiled.
+    samples_left: Cell<u32>,
+    /// The interpreter is to report its calls and loops.
+    is_counted: Cell<bool>,
+    /// Another tool has events there.
+    is_muted: Cell<bool>,
+    /// Whether it counts and profiles now.
+    events: Cell<[bool; 2]>,
+    pub account: Account,
+    pub has_ticked: Cell<bool>,
+    details: OnceCell<Option<Box<Details>>>,
+}
+
+/// What only code that is profiled needs.
+pub struct Details {
+    pub bytecode: Bytecode,
+    pub function: Function,
+    /// The address of the last function that was seen with this code.
+    pub last_function: Cell<usize>,
+    pub has_many_functions: Cell<bool>,
+    /// A unit has named one of them.
+    pub is_compiled_against: Cell<bool>,
+    /// The addresses of its globals and builtins, as last seen.
+    pub namespaces: Cell<[usize; 2]>,
+    /// The address of the class that its `super()` starts after.
+    pub owner: Cell<usize>,
+    /// How often its callers have had it profiled.
+    pub visits: Cell<u32>,
+    /// How many instructions have run, and so would have code in a unit.
+    pub reached: Cell<u32>,
+    runs_without_news: Cell<u32>,
+    pub last_profiled: Cell<Option<Pc>>,
+    /// Exits that another plan would avoid, since the plan last changed.
+    pub strikes: Cell<u32>,
+    /// The numbers and strings that its units name.
+    kept: RefCell<FxHashMap<Object, Strong>>,
+    pub is_switched_off: Cell<bool>,
+}
+
+impl Record {
+    pub fn new(code: Code, rest: u32) -> Record {
+        Record {
+            entry: Cell::new(abi::jitd_decline as *const () as usize),
+            rest: rest.into(),
+            room: 0.into(),
+            resident: 0.into(),
+            is_observed: (code.is_generator() || !code.is_function()).into(),
+            code,
+            samples_left: 0.into(),
+            is_entry_useless: false.into(),
+            is_small: false.into(),
+            has_ticked: false.into(),
+            is_counted: false.into(),
+            is_muted: abi::jitd_is_monitored(code).into(),
+            events: Cell::default(),
+            account: Account::new(code),
+            details: OnceCell::new(),
+        }
+    }
+
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).expose_provenance()
+    }
+
+    /// # Safety
+    ///
+    /// The function is that of a record that still exists.
+    pub unsafe fn of<'a>(function: &Function) -> &'a Record {
+        // SAFETY: the caller's promise.
+        unsafe { &*std::ptr::with_exposed_provenance(function.token()) }
+    }
+
+    /// Whether it is observed, and which of its instructions raise or finalize.
+    pub fn plan(&self) -> Assumption {
+        Assumption::new(self.address(), 0)
+    }
+
+    pub fn has_unit(&self) -> bool {
+        self.entry.get() != abi::jitd_decline as *const () as usize
+    }
+
+    pub fn details_if_made(&self) -> Option<&Details> {
+        self.details.get()?.as_deref()
+    }
+
+    /// None if the code cannot be compiled.
+    pub fn details(&self) -> Option<&Details> {
+        self.details.get_or_init(|| self.analyze()).as_deref()
+    }
+
+    fn analyze(&self) -> Option<Box<Details>> {
+        let (code, bytecode, lines) = (self.code, Bytecode::of(self.code)?, self.code.lines());
+        let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
+        self.resident.set(assigned.fold(code.named_parameters(), u32::min));
+        let line = code.first_line();
+        let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
+        let function = Function::new(FunctionInfo {
+            token: self.address(),
+            name: code.name().text(),
+            file: code.file().text(),
+            line,
+            lines: bytecode.instructions.iter().map(line_of).collect(),
+        });
+        Some(Box::new(Details {
+            bytecode,
+            function,
+            last_function: 0.into(),
+            has_many_functions: false.into(),
+            is_compiled_against: false.into(),
+            namespaces: [0; 2].into(),
+            owner: 0.into(),
+            visits: 0.into(),
+            reached: 0.into(),
+            runs_without_news: 0.into(),
+            last_profiled: None.into(),
+            strikes: 0.into(),
+            kept: RefCell::default(),
+            is_switched_off: false.into(),
+        }))
+    }
+
+    /// Has about so many passes through the code profiled.
+    pub fn profile_for(&self, passes: u32) {
+        let Some(details) = self.details().filter(|it| !it.is_profile_settled()) else { return };
+        let samples = passes.saturating_mul(details.bytecode.instructions.len() as u32);
+        if self.samples_left.replace(samples.max(self.samples_left.get())) == 0 {
+            details.last_profiled.set(None);
+            self.update_events();
+        }
+    }
+
+    pub fn count_sample(&self) {
+        self.samples_left.update(|left| left.saturating_sub(1));
+        if self.samples_left.get() == 0 {
+            self.update_events();
+        }
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.is_counted.get()
+    }
+
+    pub fn set_counted(&self, is_counted: bool) {
+        self.is_counted.set(is_counted);
+        self.update_events();
+    }
+
+    /// The interpreter brings them up to date at a RESUME, which an exit does not pass.
+    pub fn refresh_events(&self) {
+        if !abi::jitd_has_current_events(self.code) {
+            let [counts, profiles] = self.events.get();
+            abi::jitd_set_events(self.code, !counts, profiles);
+            abi::jitd_set_events(self.code, counts, profiles);
+        }
+    }
+
+    pub fn stop_events(&self) {
+        self.samples_left.set(0);
+        self.set_counted(false);
+    }
+
+    pub fn set_muted(&self, is_muted: bool) {
+        self.is_muted.set(is_muted);
+        self.update_events();
+    }
+
+    fn update_events(&self) {
+        let wanted = [self.is_counted.get(), self.samples_left.get() > 0]
+            .map(|it| it && !self.is_muted.get());
+        if self.events.replace(wanted) != wanted {
+            abi::jitd_set_events(self.code, wanted[0], wanted[1]);
+        }
+    }
+
+    /// What an instruction loads, if that is a constant.
+    pub fn constant_of(&self, i: &Instruction) -> Option<Object> {
+        match i.op {
+            LOAD_CONST => self.code.constants().item(i.arg),
+            LOAD_SMALL_INT => Some(Object::small_int(i.arg as u8)),
+            LOAD_COMMON_CONSTANT => abi::jitd_common_constant(i.arg),
+            _ => None,
+        }
+    }
+
+    /// The name that an instruction on a variable or an attribute is about.
+    pub fn name_of(&self, i: &Instruction) -> Option<Object> {
+        let flag_bits = match i.op {
+            LOAD_ATTR | LOAD_GLOBAL => 1,
+            LOAD_SUPER_ATTR => 2,
+            _ => 0,
+        };
+        self.code.names().item(i.arg >> flag_bits)
+    }
+}
+
+impl Details {
+    pub fn keep(&self, leaf: Object) {
+        self.kept.borrow_mut().entry(leaf).or_insert_with(|| Strong::new(leaf));
+    }
+
+    pub fn count_run(&self, is_first: bool) {
+        self.reached.update(|count| count + u32::from(is_first));
+        self.runs_without_news.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
+    }
+
+    fn is_profile_settled(&self) -> bool {
+        self.runs_without_news.get()
+            > MAX_RUNS_WITHOUT_NEWS.min(SETTLING_PASSES * self.reached.get())
+    }
+
+    /// Something has happened that the profile does not have.
+    pub fn unsettle_profile(&self) {
+        self.runs_without_news.set(0);
+        self.visits.set(0);
+    }
+
+    /// Whether a generator yields in most iterations of this loop.
+    pub fn yields_often(&self, header: Pc) -> bool {
+        let sites = self.bytecode.instructions.iter().zip(self.function.profile());
+        let yields: u64 =
+            sites.filter(|(i, _)| i.op == YIELD_VALUE).map(|(_, it)| u64::from(it.runs())).sum();
+        2 * yields > self.site(header).0.runs().into()
+    }
+
+    pub fn site(&self, pc: Pc) -> Site<'_> {
+        Site(&self.function.profile()[pc as usize])
+    }
+}

@@ -1,0 +1,68 @@
+//! The functions that compiled code calls, with what each may touch.
+
+use crate::schema::*;
+use jitd_agent::Routine;
+use jitd_agent::ir::Convention::{Cold, Compiled};
+use jitd_agent::ir::Operand::{Float, Int};
+use jitd_agent::ir::{AliasClass, Callee, Effects, Operand, Type};
+
+macro_rules! routines {
+    ($($name:ident = $function:ident($($param:ident),*): $callee:expr;)*) => {
+        // Only the addresses are used, so the signatures are left out.
+        #[allow(clashing_extern_declarations)]
+        unsafe extern "C" { $(fn $function();)* }
+        $(pub const $name: Routine = Routine {
+            name: stringify!($function),
+            address: $function as *const (),
+            params: &[$($param),*],
+            callee: $callee,
+        };)*
+    };
+}
+
+const WORD: Callee = Callee::pure(Type::Int);
+const REAL: Callee = Callee::pure(Type::Float);
+/// Counts and the allocator's state are frame memory.
+pub const COUNTS: Callee = WORD.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);
+pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
+/// It may run guest code.
+pub const LOUD: Callee = Callee::new(Type::Int);
+pub const COMPILED_CODE: Callee = LOUD.by(Compiled);
+/// Those of the routine for an opcode.
+pub const OPERATION_PARAMS: &[Operand] = &[Int; 4];
+
+routines! {
+    FINISH_CALL = jitd_finish(Int, Int, Int, Int): LOUD;
+    CATCH = jitd_catch(Int): LOUD;
+    APPEND_STRING = jitd_append_string(Int, Int): LOUD;
+    RELEASE_LOUDLY = jitd_release(Int): LOUD;
+    RELEASE_QUIETLY = jitd_release_quietly(Int): COUNTS.by(Cold);
+    RETAIN = jitd_retain(Int): COUNTS.by(Cold);
+
+    NEW_INT = jitd_new_int(Int): ALLOCATES.by(Cold);
+    NEW_FLOAT = jitd_new_float(Int): ALLOCATES.by(Cold);
+    NEW_TUPLE = jitd_new_tuple(Int): ALLOCATES;
+    NEW_RANGE_ITERATOR = jitd_new_range_iterator(Int, Int, Int): ALLOCATES;
+    NEW_ITERATOR = jitd_new_iterator(Int): ALLOCATES;
+    NEW_INSTANCE = jitd_new_instance(Int): ALLOCATES;
+    NEW_LIST = jitd_new_list(Int): ALLOCATES;
+    NEW_CELL = jitd_new_cell(Int): ALLOCATES;
+    NEW_FUNCTION = jitd_new_function(Int, Int): ALLOCATES.reading(&[SHAPES, DICT_VALUES]);
+    NEW_GENERATOR = jitd_new_generator(Int, Int): ALLOCATES.reading(&[SHAPES]);
+    GROW_LIST = jitd_grow_list(Int): WORD.reading(&[LISTS, ITEMS]).writing(&[LISTS, ITEMS]).by(Cold);
+
+    WIDE_INT = jitd_wide_int(Int): WORD.by(Cold);
+    JOIN_STRINGS = jitd_join_strings(Int, Int): ALLOCATES;
+    CHARACTER_AT = jitd_character_at(Int, Int): ALLOCATES;
+    CODE_POINT_AT = jitd_code_point_at(Int, Int): WORD;
+    ARE_STRINGS_EQUAL = jitd_are_strings_equal(Int, Int): WORD;
+    DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
+    OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
+    IS_INSTANCE = jitd_is_instance(Int, Int): WORD.reading(&[SHAPES]);
+
+    COS = cos(Float): REAL;
+    EXP = exp(Float): REAL;
+    FLOAT_REMAINDER = fmod(Float, Float): REAL;
+    POWER = pow(Float, Float): REAL;
+    SIN = sin(Float): REAL;
+}

@@ -1,0 +1,185 @@
+//! Comparisons and truth.
+
+use super::Translator;
+use super::numbers::{EXACT_LIMIT, is_int, is_number};
+use crate::heap::{Class, Object, Sort};
+use crate::layout::Layout;
+use crate::lookup::Reliance;
+use crate::routines::ARE_STRINGS_EQUAL;
+use crate::schema::at;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Value};
+
+/// In the order of COMPARE_OP's argument.
+#[derive(Clone, Copy, PartialEq, Eq, strum::FromRepr)]
+pub(super) enum Relation {
+    Less,
+    AtMost,
+    Equal,
+    Unequal,
+    Greater,
+    AtLeast,
+}
+
+use Relation::*;
+
+impl Translator<'_, '_> {
+    pub(super) fn compare(&mut self) {
+        let Some(relation) = Relation::from_repr(self.i().arg as usize >> 5) else {
+            return self.fall_back();
+        };
+        let (left, right, is_equality) =
+            (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));
+        let has_fast_path = |sorts: [Sort; 2]| match sorts {
+            _ if sorts.into_iter().all(is_number) => true,
+            [Sort::Str, Sort::Str] | [Sort::Other, Sort::Other] => is_equality,
+            _ => is_equality && sorts.contains(&Sort::None) && !sorts.contains(&Sort::Other),
+        };
+        self.by_sorts(&[left, right], has_fast_path, |this, sorts| {
+            let is_equal = match sorts {
+                _ if sorts.into_iter().all(is_number) => {
+                    let holds = this.relate_numbers(relation, [left, right], sorts);
+                    return this.complete_with_truth(holds);
+                }
+                [Sort::Str, Sort::Str] => this.are_strings_equal(left, right),
+                [Sort::Other, _] => return this.compare_instances(relation, left, right),
+                _ => this.b.bool(sorts[0] == sorts[1]),
+            };
+            this.complete_with_equality(relation == Unequal, is_equal);
+        });
+    }
+
+    pub(super) fn complete_with_equality(&mut self, is_inverted: bool, is_equal: Value) {
+        let holds = if is_inverted { self.b.not(is_equal) } else { is_equal };
+        self.complete_with_truth(holds);
+    }
+
+    pub(super) fn relate_numbers(
+        &mut self,
+        relation: Relation,
+        values: [Value; 2],
+        sorts: [Sort; 2],
+    ) -> Value {
+        let are_ints = sorts.into_iter().all(is_int);
+        let [left, right] = [0, 1].map(|index| match sorts[index] {
+            Sort::Float => self.float_of(values[index], Sort::Float),
+            _ if are_ints => self.int_of(values[index]),
+            _ => {
+                let int = self.int_of(values[index]);
+                self.require_within(int, EXACT_LIMIT);
+                self.b.op(Op::IntToFloat, &[int])
+            }
+        });
+        let [less, at_most, equal] =
+            if are_ints { [Op::Ilt, Op::Ile, Op::Ieq] } else { [Op::Flt, Op::Fle, Op::Feq] };
+        let holds = match relation {
+            Less => self.b.op(less, &[left, right]),
+            AtMost => self.b.op(at_most, &[left, right]),
+            Equal | Unequal => self.b.op(equal, &[left, right]),
+            Greater => self.b.op(less, &[right, left]),
+            AtLeast => self.b.op(at_most, &[right, left]),
+        };
+        if relation == Unequal { self.b.not(holds) } else { holds }
+    }
+
+    fn are_strings_equal(&mut self, left: Value, right: Value) -> Value {
+        let (done, other, yes) = (self.b.label(), self.b.label(), self.b.int(1));
+        let is_same = self.b.op(Op::Ieq, &[left, right]);
+        self.b.require(is_same, Otherwise::Goto(other));
+        self.b.goto(done, &[yes]);
+        self.b.bind(other);
+        let answer = self.b.call_routine(&ARE_STRINGS_EQUAL, &[left, right]);
+        let answer = self.b.join(done, answer);
+        self.b.op_int(Op::Ieq, answer, 1)
+    }
+
+    /// Two instances of one class that has no comparisons of its own.
+    fn compare_instances(&mut self, relation: Relation, left: Value, right: Value) {
+        let plan = |this: &mut Self, class: Class| {
+            (this.rely_on(class) && class.compares_like_object()).then_some(())
+        };
+        self.by_class(left, plan, |this, class, ()| {
+            let fallback = this.otherwise(jitd_agent::ir::Reason::Shape);
+            this.require_class(right, class, fallback);
+            let is_same = this.are_identical(left, right);
+            this.complete_with_equality(relation == Unequal, is_same);
+        });
+    }
+
+    fn are_identical(&mut self, left: Value, right: Value) -> Value {
+        // A virtual number may turn out to be a constant, or one of the cached ints.
+        let is_unique = |value| {
+            self.parts_of(value).is_some_and(|(it, _)| !matches!(*it, Layout::Int | Layout::Float))
+        };
+        let differ = self
+            .class_of(left)
+            .zip(self.class_of(right))
+            .is_some_and(|(left, right)| left != right);
+        if left == right || differ || is_unique(left) || is_unique(right) {
+            return self.b.bool(left == right);
+        }
+        self.b.op(Op::Ieq, &[left, right])
+    }
+
+    pub(super) fn compare_identities(&mut self) {
+        let (left, right) = (self.operand(0), self.operand(1));
+        let is_same = self.are_identical(left, right);
+        self.complete_with_equality(self.i().arg != 0, is_same);
+    }
+
+    /// For a value of that sort, if it has a length in line.
+    pub(super) fn length_of(&mut self, value: Value, sort: Sort) -> Option<Value> {
+        if let Some((layout, items)) = self.parts_of(value) {
+            return matches!(*layout, Layout::Tuple(_)).then(|| self.b.int(items.len() as i64));
+        }
+        let field = match sort {
+            Sort::Str => at::STR_LENGTH,
+            Sort::List => at::LIST_LENGTH,
+            Sort::Tuple => at::TUPLE_LENGTH,
+            Sort::Dict => at::DICT_LENGTH,
+            Sort::Set => at::SET_LENGTH,
+            _ => return None,
+        };
+        Some(self.b.load(value, field))
+    }
+
+    pub(super) fn convert_to_bool(&mut self) {
+        let value = self.operand(0);
+        let plan = |this: &mut Self, class: Class| {
+            (class.as_sort() != Sort::Other
+                || (this.rely_on(class) && class.has_only_true_instances()))
+            .then_some(())
+        };
+        self.by_class(value, plan, |this, class, ()| {
+            let is_false = match class.as_sort() {
+                Sort::Bool => return this.complete(&[value]),
+                Sort::None => this.b.bool(true),
+                Sort::Other => this.b.bool(false),
+                Sort::Int if this.parts_of(value).is_none() => {
+                    let tag = this.b.load(value, at::INT_TAG);
+                    let sign = crate::host_ops::sign_of(this.b, tag);
+                    this.b.op_int(Op::Ieq, sign, 0)
+                }
+                Sort::Float => {
+                    let (number, zero) = (this.float_of(value, Sort::Float), this.b.float(0.0));
+                    this.b.op(Op::Feq, &[number, zero])
+                }
+                sort => {
+                    let number = this.length_of(value, sort).unwrap_or_else(|| this.int_of(value));
+                    this.b.op_int(Op::Ieq, number, 0)
+                }
+            };
+            this.complete_with_equality(true, is_false);
+        });
+    }
+
+    pub(super) fn logical_not(&mut self) {
+        let value = self.operand(0);
+        let truth = self.truth_of(value);
+        self.complete_with_equality(true, truth);
+    }
+
+    pub(super) fn is_none(&mut self, value: Value) -> Value {
+        self.is(value, Object::none())
+    }
+}

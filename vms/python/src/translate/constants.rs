@@ -1,0 +1,161 @@
+//! Objects that are known while compiling.
+
+use super::Translator;
+use super::references::literal;
+use crate::abi::ABSENT;
+use crate::heap::{Class, Object, Sort};
+use crate::layout::Layout;
+use crate::watch;
+use jitd_agent::ir::{Op, Reason, Value};
+
+/// A fact is the address of a value's class, or with this bit, of the value itself.
+pub(super) const IS_ITSELF: u64 = 1;
+
+fn describe(object: Object) -> String {
+    match (object.as_class(), object.as_function()) {
+        (Some(class), _) => format!("class {}", class.title()),
+        (_, Some(function)) => format!("function {}", function.code().name().text()),
+        _ => format!("a {}", object.class().title()),
+    }
+}
+
+impl Translator<'_, '_> {
+    fn immortal(&mut self, word: usize) -> Value {
+        let address = self.b.int(word as i64);
+        self.b.set_uncounted(address);
+        self.object_at(address)
+    }
+
+    pub(super) fn absent(&mut self) -> Value {
+        self.immortal(ABSENT)
+    }
+
+    /// The caller has made the unit depend on whatever keeps the object alive.
+    pub(super) fn address_of(&mut self, object: Object) -> Value {
+        if object.is_immortal() {
+            return self.b.int(object.address() as i64);
+        }
+        let symbol = match object.as_function() {
+            Some(function) => {
+                let details =
+                    self.jit.record_of(function.code()).and_then(|record| record.details_if_made());
+                details.inspect(|details| details.is_compiled_against.set(true));
+                self.b.object(watch::remember_function(&self.jit.vm, function), || describe(object))
+            }
+            None => self.b.symbol(object.address(), || describe(object)),
+        };
+        self.b.address_of(symbol)
+    }
+
+    /// The unit's function keeps a leaf alive, since nothing can tell.
+    fn kept_address_of(&mut self, leaf: Object) -> Value {
+        if !leaf.is_immortal() {
+            self.activations[0].details.keep(leaf);
+        }
+        let address = self.address_of(leaf);
+        self.b.set_uncounted(address);
+        address
+    }
+
+    /// For an object whose holder the unit depends on.
+    pub(super) fn constant(&mut self, object: Object) -> Value {
+        let number = match object.sort() {
+            Sort::Int => object.as_int().map(|number| (Layout::Int, self.b.int(number))),
+            Sort::Float => object.as_float().map(|number| (Layout::Float, self.b.float(number))),
+            _ => None,
+        };
+        if let Some((layout, number)) = number {
+            let is_cached = object.as_int().and_then(crate::host_ops::small_int_address)
+                == Some(object.address() as i64);
+            let origin = if is_cached { self.b.int(0) } else { self.kept_address_of(object) };
+            return self.new_object(layout, &[number, origin]);
+        }
+        let address = match object.is_immortal() || object.class().is_leaf() {
+            true => self.kept_address_of(object),
+            false => self.address_of(object),
+        };
+        let value = self.object_at(address);
+        self.constants.insert(value, object);
+        match object.sort() {
+            // Both bools agree on this where paths meet.
+            Sort::Bool => self.learn_class(value, Class::bool()),
+            _ => self.b.learn(value, object.address() as u64 | IS_ITSELF),
+        }
+        value
+    }
+
+    /// For one whose holder is a class, a namespace or a code object, none of which dies quietly.
+    pub(super) fn anchored_constant(&mut self, object: Object) -> Value {
+        let value = self.constant(object);
+        self.anchored.insert(value);
+        value
+    }
+
+    pub(super) fn constant_of(&self, value: Value) -> Option<Object> {
+        let learned = || {
+            self.b
+                .fact(value)
+                .filter(|fact| fact & IS_ITSELF != 0)
+                .map(|it| (it ^ IS_ITSELF) as usize)
+        };
+        // SAFETY: facts and literals are made from objects, and no guest code runs meanwhile.
+        let found = || unsafe { Object::at(learned().or(literal(self.b, value))?) };
+        self.constants.get(&value).copied().or_else(found)
+    }
+
+    pub(super) fn load_constant(&mut self) {
+        let Some(object) = self.current().record.constant_of(&self.i()) else {
+            return self.b.exit(Reason::Size);
+        };
+        let value = self.anchored_constant(object);
+        self.complete(&[value]);
+    }
+
+    pub(super) fn boolean(&mut self, condition: Value) -> Value {
+        let [yes, no] = [true, false].map(|truth| self.address_of(Object::boolean(truth)));
+        let address = self.b.select(condition, yes, no);
+        let value = self.bool_at(address);
+        self.truths.insert(value, condition);
+        value
+    }
+
+    pub(super) fn bool_at(&mut self, address: Value) -> Value {
+        self.b.set_uncounted(address);
+        let value = self.object_at(address);
+        self.learn_class(value, Class::bool());
+        value
+    }
+
+    pub(super) fn complete_with_truth(&mut self, condition: Value) {
+        let result = self.boolean(condition);
+        self.complete(&[result]);
+    }
+
+    /// For a bool.
+    pub(super) fn truth_of(&mut self, value: Value) -> Value {
+        self.truths.get(&value).copied().unwrap_or_else(|| self.is(value, Object::boolean(true)))
+    }
+
+    /// For an object that the unit depends on, and that is no number.
+    pub(super) fn is(&mut self, value: Value, object: Object) -> Value {
+        if let Some(known) = self.constant_of(value) {
+            return self.b.bool(known == object);
+        }
+        let is_other_class = self.class_of(value).is_some_and(|class| class != object.class());
+        if is_other_class || self.b.virtual_object(value).is_some() {
+            return self.b.bool(false);
+        }
+        let address = self.address_of(object);
+        self.b.op(Op::Ieq, &[value, address])
+    }
+
+    pub(super) fn is_absent(&mut self, value: Value) -> Value {
+        match literal(self.b, value) {
+            Some(word) => self.b.bool(word == ABSENT),
+            None if self.class_of(value).is_some() || !self.counter.may_be_odd(self.b, value) => {
+                self.b.bool(false)
+            }
+            None => self.b.op_int(Op::Ieq, value, ABSENT as i64),
+        }
+    }
+}

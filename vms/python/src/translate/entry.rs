@@ -1,0 +1,167 @@
+//! The start of a unit: what it needs of the thread, and what it takes from the frame.
+
+use super::Translator;
+use super::frames::FramePlace;
+use crate::abi::{self, ABSENT, BORROWED, INT_MARK, opcode::*};
+use crate::deopt::Note;
+use crate::flow::{HEADER, local_slot};
+use crate::heap::{Frame, Object};
+use crate::host_ops::TAKE;
+use crate::record::Record;
+use crate::schema::{at, private};
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Pc, Value};
+
+impl<'a> Translator<'a, '_> {
+    /// `needs` are the bytes of data stack and the number of frames that the unit will turn out to use.
+    pub(super) fn enter(&mut self, record: &'a Record, frame: Frame, pc: Pc, needs: [Value; 2]) {
+        let (code, counter) = (record.code, self.counter.clone());
+        self.b.count_references(counter);
+        self.b.assume(crate::jit::may_run());
+        let area = self.b.load(self.thread, private(abi::THREAD_DATA_TOP));
+        self.decline_unless_ready(area, needs);
+
+        let symbol = self.b.symbol(code.address(), || format!("code of {}", code.name().text()));
+        let place = FramePlace::outermost(self.b.argument(), area, code, self.b.address_of(symbol));
+        // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
+        self.activate(record, place, HEADER, pc, frame.namespaces().map(|both| (both, false)));
+        let observed = if self.is_observed { Note::OBSERVED } else { Note::empty() };
+        self.b.set_note((Note::TAKEN | observed).bits());
+        if !self.is_observed {
+            self.take_locals(record, pc);
+        }
+        if pc == 0 {
+            self.resume_generator();
+        }
+        self.take_stack(self.current().details.bytecode.at(pc).depth);
+        self.b.resume_at(pc);
+    }
+
+    fn decline_unless_ready(&mut self, area: Value, [room, depth]: [Value; 2]) {
+        let (declined, ready) = (self.b.label(), self.b.label());
+        let [data_limit, stack_top, stack_limit] =
+            [abi::THREAD_DATA_LIMIT, abi::THREAD_STACK_TOP, abi::THREAD_STACK_LIMIT]
+                .map(|offset| self.b.load(self.thread, private(offset)));
+        let end = self.b.op(Op::Iadd, &[area, room]);
+        let has_room = self.b.op(Op::Ult, &[end, data_limit]);
+        self.b.require(has_room, Otherwise::Cold(declined));
+
+        // As in `jitd_has_stack`.
+        let (pointer, both) =
+            (self.b.op(Op::StackPointer, &[]), self.b.op(Op::Iadd, &[stack_top, stack_limit]));
+        let half_way = self.b.op_int(Op::Shr, both, 1);
+        let has_stack = self.b.op(Op::Ult, &[half_way, pointer]);
+        self.b.require(has_stack, Otherwise::Cold(declined));
+
+        let left = self.b.load(self.thread, at::RECURSION_LEFT);
+        let spare = self.b.op(Op::Isub, &[left, depth]);
+        let is_shallow = self.b.op_int(Op::Ult, spare, i32::MAX.into());
+        self.b.require(is_shallow, Otherwise::Cold(declined));
+        let is_calm = self.has_nothing_pending();
+        self.b.require(is_calm, Otherwise::Cold(declined));
+        self.b.goto(ready, &[]);
+        self.b.bind(declined);
+        let status = self.b.int(abi::DECLINED);
+        self.b.ret(status);
+        self.b.bind(ready);
+    }
+
+    /// The value of a stack reference that is known to be an object.
+    pub(super) fn untagged(&mut self, bits: Value) -> Value {
+        let address = self.b.op_int(Op::Iand, bits, !(BORROWED as i64));
+        self.object_at(address)
+    }
+
+    /// Likewise for one that may be NULL or a tagged integer.
+    pub(super) fn untagged_any(&mut self, bits: Value) -> Value {
+        let (is_absent, mark) = (
+            self.b.op_int(Op::Ieq, bits, ABSENT as i64),
+            self.b.op_int(Op::Iand, bits, INT_MARK as i64),
+        );
+        let is_int = self.b.op_int(Op::Ieq, mark, INT_MARK as i64);
+        let (is_odd, address) = (
+            self.b.op(Op::Or, &[is_absent, is_int]),
+            self.b.op_int(Op::Iand, bits, !(BORROWED as i64)),
+        );
+        let word = self.b.select(is_odd, bits, address);
+        self.any_value(word)
+    }
+
+    fn load_from_frame(&mut self, index: u32) -> Value {
+        let frame = self.b.argument();
+        self.b.load(frame, private(Frame::place(index)))
+    }
+
+    fn take_locals(&mut self, record: &Record, pc: Pc) {
+        let (code, cells) = (record.code, self.current().details.bytecode.cells.as_ref());
+        let is_given = |index: u32| {
+            index < code.named_parameters() || cells.is_some_and(|it| it.contains(&index))
+        };
+        for index in 0..code.locals() {
+            let bits = self.load_from_frame(index);
+            if index < record.resident.get() || index >= code.locals() - code.free_variables() {
+                let value = self.untagged(bits);
+                self.b.set_uncounted(value);
+                self.residents.insert(index, value);
+                continue;
+            }
+            let value = match pc {
+                0 if is_given(index) => self.untagged(bits),
+                // A direct call leaves these unset.
+                0 if cells.is_some() && !code.has_star_parameters() => self.absent(),
+                _ => self.untagged_any(bits),
+            };
+            self.b.own(value);
+            self.b.set(local_slot(index), value);
+        }
+    }
+
+    fn take_stack(&mut self, depth: u32) {
+        let locals = self.current().record.code.locals();
+        for index in locals..locals + depth {
+            let bits = self.load_from_frame(index);
+            let word = self.b.host_op(&TAKE, &[bits]);
+            let value = self.any_value(word);
+            self.b.own(value);
+            self.b.set(local_slot(index), value);
+        }
+        if depth > 0 {
+            self.set_stack_pointer(0);
+        }
+    }
+
+    pub(super) fn set_stack_pointer(&mut self, depth: u32) {
+        let (frame, locals) = (self.b.argument(), self.current().record.code.locals());
+        let top = self.b.op_int(Op::Iadd, frame, Frame::place(locals + depth) as i64);
+        self.b.store(frame, private(abi::FRAME_STACK_POINTER), top);
+    }
+
+    /// One unit serves the start of a generator and each place where it goes on.
+    fn resume_generator(&mut self) {
+        let (frame, bytecode) = (self.b.argument(), &self.current().details.bytecode);
+        let position = self.b.load(frame, private(abi::FRAME_INSTRUCTION));
+        for &pc in &bytecode.resumptions {
+            let (other, place) = (self.b.label(), self.current().place.clone());
+            let expected = place.address_of_unit(self.b, bytecode.at(pc).start);
+            let is_here = self.b.op(Op::Ieq, &[position, expected]);
+            self.b.require(is_here, Otherwise::Goto(other));
+            let (i, sent) = (bytecode.at(pc), self.b.label());
+            let next = bytecode.at(self.pc_at(i.end));
+            if i.op == RESUME && next.op == POP_TOP {
+                // Mostly it is sent None, and drops that.
+                let bits = self.load_from_frame(self.current().record.code.locals() + i.depth - 1);
+                let is_none =
+                    self.b.op_int(Op::Ieq, bits, (Object::none().address() | BORROWED) as i64);
+                self.b.require(is_none, Otherwise::Cold(sent));
+                self.set_stack_pointer(0);
+                self.take_stack(i.depth - 1);
+                let after = self.pc_at(next.end);
+                self.b.continue_at(after);
+                self.b.bind(sent);
+            }
+            self.take_stack(i.depth);
+            self.b.continue_at(pc);
+            self.b.bind(other);
+        }
+    }
+}

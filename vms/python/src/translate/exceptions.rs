@@ -1,0 +1,64 @@
+//! Exceptions at instructions that raise often. Anywhere else, one is an exit.
+
+use super::Translator;
+use crate::abi::{self, INT_MARK};
+use crate::bytecode::Handler;
+use crate::routines::CATCH;
+use crate::site::Seen;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Slot, Value};
+
+impl Translator<'_, '_> {
+    /// Follows a loud call that fails with zero. Code that raises is observed, and so outermost.
+    pub(super) fn catch_if_raised(&mut self, result: Value) {
+        if !self.site().saw(Seen::RAISES) {
+            return;
+        }
+        let succeeded = self.b.label();
+        if !self.i().always_raises() {
+            let failed = self.b.op_int(Op::Ieq, result, 0);
+            self.b.require(failed, Otherwise::Goto(succeeded));
+        }
+        match self.i().handler {
+            Some(handler) => self.go_to_handler(handler),
+            None => self.leave_with_exception(),
+        }
+        self.b.bind(succeeded);
+    }
+
+    /// Returns the first free slot.
+    fn pop_down_to(&mut self, depth: u32) -> Slot {
+        let (first, end) = (self.stack(depth), self.operand_slot(self.i().staying()));
+        let popped: Vec<_> = (first.0..end.0).rev().map(|slot| self.b.get(Slot(slot))).collect();
+        let dropped = self.in_order_of_release(popped.into_iter());
+        self.current_mut().dropped.extend(dropped);
+        self.b.forget_from(first);
+        first
+    }
+
+    fn go_to_handler(&mut self, handler: Handler) {
+        // The frame keeps its position, which a RERAISE has put back to where the exception came from.
+        let (place, exception) =
+            (self.current().place.clone(), self.b.call_routine(&CATCH, &[self.thread]));
+        let mut pushed = vec![self.owned_object_at(exception)];
+        if handler.pushes_lasti {
+            let (position, start) =
+                (place.read(self.b, abi::FRAME_INSTRUCTION), place.address_of_unit(self.b, 0));
+            let bytes = self.b.op(Op::Isub, &[position, start]);
+            let shifted = self.b.op_int(Op::Shl, bytes, 1);
+            let tagged = self.b.op_int(Op::Ior, shifted, INT_MARK as i64);
+            self.b.set_uncounted(tagged);
+            pushed.insert(0, self.any_value(tagged));
+        }
+        let first = self.pop_down_to(handler.depth);
+        (0..).zip(pushed).for_each(|(index, value)| self.b.set(first + index, value));
+        self.go_on_after_loud_call(self.pc_at(handler.target));
+    }
+
+    fn leave_with_exception(&mut self) {
+        self.pop_down_to(0);
+        self.release_spare();
+        let status = self.b.int(abi::UNCAUGHT);
+        self.b.ret(status);
+    }
+}

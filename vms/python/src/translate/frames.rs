@@ -1,0 +1,238 @@
+//! The interpreter's frames as a loud call sees them.
+//!
+//! Inlined frames lie on the data stack above the unit's own, and are linked to the thread only for
+//! the length of such a call. Their locals are borrowed, and their stacks look empty.
+
+use super::{Activation, Translator};
+use crate::abi::{self, BORROWED, WORD};
+use crate::flow::{self, HEADER};
+use crate::heap::{Code, Dict, Frame};
+use crate::record::Record;
+use crate::schema::{OBJECT, at, private};
+use jitd_agent::build::Otherwise;
+use jitd_agent::build::{Builder, FrameSpec, Storage};
+use jitd_agent::ir::{AliasClass, Op, Pc, Reason, Slot, Value};
+use std::rc::Rc;
+
+pub(super) struct FramePlace {
+    /// The unit's own frame, and where the data stack was free at its entry.
+    outermost: Value,
+    area: Value,
+    caller: Option<Rc<FramePlace>>,
+    /// The words of the area that are in use up to the end of this frame.
+    end: u32,
+    code: Code,
+    code_address: Value,
+}
+
+impl FramePlace {
+    pub fn outermost(frame: Value, area: Value, code: Code, code_address: Value) -> Rc<FramePlace> {
+        Rc::new(FramePlace { outermost: frame, area, caller: None, end: 0, code, code_address })
+    }
+
+    fn word(&self, b: &mut Builder, words: u32) -> Value {
+        b.op_int(Op::Iadd, self.area, i64::from(words) * WORD as i64)
+    }
+
+    /// As a base and an offset from it, so that a store needs no register for the sum.
+    fn location(&self) -> (Value, usize) {
+        self.caller
+            .as_ref()
+            .map_or((self.outermost, 0), |caller| (self.area, WORD * caller.end as usize))
+    }
+
+    pub fn address(&self, b: &mut Builder) -> Value {
+        let (base, offset) = self.location();
+        b.op_int(Op::Iadd, base, offset as i64)
+    }
+
+    pub fn address_of_unit(&self, b: &mut Builder, offset: u32) -> Value {
+        b.op_int(
+            Op::Iadd,
+            self.code_address,
+            (self.code.address_of_unit(offset) - self.code.address()) as i64,
+        )
+    }
+
+    pub fn read(&self, b: &mut Builder, field: usize) -> Value {
+        let (base, offset) = self.location();
+        b.load(base, private(offset + field))
+    }
+
+    pub fn write(&self, b: &mut Builder, field: usize, word: Value) {
+        let (base, offset) = self.location();
+        b.store(base, private(offset + field), word);
+    }
+
+    pub fn write_borrowed(&self, b: &mut Builder, field: usize, value: Value) {
+        let reference = b.op_int(Op::Ior, value, BORROWED as i64);
+        self.write(b, field, reference);
+    }
+
+    pub fn write_position(&self, b: &mut Builder, offset: u32) {
+        let position = self.address_of_unit(b, offset);
+        self.write(b, abi::FRAME_INSTRUCTION, position);
+    }
+
+    pub fn write_header(&self, b: &mut Builder, function: Value) {
+        let (Some(caller), zero) = (&self.caller, b.int(0)) else { return };
+        self.write_borrowed(b, abi::FRAME_CODE, self.code_address);
+        self.write_borrowed(b, abi::FRAME_FUNCTION, function);
+        let (base, offset) = self.location();
+        let fields = [
+            (abi::FRAME_PREVIOUS, caller.address(b)),
+            (abi::FRAME_GLOBALS, b.load(function, at::FUNCTION_GLOBALS)),
+            (abi::FRAME_BUILTINS, b.load(function, at::FUNCTION_BUILTINS)),
+            (abi::FRAME_NAMESPACE, zero),
+            (abi::FRAME_OBJECT, zero),
+            (
+                abi::FRAME_STACK_POINTER,
+                b.op_int(Op::Iadd, base, (offset + Frame::place(self.code.locals())) as i64),
+            ),
+            (abi::FRAME_RETURN_OFFSET, zero),
+        ];
+        fields.into_iter().for_each(|(field, word)| self.write(b, field, word));
+    }
+}
+
+impl Storage for FramePlace {
+    fn is_visible(&self, slot: Slot) -> bool {
+        slot.0 <= self.code.locals()
+    }
+
+    fn store(&self, b: &mut Builder, slot: Slot, value: Value) {
+        match slot {
+            HEADER => self.write_header(b, value),
+            _ => self.write_borrowed(b, Frame::place(slot.0 - 1), value),
+        }
+    }
+}
+
+impl<'a> Translator<'a, '_> {
+    /// The place for the frame of a call from the current one.
+    pub(super) fn place_for(&mut self, record: &Record) -> Rc<FramePlace> {
+        let (code, caller) = (record.code, self.current().place.clone());
+        let symbol = self.b.object(code.address(), || format!("code of {}", code.name().text()));
+        let (end, code_address) = (caller.end + code.frame_size(), self.b.address_of(symbol));
+        // The interpreter keeps a word free after each frame.
+        self.room = self.room.max(end + 1);
+        self.depth = self.depth.max(self.activations.len() as u32);
+        self.b.assume(record.plan());
+        Rc::new(FramePlace { end, code, code_address, caller: Some(caller.clone()), ..*caller })
+    }
+
+    pub(super) fn activate(
+        &mut self,
+        record: &'a Record,
+        place: Rc<FramePlace>,
+        base: Slot,
+        pc: Pc,
+        namespaces: Option<([Dict; 2], bool)>,
+    ) {
+        let details = record.details().expect("only code with details is translated");
+        record.refresh_events();
+        self.b.assume(record.plan());
+        let (function, flow) =
+            (self.b.function(&details.function), Rc::new(flow::analyze(record, details)));
+        let (slot_kinds, shared_class) = (OBJECT.into(), AliasClass::FRAME);
+        self.b.push_frame(FrameSpec {
+            function,
+            flow: flow.clone(),
+            base,
+            pc,
+            slot_kinds,
+            shared_class,
+        });
+        self.b.set_storage(place.clone());
+        let (i, (fallback, dropped, returns)) = (details.bytecode.at(pc), Default::default());
+        let mut runs = details.function.profile().iter().map(|site| site.runs());
+        let frequency_per_run = match self.activations.is_empty() {
+            true => 1.0 / runs.max().unwrap_or(0).max(1) as f32,
+            false => self.frequency() / runs.find(|&runs| runs > 0).unwrap_or(1) as f32,
+        };
+        self.activations.push(Activation {
+            record,
+            details,
+            place,
+            namespaces,
+            frequency_per_run,
+            flow,
+            pc,
+            i,
+            fallback,
+            dropped,
+            returns,
+        });
+    }
+
+    /// Makes a loud call, with a frame for the callee if it is compiled code. The path must go on
+    /// through [`Translator::go_on_after_loud_call`].
+    pub(super) fn loudly(
+        &mut self,
+        callee: Option<&FramePlace>,
+        call: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        self.b.write_out();
+        self.b.protect();
+        for Activation { place, i, .. } in &self.activations {
+            place.write_position(self.b, i.offset);
+        }
+        let (outermost, current) =
+            (self.activations[0].place.clone(), self.current().place.clone());
+        let added = (self.activations.len() - 1 + usize::from(callee.is_some())) as i64;
+        self.link(callee.unwrap_or(&current), -added);
+        let result = call(self);
+        self.link(&outermost, added);
+        self.forget_changeable_classes();
+        result
+    }
+
+    fn link(&mut self, innermost: &FramePlace, recursion_change: i64) {
+        if recursion_change != 0 {
+            let (frame, top) = (innermost.address(self.b), innermost.word(self.b, innermost.end));
+            self.b.store(self.thread, private(abi::THREAD_FRAME), frame);
+            self.b.store(self.thread, private(abi::THREAD_DATA_TOP), top);
+            let left = self.b.load(self.thread, at::RECURSION_LEFT);
+            let left = self.b.op_int(Op::Iadd, left, recursion_change);
+            self.b.store(self.thread, at::RECURSION_LEFT, left);
+        }
+    }
+
+    /// Zero, but for the bits of what is pending, while no tool has asked for events.
+    fn disturbance(&mut self) -> Value {
+        let breaker = self.b.load(self.thread, private(abi::THREAD_EVAL_BREAKER));
+        // SAFETY: the GIL guards it.
+        self.b.op_int(Op::Ixor, breaker, unsafe { abi::jitd_version } as i64)
+    }
+
+    pub(super) fn has_nothing_pending(&mut self) -> Value {
+        let disturbance = self.disturbance();
+        self.b.op_int(Op::Ieq, disturbance, 0)
+    }
+
+    /// For signals, other threads and the collector.
+    pub(super) fn poll(&mut self) {
+        let is_calm = self.has_nothing_pending();
+        self.b.require(is_calm, Otherwise::Exit(Reason::Interrupt));
+    }
+
+    /// Exits if the call raised, started a tool, or got hold of a frame whose locals it might change.
+    pub(super) fn require_undisturbed(&mut self, pc: Pc) {
+        self.order_releases();
+        self.b.resume_at(pc);
+        let exception = self.b.load(self.thread, private(abi::THREAD_EXCEPTION));
+        let mut trouble = self.disturbance();
+        trouble = self.b.op(Op::Ior, &[trouble, exception]);
+        for Activation { place, .. } in &self.activations[usize::from(self.is_observed)..] {
+            let frame_object = place.read(self.b, abi::FRAME_OBJECT);
+            trouble = self.b.op(Op::Ior, &[trouble, frame_object]);
+        }
+        let is_undisturbed = self.b.op_int(Op::Ult, trouble, abi::EVENTS_MASK + 1);
+        self.b.require(is_undisturbed, Otherwise::Exit(Reason::Watched));
+    }
+
+    pub(super) fn go_on_after_loud_call(&mut self, pc: Pc) {
+        self.require_undisturbed(pc);
+        self.go_to(pc);
+    }
+}

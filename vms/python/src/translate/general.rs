@@ -1,0 +1,143 @@
+//! An instruction's general case: a loud call to the runtime's routine for its opcode.
+
+use super::Translator;
+use crate::abi::{self, ABSENT, SINCE_3_15, opcode::*};
+use crate::bytecode::Instruction;
+use crate::heap::{Class, Frame};
+use crate::routines::{LOUD, OPERATION_PARAMS};
+use crate::site::Seen;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Reason, Value};
+
+/// Those that reach down the stack for a container leave what lies between alone.
+fn reads_operand(i: Instruction, index: u32) -> bool {
+    let reaches_down =
+        matches!(i.op, DICT_UPDATE | LIST_APPEND | LIST_EXTEND | MAP_ADD | SET_ADD | SET_UPDATE);
+    !reaches_down || index == 0 || index >= i.staying()
+}
+
+fn result_class(i: Instruction) -> Option<Class> {
+    const COERCES_TO_BOOL: u32 = 16;
+    Some(match i.op {
+        COMPARE_OP if i.arg & COERCES_TO_BOOL != 0 => Class::bool(),
+        CHECK_EXC_MATCH | CONTAINS_OP | MATCH_MAPPING | MATCH_SEQUENCE | TO_BOOL => Class::bool(),
+        BUILD_LIST => Class::list(),
+        BUILD_MAP => Class::dict(),
+        BUILD_SET => Class::set(),
+        MAKE_FUNCTION | SET_FUNCTION_ATTRIBUTE => Class::function(),
+        _ => return None,
+    })
+}
+
+impl Translator<'_, '_> {
+    /// Where the routine finds an operand, and leaves a further result: on the frame's own stack.
+    fn operand_fields(&self) -> impl Fn(u32) -> usize + use<> {
+        let first = self.operand_slot(0).0 - 1;
+        move |index| Frame::place(first + index)
+    }
+
+    pub(super) fn general_case(&mut self) {
+        let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
+        let routine = abi::jitd_operations[usize::from(i.op)];
+        if routine == 0 {
+            return self.b.exit(Reason::Size);
+        } else if i.always_raises() && !self.site().saw(Seen::RAISES) {
+            return self.b.exit(Reason::Watched);
+        }
+        self.advise_on_general_case();
+        let owned = self.pass_operands();
+        let symbol = self.b.symbol(routine, || format!("opcode {}", i.op));
+        let (target, frame) = (self.b.address_of(symbol), place.address(self.b));
+        let operands = self.b.op_int(Op::Iadd, frame, field(0) as i64);
+        let args = [self.thread, operands, self.b.int(i.arg.into()), self.b.int(owned)];
+        let result = self.loudly(None, |this| this.b.call(LOUD, target, OPERATION_PARAMS, &args));
+        if SINCE_3_15 && matches!(i.op, FOR_ITER | SEND) {
+            let (index, slot) = (place.read(self.b, field(1)), self.operand_slot(1));
+            self.b.set_uncounted(index);
+            let index = self.any_value(index);
+            self.b.set(slot, index);
+        }
+        self.catch_if_raised(result);
+        match i.op {
+            _ if !self.b.is_reachable() => {}
+            FOR_ITER => self.take_item(result),
+            SEND => self.take_reply(result),
+            _ => self.take_results(result),
+        }
+    }
+
+    /// Returns the mask of those whose counts the routine gets.
+    fn pass_operands(&mut self) -> i64 {
+        let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
+        // What a local's object has is no longer safe from the callee once that object is made.
+        self.b.write_out();
+        let mut operands = Vec::new();
+        for index in (0..i.popped).filter(|&index| reads_operand(i, index)) {
+            let value = self.operand(index);
+            operands.push((index, self.b.materialize(value)));
+        }
+        self.pop_operands();
+        let mut owned = 0;
+        for (index, value) in operands {
+            if self.b.is_counted(value) && !self.b.is_held(value) {
+                self.b.give(value);
+                owned |= 1 << index;
+            }
+            place.write(self.b, field(index), value);
+        }
+        owned
+    }
+
+    /// If the routine failed, the exit that follows sees NULLs.
+    fn take_results(&mut self, first: Value) {
+        let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
+        let mut results = Vec::new();
+        for index in i.staying()..i.pushed {
+            let value = match result_class(i) {
+                Some(class) if class == Class::bool() => self.bool_at(first),
+                class if results.is_empty() => {
+                    let value = self.owned_object_at(first);
+                    class.inspect(|&class| self.learn_class(value, class));
+                    value
+                }
+                _ if i.op == LOAD_GLOBAL => self.absent(),
+                _ => {
+                    let (word, absent) =
+                        (place.read(self.b, field(index)), self.b.int(ABSENT as i64));
+                    let failed = self.b.op_int(Op::Ieq, first, 0);
+                    let word = self.b.select(failed, absent, word);
+                    let value = if matches!(i.op, UNPACK_SEQUENCE | UNPACK_EX) {
+                        self.object_at(word)
+                    } else {
+                        self.any_value(word)
+                    };
+                    self.b.own(value);
+                    value
+                }
+            };
+            results.push(value);
+        }
+        self.replace_operands(&results);
+        self.go_on_after_loud_call(self.next_pc());
+    }
+
+    fn take_item(&mut self, item: Value) {
+        let (exhausted, is_over) = (self.b.label(), self.b.op_int(Op::Ieq, item, ABSENT as i64));
+        self.b.require_not(is_over, Otherwise::Goto(exhausted));
+        self.take_results(item);
+        self.b.bind(exhausted);
+        self.go_on_after_loud_call(self.jump_pc());
+    }
+
+    fn take_reply(&mut self, reply: Value) {
+        let (returned, mark) = (self.b.label(), self.b.op_int(Op::Iand, reply, 1));
+        let is_yielded = self.b.op_int(Op::Ieq, mark, 0);
+        self.b.require(is_yielded, Otherwise::Goto(returned));
+        self.take_results(reply);
+        self.b.bind(returned);
+        let result = self.untagged(reply);
+        self.b.own(result);
+        self.replace_operands(&[result]);
+        self.go_on_after_loud_call(self.jump_pc());
+    }
+}

@@ -1,0 +1,114 @@
+//! Globals, builtins and the attributes of modules. A name is a constant until it is bound again.
+
+use super::Translator;
+use crate::abi::{self, opcode::*};
+use crate::flow::HEADER;
+use crate::heap::{Dict, Object};
+use crate::schema::{CONSTANT, at};
+use crate::watch::{keeps_binding, keeps_layout};
+use jitd_agent::ir::{Access, Op, Reason, Value, Width};
+
+const GLOBALS: usize = 0;
+const BUILTINS: usize = 1;
+
+impl Translator<'_, '_> {
+    /// Makes the unit depend on a namespace, and returns its address.
+    pub(super) fn watch_namespace(&mut self, dict: Dict) -> Option<Value> {
+        let handle = self.jit.watches.remember_namespace(&self.jit.vm, dict)?;
+        let symbol = self.b.object(handle, || "namespace".into());
+        Some(self.b.address_of(symbol))
+    }
+
+    fn require_in_frame(&mut self, field: usize, expected: Value) {
+        let frame = self.b.argument();
+        let actual = self.b.load(frame, Access::new(CONSTANT, Width::U64, field));
+        let is_it = self.b.op(Op::Ieq, &[actual, expected]);
+        self.require(is_it, Reason::Target);
+    }
+
+    /// One code object can run with several.
+    fn namespace(&mut self, which: usize) -> Option<Dict> {
+        let (namespaces, is_certain) = self.current().namespaces?;
+        let expected = self.watch_namespace(namespaces[which])?;
+        if matches!(self.i().op, LOAD_NAME | STORE_NAME) && which == GLOBALS {
+            (self.has_globals_for_locals && self.is_outermost()).then_some(())?;
+            self.require_in_frame(abi::FRAME_NAMESPACE, expected);
+        }
+        if self.is_outermost() {
+            self.require_in_frame([abi::FRAME_GLOBALS, abi::FRAME_BUILTINS][which], expected);
+        } else if !is_certain {
+            let function = self.b.get(HEADER);
+            let actual =
+                self.b.load(function, [at::FUNCTION_GLOBALS, at::FUNCTION_BUILTINS][which]);
+            let is_it = self.b.op(Op::Ieq, &[actual, expected]);
+            self.require(is_it, Reason::Target);
+        }
+        Some(namespaces[which])
+    }
+
+    fn place_of_variable(&mut self, dict: Dict, name: Object) -> Option<(Value, Access)> {
+        self.b.assume(keeps_layout(dict));
+        // `update` may move the values before any watcher hears of it.
+        let namespace = self.watch_namespace(dict)?;
+        let (keys, expected) =
+            (self.b.load(namespace, at::DICT_KEYS), self.b.symbol(dict.keys(), || "keys".into()));
+        let expected = self.b.address_of(expected);
+        let is_in_place = self.b.op(Op::Ieq, &[keys, expected]);
+        self.require(is_in_place, Reason::Shape);
+        let place = self.b.symbol(dict.place_of(name)?, || name.text());
+        Some((self.b.address_of(place), at::DICT_VALUE.keyed(place)))
+    }
+
+    /// For a namespace that is watched. None if it lacks the name.
+    pub(super) fn read_name(&mut self, dict: Dict, name: Object) -> Option<Value> {
+        let value = dict.get(name).filter(|value| !value.is_lazy_import())?;
+        if !self.jit.watches.is_variable(dict, name) {
+            self.b.assume(keeps_binding(dict, name));
+            return Some(self.anchored_constant(value));
+        }
+        let (place, access) = self.place_of_variable(dict, name)?;
+        let address = self.b.load(place, access);
+        let value = self.object_at(address);
+        self.require_loaded(value);
+        Some(value)
+    }
+
+    /// On 3.15 a variable may be given an import that has yet to happen.
+    fn require_loaded(&mut self, value: Value) {
+        if let Some(lazy) = abi::jitd_lazy_import_class() {
+            let (class, lazy) = (self.b.load(value, at::FINAL_CLASS), self.address_of(*lazy));
+            let is_lazy = self.b.op(Op::Ieq, &[class, lazy]);
+            self.require_not(is_lazy, Reason::Override);
+        }
+    }
+
+    fn read_global(&mut self, name: Object) -> Option<Value> {
+        let globals = self.namespace(GLOBALS)?;
+        if !globals.is_sure_to_lack(name) {
+            return self.read_name(globals, name);
+        }
+        self.b.assume(keeps_binding(globals, name));
+        let builtins = self.namespace(BUILTINS)?;
+        self.read_name(builtins, name)
+    }
+
+    pub(super) fn load_global(&mut self) {
+        let Some(value) = self.read_global(self.name()) else { return self.fall_back() };
+        let results = [value, self.absent()];
+        self.complete(&results[..self.i().pushed as usize]);
+    }
+
+    pub(super) fn store_global(&mut self) {
+        let (name, value) = (self.name(), self.operand(0));
+        let globals =
+            self.namespace(GLOBALS).filter(|&dict| self.jit.watches.is_variable(dict, name));
+        let found = globals
+            .and_then(|dict| self.watch_namespace(dict).zip(self.place_of_variable(dict, name)));
+        let Some((dict, (place, access))) = found else { return self.fall_back() };
+        // Any other watcher has to hear of the store.
+        let watchers = self.b.load(dict, at::DICT_WATCHERS);
+        self.require_equal(watchers, self.jit.watches.own_dict_mark(), Reason::Override);
+        let old = self.b.load(place, access);
+        self.replace(place, access, old, value);
+    }
+}

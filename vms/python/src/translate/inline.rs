@@ -1,0 +1,103 @@
+//! Translates a callee in the place of its call.
+
+use super::Translator;
+use super::calls::{CallPlan, Callee, Continuation};
+use crate::deopt::Note;
+use crate::heap::Dict;
+use crate::record::{Details, Record};
+use crate::watch;
+use jitd_agent::ir::Value;
+
+const MAX_DEPTH: usize = 6;
+/// In instructions that have run. A direct call costs a larger callee little.
+const LARGEST_CALLEE: u32 = 80;
+/// Up to this size, a callee takes no more code than its call would.
+const TINY_CALLEE: u32 = 12;
+/// A call that runs less often than this, for each run of the unit's hottest code, stays a call.
+const LEAST_FREQUENCY: f32 = 0.1;
+/// In nodes of the unit so far. Past the first, only tiny callees are inlined.
+const BUDGET: usize = 1_000;
+const TINY_BUDGET: usize = 4_000;
+
+pub fn is_inlinable(record: &Record, details: &Details) -> bool {
+    !record.is_observed.get()
+        && !record.code.has_star_parameters()
+        && details.reached.get() <= LARGEST_CALLEE
+}
+
+impl<'a> Translator<'a, '_> {
+    pub(super) fn is_worth_inlining(&self, CallPlan { record, details, .. }: &CallPlan) -> bool {
+        let size = details.reached.get();
+        let copies = self.activations.iter().filter(|it| std::ptr::eq(it.record, *record)).count();
+        self.b.may_inline()
+            && details.function.is_enabled()
+            && (size > 0 && is_inlinable(record, details))
+            && self.activations.len() < MAX_DEPTH
+            && copies < 2
+            && match size <= TINY_CALLEE {
+                true => self.b.size() < TINY_BUDGET,
+                false => self.b.size() < BUDGET && self.frequency() >= LEAST_FREQUENCY,
+            }
+    }
+
+    /// How often the current instruction runs, for each run of the unit's hottest code.
+    pub(super) fn frequency(&self) -> f32 {
+        self.site().0.runs() as f32 * self.current().frequency_per_run
+    }
+
+    fn namespaces_of(&self, plan: &CallPlan) -> Option<([Dict; 2], bool)> {
+        if let Callee::Known(function) = plan.callee {
+            return Some((function.namespaces()?, true));
+        }
+        let [globals, builtins] =
+            plan.details.namespaces.get().map(|it| watch::recall(&self.jit.vm, it)?.as_dict());
+        Some(([globals?, builtins?], false))
+    }
+
+    fn set_note(&mut self, extra: Note) {
+        let observed = if self.has_locals_in_memory() { Note::OBSERVED } else { Note::empty() };
+        self.b.set_note((Note::TAKEN | observed | extra).bits());
+    }
+
+    pub(super) fn inline(
+        &mut self,
+        plan: &CallPlan<'a>,
+        function: Value,
+        mut locals: Vec<Value>,
+        continuation: Continuation,
+    ) {
+        let (code, absent) = (plan.record.code, self.absent());
+        locals.resize((code.locals() - code.free_variables()) as usize, absent);
+        locals.extend(self.free_variables(function, code));
+        for &index in plan.details.bytecode.cells.iter().flatten() {
+            locals[index as usize] = self.new_cell(locals[index as usize]);
+        }
+        let base = self.prepare_continuation(continuation);
+        (0..)
+            .zip([function].into_iter().chain(locals))
+            .for_each(|(index, value)| self.b.set(base + index, value));
+        let pushes = matches!(continuation, Continuation::Push);
+        self.set_note(if pushes { Note::empty() } else { Note::DISCARDS_RESULT });
+
+        let place = self.place_for(plan.record);
+        self.activate(plan.record, place, base, 0, self.namespaces_of(plan));
+        self.walk();
+        let returns = self.activations.pop().map(|callee| callee.returns).unwrap_or_default();
+        self.b.pop_frame();
+        self.set_note(Note::empty());
+        let held = match continuation {
+            Continuation::Discard(None) => self.current().dropped.clone(),
+            _ => Default::default(),
+        };
+        for (label, mut dropped) in returns {
+            dropped.extend_from_slice(&held);
+            let Some(results) = self.b.bind(label) else { continue };
+            self.b.forget_from(base);
+            if pushes {
+                self.b.set(base, results[0]);
+            }
+            self.current_mut().dropped = dropped;
+            self.go_to(self.next_pc());
+        }
+    }
+}

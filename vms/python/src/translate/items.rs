@@ -1,0 +1,205 @@
+//! Subscripts, and `in`.
+
+use super::Translator;
+use super::calls::{Callee, Continuation, Way};
+use super::numbers::is_int;
+use crate::abi::{ABSENT, WORD};
+use crate::heap::{Class, Sort};
+use crate::lookup;
+use crate::routines::{CHARACTER_AT, DICT_PLACE};
+use crate::schema::at;
+use crate::site::Seen;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Access, Op, Reason, Value};
+
+impl Translator<'_, '_> {
+    /// Returns an index that lies within the sequence.
+    fn checked_index(&mut self, sequence: Value, sort: Sort, key: Value) -> Value {
+        let length = self.length_of(sequence, sort).expect("it is a sequence");
+        self.index_within(length, key)
+    }
+
+    pub(super) fn index_within(&mut self, length: Value, key: Value) -> Value {
+        let mut index = self.int_of(key);
+        if self.site().saw(Seen::NEGATIVE_INDEX) {
+            let sign = self.b.op_int(Op::Sar, index, 63);
+            let correction = self.b.op(Op::Iand, &[sign, length]);
+            index = self.b.op(Op::Iadd, &[index, correction]);
+        }
+        let (is_within, otherwise) =
+            (self.b.op(Op::Ult, &[index, length]), self.otherwise(Reason::Bounds));
+        match self.b.graph().as_bool(is_within) {
+            Some(true) => index,
+            _ => self.b.require_for(index, is_within, otherwise),
+        }
+    }
+
+    /// For a list or a tuple, and an index within it.
+    pub(super) fn place_of_item(
+        &mut self,
+        sequence: Value,
+        sort: Sort,
+        index: Value,
+    ) -> (Value, Access) {
+        let (items, access) = match sort {
+            Sort::List => (self.b.load(sequence, at::LIST_ITEMS), at::ITEM),
+            _ => (sequence, at::TUPLE_ITEM),
+        };
+        let offset = self.b.op_int(Op::Imul, index, WORD as i64);
+        (self.b.op(Op::Iadd, &[items, offset]), access)
+    }
+
+    pub(super) fn item_at(&mut self, sequence: Value, sort: Sort, index: Value) -> Value {
+        let known = self.parts_of(sequence).zip(self.b.graph().as_int(index));
+        if let Some(item) = known.and_then(|((_, items), index)| items.get(index as usize).copied())
+        {
+            return item;
+        }
+        let (place, access) = self.place_of_item(sequence, sort, index);
+        let address = self.b.load(place, access);
+        self.object_at(address)
+    }
+
+    /// Zero if the dict lacks the key.
+    pub(super) fn place_in_dict(&mut self, dict: Value, key: Value) -> Value {
+        let place = self.b.call_routine(&DICT_PLACE, &[dict, key]);
+        let is_unknown = self.b.op_int(Op::Ieq, place, ABSENT as i64);
+        self.require_not(is_unknown, Reason::Override);
+        place
+    }
+
+    fn place_of_entry(&mut self, dict: Value, key: Value) -> Value {
+        let (absent, place) =
+            (self.b.int(ABSENT as i64), self.b.call_routine(&DICT_PLACE, &[dict, key]));
+        let (is_found, otherwise) =
+            (self.b.op(Op::Ult, &[absent, place]), self.otherwise(Reason::Bounds));
+        self.b.require_for(place, is_found, otherwise)
+    }
+
+    /// The key's sort is tested only for a sequence.
+    fn by_container(
+        &mut self,
+        [container, key]: [Value; 2],
+        sorts: &[Sort],
+        mut emit: impl FnMut(&mut Self, Sort),
+    ) {
+        // An instance has no test of its own, so it must be the only case.
+        let has_one_case = self.site().0.shapes[0].only().is_some();
+        let is_handled = |[sort, key]: [Sort; 2]| match sort {
+            _ if !sorts.contains(&sort) => false,
+            Sort::Other => has_one_case,
+            _ => sort == Sort::Dict || is_int(key),
+        };
+        self.dispatch(
+            self.sort_cases(&[container, key], is_handled),
+            Reason::Type,
+            |this, [sort, key_sort], otherwise| {
+                this.require_sort(container, sort, otherwise);
+                if !matches!(sort, Sort::Dict | Sort::Other) {
+                    this.require_sort(key, key_sort, otherwise);
+                }
+                if this.b.is_reachable() {
+                    emit(this, sort);
+                }
+            },
+        );
+    }
+
+    pub(super) fn load_item(&mut self) {
+        let (container, key) = (self.operand(0), self.operand(1));
+        self.by_container(
+            [container, key],
+            &[Sort::List, Sort::Tuple, Sort::Str, Sort::Dict, Sort::Other],
+            |this, sort| {
+                let item = match sort {
+                    Sort::Other => return this.load_from_instance(container, key),
+                    Sort::Dict => {
+                        let place = this.place_of_entry(container, key);
+                        let address = this.b.load(place, at::DICT_VALUE);
+                        this.object_at(address)
+                    }
+                    Sort::Str => {
+                        let index = this.checked_index(container, sort, key);
+                        let character = this.b.call_routine(&CHARACTER_AT, &[container, index]);
+                        this.require_allocated(character, Some(Class::str()))
+                    }
+                    _ => {
+                        let index = this.checked_index(container, sort, key);
+                        this.item_at(container, sort, index)
+                    }
+                };
+                this.complete(&[item]);
+            },
+        );
+    }
+
+    fn load_from_instance(&mut self, container: Value, key: Value) {
+        let has_int_key = self.site().sorts().0.all(|[_, key]| key == Sort::Int);
+        let plan = |this: &mut Self, class| {
+            if let Some(packed) = this.plan_packed(class) {
+                return has_int_key.then_some(Way::Plain(packed));
+            }
+            let getter = lookup::special_method(class, c"__getitem__", this)?;
+            this.plan_call(Callee::Known(getter), 2, &[]).map(Way::Call)
+        };
+        self.by_class(container, plan, |this, _, way| match way {
+            Way::Plain(packed) => this.load_packed(container, key, packed),
+            Way::Call(plan) => this.call_known(plan, &[container, key], Continuation::Push),
+        });
+    }
+
+    fn store_in_instance(&mut self, container: Value, key: Value, value: Value) {
+        let has_int_key = self.site().sorts().0.all(|[_, key]| key == Sort::Int);
+        let plan = |this: &mut Self, class| {
+            if let Some(packed) = this.plan_packed(class) {
+                return (has_int_key && class != Class::bytes()).then_some(Way::Plain(packed));
+            }
+            let setter = lookup::special_method(class, c"__setitem__", this)?;
+            this.plan_call(Callee::Known(setter), 3, &[]).map(Way::Call)
+        };
+        self.by_class(container, plan, |this, _, way| match way {
+            Way::Plain(packed) => this.store_packed(container, key, value, packed),
+            Way::Call(plan) => {
+                this.call_known(plan, &[container, key, value], Continuation::Discard(None))
+            }
+        });
+    }
+
+    pub(super) fn store_item(&mut self) {
+        let (value, container, key) = (self.operand(0), self.operand(1), self.operand(2));
+        self.by_container(
+            [container, key],
+            &[Sort::List, Sort::Dict, Sort::Other],
+            |this, sort| {
+                let (place, access) = if sort == Sort::Other {
+                    return this.store_in_instance(container, key, value);
+                } else if sort == Sort::List {
+                    let index = this.checked_index(container, sort, key);
+                    this.place_of_item(container, sort, index)
+                } else {
+                    // A split dict's values may be an instance's attributes.
+                    let (watchers, split) = (
+                        this.b.load(container, at::DICT_WATCHERS),
+                        this.b.load(container, at::DICT_SPLIT_VALUES),
+                    );
+                    let special = this.b.op(Op::Ior, &[watchers, split]);
+                    this.require_equal(special, 0, Reason::Override);
+                    (this.place_of_entry(container, key), at::DICT_VALUE)
+                };
+                let old = this.b.load(place, access);
+                this.replace(place, access, old, value);
+            },
+        );
+    }
+
+    pub(super) fn contains(&mut self) {
+        let (key, container) = (self.operand(0), self.operand(1));
+        let cases = self.sort_cases(&[container], |[sort, _]| sort == Sort::Dict);
+        self.dispatch(cases, Reason::Type, |this, [sort, _], otherwise: Otherwise| {
+            this.require_sort(container, sort, otherwise);
+            let place = this.place_in_dict(container, key);
+            let is_missing = this.b.op_int(Op::Ieq, place, 0);
+            this.complete_with_equality(this.i().arg == 0, is_missing);
+        });
+    }
+}

@@ -1,0 +1,124 @@
+//! Ints and floats without their boxes. An int is in registers only while it has at most 63 bits.
+
+use super::Translator;
+use crate::heap::Sort;
+use crate::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
+use crate::layout::Layout;
+use crate::schema::at;
+use crate::site::Seen;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Access, Op, Reason, Value};
+
+pub(super) const INT_LIMIT: i64 = 1 << 62;
+/// Up to here, a float has each int exactly.
+pub(super) const EXACT_LIMIT: i64 = 1 << 53;
+
+pub(super) fn is_int(sort: Sort) -> bool {
+    matches!(sort, Sort::Int | Sort::Bool)
+}
+
+pub(super) fn is_number(sort: Sort) -> bool {
+    is_int(sort) || sort == Sort::Float
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn new_int(&mut self, number: Value) -> Value {
+        let origin = self.b.int(0);
+        self.new_object(Layout::Int, &[number, origin])
+    }
+
+    pub(super) fn complete_with_int(&mut self, number: Value) {
+        let result = self.new_int(number);
+        self.complete(&[result]);
+    }
+
+    pub(super) fn complete_with_float(&mut self, number: Value) {
+        let origin = self.b.int(0);
+        let result = self.new_object(Layout::Float, &[number, origin]);
+        self.complete(&[result]);
+    }
+
+    /// For a value that is known to be an int or a bool.
+    pub(super) fn int_of(&mut self, value: Value) -> Value {
+        if let Some((_, fields)) = self.parts_of(value) {
+            return self.b.unboxed(fields[0]);
+        } else if let Some(&condition) = self.truths.get(&value) {
+            let (one, zero) = (self.b.int(1), self.b.int(0));
+            return self.b.select(condition, one, zero);
+        } else if self.site().saw(Seen::WIDE) {
+            let number = self.b.host_op(&WIDE_INT, &[value]);
+            self.require_in_range(number);
+            return number;
+        }
+        let tag = self.b.load(value, at::INT_TAG);
+        let is_compact = self.b.op_int(Op::Ult, tag, 2 << TAG_FLAG_BITS);
+        self.require(is_compact, Reason::Range);
+        let (digit, sign) = (self.b.load(value, at::DIGIT), host_ops::sign_of(self.b, tag));
+        self.b.op(Op::Imul, &[digit, sign])
+    }
+
+    /// For a number of that sort.
+    pub(super) fn float_of(&mut self, value: Value, sort: Sort) -> Value {
+        if is_int(sort) {
+            let int = self.int_of(value);
+            return self.b.op(Op::IntToFloat, &[int]);
+        } else if let Some((_, fields)) = self.parts_of(value) {
+            return self.b.unboxed(fields[0]);
+        }
+        self.b.load_float(value, at::FLOAT_BITS)
+    }
+
+    /// For a number that has not wrapped.
+    pub(super) fn require_in_range(&mut self, number: Value) {
+        let (zero, raised) = (self.b.int(0), self.b.op_int(Op::Iadd, number, INT_LIMIT));
+        let fits = self.b.op(Op::Ile, &[zero, raised]);
+        self.require(fits, Reason::Range);
+    }
+
+    pub(super) fn require_within(&mut self, number: Value, limit: i64) {
+        let raised = self.b.op_int(Op::Iadd, number, limit);
+        let fits = self.b.op_int(Op::Ult, raised, 2 * limit);
+        self.require(fits, Reason::Range);
+    }
+
+    /// Completes an instruction that stores `value` in the place of the object at `old`. A number that
+    /// nothing else has goes into the old one's box, if that has no other use either.
+    pub(super) fn replace(&mut self, address: Value, access: Access, old: Value, value: Value) {
+        let old = self.object_at(old);
+        let fresh =
+            self.fresh_number(value).filter(|&(sort, _)| self.site().only_replaced() == Some(sort));
+        let fresh = fresh.filter(|_| self.may_speculate(Reason::Type));
+        if let Some((sort, _)) = fresh {
+            self.require_sort(old, sort, Otherwise::Exit(Reason::Type));
+        }
+        self.pop_operands();
+        let new = match fresh.filter(|_| !self.b.is_held(value)) {
+            Some((sort, word)) => {
+                self.protect_from(sort.class());
+                self.b.host_op(
+                    if sort == Sort::Int { &REBOX_INT } else { &REBOX_FLOAT },
+                    &[old, word],
+                )
+            }
+            None => {
+                self.b.own(old);
+                self.b.give(value)
+            }
+        };
+        self.b.store(address, access, new);
+        self.complete(&[]);
+    }
+
+    /// The sort and the bits of a virtual number that has been computed.
+    fn fresh_number(&mut self, value: Value) -> Option<(Sort, Value)> {
+        let (layout, fields) =
+            self.parts_of(value).filter(|(it, _)| matches!(**it, Layout::Int | Layout::Float))?;
+        let [number, origin] = [fields[0], fields[1]].map(|field| self.b.unboxed(field));
+        (self.b.graph().as_int(origin) == Some(0) && !self.b.graph().is_constant(number))
+            .then_some(())?;
+        Some(match *layout {
+            Layout::Int => (Sort::Int, number),
+            _ => (Sort::Float, self.b.op(Op::BitsOf, &[number])),
+        })
+    }
+}

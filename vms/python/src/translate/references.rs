@@ -1,0 +1,183 @@
+//! Counts: how one is added, and how an instruction lets go of those that it leaves spare.
+
+use super::Translator;
+use super::shapes::is_index;
+use crate::heap::{Class, Sort};
+use crate::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RETAIN, RETAIN_ANY};
+use crate::routines::RELEASE_LOUDLY;
+use crate::schema::OBJECT;
+use crate::site::Seen;
+use jitd_agent::build::{Builder, Counting, Otherwise, References};
+use jitd_agent::ir::{KindSet, Op, Pc, Reason, Value};
+use rustc_hash::FxHashSet;
+use std::cell::RefCell;
+
+#[derive(Default)]
+pub(super) struct Counter {
+    /// The values, other than merged ones, that may be NULL or a tagged integer.
+    maybe_odd: RefCell<FxHashSet<Value>>,
+}
+
+impl Counter {
+    pub fn may_be_odd(&self, b: &Builder, value: Value) -> bool {
+        b.graph()[value].op == Op::Param || self.maybe_odd.borrow().contains(&value)
+    }
+}
+
+/// The address of an immortal object, or the word for NULL.
+pub(super) fn literal(b: &Builder, value: Value) -> Option<usize> {
+    let node = &b.graph()[value];
+    node.args
+        .first()
+        .filter(|_| node.op == Op::Box)
+        .and_then(|&it| b.graph().as_int(it))
+        .map(|it| it as usize)
+}
+
+impl Counting for Counter {
+    fn kinds(&self) -> KindSet {
+        OBJECT.into()
+    }
+
+    fn retain(&self, b: &mut Builder, value: Value) {
+        if literal(b, value).is_none() && !is_index(b, value) {
+            b.host_op(if self.may_be_odd(b, value) { &RETAIN_ANY } else { &RETAIN }, &[value]);
+        }
+    }
+}
+
+fn is_immortal(class: Option<Class>) -> bool {
+    class.is_some_and(|class| matches!(class.as_sort(), Sort::Bool | Sort::None))
+}
+
+/// A count that has to be released, and the class of its object if that is known.
+type Spare = Vec<(Value, Option<Class>)>;
+
+impl Translator<'_, '_> {
+    /// A borrowed reference.
+    pub(super) fn object_at(&mut self, address: Value) -> Value {
+        self.b.boxed(OBJECT, address)
+    }
+
+    /// Likewise, for a word that may be no object.
+    pub(super) fn any_value(&mut self, word: Value) -> Value {
+        let value = self.object_at(word);
+        self.counter.maybe_odd.borrow_mut().insert(value);
+        value
+    }
+
+    pub(super) fn owned_object_at(&mut self, address: Value) -> Value {
+        let value = self.object_at(address);
+        self.b.own(value);
+        value
+    }
+
+    /// The references that go when these values do, one after another.
+    pub(super) fn in_order_of_release(&self, values: impl Iterator<Item = Value>) -> References {
+        let mut order = References::new();
+        for value in values {
+            match self.parts_of(value) {
+                Some((layout, fields)) => {
+                    let indices = layout.order_of_release(fields.len());
+                    order.extend(self.in_order_of_release(
+                        indices.into_iter().map(|it| fields[it]).collect::<Vec<_>>().into_iter(),
+                    ));
+                }
+                None if self.b.is_counted(value) => order.push(value),
+                None => {}
+            }
+        }
+        order
+    }
+
+    /// Counts the borrowed references that the death of an object of this class could free.
+    pub(super) fn protect_from(&mut self, dying: Option<Class>) {
+        let leaf = dying.filter(|class| class.is_leaf());
+        for value in self.b.references() {
+            let class = self.class_of(value);
+            let is_other = leaf.zip(class).is_some_and(|(leaf, class)| leaf != class);
+            if !(is_other || is_immortal(class) || self.anchored.contains(&value)) {
+                self.b.protect_one(value);
+            }
+        }
+    }
+
+    /// An object dies with the last reference to it.
+    pub(super) fn order_releases(&mut self) {
+        let dropped = &self.activations[self.activations.len() - 1].dropped;
+        self.b.sort_counts(|value| dropped.iter().rposition(|&it| it == value));
+    }
+
+    /// The builder forgets the class of a value with its last slot, so this comes first.
+    fn classes_of_spare(&mut self) -> Spare {
+        self.order_releases();
+        self.b.spare_counts().into_iter().map(|value| (value, self.class_of(value))).collect()
+    }
+
+    fn take_spare(&mut self, classes: &Spare) -> Spare {
+        let class_of =
+            |value| classes.iter().find(|(known, _)| *known == value).and_then(|it| it.1);
+        let mut spare: Spare =
+            self.b.take_spare_counts().into_iter().map(|it| (it, class_of(it))).collect();
+        spare.retain(|&(value, class)| {
+            !is_immortal(class) && !is_index(self.b, value) && !self.indices.contains(&value)
+        });
+        spare
+    }
+
+    /// Returns a word that is not zero if an object now waits for its finalizer.
+    fn release_quietly(&mut self, spare: &Spare) -> Value {
+        let mut has_deferred = self.b.int(0);
+        for &(value, class) in spare {
+            self.protect_from(class);
+            let release = match class.map(Class::as_sort) {
+                Some(Sort::Float) => &RELEASE_FLOAT,
+                Some(Sort::Int) => &RELEASE_INT,
+                None if self.counter.may_be_odd(self.b, value) => &RELEASE_ANY,
+                _ => &RELEASE,
+            };
+            let deferred = self.b.host_op(release, &[value]);
+            if !class.is_some_and(Class::is_leaf) {
+                has_deferred = self.b.op(Op::Ior, &[has_deferred, deferred]);
+            }
+        }
+        has_deferred
+    }
+
+    /// For a path that leaves the unit, where the runtime sees to finalizers.
+    pub(super) fn release_spare(&mut self) -> Value {
+        let classes = self.classes_of_spare();
+        let spare = self.take_spare(&classes);
+        self.release_quietly(&spare)
+    }
+
+    /// Ends the current instruction on this path, once its results are in their slots.
+    pub(super) fn go_to(&mut self, pc: Pc) {
+        if !self.b.is_reachable() {
+            return;
+        }
+        let classes = self.classes_of_spare();
+        self.b.resume_at(pc);
+        let spare = self.take_spare(&classes);
+        if self.site().saw(Seen::FINALIZES)
+            && spare.iter().any(|(_, class)| !class.is_some_and(Class::is_leaf))
+        {
+            self.loudly(None, |this| {
+                spare
+                    .iter()
+                    .for_each(|&(value, _)| _ = this.b.call_routine(&RELEASE_LOUDLY, &[value]));
+                this.b.int(0)
+            });
+            self.require_undisturbed(pc);
+        } else {
+            let has_deferred = self.release_quietly(&spare);
+            let is_quiet = self.b.op_int(Op::Ieq, has_deferred, 0);
+            self.b.require(is_quiet, Otherwise::Exit(Reason::Collect));
+        }
+        if pc > self.current().pc && self.current().flow.starts_loop_with_calls(pc) {
+            // No local would stay virtual through such a loop.
+            self.b.write_out();
+        }
+        self.b.continue_at(pc);
+    }
+}

@@ -1,0 +1,86 @@
+from array import array
+
+
+def hot_index(sequence, index):
+    try:
+        return sequence[index]
+    except (LookupError, TypeError) as error:
+        return repr(error)
+
+
+for sequence in [1, 2, 3], (4, 5, 6), "aé€", {0: 1, 2.0: 3, "k": 4}, b"abc":
+    print([hot_index(sequence, i) for i in [0] * 30 + [2, -1, -3, -4, 3, True, 2**70, "k"]][28:])
+
+
+def hot_store(sequence, index, value):
+    sequence[index] = value
+    return sequence[index]
+
+
+for code in "bBhHiIlqd":
+    store = eval("lambda s, i, v: (s.__setitem__, hot_store(s, i, v))[1]")
+    numbers = array(code, [0] * 4)
+    for value in [1] * 30 + [-1, 127, 128, 255, 256, -(2**15), 2**31, 2**62, 2**63, 1.5]:
+        try:
+            store(numbers, -1, value)
+        except (OverflowError, TypeError) as error:
+            print(code, value, error)
+    print(numbers)
+
+
+def hot_grow_while_iterating():
+    items, seen = list(range(40)), []
+    for item in items:
+        if item % 3 == 0:
+            items.append(item + 1)
+        if item == 35:
+            del items[38:]
+        seen.append(item)
+    return seen
+
+
+def hot_shared_iterator(items):
+    iterator, total = iter(items), 0
+    for first in iterator:
+        for second in iterator:
+            total += first * second
+            break
+    items += type(items)([1, 2])
+    return total, list(iterator)
+
+
+def hot_ranges(n):
+    total = 0
+    for i in range(n, -n, -3):
+        for j in range(i):
+            total += j
+    return total
+
+
+def hot_text(n):
+    text = ""
+    for i in range(n):
+        before = text
+        text += "ab"[i % 2]
+        if text == before + "a":
+            text += f"{i:02}{before[:1]!r}"
+    return text
+
+
+def hot_unpack(pair):
+    a, b = pair
+    first, *rest = pair
+    return (b, a), first, rest
+
+
+def hot_count(words):
+    counts = {}
+    for word in words:
+        counts[word] = counts.get(word, 0) + 1
+    return counts, [w for w in words if w not in counts], {w: 1 for w in words}, {*words} == {1}
+
+
+print(hot_grow_while_iterating(), hot_ranges(60), hot_text(60))
+print(hot_shared_iterator(list(range(99))), hot_shared_iterator(tuple(range(99))))
+print([hot_unpack(p) for p in [(1, 2)] * 30 + [[3, 4], "xy", {5: 0, 6: 0}]][29:])
+print(hot_count(["a", "b", 1, 1.0, True, (1, 2), None] * 20))
