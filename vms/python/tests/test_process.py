@@ -155,3 +155,28 @@ def test_code_is_not_freed_under_a_suspended_greenlet(runner):
         print(other.switch(0.5))
     """
     runner.same(runner.write(source)).assert_compiled("work")
+
+
+def test_tracemalloc_names_the_lines_of_code_that_was_compiled(runner):
+    source = """
+        import tracemalloc
+
+        def make(i):
+            return [i] * 2000
+
+        def work():
+            kept = []
+            for i in range(400):
+                kept.append(make(i))
+                kept.append([i, i, i, i, i, i, i, i, i, i, i, i, i, i, i, i, i, i, i, i])
+            return kept
+
+        work(), work()
+        tracemalloc.start()
+        kept = work()
+        largest = tracemalloc.take_snapshot().statistics("lineno")[:2]
+        print([it.traceback[0].lineno for it in largest])
+    """
+    run = runner.same(runner.write(source), options="sync,threshold=300")
+    run.assert_compiled("work")
+    assert run.out == "[5, 11]\n"

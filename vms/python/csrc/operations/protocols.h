@@ -1,24 +1,7 @@
 /* Operators, conversions, and the protocols of `for`, `with` and `await`. Part of operations.c. */
 
-/* An array library looks for an operand on the frame's stack, to tell that it can reuse a temporary. */
-static PyObject *binary_op_in_view(Frame *frame, PyObject **in, int oparg, uint64_t owned) {
-    PyObject *operands[] = {in[0], in[1]};
-    for (int index = 0; index < 2; index++) {
-        _PyFrame_StackPush(frame, owned >> index & 1 ? jitd_owned(operands[index]) : jitd_borrowed(operands[index]));
-    }
-    PyObject *result = _PyEval_BinaryOps[oparg](operands[0], operands[1]);
-    frame->stackpointer -= 2;
-    jitd_release_operands(operands, owned);
-    return result;
-}
-
-static PyObject *binary_op(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
-    if (Py_TYPE(in[0])->tp_as_buffer != NULL || Py_TYPE(in[1])->tp_as_buffer != NULL) {
-        return binary_op_in_view(tstate->current_frame, in, oparg, owned);
-    }
-    PyObject *result = _PyEval_BinaryOps[oparg](in[0], in[1]);
-    jitd_release_operands(in, owned);
-    return result;
+OPERATION(binary_op) {
+    return _PyEval_BinaryOps[oparg](in[0], in[1]);
 }
 
 OPERATION(compare) {
