@@ -259,7 +259,9 @@ fn count_failure(vm: &Vm, exit: &Exit, failures: u32) {
     let is_first_visit =
         exit.reason() == Reason::Unreached && function.failures(pc, Reason::Unreached) == 0;
     let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };
-    if failures >= exits_to_discard(vm.agent().options()) && vm.discard(exit.compiled, loss) {
+    if failures >= exits_to_discard(vm.agent().options(), exit.installed.instructions().len())
+        && vm.discard(exit.compiled, loss)
+    {
         function.record_failure(pc, exit.reason());
     }
 }

@@ -21,6 +21,9 @@ pub(crate) const FAILURES_TO_GIVE_UP: u32 = 2;
 /// Exits at one guard after which the unit is discarded, unless the threshold is lower. They cost
 /// less than a compile does, and each adds to the profile.
 const EXITS_TO_DISCARD: u32 = 100;
+/// A large unit takes more of them, as its next compile costs more.
+const BYTES_PER_EXIT: usize = 16;
+const MOST_EXITS_TO_DISCARD: usize = 2_000;
 /// Each setback past this many doubles the wait before the next compile.
 const SETBACKS_BEFORE_BACKING_OFF: u32 = 8;
 const SETBACKS_BEFORE_CAUTION: u32 = 16;
@@ -161,8 +164,12 @@ pub(crate) fn profile_window(options: &Options) -> u32 {
     (options.threshold.get() / 4).clamp(1, MAX_PROFILE_WINDOW)
 }
 
-pub(crate) fn exits_to_discard(options: &Options) -> u32 {
-    EXITS_TO_DISCARD.min(profile_window(options))
+pub(crate) fn exits_to_discard(options: &Options, code_bytes: usize) -> u32 {
+    let least = EXITS_TO_DISCARD.min(profile_window(options));
+    match options.threshold.get() {
+        ..LOWEST_DELAYED_THRESHOLD => least,
+        _ => least.max((code_bytes / BYTES_PER_EXIT).min(MOST_EXITS_TO_DISCARD) as u32),
+    }
 }
 
 /// A program that keeps loading and dropping code gains nothing from compiling it. So while units
