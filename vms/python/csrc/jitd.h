@@ -97,7 +97,7 @@ typedef PyObject *Operation(PyThreadState *tstate, PyObject **in, int oparg, uin
 /* In Rust. */
 Status jitd_enter(Frame *frame, PyThreadState *tstate, void *entry);
 void *jitd_tick(Frame *frame, int offset);
-void jitd_profile(Frame *frame, int offset);
+bool jitd_profile(Frame *frame, int offset);
 void jitd_note_frame_object(PyCodeObject *code);
 void jitd_make_way(PyCodeObject *code, bool is_tool_coming);
 void jitd_note_new_version(void);

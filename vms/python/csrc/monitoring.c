@@ -51,8 +51,7 @@ static PyObject *on_jump(PyObject *module, PyObject *const *args, Py_ssize_t cou
 static PyObject *on_instruction(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     PyThreadState *tstate = PyThreadState_GetUnchecked();
     Frame *frame = count == 2 ? frame_of_event(tstate, PY_MONITORING_EVENT_INSTRUCTION, args) : NULL;
-    if (frame != NULL) jitd_profile(frame, offset_of(args[1]));
-    Py_RETURN_NONE;
+    return frame != NULL && jitd_profile(frame, offset_of(args[1])) ? Py_NewRef(disable) : Py_None;
 }
 
 static int register_callback(PyObject *monitoring, int tool, int event, PyMethodDef *method) {

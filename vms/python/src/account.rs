@@ -11,16 +11,18 @@ use std::cell::Cell;
 use std::time::Duration;
 
 /// The price of a profile, for each code unit and at most.
-const PRICE_PER_UNIT: Duration = Duration::from_micros(40);
+const PRICE_PER_UNIT: Duration = Duration::from_micros(20);
 const MAX_PROFILE_PRICE: Duration = Duration::from_millis(40);
 /// What a compile takes, for each instruction that has run, and as a multiple of its unit's build.
-const COMPILE_PER_INSTRUCTION: Duration = Duration::from_micros(60);
+const COMPILE_PER_INSTRUCTION: Duration = Duration::from_micros(25);
 const COMPILE_PER_BUILD: u32 = 5;
+/// Code that has earned one compile is likely to go on running.
+const RECOMPILE_DISCOUNT: f32 = 0.2;
 const TIME_PER_UNIT: Duration = Duration::from_nanos(1);
 /// The code units that a large function is taken to run in a call or an iteration.
 const USUAL_PATH: u32 = 200;
 /// With so many instructions, a unit gains half as much, since it no longer fits the caches.
-const BULKY: f32 = 600.0;
+const BULKY: f32 = 400.0;
 /// The price goes up with this power of the time that is loud calls'. It is set by measurement.
 const CAUTION: i32 = 4;
 /// A loud call takes as long as so many other instructions.
@@ -76,7 +78,8 @@ impl Account {
         let cost = (COMPILE_PER_INSTRUCTION * details.reached.get())
             .max(self.last_build.get() * COMPILE_PER_BUILD);
         let bulk = 1.0 + details.reached.get() as f32 / BULKY;
-        self.price.set(cost.mul_f32(bulk / gain.powi(CAUTION)));
+        let discount = if self.last_build.get().is_zero() { 1.0 } else { RECOMPILE_DISCOUNT };
+        self.price.set(cost.mul_f32(discount * bulk / gain.powi(CAUTION)));
     }
 
     /// What is left over serves the code's other entries.

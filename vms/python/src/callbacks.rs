@@ -59,8 +59,8 @@ extern "C" fn on_dict(event: c_int, dict: Dict, key: Option<Object>) -> c_int {
 extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
     if event != FUNCTION_CREATED {
         with_jit(|jit| {
-            if let Some(record) =
-                jit.record_of(function.code()).filter(|_| event == FUNCTION_GETS_CODE)
+            if event == FUNCTION_GETS_CODE
+                && let Some(record) = jit.record_of(function.code())
             {
                 // Those frames then leave compiled code, which would not release the count.
                 abi::jitd_own_code_in_frames(record.code);
@@ -94,9 +94,11 @@ extern "C" fn jitd_tick(frame: Frame, offset: u32) -> usize {
     with_jit(|jit| jit.tick(frame, offset).map_or(0, Entry::address))
 }
 
+/// Returns whether the instruction is to be reported no more.
 #[unsafe(no_mangle)]
-extern "C" fn jitd_profile(frame: Frame, offset: u32) {
-    with_jit(|jit| profiler::record(jit, jit.record_of(frame.code())?, frame, offset));
+extern "C" fn jitd_profile(frame: Frame, offset: u32) -> bool {
+    let is_wanted = |jit| profiler::record(jit, Jit::record_of(jit, frame.code())?, frame, offset);
+    with_jit(is_wanted) != Some(true)
 }
 
 /// A frame of the code could not be entered, because it has a frame object.

@@ -26,8 +26,7 @@ bitflags::bitflags! {
 
 /// After so many exits at an instruction, its general case is no longer rare.
 const USUAL_EXITS: u32 = 20;
-/// One exit in so many has the code profiled again.
-const PROFILED_EXITS: u32 = 8;
+const PASSES_AFTER_EXIT: u32 = 4;
 
 pub struct PythonHost;
 
@@ -155,12 +154,14 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
                 || (state.pc == pc && details.bytecode.at(pc).always_raises())
         };
         match (exit.reason(), blame) {
+            // What has not run reports by itself.
+            (Reason::Unreached, _) => {}
             (reason, _) if reason.is_failed_speculation() => {
                 let exits = blame.map(|pc| count_exit(details.site(pc), reason));
                 // Further exits would show the same.
-                if exits.is_some_and(|exits| exits % PROFILED_EXITS == 1) {
+                if exits.is_some_and(u32::is_power_of_two) {
                     details.unsettle_profile();
-                    record.profile_for(PROFILED_EXITS / 2);
+                    record.profile_for(PASSES_AFTER_EXIT);
                 } else if blame.is_none() {
                     record.profile_for(1);
                 }

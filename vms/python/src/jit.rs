@@ -174,6 +174,10 @@ impl Jit {
             record.is_entry_useless.set(true);
             return false;
         }
+        if pc == 0 && !record.code.is_generator() && !details.has_profile_of_start() {
+            record.profile_for(1);
+            return false;
+        }
         record.account.set_price(details);
         let is_earned =
             record.account.earn_for(self.vm.agent().options().threshold.get(), record.code);

@@ -29,5 +29,6 @@ mod routines;
 mod sampler;
 mod schema;
 mod site;
+mod stopwatch;
 mod translate;
 mod watch;

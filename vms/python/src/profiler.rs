@@ -11,8 +11,11 @@ use crate::record::{Details, Record};
 use crate::site::{Call, Called, IS_OWNER, Seen, Site};
 use crate::translate::{self, Operator};
 
-/// How often a callee is profiled for the sake of its callers.
-const MAX_VISITS: u32 = 50;
+/// How often a callee is profiled for the sake of its callers, and for how many passes each time.
+const MAX_VISITS: u32 = 5;
+const PASSES_PER_VISIT: u32 = 10;
+/// Outside a thorough profile, an instruction is recorded until it has run so often.
+const ENOUGH_RUNS: u32 = 8;
 
 struct Profiler<'a> {
     jit: &'a Jit,
@@ -23,15 +26,22 @@ struct Profiler<'a> {
     site: Site<'a>,
 }
 
-pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<()> {
-    record.count_sample();
-    let details = record.details()?;
+/// Returns whether the instruction is to be reported again.
+pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<bool> {
+    let (is_thorough, details) = (record.take_sample(), record.details()?);
     let pc = details.bytecode.pc_at(offset)?;
     let (i, site) =
         (Some(details.bytecode.at(pc)).filter(|i| i.start == offset)?, details.site(pc));
+    if !is_thorough && site.0.runs() >= ENOUGH_RUNS {
+        return Some(false);
+    }
     details.count_run(!site.has_run());
+    if !is_thorough && !site.has_run() && i.op == JUMP_BACKWARD {
+        // Or else a loop that comes late would count as rare.
+        record.profile_for(PASSES_PER_VISIT);
+    }
     site.0.record_run();
-    let previous = details.last_profiled.replace(Some(pc));
+    let previous = details.last_profiled.replace(is_thorough.then_some(pc));
     if previous.is_none() {
         // So that names which change are known before the first compile.
         frame
@@ -45,7 +55,8 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<(
     }
     let profiler = Profiler { jit, frame, record, details, i, site };
     profiler.deaths();
-    profiler.operands()
+    profiler.operands();
+    Some(true)
 }
 
 impl Profiler<'_> {
@@ -263,7 +274,7 @@ impl Profiler<'_> {
         self.site.note_if(!is_inlinable && !details.bytecode.is_plain_generator, Seen::LOUD);
         if details.visits.get() < MAX_VISITS && !record.has_unit() && is_inlinable {
             details.visits.update(|visits| visits + 1);
-            record.profile_for(1);
+            record.profile_for(PASSES_PER_VISIT);
         }
         Some(function.code().address())
     }

@@ -26,8 +26,10 @@ pub struct Record {
     pub is_small: Cell<bool>,
 
     pub code: Code,
-    /// So many more instructions are profiled.
+    /// So many more instructions are recorded, whichever they are. That gives frequencies.
     samples_left: Cell<u32>,
+    /// After those, instructions that have seldom run go on reporting, at no cost to the others.
+    is_profiled: Cell<bool>,
     /// The interpreter is to report its calls and loops.
     is_counted: Cell<bool>,
     /// Another tool has events there.
@@ -78,6 +80,7 @@ impl Record {
             is_entry_useless: false.into(),
             is_small: false.into(),
             has_ticked: false.into(),
+            is_profiled: false.into(),
             is_counted: false.into(),
             is_muted: abi::jitd_is_monitored(code).into(),
             events: Cell::default(),
@@ -153,15 +156,17 @@ impl Record {
         let samples = passes.saturating_mul(details.bytecode.instructions.len() as u32);
         if self.samples_left.replace(samples.max(self.samples_left.get())) == 0 {
             details.last_profiled.set(None);
-            self.update_events();
+            // Instructions that have stopped reporting start again when their event is set anew.
+            for is_profiled in [false, true] {
+                self.is_profiled.set(is_profiled);
+                self.update_events();
+            }
         }
     }
 
-    pub fn count_sample(&self) {
-        self.samples_left.update(|left| left.saturating_sub(1));
-        if self.samples_left.get() == 0 {
-            self.update_events();
-        }
+    /// Returns whether the profile is still a thorough one.
+    pub fn take_sample(&self) -> bool {
+        self.samples_left.replace(self.samples_left.get().saturating_sub(1)) > 0
     }
 
     pub fn is_counted(&self) -> bool {
@@ -184,6 +189,7 @@ impl Record {
 
     pub fn stop_events(&self) {
         self.samples_left.set(0);
+        self.is_profiled.set(false);
         self.set_counted(false);
     }
 
@@ -193,8 +199,8 @@ impl Record {
     }
 
     fn update_events(&self) {
-        let wanted = [self.is_counted.get(), self.samples_left.get() > 0]
-            .map(|it| it && !self.is_muted.get());
+        let wanted =
+            [self.is_counted.get(), self.is_profiled.get()].map(|it| it && !self.is_muted.get());
         if self.events.replace(wanted) != wanted {
             abi::jitd_set_events(self.code, wanted[0], wanted[1]);
         }
@@ -240,6 +246,12 @@ impl Details {
     pub fn unsettle_profile(&self) {
         self.runs_without_news.set(0);
         self.visits.set(0);
+    }
+
+    /// A profile that began in a loop may lack the way there.
+    pub fn has_profile_of_start(&self) -> bool {
+        let sites = self.bytecode.instructions.iter().zip(self.function.profile());
+        sites.skip_while(|(i, _)| i.op != RESUME).nth(1).is_none_or(|(_, site)| site.runs() > 0)
     }
 
     /// Whether a generator yields in most iterations of this loop.

@@ -1,10 +1,10 @@
 //! Finds warm code. Counting every call would slow the code that stays interpreted, so a thread
 //! has the interpreter say where it is, less and less often while that shows nothing new.
 
-use crate::abi;
 use crate::callbacks::with_jit;
 use crate::heap::Thread;
 use crate::jit::Jit;
+use crate::{abi, stopwatch};
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -61,8 +61,11 @@ fn run() {
             != Ok(ANSWERED)
         {
             thread::park();
-        } else if !abi::jitd_post(on_sample) {
-            REQUEST.store(ANSWERED, SeqCst);
+        } else {
+            stopwatch::note_request();
+            if !abi::jitd_post(on_sample) {
+                REQUEST.store(ANSWERED, SeqCst);
+            }
         }
     }
 }
@@ -79,7 +82,8 @@ extern "C" fn on_sample(_: *mut c_void) -> c_int {
 
 /// Returns whether the innermost code is still to earn its compile.
 fn take_sample(jit: &Jit) -> bool {
-    let period = Duration::from_micros(PERIOD_MICROS.load(SeqCst).into());
+    let Some(time) = stopwatch::note_answer() else { return false };
+    let period = time.min(Duration::from_micros(PERIOD_MICROS.load(SeqCst).into()));
     let frames = Thread::current().frames().take_while(|_| jit.is_on());
     let mut is_wanted = false;
     for (depth, record) in

@@ -145,3 +145,32 @@ def test_compiled_code_keeps_no_function_or_class_alive(runner):
         gc.collect()
         assert [it() for it in references] == [None] * 3
     """).assert_compiled("work")
+
+
+def test_a_branch_that_first_runs_late_in_the_warm_up_gets_code(runner):
+    source = """
+        def choose(i):
+            if i % 1000 == 985:
+                return i * 2
+            return i
+
+        assert sum(map(choose, range(20_000))) > 0
+    """
+    run = runner.passes(source, options="sync,threshold=1000")
+    run.assert_compiled("choose")
+    assert not run.events("deopt", "choose")
+
+
+def test_isinstance_on_a_builtin_class_holds_for_others_too(runner):
+    source = """
+        class Pair(tuple):
+            pass
+
+        def count(values):
+            return [(isinstance(it, tuple), isinstance(it, int)) for it in values]
+
+        for _ in range(50):
+            count([1] * 9 + [True])
+        print(count([1, True, (), Pair(), "", None]))
+    """
+    runner.same(runner.write(source)).assert_compiled("count")

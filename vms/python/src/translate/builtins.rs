@@ -141,6 +141,14 @@ impl Translator<'_, '_> {
             let answer = self.b.bool(actual.is_subclass_of(class));
             return self.complete_with_truth(answer);
         }
+        let usual = self.site().sorts().0.next().and_then(|[sort, _]| sort.class());
+        if let Some((usual, class)) = usual.zip(class).filter(|_| self.class_of(value).is_none()) {
+            let other = self.b.label();
+            self.require_class(value, usual, Otherwise::Goto(other));
+            let answer = self.b.bool(usual.is_subclass_of(class));
+            self.complete_with_truth(answer);
+            self.b.bind(other);
+        }
         let answer = self.b.call_routine(&IS_INSTANCE, &[value, wanted]);
         self.require_nonzero(answer, Reason::Override);
         let answer = self.bool_at(answer);

@@ -10,14 +10,15 @@ use jitd_agent::ir::Value;
 
 const MAX_DEPTH: usize = 6;
 /// In instructions that have run. A direct call costs a larger callee little.
-const LARGEST_CALLEE: u32 = 80;
+const LARGEST_CALLEE: u32 = 120;
 /// Up to this size, a callee takes no more code than its call would.
 const TINY_CALLEE: u32 = 12;
 /// A call that runs less often than this, for each run of the unit's hottest code, stays a call.
 const LEAST_FREQUENCY: f32 = 0.1;
-/// In nodes of the unit so far. Past the first, only tiny callees are inlined.
-const BUDGET: usize = 1_000;
-const TINY_BUDGET: usize = 4_000;
+/// In nodes of the unit so far. The more a call costs next to its callee, the more of the bonus it gets.
+const BUDGET: usize = 700;
+const BONUS: usize = 1_800;
+const SMALL_CALLEE: f32 = 30.0;
 
 pub fn is_inlinable(record: &Record, details: &Details) -> bool {
     !record.is_observed.get()
@@ -34,10 +35,18 @@ impl<'a> Translator<'a, '_> {
             && (size > 0 && is_inlinable(record, details))
             && self.activations.len() < MAX_DEPTH
             && copies < 2
-            && match size <= TINY_CALLEE {
-                true => self.b.size() < TINY_BUDGET,
-                false => self.b.size() < BUDGET && self.frequency() >= LEAST_FREQUENCY,
+            && self.b.size() < self.budget_for(size)
+    }
+
+    fn budget_for(&self, size: u32) -> usize {
+        let frequency = self.frequency().min(1.0);
+        match size {
+            ..=TINY_CALLEE => BUDGET + BONUS,
+            _ if frequency < LEAST_FREQUENCY => 0,
+            _ => {
+                BUDGET + (BONUS as f32 * frequency * (SMALL_CALLEE / size as f32).min(1.0)) as usize
             }
+        }
     }
 
     /// How often the current instruction runs, for each run of the unit's hottest code.
