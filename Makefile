@@ -45,7 +45,7 @@ test:
 	$(CARGO) test --workspace --locked --no-fail-fast
 	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
 		$(CARGO) test --workspace --locked --no-fail-fast \
-		--test jit --test operations --test survival --test tools -- --ignored
+		--test jit --test operations --test service --test survival --test tools -- --ignored --skip python::
 	$(MAKE) test-python
 
 test-python:
@@ -58,6 +58,7 @@ fuzz:
 	$(BUILT)/jitd-fuzz-ir --seed $(SEED) --count $(UNITS)
 	$(BUILT)/jitd-fuzz-ir --seed $(SEED) --mutate --count $$(($(UNITS) / 5))
 	$(BUILT)/jitd-fuzz-lua --seed $(SEED) --count $(PROGRAMS)
+	$(BUILT)/jitd-fuzz-lua --seed $(SEED) --count $$(($(PROGRAMS) / 10 + 1)) --wrong-profiles
 	for mode in generational incremental generational,emergency incremental,emergency; do \
 		JITD_COLLECT=$$mode $(BUILT)/jitd-fuzz-lua --seed $(SEED) --count $$(($(PROGRAMS) / 200 + 1)) --timeout 60 \
 			--lua $(BUILT)/jitd-lua-checked --reference $(BUILT)/jitd-lua || exit; \

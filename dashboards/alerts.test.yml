@@ -112,6 +112,26 @@ tests:
                 the unit that JITD=dump=DIR writes.
       - {alertname: JitdCompileFailures, eval_time: 50m, exp_alerts: []}
 
+  - name: a store that stays down fires, unlike a short outage
+    interval: 1m
+    input_series:
+      - series: 'jitd_store_up{instance="a:9833", store="fleet"}'
+        values: 1 0x20
+      - series: 'jitd_store_up{instance="a:9833", store="local"}'
+        values: 1x10 0x5 1x5
+    alert_rule_test:
+      - {alertname: JitdStoreDown, eval_time: 14m, exp_alerts: []}
+      - alertname: JitdStoreDown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: "a:9833", store: fleet, severity: warning}
+            exp_annotations:
+              summary: jitd on a:9833 cannot use its fleet store
+              description: >-
+                New processes start cold, or from what this host alone has learned. On the host,
+                `journalctl -u jitd` has the cause after "going on without this store". The daemon keeps
+                trying, so it needs no restart once that is mended.
+
   - name: a daemon that stays down fires, unlike a restart or another job
     interval: 1m
     input_series:

@@ -69,6 +69,18 @@ groups:
             stderr. If code memory is full, restart the process. Report a compiler error with the
             unit that JITD=dump=DIR writes.
 
+      - alert: JitdStoreDown
+        expr: jitd_store_up == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: jitd on {{ $labels.instance }} cannot use its {{ $labels.store }} store
+          description: >-
+            New processes start cold, or from what this host alone has learned. On the host,
+            `journalctl -u jitd` has the cause after "going on without this store". The daemon keeps
+            trying, so it needs no restart once that is mended.
+
       # `absent` catches a missing scrape job, with which no other rule could fire.
       - alert: JitdDaemonDown
         expr: up{job="jitd"} == 0 or absent(up{job="jitd"})

@@ -29,7 +29,7 @@ scrape() {
   grep -E '^jitd_(agents|compiles_total|deopts_total|invalidations_total|code_bytes)\{.* [1-9]' <&3
 }
 
-jitd serve --listen 127.0.0.1:0 2>"$scratch/log" &
+jitd serve --listen 127.0.0.1:0 --state-dir "$scratch/state" 2>"$scratch/log" &
 wait_until 'grep serving "$scratch/log"'
 port=$(sed -n 's/.*listen=127.0.0.1:\([0-9]*\).*/\1/p' "$scratch/log")
 JITD=service=orders jitd-lua "$(dirname "$0")/orders.lua" &

@@ -24,7 +24,9 @@ for version in "${PYTHON_VERSIONS[@]}"; do
     --requirement vms/python/tests/requirements.txt
   export JITD_TEST_PYTHON=$environment/bin/python JITD_TEST_JITD=$target/debug/jitd
   "$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto vms/python/tests || status=1
-  # The test for leaks takes a debug build of CPython.
   $cargo test --workspace --locked --test python -- --ignored --skip leaks || status=1
+  bash scripts/with_tools.sh "$target/test-tools" \
+    $cargo test --workspace --locked --test service -- --ignored python:: || status=1
 done
+echo "The test for leaks is no part of this run, since it takes a debug build of CPython; see docs/testing.md."
 exit "$status"

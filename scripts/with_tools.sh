@@ -26,6 +26,7 @@ works() {
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
     gdb) gdb -nx -batch -ex run true ;;
     prometheus) prometheus --version && promtool --version ;;
+    redis) redis-server --version && openssl version ;;
     systemd) systemd-socket-activate --version && systemd-analyze --help | grep -e --offline ;;
   esac
 }
@@ -65,6 +66,7 @@ provide perf outside_tools::perf_ ", and have kernel.perf_event_paranoid at 2 or
 provide perf perf:: ", and have kernel.perf_event_paranoid at 2 or less" linux-perf binutils
 provide gdb gdb:: ", and allow ptrace" gdb
 provide prometheus prometheus:: "" prometheus
+provide redis store::fleet:: "" redis-server openssl
 # It is not unpacked, since it checks our units against the system's own.
 require systemd systemd:: "apt-get update && apt-get install systemd (250 or later; it need not run)"
 

@@ -6,6 +6,7 @@ use crate::installed::Installed;
 use crate::link::Link;
 use crate::log::{Log, OneWarning};
 use crate::stats::Counters;
+use crate::warm::Bequest;
 use crate::{Event, Options, Stats, export, fork, panics};
 use jitd_compiler::Unit;
 use jitd_proto::counters::Gauge;
@@ -27,6 +28,7 @@ struct Shared {
     options: Options,
     counters: Counters,
     link: Option<Link>,
+    bequest: Bequest,
     log: Log,
     observer: OnceLock<Observer>,
     dependents: Dependents,
@@ -55,6 +57,7 @@ impl Agent {
             log,
             observer: OnceLock::new(),
             budget: Budget::new(options.code_limit),
+            bequest: Bequest::new(&options),
             options,
             counters: Counters::new(page),
             link,
@@ -105,10 +108,15 @@ impl Agent {
         Exposition::of_groups(&[group]).into_text()
     }
 
-    /// Sends the daemon what it does not have yet, and writes the report that the `stats` option
-    /// asks for. A host calls this as it exits.
-    pub fn report(&self) {
+    pub(crate) fn flush(&self) {
         self.link().inspect(|link| link.finish(self));
+        self.options().save_profile.as_deref().inspect(|path| self.bequest().write(path));
+    }
+
+    /// Sends the daemon what it does not have yet, and writes the files that `stats` and
+    /// `save-profile` ask for. A host calls this as it exits.
+    pub fn report(&self) {
+        self.flush();
         if let Some(destination) = &self.options().stats {
             self.stats().report(destination);
         }
@@ -181,6 +189,10 @@ impl Agent {
 
     pub(crate) fn dependents(&self) -> &Dependents {
         &self.0.dependents
+    }
+
+    pub(crate) fn bequest(&self) -> &Bequest {
+        &self.0.bequest
     }
 
     pub(crate) fn budget(&self) -> &Budget {

@@ -9,7 +9,7 @@ use crate::handles::Handles;
 use crate::installed::{Installed, describe_kinds};
 use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
 use crate::link::{Link, SiteId};
-use crate::policy::{Loss, exits_to_discard};
+use crate::policy::Loss;
 use crate::trampolines::Machine;
 use crate::vm::Compiled;
 use crate::{Agent, Event, Function, Host, Vm};
@@ -229,6 +229,11 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
     if outcome == Outcome::Resume {
         assert!(table.is_pause, "the host resumed after an exit that is no pause");
     } else {
+        // The host may have learned something about each, or may go on to profile it.
+        exit.frames()
+            .map(|frame| frame.function)
+            .chain([exit.blame().0])
+            .for_each(|it| vm.note_news(it));
         count_deopt(agent, &exit, index);
         agent.announce(|| exit.event());
     }
@@ -259,7 +264,7 @@ fn count_failure(vm: &Vm, exit: &Exit, failures: u32) {
     let is_first_visit =
         exit.reason() == Reason::Unreached && function.failures(pc, Reason::Unreached) == 0;
     let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };
-    if failures >= exits_to_discard(vm.agent().options(), exit.installed.instructions().len())
+    if failures >= vm.exits_to_discard(exit.installed.instructions().len())
         && vm.discard(exit.compiled, loss)
     {
         function.record_failure(pc, exit.reason());

@@ -3,11 +3,12 @@
 use crate::SiteProfile;
 use crate::fallible_text::try_clipped;
 use crate::ir::{Pc, Reason};
-use crate::policy::{EntryPoint, Warmth};
+use crate::policy::{EntryPoint, FAILURES_TO_GIVE_UP, Warmth};
+use crate::warm::Heritage;
 use jitd_proto::message::Place;
-use rustc_hash::FxHashMap;
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -39,9 +40,33 @@ struct Record {
     entries: RefCell<FxHashMap<Pc, EntryPoint>>,
     warmth: Warmth,
     /// How often each speculation has cost a unit its place, whichever unit it was inlined in.
-    failures: RefCell<FxHashMap<(Pc, Reason), u32>>,
+    failures: RefCell<FxHashMap<(Pc, Reason), Failures>>,
     /// The allocations whose objects escape in a loop that they enter.
     escapes: RefCell<Vec<Pc>>,
+    marks: RefCell<FxHashSet<u64>>,
+    heritage: OnceCell<Heritage>,
+    is_retired: Cell<bool>,
+}
+
+/// The two are not added up, or else a failure that one recompile mends would be given up on.
+#[derive(Clone, Copy, Default)]
+struct Failures {
+    own: u32,
+    inherited: u32,
+}
+
+impl Failures {
+    fn count(self) -> u32 {
+        self.own.max(self.inherited)
+    }
+}
+
+pub(crate) struct WeakFunction(Weak<Record>);
+
+impl WeakFunction {
+    pub fn upgrade(&self) -> Option<Function> {
+        self.0.upgrade().filter(|record| !record.is_retired.get()).map(Function)
+    }
 }
 
 impl Function {
@@ -55,6 +80,9 @@ impl Function {
             warmth: Warmth::default(),
             failures: RefCell::default(),
             escapes: RefCell::default(),
+            marks: RefCell::default(),
+            heritage: OnceCell::new(),
+            is_retired: false.into(),
         }))
     }
 
@@ -80,15 +108,54 @@ impl Function {
     }
 
     pub(crate) fn failures(&self, pc: Pc, reason: Reason) -> u32 {
-        self.0.failures.borrow().get(&(pc, reason)).copied().unwrap_or(0)
+        self.0.failures.borrow().get(&(pc, reason)).map_or(0, |it| it.count())
     }
 
     /// Without memory, the failure is forgotten; the entry's setbacks still end the recompiles.
     pub(crate) fn record_failure(&self, pc: Pc, reason: Reason) {
         let mut failures = self.0.failures.borrow_mut();
         if failures.try_reserve(1).is_ok() {
-            *failures.entry((pc, reason)).or_default() += 1;
+            failures.entry((pc, reason)).or_default().own += 1;
         }
+    }
+
+    pub(crate) fn all_failures(&self) -> FxHashMap<(Pc, Reason), u32> {
+        self.0.failures.borrow().iter().map(|(&at, failures)| (at, failures.count())).collect()
+    }
+
+    pub(crate) fn inherit_failures(&self, pc: Pc, reason: Reason, count: u32) {
+        self.0.failures.borrow_mut().entry((pc, reason)).or_default().inherited =
+            count.min(FAILURES_TO_GIVE_UP);
+    }
+
+    /// Keeps a fact that means something to the host, to be saved with the profile. Without memory,
+    /// it is forgotten.
+    pub fn mark(&self, fact: u64) {
+        let mut marks = self.0.marks.borrow_mut();
+        if marks.try_reserve(1).is_ok() {
+            marks.insert(fact);
+        }
+    }
+
+    /// An inherited one may be any number.
+    pub fn marks(&self) -> Vec<u64> {
+        self.0.marks.borrow().iter().copied().collect()
+    }
+
+    pub(crate) fn heritage(&self) -> Option<&Heritage> {
+        self.0.heritage.get()
+    }
+
+    pub(crate) fn set_heritage(&self, heritage: Heritage) {
+        self.0.heritage.get_or_init(|| heritage);
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakFunction {
+        WeakFunction(Rc::downgrade(&self.0))
+    }
+
+    pub(crate) fn mark_retired(&self) {
+        self.0.is_retired.set(true);
     }
 
     pub(crate) fn escapes(&self) -> &RefCell<Vec<Pc>> {

@@ -39,6 +39,7 @@ mod stats;
 mod threads;
 mod trampolines;
 mod vm;
+mod warm;
 
 /// What `lifecycle` is built on, which its model replaces.
 mod sync {
@@ -62,3 +63,4 @@ pub use stats::Stats;
 pub use threads::{StoppedThreads, spawn_thread};
 pub use trampolines::{Entry, enter};
 pub use vm::{Host, Vm};
+pub use warm::{Key, KeyHasher, Prospect};

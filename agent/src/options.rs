@@ -39,6 +39,12 @@ pub struct Options {
     pub sockets: Vec<PathBuf>,
     /// The `service` label of the metrics. By default it is the program's name.
     pub service: Option<String>,
+    /// A file of saved profiles to start from, in place of the daemon's.
+    pub profile: Option<PathBuf>,
+    /// Where to write the profiles at exit.
+    pub save_profile: Option<PathBuf>,
+    /// Start from no saved profile, and give the daemon none.
+    pub cold: bool,
     /// The `vm` label, which the host sets.
     pub vm: String,
     /// The symbols of the interpreter's own functions, which the host sets for `jitd profile`.
@@ -70,6 +76,9 @@ impl Default for Options {
             dump: None,
             sockets: Vec::new(),
             service: None,
+            profile: None,
+            save_profile: None,
+            cold: false,
             vm: "unknown".into(),
             interpreter: Vec::new(),
             shares_perf_map: false,
@@ -123,6 +132,9 @@ const SETTERS: &[(&str, Setter)] = &[
     ("dump", |options, given| path(given, "folder").map(|to| options.dump = Some(to))),
     ("socket", |options, given| socket(given).map(|at| options.sockets = vec![at])),
     ("service", |options, given| label(given).map(|name| options.service = Some(name))),
+    ("profile", |options, given| file(given).map(|from| options.profile = Some(from))),
+    ("save-profile", |options, given| file(given).map(|to| options.save_profile = Some(to))),
+    ("cold", |options, given| flag(given).map(|on| options.cold = on)),
     ("verify", |options, given| flag(given).map(|on| options.verify = on)),
     ("deopt-every", |options, given| {
         count(given, MAX_COUNT).map(|n| options.deopt_every = Some(n))
@@ -158,8 +170,16 @@ fn path(given: Given, what: &str) -> Result<PathBuf, String> {
 }
 
 /// The program may change its directory later.
+fn absolute(given: Given, what: &str) -> Result<PathBuf, String> {
+    std::path::absolute(path(given, what)?).map_err(|error| format!("a path ({error})"))
+}
+
 fn folder(given: Given) -> Result<PathBuf, String> {
-    std::path::absolute(path(given, "folder")?).map_err(|error| format!("a path ({error})"))
+    absolute(given, "folder")
+}
+
+fn file(given: Given) -> Result<PathBuf, String> {
+    absolute(given, "file")
 }
 
 fn range(given: Given) -> Result<RangeInclusive<u64>, String> {
@@ -179,9 +199,7 @@ fn skip(skipped: &mut Skipped, given: Given) -> Result<(), String> {
 }
 
 fn socket(given: Given) -> Result<PathBuf, String> {
-    // The program may change its directory before a daemon starts.
-    let path =
-        std::path::absolute(path(given, "socket")?).map_err(|error| format!("a path ({error})"))?;
+    let path = absolute(given, "socket")?;
     let fits = rustix::net::SocketAddrUnix::new(&path).is_ok();
     fits.then_some(path).ok_or_else(|| "a path of at most 108 bytes".into())
 }
@@ -244,6 +262,9 @@ impl Options {
             ("gdb", Some(Setting::Flag(self.gdb))),
             ("socket", self.sockets.first().map(path)),
             ("service", self.service.clone().map(|name| Setting::Text(name.into()))),
+            ("profile", self.profile.as_ref().map(path)),
+            ("save-profile", self.save_profile.as_ref().map(path)),
+            ("cold", Some(Setting::Flag(self.cold))),
         ];
         settings.into_iter().filter_map(|(name, setting)| Some((name, setting?))).collect()
     }

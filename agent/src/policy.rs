@@ -11,8 +11,8 @@ use crate::vm::Compiled;
 use crate::{Entry, Function, Options, Vm, pool};
 use jitd_proto::counters::{Counter, Gauge};
 use jitd_proto::message::Switches;
-use rustc_hash::FxHashMap;
-use std::cell::Cell;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
@@ -24,6 +24,8 @@ const EXITS_TO_DISCARD: u32 = 100;
 /// A large unit takes more of them, as its next compile costs more.
 const BYTES_PER_EXIT: usize = 16;
 const MOST_EXITS_TO_DISCARD: usize = 2_000;
+/// After a warm start, code is compiled before the program has settled, and is known to stay hot.
+const WARM_EXITS_TO_DISCARD: u32 = 16;
 /// Each setback past this many doubles the wait before the next compile.
 const SETBACKS_BEFORE_BACKING_OFF: u32 = 8;
 const SETBACKS_BEFORE_CAUTION: u32 = 16;
@@ -35,6 +37,8 @@ const EVICTIONS_TO_BACK_OFF: u32 = 12;
 const MAX_QUEUED_PER_THREAD: u64 = 2;
 /// A profiled instruction costs about ten that are not.
 const MAX_PROFILE_WINDOW: u32 = 200;
+/// What is enough to add the addresses that an inherited profile lacks.
+const WARM_PROFILE_WINDOW: u32 = 50;
 /// An entry that waits for something else than its count looks again after this part of a window.
 const POLLS_PER_WINDOW: u32 = 8;
 /// Whoever sets a lower threshold wants compiles, whether they pay or not.
@@ -91,6 +95,12 @@ impl EntryPoint {
         let delay = cold_count(options).saturating_mul(cold_counts);
         let stage = Stage::Warming(delay.saturating_add(profile_window(options)));
         EntryPoint { stage, setbacks: 0, evictions: 0, forced_invalidations: 0 }
+    }
+
+    fn hasten(&mut self) {
+        if let Stage::Warming(left) = &mut self.stage {
+            *left = WARM_PROFILE_WINDOW.min(*left);
+        }
     }
 
     fn holds(&self, compiled: &Compiled) -> bool {
@@ -164,14 +174,6 @@ pub(crate) fn profile_window(options: &Options) -> u32 {
     (options.threshold.get() / 4).clamp(1, MAX_PROFILE_WINDOW)
 }
 
-pub(crate) fn exits_to_discard(options: &Options, code_bytes: usize) -> u32 {
-    let least = EXITS_TO_DISCARD.min(profile_window(options));
-    match options.threshold.get() {
-        ..LOWEST_DELAYED_THRESHOLD => least,
-        _ => least.max((code_bytes / BYTES_PER_EXIT).min(MOST_EXITS_TO_DISCARD) as u32),
-    }
-}
-
 /// A program that keeps loading and dropping code gains nothing from compiling it. So while units
 /// die with their objects, most functions stay cold for longer. A few do not, to show when it ends.
 #[derive(Default)]
@@ -207,6 +209,8 @@ pub(crate) struct Warmth {
     iterations: Cell<u32>,
     /// The last rest of a function that gets advice for staying interpreted.
     advised_rest: Cell<u32>,
+    /// The entries that were compiled, in this process or an earlier one.
+    pub hot_entries: RefCell<FxHashSet<Pc>>,
 }
 
 fn cold_count(options: &Options) -> u32 {
@@ -224,6 +228,7 @@ impl Vm {
     /// Code may be freed here, so an [`Entry`] that an earlier tick gave must not be used after it.
     pub fn tick(&self, function: &Function, pc: Pc) -> Tick {
         self.reclaim_if_due();
+        self.keep_up();
         let options = self.agent().options();
         if !function.is_enabled() {
             let why =
@@ -234,7 +239,13 @@ impl Vm {
         let may_delay = entries.is_empty() && options.threshold.get() >= LOWEST_DELAYED_THRESHOLD;
         let delay = if may_delay { self.0.churn.next_delay() } else { 0 };
         let warmth = function.warmth();
-        let entry = entries.entry(pc).or_insert_with(|| EntryPoint::new(options, delay));
+        let entry = entries.entry(pc).or_insert_with(|| {
+            let mut entry = EntryPoint::new(options, delay);
+            if function.was_hot(Some(pc)) {
+                entry.hasten();
+            }
+            entry
+        });
         warmth.iterations.update(|count| match pc {
             0 if entry.has_code() => count,
             0 => 0,
@@ -320,6 +331,16 @@ impl Vm {
         self.agent().counters().add(Counter::CallEntries, 1);
     }
 
+    pub(crate) fn exits_to_discard(&self, code_bytes: usize) -> u32 {
+        let options = self.agent().options();
+        let least = EXITS_TO_DISCARD.min(profile_window(options));
+        match options.threshold.get() {
+            _ if self.expects_profiles() => least.min(WARM_EXITS_TO_DISCARD),
+            ..LOWEST_DELAYED_THRESHOLD => least,
+            _ => least.max((code_bytes / BYTES_PER_EXIT).min(MOST_EXITS_TO_DISCARD) as u32),
+        }
+    }
+
     /// Whether to compile an entry that has its profile. A loop needs a unit of its own only if one
     /// call runs it for long.
     fn is_due(&self, warmth: &Warmth, pc: Pc) -> bool {
@@ -379,9 +400,17 @@ impl Function {
         self.warmth().owed.set(ticks);
     }
 
+    /// Has an entry that was hot in an earlier process compiled soon.
+    pub(crate) fn hasten(&self, pc: Pc) {
+        self.warmth().hot_entries.borrow_mut().insert(pc);
+        self.warmth().owed.set(0);
+        self.entries().borrow_mut().entry(pc).and_modify(EntryPoint::hasten);
+    }
+
     /// Cancels the function's compiles and lets go of its code. A host calls this for each function
     /// that the guest frees.
     pub fn retire(&self) {
+        self.mark_retired();
         for (_, entry) in self.entries().take() {
             if let Stage::Compiled(compiled) = entry.stage {
                 compiled.retire();

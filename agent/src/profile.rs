@@ -3,7 +3,11 @@
 use crate::ir::{Kind, KindSet};
 use std::cell::Cell;
 
-const ENTRIES: usize = 4;
+const ENTRIES: usize = jitd_proto::profile::MAX_SEEN;
+/// So that live samples can still change the order of what was inherited.
+const MAX_INHERITED_COUNT: u16 = 1 << 10;
+/// So that a host can add them up.
+const MAX_INHERITED_RUNS: u32 = 1 << 20;
 
 /// The first few distinct things that were seen, with counts.
 #[derive(Debug, Default)]
@@ -11,6 +15,8 @@ pub struct Distribution<T: Copy> {
     items: [Cell<T>; ENTRIES],
     counts: [Cell<u16>; ENTRIES],
     overflowed: Cell<bool>,
+    /// How many distinct things an earlier process saw.
+    expected: Cell<u8>,
 }
 
 impl<T: Copy + PartialEq> Distribution<T> {
@@ -27,6 +33,37 @@ impl<T: Copy + PartialEq> Distribution<T> {
         false
     }
 
+    pub(crate) fn inherit(&self, seen: T, count: u16) {
+        self.record(seen);
+        if let Some(index) = self.items.iter().position(|item| item.get() == seen) {
+            self.counts[index].update(|ours| ours.max(count.min(MAX_INHERITED_COUNT)));
+        }
+    }
+
+    pub(crate) fn expect(&self, distinct: u8) {
+        self.expected.set(distinct.min(ENTRIES as u8));
+        self.overflowed.update(|overflowed| overflowed || usize::from(distinct) > ENTRIES);
+    }
+
+    pub(crate) fn distinct(&self) -> u8 {
+        match self.is_megamorphic() {
+            true => ENTRIES as u8 + 1,
+            false => self.expected.get().max(self.counted().count() as u8),
+        }
+    }
+
+    pub(crate) fn counted(&self) -> impl Iterator<Item = (T, u16)> {
+        let entries =
+            self.items.iter().zip(&self.counts).map(|(item, count)| (item.get(), count.get()));
+        entries.filter(|&(_, count)| count > 0)
+    }
+
+    /// Whether things are known to come that have no entry: there were too many, or an earlier
+    /// process saw more than this one has.
+    pub fn has_others(&self) -> bool {
+        usize::from(self.distinct()) > self.counted().count()
+    }
+
     /// Whether more distinct things were seen than there are entries.
     pub fn is_megamorphic(&self) -> bool {
         self.overflowed.get()
@@ -38,7 +75,7 @@ impl<T: Copy + PartialEq> Distribution<T> {
 
     /// The one thing that was seen, if there was no other.
     pub fn only(&self) -> Option<T> {
-        (!self.is_empty() && self.counts[1].get() == 0).then(|| self.items[0].get())
+        (!self.is_empty() && self.distinct() == 1).then(|| self.items[0].get())
     }
 
     /// Most frequent first.
@@ -53,7 +90,7 @@ impl<T: Copy + PartialEq> Distribution<T> {
 impl Distribution<Kind> {
     /// The kinds that were seen, unless there were none or too many to list.
     pub fn kinds(&self) -> Option<KindSet> {
-        (!self.is_empty() && !self.is_megamorphic()).then(|| self.ranked().collect())
+        (!self.is_empty() && !self.has_others()).then(|| self.ranked().collect())
     }
 }
 
@@ -69,6 +106,7 @@ pub struct SiteProfile {
     runs: Cell<u32>,
     branches: [Cell<u32>; 2],
     flags: Cell<u16>,
+    own_runs: Cell<u8>,
     last: Cell<Option<u32>>,
 }
 
@@ -79,6 +117,20 @@ fn count(counter: &Cell<u32>) {
 impl SiteProfile {
     pub fn record_run(&self) {
         count(&self.runs);
+        self.own_runs.update(|runs| runs.saturating_add(1));
+    }
+
+    /// Those that were not inherited, up to 255.
+    pub fn own_runs(&self) -> u32 {
+        self.own_runs.get().into()
+    }
+
+    pub(crate) fn inherit(&self, runs: u32, branches: [u32; 2], flags: u16) {
+        let counters = [&self.runs].into_iter().chain(&self.branches);
+        for (counter, saved) in counters.zip([runs].into_iter().chain(branches)) {
+            counter.update(|ours| ours.max(saved.min(MAX_INHERITED_RUNS)));
+        }
+        self.record_flags(flags);
     }
 
     pub fn runs(&self) -> u32 {

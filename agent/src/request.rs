@@ -164,6 +164,11 @@ impl Vm {
             Err(CompileError::Escaped(sites)) => return self.start_over(&compiled, &sites),
             Err(error) => return compiled.body.fail(agent, error),
         };
+        function.warmth().hot_entries.borrow_mut().insert(pc);
+        compiled.functions.borrow().iter().for_each(|it| self.note_news(it));
+        // The process may never tick again, and be killed.
+        self.0.hand_over_news();
+        agent.counters().add(Counter::WarmCompiles, function.has_inherited().into());
         let build_time = started.elapsed();
         agent.counters().add_time(Timing::Build, build_time);
         agent.dump(compiled.body.number, &unit);

@@ -111,6 +111,10 @@ stats! {
     peak_code_bytes = budget.peak() as u64,
     /// Reports on functions and sites that could not be kept, or sent to the daemon.
     dropped_events = values.counter(Counter::DroppedEvents),
+    /// Functions that inherited a saved profile.
+    warm_functions = values.counter(Counter::WarmFunctions),
+    /// Units that were built for such functions.
+    warm_compiles = values.counter(Counter::WarmCompiles),
 }
 
 impl Stats {

@@ -6,6 +6,7 @@ use crate::ir::{Kind, Pc, Schema};
 use crate::link::SiteId;
 use crate::policy::Churn;
 use crate::reclaim::{self, Units};
+use crate::warm::WarmStart;
 use crate::{Agent, Assumption, Entry, Exit, Function, GuestValue, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::any::Any;
@@ -45,6 +46,9 @@ pub trait Host {
     /// Says that calls to `function` can go straight to `entry` from now on, or no longer. A host
     /// needs this only if its compiled code calls other compiled code.
     fn call_entry_changed(&self, _function: &Function, _entry: Option<Entry>) {}
+
+    /// The function's profile and marks have been added to, from saved ones.
+    fn profile_inherited(&self, _vm: &Vm, _function: &Function) {}
 }
 
 /// One thread uses a VM at a time. It must outlive every frame of its compiled code.
@@ -59,6 +63,13 @@ pub(crate) struct State {
     pub handles: RefCell<Handles>,
     pub churn: Churn,
     pub deopt_countdown: Cell<i64>,
+    pub warm: WarmStart,
+}
+
+impl State {
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
 }
 
 /// Where the ledger counts each exit, by its index and the kind that it saw.
@@ -103,8 +114,18 @@ impl Vm {
         let deopt_countdown =
             Cell::new(agent.options().deopt_every.map_or(0, |every| every.get().into()));
         let (agent, schema, host) = (agent.clone(), Arc::new(schema), Box::new(host));
-        let (units, objects, handles, churn) = Default::default();
-        Vm(Rc::new(State { agent, schema, host, units, objects, handles, churn, deopt_countdown }))
+        let (units, objects, handles, churn, warm) = Default::default();
+        Vm(Rc::new(State {
+            agent,
+            schema,
+            host,
+            units,
+            objects,
+            handles,
+            churn,
+            deopt_countdown,
+            warm,
+        }))
     }
 
     pub fn agent(&self) -> &Agent {
@@ -168,6 +189,7 @@ impl Vm {
     /// Forgets the object, and invalidates the code and compiles that name it.
     pub fn object_died(&self, object: usize) {
         self.0.objects.borrow_mut().remove(&object);
+        self.forget_name(object);
         self.agent().dependents().drain(Assumption::is_alive(object), |body| {
             if !body.lifecycle.is_invalid() {
                 self.0.churn.note_orphan();
@@ -180,6 +202,7 @@ impl Vm {
 
 impl Drop for State {
     fn drop(&mut self) {
+        self.hand_over_news();
         let units = self.units.take_all();
         // A function and its units refer to each other.
         units.iter().for_each(|unit| drop(unit.function.entries().take()));

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
-use crate::daemon::{Daemon, total};
+use crate::daemon::{Daemon, Store, total};
 use crate::process;
 use crate::rounds::rotated;
 use crate::stats::{geometric_mean, median};
@@ -21,7 +21,7 @@ pub struct Attached {
 }
 
 pub fn measure(suite: &Suite, alone: Vm, runs: u32) -> Result<Attached> {
-    let daemon = Daemon::start(&alone.path)?;
+    let daemon = Daemon::start(&alone.path, Store::Off)?;
     let attached = Vm { options: Some(daemon.option()), ..alone.clone() };
     let mut ratios = Vec::new();
     for benchmark in &suite.benchmarks {

@@ -24,6 +24,8 @@ pub enum Cli {
     Latency(RunArgs),
     /// Measure the daemon's scrapes and memory with many processes attached
     Fleet(FleetArgs),
+    /// Compare each program's first run with its second, which starts from saved profiles
+    Warm(WarmArgs),
     /// Measure one process on behalf of the other subcommands
     #[command(hide = true)]
     Launch(LaunchArgs),
@@ -66,12 +68,8 @@ pub struct PythonArgs {
     #[arg(value_parser = PossibleValuesParser::new(["stock", "jitd-off", "jitd"])
         .try_map(|name| VmKind::from_str(&name, false)))]
     pub vms: Vec<VmKind>,
-    /// CPython, for both stock and `-m jitd`
-    #[arg(long, value_name = "PATH", default_value = "python3.14")]
-    pub python: PathBuf,
-    /// A folder that holds the package jitd, if --python does not have it installed
-    #[arg(long, value_name = "FOLDER")]
-    pub jitd_path: Option<PathBuf>,
+    #[command(flatten)]
+    pub cpython: Cpython,
     /// Add a column for a CPython that was built with its own JIT, run with PYTHON_JIT=1
     #[arg(long, value_name = "PATH")]
     pub python_jit: Option<PathBuf>,
@@ -81,6 +79,39 @@ pub struct PythonArgs {
     /// Add a column for PyPy
     #[arg(long, value_name = "PATH")]
     pub pypy: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Cpython {
+    /// CPython, for both stock and `-m jitd`
+    #[arg(long, value_name = "PATH", default_value = "python3.14")]
+    pub python: PathBuf,
+    /// A folder that holds the package jitd, if --python does not have it installed
+    #[arg(long, value_name = "FOLDER")]
+    pub jitd_path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct WarmArgs {
+    /// Lua or Python programs that print a line for each step of their work
+    #[arg(required = true)]
+    pub programs: Vec<PathBuf>,
+    /// Rounds, each of stock's run, a first and a second
+    #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+    pub runs: u32,
+    /// Draw the curves
+    #[arg(long, value_name = "FILE.svg")]
+    pub plot: Option<PathBuf>,
+    /// Print the report as JSON, with the curves
+    #[arg(long)]
+    pub json: bool,
+    /// A folder of Python packages that the programs import
+    #[arg(long, value_name = "FOLDER")]
+    pub modules: Option<PathBuf>,
+    #[command(flatten)]
+    pub cpython: Cpython,
+    #[command(flatten)]
+    pub executables: Executables,
 }
 
 #[derive(Args)]

@@ -25,15 +25,20 @@ pub struct Daemon {
     address: String,
 }
 
+/// Whether a daemon keeps profiles, which make each run of a program differ from the last.
+#[derive(Debug)]
+pub enum Store {
+    Off,
+    Local,
+}
+
 impl Daemon {
     /// Runs the `jitd` that lies beside `jitd_lua`.
-    pub fn start(jitd_lua: &Path) -> Result<Daemon> {
+    pub fn start(jitd_lua: &Path, store: Store) -> Result<Daemon> {
         let (program, folder) = (jitd_lua.with_file_name("jitd"), tempfile::tempdir()?);
         let config = folder.path().join("jitd.toml");
-        fs::write(
-            &config,
-            "socket = 'agent.sock'\nlisten = '127.0.0.1:0'\nlog_format = 'json'\ntop_deopt_sites = 100\n",
-        )?;
+        let settings = "socket = 'agent.sock'\nlisten = '127.0.0.1:0'\nstate_dir = 'state'\nlog_format = 'json'";
+        fs::write(&config, format!("{settings}\ntop_deopt_sites = 100\nstore = '{store:?}'\n"))?;
         let child = Command::new(&program)
             .arg("serve")
             .arg("--config")
@@ -44,16 +49,13 @@ impl Daemon {
             Running(child.with_context(|| {
                 format!("cannot start {program:?}; run `cargo build --release`")
             })?);
-        let (mut log, mut line) = (
-            BufReader::new(process.0.stderr.take().context("the daemon has no log")?),
-            String::new(),
-        );
-        log.read_line(&mut line)?;
-        let first = serde_json::from_str::<serde_json::Value>(&line).unwrap_or_default();
-        let address = first["listen"]
-            .as_str()
-            .with_context(|| format!("the daemon did not start: {line}"))?
-            .into();
+        let mut log = BufReader::new(process.0.stderr.take().context("the daemon has no log")?);
+        let mut lines =
+            log.by_ref().lines().map_while(Result::ok).inspect(|line| eprintln!("{line}"));
+        let address = lines.find_map(|line| {
+            Some(serde_json::from_str::<serde_json::Value>(&line).ok()?["listen"].as_str()?.into())
+        });
+        let address = address.context("the daemon did not start")?;
         thread::spawn(move || io::copy(&mut log, &mut io::stderr()));
         Ok(Daemon { process, folder, address })
     }

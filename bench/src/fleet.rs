@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::cli::FleetArgs;
-use crate::daemon::{Daemon, Running, total};
+use crate::daemon::{Daemon, Running, Store, total};
 use crate::stats::median;
 use crate::vm::Vm;
 
@@ -40,7 +40,7 @@ fn program() -> String {
 }
 
 pub fn measure(jitd: &Vm, &FleetArgs { agents, services, .. }: &FleetArgs) -> Result<Fleet> {
-    let daemon = Daemon::start(&jitd.path)?;
+    let daemon = Daemon::start(&jitd.path, Store::Local)?;
     // All wait on one pipe, so that we need no descriptor for each.
     let (input, _open_end) = std::io::pipe()?;
     let mut processes = Vec::new();

@@ -19,6 +19,7 @@ mod stats;
 mod suite;
 mod table;
 mod vm;
+mod warm;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -27,7 +28,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde::Serialize;
 
-use crate::cli::{Cli, FleetArgs, PythonArgs, RunArgs, StartupArgs, SuiteArgs};
+use crate::cli::{Cli, FleetArgs, PythonArgs, RunArgs, StartupArgs, SuiteArgs, WarmArgs};
 use crate::language::Language;
 use crate::report::Report;
 use crate::suite::Suite;
@@ -41,6 +42,7 @@ fn main() -> std::process::ExitCode {
         Cli::Attached(args) => run_attached(&args),
         Cli::Latency(args) => run_latency(&args),
         Cli::Fleet(args) => run_fleet(&args),
+        Cli::Warm(args) => run_warm(&args),
         Cli::Launch(args) => launcher::launch(&args).and_then(|usage| print_json(&usage)),
     };
     match result {
@@ -102,6 +104,12 @@ fn run_latency(args: &RunArgs) -> Result<()> {
 
 fn run_fleet(args: &FleetArgs) -> Result<()> {
     print(&fleet::measure(&Vm::find(VmKind::Jitd, &args.executables)?, args)?, args.json)
+}
+
+fn run_warm(args: &WarmArgs) -> Result<()> {
+    let starts = warm::measure(args)?;
+    print(&starts, args.json)?;
+    args.plot.as_ref().map_or(Ok(()), |file| warm::draw(&starts, file))
 }
 
 fn print(report: &(impl Serialize + Display), json: bool) -> Result<()> {

@@ -4,11 +4,11 @@
 //! every benchmark, and its column would show the interpreter under another name.
 
 use std::env;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cli::PythonArgs;
+use crate::cli::{Cpython, PythonArgs};
 use crate::process;
 use crate::vm::{Setup, Vm, VmKind};
 
@@ -20,26 +20,26 @@ const START_CINDERX: &str = "import cinderx.jit, os, runpy, sys; \
 
 /// Finds stock CPython, which comes first in the result, and the chosen VMs.
 pub fn find_all(args: &PythonArgs, modules: Option<&Path>) -> Result<Vec<Vm>> {
-    let if_chosen = |kind| args.vms.contains(&kind).then_some(&args.python);
-    let jitd_path = args.jitd_path.as_deref();
-    let candidates = [
-        (VmKind::Stock, Some(&args.python), None),
-        (VmKind::PythonJit, args.python_jit.as_ref(), None),
-        (VmKind::Cinderx, args.cinderx.as_ref(), None),
-        (VmKind::Pypy, args.pypy.as_ref(), None),
-        (VmKind::JitdOff, if_chosen(VmKind::JitdOff), jitd_path),
-        (VmKind::Jitd, if_chosen(VmKind::Jitd), jitd_path),
+    let peers = [
+        (VmKind::PythonJit, &args.python_jit),
+        (VmKind::Cinderx, &args.cinderx),
+        (VmKind::Pypy, &args.pypy),
     ];
-    let mut vms = Vec::new();
-    for (kind, name, own_modules) in candidates {
-        let Some(name) = name else { continue };
-        let folders = own_modules.into_iter().chain(modules).map(path::absolute);
-        vms.push(find(kind, name, &folders.collect::<Result<Vec<_>, _>>()?)?);
-    }
-    Ok(vms)
+    let own = |kind| find_cpython(kind, &args.cpython, modules);
+    let peers =
+        peers.into_iter().filter_map(|(kind, name)| Some(find(kind, name.as_ref()?, &[modules])));
+    let chosen = [VmKind::JitdOff, VmKind::Jitd].into_iter().filter(|kind| args.vms.contains(kind));
+    [own(VmKind::Stock)].into_iter().chain(peers).chain(chosen.map(own)).collect()
 }
 
-fn find(kind: VmKind, name: &Path, folders: &[PathBuf]) -> Result<Vm> {
+/// Stock CPython, or the same with jitd.
+pub fn find_cpython(kind: VmKind, cpython: &Cpython, modules: Option<&Path>) -> Result<Vm> {
+    let jitd_path = cpython.jitd_path.as_deref().filter(|_| kind != VmKind::Stock);
+    find(kind, &cpython.python, &[jitd_path, modules])
+}
+
+fn find(kind: VmKind, name: &Path, folders: &[Option<&Path>]) -> Result<Vm> {
+    let folders = folders.iter().flatten().map(path::absolute).collect::<Result<Vec<_>, _>>()?;
     let Recipe { args, proof, way_out } = Recipe::of(kind);
     let variables = vec![
         ("PYTHONPATH", env::join_paths(folders).context("cannot put a folder on PYTHONPATH")?),

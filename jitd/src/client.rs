@@ -1,9 +1,10 @@
 //! Asks a daemon.
 
 use crate::report::{self, Process};
+use crate::store::Answer;
 use anyhow::{Context, Result, bail};
 use jitd_proto::code::Record;
-use jitd_proto::message::{Hello, Inspect, List, Set};
+use jitd_proto::message::{Hello, Inspect, List, Set, StoreAction, StoreRequest};
 use jitd_proto::{Decoder, Message};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -15,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 pub struct Client {
     /// The daemon's socket [default: jitd/agent.sock under $XDG_RUNTIME_DIR or /run]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, global = true, value_name = "PATH")]
     socket: Option<PathBuf>,
 }
 
@@ -36,11 +37,13 @@ impl Client {
     }
 
     /// Returns what the daemon says before `Done`.
-    fn ask(&self, request: Message) -> Result<Vec<Message>> {
+    fn ask(&self, request: impl IntoIterator<Item = Message>) -> Result<Vec<Message>> {
         let (mut stream, mut bytes) = (self.connect()?, Vec::new());
         stream.set_read_timeout(Some(TIMEOUT))?;
-        [Message::Hello(Hello::OURS), request]
-            .iter()
+        stream.set_write_timeout(Some(TIMEOUT))?;
+        [Message::Hello(Hello::OURS)]
+            .into_iter()
+            .chain(request)
             .for_each(|message| message.encode_to(&mut bytes));
         // A daemon that refuses us may close first, and its reason is worth more than this error.
         let sent =
@@ -70,17 +73,31 @@ impl Client {
     }
 
     pub fn list(&self, list: List) -> Result<Vec<Process>> {
-        self.ask(Message::List(list)).map(report::processes)
+        self.ask([Message::List(list)]).map(report::processes)
     }
 
     pub fn inspect(&self, inspect: Inspect) -> Result<Vec<Record>> {
         let part = |message| if let Message::Part(bytes) = message { bytes } else { Vec::new() };
         let stream: Vec<u8> =
-            self.ask(Message::Inspect(inspect))?.into_iter().flat_map(part).collect();
+            self.ask([Message::Inspect(inspect)])?.into_iter().flat_map(part).collect();
         Ok(Record::take_from(&mut stream.as_slice()))
     }
 
+    pub fn store(&self, request: StoreRequest, records: &[u8]) -> Result<Answer> {
+        let end = (request.action == StoreAction::Import).then_some(Message::Done(()));
+        let pieces = Message::pieces(records, Message::Profiles);
+        let mut answer = Answer::default();
+        for message in self.ask([Message::Store(request)].into_iter().chain(pieces).chain(end))? {
+            match message {
+                Message::Stored(service) => answer.services.push(service),
+                Message::Profiles(piece) => answer.records.extend(piece),
+                _ => {}
+            }
+        }
+        Ok(answer)
+    }
+
     pub fn set(&self, set: Set) -> Result<()> {
-        self.ask(Message::Set(set)).map(drop)
+        self.ask([Message::Set(set)]).map(drop)
     }
 }

@@ -1,18 +1,20 @@
 //! The daemon's TOML file. `docs/daemon.md` describes each key.
 
-use anyhow::{Context, Result, ensure};
+use crate::store::Retention;
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 pub const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9833);
+const DEFAULT_RETENTION: Retention = Retention { bytes: 64 << 20, days: 30 };
 const MAX_SITE_SERIES: usize = 1000;
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub socket: Option<PathBuf>,
@@ -25,6 +27,51 @@ pub struct Config {
     /// How many deopt sites get a series of their own.
     pub top_deopt_sites: usize,
     pub limits: Limits,
+    pub store: StoreChoice,
+    pub state_dir: Option<PathBuf>,
+    store_limit: Option<Size>,
+    store_days: Option<NonZeroU16>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum StoreChoice {
+    Off,
+    #[default]
+    Local,
+    /// With the URL of a server.
+    Fleet(String),
+}
+
+impl TryFrom<String> for StoreChoice {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<StoreChoice, String> {
+        let takes = r#"store takes "local", "off", or a URL like "redis://HOST" or "rediss://:PASSWORD@HOST""#;
+        match text.trim() {
+            word if word.eq_ignore_ascii_case("off") => Ok(StoreChoice::Off),
+            word if word.eq_ignore_ascii_case("local") => Ok(StoreChoice::Local),
+            url if redis::Client::open(url).is_ok() => Ok(StoreChoice::Fleet(url.into())),
+            _ => Err(takes.into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Size(u64);
+
+impl TryFrom<toml::Value> for Size {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Size, Self::Error> {
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        let bytes = parse_size::Config::new().with_binary().parse_size(text).ok();
+        bytes
+            .filter(|bytes| (1 << 10..=1 << 30).contains(bytes))
+            .map(Size)
+            .ok_or(r#"it takes a size from "1K" to "1G""#)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -80,14 +127,63 @@ fn read_token(path: &Path) -> Result<String> {
     Ok(token)
 }
 
+/// The error quotes its line and its value, which may have a password.
+fn without_passwords(error: toml::de::Error) -> anyhow::Error {
+    let (text, lower_case) = (error.to_string(), error.to_string().to_lowercase());
+    let quoted = |line: &&str| line.contains(" | ");
+    if !lower_case
+        .lines()
+        .filter(quoted)
+        .any(|line| ["@", "pass", "redis"].iter().any(|it| line.contains(it)))
+    {
+        return error.into();
+    }
+    let message =
+        match error.message().split_once("string \"").zip(error.message().rsplit_once('"')) {
+            Some(((before, _), (_, after))) => format!("{before}a string{after}"),
+            None => error.message().into(),
+        };
+    anyhow!("{}: {message}", text.lines().next().unwrap_or_default())
+}
+
 impl Config {
+    pub fn retention(&self) -> Retention {
+        Retention {
+            bytes: self.store_limit.map_or(DEFAULT_RETENTION.bytes, |Size(bytes)| bytes),
+            days: self.store_days.map_or(DEFAULT_RETENTION.days, |days| days.get().into()),
+        }
+    }
+
+    /// Takes what only a restart can change from the running config, and returns whether it differed.
+    pub fn keep_fixed_settings(&mut self, old: &Config) -> bool {
+        let fixed = |it: &Config| {
+            (
+                it.socket.clone(),
+                it.listen,
+                it.log_format,
+                it.store.clone(),
+                it.state_dir.clone(),
+                it.retention(),
+            )
+        };
+        let differs = fixed(self) != fixed(old);
+        let Config { token, log_level, top_deopt_sites, limits, .. } = self.clone();
+        *self = Config { token, log_level, top_deopt_sites, limits, ..old.clone() };
+        differs
+    }
+
     pub fn load(path: Option<&Path>) -> Result<Config> {
         let Some(path) = path else { return Ok(Config::default()) };
         Config::read(path).with_context(|| format!("cannot use the config {}", path.display()))
     }
 
     fn read(path: &Path) -> Result<Config> {
-        let mut config: Config = toml::from_str(&read_text(path)?)?;
+        let mut config: Config = toml::from_str(&read_text(path)?).map_err(without_passwords)?;
+        ensure!(
+            !config.state_dir.as_ref().is_some_and(|it| it.starts_with("~")),
+            "state_dir takes the folder's whole path, and no `~`"
+        );
+        config.state_dir = config.state_dir.map(|folder| path.with_file_name("").join(folder));
         ensure!(
             config.top_deopt_sites <= MAX_SITE_SERIES,
             "top_deopt_sites can be at most {MAX_SITE_SERIES}"

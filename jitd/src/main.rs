@@ -15,6 +15,7 @@ mod replay;
 mod report;
 mod scratch;
 mod source;
+mod store;
 mod table;
 
 use clap::Parser;
@@ -40,6 +41,8 @@ enum Command {
     Code(code::Arguments),
     /// Turn on `off`, `perf-map` or `log` in a running process
     Set(set::Arguments),
+    /// List, export, import or clear the profiles that processes start warm from
+    Store(commands::store::Arguments),
     /// Find the function and the pass that change a command's output
     Bisect(commands::bisect::Arguments),
     /// Compile a dumped unit again, and show its IR, times and machine code
@@ -58,6 +61,7 @@ fn main() -> ExitCode {
         Command::Code(arguments) => code::main(arguments),
         Command::Probe => Ok(profile::events::probe()),
         Command::Set(arguments) => set::main(arguments),
+        Command::Store(arguments) => commands::store::main(arguments),
         Command::Bisect(arguments) => commands::bisect::main(arguments),
         Command::Compile(arguments) => compile::main(arguments),
     };

@@ -23,6 +23,8 @@ pub enum Counter {
     Patches = 5,
     Evictions = 6,
     DroppedEvents = 7,
+    WarmFunctions = 8,
+    WarmCompiles = 9,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ mod frame;
 pub mod message;
 pub mod metrics;
 pub mod page;
+pub mod profile;
 mod text;
 
 pub use frame::{DecodeError, Decoder, MAX_PAYLOAD};

@@ -51,6 +51,15 @@ messages! {
     24 Inspect(Inspect),
     /// A piece of a stream of [`crate::code::Record`]s.
     25 Part(Vec<u8>),
+    /// From an agent. The answer is its service's `Profiles`, then `Recalled`.
+    30 Recall(()),
+    /// A piece of a stream of [`crate::profile::Record`]s, either way.
+    31 Profiles(Vec<u8>),
+    /// With whether the daemon keeps profiles at all.
+    32 Recalled(bool),
+    /// From a client. The answer ends with `Done`, or is `Refused`.
+    33 Store(StoreRequest),
+    34 Stored(StoredService),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,7 +206,43 @@ pub struct Set {
     pub switches: Switches,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoreRequest {
+    pub action: StoreAction,
+    /// None for the asker. When root lists, it stands for all users.
+    pub user: Option<String>,
+    /// None for all of the user's.
+    pub service: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StoreAction {
+    /// Answered by a `Stored` for each service.
+    List,
+    /// Answered by `Profiles`.
+    Export,
+    /// The client goes on with `Profiles` and `Done`, and gets a `Stored` of what the service then has.
+    Import,
+    /// Answered by a `Stored` for each service that it removed.
+    Clear,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredService {
+    pub user: String,
+    pub service: String,
+    pub functions: u64,
+    pub bytes: u64,
+    /// In seconds since 1970.
+    pub updated_at: u64,
+}
+
 impl Message {
+    /// Cuts a stream into messages.
+    pub fn pieces(stream: &[u8], wrap: fn(Vec<u8>) -> Message) -> impl Iterator<Item = Message> {
+        stream.chunks(crate::MAX_PAYLOAD / 2).map(move |piece| wrap(piece.into()))
+    }
+
     /// The names that the message carries, for checking their length.
     pub(crate) fn names(&self) -> Vec<&str> {
         match self {
@@ -217,6 +262,9 @@ impl Message {
                 vec![&place.function, &place.file, topic, problem, remedy]
             }
             Message::Inspect(Inspect { function: Some(function), .. }) => vec![function],
+            Message::Store(StoreRequest { user, service, .. }) => {
+                user.iter().chain(service).map(String::as_str).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -38,7 +38,7 @@ impl Group {
     }
 }
 
-const COUNTERS: [(Counter, &str, &str); 8] = [
+const COUNTERS: [(Counter, &str, &str); 10] = [
     (Counter::Compiles, "jitd_compiles_total", "Units compiled and installed."),
     (
         Counter::CompileFailures,
@@ -63,6 +63,12 @@ const COUNTERS: [(Counter, &str, &str); 8] = [
         "jitd_dropped_events_total",
         "Reports on functions and sites that an agent could not keep or send.",
     ),
+    (
+        Counter::WarmFunctions,
+        "jitd_warm_functions_total",
+        "Functions that inherited a saved profile.",
+    ),
+    (Counter::WarmCompiles, "jitd_warm_compiles_total", "Units built for such functions."),
 ];
 
 const GAUGES: [(Gauge, &str, &str); 3] = [

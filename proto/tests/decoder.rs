@@ -4,7 +4,8 @@
 use jitd_proto::message::{Attach, Hello};
 use jitd_proto::{DecodeError, Decoder, MAX_NAME, MAX_PAYLOAD, Message, clipped};
 
-const STREAMS: [&[u8]; 3] = [
+const STREAMS: [&[u8]; 4] = [
+    include_bytes!("v1/store.bin"),
     include_bytes!("v1/agent.bin"),
     include_bytes!("v1/client.bin"),
     include_bytes!("v1/daemon.bin"),

@@ -79,6 +79,27 @@ fn a_daemons_messages_keep_their_bytes() {
     assert_stream(include_bytes!("v1/daemon.bin"), &[&start[..], &reports(), &end].concat());
 }
 
+#[test]
+fn the_stores_messages_keep_their_bytes() {
+    let request =
+        |action| Message::Store(StoreRequest { action, user: None, service: Some("shop".into()) });
+    let stored = StoredService {
+        user: "www".into(),
+        service: "shop".into(),
+        functions: 2,
+        bytes: 300,
+        updated_at: 1 << 30,
+    };
+    let others = [
+        Message::Recall(()),
+        Message::Profiles(vec![1, 200]),
+        Message::Recalled(true),
+        Message::Stored(stored),
+    ];
+    let actions = [StoreAction::List, StoreAction::Export, StoreAction::Import, StoreAction::Clear];
+    assert_stream(include_bytes!("v1/store.bin"), &[actions.map(request), others].concat());
+}
+
 fn memfd(bytes: &[u8], seals: SealFlags) -> OwnedFd {
     let file = memfd_create("page", MemfdFlags::ALLOW_SEALING).unwrap();
     rustix::io::write(&file, bytes).unwrap();
@@ -104,6 +125,8 @@ fn the_pages_slots_keep_their_meaning() {
         Patches,
         Evictions,
         DroppedEvents,
+        WarmFunctions,
+        WarmCompiles,
     ];
     assert_eq!(
         counters.map(|counter| page.counter(counter)),

@@ -1,8 +1,9 @@
-//! One connection to a daemon. No call here blocks or raises SIGPIPE.
+//! One connection to a daemon. No call here raises SIGPIPE, and only one waits.
 
 use super::descriptor::Descriptor;
 use jitd_proto::message::{Attach, Hello};
-use jitd_proto::{Decoder, MAX_PAYLOAD, Message};
+use jitd_proto::{Decoder, Message};
+use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -11,6 +12,7 @@ use rustix::net::{SocketAddrUnix, SocketFlags, SocketType};
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// Reports are dropped while so many bytes wait for room in the socket.
 const MAX_UNSENT: usize = 64 << 10;
@@ -55,11 +57,24 @@ impl Connection {
         Some(Connection { socket, unsent, decoder: Decoder::default() })
     }
 
+    pub fn has_room(&mut self) -> bool {
+        // An error here comes again from the flush that ends the round.
+        self.unsent.len() < MAX_UNSENT || self.flush().is_ok() && self.unsent.len() < MAX_UNSENT
+    }
+
+    pub fn queue(&mut self, messages: impl IntoIterator<Item = Message>) {
+        messages.into_iter().for_each(|message| message.encode_to(&mut self.unsent));
+    }
+
+    /// Returns whether the socket has room again within the time.
+    pub fn wait_for_room(&self, time: Duration) -> bool {
+        let (Ok(socket), Ok(time)) = (self.socket.get(), time.try_into()) else { return false };
+        rustix::event::poll(&mut [PollFd::new(&socket, PollFlags::OUT)], Some(&time)) == Ok(1)
+    }
+
     /// Queues a message, unless the daemon is too far behind.
     pub fn offer(&mut self, message: &Message) -> bool {
-        // An error here comes again from the flush that ends the round.
-        let has_room = self.unsent.len() < MAX_UNSENT
-            || self.flush().is_ok() && self.unsent.len() < MAX_UNSENT;
+        let has_room = self.has_room();
         if has_room {
             message.encode_to(&mut self.unsent);
         }
@@ -68,12 +83,10 @@ impl Connection {
 
     /// Queues an answer whatever its size. A daemon asks again only once it has read the last.
     pub fn answer(&mut self, stream: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
-        if self.unsent.len() > 2 * MAX_UNSENT {
+        if self.unsent.len() > 4 * MAX_UNSENT {
             return Err(io::Error::other("it asks without reading the answers"));
         }
-        let stream = stream();
-        let parts = stream.chunks(MAX_PAYLOAD / 2).map(|part| Message::Part(part.into()));
-        parts.chain([Message::Done(())]).for_each(|message| message.encode_to(&mut self.unsent));
+        self.queue(Message::pieces(&stream(), Message::Part).chain([Message::Done(())]));
         Ok(())
     }
 
@@ -92,18 +105,19 @@ impl Connection {
         Ok(())
     }
 
-    /// Reads one buffer at most, so that a daemon that floods us costs little.
-    pub fn receive(&mut self, mut handle: impl FnMut(Message)) -> io::Result<()> {
-        let mut buffer = [0; 4096];
+    /// Reads one buffer at most, so that a daemon that floods us costs little. Returns whether
+    /// anything came.
+    pub fn receive(&mut self, mut handle: impl FnMut(Message)) -> io::Result<bool> {
+        let mut buffer = [0; 16 << 10];
         match net::recv(self.socket.get()?, &mut buffer, RecvFlags::empty()) {
             Ok((0, _)) => return Err(io::Error::other("it closed the connection")),
             Ok((length, _)) => self.decoder.feed(&buffer[..length]),
-            Err(Errno::AGAIN) => {}
+            Err(Errno::AGAIN) => return Ok(false),
             Err(error) => return Err(error.into()),
         }
         while let Some(message) = self.decoder.next_message().map_err(io::Error::other)? {
             handle(message);
         }
-        Ok(())
+        Ok(true)
     }
 }

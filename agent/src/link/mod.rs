@@ -1,5 +1,5 @@
-//! The link to the daemon. It never waits for the daemon, and takes nothing from it but switches and
-//! questions.
+//! The link to the daemon. It takes nothing from it but switches, questions and profiles, and waits
+//! for it only at exit, briefly.
 //!
 //! Counters are in a page that the daemon reads by itself, so they cost no messages and outlast a
 //! process that is killed. A thread looks for the daemon and sends it the [`Ledger`]. That thread
@@ -9,6 +9,7 @@ mod connection;
 mod descriptor;
 mod inspection;
 mod ledger;
+mod profiles;
 
 pub(crate) use ledger::{FunctionCounts, Ledger, SiteId, Tally};
 
@@ -18,6 +19,7 @@ use descriptor::Descriptor;
 use jitd_proto::Message;
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Attach;
+use profiles::Exchange;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,6 +29,10 @@ use std::time::{Duration, Instant};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(200);
 const BACKLOG_INTERVAL: Duration = Duration::from_millis(20);
+const ANSWER_INTERVAL: Duration = Duration::from_millis(1);
+/// At exit: the longest wait for a daemon that reads nothing, and for one that reads.
+const FAREWELL_PATIENCE: Duration = Duration::from_millis(25);
+const LONGEST_FAREWELL: Duration = Duration::from_millis(250);
 /// The wait before looking for a daemon doubles from the first to the second. Each wait is cut by
 /// a random part of up to half, so that a fleet does not come back all at once.
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -43,7 +49,7 @@ pub(crate) struct Link {
 struct State {
     page: Option<Descriptor>,
     instance: u64,
-    connection: Option<Connection>,
+    connection: Option<(Connection, Exchange)>,
     is_connected: Arc<AtomicBool>,
     /// A daemon has seen our counts, or none was there while they were made.
     has_history: bool,
@@ -93,38 +99,57 @@ impl State {
         self.connection = self
             .page
             .as_ref()
-            .and_then(|page| Connection::open(&agent.options().sockets, page, attach));
+            .and_then(|page| Connection::open(&agent.options().sockets, page, attach))
+            .map(|connection| (connection, Exchange::new(agent)));
         self.is_connected.store(self.connection.is_some(), Ordering::Relaxed);
         if self.connection.is_none() {
             self.wait_before_next_attempt();
         }
     }
 
-    /// Obeys what has come, and sends what has changed.
-    fn exchange(&mut self, agent: &Agent, ledger: &Ledger) {
-        let Some(connection) = &mut self.connection else { return };
+    /// Obeys what has come, and sends what has changed. Returns whether anything came.
+    fn exchange(&mut self, agent: &Agent, ledger: &Ledger) -> bool {
+        let Some((connection, profiles)) = &mut self.connection else { return false };
         let mut question = None;
         let received = connection.receive(|message| match message {
             Message::Welcome(_) => self.retry = FIRST_RETRY,
             Message::Switch(switches) => agent.turn_on(switches),
             Message::Inspect(inspect) => question = Some(inspect),
+            Message::Profiles(piece) => profiles.take_piece(&piece),
+            Message::Recalled(has_store) => profiles.take_end(agent, has_store),
             Message::Refused(why) => {
                 agent.log(|| format!("the daemon refused the connection: {why}"))
             }
             _ => {}
         });
-        let sent = received.and_then(|()| {
+        let has_received = matches!(received, Ok(true));
+        let sent = received.and_then(|_| {
             connection.flush()?;
             let dropped = ledger.report_changes(|message| connection.offer(message));
             agent.counters().add(Counter::DroppedEvents, dropped);
             question.map(|it| connection.answer(|| inspection::answer(agent, &it))).transpose()?;
-            connection.flush()
+            profiles.send(agent, connection)
         });
         if let Err(error) = sent {
             agent.log(|| format!("lost the daemon: {error}"));
             self.connection = None;
             self.is_connected.store(false, Ordering::Relaxed);
             self.wait_before_next_attempt();
+        }
+        has_received
+    }
+
+    /// A hung daemon holds an exit up only for a moment.
+    fn say_farewell(&mut self, agent: &Agent, ledger: &Ledger) {
+        let started = Instant::now();
+        self.connection.iter_mut().for_each(|(_, profiles)| profiles.give_up_asking());
+        self.exchange(agent, ledger);
+        while let Some((connection, _)) = &self.connection
+            && (connection.has_unsent() || agent.bequest().has_more_for_daemon())
+            && started.elapsed() < LONGEST_FAREWELL
+            && connection.wait_for_room(FAREWELL_PATIENCE)
+        {
+            self.exchange(agent, ledger);
         }
     }
 }
@@ -189,10 +214,10 @@ impl Link {
     pub fn finish(&self, agent: &Agent) {
         let mut state = lock(&self.state);
         // This may only find out that the daemon has been replaced.
-        state.exchange(agent, &self.ledger);
+        state.say_farewell(agent, &self.ledger);
         if state.connection.is_none() {
             state.connect(agent, &self.ledger);
-            state.exchange(agent, &self.ledger);
+            state.say_farewell(agent, &self.ledger);
         }
     }
 
@@ -233,10 +258,12 @@ fn keep_in_touch(agent: &WeakAgent, stop: &AtomicBool) {
         if state.connection.is_none() && state.next_attempt <= Instant::now() {
             state.connect(&agent, &link.ledger);
         }
-        state.exchange(&agent, &link.ledger);
+        let has_received = state.exchange(&agent, &link.ledger);
         let until_attempt = state.next_attempt.saturating_duration_since(Instant::now());
         let pause = match &state.connection {
-            Some(connection) if connection.has_unsent() => BACKLOG_INTERVAL,
+            Some((_, profiles)) if profiles.is_eager() && has_received => Duration::ZERO,
+            Some((_, profiles)) if profiles.is_eager() => ANSWER_INTERVAL,
+            Some((connection, _)) if connection.has_unsent() => BACKLOG_INTERVAL,
             Some(_) => REPORT_INTERVAL,
             None => until_attempt,
         };

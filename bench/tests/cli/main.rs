@@ -7,3 +7,4 @@ mod method;
 mod mock;
 mod python;
 mod startup;
+mod warm;

@@ -53,9 +53,12 @@ impl Mock {
         fs::remove_file(self.0.path().join(name)).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
     pub fn log(&self) -> Vec<String> {
-        let log = fs::read_to_string(self.0.path().join("log")).unwrap();
-        log.lines().map(|line| line.trim_end().into()).collect()
+        self.read("log").lines().map(|line| line.trim_end().into()).collect()
     }
 
     pub fn bench(&self, args: &str) -> Reply {

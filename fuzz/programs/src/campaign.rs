@@ -44,6 +44,7 @@ pub struct Summary {
     pub programs: u64,
     pub compiles: u64,
     pub with_compiled_code: u64,
+    pub with_saved_profile: u64,
     pub rounds: u64,
     /// The calls of a hot loop that no error ended.
     pub finished_rounds: u64,
@@ -137,9 +138,9 @@ impl Campaign {
         );
         let command = folder.join("reproduce.sh");
         fs::create_dir_all(&folder)
-            .and_then(|()| case.write(&folder))
             .and_then(|()| fs::write(&command, script))
             .with_context(|| format!("cannot write to {}", folder.display()))?;
+        self.subjects.set_up(case, &folder)?;
         let name = case.name();
         let text = if case.programs.len() <= MAX_QUOTED { case.text() } else { String::new() };
         Ok(format!("{name}, JITD={options}: {kind:?}: {detail}\n{text}sh {command:?}"))
@@ -162,6 +163,7 @@ impl Summary {
             self.programs += 1;
             self.compiles += events.compiles;
             self.with_compiled_code += u64::from(events.compiles > 0);
+            self.with_saved_profile += u64::from(events.has_inherited);
             self.with_failed_guard += u64::from(events.has_failed_guard);
             self.with_invalidated_frame += u64::from(events.has_invalidated_frame);
             self.with_real_exit +=
@@ -177,6 +179,13 @@ impl Display for Summary {
         let Summary { programs, compiles, .. } = *self;
         writeln!(f, "{programs} programs, {compiles} compiles, {} failures", self.failures.len())?;
         writeln!(f, "{:.1}% had code compiled", percent(self.with_compiled_code, programs))?;
+        if self.with_saved_profile > 0 {
+            writeln!(
+                f,
+                "{:.1}% started from a saved profile",
+                percent(self.with_saved_profile, programs)
+            )?;
+        }
         writeln!(
             f,
             "{:.1}% left compiled code by a real guard failure ({:.1}%) or invalidation ({:.1}%)",

@@ -1,6 +1,6 @@
 //! The arguments that the generators of all languages take.
 
-use crate::{Campaign, Case, Language, Size, Subjects};
+use crate::{Campaign, Case, Language, Size, Subjects, WRONG_PROFILE};
 use anyhow::Result;
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -24,6 +24,9 @@ pub struct CampaignArguments {
     /// JITD options to add to the random ones
     #[arg(long, value_delimiter = ',')]
     options: Vec<String>,
+    /// Start each program from its own saved profiles, made wrong at random
+    #[arg(long)]
+    wrong_profiles: bool,
     /// The CPU time after which a run has hung
     #[arg(long, value_name = "SECONDS", default_value = "5")]
     timeout: NonZero<u64>,
@@ -65,7 +68,11 @@ impl CampaignArguments {
             batch,
             size: self.size,
             jobs: self.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get(),
-            extra_options: self.options,
+            extra_options: self
+                .options
+                .into_iter()
+                .chain(self.wrong_profiles.then(|| WRONG_PROFILE.into()))
+                .collect(),
             max_failures: self.max_failures.get(),
             shrink_time: Duration::from_secs(self.shrink_time),
             output: self.output.unwrap_or(failures),

@@ -4,7 +4,9 @@ use crate::case::Case;
 use crate::events::{Events, complaint};
 use crate::language::{Language, Side};
 use crate::process::{self, Run};
+use crate::wrong_profile;
 use anyhow::Result;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -54,9 +56,34 @@ const REPEATS: usize = 3;
 const GROWTH: &str = "growth ";
 
 impl Subjects {
-    pub(crate) fn compare(&self, case: &Case, folder: &Path) -> Result<Outcome> {
+    fn cpu_time_of(&self, case: &Case) -> Duration {
+        self.cpu_time * case.programs.len().div_ceil(10) as u32
+    }
+
+    /// Writes the files that the case reads.
+    pub(crate) fn set_up(&self, case: &Case, folder: &Path) -> Result<()> {
         case.write(folder)?;
-        let cpu_time = self.cpu_time * case.programs.len().div_ceil(10) as u32;
+        let options = case.options.variable();
+        if options.contains(wrong_profile::OPTION) {
+            let file = folder.join(wrong_profile::FILE);
+            // A run that crashes saves none, and the next will show why.
+            fs::write(&file, jitd_proto::profile::file_header())?;
+            let saving = options.replace("profile=", "sync,save-profile=");
+            process::run(
+                self.command(Side::Tested),
+                folder,
+                &saving,
+                false,
+                self.cpu_time_of(case),
+            )?;
+            fs::write(&file, wrong_profile::distort(&fs::read(&file)?, case.programs[0].seed)?)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn compare(&self, case: &Case, folder: &Path) -> Result<Outcome> {
+        self.set_up(case, folder)?;
+        let cpu_time = self.cpu_time_of(case);
         let interpret =
             || process::run(self.command(Side::Reference), folder, "off", false, cpu_time);
         let wanted = interpret()?;

@@ -9,6 +9,7 @@ const GUARD_FAILURES: [&str; 7] =
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Events {
     pub compiles: u64,
+    pub has_inherited: bool,
     /// Whether generated code, not the runtime's, left compiled code because a guard failed.
     pub has_failed_guard: bool,
     /// Likewise at a patchpoint, after an invalidation that was not forced.
@@ -23,6 +24,7 @@ impl Events {
                 Some(("compile", what)) => {
                     events.compiles += u64::from(what.contains(&origin.file))
                 }
+                Some(("inherit", what)) => events.has_inherited |= what.contains(&origin.file),
                 Some(("invalidate", what)) => has_forced_invalidation |= what.ends_with(": forced"),
                 Some(("deopt", what)) => {
                     let exit = line_and_reason(what, &origin.file)

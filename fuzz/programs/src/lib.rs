@@ -18,6 +18,7 @@ mod process;
 mod python;
 mod shrink;
 mod tree;
+mod wrong_profile;
 
 pub use campaign::{Campaign, Summary};
 pub use case::Case;
@@ -27,3 +28,4 @@ pub use generate::Size;
 pub use language::Language;
 pub use lua::Lua;
 pub use python::Python;
+pub use wrong_profile::{OPTION as WRONG_PROFILE, distort};

@@ -1,6 +1,6 @@
 //! A short campaign on the `jitd-lua` beside the fuzzer, which `cargo test --workspace` builds.
 
-use jitd_fuzz_programs::{Campaign, Lua, Size, Subjects};
+use jitd_fuzz_programs::{Campaign, Lua, Size, Subjects, WRONG_PROFILE};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -41,6 +41,17 @@ fn programs_that_get_hot_and_change_print_what_the_interpreter_prints() {
     assert!(summary.with_real_exit * 100 >= summary.programs * 90);
     assert!(summary.with_invalidated_frame * 100 >= summary.programs * 25);
     assert!(summary.finished_rounds * 100 >= summary.rounds * 85 && summary.rounds > 0);
+}
+
+#[test]
+fn wrong_profiles_change_no_output() {
+    let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join("lua-failures");
+    let extra_options = vec![WRONG_PROFILE.into()];
+    let summary = Campaign { extra_options, ..campaign(jitd_lua(), 50, &output) }.run().unwrap();
+    println!("{summary}");
+    assert!(summary.failures.is_empty());
+    assert!(summary.with_saved_profile * 100 >= summary.programs * 90);
+    assert!(summary.with_real_exit * 100 >= summary.programs * 75);
 }
 
 /// A campaign on a Lua that does what the shell script does.

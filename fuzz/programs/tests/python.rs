@@ -3,7 +3,7 @@
 //! The ignored tests need `JITD_TEST_PYTHON`, the absolute path of a Python that has jitd installed.
 //! The others run on shell scripts that stand in for one.
 
-use jitd_fuzz_programs::{Campaign, Case, Python, Size, Subjects, Summary};
+use jitd_fuzz_programs::{Campaign, Case, Python, Size, Subjects, Summary, WRONG_PROFILE};
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ fn python_with_jitd() -> PathBuf {
     path.expect("set JITD_TEST_PYTHON to a Python that has jitd installed").into()
 }
 
-fn assert_agreement(language: &'static Python, count: u64, options: &[&str]) {
+fn assert_agreement(language: &'static Python, count: u64, options: &[&str]) -> Summary {
     let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join("python-failures");
     let mut campaign = campaign(language, python_with_jitd(), count, &output);
     campaign.extra_options = options.iter().map(|&option| option.into()).collect();
@@ -45,6 +45,7 @@ fn assert_agreement(language: &'static Python, count: u64, options: &[&str]) {
     assert!(summary.with_compiled_code * 100 >= count * 75, "too little was compiled");
     // Only code that was entered can be left.
     assert!(summary.with_real_exit * 100 >= count * 25, "too little compiled code ran");
+    summary
 }
 
 #[test]
@@ -61,13 +62,14 @@ fn forced_deopts_change_no_output() {
 
 #[test]
 #[ignore = "needs JITD_TEST_PYTHON"]
+fn wrong_profiles_change_no_output() {
+    assert!(assert_agreement(&Python::Output, 30, &[WRONG_PROFILE]).with_saved_profile >= 24);
+}
+
+#[test]
+#[ignore = "needs a debug build as JITD_TEST_PYTHON"]
 fn compiled_code_leaks_no_references_on_a_debug_build() {
-    let probe = ["-c", "from sys import gettotalrefcount"];
-    if Command::new(python_with_jitd()).args(probe).output().unwrap().status.success() {
-        assert_agreement(&Python::Leaks, 40, &[]);
-    } else {
-        eprintln!("skipped: JITD_TEST_PYTHON is not a debug build");
-    }
+    assert_agreement(&Python::Leaks, 40, &[]);
 }
 
 #[test]

@@ -8,4 +8,5 @@ pub mod profile;
 pub mod run;
 pub mod serve;
 pub mod set;
+pub mod store;
 pub mod top;

@@ -115,7 +115,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         messages_per_second: NonZeroUsize::MAX,
         ..config.limits
     };
-    let registry = daemon::run(config, socket, None, async |_| _ = has_ended.await);
+    let registry = daemon::run(config, None, socket, None, async |_| _ = has_ended.await);
     let status = supervisor.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     drop(sampling);
     let profile =

@@ -1,10 +1,11 @@
 //! `jitd serve`: start-up, signals, and what systemd expects of a service.
 
-use crate::config::{Config, DEFAULT_LISTEN, LogFormat, LogLevel};
+use crate::config::{Config, DEFAULT_LISTEN, LogFormat, LogLevel, StoreChoice};
 use crate::daemon::{self, Daemon, listeners};
+use crate::store::{self, Store};
 use anyhow::{Context, Result};
 use sd_notify::NotifyState;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,9 @@ pub struct Arguments {
     /// Where /metrics is served [default: 127.0.0.1:9833]
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
+    /// Where profiles are stored [default: $STATE_DIRECTORY, or jitd under $XDG_STATE_HOME or ~/.local/state]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Check the config, and exit
     #[arg(long, requires = "config")]
     check: bool,
@@ -63,6 +67,21 @@ fn notify(states: &[NotifyState]) {
     }
 }
 
+fn start_store(config: &Config, folder: Option<PathBuf>) -> Result<Option<Store>> {
+    let server = match &config.store {
+        StoreChoice::Off => return Ok(None),
+        StoreChoice::Local => None,
+        StoreChoice::Fleet(url) => Some(redis::Client::open(&**url)?),
+    };
+    let Some(folder) = folder.or(config.state_dir.clone()).or_else(store::default_folder) else {
+        tracing::warn!("keeping no profiles, since the user has no home; set --state-dir");
+        return Ok(None);
+    };
+    // A write past a limit on file size is to fail, and not to kill.
+    signal_hook::flag::register(SIGXFSZ, Default::default())?;
+    Store::start(folder, server, config.retention()).map(Some)
+}
+
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let config = Config::load(arguments.config.as_deref())?;
     if arguments.check {
@@ -93,7 +112,12 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
     let (sender, mut received) = mpsc::unbounded_channel();
     std::thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(signal)));
-    daemon::run(config, socket, Some(http), async |daemon| {
+    // The store outlives a panic of its library, and the log is to keep its format.
+    std::panic::set_hook(Box::new(
+        |panic| tracing::error!(cause = ?panic.to_string(), "a thread panicked"),
+    ));
+    let store = start_store(&config, arguments.state_dir)?;
+    daemon::run(config, store, socket, Some(http), async |daemon| {
         tracing::info!(socket = ?path.as_pathname().unwrap_or(Path::new("")), %listen, "serving");
         notify(&[NotifyState::Ready]);
         // It is fed from the thread that serves, so that it shows when that one hangs.
@@ -128,12 +152,10 @@ fn reload(daemon: &Daemon, path: Option<&Path>, level: &LevelHandle) {
     match Config::load(path) {
         Ok(mut new) => {
             let old = &mut daemon.registry.borrow_mut().config;
-            if (&new.socket, new.listen, new.log_format)
-                != (&old.socket, old.listen, old.log_format)
-            {
-                tracing::warn!("socket, listen and log_format change only with a restart");
-                (new.socket, new.listen, new.log_format) =
-                    (old.socket.clone(), old.listen, old.log_format);
+            if new.keep_fixed_settings(old) {
+                tracing::warn!(
+                    "socket, listen, log_format and the store's settings change only with a restart"
+                );
             }
             // The subscriber is global, so it cannot have gone.
             let _ = level.reload(filter(new.log_level));

@@ -11,7 +11,9 @@ use jitd_proto::message::{Attach, FindingReport, FunctionReport, Place, Site, Si
 use jitd_proto::metrics::label_value;
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::Semaphore;
 
 /// The labels of the services past a user's limit.
 const OVERFLOW: &str = "(other)";
@@ -51,12 +53,15 @@ impl Throttle {
     }
 }
 
+const RECALLS_AT_ONCE: usize = 8;
+
 pub struct Account {
     pub name: String,
     pub connections: usize,
     pub messages: Throttle,
     pub log_lines: Throttle,
     pub listing: Rc<tokio::sync::Mutex<()>>,
+    pub recalls: Arc<Semaphore>,
     pub series: Vec<Series>,
     /// By the index of a series and a site, with labels as they are exported and no types.
     pub site_totals: HashMap<(usize, Site), u64>,
@@ -77,6 +82,7 @@ impl Account {
             messages,
             log_lines,
             listing: Rc::default(),
+            recalls: Semaphore::new(RECALLS_AT_ONCE).into(),
             series,
             site_totals,
             processes,

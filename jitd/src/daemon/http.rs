@@ -98,7 +98,7 @@ fn respond<B>(daemon: &Daemon, request: &Request<B>) -> Response<String> {
         "/metrics" => response(
             StatusCode::OK,
             Some((CONTENT_TYPE, jitd_proto::metrics::CONTENT_TYPE)),
-            metrics::render(&mut registry),
+            metrics::render(&mut registry, daemon.store.as_ref()),
         ),
         _ => response(StatusCode::NOT_FOUND, None, "jitd serves /metrics and /healthz\n"),
     }

@@ -3,6 +3,7 @@
 use super::account::Account;
 use super::process::first;
 use super::registry::{Refusal, Registry};
+use crate::store::Store;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use std::cmp::Reverse;
 
@@ -26,7 +27,7 @@ fn groups_of(account: &mut Account) -> Vec<Group> {
     groups
 }
 
-pub fn render(registry: &mut Registry) -> String {
+pub fn render(registry: &mut Registry, store: Option<&Store>) -> String {
     let groups: Vec<Group> = registry.accounts.values_mut().flat_map(groups_of).collect();
     let mut page = Exposition::of_groups(&groups);
 
@@ -65,6 +66,7 @@ pub fn render(registry: &mut Registry) -> String {
         "Connections that the daemon closed, and names that it had no room for.",
         refusals,
     );
+    store.inspect(|store| store.expose(&mut page));
     page.gauge(
         "jitd_build_info",
         "The daemon's version.",

@@ -9,11 +9,13 @@ mod http;
 pub mod listeners;
 mod metrics;
 mod process;
+mod profiles;
 mod queries;
 mod registry;
 mod session;
 
 use crate::config::Config;
+use crate::store::Store;
 pub use registry::Registry;
 use std::cell::RefCell;
 use std::io;
@@ -29,6 +31,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Daemon {
     pub registry: RefCell<Registry>,
+    store: Option<Store>,
     stopping: watch::Sender<bool>,
 }
 
@@ -42,6 +45,7 @@ impl Daemon {
 /// Serves until `control` ends, then takes in what peers have already sent.
 pub fn run(
     config: Config,
+    store: Option<Store>,
     socket: std::os::unix::net::UnixListener,
     http: Option<std::net::TcpListener>,
     control: impl AsyncFnOnce(&Daemon),
@@ -49,6 +53,7 @@ pub fn run(
     raise_descriptor_limit();
     let daemon = Rc::new(Daemon {
         registry: RefCell::new(Registry::new(config)),
+        store,
         stopping: watch::Sender::new(false),
     });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -67,7 +72,11 @@ pub fn run(
         }
         io::Result::Ok(())
     })?;
-    Ok(daemon.registry.replace(Registry::new(Config::default())))
+    let registry = daemon.registry.replace(Registry::new(Config::default()));
+    if let Some(store) = Rc::into_inner(daemon).and_then(|daemon| daemon.store) {
+        store.stop();
+    }
+    Ok(registry)
 }
 
 pub fn raise_descriptor_limit() {

@@ -9,7 +9,7 @@ use jitd_proto::message::{Attach, FindingReport, FunctionReport, List, SiteRepor
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-const ROOT: u32 = 0;
+pub const ROOT: u32 = 0;
 const LOG_LINES_PER_SECOND: usize = 20;
 
 /// As the kernel names them.

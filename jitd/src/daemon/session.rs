@@ -3,11 +3,13 @@
 use super::Daemon;
 use super::channel::Channel;
 use super::process::{Attachment, Question};
-use super::queries;
 use super::registry::{Peer, Refusal};
+use super::{profiles, queries};
+use crate::store::Service;
 use anyhow::{Context, Result, bail, ensure};
 use jitd_proto::message::{Attach, Switches};
 use jitd_proto::page::PageView;
+use jitd_proto::profile::RecordReader;
 use jitd_proto::{Message, VERSIONS};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -15,7 +17,7 @@ use tokio::net::UnixStream;
 use tokio::sync::{mpsc, watch};
 
 /// A peer that is not an agent is cut off after so much silence.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Session {
     pub daemon: Rc<Daemon>,
@@ -68,7 +70,7 @@ impl Session {
 
     /// None at the end of the stream. It can be cancelled. Only waits for the peer use up the
     /// `patience`, since a wait for its user's rate is no silence of its own.
-    async fn next(&mut self, mut patience: Option<Duration>) -> Result<Option<Message>> {
+    pub async fn next(&mut self, mut patience: Option<Duration>) -> Result<Option<Message>> {
         loop {
             let skipped = self.channel.decoder.take_skipped();
             self.charge(1 + skipped).await;
@@ -119,6 +121,7 @@ impl Session {
                 Message::List(list) => queries::list(self, list).await?,
                 Message::Inspect(inspect) => queries::inspect(self, inspect).await?,
                 Message::Set(set) => queries::set(self, set).await?,
+                Message::Store(request) => profiles::answer(self, request).await?,
                 _ => bail!("it sent a message that only an attached agent or the daemon may send"),
             }
         }
@@ -131,13 +134,14 @@ impl Session {
         self.channel.descriptors.clear();
         let (switches, mut wanted) = watch::channel(Switches::default());
         let (instance, (questions, mut asked)) = (attach.instance, mpsc::channel(1));
+        let service = Service { user: self.user(), name: attach.service.clone() };
         let serial = self.daemon.registry.borrow_mut().attach(
             self.peer,
             attach,
             Attachment { page, switches, questions },
         );
         tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "attached");
-        let outcome = self.follow_agent(instance, &mut wanted, &mut asked).await;
+        let outcome = self.follow_agent(instance, &service, &mut wanted, &mut asked).await;
         self.daemon.registry.borrow_mut().detach(self.peer.uid, instance, serial);
         tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "detached");
         outcome
@@ -146,16 +150,20 @@ impl Session {
     async fn follow_agent(
         &mut self,
         instance: u64,
+        service: &Service,
         wanted: &mut watch::Receiver<Switches>,
         asked: &mut mpsc::Receiver<Question>,
     ) -> Result<()> {
         let mut asker: Option<mpsc::Sender<Message>> = None;
+        let (mut reader, mut has_recalled) = (RecordReader::default(), false);
         loop {
             tokio::select! {
                 message = self.next(None) => match message? {
                     Some(Message::Function(report)) => self.daemon.registry.borrow_mut().record_function(self.peer, instance, report),
                     Some(Message::Site(report)) => self.daemon.registry.borrow_mut().record_site(self.peer, instance, report),
                     Some(Message::Finding(report)) => self.daemon.registry.borrow_mut().record_finding(self.peer, instance, report),
+                    Some(Message::Recall(())) if !std::mem::replace(&mut has_recalled, true) => profiles::recall(self, service).await?,
+                    Some(Message::Profiles(piece)) => profiles::learn(self, service, &mut reader, &piece).await?,
                     Some(answer @ (Message::Part(_) | Message::Done(()))) if let Some(waiting) = asker.take() => {
                         asker = matches!(answer, Message::Part(_)).then(|| waiting.clone());
                         // A client that has left no longer needs the rest.

@@ -19,7 +19,10 @@ impl Daemon {
     fn start() -> Daemon {
         let folder = tempfile::tempdir().unwrap();
         let [config, socket] = ["jitd.toml", "agent.sock"].map(|name| folder.path().join(name));
-        fs::write(&config, "top_deopt_sites = 50").unwrap();
+        // No server is there, but the fleet's series are.
+        let store = format!("redis+unix://{}", folder.path().join("no-server.sock").display());
+        fs::write(&config, format!("top_deopt_sites = 50\nstate_dir = 'state'\nstore = '{store}'"))
+            .unwrap();
         let mut command = Command::new(JITD);
         command.args(["serve", "--listen", ANY_PORT, "--config"]).arg(config);
         let mut server = Server::start(command.arg("--socket").arg(&socket));
@@ -148,7 +151,12 @@ fn the_numbers_equal_the_processes_own_stats() {
         assert_eq!(total(&format!("jitd_{name}_total")), own, "{name}");
         let is_trouble =
             ["compile_failures", "dropped_events", "evictions"].contains(&name.as_str());
-        assert_eq!(own == 0.0, is_trouble, "the program has {own} {name}");
+        // Under `sync`, a process takes no profiles from the daemon.
+        assert_eq!(
+            own == 0.0,
+            is_trouble || name.starts_with("warm_"),
+            "the program has {own} {name}"
+        );
     }
     assert_eq!(total("jitd_site_deopts_total"), total("jitd_deopts_total"));
     prometheus.wait_for("jitd_site_deopts_total{file='round', line='4', reason='type'} > 0");

@@ -7,7 +7,12 @@ fn an_error_names_the_file_and_what_is_wrong() {
     let folder = Folder::new();
     folder.write("empty", "\n");
     folder.write("words", "two words");
-    let cases: [(&[u8], &[&str]); 12] = [
+    let cases: [(&[u8], &[&str]); 17] = [
+        (b"state_dir = '~/profiles'", &["state_dir", "`~`"]),
+        (b"store = 'memcached://host'", &["store takes", "redis://"]),
+        (b"store_limit = 'plenty'", &["store_limit", "a size"]),
+        (b"store_limit = '2G'", &["store_limit", "1G"]),
+        (b"store_days = 0", &["store_days", "nonzero"]),
         (b"\nlisen = '127.0.0.1:0'", &["line 2", "`lisen`", "`listen`"]),
         (b"\xef\xbb\xbf# note\r\nlisen = 1\r\n", &["line 2", "`lisen`"]),
         (b"[limits]\nconections = 1", &["`conections`", "`connections`"]),
@@ -29,6 +34,23 @@ fn an_error_names_the_file_and_what_is_wrong() {
     }
     finish(&mut Daemon::command(&folder, "#".repeat(100_000))).assert_fails_with(&["64 KiB"]);
     folder.jitd(&["serve", "--check", "--config", "absent.toml"]).assert_fails_with(&["absent"]);
+}
+
+#[test]
+fn an_error_does_not_show_the_stores_password() {
+    let folder = Folder::new();
+    for config in [
+        "stor = 'redis://:sesame@host'",
+        "store = 'redis://:sesame@host:port'",
+        "store = ':sesame@host'",
+        "store_password = 'sesame'",
+        "store_days = 'redis://:sesame@host'",
+        "store = 'redis://:sesame@host",
+    ] {
+        let failure = finish(&mut Daemon::command(&folder, config));
+        failure.assert_fails_with(&["line 1"]);
+        assert!(!failure.stderr.contains("sesame"), "{}", failure.stderr);
+    }
 }
 
 #[test]

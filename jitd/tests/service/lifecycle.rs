@@ -106,7 +106,7 @@ fn the_service_manager_hears_of_readiness_health_reloads_and_the_stop() {
 #[test]
 fn json_logs_have_an_object_on_each_line() {
     let folder = Folder::new();
-    let mut daemon = Daemon::start(&folder, "log_format = 'json'");
+    let mut daemon = Daemon::start(&folder, "log_format = 'json'\nstore = 'off'");
     let mut peer = Peer::connect(&folder);
     peer.send(&[function("early")]);
     let why = peer.refusal();

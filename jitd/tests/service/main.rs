@@ -18,6 +18,7 @@ mod names;
 mod outages;
 mod run;
 mod set;
+mod store;
 mod top;
 mod users;
 mod versions;

@@ -84,3 +84,36 @@ fn one_user_at_their_limits_takes_nothing_from_another() {
         daemon.metrics().values("jitd_site_deopts_total", "service") == ["greedy", "shop"]
     });
 }
+
+#[test]
+fn a_user_reaches_only_their_own_profiles() {
+    let Some(folder) = folder_for_users() else { return };
+    let _daemon = Daemon::start(&folder, "");
+    let file = folder.write("shop.profile", include_bytes!("store/v1/shop.profile"));
+    jitd_as(&folder, ANN, &["store", "import", "shop", file.to_str().unwrap()]).text();
+    let users = |listed: Finished| column(&listed.json()["services"], "user");
+    let (ann, list) = (jitd_proto::user_name(ANN), ["store", "list", "--json"]);
+
+    assert!(users(jitd_as(&folder, BOB, &list)).is_empty());
+    jitd_as(&folder, BOB, &["store", "export", "shop", "file"]).assert_fails_with(&["no profiles"]);
+    jitd_as(&folder, BOB, &["store", "clear", "shop", "--user", &ann])
+        .assert_fails_with(&["only root"]);
+    jitd_as(&folder, BOB, &["store", "clear", "--all"]).text();
+    jitd_as(&folder, BOB, &["store", "list", "--user", &ann]).assert_fails_with(&["only root"]);
+    assert!(
+        !finish(as_user(&folder, BOB, "jitd").args(["store", "list", "--state-dir", "state"]))
+            .status
+            .success()
+    );
+    assert_eq!([users(jitd_as(&folder, ANN, &list)), users(folder.jitd(&list))], [[&*ann]; 2]);
+
+    let log_of = |uid| {
+        let options = format!("log,service=shop,socket={}", folder.socket().display());
+        let script = "for _ = 1, 20 do os.execute('sleep 0.02') end";
+        finish(as_user(&folder, uid, "jitd-lua").env("JITD", options).args(["-e", script])).stderr
+    };
+    eventually("Ann's process gets her profiles", || {
+        log_of(ANN).contains("the daemon has the profiles")
+    });
+    assert!(!log_of(BOB).contains("the daemon has the profiles"));
+}

@@ -150,6 +150,7 @@ void jitd_lua_tampered(void *jit, Proto *p);
 void jitd_lua_changed(void *jit, lua_State *writer, const void *subject, const TString *key);
 int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
 void jitd_lua_stopped_allocating(void *jit);
+void jitd_lua_exiting(void *jit);
 void jitd_lua_close(void *jit);
 
 /* src/module.rs. The first two return zero past the end of their list. */

@@ -37,6 +37,7 @@ void luaJ_initstate(global_State *g) {
   g->jit = NULL;
   g->jitstacklimit = NULL;
   g->jitcold = INT_MAX;
+  g->jitlater = 0;
   g->jitdisturbances = 0;
   g->jitlists = NULL;
   g->jitallocates = g->jitisbusy = g->jitfinalizes = 0;
@@ -49,8 +50,11 @@ void luaJ_closestate(global_State *g) {
   g->jit = NULL;
 }
 
+void luaJ_willexit(lua_State *L) { jitd_lua_exiting(G(L)->jit); }
+
 void luaJ_initproto(global_State *g, Proto *p) {
   p->jitcount = g->jitcold;
+  p->jitlater = g->jitlater;
   p->jitowed = 0;
   p->nclosures = 0;
   p->jitentry = (const void *)luaJ_uncompiled;

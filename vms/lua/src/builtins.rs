@@ -93,9 +93,10 @@ fn find_addresses() -> Addresses {
 }
 
 impl Builtin {
-    /// Finding them takes as long as building a unit does, so the first request is spared it.
-    pub fn find_all() {
-        addresses();
+    /// The expression for each, and its address. Finding them takes as long as building a unit does,
+    /// so the first request is spared it.
+    pub fn all() -> impl Iterator<Item = (&'static str, usize)> {
+        EXPRESSIONS.iter().zip(addresses()).map(|(&(_, name), &address)| (name, address))
     }
 
     pub fn at(address: usize) -> Option<Builtin> {

@@ -65,6 +65,14 @@ impl Host for LuaHost {
         unsafe { Plan::at(shape).fill(Thread::at(exit.context()), object, field) }
     }
 
+    fn profile_inherited(&self, _: &Vm, function: &Function) {
+        // SAFETY: the token is the address of a `Proto`, and a dead function inherits nothing.
+        if let Some(proto) = unsafe { Object::at(function.token()) }.and_then(Object::as_proto) {
+            Prototype::of(proto)
+                .inspect(|record| record.inherit_entry_kinds(proto, crate::schema::value_kinds()));
+        }
+    }
+
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
         // SAFETY: the token is the address of a `Proto`, and a dead function has no entries.
         if let Some(proto) = unsafe { Object::at(function.token()) }.and_then(Object::as_proto) {

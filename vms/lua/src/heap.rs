@@ -286,6 +286,10 @@ impl Proto {
         unsafe { Value::new(items(self.raw().k, self.raw().sizek)[index as usize]) }
     }
 
+    pub fn constants(self) -> impl Iterator<Item = Value> {
+        (0..self.raw().sizek as u32).map(move |index| self.constant(index))
+    }
+
     pub fn child(self, index: u32) -> Proto {
         // SAFETY: the prototype owns an array of this size.
         let children = unsafe { items(self.raw().p, self.raw().sizep) };
@@ -393,7 +397,22 @@ impl Proto {
 
     /// Has the interpreter report the function's calls and back edges from now on.
     pub fn set_warm(self) {
-        self.update(|raw| raw.jitowed = raw.jitowed.max(std::mem::take(&mut raw.jitcount)));
+        self.update(|raw| {
+            let (count, later) =
+                (std::mem::take(&mut raw.jitcount), std::mem::take(&mut raw.jitlater));
+            raw.jitowed = raw.jitowed.max(count.saturating_add(later));
+        });
+    }
+
+    /// How far from warm the function is, if it has only ticked to look for a saved profile.
+    pub fn later_ticks(self) -> u32 {
+        self.raw().jitlater as u32
+    }
+
+    pub fn rest_of_later(self, most: u32) {
+        let ticks = self.later_ticks().min(most);
+        self.update(|raw| raw.jitlater -= ticks as i32);
+        self.rest(ticks - 1);
     }
 
     /// How far from warm the function was when it was made so.
@@ -421,10 +440,12 @@ impl Global {
     }
 
     /// For the functions that are loaded from now on. None keeps them cold for as long as can be.
-    pub fn set_cold_count(self, count: Option<u32>) {
+    pub fn set_cold_counts(self, count: Option<u32>, later: u32) {
         let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
-        // SAFETY: the state outlives the handle, and this field is the JIT's.
-        unsafe { (*self.0.as_ptr()).jitcold = count };
+        // SAFETY: the state outlives the handle, and these fields are the JIT's.
+        unsafe {
+            ((*self.0.as_ptr()).jitcold, (*self.0.as_ptr()).jitlater) = (count, later as i32)
+        };
     }
 
     pub fn event_name(self, event: Event) -> Str {

@@ -32,7 +32,7 @@ pub fn new_state_with(agent: &Agent) -> *mut c_void {
     unsafe {
         if let Some(mut global) = state.as_ref().and_then(|state| NonNull::new(state.global)) {
             let jit = Jit::new(agent, Global::new(global));
-            jit.global.set_cold_count(jit.vm.cold_count());
+            jit.set_cold_counts();
             if jit.vm.cold_count().is_some() {
                 global.as_mut().jit = Box::into_raw(Box::new(jit)).cast();
             }
@@ -43,6 +43,11 @@ pub fn new_state_with(agent: &Agent) -> *mut c_void {
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_lua_close(_jit: Option<Box<Jit>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_exiting(jit: Option<&Jit>) {
+    jit.inspect(|jit| jit.vm.save_profiles());
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_lua_tick(jit: Option<&Jit>, thread: Thread, pc: c_int) -> usize {

@@ -1,6 +1,5 @@
 //! The JIT of one Lua state: what happens when the interpreter reaches a warm function.
 
-use crate::builtins::Builtin;
 use crate::deopt::LuaHost;
 use crate::heap::{Global, Object, Proto};
 use crate::prototype::Prototype;
@@ -9,11 +8,13 @@ use crate::watch::Watches;
 use crate::{abi, profiler, schema, translate};
 use jitd_agent::ir::Pc;
 use jitd_agent::{Agent, Assumption, Entry, Tick, Vm};
+use std::cell::Cell;
 
 pub struct Jit {
     pub vm: Vm,
     pub global: Global,
     pub watches: Watches,
+    pub has_named_builtins: Cell<bool>,
 }
 
 /// The debug library leaves the function's locals and its closures' upvalues alone.
@@ -32,7 +33,12 @@ pub fn has_own_allocator(global: Global) -> Assumption {
 
 impl Jit {
     pub fn new(agent: &Agent, global: Global) -> Jit {
-        Jit { vm: Vm::new(agent, schema::schema(), LuaHost), global, watches: Watches::default() }
+        Jit {
+            vm: Vm::new(agent, schema::schema(), LuaHost),
+            global,
+            watches: Watches::default(),
+            has_named_builtins: false.into(),
+        }
     }
 
     /// Returns the object's address, as a weak handle.
@@ -59,9 +65,10 @@ impl Jit {
 
     pub fn prototype(&self, proto: Proto, name: impl FnOnce() -> Option<String>) -> &Prototype {
         Prototype::of(proto).unwrap_or_else(|| {
-            Builtin::find_all();
             self.remember(proto);
-            Prototype::attach(proto, proto.title(name))
+            let record = Prototype::attach(proto, proto.title(name));
+            self.introduce(proto, record);
+            record
         })
     }
 
@@ -88,6 +95,9 @@ impl Jit {
 
     pub fn tick(&self, thread: Thread, pc: Pc) -> Option<Entry> {
         let frame = thread.frame();
+        if Prototype::of(frame.proto()).is_none() && self.stays_cold(frame.proto()) {
+            return None;
+        }
         let record = self.prototype(frame.proto(), || thread.called_as());
         if frame.is_profiled() {
             profiler::record_outcome(record, thread, pc);

@@ -24,6 +24,7 @@ mod routines;
 mod schema;
 mod stack;
 mod translate;
+mod warm;
 mod watch;
 
 pub use hooks::{new_state, new_state_with};

@@ -3,7 +3,7 @@
 use crate::heap::Proto;
 use crate::stack::{Frame, Room};
 use jitd_agent::build::Flow;
-use jitd_agent::ir::{KindSet, Pc, Slot};
+use jitd_agent::ir::{Kind, KindSet, Pc, Slot};
 use jitd_agent::{Function, FunctionInfo};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -58,12 +58,32 @@ impl Prototype {
     }
 
     pub fn record_entry(&self, frame: Frame, pc: Pc) {
+        let kinds =
+            (0..frame.proto().end_slot().0).map(|slot| (Slot(slot), frame.kind(Slot(slot))));
+        self.add_entry_kinds(frame.proto(), pc, kinds);
+    }
+
+    /// Each is also a mark, so that it is saved.
+    fn add_entry_kinds(&self, proto: Proto, pc: Pc, kinds: impl IntoIterator<Item = (Slot, Kind)>) {
         let mut entries = self.entry_kinds.borrow_mut();
-        let kinds = entries
-            .entry(pc)
-            .or_insert_with(|| vec![KindSet::EMPTY; frame.proto().end_slot().index()]);
-        for (slot, kinds) in (0..).map(Slot).zip(kinds) {
-            *kinds = *kinds | frame.kind(slot);
+        let slots =
+            entries.entry(pc).or_insert_with(|| vec![KindSet::EMPTY; proto.end_slot().index()]);
+        for (slot, kind) in kinds {
+            if let Some(seen) = slots.get_mut(slot.index()).filter(|seen| !seen.contains(kind)) {
+                *seen = *seen | kind;
+                self.function
+                    .mark(u64::from(pc) << 16 | u64::from(slot.0) << 8 | u64::from(kind.0));
+            }
+        }
+    }
+
+    pub fn inherit_entry_kinds(&self, proto: Proto, known: KindSet) {
+        for mark in self.function.marks() {
+            let (pc, slot) = (mark >> 16, Slot((mark >> 8) as u8 as u32));
+            let kind = known.iter().find(|kind| kind.0 == mark as u8);
+            if let Some(kind) = kind.filter(|_| pc < proto.code().len() as u64) {
+                self.add_entry_kinds(proto, pc as Pc, [(slot, kind)]);
+            }
         }
     }
 

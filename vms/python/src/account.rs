@@ -53,6 +53,14 @@ impl Account {
         self.earned.get() >= self.price.get()
     }
 
+    pub fn has_paid(&self) -> bool {
+        !self.last_build.get().is_zero()
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.samples.get() == 0
+    }
+
     /// Any code may be hit once or twice, so those samples do not count.
     pub fn earn_by_sample(&self, time: Duration) -> bool {
         self.samples.update(|samples| samples.saturating_add(1));

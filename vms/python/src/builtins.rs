@@ -5,7 +5,7 @@ use pyo3::ffi;
 use std::ffi::CStr;
 use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub enum Builtin {
     #[strum(serialize = "builtins.abs")]
     Abs,

@@ -32,9 +32,7 @@ pub fn install(agent: &Agent) -> Option<&'static Jit> {
     granted(PyFunction_AddWatcher(on_function))?;
     abi::jitd_start_records(on_code_freed).then_some(())?;
     let jit = Jit::install(agent, watches);
-    if jit.counts_all_code() {
-        granted(PyCode_AddWatcher(on_code))?;
-    }
+    granted(PyCode_AddWatcher(on_code))?;
     Some(jit)
 }
 
@@ -76,7 +74,12 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
 
 extern "C" fn on_code(event: c_int, code: Code) -> c_int {
     if event == CODE_CREATED {
-        with_jit(|jit| _ = jit.warm(code));
+        with_jit(|jit| {
+            if jit.counts_all_code() {
+                jit.warm(code);
+            }
+            jit.look_for_profile(code);
+        });
     }
     0
 }

@@ -1,6 +1,7 @@
 //! Rebuilds the interpreter's frames from an exit. The C runtime then has them run.
 
 use crate::abi;
+use crate::callbacks::with_jit;
 use crate::flow::HEADER;
 use crate::heap::{Frame, Object, Thread};
 use crate::jit::Jit;
@@ -73,6 +74,14 @@ impl Host for PythonHost {
     ) {
         // SAFETY: as above, with what that allocated.
         unsafe { layout_at(shape).fill(object as usize, |index| field(index).payload as usize) }
+    }
+
+    fn profile_inherited(&self, _: &Vm, function: &Function) {
+        // SAFETY: a function that is retired inherits nothing.
+        let record = unsafe { Record::of(function) };
+        with_jit(|jit| {
+            record.details_if_made().map(|details| jit.take_inheritance(record, details))
+        });
     }
 
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {

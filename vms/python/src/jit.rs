@@ -4,6 +4,7 @@ use crate::deopt::PythonHost;
 use crate::heap::{Code, Frame, PyFunction};
 use crate::record::{Details, Record};
 use crate::site::Seen;
+use crate::warm::Mark;
 use crate::watch::{self, Watches};
 use crate::{abi, schema, translate};
 use jitd_agent::ir::Pc;
@@ -161,6 +162,9 @@ impl Jit {
         }
         match tick {
             Tick::Enter(entry) => return Some(entry),
+            Tick::Profile if details.function.has_inherited() && !record.account.has_paid() => {
+                record.profile_lightly()
+            }
             Tick::Profile => record.profile_for(2),
             Tick::Rest(ticks) => record.rest.set(ticks),
             _ => {}
@@ -177,6 +181,10 @@ impl Jit {
         if pc == 0 && !record.code.is_generator() && !details.has_profile_of_start() {
             record.profile_for(1);
             return false;
+        }
+        // The unit for calls will have the loop in it, so one for the loop has to earn its place.
+        if details.function.was_hot(Some(pc)) && (pc == 0 || !details.function.was_hot(Some(0))) {
+            return true;
         }
         record.account.set_price(details);
         let is_earned =
@@ -202,7 +210,9 @@ impl Jit {
     pub fn note_function(&self, details: &Details, function: PyFunction) {
         let last = details.last_function.replace(function.address());
         let is_other = last != 0 && (last != function.address() || !self.vm.is_remembered(last));
-        details.has_many_functions.update(|many| many || is_other);
+        if is_other && !details.has_many_functions.replace(true) {
+            details.function.mark(Mark::HasManyFunctions as u64);
+        }
         watch::remember_function(&self.vm, function);
         let remember = |dict| self.watches.remember_namespace(&self.vm, dict).unwrap_or(0);
         details.namespaces.set(function.namespaces().map_or([0; 2], |both| both.map(remember)));
@@ -224,7 +234,10 @@ impl Jit {
         let is_new = at.is_some_and(|(pc, seen)| !details.site(pc).saw(seen));
         if is_new || (observes && !record.is_observed.get()) {
             at.inspect(|&(pc, seen)| details.site(pc).note(seen));
-            record.is_observed.update(|is_observed| is_observed || observes);
+            if observes {
+                record.is_observed.set(true);
+                details.function.mark(Mark::IsObserved as u64);
+            }
             let cause = match at {
                 Some((_, Seen::RAISES)) => "raises often",
                 Some(_) => "runs finalizers often",

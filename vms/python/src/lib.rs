@@ -31,4 +31,5 @@ mod schema;
 mod site;
 mod stopwatch;
 mod translate;
+mod warm;
 mod watch;

@@ -159,7 +159,13 @@ fn start_threads() {
 }
 
 #[pyfunction]
+fn save_profiles() {
+    callbacks::with_jit(|jit| jit.vm.save_profiles());
+}
+
+#[pyfunction]
 fn shut_down() {
+    save_profiles();
     sampler::stop();
     events::deliver_to(agent(), None);
 }
@@ -168,8 +174,8 @@ fn shut_down() {
 mod _native {
     #[pymodule_export]
     use super::{
-        find_mismatch, is_off, is_on, metrics, observe, options, shut_down, start, start_threads,
-        stats, stop_threads, switch, switch_code,
+        find_mismatch, is_off, is_on, metrics, observe, options, save_profiles, shut_down, start,
+        start_threads, stats, stop_threads, switch, switch_code,
     };
     #[pymodule_export]
     use crate::launch::{run_call, run_file};

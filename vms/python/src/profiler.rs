@@ -16,6 +16,8 @@ const MAX_VISITS: u32 = 5;
 const PASSES_PER_VISIT: u32 = 10;
 /// Outside a thorough profile, an instruction is recorded until it has run so often.
 const ENOUGH_RUNS: u32 = 8;
+/// The same, where an earlier process saw classes or callees that this one has yet to.
+const RUNS_FOR_TARGETS: u32 = 200;
 
 struct Profiler<'a> {
     jit: &'a Jit,
@@ -32,7 +34,10 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     let pc = details.bytecode.pc_at(offset)?;
     let (i, site) =
         (Some(details.bytecode.at(pc)).filter(|i| i.start == offset)?, details.site(pc));
-    if !is_thorough && site.0.runs() >= ENOUGH_RUNS {
+    let awaits_targets = site.0.targets.has_others() && !site.0.targets.is_megamorphic();
+    if !is_thorough
+        && site.0.own_runs() >= if awaits_targets { RUNS_FOR_TARGETS } else { ENOUGH_RUNS }
+    {
         return Some(false);
     }
     details.count_run(!site.has_run());
@@ -119,9 +124,7 @@ impl Profiler<'_> {
             LOAD_ATTR => self.get_attribute(self.operand(0)?)?,
             STORE_ATTR => self.set_attribute(self.operand(1)?)?,
             LOAD_SUPER_ATTR => {
-                self.details
-                    .owner
-                    .set(self.jit.watches.remember_class(self.operand(1)?.as_class()?));
+                self.details.owner.set(self.jit.remember_class(self.operand(1)?.as_class()?));
                 self.class(self.operand(2)?);
             }
             STORE_GLOBAL | STORE_NAME => {
@@ -146,7 +149,7 @@ impl Profiler<'_> {
     }
 
     fn class(&self, object: Object) -> Class {
-        self.site.note_class(self.jit.watches.remember_class(object.class()));
+        self.site.note_class(self.jit.remember_class(object.class()));
         object.class()
     }
 
@@ -202,7 +205,7 @@ impl Profiler<'_> {
 
     fn get_attribute(&self, owner: Object) -> Option<()> {
         if let Some(class) = owner.as_class() {
-            self.site.note_class(self.jit.watches.remember_class(class) | IS_OWNER);
+            self.site.note_class(self.jit.remember_class(class) | IS_OWNER);
             return Some(());
         }
         let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
@@ -247,9 +250,10 @@ impl Profiler<'_> {
             self.site.note_if(!is_converted && !class.is_plain(), Seen::LOUD);
             lookup::special_method(class, c"__init__", &mut lookup::ForNow)
                 .and_then(|it| self.visit(it));
-            (Called::Class, self.jit.watches.remember_class(class))
+            (Called::Class, self.jit.remember_class(class))
         } else {
-            match (Builtin::of(callable)?, self.operand(first).zip(self.operand(first + 1))) {
+            let builtin = Builtin::of(callable)?;
+            match (builtin, self.operand(first).zip(self.operand(first + 1))) {
                 (Builtin::Get, Some((dict, key))) => _ = self.key(dict, key),
                 (Builtin::IsInstance, Some((object, class))) => {
                     self.site.note_if(
@@ -260,7 +264,7 @@ impl Profiler<'_> {
                 _ => {}
             }
             note_arguments();
-            (Called::Builtin, self.jit.watches.remember_builtin(callable))
+            (Called::Builtin, self.jit.remember_builtin(callable, builtin))
         };
         Some(Call { called, address, has_self })
     }
@@ -274,7 +278,10 @@ impl Profiler<'_> {
         self.site.note_if(!is_inlinable && !details.bytecode.is_plain_generator, Seen::LOUD);
         if details.visits.get() < MAX_VISITS && !record.has_unit() && is_inlinable {
             details.visits.update(|visits| visits + 1);
-            record.profile_for(PASSES_PER_VISIT);
+            match details.function.has_inherited() {
+                true => record.profile_lightly(),
+                false => record.profile_for(PASSES_PER_VISIT),
+            }
         }
         Some(function.code().address())
     }

@@ -3,6 +3,7 @@
 use crate::abi::{self, opcode::*};
 use crate::account::Account;
 use crate::bytecode::{Bytecode, Instruction};
+use crate::callbacks::with_jit;
 use crate::heap::{Code, Object, Strong};
 use crate::site::Site;
 use jitd_agent::ir::Pc;
@@ -116,7 +117,17 @@ impl Record {
 
     /// None if the code cannot be compiled.
     pub fn details(&self) -> Option<&Details> {
-        self.details.get_or_init(|| self.analyze()).as_deref()
+        if self.details.get().is_none() {
+            let details = self.details.get_or_init(|| self.analyze()).as_deref()?;
+            with_jit(|jit| jit.introduce(self, details));
+        }
+        self.details_if_made()
+    }
+
+    /// For code that an earlier process compiled.
+    pub fn hasten(&self) {
+        self.rest.set(0);
+        self.set_counted(true);
     }
 
     fn analyze(&self) -> Option<Box<Details>> {
@@ -162,6 +173,12 @@ impl Record {
                 self.update_events();
             }
         }
+    }
+
+    /// For code that has inherited its frequencies: has each instruction report its first few runs.
+    pub fn profile_lightly(&self) {
+        self.is_profiled.set(true);
+        self.update_events();
     }
 
     /// Returns whether the profile is still a thorough one.
@@ -251,7 +268,7 @@ impl Details {
     /// A profile that began in a loop may lack the way there.
     pub fn has_profile_of_start(&self) -> bool {
         let sites = self.bytecode.instructions.iter().zip(self.function.profile());
-        sites.skip_while(|(i, _)| i.op != RESUME).nth(1).is_none_or(|(_, site)| site.runs() > 0)
+        sites.skip_while(|(i, _)| i.op != RESUME).nth(1).is_none_or(|(_, site)| site.own_runs() > 0)
     }
 
     /// Whether a generator yields in most iterations of this loop.

@@ -82,6 +82,7 @@ extern "C" fn on_sample(_: *mut c_void) -> c_int {
 
 /// Returns whether the innermost code is still to earn its compile.
 fn take_sample(jit: &Jit) -> bool {
+    jit.vm.keep_up();
     let Some(time) = stopwatch::note_answer() else { return false };
     let period = time.min(Duration::from_micros(PERIOD_MICROS.load(SeqCst).into()));
     let frames = Thread::current().frames().take_while(|_| jit.is_on());
@@ -96,6 +97,10 @@ fn take_sample(jit: &Jit) -> bool {
             record.details().inspect(|it| {
                 jit.vm.agent().advise_interpreted(&it.function, ticks, || why.map(String::from))
             });
+        }
+        if record.account.is_new() {
+            // The code may be older than the profiles.
+            jit.follow_prospect(record.code);
         }
         if record.account.earn_by_sample(period / (1 << depth)) {
             if !record.is_counted() {

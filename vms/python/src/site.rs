@@ -104,7 +104,7 @@ impl Site<'_> {
     }
 
     pub fn classes(self) -> (impl Iterator<Item = usize>, bool) {
-        (self.0.targets.ranked(), self.0.targets.is_megamorphic())
+        (self.0.targets.ranked(), self.0.targets.has_others())
     }
 
     /// With none, it called something else.
@@ -118,6 +118,6 @@ impl Site<'_> {
             let called = Called::from_repr(bits & 3).filter(|_| bits != 0)?;
             Some(Call { called, address: bits & !7, has_self: bits & 4 != 0 })
         };
-        (self.0.targets.ranked().map(call), self.0.targets.is_megamorphic())
+        (self.0.targets.ranked().map(call), self.0.targets.has_others())
     }
 }

@@ -87,6 +87,24 @@ def test_workers_opt_in_through_the_environment(runner, method):
     assert (run.out, run.err) == ("[(499500, True)]\n", "")
 
 
+def test_a_forked_worker_saves_its_profiles(runner):
+    source = """
+        import multiprocessing
+
+        def work():
+            for _ in range(1000):
+                pass
+
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+        print(worker.pid)
+    """
+    pid = int(runner.passes(source, options="sync,threshold=300,save-profile=%p").out)
+    run = runner.passes(source, options=f"sync,profile={pid}")
+    assert run.events("inherit", "work") and run.events("compile", "work")
+
+
 def test_other_interpreters_are_left_alone(runner):
     runner.passes(
         """

@@ -24,6 +24,7 @@ impl Daemon {
     pub fn command(folder: &Folder, config: impl AsRef<[u8]>) -> Command {
         let mut command = folder.command(JITD);
         command.args(["serve", "--listen", "127.0.0.1:0", "--socket"]).arg(folder.socket());
+        command.arg("--state-dir").arg(folder.path("state"));
         command.arg("--config").arg(folder.write("jitd.toml", config));
         command
     }

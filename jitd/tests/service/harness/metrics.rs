@@ -31,8 +31,9 @@ fn parse_labels(mut text: &str) -> Option<Labels> {
 }
 
 fn parse_sample(line: &str) -> Option<((String, Labels), f64)> {
-    let (series, value) = line.rsplit_once("} ")?;
-    let (name, labels) = series.split_once('{').filter(|(name, _)| name.starts_with("jitd_"))?;
+    let (series, value) = line.rsplit_once(' ').filter(|_| line.starts_with("jitd_"))?;
+    let (name, labels) =
+        series.strip_suffix('}').map_or(Some((series, "")), |it| it.split_once('{'))?;
     Some(((name.into(), parse_labels(labels)?), value.parse().ok()?))
 }
 

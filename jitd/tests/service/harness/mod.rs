@@ -88,6 +88,7 @@ impl Folder {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.env("XDG_STATE_HOME", self.path("home-state"));
         command.current_dir(&self.0).stdin(Stdio::null());
         command
     }

@@ -112,7 +112,11 @@ impl Translator<'_, '_> {
             seen.iter().copied().filter(|&proto| self.can_inline(i, proto)).collect();
         for (index, &proto) in chosen.iter().enumerate() {
             let other = self.b.label();
-            let otherwise = self.exit_or(other, Reason::Target, index + 1 < seen.len());
+            let otherwise = self.exit_or(
+                other,
+                Reason::Target,
+                index + 1 < seen.len() || self.site().targets.has_others(),
+            );
             let only_closure = Prototype::of(proto)
                 .filter(|_| proto.has_one_closure())
                 .and_then(|record| self.jit.recall(record.closure.get()));

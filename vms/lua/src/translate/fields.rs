@@ -206,7 +206,7 @@ impl Translator<'_, '_> {
         let targets = &self.site().targets;
         let is_separate = self.saw(Seen::SEPARATE_INDEX);
         let (mut classes, mut has_others) =
-            (Vec::new(), targets.is_megamorphic() || self.saw(Seen::NO_METAMETHOD | Seen::HANDLER));
+            (Vec::new(), targets.has_others() || self.saw(Seen::NO_METAMETHOD | Seen::HANDLER));
         for class in
             targets.ranked().filter_map(|address| self.jit.recall(address)?.as_value().as_table())
         {

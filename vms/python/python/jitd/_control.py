@@ -59,7 +59,15 @@ def _start() -> str | None:
         after_in_parent=native.start_threads,
         after_in_child=native.start_threads,
     )
+    posix.register_at_fork(after_in_child=_save_when_worker_ends)
     return None
+
+
+def _save_when_worker_ends() -> None:
+    """A forked worker of `multiprocessing` runs none of its parent's exit handlers but these."""
+    threading = sys.modules.get("threading")
+    if threading and "multiprocessing" in sys.modules and not threading._SHUTTING_DOWN:
+        threading._register_atexit(_extension._native.save_profiles)
 
 
 def enable() -> bool:

@@ -176,6 +176,10 @@ impl<'a> Translator<'a, '_> {
             }
             Unhidden::Always => return,
             Unhidden::WithSearch => (self.search(owner), 0),
+            // The class's instances keep gaining attributes.
+            Unhidden::WithKeys { .. } if !self.may_speculate(Reason::Shape) => {
+                (self.search(owner), 0)
+            }
             Unhidden::WithEmpty(place) => (self.field_of(owner, place), 0),
             Unhidden::WithKeys { values, keys, count } => {
                 self.require_inline_values(owner, values);

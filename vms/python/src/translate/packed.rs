@@ -32,7 +32,7 @@ impl Translator<'_, '_> {
             Container::ByteArray => self.b.load(sequence, at::BYTEARRAY_ITEMS),
             Container::Array => {
                 let format = self.b.load(sequence, at::ARRAY_FORMAT);
-                // SAFETY: the GIL guards it, and the profiler has set it.
+                // SAFETY: the GIL guards it. Until the profiler sets it, it matches no array.
                 self.require_equal(
                     format,
                     unsafe { abi::jitd_array_formats[packed as usize] } as i64,

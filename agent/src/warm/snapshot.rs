@@ -1,0 +1,86 @@
+//! Turns a live profile into a saved one.
+
+use super::Heritage;
+use super::names::Names;
+use crate::{Distribution, Function, SiteProfile};
+use jitd_proto::counters::REASONS;
+use jitd_proto::profile::{Channel, Profile, Seen, Site};
+use rustc_hash::FxHasher;
+use std::hash::{Hash, Hasher};
+
+/// Counts are rounded down to a power of two. So the few samples that a warm process adds to what it
+/// inherited change nothing, and a stored profile settles.
+fn rounded(count: u32) -> u32 {
+    count.checked_ilog2().map_or(0, |log| 1 << log)
+}
+
+fn seen<T: Copy + PartialEq>(
+    live: &Distribution<T>,
+    saved_form: impl Fn(T) -> Option<u64>,
+) -> Seen {
+    let items = live
+        .counted()
+        .filter_map(|(item, count)| Some((saved_form(item)?, rounded(count.into()) as u16)));
+    Seen { items: items.collect(), distinct: live.distinct() }
+}
+
+fn site(live: &SiteProfile, has_portable_shapes: bool, names: &Names) -> Site {
+    let kinds = |live: &Distribution<crate::ir::Kind>| seen(live, |kind| Some(kind.0.into()));
+    let shapes = |live| seen(live, |shape: u32| has_portable_shapes.then_some(shape.into()));
+    let channels = [
+        (Channel::Operand(false), kinds(&live.operands[0])),
+        (Channel::Operand(true), kinds(&live.operands[1])),
+        (Channel::Result, kinds(&live.result)),
+        (Channel::Targets, seen(&live.targets, |target| names.saved_form(target))),
+        (Channel::Shape(false), shapes(&live.shapes[0])),
+        (Channel::Shape(true), shapes(&live.shapes[1])),
+    ];
+    Site {
+        runs: rounded(live.runs()),
+        branches: [false, true].map(|taken| rounded(live.branches(taken))),
+        flags: live.flags(),
+        seen: channels.into_iter().filter(|(_, seen)| seen.distinct > 0).collect(),
+    }
+}
+
+pub(super) fn of(function: &Function, heritage: &Heritage, names: &Names) -> Profile {
+    let sites = function.profile().iter().zip(&heritage.portable_shapes);
+    let sites = (0..).zip(sites.map(|(live, &is_portable)| site(live, is_portable, names)));
+    let failures = function.all_failures().into_iter().filter_map(|((pc, reason), count)| {
+        let index = REASONS.iter().position(|&name| name == <&str>::from(reason))?;
+        Some(((pc, index as u8), count.min(crate::policy::FAILURES_TO_GIVE_UP)))
+    });
+    Profile {
+        key: heritage.key.0,
+        name: jitd_proto::clipped(&function.info().name),
+        learned_at: heritage.learned_at.get(),
+        entries: function.warmth().hot_entries.borrow().iter().copied().collect(),
+        sites: sites.filter(|(_, site)| *site != Site::default()).collect(),
+        failures: failures.collect(),
+        escapes: function.escapes().borrow().iter().copied().collect(),
+        marks: function.marks().into_iter().collect(),
+    }
+}
+
+/// A hash of all but the counts, which is far quicker to take than a snapshot.
+pub(super) fn outline(function: &Function) -> u64 {
+    let mut hasher = FxHasher::default();
+    for site in function.profile() {
+        let kinds =
+            [&site.operands[0], &site.operands[1], &site.result].map(Distribution::distinct);
+        let ways = [site.runs(), site.branches(false), site.branches(true)].map(|count| count > 0);
+        (
+            kinds,
+            ways,
+            site.shapes.each_ref().map(Distribution::distinct),
+            site.targets.distinct(),
+            site.flags(),
+        )
+            .hash(&mut hasher);
+    }
+    let (entries, escapes) =
+        (function.warmth().hot_entries.borrow().len(), function.escapes().borrow().len());
+    (entries, escapes, function.marks().len(), function.all_failures().values().sum::<u32>())
+        .hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,103 @@
+//! Saved profiles, for agents and the command line. A user reaches only their own, and root all.
+
+use super::registry::ROOT;
+use super::session::{IDLE_TIMEOUT, Session};
+use crate::store::Service;
+use anyhow::{Result, bail, ensure};
+use jitd_proto::Message;
+use jitd_proto::message::{StoreAction, StoreRequest};
+use jitd_proto::profile::{MAX_FILE, RecordReader};
+
+/// So many bytes of profiles count as one message against a user's rate, when they are merged and
+/// when they are only read.
+const BYTES_PER_MESSAGE_IN: usize = 256;
+const BYTES_PER_MESSAGE_OUT: usize = 8 << 10;
+/// A request may read the whole store.
+const MESSAGES_PER_REQUEST: u64 = 5_000;
+
+impl Session {
+    pub fn user(&self) -> String {
+        self.daemon.registry.borrow_mut().account(self.peer.uid).name.clone()
+    }
+
+    /// A few answers at a time for each user bound the memory that slow readers hold.
+    async fn turn(&self) -> impl Sized + use<> {
+        let turns = self.daemon.registry.borrow_mut().account(self.peer.uid).recalls.clone();
+        turns.acquire_owned().await
+    }
+
+    async fn send_records(&mut self, records: &[u8]) -> Result<()> {
+        self.charge((records.len() / BYTES_PER_MESSAGE_OUT) as u64).await;
+        self.channel.send(&Message::pieces(records, Message::Profiles).collect::<Vec<_>>()).await
+    }
+}
+
+pub async fn recall(session: &mut Session, service: &Service) -> Result<()> {
+    let (daemon, _turn) = (session.daemon.clone(), session.turn().await);
+    if let Some(store) = &daemon.store {
+        let records = tokio::select! {
+            records = store.recall(service) => records,
+            () = daemon.stopped() => Vec::new(),
+        };
+        session.send_records(&records).await?;
+    }
+    session.channel.send(&[Message::Recalled(daemon.store.is_some())]).await
+}
+
+pub async fn learn(
+    session: &Session,
+    service: &Service,
+    reader: &mut RecordReader,
+    piece: &[u8],
+) -> Result<()> {
+    let records = reader.feed(piece)?;
+    if let Some(store) = session.daemon.store.as_ref().filter(|_| !records.is_empty()) {
+        store.learn(service, records);
+    }
+    session.charge((piece.len() / BYTES_PER_MESSAGE_IN) as u64).await;
+    Ok(())
+}
+
+async fn receive_import(session: &mut Session) -> Result<Vec<u8>> {
+    let mut records = Vec::new();
+    loop {
+        match session.next(Some(IDLE_TIMEOUT)).await? {
+            Some(Message::Profiles(piece)) => records.extend(piece),
+            Some(Message::Done(())) => return Ok(records),
+            _ => bail!("it broke off an import"),
+        }
+        ensure!(records.len() <= MAX_FILE, "its import is over {} MiB", MAX_FILE >> 20);
+    }
+}
+
+pub async fn answer(session: &mut Session, mut request: StoreRequest) -> Result<()> {
+    let (daemon, user, _turn) = (session.daemon.clone(), session.user(), session.turn().await);
+    let records = if request.action == StoreAction::Import {
+        receive_import(session).await?
+    } else {
+        Vec::new()
+    };
+    let is_root = session.peer.uid == ROOT;
+    if !(is_root && request.action == StoreAction::List) {
+        request.user.get_or_insert_with(|| user.clone());
+    }
+    let needs_service = matches!(request.action, StoreAction::Import | StoreAction::Export);
+    let answer = match &daemon.store {
+        _ if !is_root && request.user != Some(user) => {
+            Err("only root may name another user".into())
+        }
+        _ if needs_service && request.service.is_none() => Err("that takes a service".into()),
+        None => Err("this daemon keeps no profiles".into()),
+        Some(store) => store.answer(request, records).await,
+    };
+    match answer {
+        Ok(answer) => {
+            session.send_records(&answer.records).await?;
+            let services = answer.services.into_iter().map(Message::Stored);
+            session.channel.send(&services.chain([Message::Done(())]).collect::<Vec<_>>()).await?;
+        }
+        Err(why) => session.channel.send(&[Message::Refused(why)]).await?,
+    }
+    session.charge(MESSAGES_PER_REQUEST).await;
+    Ok(())
+}

@@ -1,0 +1,200 @@
+//! The profiles of this host, by user, service and function.
+
+use super::folder::{self, Problem};
+use super::retention::{Retention, now};
+use super::{Service, Tallies};
+use jitd_proto::message::StoredService;
+use jitd_proto::profile::{MAX_FILE, Profile, Record};
+use redb::{ReadableDatabase, ReadableTable, TableDefinition};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+type Key<'a> = (&'a str, &'a str, u64);
+
+/// Each value is the time of the last update, and a record.
+const PROFILES: TableDefinition<Key, (u64, &[u8])> = TableDefinition::new("profiles");
+/// In seconds. A profile that is saved again unchanged is written no more often than this.
+const REFRESH_INTERVAL: u64 = 60 * 60;
+/// What an entry takes besides its names and its record.
+const ENTRY_OVERHEAD: usize = 32;
+
+pub struct Database {
+    redb: redb::Database,
+    retention: Retention,
+    tallies: Arc<Tallies>,
+}
+
+/// The functions whose profiles have changed.
+pub type Changes = BTreeMap<Service, BTreeSet<u64>>;
+
+fn size_of((user, service, _): Key, record: &[u8]) -> u64 {
+    (user.len() + service.len() + record.len() + ENTRY_OVERHEAD) as u64
+}
+
+fn all_of(Service { user, name }: &Service) -> RangeInclusive<Key<'_>> {
+    (&**user, &**name, 0)..=(&**user, &**name, u64::MAX)
+}
+
+impl Database {
+    pub fn open(
+        folder: &Path,
+        retention: Retention,
+        tallies: Arc<Tallies>,
+    ) -> Result<Database, Problem> {
+        let mut redb = folder::open(folder)?;
+        redb.check_integrity()?;
+        let database = Database { redb, retention, tallies };
+        database.tidy()?;
+        Ok(database)
+    }
+
+    /// The service's records, the most recently updated first.
+    pub fn read(&self, service: &Service) -> Result<Vec<u8>, Problem> {
+        let (table, mut found) = (self.redb.begin_read()?.open_table(PROFILES)?, Vec::new());
+        for entry in table.range(all_of(service))? {
+            let (key, value) = entry?;
+            found.push((Reverse(value.value().0), key.value().2));
+        }
+        found.sort_unstable();
+        let mut records = Vec::new();
+        for (_, key) in found {
+            let Some(value) = table.get((&*service.user, &*service.name, key))? else { continue };
+            match Record::new(value.value().1) {
+                Ok(record) if records.len() + record.bytes.len() > MAX_FILE => break,
+                Ok(Record { head, bytes })
+                    if !self.retention.has_faded(head.key, head.learned_at) =>
+                {
+                    records.extend(bytes)
+                }
+                _ => {}
+            }
+        }
+        Ok(records)
+    }
+
+    /// All of them are merged, or none.
+    pub fn merge<'a>(
+        &self,
+        given: impl Iterator<Item = (&'a Service, Profile)>,
+    ) -> Result<Changes, Problem> {
+        let (transaction, mut changes) = (self.redb.begin_write()?, Changes::new());
+        let [mut added, mut removed, mut new_entries, mut writes] = [0; 4];
+        let mut table = transaction.open_table(PROFILES)?;
+        for (service, profile) in given {
+            let key = (&*service.user, &*service.name, profile.key);
+            let old = table.get(key)?.map(|it| (it.value().0, it.value().1.to_vec()));
+            let stored = old.as_ref().and_then(|(_, record)| Profile::decode(record).ok());
+            let merged = self.retention.combine(stored.filter(|it| it.key == key.2), Some(profile));
+            let Some(record) = merged.and_then(|it| it.encode()) else { continue };
+            match &old {
+                Some((at, old))
+                    if *old == record && now().saturating_sub(*at) < REFRESH_INTERVAL =>
+                {
+                    continue;
+                }
+                Some((_, old)) => removed += size_of(key, old),
+                None => new_entries += 1,
+            }
+            table.insert(key, (now(), &*record))?;
+            (added, writes) = (added + size_of(key, &record), writes + 1);
+            if old.is_none_or(|(_, old)| old != record) {
+                changes.entry(service.clone()).or_default().insert(key.2);
+            }
+        }
+        drop(table);
+        if writes > 0 {
+            transaction.commit()?;
+        }
+        self.tallies.writes.fetch_add(writes, Relaxed);
+        self.tallies.entries.fetch_add(new_entries, Relaxed);
+        let bytes = (self.tallies.bytes.load(Relaxed) + added).saturating_sub(removed);
+        self.tallies.bytes.store(bytes, Relaxed);
+        if bytes > self.retention.bytes {
+            self.tidy()?;
+        }
+        Ok(changes)
+    }
+
+    pub fn list(
+        &self,
+        is_wanted: impl Fn(&str, &str) -> bool,
+    ) -> Result<Vec<StoredService>, Problem> {
+        let mut services = BTreeMap::<(String, String), StoredService>::new();
+        for entry in self.redb.begin_read()?.open_table(PROFILES)?.iter()? {
+            let (key, value) = entry?;
+            let (key @ (user, service, _), (updated_at, record)) = (key.value(), value.value());
+            if is_wanted(user, service) {
+                let sum = services.entry((user.into(), service.into())).or_default();
+                sum.functions += 1;
+                sum.bytes += size_of(key, record);
+                sum.updated_at = sum.updated_at.max(updated_at);
+            }
+        }
+        Ok(services
+            .into_iter()
+            .map(|((user, service), sum)| StoredService { user, service, ..sum })
+            .collect())
+    }
+
+    pub fn clear(&self, services: &[Service]) -> Result<(), Problem> {
+        let transaction = self.redb.begin_write()?;
+        for service in services {
+            transaction.open_table(PROFILES)?.retain_in(all_of(service), |_, _| false)?;
+        }
+        transaction.commit()?;
+        self.tidy()
+    }
+
+    /// Removes what is damaged or has faded. A store that is over its limit then loses a tenth of
+    /// that: the profiles that were updated longest ago, of whoever has most.
+    pub fn tidy(&self) -> Result<(), Problem> {
+        let transaction = self.redb.begin_write()?;
+        let mut table = transaction.open_table(PROFILES)?;
+        let mut users = BTreeMap::<String, (u64, Vec<_>)>::new();
+        let [mut damaged, mut faded, mut evicted] = [0; 3];
+        table.retain(|key @ (user, service, function), (updated_at, record)| {
+            match Record::new(record) {
+                Ok(Record { head, .. }) if self.retention.has_faded(head.key, head.learned_at) => {
+                    faded += 1
+                }
+                Ok(Record { head, .. }) if head.key == function => {
+                    let ((bytes, entries), size) =
+                        (users.entry(user.into()).or_default(), size_of(key, record));
+                    entries.push((Reverse(updated_at), service.to_string(), function, size));
+                    *bytes += size;
+                    return true;
+                }
+                _ => damaged += 1,
+            }
+            false
+        })?;
+        users.values_mut().for_each(|(_, entries)| entries.sort());
+        let mut total: u64 = users.values().map(|(bytes, _)| bytes).sum();
+        let goal = if total > self.retention.bytes { self.retention.bytes / 10 * 9 } else { total };
+        while total > goal
+            && let Some((user, (bytes, entries))) =
+                users.iter_mut().max_by_key(|(_, (bytes, _))| *bytes)
+            && let Some((_, service, function, size)) = entries.pop()
+        {
+            table.remove((&**user, &*service, function))?;
+            (*bytes, total, evicted) = (*bytes - size, total - size, evicted + 1);
+        }
+        drop(table);
+        transaction.commit()?;
+        if damaged > 0 {
+            tracing::warn!(count = damaged, "removed damaged profiles from the store");
+        }
+        let Tallies { bytes, entries, removed, .. } = &*self.tallies;
+        bytes.store(total, Relaxed);
+        entries.store(users.values().map(|(_, entries)| entries.len() as u64).sum(), Relaxed);
+        removed
+            .iter()
+            .zip([damaged, faded, evicted])
+            .for_each(|(sum, count)| _ = sum.fetch_add(count, Relaxed));
+        Ok(())
+    }
+}

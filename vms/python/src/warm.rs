@@ -1,0 +1,97 @@
+//! Python's part in warm starts: the keys of code, classes and builtins, and what a record inherits.
+
+use crate::abi::SINCE_3_15;
+use crate::builtins::Builtin;
+use crate::heap::{Class, Code, Object, Sort};
+use crate::jit::Jit;
+use crate::record::{Details, Record};
+use jitd_agent::{Key, KeyHasher, Prospect};
+
+/// It changes with the meaning of any part of a profile.
+const DIALECT: &str = if SINCE_3_15 { "python3.15/1" } else { "python3.14/1" };
+
+/// What is saved of a record besides its profile.
+#[derive(Clone, Copy, strum::FromRepr)]
+#[repr(u64)]
+pub enum Mark {
+    IsObserved,
+    HasManyFunctions,
+}
+
+/// Neither its lines nor its folder count, so it stays warm when it moves.
+fn key_of(code: Code) -> Key {
+    let (mut hasher, file) = (KeyHasher::new(DIALECT), code.file().text());
+    hasher.add(file.rsplit('/').next().unwrap_or_default()).add(code.name().text());
+    hasher.add(code.bytecode().unwrap_or_default());
+    for operand in code.names().items().chain(code.constants().items()) {
+        match operand.sort() {
+            Sort::Str => hasher.add(operand.text()),
+            Sort::Int => hasher.add(operand.as_int().unwrap_or(0).to_le_bytes()),
+            sort => hasher.add([sort as u8]),
+        };
+    }
+    hasher.finish()
+}
+
+fn key_of_class(class: Class) -> Key {
+    let module = class.lookup_special(c"__module__").filter(|it| it.sort() == Sort::Str);
+    KeyHasher::new(DIALECT)
+        .add(module.map(Object::text).unwrap_or_default())
+        .add(class.title())
+        .finish()
+}
+
+impl Jit {
+    /// For code that has just been made.
+    pub fn look_for_profile(&self, code: Code) {
+        if self.vm.expects_profiles() && self.vm.may_have_profile(|| code.name().text()) {
+            self.follow_prospect(code);
+        }
+    }
+
+    pub fn follow_prospect(&self, code: Code) {
+        let key = std::cell::LazyCell::new(|| key_of(code));
+        let prospect = self.vm.prospect(|| *key);
+        if matches!(prospect, Prospect::Hot | Prospect::Profiled)
+            && let Some(record) = self.warm(code)
+        {
+            self.vm.name_object(code.address(), || *key);
+            if prospect == Prospect::Hot {
+                record.hasten();
+            }
+        }
+    }
+
+    pub fn introduce(&self, record: &Record, details: &Details) {
+        let key = std::cell::LazyCell::new(|| key_of(record.code));
+        self.vm.name_object(record.code.address(), || *key);
+        self.vm.introduce(&details.function, || *key, |_| true);
+    }
+
+    pub fn take_inheritance(&self, record: &Record, details: &Details) {
+        let sites = details.function.profile().iter();
+        details.reached.set(sites.filter(|site| site.runs() > 0).count() as u32);
+        for mark in details.function.marks().into_iter().filter_map(Mark::from_repr) {
+            match mark {
+                Mark::IsObserved => self.replan(record, true, None),
+                Mark::HasManyFunctions => details.has_many_functions.set(true),
+            }
+        }
+        if details.function.was_hot(None) {
+            record.hasten();
+        }
+    }
+
+    /// Returns a handle for a profile.
+    pub fn remember_class(&self, class: Class) -> usize {
+        self.vm.name_object(class.address(), || key_of_class(class));
+        self.watches.remember_class(class)
+    }
+
+    pub fn remember_builtin(&self, object: Object, builtin: Builtin) -> usize {
+        self.vm.name_object(object.address(), || {
+            KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish()
+        });
+        self.watches.remember_builtin(object)
+    }
+}
