@@ -23,8 +23,6 @@ const TIME_PER_UNIT: Duration = Duration::from_nanos(1);
 const USUAL_PATH: u32 = 200;
 /// With so many instructions, a unit gains half as much, since it no longer fits the caches.
 const BULKY: f32 = 400.0;
-/// The price goes up with this power of the time that is loud calls'. It is set by measurement.
-const CAUTION: i32 = 4;
 /// A loud call takes as long as so many other instructions.
 const LOUD_WEIGHT: f32 = 16.0;
 const CHANCE_SAMPLES: u8 = 2;
@@ -86,8 +84,8 @@ impl Account {
         let cost = (COMPILE_PER_INSTRUCTION * details.reached.get())
             .max(self.last_build.get() * COMPILE_PER_BUILD);
         let bulk = 1.0 + details.reached.get() as f32 / BULKY;
-        let discount = if self.last_build.get().is_zero() { 1.0 } else { RECOMPILE_DISCOUNT };
-        self.price.set(cost.mul_f32(discount * bulk / gain.powi(CAUTION)));
+        let discount = if self.has_paid() { RECOMPILE_DISCOUNT } else { 1.0 };
+        self.price.set(cost.mul_f32(discount * bulk / gain));
     }
 
     /// What is left over serves the code's other entries.
