@@ -191,7 +191,7 @@ void jitd_drive_generators(void);
 
 /* tools.c */
 void jitd_move_on(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next);
-void jitd_watch_tools(PyObject *module, int own_tool);
+void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool);
 extern uintptr_t jitd_version;
 bool jitd_adopt_version(PyThreadState *tstate);
 

@@ -62,7 +62,7 @@ static int register_callback(PyObject *monitoring, int tool, int event, PyMethod
 }
 
 /* Takes a tool id that is in use by us, and any function, for the way in which those are called. */
-int jitd_start_monitoring(PyObject *module, int tool, PyFunctionObject *function) {
+int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionObject *function) {
     static PyMethodDef callbacks[] = {
         {"jitd_start", _PyCFunction_CAST(on_start), METH_FASTCALL},
         {"jitd_jump", _PyCFunction_CAST(on_jump), METH_FASTCALL},
@@ -74,7 +74,7 @@ int jitd_start_monitoring(PyObject *module, int tool, PyFunctionObject *function
         register_callback(module, tool, PY_MONITORING_EVENT_INSTRUCTION, &callbacks[2]) < 0) {
         return -1;
     }
-    jitd_watch_tools(module, tool);
+    jitd_watch_tools(sys, module, tool);
     jitd_stock_vectorcall = function->vectorcall;
     jitd_drive_generators();
     return 0;

@@ -24,31 +24,25 @@ static bool has_other_tool(const uint8_t *tools, size_t events, uint8_t among) {
     return false;
 }
 
-static bool has_global_events(uint8_t among) {
+static bool has_global_events(void) {
     const _Py_GlobalMonitors *monitors = &PyInterpreterState_Main()->monitors;
-    return has_other_tool(monitors->tools, sizeof monitors->tools, among);
+    return has_other_tool(monitors->tools, sizeof monitors->tools, ALL_TOOLS);
 }
 
-static bool has_local_events(PyCodeObject *code, uint8_t among) {
-    _PyCoMonitoringData *data = code->_co_monitoring;
-    return data != NULL && has_other_tool(data->local_monitors.tools, sizeof data->local_monitors.tools, among);
-}
-
+/* Code keeps the events of a tool that has left until it next runs, and with them the places where
+ * the tool disabled them. Setting ours would wipe those sooner than a program expects. */
 bool jitd_has_foreign_events(PyCodeObject *code) {
-    return has_local_events(code, PUBLIC_TOOLS);
+    const _PyCoMonitoringData *data = code->_co_monitoring;
+    return data != NULL && has_other_tool(data->active_monitors.tools, sizeof data->active_monitors.tools, PUBLIC_TOOLS);
 }
 
 bool jitd_is_monitored(PyCodeObject *code) {
-    return has_global_events(PUBLIC_TOOLS) || jitd_has_foreign_events(code);
-}
-
-bool jitd_is_traced(PyCodeObject *code) {
-    return has_global_events(ALL_TOOLS) || jitd_has_foreign_events(code);
+    return has_global_events() || jitd_has_foreign_events(code);
 }
 
 /* After the global events have changed. Returns whether compiled code may run. */
 bool jitd_adopt_version(PyThreadState *tstate) {
-    if (has_global_events(ALL_TOOLS)) return false;
+    if (has_global_events()) return false;
     jitd_version = _Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & ~_PY_EVAL_EVENTS_MASK;
     jitd_note_new_version();
     return true;
@@ -112,12 +106,30 @@ static PyObject *free_tool(PyObject *module, PyObject *id) {
     return after_change(NULL, stock_free_tool(module, id));
 }
 
+/* For the functions of `sys` that set a tracing or profiling function. */
+#define WRAP_HOOK_SETTER(name) \
+    static PyCFunction stock_##name; \
+    static PyObject *name(PyObject *module, PyObject *hook) { \
+        make_way(NULL, hook != Py_None); \
+        return after_change(NULL, stock_##name(module, hook)); \
+    }
+WRAP_HOOK_SETTER(settrace)
+WRAP_HOOK_SETTER(setprofile)
+WRAP_HOOK_SETTER(settrace_everywhere)
+WRAP_HOOK_SETTER(setprofile_everywhere)
+
 static PyCFunction wrap(const char *name, PyCFunction wrapper) {
     return jitd_wrap_method(PyModule_GetDef(monitoring)->m_methods, name, wrapper);
 }
 
 /* Nothing else tells of what other tools do. */
-void jitd_watch_tools(PyObject *module, int own_tool) {
+void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool) {
+    PyMethodDef *setters = PyModule_GetDef(sys)->m_methods;
+    stock_settrace = jitd_wrap_method(setters, "settrace", settrace);
+    stock_setprofile = jitd_wrap_method(setters, "setprofile", setprofile);
+    stock_settrace_everywhere = jitd_wrap_method(setters, "_settraceallthreads", settrace_everywhere);
+    stock_setprofile_everywhere = jitd_wrap_method(setters, "_setprofileallthreads", setprofile_everywhere);
+
     tool = own_tool;
     monitoring = Py_NewRef(module);
     stock_set_events = _PyCFunctionFast_CAST(wrap("set_events", _PyCFunction_CAST(set_events)));

@@ -37,14 +37,18 @@ unsafe extern "C" {
     pub safe fn jitd_lazy_import_class() -> Option<Class>;
     pub safe fn jitd_check_layouts() -> *const c_char;
     pub safe fn jitd_learn_class_dealloc(any_class: Class);
-    pub safe fn jitd_start_monitoring(module: Object, tool: c_int, function: Object) -> c_int;
+    pub safe fn jitd_start_monitoring(
+        sys: Object,
+        module: Object,
+        tool: c_int,
+        function: Object,
+    ) -> c_int;
     pub safe fn jitd_start_records(free: extern "C" fn(*mut c_void)) -> bool;
     pub safe fn jitd_record_of(code: Code) -> *const c_void;
     pub fn jitd_give_record(code: Code, record: *mut c_void) -> bool;
     pub safe fn jitd_set_events(code: Code, counts: bool, profiles: bool);
     pub safe fn jitd_has_foreign_events(code: Code) -> bool;
     pub safe fn jitd_is_monitored(code: Code) -> bool;
-    pub safe fn jitd_is_traced(code: Code) -> bool;
     pub safe fn jitd_has_greenlets() -> bool;
     pub safe fn jitd_has_current_events(code: Code) -> bool;
     pub safe fn jitd_post(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;

@@ -67,7 +67,9 @@ fn start(
         return Err(PyRuntimeError::new_err("the JIT cannot be started"));
     }
     abi::jitd_learn_class_dealloc(class);
-    let is_monitoring = abi::jitd_start_monitoring(handle(monitoring), tool, *function) == 0;
+    let sys = py.import("sys")?;
+    let is_monitoring =
+        abi::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) == 0;
     let jit = is_monitoring
         .then(|| callbacks::install(agent()))
         .flatten()

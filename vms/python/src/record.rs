@@ -210,6 +210,10 @@ impl Record {
         self.set_counted(false);
     }
 
+    pub fn is_muted(&self) -> bool {
+        self.is_muted.get()
+    }
+
     pub fn set_muted(&self, is_muted: bool) {
         self.is_muted.set(is_muted);
         self.update_events();

@@ -90,13 +90,17 @@ fn take_sample(jit: &Jit) -> bool {
     for (depth, record) in
         (0..SAMPLED_FRAMES).zip(frames.filter_map(|frame| jit.warm(frame.code())))
     {
-        if depth == 0 && jit.vm.agent().wants_advice() && abi::jitd_is_traced(record.code) {
+        if depth == 0 && jit.vm.agent().wants_advice() && abi::jitd_is_monitored(record.code) {
             let why =
                 ["a tracer, a profiler or a monitoring tool is on", "Switch that off around it."];
             let ticks = (period.as_nanos() / NANOS_PER_ADVISED_TICK) as u64;
             record.details().inspect(|it| {
                 jit.vm.agent().advise_interpreted(&it.function, ticks, || why.map(String::from))
             });
+        }
+        if record.is_muted() {
+            // Not every tool says when it leaves.
+            jit.make_way(Some(record.code), false);
         }
         if record.account.is_new() {
             // The code may be older than the profiles.

@@ -82,3 +82,32 @@ sys.monitoring.use_tool_id(2, "test")
 sys.monitoring.register_callback(2, sys.monitoring.events.LINE, lambda _, n: events.append(n))
 hot_monitored()
 print(events)
+
+
+def hot_disabled(action):
+    for i in range(30):
+        if i == 25:
+            action()
+
+
+def disable(code, place):
+    if code is hot_disabled.__code__:
+        events.append(place)
+    return sys.monitoring.DISABLE
+
+
+# Whether a disabled event comes back depends on which tools the code has had, and when it ran.
+events.clear()
+hot_disabled(int)
+sys.settrace(tracer)
+hot_disabled(int)
+sys.settrace(None)
+for event, action in ("PY_START", int), ("PY_START", int), ("LINE", start_tracing):
+    wanted = getattr(sys.monitoring.events, event)
+    sys.monitoring.register_callback(2, wanted, disable)
+    sys.monitoring.set_events(2, wanted)
+    events.clear()
+    hot_disabled(action)
+    sys.settrace(None)
+    sys.monitoring.set_events(2, 0)
+    print(event, events)
