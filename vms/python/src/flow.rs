@@ -37,7 +37,7 @@ pub fn analyze(record: &Record, details: &Details) -> Flow {
         step.reads.insert_range(if has_locals { HEADER } else { stack(0) }..stack(i.depth));
         step.may_write.insert_range(stack(i.depth - i.popped)..stack(i.depth.max(i.depth_after())));
         i.assigned().filter(|_| has_locals).for_each(|it| step.may_write.insert(local_slot(it)));
-        let handler = i.handler.filter(|_| site.saw(Seen::RAISES));
+        let handler = i.handler.filter(|_| record.catches_at(site));
         if let Some(handler) = handler {
             step.may_write.insert_range(stack(handler.depth)..stack(handler.depth + 2));
         }

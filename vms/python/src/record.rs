@@ -5,7 +5,7 @@ use crate::account::Account;
 use crate::bytecode::{Bytecode, Instruction};
 use crate::callbacks::with_jit;
 use crate::heap::{Code, Object, Strong};
-use crate::site::Site;
+use crate::site::{Seen, Site};
 use jitd_agent::ir::Pc;
 use jitd_agent::{Assumption, Function, FunctionInfo};
 use rustc_hash::FxHashMap;
@@ -105,6 +105,12 @@ impl Record {
     /// Whether it is observed, and which of its instructions raise or finalize.
     pub fn plan(&self) -> Assumption {
         Assumption::new(self.address(), 0)
+    }
+
+    /// Whether compiled code handles what an instruction raises. Only an observed frame can, and a
+    /// saved profile may say that one raises without saying the other.
+    pub fn catches_at(&self, site: Site) -> bool {
+        self.is_observed.get() && site.saw(Seen::RAISES)
     }
 
     pub fn has_unit(&self) -> bool {

@@ -5,6 +5,7 @@ mod faults;
 mod fleet;
 mod job;
 mod programs;
+mod python;
 mod retention;
 mod v1;
 

@@ -4,14 +4,17 @@ use super::Translator;
 use crate::abi::{self, INT_MARK};
 use crate::bytecode::Handler;
 use crate::routines::CATCH;
-use crate::site::Seen;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Slot, Value};
 
 impl Translator<'_, '_> {
+    pub(super) fn catches(&self) -> bool {
+        self.current().record.catches_at(self.site())
+    }
+
     /// Follows a loud call that fails with zero. Code that raises is observed, and so outermost.
     pub(super) fn catch_if_raised(&mut self, result: Value) {
-        if !self.site().saw(Seen::RAISES) {
+        if !self.catches() {
             return;
         }
         let succeeded = self.b.label();

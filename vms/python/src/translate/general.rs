@@ -5,7 +5,6 @@ use crate::abi::{self, ABSENT, SINCE_3_15, opcode::*};
 use crate::bytecode::Instruction;
 use crate::heap::{Class, Frame};
 use crate::routines::{LOUD, OPERATION_PARAMS};
-use crate::site::Seen;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
@@ -41,7 +40,7 @@ impl Translator<'_, '_> {
         let routine = abi::jitd_operations[usize::from(i.op)];
         if routine == 0 {
             return self.b.exit(Reason::Size);
-        } else if i.always_raises() && !self.site().saw(Seen::RAISES) {
+        } else if i.always_raises() && !self.catches() {
             return self.b.exit(Reason::Watched);
         }
         self.advise_on_general_case();
