@@ -248,6 +248,7 @@ impl Builder {
                 self.path.slots[index] = SlotState::default();
             }
         }
+        self.path.has_loose_result = false;
         self.path.drop_unreachable_objects();
         self.drop_unused_facts();
         self.path.caller_states.truncate(self.frames.len() - 1);
@@ -289,7 +290,8 @@ impl Builder {
         }
         let state = self.capture(innermost);
         self.path.resume = Resume::Captured(state);
-        if let Some(counter) = self.options.deopt_countdown {
+        if let Some(counter) = self.options.deopt_countdown.filter(|_| !self.path.has_loose_result)
+        {
             let due = self.count_down(counter);
             self.require_not(due, super::Otherwise::Exit(Reason::Forced));
         }

@@ -169,6 +169,7 @@ impl Builder {
             }
             None => {}
         }
+        self.path.has_loose_result |= self.counting.is_some() && node.imm.callee().is_some();
         if node.op.is(Traits::TERMINATOR) {
             self.block = None;
         }

@@ -53,6 +53,8 @@ pub(super) struct Path {
     pub allocations_until_test: u32,
     /// One entry for each count that the code has.
     pub owned: References,
+    /// A result may have come with a count that the host has yet to own, and that an exit would lose.
+    pub has_loose_result: bool,
     pub facts: Vec<(Value, u64)>,
 }
 
@@ -70,6 +72,7 @@ impl Path {
             objects: Vec::new(),
             allocations_until_test: 0,
             owned: References::new(),
+            has_loose_result: false,
             facts: Vec::new(),
         }
     }
@@ -348,6 +351,7 @@ fn merge_facts(edges: &[Edge]) -> Path {
             .take_while(|(a, b)| a == b)
             .count();
         merged.caller_states.truncate(agreed);
+        merged.has_loose_result |= path.has_loose_result;
         merged.needs_patchpoint |= path.needs_patchpoint;
         merged.allocations_until_test =
             merged.allocations_until_test.min(path.allocations_until_test);

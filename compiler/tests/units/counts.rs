@@ -146,3 +146,21 @@ fn a_fact_outlives_a_merge_only_if_all_paths_have_it() {
     let values = [0, 1].map(|slot| b.get(Slot(slot)));
     assert_eq!(values.map(|value| b.fact(value)), [Some(7), None]);
 }
+
+#[test]
+fn no_exit_is_forced_between_a_call_and_the_end_of_its_instruction() {
+    let forces_exit = |is_complete: bool| {
+        let (mut b, _) = counting_builder();
+        b.options.deopt_countdown = Some(b.declare_symbol("countdown".into()));
+        let target = b.argument();
+        let address = b.call(Callee::pure(Type::Int).with(Effects::ALLOCATE), target, &[], &[]);
+        if is_complete {
+            b.resume_at(1);
+        }
+        let failed = b.op_int(Op::Ieq, address, 0);
+        b.require_not(failed, Otherwise::Exit(Reason::Memory));
+        b.ret(address);
+        b.finish().unwrap().to_string().contains("forced")
+    };
+    assert_eq!([false, true].map(forces_exit), [false, true]);
+}
