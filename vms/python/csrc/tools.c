@@ -30,10 +30,13 @@ static bool has_global_events(void) {
 }
 
 /* Code keeps the events of a tool that has left until it next runs, and with them the places where
- * the tool disabled them. Setting ours would wipe those sooner than a program expects. */
+ * the tool disabled them. Setting ours would wipe those sooner than a program expects. A tracing
+ * function disables none, and has local events only for opcodes. */
 bool jitd_has_foreign_events(PyCodeObject *code) {
     const _PyCoMonitoringData *data = code->_co_monitoring;
-    return data != NULL && has_other_tool(data->active_monitors.tools, sizeof data->active_monitors.tools, PUBLIC_TOOLS);
+    size_t events = sizeof data->local_monitors.tools;
+    return data != NULL && (has_other_tool(data->active_monitors.tools, events, PUBLIC_TOOLS) ||
+                            has_other_tool(data->local_monitors.tools, events, ALL_TOOLS));
 }
 
 bool jitd_is_monitored(PyCodeObject *code) {

@@ -111,3 +111,21 @@ for event, action in ("PY_START", int), ("PY_START", int), ("LINE", start_tracin
     sys.settrace(None)
     sys.monitoring.set_events(2, 0)
     print(event, events)
+
+
+def stepped():
+    return 1
+
+
+def step(frame, event, argument):
+    frame.f_trace_opcodes = True
+    return tracer(frame, event, argument) and step
+
+
+# A function is stepped through while it is at each stage of warming up.
+for calls in range(12):
+    events.clear()
+    sys.settrace(step)
+    stepped()
+    sys.settrace(None)
+    print(len(events), [stepped() for _ in range(calls)])
