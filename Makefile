@@ -49,7 +49,7 @@ test:
 	$(MAKE) test-python
 
 test-python:
-	$(CARGO) build --workspace --locked
+	$(CARGO) test --workspace --locked --no-run
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)"
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.
