@@ -15,6 +15,7 @@ use std::time::Duration;
 /// What an interpreter spends on a call or an iteration, that compiled code would not.
 const COST_OF_INTERPRETING: Duration = Duration::from_nanos(20);
 
+/// What a piece of advice is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Topic {
@@ -22,20 +23,34 @@ pub enum Topic {
     Types,
     /// What code would take for a constant keeps being written.
     Redefinition,
+    /// A hot call stays a call.
     NotInlined,
+    /// A hot function stays interpreted.
     NotCompiled,
 }
 
+/// Something slow in a guest program, for `jitd run` and `jitd deopts` to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Advice {
-    pub topic: Topic,
-    /// The line to change.
-    pub place: Place,
-    /// Each is a sentence of at most 256 bytes.
-    pub problem: String,
-    pub remedy: String,
-    /// An estimate for each time that it happens.
-    pub cost: Duration,
+    topic: Topic,
+    place: Place,
+    problem: String,
+    remedy: String,
+    cost: Duration,
+}
+
+impl Advice {
+    /// `place` is the line to change, and `cost` an estimate for each time that it happens. The problem
+    /// and its remedy are each a sentence of at most 256 bytes.
+    pub fn new(
+        topic: Topic,
+        place: Place,
+        problem: impl Into<String>,
+        remedy: impl Into<String>,
+        cost: Duration,
+    ) -> Advice {
+        Advice { topic, place, problem: problem.into(), remedy: remedy.into(), cost }
+    }
 }
 
 impl Agent {
@@ -49,7 +64,8 @@ impl Agent {
         self.tally(advice).inspect(|tally| _ = tally.count.fetch_add(times, Relaxed));
     }
 
-    /// Reports so many calls and iterations of a hot function that cannot be compiled.
+    /// Reports so many calls and iterations of a hot function that cannot be compiled. `why` gives a
+    /// clause with the cause, and a sentence with the remedy.
     pub fn advise_interpreted(
         &self,
         function: &Function,
@@ -59,13 +75,7 @@ impl Agent {
         self.advise(times, || {
             let ([why, remedy], place) = (why(), function.place(None)?);
             let problem = format!("It is hot, but not compiled: {why}.");
-            Some(Advice {
-                topic: Topic::NotCompiled,
-                place,
-                problem,
-                remedy,
-                cost: COST_OF_INTERPRETING,
-            })
+            Some(Advice::new(Topic::NotCompiled, place, problem, remedy, COST_OF_INTERPRETING))
         });
     }
 

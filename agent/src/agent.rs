@@ -16,7 +16,8 @@ use jitd_proto::page::Page;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-/// A handle that any thread can use. Making one starts a thread only if a daemon answers.
+/// What the VMs of a process share: options, code memory, compile threads and the link to the daemon.
+/// It is a handle that any thread can use. Making one starts a thread only if a daemon answers.
 #[derive(Clone)]
 pub struct Agent(Arc<Shared>);
 
@@ -45,6 +46,7 @@ impl WeakAgent {
 }
 
 impl Agent {
+    /// Most hosts want [`Options::from_environment`], and one agent for the process.
     pub fn new(options: Options) -> Agent {
         // Before any descriptor of ours can take the place of a closed stderr.
         let log = Log::new(options.log.clone());
@@ -93,6 +95,7 @@ impl Agent {
         &self.0.options
     }
 
+    /// The counters of all of its VMs.
     pub fn stats(&self) -> Stats {
         Stats::of(&self.counters().read(), self.budget())
     }

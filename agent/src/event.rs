@@ -5,20 +5,56 @@ use crate::ir::Reason;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+/// What has happened to code. Its `Display` is the line of the log.
+///
 /// A unit's `name` is like `area shapes.lua:12`, or `area shapes.lua:12 (loop at line 15)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
+    /// A unit was compiled and installed.
     #[non_exhaustive]
-    Compile { unit: u64, name: String, bytes: usize, build_time: Duration, compile_time: Duration },
-    /// The unit was given up, and its entry stays interpreted.
+    Compile {
+        /// Its number, as `only` takes it.
+        unit: u64,
+        /// Its function and entry.
+        name: String,
+        /// The size of its machine code.
+        bytes: usize,
+        /// What the translation cost the VM's thread.
+        build_time: Duration,
+        /// What the compile took.
+        compile_time: Duration,
+    },
+    /// A unit was given up, and its entry stays interpreted.
     #[non_exhaustive]
-    Abort { unit: u64, name: String, problem: String },
-    /// For a guard on a value's kind, `kinds` has those that pass and the one that came.
+    Abort {
+        /// Its number.
+        unit: u64,
+        /// Its function and entry.
+        name: String,
+        /// Why, such as a misuse of the builder.
+        problem: String,
+    },
+    /// Code handed its frames back to the interpreter.
     #[non_exhaustive]
-    Deopt { place: Place, reason: Reason, kinds: Option<(String, String)> },
+    Deopt {
+        /// The instruction to blame.
+        place: Place,
+        /// Why it did.
+        reason: Reason,
+        /// For a guard on a value's kind: those that pass, and the one that came.
+        kinds: Option<(String, String)>,
+    },
+    /// An assumption of a unit broke.
     #[non_exhaustive]
-    Invalidation { unit: u64, name: String, cause: String },
+    Invalidation {
+        /// Its number.
+        unit: u64,
+        /// Its function and entry.
+        name: String,
+        /// As the host gave it.
+        cause: String,
+    },
 }
 
 impl Display for Event {

@@ -3,16 +3,17 @@
 //! An exit can be the answer to a lack of memory. So what it needs is allocated at install, and what
 //! it can do without is allocated fallibly. Only an event for the log or an observer is not.
 
-use crate::build::MAX_OBJECTS;
 use crate::fallible_text::try_clipped;
 use crate::handles::Handles;
 use crate::installed::{Installed, describe_kinds};
-use crate::ir::{Kind, Pc, Reason, Slot, ValueModel};
+use crate::ir::{Kind, Pc, Reason, Slot};
 use crate::link::{Link, SiteId};
 use crate::policy::Loss;
 use crate::trampolines::Machine;
 use crate::vm::Compiled;
-use crate::{Agent, Event, Function, Host, Vm};
+use crate::{Agent, Event, Function, ObjectMaker, Vm};
+use jitd_compiler::build::MAX_OBJECTS;
+use jitd_compiler::ir::ValueModel;
 use jitd_compiler::output::{self, Location, Recipe};
 use jitd_proto::counters::Counter;
 use jitd_proto::message::{Place, Site};
@@ -20,8 +21,10 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::sync::atomic::Ordering;
 
+/// A guest value, taken apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GuestValue {
+    /// What sort of value it is.
     pub kind: Kind,
     /// An integer, the bits of a float, or an address.
     pub payload: u64,
@@ -29,10 +32,12 @@ pub struct GuestValue {
 
 /// The host's answer to an exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// The unit returns this to whoever entered it.
     Leave(u64),
-    /// The code goes on. Allowed only while [`Exit::can_resume`] holds.
+    /// The code goes on. Only [`Exit::resume`] makes this.
+    #[non_exhaustive]
     Resume,
 }
 
@@ -50,12 +55,15 @@ pub struct Exit<'a> {
     objects: [Cell<u64>; MAX_OBJECTS],
 }
 
+/// One guest frame of an [`Exit`].
 pub struct ExitFrame<'a> {
+    /// What it runs.
     pub function: &'a Function,
     /// Where the innermost frame resumes; for another, the call that it waits on.
     pub pc: Pc,
     /// The frame's slot 0, counted from the outermost frame's.
     pub base: Slot,
+    /// See [`set_note`](crate::build::Builder::set_note).
     pub note: u32,
     exit: &'a Exit<'a>,
     slots: &'a [(Slot, Recipe)],
@@ -64,12 +72,13 @@ pub struct ExitFrame<'a> {
 impl ExitFrame<'_> {
     /// The live slots that memory does not already have.
     pub fn slots(&self) -> impl Iterator<Item = (Slot, GuestValue)> {
-        let places = self.slots.iter().filter(|(slot, _)| *slot < Slot::FIRST_COUNT);
+        let places = self.slots.iter().filter(|(slot, _)| *slot < Slot::TALLY);
         places.map(|(slot, recipe)| (*slot, self.exit.follow(recipe)))
     }
 }
 
 impl Exit<'_> {
+    /// Why the code has stopped.
     pub fn reason(&self) -> Reason {
         self.table.reason
     }
@@ -79,7 +88,7 @@ impl Exit<'_> {
         self.machine.context()
     }
 
-    /// Outermost first.
+    /// The unit's own frame, and then each inlined one.
     pub fn frames(&self) -> impl DoubleEndedIterator<Item = ExitFrame<'_>> {
         self.table.frames.iter().map(|frame| ExitFrame {
             function: &self.functions[frame.site.function.as_u32() as usize],
@@ -100,6 +109,14 @@ impl Exit<'_> {
         owned.map(|(_, recipe)| self.follow(recipe)).chain(made)
     }
 
+    /// The unit's [tally](crate::build::Builder::start_tally), as it was before the instruction at which
+    /// the guest resumes.
+    pub fn tally(&self) -> i64 {
+        let mut slots = self.table.frames.last().into_iter().flat_map(|frame| &frame.slots);
+        let recipe = slots.find(|(slot, _)| *slot == Slot::TALLY).map(|(_, recipe)| recipe);
+        recipe.map_or(0, |recipe| self.follow(recipe).payload as i64)
+    }
+
     /// The instruction whose speculation failed. It precedes the resumed one if its result did.
     pub fn blame(&self) -> (&Function, Pc) {
         (&self.functions[self.table.blame.function.as_u32() as usize], self.table.blame.pc)
@@ -110,12 +127,13 @@ impl Exit<'_> {
         self.model.kind_of_tag(self.read(self.table.guilty?.1))
     }
 
-    /// Whether this is a pause, in code whose assumptions still hold and whose objects have not
-    /// moved. Ask after the pause's work.
-    pub fn can_resume(&self) -> bool {
-        self.table.is_pause
+    /// The answer that lets the code go on, if this is a pause in code whose assumptions still hold and
+    /// whose objects have not moved. Ask after the pause's work.
+    pub fn resume(&self) -> Option<Outcome> {
+        let can_resume = self.table.is_pause
             && self.handles.borrow().moves == self.moves_before
-            && !self.compiled.body.lifecycle.is_invalid()
+            && !self.compiled.body.lifecycle.is_invalid();
+        can_resume.then_some(Outcome::Resume)
     }
 
     fn read(&self, location: Location) -> u64 {
@@ -149,16 +167,16 @@ impl Exit<'_> {
     }
 
     /// In two rounds, since objects can refer to each other.
-    fn make_objects(&self, host: &dyn Host) {
+    fn make_objects(&self, maker: &dyn ObjectMaker) {
         let shape = |object: &output::Object| self.read(Location::Symbol(object.shape)) as usize;
         let objects = || self.table.objects.iter().zip(&self.objects);
         for (object, address) in objects() {
             let field = |index: usize| self.follow(&object.fields[index]);
-            address.set(host.allocate_object(self, shape(object), &field));
+            address.set(maker.allocate(self, shape(object), &field));
         }
         for (object, address) in objects() {
             let field = |index: usize| self.follow(&object.fields[index]);
-            host.fill_object(self, shape(object), address.get(), &field);
+            maker.fill(self, shape(object), address.get(), &field);
         }
     }
 
@@ -224,11 +242,9 @@ pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Ou
         reason if reason.is_failed_speculation() => count_failure(&vm, &exit, count),
         _ => {}
     }
-    exit.make_objects(vm.host());
+    vm.host().object_maker().inspect(|&maker| exit.make_objects(maker));
     let outcome = vm.host().exit(&vm, &exit);
-    if outcome == Outcome::Resume {
-        assert!(table.is_pause, "the host resumed after an exit that is no pause");
-    } else {
+    if outcome != Outcome::Resume {
         // The host may have learned something about each, or may go on to profile it.
         exit.frames()
             .map(|frame| frame.function)

@@ -1,6 +1,7 @@
 //! The agent's record of a guest function that has become warm.
 
 use crate::SiteProfile;
+use crate::driver::Pace;
 use crate::fallible_text::try_clipped;
 use crate::ir::{Pc, Reason};
 use crate::policy::{EntryPoint, FAILURES_TO_GIVE_UP, Warmth};
@@ -11,25 +12,40 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-#[derive(Clone, Debug, Default)]
+/// What the agent is told of a guest function.
+#[derive(Clone, Debug)]
 pub struct FunctionInfo {
-    /// The host's way back to its own record, such as an address.
-    pub token: usize,
-    pub name: String,
-    pub file: String,
-    /// Where the function is defined.
-    pub line: u32,
-    /// The source line of each instruction.
-    pub lines: Vec<u32>,
+    pub(crate) token: usize,
+    pub(crate) name: String,
+    pub(crate) file: String,
+    pub(crate) line: u32,
+    pub(crate) lines: Vec<u32>,
 }
 
 impl FunctionInfo {
+    /// `token` is the host's way back to its own record, such as an address or an index. `lines` has
+    /// the source line of each instruction, and so says how many there are.
+    pub fn new(
+        token: usize,
+        name: impl Into<String>,
+        lines: impl IntoIterator<Item = u32>,
+    ) -> FunctionInfo {
+        let (name, lines) = (name.into(), lines.into_iter().collect());
+        FunctionInfo { token, name, file: "?".into(), line: 0, lines }
+    }
+
+    /// Says where the function is defined.
+    pub fn defined_at(self, file: impl Into<String>, line: u32) -> FunctionInfo {
+        FunctionInfo { file: file.into(), line, ..self }
+    }
+
     pub(crate) fn line_of(&self, pc: Pc) -> u32 {
         self.lines.get(pc as usize).copied().unwrap_or(self.line)
     }
 }
 
-/// A handle that is cheap to clone.
+/// The agent's record of a guest function: its profile and its code. It serves one [`crate::Vm`], and
+/// is a handle that is cheap to clone.
 #[derive(Clone)]
 pub struct Function(Rc<Record>);
 
@@ -39,6 +55,7 @@ struct Record {
     profile: Box<[SiteProfile]>,
     entries: RefCell<FxHashMap<Pc, EntryPoint>>,
     warmth: Warmth,
+    pace: Pace,
     /// How often each speculation has cost a unit its place, whichever unit it was inlined in.
     failures: RefCell<FxHashMap<(Pc, Reason), Failures>>,
     /// The allocations whose objects escape in a loop that they enter.
@@ -70,6 +87,7 @@ impl WeakFunction {
 }
 
 impl Function {
+    /// Takes about 130 bytes for each instruction, so a host with much cold code makes it late.
     pub fn new(info: FunctionInfo) -> Function {
         let profile = info.lines.iter().map(|_| SiteProfile::default()).collect();
         Function(Rc::new(Record {
@@ -78,6 +96,7 @@ impl Function {
             profile,
             entries: RefCell::default(),
             warmth: Warmth::default(),
+            pace: Pace::default(),
             failures: RefCell::default(),
             escapes: RefCell::default(),
             marks: RefCell::default(),
@@ -86,11 +105,13 @@ impl Function {
         }))
     }
 
+    /// What [`FunctionInfo::new`] was given.
     pub fn token(&self) -> usize {
         self.0.info.token
     }
 
-    /// One entry for each instruction.
+    /// What the interpreter has seen, by pc.
+    #[inline]
     pub fn profile(&self) -> &[SiteProfile] {
         &self.0.profile
     }
@@ -101,6 +122,11 @@ impl Function {
 
     pub(crate) fn entries(&self) -> &RefCell<FxHashMap<Pc, EntryPoint>> {
         &self.0.entries
+    }
+
+    #[inline]
+    pub(crate) fn pace(&self) -> &Pace {
+        &self.0.pace
     }
 
     pub(crate) fn warmth(&self) -> &Warmth {
@@ -137,7 +163,7 @@ impl Function {
         }
     }
 
-    /// An inherited one may be any number.
+    /// All that were given to [`Function::mark`]. An inherited one may be any number.
     pub fn marks(&self) -> Vec<u64> {
         self.0.marks.borrow().iter().copied().collect()
     }

@@ -3,8 +3,9 @@
 use crate::budget::Share;
 use crate::code_memory::{self, Placed, Placement};
 use crate::export::{gdb, unwind};
-use crate::ir::{KindSet, Schema, Site, ValueModel};
+use crate::ir::{KindSet, Schema};
 use crate::{Entry, FunctionInfo, Options};
+use jitd_compiler::ir::{Site, ValueModel};
 use jitd_compiler::output::{self, Code, CodeOffset, NativeFrame, Patchpoint};
 use jitd_proto::code::{CodeMap, ExitReport, Listing, SourceLine};
 use jitd_proto::message::Place;

@@ -1,26 +1,55 @@
-//! What a VM links to get a speculative JIT.
+//! What a VM links to get a speculative JIT, on x86-64 Linux.
 //!
-//! A process makes an [`Agent`] from its [`Options`], and a [`Vm`] for each interpreter. The
-//! interpreter counts calls and back edges down from [`Vm::cold_count`]. From then on it reports
-//! each to [`Vm::tick`], which tells it to profile, to translate its bytecode into a [`Request`],
-//! or to enter compiled code. When that code leaves early, the [`Host`] gets the frames to go on from.
+//! A process makes an [`Agent`] from its [`Options`], a [`Vm`] for each interpreter, and a
+//! [`Function`] for each guest function. The interpreter reports calls and back edges to
+//! [`Vm::count`], and [records](Function::record) what its instructions see. When code is hot, the host
+//! translates its bytecode through a [`Request`], and from then on gets an [`Entry`] to [`Vm::run`].
+//! When that code leaves early, the interpreter gets its frames back. [`stress`] tests all of it.
 //!
-//! `examples/tiny_vm` is a whole host, and `docs/agent.md` gives the rules.
+//! A host that wants its own counters or frames uses [`Vm::tick`], [`enter`] and [`Host::exit`].
+//!
+//! The manual's `tutorial.md` builds `examples/stack_vm` in steps, and `agent.md` has the rules for
+//! collectors, reference counts and warm starts.
+//!
+//! # Threads
+//!
+//! An [`Agent`] can be used from any thread. A [`Vm`] and its [`Function`]s are used by one thread at a
+//! time, on which the translation and the [`Host`]'s methods run. Only the translation reads the guest's
+//! heap; the agent's own threads compile.
+//!
+//! # Shutdown
+//!
+//! Drop a [`Vm`] once none of its code has a frame on any stack. That frees the code and cancels its
+//! compiles, and does not wait. Then call [`Agent::report`]. A process may also exit at any time.
+//!
+//! # Exceptions
+//!
+//! A [`Routine`] that declares [`THROW`](ir::Effects::THROW) may `longjmp` across compiled frames,
+//! [`enter`] and [`Vm::run`]. Nothing may unwind across them, neither a Rust panic nor a C++ exception:
+//! catch it in the routine, and return a status. Nothing may `longjmp` out of a translation or a
+//! [`Host`]'s method. A panic in a translation only gives that unit up.
+
+#![deny(missing_docs)]
 
 mod advice;
 mod agent;
 mod assumptions;
 mod body;
 mod budget;
+pub mod build;
 mod code_memory;
+mod declare;
+mod driver;
 mod event;
 mod exit;
 mod export;
 mod fallible_text;
 mod fork;
+mod frame;
 mod function;
 mod handles;
 mod installed;
+pub mod ir;
 mod job;
 mod lifecycle;
 mod link;
@@ -36,8 +65,10 @@ mod quiet_stderr;
 mod reclaim;
 mod request;
 mod stats;
+mod stress;
 mod threads;
 mod trampolines;
+mod translation;
 mod vm;
 mod warm;
 
@@ -50,17 +81,20 @@ mod sync {
 pub use advice::{Advice, Topic};
 pub use agent::Agent;
 pub use assumptions::Assumption;
+pub use driver::{Exited, ExitedFrame};
 pub use event::Event;
 pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use function::{Function, FunctionInfo};
-pub use jitd_compiler::{Error as CompileError, build, ir, skipped};
 pub use jitd_proto::message::Place;
 pub use options::{Destination, OptionError, Options, Setting};
+#[doc(hidden)]
+pub use panics::contain as contain_panic;
 pub use policy::Tick;
 pub use profile::{Distribution, SiteProfile};
 pub use request::{Request, Routine};
 pub use stats::Stats;
+pub use stress::{StressFailure, stress};
 pub use threads::{StoppedThreads, spawn_thread};
 pub use trampolines::{Entry, enter};
-pub use vm::{Host, Vm};
+pub use vm::{Host, ObjectMaker, Vm};
 pub use warm::{Key, KeyHasher, Prospect};

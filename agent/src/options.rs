@@ -8,32 +8,43 @@ use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+/// Where a report goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Destination {
+    /// Standard error.
     Stderr,
     /// `%p` in the name stands for the process ID.
     File(PathBuf),
 }
 
+/// What `JITD` sets, and what a host says of itself. The manual's `options.md` describes each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
+    /// Interpret only.
     pub off: bool,
     /// Calls or loop iterations before a compile, profiling included. At least one is profiled.
     pub threshold: NonZeroU32,
     /// Compile on the VM's thread, so that runs repeat.
     pub sync: bool,
+    /// The size of the compile pool.
     pub threads: NonZeroU32,
     /// The most bytes of machine code, in all VMs of the agent.
     pub code_limit: usize,
+    /// Where [`crate::Agent::report`] writes the counters.
     pub stats: Option<Destination>,
+    /// Where a line goes for each [`crate::Event`].
     pub log: Option<Destination>,
+    /// Name code in `/tmp/perf-PID.map`.
     pub perf_map: bool,
     /// The folder for `jit-PID.dump`.
     pub jitdump: Option<PathBuf>,
+    /// Tell gdb of code.
     pub gdb: bool,
     /// The folder for `PID.code`, which `jitd run --profile` reads.
     pub code_maps: Option<PathBuf>,
+    /// The folder in which each unit is written as text.
     pub dump: Option<PathBuf>,
     /// Where to look for a daemon, in order. By default there is none; see [`Options::from_environment`].
     pub sockets: Vec<PathBuf>,
@@ -51,11 +62,15 @@ pub struct Options {
     pub interpreter: Vec<String>,
     /// The VM itself may add to the perf map, so that is never emptied. The host sets this.
     pub shares_perf_map: bool,
+    /// Check the unit after each pass.
     pub verify: bool,
+    /// Force an exit at every so many instructions with guards.
     pub deopt_every: Option<NonZeroU32>,
+    /// Force an invalidation after so many patchpoints.
     pub invalidate_every: Option<NonZeroU32>,
     /// The units to compile. An agent numbers them from 1, as they get hot.
     pub only: RangeInclusive<u64>,
+    #[doc(hidden)]
     pub skipped: Skipped,
 }
 
@@ -93,19 +108,40 @@ impl Default for Options {
 
 /// The value of an option, for a host that shows them to its guest.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Setting {
+    /// On or off.
     Flag(bool),
+    /// A count or a size.
     Number(u64),
+    /// A name or a path.
     Text(Vec<u8>),
 }
 
+/// An option that was skipped. Its `Display` says what to change.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum OptionError {
+    /// There is no such option.
     #[error("unknown option {name:?} (did you mean {nearest:?}?)")]
-    Unknown { name: String, nearest: &'static str },
+    #[non_exhaustive]
+    Unknown {
+        /// As it was typed.
+        name: String,
+        /// The option that is most like it.
+        nearest: &'static str,
+    },
+    /// The option does not take that value.
     #[error("ignored {given:?}: {name} takes {wanted}")]
-    BadValue { given: String, name: &'static str, wanted: String },
+    #[non_exhaustive]
+    BadValue {
+        /// The option and its value, as they were typed.
+        given: String,
+        /// The option.
+        name: &'static str,
+        /// What it takes.
+        wanted: String,
+    },
 }
 
 const MAX_THREADS: u32 = 64;

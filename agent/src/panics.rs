@@ -29,7 +29,7 @@ pub(crate) fn install_hook() {
 }
 
 /// The error reads `panicked at PLACE: MESSAGE`, or only `panicked` if the host has replaced our hook.
-pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     let was_contained = IS_CONTAINED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     IS_CONTAINED.set(was_contained);

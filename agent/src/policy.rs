@@ -50,7 +50,9 @@ const MAX_ADVISED_REST: u32 = 127;
 
 /// What the interpreter should do at a call or a back edge of a warm function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Tick {
+    /// Interpret, and tick at the next call or back edge.
     Interpret,
     /// Interpret. The function's next so many ticks may be left out.
     Rest(u32),
@@ -58,6 +60,7 @@ pub enum Tick {
     Profile,
     /// Translate the function from this pc with [`Vm::compile`], then tick again.
     Compile,
+    /// Run this code, with [`crate::enter`].
     Enter(Entry),
 }
 
@@ -318,6 +321,7 @@ impl Vm {
     /// in it is invalidated. The host ticks at the function's next call or back edge.
     pub fn set_enabled(&self, function: &Function, is_enabled: bool) {
         function.mark_enabled(is_enabled);
+        function.pace().wake();
         for unit in self.0.units.with_code_of(function).iter().filter(|_| !is_enabled) {
             self.discard(unit, Loss::Discovery);
             let _no_fork = crate::fork::hold_off();
@@ -404,6 +408,7 @@ impl Function {
     pub(crate) fn hasten(&self, pc: Pc) {
         self.warmth().hot_entries.borrow_mut().insert(pc);
         self.warmth().owed.set(0);
+        self.pace().wake();
         self.entries().borrow_mut().entry(pc).and_modify(EntryPoint::hasten);
     }
 

@@ -20,7 +20,7 @@ pub struct Distribution<T: Copy> {
 }
 
 impl<T: Copy + PartialEq> Distribution<T> {
-    /// Returns whether the item has an entry.
+    /// Counts one more, and returns whether it has one of the four entries.
     pub fn record(&self, seen: T) -> bool {
         for (item, count) in self.items.iter().zip(&self.counts) {
             if count.get() == 0 || item.get() == seen {
@@ -69,6 +69,7 @@ impl<T: Copy + PartialEq> Distribution<T> {
         self.overflowed.get()
     }
 
+    /// Whether nothing has been recorded.
     pub fn is_empty(&self) -> bool {
         self.counts[0].get() == 0
     }
@@ -78,7 +79,7 @@ impl<T: Copy + PartialEq> Distribution<T> {
         (!self.is_empty() && self.distinct() == 1).then(|| self.items[0].get())
     }
 
-    /// Most frequent first.
+    /// What was seen, most frequent first.
     pub fn ranked(&self) -> impl Iterator<Item = T> + use<T> {
         let mut entries: [_; ENTRIES] =
             std::array::from_fn(|index| (self.counts[index].get(), self.items[index].get()));
@@ -97,7 +98,9 @@ impl Distribution<Kind> {
 /// The profile of one bytecode instruction. A host uses the parts that it needs.
 #[derive(Debug, Default)]
 pub struct SiteProfile {
+    /// The kinds of up to two operands.
     pub operands: [Distribution<Kind>; 2],
+    /// The kinds of the result.
     pub result: Distribution<Kind>,
     /// Addresses of callees, classes and the like. See [`crate::Vm::remember`].
     pub targets: Distribution<usize>,
@@ -115,12 +118,13 @@ fn count(counter: &Cell<u32>) {
 }
 
 impl SiteProfile {
+    /// Counts a run of the instruction. [`crate::Function::record`] does this.
     pub fn record_run(&self) {
         count(&self.runs);
         self.own_runs.update(|runs| runs.saturating_add(1));
     }
 
-    /// Those that were not inherited, up to 255.
+    /// The runs that were not inherited, up to 255.
     pub fn own_runs(&self) -> u32 {
         self.own_runs.get().into()
     }
@@ -133,14 +137,17 @@ impl SiteProfile {
         self.record_flags(flags);
     }
 
+    /// How often it has run while it was profiled.
     pub fn runs(&self) -> u32 {
         self.runs.get()
     }
 
+    /// Counts the way that a branch went.
     pub fn record_branch(&self, taken: bool) {
         count(&self.branches[usize::from(taken)]);
     }
 
+    /// How often it has gone that way.
     pub fn branches(&self, taken: bool) -> u32 {
         self.branches[usize::from(taken)].get()
     }
@@ -155,6 +162,7 @@ impl SiteProfile {
         self.flags.set(self.flags.get() | flags);
     }
 
+    /// All bits that have been recorded.
     pub fn flags(&self) -> u16 {
         self.flags.get()
     }

@@ -2,14 +2,16 @@
 
 use crate::body::Body;
 use crate::build::{Builder, Otherwise};
+use crate::frame::Activation;
 use crate::installed::Origin;
-use crate::ir::{Callee, FunctionRef, Operand, Pc, Reason, Site, Symbol, Unit, Value};
+use crate::ir::{Callee, Operand, Pc, Schema, Symbol, Value};
 use crate::job::Job;
-use crate::policy::{FAILURES_TO_GIVE_UP, Loss};
+use crate::policy::Loss;
 use crate::vm::Compiled;
-use crate::{Agent, Assumption, CompileError, Function, Vm, panics, pool};
-use jitd_compiler::Compiler;
+use crate::{Agent, Assumption, Function, SiteProfile, Vm, panics, pool};
+use jitd_compiler::ir::{FunctionRef, Site, Unit};
 use jitd_compiler::skipped::INLINE;
+use jitd_compiler::{Compiler, Error as CompileError};
 use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use rustc_hash::FxHashMap;
@@ -25,21 +27,55 @@ const MAX_INSTRUCTIONS: usize = 500_000;
 /// A host function that compiled code calls.
 #[derive(Clone, Copy, Debug)]
 pub struct Routine {
-    pub name: &'static str,
-    pub address: *const (),
-    pub params: &'static [Operand],
-    pub callee: Callee,
+    name: &'static str,
+    address: *const (),
+    params: &'static [Operand],
+    callee: Callee,
 }
 
-/// A [`Builder`] that can also name addresses and make assumptions.
+impl Routine {
+    /// `address` is that of an `extern "C"` function with these parameters, which must fit six integer
+    /// registers and eight for floats. `name` is for dumps.
+    pub const fn new(
+        name: &'static str,
+        address: *const (),
+        params: &'static [Operand],
+        callee: Callee,
+    ) -> Routine {
+        Routine { name, address, params, callee }
+    }
+
+    /// Where its code is.
+    pub const fn address(&self) -> *const () {
+        self.address
+    }
+
+    /// What it takes.
+    pub const fn params(&self) -> &'static [Operand] {
+        self.params
+    }
+
+    /// What it may do.
+    pub const fn callee(&self) -> Callee {
+        self.callee
+    }
+}
+
+/// A unit under construction: a [`Builder`] that also knows functions, addresses and assumptions.
+///
+/// The unit takes one word, which by default is the address of its frame's slot 0, and
+/// [returns](Builder::ret) one word. What that means is the host's affair.
 pub struct Request<'vm> {
     vm: &'vm Vm,
     compiled: Rc<Compiled>,
-    builder: Builder,
+    pub(crate) builder: Builder,
+    pub(crate) frames: Vec<Activation>,
+    /// For an instruction that a misused builder is at.
+    pub(crate) no_profile: SiteProfile,
     ready_made: Option<Unit>,
     bindings: Vec<usize>,
     symbols: FxHashMap<usize, Symbol>,
-    cautious: bool,
+    pub(crate) is_cautious: bool,
 }
 
 impl Deref for Request<'_> {
@@ -56,8 +92,22 @@ impl DerefMut for Request<'_> {
 }
 
 impl Request<'_> {
+    /// That of the VM.
     pub fn agent(&self) -> &Agent {
         self.vm.agent()
+    }
+
+    pub(crate) fn schema(&self) -> &Schema {
+        &self.vm.0.schema
+    }
+
+    pub(crate) fn entry_function(&self) -> &Function {
+        &self.compiled.function
+    }
+
+    /// Where the unit enters its function: 0 for a call, or else the head of a loop.
+    pub fn entry_pc(&self) -> Pc {
+        self.compiled.pc
     }
 
     /// A symbol for an address that outlives the code. `name` is for dumps.
@@ -81,6 +131,7 @@ impl Request<'_> {
         self.symbol(address, name)
     }
 
+    /// The address that a symbol stands for.
     pub fn address_bound_to(&self, symbol: Symbol) -> usize {
         self.bindings[symbol.as_u32() as usize]
     }
@@ -92,6 +143,7 @@ impl Request<'_> {
         }
     }
 
+    #[doc(hidden)]
     pub fn function(&mut self, function: &Function) -> FunctionRef {
         let mut functions = self.compiled.functions.borrow_mut();
         if let Some(index) = functions.iter().position(|known| known.is(function)) {
@@ -105,21 +157,19 @@ impl Request<'_> {
         declared
     }
 
-    /// Whether the code may guard for `reason` at a site. If not, it must handle every case.
-    pub fn may_speculate(&self, function: &Function, pc: Pc, reason: Reason) -> bool {
-        !self.cautious && function.failures(pc, reason) < FAILURES_TO_GIVE_UP
-    }
-
     /// Whether the host may inline calls, which `no=inline` forbids.
     pub fn may_inline(&self) -> bool {
         !self.options.skipped.contains(INLINE)
     }
 
+    /// The target for a [`Builder::call`] of the routine.
     pub fn address_of_routine(&mut self, routine: &Routine) -> Value {
         let symbol = self.symbol(routine.address as usize, || routine.name.into());
         self.builder.address_of(symbol)
     }
 
+    /// Calls a routine, and returns its result. If it can see frames, the slots are written out first;
+    /// afterwards, [`forget`](Builder::forget) those that it has changed.
     pub fn call_routine(&mut self, routine: &Routine, args: &[Value]) -> Value {
         let target = self.address_of_routine(routine);
         self.builder.call(routine.callee, target, routine.params, args)
@@ -135,6 +185,7 @@ impl Request<'_> {
 
     /// Compiles `unit` in place of what was built. `bindings` has the address of each of its
     /// symbols, and its functions are those given to [`Request::function`], in order.
+    #[doc(hidden)]
     pub fn submit(&mut self, unit: Unit, bindings: Vec<usize>) {
         assert_eq!(unit.symbols.len(), bindings.len(), "each symbol needs an address");
         (self.ready_made, self.bindings) = (Some(unit), bindings);
@@ -156,8 +207,17 @@ impl Vm {
             let problem = format!("the function has more than {MAX_INSTRUCTIONS} instructions");
             return compiled.body.fail(agent, problem);
         }
+        if let Err(error) = jitd_compiler::verify_schema(&self.0.schema) {
+            return compiled.body.fail(agent, error);
+        }
         if let Err(panic) = panics::contain(|| translate(&mut request)) {
-            return compiled.body.fail(agent, format!("the host {panic}"));
+            let (pc, name) = (request.site().pc, request.current_function().describe_entry(0));
+            return compiled.body.fail(agent, format!("the host {panic}, at pc {pc} of {name}"));
+        }
+        if let Some(site) =
+            request.first_virtual_object().filter(|_| self.host().object_maker().is_none())
+        {
+            request.misuse_at(site, "new_object", "the `Host` has no `object_maker`");
         }
         let unit = match request.ready_made.map_or_else(|| request.builder.finish(), Ok) {
             Ok(unit) => unit,
@@ -239,7 +299,9 @@ impl Vm {
             ready_made: None,
             bindings: Vec::new(),
             symbols: FxHashMap::default(),
-            cautious: entry.is_cautious(),
+            frames: Vec::new(),
+            no_profile: SiteProfile::default(),
+            is_cautious: entry.is_cautious(),
         };
         request.function(function);
         request.assume(Assumption::IS_ON);

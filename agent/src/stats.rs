@@ -74,6 +74,7 @@ macro_rules! stats {
                 Stats { $($name: $value,)* }
             }
 
+            /// Each counter with its name, for a host that shows them to its guest.
             pub fn named(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
                 [$((stringify!($name), self.$name),)*].into_iter()
             }
@@ -92,6 +93,7 @@ stats! {
     values, budget;
     /// Units that were compiled and installed.
     compiles = values.counter(Counter::Compiles),
+    /// Units that were given up.
     compile_failures = values.counter(Counter::CompileFailures),
     /// Times that the interpreter entered compiled code at the start of a function.
     call_entries = values.counter(Counter::CallEntries),

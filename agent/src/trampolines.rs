@@ -10,10 +10,12 @@ use std::arch::naked_asm;
 pub struct Entry(usize);
 
 impl Entry {
-    pub(crate) fn at(address: usize) -> Entry {
+    #[doc(hidden)]
+    pub fn at(address: usize) -> Entry {
         Entry(address)
     }
 
+    /// For a host whose C code or compiled code calls it.
     pub fn address(self) -> usize {
         self.0
     }

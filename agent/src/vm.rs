@@ -1,6 +1,7 @@
 //! The agent's state for one interpreter.
 
 use crate::body::Body;
+use crate::driver::HandedBack;
 use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Schema};
 use crate::link::SiteId;
@@ -17,30 +18,16 @@ use std::sync::Arc;
 /// What the agent asks of a VM. Its methods run on the VM's thread, and must not unwind or
 /// `longjmp` out.
 pub trait Host {
-    /// Rebuilds the interpreter's frames from those of compiled code.
-    fn exit(&self, vm: &Vm, exit: &Exit) -> Outcome;
-
-    /// Allocates an object that was virtual at an exit, and returns its address. `shape` is the
-    /// address of its token. This cannot fail, and must not collect.
-    /// Among its fields, objects that were virtual may have no address yet.
-    fn allocate_object(
-        &self,
-        _exit: &Exit,
-        _shape: usize,
-        _field: &dyn Fn(usize) -> GuestValue,
-    ) -> u64 {
-        unreachable!("a host that has virtual objects allocates them")
+    /// Rebuilds the interpreter's frames from those of compiled code. By default [`Vm::run`] returns
+    /// them, which takes memory. A host needs its own if its slots move or are no array of values, if
+    /// it counts references or resumes after pauses, or if its units call each other.
+    fn exit(&self, vm: &Vm, exit: &Exit) -> Outcome {
+        vm.hand_back(exit)
     }
 
-    /// Gives such an object its fields, by index. All of the exit's objects are allocated by now,
-    /// and [`Host::exit`] comes next.
-    fn fill_object(
-        &self,
-        _exit: &Exit,
-        _shape: usize,
-        _object: u64,
-        _field: &dyn Fn(usize) -> GuestValue,
-    ) {
+    /// For a host that calls [`new_object`](crate::build::Builder::new_object).
+    fn object_maker(&self) -> Option<&dyn ObjectMaker> {
+        None
     }
 
     /// Says that calls to `function` can go straight to `entry` from now on, or no longer. A host
@@ -51,7 +38,21 @@ pub trait Host {
     fn profile_inherited(&self, _vm: &Vm, _function: &Function) {}
 }
 
-/// One thread uses a VM at a time. It must outlive every frame of its compiled code.
+/// Makes the objects that are still virtual at an exit, before [`Host::exit`]. It cannot fail, and must
+/// not collect. `shape` is the address of the [token](crate::build::Shape::token), and `field` gives
+/// each field by its index.
+pub trait ObjectMaker {
+    /// Returns the new object's address. Other objects among its fields may have none yet.
+    fn allocate(&self, exit: &Exit, shape: usize, field: &dyn Fn(usize) -> GuestValue) -> u64;
+
+    /// Gives an object its fields, once all are allocated.
+    fn fill(&self, exit: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue);
+}
+
+/// For a host that needs none of the methods.
+impl Host for () {}
+
+/// The JIT of one interpreter. One thread uses it at a time. It must outlive every frame of its compiled code.
 pub struct Vm(pub(crate) Rc<State>);
 
 pub(crate) struct State {
@@ -64,6 +65,7 @@ pub(crate) struct State {
     pub churn: Churn,
     pub deopt_countdown: Cell<i64>,
     pub warm: WarmStart,
+    pub handed_back: Cell<Option<HandedBack>>,
 }
 
 impl State {
@@ -110,6 +112,7 @@ impl Compiled {
 }
 
 impl Vm {
+    /// With a schema that is not valid, each compile fails and says why.
     pub fn new(agent: &Agent, schema: Schema, host: impl Host + 'static) -> Vm {
         let deopt_countdown =
             Cell::new(agent.options().deopt_every.map_or(0, |every| every.get().into()));
@@ -125,9 +128,11 @@ impl Vm {
             churn,
             deopt_countdown,
             warm,
+            handed_back: Cell::new(None),
         }))
     }
 
+    /// The agent that it was made with.
     pub fn agent(&self) -> &Agent {
         &self.0.agent
     }

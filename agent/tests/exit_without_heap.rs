@@ -52,7 +52,7 @@ fn exit_with(granted: u64, is_invalidated: bool) -> Stats {
     // With a place to look for a daemon, the agent keeps counts by site.
     let folder = tempfile::tempdir().unwrap();
     let mut rig = Rig::new(&format!("{EAGER},socket={}/absent", folder.path().display()));
-    let schema = Schema::new(model(Encoding::Pair), &[("heap", Mutability::Mutable)]);
+    let schema = Schema::of_model(model(Encoding::Pair), &[("heap", Mutability::Mutable)]);
     rig.vm = Vm::new(&rig.agent, schema, Adder);
     let entry = rig.compile(|b| {
         b.assume(Assumption::new(0, 0));

@@ -4,8 +4,9 @@
 pub enum Error {
     #[error("the unit has more than {0} nodes")]
     TooLarge(usize),
-    #[error("the host misused the builder at pc {pc}: {problem}")]
-    Misuse { pc: u32, problem: String },
+    /// `call` is the builder's method or the op, and `function` the one that was being translated.
+    #[error("the host misused `{call}` at pc {pc} of {function}: {problem}")]
+    Misuse { call: String, function: String, pc: u32, problem: String },
     /// Build the unit again, with these passed to [`crate::build::Builder::expect_escape`].
     #[error("objects that were kept virtual escape in a loop")]
     Escaped(Vec<crate::ir::Site>),

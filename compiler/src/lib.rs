@@ -2,6 +2,9 @@
 //!
 //! Compiling is a pure function. A unit holds no address, the crate has no threads, I/O or
 //! globals, and equal units give equal bytes. A host makes units with the [`build::Builder`].
+//!
+//! This crate is a part of `jitd-agent` and `jitd`. Only what `jitd-agent` documents is kept from one
+//! release to the next.
 
 #![forbid(unsafe_code)]
 
@@ -18,7 +21,7 @@ mod x64;
 pub use error::Error;
 pub use ir::Unit;
 pub use skipped::Skipped;
-pub use verify::verify;
+pub use verify::{verify, verify_schema};
 pub use x64::CpuFeatures;
 
 /// Everything besides the unit that decides the code.
@@ -78,15 +81,14 @@ pub fn optimize(
     settings: Settings,
     ran: &mut dyn FnMut(&opt::Pass, &Unit),
 ) -> Result<(), Error> {
-    let check = |unit: &Unit, phase| match settings.verify {
-        true => verify(unit).map_err(|error| error.after(phase)),
-        false => Ok(()),
-    };
-    check(unit, "build")?;
+    // A host's mistake must not get as far as machine code, so this check is always made.
+    verify(unit).map_err(|error| error.after("build"))?;
     for pass in opt::PIPELINE.iter().filter(|pass| !settings.skipped.contains(pass.name)) {
         (pass.run)(unit);
         ran(pass, unit);
-        check(unit, pass.name)?;
+        if settings.verify {
+            verify(unit).map_err(|error| error.after(pass.name))?;
+        }
     }
     Ok(())
 }

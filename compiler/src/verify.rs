@@ -4,6 +4,7 @@
 use crate::Error;
 use crate::ir::*;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
 
 macro_rules! ensure {
     ($holds:expr, $($problem:tt)*) => {
@@ -20,6 +21,10 @@ mod objects;
 mod schema;
 mod templates;
 
+pub fn verify_schema(schema: &Schema) -> Result<(), Error> {
+    schema::check(schema)
+}
+
 pub fn verify(unit: &Unit) -> Result<(), Error> {
     schema::check(&unit.schema)?;
     templates::check(unit)?;
@@ -35,14 +40,14 @@ fn check_graph(unit: &Unit) -> Result<(), Error> {
     check_blocks(graph)?;
     let cfg = Cfg::new(graph);
     check_edges(graph, &cfg)?;
-    check_dominance(graph, &cfg)?;
+    check_dominance(unit, &cfg)?;
     for value in graph.placed() {
         let constants = graph[value].args.iter().copied().filter(|&arg| graph.is_constant(arg));
         constants.chain([value]).try_for_each(|value| check_types(unit, value))?;
     }
     exit_sizes::check(graph)?;
     objects::check(graph)?;
-    check_states(graph, &cfg)
+    check_states(unit, &cfg)
 }
 
 fn check_blocks(graph: &Graph) -> Result<(), Error> {
@@ -96,7 +101,14 @@ fn check_edges(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_dominance(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
+/// Names a node, and the bytecode that it came from.
+fn describe(unit: &Unit, value: Value) -> String {
+    let Node { op, site, .. } = &unit.graph[value];
+    format!("{value}, the `{op}` at pc {} of {},", site.pc, unit.name_of(site.function))
+}
+
+fn check_dominance(unit: &Unit, cfg: &Cfg) -> Result<(), Error> {
+    let graph = &unit.graph;
     let mut home = SecondaryMap::<Value, Option<Block>>::new();
     for &block in &graph.layout {
         let data = &graph.blocks[block];
@@ -104,7 +116,11 @@ fn check_dominance(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
             for &arg in &graph[value].args {
                 let visible = graph.is_constant(arg)
                     || home[arg].is_some_and(|home| cfg.dominates(home, block));
-                ensure!(visible, "{value} uses {arg}, which does not dominate it");
+                ensure!(
+                    visible,
+                    "{} uses {arg}, which does not dominate it",
+                    describe(unit, value)
+                );
             }
             ensure!(home[value].replace(block).is_none(), "{value} is placed twice");
         }
@@ -126,20 +142,28 @@ fn admits(operand: Operand, ty: Type) -> bool {
 
 fn check_types(unit: &Unit, value: Value) -> Result<(), Error> {
     let Node { op, ty, imm, args, .. } = &unit.graph[value];
-    let types: Vec<Type> = args.iter().map(|&arg| unit.graph[arg].ty).collect();
+    let types: SmallVec<[Type; 16]> = args.iter().map(|&arg| unit.graph[arg].ty).collect();
+    let (it, schema) = (|| describe(unit, value), &unit.schema);
+    let is_declared = match imm {
+        Imm::Access(access) => usize::from(access.class.0) < schema.classes.len(),
+        _ => (imm.kinds() | ty.kinds()).is_within(schema.values.all()),
+    };
+    ensure!(is_declared, "{} names a kind or an alias class that the schema lacks", it());
     let declared = op.operands();
     let counted =
         types.len() == declared.len() || op.is(Traits::VARIADIC) && types.len() > declared.len();
     let typed = declared.iter().zip(&types).all(|(&operand, &ty)| admits(operand, ty));
     ensure!(
         counted && typed && !types.contains(&Type::Void),
-        "{value}: {op} takes {declared:?}, not {types:?}"
+        "{} takes {declared:?}, not {types:?}",
+        it()
     );
-    ensure!(admits(op.result(), *ty), "{value}: {op} yields {:?}, not {ty:?}", op.result());
-    ensure!(imm.kind() == op.imm(), "{value}: {op} has the wrong immediate");
+    ensure!(admits(op.result(), *ty), "{} yields {:?}, not {ty:?}", it(), op.result());
+    ensure!(imm.kind() == op.imm(), "{} has the wrong immediate", it());
     ensure!(
         agrees_with_operands(unit, &unit.graph[value], &types),
-        "{value}: {op} cannot make {ty:?} from {types:?}"
+        "{} cannot make {ty:?} from {types:?}",
+        it()
     );
     Ok(())
 }
@@ -227,7 +251,8 @@ fn is_visible_effect(node: &Node) -> bool {
 ///
 /// A routine that runs no guest code has its effect at the `commit` that follows it, so a guard
 /// between the two may test whether it failed.
-fn check_states(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
+fn check_states(unit: &Unit, cfg: &Cfg) -> Result<(), Error> {
+    let graph = &unit.graph;
     let has_effect =
         |block| graph.blocks[block].nodes.iter().any(|&it| is_visible_effect(&graph[it]));
     let loops_with_effects = Loops::new(graph, cfg).summarize(
@@ -251,7 +276,8 @@ fn check_states(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
                 let state = node.args[0];
                 ensure!(
                     of_state[state] == epoch,
-                    "{value} resumes at {state}, but a visible effect lies between"
+                    "{} resumes at {state}, but a visible effect lies between",
+                    describe(unit, value)
                 );
             } else if is_visible_effect(node) {
                 epoch = fresh.next();

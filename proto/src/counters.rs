@@ -38,7 +38,7 @@ pub enum Gauge {
 }
 
 /// The reason that each deopt slot counts. The slots after these count as `other`.
-pub const REASONS: [&str; 16] = [
+pub const REASONS: [&str; 17] = [
     "type",
     "target",
     "shape",
@@ -55,6 +55,7 @@ pub const REASONS: [&str; 16] = [
     "watched",
     "forced",
     "size",
+    "unsupported",
 ];
 
 pub fn deopt_slot(reason: &str) -> usize {

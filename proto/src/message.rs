@@ -90,10 +90,14 @@ pub struct Attach {
     pub history: Vec<u64>,
 }
 
+/// A line of a guest program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
+    /// The name of the function that it is in.
     pub function: String,
+    /// The name of the source file.
     pub file: String,
+    /// Counted from 1.
     pub line: u32,
 }
 

@@ -42,8 +42,9 @@ fn main() -> Result<()> {
         .flag("-include")
         .flag(&settings)
         .opt_level(2)
-        .pic(false)
-        .flag("-fPIE")
+        // The same object serves `liblua`. These two make it no slower in an executable.
+        .flag("-fno-semantic-interposition")
+        .flag_if_supported("-mtls-dialect=gnu2")
         .force_frame_pointer(true)
         // GCC would otherwise merge the interpreter's dispatch jumps, which then predict badly.
         .flag_if_supported("-fno-crossjumping")

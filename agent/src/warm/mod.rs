@@ -24,11 +24,13 @@ use std::sync::Arc;
 
 /// What the saved profiles say about a function that has not run much.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Prospect {
     /// It was compiled. Make its [`Function`], and tick from now on.
     Hot,
     /// It has a profile, for the sake of its callers.
     Profiled,
+    /// It has no profile.
     Cold,
     /// The profiles are still on their way.
     Unknown,
@@ -70,6 +72,7 @@ impl Vm {
         self.hints().is_some_and(|hints| hints.has_name(&jitd_proto::clipped(&name())))
     }
 
+    /// What the saved profiles say about the function with this key.
     pub fn prospect(&self, key: impl FnOnce() -> Key) -> Prospect {
         self.keep_up();
         match self.hints() {
@@ -199,6 +202,7 @@ impl Function {
         self.has_inherited() && entry.map_or(!hot.is_empty(), |pc| hot.contains(&pc))
     }
 
+    /// Whether its profile began as a saved one.
     pub fn has_inherited(&self) -> bool {
         self.heritage().is_some_and(|it| it.has_inherited.get())
     }

@@ -13,7 +13,7 @@ const MAX_NAMES: usize = 1 << 16;
 
 /// Stands for a function's code, or for another object, in any process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(pub(crate) u64);
+pub struct Key(#[doc(hidden)] pub u64);
 
 /// Makes a [`Key`] that is the same on every host, and in every version of jitd.
 pub struct KeyHasher(Xxh3Default);
@@ -26,12 +26,14 @@ impl KeyHasher {
         hasher
     }
 
+    /// Adds a part. Where one part ends and the next begins makes a difference.
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut KeyHasher {
         self.0.update(&(part.as_ref().len() as u32).to_le_bytes());
         self.0.update(part.as_ref());
         self
     }
 
+    /// The key of all parts so far.
     pub fn finish(&self) -> Key {
         Key(self.0.digest() & !(TAG as u64))
     }

@@ -6,11 +6,12 @@ use jitd_agent::build::Otherwise;
 use jitd_agent::ir::*;
 
 /// Values at the edges of what the encoding holds.
-fn samples(encoding: Encoding) -> Vec<GuestValue> {
+pub fn samples(encoding: Encoding) -> Vec<GuestValue> {
     let spare_bits = match encoding {
         Encoding::Pair => 0,
         Encoding::NanBoxed => 16,
         Encoding::LowBits(bits) => bits,
+        _ => unreachable!("a new encoding needs its rule here"),
     };
     let ints = [0, 1, -1, i64::MAX >> spare_bits, i64::MIN >> spare_bits];
     let floats = [0.0, -0.0, -1.5, f64::NEG_INFINITY, f64::NAN, -f64::NAN];
@@ -21,7 +22,7 @@ fn samples(encoding: Encoding) -> Vec<GuestValue> {
     held.map(|(kind, payload)| GuestValue { kind, payload }).collect()
 }
 
-fn encode(encoding: Encoding, GuestValue { kind, payload }: GuestValue) -> [u64; 2] {
+pub fn encode(encoding: Encoding, GuestValue { kind, payload }: GuestValue) -> [u64; 2] {
     let tag = u64::from(model(encoding).info(kind).tag);
     match (encoding, kind) {
         (Encoding::Pair, _) => [payload, tag],
@@ -29,6 +30,7 @@ fn encode(encoding: Encoding, GuestValue { kind, payload }: GuestValue) -> [u64;
         (Encoding::NanBoxed, _) => [tag << 48 | payload & 0xFFFF_FFFF_FFFF, 0],
         (Encoding::LowBits(bits), INT) => [payload << bits | tag, 0],
         (Encoding::LowBits(_), _) => [payload | tag, 0],
+        _ => unreachable!("a new encoding needs its rule here"),
     }
 }
 

@@ -15,7 +15,7 @@ fn watched() -> Assumption {
 
 /// `for (i, sum, half) = (0, 0, 0.0); !stop; i += 1 { sum += i; half += 0.5; progress = i }`.
 fn build_spinning_loop(b: &mut Request, progress: &AtomicU64, stop: &AtomicU64) {
-    b.options.patch_loops = true;
+    b.patch_loops();
     b.assume(watched());
     let [progress, stop] = [progress, stop].map(|shared| {
         let symbol = b.symbol(shared.as_ptr() as usize, || "shared".into());
@@ -136,7 +136,7 @@ fn a_frame_that_waits_on_a_call_leaves_after_it() {
         agent.invalidate(watched(), String::new);
     }
     let (address, callee) = (change as *const (), Callee::new(Type::Void));
-    let routine = Routine { name: "change", address, params: &[Operand::Int], callee };
+    let routine = Routine::new("change", address, &[Operand::Int], callee);
     let rig = Rig::new(EAGER);
     let entry = rig.compile(|b| {
         b.assume(watched());
@@ -171,12 +171,12 @@ extern "C" fn break_assumption(agent: &Agent) {
 
 #[test]
 fn a_call_on_one_path_of_an_instruction_is_followed_by_a_patchpoint() {
-    let breaks = Routine {
-        name: "break_assumption",
-        address: break_assumption as *const (),
-        params: &[Operand::Int],
-        callee: Callee::new(Type::Void),
-    };
+    let breaks = Routine::new(
+        "break_assumption",
+        break_assumption as *const (),
+        &[Operand::Int],
+        Callee::new(Type::Void),
+    );
     for is_call_first in [true, false] {
         let rig = Rig::new(EAGER);
         let entry = rig.compile(|b| {

@@ -22,12 +22,7 @@ fn a_daemon_that_does_not_read_loses_reports_for_a_while_and_stalls_nothing() {
     let mut rig = Rig::new(&daemon.options);
     for number in 0..FUNCTIONS {
         let (name, file) = (format!("{number:0200}"), "x".repeat(200));
-        rig.function = Function::new(FunctionInfo {
-            name,
-            file,
-            lines: vec![1; 4],
-            ..FunctionInfo::default()
-        });
+        rig.function = Function::new(FunctionInfo::new(0, name, [1; 4]).defined_at(file, 0));
         deopt(&rig, 1);
     }
     rig.agent.report();

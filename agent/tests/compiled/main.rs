@@ -1,12 +1,14 @@
 //! Builds small units through the public API, and runs them.
 
 mod code_memory;
+mod driver;
 mod encodings;
 mod fake_daemon;
 mod invalidation;
 mod link;
 mod machine_ops;
 mod memory_ops;
+mod misuse;
 mod policy;
 mod pressure;
 mod reclaim;

@@ -12,7 +12,7 @@ fn call_often(rig: &Rig, calls: u32, build: impl Fn(&mut Request)) -> Option<u64
         match rig.tick() {
             Tick::Compile => rig.translate(&build),
             Tick::Enter(entry) => result = Some(rig.run(entry, &mut [])),
-            Tick::Interpret | Tick::Rest(_) | Tick::Profile => {}
+            _ => {}
         }
         rig.exits.borrow_mut().clear();
     }
@@ -34,15 +34,16 @@ fn the_threshold_counts_cold_and_profiled_calls() {
 #[test]
 fn a_site_that_keeps_failing_takes_the_generic_path_and_stays_compiled() {
     let rig = Rig::new("sync,threshold=100");
-    let last =
-        call_often(&rig, 10_000, |b| match b.may_speculate(&rig.function, 0, Reason::Type) {
-            true => b.exit(Reason::Type),
-            false => {
-                assert!(b.may_speculate(&rig.function, 0, Reason::Range));
-                assert!(b.may_speculate(&rig.function, 1, Reason::Type));
-                return_int(b, 1);
-            }
-        });
+    let last = call_often(&rig, 10_000, |b| match b.may_speculate(Reason::Type) {
+        true => b.exit(Reason::Type),
+        false => {
+            assert!(b.may_speculate(Reason::Range));
+            b.continue_at(1);
+            b.next_instruction();
+            assert!(b.may_speculate(Reason::Type));
+            return_int(b, 1);
+        }
+    });
     assert_eq!((last, rig.agent.stats().compiles), (Some(1), 3));
 }
 

@@ -131,7 +131,7 @@ fn calls_get_their_arguments_and_keep_live_values() {
         for convention in [Convention::C, Convention::Cold] {
             let (rig, callee) =
                 (Rig::encoded(EAGER, encoding), Callee::pure(Type::Int).by(convention));
-            let routine = |address, params| Routine { name: "routine", address, params, callee };
+            let routine = |address, params| Routine::new("routine", address, params, callee);
             let entry = rig.compile(|b| {
                 let pressure = Pressure::start(b);
                 let (ints, context, large) =
@@ -160,8 +160,7 @@ fn a_c_function_takes_floats_among_integers() {
     }
     let (params, callee) =
         (&[Operand::Float, Operand::Int, Operand::Float], Callee::pure(Type::Float));
-    let (rig, routine) =
-        (Rig::new(EAGER), Routine { name: "scale", address: scale as _, params, callee });
+    let (rig, routine) = (Rig::new(EAGER), Routine::new("scale", scale as _, params, callee));
     let entry = rig.compile(|b| {
         let pressure = Pressure::start(b);
         let args = [pressure.floats[5], pressure.ints[1], pressure.floats[20]];

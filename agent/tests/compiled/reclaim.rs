@@ -11,12 +11,8 @@ const LIMIT: u64 = 16 << 10;
 const LIMITED: &str = "sync,threshold=2,code-limit=16K";
 
 /// Calls the closure that the unit's argument points to.
-const CALL_BACK: Routine = Routine {
-    name: "call_back",
-    address: call_back as *const (),
-    params: &[Operand::Int],
-    callee: Callee::new(Type::Void),
-};
+const CALL_BACK: Routine =
+    Routine::new("call_back", call_back as *const (), &[Operand::Int], Callee::new(Type::Void));
 
 extern "C" fn call_back(work: &&dyn Fn()) {
     work();
@@ -41,7 +37,7 @@ fn live_bytes(agent: &Agent) -> u64 {
 }
 
 fn new_function() -> Function {
-    Function::new(FunctionInfo { lines: vec![1; 4], ..FunctionInfo::default() })
+    Function::new(FunctionInfo::new(0, "", [1; 4]))
 }
 
 /// Calls a function that returns `number` until it is compiled.

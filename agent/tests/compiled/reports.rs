@@ -2,8 +2,9 @@
 
 use crate::rig::*;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Reason, Slot, Unit};
+use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Assumption, Event};
+use jitd_compiler::Unit;
 use std::fs::read_to_string;
 use std::path::PathBuf;
 use tempfile::TempDir;

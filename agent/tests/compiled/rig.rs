@@ -3,6 +3,7 @@
 use jitd_agent::build::{Flow, FrameSpec, Step};
 use jitd_agent::ir::*;
 use jitd_agent::*;
+pub use jitd_compiler::ir::ValueModel;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -82,19 +83,14 @@ impl Host for Recorder {
         let (reason, pc, guilty) = (exit.reason(), frame.pc, exit.guilty_kind());
         self.0.borrow_mut().push(Seen { reason, pc, guilty, slots });
         clobber_registers();
-        if exit.can_resume() { Outcome::Resume } else { Outcome::Leave(EXITED) }
+        exit.resume().unwrap_or(Outcome::Leave(EXITED))
     }
 }
 
 /// Four instructions in a row, of which the second may also repeat. Every slot is live.
 fn flow() -> Flow {
-    let mut steps = vec![Step::default(); 4];
-    for (pc, step) in (0..).zip(&mut steps) {
-        step.reads.insert_range(Slot(0)..Slot(SLOTS));
-        step.successors.push(pc + 1);
-    }
-    steps[1].successors.push(1);
-    steps[1].writes.insert_range(Slot(0)..Slot(3));
+    let mut steps = [1, 2, 3, 4].map(|next| Step::new().reading(0..SLOTS).going_to([next]));
+    steps[1] = steps[1].clone().going_to([1]).writing(0..3);
     Flow::new(&steps)
 }
 
@@ -118,10 +114,10 @@ impl Rig {
 
     pub fn sharing(agent: &Agent, encoding: Encoding) -> Rig {
         let exits = Rc::new(RefCell::default());
-        let schema = Schema::new(model(encoding), &[("heap", Mutability::Mutable)]);
+        let schema = Schema::of_model(model(encoding), &[("heap", Mutability::Mutable)]);
         let vm = Vm::new(agent, schema, Recorder(exits.clone()));
-        let (name, file, lines) = ("area".into(), "shapes.src".into(), vec![11, 12, 13, 14]);
-        let function = Function::new(FunctionInfo { token: 0, name, file, line: 10, lines });
+        let function =
+            Function::new(FunctionInfo::new(0, "area", 11..15).defined_at("shapes.src", 10));
         Rig { agent: agent.clone(), vm, function, exits }
     }
 
@@ -132,9 +128,7 @@ impl Rig {
     /// Answers [`Tick::Compile`]. `build` starts inside the function's frame.
     pub fn translate(&self, build: impl FnOnce(&mut Request)) {
         self.vm.compile(&self.function, 0, |b| {
-            let (function, slot_kinds) = (b.function(&self.function), b.any_kind());
-            let (flow, base, shared_class) = (flow().into(), Slot(0), HEAP);
-            b.push_frame(FrameSpec { function, flow, base, pc: 0, slot_kinds, shared_class });
+            b.push_frame(FrameSpec::new(&self.function, &flow().into()).shared_through(HEAP));
             build(b);
         });
     }

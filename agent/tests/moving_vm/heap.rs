@@ -4,11 +4,14 @@
 //! ones. So a stale reference never happens to be right again.
 
 use jitd_agent::GuestValue;
-use jitd_agent::ir::{Encoding, Kind, KindInfo, Repr, ValueModel};
+use jitd_agent::ir::Kind;
 use std::cell::Cell;
 
-pub const INT: Kind = Kind(0);
-pub const OBJECT: Kind = Kind(1);
+jitd_agent::kinds! {
+    KINDS:
+    INT "int" Int 0,
+    OBJECT "object" Pointer 1,
+}
 
 /// The words of an object: the function that calling it runs, a value that it is given when it is
 /// made, and two fields that can be set.
@@ -20,11 +23,6 @@ pub const OBJECT_BYTES: usize = OBJECT_WORDS * size_of::<Value>();
 const ARENA_WORDS: usize = 1 << 16;
 /// An integer, so that code that loads it gives a wrong result and does not crash.
 const POISON: Value = Value::int(0xDEAD);
-
-pub fn model() -> ValueModel {
-    let kinds = vec![KindInfo::new("int", 0, Repr::Int), KindInfo::new("object", 1, Repr::Pointer)];
-    ValueModel { encoding: Encoding::LowBits(1), kinds }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]

@@ -5,7 +5,7 @@ use crate::program::Instruction::{self, *};
 use crate::program::{CALLEE, FRAME_SIZE, FUNCTIONS, GLOBALS, LARGEST_INT, analyze};
 use crate::translate::{self, translate};
 use jitd_agent::build::Flow;
-use jitd_agent::ir::{Pc, Reason, Schema};
+use jitd_agent::ir::{Encoding, Pc, Reason, Schema};
 use jitd_agent::{Agent, Exit, Function, FunctionInfo, Host, Outcome, Tick, Vm};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -58,8 +58,8 @@ impl Machine {
     /// It is boxed because compiled code has the addresses of its fields.
     pub fn new(agent: &Agent, program: &[Vec<Instruction>], heap: Heap) -> Box<Machine> {
         let load = |(token, instructions): (usize, &Vec<Instruction>)| {
-            let (name, lines) = (format!("f{token}"), (0..instructions.len() as u32).collect());
-            let function = Function::new(FunctionInfo { token, name, lines, ..Default::default() });
+            let lines = 0..instructions.len() as u32;
+            let function = Function::new(FunctionInfo::new(token, format!("f{token}"), lines));
             Code {
                 instructions: instructions.clone(),
                 function,
@@ -67,7 +67,11 @@ impl Machine {
             }
         };
         Box::new(Machine {
-            vm: Vm::new(agent, Schema::new(heap::model(), translate::CLASSES), Exits),
+            vm: Vm::new(
+                agent,
+                Schema::new(Encoding::LowBits(1), heap::KINDS, translate::CLASSES),
+                Exits,
+            ),
             code: program.iter().enumerate().map(load).collect(),
             literals: std::array::from_fn(|function| heap.allocate(function, Value::ZERO).into()),
             globals: [Value::ZERO; _].map(Cell::new),
@@ -237,6 +241,6 @@ impl Host for Exits {
             count(&machine.evidence.moves_in_pauses, true);
         }
         machine.exited.set(frames);
-        if exit.can_resume() { Outcome::Resume } else { Outcome::Leave(EXITED) }
+        exit.resume().unwrap_or(Outcome::Leave(EXITED))
     }
 }

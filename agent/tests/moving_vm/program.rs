@@ -2,7 +2,7 @@
 
 use crate::heap::{OBJECT_WORDS, ORIGIN};
 use jitd_agent::build::{Flow, Step};
-use jitd_agent::ir::{Pc, Slot};
+use jitd_agent::ir::Pc;
 
 pub const FUNCTIONS: usize = 4;
 /// The last one holds the checksum between calls.
@@ -60,11 +60,8 @@ pub fn analyze(code: &[Instruction]) -> Flow {
             SkipIfSame(left, right, target) => (&[left, right], None, Some(target)),
             Repeat(counter, target) => (&[counter], Some(counter), Some(target)),
         };
-        let mut step = Step { calls: matches!(instruction, Call), ..Step::default() };
-        reads.iter().for_each(|&slot| step.reads.insert(Slot(slot)));
-        written.inspect(|&slot| step.writes.insert(Slot(slot)));
-        step.successors.extend(target.into_iter().chain([pc + 1]));
-        step
+        let step = Step::new().reading(reads.iter().copied()).writing(written);
+        step.going_to(target).going_to([pc + 1]).calling(matches!(instruction, Call))
     };
     Flow::new(&(0..).zip(code).map(describe).collect::<Vec<_>>())
 }

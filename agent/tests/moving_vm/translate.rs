@@ -10,31 +10,28 @@ use jitd_agent::ir::*;
 use jitd_agent::{Request, Routine, SiteProfile};
 use std::cell::Cell;
 
-pub const CLASSES: &[(&str, Mutability)] = &[
-    ("fields", Mutability::Mutable),
-    ("globals", Mutability::Mutable),
-    ("allocator", Mutability::Mutable),
-    ("fixed", Mutability::Immutable),
-];
-const FIELDS: AliasClass = AliasClass(1);
-const GLOBALS: AliasClass = AliasClass(2);
-const ALLOCATOR: AliasClass = AliasClass(3);
-const FIXED: AliasClass = AliasClass(4);
+jitd_agent::alias_classes! {
+    CLASSES:
+    FIELDS "fields" Mutable,
+    GLOBALS "globals" Mutable,
+    ALLOCATOR "allocator" Mutable,
+    FIXED "fixed" Immutable,
+}
 
 /// It declares the least that it can, so that the builder has to work out the rest.
-const COLLECT: Routine = Routine {
-    name: "collect",
-    address: Machine::collect_for_frame as *const (),
-    params: &[Operand::Int; 2],
-    callee: Callee::pure(Type::Void).with(Effects::COLLECT).by(Convention::Cold),
-};
+const COLLECT: Routine = Routine::new(
+    "collect",
+    Machine::collect_for_frame as *const (),
+    &[Operand::Int; 2],
+    Callee::pure(Type::Void).with(Effects::COLLECT).by(Convention::Cold),
+);
 
-const CALL: Routine = Routine {
-    name: "call",
-    address: Machine::call_from_frame as *const (),
-    params: &[Operand::Int; 3],
-    callee: Callee::new(Type::Void),
-};
+const CALL: Routine = Routine::new(
+    "call",
+    Machine::call_from_frame as *const (),
+    &[Operand::Int; 3],
+    Callee::new(Type::Void),
+);
 
 fn word_of_object(word: usize) -> Access {
     Access::new(if word > ORIGIN { FIELDS } else { FIXED }, Width::U64, word * 8)
@@ -50,19 +47,17 @@ struct Translator<'a, 'vm> {
 }
 
 pub fn translate(machine: &Machine, b: &mut Request, function: usize, pc: Pc) {
-    b.options.moving_kinds = OBJECT.into();
+    b.set_moving_kinds(OBJECT);
     Translator { machine, b, function, pc, caller: None }.frame(Slot(0));
 }
 
 impl<'a> Translator<'a, '_> {
     fn frame(&mut self, base: Slot) {
         let code = &self.machine.code[self.function];
-        let (function, flow) = (self.b.function(&code.function), code.flow.clone());
-        let (pc, slot_kinds, shared_class) = (self.pc, self.b.any_kind(), AliasClass::FRAME);
-        self.b.push_frame(FrameSpec { function, flow, base, pc, slot_kinds, shared_class });
+        self.b.push_frame(FrameSpec::new(&code.function, &code.flow).based_at(base));
         while let Some(position) = self.b.next_instruction() {
             self.pc = position.pc;
-            if self.site().runs() == 0 && self.may_speculate(Reason::Unreached) {
+            if self.site().runs() == 0 && self.b.may_speculate(Reason::Unreached) {
                 self.b.exit(Reason::Unreached);
             }
             self.instruction();
@@ -73,10 +68,6 @@ impl<'a> Translator<'a, '_> {
 
     fn site(&self) -> &'a SiteProfile {
         &self.machine.code[self.function].function.profile()[self.pc as usize]
-    }
-
-    fn may_speculate(&self, reason: Reason) -> bool {
-        self.b.may_speculate(&self.machine.code[self.function].function, self.pc, reason)
     }
 
     fn instruction(&mut self) {
@@ -136,7 +127,7 @@ impl<'a> Translator<'a, '_> {
     /// Guards for the operand's kind, if it has only had one.
     fn operand(&mut self, index: usize, slot: u32) -> Value {
         let value = self.b.get(Slot(slot));
-        match self.site().operands[index].only().filter(|_| self.may_speculate(Reason::Type)) {
+        match self.site().operands[index].only().filter(|_| self.b.may_speculate(Reason::Type)) {
             Some(kind) => self.b.require_kind(value, kind, Otherwise::Exit(Reason::Type)),
             None => value,
         }
@@ -170,7 +161,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn collect(&mut self) {
-        let args = [self.b.op(Op::Context, &[]), self.b.slot_address(Slot(0))];
+        let args = [self.b.context(), self.b.slot_address(Slot(0))];
         self.b.call_routine(&COLLECT, &args);
     }
 
@@ -221,14 +212,14 @@ impl<'a> Translator<'a, '_> {
 
     /// The handle of the one object that the site has called, and the function that it runs.
     fn usual_callee(&self) -> Option<(usize, usize)> {
-        let handle = self.site().targets.only().filter(|_| self.may_speculate(Reason::Target))?;
+        let handle = self.site().targets.only().filter(|_| self.b.may_speculate(Reason::Target))?;
         let object = crate::heap::Value::object(self.machine.vm.locate(handle)?);
         Some((handle, self.machine.function_of(object).filter(|&it| it > self.function)?))
     }
 
     fn call(&mut self) {
         let Some((handle, function)) = self.usual_callee() else {
-            let (context, slots) = (self.b.op(Op::Context, &[]), self.b.slot_address(Slot(0)));
+            let (context, slots) = (self.b.context(), self.b.slot_address(Slot(0)));
             let caller = self.b.int(self.function as i64);
             self.b.call_routine(&CALL, &[context, slots, caller]);
             return self.b.forget_from(Slot(CALLEE));

@@ -5,9 +5,11 @@ use crate::ir::*;
 
 /// Where control goes when a requirement does not hold.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Otherwise {
     /// To the interpreter, which runs the current instruction from its start.
     Exit(Reason),
+    /// To a label, with no values.
     Goto(Label),
     /// Like `Goto`, for a path that is rarely taken.
     Cold(Label),
@@ -22,7 +24,7 @@ impl Builder {
         kinds: KindSet,
         operands: &[Value],
     ) -> Value {
-        let mut node = Node::new(op, ty, Imm::Exit(reason, kinds), &[self.state()]);
+        let mut node = Node::new(op, ty, Imm::Exit(reason, kinds), &[self.state(op)]);
         node.args.extend_from_slice(operands);
         self.push(node)
     }
@@ -47,6 +49,7 @@ impl Builder {
     /// Hands the frames to the host if `condition` holds. The host may let the code go on, if it
     /// has changed nothing but volatile memory.
     pub fn pause_if(&mut self, condition: Value, reason: Reason) {
+        let condition = self.coerce("pause_if", condition, Operand::Bool);
         // A forced exit just before the pause would skip its work, and a periodic one every time.
         self.without_forced_exits(|builder| builder.simple_guard(Op::Pause, reason, &[condition]));
     }
@@ -57,8 +60,9 @@ impl Builder {
         self.options.deopt_countdown = countdown;
     }
 
+    /// Goes on only where `condition` holds.
     pub fn require(&mut self, condition: Value, otherwise: Otherwise) {
-        let condition = self.coerce(condition, Operand::Bool);
+        let condition = self.coerce("require", condition, Operand::Bool);
         match otherwise {
             _ if self.unit.graph.as_bool(condition) == Some(true) => {}
             Otherwise::Exit(reason) => self.simple_guard(Op::Guard, reason, &[condition]),
@@ -66,6 +70,7 @@ impl Builder {
         }
     }
 
+    /// Goes on only where `condition` does not hold.
     pub fn require_not(&mut self, condition: Value, otherwise: Otherwise) {
         let opposite = self.not(condition);
         self.require(opposite, otherwise);
@@ -73,7 +78,8 @@ impl Builder {
 
     /// Requires `condition`, and returns `checked` in a form whose users stay below the test.
     pub fn require_for(&mut self, checked: Value, condition: Value, otherwise: Otherwise) -> Value {
-        let operands = [self.coerce(condition, Operand::Bool), self.coerce(checked, Operand::Int)];
+        let operands = [(condition, Operand::Bool), (checked, Operand::Int)]
+            .map(|(value, wanted)| self.coerce("require_for", value, wanted));
         if let Otherwise::Exit(reason) = otherwise {
             return self.guard(Op::GuardValue, Type::Int, reason, KindSet::EMPTY, &operands);
         }
@@ -88,7 +94,7 @@ impl Builder {
         kinds: impl Into<KindSet>,
         otherwise: Otherwise,
     ) -> Value {
-        let (value, kinds) = (self.coerce(value, Operand::Guest), kinds.into());
+        let (value, kinds) = (self.coerce("require_kind", value, Operand::Guest), kinds.into());
         let possible = self.kinds(value);
         if possible.is_within(kinds) {
             return value;
@@ -108,6 +114,7 @@ impl Builder {
 
     /// States what the branches above have proved.
     pub fn narrow(&mut self, value: Value, kinds: KindSet) -> Value {
+        let value = self.coerce("narrow", value, Operand::Guest);
         let ty = Type::Guest(self.kinds(value) & kinds);
         let narrowed = self.push(Node::new(Op::Narrow, ty, Imm::Kinds(kinds), &[value]));
         self.refine(value, narrowed);
@@ -141,6 +148,7 @@ impl Builder {
     }
 
     /// Adds one to a word that the guest cannot see. An exit may have the guest repeat the step.
+    #[doc(hidden)]
     pub fn count_if(&mut self, condition: Value, counter: Symbol) {
         let (one, zero) = (self.int(1), self.int(0));
         let amount = self.select(condition, one, zero);

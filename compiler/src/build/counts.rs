@@ -15,10 +15,11 @@ use crate::ir::*;
 use smallvec::SmallVec;
 use std::rc::Rc;
 
-pub type References = SmallVec<[Value; 8]>;
+pub(super) type References = SmallVec<[Value; 8]>;
 
 /// How a host counts. It emits the releases itself, since one may run a finalizer.
 pub trait Counting {
+    /// The kinds whose values are counted.
     fn kinds(&self) -> KindSet;
 
     /// Adds a count. It cannot branch or exit; a [`super::HostOp`] can hold the branches.
@@ -30,6 +31,10 @@ fn take_one(counts: &mut References, value: Value) -> bool {
 }
 
 impl Builder {
+    /// Has the builder keep reference counts in this unit. Call it first.
+    ///
+    /// A count belongs to a value and not to a slot. On each path a reference is *owned* by the code,
+    /// *borrowed* from something that keeps it alive until the next call or release, or *uncounted*.
     pub fn count_references(&mut self, counting: Rc<dyn Counting>) {
         self.counting = Some(counting);
     }
@@ -39,6 +44,7 @@ impl Builder {
         self.uncounted.insert(value);
     }
 
+    /// Whether the value is a reference that needs counts.
     pub fn is_counted(&self, value: Value) -> bool {
         let node = &self.unit.graph[value];
         let address = node.args.first().filter(|_| node.op == Op::Box);
@@ -76,8 +82,8 @@ impl Builder {
     }
 
     /// Each counted reference that a slot or a virtual object has, once.
-    pub fn references(&self) -> References {
-        self.references_of(&self.path)
+    pub fn references(&self) -> impl Iterator<Item = Value> + use<> {
+        self.references_of(&self.path).into_iter()
     }
 
     /// Makes all borrowed references owned. A call that can see frames does so by itself.
@@ -87,6 +93,7 @@ impl Builder {
         }
     }
 
+    /// Makes one reference owned, if it is borrowed.
     pub fn protect_one(&mut self, value: Value) {
         if self.is_counted(value) && !self.path.owned.contains(&value) {
             self.retain(value);
@@ -95,7 +102,11 @@ impl Builder {
     }
 
     /// The counts that no slot or virtual object needs.
-    pub fn spare_counts(&self) -> References {
+    pub fn spare_counts(&self) -> impl Iterator<Item = Value> + use<> {
+        self.find_spare_counts().into_iter()
+    }
+
+    fn find_spare_counts(&self) -> References {
         let mut spare = self.path.owned.clone();
         if !spare.is_empty() {
             self.references_of(&self.path).into_iter().for_each(|it| _ = take_one(&mut spare, it));
@@ -109,13 +120,13 @@ impl Builder {
     }
 
     /// Hands the spare counts to the host, which must release them before the instruction ends.
-    pub fn take_spare_counts(&mut self) -> References {
-        let spare = self.spare_counts();
+    pub fn take_spare_counts(&mut self) -> impl Iterator<Item = Value> + use<> {
+        let spare = self.find_spare_counts();
         for &value in &spare {
             take_one(&mut self.path.owned, value);
             self.note_count_change();
         }
-        spare
+        spare.into_iter()
     }
 
     fn retain(&mut self, value: Value) {
@@ -159,7 +170,10 @@ impl Builder {
         }
         if !owned.is_empty() && self.is_reachable() {
             let op = self.unit.graph[owned[0]].op;
-            self.misuse(format!("the spare count on a `{op}` was not released before paths met"));
+            self.misuse(
+                "take_spare_counts",
+                format!("the spare count on a `{op}` was not released before paths met"),
+            );
         }
     }
 

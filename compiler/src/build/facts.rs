@@ -27,10 +27,12 @@ impl Path {
 }
 
 impl Builder {
+    /// Keeps a word about a value, such as its exact class, while a slot has it and all paths agree.
     pub fn learn(&mut self, value: Value, fact: u64) {
         self.path.facts.push((value, fact));
     }
 
+    /// What was last learned about the value on this path.
     pub fn fact(&self, value: Value) -> Option<u64> {
         self.path.fact(value)
     }

@@ -6,10 +6,12 @@ use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// A set of the slots of one frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SlotSet(SmallVec<[u64; 2]>);
 
 impl SlotSet {
+    /// Adds a slot.
     pub fn insert(&mut self, slot: Slot) {
         let word = slot.index() / 64;
         if self.0.len() <= word {
@@ -18,14 +20,17 @@ impl SlotSet {
         self.0[word] |= 1 << (slot.0 % 64);
     }
 
+    /// Adds each slot of a range.
     pub fn insert_range(&mut self, slots: Range<Slot>) {
         (slots.start.0..slots.end.0).for_each(|slot| self.insert(Slot(slot)));
     }
 
+    /// Whether it has the slot.
     pub fn contains(&self, slot: Slot) -> bool {
         self.0.get(slot.index() / 64).is_some_and(|word| word >> (slot.0 % 64) & 1 != 0)
     }
 
+    /// Its slots, lowest first.
     pub fn iter(&self) -> impl Iterator<Item = Slot> {
         (0..self.0.len() as u32 * 64).map(Slot).filter(|&slot| self.contains(slot))
     }
@@ -54,10 +59,48 @@ pub struct Step {
     pub may_write: SlotSet,
     /// The slots that other code can reach through a pointer afterwards. They stay in memory.
     pub shares: SlotSet,
+    /// The slots that other code can no longer reach afterwards.
     pub unshares: SlotSet,
-    pub successors: SmallVec<[Pc; 2]>,
+    successors: SmallVec<[Pc; 2]>,
     /// Whether it usually needs the frame in memory.
     pub calls: bool,
+}
+
+impl Step {
+    /// One that touches no slot and goes nowhere, as a return does.
+    pub fn new() -> Step {
+        Step::default()
+    }
+
+    /// Adds to [`Step::reads`], by number.
+    pub fn reading(mut self, slots: impl IntoIterator<Item = u32>) -> Step {
+        slots.into_iter().for_each(|slot| self.reads.insert(Slot(slot)));
+        self
+    }
+
+    /// Adds to [`Step::writes`], by number.
+    pub fn writing(mut self, slots: impl IntoIterator<Item = u32>) -> Step {
+        slots.into_iter().for_each(|slot| self.writes.insert(Slot(slot)));
+        self
+    }
+
+    /// Adds instructions that may come next.
+    pub fn going_to(mut self, successors: impl IntoIterator<Item = Pc>) -> Step {
+        self.successors.extend(successors);
+        self
+    }
+
+    /// Sets [`Step::calls`].
+    pub fn calling(self, calls: bool) -> Step {
+        Step { calls, ..self }
+    }
+}
+
+/// What is needed to leave an instruction to the host's interpreter.
+#[derive(Debug)]
+struct Outcome {
+    written: SlotSet,
+    successors: SmallVec<[Pc; 2]>,
 }
 
 #[derive(Debug, Default)]
@@ -74,6 +117,7 @@ pub(super) struct Loop {
 pub struct Flow {
     live: Vec<SlotSet>,
     shared: Vec<SlotSet>,
+    outcomes: Vec<Outcome>,
     written_while_shared: SlotSet,
     loops: BTreeMap<Pc, Loop>,
     /// From an instruction to the header that it goes back to.
@@ -93,7 +137,13 @@ impl Flow {
         let back_edges = edges(steps).filter(|(from, to)| to <= from);
         let back_edges = back_edges.map(|(from, to)| (from as Pc, to as Pc)).collect();
         let (live, loops) = (find_live(steps), find_loops(steps));
-        Flow { live, shared, written_while_shared, loops, back_edges }
+        let outcome = |step: &Step| {
+            let mut written = step.writes.clone();
+            written.add(&step.may_write, &SlotSet::default());
+            Outcome { written, successors: step.successors.clone() }
+        };
+        let outcomes = steps.iter().map(outcome).collect();
+        Flow { live, shared, outcomes, written_while_shared, loops, back_edges }
     }
 
     /// The slots whose values matter before the instruction at `pc`.
@@ -101,6 +151,7 @@ impl Flow {
         &self.live[pc as usize]
     }
 
+    /// The slots that other code can reach before the instruction at `pc`.
     pub fn shared(&self, pc: Pc) -> &SlotSet {
         &self.shared[pc as usize]
     }
@@ -121,7 +172,15 @@ impl Flow {
         self.loop_at(pc).is_some_and(|it| it.calls)
     }
 
-    pub(super) fn length(&self) -> Pc {
+    /// The slots that an instruction may write, and where it may go.
+    #[doc(hidden)]
+    pub fn outcome(&self, pc: Pc) -> (&SlotSet, &[Pc]) {
+        let Outcome { written, successors } = &self.outcomes[pc as usize];
+        (written, successors)
+    }
+
+    #[doc(hidden)]
+    pub fn length(&self) -> Pc {
         self.live.len() as Pc
     }
 

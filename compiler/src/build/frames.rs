@@ -4,16 +4,20 @@
 //! inlined frame starts at a slot of its caller. A frame state lists only the dirty slots.
 
 use super::paths::{Resume, SlotState};
+use super::tally::Tally;
 use super::walk::Walk;
-use super::{Builder, Flow};
+use super::{Builder, Flow, Step};
 use crate::ir::*;
 use smallvec::SmallVec;
+use std::fmt::Display;
 use std::rc::Rc;
 
 /// Every guard's state lists the dirty slots. Past this many, their values would be spilled anyway.
 const MAX_DIRTY_SLOTS: usize = 32;
+const MAX_SLOTS: usize = 1 << 20;
 
 /// A frame that the host is about to translate.
+#[doc(hidden)]
 #[derive(Clone)]
 pub struct FrameSpec {
     pub function: FunctionRef,
@@ -48,7 +52,24 @@ pub(super) struct Frame {
 
 impl Builder {
     pub(super) fn frame(&mut self) -> &mut Frame {
-        self.frames.last_mut().expect("slots and instructions need a frame")
+        self.frame_for("push_frame")
+    }
+
+    /// Without one, the unit is given up, and an empty frame takes what the host goes on to do.
+    fn frame_for(&mut self, call: &str) -> &mut Frame {
+        if self.frames.is_empty() {
+            self.misuse(call, "no frame has been started");
+            self.push_frame(FrameSpec {
+                function: FunctionRef::default(),
+                flow: Flow::new(&[Step::new()]).into(),
+                base: Slot(0),
+                pc: 0,
+                slot_kinds: KindSet::EMPTY,
+                shared_class: AliasClass::FRAME,
+            });
+        }
+        let innermost = self.frames.len() - 1;
+        &mut self.frames[innermost]
     }
 
     /// The address of the outermost frame's slot 0. It starts as the unit's argument.
@@ -62,6 +83,7 @@ impl Builder {
     }
 
     /// Starts the outermost frame, or an inlined one whose arguments are already in their slots.
+    #[doc(hidden)]
     pub fn push_frame(&mut self, mut spec: FrameSpec) {
         let callers = self.frames.len();
         if callers == 0 {
@@ -73,11 +95,16 @@ impl Builder {
         self.frames.push(Frame { spec, note: 0, storage: None, walk: Walk::starting_at(pc) });
         self.site.function = self.frame().spec.function;
         self.site.pc = pc;
-        self.resume_at(pc);
+        if self.has_instruction("push_frame", pc) {
+            self.resume_at(pc);
+        } else {
+            self.frame().spec.pc = 0;
+        }
     }
 
     /// Returns to the instruction that made an inlined call, which can no longer exit.
     /// The callee's returns go to a label that the host binds next.
+    #[doc(hidden)]
     pub fn pop_frame(&mut self) {
         self.frames.pop();
         if let Some(Frame { spec, .. }) = self.frames.last() {
@@ -88,11 +115,12 @@ impl Builder {
     /// Sets the word that exits hand to the host with the current frame. It stays until it is set
     /// again, and applies to states that are captured from now on.
     pub fn set_note(&mut self, note: u32) {
-        self.frame().note = note;
+        self.frame_for("set_note").note = note;
     }
 
+    /// Says how the current frame's slots are written.
     pub fn set_storage(&mut self, storage: Rc<dyn Storage>) {
-        self.frame().storage = Some(storage);
+        self.frame_for("set_storage").storage = Some(storage);
     }
 
     fn storage_of(&self, index: usize) -> Option<(&Rc<dyn Storage>, Slot)> {
@@ -104,16 +132,29 @@ impl Builder {
         self.storage_of(index).is_none_or(|(storage, slot)| storage.is_visible(slot))
     }
 
-    fn index_of(&mut self, slot: Slot) -> usize {
-        self.frame().spec.base.index() + slot.index()
+    fn index_of(&mut self, call: &str, slot: Slot) -> usize {
+        let index = self.frame_for(call).spec.base.index() + slot.index();
+        if index >= MAX_SLOTS {
+            self.misuse(call, format!("a unit's frames have at most {MAX_SLOTS} slots"));
+        }
+        index.min(MAX_SLOTS)
+    }
+
+    pub(super) fn has_instruction(&mut self, call: &str, pc: Pc) -> bool {
+        let length = self.frame_for(call).spec.flow.length();
+        if pc >= length {
+            self.misuse(call, format!("there is no pc {pc} among {length} instructions"));
+        }
+        pc < length
     }
 
     fn access(&self, index: usize, class: AliasClass) -> Access {
         Access::new(class, Width::U64, index * self.unit.schema.values.encoding.stride() as usize)
     }
 
+    /// Where a slot is in memory. Its value is there only after [`Builder::write_out`].
     pub fn slot_address(&mut self, slot: Slot) -> Value {
-        let index = self.index_of(slot);
+        let index = self.index_of("slot_address", slot);
         self.op_int(Op::Iadd, self.path.base, self.access(index, AliasClass::FRAME).offset.into())
     }
 
@@ -123,8 +164,13 @@ impl Builder {
         spec.flow.shared(resumed_at.unwrap_or(spec.pc)).contains(slot).then_some(spec.shared_class)
     }
 
+    /// The guest value in a slot of the current frame.
     pub fn get(&mut self, slot: Slot) -> Value {
-        let index = self.index_of(slot);
+        let index = self.index_of("get", slot);
+        if self.path.slot(index).is_lost && self.is_reachable() {
+            let problem = "was dropped as dead, so a `Step` lacks a read or a successor";
+            self.misuse("get", format!("slot {} {problem}", slot.0));
+        }
         match self.shared_class(slot).filter(|_| self.path.slot(index).value.is_none()) {
             Some(class) => {
                 let kinds = self.frame().spec.slot_kinds;
@@ -139,7 +185,7 @@ impl Builder {
         let SlotState { value, moved, .. } = self.path.slot(index);
         value.unwrap_or_else(|| {
             if self.is_reachable() && self.storage_of(index).is_some() {
-                self.misuse("a slot is read before it is set");
+                self.misuse("get", "a slot is read before it is set");
             }
             let kinds = moved.unwrap_or(self.frame().spec.slot_kinds);
             let value =
@@ -149,18 +195,31 @@ impl Builder {
         })
     }
 
+    /// Puts a value in a slot. A bare integer or float is boxed as the first kind that holds one.
+    ///
     /// A guard that comes later in the same instruction needs a [`Builder::checkpoint`] first.
     pub fn set(&mut self, slot: Slot, value: Value) {
-        let (index, value) = (self.index_of(slot), self.coerce(value, Operand::Guest));
+        let (index, value) =
+            (self.index_of("set", slot), self.coerce("set", value, Operand::Guest));
         let value = self.path.resolve(value);
-        self.reject_stale(&[value]);
+        self.reject_stale("set", &[value]);
         if let Some(class) = self.shared_class(slot) {
             return self.store_value(self.path.base, self.access(index, class), value);
         }
         if self.path.slot(index).value != Some(value) {
+            let same = |old| self.unrefined(old) == self.unrefined(value);
+            if !self.path.slot(index).value.is_some_and(same) {
+                self.check_write("set", slot);
+            }
             self.path.set_slot(index, SlotState::holding(value, true));
             self.note_slot_change();
         }
+    }
+
+    /// Puts the value of one slot in another.
+    pub fn copy(&mut self, from: Slot, to: Slot) {
+        let value = self.get(from);
+        self.set(to, value);
     }
 
     pub(super) fn note_slot_change(&mut self) {
@@ -172,14 +231,14 @@ impl Builder {
 
     /// Says that memory has the value of one slot, as after a call that wrote or moved it.
     pub fn forget(&mut self, slot: Slot) {
-        let index = self.index_of(slot);
+        let index = self.index_of("forget", slot);
         self.path.set_slot(index, SlotState::default());
         self.note_slot_change();
     }
 
     /// Like [`Builder::forget`], for a slot and all above it.
     pub fn forget_from(&mut self, first: Slot) {
-        let index = self.index_of(first);
+        let index = self.index_of("forget_from", first);
         self.path.slots.truncate(index);
         self.note_slot_change();
     }
@@ -245,9 +304,12 @@ impl Builder {
                 self.write_slot(index, spec.shared_class);
             }
             if shared.contains(slot) || !live.contains(slot) {
-                self.path.slots[index] = SlotState::default();
+                let SlotState { dirty, is_lost, .. } = self.path.slots[index];
+                let is_lost = (dirty || is_lost) && !shared.contains(slot);
+                self.path.slots[index] = SlotState { is_lost, ..SlotState::default() };
             }
         }
+        self.path.tally = self.path.tally.map(|tally| Tally::at(tally.now));
         self.path.has_loose_result = false;
         self.path.drop_unreachable_objects();
         self.drop_unused_facts();
@@ -258,6 +320,9 @@ impl Builder {
     /// Says that the current instruction is complete: later guards resume at `pc`, though they
     /// still blame this instruction.
     pub fn resume_at(&mut self, pc: Pc) {
+        if !self.has_instruction("resume_at", pc) {
+            return;
+        }
         self.advance_to(pc);
         self.path.resumed_at = Some(pc);
         if self.path.needs_patchpoint {
@@ -267,15 +332,20 @@ impl Builder {
 
     /// Captures the frame state now, so that the instruction can set slots and still exit.
     pub fn checkpoint(&mut self) {
-        self.state();
+        self.state("checkpoint");
     }
 
-    pub(super) fn state(&mut self) -> Value {
+    pub(super) fn state(&mut self, call: impl Display) -> Value {
         match self.path.resume {
             _ if !self.is_reachable() => return self.argument,
             Resume::Captured(state) | Resume::Kept(state) => return state,
+            _ if self.frames.is_empty() => {
+                self.misuse(call, "there is no frame to exit to");
+                return self.argument;
+            }
             Resume::Lost => {
                 self.misuse(
+                    call,
                     "a guard follows a change that running the instruction again would see",
                 );
                 return self.argument;
@@ -299,6 +369,8 @@ impl Builder {
     }
 
     fn capture(&mut self, depth: usize) -> Value {
+        let is_innermost = depth + 1 == self.frames.len();
+        let tally = is_innermost.then(|| self.tally_for_state()).flatten();
         let Frame { spec, note, .. } = &self.frames[depth];
         let end = self
             .frames
@@ -313,8 +385,9 @@ impl Builder {
             slots.push(slot);
             args.push(value);
         }
-        let is_innermost = depth + 1 == self.frames.len();
         if is_innermost {
+            slots.extend(tally.map(|_| Slot::TALLY));
+            args.extend(tally);
             slots.extend((0..self.path.owned.len() as u32).map(|it| Slot::FIRST_COUNT + it));
             args.extend_from_slice(&self.path.owned);
         }

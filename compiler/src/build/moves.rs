@@ -3,7 +3,7 @@
 //! The collector finds and updates the slots in memory, so those are the only references that
 //! outlast a call that can collect. Any other is *stale* from then on: the builder drops its own,
 //! loads a slot again when it is next needed, and reports a host that uses one. None of this has
-//! any effect unless [`super::BuildOptions::moving_kinds`] is set.
+//! any effect unless [`Builder::set_moving_kinds`] was called.
 
 use super::Builder;
 use super::paths::{Edge, Resume, SlotState};
@@ -32,10 +32,10 @@ impl Builder {
         value.as_u32() < first_fresh && self.is_reference(value)
     }
 
-    pub(super) fn reject_stale(&mut self, values: &[Value]) {
+    pub(super) fn reject_stale(&mut self, call: impl std::fmt::Display, values: &[Value]) {
         let is_stale = |&value: &Value| self.is_stale(value, self.path.first_fresh);
         if self.is_reachable() && values.iter().any(is_stale) {
-            self.misuse("a reference is used after its object may have moved");
+            self.misuse(call, "a reference is used after its object may have moved");
         }
     }
 

@@ -20,17 +20,22 @@ pub const MAX_OBJECTS: usize = 24;
 /// The object is made wherever it turns out to be needed, where the code cannot exit. So neither
 /// step may fail, collect or branch; a [`super::HostOp`] can hold the branches.
 pub trait Shape: Any {
+    /// The kind of the guest value.
     fn kind(&self) -> Kind;
 
     /// Names the shape to the host at an exit. Shapes with one token are the same.
     fn token(&self) -> Symbol;
 
     /// Whether a field is better kept as it is across a loop than left free to change.
-    fn is_settled(&self, field: usize) -> bool;
+    fn is_settled(&self, _field: usize) -> bool {
+        false
+    }
 
     /// Whether such an object has a fair chance to stay virtual through a loop. A wrong guess
     /// costs a second translation.
-    fn may_outlast_loops(&self) -> bool;
+    fn may_outlast_loops(&self) -> bool {
+        false
+    }
 
     /// Whether each field only ever has one kind.
     fn keeps_kinds(&self) -> bool {
@@ -45,9 +50,12 @@ pub trait Shape: Any {
     fn fill(&self, builder: &mut Builder, address: Value, fields: &[Value]);
 }
 
+/// An object that has not been allocated, as one path knows it.
 #[derive(Clone)]
 pub struct Object {
+    /// How it would be made.
     pub shape: Rc<dyn Shape>,
+    /// Guest values, which may be virtual too.
     pub fields: Vec<Value>,
     pub(super) site: Site,
 }
@@ -110,6 +118,7 @@ impl Path {
 impl Builder {
     /// Returns a guest value that any operation accepts, and that is allocated once one needs it.
     pub fn new_object(&mut self, shape: Rc<dyn Shape>, fields: &[Value]) -> Value {
+        self.first_object.get_or_insert(self.site);
         let oldest = self.path.virtual_objects().next().map(|(name, _)| name);
         if self.path.virtual_objects().count() >= MAX_OBJECTS {
             oldest.map(|oldest| self.materialize(oldest));
@@ -120,8 +129,14 @@ impl Builder {
         if self.options.skipped.contains(ESCAPE_ANALYSIS) { self.materialize(name) } else { name }
     }
 
+    #[doc(hidden)]
+    pub fn first_virtual_object(&self) -> Option<Site> {
+        self.first_object
+    }
+
     fn define_object(&mut self, name: Value, shape: Rc<dyn Shape>, fields: &[Value], site: Site) {
-        let fields = fields.iter().map(|&field| self.coerce(field, Operand::Guest)).collect();
+        let fields =
+            fields.iter().map(|&field| self.coerce("new_object", field, Operand::Guest)).collect();
         self.path.set_fate(name, Fate::Virtual(Rc::new(Object { shape, fields, site }), None));
     }
 
@@ -144,7 +159,9 @@ impl Builder {
                 self.define_object(value, shape, fields, site);
                 self.note_slot_change();
             }
-            None => self.misuse("an object is changed as virtual after it was made"),
+            None => {
+                self.misuse("update_object", "an object is changed as virtual after it was made")
+            }
         }
     }
 
@@ -154,7 +171,10 @@ impl Builder {
             return value;
         }
         if self.path.fate(value).is_none() {
-            self.misuse("a virtual object is used after an instruction at which no slot held it");
+            self.misuse(
+                "materialize",
+                "a virtual object is used after an instruction at which no slot held it",
+            );
         }
         let mut unfilled = SmallVec::<[_; 4]>::new();
         for name in self.path.reach([value].into_iter()) {
@@ -246,7 +266,7 @@ impl Builder {
     pub fn is_collection_test_due(&mut self, every: u32) -> bool {
         let is_due = self.path.allocations_until_test == 0;
         self.path.allocations_until_test =
-            if is_due { every } else { self.path.allocations_until_test } - 1;
+            if is_due { every.max(1) } else { self.path.allocations_until_test } - 1;
         is_due
     }
 }

@@ -2,9 +2,11 @@
 
 use super::object_merges::Column;
 use super::objects::Fate;
+use super::tally::Tally;
 use super::{Builder, References};
 use crate::ir::*;
 use smallvec::SmallVec;
+use std::ops::Deref;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct SlotState {
@@ -14,11 +16,13 @@ pub(super) struct SlotState {
     pub dirty: bool,
     /// The kinds of a value that is only in memory because its object may have moved.
     pub moved: Option<KindSet>,
+    /// Its value was dropped as dead, and memory never got it.
+    pub is_lost: bool,
 }
 
 impl SlotState {
     pub fn holding(value: Value, dirty: bool) -> SlotState {
-        SlotState { value: Some(value), dirty, moved: None }
+        SlotState { value: Some(value), dirty, ..SlotState::default() }
     }
 }
 
@@ -56,6 +60,7 @@ pub(super) struct Path {
     /// A result may have come with a count that the host has yet to own, and that an exit would lose.
     pub has_loose_result: bool,
     pub facts: Vec<(Value, u64)>,
+    pub tally: Option<Tally>,
 }
 
 impl Path {
@@ -74,6 +79,7 @@ impl Path {
             owned: References::new(),
             has_loose_result: false,
             facts: Vec::new(),
+            tally: None,
         }
     }
 
@@ -100,6 +106,7 @@ pub(super) struct Edge {
     pub values: SmallVec<[Value; 2]>,
     /// How many frames there were.
     pub depth: usize,
+    pub site: Site,
 }
 
 /// A block that is getting its parameters.
@@ -114,7 +121,7 @@ pub(super) struct Merging {
 
 /// A place that paths go forward to, possibly with values. It is bound once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label(usize);
+pub struct Label(#[doc(hidden)] pub usize);
 
 /// The head of a loop inside one instruction, which changes no slot and moves no object.
 #[derive(Clone, Copy, Debug)]
@@ -143,6 +150,7 @@ impl Builder {
             path: std::mem::replace(&mut self.path, Path::new(base)),
             values: SmallVec::from_slice(values),
             depth: self.frames.len(),
+            site: self.site,
         })
     }
 
@@ -155,11 +163,13 @@ impl Builder {
         self.block = None;
     }
 
+    /// A new label, which must be bound after each path has gone to it.
     pub fn label(&mut self) -> Label {
         self.labels.push(Vec::new());
         Label(self.labels.len() - 1)
     }
 
+    /// Ends the current path with a jump to `label`. Each jump there passes as many values.
     pub fn goto(&mut self, label: Label, values: &[Value]) {
         let edge = self.suspend(values);
         self.labels[label.0].extend(edge);
@@ -167,9 +177,9 @@ impl Builder {
 
     /// Goes on from the paths that went to `label`, and returns their values. If none did, the
     /// path is dead. The current path must have ended.
-    pub fn bind(&mut self, label: Label) -> Option<SmallVec<[Value; 2]>> {
+    pub fn bind(&mut self, label: Label) -> Option<impl Deref<Target = [Value]> + use<>> {
         if self.is_reachable() {
-            self.misuse("a label was bound before the current path ended");
+            self.misuse("bind", "the current path has not ended");
         }
         let mut edges = std::mem::take(&mut self.labels[label.0]);
         // An exit after an inlined call has returned would make that call again.
@@ -194,24 +204,27 @@ impl Builder {
     pub fn start_loop(&mut self, initial: Value) -> (LoopLabel, Value) {
         let label = LoopLabel { header: None, first_fresh: self.path.first_fresh };
         let Some(from) = self.block else { return (label, initial) };
+        let initial = self.coerce("start_loop", initial, Operand::Int);
         let header = self.new_block(self.unit.graph.blocks[from].cold);
         self.jump(header, &[initial]);
         self.block = Some(header);
         (LoopLabel { header: Some(header), ..label }, self.unit.graph.add_param(header, Type::Int))
     }
 
+    /// Ends the current path with the next iteration of a [`Builder::start_loop`].
     pub fn repeat(&mut self, label: LoopLabel, next: Value) {
         if self.is_reachable() && self.path.first_fresh != label.first_fresh {
-            self.misuse("objects may move in a loop inside one instruction");
+            self.misuse("repeat", "objects may move in a loop inside one instruction");
         }
         if let Some(header) = label.header {
+            let next = self.coerce("repeat", next, Operand::Int);
             self.jump(header, &[next]);
         }
     }
 
     pub(super) fn merge(&mut self, mut edges: Vec<Edge>) -> Option<SmallVec<[Value; 2]>> {
         if edges.iter().any(|edge| edge.values.len() != edges[0].values.len()) {
-            self.misuse("paths went to one label with different numbers of values");
+            self.misuse("bind", "paths went to one label with different numbers of values");
         }
         if edges.is_empty() || self.error.is_some() {
             return None;
@@ -232,6 +245,7 @@ impl Builder {
             first_fresh: merged.first_fresh,
         };
         merged.base = self.merge_column(&mut merging, edges.iter().map(|edge| edge.path.base));
+        merged.tally = self.merge_tallies(&mut merging, &edges);
         for (index, slot) in merged.slots.iter_mut().enumerate() {
             let column = edges.iter().filter_map(|edge| edge.path.slot(index).value);
             let is_plain = |&value: &Value| {
@@ -333,6 +347,7 @@ fn merge_facts(edges: &[Edge]) -> Path {
             let other = path.slot(index);
             slot.value = slot.value.and(other.value);
             slot.dirty = slot.value.is_some() && (slot.dirty || other.dirty);
+            slot.is_lost |= other.is_lost;
             slot.moved = slot.moved.zip(other.moved).map(|(kinds, others)| kinds | others);
         }
         merged.resume = match (merged.resume, path.resume) {

@@ -3,20 +3,25 @@
 use super::{Builder, Label, Otherwise};
 use crate::ir::*;
 use smallvec::SmallVec;
+use std::fmt::Display;
 
 impl Builder {
+    /// An integer constant.
     pub fn int(&mut self, number: i64) -> Value {
         self.unit.graph.int(number)
     }
 
+    /// A float constant.
     pub fn float(&mut self, number: f64) -> Value {
         self.unit.graph.float(number)
     }
 
+    /// A condition that is known.
     pub fn bool(&mut self, truth: bool) -> Value {
         self.unit.graph.bool(truth)
     }
 
+    /// The address that a symbol stands for.
     pub fn address_of(&mut self, symbol: Symbol) -> Value {
         self.unit.graph.symbol(symbol)
     }
@@ -26,10 +31,16 @@ impl Builder {
         self.unit.graph.add(Node::new(Op::Param, Type::Int, Imm::None, &[]))
     }
 
+    /// Gives its number to a constant from [`Builder::unsettled`].
     pub fn settle(&mut self, unsettled: Value, number: i64) {
+        let Node { op, ty, .. } = self.unit.graph[unsettled];
+        if (op, ty) != (Op::Param, Type::Int) {
+            return self.misuse("settle", "the value is not unsettled");
+        }
         self.unit.graph[unsettled] = Node::new(Op::Iconst, Type::Int, Imm::Int(number), &[]);
     }
 
+    /// All kinds of the schema.
     pub fn any_kind(&self) -> KindSet {
         self.unit.schema.values.all()
     }
@@ -44,19 +55,26 @@ impl Builder {
         }
     }
 
-    /// Emits an op that has no immediate and whose result type is in the op table.
+    /// Emits an op. A guest value whose kinds agree on a payload is unboxed as an operand.
     pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
         let is_plain = op.imm() == ImmKind::None
             && op.result() != Operand::Any
-            && op.result() != Operand::Guest;
+            && op.result() != Operand::Guest
+            && !op.operands().contains(&Operand::State);
         if !is_plain || args.len() != op.operands().len() {
-            self.misuse(format!("`{op}` cannot be made from {} operands alone", args.len()));
+            self.misuse(op, format!("it cannot be made from {} operands alone", args.len()));
+            return self.int(0);
         }
         let mut node = Node::plain(op, &[]);
         for (&arg, &operand) in args.iter().zip(op.operands()) {
-            node.args.push(self.coerce(arg, operand));
+            node.args.push(self.coerce(op, arg, operand));
         }
         self.push(node)
+    }
+
+    /// The word that the code was entered with as its context.
+    pub fn context(&mut self) -> Value {
+        self.op(Op::Context, &[])
     }
 
     /// Emits a binary op whose right operand is a constant.
@@ -65,11 +83,12 @@ impl Builder {
         self.op(op, &[left, right])
     }
 
+    /// The opposite of a condition.
     pub fn not(&mut self, condition: Value) -> Value {
         self.op(Op::Not, &[condition])
     }
 
-    pub(super) fn coerce(&mut self, value: Value, wanted: Operand) -> Value {
+    pub(super) fn coerce(&mut self, call: impl Display, value: Value, wanted: Operand) -> Value {
         let ty = self.unit.graph[value].ty;
         let (coerced, needed) = match (wanted, ty) {
             (Operand::Int, Type::Int) | (Operand::Guest, Type::Guest(_)) => return value,
@@ -84,19 +103,49 @@ impl Builder {
             _ => return value,
         };
         if self.is_reachable() && self.unit.graph[coerced].ty != needed {
-            self.misuse(format!("an operand of type {ty:?} stands where {wanted:?} is needed"));
+            let found = self.describe_type(ty);
+            self.misuse(call, format!("{found} stands where {wanted:?} is needed"));
         }
         coerced
     }
 
+    fn describe_type(&self, ty: Type) -> String {
+        let declared = (ty.kinds() & self.any_kind()).iter();
+        let names: Vec<_> =
+            declared.map(|kind| &*self.unit.schema.values.info(kind).name).collect();
+        match ty {
+            Type::Guest(_) => format!("a guest value that may be {}", names.join(" or ")),
+            _ => format!("an operand of type {ty:?}"),
+        }
+    }
+
+    /// Whether the schema has the kind, with or without a payload.
+    fn is_declared(&mut self, call: &str, kind: Kind, has_payload: bool) -> bool {
+        let problem = match self.unit.schema.values.kinds.get(usize::from(kind.0)) {
+            None => format!("the schema has no kind {}", kind.0),
+            Some(info) if (info.repr != Repr::Unit) == has_payload => return true,
+            Some(info) => format!("kind {} is declared as {}", info.name, info.repr),
+        };
+        self.misuse(call, problem);
+        false
+    }
+
+    /// The guest value of a kind that has a payload.
     pub fn boxed(&mut self, kind: Kind, payload: Value) -> Value {
+        if !self.is_declared("boxed", kind, true) {
+            return payload;
+        }
         let is_float = self.unit.schema.values.info(kind).repr == Repr::Float;
-        let payload = self.coerce(payload, if is_float { Operand::Float } else { Operand::Int });
+        let payload =
+            self.coerce("boxed", payload, if is_float { Operand::Float } else { Operand::Int });
         self.push(Node::new(Op::Box, Type::Guest(kind.into()), Imm::Kind(kind), &[payload]))
     }
 
     /// The value of a kind that has no payload.
     pub fn singleton(&mut self, kind: Kind) -> Value {
+        if !self.is_declared("singleton", kind, false) {
+            return self.int(0);
+        }
         self.push(Node::new(Op::Box, Type::Guest(kind.into()), Imm::Kind(kind), &[]))
     }
 
@@ -120,23 +169,28 @@ impl Builder {
     }
 
     pub(super) fn convert(&mut self, value: Value, ty: Type) -> Value {
-        if ty.is_guest() { self.coerce(value, Operand::Guest) } else { value }
+        if ty.is_guest() { self.coerce("bind", value, Operand::Guest) } else { value }
     }
 
+    /// `yes` if the condition holds, or else `no`, with no branch.
     pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
         let ty = self.common_type([yes, no].into_iter());
-        let args =
-            [self.coerce(condition, Operand::Bool), self.convert(yes, ty), self.convert(no, ty)];
+        let args = [
+            self.coerce("select", condition, Operand::Bool),
+            self.convert(yes, ty),
+            self.convert(no, ty),
+        ];
         self.push(Node::new(Op::Select, ty, Imm::None, &args))
     }
 
+    /// The condition that a guest value has one of `kinds`.
     pub fn is_kind(&mut self, value: Value, kinds: impl Into<KindSet>) -> Value {
-        let value = self.coerce(value, Operand::Guest);
+        let value = self.coerce("is_kind", value, Operand::Guest);
         self.push(Node::new(Op::IsKind, Type::Bool, Imm::Kinds(kinds.into()), &[value]))
     }
 
     pub(super) fn load_as(&mut self, ty: Type, address: Value, access: Access) -> Value {
-        let address = self.coerce(address, Operand::Int);
+        let address = self.coerce("load", address, Operand::Int);
         let access = self.access_despite_moves(ty, address, access);
         self.push(Node::new(Op::Load, ty, Imm::Access(access), &[address]))
     }
@@ -146,6 +200,7 @@ impl Builder {
         self.load_as(Type::Int, address, access)
     }
 
+    /// Loads a float.
     pub fn load_float(&mut self, address: Value, access: Access) -> Value {
         self.load_as(Type::Float, address, access)
     }
@@ -157,23 +212,30 @@ impl Builder {
 
     /// Stores an integer or an address.
     pub fn store(&mut self, address: Value, access: Access, value: Value) {
-        let value = self.coerce(value, Operand::Int);
+        let value = self.coerce("store", value, Operand::Int);
         self.store_as_it_is(address, access, value);
     }
 
+    /// Stores a float.
+    pub fn store_float(&mut self, address: Value, access: Access, value: Value) {
+        let value = self.coerce("store_float", value, Operand::Float);
+        self.store_as_it_is(address, access, value);
+    }
+
+    /// Stores a guest value in its encoding.
     pub fn store_value(&mut self, address: Value, access: Access, value: Value) {
-        let value = self.coerce(value, Operand::Guest);
+        let value = self.coerce("store_value", value, Operand::Guest);
         self.store_as_it_is(address, access, value);
     }
 
     /// Stores an integer or a guest value in a new object, at a place that nothing has read.
     pub fn initialize(&mut self, address: Value, access: Access, value: Value) {
-        let address = self.coerce(address, Operand::Int);
+        let address = self.coerce("initialize", address, Operand::Int);
         self.push(Node::new(Op::Initialize, Type::Void, Imm::Access(access), &[address, value]));
     }
 
     fn store_as_it_is(&mut self, address: Value, access: Access, value: Value) {
-        let address = self.coerce(address, Operand::Int);
+        let address = self.coerce("store", address, Operand::Int);
         self.push(Node::new(Op::Store, Type::Void, Imm::Access(access), &[address, value]));
         if access.class != AliasClass::FRAME {
             self.path.note_visible_effect();
@@ -190,14 +252,15 @@ impl Builder {
         args: &[Value],
     ) -> Value {
         if params.len() != args.len() {
-            self.misuse(format!(
-                "a callee of {} parameters got {} arguments",
-                params.len(),
-                args.len()
-            ));
+            self.misuse(
+                "call",
+                format!("a callee of {} parameters got {} arguments", params.len(), args.len()),
+            );
         }
-        let mut operands = SmallVec::<[Value; 6]>::from_slice(&[target]);
-        operands.extend(args.iter().zip(params).map(|(&arg, &param)| self.coerce(arg, param)));
+        let mut operands = SmallVec::<[Value; 6]>::new();
+        operands.push(self.coerce("call", target, Operand::Int));
+        operands
+            .extend(args.iter().zip(params).map(|(&arg, &param)| self.coerce("call", arg, param)));
         if callee.effects.intersects(Effects::SEE_FRAMES) {
             self.write_out();
             self.protect();

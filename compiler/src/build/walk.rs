@@ -9,9 +9,11 @@
 //! Each loop around an entry repeats the ones inside it, which in a deep nest is quadratic. There
 //! the unit stops at some outer back edge, and that loop gets an entry of its own when it is hot.
 
+use super::frames::Frame;
 use super::object_merges::LoopObjects;
 use super::paths::{Edge, Resume, SlotState};
-use super::{Builder, Flow, MAX_NODES, References};
+use super::tally::Tally;
+use super::{Builder, Flow, FrameSpec, MAX_NODES, References};
 use crate::Error;
 use crate::ir::*;
 use crate::skipped::PEEL_LOOPS;
@@ -68,8 +70,11 @@ struct OpenLoop {
     set_aside: (Edges, Edges),
 }
 
+/// The instruction to translate next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Position {
+    /// It can come up more than once, because loops are peeled and entered in the middle.
     pub pc: Pc,
     /// Every iteration of a loop passes here, so this is the place to poll.
     pub starts_loop: bool,
@@ -82,7 +87,7 @@ fn take_range(edges: &mut Edges, after: Pc, last: Pc) -> Edges {
 impl Builder {
     /// Ends the current instruction, and with it the current path, with an edge to `pc`.
     pub fn continue_at(&mut self, pc: Pc) {
-        if !self.is_reachable() {
+        if !self.is_reachable() || !self.has_instruction("continue_at", pc) {
             return;
         }
         let from = self.site.pc;
@@ -159,7 +164,7 @@ impl Builder {
     fn open_loop(&mut self, header: Pc) {
         let spec = self.frame().spec.clone();
         let Some(this) = spec.flow.loop_at(header) else {
-            return self.misuse("a back edge goes where the flow analysis saw none");
+            return self.misuse("continue_at", "no `Step` lists a back edge to here");
         };
         let is_carried =
             |&slot: &Slot| this.assigned.contains(slot) && !spec.flow.shared(header).contains(slot);
@@ -185,6 +190,7 @@ impl Builder {
         let mut counts = self.references_of(&self.path);
         counts.retain(|value| unchanged.contains(value));
         self.settle_counts(&[&counts, &args[1..]].concat());
+        args.extend(self.path.tally.map(|tally| tally.now));
         let block = self.new_block(false);
         self.jump(block, &args);
 
@@ -200,6 +206,8 @@ impl Builder {
         self.objects_in_loop(block, &mut objects);
         let params = self.unit.graph.blocks[block].params.clone();
         counts.iter().chain(&params).for_each(|&value| self.own(value));
+        let Builder { path, unit, .. } = self;
+        path.tally = path.tally.map(|_| Tally::at(unit.graph.add_param(block, Type::Int)));
         self.path.allocations_until_test = 0;
         let in_memory = self.path.slots.iter().map(|slot| !slot.dirty).collect();
         let walk = &mut self.frame().walk;
@@ -234,6 +242,19 @@ impl Builder {
         self.write_out_where(|index| in_memory.get(index).is_none_or(|&expected| expected));
         args.extend(self.objects_at_jump(&objects).unwrap_or_default());
         self.settle_counts(&[&counts, &args[1..]].concat());
+        args.extend(self.path.tally.map(|tally| tally.now));
         self.jump(block, &args);
+    }
+
+    /// A loop carries only the slots that its steps say that it writes.
+    pub(super) fn check_write(&mut self, call: &str, slot: Slot) {
+        let Frame { spec: FrameSpec { flow, .. }, walk, .. } = self.frame();
+        let is_missed = |open: &OpenLoop| {
+            flow.live(open.header).contains(slot)
+                && flow.loop_at(open.header).is_some_and(|it| !it.assigned.contains(slot))
+        };
+        if walk.open.iter().any(is_missed) && self.is_reachable() {
+            self.misuse(call, format!("no `Step` of the loop says that it writes slot {}", slot.0));
+        }
     }
 }

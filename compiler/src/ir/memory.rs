@@ -13,9 +13,12 @@ impl AliasClass {
     pub const FRAME: AliasClass = AliasClass(0);
 }
 
+/// When the memory of an alias class can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Mutability {
+    /// At a store to the class, or in a call that says that it writes there.
     Mutable,
     /// Never changes once compiled code can see it.
     Immutable,
@@ -24,7 +27,8 @@ pub enum Mutability {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ClassSet(u32);
+#[doc(hidden)]
+pub struct ClassSet(pub u32);
 
 impl ClassSet {
     pub const NONE: ClassSet = ClassSet(0);
@@ -47,15 +51,20 @@ impl ClassSet {
 /// The size of an integer in memory. Loads extend with zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Width {
+    /// One byte.
     U8,
+    /// Two bytes.
     U16,
+    /// Four bytes.
     U32,
     /// Also the width of floats and of guest values.
     U64,
 }
 
 impl Width {
+    #[doc(hidden)]
     pub fn bytes(self) -> usize {
         1 << self as usize
     }
@@ -63,23 +72,35 @@ impl Width {
 
 /// A place in memory, relative to an address operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Access {
+    /// The part of memory that it lies in.
     pub class: AliasClass,
     /// Accesses with different keys never overlap. One without a key may overlap any.
     pub key: Option<Symbol>,
+    /// How much is read or written.
     pub width: Width,
+    /// In bytes from the address.
     pub offset: i32,
 }
 
 impl Access {
+    /// A place with no key.
     pub const fn new(class: AliasClass, width: Width, offset: usize) -> Access {
         Access { class, key: None, width, offset: offset as i32 }
     }
 
+    /// A word, a float or a guest value at the address itself.
+    pub const fn of(class: AliasClass) -> Access {
+        Access::new(class, Width::U64, 0)
+    }
+
+    /// The same place, known to overlap none with another key.
     pub const fn keyed(self, key: Symbol) -> Access {
         Access { key: Some(key), ..self }
     }
 
+    /// The place so many bytes further on.
     pub const fn plus(self, offset: i32) -> Access {
         Access { offset: self.offset + offset, ..self }
     }
@@ -89,9 +110,13 @@ bitflags::bitflags! {
     /// What a callee may do besides reading and writing memory.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub struct Effects: u8 {
+        /// It may leave by `longjmp`, so the slots must be in memory.
         const THROW = 1;
+        /// It may run the collector.
         const COLLECT = 2;
+        /// It may run guest code, and so cannot be repeated.
         const RUN_GUEST = 4;
+        /// It may break an assumption, so a patchpoint follows its instruction.
         const INVALIDATE = 8;
         /// Returns something new each time, and is otherwise harmless to call again after an exit.
         const ALLOCATE = 16;
@@ -104,8 +129,10 @@ impl Effects {
         Effects::THROW.union(Effects::COLLECT).union(Effects::RUN_GUEST);
 }
 
+/// How a callee takes its arguments, and which registers it keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Convention {
     /// System V. A guest value is passed as the words of its encoding.
     C,
@@ -118,12 +145,18 @@ pub enum Convention {
 
 /// What the compiler knows of a function that it calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Callee {
+    #[doc(hidden)]
     pub convention: Convention,
     /// `Void`, `Int` or `Float`.
+    #[doc(hidden)]
     pub result: Type,
+    #[doc(hidden)]
     pub reads: ClassSet,
+    #[doc(hidden)]
     pub writes: ClassSet,
+    #[doc(hidden)]
     pub effects: Effects,
 }
 
@@ -140,18 +173,22 @@ impl Callee {
         Callee { convention: Convention::C, result, reads, writes, effects }
     }
 
+    /// The same callee, reading these classes and no others.
     pub const fn reading(self, classes: &[AliasClass]) -> Callee {
         Callee { reads: ClassSet::of(classes), ..self }
     }
 
+    /// The same callee, writing these classes and no others.
     pub const fn writing(self, classes: &[AliasClass]) -> Callee {
         Callee { writes: ClassSet::of(classes), ..self }
     }
 
+    /// The same callee, with these effects and no others.
     pub const fn with(self, effects: Effects) -> Callee {
         Callee { effects, ..self }
     }
 
+    /// The same callee, with another convention.
     pub const fn by(self, convention: Convention) -> Callee {
         Callee { convention, ..self }
     }

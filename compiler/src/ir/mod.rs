@@ -6,10 +6,15 @@
 mod cfg;
 mod graph;
 mod loops;
+#[deny(missing_docs)]
 mod memory;
+#[deny(missing_docs)]
 mod model;
+#[deny(missing_docs)]
 mod op;
+#[deny(missing_docs)]
 mod reason;
+#[deny(missing_docs)]
 mod types;
 mod unit;
 

@@ -3,14 +3,20 @@
 use super::{Kind, KindSet, Repr, Type};
 use std::borrow::Cow;
 
+/// How one kind of value is told from the others, and what it holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct KindInfo {
+    /// For logs and advice.
     pub name: Cow<'static, str>,
+    /// Its tag in the [`Encoding`].
     pub tag: u16,
+    /// What its payload is.
     pub repr: Repr,
 }
 
 impl KindInfo {
+    /// Describes a kind.
     pub const fn new(name: &'static str, tag: u16, repr: Repr) -> KindInfo {
         KindInfo { name: Cow::Borrowed(name), tag, repr }
     }
@@ -19,6 +25,7 @@ impl KindInfo {
 /// How a value lies in memory. Boxing an integer keeps only the bits that the encoding has room
 /// for, so a host with narrow integers guards their range first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Encoding {
     /// Sixteen bytes: an 8-byte payload, then a tag byte. The rest is never touched.
     Pair,
@@ -36,18 +43,21 @@ impl Encoding {
     pub(crate) const PAIR_TAG_OFFSET: i32 = 8;
 
     /// Bytes from one frame slot to the next.
+    #[doc(hidden)]
     pub fn stride(self) -> i32 {
         if self == Encoding::Pair { 16 } else { 8 }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct ValueModel {
     pub encoding: Encoding,
     /// Indexed by [`Kind`]. A bare integer or float is boxed as the first kind that holds one.
     pub kinds: Vec<KindInfo>,
 }
 
+#[doc(hidden)]
 impl ValueModel {
     pub fn info(&self, kind: Kind) -> &KindInfo {
         &self.kinds[usize::from(kind.0)]
@@ -99,5 +109,17 @@ impl ValueModel {
             (Encoding::LowBits(bits), Repr::Pointer) => word >> bits << bits,
         };
         Some((kind, payload))
+    }
+
+    /// The first word of a packed value. Only a pair has more, which is its tag.
+    pub fn encode(&self, kind: Kind, payload: u64) -> u64 {
+        let KindInfo { tag, repr, .. } = *self.info(kind);
+        let (tag, payload) = (u64::from(tag), if repr == Repr::Unit { 0 } else { payload });
+        match (self.encoding, repr) {
+            (Encoding::Pair, _) | (_, Repr::Float) => payload,
+            (Encoding::NanBoxed, _) => tag << Encoding::NAN_PAYLOAD_BITS | payload << 16 >> 16,
+            (Encoding::LowBits(bits), Repr::Int) => payload << bits | tag,
+            (Encoding::LowBits(_), _) => payload | tag,
+        }
     }
 }

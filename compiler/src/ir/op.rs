@@ -3,6 +3,7 @@
 bitflags::bitflags! {
     /// An op with no trait is the careful default: it stays where it is and is never removed.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[doc(hidden)]
     pub struct Traits: u16 {
         /// May go when nothing uses its result.
         const REMOVABLE = 1;
@@ -31,21 +32,30 @@ bitflags::bitflags! {
     }
 }
 
-/// What an op takes or yields in one position.
+/// What a routine or an op takes in one position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Operand {
+    #[doc(hidden)]
     Void,
+    /// A condition.
     Bool,
+    /// A 64-bit integer, or an address.
     Int,
+    /// A 64-bit float.
     Float,
+    #[doc(hidden)]
     State,
+    /// A guest value, as the words of its encoding.
     Guest,
     /// The node's other operands or its immediate decide.
+    #[doc(hidden)]
     Any,
 }
 
 /// Which variant of [`super::Imm`] an op carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum ImmKind {
     None,
     Int,
@@ -70,26 +80,122 @@ struct Row {
 }
 
 macro_rules! ops {
-    ($($(#[$doc:meta])* $op:ident [$imm:ident] ($($operand:ident),*) -> $result:ident: $($trait:ident)*;)*) => {
+    (
+        $($(#[$doc:meta])* $op:ident $imm:tt $operands:tt -> $result:ident: $($trait:ident)*;)*
+        ---
+        $($(#[$own_doc:meta])* $own:ident $own_imm:tt $own_operands:tt -> $own_result:ident: $($own_trait:ident)*;)*
+    ) => {
+        /// An operation on 64-bit integers, floats or conditions. Integer arithmetic wraps around.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
         #[strum(serialize_all = "snake_case")]
         #[non_exhaustive]
-        pub enum Op { $($(#[$doc])* $op,)* }
+        pub enum Op { $($(#[$doc])* $op,)* $($(#[$own_doc])* #[doc(hidden)] $own,)* }
 
         impl Op {
-            pub const ALL: &[Op] = &[$(Op::$op),*];
+            #[doc(hidden)]
+            pub const ALL: &[Op] = &[$(Op::$op,)* $(Op::$own,)*];
         }
 
-        const ROWS: &[Row] = &[$(Row {
+        const ROWS: &[Row] = &[
+            $(row!($imm $operands $result $($trait)*),)*
+            $(row!($own_imm $own_operands $own_result $($own_trait)*),)*
+        ];
+    };
+}
+
+macro_rules! row {
+    ([$imm:ident] ($($operand:ident),*) $result:ident $($trait:ident)*) => {
+        Row {
             operands: &[$(Operand::$operand),*],
             result: Operand::$result,
             imm: ImmKind::$imm,
             traits: Traits::empty()$(.union(Traits::$trait))*,
-        },)*];
+        }
     };
 }
 
 ops! {
+    // Those that a host can name, in `Builder::op`.
+    /// The native stack pointer, for a limit on recursion.
+    StackPointer [None]    ()                  -> Int:   PURE CONSTANT;
+
+    /// The sum.
+    Iadd         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// The difference.
+    Isub         [None]    (Int, Int)          -> Int:   PURE;
+    /// The low 64 bits of the product.
+    Imul         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// The high 64 bits of the signed product.
+    SmulHigh     [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// The high 64 bits of the unsigned product.
+    UmulHigh     [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// Bitwise and.
+    Iand         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// Bitwise or.
+    Ior          [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// Bitwise exclusive or.
+    Ixor         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
+    /// Shifts left. All shifts take their count modulo 64.
+    Shl          [None]    (Int, Int)          -> Int:   PURE;
+    /// Shifts right, with zeros.
+    Shr          [None]    (Int, Int)          -> Int:   PURE;
+    /// Shifts right, with the sign.
+    Sar          [None]    (Int, Int)          -> Int:   PURE;
+    /// Division rounds towards zero. The host rules out a zero divisor and overflow.
+    Sdiv         [None]    (Int, Int)          -> Int:   PINNED;
+    /// The remainder of that division.
+    Srem         [None]    (Int, Int)          -> Int:   PINNED;
+    /// Unsigned division. The host rules out a zero divisor.
+    Udiv         [None]    (Int, Int)          -> Int:   PINNED;
+    /// Equal.
+    Ieq          [None]    (Int, Int)          -> Bool:  PURE COMMUTATIVE;
+    /// Less, signed.
+    Ilt          [None]    (Int, Int)          -> Bool:  PURE;
+    /// Less or equal, signed.
+    Ile          [None]    (Int, Int)          -> Bool:  PURE;
+    /// Less, unsigned.
+    Ult          [None]    (Int, Int)          -> Bool:  PURE;
+
+    /// The sum of floats.
+    Fadd         [None]    (Float, Float)      -> Float: PURE;
+    /// The difference of floats.
+    Fsub         [None]    (Float, Float)      -> Float: PURE;
+    /// The product of floats.
+    Fmul         [None]    (Float, Float)      -> Float: PURE;
+    /// The quotient of floats.
+    Fdiv         [None]    (Float, Float)      -> Float: PURE;
+    /// The float with the other sign.
+    Fneg         [None]    (Float)             -> Float: PURE;
+    /// The absolute value.
+    Fabs         [None]    (Float)             -> Float: PURE;
+    /// The square root.
+    Fsqrt        [None]    (Float)             -> Float: PURE;
+    /// Rounds down, to a float.
+    Ffloor       [None]    (Float)             -> Float: PURE;
+    /// Rounds up, to a float.
+    Fceil        [None]    (Float)             -> Float: PURE;
+    /// Equal floats. No comparison holds for NaN.
+    Feq          [None]    (Float, Float)      -> Bool:  PURE COMMUTATIVE;
+    /// Less, of floats.
+    Flt          [None]    (Float, Float)      -> Bool:  PURE;
+    /// Less or equal, of floats.
+    Fle          [None]    (Float, Float)      -> Bool:  PURE;
+    /// The nearest float.
+    IntToFloat   [None]    (Int)               -> Float: PURE;
+    /// Truncates. NaN and floats out of range give the lowest integer.
+    FloatToInt   [None]    (Float)             -> Int:   PURE;
+    /// The bits of a float.
+    BitsOf       [None]    (Float)             -> Int:   PURE;
+    /// The float with these bits.
+    FromBits     [None]    (Int)               -> Float: PURE;
+
+    /// The opposite of a condition.
+    Not          [None]    (Bool)              -> Bool:  PURE;
+    /// Whether either condition holds.
+    Or           [None]    (Bool, Bool)        -> Bool:  PURE COMMUTATIVE;
+
+    ---
+
     Iconst       [Int]     ()                  -> Int:   PURE CONSTANT;
     Fconst       [Float]   ()                  -> Float: PURE CONSTANT;
     Bconst       [Int]     ()                  -> Bool:  PURE CONSTANT;
@@ -97,51 +203,7 @@ ops! {
     Symbol       [Symbol]  ()                  -> Int:   PURE CONSTANT;
     /// The host's pointer that compiled code keeps in a register of its own.
     Context      [None]    ()                  -> Int:   PURE CONSTANT;
-    StackPointer [None]    ()                  -> Int:   PURE CONSTANT;
     Param        [None]    ()                  -> Any:   REMOVABLE;
-
-    Iadd         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    Isub         [None]    (Int, Int)          -> Int:   PURE;
-    Imul         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    /// The high 64 bits of the signed or unsigned product.
-    SmulHigh     [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    UmulHigh     [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    Iand         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    Ior          [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    Ixor         [None]    (Int, Int)          -> Int:   PURE COMMUTATIVE;
-    /// Shifts take their count modulo 64.
-    Shl          [None]    (Int, Int)          -> Int:   PURE;
-    Shr          [None]    (Int, Int)          -> Int:   PURE;
-    Sar          [None]    (Int, Int)          -> Int:   PURE;
-    /// Division rounds towards zero. The host rules out a zero divisor and overflow.
-    Sdiv         [None]    (Int, Int)          -> Int:   PINNED;
-    Srem         [None]    (Int, Int)          -> Int:   PINNED;
-    Udiv         [None]    (Int, Int)          -> Int:   PINNED;
-    Ieq          [None]    (Int, Int)          -> Bool:  PURE COMMUTATIVE;
-    Ilt          [None]    (Int, Int)          -> Bool:  PURE;
-    Ile          [None]    (Int, Int)          -> Bool:  PURE;
-    Ult          [None]    (Int, Int)          -> Bool:  PURE;
-
-    Fadd         [None]    (Float, Float)      -> Float: PURE;
-    Fsub         [None]    (Float, Float)      -> Float: PURE;
-    Fmul         [None]    (Float, Float)      -> Float: PURE;
-    Fdiv         [None]    (Float, Float)      -> Float: PURE;
-    Fneg         [None]    (Float)             -> Float: PURE;
-    Fabs         [None]    (Float)             -> Float: PURE;
-    Fsqrt        [None]    (Float)             -> Float: PURE;
-    Ffloor       [None]    (Float)             -> Float: PURE;
-    Fceil        [None]    (Float)             -> Float: PURE;
-    Feq          [None]    (Float, Float)      -> Bool:  PURE COMMUTATIVE;
-    Flt          [None]    (Float, Float)      -> Bool:  PURE;
-    Fle          [None]    (Float, Float)      -> Bool:  PURE;
-    IntToFloat   [None]    (Int)               -> Float: PURE;
-    /// Truncates. NaN and floats out of range give the lowest integer.
-    FloatToInt   [None]    (Float)             -> Int:   PURE;
-    BitsOf       [None]    (Float)             -> Int:   PURE;
-    FromBits     [None]    (Int)               -> Float: PURE;
-
-    Not          [None]    (Bool)              -> Bool:  PURE;
-    Or           [None]    (Bool, Bool)        -> Bool:  PURE COMMUTATIVE;
     Select       [None]    (Bool, Any, Any)    -> Any:   PURE;
 
     /// A guest value of one kind, from its payload if it has one.
@@ -197,18 +259,22 @@ impl Op {
         &ROWS[self as usize]
     }
 
+    #[doc(hidden)]
     pub fn operands(self) -> &'static [Operand] {
         self.row().operands
     }
 
+    #[doc(hidden)]
     pub fn result(self) -> Operand {
         self.row().result
     }
 
+    #[doc(hidden)]
     pub fn imm(self) -> ImmKind {
         self.row().imm
     }
 
+    #[doc(hidden)]
     pub fn is(self, traits: Traits) -> bool {
         self.row().traits.contains(traits)
     }

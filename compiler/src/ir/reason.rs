@@ -11,6 +11,7 @@ pub enum Reason {
     Target,
     /// An object had another layout.
     Shape,
+    /// An index was out of bounds.
     Bounds,
     /// A number was outside the range that the code handles.
     Range,
@@ -34,9 +35,12 @@ pub enum Reason {
     Watched,
     /// The rest of a deep nest of loops was left out, to keep the unit small.
     Size,
+    /// The host does not translate the instruction.
+    Unsupported,
     /// The `deopt-every` option.
     Forced,
     /// The `invalidate-every` option.
+    #[doc(hidden)]
     ForcedInvalidation,
 }
 

@@ -1,6 +1,6 @@
 //! A unit: one entry point's graph, with all that is needed to compile it.
 
-use super::{AliasClass, ClassSet, Graph, Mutability, ValueModel};
+use super::{AliasClass, ClassSet, Encoding, Graph, KindInfo, Mutability, ValueModel};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::sync::Arc;
 
@@ -12,9 +12,14 @@ pub type Pc = u32;
 pub struct Slot(pub u32);
 
 impl Slot {
+    /// In a state, this is no place: it has the unit's tally.
+    #[doc(hidden)]
+    pub const TALLY: Slot = Slot(Slot::FIRST_COUNT.0 - 1);
     /// From here on, a state's slots are no places: each is a count that the code has on its value.
+    #[doc(hidden)]
     pub const FIRST_COUNT: Slot = Slot(1 << 24);
 
+    /// Its number.
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -56,15 +61,24 @@ pub struct Site {
 
 /// What a host declares once, for all of its units.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Schema {
+    #[doc(hidden)]
     pub values: ValueModel,
     /// Indexed by [`AliasClass`], and starting with [`AliasClass::FRAME`].
+    #[doc(hidden)]
     pub classes: Vec<(String, Mutability)>,
 }
 
 impl Schema {
-    /// `classes` are numbered from 1.
-    pub fn new(values: ValueModel, classes: &[(&str, Mutability)]) -> Schema {
+    /// There can be 32 kinds, numbered from 0, and 31 alias classes, numbered from 1. A bare integer
+    /// or float is boxed as the first kind that holds one.
+    pub fn new(encoding: Encoding, kinds: &[KindInfo], classes: &[(&str, Mutability)]) -> Schema {
+        Schema::of_model(ValueModel { encoding, kinds: kinds.into() }, classes)
+    }
+
+    #[doc(hidden)]
+    pub fn of_model(values: ValueModel, classes: &[(&str, Mutability)]) -> Schema {
         let all = [("frame", Mutability::Volatile)].iter().chain(classes);
         Schema {
             values,
@@ -72,6 +86,7 @@ impl Schema {
         }
     }
 
+    #[doc(hidden)]
     pub fn mutability(&self, class: AliasClass) -> Mutability {
         self.classes[usize::from(class.0)].1
     }
@@ -98,5 +113,9 @@ impl Unit {
     pub fn new(schema: Arc<Schema>) -> Unit {
         let (functions, symbols, templates, graph) = Default::default();
         Unit { schema, functions, symbols, templates, graph }
+    }
+
+    pub fn name_of(&self, function: FunctionRef) -> &str {
+        self.functions.get(function).map_or("the unit", String::as_str)
     }
 }

@@ -32,7 +32,7 @@ impl Unit {
 }
 
 fn parse(text: &str) -> Result<(Unit, Origins), Error> {
-    let schema = Schema::new(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[]);
+    let schema = Schema::of_model(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[]);
     let unit = Unit::new(Arc::new(schema));
     let (values, blocks, template) = Default::default();
     let mut parser = Parser { unit, values, blocks, template };

@@ -50,7 +50,7 @@ fn finish(build: impl FnOnce(&mut Builder, Value)) -> Result<Unit, Error> {
 fn assert_misuse(expected: &str, build: impl FnOnce(&mut Builder, Value)) {
     let result = finish(build).map(|unit| unit.to_string());
     let is_it =
-        matches!(&result, Err(Error::Misuse { pc: 1, problem }) if problem.contains(expected));
+        matches!(&result, Err(Error::Misuse { pc: 1, problem, .. }) if problem.contains(expected));
     assert!(is_it, "{result:?}");
 }
 
@@ -96,7 +96,7 @@ fn an_operand_of_the_wrong_type_is_a_misuse() {
 
 #[test]
 fn a_wrong_number_of_operands_is_a_misuse() {
-    assert_misuse("`iadd` cannot be made from 1", |b, word| _ = b.op(Op::Iadd, &[word]));
+    assert_misuse("cannot be made from 1", |b, word| _ = b.op(Op::Iadd, &[word]));
     assert_misuse("1 parameters got 0", |b, word| {
         b.call(Callee::pure(Type::Int), word, &[Operand::Int], &[]);
     });
@@ -104,11 +104,11 @@ fn a_wrong_number_of_operands_is_a_misuse() {
 
 #[test]
 fn a_label_is_bound_after_its_paths_end_with_equally_many_values() {
-    assert_misuse("never bound", |b, _| {
+    assert_misuse("not bound afterwards", |b, _| {
         let label = b.label();
         b.goto(label, &[]);
     });
-    assert_misuse("before the current path ended", |b, _| {
+    assert_misuse("has not ended", |b, _| {
         let label = b.label();
         b.bind(label);
     });

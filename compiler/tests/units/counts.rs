@@ -44,10 +44,10 @@ fn a_copy_costs_no_count_and_the_last_slot_leaves_it_spare() {
     b.own(value);
     b.set(Slot(1), value);
     b.forget(Slot(0));
-    assert!(b.spare_counts().is_empty());
+    assert!(b.spare_counts().next().is_none());
     b.forget(Slot(1));
-    assert_eq!(b.take_spare_counts()[..], [value]);
-    assert!(b.spare_counts().is_empty() && retained.0.borrow().is_empty());
+    assert_eq!(b.take_spare_counts().collect::<Vec<_>>(), [value]);
+    assert!(b.spare_counts().next().is_none() && retained.0.borrow().is_empty());
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_path_that_borrows_adds_a_count_where_it_meets_one_that_owns() {
     assert_eq!(retained.0.take(), [borrowed]);
     let either = b.get(Slot(0));
     b.forget(Slot(0));
-    assert_eq!(b.spare_counts()[..], [either]);
+    assert_eq!(b.spare_counts().collect::<Vec<_>>(), [either]);
 }
 
 #[test]

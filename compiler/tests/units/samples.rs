@@ -63,7 +63,7 @@ pub fn random_program(seed: u64) -> Vec<Toy> {
 }
 
 fn step(pc: Pc, instruction: Toy) -> Step {
-    let mut step = Step { calls: matches!(instruction, Toy::Call), ..Step::default() };
+    let mut step = Step::new().calling(matches!(instruction, Toy::Call));
     match instruction {
         Toy::Add(a, b) | Toy::IfLess(a, b, _) => {
             [a, b].into_iter().for_each(|slot| step.reads.insert(Slot(slot)));
@@ -73,11 +73,10 @@ fn step(pc: Pc, instruction: Toy) -> Step {
     }
     match instruction {
         Toy::Add(to, _) => step.writes.insert(Slot(to)),
-        Toy::IfLess(.., target) => step.successors.push(target),
+        Toy::IfLess(.., target) => step = step.going_to([target]),
         Toy::Return(_) | Toy::Call => {}
     }
-    step.successors.push(pc + 1);
-    step
+    step.going_to([pc + 1])
 }
 
 pub fn frame_of(b: &mut Builder, program: &[Toy], pc: Pc) -> FrameSpec {

@@ -16,9 +16,24 @@ fn check(template: &str, sound: &str, broken: &str, problem: &str) {
 fn operands_and_results_have_the_types_in_the_op_table() {
     let template = "v1: float = fconst[1.0]\n ?\n return v0";
     let sound = "v2: int = iadd v0, v0";
-    check(template, sound, "v2: int = iadd v0, v1", "iadd takes [Int, Int], not [Int, Float]");
-    check(template, sound, "v2: int = iadd v0", "iadd takes [Int, Int], not [Int]");
-    check(template, sound, "v2: float = iadd v0, v0", "iadd yields Int, not Float");
+    check(
+        template,
+        sound,
+        "v2: int = iadd v0, v1",
+        "`iadd` at pc 0 of main, takes [Int, Int], not [Int, Float]",
+    );
+    check(
+        template,
+        sound,
+        "v2: int = iadd v0",
+        "`iadd` at pc 0 of main, takes [Int, Int], not [Int]",
+    );
+    check(
+        template,
+        sound,
+        "v2: float = iadd v0, v0",
+        "`iadd` at pc 0 of main, yields Int, not Float",
+    );
     check(template, "store[heap u64 0] v0, v1", "store[heap u32 0] v0, v1", "store cannot");
     check(template, "v2: {int} = box[int] v0", "v2: {float} = box[float] v0", "box cannot");
 }
@@ -26,7 +41,7 @@ fn operands_and_results_have_the_types_in_the_op_table() {
 #[test]
 fn a_value_is_unboxed_only_once_its_kind_is_known() {
     let template = "v1: ? = load[heap u64 0] v0\n v2: int = unbox v1\n return v2";
-    check(template, "{int}", "{int float}", "unbox cannot");
+    check(template, "{int}", "{int float}", "`unbox` at pc 0 of main, cannot");
 }
 
 #[test]
@@ -88,14 +103,19 @@ fn a_parameter_or_payload_is_a_value() {
     let template = format!("{state}\n jump[b1] ?):\n return v0");
     check(&template, "v0\n b1(v2: int", "v1\n b1(v2: state", "a parameter that is no value");
     let never = "v1: {} = load[heap u64 0] v0\n v2: ? = unbox v1\n return v0";
-    check(never, "float", "{*}", "unbox cannot");
-    check("v1: bool = bconst[?]\n v2: bool = not v1\n return v0", "1", "2", "bconst cannot");
+    check(never, "float", "{*}", "`unbox` at pc 0 of main, cannot");
+    check(
+        "v1: bool = bconst[?]\n v2: bool = not v1\n return v0",
+        "1",
+        "2",
+        "`bconst` at pc 0 of main, cannot",
+    );
 }
 
 #[test]
 fn an_offset_leaves_room_for_the_tag() {
     let template = "v1: {*} = load[heap u64 ?] v0\n return v0";
-    check(template, "2147483639", "2147483640", "load cannot");
+    check(template, "2147483639", "2147483640", "`load` at pc 0 of main, cannot");
 }
 
 #[test]
@@ -103,9 +123,19 @@ fn a_call_has_no_more_arguments_than_registers() {
     let template = "v1: {*} = load[heap u64 0] v0\n v2: float = from_bits v0\n ?\n return v0";
     let call =
         |convention, args: &str| format!("call[{convention} reads() writes() may()] v0, {args}");
-    check(template, &call("c", "v1, v1, v1"), &call("c", "v1, v1, v1, v0"), "call cannot");
-    check(template, &call("c", &"v2 ".repeat(8)), &call("c", &"v2 ".repeat(9)), "call cannot");
-    check(template, &call("c", "v2"), &call("cold", "v2"), "call cannot");
+    check(
+        template,
+        &call("c", "v1, v1, v1"),
+        &call("c", "v1, v1, v1, v0"),
+        "`call` at pc 0 of main, cannot",
+    );
+    check(
+        template,
+        &call("c", &"v2 ".repeat(8)),
+        &call("c", &"v2 ".repeat(9)),
+        "`call` at pc 0 of main, cannot",
+    );
+    check(template, &call("c", "v2"), &call("cold", "v2"), "`call` at pc 0 of main, cannot");
 }
 
 #[test]

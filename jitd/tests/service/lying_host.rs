@@ -20,9 +20,8 @@ extern "C" fn run_if_asked() {
     let [fault, functions, symptom] = plan.split(' ').collect::<Vec<_>>()[..] else { panic!() };
     let faulty: Vec<u32> = functions.split(',').map(|line| line.parse().unwrap()).collect();
     let agent = Agent::new(Options::from_environment());
-    let values = ValueModel { encoding: Encoding::Pair, kinds: Vec::new() };
     let classes = [("cells", Mutability::Mutable), ("other", Mutability::Mutable)];
-    let vm = Vm::new(&agent, Schema::new(values, &classes), NeverExits);
+    let vm = Vm::new(&agent, Schema::new(Encoding::Pair, &[], &classes), NeverExits);
 
     let fault_of = |line| if faulty.contains(&line) { fault } else { "none" };
     let wrong: Vec<u32> =
@@ -64,9 +63,7 @@ fn translate(b: &mut Request, function: &Function, fault: &str) {
     if fault == "fatal" {
         std::process::abort();
     }
-    let (function, slot_kinds) = (b.function(function), b.any_kind());
-    let (flow, base) = (Flow::new(&[Step::default()]).into(), Slot(0));
-    b.push_frame(FrameSpec { function, flow, base, pc: 0, slot_kinds, shared_class: CELLS });
+    b.push_frame(FrameSpec::new(function, &Flow::new(&[Step::new()]).into()));
     let (cell, word) = (b.argument(), |class| Access::new(class, Width::U64, 0));
     let old = b.load(cell, word(CELLS));
     let raised = b.op_int(Op::Iadd, old, if fault == "constant" { 2 } else { 1 });

@@ -3,25 +3,25 @@
 use crate::harness::{Folder, assert_has, eventually};
 use crate::host::*;
 use crate::lua::Lua;
-use jitd_agent::ir::{Encoding, Schema, Unit, ValueModel};
+use jitd_agent::ir::{Encoding, Schema};
 use jitd_agent::*;
-
-struct NeverEntered;
-
-impl Host for NeverEntered {
-    fn exit(&self, _: &Vm, _: &Exit) -> Outcome {
-        unreachable!("no unit of this VM is compiled")
-    }
-}
+use jitd_compiler::ir::{Block, Unit};
 
 fn schema() -> Schema {
-    Schema::new(ValueModel { encoding: Encoding::Pair, kinds: Vec::new() }, &[])
+    Schema::new(Encoding::Pair, &[], &[])
+}
+
+/// Not even the verifier expects a block that does not exist.
+fn damaged_unit() -> Unit {
+    let mut unit = Unit::new(schema().into());
+    unit.graph.layout.push(Block::from_u32(7));
+    unit
 }
 
 /// Has a second VM on the agent ask for a unit that fails.
 fn fail_to_compile(translate: fn(&mut Request)) {
-    let (vm, before) = (Vm::new(agent(), schema(), NeverEntered), stats().compile_failures);
-    let function = Function::new(FunctionInfo { name: "doomed".into(), ..Default::default() });
+    let (vm, before) = (Vm::new(agent(), schema(), ()), stats().compile_failures);
+    let function = Function::new(FunctionInfo::new(0, "doomed", []));
     if is_jit_on() {
         while vm.tick(&function, 0) != Tick::Compile {}
         vm.compile(&function, 0, translate);
@@ -33,8 +33,7 @@ fn fail_to_compile(translate: fn(&mut Request)) {
 fn the_compiler_panics_and_goes_on_compiling() {
     for options in ["threads=1", "sync"] {
         let run = survive(options, || {
-            // No pass expects a unit without a block.
-            (0..3).for_each(|_| fail_to_compile(|b| b.submit(Unit::new(schema().into()), vec![])));
+            (0..3).for_each(|_| fail_to_compile(|b| b.submit(damaged_unit(), vec![])));
             Lua::new().work();
         });
         run.assert_ran_compiled();

@@ -10,7 +10,7 @@ const REPLACED: [&str; 4] = ["lgc.c", "ljit_leaf.c", "ljit_string.c", "ljit_allo
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=csrc");
-    let folders = [env::var("DEP_LUA_SOURCE")?, "../csrc".into(), "csrc".into()];
+    let folders = [env::var("DEP_JITD_LUA_SOURCE")?, "../csrc".into(), "csrc".into()];
     let mut files = Vec::<PathBuf>::new();
     for folder in &folders {
         for entry in fs::read_dir(folder)? {
@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .files(files)
         .includes(&folders)
         .flag("-include")
-        .flag(env::var("DEP_LUA_SETTINGS")?)
+        .flag(env::var("DEP_JITD_LUA_SETTINGS")?)
         .define("LUAI_ASSERT", None)
         // The jump table skips the assertions between instructions.
         .define("LUA_USE_JUMPTABLE", "0")

@@ -69,6 +69,9 @@ enum {
 /* Counts a call or a back edge, and tells whether the function is warm. */
 #define luaJ_count(p) l_unlikely(--(p)->jitcount < 0)
 
+/* Whether a hook is set that only the interpreter can serve. */
+#define luaJ_istraced(L) ((L)->hookmask & ~LUA_MASKCOUNT)
+
 /* The collector did something that paused code cannot ignore. */
 #define luaJ_disturb(g) ((void)(g)->jitdisturbances++)
 
@@ -139,11 +142,15 @@ LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
 /* lvm.c */
 LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
+/* src/attach.rs */
+void *jitd_lua_attach(global_State *g);
+
 /* src/hooks.rs. Each accepts a null 'jit'. */
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
 void jitd_lua_called(void *jit);
 void jitd_lua_profile(void *jit, lua_State *L, int pc);
 void jitd_lua_hooked(void *jit, lua_State *L, int ticks);
+void jitd_lua_metered(void *jit);
 void jitd_lua_freed(void *jit, GCObject *o);
 void jitd_lua_cloned(void *jit, Proto *p);
 void jitd_lua_tampered(void *jit, Proto *p);

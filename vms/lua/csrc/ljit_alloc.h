@@ -1,5 +1,5 @@
 /*
-** The allocator of 'luaL_newstate'. Once code is compiled, malloc is most of what is left of an
+** The allocator of jitd-lua's states. Once code is compiled, malloc is most of what is left of an
 ** allocating program, and Lua has what a faster one needs: a single thread, and the size of each
 ** block that it frees.
 **

@@ -26,12 +26,21 @@
 #define NATIVE_STACK_MARGIN (4 << 10)
 /* In instructions: what the interpreter runs in about the time that an entry takes. */
 #define MIN_RESUMED_RUN 12
+/* With no more of a count hook's budget left, an entry and its exit cost more than they gain. */
+#define MIN_BUDGET 40
 #define HOOKED_TICKS_PER_REPORT 4999
 
 ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 
 /* The entry of each function that has no compiled code. */
 ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
+
+/* An embedder may take the blocks of 'luaL_newstate' for malloc's, so only our command has others. */
+static _Atomic int isstandalone;
+
+void luaJ_standalone(void) { isstandalone = 1; }
+
+lua_State *luaJ_newauxstate(lua_Alloc stock) { return isstandalone ? luaJ_newstate() : lua_newstate(stock, NULL); }
 
 void luaJ_initstate(global_State *g) {
   g->jit = NULL;
@@ -40,7 +49,7 @@ void luaJ_initstate(global_State *g) {
   g->jitlater = 0;
   g->jitdisturbances = 0;
   g->jitlists = NULL;
-  g->jitallocates = g->jitisbusy = g->jitfinalizes = 0;
+  g->jitallocates = g->jitisbusy = g->jitfinalizes = g->jitmeters = 0;
   g->jitdeferred = g->jitslack = 0;
 }
 
@@ -123,14 +132,32 @@ static void counthooked(lua_State *L) {
   ticks = 0;
 }
 
+/* Whether the thread's hook lets code run now. Code that keeps a budget needs one with no hook too. */
+static int hasbudget(lua_State *L) {
+  if (L->hookmask) return !luaJ_istraced(L) && G(L)->jitmeters && L->hookcount > MIN_BUDGET;
+  if (l_unlikely(G(L)->jitmeters) && L->hookcount <= MIN_BUDGET) L->hookcount = INT_MAX;
+  return 1;
+}
+
+static void notehook(lua_State *L) {
+  if (luaJ_istraced(L) || L->basehookcount <= MIN_BUDGET)
+    counthooked(L);
+  else if (!G(L)->jitmeters) {
+    G(L)->jitmeters = 1;
+    jitd_lua_metered(G(L)->jit);
+  }
+}
+
 static int tick(lua_State *L, CallInfo *ci, int pc) {
   global_State *g = G(L);
   const char *lastlimit = g->jitstacklimit;
   const void *entry = ci_func(ci)->p->jitentry;
   int n;
   ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
-  if (L->hookmask) counthooked(L);
-  if (g->jit == NULL || pc < 0 || L->hookmask || !hasnativestack(g)) return LUAJ_INTERPRET;
+  if (L->hookmask) notehook(L);
+  /* After a hook has yielded, the interpreter has to pass its instruction without calling it again. */
+  if (g->jit == NULL || pc < 0 || (ci->callstatus & CIST_HOOKYIELD) || !hasbudget(L) || !hasnativestack(g))
+    return LUAJ_INTERPRET;
   if (pc != 0 || g->jitstacklimit != lastlimit || !cancalldirectly(L, ci)) {
     if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
     lastentered = L;
@@ -169,20 +196,20 @@ int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc) {
 }
 
 /*
-** Returns whether hooks must not see the instruction: the frame is still being profiled, or an exit
-** has left it where the interpreter would not have stopped. 'savedpc' tells what ran last.
+** Returns whether hooks are not to see the instruction: there is none, or an exit
+** has left the frame where the interpreter would not have stopped. 'savedpc' tells what ran last.
 */
 int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc) {
   Proto *p = ci_func(ci)->p;
   int ishidden = ci->callstatus & CIST_HOOKYIELD;
   ci->callstatus &= ~CIST_HOOKYIELD;
-  if (L->hookmask || p->jitdata == NULL) {
+  if (luaJ_istraced(L) || p->jitdata == NULL) {
     ci->callstatus &= ~CIST_PROFILE;
     return ishidden;
   }
   jitd_lua_profile(G(L)->jit, L, cast_int(pc - p->code));
   ci->u.l.savedpc = pc + 1;
-  return 1;
+  return ishidden || !L->hookmask;
 }
 
 /* Interprets the rest of a call that compiled code made, and returns the number of results. */
@@ -199,7 +226,7 @@ void luaJ_run(lua_State *L, CallInfo *ci) {
   global_State *g = G(L);
   const char *lastlimit = g->jitstacklimit;
   ptrdiff_t n;
-  if (!cancalldirectly(L, ci) || g->jit == NULL || L->hookmask || !hasnativestack(g) ||
+  if (!cancalldirectly(L, ci) || g->jit == NULL || !hasbudget(L) || !hasnativestack(g) ||
       g->jitstacklimit != lastlimit) {
     g->jitstacklimit = lastlimit; /* so that the tick sees a change of thread too */
     luaV_execute(L, ci);
@@ -222,7 +249,7 @@ static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
   ci->callstatus = CIST_C;
   n = f(L);
   /* The function may have set a hook, or changed 'nresults' to have variables closed. */
-  if (n > 0 && ci->nresults == 1 && !L->hookmask) {
+  if (n > 0 && ci->nresults == 1 && !luaJ_istraced(L)) {
     setobjs2s(L, ci->func.p, L->top.p - n);
     L->top.p = ci->func.p + 1;
     L->ci = ci->previous;
@@ -233,7 +260,7 @@ static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
 void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults) {
   const TValue *callee = s2v(func);
   CallInfo *ci;
-  if ((ttislcf(callee) || ttisCclosure(callee)) && !L->hookmask && L->ci->next != NULL &&
+  if ((ttislcf(callee) || ttisCclosure(callee)) && !luaJ_istraced(L) && L->ci->next != NULL &&
       L->stack_last.p - L->top.p > LUA_MINSTACK)
     callc(L, func, (int)nresults, ttislcf(callee) ? fvalue(callee) : clCvalue(callee)->f);
   else if ((ci = luaD_precall(L, func, (int)nresults)) != NULL) {

@@ -39,6 +39,7 @@ static void operate(lua_State *L, CallInfo *ci, StkId ra, int op, const TValue *
   TMS event;
   if (luaO_rawarith(L, op, a, b, s2v(ra))) return;
   i = *ci->u.l.savedpc++;
+  if (L->hookcount > 1) L->hookcount--; /* it counts for a hook, and the block has allowed for that */
   first = R(GETARG_A(i));
   event = (TMS)GETARG_C(i);
   if (GET_OPCODE(i) == OP_MMBIN)

@@ -12,6 +12,7 @@ pub const CIST_C: u16 = 1 << 1;
 pub const CIST_FRESH: u16 = 1 << 2;
 pub const CIST_FINISH: u16 = 1;
 pub const CIST_TAIL: u16 = 1 << 5;
+pub const MASK_COUNT: c_int = 1 << 3;
 pub const CIST_HOOKYIELD: u16 = 1 << 6;
 pub const CIST_PROFILE: u16 = 1 << 14;
 pub const CIST_RESUMED: u16 = 1 << 15;
@@ -196,7 +197,8 @@ collectable!(LuaState {
     links: [usize; 3],
     base_ci: CallInfo,
     hook_and_errfunc: [usize; 2],
-    counters: [c_int; 4],
+    counters: [c_int; 3],
+    hookcount: u32,
     hookmask: c_int,
 });
 
@@ -213,6 +215,7 @@ pub struct GlobalState {
     pub jitdeferred: isize,
     jitslack: isize,
     jitfinalizes: c_int,
+    pub jitmeters: c_int,
     allocator: [usize; 2],
     totalbytes: isize,
     pub gc_debt: isize,
@@ -235,6 +238,7 @@ pub struct GlobalState {
 
 unsafe extern "C" {
     pub safe fn luaL_newstate() -> *mut LuaState;
+    pub safe fn luaJ_standalone();
     pub safe fn luaJ_uncompiled() -> isize;
     pub fn luaE_extendCI(state: *mut LuaState, raise: c_int) -> *mut CallInfo;
     pub fn luaG_getfuncline(proto: *const Proto, pc: c_int) -> c_int;

@@ -8,7 +8,7 @@ use crate::prototype::Prototype;
 use crate::rebuild::Plan;
 use crate::stack::{Frame, Room, Thread};
 use jitd_agent::ir::{Reason, Slot};
-use jitd_agent::{Entry, Exit, Function, GuestValue, Host, Outcome, Vm};
+use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 
 /// Enough for any unit and the frame of its callee.
 const SPARE_SLOTS: u32 = 800;
@@ -20,6 +20,7 @@ impl Host for LuaHost {
     fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
         // SAFETY: compiled code is entered with its thread as the context.
         let thread = unsafe { Thread::at(exit.context()) };
+        thread.charge(exit.tally());
         let (root, root_end) = (thread.frame(), thread.frame().end());
         let Some(innermost) = rebuild_frames(thread, exit) else {
             return Outcome::Leave(abi::NO_MEMORY as u64);
@@ -28,9 +29,10 @@ impl Host for LuaHost {
             Reason::Collect => {
                 let own_end = root.slot_at(root.end());
                 root.set_end(root_end);
-                if collect(thread, innermost, exit) {
+                if let Some(resume) = collect(thread, innermost, exit) {
                     thread.set_frame(root);
-                    return Outcome::Resume;
+                    thread.charge(-exit.tally());
+                    return resume;
                 }
                 root.set_end(root.place(own_end));
             }
@@ -43,26 +45,15 @@ impl Host for LuaHost {
             _ => {}
         }
         hide_continuations(innermost, exit);
-        if thread.has_hook() && innermost.previous_pc().is_none() {
+        if thread.has_hook() && innermost.previous_pc().is_none() && !innermost.proto().is_vararg()
+        {
             innermost.mark_resumed();
         }
         Outcome::Leave(abi::RESUME as u64)
     }
 
-    fn allocate_object(&self, exit: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
-        // SAFETY: the context is the thread, and each token is a plan that the unit keeps.
-        unsafe { Plan::at(shape).allocate(Thread::at(exit.context())) }
-    }
-
-    fn fill_object(
-        &self,
-        exit: &Exit,
-        shape: usize,
-        object: u64,
-        field: &dyn Fn(usize) -> GuestValue,
-    ) {
-        // SAFETY: as above, and the agent passes what that plan allocated.
-        unsafe { Plan::at(shape).fill(Thread::at(exit.context()), object, field) }
+    fn object_maker(&self) -> Option<&dyn ObjectMaker> {
+        Some(self)
     }
 
     fn profile_inherited(&self, _: &Vm, function: &Function) {
@@ -80,6 +71,18 @@ impl Host for LuaHost {
                 entry.map_or(abi::luaJ_uncompiled as *const () as usize, Entry::address),
             );
         }
+    }
+}
+
+impl ObjectMaker for LuaHost {
+    fn allocate(&self, exit: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
+        // SAFETY: the context is the thread, and each token is a plan that the unit keeps.
+        unsafe { Plan::at(shape).allocate(Thread::at(exit.context())) }
+    }
+
+    fn fill(&self, exit: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {
+        // SAFETY: as above, and the agent passes what that plan allocated.
+        unsafe { Plan::at(shape).fill(Thread::at(exit.context()), object, field) }
     }
 }
 
@@ -143,8 +146,8 @@ fn hide_continuations(innermost: Frame, exit: &Exit) {
     }
 }
 
-/// Collects after an instruction that has allocated, and returns whether the code can go on.
-fn collect(thread: Thread, frame: Frame, exit: &Exit) -> bool {
+/// Collects after an instruction that has allocated, and lets the code go on if it can.
+fn collect(thread: Thread, frame: Frame, exit: &Exit) -> Option<Outcome> {
     let (i, top) = (frame.proto().instruction(exit.blame().1), frame.slot_at(thread.top()));
     let has_open_results =
         exit.frames().next_back().is_some_and(|state| Note::from(state.note).top != Top::Unused);
@@ -155,7 +158,7 @@ fn collect(thread: Thread, frame: Frame, exit: &Exit) -> bool {
     }
     let undisturbed = thread.collect();
     thread.set_top(frame.place(top));
-    undisturbed && exit.can_resume() && !thread.has_hook()
+    exit.resume().filter(|_| undisturbed && !thread.is_traced())
 }
 
 fn record_entry_kinds(frame: Frame, exit: &Exit) {

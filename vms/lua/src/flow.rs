@@ -83,8 +83,8 @@ fn describe(proto: Proto, i: Instruction) -> Step {
         VarargPrep => (below(a), none()),
         Close | Jmp | Return0 | MmBin | MmBinI | MmBinK | ExtraArg => (none(), none()),
     };
-    let mut step =
-        Step { reads, writes, calls: matches!(i.op, Call | TForCall | Concat), ..Step::default() };
+    let mut step = Step::new().calling(matches!(i.op, Call | TForCall | Concat));
+    (step.reads, step.writes) = (reads, writes);
     match i.op {
         TestSet => step.may_write = slots(&[a]),
         ForPrep => step.may_write = span(a, a + 3),
@@ -97,14 +97,11 @@ fn describe(proto: Proto, i: Instruction) -> Step {
         }
         _ => {}
     }
-    step.successors.extend(i.target());
-    if !matches!(
+    let goes_on = !matches!(
         i.op,
         Jmp | TForPrep | Return | Return0 | Return1 | MmBin | MmBinI | MmBinK | ExtraArg
-    ) {
-        step.successors.push(i.next());
-    }
-    step
+    );
+    step.going_to(i.target()).going_to(goes_on.then(|| i.next()))
 }
 
 /// Whether a function that `proto` makes captures the slot and assigns to it.

@@ -440,6 +440,11 @@ impl Global {
     }
 
     /// For the functions that are loaded from now on. None keeps them cold for as long as can be.
+    /// Whether code keeps the budget of a count hook. Once it has to, it always does.
+    pub fn is_metered(self) -> bool {
+        self.raw().jitmeters != 0
+    }
+
     pub fn set_cold_counts(self, count: Option<u32>, later: u32) {
         let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
         // SAFETY: the state outlives the handle, and these fields are the JIT's.

@@ -1,45 +1,13 @@
-//! The functions that C calls, as declared in `csrc/ljit.h`, and the making of a state.
+//! The functions that C calls, as declared in `csrc/ljit.h`.
 //!
 //! Nothing here raises a Lua error, so no `longjmp` crosses these frames.
 
-use crate::abi;
-use crate::heap::{Global, Object, Proto, Str};
+use crate::heap::{Object, Proto, Str};
 use crate::jit::{self, Jit};
 use crate::profiler;
 use crate::prototype::Prototype;
 use crate::stack::Thread;
-use jitd_agent::{Agent, Options};
-use std::ffi::{c_int, c_void};
-use std::ptr::NonNull;
-
-/// Creates a `lua_State` on the process's agent, or returns null when out of memory.
-///
-/// On the first call, `read_environment` says whether the `JITD` variable sets the options.
-pub fn new_state(read_environment: bool) -> *mut c_void {
-    new_state_with(Agent::of_process(|| {
-        let mut options =
-            if read_environment { Options::from_environment() } else { Options::default() };
-        options.vm = "lua".into();
-        options.interpreter = vec!["luaV_execute".into()];
-        options
-    }))
-}
-
-/// Creates a `lua_State` on the given agent, or returns null when out of memory.
-pub fn new_state_with(agent: &Agent) -> *mut c_void {
-    let state = abi::luaL_newstate();
-    // SAFETY: the state is null or complete, and `jitd_lua_close` frees the JIT before it.
-    unsafe {
-        if let Some(mut global) = state.as_ref().and_then(|state| NonNull::new(state.global)) {
-            let jit = Jit::new(agent, Global::new(global));
-            jit.set_cold_counts();
-            if jit.vm.cold_count().is_some() {
-                global.as_mut().jit = Box::into_raw(Box::new(jit)).cast();
-            }
-        }
-    }
-    state.cast()
-}
+use std::ffi::c_int;
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_lua_close(_jit: Option<Box<Jit>>) {}
@@ -105,6 +73,12 @@ extern "C" fn jitd_lua_changed(
 extern "C" fn jitd_lua_stopped_allocating(jit: Option<&Jit>) {
     let cause = || "the allocator was replaced, or ran out of memory".into();
     jit.inspect(|jit| jit.vm.agent().invalidate(jit::has_own_allocator(jit.global), cause));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_metered(jit: Option<&Jit>) {
+    let cause = || "a count hook was set".into();
+    jit.inspect(|jit| jit.vm.agent().invalidate(jit::is_unmetered(jit.global), cause));
 }
 
 #[unsafe(no_mangle)]

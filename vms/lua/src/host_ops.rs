@@ -11,12 +11,12 @@ use jitd_agent::ir::{Access, AliasClass, Callee, Effects, Op, Type, Value, Width
 const LINK: Access = Access::new(AliasClass::FRAME, Width::U64, 0);
 
 /// `luaJ_newobject`. Takes the address of [`REFILL`], the type and the size.
-pub const NEW_OBJECT: HostOp = HostOp {
-    name: "new_object",
-    params: &[Int, Int, Int],
-    callee: Callee::pure(Type::Int).writing(&[AliasClass::FRAME]).with(Effects::ALLOCATE),
-    template: |b, args| {
-        let (&[refill, tag, size], state) = (args.as_array()?, b.op(Op::Context, &[]));
+pub const NEW_OBJECT: HostOp = HostOp::new(
+    "new_object",
+    &[Int, Int, Int],
+    Callee::pure(Type::Int).writing(&[AliasClass::FRAME]).with(Effects::ALLOCATE),
+    |b, args| {
+        let (&[refill, tag, size], state) = (args.as_array()?, b.context());
         let global = b.load(state, at::GLOBAL);
         let (lists, rounded) =
             (b.load(global, at::FREE_LISTS), b.op_int(Op::Iadd, size, abi::GRAIN - 1));
@@ -46,15 +46,12 @@ pub const NEW_OBJECT: HostOp = HostOp {
         b.store(global, at::NEWEST_OBJECT, object);
         Some(object)
     },
-};
+);
 
 /// Walks the chain of a short string. Takes the table, the key, its hash, and what to give if no
 /// node has it.
-pub const FIND_NODE: HostOp = HostOp {
-    name: "find_node",
-    params: &[Int; 4],
-    callee: Callee::pure(Type::Int).reading(&[NODES]),
-    template: |b, args| {
+pub const FIND_NODE: HostOp =
+    HostOp::new("find_node", &[Int; 4], Callee::pure(Type::Int).reading(&[NODES]), |b, args| {
         let &[table, key, hash, none] = args.as_array()?;
         let node_past = |b: &mut Builder, node: Value, count: Value| {
             let bytes = b.op_int(Op::Imul, count, NODE_SIZE);
@@ -87,16 +84,12 @@ pub const FIND_NODE: HostOp = HostOp {
         b.goto(done, &[none]);
         b.bind(found);
         Some(b.join(done, node))
-    },
-};
+    });
 
 /// Takes the address of [`BORDER`] and a table. Has the cases inline in which that would find
 /// `alimit` to be the border, and leave it.
-pub const FIND_BORDER: HostOp = HostOp {
-    name: "find_border",
-    params: &[Int, Int],
-    callee: BORDER.callee,
-    template: |b, args| {
+pub const FIND_BORDER: HostOp =
+    HostOp::new("find_border", &[Int, Int], BORDER.callee(), |b, args| {
         let &[routine, table] = args.as_array()?;
         let [search, has_spare, ends_array, done] = [(); 4].map(|()| b.label());
         let limit = b.load(table, at::ARRAY_LIMIT);
@@ -130,46 +123,36 @@ pub const FIND_BORDER: HostOp = HostOp {
         b.bind(search);
         let border = call(b, &BORDER, routine, &[table]);
         Some(b.join(done, border))
-    },
-};
+    });
 
 /// Each barrier takes the address of its routine, the parent, and the value that it now has.
-pub const TABLE_BARRIER: HostOp = HostOp {
-    name: "table_barrier",
-    params: &[Int, Int, Guest],
-    callee: BARRIER_BACK.callee,
-    template: |b, args| barrier(b, args, &BARRIER_BACK),
-};
+pub const TABLE_BARRIER: HostOp =
+    HostOp::new("table_barrier", &[Int, Int, Guest], BARRIER_BACK.callee(), |b, args| {
+        barrier(b, args, &BARRIER_BACK)
+    });
 
-pub const UPVALUE_BARRIER: HostOp = HostOp {
-    name: "upvalue_barrier",
-    params: &[Int, Int, Guest],
-    callee: BARRIER_FORWARD.callee,
-    template: |b, args| barrier(b, args, &BARRIER_FORWARD),
-};
+pub const UPVALUE_BARRIER: HostOp =
+    HostOp::new("upvalue_barrier", &[Int, Int, Guest], BARRIER_FORWARD.callee(), |b, args| {
+        barrier(b, args, &BARRIER_FORWARD)
+    });
 
 /// Takes the address of [`CLOSE_UPVALUES`] and the level. Often no closure was ever made.
-pub const CLOSE: HostOp = HostOp {
-    name: "close",
-    params: &[Int, Int],
-    callee: CLOSE_UPVALUES.callee,
-    template: |b, args| {
-        let (&[routine, level], state) = (args.as_array()?, b.op(Op::Context, &[]));
-        let (done, highest) = (b.label(), b.load(state, at::OPEN_UPVALUE));
-        let is_none = b.op_int(Op::Ieq, highest, 0);
-        let is_some = b.not(is_none);
-        let highest = b.require_for(highest, is_some, Otherwise::Goto(done));
-        let place = b.load(highest, at::UPVALUE_PLACE);
-        let is_below = b.op(Op::Ult, &[place, level]);
-        b.require_not(is_below, Otherwise::Goto(done));
-        call(b, &CLOSE_UPVALUES, routine, &[state, level]);
-        b.rejoin(done);
-        None
-    },
-};
+pub const CLOSE: HostOp = HostOp::new("close", &[Int, Int], CLOSE_UPVALUES.callee(), |b, args| {
+    let (&[routine, level], state) = (args.as_array()?, b.context());
+    let (done, highest) = (b.label(), b.load(state, at::OPEN_UPVALUE));
+    let is_none = b.op_int(Op::Ieq, highest, 0);
+    let is_some = b.not(is_none);
+    let highest = b.require_for(highest, is_some, Otherwise::Goto(done));
+    let place = b.load(highest, at::UPVALUE_PLACE);
+    let is_below = b.op(Op::Ult, &[place, level]);
+    b.require_not(is_below, Otherwise::Goto(done));
+    call(b, &CLOSE_UPVALUES, routine, &[state, level]);
+    b.rejoin(done);
+    None
+});
 
 pub fn call(b: &mut Builder, routine: &Routine, address: Value, args: &[Value]) -> Value {
-    b.call(routine.callee, address, routine.params, args)
+    b.call(routine.callee(), address, routine.params(), args)
 }
 
 fn lacks_marks(b: &mut Builder, object: Value, marks: u8) -> Value {
@@ -189,8 +172,8 @@ fn barrier(b: &mut Builder, args: &[Value], routine: &Routine) -> Option<Value> 
     let child = b.require_kind(value, COLLECTABLE, Otherwise::Goto(done));
     let is_safe = lacks_marks(b, child, abi::WHITE_BITS);
     b.require_not(is_safe, Otherwise::Goto(done));
-    let args = [b.op(Op::Context, &[]), parent, child];
-    call(b, routine, address, &args[..routine.params.len()]);
+    let args = [b.context(), parent, child];
+    call(b, routine, address, &args[..routine.params().len()]);
     b.rejoin(done);
     None
 }

@@ -31,6 +31,11 @@ pub fn has_own_allocator(global: Global) -> Assumption {
     Assumption::new(global.address(), 0)
 }
 
+/// No count hook has been set around warm code.
+pub fn is_unmetered(global: Global) -> Assumption {
+    Assumption::new(global.address(), 1)
+}
+
 impl Jit {
     pub fn new(agent: &Agent, global: Global) -> Jit {
         Jit {
@@ -88,7 +93,10 @@ impl Jit {
     pub fn note_hooked(&self, thread: Thread, ticks: u64) {
         if self.vm.agent().wants_advice() {
             let record = self.prototype(thread.frame().proto(), || thread.called_as());
-            let why = ["a debug hook is set", "Take the hook off around it, with debug.sethook()."];
+            let why = [
+                "a debug hook is set that is more than a count, or has a very small one",
+                "Take the hook off around it, with debug.sethook().",
+            ];
             self.vm.agent().advise_interpreted(&record.function, ticks, || why.map(String::from));
         }
     }

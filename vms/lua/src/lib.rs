@@ -3,8 +3,11 @@
 //! `lua.patch` and `csrc/` put hooks into the interpreter. `hooks` receives them, `profiler`
 //! records what the interpreter sees, `translate` turns bytecode into units, and `deopt` turns
 //! exits back into Lua frames. `docs/lua.md` explains how they fit.
+//!
+//! This library serves the `jitd-lua` command and `liblua`, and has no Rust API of its own.
 
 mod abi;
+mod attach;
 mod builtins;
 mod bytecode;
 mod deopt;
@@ -27,4 +30,5 @@ mod translate;
 mod warm;
 mod watch;
 
-pub use hooks::{new_state, new_state_with};
+#[doc(hidden)]
+pub use attach::{new_state, new_state_with};

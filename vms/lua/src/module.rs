@@ -33,6 +33,7 @@ fn give(found: Option<(&'static str, Setting)>, entry: *mut Entry) -> c_int {
         Setting::Text(bytes) => {
             (STRING, text.iter_mut().zip(bytes).map(|(place, byte)| *place = byte).count() as i64)
         }
+        _ => (BOOLEAN, true.into()),
     };
     // SAFETY: C passes room for an entry.
     unsafe {

@@ -31,7 +31,7 @@ impl Prototype {
     pub fn attach<'a>(proto: Proto, name: String) -> &'a Prototype {
         let (file, line, lines) = (proto.source_name(), proto.first_line(), proto.lines());
         let function =
-            Function::new(FunctionInfo { token: proto.address(), name, file, line, lines });
+            Function::new(FunctionInfo::new(proto.address(), name, lines).defined_at(file, line));
         function.postpone(proto.owed_ticks());
         let (closure, room, flow, entry_kinds) = Default::default();
         let record = Box::leak(Box::new(Prototype { function, closure, room, flow, entry_kinds }));

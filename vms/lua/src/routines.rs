@@ -3,21 +3,8 @@
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::ir::Convention::{Cold, Compiled};
-use jitd_agent::ir::Operand::{Float, Guest, Int};
+use jitd_agent::ir::Operand::Int;
 use jitd_agent::ir::{AliasClass, Callee, Effects, Type};
-
-macro_rules! routines {
-    ($($name:ident = $function:ident($($param:ident),*): $callee:expr;)*) => {
-        // Only the addresses are used, so the signatures are left out.
-        unsafe extern "C" { $(fn $function();)* }
-        $(pub const $name: Routine = Routine {
-            name: stringify!($function),
-            address: $function as *const (),
-            params: &[$($param),*],
-            callee: $callee,
-        };)*
-    };
-}
 
 const VOID: Callee = Callee::pure(Type::Void);
 const INT: Callee = Callee::pure(Type::Int);
@@ -30,21 +17,17 @@ const TABLES: &[AliasClass] = &[FIELDS, NODES, ELEMENTS, ARRAYS, LIMITS, METATAB
 /// A call straight to a function's `jitentry`.
 pub const COMPILED_CODE: Callee = Callee::new(Type::Int).by(Compiled);
 
-pub const FILL_CLOSURE: Routine = Routine {
-    name: "luaJ_fillclosure",
-    address: crate::abi::luaJ_fillclosure as *const (),
-    params: &[Int; 5],
-    callee: VOID.reading(&[CELLS]).writing(&[AliasClass::FRAME]),
-};
+pub const FILL_CLOSURE: Routine = Routine::new(
+    "luaJ_fillclosure",
+    crate::abi::luaJ_fillclosure as *const (),
+    &[Int; 5],
+    VOID.reading(&[CELLS]).writing(&[AliasClass::FRAME]),
+);
 
-pub const SEARCH: Routine = Routine {
-    name: "search",
-    address: crate::pattern::search as *const (),
-    params: &[Int; 3],
-    callee: INT.writing(&[RUNTIME]),
-};
+pub const SEARCH: Routine =
+    Routine::new("search", crate::pattern::search as *const (), &[Int; 3], INT.writing(&[RUNTIME]));
 
-routines! {
+jitd_agent::c_routines! {
     EXECUTE = luaJ_execute(Int): Callee::new(Type::Int);
     CALL = luaJ_call(Int, Int, Int): Callee::new(Type::Void);
     FINISH_CALL = luaJ_finishcall(Int, Int, Int): Callee::new(Type::Int);
@@ -60,8 +43,8 @@ routines! {
     GET = luaJ_get(Int, Int, Guest): INT.reading(TABLES).writing(&[LIMITS]);
     SET = luaJ_set(Int, Int, Guest, Guest): INT.reading(TABLES).writing(&[FIELDS, NODES, ELEMENTS, ARRAYS, LIMITS, ABSENCES]);
     RAW_GET = luaJ_rawget(Int, Int, Guest): INT.reading(TABLES).writing(&[LIMITS]);
-    RAW_SET = luaJ_rawset(Int, Int, Guest, Guest): SET.callee;
-    INSERT = luaJ_insert(Int, Int, Int, Guest): SET.callee;
+    RAW_SET = luaJ_rawset(Int, Int, Guest, Guest): SET.callee();
+    INSERT = luaJ_insert(Int, Int, Int, Guest): SET.callee();
     REMOVE = luaJ_remove(Int, Int, Int, Int, Int): ARRAY_CHANGE;
     MOVE = luaJ_move(Int, Int, Int, Int, Int, Int): ARRAY_CHANGE;
     SET_LIST = luaJ_setlist(Int, Int, Int, Int, Int): INT.reading(&[AliasClass::FRAME]).writing(&[ELEMENTS, ARRAYS, LIMITS, AliasClass::FRAME]);

@@ -4,32 +4,24 @@ use crate::abi::{self, TValue};
 use jitd_agent::ir::*;
 use std::mem::offset_of;
 
-macro_rules! kinds {
-    ($($(#[$doc:meta])* $kind:ident $name:literal $tag:literal $repr:ident,)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Numbered { $($kind,)* }
-        $($(#[$doc])* pub const $kind: Kind = Kind(Numbered::$kind as u8);)*
-        const KINDS: &[KindInfo] = &[$(KindInfo::new($name, $tag, Repr::$repr),)*];
-    };
-}
-
-kinds! {
-    NIL "nil" 0x00 Unit,
-    FALSE "false" 0x01 Unit,
-    TRUE "true" 0x11 Unit,
-    INTEGER "integer" 0x03 Int,
-    FLOAT "float" 0x13 Float,
-    LIGHT_USERDATA "light_userdata" 0x02 Int,
-    C_FUNCTION "c_function" 0x16 Pointer,
-    STRING "string" 0x44 Pointer,
-    LONG_STRING "long_string" 0x54 Pointer,
-    TABLE "table" 0x45 Pointer,
-    FUNCTION "function" 0x46 Pointer,
-    C_CLOSURE "c_closure" 0x66 Pointer,
-    USERDATA "userdata" 0x47 Pointer,
-    THREAD "thread" 0x48 Pointer,
+jitd_agent::kinds! {
+    KINDS:
+    NIL "nil" Unit 0x00,
+    FALSE "false" Unit 0x01,
+    TRUE "true" Unit 0x11,
+    INTEGER "integer" Int 0x03,
+    FLOAT "float" Float 0x13,
+    LIGHT_USERDATA "light_userdata" Int 0x02,
+    C_FUNCTION "c_function" Pointer 0x16,
+    STRING "string" Pointer 0x44,
+    LONG_STRING "long_string" Pointer 0x54,
+    TABLE "table" Pointer 0x45,
+    FUNCTION "function" Pointer 0x46,
+    C_CLOSURE "c_closure" Pointer 0x66,
+    USERDATA "userdata" Pointer 0x47,
+    THREAD "thread" Pointer 0x48,
     /// A nil that is only found inside tables.
-    EMPTY "empty" 0x10 Unit,
+    EMPTY "empty" Unit 0x10,
 }
 
 pub const FALSY: KindSet = KindSet::of(&[NIL, FALSE]);
@@ -79,16 +71,8 @@ pub fn kind_of(tag: u8) -> Kind {
     BY_TAG[usize::from(tag & 0x7F)]
 }
 
-macro_rules! classes {
-    ($($(#[$doc:meta])* $class:ident $name:literal $mutability:ident,)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum NumberedClass { $($class,)* }
-        $($(#[$doc])* pub const $class: AliasClass = AliasClass(NumberedClass::$class as u8 + 1);)*
-        const CLASSES: &[(&str, Mutability)] = &[$(($name, Mutability::$mutability),)*];
-    };
-}
-
-classes! {
+jitd_agent::alias_classes! {
+    CLASSES:
     CONSTANT "constant" Immutable,
     /// What the collector or a signal changes, and what no other class describes.
     RUNTIME "runtime" Volatile,
@@ -112,7 +96,7 @@ classes! {
 }
 
 pub fn schema() -> Schema {
-    Schema::new(ValueModel { encoding: Encoding::Pair, kinds: KINDS.to_vec() }, CLASSES)
+    Schema::new(Encoding::Pair, KINDS, CLASSES)
 }
 
 pub const VALUE_SIZE: i64 = size_of::<TValue>() as i64;
@@ -125,7 +109,7 @@ pub mod at {
 
     macro_rules! fields {
         ($($name:ident: $class:ident $width:ident $owner:ident.$field:ident;)*) => {
-            $(pub const $name: Access = Access::new($class, Width::$width, offset_of!(abi::$owner, $field));)*
+            jitd_agent::fields! { $($name: $class $width offset_of!(abi::$owner, $field);)* }
         };
     }
 
@@ -138,6 +122,7 @@ pub mod at {
         STACK_LAST: RUNTIME U64 LuaState.stack_last;
         TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
         HOOK_MASK: RUNTIME U32 LuaState.hookmask;
+        HOOK_COUNT: FRAME U32 LuaState.hookcount;
         GC_DEBT: FRAME U64 GlobalState.gc_debt;
         DEFERRED_DEBT: FRAME U64 GlobalState.jitdeferred;
         NEWEST_OBJECT: FRAME U64 GlobalState.allgc;

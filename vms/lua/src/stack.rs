@@ -80,6 +80,19 @@ impl Thread {
         self.raw().hookmask != 0
     }
 
+    /// Whether it has a hook that only the interpreter can serve.
+    pub fn is_traced(self) -> bool {
+        self.raw().hookmask & !abi::MASK_COUNT != 0
+    }
+
+    /// Takes instructions from the budget of a count hook, which must still run out.
+    pub fn charge(self, instructions: i64) {
+        if instructions != 0 {
+            let raw = self.raw();
+            raw.hookcount = (i64::from(raw.hookcount) - instructions).max(1) as u32;
+        }
+    }
+
     /// The name by which the running function was called.
     pub fn called_as(self) -> Option<String> {
         // SAFETY: the result is null or one of the caller's strings.

@@ -51,11 +51,11 @@ impl Jit {
         }
         match self.vm.prospect(|| key_of(proto)) {
             Prospect::Unknown => proto.rest_of_later(TICKS_PER_LOOK),
-            Prospect::Cold => proto.rest_of_later(u32::MAX),
             Prospect::Hot | Prospect::Profiled => {
                 proto.set_warm();
                 return false;
             }
+            _ => proto.rest_of_later(u32::MAX),
         }
         true
     }

@@ -70,10 +70,7 @@ impl Watches {
                     "Each read of {} is a lookup, since this keeps redefining it.",
                     describe(key)
                 );
-                Some(Advice {
-                    problem,
-                    ..redefinition(Place::clone(&*writer?), key, COST_OF_LOOKUP)
-                })
+                Some(redefinition_with(problem, Place::clone(&*writer?), COST_OF_LOOKUP))
             });
         }
         started
@@ -85,15 +82,14 @@ fn describe(key: Option<Str>) -> String {
 }
 
 pub fn redefinition(writer: Place, key: Option<Str>, cost: Duration) -> Advice {
-    Advice {
-        topic: Topic::Redefinition,
-        place: writer,
-        problem: format!("This keeps redefining {}, so it is no constant.", describe(key)),
-        remedy:
-            "Define it once, and keep what changes in a local, a parameter or a field of an object."
-                .into(),
-        cost,
-    }
+    let problem = format!("This keeps redefining {}, so it is no constant.", describe(key));
+    redefinition_with(problem, writer, cost)
+}
+
+fn redefinition_with(problem: String, writer: Place, cost: Duration) -> Advice {
+    let remedy =
+        "Define it once, and keep what changes in a local, a parameter or a field of an object.";
+    Advice::new(Topic::Redefinition, writer, problem, remedy, cost)
 }
 
 impl Jit {

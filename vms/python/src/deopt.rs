@@ -11,7 +11,7 @@ use crate::site::{Seen, Site};
 use jitd_agent::ir::Reason::{
     self, Bounds, Collect, Forced, Invalidated, Override, Range, Watched,
 };
-use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, Outcome, Vm};
+use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 
 bitflags::bitflags! {
     /// What an exit must know of a frame besides its slots.
@@ -60,20 +60,8 @@ impl Host for PythonHost {
         } as u64)
     }
 
-    fn allocate_object(&self, _: &Exit, shape: usize, field: &dyn Fn(usize) -> GuestValue) -> u64 {
-        // SAFETY: the agent passes a virtual object's token and fields.
-        unsafe { layout_at(shape).allocate(|index| field(index).payload as usize) as u64 }
-    }
-
-    fn fill_object(
-        &self,
-        _: &Exit,
-        shape: usize,
-        object: u64,
-        field: &dyn Fn(usize) -> GuestValue,
-    ) {
-        // SAFETY: as above, with what that allocated.
-        unsafe { layout_at(shape).fill(object as usize, |index| field(index).payload as usize) }
+    fn object_maker(&self) -> Option<&dyn ObjectMaker> {
+        Some(self)
     }
 
     fn profile_inherited(&self, _: &Vm, function: &Function) {
@@ -88,6 +76,18 @@ impl Host for PythonHost {
         // SAFETY: a function that is retired has no entries.
         let record = unsafe { Record::of(function) };
         record.entry.set(entry.map_or(abi::jitd_decline as *const () as usize, Entry::address));
+    }
+}
+
+impl ObjectMaker for PythonHost {
+    fn allocate(&self, _: &Exit, shape: usize, field: &dyn Fn(usize) -> GuestValue) -> u64 {
+        // SAFETY: the agent passes a virtual object's token and fields.
+        unsafe { layout_at(shape).allocate(|index| field(index).payload as usize) as u64 }
+    }
+
+    fn fill(&self, _: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {
+        // SAFETY: as above, with what that allocated.
+        unsafe { layout_at(shape).fill(object as usize, |index| field(index).payload as usize) }
     }
 }
 

@@ -33,7 +33,7 @@ pub fn analyze(record: &Record, details: &Details) -> Flow {
         let site = details.site(pc as Pc);
         iterations = if is_header[pc] { site.0.runs() } else { iterations };
         let calls = site.saw(Seen::LOUD) && site.0.runs().saturating_mul(LOUD_PART) >= iterations;
-        let mut step = Step { calls, ..Step::default() };
+        let mut step = Step::new().calling(calls);
         step.reads.insert_range(if has_locals { HEADER } else { stack(0) }..stack(i.depth));
         step.may_write.insert_range(stack(i.depth - i.popped)..stack(i.depth.max(i.depth_after())));
         i.assigned().filter(|_| has_locals).for_each(|it| step.may_write.insert(local_slot(it)));
@@ -44,11 +44,11 @@ pub fn analyze(record: &Record, details: &Details) -> Flow {
         let next = (i.falls_through() && i.op != YIELD_VALUE).then_some(i.end);
         let offsets =
             next.into_iter().chain(i.jump().map(|it| it.0)).chain(handler.map(|it| it.target));
-        step.successors.extend(offsets.filter_map(|offset| bytecode.pc_at(offset)));
+        let successors = offsets.filter_map(|offset| bytecode.pc_at(offset));
         // What lies above the stack is dead, whatever the successors have there.
-        let deepest = step.successors.iter().map(|&next| bytecode.at(next).depth).max();
+        let deepest = successors.clone().map(|next| bytecode.at(next).depth).max();
         step.writes.insert_range(stack(i.depth)..stack(deepest.unwrap_or(0)));
-        step
+        step.going_to(successors)
     };
     Flow::new(&bytecode.instructions.iter().enumerate().map(step).collect::<Vec<_>>())
 }

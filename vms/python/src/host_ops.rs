@@ -17,22 +17,17 @@ pub const TAG_FLAG_BITS: i64 = 3;
 
 /// For an address that lasts as long as the process.
 pub fn call(b: &mut Builder, routine: &Routine, args: &[Value]) -> Value {
-    let address = b.int(routine.address as i64);
-    b.call(routine.callee, address, routine.params, args)
+    let address = b.int(routine.address() as i64);
+    b.call(routine.callee(), address, routine.params(), args)
 }
 
 macro_rules! host_ops {
     ($($(#[$doc:meta])* $constant:ident = $name:literal ($($arg:ident),*): $callee:expr, |$b:ident| $body:expr;)*) => {$(
         $(#[$doc])*
-        pub const $constant: HostOp = HostOp {
-            name: $name,
-            params: &[$({ _ = stringify!($arg); Int }),*],
-            callee: $callee,
-            template: |$b, args| {
+        pub const $constant: HostOp = HostOp::new($name, &[$({ _ = stringify!($arg); Int }),*], $callee, |$b, args| {
                 let &[$($arg),*] = args.as_array()?;
                 Some($body)
-            },
-        };
+            });
     )*};
 }
 

@@ -126,6 +126,7 @@ fn options(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
             Setting::Flag(flag) => all.set_item(name, flag),
             Setting::Number(number) => all.set_item(name, number),
             Setting::Text(bytes) => all.set_item(name, OsString::from_vec(bytes)),
+            _ => continue,
         }?;
     }
     Ok(all)

@@ -142,13 +142,9 @@ impl Record {
         self.resident.set(assigned.fold(code.named_parameters(), u32::min));
         let line = code.first_line();
         let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
-        let function = Function::new(FunctionInfo {
-            token: self.address(),
-            name: code.name().text(),
-            file: code.file().text(),
-            line,
-            lines: bytecode.instructions.iter().map(line_of).collect(),
-        });
+        let lines = bytecode.instructions.iter().map(line_of);
+        let info = FunctionInfo::new(self.address(), code.name().text(), lines);
+        let function = Function::new(info.defined_at(code.file().text(), line));
         Some(Box::new(Details {
             bytecode,
             function,

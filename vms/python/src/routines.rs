@@ -1,24 +1,9 @@
 //! The functions that compiled code calls, with what each may touch.
 
 use crate::schema::*;
-use jitd_agent::Routine;
 use jitd_agent::ir::Convention::{Cold, Compiled};
-use jitd_agent::ir::Operand::{Float, Int};
+use jitd_agent::ir::Operand::Int;
 use jitd_agent::ir::{AliasClass, Callee, Effects, Operand, Type};
-
-macro_rules! routines {
-    ($($name:ident = $function:ident($($param:ident),*): $callee:expr;)*) => {
-        // Only the addresses are used, so the signatures are left out.
-        #[allow(clashing_extern_declarations)]
-        unsafe extern "C" { $(fn $function();)* }
-        $(pub const $name: Routine = Routine {
-            name: stringify!($function),
-            address: $function as *const (),
-            params: &[$($param),*],
-            callee: $callee,
-        };)*
-    };
-}
 
 const WORD: Callee = Callee::pure(Type::Int);
 const REAL: Callee = Callee::pure(Type::Float);
@@ -31,7 +16,7 @@ pub const COMPILED_CODE: Callee = LOUD.by(Compiled);
 /// Those of the routine for an opcode.
 pub const OPERATION_PARAMS: &[Operand] = &[Int; 4];
 
-routines! {
+jitd_agent::c_routines! {
     FINISH_CALL = jitd_finish(Int, Int, Int, Int): LOUD;
     CATCH = jitd_catch(Int): LOUD;
     APPEND_STRING = jitd_append_string(Int, Int): LOUD;

@@ -6,19 +6,16 @@
 use crate::abi;
 use jitd_agent::ir::*;
 
-/// Or one of the stack's odd words: NULL, or a tagged integer.
-pub const OBJECT: Kind = Kind(2);
-
-macro_rules! classes {
-    ($($(#[$doc:meta])* $class:ident $name:literal $mutability:ident,)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Numbered { $($class,)* }
-        $($(#[$doc])* pub const $class: AliasClass = AliasClass(Numbered::$class as u8 + 1);)*
-        const CLASSES: &[(&str, Mutability)] = &[$(($name, Mutability::$mutability),)*];
-    };
+jitd_agent::kinds! {
+    KINDS:
+    INT "int" Int 0,
+    FLOAT "float" Float 1,
+    /// Or one of the stack's odd words: NULL, or a tagged integer.
+    OBJECT "object" Pointer 2,
 }
 
-classes! {
+jitd_agent::alias_classes! {
+    CLASSES:
     CONSTANT "constant" Immutable,
     /// What only a loud call changes: an object's class, where it keeps attributes, and the like.
     SHAPES "shapes" Mutable,
@@ -37,12 +34,7 @@ classes! {
 }
 
 pub fn schema() -> Schema {
-    let kinds = vec![
-        KindInfo::new("int", 0, Repr::Int),
-        KindInfo::new("float", 1, Repr::Float),
-        KindInfo::new("object", 2, Repr::Pointer),
-    ];
-    Schema::new(ValueModel { encoding: Encoding::Pair, kinds }, CLASSES)
+    Schema::new(Encoding::Pair, KINDS, CLASSES)
 }
 
 /// A word of a frame or a thread, or anything else that an exit need not undo.
@@ -56,13 +48,7 @@ pub mod at {
     const FRAME: AliasClass = AliasClass::FRAME;
     const START: usize = 0;
 
-    macro_rules! fields {
-        ($($(#[$doc:meta])* $name:ident: $class:ident $width:ident $offset:expr;)*) => {
-            $($(#[$doc])* pub const $name: Access = Access::new($class, Width::$width, $offset);)*
-        };
-    }
-
-    fields! {
+    jitd_agent::fields! {
         COUNT: FRAME U32 START;
         FLAGS: CONSTANT U16 abi::OBJECT_FLAGS;
         CLASS: SHAPES U64 abi::OBJECT_TYPE;

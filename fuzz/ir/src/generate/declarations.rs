@@ -54,6 +54,7 @@ fn model(rng: &mut Rng) -> ValueModel {
         Encoding::Pair => (0..if rng.bool() { 8 } else { 256 }).collect(),
         Encoding::NanBoxed => (Encoding::NAN_TAG..=u16::MAX).collect(),
         Encoding::LowBits(bits) => (0..1 << bits).collect(),
+        _ => unreachable!("{encoding:?} is never chosen"),
     };
     let count = if rng.u8(..32) == 0 { KindSet::CAPACITY } else { rng.usize(2..=7) };
     let kinds = (0..count.min(tags.len())).map(|index| {
@@ -63,7 +64,9 @@ fn model(rng: &mut Rng) -> ValueModel {
             Encoding::NanBoxed if tag == Encoding::NAN_TAG => Repr::Float,
             _ => [Repr::Int, Repr::Pointer, Repr::Unit][rng.usize(..3)],
         };
-        KindInfo { name: format!("{repr}{index}").into(), tag, repr }
+        let mut info = KindInfo::new("", tag, repr);
+        info.name = format!("{repr}{index}").into();
+        info
     });
     ValueModel { encoding, kinds: kinds.collect() }
 }
@@ -71,7 +74,7 @@ fn model(rng: &mut Rng) -> ValueModel {
 pub(super) fn declare(rng: &mut Rng) -> (Declarations, Unit) {
     let model = model(rng);
     let [usual_kind, other] = [(); 2].map(|()| Kind(rng.u8(..model.kinds.len() as u8)));
-    let mut unit = Unit::new(Arc::new(Schema::new(model, &CLASSES)));
+    let mut unit = Unit::new(Arc::new(Schema::of_model(model, &CLASSES)));
     for name in ["outer", "inner"] {
         unit.functions.push(name.into());
     }

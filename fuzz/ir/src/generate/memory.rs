@@ -15,6 +15,11 @@ pub(super) struct Place {
     target: i64,
 }
 
+fn access(class: AliasClass, key: Option<Symbol>, width: Width, offset: i32) -> Access {
+    let access = Access::new(class, width, 0).plus(offset);
+    key.map_or(access, |key| access.keyed(key))
+}
+
 impl Generator {
     fn place(&mut self, is_slot: bool) -> Place {
         let known = self.recall(|scope| &scope.places).filter(|place| place.is_slot == is_slot);
@@ -40,7 +45,7 @@ impl Generator {
         if is_indexed {
             address = self.indexed(address, stride);
         }
-        let access = Access { class, key, width: Width::U64, offset: (target - at) as i32 };
+        let access = access(class, key, Width::U64, (target - at) as i32);
         let place = Place { address, access, is_slot, target };
         self.scope.places.push(place);
         place
@@ -83,7 +88,8 @@ impl Generator {
     fn access(&mut self, place: Place, ty: Type) -> Access {
         let narrow = self.any(&[Width::U8, Width::U16, Width::U32]);
         let width = if ty == Type::Int && self.one_in(3) { narrow } else { Width::U64 };
-        Access { width, key: place.access.key.filter(|_| !self.one_in(8)), ..place.access }
+        let Access { class, key, offset, .. } = place.access;
+        access(class, key.filter(|_| !self.one_in(8)), width, offset)
     }
 
     /// The result is not offered, so it can have just one use.
@@ -171,7 +177,8 @@ impl Generator {
             0 | 1 => {
                 let (value, (address, at)) = (self.value(ty), self.base(place.target));
                 let key = self.key_of(place.target as usize).filter(|_| self.rng.bool());
-                let access = Access { offset: (place.target - at) as i32, key, ..place.access };
+                let Access { class, width, .. } = place.access;
+                let access = access(class, key, width, (place.target - at) as i32);
                 self.store_to(Place { address, access, ..place }, value);
             }
             2 => self.call(),
@@ -206,7 +213,7 @@ impl Generator {
         let Place { address, access, .. } = self.place(true);
         let mut words = vec![self.add(Op::Load, Type::Int, Imm::Access(access), &[address])];
         if self.model().encoding == Encoding::Pair {
-            let tag = Access { width: Width::U8, ..access.plus(8) };
+            let tag = self::access(access.class, access.key, Width::U8, access.offset + 8);
             words.push(self.add(Op::Load, Type::Int, Imm::Access(tag), &[address]));
         }
         let packed = self.add(Op::Pack, Type::Guest(self.model().all()), Imm::None, &words);

@@ -21,7 +21,7 @@ impl Interpreter<'_> {
             Width::U8 => 1,
             Width::U16 => 2,
             Width::U32 => 4,
-            Width::U64 => 8,
+            _ => 8,
         };
         let address = address.wrapping_add_signed(access.offset.into());
         let offset = address.wrapping_sub(self.placement.memory).min(SIZE as u64) as usize;

@@ -73,22 +73,8 @@ fn site(function: &Function, pc: Pc) -> Site {
 }
 
 impl Host for Recorder {
-    fn allocate_object(&self, _: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
-        let mut objects = self.objects.borrow_mut();
-        objects.push(ObjectRecord { shape: shape as u64, fields: Vec::new() });
-        world::object_address(objects.len() - 1)
-    }
-
-    fn fill_object(
-        &self,
-        _: &Exit,
-        shape: usize,
-        object: u64,
-        field: &dyn Fn(usize) -> GuestValue,
-    ) {
-        let index = (object - world::object_address(0)) as usize;
-        let fields = (0..world::field_count(shape as u64)).map(field);
-        self.objects.borrow_mut()[index].fields.extend(fields);
+    fn object_maker(&self) -> Option<&dyn ObjectMaker> {
+        Some(self)
     }
 
     fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
@@ -106,10 +92,22 @@ impl Host for Recorder {
             frames: frames.collect(),
             objects: self.objects.take(),
         };
-        match with_world(|world| world.exit(record, exit.can_resume())) {
-            true => Outcome::Resume,
-            false => Outcome::Leave(LEFT),
-        }
+        let resumes = with_world(|world| world.exit(record, exit.resume().is_some()));
+        exit.resume().filter(|_| resumes).unwrap_or(Outcome::Leave(LEFT))
+    }
+}
+
+impl ObjectMaker for Recorder {
+    fn allocate(&self, _: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
+        let mut objects = self.objects.borrow_mut();
+        objects.push(ObjectRecord { shape: shape as u64, fields: Vec::new() });
+        world::object_address(objects.len() - 1)
+    }
+
+    fn fill(&self, _: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {
+        let index = (object - world::object_address(0)) as usize;
+        let fields = (0..world::field_count(shape as u64)).map(field);
+        self.objects.borrow_mut()[index].fields.extend(fields);
     }
 }
 
@@ -158,7 +156,7 @@ impl Drop for Machine<'_> {
 /// The interpreter has found each run to be defined. A fault in the compiler can still crash the
 /// process, which is why long runs use worker processes.
 pub(crate) unsafe fn run(Case { unit, skipped, runs }: &Case) -> Option<Vec<Observation>> {
-    let function = |token| Function::new(FunctionInfo { token, ..FunctionInfo::default() });
+    let function = |token| Function::new(FunctionInfo::new(token, "", []));
     let machine = Machine {
         unit,
         vm: Vm::new(&agent_without(*skipped), (*unit.schema).clone(), Recorder::default()),

@@ -4,6 +4,7 @@
 use jitd_agent::GuestValue;
 use jitd_compiler::ir::{Encoding, Kind, Repr, ValueModel};
 
+const UNKNOWN: &str = "a new encoding or payload needs its rule here";
 const NAN_PAYLOAD_BITS: u32 = 48;
 
 pub fn word_count(model: &ValueModel) -> usize {
@@ -16,6 +17,7 @@ pub fn spare_int_bits(model: &ValueModel) -> u32 {
         Encoding::Pair => 0,
         Encoding::NanBoxed => 64 - NAN_PAYLOAD_BITS,
         Encoding::LowBits(bits) => bits.into(),
+        _ => unreachable!("{UNKNOWN}"),
     }
 }
 
@@ -25,6 +27,7 @@ pub fn pointer_mask(model: &ValueModel) -> u64 {
         Encoding::Pair => u64::MAX,
         Encoding::NanBoxed => (1 << NAN_PAYLOAD_BITS) - 1,
         Encoding::LowBits(bits) => u64::MAX << bits,
+        _ => unreachable!("{UNKNOWN}"),
     }
 }
 
@@ -39,6 +42,7 @@ pub fn fitted(model: &ValueModel, kind: Kind, bits: u64) -> GuestValue {
             f64::NAN.to_bits()
         }
         Repr::Float => bits,
+        _ => unreachable!("{UNKNOWN}"),
     };
     GuestValue { kind, payload }
 }
@@ -56,6 +60,7 @@ pub fn encode(model: &ValueModel, GuestValue { kind, payload }: GuestValue) -> [
         (Encoding::NanBoxed, _) => [tag << NAN_PAYLOAD_BITS | payload & pointer_mask(model), 0],
         (Encoding::LowBits(bits), Repr::Int) => [payload << bits | tag, 0],
         (Encoding::LowBits(_), _) => [payload | tag, 0],
+        _ => unreachable!("{UNKNOWN}"),
     }
 }
 
@@ -73,6 +78,7 @@ pub fn decode(model: &ValueModel, words: [u64; 2]) -> Option<GuestValue> {
         Encoding::Pair => words[1],
         Encoding::NanBoxed => words[0] >> NAN_PAYLOAD_BITS,
         Encoding::LowBits(_) => words[0] & !pointer_mask(model),
+        _ => unreachable!("{UNKNOWN}"),
     };
     let kind = kind_of_tag(model, tag)?;
     let bits = match (model.encoding, model.info(kind).repr) {

@@ -115,8 +115,8 @@ local cache, ephemerons = setmetatable({}, { __mode = "v" }), setmetatable({}, {
 
 -- Prints what the program has seen. Objects are numbered as they are met.
 local function report(...)
-  -- A hook keeps this from being compiled.
-  sethook(type, "", 1 << 30)
+  -- A hook for calls keeps this from being compiled.
+  sethook(type, "c")
   local numbers, count = {}, 0
   local function show(value)
     local kind = type(value)

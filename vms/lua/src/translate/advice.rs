@@ -84,11 +84,9 @@ impl Translator<'_, '_> {
                 let is_slow = self.b.is_kind(value, value_kinds() - quick);
                 let problem =
                     format!("One {role} here has several types: {}.", type_names(kinds).join(", "));
-                let (topic, remedy, cost) =
-                    (Topic::Types, remedy.into(), Duration::from_nanos(cost));
-                self.b.advise_if(is_slow, || {
-                    Some(Advice { topic, place: place?, problem, remedy, cost })
-                });
+                let (topic, cost) = (Topic::Types, Duration::from_nanos(cost));
+                self.b
+                    .advise_if(is_slow, || Some(Advice::new(topic, place?, problem, remedy, cost)));
             }
         }
     }
@@ -125,8 +123,8 @@ impl Translator<'_, '_> {
                 let cost = if callee.is_vararg() { COST_OF_VARARG_CALL } else { COST_OF_CALL };
                 (format!("The function at {file}:{line} is not inlined here: {why}."), remedy, cost)
             };
-            let (remedy, cost) = (remedy.into(), Duration::from_nanos(cost));
-            Some(Advice { topic: Topic::NotInlined, place, problem, remedy, cost })
+            let cost = Duration::from_nanos(cost);
+            Some(Advice::new(Topic::NotInlined, place, problem, remedy, cost))
         });
     }
 }

@@ -113,7 +113,7 @@ impl Translator<'_, '_> {
             Opcode::Sub => self.b.op(Op::Fsub, &[left, right]),
             Opcode::Mul => self.b.op(Op::Fmul, &[left, right]),
             Opcode::Mod => self.b.call_routine(&FLOAT_MODULO, &[left, right]),
-            Opcode::Pow if self.b.graph().as_float(right) == Some(2.0) => {
+            Opcode::Pow if self.b.as_float(right) == Some(2.0) => {
                 self.b.op(Op::Fmul, &[left, left])
             }
             Opcode::Pow => self.b.call_routine(&POWER, &[left, right]),

@@ -52,7 +52,7 @@ impl Translator<'_, '_> {
         } else if call.results == MULTRET {
             let usual = self.site().shapes[0]
                 .only()
-                .filter(|&count| count <= MAX_OPEN_RESULTS && self.may_speculate(Reason::Arity));
+                .filter(|&count| count <= MAX_OPEN_RESULTS && self.b.may_speculate(Reason::Arity));
             self.current_mut().next_top =
                 usual.map_or(Top::Dynamic, |count| Top::At(call.function + count));
         }
@@ -65,7 +65,7 @@ impl Translator<'_, '_> {
             return self.call_lua(i, Some(proto));
         }
         let (likely, targets) = (self.likely_kinds(callee, 0), &self.site().targets);
-        let can_guess = self.may_speculate(Reason::Target) && !targets.is_megamorphic();
+        let can_guess = self.b.may_speculate(Reason::Target) && !targets.is_megamorphic();
         if let Some(address) = targets.only().filter(|&address| {
             can_guess && likely == C_FUNCTION.into() && Builtin::at(address).is_some()
         }) {
@@ -219,6 +219,7 @@ impl Translator<'_, '_> {
         self.complete_arguments(frame, end, Self::argument_count(call), proto, known);
         self.mark_tail_called(root);
         let entry = self.b.load(proto, at::ENTRY);
+        self.settle_budget();
         self.b.tail_call(entry, root);
     }
 

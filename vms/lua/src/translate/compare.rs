@@ -7,8 +7,8 @@ use crate::heap::Str;
 use crate::profiler::Seen;
 use crate::routines::{EQUAL, PRECEDES};
 use crate::schema::*;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Imm, KindSet, Op, Reason, Repr, Value};
+use jitd_agent::build::{Definition, Otherwise};
+use jitd_agent::ir::{KindSet, Op, Reason, Repr, Value};
 
 /// Integers up to this size convert to floats exactly.
 const EXACT_INTEGER_LIMIT: i64 = 1 << 53;
@@ -84,9 +84,8 @@ impl Translator<'_, '_> {
 
     /// A test of a value's kind also narrows that value.
     fn require_outcome(&mut self, condition: Value, outcome: bool, otherwise: Otherwise) {
-        let node = &self.b.graph()[condition];
-        match (node.op, node.imm, node.args.first().copied()) {
-            (Op::IsKind, Imm::Kinds(kinds), Some(value)) => {
+        match self.b.definition(condition) {
+            Definition::KindTest(value, kinds) => {
                 let kinds = if outcome { kinds } else { value_kinds() - kinds };
                 self.b.require_kind(value, kinds, otherwise);
             }
@@ -115,7 +114,7 @@ impl Translator<'_, '_> {
         let site = &current.record.function.profile()[test.pc as usize];
         let has_been = |truth| site.branches(test.destination(truth) != test.next()) > 0;
         // An exit from the test itself would need the stand-in in a register.
-        if has_been(true) != has_been(false) && self.may_speculate(Reason::Unreached) {
+        if has_been(true) != has_been(false) && self.b.may_speculate(Reason::Unreached) {
             self.require_outcome(is_equal, has_been(true), Otherwise::Exit(Reason::Unreached));
             is_equal = self.b.bool(has_been(true));
         }
@@ -129,8 +128,7 @@ impl Translator<'_, '_> {
         if let Some(known) = self.known_object(value) {
             return Some(self.b.bool(known == string));
         }
-        let node = &self.b.graph()[value];
-        let (Op::Select, &[condition, yes, no]) = (node.op, node.args.as_slice()) else {
+        let Definition::Select(condition, yes, no) = self.b.definition(value) else {
             return None;
         };
         (self.known_object(yes) == Some(string) && !self.b.kinds(no).contains(STRING))

@@ -6,7 +6,8 @@ use crate::bytecode::Instruction;
 use crate::heap::{self, Object, Str, Table, Upvalue};
 use crate::schema::*;
 use crate::stack::Thread;
-use jitd_agent::ir::{Imm, Op, Repr, Symbol, Value};
+use jitd_agent::build::Definition;
+use jitd_agent::ir::{Repr, Symbol, Value};
 
 const MAX_WATCHED_CHAIN: usize = 16;
 /// An open upvalue is a constant only if its owner is among so many outermost frames.
@@ -65,13 +66,10 @@ impl Translator<'_, '_> {
 
     /// The object or C function that `value` is known to be.
     pub(super) fn known_object(&self, value: Value) -> Option<heap::Value> {
-        let graph = self.b.graph();
-        let boxed = &graph[graph.unrefined(value)];
-        let (Op::Box, Imm::Kind(kind), Imm::Symbol(symbol)) =
-            (boxed.op, boxed.imm, graph[*boxed.args.first()?].imm)
-        else {
+        let Definition::Boxed(kind, payload) = self.b.definition(self.b.unrefined(value)) else {
             return None;
         };
+        let Definition::Address(symbol) = self.b.definition(payload) else { return None };
         let payload = self.b.address_bound_to(symbol) as u64;
         // SAFETY: the symbol was made from a live value during this translation.
         Some(unsafe { heap::Value::new(TValue { payload, tag: tag_of(kind) }) })
@@ -79,7 +77,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn known_integer(&mut self, value: Value) -> Option<i64> {
         let payload = (self.b.kinds(value) == INTEGER.into()).then(|| self.b.unboxed(value))?;
-        self.b.graph().as_int(payload)
+        self.b.as_int(payload)
     }
 
     /// Watches one key of a table, or with none, which metatable it has.

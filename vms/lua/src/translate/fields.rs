@@ -110,7 +110,7 @@ impl Translator<'_, '_> {
     ) -> Value {
         let usual = shapes
             .only()
-            .filter(|_| self.may_speculate(Reason::Shape))
+            .filter(|_| self.b.may_speculate(Reason::Shape))
             .map_or(Shape::Irregular, Shape::decode);
         let key = self.key_address(name);
         let (Shape::At { log_size, .. } | Shape::Missing { log_size, .. }) = usual else {
@@ -219,7 +219,7 @@ impl Translator<'_, '_> {
             classes.extend(field.map(|field| (Object::from(class).as_value(), field)));
         }
         // Classes that keep dying would take the code with them.
-        if classes.is_empty() || !self.may_speculate(Reason::Target) {
+        if classes.is_empty() || !self.b.may_speculate(Reason::Target) {
             return self.b.goto(unknown, &[]);
         }
         let otherwise = self.exit_or(unknown, Reason::Target, has_others);

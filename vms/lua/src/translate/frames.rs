@@ -3,9 +3,10 @@
 //! While compiled code runs, `L->ci` is the outermost frame's, and inlined frames have none. Around
 //! a call that can see frames, each gets one.
 
+use super::meter::Blocks;
 use super::returns::Destination;
 use super::{Activation, Translator};
-use crate::abi::{CIST_FRESH, CIST_TAIL};
+use crate::abi::{CIST_FRESH, CIST_TAIL, MASK_COUNT};
 use crate::flow::MAX_OPEN_RESULTS;
 use crate::heap::Proto;
 use crate::note::{Note, Top};
@@ -34,15 +35,10 @@ impl Translator<'_, '_> {
         self.size += record.reached_instructions();
         self.weak_address(proto, "prototype");
         self.b.assume(crate::jit::is_untampered(proto));
-        let function = self.b.function(&record.function);
-        let spec = FrameSpec {
-            function,
-            flow: flow.clone(),
-            base: slot,
-            pc,
-            slot_kinds: value_kinds(),
-            shared_class: UPVALUES,
-        };
+        let spec = FrameSpec::new(&record.function, &flow)
+            .based_at(slot)
+            .holding(value_kinds())
+            .shared_through(UPVALUES);
         let (instruction, next_top) = (proto.instruction(pc), Top::Unused);
         self.activations.push(Activation {
             proto,
@@ -54,7 +50,7 @@ impl Translator<'_, '_> {
             note,
             instruction,
             next_top,
-            general_case: None,
+            blocks: self.jit.global.is_metered().then(|| Blocks::of(proto)),
         });
         self.b.push_frame(spec);
         self.set_note(note);
@@ -84,9 +80,12 @@ impl Translator<'_, '_> {
         self.b.load(self.state, at::GLOBAL)
     }
 
-    /// Leaves if a hook has been set, which is also how Ctrl-C arrives.
+    /// Leaves if a hook has been set that the code cannot serve, which is also how Ctrl-C arrives.
     pub(super) fn poll(&mut self) {
-        let hooks = self.b.load(self.state, at::HOOK_MASK);
+        let mut hooks = self.b.load(self.state, at::HOOK_MASK);
+        if self.jit.global.is_metered() {
+            hooks = self.b.op_int(Op::Iand, hooks, (!MASK_COUNT).into());
+        }
         let no_hooks = self.is_zero(hooks);
         self.b.require(no_hooks, Otherwise::Exit(Reason::Interrupt));
     }
@@ -146,6 +145,7 @@ impl Translator<'_, '_> {
 
     /// Fills in the frames' `CallInfo`s, and makes the last of `call_infos` current.
     pub(super) fn publish_frames(&mut self, call_infos: &[Value]) {
+        self.settle_budget();
         let present = self.activations.iter().filter(|activation| !activation.note.is_gone);
         let innermost = std::ptr::from_ref(self.current());
         let pc = |it: &Activation| match std::ptr::eq(it, innermost) {

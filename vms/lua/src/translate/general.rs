@@ -26,7 +26,10 @@ impl Translator<'_, '_> {
                 self.b.forget_from(i.ra());
                 self.resume_either(outcome, i.target().unwrap_or(i.next()), i.next());
             }
-            TForPrep => self.resume_and_continue(i.target().unwrap_or(i.next())),
+            TForPrep => {
+                self.waive_first_call();
+                self.resume_and_continue(i.target().unwrap_or(i.next()));
+            }
             // The variables are closed now, so running the return again would only return.
             Return => {
                 let before = self.current().note;
@@ -55,10 +58,11 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Leaves at `pc` if the call broke an assumption or set a hook.
+    /// Leaves at `pc` if the call broke an assumption, set a hook or used up its budget.
     pub(super) fn resume_after_call(&mut self, pc: Pc) {
         self.b.resume_at(pc);
         self.poll();
+        self.require_budget_within_block(pc);
     }
 
     fn resume_and_continue(&mut self, pc: Pc) {

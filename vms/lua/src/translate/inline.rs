@@ -102,7 +102,7 @@ impl Translator<'_, '_> {
             (!is_wanted || copies > 0 && size > MAX_CALLEE, Refusal::Needless),
             (size > MAX_CALLEE, Refusal::LargeCallee),
             (!has_room, Refusal::Needless),
-            (!self.may_speculate(Reason::Arity), Refusal::OpenList),
+            (!self.b.may_speculate(Reason::Arity), Refusal::OpenList),
         ];
         refusals.into_iter().find_map(|(applies, refusal)| applies.then_some(refusal))
     }

@@ -74,6 +74,7 @@ impl Translator<'_, '_> {
         let closing_value = self.b.get(i.ra() + 3);
         let closing_value = self.speculate_operand(closing_value, 0);
         self.expect(closing_value, 0, FALSY);
+        self.waive_first_call();
         self.jump(i);
     }
 

@@ -29,7 +29,7 @@ impl<'a> Translator<'a, '_> {
         let is_only_handled =
             Seen::from_bits_retain(site.flags()) & Seen::METATABLE == Seen::HANDLER;
         let usual =
-            site.targets.only().filter(|_| is_only_handled && self.may_speculate(Reason::Target));
+            site.targets.only().filter(|_| is_only_handled && self.b.may_speculate(Reason::Target));
         let Some(metatable) = usual.and_then(|it| self.jit.recall(it)?.as_value().as_table())
         else {
             return;
@@ -154,6 +154,8 @@ impl<'a> Translator<'a, '_> {
         let note = Note { results: has_result.into(), is_metamethod: true, ..Note::default() };
         let frame = [&[self.weak_constant(Object::from(handler).as_value())], arguments].concat();
         let first = self.current().proto.end_slot();
+        // The interpreter calls an operator's metamethod from an instruction of its own.
+        self.charge(i.op.is_arithmetic().into());
         let Some(results) =
             self.inline_frame(first, handler.proto(), frame, note, has_result.into())
         else {
@@ -167,12 +169,13 @@ impl<'a> Translator<'a, '_> {
             return self.continue_at(i.destination(false));
         }
         self.set_slots(i.ra(), &results);
+        self.require_budget_within_block(i.next());
         self.continue_at(i.next());
     }
 
     /// Likewise for a call of a table, whose handler takes it as a first argument.
     pub(super) fn inline_call_handler(&mut self, i: Instruction, callee: Value) {
-        let usual = self.site().targets.only().filter(|_| self.may_speculate(Reason::Target));
+        let usual = self.site().targets.only().filter(|_| self.b.may_speculate(Reason::Target));
         let Some(metatable) = usual.and_then(|it| self.jit.recall(it)?.as_value().as_table())
         else {
             return;

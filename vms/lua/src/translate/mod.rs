@@ -17,6 +17,7 @@ mod inline;
 mod keys;
 mod loops;
 mod metamethods;
+mod meter;
 mod returns;
 mod shapes;
 mod speculate;
@@ -35,8 +36,9 @@ use crate::prototype::Prototype;
 use crate::schema::*;
 use crate::stack::{Room, Thread};
 use jitd_agent::Request;
-use jitd_agent::build::{Flow, Label, Shape};
-use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
+use jitd_agent::build::{Flow, Shape};
+use jitd_agent::ir::{Pc, Reason, Slot, Value};
+use meter::Blocks;
 use returns::Destination;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -55,8 +57,8 @@ struct Activation<'a> {
     instruction: Instruction,
     /// Where the values that the current instruction leaves end.
     next_top: Top,
-    /// The current instruction's general case, once something goes there.
-    general_case: Option<Label>,
+    /// Where the budget of a count hook is checked, if the unit does that.
+    blocks: Option<Blocks>,
 }
 
 struct Translator<'a, 'vm> {
@@ -80,7 +82,7 @@ struct Translator<'a, 'vm> {
 
 /// Builds the unit that enters the running function at `pc`. Its argument is the `CallInfo`.
 pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
-    let (state, extent_bytes) = (b.op(Op::Context, &[]), b.unsettled());
+    let (state, extent_bytes) = (b.context(), b.unsettled());
     let (activations, fresh_closures, shapes) = Default::default();
     let mut translator = Translator {
         b,
@@ -117,6 +119,7 @@ impl<'a> Translator<'a, '_> {
 
     fn enter(&mut self, pc: Pc) {
         let closure = self.thread.frame().closure();
+        self.start_meter();
         self.reload_base();
         self.activate(closure.proto(), Slot(0), pc, Note::default(), Destination::Caller);
         let unknown = self.b.get(FUNCTION_SLOT);
@@ -149,21 +152,17 @@ impl<'a> Translator<'a, '_> {
             if position.starts_loop {
                 self.poll();
             }
-            if self.has_never_run(i) && self.may_speculate(Reason::Unreached) {
+            if self.has_never_run(i) && self.b.may_speculate(Reason::Unreached) {
                 self.b.exit(Reason::Unreached);
                 continue;
             }
+            self.meter(i);
             self.advise_on_types(i);
             self.inline_metamethod(i);
             if self.b.is_reachable() {
                 self.fast_path(i);
             }
-            if self
-                .current_mut()
-                .general_case
-                .take()
-                .is_some_and(|label| self.b.bind(label).is_some())
-            {
+            if self.b.bind_general_case() {
                 self.general_case(i);
             }
         }
@@ -171,9 +170,11 @@ impl<'a> Translator<'a, '_> {
 
     fn has_never_run(&self, i: Instruction) -> bool {
         // The profiler sees neither of these.
-        let follows_tail_call =
-            i.pc > 0 && self.current().proto.instruction(i.pc - 1).op == Opcode::TailCall;
-        self.site().runs() == 0 && i.op != Opcode::VarargPrep && !follows_tail_call
+        self.site().runs() == 0 && i.op != Opcode::VarargPrep && !self.follows_tail_call(i)
+    }
+
+    fn follows_tail_call(&self, i: Instruction) -> bool {
+        i.pc > 0 && self.current().proto.instruction(i.pc - 1).op == Opcode::TailCall
     }
 
     fn fast_path(&mut self, i: Instruction) {

@@ -77,6 +77,11 @@ impl Translator<'_, '_> {
         origin
     }
 
+    fn leave_unit(&mut self, count: Value) {
+        self.settle_budget();
+        self.b.ret(count);
+    }
+
     pub(super) fn return_from(&mut self, i: Instruction) {
         if i.op == Opcode::Return && i.k() {
             let end = if i.b() == 0 { Slot(u32::MAX) } else { i.ra() + (i.b() - 1) };
@@ -97,7 +102,7 @@ impl Translator<'_, '_> {
             (_, Destination::Caller) => {
                 let target = self.leave_outermost_frame();
                 let count = self.move_values(i.ra(), end, target);
-                return self.b.ret(count);
+                return self.leave_unit(count);
             }
             (_, Destination::Inlined { count, .. }) if self.current().note.results == MULTRET => {
                 self.require_top_at(i.ra() + count);
@@ -119,7 +124,7 @@ impl Translator<'_, '_> {
         let Destination::Inlined { label, count } = self.current().destination else {
             let target = self.leave_outermost_frame();
             let count = self.store_values(&values, target);
-            return self.b.ret(count);
+            return self.leave_unit(count);
         };
         if self.current().note.results == MULTRET && values.len() != count as usize {
             return self.b.exit(Reason::Arity);

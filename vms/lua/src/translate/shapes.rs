@@ -86,7 +86,7 @@ impl Shape for LuaShape {
         if let Layout::Closure { frame, .. } = self.plan.layout {
             let parent = if b.kinds(fields[0]) == NIL.into() { b.int(0) } else { fields[0] };
             let registers = b.op_int(Op::Iadd, b.frame_base(), i64::from(frame.0 + 1) * VALUE_SIZE);
-            let args = [b.op(Op::Context, &[]), object, self.addresses[1], parent, registers];
+            let args = [b.context(), object, self.addresses[1], parent, registers];
             host_ops::call(b, &FILL_CLOSURE, self.addresses[0], &args);
             return;
         }

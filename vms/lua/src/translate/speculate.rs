@@ -17,13 +17,9 @@ impl<'a> Translator<'a, '_> {
         Seen::from_bits_retain(self.site().flags()).intersects(any_of)
     }
 
-    pub(super) fn may_speculate(&self, reason: Reason) -> bool {
-        self.b.may_speculate(&self.current().record.function, self.current().instruction.pc, reason)
-    }
-
     /// An exit, unless the case `happens` or exits for it have failed before; then `label`.
     pub(super) fn exit_or(&self, label: Label, reason: Reason, happens: bool) -> Otherwise {
-        if !happens && self.may_speculate(reason) {
+        if !happens && self.b.may_speculate(reason) {
             Otherwise::Exit(reason)
         } else {
             Otherwise::Goto(label)
@@ -31,17 +27,12 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn leave_fast_path(&mut self) -> Otherwise {
-        let label = self.current().general_case.unwrap_or_else(|| self.b.label());
-        Otherwise::Cold(*self.current_mut().general_case.insert(label))
+        Otherwise::Cold(self.b.general_case())
     }
 
     /// Where a case goes that the fast path does not handle.
     pub(super) fn unhandled(&mut self, reason: Reason, happens: bool) -> Otherwise {
-        if !happens && self.may_speculate(reason) {
-            Otherwise::Exit(reason)
-        } else {
-            self.leave_fast_path()
-        }
+        if happens { self.leave_fast_path() } else { self.b.otherwise(reason) }
     }
 
     /// The kinds that an operand is likely to have. What is known beats a profile that disagrees.
@@ -68,7 +59,7 @@ impl<'a> Translator<'a, '_> {
 
     /// The kinds to guard for, if `seen` is narrow enough to be worth it.
     pub(super) fn worth_guarding(&self, seen: Option<KindSet>) -> Option<KindSet> {
-        let seen = seen.filter(|seen| !seen.is_empty() && self.may_speculate(Reason::Type))?;
+        let seen = seen.filter(|seen| !seen.is_empty() && self.b.may_speculate(Reason::Type))?;
         // A boolean that has had one value will soon have the other.
         if seen.is_within(BOOLEANS) { Some(BOOLEANS) } else { seen.single().map(KindSet::from) }
     }

@@ -22,7 +22,7 @@ impl Translator<'_, '_> {
             .only()
             .and_then(|address| self.jit.recall(address))
             .map(|object| object.as_value());
-        match usual.filter(|usual| usual.kind() == TABLE && self.may_speculate(Reason::Target)) {
+        match usual.filter(|usual| usual.kind() == TABLE && self.b.may_speculate(Reason::Target)) {
             Some(usual) if self.known_object(environment).is_none() => {
                 self.require_identity(environment, usual, Otherwise::Exit(Reason::Target))
             }
@@ -216,7 +216,7 @@ impl Translator<'_, '_> {
         let is_plain = self.is_zero(metatable);
         if !self.saw(Seen::METATABLE)
             && self.saw(Seen::NO_METATABLE)
-            && self.may_speculate(Reason::Override)
+            && self.b.may_speculate(Reason::Override)
         {
             return self.b.require(is_plain, Otherwise::Exit(Reason::Override));
         }

@@ -32,7 +32,7 @@ impl Translator<'_, '_> {
     pub(super) fn known_proto(&self, closure: Value) -> Option<Proto> {
         match self.b.known_shape(closure).as_deref().map(layout_of) {
             Some(&Layout::Closure { proto, .. }) => Some(proto),
-            _ => self.fresh_closures.get(&self.b.graph().unrefined(closure)).copied(),
+            _ => self.fresh_closures.get(&self.b.unrefined(closure)).copied(),
         }
     }
 

@@ -54,7 +54,7 @@ impl Translator<'_, '_> {
         let first = self.slots_past(base, back);
         let usual = self.site().shapes[0]
             .only()
-            .filter(|&count| count <= MAX_OPEN_RESULTS && self.may_speculate(Reason::Arity));
+            .filter(|&count| count <= MAX_OPEN_RESULTS && self.b.may_speculate(Reason::Arity));
         let Some(wanted) = i.c().checked_sub(1).map(Wanted::First).or(usual.map(Wanted::All))
         else {
             let target = self.b.slot_address(i.ra());

@@ -7,7 +7,7 @@ use crate::abi::Event;
 use crate::heap::{self, Str};
 use crate::layout::{Layout, TableLayout};
 use crate::schema::*;
-use jitd_agent::build::Otherwise;
+use jitd_agent::build::{Definition, Otherwise};
 use jitd_agent::ir::{Op, Reason, Value};
 
 /// Chains of `__index` can be cycles.
@@ -48,14 +48,11 @@ impl Translator<'_, '_> {
 
     /// The field of an element, in a table that no metamethod can answer for.
     fn plain_element(&self, table: &VirtualTable, key: Value) -> Option<usize> {
-        let graph = self.b.graph();
-        let index = match graph[key].args.first() {
-            Some(&payload) if graph.is_constant(key) && self.b.kinds(key) == INTEGER.into() => {
-                payload
-            }
+        let index = match self.b.definition(key) {
+            Definition::Boxed(INTEGER, payload) => payload,
             _ => key,
         };
-        table.layout.field_of_element(graph.as_int(index)?).filter(|_| !table.layout.has_metatable)
+        table.layout.field_of_element(self.b.as_int(index)?).filter(|_| !table.layout.has_metatable)
     }
 
     pub(super) fn get_virtual(&mut self, receiver: Value, key: Value) -> Option<Value> {
@@ -111,7 +108,7 @@ impl Translator<'_, '_> {
         let layout = match index {
             Some(_)
                 if known.contains(NIL)
-                    && (likely.contains(NIL) || !self.may_speculate(Reason::Type)) =>
+                    && (likely.contains(NIL) || !self.b.may_speculate(Reason::Type)) =>
             {
                 None
             }
@@ -125,7 +122,7 @@ impl Translator<'_, '_> {
 
         // Nil adds no key.
         let (is_nil, done) = (self.b.label(), self.b.label());
-        if likely == NIL.into() && self.may_speculate(Reason::Type) {
+        if likely == NIL.into() && self.b.may_speculate(Reason::Type) {
             self.b.require_kind(value, NIL, Otherwise::Exit(Reason::Type));
             return true;
         }
@@ -174,7 +171,7 @@ impl Translator<'_, '_> {
     pub(super) fn set_virtual_metatable(&mut self, receiver: Value, metatable: Value) -> bool {
         if self.virtual_table(receiver).is_none_or(|table| table.layout.has_metatable)
             || self.has_event(metatable, Event::Gc) == Some(true)
-            || !self.may_speculate(Reason::Override)
+            || !self.b.may_speculate(Reason::Override)
         {
             return false;
         }

@@ -1,7 +1,7 @@
 //! `only` and `no` choose the units and the optimizations, and never change a result.
 
 use crate::harness::{Run, run};
-use jitd_agent::skipped::optional_passes;
+use jitd_compiler::skipped::optional_passes;
 use std::fs;
 use tempfile::TempDir;
 

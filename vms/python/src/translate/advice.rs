@@ -18,8 +18,8 @@ impl Translator<'_, '_> {
         let finding = self.b.agent().wants_advice().then(|| self.finding()).flatten();
         let place = self.current().details.function.place(Some(self.current().pc));
         if let Some(((topic, problem, remedy), place)) = finding.zip(place) {
-            let (remedy, cost) = (remedy.into(), COST_OF_GENERAL_CASE);
-            self.b.advise(|| Some(Advice { topic, place, problem, remedy, cost }));
+            let cost = COST_OF_GENERAL_CASE;
+            self.b.advise(|| Some(Advice::new(topic, place, problem, remedy, cost)));
         }
     }
 

@@ -75,7 +75,7 @@ impl Translator<'_, '_> {
     }
 
     fn int_arithmetic(&mut self, operator: Operator, left: Value, right: Value) {
-        let result = match (operator, self.b.graph().as_int(right)) {
+        let result = match (operator, self.b.as_int(right)) {
             (Divide, _) => {
                 let [left, right] = [left, right].map(|int| {
                     self.require_within(int, EXACT_LIMIT);
@@ -86,7 +86,7 @@ impl Translator<'_, '_> {
             (Power, Some(exponent @ 2..=4)) => {
                 (1..exponent).fold(left, |it, _| self.wide_product(it, left))
             }
-            (Power, _) => return self.fall_back(),
+            (Power, _) => return self.b.fall_back(),
             _ => self.on_ints(operator, left, right),
         };
         self.complete_with_int(result);
@@ -182,7 +182,7 @@ impl Translator<'_, '_> {
                 let remainder = self.b.call_routine(&FLOAT_REMAINDER, &[left, right]);
                 return self.complete_if_finite(remainder);
             }
-            _ => return self.fall_back(),
+            _ => return self.b.fall_back(),
         };
         let result = self.b.op(op, &[left, right]);
         self.complete_with_float(result);

@@ -69,7 +69,7 @@ impl<'a> Translator<'a, '_> {
         if let Some(class) = known.and_then(Object::as_class) {
             return match lookup::getting_from_class(class, name, is_called, self) {
                 Some(found) => self.complete_with_shared(found, owner, class),
-                None => self.fall_back(),
+                None => self.b.fall_back(),
             };
         } else if let Some(dict) = known.and_then(Object::module_dict) {
             let otherwise = self.otherwise(Reason::Type);
@@ -78,7 +78,7 @@ impl<'a> Translator<'a, '_> {
                 Class::module().lookup(name).is_none() && self.watch_namespace(dict).is_some();
             return match is_plain.then(|| self.read_name(dict, name)).flatten() {
                 Some(value) => self.complete_with_attribute(value, None),
-                None => self.fall_back(),
+                None => self.b.fall_back(),
             };
         }
         let plan = |this: &mut Self, class| match lookup::getting(
@@ -111,7 +111,7 @@ impl<'a> Translator<'a, '_> {
                 this.require_unhidden(owner, unhidden);
                 this.complete_with_shared((value, receiver), owner, class);
             }
-            Way::Plain(Getting::Property(_)) => this.fall_back(),
+            Way::Plain(Getting::Property(_)) => this.b.fall_back(),
         });
     }
 
@@ -122,9 +122,9 @@ impl<'a> Translator<'a, '_> {
 
     /// The site's unusual case is the dict, which is handled.
     fn require_rarely_else(&mut self, condition: Value) {
-        let otherwise = match self.may_speculate(Reason::Shape) {
+        let otherwise = match self.b.may_speculate(Reason::Shape) {
             true => Otherwise::Exit(Reason::Shape),
-            false => Otherwise::Cold(self.fallback()),
+            false => Otherwise::Cold(self.b.general_case()),
         };
         self.b.require(condition, otherwise);
     }
@@ -148,7 +148,7 @@ impl<'a> Translator<'a, '_> {
         let value = match (self.virtual_field_of(owner, place), default) {
             (Some(Some(value)), _) => value,
             (Some(None), Some(default)) => self.anchored_constant(default),
-            (Some(None), None) => return self.fall_back(),
+            (Some(None), None) => return self.b.fall_back(),
             (None, _) => {
                 let mut address = self.field_of(owner, place);
                 if let Some(default) = default {
@@ -167,7 +167,7 @@ impl<'a> Translator<'a, '_> {
             Unhidden::WithEmpty(place)
                 if self.virtual_field_of(owner, place).flatten().is_some() =>
             {
-                return self.fall_back();
+                return self.b.fall_back();
             }
             Unhidden::WithKeys { .. } | Unhidden::WithEmpty(_)
                 if self.parts_of(owner).is_some() =>
@@ -177,7 +177,7 @@ impl<'a> Translator<'a, '_> {
             Unhidden::Always => return,
             Unhidden::WithSearch => (self.search(owner), 0),
             // The class's instances keep gaining attributes.
-            Unhidden::WithKeys { .. } if !self.may_speculate(Reason::Shape) => {
+            Unhidden::WithKeys { .. } if !self.b.may_speculate(Reason::Shape) => {
                 (self.search(owner), 0)
             }
             Unhidden::WithEmpty(place) => (self.field_of(owner, place), 0),
@@ -198,7 +198,7 @@ impl<'a> Translator<'a, '_> {
         let expected = self.jit.watches.recall_class(self.current().details.owner.get());
         let is_plain = self.constant_of(proxy) == Some(*Class::super_proxy());
         let Some(expected) = expected.filter(|&class| is_plain && self.rely_on(class)) else {
-            return self.fall_back();
+            return self.b.fall_back();
         };
         let otherwise = self.otherwise(Reason::Target);
         self.require_identity(start, *expected, otherwise);
@@ -272,7 +272,7 @@ impl<'a> Translator<'a, '_> {
         }
         let (is_new, added) = (self.b.op_int(Op::Ieq, old, 0), self.b.label());
         let [adds, replaces] = [Seen::ADDS, Seen::REPLACES]
-            .map(|it| self.site().saw(it) || !self.may_speculate(Reason::Arity));
+            .map(|it| self.site().saw(it) || !self.b.may_speculate(Reason::Arity));
         if replaces || !adds {
             self.b.require_not(
                 is_new,

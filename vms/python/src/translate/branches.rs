@@ -20,7 +20,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn is_worth_code(&self, pc: Pc) -> bool {
-        self.has_run(pc) || !self.may_speculate(Reason::Unreached)
+        self.has_run(pc) || !self.b.may_speculate(Reason::Unreached)
     }
 
     /// Has `emit` end the path on which the condition holds, and goes on with the other.

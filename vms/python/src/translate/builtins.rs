@@ -87,7 +87,7 @@ impl Translator<'_, '_> {
                     this.get_or(dict, key, args.get(2).copied());
                 },
             ),
-            _ => self.fall_back(),
+            _ => self.b.fall_back(),
         }
     }
 
@@ -197,7 +197,7 @@ impl Translator<'_, '_> {
             (_, [_] | [_, _] | [_, _, _]) if class == Class::range() && self.is_iterated() => {
                 self.range(args)
             }
-            _ => self.fall_back(),
+            _ => self.b.fall_back(),
         }
     }
 
@@ -206,10 +206,10 @@ impl Translator<'_, '_> {
             let (_, fields) =
                 self.parts_of(step).filter(|_| self.class_of(step) == Some(Class::int()))?;
             let step = self.b.unboxed(fields[0]);
-            self.b.graph().as_int(step).filter(|&step| step != 0 && step.abs() < 1 << 32)
+            self.b.as_int(step).filter(|&step| step != 0 && step.abs() < 1 << 32)
         });
         let (Some(step), bounds) = (step, &args[..args.len().min(2)]) else {
-            return self.fall_back();
+            return self.b.fall_back();
         };
         self.by_sorts(
             bounds,

@@ -117,11 +117,11 @@ impl<'a> Translator<'a, '_> {
         args: &[Value],
         continuation: Continuation,
     ) {
-        let Callee::Known(function) = plan.callee else { return self.fall_back() };
+        let Callee::Known(function) = plan.callee else { return self.b.fall_back() };
         let keeps_all = plan.record.resident.get() == plan.record.code.named_parameters();
         if matches!(continuation, Continuation::Discard(None)) && !keeps_all {
             // The interpreter calls a setter through C, which holds the arguments until it returns.
-            return self.fall_back();
+            return self.b.fall_back();
         }
         let function = self.anchored_constant(*function);
         self.call_function(plan, function, args, continuation);
@@ -247,11 +247,11 @@ impl<'a> Translator<'a, '_> {
         let mut args = self.operands_from(1);
         let names = if i.op == CALL_KW { args.pop().map(|it| self.constant_of(it)) } else { None };
         let keywords: Vec<Object> = match names {
-            Some(None) => return self.fall_back(),
+            Some(None) => return self.b.fall_back(),
             _ => names.flatten().into_iter().flat_map(Object::items).collect(),
         };
         let is_absent = self.is_absent(receiver);
-        let known_self = self.b.graph().as_bool(is_absent).map(|is_absent| !is_absent);
+        let known_self = self.b.as_bool(is_absent).map(|is_absent| !is_absent);
         let count = |has_self: bool| i.arg as usize + usize::from(has_self);
         let (seen, has_more) = self.site().calls();
         let cases = match self.constant_of(callable).zip(known_self) {

@@ -6,7 +6,7 @@ use crate::heap::{Class, Object, Sort};
 use crate::lookup::Reliance;
 use crate::schema::{SHAPES, at};
 use crate::site::Seen;
-use jitd_agent::build::{Label, Otherwise};
+use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 /// The cases that have a fast path, and whether the site has seen any other.
@@ -42,28 +42,12 @@ impl Reliance for Translator<'_, '_> {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn may_speculate(&self, reason: Reason) -> bool {
-        self.b.may_speculate(&self.current().details.function, self.current().pc, reason)
-    }
-
-    pub(super) fn fallback(&mut self) -> Label {
-        let label = self.current().fallback.unwrap_or_else(|| self.b.label());
-        *self.current_mut().fallback.insert(label)
-    }
-
-    pub(super) fn fall_back(&mut self) {
-        let fallback = self.fallback();
-        self.b.goto(fallback, &[]);
-    }
-
     /// Where a fast path goes if it cannot go on.
     pub(super) fn otherwise(&mut self, reason: Reason) -> Otherwise {
         if self.site().saw(Seen::UNUSUAL) && !matches!(reason, Reason::Type | Reason::Target) {
-            Otherwise::Goto(self.fallback())
-        } else if self.may_speculate(reason) {
-            Otherwise::Exit(reason)
+            Otherwise::Goto(self.b.general_case())
         } else {
-            Otherwise::Cold(self.fallback())
+            self.b.otherwise(reason)
         }
     }
 
@@ -162,7 +146,7 @@ impl Translator<'_, '_> {
                 return;
             }
         }
-        self.fall_back();
+        self.b.fall_back();
     }
 
     /// The pairs of sorts that the site has seen, as far as the values are not known here.

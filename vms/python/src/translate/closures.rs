@@ -15,7 +15,7 @@ impl Translator<'_, '_> {
     pub(super) fn make_function(&mut self) {
         let (value, frame) = (self.operand(0), self.b.argument());
         let Some(code) = self.constant_of(value).and_then(Object::as_code) else {
-            return self.fall_back();
+            return self.b.fall_back();
         };
         let globals = if self.is_outermost() {
             self.b.load(frame, private(abi::FRAME_GLOBALS))
@@ -47,7 +47,7 @@ impl Translator<'_, '_> {
     pub(super) fn set_function_attribute(&mut self) {
         let (cells, function) = (self.operand(0), self.operand(1));
         if self.i().arg != SETS_CLOSURE || !self.new_functions.contains_key(&function) {
-            return self.fall_back();
+            return self.b.fall_back();
         }
         let given = self.b.give(cells);
         let address = self.b.unboxed(given);

@@ -26,7 +26,7 @@ use Relation::*;
 impl Translator<'_, '_> {
     pub(super) fn compare(&mut self) {
         let Some(relation) = Relation::from_repr(self.i().arg as usize >> 5) else {
-            return self.fall_back();
+            return self.b.fall_back();
         };
         let (left, right, is_equality) =
             (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));

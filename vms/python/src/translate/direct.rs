@@ -19,7 +19,7 @@ impl Translator<'_, '_> {
     ) {
         let CallPlan { record, details, .. } = plan;
         if details.bytecode.cells.as_ref().is_none_or(|cells| !cells.is_empty()) {
-            return self.fall_back();
+            return self.b.fall_back();
         }
         let (code, place) = (record.code, self.place_for(record));
         let operands = self.operands_from(0);

@@ -11,7 +11,7 @@ use crate::record::Record;
 use crate::schema::{OBJECT, at, private};
 use jitd_agent::build::Otherwise;
 use jitd_agent::build::{Builder, FrameSpec, Storage};
-use jitd_agent::ir::{AliasClass, Op, Pc, Reason, Slot, Value};
+use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 use std::rc::Rc;
 
 pub(super) struct FramePlace {
@@ -132,19 +132,11 @@ impl<'a> Translator<'a, '_> {
         let details = record.details().expect("only code with details is translated");
         record.refresh_events();
         self.b.assume(record.plan());
-        let (function, flow) =
-            (self.b.function(&details.function), Rc::new(flow::analyze(record, details)));
-        let (slot_kinds, shared_class) = (OBJECT.into(), AliasClass::FRAME);
-        self.b.push_frame(FrameSpec {
-            function,
-            flow: flow.clone(),
-            base,
-            pc,
-            slot_kinds,
-            shared_class,
-        });
+        let flow = Rc::new(flow::analyze(record, details));
+        let spec = FrameSpec::new(&details.function, &flow);
+        self.b.push_frame(spec.based_at(base).starting_at(pc).holding(OBJECT));
         self.b.set_storage(place.clone());
-        let (i, (fallback, dropped, returns)) = (details.bytecode.at(pc), Default::default());
+        let (i, (dropped, returns)) = (details.bytecode.at(pc), Default::default());
         let mut runs = details.function.profile().iter().map(|site| site.runs());
         let frequency_per_run = match self.activations.is_empty() {
             true => 1.0 / runs.max().unwrap_or(0).max(1) as f32,
@@ -159,7 +151,6 @@ impl<'a> Translator<'a, '_> {
             flow,
             pc,
             i,
-            fallback,
             dropped,
             returns,
         });

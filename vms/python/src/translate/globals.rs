@@ -93,7 +93,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn load_global(&mut self) {
-        let Some(value) = self.read_global(self.name()) else { return self.fall_back() };
+        let Some(value) = self.read_global(self.name()) else { return self.b.fall_back() };
         let results = [value, self.absent()];
         self.complete(&results[..self.i().pushed as usize]);
     }
@@ -104,7 +104,7 @@ impl Translator<'_, '_> {
             self.namespace(GLOBALS).filter(|&dict| self.jit.watches.is_variable(dict, name));
         let found = globals
             .and_then(|dict| self.watch_namespace(dict).zip(self.place_of_variable(dict, name)));
-        let Some((dict, (place, access))) = found else { return self.fall_back() };
+        let Some((dict, (place, access))) = found else { return self.b.fall_back() };
         // Any other watcher has to hear of the store.
         let watchers = self.b.load(dict, at::DICT_WATCHERS);
         self.require_equal(watchers, self.jit.watches.own_dict_mark(), Reason::Override);

@@ -28,7 +28,7 @@ impl Translator<'_, '_> {
         }
         let (is_within, otherwise) =
             (self.b.op(Op::Ult, &[index, length]), self.otherwise(Reason::Bounds));
-        match self.b.graph().as_bool(is_within) {
+        match self.b.as_bool(is_within) {
             Some(true) => index,
             _ => self.b.require_for(index, is_within, otherwise),
         }
@@ -50,7 +50,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn item_at(&mut self, sequence: Value, sort: Sort, index: Value) -> Value {
-        let known = self.parts_of(sequence).zip(self.b.graph().as_int(index));
+        let known = self.parts_of(sequence).zip(self.b.as_int(index));
         if let Some(item) = known.and_then(|((_, items), index)| items.get(index as usize).copied())
         {
             return item;

@@ -154,7 +154,7 @@ impl Translator<'_, '_> {
             });
         }
         let (&Layout::Range { step }, &[number, stop]) = (layout, fields) else {
-            return self.fall_back();
+            return self.b.fall_back();
         };
         let has_more = self.b.op(Op::Ilt, &if step > 0 { [number, stop] } else { [stop, number] });
         self.if_more(has_more, |this| {

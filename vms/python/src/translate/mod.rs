@@ -46,9 +46,9 @@ use crate::record::{Details, Record};
 use crate::site::Site;
 use frames::FramePlace;
 use jitd_agent::Request;
-use jitd_agent::build::{Flow, Label, References, Shape};
-use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
-use references::Counter;
+use jitd_agent::build::{Flow, Label, Shape};
+use jitd_agent::ir::{Pc, Reason, Slot, Value};
+use references::{Counter, References};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -68,8 +68,6 @@ struct Activation<'a> {
     flow: Rc<Flow>,
     pc: Pc,
     i: Instruction,
-    /// The current instruction's general case, once something goes there.
-    fallback: Option<Label>,
     /// What the current instruction may let go of, in the order in which the interpreter would.
     dropped: References,
     returns: Vec<(Label, References)>,
@@ -105,8 +103,8 @@ struct Translator<'a, 'vm> {
 /// Builds the unit that enters the frame's code at `pc`. Its argument is the frame.
 pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
     let record = jit.record_of(frame.code()).expect("only warm code is compiled");
-    b.options.longest_peeled_loop = Some(LONGEST_PEELED_LOOP);
-    let (thread, room, depth) = (b.op(Op::Context, &[]), b.unsettled(), b.unsettled());
+    b.peel_loops_up_to(LONGEST_PEELED_LOOP);
+    let (thread, room, depth) = (b.context(), b.unsettled(), b.unsettled());
     let (activations, residents, counter, constants, anchored, truths, shapes) = Default::default();
     let mut translator = Translator {
         b,
@@ -222,8 +220,7 @@ impl<'a> Translator<'a, '_> {
             let operands = self.operands_from(self.i().staying());
             self.current_mut().dropped = self.in_order_of_release(operands.into_iter().rev());
             self.fast_paths();
-            if self.current_mut().fallback.take().is_some_and(|label| self.b.bind(label).is_some())
-            {
+            if self.b.bind_general_case() {
                 self.general_case();
             }
         }
@@ -295,7 +292,7 @@ impl<'a> Translator<'a, '_> {
             CALL | CALL_KW => self.call(),
             RETURN_VALUE => self.return_value(),
             YIELD_VALUE => self.yield_value(),
-            _ => self.fall_back(),
+            _ => self.b.fall_back(),
         }
     }
 }

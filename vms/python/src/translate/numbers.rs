@@ -87,7 +87,7 @@ impl Translator<'_, '_> {
         let old = self.object_at(old);
         let fresh =
             self.fresh_number(value).filter(|&(sort, _)| self.site().only_replaced() == Some(sort));
-        let fresh = fresh.filter(|_| self.may_speculate(Reason::Type));
+        let fresh = fresh.filter(|_| self.b.may_speculate(Reason::Type));
         if let Some((sort, _)) = fresh {
             self.require_sort(old, sort, Otherwise::Exit(Reason::Type));
         }
@@ -114,8 +114,7 @@ impl Translator<'_, '_> {
         let (layout, fields) =
             self.parts_of(value).filter(|(it, _)| matches!(**it, Layout::Int | Layout::Float))?;
         let [number, origin] = [fields[0], fields[1]].map(|field| self.b.unboxed(field));
-        (self.b.graph().as_int(origin) == Some(0) && !self.b.graph().is_constant(number))
-            .then_some(())?;
+        (self.b.as_int(origin) == Some(0) && !self.b.is_constant(number)).then_some(())?;
         Some(match *layout {
             Layout::Int => (Sort::Int, number),
             _ => (Sort::Float, self.b.op(Op::BitsOf, &[number])),

@@ -7,10 +7,13 @@ use crate::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RETAIN, 
 use crate::routines::RELEASE_LOUDLY;
 use crate::schema::OBJECT;
 use crate::site::Seen;
-use jitd_agent::build::{Builder, Counting, Otherwise, References};
+use jitd_agent::build::{Builder, Counting, Definition, Otherwise};
 use jitd_agent::ir::{KindSet, Op, Pc, Reason, Value};
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use std::cell::RefCell;
+
+pub(super) type References = SmallVec<[Value; 8]>;
 
 #[derive(Default)]
 pub(super) struct Counter {
@@ -20,18 +23,14 @@ pub(super) struct Counter {
 
 impl Counter {
     pub fn may_be_odd(&self, b: &Builder, value: Value) -> bool {
-        b.graph()[value].op == Op::Param || self.maybe_odd.borrow().contains(&value)
+        b.definition(value) == Definition::Merge || self.maybe_odd.borrow().contains(&value)
     }
 }
 
 /// The address of an immortal object, or the word for NULL.
 pub(super) fn literal(b: &Builder, value: Value) -> Option<usize> {
-    let node = &b.graph()[value];
-    node.args
-        .first()
-        .filter(|_| node.op == Op::Box)
-        .and_then(|&it| b.graph().as_int(it))
-        .map(|it| it as usize)
+    let Definition::Boxed(_, address) = b.definition(value) else { return None };
+    b.as_int(address).map(|it| it as usize)
 }
 
 impl Counting for Counter {
@@ -111,14 +110,13 @@ impl Translator<'_, '_> {
     /// The builder forgets the class of a value with its last slot, so this comes first.
     fn classes_of_spare(&mut self) -> Spare {
         self.order_releases();
-        self.b.spare_counts().into_iter().map(|value| (value, self.class_of(value))).collect()
+        self.b.spare_counts().map(|value| (value, self.class_of(value))).collect()
     }
 
     fn take_spare(&mut self, classes: &Spare) -> Spare {
         let class_of =
             |value| classes.iter().find(|(known, _)| *known == value).and_then(|it| it.1);
-        let mut spare: Spare =
-            self.b.take_spare_counts().into_iter().map(|it| (it, class_of(it))).collect();
+        let mut spare: Spare = self.b.take_spare_counts().map(|it| (it, class_of(it))).collect();
         spare.retain(|&(value, class)| {
             !is_immortal(class) && !is_index(self.b, value) && !self.indices.contains(&value)
         });

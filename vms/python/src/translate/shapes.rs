@@ -57,8 +57,8 @@ pub(super) fn is_index(b: &Builder, value: Value) -> bool {
 fn make_number(b: &mut Builder, is_int: bool, number: Value, origin: Value) -> Value {
     let origin = b.unboxed(origin);
     let word = if is_int { b.unboxed(number) } else { b.op(Op::BitsOf, &[number]) };
-    let small = b.graph().as_int(word).filter(|_| is_int).and_then(host_ops::small_int_address);
-    match (b.graph().as_int(origin), small) {
+    let small = b.as_int(word).filter(|_| is_int).and_then(host_ops::small_int_address);
+    match (b.as_int(origin), small) {
         (Some(0), Some(address)) => {
             let address = b.int(address);
             b.set_uncounted(address);
@@ -66,7 +66,7 @@ fn make_number(b: &mut Builder, is_int: bool, number: Value, origin: Value) -> V
         }
         (Some(0), None) => b.host_op(if is_int { &NEW_INT } else { &NEW_FLOAT }, &[word]),
         // It is uncounted.
-        _ if b.graph().is_constant(origin) => origin,
+        _ if b.is_constant(origin) => origin,
         _ => b.host_op(if is_int { &INT_OR_ORIGIN } else { &FLOAT_OR_ORIGIN }, &[word, origin]),
     }
 }

@@ -82,7 +82,7 @@ impl Translator<'_, '_> {
         self.b.bind(ended);
         let nil = self.b.singleton(NIL);
         self.b.goto(done, &[nil, nil]);
-        self.b.bind(done).unwrap_or_default().to_vec()
+        self.b.bind(done).map_or_else(Vec::new, |values| values.to_vec())
     }
 
     /// Goes from one element to its neighbour inline, in a loop that has met integer keys.
@@ -102,7 +102,7 @@ impl Translator<'_, '_> {
         }
         let found = self.next_by_routine(table, key, entry);
         self.b.goto(done, &found);
-        self.b.bind(done).unwrap_or_default().to_vec()
+        self.b.bind(done).map_or_else(Vec::new, |values| values.to_vec())
     }
 
     fn next_by_routine(&mut self, table: Value, key: Value, entry: Slot) -> Vec<Value> {

@@ -64,7 +64,7 @@ impl Translator<'_, '_> {
             (Math::Atan, &[y, ref x @ ..]) => {
                 let x = x.first().copied().unwrap_or_else(|| self.b.float(1.0));
                 let operands = [self.first_float(y), self.float_argument(x)];
-                match operands.map(|operand| self.b.graph().as_float(operand)) {
+                match operands.map(|operand| self.b.as_float(operand)) {
                     [Some(y), Some(x)] => self.b.float(y.atan2(x)),
                     _ => self.b.call_routine(&ATAN2, &operands),
                 }
@@ -76,7 +76,7 @@ impl Translator<'_, '_> {
             (_, &[number]) => {
                 let ((routine, evaluate), float) =
                     (elementary(function)?, self.first_float(number));
-                match self.b.graph().as_float(float).map(evaluate).filter(|it| !it.is_nan()) {
+                match self.b.as_float(float).map(evaluate).filter(|it| !it.is_nan()) {
                     Some(constant) => self.b.float(constant),
                     None => self.b.call_routine(routine, &[float]),
                 }

@@ -78,7 +78,7 @@ impl Translator<'_, '_> {
             }
         };
         if i.op == Opcode::TailCall {
-            let can_make_real_call = self.current().general_case.is_some();
+            let can_make_real_call = self.b.has_general_case();
             self.current_mut().next_top = if can_make_real_call { Top::Dynamic } else { top };
         }
         let expected = self.current().next_top;

@@ -101,7 +101,7 @@ impl Translator<'_, '_> {
 
     fn substring(&mut self, string: Value, first: Value, last: Value) -> Results {
         let is_one_position =
-            first == last || !self.saw(Seen::RANGE) && self.may_speculate(Reason::Range);
+            first == last || !self.saw(Seen::RANGE) && self.b.may_speculate(Reason::Range);
         let string = self.string_argument(string);
         let [first, last] = [first, last].map(|position| self.integer_argument(position));
         if is_one_position {

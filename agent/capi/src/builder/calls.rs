@@ -1,0 +1,90 @@
+//! Calls of the host's routines, and host ops.
+
+use super::control::{JitdLabel, JitdOtherwise};
+use super::*;
+use crate::terms::{JitdCallee, JitdOperand};
+use jitd_agent::ir::{Callee, Operand};
+use std::ffi::c_void;
+
+/// What a routine or a host op takes, and what it may do.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct JitdSignature {
+    callee: JitdCallee,
+    /// A JitdOperand each, up to the first JITD_VOID. They must fit six integer registers and eight for floats.
+    params: [u8; 16],
+}
+
+impl JitdSignature {
+    fn read(self) -> Result<(Callee, Vec<Operand>)> {
+        let params = self.params.iter().take_while(|&&it| it != JitdOperand::JITD_VOID as u8);
+        Ok((
+            self.callee.read()?,
+            params.map(|&it| JitdOperand::read(it.into())).collect::<Result<_>>()?,
+        ))
+    }
+}
+
+/// Calls the function at `target`. If that can see frames, the slots are written out first; afterwards,
+/// jitd_forget those that it has changed.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_call(
+    b: JitdBuilder,
+    signature: JitdSignature,
+    target: JitdValue,
+    args: JitdValues,
+) -> JitdValue {
+    b.emit("jitd_call", |b| {
+        let (callee, params) = signature.read()?;
+        Ok(b.call(callee, target.read(b)?, &params, &args.read(b)?))
+    })
+}
+
+/// Calls a function that either changes what the guest can see, or changes nothing and returns a negative
+/// number. It runs no guest code.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_try_call(
+    b: JitdBuilder,
+    signature: JitdSignature,
+    target: JitdValue,
+    args: JitdValues,
+    failed: JitdOtherwise,
+) {
+    b.build("jitd_try_call", |b| {
+        let ((callee, params), target, args) = (signature.read()?, target.read(b)?, args.read(b)?);
+        b.try_change(failed.read(b)?, |b| b.call(callee, target, &params, &args));
+        Ok(())
+    });
+}
+
+/// The failure edge of a call that fails with a negative result.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_unless_failed(b: JitdBuilder, result: JitdValue, failed: JitdLabel) {
+    b.build("jitd_unless_failed", |b| {
+        b.unless_failed(result.read(b)?, failed.read(b)?);
+        Ok(())
+    });
+}
+
+/// Emits a short sequence with branches, such as a write barrier, that the passes see as one node. Those with
+/// one name are the same. `body` builds it from its parameters, and returns an integer or no value. It has no
+/// slots, symbols or guards, and but for its calls, stores only to JITD_FRAME and to new objects.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_host_op(
+    b: JitdBuilder,
+    name: JitdText,
+    signature: JitdSignature,
+    body: Option<extern "C" fn(data: *mut c_void, b: JitdBuilder, params: JitdValues) -> JitdValue>,
+    data: *mut c_void,
+    args: JitdValues,
+) -> JitdValue {
+    b.emit("jitd_host_op", |b| {
+        let ((callee, params), body) = (signature.read()?, given(body, "body")?);
+        let template = |inner: &mut Builder, params: &[Value]| {
+            let result =
+                JitdValues::lent(params, |params| lend_builder(inner, |b| body(data, b, params)));
+            (result.0 != 0).then(|| returned(inner, "jitd_host_op", result))
+        };
+        Ok(b.host_op_from(&name.read(), &params, callee, &template, &args.read(b)?))
+    })
+}

@@ -1,0 +1,170 @@
+//! Making a VM: its schema, and the host's callbacks.
+
+use crate::agent::JitdAgent;
+use crate::boundary::*;
+use crate::exit::{JitdExit, JitdFields};
+use crate::terms::*;
+use jitd_agent::ir::{Encoding, KindInfo, Schema};
+use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
+use std::ffi::c_void;
+
+/// The JIT of one interpreter. One thread uses it and its functions at a time.
+pub struct JitdVm(pub Vm);
+
+/// How a value lies in memory.
+#[derive(strum::FromRepr)]
+#[repr(u32)]
+pub enum JitdEncoding {
+    /// Sixteen bytes: an 8-byte payload, then a tag byte. The rest is never touched.
+    JITD_PAIR,
+    /// One word. A float is itself; any other kind has a tag above 0xFFF8 in the top 16 bits.
+    JITD_NAN_BOXED,
+    /// One word with a tag in its low bits. Integers are shifted; pointers are aligned.
+    JITD_LOW_BITS,
+}
+
+/// One kind of guest value.
+#[repr(C)]
+pub struct JitdKind {
+    pub name: JitdText,
+    /// A JitdRepr.
+    pub repr: u32,
+    pub tag: u16,
+}
+
+/// A part of memory. Accesses in different classes never overlap.
+#[repr(C)]
+pub struct JitdAliasClass {
+    pub name: JitdText,
+    /// A JitdMutability.
+    pub mutability: u32,
+}
+
+/// All that a host declares once. Each callback may be NULL, and gets `data` first.
+#[repr(C)]
+pub struct JitdVmSpec {
+    pub size: usize,
+    /// A JitdEncoding, and for JITD_LOW_BITS how many there are.
+    pub encoding: u32,
+    pub tag_bits: u8,
+    /// Up to 32, numbered from 0. A bare integer or float is boxed as the first kind that holds one.
+    pub kinds: *const JitdKind,
+    pub kind_count: usize,
+    /// Up to 31, numbered from 1.
+    pub classes: *const JitdAliasClass,
+    pub class_count: usize,
+    pub data: *mut c_void,
+    /// Rebuilds the interpreter's frames, and sets what the unit returns. Returning true lets the code go
+    /// on instead, if jitd_exit_can_resume. Without this, jitd_vm_run hands the frames back.
+    pub exit: Option<extern "C" fn(data: *mut c_void, exit: &JitdExit, result: &mut u64) -> bool>,
+    /// Allocates an object that is still virtual at an exit, without failing or collecting.
+    pub allocate_object: Option<
+        extern "C" fn(data: *mut c_void, exit: &JitdExit, shape: usize, fields: &JitdFields) -> u64,
+    >,
+    /// Gives such an object its fields, once all are allocated.
+    pub fill_object: Option<
+        extern "C" fn(
+            data: *mut c_void,
+            exit: &JitdExit,
+            shape: usize,
+            object: u64,
+            fields: &JitdFields,
+        ),
+    >,
+    /// Calls to the function can go straight to `entry` from now on, or with zero no longer.
+    pub call_entry_changed: Option<extern "C" fn(data: *mut c_void, token: usize, entry: usize)>,
+    /// The function's profile and marks have been added to, from saved ones.
+    pub profile_inherited: Option<extern "C" fn(data: *mut c_void, token: usize)>,
+}
+
+impl Host for JitdVmSpec {
+    fn exit(&self, vm: &Vm, exit: &Exit) -> Outcome {
+        let (Some(callback), mut result) = (self.exit, 0) else { return ().exit(vm, exit) };
+        let resumes = callback(self.data, &JitdExit(exit), &mut result);
+        exit.resume().filter(|_| resumes).unwrap_or(Outcome::Leave(result))
+    }
+
+    fn object_maker(&self) -> Option<&dyn ObjectMaker> {
+        self.allocate_object.map(|_| self as _)
+    }
+
+    fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
+        let entry = entry.map_or(0, Entry::address);
+        self.call_entry_changed.inspect(|callback| callback(self.data, function.token(), entry));
+    }
+
+    fn profile_inherited(&self, _: &Vm, function: &Function) {
+        self.profile_inherited.inspect(|callback| callback(self.data, function.token()));
+    }
+}
+
+impl ObjectMaker for JitdVmSpec {
+    fn allocate(&self, exit: &Exit, shape: usize, field: &dyn Fn(usize) -> GuestValue) -> u64 {
+        self.allocate_object
+            .map_or(0, |it| it(self.data, &JitdExit(exit), shape, &JitdFields(field)))
+    }
+
+    fn fill(&self, exit: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {
+        self.fill_object
+            .inspect(|it| it(self.data, &JitdExit(exit), shape, object, &JitdFields(field)));
+    }
+}
+
+fn schema(spec: &JitdVmSpec, kinds: &[JitdKind], classes: &[JitdAliasClass]) -> Result<Schema> {
+    let encoding = match JitdEncoding::from_repr(spec.encoding) {
+        Some(JitdEncoding::JITD_PAIR) => Encoding::Pair,
+        Some(JitdEncoding::JITD_NAN_BOXED) => Encoding::NanBoxed,
+        Some(JitdEncoding::JITD_LOW_BITS) => Encoding::LowBits(spec.tag_bits),
+        None => return Err(format!("{} is no JitdEncoding", spec.encoding)),
+    };
+    let mut schema = Schema::new(encoding, &[], &[]);
+    for JitdKind { name, repr, tag } in kinds {
+        let mut kind = KindInfo::new("", *tag, JitdRepr::read(*repr)?);
+        kind.name = name.read().into();
+        schema.values.kinds.push(kind);
+    }
+    for JitdAliasClass { name, mutability } in classes {
+        schema.classes.push((name.read(), JitdMutability::read(*mutability)?));
+    }
+    jitd_compiler::verify_schema(&schema).map(|()| schema).map_err(|error| error.to_string())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitd_vm_new(
+    agent: Option<&JitdAgent>,
+    spec: *const JitdVmSpec,
+) -> Option<Box<JitdVm>> {
+    guard(|| {
+        // SAFETY: C passes such a struct, with arrays of those lengths.
+        let (schema, spec) = unsafe {
+            let spec = read_sized(spec)?;
+            (
+                schema(
+                    &spec,
+                    array(spec.kinds, spec.kind_count)?,
+                    array(spec.classes, spec.class_count)?,
+                )?,
+                spec,
+            )
+        };
+        Ok(Some(JitdVm(Vm::new(&given(agent, "agent")?.0, schema, spec)).into()))
+    })
+}
+
+/// Frees its code, of which no frame may be left on any stack, and cancels its compiles.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_vm_free(vm: Option<Box<JitdVm>>) {
+    free(vm);
+}
+
+/// Takes a value of one word apart.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_vm_decode(vm: Option<&JitdVm>, word: u64) -> JitdGuestValue {
+    with(vm, |vm| vm.0.decode(word).into())
+}
+
+/// For a host whose frames of compiled code may be copied off their stack. No code is freed from then on.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_vm_note_hidden_stacks(vm: Option<&JitdVm>) {
+    with(vm, |vm| vm.0.note_hidden_stacks());
+}
