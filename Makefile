@@ -1,13 +1,16 @@
 CARGO ?= cargo
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 BINDIR = $(PREFIX)/bin
-DATADIR = $(PREFIX)/share/jitd
-DOCDIR = $(PREFIX)/share/doc/jitd
+LIBDIR = $(PREFIX)/lib
+INCLUDEDIR = $(PREFIX)/include
+SHAREDIR = $(PREFIX)/share
+DOCDIR = $(SHAREDIR)/doc/jitd
 UNITDIR = $(PREFIX)/lib/systemd/system
-# Where `install` finds the programs.
+# Where `install` finds the programs and libraries.
 BUILT = $(TARGET)/release
 
 # How much `fuzz` tries.
@@ -15,41 +18,67 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build demo fuzz install test test-python
+.PHONY: build demo fuzz install test test-build test-python
 
 build:
 	$(CARGO) build --release --locked
+	$(MAKE) $(BUILT)/liblua5.4.so.0
+
+# The agent's threads and its handlers for `fork` and `exit` outlive a `dlclose`.
+%/liblua5.4.so.0: %/libjitd_liblua.a vms/lua/liblua/exports.map
+	$(CC) $(LDFLAGS) -shared -o $@ -u lua_newstate $< -lm -ldl -lpthread \
+		-Wl,-soname,$(@F),--version-script,$(word 2,$^),--gc-sections,-Bsymbolic-functions,-S,-z,defs,-z,nodelete
 
 # Runs a Lua program without and with the JIT, and shows what the JIT did.
 demo: build
 	@$(TARGET)/release/jitd-lua demo/compare.lua
 	@bash demo/service.sh $(TARGET)/release
 
+# Usage: $(call generate,FILE,COMMAND)
+generate = install -d "$$(dirname "$(DESTDIR)$1")" && $2 >"$(DESTDIR)$1" && chmod 644 "$(DESTDIR)$1"
+FILL_IN = sed -e 's|@BINDIR@|$(BINDIR)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
+	-e 's|@DOCDIR@|$(DOCDIR)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|; s|@VERSION@|$(VERSION)|'
+
 # It builds nothing, so that cargo never runs as root.
 install:
-	@test -x "$(BUILT)/jitd" && test -x "$(BUILT)/jitd-lua" || \
-		{ echo "jitd and jitd-lua are not in $(BUILT); run make first" >&2; exit 1; }
+	@for file in jitd jitd-lua libjitd.a libjitd.so liblua5.4.so.0; do \
+		test -e "$(BUILT)/$$file" || { echo "$$file is not in $(BUILT); run make first" >&2; exit 1; }; \
+	done
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" "$(BUILT)/jitd" "$(BUILT)/jitd-lua"
-	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" systemd/jitd.toml dashboards/alerts.yml dashboards/*.json
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" agent/capi/include/jitd.h
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" "$(BUILT)/libjitd.a"
+	install -m 644 "$(BUILT)/libjitd.so" "$(DESTDIR)$(LIBDIR)/libjitd.so.0"
+	ln -sf libjitd.so.0 "$(DESTDIR)$(LIBDIR)/libjitd.so"
+	$(call generate,$(LIBDIR)/pkgconfig/jitd.pc,$(FILL_IN) agent/capi/jitd.pc.in)
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/jitd" "$(BUILT)/liblua5.4.so.0"
+	ln -sf liblua5.4.so.0 "$(DESTDIR)$(LIBDIR)/jitd/liblua5.4.so"
+	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/man/man1" vms/lua/jitd-lua.1
+	umask 022 && "$(BUILT)/jitd" manual "$(DESTDIR)$(SHAREDIR)/man/man1"
+	$(call generate,$(SHAREDIR)/bash-completion/completions/jitd,"$(BUILT)/jitd" completions bash)
+	$(call generate,$(SHAREDIR)/zsh/site-functions/_jitd,"$(BUILT)/jitd" completions zsh)
+	$(call generate,$(SHAREDIR)/fish/vendor_completions.d/jitd.fish,"$(BUILT)/jitd" completions fish)
+	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/jitd" systemd/jitd.toml dashboards/alerts.yml dashboards/*.json
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg LICENSE-* agent/capi/examples/*.c
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" systemd/jitd.socket
-	sed -e 's|@BINDIR@|$(BINDIR)|' -e 's|@DOCDIR@|$(DOCDIR)|' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|' \
-		systemd/jitd.service.in >"$(DESTDIR)$(UNITDIR)/jitd.service"
-	chmod 644 "$(DESTDIR)$(UNITDIR)/jitd.service"
+	$(call generate,$(UNITDIR)/jitd.service,$(FILL_IN) systemd/jitd.service.in)
 	install -D -m 644 systemd/jitd.sysusers "$(DESTDIR)$(PREFIX)/lib/sysusers.d/jitd.conf"
 	config="$(DESTDIR)$(SYSCONFDIR)/jitd/jitd.toml"; \
 		test -e "$$config" || test -L "$$config" || install -D -m 644 systemd/jitd.toml "$$config"
 
+# With the tests, the libraries get the features that those ask for, and so are built only once.
+test-build:
+	$(CARGO) build --workspace --locked --lib --bins --tests
+	$(MAKE) $(TARGET)/debug/liblua5.4.so.0
+
 # The tests that need outside tools are marked `ignore`, so that `cargo test` needs none.
-test:
+test: test-build
 	$(CARGO) test --workspace --locked --no-fail-fast
 	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
 		$(CARGO) test --workspace --locked --no-fail-fast \
-		--test jit --test operations --test service --test survival --test tools -- --ignored --skip python::
+		--test jit --test operations --test public_api --test service --test survival --test tools -- --ignored --skip python::
 	$(MAKE) test-python
 
-test-python:
-	$(CARGO) test --workspace --locked --no-run
+test-python: test-build
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)"
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.

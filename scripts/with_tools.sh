@@ -11,7 +11,7 @@ shift
 
 share=$root/usr/share/lua lib=$root/usr/lib/x86_64-linux-gnu
 export PATH=$PATH:$root/usr/bin
-export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$lib
+export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$lib:$root/lib/x86_64-linux-gnu
 export LUA_CPATH_5_4=";;$lib/lua/5.4/?.so"
 # Debian installs luacheck for Lua 5.1 only, but it runs on 5.4.
 export LUA_PATH_5_4=";"
@@ -26,6 +26,8 @@ works() {
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
     gdb) gdb -nx -batch -ex run true ;;
     prometheus) prometheus --version && promtool --version ;;
+    mle) mle -v && nm --version ;;
+    pkg-config) pkgconf --version ;;
     redis) redis-server --version && openssl version ;;
     systemd) systemd-socket-activate --version && systemd-analyze --help | grep -e --offline ;;
   esac
@@ -66,6 +68,8 @@ provide perf outside_tools::perf_ ", and have kernel.perf_event_paranoid at 2 or
 provide perf perf:: ", and have kernel.perf_event_paranoid at 2 or less" linux-perf binutils
 provide gdb gdb:: ", and allow ptrace" gdb
 provide prometheus prometheus:: "" prometheus
+provide mle liblua:: "" mle binutils
+provide pkg-config installed::pkg_config_ "" pkgconf
 provide redis store::fleet:: "" redis-server openssl
 # It is not unpacked, since it checks our units against the system's own.
 require systemd systemd:: "apt-get update && apt-get install systemd (250 or later; it need not run)"

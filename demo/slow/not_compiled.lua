@@ -7,6 +7,6 @@ local function checksum(n) -- slow
   return sum
 end
 
-debug.sethook(function() assert(os.clock() < 600, "out of time") end, "", 1000000)
+debug.sethook(function() assert(os.clock() < 600, "out of time") end, "c")
 if is_fixed then debug.sethook() end
 print(checksum(30000000))

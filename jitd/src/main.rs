@@ -18,8 +18,8 @@ mod source;
 mod store;
 mod table;
 
-use clap::Parser;
-use commands::{code, compile, deopts, run, serve, set, top};
+use clap::{CommandFactory, Parser};
+use commands::{code, compile, deopts, manual, run, serve, set, top};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -47,6 +47,10 @@ enum Command {
     Bisect(commands::bisect::Arguments),
     /// Compile a dumped unit again, and show its IR, times and machine code
     Compile(compile::Arguments),
+    /// Print the script that completes this command in a shell
+    Completions(manual::Completions),
+    /// Write this command's man pages
+    Manual(manual::Pages),
     #[command(name = profile::events::PROBE, hide = true)]
     Probe,
 }
@@ -64,6 +68,8 @@ fn main() -> ExitCode {
         Command::Store(arguments) => commands::store::main(arguments),
         Command::Bisect(arguments) => commands::bisect::main(arguments),
         Command::Compile(arguments) => compile::main(arguments),
+        Command::Completions(shell) => manual::print_completions(Command::command(), shell),
+        Command::Manual(pages) => manual::write_pages(Command::command(), pages),
     };
     outcome.unwrap_or_else(|error| {
         format!("jitd: {error:#}")

@@ -1,7 +1,11 @@
-//! The dashboards, alert rules and units, against the tools that operators run them with.
+//! What `make install` installs, against the tools and programs that it is used with.
 //!
 //! `scripts/with_tools.sh` finds the tools, and knows these tests by the names of their modules.
 
+#[path = "operations/installed.rs"]
+mod installed;
+#[path = "operations/liblua.rs"]
+mod liblua;
 #[path = "operations/programs.rs"]
 mod programs;
 #[path = "operations/prometheus.rs"]

@@ -1,5 +1,8 @@
 //! What jitd's agent and daemon share: the messages on their socket, the page of counters that the
 //! agent passes, and the Prometheus text of those counters. `docs/protocol.md` states the format.
+//!
+//! This crate is a part of `jitd-agent` and `jitd`. Only what `jitd-agent` documents is kept from one
+//! release to the next.
 
 pub mod code;
 pub mod counters;

@@ -93,7 +93,7 @@ pub extern "C" fn jitd_agent_invalidate(
 }
 
 /// What has happened to code. A later version may add more.
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdEvent {
     JITD_EVENT_OTHER,
     JITD_EVENT_COMPILE,
@@ -129,7 +129,7 @@ pub extern "C" fn jitd_agent_observe(
 
 /// What a piece of advice is about.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdTopic {
     JITD_TOPIC_TYPES,
     JITD_TOPIC_REDEFINITION,

@@ -54,7 +54,7 @@ pub extern "C" fn jitd_flow_free(flow: Option<Box<JitdFlow>>) {
 
 /// What an instruction does to a slot.
 #[derive(strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdRole {
     /// It reads the slot, or the guest language keeps that alive here.
     JITD_READS,
@@ -77,13 +77,14 @@ pub extern "C" fn jitd_flow_add_slots(
     count: u32,
 ) -> bool {
     change(flow, pc, |step| {
-        let slots = match JitdRole::from_repr(role).ok_or(format!("{role} is no JitdRole"))? {
-            JitdRole::JITD_READS => &mut step.reads,
-            JitdRole::JITD_WRITES => &mut step.writes,
-            JitdRole::JITD_MAY_WRITE => &mut step.may_write,
-            JitdRole::JITD_SHARES => &mut step.shares,
-            JitdRole::JITD_UNSHARES => &mut step.unshares,
-        };
+        let slots =
+            match JitdRole::from_repr(role as usize).ok_or(format!("{role} is no JitdRole"))? {
+                JitdRole::JITD_READS => &mut step.reads,
+                JitdRole::JITD_WRITES => &mut step.writes,
+                JitdRole::JITD_MAY_WRITE => &mut step.may_write,
+                JitdRole::JITD_SHARES => &mut step.shares,
+                JitdRole::JITD_UNSHARES => &mut step.unshares,
+            };
         let end = first.checked_add(count).filter(|&end| end <= MAX_SLOTS);
         slots.insert_range(
             Slot(first)..Slot(end.ok_or(format!("a frame has at most {MAX_SLOTS} slots"))?),

@@ -13,7 +13,7 @@ pub struct JitdSite<'a>(pub Option<&'a SiteProfile>);
 
 /// What a site keeps the first four of, with counts.
 #[derive(strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdChannel {
     /// Kinds.
     JITD_FIRST_OPERAND,
@@ -36,7 +36,7 @@ fn channel_of(site: JitdSite<'_>, channel: u32) -> Result<Channel<'_>> {
     use JitdChannel::*;
     let site = given(site.0, "site")?;
     Ok(
-        match JitdChannel::from_repr(channel)
+        match JitdChannel::from_repr(channel as usize)
             .ok_or_else(|| format!("{channel} is no JitdChannel"))?
         {
             JITD_FIRST_OPERAND => Channel::Kinds(&site.operands[0]),

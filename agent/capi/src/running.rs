@@ -89,7 +89,7 @@ pub extern "C" fn jitd_vm_cold_count(vm: Option<&JitdVm>) -> u32 {
 }
 
 /// What to do at a call or a back edge. Take one that a later version adds for JITD_TICK_INTERPRET.
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdTick {
     JITD_TICK_INTERPRET,
     /// Interpret. So many of the function's next ticks as `detail` says may be left out.

@@ -9,7 +9,7 @@ macro_rules! terms {
     ($c:ident => $rust:ident { $($member:ident => $variant:ident,)* }) => {
         impl $c {
             pub fn read(number: u32) -> Result<$rust> {
-                match $c::from_repr(number) {
+                match $c::from_repr(number as usize) {
                     $(Some($c::$member) => Ok($rust::$variant),)*
                     None => Err(format!("{number} is no {}", stringify!($c))),
                 }
@@ -21,7 +21,7 @@ pub(crate) use terms;
 
 /// An operation of jitd_op. Integers have 64 bits, and wrap around.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdOp {
     /// () -> int. The native stack pointer, for a limit on recursion.
     JITD_STACK_POINTER,
@@ -141,7 +141,7 @@ terms!(JitdOp => Op {
 
 /// Why compiled code hands control to the host. Those up to UNREACHED are failed speculations.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdReason {
     /// A value had another kind.
     JITD_REASON_TYPE,
@@ -210,7 +210,7 @@ impl JitdReason {
 
 /// How a kind's payload is held.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdRepr {
     /// The kind has one value, like nil.
     JITD_REPR_UNIT,
@@ -228,7 +228,7 @@ terms!(JitdRepr => Repr {
 
 /// When the memory of an alias class can change.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdMutability {
     /// At a store to the class, or in a call that says that it writes there.
     JITD_MUTABLE,
@@ -246,7 +246,7 @@ terms!(JitdMutability => Mutability {
 
 /// What a routine takes in one position, or returns. It can return VOID, INT or FLOAT.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdOperand {
     JITD_VOID,
     /// An integer or an address.
@@ -268,7 +268,7 @@ terms!(JitdOperand => Operand {
 
 /// How a callee takes its arguments.
 #[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdConvention {
     JITD_CALL_C,
     /// A C function with integer arguments that is rarely called. The call saves all registers.
@@ -285,7 +285,7 @@ terms!(JitdConvention => Convention {
 
 /// What a callee may do besides reading and writing memory. Join them with `|`.
 #[allow(dead_code)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdEffect {
     /// It may leave by longjmp.
     JITD_THROW = 1,
@@ -343,6 +343,7 @@ impl JitdCallee {
 }
 
 /// The alias class of frame slots, and of whatever else an exit need not undo.
+#[allow(dead_code)]
 pub const JITD_FRAME: u32 = 0;
 
 /// A guest value, taken apart.

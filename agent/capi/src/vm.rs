@@ -13,7 +13,7 @@ pub struct JitdVm(pub Vm);
 
 /// How a value lies in memory.
 #[derive(strum::FromRepr)]
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdEncoding {
     /// Sixteen bytes: an 8-byte payload, then a tag byte. The rest is never touched.
     JITD_PAIR,
@@ -111,7 +111,7 @@ impl ObjectMaker for JitdVmSpec {
 }
 
 fn schema(spec: &JitdVmSpec, kinds: &[JitdKind], classes: &[JitdAliasClass]) -> Result<Schema> {
-    let encoding = match JitdEncoding::from_repr(spec.encoding) {
+    let encoding = match JitdEncoding::from_repr(spec.encoding as usize) {
         Some(JitdEncoding::JITD_PAIR) => Encoding::Pair,
         Some(JitdEncoding::JITD_NAN_BOXED) => Encoding::NanBoxed,
         Some(JitdEncoding::JITD_LOW_BITS) => Encoding::LowBits(spec.tag_bits),

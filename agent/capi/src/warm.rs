@@ -36,14 +36,14 @@ pub unsafe extern "C" fn jitd_vm_introduce(
     });
 }
 
-/// Lets saved profiles name an object that JITD_TARGETS may hold. From then on any site may hold it.
+/// Lets saved profiles name an object that JITD_TARGETS may hold, by its jitd_key. From then on any site may hold it.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_vm_name_object(vm: Option<&JitdVm>, address: usize, key: u64) {
-    with(vm, |vm| vm.0.name_object(address, || Key(key)));
+    with(vm, |vm| vm.0.name_object(address, || Key(key & !7)));
 }
 
 /// What the saved profiles say about a function that has not run much.
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdProspect {
     JITD_PROSPECT_COLD,
     /// The profiles are still on their way.

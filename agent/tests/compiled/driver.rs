@@ -53,6 +53,23 @@ fn an_instruction_that_is_not_translated_exits_with_its_slots_written() {
 }
 
 #[test]
+fn a_return_from_inside_a_loop_may_write_any_slot() {
+    let (agent, step) = (eager(), || Step::new().reading(0..2));
+    let vm = Vm::new(&agent, Schema::of_model(model(Encoding::Pair), &[]), ());
+    let function = Function::new(FunctionInfo::new(7, "f", 0..3));
+    let flow = Flow::new(&[step().going_to([1, 2]), step(), step().going_to([0])]).into();
+    let translate = |b: &mut Request| {
+        b.translate(FrameSpec::new(&function, &flow), |b, pc| {
+            if pc == 1 {
+                b.copy(Slot(1), Slot(0));
+                return_int(b, 0);
+            }
+        });
+    };
+    assert!((0..5).any(|_| vm.count(&function, 0, translate).is_some()));
+}
+
+#[test]
 fn an_exit_reports_the_tally_from_before_its_instruction() {
     for limit in [1, 2, 3, 1000] {
         let outcome = run(&eager(), Encoding::Pair, &mut [0, 1, 0, 1], |b, pc| {

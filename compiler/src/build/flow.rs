@@ -184,6 +184,16 @@ impl Flow {
         self.live.len() as Pc
     }
 
+    /// Whether control can come to `to` after the instruction at `from`.
+    pub(super) fn reaches(&self, from: Pc, to: Pc) -> bool {
+        let (mut is_seen, mut pending) = (vec![false; self.outcomes.len()], vec![from]);
+        while let Some(pc) = pending.pop() {
+            let next = self.outcome(pc).1.iter().filter(|&&next| next < self.length());
+            pending.extend(next.filter(|&&it| !std::mem::replace(&mut is_seen[it as usize], true)));
+        }
+        is_seen[to as usize]
+    }
+
     pub(super) fn back_edge_from(&self, pc: Pc) -> Option<Pc> {
         self.back_edges.get(&pc).copied()
     }

@@ -246,12 +246,13 @@ impl Builder {
         self.jump(block, &args);
     }
 
-    /// A loop carries only the slots that its steps say that it writes.
+    /// A loop carries only the slots that its steps say that it writes. A return may write any.
     pub(super) fn check_write(&mut self, call: &str, slot: Slot) {
-        let Frame { spec: FrameSpec { flow, .. }, walk, .. } = self.frame();
+        let Frame { spec: FrameSpec { flow, pc, .. }, walk, .. } = self.frame();
         let is_missed = |open: &OpenLoop| {
             flow.live(open.header).contains(slot)
                 && flow.loop_at(open.header).is_some_and(|it| !it.assigned.contains(slot))
+                && flow.reaches(*pc, open.header)
         };
         if walk.open.iter().any(is_missed) && self.is_reachable() {
             self.misuse(call, format!("no `Step` of the loop says that it writes slot {}", slot.0));

@@ -34,8 +34,18 @@ fn operands_and_results_have_the_types_in_the_op_table() {
         "v2: float = iadd v0, v0",
         "`iadd` at pc 0 of main, yields Int, not Float",
     );
-    check(template, "store[heap u64 0] v0, v1", "store[heap u32 0] v0, v1", "store cannot");
-    check(template, "v2: {int} = box[int] v0", "v2: {float} = box[float] v0", "box cannot");
+    check(
+        template,
+        "store[heap u64 0] v0, v1",
+        "store[heap u32 0] v0, v1",
+        "`store` at pc 0 of main, cannot",
+    );
+    check(
+        template,
+        "v2: {int} = box[int] v0",
+        "v2: {float} = box[float] v0",
+        "`box` at pc 0 of main, cannot",
+    );
 }
 
 #[test]

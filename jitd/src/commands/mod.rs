@@ -4,6 +4,7 @@ pub mod bisect;
 pub mod code;
 pub mod compile;
 pub mod deopts;
+pub mod manual;
 pub mod profile;
 pub mod run;
 pub mod serve;

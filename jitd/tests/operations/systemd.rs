@@ -1,45 +1,16 @@
-//! What `make install` installs, under systemd's own tools. No systemd has to be running.
+//! The installed units, under systemd's own tools. No systemd has to be running.
 
-use crate::programs::{ANY_PORT, Lua, Server, eventually, get, jitd_lua, repository, succeed};
+use crate::installed::Installed;
+use crate::programs::{ANY_PORT, Lua, Server, eventually, get, succeed};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use tempfile::TempDir;
 
-const SERVICE: &str = "lib/systemd/system/jitd.service";
-const SOCKET: &str = "lib/systemd/system/jitd.socket";
-
-/// Installs the programs under test. The umask is one that root may have.
-fn make_install(variables: &[(&str, &Path)]) {
-    let mut command = Command::new("sh");
-    command.args(["-c", "umask 077 && exec make install \"$@\"", "sh"]).current_dir(repository());
-    for inherited in ["MAKEFLAGS", "DESTDIR", "PREFIX", "SYSCONFDIR"] {
-        command.env_remove(inherited);
-    }
-    for (name, path) in [("BUILT", jitd_lua().parent().unwrap())].iter().chain(variables) {
-        command.arg(format!("{name}={}", path.display()));
-    }
-    succeed(&mut command);
-}
-
-/// A prefix of its own, in which the units name programs that exist.
-struct Installed(TempDir);
-
-impl Installed {
-    fn new() -> Installed {
-        let prefix = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        make_install(&[("PREFIX", prefix.path()), ("SYSCONFDIR", &prefix.path().join("etc"))]);
-        Installed(prefix)
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-}
+pub const SERVICE: &str = "lib/systemd/system/jitd.service";
+pub const SOCKET: &str = "lib/systemd/system/jitd.socket";
 
 /// The first value of a key in a unit.
-fn setting(unit: &Path, key: &str) -> String {
+pub fn setting(unit: &Path, key: &str) -> String {
     let text = fs::read_to_string(unit).unwrap();
     text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).expect(key).into()
 }
@@ -111,41 +82,4 @@ fn every_setting_of_the_example_config_is_accepted() {
     let (program, arguments) = check.split_once(' ').unwrap();
     assert!(arguments.ends_with("--check"));
     succeed(Command::new(program).args(arguments.split(' ')));
-}
-
-#[test]
-#[ignore = "needs make; run `make test`"]
-fn a_staged_install_names_the_final_paths_and_keeps_a_config() {
-    let folder = tempfile::tempdir().unwrap();
-    let [stage, root] = ["stage", "root"].map(|name| folder.path().join(name));
-    let etc = root.join("etc");
-    let install = || make_install(&[("DESTDIR", &stage), ("PREFIX", &root), ("SYSCONFDIR", &etc)]);
-    let staged = stage.join(root.strip_prefix("/").unwrap());
-    let config = staged.join("etc/jitd/jitd.toml");
-    install();
-    fs::write(&config, "top_deopt_sites = 7").unwrap();
-    install();
-
-    assert!(!root.exists());
-    assert_eq!(fs::read_to_string(&config).unwrap(), "top_deopt_sites = 7");
-    assert_eq!(
-        setting(&staged.join(SERVICE), "ExecStart"),
-        format!("{0}/bin/jitd serve --config {0}/etc/jitd/jitd.toml", root.display())
-    );
-    for (name, mode) in [
-        ("bin/jitd", 0o755),
-        ("bin/jitd-lua", 0o755),
-        (SERVICE, 0o644),
-        (SOCKET, 0o644),
-        ("lib/sysusers.d/jitd.conf", 0o644),
-        ("share/doc/jitd/operations.md", 0o644),
-        ("share/jitd/alerts.yml", 0o644),
-        ("share/jitd/fleet.json", 0o644),
-        ("share/jitd/service.json", 0o644),
-        ("etc/jitd", 0o755),
-        ("etc/jitd/jitd.toml", 0o644),
-    ] {
-        let permissions = fs::metadata(staged.join(name)).expect(name).permissions();
-        assert_eq!(permissions.mode() & 0o777, mode, "{name}");
-    }
 }

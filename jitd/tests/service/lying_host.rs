@@ -43,8 +43,8 @@ extern "C" fn run_if_asked() {
 
 /// Calls a function ten times.
 fn total(vm: &Vm, line: u32, fault: &str) -> u64 {
-    let (name, file) = (format!("bump{line}"), "cells.src".into());
-    let function = Function::new(FunctionInfo { token: 0, name, file, line, lines: vec![line] });
+    let (name, file) = (format!("bump{line}"), "cells.src");
+    let function = Function::new(FunctionInfo::new(0, name, [line]).defined_at(file, line));
     let mut cell = 0;
     let call = |_| {
         match vm.cold_count().map(|_| vm.tick(&function, 0)) {

@@ -38,7 +38,7 @@ fn the_compiler_panics_and_goes_on_compiling() {
         });
         run.assert_ran_compiled();
         assert_eq!(run.stat("compile_failures"), 3);
-        assert_has(&run.log, &["cannot compile doomed :0: the compiler panicked at ", ".rs:"]);
+        assert_has(&run.log, &["cannot compile doomed ?:0: the compiler panicked at ", ".rs:"]);
     }
 }
 

@@ -165,7 +165,7 @@ pub extern "C" fn jitd_unrefined(b: JitdBuilder, value: JitdValue) -> JitdValue 
 }
 
 /// How a value was made, and what its parts are. Take one that a later version adds for JITD_OTHER.
-#[repr(u32)]
+#[repr(C)]
 pub enum JitdDefinition {
     JITD_OTHER,
     /// A symbol.

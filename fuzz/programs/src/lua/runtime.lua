@@ -111,6 +111,16 @@ local Finalized = { __gc = function(object) finalized = finalized + object.weigh
 local twin, othertwin = function(x) return x end, function(x) return x end
 local Swapping = { __gc = function() twin, othertwin = othertwin, twin end }
 
+-- A finalizer would use up a count hook's budget at any time, unless it runs on another thread.
+local function apart(finalizer)
+  return coroutine.wrap(function(object) while true do finalizer(object) object = yield() end end)
+end
+local finalizeapart, swapapart = apart(Finalized.__gc), apart(Swapping.__gc)
+local function budget(count)
+  Finalized.__gc, Swapping.__gc = finalizeapart, swapapart
+  return count
+end
+
 local cache, ephemerons = setmetatable({}, { __mode = "v" }), setmetatable({}, { __mode = "k" })
 
 -- Prints what the program has seen. Objects are numbered as they are met.

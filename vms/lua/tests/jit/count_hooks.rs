@@ -19,6 +19,8 @@ fn assert_cases_count_the_same(program: &str) {
         "threshold=40,invalidate-every=50",
     ];
     let mut cases: Vec<_> = run("off", &[program]).stdout.lines().map(String::from).collect();
+    // The depth at which a stack overflows may differ, and so may the count.
+    cases.retain(|case| !case.contains("stack_overflow"));
     cases.sort();
     for (case, mode) in cases.iter().zip(modes.iter().cycle()) {
         assert_same_calls(&format!("sync,{mode}"), "211", &[program, case]);

@@ -6,6 +6,6 @@ local getinfo, calls, digest = debug.getinfo, 0, 0
 debug.sethook(function()
   calls, digest = calls + 1, digest * 31 + getinfo(2, "l").currentline
 end, "", count)
-dofile(program)
+assert(loadfile(program))(table.unpack(arg))
 debug.sethook()
 print("hook", calls, digest)

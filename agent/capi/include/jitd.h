@@ -1,0 +1,1160 @@
+// jitd: a speculative JIT that an interpreter can link. SPDX-License-Identifier: MIT OR Apache-2.0
+//
+// Made by cbindgen from the sources of jitd-capi. The manual's c-api.md gives the rules. In short:
+// - A function that fails returns NULL, false or zero, and jitd_last_error() says why. A NULL handle is such a failure.
+// - A misuse of a JitdBuilder gives its unit up. The error goes to the log and the observer.
+// - Strings and arrays are copied, unless a function says otherwise.
+// - A struct that starts with `size` may grow. Set that to its sizeof, and what you do not need to zero.
+// - No callback may longjmp or throw. A routine that compiled code calls may longjmp, if it declares JITD_THROW.
+
+#ifndef JITD_H
+#define JITD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A list of values from its items, as in jitd_op(b, JITD_IADD, JITD_VALUES(left, right)). Not for C++.
+#define JITD_VALUES(...) ((JitdValues){(const JitdValue[]){__VA_ARGS__}, sizeof((const JitdValue[]){__VA_ARGS__}) / sizeof(JitdValue)})
+#define JITD_NO_VALUES ((JitdValues){NULL, 0})
+
+// The set with one kind or alias class. Join sets with `|`.
+#define JITD_SET(member) ((uint32_t)1 << (member))
+
+typedef struct JitdSiteProfile JitdSiteProfile;
+
+// The most frames that a unit can have at once, its own among them.
+#define JITD_MAX_FRAMES 16
+
+// The alias class of frame slots, and of whatever else an exit need not undo.
+#define JITD_FRAME 0
+
+// What a site keeps the first four of, with counts.
+typedef enum JitdChannel {
+  // Kinds.
+  JITD_FIRST_OPERAND,
+  JITD_SECOND_OPERAND,
+  JITD_RESULT,
+  // Addresses or handles of callees, classes and the like.
+  JITD_TARGETS,
+  // Numbers of 32 bits that mean something to the host.
+  JITD_FIRST_SHAPE,
+  JITD_SECOND_SHAPE,
+} JitdChannel;
+
+// How a callee takes its arguments.
+typedef enum JitdConvention {
+  JITD_CALL_C,
+  // A C function with integer arguments that is rarely called. The call saves all registers.
+  JITD_CALL_COLD,
+  // Another unit's entry, with one argument.
+  JITD_CALL_COMPILED,
+} JitdConvention;
+
+// How a value was made, and what its parts are. Take one that a later version adds for JITD_OTHER.
+typedef enum JitdDefinition {
+  JITD_OTHER,
+  // A symbol.
+  JITD_ADDRESS,
+  // A kind and a value.
+  JITD_BOXED,
+  // A value and a set of kinds.
+  JITD_KIND_TEST,
+  // Three values.
+  JITD_SELECT,
+  // Where paths met, or at the head of a loop.
+  JITD_MERGE,
+} JitdDefinition;
+
+// What a callee may do besides reading and writing memory. Join them with `|`.
+typedef enum JitdEffect {
+  // It may leave by longjmp.
+  JITD_THROW = 1,
+  JITD_COLLECT = 2,
+  JITD_RUN_GUEST = 4,
+  // It may break an assumption.
+  JITD_INVALIDATE = 8,
+  // It returns something new each time, and is otherwise harmless to call again after an exit.
+  JITD_ALLOCATE = 16,
+} JitdEffect;
+
+// How a value lies in memory.
+typedef enum JitdEncoding {
+  // Sixteen bytes: an 8-byte payload, then a tag byte. The rest is never touched.
+  JITD_PAIR,
+  // One word. A float is itself; any other kind has a tag above 0xFFF8 in the top 16 bits.
+  JITD_NAN_BOXED,
+  // One word with a tag in its low bits. Integers are shifted; pointers are aligned.
+  JITD_LOW_BITS,
+} JitdEncoding;
+
+// What has happened to code. A later version may add more.
+typedef enum JitdEvent {
+  JITD_EVENT_OTHER,
+  JITD_EVENT_COMPILE,
+  // A unit was given up, as after a misuse.
+  JITD_EVENT_ABORT,
+  JITD_EVENT_DEOPT,
+  JITD_EVENT_INVALIDATION,
+} JitdEvent;
+
+// When the memory of an alias class can change.
+typedef enum JitdMutability {
+  // At a store to the class, or in a call that says that it writes there.
+  JITD_MUTABLE,
+  // Never, once compiled code can see it.
+  JITD_IMMUTABLE,
+  // At any time.
+  JITD_VOLATILE,
+} JitdMutability;
+
+// An operation of jitd_op. Integers have 64 bits, and wrap around.
+typedef enum JitdOp {
+  // () -> int. The native stack pointer, for a limit on recursion.
+  JITD_STACK_POINTER,
+  // (int, int) -> int. The sum.
+  JITD_IADD,
+  // (int, int) -> int. The difference.
+  JITD_ISUB,
+  // (int, int) -> int. The low 64 bits of the product.
+  JITD_IMUL,
+  // (int, int) -> int. The high 64 bits of the signed product.
+  JITD_SMUL_HIGH,
+  // (int, int) -> int. The high 64 bits of the unsigned product.
+  JITD_UMUL_HIGH,
+  // (int, int) -> int. Bitwise and.
+  JITD_IAND,
+  // (int, int) -> int. Bitwise or.
+  JITD_IOR,
+  // (int, int) -> int. Bitwise exclusive or.
+  JITD_IXOR,
+  // (int, int) -> int. Shifts left. All shifts take their count modulo 64.
+  JITD_SHL,
+  // (int, int) -> int. Shifts right, with zeros.
+  JITD_SHR,
+  // (int, int) -> int. Shifts right, with the sign.
+  JITD_SAR,
+  // (int, int) -> int. Division rounds towards zero. The host rules out a zero divisor and overflow.
+  JITD_SDIV,
+  // (int, int) -> int. The remainder of that division.
+  JITD_SREM,
+  // (int, int) -> int. Unsigned division. The host rules out a zero divisor.
+  JITD_UDIV,
+  // (int, int) -> condition. Equal.
+  JITD_IEQ,
+  // (int, int) -> condition. Less, signed.
+  JITD_ILT,
+  // (int, int) -> condition. Less or equal, signed.
+  JITD_ILE,
+  // (int, int) -> condition. Less, unsigned.
+  JITD_ULT,
+  // (float, float) -> float. The sum of floats.
+  JITD_FADD,
+  // (float, float) -> float. The difference of floats.
+  JITD_FSUB,
+  // (float, float) -> float. The product of floats.
+  JITD_FMUL,
+  // (float, float) -> float. The quotient of floats.
+  JITD_FDIV,
+  // (float) -> float. The float with the other sign.
+  JITD_FNEG,
+  // (float) -> float. The absolute value.
+  JITD_FABS,
+  // (float) -> float. The square root.
+  JITD_FSQRT,
+  // (float) -> float. Rounds down, to a float.
+  JITD_FFLOOR,
+  // (float) -> float. Rounds up, to a float.
+  JITD_FCEIL,
+  // (float, float) -> condition. Equal floats. No comparison holds for NaN.
+  JITD_FEQ,
+  // (float, float) -> condition. Less, of floats.
+  JITD_FLT,
+  // (float, float) -> condition. Less or equal, of floats.
+  JITD_FLE,
+  // (int) -> float. The nearest float.
+  JITD_INT_TO_FLOAT,
+  // (float) -> int. Truncates. NaN and floats out of range give the lowest integer.
+  JITD_FLOAT_TO_INT,
+  // (float) -> int. The bits of a float.
+  JITD_BITS_OF,
+  // (int) -> float. The float with these bits.
+  JITD_FROM_BITS,
+  // (condition) -> condition. The opposite of a condition.
+  JITD_NOT,
+  // (condition, condition) -> condition. Whether either condition holds.
+  JITD_OR,
+} JitdOp;
+
+// What a routine takes in one position, or returns. It can return VOID, INT or FLOAT.
+typedef enum JitdOperand {
+  JITD_VOID,
+  // An integer or an address.
+  JITD_INT,
+  JITD_FLOAT,
+  // A guest value, as the words of its encoding.
+  JITD_GUEST,
+  // For a host op only.
+  JITD_CONDITION,
+} JitdOperand;
+
+// What the saved profiles say about a function that has not run much.
+typedef enum JitdProspect {
+  JITD_PROSPECT_COLD,
+  // The profiles are still on their way.
+  JITD_PROSPECT_UNKNOWN,
+  // It has a profile, for the sake of its callers.
+  JITD_PROSPECT_PROFILED,
+  // It was compiled. Make its JitdFunction, and tick from now on.
+  JITD_PROSPECT_HOT,
+} JitdProspect;
+
+// Why compiled code hands control to the host. Those up to UNREACHED are failed speculations.
+typedef enum JitdReason {
+  // A value had another kind.
+  JITD_REASON_TYPE,
+  // A callee, class or other object was not the expected one.
+  JITD_REASON_TARGET,
+  // An object had another layout.
+  JITD_REASON_SHAPE,
+  // An index was out of bounds.
+  JITD_REASON_BOUNDS,
+  // A number was outside the range that the code handles.
+  JITD_REASON_RANGE,
+  // There were more or fewer values than expected.
+  JITD_REASON_ARITY,
+  // The guest overrides the operation, or it raises an error.
+  JITD_REASON_OVERRIDE,
+  // The code had not run when it was compiled.
+  JITD_REASON_UNREACHED,
+  // An assumption broke, and a patchpoint fired.
+  JITD_REASON_INVALIDATED,
+  // A hook or signal wants the interpreter.
+  JITD_REASON_INTERRUPT,
+  // The guest stack has to grow.
+  JITD_REASON_STACK,
+  // A collection is due.
+  JITD_REASON_COLLECT,
+  // An allocation failed, so the interpreter collects and tries again.
+  JITD_REASON_MEMORY,
+  // The write breaks an assumption, so the interpreter makes it.
+  JITD_REASON_WATCHED,
+  // The rest of a deep nest of loops was left out, to keep the unit small.
+  JITD_REASON_SIZE,
+  // The host does not translate the instruction.
+  JITD_REASON_UNSUPPORTED,
+  // The `deopt-every` option.
+  JITD_REASON_FORCED,
+} JitdReason;
+
+// How a kind's payload is held.
+typedef enum JitdRepr {
+  // The kind has one value, like nil.
+  JITD_REPR_UNIT,
+  JITD_REPR_INT,
+  JITD_REPR_FLOAT,
+  JITD_REPR_POINTER,
+} JitdRepr;
+
+// What an instruction does to a slot.
+typedef enum JitdRole {
+  // It reads the slot, or the guest language keeps that alive here.
+  JITD_READS,
+  // The old value is gone afterwards, on every path.
+  JITD_WRITES,
+  // It writes the slot on some paths only.
+  JITD_MAY_WRITE,
+  // Other code can reach the slot through a pointer afterwards, so it stays in memory.
+  JITD_SHARES,
+  JITD_UNSHARES,
+} JitdRole;
+
+// What to do at a call or a back edge. Take one that a later version adds for JITD_TICK_INTERPRET.
+typedef enum JitdTick {
+  JITD_TICK_INTERPRET,
+  // Interpret. So many of the function's next ticks as `detail` says may be left out.
+  JITD_TICK_REST,
+  // Interpret, and record a profile until the next tick.
+  JITD_TICK_PROFILE,
+  // Call jitd_vm_compile, then tick again.
+  JITD_TICK_COMPILE,
+  // Run the code whose entry is in `detail`.
+  JITD_TICK_ENTER,
+} JitdTick;
+
+// What a piece of advice is about.
+typedef enum JitdTopic {
+  JITD_TOPIC_TYPES,
+  JITD_TOPIC_REDEFINITION,
+  JITD_TOPIC_NOT_INLINED,
+  JITD_TOPIC_NOT_COMPILED,
+} JitdTopic;
+
+// What the VMs of a process share. Any thread can use it.
+typedef struct JitdAgent JitdAgent;
+
+typedef struct JitdBuilderState JitdBuilderState;
+
+// Compiled code that has stopped. It lasts until the callback returns.
+typedef struct JitdExit JitdExit;
+
+// The fields of an object that was virtual.
+typedef struct JitdFields JitdFields;
+
+// What each instruction of a function does to its slots, and where it goes. It is analysed when it is
+// first used, and cannot be added to afterwards.
+typedef struct JitdFlow JitdFlow;
+
+// A guest function's profile and code. It serves one VM.
+typedef struct JitdFunction JitdFunction;
+
+// Stands for threads that are stopped.
+typedef struct JitdStoppedThreads JitdStoppedThreads;
+
+// The JIT of one interpreter. One thread uses it and its functions at a time.
+typedef struct JitdVm JitdVm;
+
+// A string that ends with a zero. NULL is empty, and bytes that are not UTF-8 are replaced.
+typedef const char *JitdText;
+
+typedef struct JitdAgentSpec {
+  size_t size;
+  // The name of the VM, for metrics.
+  JitdText vm;
+  // Options as in JITD. With NULL, they come from that variable, and the agent looks for a daemon.
+  JitdText options;
+  // The symbols of the interpreter's own functions, with commas between, for `jitd profile`.
+  JitdText interpreter;
+  // The VM itself may add to the perf map, so that is never emptied.
+  bool shares_perf_map;
+} JitdAgentSpec;
+
+// Something slow in a guest program, for `jitd run` and `jitd deopts` to show.
+typedef struct JitdAdvice {
+  size_t size;
+  // A JitdTopic.
+  uint32_t topic;
+  // The instruction to change.
+  uint32_t pc;
+  const struct JitdFunction *function;
+  // A sentence each.
+  JitdText problem;
+  JitdText remedy;
+  // An estimate for each time that it happens.
+  uint64_t nanoseconds;
+} JitdAdvice;
+
+// What an op yields: an integer, a float, a condition or a guest value. It can be used only on paths that
+// have passed the place where it was made. Zero is none.
+typedef uint32_t JitdValue;
+
+// Makes the code of one unit. It folds as it goes: after an exit, or a test that cannot pass, the current
+// path is dead, and all that is emitted is dropped until a label is bound. A callback uses the builder that
+// it is given.
+typedef const struct JitdBuilderState *JitdBuilder;
+
+// What the compiler knows of a function that it calls. Start from jitd_callee or jitd_pure_callee.
+typedef struct JitdCallee {
+  // A JitdOperand.
+  uint32_t result;
+  // A JitdConvention.
+  uint32_t convention;
+  // Sets of alias classes.
+  uint32_t reads;
+  uint32_t writes;
+  // A set of JitdEffect.
+  uint32_t effects;
+} JitdCallee;
+
+// What a routine or a host op takes, and what it may do.
+typedef struct JitdSignature {
+  struct JitdCallee callee;
+  // A JitdOperand each, up to the first JITD_VOID. They must fit six integer registers and eight for floats.
+  uint8_t params[16];
+} JitdSignature;
+
+typedef struct JitdValues {
+  const JitdValue *items;
+  size_t count;
+} JitdValues;
+
+// A place that paths go forward to. It is bound once, after all have. Zero is none.
+typedef uint32_t JitdLabel;
+
+// Where control goes when a requirement does not hold: to `label`, or with none, out for `reason`.
+typedef struct JitdOtherwise {
+  // A JitdReason. The interpreter then runs the current instruction from its start.
+  uint32_t reason;
+  JitdLabel label;
+  // The way to the label is rarely taken.
+  bool is_cold;
+} JitdOtherwise;
+
+// A frame to translate.
+typedef struct JitdFrame {
+  size_t size;
+  const struct JitdFunction *function;
+  const struct JitdFlow *flow;
+  // For an inlined frame: the slot of its caller that becomes its slot 0.
+  uint32_t base;
+  // Where it starts. With zero, the unit's own frame starts at the unit's entry.
+  uint32_t pc;
+  // The kinds that a slot in memory can hold. Zero is all.
+  uint32_t slot_kinds;
+  // The alias class through which other code reaches shared slots.
+  uint32_t shared_class;
+  // For jitd_translate: interprets one instruction, as its general case. It returns the next pc, or else a
+  // negative number that the unit returns at once. It may do anything but move the slots or return from the
+  // frame. Without it, the general case is an exit.
+  int64_t (*interpret)(void *context, void *slots, size_t token, uint32_t pc);
+} JitdFrame;
+
+// Stands for an address in one unit. Zero is none.
+typedef uint32_t JitdSymbol;
+
+// A place in memory, relative to an address.
+typedef struct JitdAccess {
+  uint32_t alias_class;
+  int32_t offset;
+  // For an integer: 1, 2, 4, or 8, which zero stands for too. Loads extend with zeros.
+  uint32_t bytes;
+  // Places with different keys never overlap.
+  JitdSymbol key;
+} JitdAccess;
+
+// How an object is made, wherever it turns out to be needed. Neither step may fail, collect or branch; a host
+// op can hold the branches.
+typedef struct JitdShape {
+  size_t size;
+  uint32_t kind;
+  // Names the shape at an exit, by its address. Shapes with one token are the same.
+  JitdSymbol token;
+  // It must last until the translation ends.
+  void *data;
+  // Emits the allocation, and returns the address. Objects among the fields may still be virtual.
+  JitdValue (*allocate)(void *data, JitdBuilder b, struct JitdValues fields);
+  // Emits the first stores.
+  void (*fill)(void *data, JitdBuilder b, JitdValue address, struct JitdValues fields);
+  // A bit for each of the first 64 fields that is better kept as it is across a loop than left to change.
+  uint64_t settled_fields;
+  // Such an object has a fair chance to stay virtual through a loop.
+  bool may_outlast_loops;
+  // Each field only ever has one kind.
+  bool keeps_kinds;
+} JitdShape;
+
+// A guest value, taken apart.
+typedef struct JitdGuestValue {
+  uint32_t kind;
+  // An integer, the bits of a float, or an address.
+  uint64_t payload;
+} JitdGuestValue;
+
+// A frame for the interpreter to finish.
+typedef struct JitdFrameState {
+  // That of its function.
+  size_t token;
+  // Where the last frame resumes. Each other waits on the call at its pc.
+  uint32_t pc;
+  // Its slot 0, counted from the first frame's.
+  uint32_t base;
+  // See jitd_set_note.
+  uint32_t note;
+} JitdFrameState;
+
+// A slot, counted from its own frame's first.
+typedef struct JitdSlot {
+  uint32_t slot;
+  struct JitdGuestValue value;
+} JitdSlot;
+
+typedef struct JitdFunctionSpec {
+  size_t size;
+  // The host's way back to its own record, such as an address or an index.
+  size_t token;
+  JitdText name;
+  // Where it is defined.
+  JitdText file;
+  uint32_t line;
+  uint32_t instruction_count;
+  // The source line of each instruction, or NULL.
+  const uint32_t *lines;
+} JitdFunctionSpec;
+
+// The profile of one instruction. It lasts as long as its function.
+typedef const JitdSiteProfile *JitdSite;
+
+// What a channel has seen.
+typedef struct JitdSeen {
+  // Most frequent first.
+  uint64_t items[4];
+  uint32_t count;
+  // Others are known to come too.
+  bool has_others;
+} JitdSeen;
+
+// Builds a unit. The builder lasts until this returns.
+typedef void (*JitdTranslate)(void *data, JitdBuilder b);
+
+// How a run of compiled code ended.
+typedef struct JitdRun {
+  // What the unit returned.
+  uint64_t result;
+  // After an exit: a JitdReason, the tally, and the frames, the unit's own first.
+  uint32_t reason;
+  int64_t tally;
+  size_t frame_count;
+  struct JitdFrameState frames[JITD_MAX_FRAMES];
+} JitdRun;
+
+// One kind of guest value.
+typedef struct JitdKind {
+  JitdText name;
+  // A JitdRepr.
+  uint32_t repr;
+  uint16_t tag;
+} JitdKind;
+
+// A part of memory. Accesses in different classes never overlap.
+typedef struct JitdAliasClass {
+  JitdText name;
+  // A JitdMutability.
+  uint32_t mutability;
+} JitdAliasClass;
+
+// All that a host declares once. Each callback may be NULL, and gets `data` first.
+typedef struct JitdVmSpec {
+  size_t size;
+  // A JitdEncoding, and for JITD_LOW_BITS how many there are.
+  uint32_t encoding;
+  uint8_t tag_bits;
+  // Up to 32, numbered from 0. A bare integer or float is boxed as the first kind that holds one.
+  const struct JitdKind *kinds;
+  size_t kind_count;
+  // Up to 31, numbered from 1.
+  const struct JitdAliasClass *classes;
+  size_t class_count;
+  void *data;
+  // Rebuilds the interpreter's frames, and sets what the unit returns. Returning true lets the code go
+  // on instead, if jitd_exit_can_resume. Without this, jitd_vm_run hands the frames back.
+  bool (*exit)(void *data, const struct JitdExit *exit, uint64_t *result);
+  // Allocates an object that is still virtual at an exit, without failing or collecting.
+  uint64_t (*allocate_object)(void *data,
+                              const struct JitdExit *exit,
+                              size_t shape,
+                              const struct JitdFields *fields);
+  // Gives such an object its fields, once all are allocated.
+  void (*fill_object)(void *data,
+                      const struct JitdExit *exit,
+                      size_t shape,
+                      uint64_t object,
+                      const struct JitdFields *fields);
+  // Calls to the function can go straight to `entry` from now on, or with zero no longer.
+  void (*call_entry_changed)(void *data, size_t token, size_t entry);
+  // The function's profile and marks have been added to, from saved ones.
+  void (*profile_inherited)(void *data, size_t token);
+} JitdVmSpec;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+struct JitdAgent *jitd_agent_new(const struct JitdAgentSpec *spec);
+
+// Its VMs may outlive it.
+void jitd_agent_free(struct JitdAgent *agent);
+
+// Sends the daemon what it lacks, and writes the files that the options ask for. Call it at exit.
+void jitd_agent_report(const struct JitdAgent *agent);
+
+// A counter by its name, such as "compiles".
+uint64_t jitd_agent_stat(const struct JitdAgent *agent, JitdText name);
+
+// Writes the Prometheus text of this process as snprintf would, and returns its whole length.
+size_t jitd_agent_metrics(const struct JitdAgent *agent, char *out, size_t size);
+
+// Patches all code that has made an assumption, and returns once all cores see that. Running frames
+// leave at their next patchpoint. `cause` is for the log.
+void jitd_agent_invalidate(const struct JitdAgent *agent, size_t subject, size_t property, JitdText cause);
+
+// Has `observer` called with each JitdEvent and its line of the log. An agent takes one. It is called
+// on any thread with locks held, so it must be quick, and must not fork or call jitd.
+bool jitd_agent_observe(const struct JitdAgent *agent, void (*observer)(void *data,
+                                                                        uint32_t event,
+                                                                        const char *line), void *data);
+
+// Whether advice would be shown to anyone.
+bool jitd_agent_wants_advice(const struct JitdAgent *agent);
+
+// Reports that something slow has happened so many times.
+void jitd_agent_advise(const struct JitdAgent *agent, const struct JitdAdvice *advice, uint64_t times);
+
+// Ends the agent's threads, for a host that must be alone when it forks. The fork is safe without this.
+struct JitdStoppedThreads *jitd_agent_stop_threads(const struct JitdAgent *agent);
+
+void jitd_restart_threads(struct JitdStoppedThreads *threads);
+
+// Runs a program with the JIT off, and then under each way of forcing its rare paths. `run` makes a new
+// VM on the agent that it is given, and returns a digest of the program's results. This succeeds if that
+// is the same each time, no compile fails, and compiled code runs.
+bool jitd_stress(uint64_t (*run)(void *data, const struct JitdAgent *agent), void *data);
+
+// Says why this thread's last failed call failed. The text lasts until the next failure.
+const char *jitd_last_error(void);
+
+// Calls the function at `target`. If that can see frames, the slots are written out first; afterwards,
+// jitd_forget those that it has changed.
+JitdValue jitd_call(JitdBuilder b, struct JitdSignature signature, JitdValue target, struct JitdValues args);
+
+// Calls a function that either changes what the guest can see, or changes nothing and returns a negative
+// number. It runs no guest code.
+void jitd_try_call(JitdBuilder b,
+                   struct JitdSignature signature,
+                   JitdValue target,
+                   struct JitdValues args,
+                   struct JitdOtherwise failed);
+
+// The failure edge of a call that fails with a negative result.
+void jitd_unless_failed(JitdBuilder b, JitdValue result, JitdLabel failed);
+
+// Emits a short sequence with branches, such as a write barrier, that the passes see as one node. Those with
+// one name are the same. `body` builds it from its parameters, and returns an integer or no value. It has no
+// slots, symbols or guards, and but for its calls, stores only to JITD_FRAME and to new objects.
+JitdValue jitd_host_op(JitdBuilder b,
+                       JitdText name,
+                       struct JitdSignature signature,
+                       JitdValue (*body)(void *data, JitdBuilder b, struct JitdValues params),
+                       void *data,
+                       struct JitdValues args);
+
+// Whether the current instruction may exit for a JitdReason. If not, it must handle every case.
+bool jitd_may_speculate(JitdBuilder b, uint32_t reason);
+
+// An exit while the instruction may speculate, and after that its general case.
+struct JitdOtherwise jitd_otherwise(JitdBuilder b, uint32_t reason);
+
+// Where the current instruction goes with whatever its fast paths do not handle, having changed nothing.
+JitdLabel jitd_general_case(JitdBuilder b);
+
+// Ends the current path with a jump to the general case.
+void jitd_fall_back(JitdBuilder b);
+
+// For a host that takes the instructions itself. If any path went there, it must emit the general case.
+bool jitd_bind_general_case(JitdBuilder b);
+
+// Goes on only where the condition holds.
+void jitd_require(JitdBuilder b, JitdValue condition, struct JitdOtherwise otherwise);
+
+// Likewise, and returns `checked` in a form whose users stay below the test.
+JitdValue jitd_require_for(JitdBuilder b,
+                           JitdValue checked,
+                           JitdValue condition,
+                           struct JitdOtherwise otherwise);
+
+// Returns the value, narrowed to a set of kinds. The slots that hold it are narrowed too.
+JitdValue jitd_require_kind(JitdBuilder b, JitdValue value, uint32_t kinds, struct JitdOtherwise otherwise);
+
+// States what the branches above have proved.
+JitdValue jitd_narrow(JitdBuilder b, JitdValue value, uint32_t kinds);
+
+// Ends the current path as a failed requirement would.
+void jitd_give_up(JitdBuilder b, struct JitdOtherwise otherwise);
+
+// Hands the frames to the host if the condition holds. Its `exit` may let the code go on.
+void jitd_pause_if(JitdBuilder b, JitdValue condition, uint32_t reason);
+
+// False on a dead path.
+bool jitd_is_reachable(JitdBuilder b);
+
+JitdLabel jitd_label(JitdBuilder b);
+
+// Ends the current path. Each jump to a label passes as many values.
+void jitd_goto(JitdBuilder b, JitdLabel label, struct JitdValues values);
+
+// Goes on from the paths that went to the label, once the current one has ended, and writes their
+// `count` values. If none did, it returns false, the path is dead, and the values are dummies.
+bool jitd_bind(JitdBuilder b, JitdLabel label, JitdValue *values, size_t count);
+
+// Starts a loop inside one instruction, which changes no slot, and returns its one integer variable.
+JitdValue jitd_start_loop(JitdBuilder b, JitdValue initial);
+
+// Ends the current path with the next iteration of the loop that has this variable.
+void jitd_repeat(JitdBuilder b, JitdValue variable, JitdValue next);
+
+// Leaves the unit with a word.
+void jitd_ret(JitdBuilder b, JitdValue result);
+
+// Leaves the unit for another compiled entry.
+void jitd_tail_call(JitdBuilder b, JitdValue entry, JitdValue argument);
+
+// Has the builder keep counts on a set of kinds. Call it first. `retain` adds one, with no branch or exit.
+// A count belongs to a value and not to a slot. `data` must last until the translation ends.
+void jitd_count_references(JitdBuilder b, uint32_t kinds, void (*retain)(void *data,
+                                                                         JitdBuilder b,
+                                                                         JitdValue value), void *data);
+
+// Takes over a count, such as that of a routine's result.
+void jitd_own(JitdBuilder b, JitdValue value);
+
+// Returns the real object with a count that the host must put somewhere.
+JitdValue jitd_give(JitdBuilder b, JitdValue value);
+
+// Says that a reference, or any that is boxed from an address, needs no count in this unit.
+void jitd_set_uncounted(JitdBuilder b, JitdValue value);
+
+bool jitd_is_counted(JitdBuilder b, JitdValue value);
+
+// Whether a slot or a virtual object has the value.
+bool jitd_is_held(JitdBuilder b, JitdValue value);
+
+// Makes all borrowed references owned. A call that can see frames does so by itself.
+void jitd_protect(JitdBuilder b);
+
+void jitd_protect_one(JitdBuilder b, JitdValue value);
+
+// Sets the order of the spare counts, and of those that an exit lists.
+void jitd_sort_counts(JitdBuilder b, int64_t (*key)(void *data, JitdValue value), void *data);
+
+// Hands over the counts that no slot needs, which the host must release before the instruction ends.
+// Returns how many there are. If they do not fit, it takes none.
+size_t jitd_take_spare_counts(JitdBuilder b, JitdValue *out, size_t capacity);
+
+// Translates a frame, the unit's own or an inlined one, and gives what it passes to jitd_return_value. If it
+// never does, that is no value and the path is dead. `instruction` is called for each pc that control reaches,
+// perhaps more than once. A path that it leaves open goes on at the next pc. In a function that has a profile,
+// code that has not run is an exit.
+JitdValue jitd_translate(JitdBuilder b,
+                         const struct JitdFrame *frame,
+                         void (*instruction)(void *data, JitdBuilder b, uint32_t pc),
+                         void *data);
+
+// Ends the current path, and the frame of jitd_translate, with a result.
+void jitd_return_value(JitdBuilder b, JitdValue value);
+
+// Starts a frame, for a host that takes the instructions itself with jitd_next_instruction.
+void jitd_push_frame(JitdBuilder b, const struct JitdFrame *frame);
+
+// Moves to the next instruction that some path reaches, if there is one. Each iteration of a loop passes
+// one that `starts_loop`, which may be NULL.
+bool jitd_next_instruction(JitdBuilder b, uint32_t *pc, bool *starts_loop);
+
+// Returns to the instruction that made an inlined call. Bind the label of the callee's returns next.
+void jitd_pop_frame(JitdBuilder b);
+
+// Ends the current instruction, and with it the current path, with an edge to `pc`.
+void jitd_continue_at(JitdBuilder b, uint32_t pc);
+
+// Says that the current instruction is complete, so that later guards resume at `pc`.
+void jitd_resume_at(JitdBuilder b, uint32_t pc);
+
+// Captures the frame state now, so that the instruction can set slots and still exit.
+void jitd_checkpoint(JitdBuilder b);
+
+// Where the unit enters its function: 0 for a call, or else the head of a loop.
+uint32_t jitd_entry_pc(JitdBuilder b);
+
+// How many frames wait on an inlined call.
+size_t jitd_depth(JitdBuilder b);
+
+// How much has been built, for an inlining budget.
+size_t jitd_size(JitdBuilder b);
+
+// False if the options forbid inlining.
+bool jitd_may_inline(JitdBuilder b);
+
+// The guest value in a slot of the current frame.
+JitdValue jitd_get(JitdBuilder b, uint32_t slot);
+
+// A bare integer or float is boxed. A guard that comes later in the instruction needs jitd_checkpoint first.
+void jitd_set(JitdBuilder b, uint32_t slot, JitdValue value);
+
+// Says that memory has the value of a slot, as after a call that wrote it.
+void jitd_forget(JitdBuilder b, uint32_t slot);
+
+// Likewise, for a slot and all above it.
+void jitd_forget_from(JitdBuilder b, uint32_t first);
+
+// Puts `better`, which equals `value` on this path, in each slot that holds `value`.
+void jitd_refine(JitdBuilder b, JitdValue value, JitdValue better);
+
+// Stores the slots of all frames that memory lacks.
+void jitd_write_out(JitdBuilder b);
+
+JitdValue jitd_slot_address(JitdBuilder b, uint32_t slot);
+
+// The address of slot 0 of the unit's own frame. It starts as the unit's argument.
+JitdValue jitd_frame_base(JitdBuilder b);
+
+// Says where the frames are, at the start and after a call that may have moved them.
+void jitd_set_frame_base(JitdBuilder b, JitdValue base);
+
+// Sets the word that exits hand to the host with the current frame, from now on.
+void jitd_set_note(JitdBuilder b, uint32_t note);
+
+// Says which kinds' objects a call that can collect may move. Call it first.
+void jitd_set_moving_kinds(JitdBuilder b, uint32_t kinds);
+
+// Puts a patchpoint in each loop, as is needed if another thread may invalidate. Call it first.
+void jitd_patch_loops(JitdBuilder b);
+
+// Has innermost loops of up to so many instructions peeled, in place of 48.
+void jitd_peel_loops_up_to(JitdBuilder b, uint32_t instructions);
+
+// For a frame whose memory is no array of values. Its slots are never loaded. A callee can see the first
+// `visible`, which `store` writes to JITD_FRAME; any other reaches the host only at an exit. `data` must last
+// until the translation ends.
+void jitd_set_storage(JitdBuilder b, uint32_t visible, void (*store)(void *data,
+                                                                     JitdBuilder b,
+                                                                     uint32_t slot,
+                                                                     JitdValue value), void *data);
+
+// Loads an integer or an address.
+JitdValue jitd_load(JitdBuilder b, JitdValue address, struct JitdAccess access);
+
+JitdValue jitd_load_float(JitdBuilder b, JitdValue address, struct JitdAccess access);
+
+// Loads a guest value from a place that can only hold a set of kinds.
+JitdValue jitd_load_value(JitdBuilder b, JitdValue address, struct JitdAccess access, uint32_t kinds);
+
+// Stores an integer or an address. After a store outside JITD_FRAME, a guard needs jitd_resume_at.
+void jitd_store(JitdBuilder b, JitdValue address, struct JitdAccess access, JitdValue value);
+
+void jitd_store_float(JitdBuilder b, JitdValue address, struct JitdAccess access, JitdValue value);
+
+void jitd_store_value(JitdBuilder b, JitdValue address, struct JitdAccess access, JitdValue value);
+
+// Stores in a new object, at a place that nothing has read. A guard may follow.
+void jitd_initialize(JitdBuilder b, JitdValue address, struct JitdAccess access, JitdValue value);
+
+// Returns a guest value that any operation accepts, and that is allocated once one needs it. The VM must
+// have `allocate_object`.
+JitdValue jitd_new_object(JitdBuilder b, const struct JitdShape *shape, struct JitdValues fields);
+
+// The token of a value's shape, if it is virtual on the current path.
+JitdSymbol jitd_virtual_token(JitdBuilder b, JitdValue value);
+
+// A field of a value that is virtual.
+JitdValue jitd_virtual_field(JitdBuilder b, JitdValue object, size_t index);
+
+// Changes a virtual object. For a guard that follows, this counts as setting a slot.
+void jitd_update_object(JitdBuilder b,
+                        JitdValue object,
+                        const struct JitdShape *shape,
+                        struct JitdValues fields);
+
+// Returns the real object, which is made here if it is virtual. Any other value stays.
+JitdValue jitd_materialize(JitdBuilder b, JitdValue value);
+
+// Counts an allocation, and returns whether to test here if a collection is due. That is so for the first in
+// the unit and in each iteration, and then for every so many.
+bool jitd_is_collection_test_due(JitdBuilder b, uint32_t every);
+
+// A symbol for an address that outlives the code. `name` is for dumps.
+JitdSymbol jitd_symbol(JitdBuilder b, size_t address, JitdText name);
+
+// A symbol for a remembered object, whose death invalidates the code.
+JitdSymbol jitd_object(JitdBuilder b, size_t address, JitdText name);
+
+JitdValue jitd_address_of(JitdBuilder b, JitdSymbol symbol);
+
+size_t jitd_address_bound_to(JitdBuilder b, JitdSymbol symbol);
+
+// The object of a live jitd_vm_handle, loaded from wherever it is when the code runs.
+JitdValue jitd_moving_object(JitdBuilder b, uint32_t kind, size_t handle, JitdText name);
+
+// Makes the code depend on an assumption, which the two words name. Call it before reading the value.
+void jitd_assume(JitdBuilder b, size_t subject, size_t property);
+
+// Has the code count each pass in which the condition holds as one case of the advice.
+void jitd_advise_if(JitdBuilder b, JitdValue condition, const struct JitdAdvice *advice);
+
+// The word that the unit is entered with.
+JitdValue jitd_argument(JitdBuilder b);
+
+// The word that it is entered with as its context.
+JitdValue jitd_context(JitdBuilder b);
+
+JitdValue jitd_int(JitdBuilder b, int64_t number);
+
+JitdValue jitd_float(JitdBuilder b, double number);
+
+// A condition that is known.
+JitdValue jitd_bool(JitdBuilder b, bool truth);
+
+// A guest value that is known. An object must outlive the code, and stay where it is.
+JitdValue jitd_constant(JitdBuilder b, struct JitdGuestValue value);
+
+// An integer constant whose number jitd_settle gives later.
+JitdValue jitd_unsettled(JitdBuilder b);
+
+void jitd_settle(JitdBuilder b, JitdValue unsettled, int64_t number);
+
+// Emits a JitdOp. A guest value whose kinds agree on a payload is unboxed as an operand.
+JitdValue jitd_op(JitdBuilder b, uint32_t op, struct JitdValues operands);
+
+// Emits a JitdOp whose right operand is a constant.
+JitdValue jitd_op_int(JitdBuilder b, uint32_t op, JitdValue left, int64_t right);
+
+// Division that rounds down, or its remainder. The host rules out a zero divisor and overflow.
+JitdValue jitd_floor_divide(JitdBuilder b, bool wants_remainder, JitdValue dividend, JitdValue divisor);
+
+JitdValue jitd_select(JitdBuilder b, JitdValue condition, JitdValue yes, JitdValue no);
+
+// The guest value of a kind that has a payload.
+JitdValue jitd_boxed(JitdBuilder b, uint32_t kind, JitdValue payload);
+
+// The guest value of a kind that has none.
+JitdValue jitd_singleton(JitdBuilder b, uint32_t kind);
+
+// The payload of a guest value whose kinds agree on one. Anything else is returned as it is.
+JitdValue jitd_unboxed(JitdBuilder b, JitdValue value);
+
+// The condition that a guest value has one of a set of kinds.
+JitdValue jitd_is_kind(JitdBuilder b, JitdValue value, uint32_t kinds);
+
+// The set of all kinds of the VM.
+uint32_t jitd_any_kind(JitdBuilder b);
+
+// The set of kinds that a value may have.
+uint32_t jitd_kinds(JitdBuilder b, JitdValue value);
+
+// Whether it is an integer constant, and which.
+bool jitd_as_int(JitdBuilder b, JitdValue value, int64_t *number);
+
+bool jitd_as_float(JitdBuilder b, JitdValue value, double *number);
+
+bool jitd_as_bool(JitdBuilder b, JitdValue condition, bool *truth);
+
+// Whether it is a constant or an address, bare or boxed.
+bool jitd_is_constant(JitdBuilder b, JitdValue value);
+
+// The value as it was before any guard or branch told more about it.
+JitdValue jitd_unrefined(JitdBuilder b, JitdValue value);
+
+// Returns a JitdDefinition.
+uint32_t jitd_definition(JitdBuilder b, JitdValue value, uint32_t (*parts)[3]);
+
+// Keeps a word about a value, such as its exact class, while a slot has it and all paths agree.
+void jitd_learn(JitdBuilder b, JitdValue value, uint64_t fact);
+
+bool jitd_fact(JitdBuilder b, JitdValue value, uint64_t *fact);
+
+// For the start of a loop, or a call, after which some facts may no longer hold. NULL keeps none.
+void jitd_keep_facts(JitdBuilder b, bool (*still_holds)(uint64_t fact));
+
+// Has the unit keep a tally: an integer that costs no store, and that exits report. Call it first.
+void jitd_start_tally(JitdBuilder b);
+
+JitdValue jitd_tally(JitdBuilder b);
+
+// Unlike a slot, it can be set before the instruction's guards.
+void jitd_set_tally(JitdBuilder b, JitdValue value);
+
+// A JitdReason.
+uint32_t jitd_exit_reason(const struct JitdExit *exit);
+
+// The context that the code was entered with.
+size_t jitd_exit_context(const struct JitdExit *exit);
+
+// The unit's own frame, which has index 0, and those that were inlined.
+size_t jitd_exit_frame_count(const struct JitdExit *exit);
+
+struct JitdFrameState jitd_exit_frame(const struct JitdExit *exit, size_t index);
+
+// The live slots of a frame that memory lacks. Writes as many as fit, and returns how many there are.
+size_t jitd_exit_slots(const struct JitdExit *exit, size_t frame, struct JitdSlot *out, size_t capacity);
+
+// Likewise, one value for each reference count that the code leaves to the host. Those in the frames
+// come with none.
+size_t jitd_exit_counts(const struct JitdExit *exit, struct JitdGuestValue *out, size_t capacity);
+
+// The unit's tally, as it was before the instruction at which the guest resumes.
+int64_t jitd_exit_tally(const struct JitdExit *exit);
+
+// The token and the pc of the instruction whose speculation failed.
+struct JitdFrameState jitd_exit_blame(const struct JitdExit *exit);
+
+// The kind that failed a guard on kinds, or -1.
+int32_t jitd_exit_guilty_kind(const struct JitdExit *exit);
+
+// Whether this is a pause, in code whose assumptions still hold and whose objects have not moved.
+bool jitd_exit_can_resume(const struct JitdExit *exit);
+
+struct JitdGuestValue jitd_field(const struct JitdFields *fields, size_t index);
+
+// At first each instruction touches no slot and goes nowhere, as a return does.
+struct JitdFlow *jitd_flow_new(uint32_t instruction_count);
+
+void jitd_flow_free(struct JitdFlow *flow);
+
+// Gives `count` slots from `first` on a JitdRole in an instruction. A frame has at most 65,536.
+bool jitd_flow_add_slots(const struct JitdFlow *flow,
+                         uint32_t pc,
+                         uint32_t role,
+                         uint32_t first,
+                         uint32_t count);
+
+bool jitd_flow_add_successor(const struct JitdFlow *flow, uint32_t pc, uint32_t successor);
+
+// Says that an instruction usually needs the frame in memory.
+bool jitd_flow_set_calls(const struct JitdFlow *flow, uint32_t pc);
+
+// Whether a slot's value matters before the instruction at `pc`.
+bool jitd_flow_is_live(const struct JitdFlow *flow, uint32_t pc, uint32_t slot);
+
+struct JitdFunction *jitd_function_new(const struct JitdFunctionSpec *spec);
+
+// Cancels its compiles and lets go of its code. Call it when the guest frees the function.
+void jitd_function_free(struct JitdFunction *function);
+
+// False while jitd_vm_set_enabled has switched it off. It must not be inlined then.
+bool jitd_function_is_enabled(const struct JitdFunction *function);
+
+// For a function that is ticked early, for its profile. It gets no code for so many more ticks.
+void jitd_function_postpone(const struct JitdFunction *function, uint32_t ticks);
+
+// Makes an address a weak handle. Call jitd_vm_object_died before it is used for anything else.
+void jitd_vm_remember(const struct JitdVm *vm, size_t object);
+
+// Whether a remembered object is at an address that a profile holds. It may be a later one.
+bool jitd_vm_is_remembered(const struct JitdVm *vm, size_t object);
+
+// Forgets the object, and invalidates the code that names it.
+void jitd_vm_object_died(const struct JitdVm *vm, size_t object);
+
+// The one weak handle of an object that can move. Call jitd_vm_objects_moved at each collection.
+size_t jitd_vm_handle(const struct JitdVm *vm, size_t object);
+
+// Where the object of a handle is now, or zero if it has died.
+size_t jitd_vm_locate(const struct JitdVm *vm, size_t handle);
+
+// Updates the handles after a collection. `new_address` returns zero for a dead object, and must not
+// call jitd.
+void jitd_vm_objects_moved(const struct JitdVm *vm,
+                           size_t (*new_address)(void *data, size_t old),
+                           void *data);
+
+// The profile of any instruction, or NULL if there is no such pc.
+JitdSite jitd_function_site(const struct JitdFunction *function, uint32_t pc);
+
+// For a host that uses jitd_vm_count: a flag that is set while the function is profiled. It lasts as long
+// as the function. Before each instruction, test it, and call jitd_site_record_run.
+const bool *jitd_function_is_profiled(const struct JitdFunction *function);
+
+void jitd_site_record_run(JitdSite site);
+
+uint32_t jitd_site_runs(JitdSite site);
+
+// Records an item in a JitdChannel.
+void jitd_site_record(JitdSite site, uint32_t channel, uint64_t item);
+
+struct JitdSeen jitd_site_seen(JitdSite site, uint32_t channel);
+
+void jitd_site_record_branch(JitdSite site, bool taken);
+
+uint32_t jitd_site_branches(JitdSite site, bool taken);
+
+// Sets bits that mean something to the host.
+void jitd_site_record_flags(JitdSite site, uint16_t flags);
+
+uint16_t jitd_site_flags(JitdSite site);
+
+// Counts a call (at pc 0) or a back edge to `pc`, and returns the entry of the code to run there, or
+// zero. When a compile is due, it calls `translate`. Code may be freed here, so use no earlier entry.
+size_t jitd_vm_count(const struct JitdVm *vm,
+                     const struct JitdFunction *function,
+                     uint32_t pc,
+                     JitdTranslate translate,
+                     void *data);
+
+// Runs compiled code on the frame whose slot 0 is at `slots`, and returns true if the unit returned. After
+// an exit the slots are written, and the interpreter finishes the frames; it must interpret at least one
+// instruction before the next count. No argument but `context` may be NULL. A longjmp may cross this.
+bool jitd_vm_run(const struct JitdVm *vm, size_t entry, void *slots, void *context, struct JitdRun *run);
+
+// For a host with its own counters: how many calls and back edges of a function pass before it starts to
+// tick. UINT32_MAX if the JIT is off.
+uint32_t jitd_vm_cold_count(const struct JitdVm *vm);
+
+// Reports a call or a back edge in a function that is no longer cold, and returns a JitdTick. Code may
+// be freed here.
+uint32_t jitd_vm_tick(const struct JitdVm *vm,
+                      const struct JitdFunction *function,
+                      uint32_t pc,
+                      size_t *detail);
+
+// Answers JITD_TICK_COMPILE.
+void jitd_vm_compile(const struct JitdVm *vm,
+                     const struct JitdFunction *function,
+                     uint32_t pc,
+                     JitdTranslate translate,
+                     void *data);
+
+// Counts a call for which the host took the entry from `call_entry_changed`, and made no tick.
+void jitd_vm_count_direct_call(const struct JitdVm *vm);
+
+// Lets a function be compiled and inlined, or keeps it interpreted and invalidates the code that has it.
+void jitd_vm_set_enabled(const struct JitdVm *vm, const struct JitdFunction *function, bool is_enabled);
+
+// Runs compiled code, for a host that has an `exit` callback. A longjmp may cross this.
+extern uint64_t jitd_enter(void *argument, void *context, size_t entry);
+
+// A C function that may do anything.
+struct JitdCallee jitd_callee(uint32_t result);
+
+// A C function of its arguments alone.
+struct JitdCallee jitd_pure_callee(uint32_t result);
+
+struct JitdVm *jitd_vm_new(const struct JitdAgent *agent, const struct JitdVmSpec *spec);
+
+// Frees its code, of which no frame may be left on any stack, and cancels its compiles.
+void jitd_vm_free(struct JitdVm *vm);
+
+// Takes a value of one word apart.
+struct JitdGuestValue jitd_vm_decode(const struct JitdVm *vm, uint64_t word);
+
+// For a host whose frames of compiled code may be copied off their stack. No code is freed from then on.
+void jitd_vm_note_hidden_stacks(const struct JitdVm *vm);
+
+// A key for bytecode or for an object, the same on every host. `dialect` names the VM, and changes whenever
+// its bytecode or the meaning of its profiles does.
+uint64_t jitd_key(JitdText dialect, const void *bytes, size_t length);
+
+// Lets a new function inherit a profile, and has its own saved. `portable_shapes` is NULL, or says for each
+// instruction whether its shapes mean the same in every process. An inherited profile is outside input.
+void jitd_vm_introduce(const struct JitdVm *vm,
+                       const struct JitdFunction *function,
+                       uint64_t key,
+                       const bool *portable_shapes);
+
+// Lets saved profiles name an object that JITD_TARGETS may hold, by its jitd_key. From then on any site may hold it.
+void jitd_vm_name_object(const struct JitdVm *vm,
+                         size_t address,
+                         uint64_t key);
+
+// Whether saved profiles may come.
+bool jitd_vm_expects_profiles(const struct JitdVm *vm);
+
+// A JitdProspect.
+uint32_t jitd_vm_prospect(const struct JitdVm *vm, uint64_t key);
+
+// Takes profiles that have come, and hands over what was learned. Each tick does this too.
+void jitd_vm_keep_up(const struct JitdVm *vm);
+
+// Has what the functions have learned sent or written. Call it before freeing them at exit.
+void jitd_vm_save_profiles(const struct JitdVm *vm);
+
+// Whether its profile began as a saved one.
+bool jitd_function_has_inherited(const struct JitdFunction *function);
+
+// Keeps a fact that means something to the host, to be saved with the profile.
+void jitd_function_mark(const struct JitdFunction *function, uint64_t fact);
+
+// Writes as many marks as fit, and returns how many there are. An inherited one may be any number.
+size_t jitd_function_marks(const struct JitdFunction *function, uint64_t *out, size_t capacity);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* JITD_H */
