@@ -2,14 +2,20 @@
 //! the counters, answers the ticks and writes an exit's slots back.
 
 use crate::ir::{Encoding, Kind, Pc, Reason, Slot};
+use crate::vm::State;
 use crate::{Entry, Exit, Function, GuestValue, Outcome, Request, SiteProfile, Tick, Vm};
 use std::cell::Cell;
+
+/// What a unit returns after an exit. It may also be a true result.
+pub(crate) const HANDED_BACK: u64 = i32::MIN as u64 + 1;
 
 #[derive(Default)]
 pub(crate) struct Pace {
     rest: Cell<u32>,
     has_begun: Cell<bool>,
     is_profiled: Cell<bool>,
+    /// Where compiled calls go, or zero.
+    pub call_entry: Cell<usize>,
 }
 
 impl Pace {
@@ -25,18 +31,18 @@ pub struct Exited {
     /// Why it stopped.
     pub reason: Reason,
     /// The unit's own frame, and then each inlined one.
-    pub frames: Vec<ExitedFrame>,
+    pub frames: Vec<FrameState>,
     /// See [`Exit::tally`].
     pub tally: i64,
 }
 
-/// A frame for the interpreter to finish.
+/// Where a frame is, and what it runs.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct ExitedFrame {
+pub struct FrameState {
     /// That of its function.
     pub token: usize,
-    /// Where the last frame resumes. Each other waits on the call at its `pc`.
+    /// The last frame is about to run this instruction. Each other waits on the call at its `pc`.
     pub pc: Pc,
     /// Its slot 0, counted from the first frame's.
     pub base: Slot,
@@ -47,6 +53,30 @@ pub struct ExitedFrame {
 pub(crate) struct HandedBack {
     exited: Exited,
     slots: Vec<(Slot, GuestValue)>,
+}
+
+impl State {
+    /// Writes the slots of the exit that has just been made, if there is one.
+    ///
+    /// # Safety
+    ///
+    /// `slots` is slot 0 of its unit's frame, as for [`Vm::run`].
+    #[inline]
+    pub unsafe fn take_exit(&self, slots: *mut u64) -> Option<Exited> {
+        let (HandedBack { exited, slots: values }, model) =
+            (self.handed_back.take()?, &self.schema.values);
+        for (slot, GuestValue { kind, payload }) in values {
+            // SAFETY: the unit has the slot, so the caller's promise covers it.
+            unsafe {
+                let place = slots.byte_add(slot.index() * model.encoding.stride() as usize);
+                place.write(model.encode(kind, payload));
+                if model.encoding == Encoding::Pair {
+                    place.add(1).cast::<u8>().write(model.info(kind).tag as u8);
+                }
+            }
+        }
+        Some(exited)
+    }
 }
 
 impl Function {
@@ -95,7 +125,7 @@ impl Vm {
         pc: Pc,
         translate: impl FnOnce(&mut Request),
     ) -> Option<Entry> {
-        let Pace { rest, has_begun, is_profiled } = function.pace();
+        let Pace { rest, has_begun, is_profiled, .. } = function.pace();
         if !has_begun.replace(true) && !function.was_hot(None) {
             rest.set(self.cold_count().unwrap_or(u32::MAX));
             return self.count(function, pc, translate);
@@ -123,7 +153,7 @@ impl Vm {
     /// # Safety
     ///
     /// As for [`enter`](crate::enter). Also, `slots` can be written through, stays where it is, and has
-    /// room for all frames that the unit inlines.
+    /// room for all frames that the unit inlines, which [`Request::frames`] can keep within bounds.
     pub unsafe fn run<S, C>(
         &self,
         entry: Entry,
@@ -131,23 +161,10 @@ impl Vm {
         context: *const C,
     ) -> Result<u64, Exited> {
         // SAFETY: the caller's promise.
-        let result = unsafe { crate::enter(slots as usize, context as usize, entry) };
-        let Some(HandedBack { exited, slots: values }) = self.0.handed_back.take() else {
-            return Ok(result);
-        };
-        let model = &self.0.schema.values;
-        for (slot, GuestValue { kind, payload }) in values {
-            // SAFETY: the unit has the slot, so the caller's promise covers it.
-            unsafe {
-                let place =
-                    slots.byte_add(slot.index() * model.encoding.stride() as usize).cast_mut();
-                place.cast::<u64>().write(model.encode(kind, payload));
-                if model.encoding == Encoding::Pair {
-                    place.cast::<u64>().add(1).cast::<u8>().write(model.info(kind).tag as u8);
-                }
-            }
+        unsafe {
+            let result = crate::enter(slots as usize, context as usize, entry);
+            self.0.take_exit(slots.cast_mut().cast()).map_or(Ok(result), Err)
         }
-        Err(exited)
     }
 
     /// Takes a value of one word apart. For a tag that the schema lacks, and for
@@ -167,10 +184,10 @@ impl Vm {
             }
             slots.extend(frame.slots().map(|(slot, value)| (frame.base + slot.0, value)));
             let token = frame.function.token();
-            frames.push(ExitedFrame { token, pc: frame.pc, base: frame.base, note: frame.note });
+            frames.push(FrameState { token, pc: frame.pc, base: frame.base, note: frame.note });
         }
         let exited = Exited { reason: exit.reason(), frames, tally: exit.tally() };
         self.0.handed_back.set(Some(HandedBack { exited, slots }));
-        Outcome::Leave(0)
+        Outcome::Leave(HANDED_BACK)
     }
 }

@@ -160,7 +160,14 @@ impl Exit<'_> {
             ),
             Recipe::Packed(places) => {
                 let words = places.map(|place| self.read(place));
-                self.model.decode(&words).expect("the host declared every kind that it holds")
+                self.model.decode(&words).unwrap_or_else(|| {
+                    let (function, pc) = (self.blame().0.describe_entry(0), self.blame().1);
+                    panic!(
+                        "at pc {pc} of {function}, a live slot holds {:#x}, whose tag the schema lacks. \
+                         Is it uninitialized, or has a collection missed it?",
+                        words[0]
+                    )
+                })
             }
         };
         GuestValue { kind, payload }

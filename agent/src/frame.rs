@@ -3,7 +3,7 @@
 use crate::build::{Flow, Label, Otherwise};
 use crate::ir::{AliasClass, KindSet, Pc, Reason, Slot};
 use crate::policy::FAILURES_TO_GIVE_UP;
-use crate::{Function, Request, SiteProfile};
+use crate::{FrameState, Function, Request, SiteProfile};
 use jitd_compiler::build::FrameSpec as BuilderFrame;
 use std::rc::Rc;
 
@@ -108,6 +108,18 @@ impl Request<'_> {
     /// How many frames wait on an inlined call: 0 in the unit's own.
     pub fn depth(&self) -> usize {
         self.frames.len().saturating_sub(1)
+    }
+
+    /// The unit's own frame, and then each inlined one, as an exit here would list them. A routine that
+    /// walks the stack has to be told of them.
+    pub fn frames(&self) -> impl DoubleEndedIterator<Item = FrameState> {
+        let frames = self.frames.iter().zip(self.builder.frame_positions());
+        frames.map(|(frame, (base, pc, note))| FrameState {
+            token: frame.spec.function.token(),
+            pc,
+            base,
+            note,
+        })
     }
 
     /// The function of the current frame.

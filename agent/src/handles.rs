@@ -75,6 +75,12 @@ impl Request<'_> {
         handle: usize,
         name: impl FnOnce() -> String,
     ) -> Value {
+        if !self.schema().moving_kinds.iter().any(|moving| moving == kind) {
+            self.misuse(
+                "moving_object",
+                format!("the schema does not say that kind {} moves", kind.0),
+            );
+        }
         let symbol = self.object(handle, name);
         let word = self.address_of(symbol);
         let address = self.load(word, Access::new(AliasClass::FRAME, Width::U64, 0));

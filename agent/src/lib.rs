@@ -39,6 +39,7 @@ mod budget;
 pub mod build;
 mod code_memory;
 mod declare;
+mod direct_calls;
 mod driver;
 mod event;
 mod exit;
@@ -81,7 +82,7 @@ mod sync {
 pub use advice::{Advice, Topic};
 pub use agent::Agent;
 pub use assumptions::Assumption;
-pub use driver::{Exited, ExitedFrame};
+pub use driver::{Exited, FrameState};
 pub use event::Event;
 pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use function::{Function, FunctionInfo};

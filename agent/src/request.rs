@@ -66,7 +66,7 @@ impl Routine {
 /// The unit takes one word, which by default is the address of its frame's slot 0, and
 /// [returns](Builder::ret) one word. What that means is the host's affair.
 pub struct Request<'vm> {
-    vm: &'vm Vm,
+    pub(crate) vm: &'vm Vm,
     compiled: Rc<Compiled>,
     pub(crate) builder: Builder,
     pub(crate) frames: Vec<Activation>,

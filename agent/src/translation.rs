@@ -47,12 +47,16 @@ impl Request<'_> {
         self.goto(returns, &[value]);
     }
 
-    /// A guest value that is known. An object must outlive the code and stay where it is; for any
-    /// other, see [`Request::object`] and [`Request::moving_object`].
+    /// A guest value that is known. An object of a moving kind is named by its
+    /// [handle](crate::Vm::handle). Any other must outlive the code, or else see [`Request::object`].
     pub fn constant(&mut self, GuestValue { kind, payload }: GuestValue) -> Value {
         let payload = match self.schema().values.kinds.get(usize::from(kind.0)).map(|it| it.repr) {
             Some(Repr::Int) => self.int(payload as i64),
             Some(Repr::Float) => self.float(f64::from_bits(payload)),
+            Some(Repr::Pointer) if self.schema().moving_kinds.contains(kind) => {
+                return self
+                    .moving_object(kind, self.vm.handle(payload as usize), || "constant".into());
+            }
             Some(Repr::Pointer) => {
                 let symbol = self.symbol(payload as usize, || "constant".into());
                 self.address_of(symbol)

@@ -103,7 +103,9 @@ pub(crate) struct Compiled {
 impl Compiled {
     /// The function is gone, so the host is not told.
     pub fn retire(&self) {
-        self.is_linked.set(false);
+        if self.is_linked.replace(false) {
+            self.function.pace().call_entry.set(0);
+        }
         if !self.is_adopted.get() {
             self.body.lifecycle.cancel();
         }
@@ -168,6 +170,7 @@ impl Vm {
             self.0.units.note_adoption(compiled);
         }
         if compiled.pc == 0 && !compiled.is_linked.replace(true) {
+            compiled.function.pace().call_entry.set(entry.address());
             self.host().call_entry_changed(&compiled.function, Some(entry));
         }
     }
@@ -175,6 +178,7 @@ impl Vm {
     /// Sends calls to the unit's function through the interpreter, until that enters it again.
     pub(crate) fn unlink(&self, compiled: &Compiled) {
         if compiled.is_linked.replace(false) {
+            compiled.function.pace().call_entry.set(0);
             self.host().call_entry_changed(&compiled.function, None);
         }
     }
@@ -210,7 +214,10 @@ impl Drop for State {
         self.hand_over_news();
         let units = self.units.take_all();
         // A function and its units refer to each other.
-        units.iter().for_each(|unit| drop(unit.function.entries().take()));
+        for unit in &units {
+            drop(unit.function.entries().take());
+            unit.function.pace().call_entry.set(0);
+        }
         reclaim::free(&self.agent, units.into_iter());
     }
 }

@@ -390,6 +390,29 @@ typedef struct JitdOtherwise {
   bool is_cold;
 } JitdOtherwise;
 
+// A frame for the interpreter to finish.
+typedef struct JitdFrameState {
+  // That of its function.
+  size_t token;
+  // Where the last frame resumes. Each other waits on the call at its pc.
+  uint32_t pc;
+  // Its slot 0, counted from the first frame's.
+  uint32_t base;
+  // See jitd_set_note.
+  uint32_t note;
+} JitdFrameState;
+
+// How a run of compiled code ended.
+typedef struct JitdRun {
+  // What the unit returned.
+  uint64_t result;
+  // After an exit: a JitdReason, the tally, and the frames, the unit's own first.
+  uint32_t reason;
+  int64_t tally;
+  size_t frame_count;
+  struct JitdFrameState frames[JITD_MAX_FRAMES];
+} JitdRun;
+
 // A frame to translate.
 typedef struct JitdFrame {
   size_t size;
@@ -450,18 +473,6 @@ typedef struct JitdGuestValue {
   uint64_t payload;
 } JitdGuestValue;
 
-// A frame for the interpreter to finish.
-typedef struct JitdFrameState {
-  // That of its function.
-  size_t token;
-  // Where the last frame resumes. Each other waits on the call at its pc.
-  uint32_t pc;
-  // Its slot 0, counted from the first frame's.
-  uint32_t base;
-  // See jitd_set_note.
-  uint32_t note;
-} JitdFrameState;
-
 // A slot, counted from its own frame's first.
 typedef struct JitdSlot {
   uint32_t slot;
@@ -496,17 +507,6 @@ typedef struct JitdSeen {
 // Builds a unit. The builder lasts until this returns.
 typedef void (*JitdTranslate)(void *data, JitdBuilder b);
 
-// How a run of compiled code ended.
-typedef struct JitdRun {
-  // What the unit returned.
-  uint64_t result;
-  // After an exit: a JitdReason, the tally, and the frames, the unit's own first.
-  uint32_t reason;
-  int64_t tally;
-  size_t frame_count;
-  struct JitdFrameState frames[JITD_MAX_FRAMES];
-} JitdRun;
-
 // One kind of guest value.
 typedef struct JitdKind {
   JitdText name;
@@ -534,6 +534,8 @@ typedef struct JitdVmSpec {
   // Up to 31, numbered from 1.
   const struct JitdAliasClass *classes;
   size_t class_count;
+  // The set of kinds whose objects a call that can collect may move.
+  uint32_t moving_kinds;
   void *data;
   // Rebuilds the interpreter's frames, and sets what the unit returns. Returning true lets the code go
   // on instead, if jitd_exit_can_resume. Without this, jitd_vm_run hands the frames back.
@@ -616,6 +618,18 @@ void jitd_try_call(JitdBuilder b,
 
 // The failure edge of a call that fails with a negative result.
 void jitd_unless_failed(JitdBuilder b, JitdValue result, JitdLabel failed);
+
+// The entry of the code that a function has when the call is made. While it has none, the instruction takes
+// its general case, which must count the call.
+JitdValue jitd_require_code(JitdBuilder b, const struct JitdFunction *callee);
+
+// Runs such code on the frame that starts at `base`, and gives the word that its unit returns. The host has
+// checked that the frame has room. If the callee exits, `finish` interprets its frames to their end, and
+// returns the word that the unit would have. It may longjmp.
+JitdValue jitd_call_code(JitdBuilder b,
+                         JitdValue entry,
+                         uint32_t base,
+                         uint64_t (*finish)(void *context, void *slots, const struct JitdRun *run));
 
 // Emits a short sequence with branches, such as a write barrier, that the passes see as one node. Those with
 // one name are the same. `body` builds it from its parameters, and returns an integer or no value. It has no
@@ -756,6 +770,9 @@ uint32_t jitd_entry_pc(JitdBuilder b);
 // How many frames wait on an inlined call.
 size_t jitd_depth(JitdBuilder b);
 
+// A frame of the translation, from 0 for the unit's own up to jitd_depth, as an exit here would list it.
+struct JitdFrameState jitd_frame_state(JitdBuilder b, size_t index);
+
 // How much has been built, for an inlining budget.
 size_t jitd_size(JitdBuilder b);
 
@@ -790,9 +807,6 @@ void jitd_set_frame_base(JitdBuilder b, JitdValue base);
 
 // Sets the word that exits hand to the host with the current frame, from now on.
 void jitd_set_note(JitdBuilder b, uint32_t note);
-
-// Says which kinds' objects a call that can collect may move. Call it first.
-void jitd_set_moving_kinds(JitdBuilder b, uint32_t kinds);
 
 // Puts a patchpoint in each loop, as is needed if another thread may invalidate. Call it first.
 void jitd_patch_loops(JitdBuilder b);
@@ -881,8 +895,9 @@ JitdValue jitd_float(JitdBuilder b, double number);
 // A condition that is known.
 JitdValue jitd_bool(JitdBuilder b, bool truth);
 
-// A guest value that is known. An object must outlive the code, and stay where it is.
-JitdValue jitd_constant(JitdBuilder b, struct JitdGuestValue value);
+// A guest value that is known. An object of a moving kind is named by its handle; any other must outlive the code.
+JitdValue jitd_constant(JitdBuilder b,
+                        struct JitdGuestValue value);
 
 // An integer constant whose number jitd_settle gives later.
 JitdValue jitd_unsettled(JitdBuilder b);
@@ -902,6 +917,9 @@ JitdValue jitd_select(JitdBuilder b, JitdValue condition, JitdValue yes, JitdVal
 
 // The guest value of a kind that has a payload.
 JitdValue jitd_boxed(JitdBuilder b, uint32_t kind, JitdValue payload);
+
+// The condition that an integer fits the payload of a guest value.
+JitdValue jitd_fits_payload(JitdBuilder b, JitdValue number);
 
 // The guest value of a kind that has none.
 JitdValue jitd_singleton(JitdBuilder b, uint32_t kind);

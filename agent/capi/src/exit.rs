@@ -2,7 +2,7 @@
 
 use crate::boundary::*;
 use crate::terms::{JitdGuestValue, JitdReason};
-use jitd_agent::{Exit, ExitFrame, GuestValue};
+use jitd_agent::{Exit, ExitFrame, FrameState, GuestValue};
 
 /// Compiled code that has stopped. It lasts until the callback returns.
 pub struct JitdExit<'a>(pub &'a Exit<'a>);
@@ -22,6 +22,12 @@ pub struct JitdFrameState {
     pub base: u32,
     /// See jitd_set_note.
     pub note: u32,
+}
+
+impl From<FrameState> for JitdFrameState {
+    fn from(FrameState { token, pc, base, note, .. }: FrameState) -> JitdFrameState {
+        JitdFrameState { token, pc, base: base.0, note }
+    }
 }
 
 /// A slot, counted from its own frame's first.

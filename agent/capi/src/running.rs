@@ -6,7 +6,7 @@ use crate::exit::JitdFrameState;
 use crate::function::JitdFunction;
 use crate::terms::JitdReason;
 use crate::vm::JitdVm;
-use jitd_agent::{Entry, ExitedFrame, Request, Tick};
+use jitd_agent::{Entry, Exited, Request, Tick};
 use std::ffi::c_void;
 
 /// The most frames that a unit can have at once, its own among them.
@@ -37,6 +37,7 @@ pub extern "C" fn jitd_vm_count(
 }
 
 /// How a run of compiled code ended.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitdRun {
     /// What the unit returned.
@@ -46,6 +47,15 @@ pub struct JitdRun {
     pub tally: i64,
     pub frame_count: usize,
     pub frames: [JitdFrameState; JITD_MAX_FRAMES],
+}
+
+impl From<Exited> for JitdRun {
+    fn from(Exited { reason, frames, tally, .. }: Exited) -> JitdRun {
+        let mut run = JitdRun { reason: JitdReason::of(reason), tally, ..JitdRun::default() };
+        run.frame_count =
+            run.frames.iter_mut().zip(frames).map(|(to, frame)| *to = frame.into()).count();
+        run
+    }
 }
 
 /// Runs compiled code on the frame whose slot 0 is at `slots`, and returns true if the unit returned. After
@@ -61,24 +71,12 @@ pub unsafe extern "C" fn jitd_vm_run(
 ) -> bool {
     // SAFETY: C promises what `run` asks for. Nothing here has a destructor while the code runs.
     unsafe {
-        let exited = match vm.0.run(Entry::at(entry), slots, context) {
-            Ok(result) => {
-                ((*run).result, (*run).frame_count) = (result, 0);
-                return true;
-            }
-            Err(exited) => exited,
-        };
-        let state = |&ExitedFrame { token, pc, base, note, .. }| JitdFrameState {
-            token,
-            pc,
-            base: base.0,
-            note,
-        };
-        let frames = (&raw mut (*run).frames).cast();
-        (*run).frame_count = fill(frames, JITD_MAX_FRAMES, exited.frames.iter().map(state));
-        ((*run).reason, (*run).tally) = (JitdReason::of(exited.reason), exited.tally);
+        match vm.0.run(Entry::at(entry), slots, context) {
+            Ok(result) => ((*run).result, (*run).frame_count) = (result, 0),
+            Err(exited) => run.write(exited.into()),
+        }
+        (*run).frame_count == 0
     }
-    false
 }
 
 /// For a host with its own counters: how many calls and back edges of a function pass before it starts to

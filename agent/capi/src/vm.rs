@@ -4,7 +4,7 @@ use crate::agent::JitdAgent;
 use crate::boundary::*;
 use crate::exit::{JitdExit, JitdFields};
 use crate::terms::*;
-use jitd_agent::ir::{Encoding, KindInfo, Schema};
+use jitd_agent::ir::{Encoding, KindInfo, KindSet, Schema};
 use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 use std::ffi::c_void;
 
@@ -53,6 +53,8 @@ pub struct JitdVmSpec {
     /// Up to 31, numbered from 1.
     pub classes: *const JitdAliasClass,
     pub class_count: usize,
+    /// The set of kinds whose objects a call that can collect may move.
+    pub moving_kinds: u32,
     pub data: *mut c_void,
     /// Rebuilds the interpreter's frames, and sets what the unit returns. Returning true lets the code go
     /// on instead, if jitd_exit_can_resume. Without this, jitd_vm_run hands the frames back.
@@ -117,7 +119,7 @@ fn schema(spec: &JitdVmSpec, kinds: &[JitdKind], classes: &[JitdAliasClass]) -> 
         Some(JitdEncoding::JITD_LOW_BITS) => Encoding::LowBits(spec.tag_bits),
         None => return Err(format!("{} is no JitdEncoding", spec.encoding)),
     };
-    let mut schema = Schema::new(encoding, &[], &[]);
+    let mut schema = Schema::new(encoding, &[], &[]).moving(KindSet(spec.moving_kinds));
     for JitdKind { name, repr, tag } in kinds {
         let mut kind = KindInfo::new("", *tag, JitdRepr::read(*repr)?);
         kind.name = name.read().into();

@@ -10,12 +10,10 @@ use std::ffi::c_void;
 /// its bytecode or the meaning of its profiles does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_key(dialect: JitdText, bytes: *const c_void, length: usize) -> u64 {
-    // SAFETY: C passes so many bytes.
     guard(|| {
-        Ok(KeyHasher::new(&dialect.read())
-            .add(unsafe { array(bytes.cast::<u8>(), length) }?)
-            .finish()
-            .0)
+        // SAFETY: C passes so many bytes.
+        let bytes = unsafe { array(bytes.cast::<u8>(), length) }?;
+        Ok(KeyHasher::new(&dialect.read()).add(bytes).finish().0)
     })
 }
 

@@ -84,6 +84,24 @@ fn an_exit_reports_the_tally_from_before_its_instruction() {
     }
 }
 
+#[test]
+fn a_payload_fits_up_to_the_limits_of_its_encoding() {
+    for (encoding, bits) in [(Encoding::NanBoxed, 47), (Encoding::LowBits(3), 60)] {
+        for (number, fits) in
+            [((1i64 << bits) - 1, 1), (1 << bits, 0), (-1 << bits, 1), ((-1 << bits) - 1, 0)]
+        {
+            let outcome = run(&eager(), encoding, &mut [number as u64, 0], |b, _| {
+                let (slots, [yes, no]) = (b.argument(), [1, 0].map(|it| b.int(it)));
+                let number: Value = b.load(slots, Access::of(AliasClass::FRAME));
+                let fits = b.fits_payload(number);
+                let result = b.select(fits, yes, no);
+                b.ret(result);
+            });
+            assert_eq!(outcome.unwrap().unwrap(), fits, "{encoding:?} {number}");
+        }
+    }
+}
+
 /// The interpreter's result is 1.
 fn stressed(instruction: impl Fn(&mut Request, Pc)) -> Result<u64, StressFailure> {
     stress(|agent| {
@@ -97,7 +115,10 @@ fn stressed(instruction: impl Fn(&mut Request, Pc)) -> Result<u64, StressFailure
 fn stress_passes_only_a_program_that_compiles_runs_and_agrees() {
     assert_eq!(stressed(|b, _| return_int(b, 1)).unwrap(), 1);
     let failure = stressed(|b, _| return_int(b, 2)).unwrap_err().to_string();
-    assert_eq!(failure, "with JITD=sync,threshold=2,verify: the result is 2, and not 1");
+    assert_eq!(
+        failure,
+        "with JITD=sync,threshold=2,verify: the result is 2, and not 1, from unit 1 on: f ?:0"
+    );
     assert!(stressed(|b, _| b.continue_at(9)).unwrap_err().problem.contains("no pc 9"));
     assert_eq!(stress(|_| 1).unwrap_err().problem, "no compiled code ran");
 }

@@ -1,6 +1,7 @@
 //! Builds small units through the public API, and runs them.
 
 mod code_memory;
+mod direct_calls;
 mod driver;
 mod encodings;
 mod fake_daemon;

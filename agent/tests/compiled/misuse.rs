@@ -135,6 +135,22 @@ fn a_virtual_object_that_no_exit_could_make() {
 }
 
 #[test]
+fn a_new_object_that_is_not_boxed() {
+    assert_refused("set", "needs `boxed`", |b| {
+        let (address, zero) = (b.argument(), b.int(0));
+        b.initialize(address, word(0), zero);
+        b.set(Slot(3), address);
+    });
+}
+
+#[test]
+fn a_handle_for_a_kind_that_does_not_move() {
+    assert_refused("moving_object", "does not say", |b| {
+        _ = b.moving_object(OBJECT, 8, String::new)
+    });
+}
+
+#[test]
 fn a_slot_with_no_frame() {
     assert!(problem_of(|b, _| _ = b.get(Slot(0))).contains("`get` at pc 0 of area"));
 }

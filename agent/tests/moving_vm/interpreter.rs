@@ -69,7 +69,8 @@ impl Machine {
         Box::new(Machine {
             vm: Vm::new(
                 agent,
-                Schema::new(Encoding::LowBits(1), heap::KINDS, translate::CLASSES),
+                Schema::new(Encoding::LowBits(1), heap::KINDS, translate::CLASSES)
+                    .moving(heap::OBJECT),
                 Exits,
             ),
             code: program.iter().enumerate().map(load).collect(),

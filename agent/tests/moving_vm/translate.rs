@@ -1,4 +1,4 @@
-//! Turns bytecode into units. All that it does about moving is to name the kind that moves, to use
+//! Turns bytecode into units. All that it does about moving is to use
 //! handles for constants, and to get a slot again after a call that can collect.
 
 use crate::heap::{FUNCTION, INT, OBJECT, OBJECT_BYTES, OBJECT_WORDS, ORIGIN};
@@ -7,7 +7,7 @@ use crate::program::Instruction::*;
 use crate::program::{CALLEE, LARGEST_INT};
 use jitd_agent::build::{FrameSpec, Label, Otherwise};
 use jitd_agent::ir::*;
-use jitd_agent::{Request, Routine, SiteProfile};
+use jitd_agent::{GuestValue, Request, Routine, SiteProfile};
 use std::cell::Cell;
 
 jitd_agent::alias_classes! {
@@ -47,7 +47,6 @@ struct Translator<'a, 'vm> {
 }
 
 pub fn translate(machine: &Machine, b: &mut Request, function: usize, pc: Pc) {
-    b.set_moving_kinds(OBJECT);
     Translator { machine, b, function, pc, caller: None }.frame(Slot(0));
 }
 
@@ -120,8 +119,8 @@ impl<'a> Translator<'a, '_> {
             let (address, access) = self.place(literal, FIXED);
             return self.b.load_value(address, access, OBJECT.into());
         }
-        let handle = self.machine.vm.handle(literal.get().address().expect("it is an object"));
-        self.b.moving_object(OBJECT, handle, || format!("literal {index}"))
+        let address = literal.get().address().expect("it is an object");
+        self.b.constant(GuestValue { kind: OBJECT, payload: address as u64 })
     }
 
     /// Guards for the operand's kind, if it has only had one.

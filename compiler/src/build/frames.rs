@@ -51,6 +51,14 @@ pub(super) struct Frame {
 }
 
 impl Builder {
+    /// The base, the pc and the note of each frame, outermost first.
+    #[doc(hidden)]
+    pub fn frame_positions(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (Slot, Pc, u32)> + ExactSizeIterator {
+        self.frames.iter().map(|frame| (frame.spec.base, frame.spec.pc, frame.note))
+    }
+
     pub(super) fn frame(&mut self) -> &mut Frame {
         self.frame_for("push_frame")
     }
@@ -346,7 +354,8 @@ impl Builder {
             Resume::Lost => {
                 self.misuse(
                     call,
-                    "a guard follows a change that running the instruction again would see",
+                    "a guard follows a change that running the instruction again would see; guard first, \
+                     or call `checkpoint` before a `set`, or `resume_at` after a store or a call",
                 );
                 return self.argument;
             }

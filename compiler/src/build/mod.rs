@@ -53,8 +53,6 @@ pub const MAX_NODES: usize = 400_000;
 pub struct BuildOptions {
     /// Another thread may invalidate, so loops need patchpoints.
     pub patch_loops: bool,
-    /// The kinds whose objects a call that can collect may move.
-    pub moving_kinds: KindSet,
     /// A word to count down before each frame state's guards; at zero the code exits.
     pub deopt_countdown: Option<Symbol>,
     /// A word to count down before each patchpoint; at zero the code pauses to be invalidated.
@@ -88,6 +86,8 @@ pub struct Builder {
     newly_escaping: Vec<Site>,
     counting: Option<Rc<dyn Counting>>,
     uncounted: FxHashSet<Value>,
+    /// The address that was last given to `initialize`.
+    newest_object: Option<Value>,
     error: Option<Error>,
 }
 
@@ -113,6 +113,7 @@ impl Builder {
             newly_escaping: Vec::new(),
             counting: None,
             uncounted: FxHashSet::default(),
+            newest_object: None,
             error: None,
         }
     }
@@ -162,11 +163,6 @@ impl Builder {
     #[doc(hidden)]
     pub fn site(&self) -> Site {
         self.site
-    }
-
-    /// Says which kinds' objects a call that can collect may move. Call it first.
-    pub fn set_moving_kinds(&mut self, kinds: impl Into<KindSet>) {
-        self.options.moving_kinds = kinds.into();
     }
 
     /// Puts a patchpoint in each loop, as is needed if another thread may invalidate. Call it first.

@@ -3,7 +3,7 @@
 //! The collector finds and updates the slots in memory, so those are the only references that
 //! outlast a call that can collect. Any other is *stale* from then on: the builder drops its own,
 //! loads a slot again when it is next needed, and reports a host that uses one. None of this has
-//! any effect unless [`Builder::set_moving_kinds`] was called.
+//! any effect unless the schema has [moving kinds](Schema::moving).
 
 use super::Builder;
 use super::paths::{Edge, Resume, SlotState};
@@ -11,7 +11,7 @@ use crate::ir::*;
 
 impl Builder {
     pub(super) fn objects_move(&self) -> bool {
-        !self.options.moving_kinds.is_empty()
+        !self.unit.schema.moving_kinds.is_empty()
     }
 
     /// Whether the value may be a moving object, or an address at a constant offset in one.
@@ -22,7 +22,7 @@ impl Builder {
                 Op::Unbox => node.args[0],
                 Op::Iadd if self.unit.graph.is_constant(node.args[1]) => node.args[0],
                 Op::Pin | Op::GuardValue => node.args[node.args.len() - 1],
-                _ => return node.ty.kinds().intersects(self.options.moving_kinds),
+                _ => return node.ty.kinds().intersects(self.unit.schema.moving_kinds),
             }
         }
     }
@@ -90,7 +90,7 @@ impl Builder {
     /// That includes immutable places. The address of one inside a moving object changes too, but
     /// any other must be loaded each time, as frames are.
     pub(super) fn access_despite_moves(&self, ty: Type, address: Value, access: Access) -> Access {
-        let changes = ty.kinds().intersects(self.options.moving_kinds)
+        let changes = ty.kinds().intersects(self.unit.schema.moving_kinds)
             && self.unit.schema.mutability(access.class) == Mutability::Immutable
             && !self.is_reference(address);
         Access { class: if changes { AliasClass::FRAME } else { access.class }, ..access }

@@ -92,6 +92,15 @@ impl Builder {
         let ty = self.unit.graph[value].ty;
         let (coerced, needed) = match (wanted, ty) {
             (Operand::Int, Type::Int) | (Operand::Guest, Type::Guest(_)) => return value,
+            (Operand::Guest, Type::Int)
+                if self.newest_object == Some(value) && self.is_reachable() =>
+            {
+                self.misuse(
+                    call,
+                    "the address of a new object needs `boxed` to become a guest value",
+                );
+                return value;
+            }
             (Operand::Guest, Type::Int | Type::Float) => match self.kinds(value).single() {
                 Some(kind) => return self.boxed(kind, value),
                 None => (value, Type::Void),
@@ -139,6 +148,17 @@ impl Builder {
         let payload =
             self.coerce("boxed", payload, if is_float { Operand::Float } else { Operand::Int });
         self.push(Node::new(Op::Box, Type::Guest(kind.into()), Imm::Kind(kind), &[payload]))
+    }
+
+    /// The condition that an integer fits the payload of a guest value, as a sum that is to be boxed must.
+    pub fn fits_payload(&mut self, number: Value) -> Value {
+        let bits = match self.unit.schema.values.encoding {
+            Encoding::Pair => return self.bool(true),
+            Encoding::NanBoxed => 48,
+            Encoding::LowBits(tag_bits) => 64 - tag_bits,
+        };
+        let biased = self.op_int(Op::Iadd, number, 1 << (bits - 1));
+        self.op_int(Op::Ult, biased, 1 << bits)
     }
 
     /// The value of a kind that has no payload.
@@ -231,6 +251,7 @@ impl Builder {
     /// Stores an integer or a guest value in a new object, at a place that nothing has read.
     pub fn initialize(&mut self, address: Value, access: Access, value: Value) {
         let address = self.coerce("initialize", address, Operand::Int);
+        self.newest_object = Some(address);
         self.push(Node::new(Op::Initialize, Type::Void, Imm::Access(access), &[address, value]));
     }
 

@@ -1,6 +1,6 @@
 //! A unit: one entry point's graph, with all that is needed to compile it.
 
-use super::{AliasClass, ClassSet, Encoding, Graph, KindInfo, Mutability, ValueModel};
+use super::{AliasClass, ClassSet, Encoding, Graph, KindInfo, KindSet, Mutability, ValueModel};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::sync::Arc;
 
@@ -68,6 +68,9 @@ pub struct Schema {
     /// Indexed by [`AliasClass`], and starting with [`AliasClass::FRAME`].
     #[doc(hidden)]
     pub classes: Vec<(String, Mutability)>,
+    /// Only the builder needs them, so the text form has none.
+    #[doc(hidden)]
+    pub moving_kinds: KindSet,
 }
 
 impl Schema {
@@ -83,7 +86,13 @@ impl Schema {
         Schema {
             values,
             classes: all.map(|&(name, mutability)| (name.into(), mutability)).collect(),
+            moving_kinds: KindSet::EMPTY,
         }
+    }
+
+    /// Says which kinds' objects a call that can collect may move.
+    pub fn moving(self, kinds: impl Into<KindSet>) -> Schema {
+        Schema { moving_kinds: kinds.into(), ..self }
     }
 
     #[doc(hidden)]

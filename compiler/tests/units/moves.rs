@@ -11,8 +11,7 @@ const OBJECT: Kind = Kind(3);
 fn finish(moves: bool, build: impl FnOnce(&mut Builder, Value)) -> Result<Unit, Error> {
     let mut schema = Schema::clone(&unit("").schema);
     schema.values.kinds.push(KindInfo::new("object", 5, Repr::Pointer));
-    let mut b = Builder::new(schema.into());
-    b.options.moving_kinds = if moves { OBJECT.into() } else { KindSet::EMPTY };
+    let mut b = Builder::new(if moves { schema.moving(OBJECT) } else { schema }.into());
     let frame = frame_of(&mut b, &NESTED_LOOPS, 1);
     b.push_frame(frame);
     let object = b.load_value(b.argument(), Access::new(HEAP, Width::U64, 0), OBJECT.into());

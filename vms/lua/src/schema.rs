@@ -123,7 +123,6 @@ pub mod at {
         TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
         HOOK_MASK: RUNTIME U32 LuaState.hookmask;
         HOOK_COUNT: FRAME U32 LuaState.hookcount;
-        LATEST_HOOK_COUNT: RUNTIME U32 LuaState.hookcount;
         GC_DEBT: FRAME U64 GlobalState.gc_debt;
         DEFERRED_DEBT: FRAME U64 GlobalState.jitdeferred;
         NEWEST_OBJECT: FRAME U64 GlobalState.allgc;

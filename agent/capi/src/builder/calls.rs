@@ -2,8 +2,10 @@
 
 use super::control::{JitdLabel, JitdOtherwise};
 use super::*;
+use crate::function::JitdFunction;
+use crate::running::JitdRun;
 use crate::terms::{JitdCallee, JitdOperand};
-use jitd_agent::ir::{Callee, Operand};
+use jitd_agent::ir::{Callee, Operand, Slot};
 use std::ffi::c_void;
 
 /// What a routine or a host op takes, and what it may do.
@@ -64,6 +66,31 @@ pub extern "C" fn jitd_unless_failed(b: JitdBuilder, result: JitdValue, failed: 
         b.unless_failed(result.read(b)?, failed.read(b)?);
         Ok(())
     });
+}
+
+/// The entry of the code that a function has when the call is made. While it has none, the instruction takes
+/// its general case, which must count the call.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_require_code(b: JitdBuilder, callee: Option<&JitdFunction>) -> JitdValue {
+    b.request("jitd_require_code", |b| Ok(b.require_code(&given(callee, "function")?.0).into()))
+}
+
+/// Runs such code on the frame that starts at `base`, and gives the word that its unit returns. The host has
+/// checked that the frame has room. If the callee exits, `finish` interprets its frames to their end, and
+/// returns the word that the unit would have. It may longjmp.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_call_code(
+    b: JitdBuilder,
+    entry: JitdValue,
+    base: u32,
+    finish: Option<extern "C" fn(context: *mut c_void, slots: *mut c_void, run: &JitdRun) -> u64>,
+) -> JitdValue {
+    b.request("jitd_call_code", |b| {
+        let (entry, finish) = (entry.read(b)?, given(finish, "callback")?);
+        let finish =
+            move |context, slots, exited| finish(context as _, slots as _, &JitdRun::from(exited));
+        Ok(b.call_code_with(entry, Slot(base), Box::new(finish)).into())
+    })
 }
 
 /// Emits a short sequence with branches, such as a write barrier, that the passes see as one node. Those with

@@ -1,6 +1,7 @@
 //! Frames, their slots, and the walk over their instructions.
 
 use super::*;
+use crate::exit::JitdFrameState;
 use crate::flow::JitdFlow;
 use crate::function::JitdFunction;
 use crate::running::JITD_MAX_FRAMES;
@@ -81,8 +82,8 @@ pub extern "C" fn jitd_return_value(b: JitdBuilder, value: JitdValue) {
 /// Starts a frame, for a host that takes the instructions itself with jitd_next_instruction.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_push_frame(b: JitdBuilder, frame: *const JitdFrame) {
-    // SAFETY: it comes from C.
     b.request("jitd_push_frame", |b| {
+        // SAFETY: it comes from C.
         unsafe { read_frame(b, frame) }.map(|frame| b.push_frame(frame))
     });
 }
@@ -142,6 +143,14 @@ pub extern "C" fn jitd_entry_pc(b: JitdBuilder) -> u32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_depth(b: JitdBuilder) -> usize {
     b.request("jitd_depth", |b| Ok(b.depth()))
+}
+
+/// A frame of the translation, from 0 for the unit's own up to jitd_depth, as an exit here would list it.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_frame_state(b: JitdBuilder, index: usize) -> JitdFrameState {
+    b.request("jitd_frame_state", |b| {
+        b.frames().nth(index).map(Into::into).ok_or(format!("there is no frame {index}"))
+    })
 }
 
 /// How much has been built, for an inlining budget.
@@ -216,12 +225,6 @@ pub extern "C" fn jitd_set_frame_base(b: JitdBuilder, base: JitdValue) {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_set_note(b: JitdBuilder, note: u32) {
     b.just("jitd_set_note", |b| b.set_note(note));
-}
-
-/// Says which kinds' objects a call that can collect may move. Call it first.
-#[unsafe(no_mangle)]
-pub extern "C" fn jitd_set_moving_kinds(b: JitdBuilder, kinds: u32) {
-    b.just("jitd_set_moving_kinds", |b| b.set_moving_kinds(KindSet(kinds)));
 }
 
 /// Puts a patchpoint in each loop, as is needed if another thread may invalidate. Call it first.

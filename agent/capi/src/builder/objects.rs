@@ -91,8 +91,8 @@ pub unsafe extern "C" fn jitd_new_object(
     shape: *const JitdShape,
     fields: JitdValues,
 ) -> JitdValue {
-    // SAFETY: it comes from C.
     b.emit("jitd_new_object", |b| {
+        // SAFETY: it comes from C.
         Ok(b.new_object(unsafe { read_shape(b, shape) }?, &fields.read(b)?))
     })
 }

@@ -34,7 +34,7 @@ pub extern "C" fn jitd_bool(b: JitdBuilder, truth: bool) -> JitdValue {
     b.just("jitd_bool", |b| b.bool(truth).into())
 }
 
-/// A guest value that is known. An object must outlive the code, and stay where it is.
+/// A guest value that is known. An object of a moving kind is named by its handle; any other must outlive the code.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_constant(b: JitdBuilder, value: JitdGuestValue) -> JitdValue {
     b.request("jitd_constant", |b| {
@@ -92,6 +92,12 @@ pub extern "C" fn jitd_select(
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_boxed(b: JitdBuilder, kind: u32, payload: JitdValue) -> JitdValue {
     b.emit("jitd_boxed", |b| Ok(b.boxed(terms::kind(kind)?, payload.read(b)?)))
+}
+
+/// The condition that an integer fits the payload of a guest value.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_fits_payload(b: JitdBuilder, number: JitdValue) -> JitdValue {
+    b.on("jitd_fits_payload", number, |b, number| b.fits_payload(number).into())
 }
 
 /// The guest value of a kind that has none.

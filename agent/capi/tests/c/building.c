@@ -13,6 +13,8 @@ static void constants(void *data, JitdBuilder b) {
   jitd_peel_loops_up_to(b, 0);
   begin(b);
   CHECK(jitd_entry_pc(b) == 0 && jitd_depth(b) == 0 && jitd_size(b) > 0 && jitd_any_kind(b) == 7);
+  CHECK(jitd_frame_state(b, 0).token == TOKEN);
+  CHECK(jitd_as_bool(b, jitd_fits_payload(b, jitd_int(b, INT64_C(1) << 60)), &truth) && !truth);
   CHECK(jitd_as_int(b, jitd_floor_divide(b, false, jitd_int(b, -7), jitd_int(b, 2)), &integer) && integer == -4);
   CHECK(jitd_as_float(b, jitd_op(b, JITD_FSQRT, JITD_VALUES(jitd_float(b, 6.25))), &number) && number == 2.5);
   CHECK(jitd_as_bool(b, jitd_op(b, JITD_NOT, JITD_VALUES(jitd_bool(b, false))), &truth) && truth);
@@ -142,6 +144,26 @@ static void forwards(void *data, JitdBuilder b) {
   jitd_pop_frame(b);
 }
 
+static JitdFunction *callee;
+
+static uint64_t finish(void *context, void *frame, const JitdRun *exited) {
+  CHECK(context == &run && frame == slots && exited->frames[0].pc == 1 && slots[2] == GUEST_INT(6));
+  return 100 + exited->reason;
+}
+
+static void calls_code(void *data, JitdBuilder b) {
+  begin(b);
+  jitd_ret(b, jitd_call_code(b, jitd_require_code(b, callee), 0, finish));
+  jitd_bind_general_case(b);
+  end(b, jitd_int(b, 0));
+}
+
+static JitdFunction *next_function(void) {
+  JitdFunction *last = function;
+  function = jitd_function_new(&(JitdFunctionSpec){.size = sizeof(JitdFunctionSpec), .instruction_count = LENGTH});
+  return last;
+}
+
 int main(void) {
   open_rig((JitdVmSpec){0});
   size_t entry = compile(constants);
@@ -150,9 +172,8 @@ int main(void) {
   open_rig((JitdVmSpec){0});
   entry = compile(loops);
   CHECK(call(entry, GUEST_INT(10), NIL) && run.result == 45 && call(entry, NIL, NIL) && run.result == (uint64_t)-1);
-  JitdFunction *first = function;
+  JitdFunction *first = next_function();
   other_entry = entry;
-  function = jitd_function_new(&(JitdFunctionSpec){.size = sizeof(JitdFunctionSpec), .instruction_count = LENGTH});
   CHECK(call(compile(forwards), GUEST_INT(5), NIL) && run.result == 10);
   jitd_function_free(first);
 
@@ -168,6 +189,14 @@ int main(void) {
   open_rig((JitdVmSpec){0});
   CHECK(!call(compile(exits), GUEST_INT(2), NIL) && run.reason == JITD_REASON_SHAPE && run.tally == 6 && run.frame_count == 1);
   CHECK(run.frames[0].pc == 1 && run.frames[0].note == 9 && slots[2] == GUEST_INT(6) && slots[3] == GUEST_INT(8));
+
+  open_rig_with("sync,threshold=8", (JitdVmSpec){0});
+  compile(exits);
+  callee = next_function();
+  entry = compile(calls_code);
+  CHECK(call(entry, GUEST_INT(5), NIL) && run.result == 5 && call(entry, NIL, NIL) && run.result == 100 + JITD_REASON_TYPE);
+  jitd_function_free(callee);
+  CHECK(call(entry, GUEST_INT(5), NIL) && run.result == 0);
 
   open_rig((JitdVmSpec){.data = &exit_count, .exit = take_exit});
   entry = compile(exits);

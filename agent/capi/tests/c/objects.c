@@ -88,7 +88,6 @@ static bool report_count(void *data, const JitdExit *stopped, uint64_t *result) 
 static size_t handle;
 
 static void names_moving(void *data, JitdBuilder b) {
-  jitd_set_moving_kinds(b, JITD_SET(OBJECT));
   begin(b);
   end(b, jitd_unboxed(b, jitd_moving_object(b, OBJECT, handle, "cell")));
 }
@@ -124,7 +123,7 @@ int main(void) {
   CHECK(call(entry, (uint64_t)heap, NIL) && heap[0].count == 1 && heap[1].count == 2 && heap[2].value == (uint64_t)&heap[1]);
   CHECK(call(entry, (uint64_t)heap, INT) && run.result == (uint64_t)heap && heap[0].count == 1);
 
-  open_rig((JitdVmSpec){0});
+  open_rig((JitdVmSpec){.moving_kinds = JITD_SET(OBJECT)});
   handle = jitd_vm_handle(vm, (size_t)heap);
   entry = compile(names_moving);
   jitd_vm_objects_moved(vm, next_cell, NULL);

@@ -88,7 +88,7 @@ impl Translator<'_, '_> {
 
     /// The budget is loaded each time, since a signal handler may set a hook with a smaller one.
     fn require_budget(&mut self, cost: u32) {
-        let (tally, budget) = (self.b.tally(), self.b.load(self.state, at::LATEST_HOOK_COUNT));
+        let (tally, budget) = (self.b.tally(), self.b.load(self.state, at::HOOK_COUNT));
         let needed = self.b.op_int(Op::Iadd, tally, cost.into());
         let is_enough = self.b.op(Op::Ilt, &[needed, budget]);
         self.b.require(is_enough, Otherwise::Exit(Reason::Interrupt));
