@@ -81,7 +81,7 @@ impl Agent {
 
     fn tally(&self, advice: impl FnOnce() -> Option<Advice>) -> Option<Arc<Tally>> {
         let link = self.link().filter(|link| link.is_connected())?;
-        let Advice { topic, place: Place { function, file, line }, problem, remedy, cost } =
+        let Advice { topic, place: Place { function, file, line, .. }, problem, remedy, cost } =
             advice()?;
         let topic = match topic {
             Topic::Types => "types",
@@ -91,7 +91,7 @@ impl Agent {
         };
         let [function, file, problem, remedy] =
             [function, file, problem, remedy].map(|it| clipped(&it));
-        let (place, nanoseconds) = (Place { function, file, line }, cost.as_nanos() as u64);
+        let (place, nanoseconds) = (Place::new(function, file, line), cost.as_nanos() as u64);
         link.ledger.finding(Finding { place, topic: topic.into(), problem, remedy, nanoseconds })
     }
 }

@@ -67,7 +67,7 @@ impl Display for Event {
             Event::Abort { unit, name, problem } => {
                 write!(f, "cannot compile {name}: {problem} (unit {unit})")
             }
-            Event::Deopt { place: Place { function, file, line }, reason, kinds } => {
+            Event::Deopt { place: Place { function, file, line, .. }, reason, kinds } => {
                 write!(f, "deopt {function} {file}:{line}: {reason}")?;
                 kinds
                     .iter()

@@ -196,8 +196,7 @@ impl Exit<'_> {
     fn event(&self) -> Event {
         let (function, pc) = self.blame();
         let info = function.info();
-        let place =
-            Place { function: info.name.clone(), file: info.file.clone(), line: info.line_of(pc) };
+        let place = Place::new(info.name.clone(), info.file.clone(), info.line_of(pc));
         let kinds =
             self.expected_and_seen().map(|(expected, seen)| (expected.to_string(), seen.into()));
         Event::Deopt { place, reason: self.reason(), kinds }

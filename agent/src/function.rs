@@ -204,11 +204,11 @@ impl Function {
     /// Where an instruction is, or with none, the function itself. Gives none without memory.
     pub fn place(&self, pc: Option<Pc>) -> Option<Place> {
         let FunctionInfo { name, file, line, .. } = &*self.0.info;
-        Some(Place {
-            function: try_clipped(name)?,
-            file: try_clipped(file)?,
-            line: pc.map_or(*line, |pc| self.0.info.line_of(pc)),
-        })
+        Some(Place::new(
+            try_clipped(name)?,
+            try_clipped(file)?,
+            pc.map_or(*line, |pc| self.0.info.line_of(pc)),
+        ))
     }
 
     /// Like `area shapes.lua:12`, or `area shapes.lua:12 (loop at line 15)`.

@@ -114,11 +114,8 @@ impl Installed {
     }
 
     pub fn map(&self) -> CodeMap {
-        let place = |info: &Arc<FunctionInfo>| Place {
-            function: info.name.clone(),
-            file: info.file.clone(),
-            line: info.line,
-        };
+        let place =
+            |info: &Arc<FunctionInfo>| Place::new(info.name.clone(), info.file.clone(), info.line);
         let entry = self.entry.address() - self.placed.address;
         CodeMap {
             unit: self.origin.number,

@@ -86,7 +86,7 @@ pub fn rank(processes: &[Process], limit: usize) -> Vec<Advice> {
 pub fn show(ranked: &[Advice]) -> String {
     let has_services = ranked.iter().any(|it| it.service != ranked[0].service);
     let item = |(it, number): (&Advice, u32)| {
-        let Place { function, file, line } = &it.place;
+        let Place { function, file, line, .. } = &it.place;
         let (milliseconds, count) = (it.estimated_nanoseconds / 1_000_000, it.count);
         let service = if has_services { format!(" of {}", it.service) } else { String::new() };
         let heading =

@@ -92,6 +92,7 @@ pub struct Attach {
 
 /// A line of a guest program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Place {
     /// The name of the function that it is in.
     pub function: String,
@@ -99,6 +100,13 @@ pub struct Place {
     pub file: String,
     /// Counted from 1.
     pub line: u32,
+}
+
+impl Place {
+    /// For a line that is in no function of the agent's.
+    pub fn new(function: impl Into<String>, file: impl Into<String>, line: u32) -> Place {
+        Place { function: function.into(), file: file.into(), line }
+    }
 }
 
 /// Counts are over the life of the process, so a report that is lost or repeated does no harm.

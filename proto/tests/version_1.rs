@@ -12,7 +12,7 @@ const PAGE: &[u8] = include_bytes!("v1/page.bin");
 const HELLO: Message = Message::Hello(Hello { oldest: 1, newest: 1 });
 
 fn reports() -> [Message; 2] {
-    let place = Place { function: "aire".into(), file: "formes/é.lua".into(), line: 300 };
+    let place = Place::new("aire", "formes/é.lua", 300);
     let function = FunctionReport {
         place: place.clone(),
         compiles: 3,

@@ -344,14 +344,14 @@ typedef struct JitdAdvice {
   uint64_t nanoseconds;
 } JitdAdvice;
 
-// What an op yields: an integer, a float, a condition or a guest value. It can be used only on paths that
-// have passed the place where it was made. Zero is none.
-typedef uint32_t JitdValue;
-
 // Makes the code of one unit. It folds as it goes: after an exit, or a test that cannot pass, the current
 // path is dead, and all that is emitted is dropped until a label is bound. A callback uses the builder that
 // it is given.
 typedef const struct JitdBuilderState *JitdBuilder;
+
+// What an op yields: an integer, a float, a condition or a guest value. It can be used only on paths that
+// have passed the place where it was made. Zero is none.
+typedef uint32_t JitdValue;
 
 // What the compiler knows of a function that it calls. Start from jitd_callee or jitd_pure_callee.
 typedef struct JitdCallee {
@@ -400,6 +400,7 @@ typedef struct JitdFrameState {
   uint32_t base;
   // See jitd_set_note.
   uint32_t note;
+  uint32_t reserved;
 } JitdFrameState;
 
 // How a run of compiled code ended.
@@ -411,6 +412,7 @@ typedef struct JitdRun {
   int64_t tally;
   size_t frame_count;
   struct JitdFrameState frames[JITD_MAX_FRAMES];
+  uint64_t reserved[4];
 } JitdRun;
 
 // A frame to translate.
@@ -603,6 +605,9 @@ bool jitd_stress(uint64_t (*run)(void *data, const struct JitdAgent *agent), voi
 
 // Says why this thread's last failed call failed. The text lasts until the next failure.
 const char *jitd_last_error(void);
+
+// Gives the unit up, with an error that names `call` and the current instruction.
+void jitd_misuse(JitdBuilder b, JitdText call, JitdText problem);
 
 // Calls the function at `target`. If that can see frames, the slots are written out first; afterwards,
 // jitd_forget those that it has changed.

@@ -87,7 +87,8 @@ pub unsafe fn fill<T>(out: *mut T, capacity: usize, items: impl Iterator<Item = 
     items.enumerate().map(write).count()
 }
 
-/// Reads a struct that starts with its size. What an older caller lacks is zero.
+/// Reads a struct that starts with its size. What an older caller lacks is zero. So a field that is
+/// added must start past the old size, and not in its padding.
 ///
 /// # Safety
 ///

@@ -22,11 +22,12 @@ pub struct JitdFrameState {
     pub base: u32,
     /// See jitd_set_note.
     pub note: u32,
+    pub reserved: u32,
 }
 
 impl From<FrameState> for JitdFrameState {
     fn from(FrameState { token, pc, base, note, .. }: FrameState) -> JitdFrameState {
-        JitdFrameState { token, pc, base: base.0, note }
+        JitdFrameState { token, pc, base: base.0, note, reserved: 0 }
     }
 }
 
@@ -67,7 +68,7 @@ pub extern "C" fn jitd_exit_frame_count(exit: Option<&JitdExit>) -> usize {
 pub extern "C" fn jitd_exit_frame(exit: Option<&JitdExit>, index: usize) -> JitdFrameState {
     guard(|| {
         let ExitFrame { function, pc, base, note, .. } = frame_of(exit, index)?;
-        Ok(JitdFrameState { token: function.token(), pc, base: base.0, note })
+        Ok(JitdFrameState { token: function.token(), pc, base: base.0, note, reserved: 0 })
     })
 }
 

@@ -47,6 +47,7 @@ pub struct JitdRun {
     pub tally: i64,
     pub frame_count: usize,
     pub frames: [JitdFrameState; JITD_MAX_FRAMES],
+    pub reserved: [u64; 4],
 }
 
 impl From<Exited> for JitdRun {

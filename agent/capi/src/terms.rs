@@ -317,7 +317,7 @@ pub struct JitdCallee {
 /// A C function that may do anything.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_callee(result: u32) -> JitdCallee {
-    let (reads, writes, effects) = (u32::MAX, u32::MAX, Effects::all().bits().into());
+    let (reads, writes, effects) = (u32::MAX, u32::MAX, Effects::all().bits());
     JitdCallee { result, convention: 0, reads, writes, effects }
 }
 
@@ -336,7 +336,7 @@ impl JitdCallee {
             other => return Err(format!("a callee cannot return {other:?}")),
         });
         (callee.reads.0, callee.writes.0) = (self.reads, self.writes);
-        let effects = self.effects.try_into().ok().and_then(Effects::from_bits);
+        let effects = Effects::from_bits(self.effects);
         let effects = effects.ok_or_else(|| format!("{} is no set of effects", self.effects))?;
         Ok(callee.with(effects).by(JitdConvention::read(self.convention)?))
     }

@@ -202,7 +202,6 @@ impl Builder {
     }
 
     /// Gives the unit up, with an error that names `call` and the current instruction.
-    #[doc(hidden)]
     pub fn misuse(&mut self, call: impl Display, problem: impl Into<String>) {
         self.misuse_at(self.site, call, problem);
     }

@@ -109,7 +109,7 @@ impl Access {
 bitflags::bitflags! {
     /// What a callee may do besides reading and writing memory.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct Effects: u8 {
+    pub struct Effects: u32 {
         /// It may leave by `longjmp`, so the slots must be in memory.
         const THROW = 1;
         /// It may run the collector.

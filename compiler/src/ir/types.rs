@@ -123,6 +123,7 @@ impl Repr {
 
 /// What a callee returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Type {
     /// Nothing.
     Void,

@@ -115,7 +115,7 @@ fn constant(unit: &mut Unit, ty: Type, number: u8) -> Option<Value> {
             let ty = Type::Guest(kind.into());
             unit.graph.add(Node::new(Op::Box, ty, Imm::Kind(kind), payload.as_slice()))
         }
-        Type::Void | Type::State => return None,
+        _ => return None,
     })
 }
 

@@ -100,7 +100,7 @@ fn describe(map: &CodeMap, listing: &Listing, sources: &mut Sources) -> Unit {
         printable(format!("{reason}{unless}, line {}{taken}", source.line))
     };
     let heading = |&(at, source): &(u32, SourceLine)| {
-        let Place { function, file, line } = place(source);
+        let Place { function, file, line, .. } = place(source);
         let inlined =
             if source.function > 0 { format!(" (inlined {function})") } else { String::new() };
         let text = sources.line(&file, line).map(|text| format!("    {text}")).unwrap_or_default();

@@ -207,11 +207,11 @@ impl Account {
         let has_room = process.sites.contains_key(&site)
             || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
         let Some(process) = self.running(instance).filter(|_| has_room) else { return false };
-        let place = Place {
-            function: label_value(&site.place.function),
-            file: label_value(&site.place.file),
-            line: site.place.line,
-        };
+        let place = Place::new(
+            label_value(&site.place.function),
+            label_value(&site.place.file),
+            site.place.line,
+        );
         let exported =
             (process.series, Site { place, reason: label_value(&site.reason), ..Site::default() });
         let counted = process.sites.entry(site).or_insert(history.min(count));

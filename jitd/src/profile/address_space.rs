@@ -85,7 +85,7 @@ impl AddressSpace {
                 unit: map.name.clone(),
                 place: source.and_then(|source| map.place_of(source)),
                 inlined: inlined
-                    .map(|Place { function, file, line }| format!("{function} {file}:{line}")),
+                    .map(|Place { function, file, line, .. }| format!("{function} {file}:{line}")),
             };
         }
         match self.mappings.iter().rev().find(|it| it.addresses.contains(&address)) {

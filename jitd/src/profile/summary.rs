@@ -143,7 +143,7 @@ impl Display for Summary {
         if !self.lines.is_empty() {
             let mut table =
                 Table::new(&[("TIME", Right), ("COMPILED LINE", Left), ("FUNCTION", Left)]);
-            for Line { place: Place { function, file, line }, samples } in
+            for Line { place: Place { function, file, line, .. }, samples } in
                 self.lines.iter().take(ROWS)
             {
                 table.add(&[&self.share(*samples), &format!("{file}:{line}"), function]);

@@ -12,7 +12,7 @@ fn start(folder: &Folder) -> (Daemon, Peer) {
     let daemon = Daemon::start(folder, "top_deopt_sites = 9\nlog_level = 'debug'");
     let peer = FakeAgent::new(NAME, NAME).connect(folder);
     let [function, file, reason, expected, seen] = [NAME; 5].map(String::from);
-    let place = Place { function, file, line: 1 };
+    let place = Place::new(function, file, 1);
     let site = Site { place: place.clone(), reason, expected, seen };
     peer.send(&[
         Message::Function(FunctionReport { place, ..Default::default() }),

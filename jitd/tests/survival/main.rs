@@ -7,6 +7,7 @@ mod exports;
 #[path = "../service/harness/mod.rs"]
 mod harness;
 mod held_compile;
+mod hooks;
 mod host;
 mod in_flight;
 mod lua;

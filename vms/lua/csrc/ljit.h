@@ -72,6 +72,9 @@ enum {
 /* Whether a hook is set that only the interpreter can serve. */
 #define luaJ_istraced(L) ((L)->hookmask & ~LUA_MASKCOUNT)
 
+/* A coroutine goes on. Its base frame has this flag if an exit has given it to another. */
+#define luaJ_resuming(L) (l_unlikely((L)->base_ci.callstatus & CIST_HOOKYIELD) ? luaJ_unhide(L) : (void)0)
+
 /* The collector did something that paused code cannot ignore. */
 #define luaJ_disturb(g) ((void)(g)->jitdisturbances++)
 
@@ -114,6 +117,7 @@ static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
 LUAI_FUNC void luaJ_initstate(global_State *g);
 LUAI_FUNC void luaJ_closestate(global_State *g);
 LUAI_FUNC void luaJ_initproto(global_State *g, Proto *p);
+LUAI_FUNC void luaJ_unhide(lua_State *L);
 LUAI_FUNC void luaJ_run(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_start(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc);

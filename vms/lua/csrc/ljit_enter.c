@@ -135,7 +135,11 @@ static void counthooked(lua_State *L) {
 /* Whether the thread's hook lets code run now. Code that keeps a budget needs one with no hook too. */
 static int hasbudget(lua_State *L) {
   if (L->hookmask) return !luaJ_istraced(L) && G(L)->jitmeters && L->hookcount > MIN_BUDGET;
-  if (l_unlikely(G(L)->jitmeters) && L->hookcount <= MIN_BUDGET) L->hookcount = INT_MAX;
+  if (l_unlikely(G(L)->jitmeters) && L->hookcount <= MIN_BUDGET) {
+    volatile lua_State *shared = L; /* with a signal handler, which may set a hook just now */
+    shared->hookcount = INT_MAX;
+    if (shared->hookmask) shared->hookcount = shared->basehookcount;
+  }
   return 1;
 }
 
@@ -156,8 +160,8 @@ static int tick(lua_State *L, CallInfo *ci, int pc) {
   ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
   if (L->hookmask) notehook(L);
   /* After a hook has yielded, the interpreter has to pass its instruction without calling it again. */
-  if (g->jit == NULL || pc < 0 || (ci->callstatus & CIST_HOOKYIELD) || !hasbudget(L) || !hasnativestack(g))
-    return LUAJ_INTERPRET;
+  if (L->hookmask && (ci->callstatus & CIST_HOOKYIELD)) return LUAJ_INTERPRET;
+  if (g->jit == NULL || pc < 0 || !hasbudget(L) || !hasnativestack(g)) return LUAJ_INTERPRET;
   if (pc != 0 || g->jitstacklimit != lastlimit || !cancalldirectly(L, ci)) {
     if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
     lastentered = L;
@@ -210,6 +214,12 @@ int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc) {
   jitd_lua_profile(G(L)->jit, L, cast_int(pc - p->code));
   ci->u.l.savedpc = pc + 1;
   return ishidden || !L->hookmask;
+}
+
+/* After a yield, stock Lua fetches the instruction that a waiting frame would have hidden from hooks. */
+void luaJ_unhide(lua_State *L) {
+  CallInfo *ci;
+  for (ci = L->ci->previous; ci != NULL; ci = ci->previous) ci->callstatus &= ~CIST_HOOKYIELD;
 }
 
 /* Interprets the rest of a call that compiled code made, and returns the number of results. */

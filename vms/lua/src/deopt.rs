@@ -44,7 +44,7 @@ impl Host for LuaHost {
             Reason::Type => record_entry_kinds(innermost, exit),
             _ => {}
         }
-        hide_continuations(innermost, exit);
+        hide_continuations(thread, innermost, exit);
         if thread.has_hook() && innermost.previous_pc().is_none() && !innermost.proto().is_vararg()
         {
             innermost.mark_resumed();
@@ -135,13 +135,14 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
 
 /// The interpreter runs some instructions as a part of the one before, with no stop for hooks: the
 /// test after an iterator's call, and the return after a tail call to C.
-fn hide_continuations(innermost: Frame, exit: &Exit) {
+fn hide_continuations(thread: Thread, innermost: Frame, exit: &Exit) {
     let notes = exit.frames().rev().map(|state| Note::from(state.note));
     let frames = std::iter::successors(Some(innermost), |frame| frame.caller());
     for (note, frame) in notes.filter(|note| !note.is_gone).zip(frames) {
         let previous = frame.previous_pc().map(|pc| frame.proto().instruction(pc).op);
         if note.is_begun || matches!(previous, Some(Opcode::TForCall | Opcode::TailCall)) {
             frame.hide_next_instruction();
+            thread.note_hiding_frame();
         }
     }
 }

@@ -8,6 +8,7 @@ use jitd_agent::ir::{Kind, Pc, Slot};
 use jitd_agent::{GuestValue, Place};
 use std::ffi::CStr;
 use std::ptr::NonNull;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -85,12 +86,20 @@ impl Thread {
         self.raw().hookmask & !abi::MASK_COUNT != 0
     }
 
-    /// Takes instructions from the budget of a count hook, which must still run out.
+    /// Takes instructions from the budget of a count hook, which must still run out. A signal handler
+    /// may have set it after some of them.
     pub fn charge(self, instructions: i64) {
-        if instructions != 0 {
+        if instructions != 0 && self.has_hook() {
+            // The count is that of the hook that was just seen.
+            compiler_fence(Ordering::SeqCst);
             let raw = self.raw();
             raw.hookcount = (i64::from(raw.hookcount) - instructions).max(1) as u32;
         }
+    }
+
+    /// Has `luaJ_resuming` look for frames that hide their next instruction.
+    pub fn note_hiding_frame(self) {
+        self.raw().base_ci.callstatus |= abi::CIST_HOOKYIELD;
     }
 
     /// The name by which the running function was called.
@@ -110,11 +119,7 @@ impl Thread {
             let proto = abi::luaJ_whereis(self.0.as_ptr(), &mut line, &mut name)?;
             (proto, (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into()))
         };
-        Some(Place {
-            function: proto.title(|| name),
-            file: proto.source_name(),
-            line: line.max(0) as u32,
-        })
+        Some(Place::new(proto.title(|| name), proto.source_name(), line.max(0) as u32))
     }
 
     /// The Lua function, among the outermost `limit` frames, that has `place` as a register.

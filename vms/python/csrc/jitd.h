@@ -118,7 +118,8 @@ static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) 
     return has_place ? extras->items[jitd_record_index] : NULL;
 }
 
-/* dicts.c */
+/* lookups.c */
+Py_ssize_t jitd_contains_quietly(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
 
 /* release.c */

@@ -56,6 +56,7 @@ unsafe extern "C" {
     pub safe fn jitd_own_code_in_frames(code: Code);
     pub safe fn jitd_decline() -> usize;
 
+    pub safe fn jitd_contains_quietly(container: Object, key: Object) -> isize;
     pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
     pub fn jitd_shared_index(class: Class, name: Object) -> isize;

@@ -100,8 +100,8 @@ impl Profiler<'_> {
             }
             CONTAINS_OP => {
                 self.sorts(self.operand(1), None);
-                self.site
-                    .note_if(self.key(self.operand(1)?, self.operand(0)?).is_none(), Seen::LOUD);
+                let answer = abi::jitd_contains_quietly(self.operand(1)?, self.operand(0)?);
+                self.site.note_if(answer < 0, Seen::UNUSUAL | Seen::LOUD);
             }
             COMPARE_OP => {
                 self.sorts(self.operand(0), self.operand(1));

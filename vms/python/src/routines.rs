@@ -42,6 +42,7 @@ jitd_agent::c_routines! {
     CODE_POINT_AT = jitd_code_point_at(Int, Int): WORD;
     ARE_STRINGS_EQUAL = jitd_are_strings_equal(Int, Int): WORD;
     DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
+    CONTAINS = jitd_contains_quietly(Int, Int): LOUD.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     IS_INSTANCE = jitd_is_instance(Int, Int): WORD.reading(&[SHAPES]);
 

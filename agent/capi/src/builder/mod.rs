@@ -152,6 +152,12 @@ impl Target {
     }
 }
 
+/// Gives the unit up, with an error that names `call` and the current instruction.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_misuse(b: JitdBuilder, call: JitdText, problem: JitdText) {
+    b.just("jitd_misuse", |b| b.misuse(call.read(), problem.read()));
+}
+
 /// What a callback has returned.
 fn returned(b: &mut Builder, call: &str, value: JitdValue) -> Value {
     value.read(b).unwrap_or_else(|problem| {

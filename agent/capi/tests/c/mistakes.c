@@ -30,6 +30,7 @@ static void no_operands(JitdBuilder b) { jitd_op(b, JITD_IADD, (JitdValues){NULL
 static void too_few_operands(JitdBuilder b) { jitd_op(b, JITD_IADD, JITD_VALUES(jitd_argument(b))); }
 static void unchecked_operand(JitdBuilder b) { jitd_op_int(b, JITD_IADD, jitd_get(b, 0), 1); }
 static void odd_width(JitdBuilder b) { jitd_load(b, jitd_argument(b), (JitdAccess){.bytes = 3}); }
+static void own_complaint(JitdBuilder b) { jitd_misuse(b, "LOAD", "no such constant"); }
 static void no_frame(JitdBuilder b) { jitd_push_frame(b, NULL); }
 
 int main(void) {
@@ -42,6 +43,7 @@ int main(void) {
   refuses(too_few_operands, "iadd", "operand");
   refuses(unchecked_operand, "iadd", "may be");
   refuses(odd_width, "jitd_load", "3 bytes");
+  refuses(own_complaint, "LOAD", "no such constant");
   refuses(no_frame, "jitd_push_frame", "NULL");
 
   FAILS(jitd_agent_new(NULL), "NULL");

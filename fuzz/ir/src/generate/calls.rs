@@ -52,7 +52,7 @@ impl Generator {
         let callee = match self.one_in(8) {
             true => Callee::new(result),
             false => (Callee::pure(result).reading(&reads).writing(&writes))
-                .with(Effects::from_bits_truncate(effects)),
+                .with(Effects::from_bits_truncate(effects.into())),
         };
         let areas = |classes: &[AliasClass]| {
             classes.iter().flat_map(|&class| [area(class, false), area(class, true)]).collect()

@@ -200,7 +200,7 @@ impl Generator {
             Type::Float => self.scope.floats.push(value),
             Type::Bool => self.scope.bools.push(value),
             Type::Guest(_) => self.scope.guests.push(value),
-            Type::Void | Type::State => {}
+            _ => {}
         }
     }
 

@@ -31,7 +31,7 @@ pub fn attach(service: &str, vm: &str) -> Attach {
 }
 
 fn place(name: &str) -> Place {
-    Place { function: name.into(), file: format!("{name}.lua"), line: 7 }
+    Place::new(name, format!("{name}.lua"), 7)
 }
 
 pub fn function(name: &str) -> Message {

@@ -16,10 +16,12 @@ const MAX_EXTENT: u32 = 256;
 /// Sizes count the instructions that have run. A tiny function costs less inline than its call does.
 const TINY_CALLEE: u32 = 16;
 const MAX_CALLEE: u32 = 60;
-/// Past the first only tiny functions are inlined, and past the second none. They bound what a
-/// request costs the VM's thread.
-const BUDGET: Budget = Budget { instructions: 100, nodes: 500 };
-const BUDGET_FOR_TINY: Budget = Budget { instructions: 150, nodes: 700 };
+/// The budgets bound what a request costs the VM's thread.
+const BUDGET: Budget = Budget { instructions: 200, nodes: 1200 };
+const BUDGET_FOR_TINY: Budget = Budget { instructions: 300, nodes: 1500 };
+/// These two leave room for the calls that gain more.
+const BUDGET_FOR_RARE: Budget = Budget { instructions: 150, nodes: 700 };
+const BUDGET_FOR_RECURSION: Budget = Budget { instructions: 100, nodes: 500 };
 /// A call that is made less often than this gets only a tiny function inlined.
 const LEAST_FREQUENCY: f32 = 0.2;
 /// A recursive function is in one chain of frames at most so often.
@@ -76,7 +78,13 @@ impl Translator<'_, '_> {
         let copies =
             self.activations.iter().filter(|activation| activation.proto == callee).count();
         let is_tiny = size <= TINY_CALLEE && copies == 0;
-        let budget = if is_tiny { BUDGET_FOR_TINY } else { BUDGET };
+        let is_frequent = self.frequency() >= LEAST_FREQUENCY;
+        let budget = match (is_tiny, is_frequent) {
+            _ if copies > 0 => BUDGET_FOR_RECURSION,
+            (true, true) => BUDGET_FOR_TINY,
+            (true, false) => BUDGET_FOR_RARE,
+            (false, _) => BUDGET,
+        };
         // See `call_through_runtime`.
         let is_plain_tail_call = |pc: usize| {
             let kinds = &profile[pc].operands[0];
@@ -91,7 +99,7 @@ impl Translator<'_, '_> {
             && record.function.is_enabled()
             && profile[0].runs() > 0
             && copies < MAX_COPIES
-            && (is_tiny || self.frequency() >= LEAST_FREQUENCY)
+            && (is_tiny || is_frequent)
             && tail_calls.all(is_plain_tail_call);
         let has_room = self.size + size <= budget.instructions
             && self.b.size() < budget.nodes

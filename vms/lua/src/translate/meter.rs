@@ -9,11 +9,31 @@ use super::Translator;
 use crate::bytecode::{Instruction, Opcode};
 use crate::heap::Proto;
 use crate::schema::at;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Pc, Reason};
+use jitd_agent::build::{HostOp, Otherwise};
+use jitd_agent::ir::{AliasClass, Callee, Op, Operand, Pc, Reason, Type};
 
 /// A longer run of instructions is split, so that little of a budget is left to the interpreter.
 const LONGEST_BLOCK: u32 = 24;
+
+/// Like `Thread::charge`. With no hook it writes nothing, or it could undo a signal handler's `lua_sethook`.
+const SPEND_BUDGET: HostOp = HostOp::new(
+    "spend_budget",
+    &[Operand::Int],
+    Callee::pure(Type::Void).writing(&[AliasClass::FRAME]),
+    |b, args| {
+        let (&[tally], state, done) = (args.as_array()?, b.context(), b.label());
+        let hooks = b.load(state, at::HOOK_MASK);
+        let has_none = b.op_int(Op::Ieq, hooks, 0);
+        b.require_not(has_none, Otherwise::Goto(done));
+        let (budget, one) = (b.load(state, at::HOOK_COUNT), b.int(1));
+        let left = b.op(Op::Isub, &[budget, tally]);
+        let is_overdrawn = b.op(Op::Ilt, &[left, one]);
+        let left = b.select(is_overdrawn, one, left);
+        b.store(state, at::HOOK_COUNT, left);
+        b.rejoin(done);
+        None
+    },
+);
 
 pub(super) struct Blocks {
     starts: Vec<bool>,
@@ -95,14 +115,9 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn settle_budget(&mut self) {
-        let (tally, zero, one) = (self.b.tally(), self.b.int(0), self.b.int(1));
+        let (tally, zero) = (self.b.tally(), self.b.int(0));
         if tally != zero {
-            let budget = self.b.load(self.state, at::HOOK_COUNT);
-            let left = self.b.op(Op::Isub, &[budget, tally]);
-            // A budget that a signal handler has set meanwhile must still run out.
-            let is_overdrawn = self.b.op(Op::Ilt, &[left, one]);
-            let left = self.b.select(is_overdrawn, one, left);
-            self.b.store(self.state, at::HOOK_COUNT, left);
+            self.b.host_op(&SPEND_BUDGET, &[tally]);
             self.b.set_tally(zero);
         }
     }

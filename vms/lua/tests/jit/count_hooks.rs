@@ -52,3 +52,13 @@ fn a_loop_leaves_its_code_once_for_each_call_of_the_hook() {
         compiled.check((calls - 5..calls + 5).contains(&compiled.stat(stat)), stat);
     }
 }
+
+#[test]
+fn a_yield_inside_an_iterator_moves_no_call_of_the_hook() {
+    let interpreted = run("off", &["counted_iterator.lua"]);
+    for mode in ["sync", "sync,threshold=1000", "sync,threshold=8,deopt-every=7"] {
+        let compiled = run(mode, &["counted_iterator.lua"]);
+        compiled.assert_prints_as(&interpreted);
+        compiled.assert_compiled("counted_iterator.lua");
+    }
+}

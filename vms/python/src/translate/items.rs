@@ -6,7 +6,7 @@ use super::numbers::is_int;
 use crate::abi::{ABSENT, WORD};
 use crate::heap::{Class, Sort};
 use crate::lookup;
-use crate::routines::{CHARACTER_AT, DICT_PLACE};
+use crate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};
 use crate::schema::at;
 use crate::site::Seen;
 use jitd_agent::build::Otherwise;
@@ -194,6 +194,14 @@ impl Translator<'_, '_> {
 
     pub(super) fn contains(&mut self) {
         let (key, container) = (self.operand(0), self.operand(1));
+        let has_only_dicts = self.site().sorts().0.all(|[sort, _]| sort == Sort::Dict);
+        if !has_only_dicts && !self.site().saw(Seen::UNUSUAL) {
+            let answer = self.b.call_routine(&CONTAINS, &[container, key]);
+            let is_unknown = self.b.op_int(Op::Ilt, answer, 0);
+            self.require_not(is_unknown, Reason::Override);
+            let is_missing = self.b.op_int(Op::Ieq, answer, 0);
+            return self.complete_with_equality(self.i().arg == 0, is_missing);
+        }
         let cases = self.sort_cases(&[container], |[sort, _]| sort == Sort::Dict);
         self.dispatch(cases, Reason::Type, |this, [sort, _], otherwise: Otherwise| {
             this.require_sort(container, sort, otherwise);

@@ -84,3 +84,31 @@ print(hot_grow_while_iterating(), hot_ranges(60), hot_text(60))
 print(hot_shared_iterator(list(range(99))), hot_shared_iterator(tuple(range(99))))
 print([hot_unpack(p) for p in [(1, 2)] * 30 + [[3, 4], "xy", {5: 0, 6: 0}]][29:])
 print(hot_count(["a", "b", 1, 1.0, True, (1, 2), None] * 20))
+
+
+class Agreeable:
+    def __hash__(self):
+        return 7
+
+    def __eq__(self, other):
+        print("compared with", other)
+        return True
+
+
+def membership():
+    "A new function each time, so that each starts from a quiet profile."
+    names = {}
+    exec("def hot_in(key, container): return key in container, key not in container", names)
+    return names["hot_in"]
+
+
+crowded = {i << 12 for i in range(300)} | set(range(-2, 40))
+crowded -= {i << 12 for i in range(0, 300, 3)}
+for container in crowded, frozenset(crowded), [None, "ab", 5, 2**70], (3, "a", 2.0), {int, "a"}:
+    hot_in = membership()
+    keys = [5] * 30 + [i << 12 for i in range(400)] + [*range(-3, 50), "a", "".join("ab"), None]
+    print([key for key in [*keys, 2**70, int, True, 2.0] if hot_in(key, container) == (True, False)])
+    print(hot_in(Agreeable(), container), hot_in(7, {Agreeable()}), hot_in(1, [0, Agreeable()]))
+
+hot_in = membership()
+print([hot_in(key, "café €")[0] for key in ["€"] * 30 + ["", "é €", "€€", "caf", "😀"]][29:])

@@ -1,4 +1,4 @@
-/* Quiet lookups in dicts. */
+/* Lookups that run no guest code. */
 
 #include "jitd.h"
 
@@ -52,6 +52,46 @@ PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
     if (index < 0) return index == DKIX_EMPTY ? NULL : (PyObject **)ABSENT;
     if (dict->ma_values != NULL) return dict->ma_values->values[index] ? &dict->ma_values->values[index] : NULL;
     return DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[index].me_value : &DK_ENTRIES(keys)[index].me_value;
+}
+
+/* It probes as `set_lookkey` does: in runs of ten, which are placed as a dict's single probes are. */
+static int is_in_set(PySetObject *set, PyObject *key) {
+    Py_hash_t hash = hash_quietly(key);
+    if (hash == -1) return -1;
+    for (size_t mask = set->mask, slot = hash & mask, perturbation = hash;;) {
+        setentry *entry = &set->table[slot], *last = slot + 9 <= mask ? entry + 9 : entry;
+        for (; entry <= last; entry++) {
+            if (entry->key == NULL) return 0;
+            int equal = entry->key == key ? 1 : entry->hash == hash ? equal_quietly(entry->key, key) : 0;
+            if (equal != 0) return equal;
+        }
+        perturbation >>= 5;
+        slot = (slot * 5 + perturbation + 1) & mask;
+    }
+}
+
+static bool is_plain_key(PyObject *key) { return PyUnicode_CheckExact(key) || PyLong_CheckExact(key) || key == Py_None; }
+
+static int is_in_sequence(PyObject *sequence, PyObject *key) {
+    PyObject **items = PySequence_Fast_ITEMS(sequence);
+    for (Py_ssize_t index = 0; index < Py_SIZE(sequence); index++) {
+        if (items[index] == key) return 1;
+        if (!is_plain_key(key) || !is_plain_key(items[index])) return -1;
+        if (equal_quietly(items[index], key) > 0) return 1;
+    }
+    return 0;
+}
+
+/* `key in container`, or negative one if only guest code could tell. */
+Py_ssize_t jitd_contains_quietly(PyObject *container, PyObject *key) {
+    if (PyAnySet_CheckExact(container)) return is_in_set((PySetObject *)container, key);
+    if (PyTuple_CheckExact(container) || PyList_CheckExact(container)) return is_in_sequence(container, key);
+    /* A text of another width would have to be converted, which can fail. */
+    if (PyUnicode_CheckExact(container) && PyUnicode_CheckExact(key) && PyUnicode_KIND(container) == PyUnicode_KIND(key)) {
+        return PyUnicode_Contains(container, key);
+    }
+    PyObject **place = PyDict_CheckExact(container) ? jitd_dict_place((PyDictObject *)container, key) : (PyObject **)ABSENT;
+    return place == (PyObject **)ABSENT ? -1 : place != NULL;
 }
 
 /* Whether watchers hear of each binding. An instance's attributes can be stored without that. */
