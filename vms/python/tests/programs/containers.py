@@ -107,7 +107,9 @@ crowded -= {i << 12 for i in range(0, 300, 3)}
 for container in crowded, frozenset(crowded), [None, "ab", 5, 2**70], (3, "a", 2.0), {int, "a"}:
     hot_in = membership()
     keys = [5] * 30 + [i << 12 for i in range(400)] + [*range(-3, 50), "a", "".join("ab"), None]
-    print([key for key in [*keys, 2**70, int, True, 2.0] if hot_in(key, container) == (True, False)])
+    print(
+        [key for key in [*keys, 2**70, int, True, 2.0] if hot_in(key, container) == (True, False)]
+    )
     print(hot_in(Agreeable(), container), hot_in(7, {Agreeable()}), hot_in(1, [0, Agreeable()]))
 
 hot_in = membership()

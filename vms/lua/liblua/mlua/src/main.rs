@@ -18,7 +18,8 @@ fn stop_at_a_time_limit(lua: &Lua) -> Result<()> {
         ..300 => Ok(VmState::Continue),
         _ => Err(Error::runtime("out of time")),
     })?;
-    let stopped = load(lua, "endless", "turns = 0 while true do turns = turns + 1 end")?.call::<()>(());
+    let stopped =
+        load(lua, "endless", "turns = 0 while true do turns = turns + 1 end")?.call::<()>(());
     lua.remove_hook();
     println!("stopped: {}, after {} turns", stopped.is_err(), lua.globals().get::<i64>("turns")?);
     Ok(())
@@ -33,7 +34,9 @@ fn share_time(lua: &Lua) -> Result<()> {
     let (mut slices, mut digest) = (0, 0i64);
     while coroutine.is_resumable() {
         let resumed = coroutine.clone();
-        std::thread::spawn(move || resumed.resume::<()>(()).expect("it yields or ends")).join().expect("no panic");
+        std::thread::spawn(move || resumed.resume::<()>(()).expect("it yields or ends"))
+            .join()
+            .expect("no panic");
         (slices, digest) = (slices + 1, digest.wrapping_mul(31) ^ lua.globals().get::<i64>("sum")?);
     }
     println!("{slices} slices, with the digest {digest}");
@@ -47,7 +50,8 @@ fn fail_in_a_callback(lua: &Lua) -> Result<()> {
         counted.fetch_add(1, Relaxed);
         if number < 50_000 { Ok(number) } else { Err(Error::runtime("too large")) }
     })?;
-    let failed = load(lua, "calling", "local f = ... for i = 1, 1e6 do f(i) end")?.call::<()>(callback);
+    let failed =
+        load(lua, "calling", "local f = ... for i = 1, 1e6 do f(i) end")?.call::<()>(callback);
     println!("failed: {}, after {} calls", failed.is_err(), calls.load(Relaxed));
     Ok(())
 }
