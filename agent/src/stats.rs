@@ -126,7 +126,9 @@ impl Stats {
         };
         let path = expand_pid(path);
         let json = serde_json::to_string_pretty(self).map_err(std::io::Error::from);
-        if let Err(error) = json.and_then(|json| std::fs::write(&path, json + "\n")) {
+        if let Err(error) =
+            json.and_then(|json| jitd_proto::replace_file(&path, (json + "\n").as_bytes()))
+        {
             crate::log::warn(format!("cannot write the stats to {}: {error}", path.display()));
         }
     }

@@ -104,3 +104,12 @@ fn an_unknown_or_required_pass_names_the_nearest_optional_one() {
     assert!(required.contains(r#""lower_values" is required (the nearest optional one is ""#));
     assert!(rejected("no=").contains("the name of a pass"));
 }
+
+#[test]
+fn stats_replace_their_file_whole() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "old").unwrap();
+    jitd_agent::Agent::new(Options::parse(format!("stats={}", file.path().display())).0).report();
+    assert!(std::fs::read_to_string(&file).unwrap().contains("compiles"));
+    assert_eq!(std::io::read_to_string(file).unwrap(), "old");
+}

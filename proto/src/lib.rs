@@ -6,6 +6,7 @@
 
 pub mod code;
 pub mod counters;
+mod file;
 mod frame;
 pub mod message;
 pub mod metrics;
@@ -13,6 +14,7 @@ pub mod page;
 pub mod profile;
 mod text;
 
+pub use file::replace_file;
 pub use frame::{DecodeError, Decoder, MAX_PAYLOAD};
 pub use message::Message;
 pub use text::{MAX_NAME, clip, clipped, printable, user_name};

@@ -99,7 +99,11 @@ fn invalid_ir_is_reported_with_its_place_and_under_its_own_names() {
         ("kind int 3", "kind int 0", "3:1: kind int repeats tag 0"),
         ("iadd v5, v6", "iadd v5", "17:3: v7, the `iadd` at pc 0 of count demo.src:1, takes"),
         ("b2 b3", "b2 b9", "12:1: b1 goes to b9, which"),
-        ("return v7", "return v10", "28:3: the `return` at pc 0 of count demo.src:1 takes"),
+        (
+            "return v7",
+            "return v10",
+            "28:3: this node, the `return` at pc 0 of count demo.src:1, takes",
+        ),
     ] {
         compile(COUNT.replace(right, wrong), &[])
             .assert_fails_with(&[&format!("jitd: unit.jitd:{message}")]);

@@ -5,9 +5,7 @@
 
 use super::Profile;
 use serde::Deserialize;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -150,15 +148,6 @@ pub fn open_file(bytes: &[u8]) -> Result<&[u8], FileError> {
     }
 }
 
-/// A reader sees the old file or the new one. A link, a pipe or a device is written through.
 pub fn write_file(path: &Path, records: &[u8]) -> io::Result<()> {
-    let bytes = [&file_header(), records].concat();
-    if fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let folder = std::path::absolute(path)?.with_file_name("");
-    let mut draft =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.write_all(&bytes)?;
-    draft.persist(path).map(drop).map_err(|error| error.error)
+    crate::replace_file(path, &[&file_header(), records].concat())
 }
