@@ -71,8 +71,13 @@ impl Runner {
         let status = self.process.0.wait()?;
         ensure!(status.success(), "it ends with {status}");
         ensure!(self.seconds.len() >= MIN_STEPS, "it prints fewer than {MIN_STEPS} lines");
-        let counters =
-            self.stats.map(serde_json::from_reader).transpose().context("it wrote no counters")?;
+        // The VM has replaced the file that is open here.
+        let written = self.stats.map(std::fs::read).transpose()?;
+        let counters = written
+            .as_deref()
+            .map(serde_json::from_slice)
+            .transpose()
+            .context("it wrote no counters")?;
         Ok(Steps { seconds: self.seconds, counters: counters.unwrap_or_default() })
     }
 }
