@@ -9,7 +9,8 @@ fn mock_with(body: &str) -> Mock {
     mock.vm("lua", STEPS);
     let counters = r#"service=${JITD#*service=}; seen=${service%%,*}.seen
         [ -e $seen ] && deopts=1 warm=9 || deopts=10 warm=0; touch $seen
-        echo "{\"deopts\": $deopts, \"compiles\": 3, \"warm_functions\": $warm}" >"${JITD#*stats=}""#;
+        echo "{\"deopts\": $deopts, \"compiles\": 3, \"warm_functions\": $warm}" >"${JITD#*stats=}.new"
+        mv "${JITD#*stats=}.new" "${JITD#*stats=}""#;
     mock.vm("jitd-lua", &format!("{counters}\n{body}"));
     mock
 }
