@@ -24,13 +24,15 @@ tests:
                 `jitd set PID off` sends the process back to its interpreter.
       - {alertname: JitdDeoptStorm, eval_time: 30m, exp_alerts: []}
 
-  - name: a trickle, a burst and a restart of the daemon are no storm
+  - name: a trickle, a burst, a count hook and a restart of the daemon are no storm
     interval: 1m
     input_series:
       - series: 'jitd_deopts_total{instance="a:9833", service="trickle", user="www", vm="lua", reason="type"}'
         values: 0+5400x30
       - series: 'jitd_deopts_total{instance="a:9833", service="burst", user="www", vm="lua", reason="type"}'
         values: 0x9 9000000x20
+      - series: 'jitd_deopts_total{instance="a:9833", service="hooked", user="www", vm="lua", reason="interrupt"}'
+        values: 0+600000x30
       - series: 'jitd_deopts_total{instance="a:9833", service="restart", user="www", vm="lua", reason="type"}'
         values: 9000000+60x9 stale _ 0+60x18
     alert_rule_test:

@@ -6,7 +6,8 @@ groups:
     rules:
       # `for` outlasts the rate's window, so one burst, such as a warm-up, cannot fire it.
       - alert: JitdDeoptStorm
-        expr: sum without (reason) (rate(jitd_deopts_total[5m])) > 100
+        # Healthy code leaves for each call of a count hook, and for each of Python's samples.
+        expr: sum without (reason) (rate(jitd_deopts_total{reason!="interrupt"}[5m])) > 100
         for: 10m
         labels:
           severity: warning
