@@ -283,12 +283,13 @@ fn find_site(link: &Link, exit: &Exit, index: usize) -> Option<SiteId> {
 
 fn count_failure(vm: &Vm, exit: &Exit, failures: u32) {
     let (function, pc) = exit.blame();
-    let is_first_visit =
-        exit.reason() == Reason::Unreached && function.failures(pc, Reason::Unreached) == 0;
+    let now = vm.agent().now();
+    let is_first_visit = exit.reason() == Reason::Unreached
+        && function.failures(pc, Reason::Unreached, now).strikes(now) == 0;
     let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };
     if failures >= vm.exits_to_discard(exit.installed.instructions().len())
         && vm.discard(exit.compiled, loss)
     {
-        function.record_failure(pc, exit.reason());
+        function.record_failure(pc, exit.reason(), now);
     }
 }

@@ -136,8 +136,8 @@ impl Request<'_> {
     /// Whether the current instruction may exit for `reason`. If not, such exits have cost too many
     /// compiles, and it must handle every case. Asking makes recompiles converge.
     pub fn may_speculate(&self, reason: Reason) -> bool {
-        !self.is_cautious
-            && self.current_function().failures(self.site().pc, reason) < FAILURES_TO_GIVE_UP
+        let failures = self.current_function().failures(self.site().pc, reason, self.started);
+        !self.is_cautious && !self.is_penalized(&failures, FAILURES_TO_GIVE_UP)
     }
 
     /// Where the current instruction goes with whatever its fast paths do not handle. A path that

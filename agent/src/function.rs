@@ -1,16 +1,17 @@
 //! The agent's record of a guest function that has become warm.
 
-use crate::SiteProfile;
 use crate::driver::Pace;
 use crate::fallible_text::try_clipped;
 use crate::ir::{Pc, Reason};
-use crate::policy::{EntryPoint, FAILURES_TO_GIVE_UP, Warmth};
+use crate::policy::{EntryPoint, FAILURES_TO_GIVE_UP, FIRST_TERM, Warmth};
 use crate::warm::Heritage;
+use crate::{Penalty, SiteProfile};
 use jitd_proto::message::Place;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// What the agent is told of a guest function.
 #[derive(Clone, Debug)]
@@ -68,13 +69,13 @@ struct Record {
 /// The two are not added up, or else a failure that one recompile mends would be given up on.
 #[derive(Clone, Copy, Default)]
 struct Failures {
-    own: u32,
-    inherited: u32,
+    own: Penalty,
+    inherited: Penalty,
 }
 
 impl Failures {
-    fn count(self) -> u32 {
-        self.own.max(self.inherited)
+    fn worst(self, now: Duration) -> Penalty {
+        std::cmp::max_by_key(self.inherited, self.own, |penalty| penalty.strikes(now))
     }
 }
 
@@ -133,25 +134,28 @@ impl Function {
         &self.0.warmth
     }
 
-    pub(crate) fn failures(&self, pc: Pc, reason: Reason) -> u32 {
-        self.0.failures.borrow().get(&(pc, reason)).map_or(0, |it| it.count())
+    pub(crate) fn failures(&self, pc: Pc, reason: Reason, now: Duration) -> Penalty {
+        self.0.failures.borrow().get(&(pc, reason)).map(|it| it.worst(now)).unwrap_or_default()
     }
 
     /// Without memory, the failure is forgotten; the entry's setbacks still end the recompiles.
-    pub(crate) fn record_failure(&self, pc: Pc, reason: Reason) {
+    pub(crate) fn record_failure(&self, pc: Pc, reason: Reason, now: Duration) {
         let mut failures = self.0.failures.borrow_mut();
         if failures.try_reserve(1).is_ok() {
-            failures.entry((pc, reason)).or_default().own += 1;
+            failures.entry((pc, reason)).or_default().own.strike(now, FIRST_TERM);
         }
     }
 
-    pub(crate) fn all_failures(&self) -> FxHashMap<(Pc, Reason), u32> {
-        self.0.failures.borrow().iter().map(|(&at, failures)| (at, failures.count())).collect()
+    pub(crate) fn all_failures(&self, now: Duration) -> FxHashMap<(Pc, Reason), u32> {
+        let failures = self.0.failures.borrow();
+        let counts = failures.iter().map(|(&at, failures)| (at, failures.worst(now).strikes(now)));
+        counts.filter(|&(_, count)| count > 0).collect()
     }
 
-    pub(crate) fn inherit_failures(&self, pc: Pc, reason: Reason, count: u32) {
-        self.0.failures.borrow_mut().entry((pc, reason)).or_default().inherited =
-            count.min(FAILURES_TO_GIVE_UP);
+    pub(crate) fn inherit_failures(&self, pc: Pc, reason: Reason, count: u32, now: Duration) {
+        let mut inherited = Penalty::default();
+        (0..count.min(FAILURES_TO_GIVE_UP)).for_each(|_| inherited.strike(now, FIRST_TERM));
+        self.0.failures.borrow_mut().entry((pc, reason)).or_default().inherited = inherited;
     }
 
     /// Keeps a fact that means something to the host, to be saved with the profile. Without memory,

@@ -58,6 +58,7 @@ mod log;
 mod native_stacks;
 mod options;
 mod panics;
+mod penalty;
 mod policy;
 mod pool;
 mod process;
@@ -90,6 +91,7 @@ pub use jitd_proto::message::Place;
 pub use options::{Destination, OptionError, Options, Setting};
 #[doc(hidden)]
 pub use panics::contain as contain_panic;
+pub use penalty::Penalty;
 pub use policy::Tick;
 pub use profile::{Distribution, SiteProfile};
 pub use request::{Request, Routine};

@@ -2,19 +2,20 @@
 //!
 //! Recompiles converge for three reasons. The profile only widens. A speculation that has cost a
 //! unit its place twice is not made again. And an entry that keeps losing its code waits ever
-//! longer, and at last speculates on nothing.
+//! longer, and at last speculates on nothing. The last two are [`Penalty`]s, which fade.
 
 use crate::body::Status;
 use crate::ir::Pc;
 use crate::lifecycle::Failure;
 use crate::vm::Compiled;
-use crate::{Entry, Function, Options, Vm, pool};
+use crate::{Agent, Entry, Function, Options, Penalty, Vm, pool};
 use jitd_proto::counters::{Counter, Gauge};
 use jitd_proto::message::Switches;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 /// Failures at one site, for one reason, after which it takes the generic path.
 pub(crate) const FAILURES_TO_GIVE_UP: u32 = 2;
@@ -28,7 +29,10 @@ const MOST_EXITS_TO_DISCARD: usize = 2_000;
 const WARM_EXITS_TO_DISCARD: u32 = 16;
 /// Each setback past this many doubles the wait before the next compile.
 const SETBACKS_BEFORE_BACKING_OFF: u32 = 8;
-const SETBACKS_BEFORE_CAUTION: u32 = 16;
+pub(crate) const SETBACKS_BEFORE_CAUTION: u32 = 16;
+/// What forgiving a site's first failure, or an entry's first setback, takes. It is far longer than a
+/// recompile takes to come about, or else none would add up.
+pub(crate) const FIRST_TERM: Duration = Duration::from_secs(10);
 /// Each eviction up to this many doubles the wait, so that a program too large for the limit does
 /// not spend its time on compiles.
 const EVICTIONS_TO_BACK_OFF: u32 = 12;
@@ -88,7 +92,7 @@ enum Stage {
 /// The start of a function, or one of its loops.
 pub(crate) struct EntryPoint {
     stage: Stage,
-    setbacks: u32,
+    pub setbacks: Penalty,
     evictions: u32,
     forced_invalidations: u32,
 }
@@ -97,7 +101,7 @@ impl EntryPoint {
     fn new(options: &Options, cold_counts: u32) -> EntryPoint {
         let delay = cold_count(options).saturating_mul(cold_counts);
         let stage = Stage::Warming(delay.saturating_add(profile_window(options)));
-        EntryPoint { stage, setbacks: 0, evictions: 0, forced_invalidations: 0 }
+        EntryPoint { stage, setbacks: Penalty::default(), evictions: 0, forced_invalidations: 0 }
     }
 
     fn hasten(&mut self) {
@@ -140,10 +144,6 @@ impl EntryPoint {
         is_wanted
     }
 
-    pub fn is_cautious(&self) -> bool {
-        self.setbacks >= SETBACKS_BEFORE_CAUTION
-    }
-
     /// Patchpoints that a new unit passes before `invalidate-every` breaks it. The number grows so
     /// that a long run still ends.
     pub fn forced_invalidation_interval(&self, every: u32) -> i64 {
@@ -158,16 +158,19 @@ impl EntryPoint {
         self.stage = Stage::Compiled(compiled);
     }
 
-    fn lose_code(&mut self, loss: Loss, options: &Options) {
+    fn lose_code(&mut self, loss: Loss, agent: &Agent) {
         if loss == Loss::Unbuilt {
             return self.stage = Stage::Warming(0);
         }
         self.evictions +=
             u32::from(loss == Loss::Eviction && self.evictions < EVICTIONS_TO_BACK_OFF);
-        self.setbacks += u32::from(loss == Loss::Setback);
+        if loss == Loss::Setback {
+            self.setbacks.strike(agent.now(), FIRST_TERM);
+        }
         self.forced_invalidations += u32::from(loss == Loss::Forced);
-        let doublings = self.setbacks.saturating_sub(SETBACKS_BEFORE_BACKING_OFF) + self.evictions;
-        let window = profile_window(options);
+        let setbacks = self.setbacks.strikes(agent.now());
+        let doublings = setbacks.saturating_sub(SETBACKS_BEFORE_BACKING_OFF) + self.evictions;
+        let window = profile_window(agent.options());
         self.stage = Stage::Warming(window.saturating_mul(2u32.saturating_pow(doublings)));
     }
 }
@@ -291,7 +294,7 @@ impl Vm {
                 let why = compiled.body.problem.get().cloned().unwrap_or_default();
                 entry.stage = Stage::Abandoned(Some(why));
             }
-            Status::Failed(Failure::NoRoom) => entry.lose_code(Loss::Eviction, options),
+            Status::Failed(Failure::NoRoom) => entry.lose_code(Loss::Eviction, self.agent()),
             Status::Invalid => {
                 drop(entries);
                 self.discard(&compiled, Loss::Setback);
@@ -367,7 +370,7 @@ impl Vm {
         else {
             return false;
         };
-        entry.lose_code(loss, self.agent().options());
+        entry.lose_code(loss, self.agent());
         drop(entries);
         self.unlink(compiled);
         self.0.units.note_change();

@@ -53,9 +53,11 @@ impl Units {
     }
 
     pub fn with_code_of(&self, function: &Function) -> Vec<Rc<Compiled>> {
-        let has_it =
-            |unit: &&Rc<Compiled>| unit.functions.borrow().iter().any(|it| it.is(function));
-        self.all.borrow().iter().filter(has_it).cloned().collect()
+        self.matching(|unit| unit.functions.borrow().iter().any(|it| it.is(function)))
+    }
+
+    pub fn matching(&self, is_wanted: impl Fn(&Compiled) -> bool) -> Vec<Rc<Compiled>> {
+        self.all.borrow().iter().filter(|unit| is_wanted(unit)).cloned().collect()
     }
 
     pub fn take_all(&self) -> Vec<Rc<Compiled>> {

@@ -6,7 +6,7 @@ use crate::frame::Activation;
 use crate::installed::Origin;
 use crate::ir::{Callee, Operand, Pc, Schema, Symbol, Value};
 use crate::job::Job;
-use crate::policy::Loss;
+use crate::policy::{Loss, SETBACKS_BEFORE_CAUTION};
 use crate::vm::Compiled;
 use crate::{Agent, Assumption, Function, SiteProfile, Vm, panics, pool};
 use jitd_compiler::ir::{FunctionRef, Site, Unit};
@@ -19,7 +19,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A longer function is declined before anything is built.
 const MAX_INSTRUCTIONS: usize = 500_000;
@@ -67,7 +67,7 @@ impl Routine {
 /// [returns](Builder::ret) one word. What that means is the host's affair.
 pub struct Request<'vm> {
     pub(crate) vm: &'vm Vm,
-    compiled: Rc<Compiled>,
+    pub(crate) compiled: Rc<Compiled>,
     pub(crate) builder: Builder,
     pub(crate) frames: Vec<Activation>,
     /// For an instruction that a misused builder is at.
@@ -76,6 +76,8 @@ pub struct Request<'vm> {
     bindings: Vec<usize>,
     symbols: FxHashMap<usize, Symbol>,
     pub(crate) is_cautious: bool,
+    /// By the clock of penalties, so that each gives one answer throughout the unit.
+    pub(crate) started: Duration,
 }
 
 impl Deref for Request<'_> {
@@ -301,8 +303,10 @@ impl Vm {
             symbols: FxHashMap::default(),
             frames: Vec::new(),
             no_profile: SiteProfile::default(),
-            is_cautious: entry.is_cautious(),
+            is_cautious: false,
+            started: self.agent().now(),
         };
+        request.is_cautious = request.is_penalized(&entry.setbacks, SETBACKS_BEFORE_CAUTION);
         request.function(function);
         request.assume(Assumption::IS_ON);
         if self.agent().is_on(Switches::OFF) {

@@ -14,6 +14,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// What the agent asks of a VM. Its methods run on the VM's thread, and must not unwind or
 /// `longjmp` out.
@@ -66,6 +67,8 @@ pub(crate) struct State {
     pub deopt_countdown: Cell<i64>,
     pub warm: WarmStart,
     pub handed_back: Cell<Option<HandedBack>>,
+    /// The earliest `pardon` of its units.
+    pub next_pardon: Cell<Option<Duration>>,
 }
 
 impl State {
@@ -98,6 +101,8 @@ pub(crate) struct Compiled {
     pub last_used: Cell<u32>,
     /// As of the last sweep.
     pub has_frames: Cell<bool>,
+    /// When a penalty that kept it from speculating will have faded.
+    pub pardon: Cell<Option<Duration>>,
 }
 
 impl Compiled {
@@ -131,6 +136,7 @@ impl Vm {
             deopt_countdown,
             warm,
             handed_back: Cell::new(None),
+            next_pardon: Cell::new(None),
         }))
     }
 
@@ -158,6 +164,7 @@ impl Vm {
             is_linked: Default::default(),
             last_used: Default::default(),
             has_frames: Default::default(),
+            pardon: Default::default(),
         });
         self.0.units.add(&compiled);
         self.0.churn.note_compile();

@@ -68,13 +68,13 @@ impl Vm {
 
     /// False if no saved profile has this name. It spares a host the making of a key.
     pub fn may_have_profile(&self, name: impl FnOnce() -> String) -> bool {
-        self.keep_up();
+        self.exchange_profiles();
         self.hints().is_some_and(|hints| hints.has_name(&jitd_proto::clipped(&name())))
     }
 
     /// What the saved profiles say about the function with this key.
     pub fn prospect(&self, key: impl FnOnce() -> Key) -> Prospect {
-        self.keep_up();
+        self.exchange_profiles();
         match self.hints() {
             Some(hints) if !hints.is_empty() => hints.prospect(key()),
             None if self.expects_profiles() => Prospect::Unknown,
@@ -129,10 +129,19 @@ impl Vm {
         self.0.warm.hints.borrow().clone()
     }
 
-    /// Takes profiles that have come, and hands over what was learned. It mostly does nothing. Each
-    /// tick does this, so a host need only call it where ticks are rare.
+    /// Takes profiles that have come, hands over what was learned, and invalidates code whose
+    /// [penalties](crate::Penalty) have faded. It mostly does nothing. Each tick does this, so a host
+    /// need only call it where ticks are rare.
     #[inline]
     pub fn keep_up(&self) {
+        if let Some(next) = self.0.next_pardon.get() {
+            self.grant_pardons(next);
+        }
+        self.exchange_profiles();
+    }
+
+    #[inline]
+    fn exchange_profiles(&self) {
         let epoch = self.agent().bequest().epoch();
         if self.0.warm.epoch.replace(epoch) != epoch {
             self.catch_up();
@@ -183,13 +192,13 @@ impl Vm {
 
 impl crate::vm::State {
     pub(crate) fn hand_over_news(&self) {
-        let names = self.warm.names.borrow();
+        let (names, now) = (self.warm.names.borrow(), self.agent().now());
         for function in self.warm.unsaved.take() {
             let Some(heritage) = function.heritage() else { continue };
             heritage.is_unsaved.set(false);
-            let outline = snapshot::outline(&function);
+            let outline = snapshot::outline(&function, now);
             if heritage.saved_outline.replace(outline) != outline {
-                self.agent().bequest().add(snapshot::of(&function, heritage, &names));
+                self.agent().bequest().add(snapshot::of(&function, heritage, &names, now));
             }
         }
     }

@@ -7,6 +7,7 @@ use jitd_proto::counters::REASONS;
 use jitd_proto::profile::{Channel, Profile, Seen, Site};
 use rustc_hash::FxHasher;
 use std::hash::{Hash, Hasher};
+use std::time::Duration;
 
 /// Counts are rounded down to a power of two. So the few samples that a warm process adds to what it
 /// inherited change nothing, and a stored profile settles.
@@ -43,10 +44,15 @@ fn site(live: &SiteProfile, has_portable_shapes: bool, names: &Names) -> Site {
     }
 }
 
-pub(super) fn of(function: &Function, heritage: &Heritage, names: &Names) -> Profile {
+pub(super) fn of(
+    function: &Function,
+    heritage: &Heritage,
+    names: &Names,
+    now: Duration,
+) -> Profile {
     let sites = function.profile().iter().zip(&heritage.portable_shapes);
     let sites = (0..).zip(sites.map(|(live, &is_portable)| site(live, is_portable, names)));
-    let failures = function.all_failures().into_iter().filter_map(|((pc, reason), count)| {
+    let failures = function.all_failures(now).into_iter().filter_map(|((pc, reason), count)| {
         let index = REASONS.iter().position(|&name| name == <&str>::from(reason))?;
         Some(((pc, index as u8), count.min(crate::policy::FAILURES_TO_GIVE_UP)))
     });
@@ -63,7 +69,7 @@ pub(super) fn of(function: &Function, heritage: &Heritage, names: &Names) -> Pro
 }
 
 /// A hash of all but the counts, which is far quicker to take than a snapshot.
-pub(super) fn outline(function: &Function) -> u64 {
+pub(super) fn outline(function: &Function, now: Duration) -> u64 {
     let mut hasher = FxHasher::default();
     for site in function.profile() {
         let kinds =
@@ -80,7 +86,7 @@ pub(super) fn outline(function: &Function) -> u64 {
     }
     let (entries, escapes) =
         (function.warmth().hot_entries.borrow().len(), function.escapes().borrow().len());
-    (entries, escapes, function.marks().len(), function.all_failures().values().sum::<u32>())
+    (entries, escapes, function.marks().len(), function.all_failures(now).values().sum::<u32>())
         .hash(&mut hasher);
     hasher.finish()
 }

@@ -2,7 +2,7 @@
 
 use crate::rig::*;
 use jitd_agent::ir::Reason;
-use jitd_agent::{Request, Tick};
+use jitd_agent::{Penalty, Request, Tick};
 
 /// Calls the function as an interpreter would, and returns the last call's result if it was compiled.
 fn call_often(rig: &Rig, calls: u32, build: impl Fn(&mut Request)) -> Option<u64> {
@@ -73,4 +73,19 @@ fn a_translation_that_panics_or_misuses_the_builder_is_tried_once() {
         assert_eq!(call_often(&rig, 1000, build), None);
         assert_eq!((rig.agent.stats().compiles, rig.agent.stats().compile_failures), (0, 1));
     }
+}
+
+#[test]
+fn a_unit_that_held_back_speculates_again_once_the_penalty_has_faded() {
+    let (rig, mut penalty) = (Rig::new("threshold=2"), Penalty::default());
+    while rig.vm.strikes(&penalty) < 5 {
+        rig.vm.penalize(&mut penalty);
+    }
+    let build = |b: &mut Request| {
+        let is_penalized = b.is_penalized(&penalty, 5);
+        return_int(b, is_penalized.into());
+    };
+    wait_until("the unit holds back", || call_often(&rig, 1, build) == Some(1));
+    wait_until("the unit speculates", || call_often(&rig, 1, build) == Some(0));
+    assert_eq!((rig.agent.stats().compiles, rig.agent.stats().invalidations), (2, 1));
 }
