@@ -29,6 +29,7 @@ works() {
     mle) mle -v && nm --version ;;
     pkg-config) pkgconf --version ;;
     redis) redis-server --version && openssl version ;;
+    namespaces) unshare --map-root-user --pid --fork --mount-proc nsenter --version && works perf ;;
     systemd) systemd-socket-activate --version && systemd-analyze --help | grep -e --offline ;;
   esac
 }
@@ -71,6 +72,7 @@ provide prometheus prometheus:: "" prometheus
 provide mle liblua:: "" mle binutils
 provide pkg-config installed::pkg_config_ "" pkgconf
 provide redis store::fleet:: "" redis-server openssl
+require namespaces namespaces:: "install util-linux, allow user namespaces, and have perf work"
 # It is not unpacked, since it checks our units against the system's own.
 require systemd systemd:: "apt-get update && apt-get install systemd (250 or later; it need not run)"
 

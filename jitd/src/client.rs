@@ -1,11 +1,13 @@
-//! Asks a daemon.
+//! Asks a daemon. The PIDs that go in and come out are those of this process's namespace.
 
+use crate::pids;
 use crate::report::{self, Process};
 use crate::store::Answer;
 use anyhow::{Context, Result, bail};
 use jitd_proto::code::Record;
 use jitd_proto::message::{Hello, Inspect, List, Set, StoreAction, StoreRequest};
 use jitd_proto::{Decoder, Message};
+use std::collections::HashMap;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -37,8 +39,11 @@ impl Client {
     }
 
     /// Returns what the daemon says before `Done`.
-    fn ask(&self, request: impl IntoIterator<Item = Message>) -> Result<Vec<Message>> {
-        let (mut stream, mut bytes) = (self.connect()?, Vec::new());
+    fn ask(
+        mut stream: UnixStream,
+        request: impl IntoIterator<Item = Message>,
+    ) -> Result<Vec<Message>> {
+        let mut bytes = Vec::new();
         stream.set_read_timeout(Some(TIMEOUT))?;
         stream.set_write_timeout(Some(TIMEOUT))?;
         [Message::Hello(Hello::OURS)]
@@ -72,14 +77,42 @@ impl Client {
         }
     }
 
+    /// Sends the request that is made from the daemon's number for the process.
+    fn ask_about(&self, pid: u32, request: impl FnOnce(u32) -> Message) -> Result<Vec<Message>> {
+        let stream = self.connect()?;
+        if !pids::is_peer_in_other_namespace(&stream)? {
+            return Client::ask(stream, [request(pid)]);
+        }
+        let attached = List { pid: None, with_exited: false, functions: 0, sites: 0 };
+        let numbers = numbers_by_identity(&Client::ask(stream, [Message::List(attached)])?);
+        let Some(&theirs) = pids::identity(pid).and_then(|identity| numbers.get(&identity)) else {
+            bail!(
+                "no process of yours with PID {pid} is known to be attached to this daemon, which is \
+                 in another PID namespace. Give the PID that `ps` shows here, or run this in the \
+                 daemon's namespace, as you must before Linux 6.9"
+            );
+        };
+        Client::ask(self.connect()?, [request(theirs)])
+            .with_context(|| format!("the daemon knows process {pid} as {theirs}"))
+    }
+
     pub fn list(&self, list: List) -> Result<Vec<Process>> {
-        self.ask([Message::List(list)]).map(report::processes)
+        let stream = self.connect()?;
+        if !pids::is_peer_in_other_namespace(&stream)? {
+            return Client::ask(stream, [Message::List(list)]).map(report::processes);
+        }
+        let mut answer = Client::ask(stream, [Message::List(List { pid: None, ..list })])?;
+        renumber(&mut answer, list.pid.into_iter().chain(pids::all()));
+        let mut processes = report::processes(answer);
+        processes.retain(|process| list.pid.is_none_or(|pid| pid == process.pid));
+        Ok(processes)
     }
 
     pub fn inspect(&self, inspect: Inspect) -> Result<Vec<Record>> {
         let part = |message| if let Message::Part(bytes) = message { bytes } else { Vec::new() };
-        let stream: Vec<u8> =
-            self.ask([Message::Inspect(inspect)])?.into_iter().flat_map(part).collect();
+        let answer =
+            self.ask_about(inspect.pid, |pid| Message::Inspect(Inspect { pid, ..inspect }))?;
+        let stream: Vec<u8> = answer.into_iter().flat_map(part).collect();
         Ok(Record::take_from(&mut stream.as_slice()))
     }
 
@@ -87,7 +120,8 @@ impl Client {
         let end = (request.action == StoreAction::Import).then_some(Message::Done(()));
         let pieces = Message::pieces(records, Message::Profiles);
         let mut answer = Answer::default();
-        for message in self.ask([Message::Store(request)].into_iter().chain(pieces).chain(end))? {
+        let messages = [Message::Store(request)].into_iter().chain(pieces).chain(end);
+        for message in Client::ask(self.connect()?, messages)? {
             match message {
                 Message::Stored(service) => answer.services.push(service),
                 Message::Profiles(piece) => answer.records.extend(piece),
@@ -98,6 +132,29 @@ impl Client {
     }
 
     pub fn set(&self, set: Set) -> Result<()> {
-        self.ask([Message::Set(set)]).map(drop)
+        self.ask_about(set.pid, |pid| Message::Set(Set { pid, ..set })).map(drop)
+    }
+}
+
+fn numbers_by_identity(list: &[Message]) -> HashMap<u64, u32> {
+    let identified = list.array_windows().filter_map(|pair| match pair {
+        [Message::Process(process), Message::Identity(identity)] => Some((*identity, process.pid)),
+        _ => None,
+    });
+    identified.collect()
+}
+
+/// Gives each process the one of `our_pids` that is its own, or else zero.
+fn renumber(list: &mut [Message], our_pids: impl Iterator<Item = u32>) {
+    let ours: HashMap<u64, u32> =
+        our_pids.filter_map(|pid| Some((pids::identity(pid)?, pid))).collect();
+    let mut pid = 0;
+    // Backwards, since an identity follows its process.
+    for message in list.iter_mut().rev() {
+        match message {
+            Message::Identity(identity) => pid = ours.get(identity).copied().unwrap_or(0),
+            Message::Process(process) => process.pid = std::mem::take(&mut pid),
+            _ => {}
+        }
     }
 }

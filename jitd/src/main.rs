@@ -10,6 +10,7 @@ mod commands;
 mod config;
 mod daemon;
 mod disassembly;
+mod pids;
 mod profile;
 mod replay;
 mod report;

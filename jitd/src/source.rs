@@ -10,7 +10,8 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARACTERS: usize = 100;
 
 pub struct Sources {
-    process: PathBuf,
+    /// Its folder in `/proc`, if it has one.
+    process: Option<PathBuf>,
     files: HashMap<String, Vec<String>>,
 }
 
@@ -31,16 +32,17 @@ fn read_lines(path: &Path, process: &Path) -> Option<Vec<String>> {
 
 impl Sources {
     pub fn of_process(pid: u32) -> Sources {
-        Sources { process: format!("/proc/{pid}").into(), files: HashMap::new() }
+        Sources { process: crate::pids::folder(pid).ok(), files: HashMap::new() }
     }
 
     pub fn line(&mut self, file: &str, line: u32) -> Option<&str> {
+        let process = self.process.as_ref()?;
         let lines = self.files.entry(file.into()).or_insert_with(|| {
             let path = match file.starts_with('/') {
-                true => self.process.join("root").join(file.trim_start_matches('/')),
-                false => self.process.join("cwd").join(file),
+                true => process.join("root").join(file.trim_start_matches('/')),
+                false => process.join("cwd").join(file),
             };
-            read_lines(&path, &self.process).unwrap_or_default()
+            read_lines(&path, process).unwrap_or_default()
         });
         lines.get((line as usize).checked_sub(1)?).map(String::as_str)
     }

@@ -51,6 +51,8 @@ messages! {
     24 Inspect(Inspect),
     /// A piece of a stream of [`crate::code::Record`]s.
     25 Part(Vec<u8>),
+    /// After the `Process` of one that is attached: the inode of its pidfd, if that tells it apart.
+    26 Identity(u64),
     /// From an agent. The answer is its service's `Profiles`, then `Recalled`.
     30 Recall(()),
     /// A piece of a stream of [`crate::profile::Record`]s, either way.

@@ -12,6 +12,8 @@ use std::collections::HashMap;
 use tokio::sync::{mpsc, watch};
 
 pub struct Attachment {
+    /// See [`crate::pids`].
+    pub identity: Option<u64>,
     pub page: PageView,
     pub switches: watch::Sender<Switches>,
     pub questions: mpsc::Sender<Question>,
@@ -70,8 +72,10 @@ impl Process {
         let findings = findings.map(|(finding, &count)| {
             Message::Finding(FindingReport { finding: finding.clone(), count })
         });
+        let identity = self.attachment.as_ref().and_then(|attachment| attachment.identity);
         [Message::Process(process)]
             .into_iter()
+            .chain(identity.map(Message::Identity))
             .chain(functions)
             .chain(sites)
             .chain(findings)

@@ -138,7 +138,12 @@ impl Session {
         let serial = self.daemon.registry.borrow_mut().attach(
             self.peer,
             attach,
-            Attachment { page, switches, questions },
+            Attachment {
+                identity: crate::pids::identity(self.peer.pid),
+                page,
+                switches,
+                questions,
+            },
         );
         tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "attached");
         let outcome = self.follow_agent(instance, &service, &mut wanted, &mut asked).await;

@@ -8,19 +8,22 @@ use std::path::PathBuf;
 
 pub struct CodeFiles {
     folder: PathBuf,
-    /// By PID: how much has been read.
-    offsets: HashMap<u32, u64>,
+    /// By PID: the file's name, and how much has been read.
+    files: HashMap<u32, (String, u64)>,
 }
 
 impl CodeFiles {
     pub fn in_folder(folder: PathBuf) -> CodeFiles {
-        CodeFiles { folder, offsets: HashMap::new() }
+        CodeFiles { folder, files: HashMap::new() }
     }
 
     /// A process without the agent has no file.
     pub fn news_of(&mut self, pid: u32) -> Vec<Record> {
-        let (offset, mut bytes) = (self.offsets.entry(pid).or_default(), Vec::new());
-        let _ = File::open(self.folder.join(format!("{pid}.code"))).and_then(|mut file| {
+        // An agent names the file for its PID in its own namespace.
+        let unread = || (format!("{}.code", crate::pids::own_number(pid).unwrap_or(pid)), 0);
+        let ((name, offset), mut bytes) =
+            (self.files.entry(pid).or_insert_with(unread), Vec::new());
+        let _ = File::open(self.folder.join(name)).and_then(|mut file| {
             file.seek(SeekFrom::Start(*offset))?;
             file.read_to_end(&mut bytes)
         });

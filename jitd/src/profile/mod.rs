@@ -61,7 +61,7 @@ impl Profiler {
     }
 
     pub fn of_process(pid: u32, settings: &Settings) -> Result<Profiler> {
-        let folder = PathBuf::from(format!("/proc/{pid}"));
+        let folder = crate::pids::folder(pid)?;
         let problem = || format!("cannot look at process {pid}");
         let tasks = folder.join("task").read_dir().with_context(problem)?.flatten();
         let names: HashMap<u32, String> = tasks

@@ -15,6 +15,7 @@ mod lifecycle;
 mod limits;
 mod lying_host;
 mod names;
+mod namespaces;
 mod outages;
 mod run;
 mod set;

@@ -1,0 +1,88 @@
+//! Tells processes apart across PID namespaces.
+//!
+//! A process has another number in each namespace that can see it, and none in the rest. The daemon
+//! speaks in the numbers of its own namespace, and a command's user in those of theirs. Where the
+//! two differ, they meet in the process's identity: the inode of a pidfd, which is the same
+//! everywhere and is never used again.
+
+use anyhow::{Result, ensure};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::fs;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+/// The file system of pidfds since Linux 6.9. Before that, they all had one inode.
+const PIDFS_MAGIC: rustix::fs::FsWord = 0x5049_4446;
+
+fn open(pid: u32) -> Option<OwnedFd> {
+    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+}
+
+pub fn identity(pid: u32) -> Option<u64> {
+    let process = open(pid)?;
+    if rustix::fs::fstatfs(&process).ok()?.f_type != PIDFS_MAGIC {
+        return None;
+    }
+    Some(rustix::fs::fstat(&process).ok()?.st_ino)
+}
+
+/// The processes that `/proc` lists.
+pub fn all() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// A process's numbers, from the namespace of `/proc` down to its own, as this file gives them.
+fn numbers_in(path: &str) -> Option<Vec<u32>> {
+    let text = fs::read(path).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    let line = text.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
+    line.split_whitespace().map(|number| number.parse().ok()).collect()
+}
+
+/// A pidfd tells this even where `/proc` hides the process, or is that of an outer namespace.
+fn numbers_of(pid: u32) -> Option<Vec<u32>> {
+    match open(pid) {
+        Some(process) => numbers_in(&format!("/proc/self/fdinfo/{}", process.as_raw_fd())),
+        None => numbers_in(&folder(pid).ok()?.join("status").to_string_lossy()),
+    }
+}
+
+/// How many namespaces ours is below that of `/proc`, plus one.
+fn own_depth() -> Option<usize> {
+    numbers_in("/proc/self/status").map(|numbers| numbers.len())
+}
+
+/// What `getpid` returns in a process that is still running.
+pub fn own_number(pid: u32) -> Option<u32> {
+    numbers_of(pid)?.pop()
+}
+
+pub fn folder(pid: u32) -> Result<PathBuf> {
+    ensure!(
+        own_depth().is_none_or(|depth| depth == 1) && fs::exists("/proc/self")?,
+        "/proc does not show this PID namespace; mount one that does, as `unshare --mount-proc` would"
+    );
+    Ok(format!("/proc/{pid}").into())
+}
+
+/// Zero if the peer is outside our namespace, which rustix's type for a PID cannot hold.
+#[allow(unsafe_code)]
+fn peer_of(stream: &UnixStream) -> std::io::Result<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut size = size_of_val(&peer) as libc::socklen_t;
+    let (socket, value) = (stream.as_raw_fd(), (&raw mut peer).cast());
+    // SAFETY: `value` points to `size` bytes, of the type that this option has.
+    match unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut size) }
+    {
+        0 => Ok(peer.pid as u32),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}
+
+pub fn is_peer_in_other_namespace(stream: &UnixStream) -> Result<bool> {
+    let peer = peer_of(stream)?;
+    let is_deeper = || Some(numbers_of(peer)?.len() > own_depth()?);
+    Ok(peer == 0 || is_deeper() == Some(true))
+}
