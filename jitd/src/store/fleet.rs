@@ -3,6 +3,9 @@
 //!
 //! A service is a hash of records by key. A write merges with what the server has, in a transaction
 //! that fails if another host wrote first.
+//!
+//! A server may answer, and even read, while it refuses every write. So any failure marks it as
+//! down, and only a probe that makes every kind of request marks it as up again.
 
 use super::database::{Changes, Database};
 use super::folder::Problem;
@@ -24,6 +27,8 @@ const PUSH_INTERVAL: Duration = Duration::from_millis(500);
 const RECONNECT_INTERVAL: Duration = Duration::from_secs(2);
 /// For a service that this host has profiles of.
 const PULL_INTERVAL: Duration = Duration::from_secs(10);
+/// While the server is up. Otherwise it is probed at each `RECONNECT_INTERVAL`.
+const PROBE_INTERVAL: Duration = Duration::from_secs(10);
 /// Further changes wait for the next pull to find them.
 const MAX_UNPUSHED_SERVICES: usize = 1024;
 const MAX_UNPUSHED_KEYS: usize = 10_000;
@@ -47,13 +52,33 @@ enum Fault {
     Down(String),
     /// The server is there, and may well take another request.
     Refused(String),
+    /// Someone else has put a value under a service's key, which says nothing of the server.
+    WrongType(String),
     Local(String),
+}
+
+impl Fault {
+    fn why(&self) -> &str {
+        let (Fault::Down(why) | Fault::Refused(why) | Fault::WrongType(why) | Fault::Local(why)) =
+            self;
+        why
+    }
 }
 
 impl From<redis::RedisError> for Fault {
     fn from(error: redis::RedisError) -> Fault {
-        let is_down = error.is_io_error() || error.is_unrecoverable_error();
-        if is_down { Fault::Down(error.to_string()) } else { Fault::Refused(error.to_string()) }
+        let why = error.to_string();
+        if error.is_io_error() || error.is_unrecoverable_error() {
+            return Fault::Down(why);
+        }
+        // A transaction has an error for each command, and the first tells the cause.
+        match error.into_server_errors().as_deref() {
+            Some([(_, first), ..]) if first.code() == "WRONGTYPE" => {
+                Fault::WrongType(first.to_string())
+            }
+            Some([(_, first), ..]) => Fault::Refused(first.to_string()),
+            _ => Fault::Refused(why),
+        }
     }
 }
 
@@ -62,18 +87,40 @@ type Result<T, E = Fault> = std::result::Result<T, E>;
 pub struct Fleet {
     client: redis::Client,
     connection: Option<redis::Connection>,
-    last_attempt: Option<Instant>,
+    next_connect: Instant,
+    next_probe: Instant,
     health: Health,
     local: keeper::Handle,
     retention: Retention,
     tallies: Arc<Tallies>,
     unpushed: Changes,
+    /// The services that the server has refused, and their changes. They wait for a probe to pass.
+    refused: Changes,
     pulls: BTreeMap<Service, Instant>,
 }
 
 /// A user's name has no colon.
 fn hash_of(Service { user, name }: &Service) -> String {
     format!("jitd:{FORMAT}:{user}:{name}")
+}
+
+fn note(changes: &mut Changes, service: &Service, keys: BTreeSet<u64>) {
+    if changes.len() < MAX_UNPUSHED_SERVICES || changes.contains_key(service) {
+        let noted = changes.entry(service.clone()).or_default();
+        noted.extend(keys.into_iter().take(MAX_UNPUSHED_KEYS - noted.len()));
+    }
+}
+
+/// Makes each kind of request that a push and a pull make, and leaves the hash's fields as they were.
+fn probe(server: &mut redis::Connection, hash: &str, retention: Retention) -> Result<()> {
+    const FIELD: &str = "probe";
+    redis::cmd("WATCH").arg(hash).exec(server)?;
+    redis::cmd("HMGET").arg(hash).arg(FIELD).exec(server)?;
+    let mut writes = redis::pipe();
+    writes.hset(hash, FIELD, "").expire(hash, retention.seconds() as i64).hdel(hash, FIELD).ping();
+    // If another host has written first, the server has still agreed to each command.
+    writes.atomic().exec(server)?;
+    Ok(redis::cmd("HGETALL").arg(hash).exec(server)?)
 }
 
 fn decode(key: u64, record: &[u8]) -> Option<Profile> {
@@ -89,16 +136,18 @@ impl Fleet {
     ) -> Fleet {
         // The address alone has no password.
         let health = Health::of(client.get_connection_info().addr());
-        let (connection, last_attempt, unpushed, pulls) = Default::default();
+        let (connection, unpushed, refused, pulls) = Default::default();
         Fleet {
             client,
             connection,
-            last_attempt,
+            next_connect: Instant::now(),
+            next_probe: Instant::now(),
             health,
             local,
             retention,
             tallies,
             unpushed,
+            refused,
             pulls,
         }
     }
@@ -111,20 +160,17 @@ impl Fleet {
                     .into_iter()
                     .for_each(|(service, keys)| self.note_unpushed(&service, keys)),
                 Ok(Errand::Refresh(service)) if self.pulls.contains_key(&service) => {}
-                Ok(Errand::Refresh(service)) => {
-                    _ = self.attempt(|it, server| it.pull(server, &service))
-                }
-                Ok(Errand::Pull(service, _done)) => {
-                    _ = self.attempt(|it, server| it.pull(server, &service))
-                }
+                Ok(Errand::Refresh(service)) => self.attempt_pull(&service),
+                Ok(Errand::Pull(service, _done)) => self.attempt_pull(&service),
                 Ok(Errand::Clear { user, service, done }) => {
                     let outcome = self.attempt(|it, server| it.clear(server, user, service));
-                    _ = done.send(outcome.map_err(
-                        |(Fault::Down(why) | Fault::Refused(why) | Fault::Local(why))| why,
-                    ));
+                    _ = done.send(outcome.map_err(|fault| fault.why().into()));
                 }
                 Ok(Errand::Stop) | Err(RecvTimeoutError::Disconnected) => return self.push_all(),
                 Err(RecvTimeoutError::Timeout) => {}
+            }
+            if self.next_probe <= Instant::now() {
+                self.check_health();
             }
             if next_push <= Instant::now() {
                 self.push_all();
@@ -135,16 +181,12 @@ impl Fleet {
     }
 
     fn note_unpushed(&mut self, service: &Service, keys: BTreeSet<u64>) {
-        let has_room =
-            self.unpushed.len() < MAX_UNPUSHED_SERVICES || self.unpushed.contains_key(service);
-        if has_room && !keys.is_empty() {
-            let unpushed = self.unpushed.entry(service.clone()).or_default();
-            unpushed.extend(keys.into_iter().take(MAX_UNPUSHED_KEYS - unpushed.len()));
+        if !keys.is_empty() {
+            note(&mut self.unpushed, service, keys);
         }
     }
 
-    fn connect(&mut self) -> redis::RedisResult<redis::Connection> {
-        self.last_attempt = Some(Instant::now());
+    fn connect(&self) -> redis::RedisResult<redis::Connection> {
         let connection = self.client.get_connection_with_timeout(TIMEOUT)?;
         connection.set_read_timeout(Some(TIMEOUT))?;
         connection.set_write_timeout(Some(TIMEOUT))?;
@@ -155,8 +197,7 @@ impl Fleet {
         &mut self,
         work: impl FnOnce(&mut Fleet, &mut redis::Connection) -> Result<T>,
     ) -> Result<T> {
-        let is_too_soon = self.last_attempt.is_some_and(|at| at.elapsed() < RECONNECT_INTERVAL);
-        if self.connection.is_none() && is_too_soon {
+        if Instant::now() < self.next_connect {
             return Err(Fault::Down("it is down".into()));
         }
         let server = self.connection.take().map_or_else(|| self.connect(), Ok);
@@ -167,31 +208,55 @@ impl Fleet {
                 outcome
             });
         match &outcome {
-            Ok(_) => self.health.note(&self.tallies.fleet, Ok(())),
-            Err(Fault::Local(_)) => {}
-            Err(fault @ (Fault::Down(why) | Fault::Refused(why))) => {
-                self.last_attempt = matches!(fault, Fault::Down(_)).then(Instant::now);
-                self.health.note(&self.tallies.fleet, Err(why.clone()));
+            Ok(_) | Err(Fault::Local(_)) => {}
+            Err(fault) => {
+                let soon = Instant::now() + RECONNECT_INTERVAL;
+                self.next_probe = self.next_probe.min(soon);
+                if let Fault::Down(_) = fault {
+                    (self.next_connect, self.next_probe) = (soon, soon);
+                }
+                self.health.note(&self.tallies.fleet, Err(fault.why().into()));
             }
         }
         outcome
     }
 
-    /// With nothing to push, it still finds out now and then whether the server is up.
-    fn push_all(&mut self) {
-        let is_due = self.last_attempt.is_none_or(|at| at.elapsed() >= PULL_INTERVAL);
-        if self.unpushed.is_empty()
-            && (is_due || self.connection.is_none())
-            && self.attempt(|_, server| Ok(server.ping::<()>()?)).is_ok()
-        {
-            self.last_attempt = Some(Instant::now());
+    /// A cluster's node or a user's rights may refuse only some keys, so each service that has been
+    /// refused is probed as well.
+    fn check_health(&mut self) {
+        self.next_probe = Instant::now() + PROBE_INTERVAL;
+        let outcome = self.attempt(|it, server| {
+            while let Some((service, keys)) = it.refused.pop_first() {
+                match probe(server, &hash_of(&service), it.retention) {
+                    Ok(()) => it.note_unpushed(&service, keys),
+                    Err(fault @ Fault::WrongType(_)) => return Err(fault),
+                    Err(fault) => {
+                        it.refused.insert(service, keys);
+                        return Err(fault);
+                    }
+                }
+            }
+            // No user has an empty name.
+            let own = Service { user: String::new(), name: "probe".into() };
+            probe(server, &hash_of(&own), it.retention)
+        });
+        if outcome.is_ok() {
+            self.health.note(&self.tallies.fleet, Ok(()));
         }
+    }
+
+    fn attempt_pull(&mut self, service: &Service) {
+        if let Err(Fault::Refused(_)) = self.attempt(|it, server| it.pull(server, service)) {
+            note(&mut self.refused, service, BTreeSet::new());
+        }
+    }
+
+    fn push_all(&mut self) {
         for (service, keys) in std::mem::take(&mut self.unpushed) {
-            // What is refused waits for the next pull, so that it holds up no other service.
-            if let Ok(false) | Err(Fault::Down(_)) =
-                self.attempt(|it, server| it.push(server, &service, &keys))
-            {
-                self.note_unpushed(&service, keys);
+            match self.attempt(|it, server| it.push(server, &service, &keys)) {
+                Ok(false) | Err(Fault::Down(_)) => self.note_unpushed(&service, keys),
+                Err(Fault::Refused(_)) => note(&mut self.refused, &service, keys),
+                Ok(true) | Err(Fault::WrongType(_) | Fault::Local(_)) => {}
             }
         }
     }
@@ -206,7 +271,9 @@ impl Fleet {
             (name.is_some(), hash_of(&Service { user, name: name.unwrap_or_default() }));
         let is_cleared =
             |hash: &[u8]| hash == start.as_bytes() || !is_one && hash.starts_with(start.as_bytes());
-        self.unpushed.retain(|service, _| !is_cleared(hash_of(service).as_bytes()));
+        for changes in [&mut self.unpushed, &mut self.refused] {
+            changes.retain(|service, _| !is_cleared(hash_of(service).as_bytes()));
+        }
         let hashes: Vec<Vec<u8>> = match is_one {
             true => vec![start.clone().into()],
             false => server.scan_match(format!("jitd:{FORMAT}:*"))?.collect::<Result<_, _>>()?,

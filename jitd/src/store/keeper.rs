@@ -16,7 +16,11 @@ use tokio::sync::oneshot;
 /// Each is at most a record and a message long.
 const MAX_QUEUED: usize = 2048;
 const REOPEN_INTERVAL: Duration = Duration::from_secs(1);
+/// A write that fails closes the database, so this leaves it open for reads most of the time.
+const REWRITE_INTERVAL: Duration = Duration::from_secs(5);
 const TIDY_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+type Lessons = Vec<(Service, Vec<u8>)>;
 
 enum Job {
     Learn(Service, Vec<u8>),
@@ -60,6 +64,9 @@ pub struct Keeper {
     database: Result<Database, String>,
     health: Health,
     last_attempt: Instant,
+    /// The first write that failed, and when it was last tried. A database on a full disk still
+    /// opens, so the store is down until this has been written.
+    unwritten: Option<(Lessons, Instant)>,
     jobs: Receiver<Job>,
 }
 
@@ -92,6 +99,7 @@ impl Keeper {
                 database,
                 health,
                 last_attempt: Instant::now(),
+                unwritten: None,
                 jobs,
             },
             handle,
@@ -120,8 +128,16 @@ impl Keeper {
                     }
                 }
             }
+            let is_due = |(_, at): &mut (_, Instant)| at.elapsed() >= REWRITE_INTERVAL;
+            if self.database.is_ok()
+                && let Some((unwritten, _)) = self.unwritten.take_if(is_due)
+                && let Ok(changes) = self.learn(unwritten)
+            {
+                self.health.note(&self.tallies.local, Ok(()));
+                report(changes);
+            }
             if !lessons.is_empty() {
-                _ = self.learn(&lessons).map(&report);
+                _ = self.learn(lessons).map(&report);
             }
             if let Some(work) = call {
                 work(&mut self);
@@ -133,12 +149,21 @@ impl Keeper {
         }
     }
 
-    fn learn(&mut self, lessons: &[(Service, Vec<u8>)]) -> Result<Changes, String> {
+    fn learn(&mut self, lessons: Lessons) -> Result<Changes, String> {
         let tallies = self.tallies.clone();
         let profiles = lessons.iter().flat_map(|(service, records)| {
             profiles_in(records, &tallies).map(move |it| (service, it))
         });
-        self.with_database(|database| database.merge(profiles))
+        let mut is_refused = false;
+        let outcome = self.with_database(|database| {
+            let merged = database.merge(profiles);
+            is_refused = matches!(merged, Err(Problem::Other(_)));
+            merged
+        });
+        if is_refused && self.unwritten.is_none() {
+            self.unwritten = Some((lessons, Instant::now()));
+        }
+        outcome
     }
 
     fn open(&mut self) {
@@ -147,7 +172,10 @@ impl Keeper {
             match contained(|| Database::open(&self.folder, self.retention, self.tallies.clone())) {
                 Ok(database) => {
                     self.database = Ok(database);
-                    return self.health.note(&self.tallies.local, Ok(()));
+                    if self.unwritten.is_none() {
+                        self.health.note(&self.tallies.local, Ok(()));
+                    }
+                    return;
                 }
                 Err(problem @ Problem::Damaged(_)) => self.fail(&problem),
                 Err(problem) => return self.fail(&problem),

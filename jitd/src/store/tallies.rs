@@ -78,7 +78,7 @@ impl Tallies {
         };
         page.gauge(
             "jitd_store_up",
-            "Whether the store of profiles can be used.",
+            "Whether the store of profiles can be read and written.",
             by_store(|it| &it.is_up),
         );
         page.counter(

@@ -48,22 +48,40 @@ fn a_daemon_that_is_killed_in_mid_write_loses_nothing_that_it_had_stored(guest: 
     guest.run_warm(&folder).assert_warm(BOTH);
 }
 
+fn limit_files(daemon: &Daemon, current: Option<u64>) {
+    let pid = Pid::from_child(&daemon.process.0);
+    prlimit(Some(pid), Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+}
+
+#[test]
+fn a_store_that_opens_but_cannot_grow_is_down_until_it_can() {
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "");
+    wait_until_up(&daemon, "local", true);
+    limit_files(&daemon, Some(fs::metadata(folder.path(DATABASE)).unwrap().len()));
+    let mut keys = (0..).step_by(8);
+    let large = |key| Profile { entries: (0..2000).collect(), ..profile(key, 1) };
+    eventually("the file is full", || {
+        teach(&folder, "shop", keys.by_ref().take(50).map(large));
+        daemon.metrics().of("jitd_store_errors_total", "store", "local") > 0
+    });
+    assert_stays_down(&daemon, "local", || {});
+    limit_files(&daemon, None);
+    wait_until_up(&daemon, "local", true);
+}
+
 fn writes_that_fail_change_no_result_and_the_store_recovers(guest: Guest) {
     let folder = Folder::new();
     let daemon = Daemon::start(&folder, "");
     teach(&folder, "earlier", [profile(8, 1)]);
-    let limit_files = |current| {
-        let pid = Pid::from_child(&daemon.process.0);
-        prlimit(Some(pid), Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
-    };
-    limit_files(Some(4096));
+    limit_files(&daemon, Some(4096));
     for _ in 0..2 {
         guest.run(&folder, "").assert_warm(&[]);
     }
     daemon.wait_for_log(&["WARN", "going on without this store", "too large"]);
     assert!(daemon.wait_for_total("jitd_agents", 0).total("jitd_store_errors_total") > 0);
 
-    limit_files(None);
+    limit_files(&daemon, None);
     wait_until_up(&daemon, "local", true);
     guest.run(&folder, "");
     wait_until_stored(&daemon, &folder);

@@ -12,12 +12,21 @@ struct Server {
     folder: Folder,
     port: u16,
     uses_tls: bool,
+    more_config: String,
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 impl Server {
     fn start(uses_tls: bool) -> Server {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut server = Server { process: None, folder: Folder::new(), port, uses_tls };
+        Server::start_with(uses_tls, String::new())
+    }
+
+    fn start_with(uses_tls: bool, more_config: String) -> Server {
+        let (folder, port) = (Folder::new(), free_port());
+        let mut server = Server { process: None, folder, port, uses_tls, more_config };
         if uses_tls {
             let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out certificate \
                 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
@@ -34,8 +43,11 @@ impl Server {
             }
             false => "port",
         };
-        let config =
-            format!("bind 127.0.0.1\nsave ''\nrequirepass {PASSWORD}\n{ports} {}\n", self.port);
+        let Server { port, more_config, .. } = self;
+        let config = format!(
+            "bind 127.0.0.1\nsave ''\nrequirepass {PASSWORD}\nuser admin on >{PASSWORD} ~* +@all\n\
+             {ports} {port}\n{more_config}\n"
+        );
         let mut command = std::process::Command::new("redis-server");
         command.arg(self.folder.write("redis.conf", config)).current_dir(self.folder.path(""));
         self.process = Some(Running::start(command.stdout(Stdio::null())));
@@ -183,4 +195,110 @@ fn a_service_that_the_server_refuses_holds_up_no_other() {
     let (other, _daemon) = server.host();
     other.jitd(&["store", "clear", "--all"]).text();
     server.wait_to_have(&[].into());
+}
+
+/// Runs commands as an administrator, whose rights a test leaves alone.
+fn administer(server: &Server, commands: &[&str]) {
+    let url = format!("redis://admin:{PASSWORD}@127.0.0.1:{}", server.port);
+    let mut client = redis::Client::open(url).unwrap();
+    for command in commands {
+        redis::Cmd::new().arg(shlex::split(command).unwrap()).exec(&mut client).unwrap();
+    }
+}
+
+fn assert_down_from_fault_to_repair(fault: &[&str], cause: &str, repair: &[&str]) {
+    let server = Server::start(false);
+    administer(&server, fault);
+    let (folder, daemon) = server.host_with(PASSWORD, "certificate");
+    assert_stays_down(&daemon, "fleet", || {});
+    daemon.wait_for_log(&["WARN", "going on without this store", cause]);
+    // Reads may still work, and must not pass for a recovery.
+    let taught = teach(&folder, "shop", [profile(8, 1)]);
+    assert_stays_down(&daemon, "fleet", || _ = recall(&folder, "unknown"));
+    let recovery = "keeping profiles store=\"127.0.0.1";
+    assert!(!daemon.log().contains(recovery), "{}", daemon.log());
+
+    administer(&server, repair);
+    wait_until_up(&daemon, "fleet", true);
+    daemon.wait_for_log(&[recovery]);
+    server.wait_to_have(&taught);
+    let mut client = redis::Client::open(server.url(PASSWORD)).unwrap();
+    assert_eq!(redis::cmd("DBSIZE").query(&mut client), Ok(1), "a probe has left a key");
+}
+
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_server_without_memory_is_down() {
+    assert_down_from_fault_to_repair(
+        &["CONFIG SET maxmemory 1"],
+        "OOM",
+        &["CONFIG SET maxmemory 0"],
+    );
+}
+
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_replica_is_down() {
+    let primary = TcpListener::bind("127.0.0.1:0").unwrap();
+    let follow = format!("REPLICAOF 127.0.0.1 {}", primary.local_addr().unwrap().port());
+    assert_down_from_fault_to_repair(&[&follow], "read only", &["REPLICAOF NO ONE"]);
+}
+
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_server_with_too_few_replicas_is_down() {
+    let [fault, repair] = [1, 0].map(|count| format!("CONFIG SET min-replicas-to-write {count}"));
+    assert_down_from_fault_to_repair(&[&fault], "NOREPLICAS", &[&repair]);
+}
+
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_server_that_forbids_a_command_is_down() {
+    std::thread::scope(|scope| {
+        for rights in ["-@write", "-expire", "-hgetall", "-watch"] {
+            let (fault, repair) =
+                (format!("ACL SETUSER default {rights}"), "ACL SETUSER default +@all");
+            scope.spawn(move || {
+                assert_down_from_fault_to_repair(&[&fault], "permission", &[repair])
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_server_that_turns_bad_under_an_idle_daemon_is_down() {
+    let server = Server::start(false);
+    let (_folder, daemon) = server.host();
+    administer(&server, &["CONFIG SET maxmemory 1"]);
+    wait_until_up(&daemon, "fleet", false);
+}
+
+/// A node of a cluster, too, takes some keys and refuses others.
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_server_that_takes_the_probe_but_not_the_profiles_is_down() {
+    let server = Server::start(false);
+    administer(&server, &["ACL SETUSER default resetkeys ~*probe*"]);
+    let (folder, daemon) = server.host();
+    let taught = teach(&folder, "shop", [profile(8, 1)]);
+    wait_until_up(&daemon, "fleet", false);
+    assert_stays_down(&daemon, "fleet", || {});
+    administer(&server, &["ACL SETUSER default allkeys"]);
+    wait_until_up(&daemon, "fleet", true);
+    server.wait_to_have(&taught);
+}
+
+#[test]
+#[ignore = "needs redis-server; run `make test`"]
+fn a_server_in_cluster_mode_is_down_until_it_serves_every_slot() {
+    let config = format!("cluster-enabled yes\ncluster-port {}", free_port());
+    let server = Server::start_with(false, config);
+    let (folder, daemon) = server.host_with(PASSWORD, "certificate");
+    let taught = teach(&folder, "shop", [profile(8, 1)]);
+    assert_stays_down(&daemon, "fleet", || {});
+    daemon.wait_for_log(&["WARN", "going on without this store", "slot"]);
+    administer(&server, &["CLUSTER ADDSLOTSRANGE 0 16383"]);
+    wait_until_up(&daemon, "fleet", true);
+    server.wait_to_have(&taught);
 }

@@ -66,6 +66,19 @@ fn wait_until_up(daemon: &Daemon, store: &str, is_up: bool) {
     });
 }
 
+/// The alert fires only if no scrape finds the store up. So this scrapes, and calls `meanwhile`,
+/// until the daemon has found the store bad twice more.
+#[track_caller]
+fn assert_stays_down(daemon: &Daemon, store: &str, meanwhile: impl Fn()) {
+    let errors = || daemon.metrics().of("jitd_store_errors_total", "store", store);
+    let before = errors();
+    eventually("the daemon tries the store again", || {
+        meanwhile();
+        assert_eq!(daemon.metrics().of("jitd_store_up", "store", store), 0, "{}", daemon.log());
+        errors() >= before + 2
+    });
+}
+
 /// `jitd store`, with no daemon.
 fn offline(folder: &Folder, arguments: &[&str]) -> Finished {
     finish(folder.command(JITD).args(["store", "--state-dir", "state"]).args(arguments))
