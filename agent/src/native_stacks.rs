@@ -2,7 +2,7 @@
 //!
 //! A compiled frame that is not running has a return address into its code on some thread's stack.
 //! Any word there is taken for one. A count in prologue and epilogue would not do, because
-//! `longjmp` skips the epilogue.
+//! `longjmp` skips the epilogue. Frames on any other stack are not found here.
 
 use rustix::mm::{Advice, madvise};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -132,6 +132,10 @@ impl NativeStacks {
         self.has_unknown.set(true);
     }
 
+    pub fn has_unknown(&self) -> bool {
+        self.has_unknown.get()
+    }
+
     pub fn add_current(&self) {
         let is_known = OWN.try_with(|own| {
             let Some(OwnStack(own)) = own.get_or_init(find_own_stack) else { return false };
@@ -147,9 +151,10 @@ impl NativeStacks {
         }
     }
 
-    /// For each of `code`, which is sorted and disjoint, whether a frame may return into it.
+    /// For each of `code`, which is sorted and disjoint, whether a frame on a known stack may return
+    /// into it.
     pub fn find_frames(&self, code: &[Range<usize>]) -> Vec<bool> {
-        let mut found = vec![self.has_unknown.get(); code.len()];
+        let mut found = vec![false; code.len()];
         let Some((first, last)) = code.first().zip(code.last()) else { return found };
         while_no_thread_ends(|| {
             let (known, page_map) = (self.known.borrow(), File::open("/proc/self/pagemap").ok());

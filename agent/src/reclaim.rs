@@ -1,15 +1,17 @@
 //! Frees dead code, and evicts cold code when the agent is short of room.
 //!
 //! A unit is dead once its entry point has let go of it and no frame can return into it. Both jobs
-//! run on the VM's thread, at the start of a tick.
+//! run on the VM's thread, at the start of a tick. Frames are found on the threads' stacks. If a VM has
+//! other stacks too, only a unit that counts its own frames is ever known to have none.
 //!
 //! Calls between compiled functions pass no tick, so they do not show that a unit is in use. From
 //! time to time all such calls are therefore sent through the interpreter once.
 
+use crate::ir::Symbol;
 use crate::native_stacks::NativeStacks;
 use crate::policy::Loss;
 use crate::vm::Compiled;
-use crate::{Function, Vm};
+use crate::{Function, Request, Vm};
 use jitd_proto::counters::Counter;
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
@@ -19,6 +21,16 @@ use std::rc::Rc;
 const CHANGES_BETWEEN_SWEEPS: usize = 16;
 /// An age lasts until the VM has adopted this part of the code limit, or until a shortage.
 const AGES_PER_LIMIT: usize = 16;
+
+/// What is known of the frames that may return into one unit.
+#[derive(Default)]
+pub(crate) struct Frames {
+    /// As of the last sweep.
+    may_exist: Cell<bool>,
+    /// The code keeps `count` up to date.
+    are_counted: Cell<bool>,
+    count: Cell<usize>,
+}
 
 /// Every unit of a VM, from its request until it is freed.
 #[derive(Default)]
@@ -64,14 +76,19 @@ impl Units {
         self.all.take()
     }
 
-    /// Sets `has_frames` on each unit that has code.
+    /// Sets `frames.may_exist` on each unit that has code.
     fn find_frames(&self, units: &[Rc<Compiled>]) {
         let with_code = units.iter().filter_map(|unit| Some((unit.body.return_addresses()?, unit)));
         let mut with_code: Vec<_> = with_code.collect();
         with_code.sort_unstable_by_key(|(addresses, _)| addresses.start);
         let (code, units): (Vec<_>, Vec<_>) = with_code.into_iter().unzip();
-        for (unit, has_frames) in units.into_iter().zip(self.stacks.find_frames(&code)) {
-            unit.has_frames.set(has_frames);
+        for (unit, is_on_stack) in units.into_iter().zip(self.stacks.find_frames(&code)) {
+            let may_be_hidden = match unit.frames.are_counted.get() {
+                true => unit.frames.count.get() > 0,
+                false => self.stacks.has_unknown(),
+            };
+            let has_frames = is_on_stack || may_be_hidden;
+            unit.frames.may_exist.set(has_frames);
             if has_frames {
                 unit.last_used.set(self.age.get());
             }
@@ -79,8 +96,26 @@ impl Units {
     }
 }
 
+impl Request<'_> {
+    /// A word in which the unit counts its suspended frames. None while all of the VM's stacks are
+    /// its threads', where the agent finds frames by itself.
+    ///
+    /// Whoever asks for it must add one before each call in which the VM may tick or switch stacks, and
+    /// subtract one afterwards. In return the unit can be freed. A call that never returns only keeps
+    /// the unit for good.
+    pub fn frame_count(&mut self) -> Option<Symbol> {
+        if !self.vm.0.units.stacks.has_unknown() {
+            return None;
+        }
+        self.compiled.frames.are_counted.set(true);
+        let address = self.compiled.frames.count.as_ptr().expose_provenance();
+        Some(self.symbol(address, || "frame count".into()))
+    }
+}
+
 impl Vm {
-    /// For a host that copies suspended frames off its threads' stacks. No code is freed from now on.
+    /// For a host that copies suspended frames off its threads' stacks. From now on, only code that
+    /// keeps a [`Request::frame_count`] is freed.
     pub fn note_hidden_stacks(&self) {
         self.0.units.stacks.add_unknown();
     }
@@ -127,7 +162,7 @@ impl Vm {
     }
 
     fn free_dead(&self, all: &mut Vec<Rc<Compiled>>) {
-        let is_dead = |unit: &mut Rc<Compiled>| !unit.has_frames.get() && !unit.is_current();
+        let is_dead = |unit: &mut Rc<Compiled>| !unit.frames.may_exist.get() && !unit.is_current();
         free(self.agent(), all.extract_if(.., is_dead));
     }
 
@@ -135,8 +170,10 @@ impl Vm {
         let (budget, own) = (self.agent().budget(), all.iter().map(|unit| unit.body.size()));
         // The excess may be that of another VM, which cannot be made to answer.
         let (lack, excess) = (budget.lack(), budget.excess().min(own.sum::<usize>() / 4));
-        let mut idle: Vec<_> =
-            all.iter().filter(|unit| unit.body.size() > 0 && !unit.has_frames.get()).collect();
+        let mut idle: Vec<_> = all
+            .iter()
+            .filter(|unit| unit.body.size() > 0 && !unit.frames.may_exist.get())
+            .collect();
         idle.sort_by_key(|unit| unit.last_used.get());
         let mut evicted = 0;
         for unit in idle {

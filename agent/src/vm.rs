@@ -6,7 +6,7 @@ use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Schema};
 use crate::link::SiteId;
 use crate::policy::Churn;
-use crate::reclaim::{self, Units};
+use crate::reclaim::{self, Frames, Units};
 use crate::warm::WarmStart;
 use crate::{Agent, Assumption, Entry, Exit, Function, GuestValue, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -99,8 +99,7 @@ pub(crate) struct Compiled {
     is_linked: Cell<bool>,
     /// The last age of the VM's code in which it was seen to run.
     pub last_used: Cell<u32>,
-    /// As of the last sweep.
-    pub has_frames: Cell<bool>,
+    pub frames: Frames,
     /// When a penalty that kept it from speculating will have faded.
     pub pardon: Cell<Option<Duration>>,
 }
@@ -163,7 +162,7 @@ impl Vm {
             is_adopted: Default::default(),
             is_linked: Default::default(),
             last_used: Default::default(),
-            has_frames: Default::default(),
+            frames: Default::default(),
             pardon: Default::default(),
         });
         self.0.units.add(&compiled);

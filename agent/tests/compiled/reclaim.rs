@@ -3,7 +3,7 @@
 use crate::rig::*;
 use jitd_agent::ir::{Callee, Operand, Type};
 use jitd_agent::{Agent, Assumption, Entry, Function, FunctionInfo, Request, Routine, Tick};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::sync::Barrier;
 
@@ -145,6 +145,51 @@ fn dead_code_stays_while_a_frame_on_another_thread_is_in_it() {
     // The stack of a thread that has ended is not read.
     churn(&rig);
     assert!(live_bytes(&rig.agent) < 4000);
+}
+
+#[test]
+fn with_hidden_stacks_code_is_freed_once_its_count_of_frames_is_zero() {
+    // As above, so that the stack holds no stale address.
+    let thread = std::thread::Builder::new().stack_size(64 << 20);
+    thread.spawn(hide_and_release_a_frame).unwrap().join().unwrap();
+}
+
+fn hide_and_release_a_frame() {
+    let (rig, assumption, count) = (Rig::new(EAGER), Assumption::new(0, 0), Cell::new(0));
+    let churn_counted = || {
+        for _ in 0..200 {
+            let function = new_function();
+            while rig.vm.tick(&function, 0) != Tick::Compile {}
+            rig.vm.compile(&function, 0, |b| {
+                b.frame_count().unwrap();
+                return_int(b, 0);
+            });
+            function.retire();
+        }
+    };
+    rig.vm.note_hidden_stacks();
+    rig.compile(|b| {
+        b.assume(assumption);
+        let symbol = b.frame_count().unwrap();
+        count.set(b.address_bound_to(symbol));
+        store_words(b, 2000);
+    });
+    // SAFETY: the word lives as long as the unit, which the test shows to be there still.
+    let set_count = |frames: usize| unsafe { (count.get() as *mut usize).write(frames) };
+    set_count(1);
+    rig.agent.invalidate(assumption, String::new);
+    churn_counted();
+    assert!(live_bytes(&rig.agent) > 10_000);
+    set_count(0);
+    churn_counted();
+    assert!(live_bytes(&rig.agent) < 4000);
+}
+
+#[test]
+fn with_hidden_stacks_code_that_does_not_count_its_frames_stays() {
+    let rig = Rig::new(EAGER);
+    rig.vm.note_hidden_stacks();
+    assert_eq!(churn(&rig).len(), 1000);
 }
 
 #[test]
