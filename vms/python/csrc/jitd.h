@@ -101,6 +101,8 @@ bool jitd_profile(Frame *frame, int offset);
 void jitd_note_frame_object(PyCodeObject *code);
 void jitd_make_way(PyCodeObject *code, bool is_tool_coming);
 void jitd_note_new_version(void);
+void jitd_note_new_threshold(void);
+void jitd_note_new_bases(PyObject *type);
 bool jitd_is_compiled_against(PyObject *function);
 bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
 
@@ -117,6 +119,11 @@ static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) 
     bool has_place = extras != NULL && extras->count > jitd_record_index && tstate->interp == jitd_interpreter;
     return has_place ? extras->items[jitd_record_index] : NULL;
 }
+
+/* bases.c, collector.c and compatibility.c */
+void jitd_watch_bases(void);
+void jitd_watch_collector(void);
+const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 
 /* lookups.c */
 Py_ssize_t jitd_contains_quietly(PyObject *container, PyObject *key);

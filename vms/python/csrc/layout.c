@@ -2,6 +2,7 @@
 
 #include "jitd.h"
 
+#include <internal/pycore_function.h>
 #include <internal/pycore_list.h>
 #include <internal/pycore_moduleobject.h>
 #include <internal/pycore_opcode_utils.h>
@@ -71,6 +72,9 @@ static void print_code(void) {
     OFFSET(FUNCTION_BUILTINS, PyFunctionObject, func_builtins);
     OFFSET(FUNCTION_DEFAULTS, PyFunctionObject, func_defaults);
     OFFSET(FUNCTION_CLOSURE, PyFunctionObject, func_closure);
+    OFFSET(FUNCTION_VECTORCALL, PyFunctionObject, vectorcall);
+    OFFSET(FUNCTION_VERSION, PyFunctionObject, func_version);
+    VALUE(u32, FIRST_FUNCTION_VERSION, FUNC_VERSION_FIRST_VALID);
     OFFSET(METHOD_FUNCTION, PyMethodObject, im_func);
     OFFSET(METHOD_SELF, PyMethodObject, im_self);
 }

@@ -99,6 +99,13 @@ bool jitd_is_watchable(PyDictObject *dict) {
     return PyDict_CheckExact(dict) && dict->ma_values == NULL && DK_IS_UNICODE(dict->ma_keys);
 }
 
+/* Whether it has the form `__name__`. */
+bool jitd_is_special_name(PyObject *name) {
+    Py_ssize_t length = PyUnicode_GET_LENGTH(name);
+    const char *text = PyUnicode_DATA(name);
+    return PyUnicode_IS_ASCII(name) && length > 4 && memcmp(text, "__", 2) == 0 && memcmp(text + length - 2, "__", 2) == 0;
+}
+
 /* Where instances keep the attribute among their inline values, or a negative number. */
 Py_ssize_t jitd_shared_index(PyHeapTypeObject *type, PyObject *name) {
     return find_entry(type->ht_cached_keys, name);

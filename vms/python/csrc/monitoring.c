@@ -68,6 +68,11 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
         {"jitd_jump", _PyCFunction_CAST(on_jump), METH_FASTCALL},
         {"jitd_instruction", _PyCFunction_CAST(on_instruction), METH_FASTCALL},
     };
+    const char *difference = jitd_check_monitoring(module, tool);
+    if (difference != NULL) {
+        PyErr_Format(PyExc_RuntimeError, "this CPython's %s differs from that of the one it was built for", difference);
+        return -1;
+    }
     if ((disable = PyObject_GetAttrString(module, "DISABLE")) == NULL ||
         register_callback(module, tool, PY_MONITORING_EVENT_PY_START, &callbacks[0]) < 0 ||
         register_callback(module, tool, PY_MONITORING_EVENT_JUMP, &callbacks[1]) < 0 ||
@@ -77,6 +82,8 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
     jitd_watch_tools(sys, module, tool);
     jitd_stock_vectorcall = function->vectorcall;
     jitd_drive_generators();
+    jitd_watch_bases();
+    jitd_watch_collector();
     return 0;
 }
 

@@ -5,6 +5,10 @@
 
 enum { MAX_DEPTH = 48, MAX_CHILDREN = 32 };
 
+/* Making sure that a container dies quietly takes a pass over its items. With more than these, deferring
+ * it to its own destructor costs less. */
+enum { MAX_HASHED_ITEMS = 16, MAX_SEQUENCE_ITEMS = 256 };
+
 typedef struct {
     PyObject **items;
     size_t length, capacity;
@@ -43,7 +47,7 @@ static void release(PyObject *object, int depth);
 
 static inline void release_child(PyObject *child, int depth) {
     if (child == NULL || _Py_IsImmortal(child)) return;
-    if (child->ob_refcnt > 1 && deferred.length == 0) {
+    if ((child->ob_refcnt > 1 && deferred.length == 0) || PyLong_CheckExact(child) || PyFloat_CheckExact(child)) {
         Py_DECREF(child);
     } else {
         release(child, depth + 1);
@@ -54,6 +58,10 @@ static bool is_leaf(PyTypeObject *type) {
     return type == &PyFloat_Type || type == &PyLong_Type || type == &PyUnicode_Type ||
            type == &PyRangeIter_Type || type == &PyBytes_Type || type == &PyComplex_Type ||
            type == &PyRange_Type || type == &PyBaseObject_Type || type == &PyByteArray_Type;
+}
+
+static bool is_short_sequence(PyObject *object) {
+    return (PyList_CheckExact(object) || PyTuple_CheckExact(object)) && Py_SIZE(object) <= MAX_SEQUENCE_ITEMS;
 }
 
 static void release_items(PyObject **items, Py_ssize_t count, int depth) {
@@ -104,7 +112,10 @@ static void free_instance(PyObject *object, int depth) {
 /* One whose destructor does nothing but release what `tp_traverse` lists, and its leaves. */
 static bool is_plain_container(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
-    if (type == &PyDict_Type) return (((PyDictObject *)object)->_ma_watcher_tag & DICT_WATCHER_MASK) == 0;
+    if (type == &PyDict_Type) {
+        return (((PyDictObject *)object)->_ma_watcher_tag & DICT_WATCHER_MASK) == 0 && PyDict_GET_SIZE(object) <= MAX_HASHED_ITEMS;
+    }
+    if (PyAnySet_CheckExact(object) && PySet_GET_SIZE(object) > MAX_HASHED_ITEMS) return false;
     if (type == &PyFunction_Type) {
         /* The one watcher is ours. Code that names the function has to stop before its address is reused. */
         if (jitd_is_compiled_against(object)) return false;
@@ -172,11 +183,11 @@ static void release(PyObject *object, int depth) {
         defer(object);
     } else if (type->tp_dealloc == class_dealloc && is_plain_instance(object)) {
         free_instance(object, depth);
-    } else if (type == &PyList_Type) {
+    } else if (type == &PyList_Type && is_short_sequence(object)) {
         release_items(((PyListObject *)object)->ob_item, Py_SIZE(object), depth);
         Py_SET_SIZE(object, 0);
         Py_DECREF(object);
-    } else if (type == &PyTuple_Type) {
+    } else if (is_short_sequence(object)) {
         release_items(((PyTupleObject *)object)->ob_item, Py_SIZE(object), depth);
         Py_DECREF(object);
     } else if (is_spent_generator(object)) {
@@ -189,11 +200,7 @@ static void release(PyObject *object, int depth) {
 /* Releases a value's count, and returns whether anything is deferred. */
 uintptr_t jitd_release_quietly(PyObject *value) {
     if (!IS_OBJECT(value)) return deferred.length != 0;
-    if (Py_IS_TYPE(value, &PyFloat_Type) || Py_IS_TYPE(value, &PyLong_Type)) {
-        Py_DECREF(value);
-    } else {
-        release_child(value, 0);
-    }
+    release_child(value, 0);
     return deferred.length != 0;
 }
 
@@ -201,8 +208,7 @@ uintptr_t jitd_release_quietly(PyObject *value) {
 bool jitd_would_die_quietly(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (type->tp_dealloc == class_dealloc) return is_plain_instance(object);
-    return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_spent_generator(object) ||
-           is_plain_container(object);
+    return is_leaf(type) || is_short_sequence(object) || is_spent_generator(object) || is_plain_container(object);
 }
 
 void jitd_release(PyObject *value) {

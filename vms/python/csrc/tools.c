@@ -12,7 +12,7 @@ uintptr_t jitd_version;
 
 static int tool;
 static PyObject *monitoring;
-static PyCFunctionFast stock_set_events, stock_set_local_events;
+static PyCFunctionFast stock_set_events, stock_set_local_events, stock_register_callback;
 static PyCFunction stock_clear_tool, stock_free_tool;
 
 enum { ALL_TOOLS = 0xFF, PUBLIC_TOOLS = (1 << PY_MONITORING_SYS_PROFILE_ID) - 1 };
@@ -69,8 +69,16 @@ bool jitd_has_current_events(PyCodeObject *code) {
     return code->_co_instrumentation_version == jitd_version;
 }
 
+static bool has_own_event(PyCodeObject *code, int event) {
+    return code->_co_monitoring != NULL && code->_co_monitoring->local_monitors.tools[event] & 1 << tool;
+}
+
 /* If this fails, the code stays as it is. */
 void jitd_set_events(PyCodeObject *code, bool counts, bool profiles) {
+    if (counts == has_own_event(code, PY_MONITORING_EVENT_PY_START) &&
+        profiles == has_own_event(code, PY_MONITORING_EVENT_INSTRUCTION)) {
+        return;
+    }
     long events = (counts ? 1 << PY_MONITORING_EVENT_PY_START | 1 << PY_MONITORING_EVENT_JUMP : 0) |
                   (profiles ? 1 << PY_MONITORING_EVENT_INSTRUCTION : 0);
     PyObject *pending = PyErr_GetRaisedException();
@@ -90,23 +98,37 @@ static PyObject *after_change(PyObject *code, PyObject *result) {
     return result;
 }
 
+/* Some programs go through all ids: line_profiler to copy the events of one code object to another,
+ * and test suites to clean up. Without jitd ours would be unused, so nothing is done for it. */
+static bool is_own_id(PyObject *id) {
+    int overflow;
+    return PyInterpreterState_Get() == PyInterpreterState_Main() && PyLong_Check(id) &&
+           PyLong_AsLongAndOverflow(id, &overflow) == tool;
+}
+
 static PyObject *set_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count > 0 && is_own_id(args[0])) Py_RETURN_NONE;
     make_way(NULL, true);
     return after_change(NULL, stock_set_events(module, args, count));
 }
 
 static PyObject *set_local_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (count < 2 || !PyCode_Check(args[1])) return stock_set_local_events(module, args, count);
+    if (is_own_id(args[0])) Py_RETURN_NONE;
     make_way(args[1], true);
     return after_change(args[1], stock_set_local_events(module, args, count));
 }
 
 static PyObject *clear_tool(PyObject *module, PyObject *id) {
-    return after_change(NULL, stock_clear_tool(module, id));
+    return is_own_id(id) ? Py_None : after_change(NULL, stock_clear_tool(module, id));
 }
 
 static PyObject *free_tool(PyObject *module, PyObject *id) {
-    return after_change(NULL, stock_free_tool(module, id));
+    return is_own_id(id) ? Py_None : after_change(NULL, stock_free_tool(module, id));
+}
+
+static PyObject *register_callback(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    return count > 0 && is_own_id(args[0]) ? Py_None : stock_register_callback(module, args, count);
 }
 
 /* For the functions of `sys` that set a tracing or profiling function. */
@@ -137,6 +159,7 @@ void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool) {
     monitoring = Py_NewRef(module);
     stock_set_events = _PyCFunctionFast_CAST(wrap("set_events", _PyCFunction_CAST(set_events)));
     stock_set_local_events = _PyCFunctionFast_CAST(wrap("set_local_events", _PyCFunction_CAST(set_local_events)));
+    stock_register_callback = _PyCFunctionFast_CAST(wrap("register_callback", _PyCFunction_CAST(register_callback)));
     stock_clear_tool = wrap("clear_tool_id", clear_tool);
     stock_free_tool = wrap("free_tool_id", free_tool);
 }

@@ -26,6 +26,7 @@ unsafe extern "C" {
     pub safe static jitd_operations: [usize; 256];
     pub static mut jitd_version: usize;
     pub static mut jitd_last_instruction: usize;
+    pub static jitd_stock_vectorcall: usize;
     pub static jitd_free_ints: usize;
     pub static jitd_free_floats: usize;
 
@@ -50,15 +51,20 @@ unsafe extern "C" {
     pub safe fn jitd_has_foreign_events(code: Code) -> bool;
     pub safe fn jitd_is_monitored(code: Code) -> bool;
     pub safe fn jitd_has_greenlets() -> bool;
+    pub safe fn jitd_are_bases_changing() -> bool;
+    pub safe fn jitd_is_collector_eager() -> bool;
     pub safe fn jitd_has_current_events(code: Code) -> bool;
     pub safe fn jitd_post(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;
     pub safe fn jitd_guest_frame(frame: Option<Frame>) -> Option<Frame>;
     pub safe fn jitd_own_code_in_frames(code: Code);
     pub safe fn jitd_decline() -> usize;
+    pub fn jitd_vectorcall(function: Object, args: usize, count: usize, names: usize) -> usize;
 
     pub safe fn jitd_contains_quietly(container: Object, key: Object) -> isize;
     pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
+    pub safe fn jitd_is_special_name(name: Object) -> bool;
+    pub safe fn jitd_is_unshared_array(object: Object) -> bool;
     pub fn jitd_shared_index(class: Class, name: Object) -> isize;
     pub static mut jitd_array_formats: [usize; 128];
     pub safe fn jitd_is_array_class(class: Class) -> bool;

@@ -6,6 +6,7 @@
 use crate::abi::{self, opcode::*};
 use crate::heap::Code;
 use crate::order;
+use crate::translate::Operator;
 use jitd_agent::ir::Pc;
 use std::ops::Range;
 
@@ -161,6 +162,16 @@ impl Bytecode {
 
     pub fn pc_at(&self, offset: u32) -> Option<Pc> {
         *self.pcs.get(offset as usize)?
+    }
+
+    /// For a `+` or a `+=` whose result goes straight into a local: that local.
+    pub fn local_of_sum(&self, pc: Pc) -> Option<u32> {
+        let i = self.at(pc);
+        if i.op != BINARY_OP || Operator::of(i.arg) != Operator::Add {
+            return None;
+        }
+        let next = self.at(self.pc_at(i.end)?);
+        next.assigned().next().filter(|_| matches!(next.op, STORE_FAST | STORE_FAST_LOAD_FAST))
     }
 
     /// Whether each of its returns comes straight from loading a constant that `is_wanted`.

@@ -3,13 +3,14 @@
 use crate::heap::{Class, Code, Dict, Frame, Object, PyFunction};
 use crate::jit::{self, Jit};
 use crate::record::Record;
-use crate::watch::Watches;
+use crate::watch::{DictChange, Watches};
 use crate::{abi, bytecode, profiler};
 use jitd_agent::{Agent, Entry};
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const CODE_CREATED: c_int = 0;
+const DICT_ADDED: c_int = 0;
 const DICT_MODIFIED: c_int = 1;
 const FUNCTION_CREATED: c_int = 0;
 const FUNCTION_GETS_CODE: c_int = 2;
@@ -44,13 +45,21 @@ pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
 }
 
 extern "C" fn on_class(class: Class) -> c_int {
-    with_jit(|jit| jit.watches.note_class_change(&jit.vm, class));
+    with_jit(|jit| jit.watches.classes.note_change(&jit.vm, class));
     0
 }
 
 /// A dict that is cloned into has the source for its key.
 extern "C" fn on_dict(event: c_int, dict: Dict, key: Option<Object>) -> c_int {
-    with_jit(|jit| jit.watches.note_dict_change(&jit.vm, dict, key, event == DICT_MODIFIED));
+    let change = match event {
+        DICT_ADDED => DictChange::Definition,
+        DICT_MODIFIED => DictChange::Rebinding,
+        _ => DictChange::Deletion,
+    };
+    with_jit(|jit| match key.filter(|key| key.class() == Class::str()) {
+        Some(name) => jit.watches.namespaces.note_change(&jit.vm, dict, name, change),
+        None => jit.watches.namespaces.forget(&jit.vm, dict),
+    });
     0
 }
 
@@ -62,6 +71,10 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
             {
                 // Those frames then leave compiled code, which would not release the count.
                 abi::jitd_own_code_in_frames(record.code);
+                if abi::jitd_has_greenlets() && record.is_borrowed_unheld.take() {
+                    // Such a frame may wait in a greenlet, where it cannot be found.
+                    record.code.leak();
+                }
                 jit.vm.agent().invalidate(record.plan(), || "a function got other code".into());
             }
             if jit.vm.is_remembered(function.address()) {
@@ -132,6 +145,18 @@ extern "C" fn jitd_note_new_version() {
     with_jit(|jit| {
         jit.vm.agent().invalidate(jit::may_run(), || "a tracing tool came and went".into())
     });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_new_threshold() {
+    with_jit(|jit| {
+        jit.vm.agent().invalidate(jit::may_run(), || "the collector's threshold changed".into())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_new_bases(class: Class) {
+    with_jit(|jit| jit.watches.classes.note_new_bases(&jit.vm, class));
 }
 
 #[unsafe(no_mangle)]

@@ -13,12 +13,14 @@ use pyo3::ffi;
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Whoever sets a lower threshold wants every function counted, and not only those that are sampled.
 const LOWEST_SAMPLED_THRESHOLD: u32 = 200;
 /// So many exits, and one for each of its instructions, have a function compiled for their cause.
 const STRIKES: u32 = 50;
+/// They must come within this time. Rarer exits cost less than code that expects them would.
+const STRIKE_WINDOW: Duration = Duration::from_secs(1);
 
 /// The interpreter runs a function of fewer instructions faster than it can enter its unit.
 const SMALLEST_ENTERED: u32 = 30;
@@ -214,12 +216,17 @@ impl Jit {
             details.function.mark(Mark::HasManyFunctions as u64);
         }
         watch::remember_function(&self.vm, function);
-        let remember = |dict| self.watches.remember_namespace(&self.vm, dict).unwrap_or(0);
+        let remember = |dict| self.watches.namespaces.remember(&self.vm, dict).unwrap_or(0);
         details.namespaces.set(function.namespaces().map_or([0; 2], |both| both.map(remember)));
     }
 
     /// Counts an exit, and returns whether there have been too many of late.
     pub fn strike(&self, details: &Details) -> bool {
+        let is_stale = details.first_strike.get().is_none_or(|it| it.elapsed() > STRIKE_WINDOW);
+        if is_stale && !self.counts_all_code() {
+            details.first_strike.set(Some(Instant::now()));
+            details.strikes.set(0);
+        }
         details.strikes.update(|strikes| strikes + 1);
         let is_out = details.strikes.get()
             >= if self.counts_all_code() { 2 } else { STRIKES + details.reached.get() };

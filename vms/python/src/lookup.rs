@@ -46,8 +46,13 @@ pub enum Setting {
 
 /// How compiled code makes sure of what a lookup has found.
 pub trait Reliance {
-    /// Whether it can count on the class staying as it is.
-    fn rely_on(&mut self, class: Class) -> bool;
+    /// Whether it can count on the class keeping its bases, its slots and its special names, and what
+    /// it has or lacks under `name`.
+    fn rely_on_entry(&mut self, class: Class, name: Option<Object>) -> bool;
+
+    fn rely_on(&mut self, class: Class) -> bool {
+        self.rely_on_entry(class, None)
+    }
 
     /// For a field of a class or of one of its entries, whose changes no watcher hears of.
     fn require_field(&mut self, object: Object, offset: usize, value: Object);
@@ -64,7 +69,7 @@ pub trait Reliance {
 pub struct ForNow;
 
 impl Reliance for ForNow {
-    fn rely_on(&mut self, _: Class) -> bool {
+    fn rely_on_entry(&mut self, _: Class, _: Option<Object>) -> bool {
         true
     }
 
@@ -124,8 +129,9 @@ pub fn getting(
     // A `__getattr__` matters only if the search fails, which in a property it can.
     let has_hook = !class.gets_like(Class::object());
     let search = |class: Class| class.lookup_special(c"__getattribute__");
-    (rely.rely_on(class) && (!has_hook || search(class) == search(Class::object())))
-        .then_some(())?;
+    (rely.rely_on_entry(class, Some(name))
+        && (!has_hook || search(class) == search(Class::object())))
+    .then_some(())?;
     let is_searched = class.has_instance_dict() && (has_dicts || class.inline_values().is_none());
     let place = inline_place(class, name);
     let own = |default| {
@@ -170,8 +176,9 @@ pub fn getting_from_class(
     rely: Rely,
 ) -> Option<(Object, Receiver)> {
     let metaclass = class.class();
-    let is_plain = rely.rely_on(class)
+    let is_plain = rely.rely_on_entry(class, Some(name))
         && rely.rely_on_class_of(*class)
+        && rely.rely_on_entry(metaclass, Some(name))
         && metaclass.gets_like(Class::metaclass());
     let yields = |entry: Object| entry.class().is_static() && !entry.class().is_data_descriptor();
     (is_plain && metaclass.lookup(name).is_none_or(yields)).then_some(())?;
@@ -179,7 +186,7 @@ pub fn getting_from_class(
 }
 
 pub fn setting(class: Class, name: Object, rely: Rely) -> Option<Setting> {
-    (rely.rely_on(class) && class.sets_like_object()).then_some(())?;
+    (rely.rely_on_entry(class, Some(name)) && class.sets_like_object()).then_some(())?;
     match class.lookup(name) {
         Some(entry) if !rely.rely_on_class_of(entry) => None,
         Some(entry) if entry.class().is_data_descriptor() => match class.member_offset(entry) {

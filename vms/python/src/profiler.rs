@@ -10,6 +10,7 @@ use crate::packed::Packed;
 use crate::record::{Details, Record};
 use crate::site::{Call, Called, IS_OWNER, Seen, Site};
 use crate::translate::{self, Operator};
+use jitd_agent::ir::Pc;
 
 /// How often a callee is profiled for the sake of its callers, and for how many passes each time.
 const MAX_VISITS: u32 = 5;
@@ -47,12 +48,6 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     }
     site.0.record_run();
     let previous = details.last_profiled.replace(is_thorough.then_some(pc));
-    if previous.is_none() {
-        // So that names which change are known before the first compile.
-        frame
-            .namespaces()
-            .map(|both| both.map(|dict| jit.watches.remember_namespace(&jit.vm, dict)));
-    }
     let leads_here =
         |&from: &u32| details.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
     for raiser in previous.filter(leads_here).into_iter().chain(i.always_raises().then_some(pc)) {
@@ -61,12 +56,27 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     let profiler = Profiler { jit, frame, record, details, i, site };
     profiler.deaths();
     profiler.operands();
-    Some(true)
+    Some(!profiler.is_appending(pc))
 }
 
 impl Profiler<'_> {
     fn operand(&self, index: u32) -> Option<Object> {
         self.frame.peek(self.i.popped.checked_sub(1 + index)?)
+    }
+
+    /// Whether this is either instruction of a `text += more` with a long text. The interpreter copies
+    /// the text each time for as long as one of them reports.
+    fn is_appending(&self, pc: Pc) -> bool {
+        let bytecode = &self.details.bytecode;
+        let before = self.i.start.checked_sub(1).and_then(|offset| bytecode.pc_at(offset));
+        [Some(pc), before].into_iter().flatten().any(|pc| bytecode.local_of_sum(pc).is_some())
+            && self.operand(0).is_some_and(Object::is_long_string)
+    }
+
+    fn note_temporary_arrays(&self) {
+        let mut operands = (0..self.i.popped).filter_map(|below| self.frame.owned_on_stack(below));
+        self.site
+            .note_if(operands.any(|it| abi::jitd_is_unshared_array(it)), Seen::TEMPORARY_ARRAY);
     }
 
     fn deaths(&self) {
@@ -107,7 +117,11 @@ impl Profiler<'_> {
                 self.sorts(self.operand(0), self.operand(1));
                 self.class(self.operand(0)?);
             }
-            UNARY_NEGATIVE | UNARY_INVERT | UNPACK_SEQUENCE => self.sorts(self.operand(0), None),
+            UNARY_NEGATIVE | UNARY_INVERT => {
+                self.sorts(self.operand(0), None);
+                self.note_temporary_arrays();
+            }
+            UNPACK_SEQUENCE => self.sorts(self.operand(0), None),
             TO_BOOL | GET_AWAITABLE => _ = self.class(self.operand(0)?),
             GET_ITER | FOR_ITER => {
                 let class = self.class(self.operand(0)?);
@@ -127,12 +141,21 @@ impl Profiler<'_> {
                 self.details.owner.set(self.jit.remember_class(self.operand(1)?.as_class()?));
                 self.class(self.operand(2)?);
             }
+            LOAD_GLOBAL | LOAD_NAME => {
+                let name = self.record.name_of(&self.i)?;
+                for dict in self.frame.namespaces()? {
+                    self.jit.watches.namespaces.note_use(&self.jit.vm, dict, name);
+                    if !dict.is_sure_to_lack(name) {
+                        break;
+                    }
+                }
+            }
             STORE_GLOBAL | STORE_NAME => {
                 let ([globals, _], name) =
                     (self.frame.namespaces()?, self.record.name_of(&self.i)?);
                 (self.i.op == STORE_GLOBAL || self.frame.has_globals_for_locals()).then_some(())?;
                 self.site.note_replaced(globals.get(name)?.sort());
-                self.jit.watches.make_variable(&self.jit.vm, globals, name);
+                self.jit.watches.namespaces.note_assignment(&self.jit.vm, globals, name);
             }
             CALL | CALL_KW => {
                 let call = self.call(self.operand(0)?);
@@ -170,6 +193,7 @@ impl Profiler<'_> {
             return Some(());
         }
         self.sorts(Some(left), Some(right));
+        self.note_temporary_arrays();
         self.site.note_if(!operator.has_fast_path([left, right].map(Object::sort)), Seen::LOUD);
         let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
         let result = match operator {
@@ -209,6 +233,9 @@ impl Profiler<'_> {
             return Some(());
         }
         let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
+        if let Some(dict) = owner.module_dict() {
+            self.jit.watches.namespaces.note_use(&self.jit.vm, dict, name);
+        }
         let (has_values, has_dict) = owner.attribute_storage();
         self.site.note_if(has_dict && !has_values, Seen::UNUSUAL);
         if class.lookup(name)?.class() == Class::property()
@@ -264,7 +291,7 @@ impl Profiler<'_> {
                 _ => {}
             }
             note_arguments();
-            (Called::Builtin, self.jit.remember_builtin(callable, builtin))
+            (Called::Builtin, self.jit.remember_builtin(callable, builtin)?)
         };
         Some(Call { called, address, has_self })
     }

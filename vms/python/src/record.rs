@@ -4,12 +4,12 @@ use crate::abi::{self, opcode::*};
 use crate::account::Account;
 use crate::bytecode::{Bytecode, Instruction};
 use crate::callbacks::with_jit;
-use crate::heap::{Code, Object, Strong};
+use crate::heap::{Code, Object};
 use crate::site::{Seen, Site};
 use jitd_agent::ir::Pc;
 use jitd_agent::{Assumption, Function, FunctionInfo};
-use rustc_hash::FxHashMap;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
+use std::time::Instant;
 
 /// A profile that has reached no new instruction for so long gets no more samples.
 const SETTLING_PASSES: u32 = 50;
@@ -35,10 +35,10 @@ pub struct Record {
     is_counted: Cell<bool>,
     /// Another tool has events there.
     is_muted: Cell<bool>,
-    /// Whether it counts and profiles now.
-    events: Cell<[bool; 2]>,
     pub account: Account,
     pub has_ticked: Cell<bool>,
+    /// A unit from before `greenlet` was imported pushes frames that borrow the code.
+    pub is_borrowed_unheld: Cell<bool>,
     details: OnceCell<Option<Box<Details>>>,
 }
 
@@ -61,10 +61,9 @@ pub struct Details {
     pub reached: Cell<u32>,
     runs_without_news: Cell<u32>,
     pub last_profiled: Cell<Option<Pc>>,
-    /// Exits that another plan would avoid, since the plan last changed.
+    /// Exits that another plan would avoid, since the time in `first_strike`.
     pub strikes: Cell<u32>,
-    /// The numbers and strings that its units name.
-    kept: RefCell<FxHashMap<Object, Strong>>,
+    pub first_strike: Cell<Option<Instant>>,
     pub is_switched_off: Cell<bool>,
 }
 
@@ -81,10 +80,10 @@ impl Record {
             is_entry_useless: false.into(),
             is_small: false.into(),
             has_ticked: false.into(),
+            is_borrowed_unheld: false.into(),
             is_profiled: false.into(),
             is_counted: false.into(),
             is_muted: abi::jitd_is_monitored(code).into(),
-            events: Cell::default(),
             account: Account::new(code),
             details: OnceCell::new(),
         }
@@ -158,7 +157,7 @@ impl Record {
             runs_without_news: 0.into(),
             last_profiled: None.into(),
             strikes: 0.into(),
-            kept: RefCell::default(),
+            first_strike: None.into(),
             is_switched_off: false.into(),
         }))
     }
@@ -200,7 +199,7 @@ impl Record {
     /// The interpreter brings them up to date at a RESUME, which an exit does not pass.
     pub fn refresh_events(&self) {
         if !abi::jitd_has_current_events(self.code) {
-            let [counts, profiles] = self.events.get();
+            let [counts, profiles] = self.wanted_events();
             abi::jitd_set_events(self.code, !counts, profiles);
             abi::jitd_set_events(self.code, counts, profiles);
         }
@@ -221,12 +220,14 @@ impl Record {
         self.update_events();
     }
 
+    /// Whether it is to count, and to profile.
+    fn wanted_events(&self) -> [bool; 2] {
+        [self.is_counted.get(), self.is_profiled.get()].map(|it| it && !self.is_muted.get())
+    }
+
     fn update_events(&self) {
-        let wanted =
-            [self.is_counted.get(), self.is_profiled.get()].map(|it| it && !self.is_muted.get());
-        if self.events.replace(wanted) != wanted {
-            abi::jitd_set_events(self.code, wanted[0], wanted[1]);
-        }
+        let [counts, profiles] = self.wanted_events();
+        abi::jitd_set_events(self.code, counts, profiles);
     }
 
     /// What an instruction loads, if that is a constant.
@@ -251,10 +252,6 @@ impl Record {
 }
 
 impl Details {
-    pub fn keep(&self, leaf: Object) {
-        self.kept.borrow_mut().entry(leaf).or_insert_with(|| Strong::new(leaf));
-    }
-
     pub fn count_run(&self, is_first: bool) {
         self.reached.update(|count| count + u32::from(is_first));
         self.runs_without_news.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });

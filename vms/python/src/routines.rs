@@ -19,7 +19,6 @@ pub const OPERATION_PARAMS: &[Operand] = &[Int; 4];
 jitd_agent::c_routines! {
     FINISH_CALL = jitd_finish(Int, Int, Int, Int): LOUD;
     CATCH = jitd_catch(Int): LOUD;
-    APPEND_STRING = jitd_append_string(Int, Int): LOUD;
     RELEASE_LOUDLY = jitd_release(Int): LOUD;
     RELEASE_QUIETLY = jitd_release_quietly(Int): COUNTS.by(Cold);
     RETAIN = jitd_retain(Int): COUNTS.by(Cold);
@@ -38,6 +37,8 @@ jitd_agent::c_routines! {
 
     WIDE_INT = jitd_wide_int(Int): WORD.by(Cold);
     JOIN_STRINGS = jitd_join_strings(Int, Int): ALLOCATES;
+    APPEND_STRING = jitd_append_string(Int, Int): ALLOCATES;
+    MAY_BE_REUSED = jitd_may_be_reused(Int): ALLOCATES.reading(&[AliasClass::FRAME, SHAPES]);
     CHARACTER_AT = jitd_character_at(Int, Int): ALLOCATES;
     CODE_POINT_AT = jitd_code_point_at(Int, Int): WORD;
     ARE_STRINGS_EQUAL = jitd_are_strings_equal(Int, Int): WORD;

@@ -20,6 +20,8 @@ bitflags::bitflags! {
         const FINALIZES = 1 << 6;
         /// It is expected to make a loud call.
         const LOUD = 1 << 7;
+        /// An operand is an array of numpy's that nothing else refers to.
+        const TEMPORARY_ARRAY = 1 << 8;
     }
 }
 
@@ -84,6 +86,10 @@ impl Site<'_> {
     /// For a store: the sort of the value that it replaced.
     pub fn note_replaced(self, sort: Sort) {
         self.0.shapes[1].record(sort as u32);
+    }
+
+    pub fn has_replaced(self) -> bool {
+        self.0.shapes[1].ranked().next().is_some()
     }
 
     pub fn only_replaced(self) -> Option<Sort> {

@@ -85,13 +85,13 @@ impl Jit {
     /// Returns a handle for a profile.
     pub fn remember_class(&self, class: Class) -> usize {
         self.vm.name_object(class.address(), || key_of_class(class));
-        self.watches.remember_class(class)
+        self.watches.classes.remember(class)
     }
 
-    pub fn remember_builtin(&self, object: Object, builtin: Builtin) -> usize {
-        self.vm.name_object(object.address(), || {
-            KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish()
-        });
-        self.watches.remember_builtin(object)
+    pub fn remember_builtin(&self, object: Object, builtin: Builtin) -> Option<usize> {
+        let handle = self.watches.remember_builtin(object)?;
+        let key = || KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish();
+        self.vm.name_object(handle, key);
+        Some(handle)
     }
 }

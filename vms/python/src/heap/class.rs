@@ -6,7 +6,6 @@ use pyo3::ffi;
 use std::ffi::{CStr, c_ulong};
 use strum::IntoEnumIterator;
 
-const STATIC_BUILTIN: c_ulong = 1 << 1;
 const INLINE_VALUES: c_ulong = 1 << 2;
 const MANAGED_DICT: c_ulong = 1 << 4;
 
@@ -85,11 +84,6 @@ impl Class {
         self.slots().tp_flags & flag != 0
     }
 
-    /// Whether it is one of the interpreter's own, which never change.
-    pub fn is_builtin(self) -> bool {
-        self.has_flag(STATIC_BUILTIN)
-    }
-
     /// Whether it lives for good.
     pub fn is_static(self) -> bool {
         !self.has_flag(ffi::Py_TPFLAGS_HEAPTYPE)
@@ -125,16 +119,30 @@ impl Class {
         self.lookup(Object::name(name)?)
     }
 
+    pub fn mro(self) -> impl Iterator<Item = Class> {
+        // SAFETY: the field is a tuple, or null.
+        let order = unsafe { Object::from_ptr(self.slots().tp_mro) };
+        order.into_iter().flat_map(Object::items).filter_map(Object::as_class)
+    }
+
+    /// None for a static class, whose dict may be elsewhere.
+    fn own_dict(self) -> Option<Dict> {
+        // SAFETY: the field is a dict, or null.
+        unsafe { Object::from_ptr(self.slots().tp_dict) }.filter(|_| !self.is_static())?.as_dict()
+    }
+
+    /// Its dict, if Python code can assign to its attributes.
+    pub fn mutable_dict(self) -> Option<Dict> {
+        self.own_dict().filter(|_| !self.has_flag(ffi::Py_TPFLAGS_IMMUTABLETYPE))
+    }
+
     /// Like `super(start, instance)`, as far as no builtin class other than `object` is in the way.
     pub fn lookup_after(self, start: Class, name: Object) -> Option<Object> {
-        // SAFETY: the field is a tuple, or null.
-        let order = unsafe { Object::from_ptr(self.slots().tp_mro) }?.items();
-        for base in order.skip_while(|&base| base != *start).skip(1).filter_map(Object::as_class) {
+        for base in self.mro().skip_while(|&base| base != start).skip(1) {
             if base.is_static() {
                 return base.lookup(name).filter(|_| base == Class::object());
             }
-            // SAFETY: a heap type has its dict here.
-            let dict: Dict = unsafe { Object::from_ptr(base.slots().tp_dict) }?.as_dict()?;
+            let dict = base.own_dict()?;
             if !dict.is_sure_to_lack(name) {
                 return dict.get(name);
             }

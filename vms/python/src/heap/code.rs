@@ -99,12 +99,31 @@ impl PyFunction {
     fields! {
         pub code: Code = FUNCTION_CODE;
         pub defaults: Option<Object> = FUNCTION_DEFAULTS;
-        globals: Object = FUNCTION_GLOBALS;
-        builtins: Object = FUNCTION_BUILTINS;
+        /// The collector clears both, some time before it frees the function.
+        globals: Option<Object> = FUNCTION_GLOBALS;
+        builtins: Option<Object> = FUNCTION_BUILTINS;
+        vectorcall: usize = FUNCTION_VECTORCALL;
+        raw_version: u32 = FUNCTION_VERSION;
+    }
+
+    /// What the `vectorcall` of a function is, unless an extension has set its own.
+    pub fn usual_vectorcalls() -> [usize; 2] {
+        // SAFETY: it is set before anything is compiled.
+        [unsafe { abi::jitd_stock_vectorcall }, abi::jitd_vectorcall as *const () as usize]
+    }
+
+    /// Whether a call runs its code.
+    pub fn is_called_as_usual(self) -> bool {
+        PyFunction::usual_vectorcalls().contains(&self.vectorcall())
+    }
+
+    /// CPython takes it away for good at any change that matters to a call.
+    pub fn version(self) -> Option<u32> {
+        Some(self.raw_version()).filter(|&it| it >= abi::FIRST_FUNCTION_VERSION)
     }
 
     /// Its globals and its builtins, if both are plain dicts.
     pub fn namespaces(self) -> Option<[Dict; 2]> {
-        Some([self.globals().as_dict()?, self.builtins().as_dict()?])
+        Some([self.globals()?.as_dict()?, self.builtins()?.as_dict()?])
     }
 }

@@ -6,6 +6,8 @@ use pyo3::ffi;
 use std::ffi::CStr;
 use std::num::NonZeroUsize;
 
+const LONG_STRING: usize = 4096;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Object(NonZeroUsize);
@@ -144,6 +146,17 @@ impl Object {
         (self.sort() == Sort::Float).then(|| unsafe { read(self.address(), abi::FLOAT_VALUE) })
     }
 
+    /// Whether it is a `str` or `bytes` whose memory, or a copy of it, is worth a thought.
+    pub fn is_long_string(self) -> bool {
+        let field = match self.class() {
+            class if class == Class::str() => abi::STR_LENGTH,
+            class if class == Class::bytes() => abi::OBJECT_SIZE,
+            _ => return false,
+        };
+        // SAFETY: the class has that field.
+        unsafe { read::<usize>(self.address(), field) >= LONG_STRING }
+    }
+
     /// The items of a tuple or a list. Anything else has none.
     pub fn items(self) -> std::iter::Copied<std::slice::Iter<'static, Object>> {
         let address = self.address();
@@ -259,6 +272,7 @@ subtype! { Dict }
 impl Dict {
     fields! {
         pub keys: usize = DICT_KEYS;
+        pub length: usize = DICT_USED;
     }
 
     /// Where the key's value is, if a lookup that runs no guest code finds it.

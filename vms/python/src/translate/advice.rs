@@ -36,12 +36,16 @@ impl Translator<'_, '_> {
         let problem = format!("The class {} keeps being changed.", class.title());
         let remedy =
             "Keep what changes in an instance or a global, not in an attribute of the class.";
-        self.jit.watches.keeps_changing(class).then_some((Topic::Redefinition, problem, remedy))
+        self.jit.watches.classes.keeps_changing(&self.jit.vm, class).then_some((
+            Topic::Redefinition,
+            problem,
+            remedy,
+        ))
     }
 
     fn on_attribute(&self) -> Option<Finding> {
         let (seen, has_more) = self.site().classes();
-        let mut classes = seen.filter_map(|it| self.jit.watches.recall_class(it & !IS_OWNER));
+        let mut classes = seen.filter_map(|it| self.jit.watches.classes.recall(it & !IS_OWNER));
         classes.find_map(|class| self.on_changing(class)).or_else(|| {
             let problem = format!("`.{}` is used on more than 4 classes here.", self.name().text());
             let remedy = "Use fewer classes here, or give the usual ones a line of their own.";

@@ -1,13 +1,11 @@
 //! Arithmetic and bitwise operators. What would raise, or needs a big int, is the general case.
 
 use super::Translator;
-use super::locals::local_at;
 use super::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::abi::opcode::*;
 use crate::heap::{Class, Sort};
-use crate::routines::{APPEND_STRING, FLOAT_REMAINDER, JOIN_STRINGS, POWER};
+use crate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
 use crate::site::Seen;
-use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
 /// In the order of BINARY_OP's argument, which goes on with the forms that work in place.
@@ -221,42 +219,9 @@ impl Translator<'_, '_> {
     }
 
     fn concatenate(&mut self, left: Value, right: Value) {
-        let next = self.current().details.bytecode.at(self.next_pc());
-        if let (STORE_FAST | STORE_FAST_LOAD_FAST, Some(local)) = (next.op, next.assigned().next())
-        {
-            self.append_in_place(local, left, right);
-        }
+        self.append_in_place(left, right);
         let joined = self.b.call_routine(&JOIN_STRINGS, &[left, right]);
         let joined = self.require_allocated(joined, Some(Class::str()));
         self.complete(&[joined]);
-    }
-
-    /// `text += more` lets go of the local first, as the interpreter does. A loop of those would
-    /// otherwise take quadratic time. The path goes on if the text is not that local's.
-    fn append_in_place(&mut self, local: u32, text: Value, more: Value) {
-        let (other, absent) = (self.b.label(), self.absent());
-        if self.has_locals_in_memory() {
-            let frame = self.b.argument();
-            let bits = self.b.load(frame, local_at(local));
-            let is_owner = self.b.op(Op::Ieq, &[bits, text]);
-            self.b.require(is_owner, Otherwise::Goto(other));
-            self.b.store(frame, local_at(local), absent);
-            self.b.own(text);
-        } else if self.local(local, false) == text {
-            self.set_local(local, absent);
-        } else {
-            return;
-        }
-        let slot = self.operand_slot(0);
-        self.b.set(slot, absent);
-        self.b.write_out();
-        self.b.give(text);
-        let joined = self.loudly(None, |this| this.b.call_routine(&APPEND_STRING, &[text, more]));
-        self.catch_if_raised(joined);
-        let joined = self.owned_object_at(joined);
-        self.learn_class(joined, Class::str());
-        self.replace_operands(&[joined]);
-        self.go_on_after_loud_call(self.next_pc());
-        self.b.bind(other);
     }
 }

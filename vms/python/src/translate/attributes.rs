@@ -74,8 +74,9 @@ impl<'a> Translator<'a, '_> {
         } else if let Some(dict) = known.and_then(Object::module_dict) {
             let otherwise = self.otherwise(Reason::Type);
             self.require_class(owner, Class::module(), otherwise);
-            let is_plain =
-                Class::module().lookup(name).is_none() && self.watch_namespace(dict).is_some();
+            let is_plain = self.rely_on_entry(Class::module(), Some(name))
+                && Class::module().lookup(name).is_none()
+                && self.watch_namespace(dict).is_some();
             return match is_plain.then(|| self.read_name(dict, name)).flatten() {
                 Some(value) => self.complete_with_attribute(value, None),
                 None => self.b.fall_back(),
@@ -137,8 +138,12 @@ impl<'a> Translator<'a, '_> {
     /// The one class that has been the owner here.
     fn guess_owner(&mut self, owner: Value) -> Option<Object> {
         let seen = self.site().0.targets.only().filter(|seen| seen & IS_OWNER != 0)?;
-        let class =
-            self.jit.watches.recall_class(seen ^ IS_OWNER).filter(|&class| self.rely_on(class))?;
+        let class = self
+            .jit
+            .watches
+            .classes
+            .recall(seen ^ IS_OWNER)
+            .filter(|&class| self.rely_on(class))?;
         let otherwise = self.otherwise(Reason::Target);
         self.require_identity(owner, *class, otherwise);
         Some(*class)
@@ -195,7 +200,7 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn load_super_attribute(&mut self) {
         let (proxy, start, instance) = (self.operand(0), self.operand(1), self.operand(2));
         let (name, is_called) = (self.name(), self.i().pushed == 2);
-        let expected = self.jit.watches.recall_class(self.current().details.owner.get());
+        let expected = self.jit.watches.classes.recall(self.current().details.owner.get());
         let is_plain = self.constant_of(proxy) == Some(*Class::super_proxy());
         let Some(expected) = expected.filter(|&class| is_plain && self.rely_on(class)) else {
             return self.b.fall_back();
@@ -203,7 +208,7 @@ impl<'a> Translator<'a, '_> {
         let otherwise = self.otherwise(Reason::Target);
         self.require_identity(start, *expected, otherwise);
         let plan = |this: &mut Self, class: Class| {
-            let is_instance = this.rely_on(class)
+            let is_instance = this.rely_on_entry(class, Some(name))
                 && class.is_subclass_of(expected)
                 && !class.is_subclass_of(Class::metaclass());
             let entry = class

@@ -8,6 +8,7 @@ use crate::heap::{Class, Object, Sort};
 use crate::lookup::Reliance;
 use crate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
 use crate::schema::at;
+use crate::site::Seen;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
@@ -148,6 +149,10 @@ impl Translator<'_, '_> {
             let answer = self.b.bool(usual.is_subclass_of(class));
             self.complete_with_truth(answer);
             self.b.bind(other);
+        }
+        if self.site().saw(Seen::UNUSUAL) {
+            // The routine would go through the classes, only for the general case to do so again.
+            return self.b.fall_back();
         }
         let answer = self.b.call_routine(&IS_INSTANCE, &[value, wanted]);
         self.require_nonzero(answer, Reason::Override);

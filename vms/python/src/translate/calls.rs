@@ -92,6 +92,7 @@ impl<'a> Translator<'a, '_> {
         keywords: &[Object],
     ) -> Option<CallPlan<'a>> {
         let (code, defaults) = match callee {
+            Callee::Known(function) if !function.is_called_as_usual() => return None,
             Callee::Known(function) => (function.code(), function.defaults()),
             Callee::WithCode(code) => (code, None),
         };
@@ -127,6 +128,23 @@ impl<'a> Translator<'a, '_> {
         self.call_function(plan, function, args, continuation);
     }
 
+    /// An extension can give a function its own `vectorcall`, and no watcher hears of that.
+    fn require_usual_call(&mut self, function: Value, callee: Callee) {
+        let version = match callee {
+            Callee::Known(known) => known.version(),
+            Callee::WithCode(_) => None,
+        };
+        if let Some(version) = version {
+            let actual = self.b.load(function, at::FUNCTION_VERSION);
+            return self.require_equal(actual, version.into(), Reason::Target);
+        }
+        let actual = self.b.load(function, at::FUNCTION_VECTORCALL);
+        let [is_stock, is_ours] =
+            PyFunction::usual_vectorcalls().map(|it| self.b.op_int(Op::Ieq, actual, it as i64));
+        let is_usual = self.b.op(Op::Or, &[is_stock, is_ours]);
+        self.require(is_usual, Reason::Target);
+    }
+
     fn call_function(
         &mut self,
         plan: CallPlan<'a>,
@@ -134,6 +152,7 @@ impl<'a> Translator<'a, '_> {
         args: &[Value],
         continuation: Continuation,
     ) {
+        self.require_usual_call(function, plan.callee);
         if !self.b.is_reachable() {
             return;
         }
@@ -234,7 +253,7 @@ impl<'a> Translator<'a, '_> {
                 .plan_call(self.callee_with(address)?, 1 + count, keywords)
                 .map(Target::BoundMethod),
             Called::Class => {
-                self.constructor(self.jit.watches.recall_class(address)?, count, keywords)
+                self.constructor(self.jit.watches.classes.recall(address)?, count, keywords)
             }
             Called::Builtin => {
                 self.target_of(self.jit.watches.recall_builtin(address)?, count, keywords)

@@ -29,8 +29,8 @@ fn class_in(fact: u64) -> Option<Class> {
 }
 
 impl Reliance for Translator<'_, '_> {
-    fn rely_on(&mut self, class: Class) -> bool {
-        self.jit.watches.rely_on_class(self.b, class)
+    fn rely_on_entry(&mut self, class: Class, name: Option<Object>) -> bool {
+        self.jit.watches.rely_on_class(&self.jit.vm, self.b, class, name)
     }
 
     fn require_field(&mut self, object: Object, offset: usize, value: Object) {
@@ -204,9 +204,10 @@ impl Translator<'_, '_> {
         let (classes, has_more) =
             match self.class_of(value).or(self.constant_of(value).map(Object::class)) {
                 Some(class) => (vec![Some(class)], false),
-                None => {
-                    (seen.map(|address| self.jit.watches.recall_class(address)).collect(), has_more)
-                }
+                None => (
+                    seen.map(|address| self.jit.watches.classes.recall(address)).collect(),
+                    has_more,
+                ),
             };
         let plans: Vec<_> = classes
             .into_iter()

@@ -3,10 +3,11 @@
 use super::Translator;
 use super::references::literal;
 use crate::abi::ABSENT;
-use crate::heap::{Class, Object, Sort};
+use crate::heap::{Class, Object, Sort, Strong};
 use crate::layout::Layout;
 use crate::watch;
 use jitd_agent::ir::{Op, Reason, Value};
+use std::rc::Rc;
 
 /// A fact is the address of a value's class, or with this bit, of the value itself.
 pub(super) const IS_ITSELF: u64 = 1;
@@ -47,10 +48,10 @@ impl Translator<'_, '_> {
         self.b.address_of(symbol)
     }
 
-    /// The unit's function keeps a leaf alive, since nothing can tell.
+    /// The unit keeps a leaf alive, since nothing can tell.
     fn kept_address_of(&mut self, leaf: Object) -> Value {
-        if !leaf.is_immortal() {
-            self.activations[0].details.keep(leaf);
+        if !leaf.is_immortal() && self.kept.insert(leaf) {
+            self.b.keep(Rc::new(Strong::new(leaf)), || format!("count on {}", describe(leaf)));
         }
         let address = self.address_of(leaf);
         self.b.set_uncounted(address);
@@ -70,7 +71,9 @@ impl Translator<'_, '_> {
             let origin = if is_cached { self.b.int(0) } else { self.kept_address_of(object) };
             return self.new_object(layout, &[number, origin]);
         }
-        let address = match object.is_immortal() || object.class().is_leaf() {
+        // A long string's memory must come back as soon as the program drops it.
+        let is_kept = object.class().is_leaf() && !object.is_long_string();
+        let address = match object.is_immortal() || is_kept {
             true => self.kept_address_of(object),
             false => self.address_of(object),
         };

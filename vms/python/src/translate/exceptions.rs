@@ -41,8 +41,8 @@ impl Translator<'_, '_> {
 
     fn go_to_handler(&mut self, handler: Handler) {
         // The frame keeps its position, which a RERAISE has put back to where the exception came from.
-        let (place, exception) =
-            (self.current().place.clone(), self.b.call_routine(&CATCH, &[self.thread]));
+        let place = self.current().place.clone();
+        let exception = self.suspendably(&[], |this| this.b.call_routine(&CATCH, &[this.thread]));
         let mut pushed = vec![self.owned_object_at(exception)];
         if handler.pushes_lasti {
             let (position, start) =

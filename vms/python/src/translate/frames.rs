@@ -118,6 +118,7 @@ impl<'a> Translator<'a, '_> {
         self.room = self.room.max(end + 1);
         self.depth = self.depth.max(self.activations.len() as u32);
         self.b.assume(record.plan());
+        record.is_borrowed_unheld.update(|it| it || self.frame_count.is_none());
         Rc::new(FramePlace { end, code, code_address, caller: Some(caller.clone()), ..*caller })
     }
 
@@ -172,7 +173,9 @@ impl<'a> Translator<'a, '_> {
             (self.activations[0].place.clone(), self.current().place.clone());
         let added = (self.activations.len() - 1 + usize::from(callee.is_some())) as i64;
         self.link(callee.unwrap_or(&current), -added);
-        let result = call(self);
+        let pushed = self.activations[1..].iter().map(|it| &*it.place).chain(callee);
+        let borrowed: Vec<_> = pushed.map(|place| place.code_address).collect();
+        let result = self.suspendably(&borrowed, call);
         self.link(&outermost, added);
         self.forget_changeable_classes();
         result

@@ -1,11 +1,11 @@
-//! Globals, builtins and the attributes of modules. A name is a constant until it is bound again.
+//! Globals, builtins and the attributes of modules. A name is a constant unless it has been bound again
+//! of late, or warm code assigns it.
 
 use super::Translator;
 use crate::abi::{self, opcode::*};
 use crate::flow::HEADER;
 use crate::heap::{Dict, Object};
 use crate::schema::{CONSTANT, at};
-use crate::watch::{keeps_binding, keeps_layout};
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 const GLOBALS: usize = 0;
@@ -14,7 +14,7 @@ const BUILTINS: usize = 1;
 impl Translator<'_, '_> {
     /// Makes the unit depend on a namespace, and returns its address.
     pub(super) fn watch_namespace(&mut self, dict: Dict) -> Option<Value> {
-        let handle = self.jit.watches.remember_namespace(&self.jit.vm, dict)?;
+        let handle = self.jit.watches.namespaces.remember(&self.jit.vm, dict)?;
         let symbol = self.b.object(handle, || "namespace".into());
         Some(self.b.address_of(symbol))
     }
@@ -47,7 +47,9 @@ impl Translator<'_, '_> {
     }
 
     fn place_of_variable(&mut self, dict: Dict, name: Object) -> Option<(Value, Access)> {
-        self.b.assume(keeps_layout(dict));
+        if !self.jit.watches.namespaces.rely_on_place(self.b, dict, name) {
+            return None;
+        }
         // `update` may move the values before any watcher hears of it.
         let namespace = self.watch_namespace(dict)?;
         let (keys, expected) =
@@ -62,8 +64,7 @@ impl Translator<'_, '_> {
     /// For a namespace that is watched. None if it lacks the name.
     pub(super) fn read_name(&mut self, dict: Dict, name: Object) -> Option<Value> {
         let value = dict.get(name).filter(|value| !value.is_lazy_import())?;
-        if !self.jit.watches.is_variable(dict, name) {
-            self.b.assume(keeps_binding(dict, name));
+        if self.jit.watches.namespaces.rely_on_binding(self.b, dict, name) {
             return Some(self.anchored_constant(value));
         }
         let (place, access) = self.place_of_variable(dict, name)?;
@@ -87,7 +88,9 @@ impl Translator<'_, '_> {
         if !globals.is_sure_to_lack(name) {
             return self.read_name(globals, name);
         }
-        self.b.assume(keeps_binding(globals, name));
+        if !self.jit.watches.namespaces.rely_on_binding(self.b, globals, name) {
+            return None;
+        }
         let builtins = self.namespace(BUILTINS)?;
         self.read_name(builtins, name)
     }
@@ -100,14 +103,15 @@ impl Translator<'_, '_> {
 
     pub(super) fn store_global(&mut self) {
         let (name, value) = (self.name(), self.operand(0));
-        let globals =
-            self.namespace(GLOBALS).filter(|&dict| self.jit.watches.is_variable(dict, name));
+        let globals = self
+            .namespace(GLOBALS)
+            .filter(|&dict| self.jit.watches.namespaces.is_assigned(dict, name));
         let found = globals
             .and_then(|dict| self.watch_namespace(dict).zip(self.place_of_variable(dict, name)));
         let Some((dict, (place, access))) = found else { return self.b.fall_back() };
         // Any other watcher has to hear of the store.
         let watchers = self.b.load(dict, at::DICT_WATCHERS);
-        self.require_equal(watchers, self.jit.watches.own_dict_mark(), Reason::Override);
+        self.require_equal(watchers, self.jit.watches.namespaces.own_mark(), Reason::Override);
         let old = self.b.load(place, access);
         self.replace(place, access, old, value);
     }

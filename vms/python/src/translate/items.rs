@@ -176,6 +176,9 @@ impl Translator<'_, '_> {
                 } else if sort == Sort::List {
                     let index = this.checked_index(container, sort, key);
                     this.place_of_item(container, sort, index)
+                } else if this.site().saw(Seen::UNUSUAL) && !this.site().has_replaced() {
+                    // It only adds keys, so a search here would be made twice.
+                    return this.b.fall_back();
                 } else {
                     // A split dict's values may be an instance's attributes.
                     let (watchers, split) = (

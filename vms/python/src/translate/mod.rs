@@ -21,6 +21,8 @@ mod exceptions;
 mod frames;
 mod general;
 mod globals;
+mod greenlets;
+mod in_place;
 mod inline;
 mod items;
 mod locals;
@@ -47,7 +49,7 @@ use crate::site::Site;
 use frames::FramePlace;
 use jitd_agent::Request;
 use jitd_agent::build::{Flow, Label, Shape};
-use jitd_agent::ir::{Pc, Reason, Slot, Value};
+use jitd_agent::ir::{Pc, Reason, Slot, Symbol, Value};
 use references::{Counter, References};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -78,6 +80,8 @@ struct Translator<'a, 'vm> {
     jit: &'a Jit,
     activations: Vec<Activation<'a>>,
     thread: Value,
+    /// Where the unit counts its suspended frames, if there are greenlets.
+    frame_count: Option<Symbol>,
     /// The outermost frame keeps its locals in memory.
     is_observed: bool,
     /// It is that of a module.
@@ -91,6 +95,10 @@ struct Translator<'a, 'vm> {
     constants: FxHashMap<Value, Object>,
     /// The constants that only a loud call can take from their holders.
     anchored: FxHashSet<Value>,
+    /// The numbers and short strings that the unit keeps alive.
+    kept: FxHashSet<Object>,
+    /// Calls must allocate and poll as the interpreter's do. See `csrc/collector.c`.
+    is_collector_eager: bool,
     /// The code that each was made with.
     new_functions: FxHashMap<Value, Code>,
     /// Tagged integers or NULL, which need no release.
@@ -104,6 +112,8 @@ struct Translator<'a, 'vm> {
 pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
     let record = jit.record_of(frame.code()).expect("only warm code is compiled");
     b.peel_loops_up_to(LONGEST_PEELED_LOOP);
+    // Even a unit that makes no loud call has to ask, or else it would never be freed.
+    let frame_count = b.frame_count();
     let (thread, room, depth) = (b.context(), b.unsettled(), b.unsettled());
     let (activations, residents, counter, constants, anchored, truths, shapes) = Default::default();
     let mut translator = Translator {
@@ -111,6 +121,7 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         jit,
         activations,
         thread,
+        frame_count,
         is_observed: record.is_observed.get(),
         has_globals_for_locals: frame.has_globals_for_locals(),
         residents,
@@ -119,6 +130,8 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         counter,
         constants,
         anchored,
+        kept: FxHashSet::default(),
+        is_collector_eager: crate::abi::jitd_is_collector_eager(),
         indices: FxHashSet::default(),
         new_functions: FxHashMap::default(),
         truths,
@@ -221,6 +234,7 @@ impl<'a> Translator<'a, '_> {
             self.current_mut().dropped = self.in_order_of_release(operands.into_iter().rev());
             self.fast_paths();
             if self.b.bind_general_case() {
+                self.try_in_place();
                 self.general_case();
             }
         }
@@ -289,7 +303,7 @@ impl<'a> Translator<'a, '_> {
             FOR_ITER => self.iterate(),
             MAKE_FUNCTION => self.make_function(),
             SET_FUNCTION_ATTRIBUTE => self.set_function_attribute(),
-            CALL | CALL_KW => self.call(),
+            CALL | CALL_KW if !self.is_collector_eager => self.call(),
             RETURN_VALUE => self.return_value(),
             YIELD_VALUE => self.yield_value(),
             _ => self.b.fall_back(),

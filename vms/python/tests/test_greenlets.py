@@ -1,0 +1,72 @@
+"""Frames of compiled code that wait in a suspended greenlet."""
+
+import pytest
+
+REPLACING = """
+import functools, gc, weakref
+{early_import}
+must_wait = False
+names = {{"wait": functools.partial(lambda: main.switch() if must_wait else 0)}}
+exec("def step(i):\\n    x = i * 2\\n    x += wait()\\n    return x + 1234567\\n", names)
+step = names["step"]
+
+def work(n):
+    total = 0
+    for i in range(n):
+        total += step(i)
+    return total
+
+for _ in range(100):
+    work(5)
+import greenlet
+main, must_wait, old = greenlet.getcurrent(), True, weakref.ref(step.__code__)
+waiting = greenlet.greenlet(work)
+waiting.switch(1)
+step.__code__ = (lambda i: 5).__code__
+gc.collect()
+print(old() is waiting.gr_frame.f_back.f_code)
+reuse = [compile("def z(a): return a, 1.5, None", "z", "exec") for _ in range(2000)]
+print(waiting.switch(1))
+"""
+
+
+@pytest.mark.parametrize("calls", ["", ",no=inline"])
+@pytest.mark.parametrize("is_imported_early", [True, False])
+def test_replaced_code_lives_while_a_greenlet_waits_in_it(runner, is_imported_early, calls):
+    source = REPLACING.format(early_import="import greenlet" * is_imported_early)
+    if is_imported_early:
+        source += "assert old() is None"
+    run = runner.same(runner.write(source), options="sync,threshold=20,verify" + calls)
+    assert (run.out, run.status) == ("True\n1234568\n", 0)
+    run.assert_compiled("work", "step")
+
+
+def test_code_is_freed_and_evicted_around_greenlets_that_wait_in_other_code(runner):
+    source = """
+        import greenlet
+
+        TEXT = '''
+        def work(pause):
+            total = 0
+            for i in range(100):
+                total += pause(i) * FACTOR
+            return total
+        '''
+        main, waiting, kept = greenlet.getcurrent(), [], []
+        for round in range(600):
+            names = {"FACTOR": round}
+            exec(TEXT, names)
+            pause = lambda i: main.switch() if i == 90 else i
+            if round % 100 == 0:
+                waiting.append(greenlet.greenlet(names["work"]))
+                waiting[-1].switch(__import__("functools").partial(pause))
+                names["FACTOR"] = -1
+            else:
+                names["work"](abs)
+                kept += [names] * (round % 2)
+        print([it.switch(7) for it in waiting])
+    """
+    run = runner.same(runner.write(source), options="sync,threshold=20,code-limit=128K")
+    assert (run.status, run.err) == (0, "")
+    run.assert_compiled("work")
+    assert len(run.events("compile", "work ")) > 550 and run.stats["evictions"] > 0
