@@ -1,171 +1,148 @@
 /*
-** The pages and chunks behind the allocator that ljit_alloc.h describes.
+** Divides a state's blocks between its pages and its 'lua_Alloc'.
+**
+** Small blocks come from pages, and others from malloc. Memory that one side has free would be lost
+** to the other, so each side gives some up when the other grows, and helps out when the other fails.
+** A stray is a small block that is in no page. While there is one, a block's size does not tell
+** where it lies, so the inline cases are off.
 */
 
-#define _GNU_SOURCE
 #define LUA_CORE
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "ljit.h"
+#include "ljit_heap.h"
 
-#define CHUNK_BYTES ((size_t)1 << 20)
-/* Chunks that hold no block are unmapped once there are more of them than this, and than others. */
-#define KEPT_CHUNKS 4
-/* A new page is cut into blocks this much at a time, so that a rare class touches little. */
-#define BATCH_BYTES 4096
+/*
+** Code that has had to use the reserve is invalid, and leaves at its next test for a collection.
+** Until then it can make the 24 objects that a path keeps virtual, and 8 more. Each takes at most
+** LUAJ_MAXSMALL bytes with its upvalues, so that is a quarter of these pages.
+*/
+#define RESERVED_PAGES 4
+/* Malloc may keep this much that the state has freed, while the pages grow. */
+#define KEPT_BY_MALLOC ((size_t)8 << 20)
 
-#define FIRST_BLOCK (luaJ_classof(sizeof(Page)) * LUAJ_GRAIN)
-#define roundeddown(p, size) ((void *)((uintptr_t)(p) & ~((size) - 1)))
-#define chunkof(page) ((Page *)roundeddown(page, CHUNK_BYTES))
-#define linkedchunk(link) ((Page *)((char *)(link) - offsetof(Page, chunklink)))
+#define issmall(size) ((size) - 1 < LUAJ_MAXSMALL)
+#define grainsof(size) ((int)luaJ_classof(size))
 
 typedef struct Heap {
-  FreeLists lists;
-  Link withroom[luaJ_classof(LUAJ_MAXSMALL) + 1];
-  Link empty, chunks; /* the newest chunk is first */
-  size_t nchunks, nidlechunks;
-  Page *reserve; /* a chunk that only 'luaJ_refill' cuts pages from */
-  void *state;   /* the block whose release ends the heap */
+  Pages pages;
+  lua_Alloc stock;
+  size_t nstrays;
+  size_t outside;     /* the bytes in blocks that are in no page */
+  size_t peakoutside; /* about the most of those since malloc was trimmed, which it may still hold */
+  Page *reserve[RESERVED_PAGES];
 } Heap;
 
-static void initlist(Link *list) { list->previous = list->next = list; }
+/* Its address is the 'ud' that asks 'luaJ_openheap' for pages. */
+static char wantspages;
 
-static void insertafter(Link *place, Link *link) {
-  link->previous = place;
-  link->next = place->next;
-  place->next = link->next->previous = link;
+static void coolpagesforgrowth(Heap *heap) {
+  Chunks *chunks = &heap->pages.chunks;
+  size_t growth = (heap->outside - heap->peakoutside) / LUAJ_PAGEBYTES, nwarm = chunks->nunused[LUAJ_WARM];
+  luaJ_coolpages(chunks, nwarm > LUAJ_KEPTPAGES + growth ? nwarm - growth : LUAJ_KEPTPAGES);
+  heap->peakoutside = heap->outside;
 }
 
-static void unlink_(Link *link) {
-  link->previous->next = link->next;
-  link->next->previous = link->previous;
-  initlist(link);
+static void trimmallocforgrowth(Heap *heap) {
+  const Chunks *chunks = &heap->pages.chunks;
+  size_t kept = KEPT_BY_MALLOC + chunks->ninuse * LUAJ_PAGEBYTES / 8;
+  if (chunks->nunused[LUAJ_WARM] > 0 || heap->peakoutside < heap->outside + kept) return;
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+  heap->peakoutside = heap->outside;
 }
 
-static Page *mapchunk(void) {
-  char *raw = mmap(NULL, 2 * CHUNK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  char *chunk = roundeddown(raw + CHUNK_BYTES, CHUNK_BYTES);
-  if (raw == MAP_FAILED) return NULL;
-  munmap(raw, chunk - raw);
-  if (chunk < raw + CHUNK_BYTES) munmap(chunk + CHUNK_BYTES, raw + CHUNK_BYTES - chunk);
-  return (Page *)chunk;
-}
-
-static Page *cutpage(Page *chunk) {
-  Page *page = (Page *)((char *)chunk + LUAJ_PAGEBYTES * chunk->pagesmade++);
-  initlist(&page->link);
-  return page;
-}
-
-static Page *findpage(Heap *heap) {
-  Page *chunk = linkedchunk(heap->chunks.next);
-  if (heap->empty.next != &heap->empty) return (Page *)heap->empty.next;
-  if (heap->nchunks == 0 || chunk->pagesmade == CHUNK_BYTES / LUAJ_PAGEBYTES) {
-    if ((chunk = mapchunk()) == NULL) return NULL;
-    insertafter(&heap->chunks, &chunk->chunklink);
-    heap->nchunks++;
-    heap->nidlechunks++;
+/* Calls a 'lua_Alloc', with a block that is in no page. */
+static void *calloutside(Heap *heap, lua_Alloc f, void *ud, void *old, size_t oldsize, size_t size) {
+  void *new = f(ud, old, oldsize, size);
+  if (new == NULL && size > 0) {
+    if (!luaJ_unmapunused(&heap->pages.chunks) || (new = f(ud, old, oldsize, size)) == NULL) return NULL;
   }
-  return cutpage(chunk);
+  if (old == NULL) oldsize = 0; /* it was a type */
+  heap->nstrays += issmall(size) - issmall(oldsize);
+  heap->outside += size - oldsize;
+  if (heap->outside > heap->peakoutside + LUAJ_CHUNKBYTES) coolpagesforgrowth(heap);
+  return new;
 }
 
-static void assignpage(Heap *heap, Page *page, size_t class) {
-  if (chunkof(page)->pagesinuse++ == 0) heap->nidlechunks--;
-  page->free = NULL;
-  page->made = 0;
-  unlink_(&page->link);
-  insertafter(&heap->withroom[class], &page->link);
+static void *callstock(Heap *heap, void *old, size_t oldsize, size_t size) {
+  return calloutside(heap, heap->stock, NULL, old, oldsize, size);
 }
 
-static void releasepage(Heap *heap, Page *page) {
-  Page *chunk = chunkof(page);
-  unlink_(&page->link);
-  insertafter(&heap->empty, &page->link);
-  if (--chunk->pagesinuse > 0 || ++heap->nidlechunks <= KEPT_CHUNKS + heap->nchunks / 2) return;
-  while (chunk->pagesmade > 0) unlink_((Link *)((char *)chunk + LUAJ_PAGEBYTES * --chunk->pagesmade));
-  unlink_(&chunk->chunklink);
-  heap->nchunks--;
-  heap->nidlechunks--;
-  munmap(chunk, CHUNK_BYTES);
-}
-
-/* Moves the blocks of a page to their class's list, which is empty. */
-static void takeblocks(Heap *heap, Page *page, size_t size) {
-  unsigned int capacity = (LUAJ_PAGEBYTES - FIRST_BLOCK) / size;
-  if (page->free == NULL) {
-    unsigned int first = page->made, i = first + BATCH_BYTES / size;
-    page->made = i = i < capacity ? i : capacity;
-    while (i-- > first) {
-      FreeBlock *block = (FreeBlock *)((char *)page + FIRST_BLOCK + i * size);
-      block->next = page->free;
-      page->free = block;
-    }
-  }
-  heap->lists.ofclass[size / LUAJ_GRAIN] = page->free;
-  page->free = NULL;
-  page->taken = page->made;
-  if (page->made == capacity) unlink_(&page->link);
-}
-
-static void *allocate(Heap *heap, size_t size) {
-  size_t class = luaJ_classof(size);
-  FreeBlock *block;
-  if (size > LUAJ_MAXSMALL) return malloc(size);
-  if (heap->lists.ofclass[class] == NULL) {
-    Link *pages = &heap->withroom[class];
-    if (pages->next == pages) {
-      Page *page = findpage(heap);
-      if (page == NULL) return NULL;
-      assignpage(heap, page, class);
-    }
-    takeblocks(heap, (Page *)pages->next, class * LUAJ_GRAIN);
-  }
-  block = heap->lists.ofclass[class];
-  heap->lists.ofclass[class] = block->next;
+static void *newblock(Heap *heap, size_t size) {
+  int ismedium = size > LUAJ_MAXSMALL && size <= LUAJ_MAXMEDIUM;
+  void *block = NULL;
+  if (issmall(size)) {
+    block = luaJ_newsmall(&heap->pages, grainsof(size));
+    trimmallocforgrowth(heap);
+  } else if (ismedium && heap->outside + size > heap->peakoutside)
+    block = luaJ_newmedium(&heap->pages, grainsof(size), 0);
+  if (block == NULL) block = callstock(heap, NULL, 0, size);
+  if (block == NULL && ismedium) block = luaJ_newmedium(&heap->pages, grainsof(size), 1);
   return block;
 }
 
-static void destroy(Heap *heap) {
-  while (heap->chunks.next != &heap->chunks) {
-    Page *chunk = linkedchunk(heap->chunks.next);
-    unlink_(&chunk->chunklink);
-    munmap(chunk, CHUNK_BYTES);
-  }
-  if (heap->reserve != NULL) munmap(heap->reserve, CHUNK_BYTES);
-  free(heap);
-}
-
-static void release(Heap *heap, void *pointer, size_t size) {
-  Page *page = luaJ_pageof(pointer);
-  FreeBlock *block = pointer;
-  if (size > LUAJ_MAXSMALL) {
-    int last = pointer == heap->state;
-    free(pointer);
-    if (last) destroy(heap);
-    return;
-  }
-  block->next = page->free;
-  page->free = block;
-  if (--page->taken == 0)
-    releasepage(heap, page);
-  else if (page->link.next == &page->link) /* it was full */
-    insertafter(heap->withroom[luaJ_classof(size)].previous, &page->link);
-}
-
-void *luaJ_reallocate(void *ud, void *old, size_t oldsize, size_t size) {
-  Heap *heap = ud;
+/* Like 'realloc', these two never fail to shrink a block. The collector counts on that. */
+static void *resizepaged(Heap *heap, char *old, size_t oldsize, size_t size) {
+  int oldgrains = grainsof(oldsize);
   void *new = NULL;
-  if (old == NULL) return size > 0 ? allocate(heap, size) : NULL;
-  if (size > 0) {
-    if (oldsize > LUAJ_MAXSMALL && size > LUAJ_MAXSMALL) return realloc(old, size);
-    if (luaJ_classof(oldsize) == luaJ_classof(size)) return old;
-    if ((new = allocate(heap, size)) == NULL) return NULL;
-    memcpy(new, old, size < oldsize ? size : oldsize);
+  if (size <= LUAJ_MAXMEDIUM && grainsof(size) == oldgrains) return old;
+  if (size > 0 && (new = newblock(heap, size)) == NULL) {
+    if (size > oldsize) return NULL;
+    luaJ_freepaged(&heap->pages, old + grainsof(size) * LUAJ_GRAIN, oldgrains - grainsof(size));
+    return old;
   }
-  release(heap, old, oldsize);
+  if (size > 0) memcpy(new, old, size < oldsize ? size : oldsize);
+  luaJ_freepaged(&heap->pages, old, oldgrains);
+  return new;
+}
+
+static void *resizeoutside(Heap *heap, void *old, size_t oldsize, size_t size) {
+  void *new = issmall(size) ? luaJ_newsmall(&heap->pages, grainsof(size)) : NULL;
+  if (new == NULL) return callstock(heap, old, oldsize, size);
+  memcpy(new, old, size < oldsize ? size : oldsize);
+  callstock(heap, old, oldsize, 0);
+  return new;
+}
+
+/*
+** An allocator from 'lua_setallocf' may pass the state's older blocks to 'realloc' or 'free', and may
+** count them. So it gets a copy from malloc in place of a block of a page.
+*/
+static void *handover(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
+  void *copy = callstock(heap, NULL, 0, oldsize), *new;
+  if (copy == NULL) return size <= oldsize ? resizepaged(heap, old, oldsize, size) : NULL;
+  memcpy(copy, old, oldsize);
+  new = calloutside(heap, g->frealloc, g->ud, copy, oldsize, size);
+  if (new == NULL && size > 0)
+    callstock(heap, copy, oldsize, 0);
+  else
+    luaJ_freepaged(&heap->pages, old, grainsof(oldsize));
+  return new;
+}
+
+void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
+  Heap *heap = (Heap *)g->jitlists;
+  int isstock, ispaged;
+  void *new;
+  if (heap == NULL) return g->frealloc(g->ud, old, oldsize, size);
+  isstock = g->frealloc == heap->stock;
+  ispaged = old != NULL && (oldsize <= g->jitinline ||
+                            (oldsize <= LUAJ_MAXMEDIUM && luaJ_ispaged(&heap->pages.chunks, old)));
+  if (ispaged)
+    new = isstock ? resizepaged(heap, old, oldsize, size) : handover(g, heap, old, oldsize, size);
+  else if (!isstock)
+    new = calloutside(heap, g->frealloc, g->ud, old, oldsize, size);
+  else if (old != NULL)
+    new = resizeoutside(heap, old, oldsize, size);
+  else
+    new = size > 0 ? newblock(heap, size) : NULL;
+  g->jitinline = g->frealloc == heap->stock && heap->nstrays == 0 ? LUAJ_MAXSMALL : 0;
   return new;
 }
 
@@ -178,41 +155,47 @@ static void raisetrimthreshold(void) {
   free(block);
 }
 
-lua_State *luaJ_newstate(void) {
-  Heap *heap = calloc(1, sizeof(Heap));
-  lua_State *L;
-  size_t i;
+lua_State *luaJ_newstate(lua_Alloc stock) {
   raisetrimthreshold();
-  if (heap == NULL) return NULL;
-  for (i = 0; i <= luaJ_classof(LUAJ_MAXSMALL); i++) initlist(&heap->withroom[i]);
-  initlist(&heap->empty);
-  initlist(&heap->chunks);
-  if ((L = lua_newstate(luaJ_reallocate, heap)) == NULL) {
-    destroy(heap);
-    return NULL;
-  }
-  heap->state = lua_getextraspace(L); /* the start of the state's block */
-  G(L)->jitlists = &heap->lists;
-  G(L)->jitallocates = 1;
-  return L;
+  return lua_newstate(stock, &wantspages);
 }
 
+void luaJ_openheap(global_State *g) {
+  Heap *heap;
+  if (g->ud != &wantspages) return;
+  g->ud = NULL;
+  if ((heap = calloc(1, sizeof(Heap))) == NULL) return;
+  heap->stock = g->frealloc;
+  luaJ_initpages(&heap->pages);
+  g->jitlists = &heap->pages.lists;
+  g->jitallocates = 1;
+}
+
+void luaJ_closeheap(global_State *g) {
+  Heap *heap = (Heap *)g->jitlists;
+  if (heap != NULL) luaJ_freechunks(&heap->pages.chunks);
+  free(heap);
+}
+
+/* A reserve that has been used is made whole again, so a shortage does not slow the state for good. */
 int luaJ_reserve(global_State *g) {
   Heap *heap = (Heap *)g->jitlists;
-  /* It is never idle, so it is never unmapped. */
-  if (heap->reserve == NULL && (heap->reserve = mapchunk()) != NULL) heap->reserve->pagesinuse = 1;
-  return heap->reserve != NULL;
+  Page **page;
+  if (heap == NULL || g->frealloc != heap->stock) return 0;
+  for (page = heap->reserve; page < heap->reserve + RESERVED_PAGES; page++) {
+    if (*page != NULL && (*page)->taken == 0) continue;
+    if (*page != NULL) luaJ_sharepage(&heap->pages, *page);
+    if ((*page = luaJ_withholdpage(&heap->pages)) == NULL) return 0;
+  }
+  g->jitallocates = 1;
+  return 1;
 }
 
-/*
-** Code that has had to use the reserve leaves at its next allocation. Until then it makes at most
-** the objects that it has put off, and a chunk has more than two pages for each of those.
-*/
 void *luaJ_refill(global_State *g, size_t size) {
-  Heap *heap = (Heap *)g->jitlists;
-  void *block = allocate(heap, size);
+  Page **page = ((Heap *)g->jitlists)->reserve;
+  void *block = luaJ_reallocate(g, NULL, 0, size);
   if (l_likely(block != NULL)) return block;
-  assignpage(heap, cutpage(heap->reserve), luaJ_classof(size));
-  luaJ_stopallocating(g);
-  return allocate(heap, size);
+  if (g->jitallocates) luaJ_stopallocating(g);
+  while ((block = luaJ_cutblocks(*page, grainsof(size), 1)) == NULL) page++;
+  return block;
 }

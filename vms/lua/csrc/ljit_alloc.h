@@ -1,34 +1,41 @@
 /*
 ** The allocator of jitd-lua's states. Once code is compiled, malloc is most of what is left of an
-** allocating program, and Lua has what a faster one needs: a single thread, and the size of each
-** block that it frees.
+** allocating program, and a Lua state has what a faster one needs: one thread at a time, and the
+** true size of each block that it frees.
 **
-** Small blocks come from pages of one size class. Each page has its own free list, which keeps
-** objects of one age close together and lets an empty page serve any class. A class takes over one
-** page's list at a time, and compiled code pops from that.
+** A C module promises neither, so it never meets this allocator. The state's 'lua_Alloc' is stock
+** Lua's 'realloc', and the pages here are a private layer in front of it. No block of a page is ever
+** passed to a 'lua_Alloc'.
+**
+** This header has the inline cases. ljit_heap.h describes the rest.
 */
 
 #ifndef ljit_alloc_h
 #define ljit_alloc_h
 
 #include <stdint.h>
+#include <string.h>
 
 #include "lstate.h"
 
+/* Sizes are rounded up to grains. A small block's size class is its number of grains. */
 #define LUAJ_GRAIN 16
 #define LUAJ_MAXSMALL 512
 #define LUAJ_PAGEBYTES ((size_t)16 << 10)
+#define LUAJ_PAGEGRAINS ((int)(LUAJ_PAGEBYTES / LUAJ_GRAIN))
 
 #define luaJ_classof(size) (((size) + LUAJ_GRAIN - 1) / LUAJ_GRAIN)
 #define luaJ_pageof(block) ((Page *)((uintptr_t)(block) & ~(LUAJ_PAGEBYTES - 1)))
+
+#define LUAJ_NUMCLASSES (luaJ_classof(LUAJ_MAXSMALL) + 1)
 
 typedef struct FreeBlock {
   struct FreeBlock *next;
 } FreeBlock;
 
-/* The start of the allocator's state. */
+/* The start of the allocator's state. Compiled code pops from these lists. */
 typedef struct FreeLists {
-  FreeBlock *ofclass[luaJ_classof(LUAJ_MAXSMALL) + 1];
+  FreeBlock *ofclass[LUAJ_NUMCLASSES];
 } FreeLists;
 
 /* A member of a circular list. */
@@ -36,18 +43,28 @@ typedef struct Link {
   struct Link *previous, *next;
 } Link;
 
-/* The head of each page. The first page of a chunk also keeps the chunk's part. */
+/* The head of each page. All counts are in grains. */
 typedef struct Page {
-  Link link; /* in its class's list while it has room, in the empty list while unused */
-  FreeBlock *free;
-  unsigned int taken; /* the blocks that are in use, or on their class's list */
-  unsigned int made;  /* the blocks that have ever been on a list */
-  Link chunklink;
-  unsigned int pagesinuse, pagesmade;
+  Link link;
+  FreeBlock *free;  /* freed blocks of the page's class */
+  int class;        /* zero if the page belongs to none */
+  int taken;        /* in use, or on a class's list */
+  int floor;        /* when 'taken' falls to this, the page moves to another list */
+  int cut;          /* taken, or on the page's own list */
+  lu_byte issparse; /* whether it is on a list of sparse pages */
+  lu_byte maycut;   /* whether its holes may hold a block of its class */
+  uint64_t holes[LUAJ_PAGEGRAINS / 64]; /* a bit for each grain that is in no block */
 } Page;
 
-LUAI_FUNC lua_State *luaJ_newstate(void);
-LUAI_FUNC void *luaJ_reallocate(void *heap, void *old, size_t oldsize, size_t size);
+/* Makes a state that has pages in front of 'stock'. */
+LUAI_FUNC lua_State *luaJ_newstate(lua_Alloc stock);
+
+/* Every state calls these, before its first block and after its last. */
+LUAI_FUNC void luaJ_openheap(global_State *g);
+LUAI_FUNC void luaJ_closeheap(global_State *g);
+
+/* Like a 'lua_Alloc', for any state. 'oldsize' must be right. */
+LUAI_FUNC void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size);
 
 /* Sets memory aside so that 'luaJ_refill' cannot fail, and tells whether it could. */
 LUAI_FUNC int luaJ_reserve(global_State *g);
@@ -55,23 +72,41 @@ LUAI_FUNC int luaJ_reserve(global_State *g);
 /* Gives a small block to compiled code that found its class's list empty. */
 LUAI_FUNC void *luaJ_refill(global_State *g, size_t size);
 
-/* Calls the state's allocator, with the usual cases of ours inline. */
+/* These two give up where a page would have to change lists, or the state has no inline cases. */
+static inline void *luaJ_popblock(global_State *g, size_t size) {
+  FreeBlock **list, *block;
+  if (size - 1 >= g->jitinline) return NULL;
+  list = &g->jitlists->ofclass[luaJ_classof(size)];
+  if (l_likely((block = *list) != NULL)) __builtin_prefetch(*list = block->next);
+  return block;
+}
+
+static inline int luaJ_pushblock(global_State *g, void *block, size_t size) {
+  Page *page = luaJ_pageof(block);
+  int class = (int)luaJ_classof(size), taken;
+  if (size - 1 >= g->jitinline) return 0;
+  taken = page->taken - class;
+  if (l_unlikely(page->class != class || taken <= page->floor)) return 0;
+  ((FreeBlock *)block)->next = page->free;
+  page->free = block;
+  page->taken = taken;
+  return 1;
+}
+
+/* 'luaJ_reallocate', with the usual cases inline: a small block comes, goes or grows. */
 static inline void *luaJ_callalloc(global_State *g, void *old, size_t oldsize, size_t size) {
-  if (g->frealloc == luaJ_reallocate) {
-    if (old == NULL && size - 1 < LUAJ_MAXSMALL) {
-      FreeBlock **list = &((FreeLists *)g->ud)->ofclass[luaJ_classof(size)], *block = *list;
-      if (l_likely(block != NULL)) return __builtin_prefetch(*list = block->next), block;
-    } else if (size == 0 && oldsize - 1 < LUAJ_MAXSMALL && old != NULL) {
-      Page *page = luaJ_pageof(old);
-      if (l_likely(page->free != NULL && page->taken > 1)) {
-        ((FreeBlock *)old)->next = page->free;
-        page->free = old;
-        page->taken--;
-        return NULL;
-      }
-    }
+  void *new;
+  if (old == NULL) {
+    if ((new = luaJ_popblock(g, size)) != NULL) return new;
+  } else if (size == 0) {
+    if (luaJ_pushblock(g, old, oldsize)) return NULL;
+  } else if (oldsize < size && (new = luaJ_popblock(g, size)) != NULL) {
+    size_t at;
+    for (at = 0; at < oldsize; at += LUAJ_GRAIN) memcpy((char *)new + at, (char *)old + at, LUAJ_GRAIN);
+    if (!luaJ_pushblock(g, old, oldsize)) luaJ_reallocate(g, old, oldsize, 0);
+    return new;
   }
-  return g->frealloc(g->ud, old, oldsize, size);
+  return luaJ_reallocate(g, old, oldsize, size);
 }
 
 #endif

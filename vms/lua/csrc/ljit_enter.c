@@ -35,22 +35,30 @@ ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 /* The entry of each function that has no compiled code. */
 ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
 
-/* An embedder may take the blocks of 'luaL_newstate' for malloc's, so only our command has others. */
+/* An embedder may make thousands of small states, so only those of our command get pages. */
 static _Atomic int isstandalone;
 
 void luaJ_standalone(void) { isstandalone = 1; }
 
-lua_State *luaJ_newauxstate(lua_Alloc stock) { return isstandalone ? luaJ_newstate() : lua_newstate(stock, NULL); }
+lua_State *luaJ_newauxstate(lua_Alloc stock) {
+  return isstandalone ? luaJ_newstate(stock) : lua_newstate(stock, NULL);
+}
+
+/* A string buffer may need the memory of unused pages, as any other block of the state may. */
+void *luaJ_resizebox(lua_State *L, void *old, size_t oldsize, size_t size) {
+  return luaJ_reallocate(G(L), old, oldsize, size);
+}
 
 void luaJ_initstate(global_State *g) {
   g->jit = NULL;
   g->jitstacklimit = NULL;
   g->jitcold = INT_MAX;
   g->jitlater = 0;
-  g->jitdisturbances = 0;
+  g->jitdisturbances = g->jitinline = 0;
   g->jitlists = NULL;
   g->jitallocates = g->jitisbusy = g->jitfinalizes = g->jitmeters = 0;
   g->jitdeferred = g->jitslack = 0;
+  luaJ_openheap(g);
 }
 
 /* No Lua code runs after this, so there is no need to invalidate as the last objects are freed. */

@@ -481,8 +481,8 @@ impl Global {
 
     /// Whether compiled code can allocate without fail.
     pub fn reserve_memory(self) -> bool {
-        // SAFETY: the allocator is ours while the flag is set.
-        self.raw().jitallocates != 0 && unsafe { abi::luaJ_reserve(self) } != 0
+        // SAFETY: the state is alive, and this neither raises an error nor collects.
+        unsafe { abi::luaJ_reserve(self) != 0 }
     }
 
     pub fn metamethod(self, table: Table, event: Event) -> Value {

@@ -76,13 +76,22 @@ static void *reallocate(void *ud, void *old, size_t oldsize, size_t size) {
 /* These stay empty, so that compiled code asks for each block. */
 static FreeLists lists;
 
-lua_State *luaJ_newstate(void) {
+lua_State *luaJ_newstate(lua_Alloc stock) {
   lua_State *L;
+  UNUSED(stock);
   startcollecting();
   if ((L = lua_newstate(reallocate, NULL)) == NULL) return NULL;
   G(L)->jitlists = &lists;
   G(L)->jitallocates = 1;
   return L;
+}
+
+void luaJ_openheap(global_State *g) { UNUSED(g); }
+
+void luaJ_closeheap(global_State *g) { UNUSED(g); }
+
+void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
+  return g->frealloc(g->ud, old, oldsize, size);
 }
 
 int luaJ_reserve(global_State *g) { return g->jitallocates; }

@@ -1,0 +1,162 @@
+/*
+** Gets the allocator's pages from the system, and returns them.
+**
+** Pages are mapped a chunk of 64 at a time. An unused page gives up its memory when there are too
+** many. It keeps its address until its whole chunk is unused, since a process can have only so many
+** mappings, or until something else has failed for lack of address space.
+*/
+
+#define _GNU_SOURCE
+#define LUA_CORE
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "ljit_heap.h"
+
+/* Near a memory limit, each small block would otherwise cost a system call that fails. */
+#define REQUESTS_PER_RETRY 4096
+
+/* Each set has a bit for each of the chunk's pages. */
+typedef struct Chunk {
+  Link links[2];
+  uint64_t unused[2], mapped;
+  char *start;
+  struct Chunk *nextinbucket;
+} Chunk;
+
+#define chunkoflink(link, warmth) ((Chunk *)((link) - (warmth)))
+#define chunkstart(p) ((char *)((uintptr_t)(p) & ~(LUAJ_CHUNKBYTES - 1)))
+#define pagebit(p) ((uint64_t)1 << ((uintptr_t)(p) % LUAJ_CHUNKBYTES / LUAJ_PAGEBYTES))
+#define firstpageof(chunk, set) ((chunk)->start + __builtin_ctzll(set) * LUAJ_PAGEBYTES)
+#define bytesofpages(set) (__builtin_popcountll(set) * LUAJ_PAGEBYTES)
+
+/* The lowest run of neighbours in a set. */
+static uint64_t firstrun(uint64_t set) { return set & ~(set + (set & -set)); }
+
+/* The link to the chunk around an address, or else the end of its bucket. */
+static Chunk **findchunk(Chunks *chunks, const void *address) {
+  Chunk **link = &chunks->buckets[(uintptr_t)address / LUAJ_CHUNKBYTES % LUAJ_CHUNKBUCKETS];
+  while (*link != NULL && (*link)->start != chunkstart(address)) link = &(*link)->nextinbucket;
+  return link;
+}
+
+static void addunused(Chunks *chunks, Chunk *chunk, int warmth, uint64_t set) {
+  chunk->unused[warmth] |= set;
+  chunks->nunused[warmth] += __builtin_popcountll(set);
+  luaJ_moveafter(&chunks->withunused[warmth], &chunk->links[warmth]);
+}
+
+static void removeunused(Chunks *chunks, Chunk *chunk, int warmth, uint64_t set) {
+  chunks->nunused[warmth] -= __builtin_popcountll(chunk->unused[warmth] & set);
+  if ((chunk->unused[warmth] &= ~set) == 0) luaJ_unlink(&chunk->links[warmth]);
+}
+
+static char *mapaligned(void) {
+  char *raw = mmap(NULL, 2 * LUAJ_CHUNKBYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char *start;
+  if (raw == MAP_FAILED) return NULL;
+  start = chunkstart(raw + LUAJ_CHUNKBYTES);
+  munmap(raw, start - raw);
+  if (start < raw + LUAJ_CHUNKBYTES) munmap(start + LUAJ_CHUNKBYTES, raw + LUAJ_CHUNKBYTES - start);
+  return start;
+}
+
+static void addchunk(Chunks *chunks) {
+  Chunk *chunk;
+  if (chunks->untilretry > 0) {
+    chunks->untilretry--;
+    return;
+  }
+  if ((chunk = calloc(1, sizeof(Chunk))) == NULL || (chunk->start = mapaligned()) == NULL) {
+    free(chunk);
+    chunks->untilretry = REQUESTS_PER_RETRY;
+    return;
+  }
+  luaJ_initlist(&chunk->links[LUAJ_WARM]);
+  luaJ_initlist(&chunk->links[LUAJ_COLD]);
+  chunk->mapped = UINT64_MAX;
+  addunused(chunks, chunk, LUAJ_COLD, chunk->mapped);
+  *findchunk(chunks, chunk->start) = chunk;
+}
+
+/* Unmaps some of a chunk's pages, and frees its record with the last. */
+static void unmappages(Chunks *chunks, Chunk *chunk, uint64_t set) {
+  uint64_t run;
+  for (; (run = firstrun(set)) != 0; set ^= run) {
+    removeunused(chunks, chunk, LUAJ_WARM, run);
+    removeunused(chunks, chunk, LUAJ_COLD, run);
+    chunk->mapped ^= run;
+    /* It fails in a process that has its most mappings. Only the addresses are lost then. */
+    if (munmap(firstpageof(chunk, run), bytesofpages(run)) != 0)
+      madvise(firstpageof(chunk, run), bytesofpages(run), MADV_DONTNEED);
+  }
+  if (chunk->mapped == 0) {
+    *findchunk(chunks, chunk->start) = chunk->nextinbucket;
+    free(chunk);
+  }
+}
+
+void luaJ_initchunks(Chunks *chunks) {
+  luaJ_initlist(&chunks->withunused[LUAJ_WARM]);
+  luaJ_initlist(&chunks->withunused[LUAJ_COLD]);
+}
+
+void luaJ_freechunks(Chunks *chunks) {
+  int i;
+  for (i = 0; i < LUAJ_CHUNKBUCKETS; i++)
+    while (chunks->buckets[i] != NULL) unmappages(chunks, chunks->buckets[i], chunks->buckets[i]->mapped);
+}
+
+/* Tells a block of a page from any other. */
+int luaJ_ispaged(Chunks *chunks, const void *block) {
+  const Chunk *chunk = *findchunk(chunks, block);
+  return chunk != NULL && (chunk->mapped & pagebit(block)) != 0;
+}
+
+/* Gives a page with any contents, or null. A cold one may come from a new chunk. */
+Page *luaJ_takepage(Chunks *chunks, int warmth) {
+  Chunk *chunk;
+  char *page;
+  if (warmth == LUAJ_COLD && chunks->nunused[LUAJ_COLD] == 0) addchunk(chunks);
+  if (chunks->nunused[warmth] == 0) return NULL;
+  chunk = chunkoflink(chunks->withunused[warmth].next, warmth);
+  page = firstpageof(chunk, chunk->unused[warmth]);
+  removeunused(chunks, chunk, warmth, pagebit(page));
+  chunks->ninuse++;
+  return (Page *)page;
+}
+
+/* The heap is likely to double before the next collection, so that many pages stay warm. */
+void luaJ_returnpage(Chunks *chunks, Page *page) {
+  addunused(chunks, *findchunk(chunks, page), LUAJ_WARM, pagebit(page));
+  chunks->ninuse--;
+  luaJ_coolpages(chunks, 2 * LUAJ_KEPTPAGES + chunks->ninuse);
+}
+
+/* Gives up the memory of the pages that have been unused the longest, until at most 'kept' are warm. */
+void luaJ_coolpages(Chunks *chunks, size_t kept) {
+  while (chunks->nunused[LUAJ_WARM] > kept) {
+    Chunk *chunk = chunkoflink(chunks->withunused[LUAJ_WARM].previous, LUAJ_WARM);
+    uint64_t set = chunk->unused[LUAJ_WARM], run;
+    if ((set | chunk->unused[LUAJ_COLD]) == chunk->mapped) {
+      unmappages(chunks, chunk, chunk->mapped);
+      continue;
+    }
+    removeunused(chunks, chunk, LUAJ_WARM, set);
+    addunused(chunks, chunk, LUAJ_COLD, set);
+    for (; (run = firstrun(set)) != 0; set ^= run)
+      madvise(firstpageof(chunk, run), bytesofpages(run), MADV_DONTNEED);
+  }
+}
+
+/* Gives up the addresses of all unused pages, and tells whether there were any. */
+int luaJ_unmapunused(Chunks *chunks) {
+  int warmth, hadany = chunks->nunused[LUAJ_WARM] + chunks->nunused[LUAJ_COLD] > 0;
+  for (warmth = LUAJ_WARM; warmth <= LUAJ_COLD; warmth++)
+    while (chunks->nunused[warmth] > 0) {
+      Chunk *chunk = chunkoflink(chunks->withunused[warmth].next, warmth);
+      unmappages(chunks, chunk, chunk->unused[LUAJ_WARM] | chunk->unused[LUAJ_COLD]);
+    }
+  return hadany;
+}

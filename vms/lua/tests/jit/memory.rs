@@ -1,0 +1,54 @@
+//! The allocator does all that stock Lua's `realloc` does for a program.
+//!
+//! A test runs the case of its name in `memory/TOPIC.lua`.
+
+use crate::harness::run;
+use crate::native::FIND_NATIVE;
+
+fn modules(case: &str, expected: &str) {
+    for mode in ["", "sync,threshold=2"] {
+        let run = run(mode, &[&FIND_NATIVE, "memory/modules.lua", case]);
+        assert_eq!(run.stdout, expected);
+        if !mode.is_empty() {
+            run.assert_compiled("modules.lua");
+        }
+    }
+}
+
+fn reuse(case: &str, expected: &str) {
+    let run = run("sync", &["memory/reuse.lua", case]);
+    assert_eq!(run.stdout, expected);
+    run.assert_compiled("reuse.lua");
+}
+
+macro_rules! topics {
+    ($($topic:ident { $($case:ident: $expected:expr,)* })*) => {$(
+        mod $topic {
+            $(#[test]
+            fn $case() {
+                super::$topic(stringify!($case), &$expected);
+            })*
+        }
+    )*};
+}
+
+const LIMITED_ROUND: &str = "false\tnot enough memory\ntrue\tolder 2500\n";
+
+topics! {
+    modules {
+        states_share_it_across_threads: "488895\n".repeat(3),
+        a_state_outlives_the_first: "488895\n",
+        old_sizes_are_wrong: "5000\n",
+        a_process_forks_while_a_thread_allocates: "20\n",
+        a_limit_wraps_it: super::LIMITED_ROUND.repeat(5),
+        a_limit_replaces_it: super::LIMITED_ROUND.repeat(5),
+    }
+    reuse {
+        by_larger_classes: "reused\n",
+        by_smaller_classes: "reused\n",
+        by_medium_blocks: "reused\n",
+        by_large_blocks: "reused\n",
+        by_small_blocks_after_large_ones: "reused\n",
+        with_no_block_damaged: "reused\n",
+    }
+}
