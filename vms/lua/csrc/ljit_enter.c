@@ -54,7 +54,7 @@ void luaJ_initstate(global_State *g) {
   g->jitstacklimit = NULL;
   g->jitcold = INT_MAX;
   g->jitlater = 0;
-  g->jitdisturbances = g->jitinline = 0;
+  g->jitdisturbances = g->jitinline = g->jitminors = 0;
   g->jitlists = NULL;
   g->jitallocates = g->jitisbusy = g->jitfinalizes = g->jitmeters = 0;
   g->jitdeferred = g->jitslack = 0;

@@ -13,6 +13,7 @@
 #define LUAJ_LEASTGROWTH ((l_mem)512 << 10)
 /* A large heap's garbage is most of the process, so some of the speed is spent on having less. */
 #define LUAJ_LARGEGROWTH ((l_mem)24 << 20)
+#define LUAJ_MINORSPERMAJOR 128
 
 static inline int luaJ_ispaced(const global_State *g) {
   return g->jitisbusy && g->genminormul == LUAI_GENMINORMUL &&
@@ -29,6 +30,14 @@ static inline l_mem luaJ_majorgrowth(const global_State *g, l_mem usual) {
   if (usual > LUAJ_LARGEGROWTH) return LUAJ_LARGEGROWTH + (usual - LUAJ_LARGEGROWTH) / 3;
   /* There is room for a minor collection first. */
   return usual < 3 * LUAJ_LEASTGROWTH && !g->jitfinalizes ? 3 * LUAJ_LEASTGROWTH : usual;
+}
+
+/*
+** Large garbage doubles a small heap, so that Lua makes a major collection and finds an old object
+** dead. At this pace, or if that garbage is elided, the heap may never grow enough.
+*/
+static inline int luaJ_owesmajor(global_State *g) {
+  return luaJ_ispaced(g) && ++g->jitminors % LUAJ_MINORSPERMAJOR == 0;
 }
 
 /* Gives the debt with which a wait for the next collection starts. */

@@ -216,6 +216,7 @@ pub struct GlobalState {
     pub jitdeferred: isize,
     jitslack: isize,
     jitfinalizes: c_int,
+    jitminors: u32,
     pub jitmeters: c_int,
     allocator: [usize; 2],
     totalbytes: isize,

@@ -14,9 +14,6 @@ use crate::schema::*;
 use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 
-const ALLOCATIONS_PER_TEST: u32 = 8;
-const DEBT_OF_DEFERRED_OBJECT: i64 = 16;
-
 pub(super) const NO_ROOM: Otherwise = Otherwise::Exit(Reason::Stack);
 
 impl Translator<'_, '_> {
@@ -182,24 +179,5 @@ impl Translator<'_, '_> {
             self.b.store(self.state, at::CALL_INFO, root);
         }
         self.reload_base();
-    }
-
-    /// Has the collector run, if it is due, at the point where the interpreter would. Collecting
-    /// before the allocation instead can keep the generational mode from ever catching up.
-    pub(super) fn collect_if_due(&mut self, is_deferred: bool) {
-        if !self.b.is_collection_test_due(ALLOCATIONS_PER_TEST) {
-            return;
-        }
-        let (global, zero) = (self.global_state(), self.b.int(0));
-        let mut debt = self.b.load(global, at::GC_DEBT);
-        if is_deferred {
-            // The object may never be made, but a loop that waits for a collection has to end.
-            let deferred = self.b.load(global, at::DEFERRED_DEBT);
-            let deferred = self.b.op_int(Op::Iadd, deferred, DEBT_OF_DEFERRED_OBJECT);
-            self.b.store(global, at::DEFERRED_DEBT, deferred);
-            debt = self.b.op(Op::Iadd, &[debt, deferred]);
-        }
-        let is_due = self.b.op(Op::Ilt, &[zero, debt]);
-        self.b.pause_if(is_due, Reason::Collect);
     }
 }

@@ -18,6 +18,7 @@ mod keys;
 mod loops;
 mod metamethods;
 mod meter;
+mod pacing;
 mod returns;
 mod shapes;
 mod speculate;
@@ -39,6 +40,7 @@ use jitd_agent::Request;
 use jitd_agent::build::{Flow, Shape};
 use jitd_agent::ir::{Pc, Reason, Slot, Value};
 use meter::Blocks;
+use pacing::Allocation;
 use returns::Destination;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -204,9 +206,9 @@ impl<'a> Translator<'a, '_> {
         };
         self.b.set(i.ra(), result);
         if matches!(i.op, NewTable | Closure) {
-            let is_deferred = self.b.virtual_object(result).is_some();
+            let is_virtual = self.b.virtual_object(result).is_some();
             self.b.resume_at(i.next());
-            self.collect_if_due(is_deferred);
+            self.collect_if_due(if is_virtual { Allocation::Elided } else { Allocation::Real });
         }
         self.continue_at(i.next());
     }

@@ -1,6 +1,7 @@
 //! Strings: their lengths, the ones that every state has, and concatenation.
 
 use super::Translator;
+use super::pacing::Allocation;
 use crate::bytecode::Instruction;
 use crate::heap::{Object, Str};
 use crate::profiler::Seen;
@@ -49,7 +50,7 @@ impl Translator<'_, '_> {
         let string = self.new_string(address);
         self.b.set(i.ra(), string);
         self.b.resume_at(i.next());
-        self.collect_if_due(false);
+        self.collect_if_due(Allocation::Real);
         self.continue_at(i.next());
     }
 }

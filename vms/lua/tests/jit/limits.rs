@@ -38,6 +38,24 @@ fn files_that_are_left_to_the_collector_are_closed_in_time() {
 }
 
 #[test]
+fn large_garbage_leads_to_a_major_collection() {
+    let program = "for _ = 1, 200000 do garbage = {} end
+      local text, held = ('z'):rep(40000), {}
+      local weak = setmetatable({ held }, { __mode = 'v' })
+      collectgarbage()
+      held = nil
+      for i = 1, 5000 do garbage = text .. text .. text .. text .. i end
+      print(weak[1])";
+    for options in ["off", "sync"] {
+        let run = run(options, &["-e", program]);
+        assert_eq!(run.stdout, "nil\n", "{options}");
+        if options == "sync" {
+            run.assert_compiled("(command line)");
+        }
+    }
+}
+
+#[test]
 fn short_coroutines_enter_compiled_code_after_they_yield() {
     let program = "local function count() for i = 1, 50 do coroutine.yield(i) end end
       for _ = 1, 2000 do for _ in coroutine.wrap(count) do end end";

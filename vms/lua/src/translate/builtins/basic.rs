@@ -20,7 +20,7 @@ impl Translator<'_, '_> {
             (Basic::Select, &[selector, ref rest @ ..]) => return self.select(selector, rest),
             (Basic::ToString, &[value]) => return self.convert_to_string(value),
             (Basic::ToNumber, &[value]) => self.convert_to_number(value),
-            (Basic::Type, &[value]) => self.type_name(value),
+            (Basic::Type, &[value]) => return Some(Results::string(self.type_name(value))),
             (Basic::GetMetatable, &[table]) => self.get_metatable(table),
             (Basic::SetMetatable, &[table, metatable]) => self.set_metatable(table, metatable),
             (Basic::RawGet, &[table, key]) => self.raw_get(table, key),
@@ -82,12 +82,12 @@ impl Translator<'_, '_> {
     fn convert_to_string(&mut self, value: Value) -> Option<Results> {
         let likely = self.likely_kinds(value, 1);
         if likely.is_within(STRINGS) && self.strings_lack(self.jit.global.name(Name::ToString)) {
-            return Some(self.expect(value, 1, STRINGS).into());
+            return Some(Results::string(self.expect(value, 1, STRINGS)));
         }
         likely.intersects(STRINGS | NUMBERS).then(|| {
             let value = self.expect(value, 1, STRINGS | NUMBERS);
             let string = self.b.call_routine(&TO_STRING, &[self.state, value]);
-            Results::new_object(self.new_string(string))
+            Results::string(self.new_string(string))
         })
     }
 

@@ -33,7 +33,7 @@ impl Translator<'_, '_> {
                 let first = self.first_argument(first, NUMBERS);
                 rest.iter().fold(first, |best, &next| self.extreme(function, best, next))
             }
-            (Math::Type, &[value]) => self.number_type(value),
+            (Math::Type, &[value]) => return Some(Results::string(self.number_type(value))),
             (Math::Abs, &[number]) => {
                 let number = self.first_argument(number, NUMBERS);
                 self.by_number_kind(number, Self::absolute, |this, x| this.b.op(Op::Fabs, &[x]))

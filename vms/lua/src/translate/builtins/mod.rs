@@ -11,6 +11,7 @@ mod sequence;
 mod text;
 
 use super::Translator;
+use super::pacing::Allocation;
 use super::returns::Destination;
 use super::varargs::Wanted;
 use crate::abi::MULTRET;
@@ -23,13 +24,13 @@ use jitd_agent::ir::{KindSet, Reason, Value};
 
 struct Results {
     values: Vec<Value>,
-    /// Something was allocated, so a collection may be due.
-    are_new: bool,
+    /// Set if the real function makes a string, and so may collect.
+    allocation: Option<Allocation>,
 }
 
 impl From<Vec<Value>> for Results {
     fn from(values: Vec<Value>) -> Results {
-        Results { values, are_new: false }
+        Results { values, allocation: None }
     }
 }
 
@@ -40,8 +41,8 @@ impl From<Value> for Results {
 }
 
 impl Results {
-    fn new_object(value: Value) -> Results {
-        Results { values: vec![value], are_new: true }
+    fn string(value: Value) -> Results {
+        Results { values: vec![value], allocation: Some(Allocation::Real) }
     }
 }
 
@@ -91,8 +92,8 @@ impl Translator<'_, '_> {
         }
         self.with_top(top, |this| {
             this.b.resume_at(i.next());
-            if results.are_new {
-                this.collect_if_due(false);
+            if let Some(allocation) = results.allocation {
+                this.collect_if_due(allocation);
             }
             if expected != top && expected != Top::Dynamic {
                 this.b.exit(Reason::Arity);

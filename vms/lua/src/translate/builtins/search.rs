@@ -5,6 +5,7 @@ use crate::builtins::Text;
 use crate::pattern::{self, Capture, Pattern};
 use crate::routines::{FIND_PLAINLY, SEARCH, SUBSTRING};
 use crate::schema::*;
+use crate::translate::pacing::Allocation;
 use crate::translate::varargs::Wanted;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
@@ -56,7 +57,12 @@ impl Translator<'_, '_> {
             Capture::Text => Part::Text(index),
             Capture::Position => Part::Start(index),
         }));
-        parts.truncate(self.results_of_search(parts.len())?);
+        let dropped = parts.split_off(self.results_of_search(parts.len())?);
+        let has_text = |parts: &[Part]| parts.iter().any(|part| matches!(part, Part::Text(_)));
+        let allocation = match has_text(&dropped) {
+            true => Some(Allocation::Elided),
+            false => has_text(&parts).then_some(Allocation::Real),
+        };
 
         let (string, start) = (self.string_argument(string), self.integer_argument(start));
         let symbol = self.b.keep(Rc::new(pattern), || format!("pattern '{}'", text.to_text()));
@@ -68,7 +74,7 @@ impl Translator<'_, '_> {
         let values = self.if_found(is_found, |this| {
             parts.iter().map(|&part| this.part_of_match(pattern, string, part)).collect()
         });
-        Some(Results { values, are_new: parts.iter().any(|part| matches!(part, Part::Text(_))) })
+        Some(Results { values, allocation })
     }
 
     /// How many of a match's `count` results to compute. A failure has one result, so a call that

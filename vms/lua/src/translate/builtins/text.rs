@@ -6,6 +6,7 @@ use crate::builtins::Text;
 use crate::profiler::Seen;
 use crate::routines::{SUBSTRING, SUBSTRING_IS};
 use crate::schema::*;
+use crate::translate::pacing::Allocation;
 use crate::translate::varargs::Wanted;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -26,7 +27,7 @@ impl Translator<'_, '_> {
                 let (is_byte, otherwise) =
                     (self.b.op_int(Op::Ult, code, 256), self.unhandled(Reason::Range, false));
                 let code = self.b.require_for(code, is_byte, otherwise);
-                self.fixed_string(at::CHARACTERS, code).into()
+                Results::string(self.fixed_string(at::CHARACTERS, code))
             }
             (Text::Byte, &[string]) => self.byte(string, one).into(),
             (Text::Byte, &[string, position]) => self.byte(string, position).into(),
@@ -107,16 +108,17 @@ impl Translator<'_, '_> {
         if is_one_position {
             let is_same = self.b.op(Op::Ieq, &[first, last]);
             self.b.require(is_same, Otherwise::Exit(Reason::Range));
-            return self.character(string, first).into();
+            return Results::string(self.character(string, first));
         }
         if let Some(expected) = self.only_compared_with() {
             let constant = self.string_constant(expected);
             let answer = self.b.call_routine(&SUBSTRING_IS, &[string, first, last, constant]);
             let is_expected = self.b.op_int(Op::Ieq, answer, 1);
-            return self.stand_in(is_expected, expected).into();
+            let values = vec![self.stand_in(is_expected, expected)];
+            return Results { values, allocation: Some(Allocation::Elided) };
         }
         let part = self.b.call_routine(&SUBSTRING, &[self.state, string, first, last]);
-        Results::new_object(self.new_string(part))
+        Results::string(self.new_string(part))
     }
 
     fn character(&mut self, string: Value, position: Value) -> Value {

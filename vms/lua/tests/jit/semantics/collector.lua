@@ -77,6 +77,50 @@ function cases.a_named_local_lives_to_the_end_of_its_scope()
   end)
 end
 
+-- Each loop waits for a collection that only its one operation can start.
+local function wait_with(operations)
+  local source = [[
+    local TEXT, weak = ("z"):rep(100), setmetatable({}, { __mode = "v" })
+    return function(turns)
+      local list, n, _ = {}, 0, nil
+      collectgarbage()
+      weak[1] = {}
+      while weak[1] or n < turns do
+        n = n + 1
+        %s
+        if n > 2e7 then error("no collection came") end
+      end
+      return "collected"
+    end]]
+  for _, operation in ipairs(operations) do
+    harness.warm(load(source:format(operation), "@collector.lua")())
+  end
+end
+
+function cases.whatever_is_elided_paces_the_collector()
+  wait_with {
+    "_ = TEXT:sub(2, 90) == 'q'",
+    "_ = TEXT:find('(z+)')",
+    "_ = TEXT:match('()(z+)')",
+    "_ = TEXT:match('(z)(z+)')",
+    "_ = tostring(1) local unused = {}",
+    "_ = 'a' .. n % 2 local unused = function() return n end",
+    "local unused = TEXT .. n",
+    "local unused = tostring(n)",
+    "TEXT:sub(2)",
+  }
+end
+
+function cases.a_string_that_exists_already_lets_the_collector_see_a_table_grow()
+  wait_with {
+    "list[n] = string.char(65)",
+    "list[n] = TEXT:sub(1, 1)",
+    "list[n] = type(n) == 'number'",
+    "list[n] = math.type(n)",
+    "list[n] = tostring(TEXT)",
+  }
+end
+
 local allocating = {}
 
 function allocating.finalizers_run()
