@@ -119,6 +119,15 @@ impl Instruction {
         self.c() + if self.k() { self.extra_argument() << 8 } else { 0 }
     }
 
+    /// Whether control can reach [`Instruction::next`].
+    pub fn goes_on(self) -> bool {
+        use Opcode::*;
+        !matches!(
+            self.op,
+            Jmp | TForPrep | Return | Return0 | Return1 | MmBin | MmBinI | MmBinK | ExtraArg
+        )
+    }
+
     /// Where control goes if the instruction does not jump.
     pub fn next(self) -> Pc {
         let skips = match self.op {

@@ -2,6 +2,7 @@
 
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode, register};
 use crate::heap::Proto;
+use crate::locals;
 use jitd_agent::build::{Flow, SlotSet, Step};
 use jitd_agent::ir::{Pc, Slot};
 
@@ -9,21 +10,11 @@ use jitd_agent::ir::{Pc, Slot};
 pub const MAX_OPEN_RESULTS: u32 = 6;
 
 pub fn analyze(proto: Proto) -> Flow {
-    // A named local lives until its scope ends, for finalizers and the debug library.
-    let mut scope_changes = vec![0i32; proto.code().len() + 1];
-    for scope in proto
-        .local_scopes()
-        .filter(|scope| scope.end as usize <= proto.code().len() && !scope.is_empty())
-    {
-        scope_changes[scope.start as usize] += 1;
-        scope_changes[scope.end as usize] -= 1;
-    }
-    let mut locals = 0;
-    let steps: Vec<Step> = (0..proto.code().len())
-        .map(|pc| {
-            locals += scope_changes[pc];
-            let mut step = describe(proto, proto.instruction(pc as Pc));
-            step.reads.insert_range(FUNCTION_SLOT..register(locals as u32));
+    let steps: Vec<Step> = (0..)
+        .zip(locals::ends(proto))
+        .map(|(pc, locals_end)| {
+            let mut step = describe(proto, proto.instruction(pc));
+            step.reads.insert_range(FUNCTION_SLOT..locals_end);
             step
         })
         .collect();
@@ -97,11 +88,7 @@ fn describe(proto: Proto, i: Instruction) -> Step {
         }
         _ => {}
     }
-    let goes_on = !matches!(
-        i.op,
-        Jmp | TForPrep | Return | Return0 | Return1 | MmBin | MmBinI | MmBinK | ExtraArg
-    );
-    step.going_to(i.target()).going_to(goes_on.then(|| i.next()))
+    step.going_to(i.target()).going_to(i.goes_on().then(|| i.next()))
 }
 
 /// Whether a function that `proto` makes captures the slot and assigns to it.

@@ -319,6 +319,11 @@ impl Proto {
         locals.iter().map(|local| local.startpc as Pc..local.endpc as Pc)
     }
 
+    /// Whether it was dumped without its debug information.
+    pub fn is_stripped(self) -> bool {
+        self.raw().sizelineinfo == 0
+    }
+
     pub fn parameter_count(self) -> u32 {
         self.raw().numparams.into()
     }

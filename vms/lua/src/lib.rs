@@ -17,6 +17,7 @@ mod hooks;
 mod host_ops;
 mod jit;
 mod layout;
+mod locals;
 mod module;
 mod note;
 mod pattern;

@@ -142,6 +142,7 @@ topics! {
         code_does_not_pin_a_receiver_or_its_class: Anything,
         code_does_not_pin_its_chunk_or_environment: Anything,
         a_named_local_lives_to_the_end_of_its_scope: Anything,
+        stripped_bytecode_keeps_its_locals_alive: Anything,
         whatever_is_elided_paces_the_collector: Anything,
         a_string_that_exists_already_lets_the_collector_see_a_table_grow: Anything,
         finalizers_run_when_incremental: Anything,

@@ -77,6 +77,30 @@ function cases.a_named_local_lives_to_the_end_of_its_scope()
   end)
 end
 
+function cases.stripped_bytecode_keeps_its_locals_alive()
+  harness.warm(load(string.dump(function(n)
+    local weak, alive = setmetatable({}, { __mode = "v" }), 0
+    local collecting = setmetatable({}, {
+      __index = function(_, i) return collectgarbage(i % 100 == 0 and "collect" or "count") end,
+    })
+    local function look(i, parameter)
+      local _ = collecting[i]
+      return weak[1] and weak[2] and weak[3] and 1 or 0
+    end
+    for i = 1, n do
+      -- The result's register is below the others, so no operation has them as temporaries.
+      local result
+      local unused, either = {}, i < 0 or {}
+      weak[1], weak[2] = unused, either
+      unused, either = weak[1], weak[2]
+      result = collecting[i]
+      alive = alive + (weak[1] and weak[2] and 1 or 0)
+      alive = alive + look(i, (function() local new = {} weak[3] = new return new end)())
+    end
+    return alive
+  end, true)))
+end
+
 -- Each loop waits for a collection that only its one operation can start.
 local function wait_with(operations)
   local source = [[
