@@ -17,6 +17,9 @@
 /* Room for any number, as lobject.c counts it. */
 #define MAX_NUMERAL 44
 #define MAX_PIECES 32
+/* A miss of 'memchr' costs about what 'memmem' takes for so many bytes, and its setup so many misses. */
+#define BYTES_PER_MISS 16
+#define FREE_MISSES 8
 
 typedef struct Piece {
   const char *text;
@@ -166,12 +169,28 @@ ptrdiff_t luaJ_substringis(TString *s, lua_Integer first, lua_Integer last, TStr
   return piece.length == tsslen(expected) && memcmp(piece.text, getstr(expected), piece.length) == 0;
 }
 
+/*
+** 'memchr' is several times as fast as 'memmem' while the needle's first byte is rare, and has no
+** setup. Once that byte proves common, 'memmem' takes over.
+*/
+static const char *findtext(const char *from, const char *end, const char *needle, size_t length) {
+  const char *start = from;
+  size_t misses;
+  if (length == 0) return from;
+  for (misses = 0; (size_t)(end - from) >= length; from++, misses++) {
+    if (misses > FREE_MISSES + (size_t)(from - start) / BYTES_PER_MISS) return memmem(from, end - from, needle, length);
+    from = memchr(from, needle[0], end - from - (length - 1));
+    if (from == NULL || memcmp(from + 1, needle + 1, length - 1) == 0) return from;
+  }
+  return NULL;
+}
+
 /* Returns a position, or zero. */
 ptrdiff_t luaJ_findplainly(TString *s, TString *needle, lua_Integer start) {
   Piece rest = slice(s, start, -1);
   const char *end = getstr(s) + tsslen(s), *found;
   if (start > (lua_Integer)tsslen(s) + 1) return 0;
-  found = memmem(end - rest.length, rest.length, getstr(needle), tsslen(needle));
+  found = findtext(end - rest.length, end, getstr(needle), tsslen(needle));
   return found != NULL ? found - getstr(s) + 1 : 0;
 }
 

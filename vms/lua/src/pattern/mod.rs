@@ -40,6 +40,9 @@ pub struct Pattern {
     bounds: [Cell<usize>; 2 * (1 + MAX_CAPTURES)],
     pub captures: Vec<Capture>,
     is_anchored: bool,
+    /// The item that every match starts with, if there is one, and its byte if it accepts only one.
+    first_item: Option<Items>,
+    first_byte: Option<u8>,
     steps: Vec<Step>,
     accepting: [Items; 256],
     /// The items with a class such as `%a`, which only the locale can answer for past ASCII.
@@ -50,6 +53,8 @@ pub struct Pattern {
 struct Search<'a> {
     pattern: &'a Pattern,
     subject: &'a [u8],
+    /// The bytes past ASCII that the locale has been asked about.
+    asked: u128,
     needs_locale: bool,
 }
 
@@ -60,6 +65,11 @@ impl Pattern {
     }
 }
 
+/// Whether `string.find` takes the pattern for plain text.
+pub fn is_plain(pattern: &[u8]) -> bool {
+    !pattern.iter().any(|byte| b"^$*+?.([%-".contains(byte))
+}
+
 /// Looks for the first match from a position on, which counts as in `string.find`.
 pub extern "C" fn search(pattern: &Pattern, subject: Str, position: i64) -> i64 {
     let subject = subject.bytes();
@@ -68,12 +78,10 @@ pub extern "C" fn search(pattern: &Pattern, subject: Str, position: i64) -> i64 
         0 => 0,
         _ => subject.len().saturating_sub(position.unsigned_abs() as usize),
     };
-    let mut search = Search { pattern, subject, needs_locale: false };
+    let mut search = Search { pattern, subject, asked: 0, needs_locale: false };
     while start <= subject.len() {
-        if let (false, Some(&Step::One(item))) = (pattern.is_anchored, pattern.steps.first()) {
-            while start < subject.len() && !search.accepts(item, start) {
-                start += 1;
-            }
+        if !pattern.is_anchored {
+            start = search.next_candidate(start);
         }
         let end = search.end_of_match(0, start);
         if search.needs_locale {
@@ -93,11 +101,43 @@ pub extern "C" fn search(pattern: &Pattern, subject: Str, position: i64) -> i64 
 }
 
 impl Search<'_> {
+    /// Skips the offsets at which no match can start.
+    fn next_candidate(&mut self, mut at: usize) -> usize {
+        if let Some(byte) = self.pattern.first_byte {
+            let rest = &self.subject[at..];
+            // Where the byte is common, this spares most calls.
+            if rest.first() == Some(&byte) {
+                return at;
+            }
+            return at + memchr::memchr(byte, rest).unwrap_or(rest.len());
+        }
+        if let Some(item) = self.pattern.first_item {
+            while at < self.subject.len() && !self.accepts(item, at) {
+                at += 1;
+            }
+        }
+        at
+    }
+
     #[inline(always)]
     fn accepts(&mut self, item: Items, at: usize) -> bool {
         let Some(&byte) = self.subject.get(at) else { return false };
-        self.needs_locale |= !byte.is_ascii() && self.pattern.by_locale & item != 0;
+        if !byte.is_ascii()
+            && self.pattern.by_locale & item != 0
+            && self.asked >> (byte - 0x80) & 1 == 0
+        {
+            self.ask_locale(byte);
+        }
         self.pattern.accepting[usize::from(byte)] & item != 0
+    }
+
+    /// Only a locale with a single-byte encoding, such as Latin-1, has classes for such a byte.
+    #[cold]
+    fn ask_locale(&mut self, byte: u8) {
+        // SAFETY: both take any byte.
+        self.needs_locale |=
+            unsafe { libc::isprint(byte.into()) != 0 || libc::iscntrl(byte.into()) != 0 };
+        self.asked |= 1 << (byte - 0x80);
     }
 
     fn end_of_match(&mut self, mut next: usize, mut at: usize) -> Option<usize> {

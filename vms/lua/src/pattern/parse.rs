@@ -10,6 +10,8 @@ impl Pattern {
             bounds: Default::default(),
             captures: Vec::new(),
             is_anchored: rest.len() < text.len(),
+            first_item: None,
+            first_byte: None,
             steps: Vec::new(),
             accepting: [0; 256],
             by_locale: 0,
@@ -39,7 +41,18 @@ impl Pattern {
                 }
             };
         }
+        pattern.find_first_item();
         open.is_empty().then_some(pattern)
+    }
+
+    fn find_first_item(&mut self) {
+        let first = self.steps.iter().find(|step| !matches!(step, Step::Mark(_)));
+        let Some(&Step::One(item)) = first else { return };
+        let mut bytes = (0..=u8::MAX).filter(|&byte| self.accepting[usize::from(byte)] & item != 0);
+        self.first_item = Some(item);
+        if let (Some(only), None, 0) = (bytes.next(), bytes.next(), self.by_locale & item) {
+            self.first_byte = Some(only);
+        }
     }
 
     /// Returns the bound that marks its start.

@@ -46,7 +46,10 @@ impl Translator<'_, '_> {
         text: Value,
         start: Value,
     ) -> Option<Results> {
-        let text = self.known_object(text)?.as_short_string()?;
+        let (needle, text) = (text, self.known_object(text)?.as_short_string()?);
+        if function == Text::Find && pattern::is_plain(text.bytes()) {
+            return self.find_plainly(string, needle, start);
+        }
         let pattern = Pattern::parse(text.bytes())?;
         let mut parts = match function {
             Text::Find => vec![Part::Start(0), Part::End(0)],

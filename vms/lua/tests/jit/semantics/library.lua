@@ -101,7 +101,7 @@ end
 
 local function subjects()
   local rows = { { "key = 12.5", 1, "=" }, { 12.5, 1, 2 }, { "a", 1.5, "" }, { "a", nil, "" }, {} }
-  for _, subject in ipairs { "", "  a-b]^ \v", "x=-1e+5;y=", "caf\xc3\xa9 \0 $", "aaab(c)", LONG } do
+  for _, subject in ipairs { "", "  a-b]^ \v", "x=-1e+5;y=", "caf\xc3\xa9 \0 $", "aaab(c)", ("a"):rep(60) .. "b", LONG } do
     for _, start in ipairs { 1, 0, 3, -2, #subject + 1, #subject + 2, MAX, MIN } do
       rows[#rows + 1] = { subject, start, start == 3 and "b" or "" }
     end
@@ -112,7 +112,7 @@ end
 function cases.searches()
   exercise(in_every_position {
     "a:find('%d+')", "a:find('(%a+) ?=()', b)", "a:match('%S+', b)", "a:match('(%w+)%s*=%s*(.*)')",
-    "a:find(c, b, true)",
+    "a:find(c, b, true)", "a:find('ab', b)",
   }, subjects)
 end
 
@@ -123,6 +123,7 @@ function cases.patterns()
     "^%-?[%d%.]+[eE]?[%+%-]?%d*", "[]^]+", "[^]]+", "[a-]+", "[%a-z]+", "[a-%%]", "[^%s=]+", "%z",
     "[\128-\255]+", "%A%L", "%c", "%p+", "%g+", "%u", "%x+", "%W%D", "%$", "(*)", "%b()", "%f[%w].",
     "(a)%1", "(.)(.)(.)(.)(.)", "(", ")", "[a", "[^", "%", "[%",
+    "a", "ab", "]", "(a)b", "9%d", "\0 ", "%S+%s",
   } do
     bodies[index] = ("local i, j, x, y, z = a:find(%q, b) return i, j, x, y, z, (a:match(%q))"):format(pattern, pattern)
   end
