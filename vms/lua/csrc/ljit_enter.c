@@ -130,6 +130,7 @@ static void finishreturn(lua_State *L, CallInfo *ci, int n) {
   for (; n < wanted; n++) setnilvalue(s2v(ci->func.p + n));
   L->top.p = ci->func.p + wanted;
   L->ci = ci->previous;
+  if (l_unlikely(L->hookmask) && isLua(L->ci)) L->oldpc = pcRel(L->ci->u.l.savedpc, ci_func(L->ci)->p);
 }
 
 /* Reports a sample of the ticks that a hook keeps from the JIT. The period is a prime. */
@@ -198,7 +199,9 @@ static int isworthresuming(const Instruction *pc) {
 /* Also reached when a coroutine is resumed in the middle of a function. */
 int luaJ_start(lua_State *L, CallInfo *ci) {
   const Instruction *pc = ci->u.l.savedpc, *code = ci_func(ci)->p->code;
-  int outcome = tick(L, ci, pc == code || isworthresuming(pc) ? cast_int(pc - code) : -1);
+  int outcome;
+  if (L->hookmask && pc == code && !(ci->callstatus & CIST_HOOKYIELD)) L->oldpc = 0;
+  outcome = tick(L, ci, pc == code || isworthresuming(pc) ? cast_int(pc - code) : -1);
   if (outcome == LUAJ_INTERPRET) ci->u.l.savedpc = pc; /* the profiler resets it */
   return outcome;
 }
@@ -251,6 +254,7 @@ void luaJ_run(lua_State *L, CallInfo *ci) {
     return;
   }
   jitd_lua_called(g->jit);
+  if (L->hookmask) L->oldpc = 0;
   if ((n = jitd_enter(ci, L, ci_func(ci)->p->jitentry)) >= 0)
     finishreturn(L, ci, (int)n);
   else
@@ -267,7 +271,7 @@ static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
   ci->callstatus = CIST_C;
   n = f(L);
   /* The function may have set a hook, or changed 'nresults' to have variables closed. */
-  if (n > 0 && ci->nresults == 1 && !luaJ_istraced(L)) {
+  if (n > 0 && ci->nresults == 1 && !L->hookmask) {
     setobjs2s(L, ci->func.p, L->top.p - n);
     L->top.p = ci->func.p + 1;
     L->ci = ci->previous;

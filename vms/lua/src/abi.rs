@@ -197,7 +197,9 @@ collectable!(LuaState {
     links: [usize; 3],
     base_ci: CallInfo,
     hook_and_errfunc: [usize; 2],
-    counters: [c_int; 3],
+    c_calls: u32,
+    oldpc: c_int,
+    basehookcount: c_int,
     hookcount: u32,
     hookmask: c_int,
 });

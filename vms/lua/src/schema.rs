@@ -123,6 +123,7 @@ pub mod at {
         TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
         HOOK_MASK: RUNTIME U32 LuaState.hookmask;
         HOOK_COUNT: FRAME U32 LuaState.hookcount;
+        LAST_TRACED_PC: FRAME U32 LuaState.oldpc;
         GC_DEBT: FRAME U64 GlobalState.gc_debt;
         DEFERRED_DEBT: FRAME U64 GlobalState.jitdeferred;
         NEWEST_OBJECT: FRAME U64 GlobalState.allgc;

@@ -220,6 +220,7 @@ impl Translator<'_, '_> {
         self.mark_tail_called(root);
         let entry = self.b.load(proto, at::ENTRY);
         self.settle_budget();
+        self.trace_pc(0);
         self.b.tail_call(entry, root);
     }
 
@@ -253,6 +254,7 @@ impl Translator<'_, '_> {
             if is_tail { before.of_tail_callee() } else { Note { results, ..Note::default() } };
         self.start_call_info(callee, function, note);
         self.publish_frames(&call_infos);
+        self.trace_pc(0);
 
         let (interpret, returned, entry) =
             (self.b.label(), self.b.label(), self.b.load(proto, at::ENTRY));
@@ -264,6 +266,7 @@ impl Translator<'_, '_> {
         let count = self.b.join(returned, count);
 
         self.reclaim_frames(&call_infos);
+        self.trace_return();
         self.adjust_results(frame, count, results);
         if is_tail {
             self.return_results_of_tail_call(i);

@@ -168,7 +168,9 @@ impl Translator<'_, '_> {
         self.set_frame(first, callee, frame);
         self.activate(callee, first, 0, note, Destination::Inlined { label, count });
         self.finish_inlined();
-        self.b.bind(label).map(|results| results.to_vec())
+        let results = self.b.bind(label)?.to_vec();
+        self.trace_return();
+        Some(results)
     }
 
     fn set_frame(&mut self, first: Slot, callee: Proto, mut frame: Vec<Value>) {
@@ -177,6 +179,7 @@ impl Translator<'_, '_> {
     }
 
     fn finish_inlined(&mut self) {
+        self.trace_pc(0);
         self.walk();
         self.activations.pop();
         self.b.pop_frame();

@@ -4,6 +4,9 @@
 //! The builder's tally has the instructions that have run since `L->hookcount` was last written. Each
 //! block begins with a test that the budget outlasts it, and otherwise leaves it to the interpreter.
 //! Anything that can run other Lua code gets the budget written first.
+//!
+//! Under any hook the interpreter also sets `L->oldpc` at each call and return, and so does this code.
+//! If the count hook turns on line hooks, that decides whether the running line counts as a new one.
 
 use super::Translator;
 use crate::bytecode::{Instruction, Opcode};
@@ -96,6 +99,20 @@ impl Translator<'_, '_> {
     /// The interpreter makes a loop's first call of its iterator as a part of preparing it.
     pub(super) fn waive_first_call(&mut self) {
         self.charge(-1);
+    }
+
+    pub(super) fn trace_pc(&mut self, pc: Pc) {
+        if self.current().blocks.is_some() {
+            let pc = self.b.int(pc.into());
+            self.b.store(self.state, at::LAST_TRACED_PC, pc);
+        }
+    }
+
+    /// For a return to the innermost frame that no tail call has replaced.
+    pub(super) fn trace_return(&mut self) {
+        if let Some(caller) = self.activations.iter().rfind(|it| !it.note.is_gone) {
+            self.trace_pc(caller.instruction.waiting_pc());
+        }
     }
 
     pub(super) fn charge(&mut self, instructions: i64) {

@@ -45,6 +45,7 @@ impl Translator<'_, '_> {
         self.b.store(root, at::CI_FUNC, base);
         self.b.store(root, at::CI_TOP, end);
         self.b.set_frame_base(base);
+        self.trace_pc(i.next());
     }
 
     pub(super) fn varargs(&mut self, i: Instruction) {

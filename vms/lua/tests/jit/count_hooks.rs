@@ -1,6 +1,7 @@
 //! Compiled code runs under a count hook, which is called exactly where the interpreter calls it.
 
 use crate::harness::{Run, run};
+use crate::native::FIND_NATIVE;
 
 fn assert_same_calls(options: &str, count: &str, program: &[&str]) -> Run {
     let arguments = [&["counted.lua", count], program].concat();
@@ -60,5 +61,18 @@ fn a_yield_inside_an_iterator_moves_no_call_of_the_hook() {
         let compiled = run(mode, &["counted_iterator.lua"]);
         compiled.assert_prints_as(&interpreted);
         compiled.assert_compiled("counted_iterator.lua");
+    }
+}
+
+#[test]
+fn a_count_hook_that_turns_on_line_hooks_sees_the_lines_that_the_interpreter_reports() {
+    for count in ["211", "1009"] {
+        let arguments = [&FIND_NATIVE, "stepped.lua", count];
+        let interpreted = run("off", &arguments);
+        for mode in ["sync", "sync,threshold=2", "sync,no=inline", "sync,deopt-every=37"] {
+            let compiled = run(mode, &arguments);
+            compiled.assert_prints_as(&interpreted);
+            compiled.assert_compiled("stepped.lua");
+        }
     }
 }

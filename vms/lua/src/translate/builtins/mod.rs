@@ -83,6 +83,7 @@ impl Translator<'_, '_> {
             self.current_mut().next_top = if can_make_real_call { Top::Dynamic } else { top };
         }
         let expected = self.current().next_top;
+        self.trace_return();
         self.b.forget_from(call.function);
         if expected == Top::Dynamic {
             self.pass_in_slots(call.function, &results.values);
