@@ -1,18 +1,19 @@
 //! Which fields, metatables and upvalues compiled code takes for constants.
 //!
 //! A watch is named by its subject's address and a key. No key stands for a table's metatable, or
-//! an upvalue's value.
+//! an upvalue's value. It is forgotten when its subject or its key is freed, so a program that keeps
+//! making up names does not make the table grow.
 
-use crate::heap::Str;
+use crate::heap::{Object, Str};
 use crate::jit::Jit;
-use jitd_agent::{Advice, Assumption, Place, Request, Topic};
-use rustc_hash::FxHashMap;
+use jitd_agent::{Advice, Assumption, Penalty, Place, Request, Topic};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// A key that has broken code so often is never watched again.
-const CHANGES_TO_GIVE_UP: u8 = 3;
+/// A key that has broken code so often of late is not watched, until that penalty has faded.
+const CHANGES_TO_GIVE_UP: u32 = 3;
 
 /// Estimates, for advice.
 const COST_OF_LOOKUP: Duration = Duration::from_nanos(3);
@@ -21,13 +22,19 @@ const COST_OF_RECOMPILE: Duration = Duration::from_micros(500);
 #[derive(Default)]
 struct Watch {
     active: bool,
-    changes: u8,
+    changes: Penalty,
+    /// Compiled code stores to it and tells no one, so it cannot be watched.
+    is_stored_silently: bool,
     /// Of the last change.
     writer: Option<Rc<Place>>,
 }
 
 #[derive(Default)]
-pub struct Watches(RefCell<FxHashMap<usize, FxHashMap<usize, Watch>>>);
+pub struct Watches {
+    /// By subject, and then by key.
+    all: RefCell<FxHashMap<usize, FxHashMap<usize, Watch>>>,
+    subjects_of_keys: RefCell<FxHashMap<usize, FxHashSet<usize>>>,
+}
 
 fn word(key: Option<Str>) -> usize {
     key.map_or(0, Str::address)
@@ -35,31 +42,52 @@ fn word(key: Option<Str>) -> usize {
 
 impl Watches {
     pub fn is_active(&self, subject: usize, key: Option<Str>) -> bool {
-        self.0
+        self.all
             .borrow()
             .get(&subject)
             .and_then(|keys| keys.get(&word(key)))
             .is_some_and(|watch| watch.active)
     }
 
-    pub fn forget(&self, subject: usize) {
-        self.0.borrow_mut().remove(&subject);
+    /// Drops the watches that have a freed object as their subject or their key.
+    pub fn forget(&self, object: usize) {
+        let (mut all, mut by_key) = (self.all.borrow_mut(), self.subjects_of_keys.borrow_mut());
+        for key in all.remove(&object).unwrap_or_default().into_keys() {
+            if let Some(subjects) = by_key.get_mut(&key) {
+                subjects.remove(&object);
+            }
+        }
+        for subject in by_key.remove(&object).unwrap_or_default() {
+            if let Some(keys) = all.get_mut(&subject) {
+                keys.remove(&object);
+            }
+        }
     }
 
+    /// Also has the key's death, and writes to it, reported.
     fn update<R>(
         &self,
         subject: usize,
         key: Option<Str>,
         change: impl FnOnce(&mut Watch) -> R,
     ) -> R {
-        change(self.0.borrow_mut().entry(subject).or_default().entry(word(key)).or_default())
+        if let Some(key) = key {
+            Object::from(key).mark_known();
+        }
+        self.entry(subject, word(key), change)
+    }
+
+    fn entry<R>(&self, subject: usize, key: usize, change: impl FnOnce(&mut Watch) -> R) -> R {
+        self.subjects_of_keys.borrow_mut().entry(key).or_default().insert(subject);
+        change(self.all.borrow_mut().entry(subject).or_default().entry(key).or_default())
     }
 
     /// Makes the request depend on the watch, unless it has been given up. The caller sees to it
     /// that writes are reported, and that the subject's death is.
     pub fn start(&self, request: &mut Request, subject: usize, key: Option<Str>) -> bool {
         let (started, writer) = self.update(subject, key, |watch| {
-            watch.active = watch.changes < CHANGES_TO_GIVE_UP;
+            watch.active = !watch.is_stored_silently
+                && !request.is_penalized(&watch.changes, CHANGES_TO_GIVE_UP);
             (watch.active, watch.writer.clone())
         });
         if started {
@@ -104,15 +132,13 @@ impl Jit {
         }
         let writer = writer();
         let changes = self.watches.update(subject, key, |watch| {
-            let (changes, writer) = (watch.changes + 1, writer.clone().map(Rc::new));
-            *watch = Watch { active: false, changes, writer };
-            changes
+            (watch.active, watch.writer) = (false, writer.clone().map(Rc::new));
+            self.vm.penalize(&mut watch.changes);
+            self.vm.strikes(&watch.changes)
         });
         let cause = || {
-            let subject = key
-                .map_or("an upvalue or a metatable".into(), |key| format!("'{}'", key.to_text()));
             let line = writer.as_ref().map(|Place { file, line, .. }| format!(" at {file}:{line}"));
-            format!("{subject} changed{}", line.unwrap_or_default())
+            format!("{} changed{}", describe(key), line.unwrap_or_default())
         };
         self.vm.agent().invalidate(Assumption::new(subject, word(key)), cause);
         if changes > 1 {
@@ -123,6 +149,24 @@ impl Jit {
     /// Lets compiled code write the field without a check. The table must be remembered.
     pub fn never_watch(&self, table: usize, key: Str, writer: impl FnOnce() -> Option<Place>) {
         self.note_change(table, Some(key), writer);
-        self.watches.update(table, Some(key), |watch| watch.changes = CHANGES_TO_GIVE_UP);
+        self.watches.update(table, Some(key), |watch| watch.is_stored_silently = true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watch_goes_with_its_key_or_its_subject() {
+        let watches = Watches::default();
+        for (subject, key) in [(1, 10), (1, 20), (2, 10), (2, 20)] {
+            watches.entry(subject, key, |_| {});
+        }
+        watches.forget(10);
+        watches.forget(2);
+        let (all, by_key) = (watches.all.borrow(), watches.subjects_of_keys.borrow());
+        assert_eq!((all.len(), Vec::from_iter(all[&1].keys())), (1, vec![&20]));
+        assert_eq!((by_key.len(), Vec::from_iter(&by_key[&20])), (1, vec![&1]));
     }
 }

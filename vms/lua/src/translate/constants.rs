@@ -86,7 +86,6 @@ impl Translator<'_, '_> {
         let started = self.jit.watches.start(self.b, table.address(), key);
         if started {
             table.mark_watched();
-            key.inspect(|&key| Object::from(key).mark_known());
         }
         started
     }
