@@ -10,8 +10,6 @@ use crate::stack::{Frame, Room, Thread};
 use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 
-/// Enough for any unit and the frame of its callee.
-const SPARE_SLOTS: u32 = 800;
 const SPARE_FRAMES: u32 = 12;
 
 pub struct LuaHost;
@@ -36,11 +34,7 @@ impl Host for LuaHost {
                 }
                 root.set_end(root.place(own_end));
             }
-            // Growing with the depth keeps the exits of a deep recursion few.
-            Reason::Stack => thread.make_room(Room {
-                slots: SPARE_SLOTS,
-                frames: SPARE_FRAMES + thread.slots_in_use() / 32,
-            }),
+            Reason::Stack => make_room(thread, root, innermost),
             Reason::Type => record_entry_kinds(innermost, exit),
             _ => {}
         }
@@ -160,6 +154,16 @@ fn collect(thread: Thread, frame: Frame, exit: &Exit) -> Option<Outcome> {
     let undisturbed = thread.collect();
     thread.set_top(frame.place(top));
     exit.resume().filter(|_| undisturbed && !thread.is_traced())
+}
+
+/// Gives the unit the slots that it needs and no more, since a program may have a million coroutines.
+/// The interpreter makes room for a callee itself.
+fn make_room(thread: Thread, root: Frame, innermost: Frame) {
+    let of_unit = Prototype::of(root.proto()).map_or(0, |record| record.room.get().slots);
+    // A vararg function's frame will start past its arguments.
+    let slots = innermost.slot_at(thread.top()).0 + of_unit;
+    // Growing with the depth keeps the exits of a deep recursion few.
+    thread.make_room(Room { slots, frames: SPARE_FRAMES + thread.slots_in_use() / 32 });
 }
 
 fn record_entry_kinds(frame: Frame, exit: &Exit) {

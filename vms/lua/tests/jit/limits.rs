@@ -64,6 +64,19 @@ fn short_coroutines_enter_compiled_code_after_they_yield() {
 }
 
 #[test]
+fn coroutines_take_about_the_memory_that_they_take_in_the_interpreter() {
+    let program =
+        "local function descend(n) return n > 0 and 1 + descend(n - 1) or coroutine.yield() end
+      collectgarbage('stop')
+      for _ = 1, 5000 do coroutine.wrap(descend)(8) end
+      print(collectgarbage('count') // 1)";
+    let [interpreted, compiled] = ["off", "sync"].map(|options| run(options, &["-e", program]));
+    let kib = |run: &Run| run.stdout.trim().parse::<f64>().unwrap();
+    compiled.assert_compiled("descend");
+    compiled.check(kib(&compiled) < 2.0 * kib(&interpreted), &compiled.stdout);
+}
+
+#[test]
 fn forced_deopts_of_any_period_leave_the_collector_running() {
     let program = "local weak = setmetatable({ {} }, { __mode = 'v' })
       collectgarbage('incremental', 1000)
