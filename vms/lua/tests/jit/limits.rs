@@ -56,6 +56,22 @@ fn large_garbage_leads_to_a_major_collection() {
 }
 
 #[test]
+fn the_penalty_of_a_global_that_kept_changing_fades() {
+    let program = "local harness, log = require 'harness', os.getenv('JITD'):match('log=([^,]+)')
+      local function loop(n) for _ = 1, n do answer() end end
+      require('jitd').off()
+      repeat
+        answer = answer == os.clock and os.time or os.clock
+        for _ = 1, 4 do
+          loop(1000)
+          harness.settle()
+        end
+        local file <close> = assert(io.open(log))
+      until file:read('a'):find('invalidate loop[^\\n]*a penalty has faded')";
+    run("threshold=2", &["-e", program]).assert_compiled("loop");
+}
+
+#[test]
 fn short_coroutines_enter_compiled_code_after_they_yield() {
     let program = "local function count() for i = 1, 50 do coroutine.yield(i) end end
       for _ = 1, 2000 do for _ in coroutine.wrap(count) do end end";
