@@ -1,7 +1,7 @@
 //! Compiled code runs under a count hook, which is called exactly where the interpreter calls it.
 
 use crate::harness::{Run, run};
-use crate::native::FIND_NATIVE;
+use crate::native::Native;
 
 fn assert_same_calls(options: &str, count: &str, program: &[&str]) -> Run {
     let arguments = [&["counted.lua", count], program].concat();
@@ -66,8 +66,9 @@ fn a_yield_inside_an_iterator_moves_no_call_of_the_hook() {
 
 #[test]
 fn a_count_hook_that_turns_on_line_hooks_sees_the_lines_that_the_interpreter_reports() {
+    let native = Native::build();
     for count in ["211", "1009"] {
-        let arguments = [&FIND_NATIVE, "stepped.lua", count];
+        let arguments = [&native.argument, "stepped.lua", count];
         let interpreted = run("off", &arguments);
         for mode in ["sync", "sync,threshold=2", "sync,no=inline", "sync,deopt-every=37"] {
             let compiled = run(mode, &arguments);

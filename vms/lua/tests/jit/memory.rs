@@ -3,11 +3,12 @@
 //! A test runs the case of its name in `memory/TOPIC.lua`.
 
 use crate::harness::run;
-use crate::native::FIND_NATIVE;
+use crate::native::Native;
 
 fn modules(case: &str, expected: &str) {
+    let native = Native::build();
     for mode in ["", "sync,threshold=2"] {
-        let run = run(mode, &[&FIND_NATIVE, "memory/modules.lua", case]);
+        let run = run(mode, &[&native.argument, "memory/modules.lua", case]);
         assert_eq!(run.stdout, expected);
         if !mode.is_empty() {
             run.assert_compiled("modules.lua");
