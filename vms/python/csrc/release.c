@@ -5,10 +5,6 @@
 
 enum { MAX_DEPTH = 48, MAX_CHILDREN = 32 };
 
-/* Making sure that a container dies quietly takes a pass over its items. With more than these, deferring
- * it to its own destructor costs less. */
-enum { MAX_HASHED_ITEMS = 16, MAX_SEQUENCE_ITEMS = 256 };
-
 typedef struct {
     PyObject **items;
     size_t length, capacity;
@@ -60,15 +56,37 @@ static bool is_leaf(PyTypeObject *type) {
            type == &PyRange_Type || type == &PyBaseObject_Type || type == &PyByteArray_Type;
 }
 
-static bool is_short_sequence(PyObject *object) {
-    return (PyList_CheckExact(object) || PyTuple_CheckExact(object)) && Py_SIZE(object) <= MAX_SEQUENCE_ITEMS;
-}
-
 static void release_items(PyObject **items, Py_ssize_t count, int depth) {
     while (--count >= 0) {
         PyObject *item = items[count];
         items[count] = NULL;
         release_child(item, depth);
+    }
+}
+
+/* These two empty a container in the order of its own destructor, which then finds nothing to do. So its
+ * items are visited once. */
+static void release_entries(PyDictKeysObject *keys, int depth) {
+    Py_ssize_t count = keys->dk_nentries;
+    if (count == 0) return;
+    keys->dk_nentries = 0;
+    bool has_text_keys = DK_IS_UNICODE(keys);
+    PyDictUnicodeEntry *texts = _DK_ENTRIES(keys);
+    PyDictKeyEntry *others = _DK_ENTRIES(keys);
+    for (Py_ssize_t index = 0; index < count; index++) {
+        release_child(has_text_keys ? texts[index].me_key : others[index].me_key, depth);
+        release_child(has_text_keys ? texts[index].me_value : others[index].me_value, depth);
+    }
+}
+
+static void release_members(PySetObject *set, int depth) {
+    Py_ssize_t left = set->used;
+    set->used = 0;
+    for (setentry *entry = set->table; left > 0; entry++) {
+        /* That hash marks the place of a member that was removed. */
+        if (entry->key == NULL || entry->hash == -1) continue;
+        release_items(&entry->key, 1, depth);
+        left--;
     }
 }
 
@@ -112,10 +130,7 @@ static void free_instance(PyObject *object, int depth) {
 /* One whose destructor does nothing but release what `tp_traverse` lists, and its leaves. */
 static bool is_plain_container(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
-    if (type == &PyDict_Type) {
-        return (((PyDictObject *)object)->_ma_watcher_tag & DICT_WATCHER_MASK) == 0 && PyDict_GET_SIZE(object) <= MAX_HASHED_ITEMS;
-    }
-    if (PyAnySet_CheckExact(object) && PySet_GET_SIZE(object) > MAX_HASHED_ITEMS) return false;
+    if (type == &PyDict_Type) return (((PyDictObject *)object)->_ma_watcher_tag & DICT_WATCHER_MASK) == 0;
     if (type == &PyFunction_Type) {
         /* The one watcher is ours. Code that names the function has to stop before its address is reused. */
         if (jitd_is_compiled_against(object)) return false;
@@ -148,7 +163,6 @@ static int collect_child(PyObject *child, void *collected) {
 }
 
 static bool is_traversed_in_order(PyObject *object) {
-    if (PyDict_CheckExact(object)) return DK_IS_UNICODE(((PyDictObject *)object)->ma_keys);
     return !PyFunction_Check(object) && !PySlice_Check(object) && !Py_IS_TYPE(object, &PyFilter_Type);
 }
 
@@ -183,16 +197,24 @@ static void release(PyObject *object, int depth) {
         defer(object);
     } else if (type->tp_dealloc == class_dealloc && is_plain_instance(object)) {
         free_instance(object, depth);
-    } else if (type == &PyList_Type && is_short_sequence(object)) {
+    } else if (type == &PyList_Type) {
         release_items(((PyListObject *)object)->ob_item, Py_SIZE(object), depth);
         Py_SET_SIZE(object, 0);
         Py_DECREF(object);
-    } else if (is_short_sequence(object)) {
+    } else if (type == &PyTuple_Type) {
         release_items(((PyTupleObject *)object)->ob_item, Py_SIZE(object), depth);
         Py_DECREF(object);
     } else if (is_spent_generator(object)) {
         Py_DECREF(object);
-    } else if (!is_plain_container(object) || !free_container(object, depth)) {
+    } else if (!is_plain_container(object)) {
+        defer(object);
+    } else if (type == &PyDict_Type && ((PyDictObject *)object)->ma_values == NULL) {
+        release_entries(((PyDictObject *)object)->ma_keys, depth);
+        Py_DECREF(object);
+    } else if (PyAnySet_CheckExact(object)) {
+        release_members((PySetObject *)object, depth);
+        Py_DECREF(object);
+    } else if (!free_container(object, depth)) {
         defer(object);
     }
 }
@@ -208,7 +230,8 @@ uintptr_t jitd_release_quietly(PyObject *value) {
 bool jitd_would_die_quietly(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (type->tp_dealloc == class_dealloc) return is_plain_instance(object);
-    return is_leaf(type) || is_short_sequence(object) || is_spent_generator(object) || is_plain_container(object);
+    return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_spent_generator(object) ||
+           is_plain_container(object);
 }
 
 void jitd_release(PyObject *value) {
