@@ -32,14 +32,10 @@ static PyObject *set_threshold(PyObject *module, PyObject *args) {
     return result;
 }
 
-/* It goes to the definition of `gc`, so that the module need not be imported. */
 void jitd_watch_collector(void) {
-    const struct _inittab *builtin = PyImport_Inittab;
-    while (builtin->name != NULL && strcmp(builtin->name, "gc") != 0) builtin++;
-    if (builtin->name == NULL) return;
-    PyMethodDef *methods = ((PyModuleDef *)builtin->initfunc())->m_methods;
+    PyMethodDef *methods = jitd_methods_of("gc");
     for (PyMethodDef *method = methods; method->ml_name != NULL; method++) {
         if (strcmp(method->ml_name, "get_threshold") == 0) get_threshold = method->ml_meth;
     }
-    if (stock_set_threshold == NULL) stock_set_threshold = jitd_wrap_method(methods, "set_threshold", set_threshold);
+    stock_set_threshold = jitd_wrap_method(methods, "set_threshold", set_threshold);
 }

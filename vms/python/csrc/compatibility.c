@@ -302,6 +302,8 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool) {
     /* Setting global events would instrument all running code, so the names that follow them stand in. */
     SAMPLE name = PyObject_CallMethod(monitoring, "get_tool", "i", tool);
     REQUIRE("interp->monitors", name != NULL && interp->monitoring_tool_names[tool] == name);
+    SAMPLE previous = PyObject_CallMethod(monitoring, "register_callback", "iiO", tool, 1 << PY_MONITORING_EVENT_JUMP, Py_True);
+    REQUIRE("interp->monitoring_callables", interp->monitoring_callables[tool][PY_MONITORING_EVENT_JUMP] == Py_True);
     SAMPLE code = (PyObject *)PyCode_NewEmpty("sample", "sample", 1);
     SAMPLE done = code ? PyObject_CallMethod(monitoring, "set_local_events", "iOi", tool, code, 1 << PY_MONITORING_EVENT_JUMP) : NULL;
     const _PyCoMonitoringData *data = done ? ((PyCodeObject *)code)->_co_monitoring : NULL;

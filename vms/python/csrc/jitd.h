@@ -102,6 +102,7 @@ void jitd_note_frame_object(PyCodeObject *code);
 void jitd_make_way(PyCodeObject *code, bool is_tool_coming);
 void jitd_note_new_version(void);
 void jitd_note_new_threshold(void);
+void jitd_note_patching_library(void);
 void jitd_note_new_bases(PyObject *type);
 bool jitd_is_compiled_against(PyObject *function);
 bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
@@ -120,9 +121,11 @@ static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) 
     return has_place ? extras->items[jitd_record_index] : NULL;
 }
 
-/* bases.c, collector.c and compatibility.c */
+/* bases.c, collector.c, compatibility.c and extensions.c */
 void jitd_watch_bases(void);
 void jitd_watch_collector(void);
+void jitd_watch_extensions(void);
+PyMethodDef *jitd_methods_of(const char *module);
 const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 
 /* lookups.c */

@@ -84,6 +84,7 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
     jitd_drive_generators();
     jitd_watch_bases();
     jitd_watch_collector();
+    jitd_watch_extensions();
     return 0;
 }
 

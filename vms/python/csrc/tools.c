@@ -12,7 +12,7 @@ uintptr_t jitd_version;
 
 static int tool;
 static PyObject *monitoring;
-static PyCFunctionFast stock_set_events, stock_set_local_events, stock_register_callback;
+static PyCFunctionFast stock_set_events, stock_set_local_events, stock_register_callback, stock_use_tool;
 static PyCFunction stock_clear_tool, stock_free_tool;
 
 enum { ALL_TOOLS = 0xFF, PUBLIC_TOOLS = (1 << PY_MONITORING_SYS_PROFILE_ID) - 1 };
@@ -100,35 +100,59 @@ static PyObject *after_change(PyObject *code, PyObject *result) {
 
 /* Some programs go through all ids: line_profiler to copy the events of one code object to another,
  * and test suites to clean up. Without jitd ours would be unused, so nothing is done for it. */
-static bool is_own_id(PyObject *id) {
+static bool is_own_id(PyObject *module, PyObject *id) {
     int overflow;
-    return PyInterpreterState_Get() == PyInterpreterState_Main() && PyLong_Check(id) &&
-           PyLong_AsLongAndOverflow(id, &overflow) == tool;
+    return module == monitoring && PyLong_Check(id) && PyLong_AsLongAndOverflow(id, &overflow) == tool;
+}
+
+/* Takes the events and the callbacks along. If this fails, the JIT is without its events. */
+static bool move_to(int other) {
+    static const int events[] = {PY_MONITORING_EVENT_PY_START, PY_MONITORING_EVENT_JUMP, PY_MONITORING_EVENT_INSTRUCTION};
+    PyInterpreterState *interp = PyInterpreterState_Main();
+    PyObject *done = PyObject_CallMethod(monitoring, "use_tool_id", "iO", other, interp->monitoring_tool_names[tool]);
+    if (done == NULL) return false;
+    make_way(NULL, true);
+    for (size_t index = 0; index < Py_ARRAY_LENGTH(events); index++) {
+        Py_XSETREF(interp->monitoring_callables[other][events[index]], Py_XNewRef(interp->monitoring_callables[tool][events[index]]));
+    }
+    PyObject *old = PyLong_FromLong(tool);
+    tool = other;
+    return after_change(NULL, stock_free_tool(monitoring, old)) != NULL;
+}
+
+/* A program may ask for a certain id, such as that of optimizers. It gets ours, if another is free. */
+static PyObject *use_tool(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count == 2 && is_own_id(module, args[0])) {
+        int other = PY_MONITORING_OPTIMIZER_ID;
+        while (other >= 0 && PyInterpreterState_Main()->monitoring_tool_names[other] != NULL) other--;
+        if (other >= 0 && !move_to(other)) return NULL;
+    }
+    return stock_use_tool(module, args, count);
 }
 
 static PyObject *set_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (count > 0 && is_own_id(args[0])) Py_RETURN_NONE;
+    if (count > 0 && is_own_id(module, args[0])) Py_RETURN_NONE;
     make_way(NULL, true);
     return after_change(NULL, stock_set_events(module, args, count));
 }
 
 static PyObject *set_local_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (count < 2 || !PyCode_Check(args[1])) return stock_set_local_events(module, args, count);
-    if (is_own_id(args[0])) Py_RETURN_NONE;
+    if (is_own_id(module, args[0])) Py_RETURN_NONE;
     make_way(args[1], true);
     return after_change(args[1], stock_set_local_events(module, args, count));
 }
 
 static PyObject *clear_tool(PyObject *module, PyObject *id) {
-    return is_own_id(id) ? Py_None : after_change(NULL, stock_clear_tool(module, id));
+    return is_own_id(module, id) ? Py_None : after_change(NULL, stock_clear_tool(module, id));
 }
 
 static PyObject *free_tool(PyObject *module, PyObject *id) {
-    return is_own_id(id) ? Py_None : after_change(NULL, stock_free_tool(module, id));
+    return is_own_id(module, id) ? Py_None : after_change(NULL, stock_free_tool(module, id));
 }
 
 static PyObject *register_callback(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    return count > 0 && is_own_id(args[0]) ? Py_None : stock_register_callback(module, args, count);
+    return count > 0 && is_own_id(module, args[0]) ? Py_None : stock_register_callback(module, args, count);
 }
 
 /* For the functions of `sys` that set a tracing or profiling function. */
@@ -160,6 +184,7 @@ void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool) {
     stock_set_events = _PyCFunctionFast_CAST(wrap("set_events", _PyCFunction_CAST(set_events)));
     stock_set_local_events = _PyCFunctionFast_CAST(wrap("set_local_events", _PyCFunction_CAST(set_local_events)));
     stock_register_callback = _PyCFunctionFast_CAST(wrap("register_callback", _PyCFunction_CAST(register_callback)));
+    stock_use_tool = _PyCFunctionFast_CAST(wrap("use_tool_id", _PyCFunction_CAST(use_tool)));
     stock_clear_tool = wrap("clear_tool_id", clear_tool);
     stock_free_tool = wrap("free_tool_id", free_tool);
 }

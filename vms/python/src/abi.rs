@@ -52,6 +52,7 @@ unsafe extern "C" {
     pub safe fn jitd_is_monitored(code: Code) -> bool;
     pub safe fn jitd_has_greenlets() -> bool;
     pub safe fn jitd_are_bases_changing() -> bool;
+    pub safe fn jitd_may_patch_functions() -> bool;
     pub safe fn jitd_is_collector_eager() -> bool;
     pub safe fn jitd_has_current_events(code: Code) -> bool;
     pub safe fn jitd_post(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;

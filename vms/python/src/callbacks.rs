@@ -140,18 +140,23 @@ extern "C" fn jitd_is_compiled_against(function: PyFunction) -> bool {
     })
 }
 
+fn invalidate_all(cause: &str) {
+    with_jit(|jit| jit.vm.agent().invalidate(jit::may_run(), || cause.into()));
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_new_version() {
-    with_jit(|jit| {
-        jit.vm.agent().invalidate(jit::may_run(), || "a tracing tool came and went".into())
-    });
+    invalidate_all("a tracing tool came and went");
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_new_threshold() {
-    with_jit(|jit| {
-        jit.vm.agent().invalidate(jit::may_run(), || "the collector's threshold changed".into())
-    });
+    invalidate_all("the collector's threshold changed");
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_patching_library() {
+    invalidate_all("a library was loaded that can patch functions");
 }
 
 #[unsafe(no_mangle)]

@@ -30,7 +30,9 @@ static JIT: AtomicPtr<Jit> = AtomicPtr::new(std::ptr::null_mut());
 pub struct Jit {
     pub vm: Vm,
     pub watches: Watches,
-    warm_code: RefCell<FxHashSet<Code>>,
+    /// Warm code, by whether it has made way for another tool.
+    unmuted_code: RefCell<FxHashSet<Code>>,
+    muted_code: RefCell<FxHashSet<Code>>,
     is_on: Cell<bool>,
 }
 
@@ -45,7 +47,8 @@ impl Jit {
         let jit = Box::leak(Box::new(Jit {
             vm,
             watches,
-            warm_code: Default::default(),
+            unmuted_code: Default::default(),
+            muted_code: Default::default(),
             is_on: true.into(),
         }));
         JIT.store(jit, Ordering::Relaxed);
@@ -82,9 +85,9 @@ impl Jit {
         unsafe { abi::jitd_record_of(code).cast::<Record>().as_ref() }
     }
 
-    /// Gives the code a record.
+    /// Gives the code a record, or brings back its events if another tool has left.
     pub fn warm<'a>(&self, code: Code) -> Option<&'a Record> {
-        self.record_of(code).or_else(|| {
+        self.unmuted_record_of(code).or_else(|| {
             let rest = self.vm.cold_count()?;
             let record = Box::into_raw(Box::new(Record::new(code, rest)));
             // SAFETY: the code takes the record and gives it to `forget`, unless there is no memory.
@@ -96,7 +99,7 @@ impl Jit {
             }
             self.record_of(code).inspect(|record| {
                 self.vm.remember(code.address());
-                self.warm_code.borrow_mut().insert(code);
+                self.code_like(record).borrow_mut().insert(code);
                 record.set_counted(self.counts_all_code());
             })
         })
@@ -105,17 +108,37 @@ impl Jit {
     /// The record's code is being freed.
     pub fn forget(&self, record: &Record) {
         record.details_if_made().inspect(|details| details.function.retire());
-        self.warm_code.borrow_mut().remove(&record.code);
+        self.code_like(record).borrow_mut().remove(&record.code);
         self.vm.object_died(record.code.address());
     }
 
+    fn code_like(&self, record: &Record) -> &RefCell<FxHashSet<Code>> {
+        if record.is_muted() { &self.muted_code } else { &self.unmuted_code }
+    }
+
+    fn unmuted_record_of<'a>(&self, code: Code) -> Option<&'a Record> {
+        let record = self.record_of(code)?;
+        if record.is_muted() {
+            self.make_way(Some(code), false);
+        }
+        Some(record)
+    }
+
     /// Takes our events off one code object, or off all, for as long as another tool has any there.
+    ///
+    /// A program may switch a tracer on and off for each request or test. So when a tool leaves, code
+    /// gets its events back only once it is sampled or called from compiled code.
     pub fn make_way(&self, code: Option<Code>, is_tool_coming: bool) {
-        let all = || self.warm_code.borrow().iter().copied().collect();
-        for record in
-            code.map_or_else(all, |code| vec![code]).into_iter().filter_map(|it| self.record_of(it))
-        {
+        let affected = match code {
+            Some(code) => vec![code],
+            None if is_tool_coming => Vec::from_iter(self.unmuted_code.take()),
+            None if self.counts_all_code() => Vec::from_iter(self.muted_code.take()),
+            None => return,
+        };
+        for record in affected.into_iter().filter_map(|it| self.record_of(it)) {
+            self.code_like(record).borrow_mut().remove(&record.code);
             record.set_muted(is_tool_coming || abi::jitd_is_monitored(record.code));
+            self.code_like(record).borrow_mut().insert(record.code);
             record.details_if_made().inspect(|details| self.update_switch(record, details));
         }
     }
@@ -131,7 +154,7 @@ impl Jit {
     }
 
     pub fn tick(&self, frame: Frame, offset: u32) -> Option<Entry> {
-        let record = self.record_of(frame.code())?;
+        let record = self.unmuted_record_of(frame.code())?;
         let may_tick = self.is_on.get() && (record.is_counted() || self.earns_profile(record));
         let Some(details) = may_tick.then(|| record.details()).flatten() else {
             record.rest.set(self.vm.agent().options().threshold.get());

@@ -190,6 +190,34 @@ def test_compiled_code_sees_a_change(runner, name):
     run.assert_compiled("work")
 
 
+@pytest.mark.parametrize("calls", ["", ",no=inline"])
+def test_a_running_function_keeps_its_cells_when_ctypes_comes_late(runner, calls):
+    source = """
+        import functools, types
+
+        def make(number):
+            return lambda action: (action(), number)[1]
+
+        inner = types.FunctionType(make(0).__code__, {}, closure=make(1.5).__closure__)
+
+        def work(action):
+            return [inner(action) for _ in range(30)]
+
+        def patch():
+            box = ctypes.py_object
+            ctypes.pythonapi.PyFunction_SetClosure(box(inner), box(make(2.5).__closure__))
+            kept.extend(make(None) for _ in range(100))
+
+        kept, nothing = [], functools.partial(int)
+        print([work(nothing) for _ in range(30)][-1])
+        import ctypes
+        print([work(nothing) for _ in range(30)][-1], work(functools.partial(patch)))
+    """
+    run = runner.same(runner.write(source), options="sync,threshold=20,verify" + calls)
+    assert "[1.5, 2.5, " in run.out
+    run.assert_compiled("work")
+
+
 ACCOUNT = """
     import jitd
 

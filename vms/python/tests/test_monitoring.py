@@ -45,3 +45,58 @@ def test_code_is_still_profiled_and_compiled(runner, name):
     run = runner.passes(PROGRAM.format(action=ACTIONS[name]))
     run.assert_compiled("copy")
     assert len(run.events("compile", "copy ")) <= 3
+
+
+def test_a_program_gets_the_id_that_it_asks_for(runner):
+    source = """
+        import sys
+        monitoring, calls = sys.monitoring, []
+        START = monitoring.events.PY_START
+
+        def work(n):
+            return sum([i for i in range(n)])
+
+        def later(n):
+            return [i for i in range(n)]
+
+        for tool in [5, 4, 3]:
+            work(100)
+            monitoring.use_tool_id(tool, "mine")
+            monitoring.register_callback(tool, START, lambda *_: calls.append(tool))
+            work(100)
+            monitoring.set_local_events(tool, work.__code__, START)
+            print(work(100), calls, monitoring.get_tool(tool))
+            monitoring.set_local_events(tool, work.__code__, 0)
+        print(len(later(100)), calls)
+    """
+    runner.same(runner.write(source)).assert_compiled("work", "later")
+
+
+def test_after_a_tracer_only_code_that_runs_gets_its_events_back(runner):
+    source = """
+        import sys
+        import jitd
+
+        def idle(n):
+            while n:
+                n -= 1
+
+        def busy(n):
+            while n:
+                n -= 1
+
+        def run_until_compiled(function):
+            compiles = jitd.stats()["compiles"]
+            while not (has_events(function) and jitd.stats()["compiles"] > compiles):
+                function(100_000)
+
+        def has_events(function):
+            return sys.monitoring.get_local_events(5, function.__code__) != 0
+
+        run_until_compiled(idle), run_until_compiled(busy)
+        sys.settrace(lambda *_: None)
+        sys.settrace(None)
+        run_until_compiled(busy)
+        assert not has_events(idle)
+    """
+    runner.passes(source, options="").assert_compiled("idle", "busy")

@@ -12,7 +12,7 @@ use crate::schema::at;
 use crate::site::{Call, Called};
 use crate::{lookup, watch};
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
+use jitd_agent::ir::{Access, Op, Reason, Value};
 
 #[derive(Clone, Copy)]
 pub(super) enum Callee {
@@ -152,7 +152,9 @@ impl<'a> Translator<'a, '_> {
         args: &[Value],
         continuation: Continuation,
     ) {
-        self.require_usual_call(function, plan.callee);
+        if self.may_patch_functions {
+            self.require_usual_call(function, plan.callee);
+        }
         if !self.b.is_reachable() {
             return;
         }
@@ -172,13 +174,20 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    /// The cells of a function's free variables, which live as long as it does.
+    pub(super) fn closure_field(&self) -> Access {
+        if self.may_patch_functions { at::PATCHABLE_CLOSURE } else { at::FUNCTION_CLOSURE }
+    }
+
+    /// The cells of a function's free variables. They live as long as it does, unless it is patched.
     pub(super) fn free_variables(&mut self, function: Value, code: Code) -> Vec<Value> {
-        let closure = self.b.load(function, at::FUNCTION_CLOSURE);
+        let field = self.closure_field();
+        let closure = self.b.load(function, field);
         let cell = |index: u32| {
             let address =
                 self.b.load(closure, at::TUPLE_ITEM.plus(index as i32 * crate::abi::WORD as i32));
-            self.b.set_uncounted(address);
+            if !self.may_patch_functions {
+                self.b.set_uncounted(address);
+            }
             self.object_at(address)
         };
         (0..code.free_variables()).map(cell).collect()

@@ -51,7 +51,8 @@ impl Translator<'_, '_> {
         }
         let given = self.b.give(cells);
         let address = self.b.unboxed(given);
-        self.b.initialize(function, at::FUNCTION_CLOSURE, address);
+        let field = self.closure_field();
+        self.b.initialize(function, field, address);
         self.complete(&[function]);
     }
 }

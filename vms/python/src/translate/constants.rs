@@ -3,6 +3,7 @@
 use super::Translator;
 use super::references::literal;
 use crate::abi::ABSENT;
+use crate::callbacks::with_jit;
 use crate::heap::{Class, Object, Sort, Strong};
 use crate::layout::Layout;
 use crate::watch;
@@ -11,6 +12,17 @@ use std::rc::Rc;
 
 /// A fact is the address of a value's class, or with this bit, of the value itself.
 pub(super) const IS_ITSELF: u64 = 1;
+
+/// A unit's count on a constant.
+struct Kept(Option<Strong>);
+
+impl Drop for Kept {
+    /// A unit can outlive its interpreter, whose objects must then be left alone.
+    fn drop(&mut self) {
+        with_jit(|_| drop(self.0.take()));
+        std::mem::forget(self.0.take());
+    }
+}
 
 fn describe(object: Object) -> String {
     match (object.as_class(), object.as_function()) {
@@ -51,7 +63,9 @@ impl Translator<'_, '_> {
     /// The unit keeps a leaf alive, since nothing can tell.
     fn kept_address_of(&mut self, leaf: Object) -> Value {
         if !leaf.is_immortal() && self.kept.insert(leaf) {
-            self.b.keep(Rc::new(Strong::new(leaf)), || format!("count on {}", describe(leaf)));
+            self.b.keep(Rc::new(Kept(Some(Strong::new(leaf)))), || {
+                format!("count on {}", describe(leaf))
+            });
         }
         let address = self.address_of(leaf);
         self.b.set_uncounted(address);

@@ -34,12 +34,13 @@ impl Translator<'_, '_> {
             .into_iter()
             .map(|it| self.b.materialize(it))
             .filter(|it| !assigned.contains(it));
-        let held: Vec<_> = unused.chain([function]).chain(residents.iter().copied()).collect();
+        let mut held: Vec<_> = unused.chain([function]).chain(residents.iter().copied()).collect();
+        let cells = self.free_variables(function, code);
+        held.extend(cells.iter().filter(|&&cell| self.b.is_counted(cell)));
         (0..).zip(held).for_each(|(index, value)| self.b.set(base + index, value));
         place.write_header(self.b, function);
         place.write_position(self.b, details.bytecode.at(0).start);
-        let free =
-            (code.locals() - code.free_variables()..).zip(self.free_variables(function, code));
+        let free = (code.locals() - code.free_variables()..).zip(cells);
         for (index, value) in (0..).zip(residents.iter().copied()).chain(free) {
             place.write_borrowed(self.b, Frame::place(index), value);
         }

@@ -99,6 +99,8 @@ struct Translator<'a, 'vm> {
     kept: FxHashSet<Object>,
     /// Calls must allocate and poll as the interpreter's do. See `csrc/collector.c`.
     is_collector_eager: bool,
+    /// A function's `vectorcall` and closure can change unseen. See `csrc/extensions.c`.
+    may_patch_functions: bool,
     /// The code that each was made with.
     new_functions: FxHashMap<Value, Code>,
     /// Tagged integers or NULL, which need no release.
@@ -132,6 +134,7 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         anchored,
         kept: FxHashSet::default(),
         is_collector_eager: crate::abi::jitd_is_collector_eager(),
+        may_patch_functions: crate::abi::jitd_may_patch_functions(),
         indices: FxHashSet::default(),
         new_functions: FxHashMap::default(),
         truths,

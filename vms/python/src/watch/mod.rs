@@ -13,7 +13,7 @@
 //! | `__class__`; calling `__init__` on a property, a classmethod or a staticmethod | guards, in `lookup.rs` |
 //! | a store through an instance, to a dict that shares its values | such a dict is not watched |
 //! | the resize of a dict in `update` | a guard, in `translate/globals.rs` |
-//! | `PyFunction_SetVectorcall`, `PyFunction_SetClosure` | a guard, in `translate/calls.rs` |
+//! | `PyFunction_SetVectorcall`, `PyFunction_SetClosure` | guards in `translate/calls.rs`, if `csrc/extensions.c` finds a need |
 //! | `__kwdefaults__` in place; the contents of a cell | never taken for constant |
 
 mod classes;
