@@ -315,6 +315,26 @@ def test_temporary_globals_take_no_memory_and_stop_invalidating(runner):
     assert len(run.events("invalidate", "churn ")) < 10
 
 
+def test_variables_that_keep_moving_or_vanishing_keep_their_values(runner):
+    source = """
+        def work(n):
+            global total, abs
+            for i in range(n):
+                globals()[f"v{i}"] = i
+                abs = lambda _: 2
+                total += abs(i)
+                if i % 7:
+                    del abs
+                total += abs(-i) + globals().pop(f"v{i}") + globals()["total"] % 3
+
+        total = 0
+        for _ in range(100):
+            work(100)
+        print(total)
+    """
+    runner.same(runner.write(source)).assert_compiled("work")
+
+
 def test_names_of_code_that_is_gone_are_forgotten(runner):
     source = """
         import operator

@@ -47,17 +47,19 @@ impl Translator<'_, '_> {
     }
 
     fn place_of_variable(&mut self, dict: Dict, name: Object) -> Option<(Value, Access)> {
+        let (namespace, address) = (self.watch_namespace(dict)?, dict.place_of(name)?);
         if !self.jit.watches.namespaces.rely_on_place(self.b, dict, name) {
-            return None;
+            // Names come and go there, so the value keeps moving.
+            let name = self.address_of(name);
+            return Some((self.place_of_entry(namespace, name), at::DICT_VALUE));
         }
         // `update` may move the values before any watcher hears of it.
-        let namespace = self.watch_namespace(dict)?;
         let (keys, expected) =
             (self.b.load(namespace, at::DICT_KEYS), self.b.symbol(dict.keys(), || "keys".into()));
         let expected = self.b.address_of(expected);
         let is_in_place = self.b.op(Op::Ieq, &[keys, expected]);
         self.require(is_in_place, Reason::Shape);
-        let place = self.b.symbol(dict.place_of(name)?, || name.text());
+        let place = self.b.symbol(address, || name.text());
         Some((self.b.address_of(place), at::DICT_VALUE.keyed(place)))
     }
 

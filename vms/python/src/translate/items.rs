@@ -68,7 +68,7 @@ impl Translator<'_, '_> {
         place
     }
 
-    fn place_of_entry(&mut self, dict: Value, key: Value) -> Value {
+    pub(super) fn place_of_entry(&mut self, dict: Value, key: Value) -> Value {
         let (absent, place) =
             (self.b.int(ABSENT as i64), self.b.call_routine(&DICT_PLACE, &[dict, key]));
         let (is_found, otherwise) =
