@@ -57,11 +57,23 @@ static bool is_leaf(PyTypeObject *type) {
 }
 
 static void release_items(PyObject **items, Py_ssize_t count, int depth) {
+    while (--count >= 0) release_child(items[count], depth);
+}
+
+static void clear_items(PyObject **items, Py_ssize_t count, int depth) {
     while (--count >= 0) {
         PyObject *item = items[count];
         items[count] = NULL;
         release_child(item, depth);
     }
+}
+
+/* Its destructor goes through the items again. It needs the true size only to pick a free list. */
+static void empty_tuple(PyTupleObject *tuple, int depth) {
+    Py_ssize_t kept = Py_MIN(Py_SIZE(tuple), PyTuple_MAXSAVESIZE + 1);
+    release_items(tuple->ob_item + kept, Py_SIZE(tuple) - kept, depth);
+    Py_SET_SIZE(tuple, kept);
+    clear_items(tuple->ob_item, kept, depth);
 }
 
 /* These two empty a container in the order of its own destructor, which then finds nothing to do. So its
@@ -85,7 +97,7 @@ static void release_members(PySetObject *set, int depth) {
     for (setentry *entry = set->table; left > 0; entry++) {
         /* That hash marks the place of a member that was removed. */
         if (entry->key == NULL || entry->hash == -1) continue;
-        release_items(&entry->key, 1, depth);
+        clear_items(&entry->key, 1, depth);
         left--;
     }
 }
@@ -109,7 +121,7 @@ static void free_instance(PyObject *object, int depth) {
         for (Py_ssize_t index = 0; index < Py_SIZE(base); index++) {
             PyMemberDef *member = &base->tp_members[index];
             if (member->type == Py_T_OBJECT_EX && !(member->flags & Py_READONLY)) {
-                release_items((PyObject **)((char *)object + member->offset), 1, depth);
+                clear_items((PyObject **)((char *)object + member->offset), 1, depth);
             }
         }
     }
@@ -202,7 +214,7 @@ static void release(PyObject *object, int depth) {
         Py_SET_SIZE(object, 0);
         Py_DECREF(object);
     } else if (type == &PyTuple_Type) {
-        release_items(((PyTupleObject *)object)->ob_item, Py_SIZE(object), depth);
+        empty_tuple((PyTupleObject *)object, depth);
         Py_DECREF(object);
     } else if (is_spent_generator(object)) {
         Py_DECREF(object);

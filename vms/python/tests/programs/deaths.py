@@ -1,4 +1,4 @@
-"""Dicts and sets that die in compiled code release their items in the interpreter's order."""
+"""Containers that die in compiled code release their items in the interpreter's order."""
 
 order = []
 
@@ -25,7 +25,7 @@ def make(kind, size, is_mortal):
         made = {item(i) for i in range(size)} | {1000}
         made.discard(1000)
     else:
-        made = frozenset(item(i) for i in range(size))
+        made = (frozenset, tuple, list)[kind - 3](item(i) for i in range(size))
     return made
 
 
@@ -38,6 +38,6 @@ def hot_drop(containers):
 
 for round_ in range(40):
     is_mortal = round_ % 10 == 9
-    hot_drop([make(kind, size, is_mortal) for kind in range(4) for size in (0, 3, 50)])
+    hot_drop([make(kind, size, is_mortal) for kind in range(6) for size in (0, 3, 50)])
     print(order)
     order.clear()
