@@ -61,7 +61,10 @@ impl Agent {
 
     /// Reports that something slow has happened so many times.
     pub fn advise(&self, times: u64, advice: impl FnOnce() -> Option<Advice>) {
-        self.tally(advice).inspect(|tally| _ = tally.count.fetch_add(times, Relaxed));
+        if let Some(tally) = self.tally(advice) {
+            tally.count.fetch_add(times, Relaxed);
+            self.note_news();
+        }
     }
 
     /// Reports so many calls and iterations of a hot function that cannot be compiled. `why` gives a

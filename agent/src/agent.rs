@@ -51,18 +51,18 @@ impl Agent {
         // Before any descriptor of ours can take the place of a closed stderr.
         let log = Log::new(options.log.clone());
         let shared_page = (!options.sockets.is_empty()).then(Page::shared).transpose();
-        let (page, link, refusal) = match shared_page {
-            Ok(Some((page, file))) => (page, Some(Link::new(file)), None),
+        let (page, page_file, refusal) = match shared_page {
+            Ok(Some((page, file))) => (page, Some(file), None),
             other => (Page::private(), None, other.err()),
         };
-        let agent = Agent(Arc::new(Shared {
+        let agent = Agent(Arc::new_cyclic(|shared| Shared {
             log,
             observer: OnceLock::new(),
             budget: Budget::new(options.code_limit),
             bequest: Bequest::new(&options),
             options,
             counters: Counters::new(page),
-            link,
+            link: page_file.map(|file| Link::new(file, WeakAgent(shared.clone()))),
             dependents: Dependents::new(),
             units: AtomicU64::new(0),
             dump_warning: OneWarning::new(),
@@ -133,8 +133,19 @@ impl Agent {
         self.0.link.as_ref()
     }
 
-    pub(crate) fn start_link_thread(&self) {
-        self.link().inspect(|link| link.start_thread(self));
+    /// There is something for the daemon. This may be called with any lock held.
+    pub(crate) fn note_news(&self) {
+        if let Some(link) = self.link() {
+            link.note_news(self);
+        }
+    }
+
+    /// A VM is running, so the link may have to wake.
+    #[inline]
+    pub(crate) fn note_activity(&self) {
+        if let Some(link) = self.link() {
+            link.note_activity(self);
+        }
     }
 
     pub(crate) fn become_child(&self) {
@@ -214,6 +225,7 @@ impl Agent {
     }
 
     pub(crate) fn announce(&self, event: impl FnOnce() -> Event) {
+        self.note_news();
         let Some(observer) = self.0.observer.get() else { return self.log(|| event().to_string()) };
         let event = event();
         self.log(|| event.to_string());

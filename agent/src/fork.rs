@@ -1,11 +1,13 @@
 //! Keeps `fork` safe. The agent's threads stop before it, and the child gets its own code memory,
-//! counters and identity. Compile threads start again when there is work, and links at once.
+//! counters and identity. The child has no thread of ours until it uses the agent.
 
 use crate::agent::{Agent, WeakAgent};
+use crate::threads::{self, StoppedThreads};
 use crate::{code_memory, export, native_stacks, pool};
 use std::any::Any;
 use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
+use std::mem::ManuallyDrop;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 static AGENTS: Mutex<Vec<WeakAgent>> = Mutex::new(Vec::new());
 /// Locked before all else.
@@ -14,18 +16,16 @@ static GATE: RwLock<()> = RwLock::new(());
 
 /// Fields are dropped in order, so the guards go before the agents that they borrow from.
 struct Forking {
-    link_guards: Vec<Box<dyn Any>>,
-    gate: RwLockWriteGuard<'static, ()>,
-    code: (MutexGuard<'static, ()>, code_memory::Forking),
-    pool: pool::Stopped,
-    /// Each agent, and whether its link had a thread.
-    agents: Vec<(Agent, bool)>,
-    _list: MutexGuard<'static, Vec<WeakAgent>>,
-    _filling: MutexGuard<'static, ()>,
+    roster: threads::Forking,
+    code: code_memory::Forking,
+    guards: Vec<Box<dyn Any>>,
+    agents: Vec<Agent>,
+    _stopped: StoppedThreads,
 }
 
 thread_local! {
-    static FORKING: Cell<Option<Forking>> = const { Cell::new(None) };
+    /// It has no destructor, since noting one can abort, and a thread may fork as it ends.
+    static FORKING: Cell<Option<ManuallyDrop<Forking>>> = const { Cell::new(None) };
 }
 
 fn list() -> MutexGuard<'static, Vec<WeakAgent>> {
@@ -64,56 +64,33 @@ pub(crate) fn fill<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     })
 }
 
+/// Takes each lock that the child will need, in the order in which other threads nest them.
 extern "C" fn prepare() {
     let filling = FILLING.lock().unwrap_or_else(PoisonError::into_inner);
-    let list = list();
-    let mut link_guards: Vec<Box<dyn Any>> = Vec::new();
-    let stop_link = |agent: Agent| {
-        let Some(link) = agent.link() else { return (agent, false) };
+    let (list, stopped) = (list(), threads::stop());
+    let agents: Vec<_> = list.iter().filter_map(WeakAgent::upgrade).collect();
+    let mut guards: Vec<Box<dyn Any>> = vec![Box::new((list, filling))];
+    for link in agents.iter().filter_map(Agent::link) {
         // SAFETY: `agents` keeps the link alive, and both handlers drop the guards before that.
-        let link = unsafe { &*std::ptr::from_ref(link) };
-        let (had_thread, stopped) = link.stop_thread();
-        link_guards.push(Box::new((stopped, link.hold())));
-        (agent, had_thread)
-    };
-    let agents: Vec<_> = list.iter().filter_map(WeakAgent::upgrade).map(stop_link).collect();
-    let pool = pool::stop();
+        guards.push(Box::new(unsafe { &*std::ptr::from_ref(link) }.hold()));
+    }
     let gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
-    agents.iter().for_each(|(agent, _)| agent.counters().prepare_to_fork());
-    FORKING.set(Some(Forking {
-        link_guards,
-        gate,
-        code: (export::gdb::lock(), code_memory::Forking::prepare()),
-        pool,
-        agents,
-        _list: list,
-        _filling: filling,
-    }));
-}
-
-fn restart_links(agents: &[(Agent, bool)]) {
-    agents
-        .iter()
-        .filter(|(_, had_thread)| *had_thread)
-        .for_each(|(agent, _)| agent.start_link_thread());
+    guards.push(Box::new((gate, pool::hold(), export::gdb::lock())));
+    agents.iter().for_each(|agent| agent.counters().prepare_to_fork());
+    let (code, roster) = (code_memory::Forking::prepare(), threads::Forking::prepare(&stopped));
+    let forking = Forking { roster, code, guards, agents, _stopped: stopped };
+    FORKING.set(Some(ManuallyDrop::new(forking)));
 }
 
 extern "C" fn in_parent() {
-    let Some(Forking { link_guards, gate, code, pool, agents, .. }) = FORKING.take() else {
-        return;
-    };
-    drop((link_guards, gate, code, pool));
-    restart_links(&agents);
+    drop(FORKING.take().map(ManuallyDrop::into_inner));
 }
 
 extern "C" fn in_child() {
-    let Some(Forking { link_guards, gate, code, pool, agents, .. }) = FORKING.take() else {
-        return;
-    };
-    let (debugger, code) = code;
-    code.finish_in_child();
+    let Some(forking) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
+    forking.roster.finish_in_child();
+    forking.code.finish_in_child();
     native_stacks::become_child();
-    drop((link_guards, gate, debugger, pool));
-    agents.iter().for_each(|(agent, _)| agent.become_child());
-    restart_links(&agents);
+    drop(forking.guards);
+    forking.agents.iter().for_each(Agent::become_child);
 }

@@ -8,7 +8,6 @@
 
 use crate::policy::Loss;
 use crate::{Agent, Request, Vm};
-use rustix::time::{ClockId, clock_gettime};
 use std::time::Duration;
 
 /// What forgiving the first strike against a watched class or name takes.
@@ -50,7 +49,7 @@ impl Agent {
     pub(crate) fn now(&self) -> Duration {
         match self.options().sync {
             true => Duration::ZERO,
-            false => clock_gettime(ClockId::MonotonicCoarse).try_into().unwrap_or_default(),
+            false => crate::threads::coarse_now(),
         }
     }
 }

@@ -7,6 +7,7 @@
 use crate::body::Status;
 use crate::ir::Pc;
 use crate::lifecycle::Failure;
+use crate::threads::NoThread;
 use crate::vm::Compiled;
 use crate::{Agent, Entry, Function, Options, Penalty, Vm, pool};
 use jitd_proto::counters::{Counter, Gauge};
@@ -284,7 +285,7 @@ impl Vm {
         match compiled.body.lifecycle.status() {
             Status::Compiling => {
                 compiled.body.warm();
-                if pool::was_stopped() && pool::start(1).is_err() {
+                if pool::is_unattended() && matches!(pool::attend(), Err(NoThread::Refused(_))) {
                     // The job has no thread, so have it built again and compiled on this one.
                     compiled.body.lifecycle.cancel();
                 }
@@ -336,6 +337,7 @@ impl Vm {
     /// [`crate::Host::call_entry_changed`], and made no tick.
     pub fn count_direct_call(&self) {
         self.agent().counters().add(Counter::CallEntries, 1);
+        self.agent().note_activity();
     }
 
     pub(crate) fn exits_to_discard(&self, code_bytes: usize) -> u32 {
@@ -360,7 +362,7 @@ impl Vm {
         let threads = u64::from(self.agent().options().threads.get());
         let queued = self.agent().counters().gauge(Gauge::QueueLength).load(Ordering::Relaxed);
         // After a fork, it takes a new job to start a thread.
-        queued < MAX_QUEUED_PER_THREAD * threads || pool::was_stopped()
+        queued < MAX_QUEUED_PER_THREAD * threads || pool::is_unattended()
     }
 
     /// Stops new entries into `compiled`, and returns whether it was still in use.

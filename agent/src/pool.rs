@@ -1,96 +1,99 @@
-//! The process's compile threads. They start when there is work, and take the hottest unit first.
+//! The process's compile threads. They exist while there is work, and take the hottest unit first.
 
 use crate::job::Job;
+use crate::threads::{NoThread, Shift, Worker};
 use jitd_compiler::Compiler;
 use jitd_proto::counters::{Gauge, Timing};
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-struct Queue {
+const STACK_BYTES: usize = 2 << 20;
+
+struct Pool {
     jobs: Vec<Job>,
-    idle_workers: usize,
-    stopping: bool,
+    /// Each with whether it is compiling.
+    workers: Vec<(Arc<Worker>, bool)>,
 }
 
-static QUEUE: Mutex<Queue> =
-    Mutex::new(Queue { jobs: Vec::new(), idle_workers: 0, stopping: false });
-static WORK_ARRIVED: Condvar = Condvar::new();
-/// Locked before `QUEUE`.
-static WORKERS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
-static WAS_STOPPED: AtomicBool = AtomicBool::new(false);
+static POOL: Mutex<Pool> = Mutex::new(Pool { jobs: Vec::new(), workers: Vec::new() });
+/// How many threads will look at the queue before they end.
+static ATTENDANTS: AtomicUsize = AtomicUsize::new(0);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock() -> MutexGuard<'static, Pool> {
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Makes sure that a thread will take the next job, with at most `limit` of them.
-pub(crate) fn start(limit: usize) -> io::Result<()> {
-    let mut workers = lock(&WORKERS);
-    if !crate::code_memory::can_publish_across_threads() {
-        return Err(io::Error::other("membarrier was refused"));
-    }
-    WAS_STOPPED.store(false, Ordering::Relaxed);
-    if workers.len() < limit && lock(&QUEUE).idle_workers == 0 {
-        match crate::threads::spawn_thread("jitd-compile", work) {
-            Ok(worker) => workers.push(worker),
-            Err(error) if workers.is_empty() => return Err(error),
-            Err(_) => {}
+impl Pool {
+    /// Makes sure that a thread will take the next job, with at most `limit` of them.
+    fn wake(&mut self, limit: usize) -> Result<(), NoThread> {
+        if !crate::code_memory::can_publish_across_threads() {
+            return Err(io::Error::other("membarrier was refused").into());
+        }
+        let is_busy = |(_, is_busy): &(_, bool)| *is_busy;
+        if self.workers.len() < limit && self.workers.iter().all(is_busy) {
+            let index = self.workers.len();
+            let work = move |shift: &Shift| work(index, shift);
+            self.workers.push((Worker::new(c"jitd-compile", STACK_BYTES, work), false));
+        }
+        match self.workers.iter().find(|it| !is_busy(it)).map(|(worker, _)| worker.wake()) {
+            Some(Err(error)) if !self.workers.iter().any(is_busy) => Err(error),
+            _ => Ok(()),
         }
     }
-    Ok(())
+
+    fn next_job(&mut self) -> Option<Job> {
+        // A cancelled job takes no time, and holds a place in the queue.
+        let urgency = |job: &Job| (job.body.lifecycle.is_invalid(), job.body.heat());
+        let first = (0..self.jobs.len()).max_by_key(|&index| urgency(&self.jobs[index]))?;
+        Some(self.jobs.swap_remove(first))
+    }
 }
 
-/// Whether a `fork` has left queued jobs without a thread.
-pub(crate) fn was_stopped() -> bool {
-    WAS_STOPPED.load(Ordering::Relaxed)
+/// Whether queued jobs may be without a thread, as in a forked child.
+pub(crate) fn is_unattended() -> bool {
+    ATTENDANTS.load(Ordering::Relaxed) == 0
 }
 
-pub(crate) fn submit(job: Job) {
+pub(crate) fn attend() -> Result<(), NoThread> {
+    lock().wake(1)
+}
+
+/// Queues the job, or gives it back if no thread can take it.
+pub(crate) fn submit(job: Job, threads: usize) -> Option<(Job, NoThread)> {
+    let mut pool = lock();
+    if let Err(error) = pool.wake(threads) {
+        return Some((job, error));
+    }
     job.agent.counters().gauge(Gauge::QueueLength).fetch_add(1, Ordering::Relaxed);
-    lock(&QUEUE).jobs.push(job);
-    WORK_ARRIVED.notify_one();
+    pool.jobs.push(job);
+    None
 }
 
-fn work() {
+fn take_job(worker: usize, may_work: bool) -> Option<Job> {
+    let mut pool = lock();
+    let job = if may_work { pool.next_job() } else { None };
+    pool.workers[worker].1 = job.is_some();
+    job
+}
+
+fn work(index: usize, shift: &Shift) {
+    ATTENDANTS.fetch_add(1, Ordering::Relaxed);
     let mut compiler = Compiler::default();
-    while let Some(job) = next_job() {
-        job.agent.counters().gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
-        job.agent.counters().add_time(Timing::QueueWait, job.built.elapsed());
-        job.run(&mut compiler);
+    loop {
+        while let Some(job) = take_job(index, shift.may_go_on()) {
+            job.agent.counters().gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
+            job.agent.counters().add_time(Timing::QueueWait, job.built.elapsed());
+            job.run(&mut compiler);
+        }
+        if !shift.linger() {
+            break;
+        }
     }
+    ATTENDANTS.fetch_sub(1, Ordering::Relaxed);
 }
 
-fn next_job() -> Option<Job> {
-    let mut queue = lock(&QUEUE);
-    queue.idle_workers += 1;
-    let wait = WORK_ARRIVED.wait_while(queue, |queue| queue.jobs.is_empty() && !queue.stopping);
-    let mut queue = wait.unwrap_or_else(PoisonError::into_inner);
-    queue.idle_workers -= 1;
-    // A cancelled job takes no time, and holds a place in the queue.
-    let urgency = |job: &Job| (job.body.lifecycle.is_invalid(), job.body.heat());
-    let first = (0..queue.jobs.len()).max_by_key(|&index| urgency(&queue.jobs[index]))?;
-    (!queue.stopping).then(|| queue.jobs.swap_remove(first))
-}
-
-/// No compile thread exists while this does, and no other thread is inside the pool.
-pub(crate) struct Stopped {
-    _queue: MutexGuard<'static, Queue>,
-    _workers: MutexGuard<'static, Vec<JoinHandle<()>>>,
-}
-
-/// Waits for the compiles in progress. Queued jobs stay queued.
-pub(crate) fn stop() -> Stopped {
-    let mut workers = lock(&WORKERS);
-    lock(&QUEUE).stopping = true;
-    WORK_ARRIVED.notify_all();
-    for worker in workers.drain(..) {
-        // A job catches its own panics, so there is no result to look at.
-        let _ = worker.join();
-    }
-    WAS_STOPPED.store(true, Ordering::Relaxed);
-    let mut queue = lock(&QUEUE);
-    queue.stopping = false;
-    Stopped { _queue: queue, _workers: workers }
+/// Keeps other threads out of the pool across a `fork`.
+pub(crate) fn hold() -> impl Sized {
+    lock()
 }

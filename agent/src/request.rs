@@ -251,14 +251,11 @@ impl Vm {
             built: Instant::now(),
             build_time,
         };
-        let has_pool = |threads| {
-            pool::start(threads)
-                .inspect_err(|error| agent.log(|| format!("compiling on the VM's thread: {error}")))
-                .is_ok()
-        };
-        if !agent.options().sync && has_pool(agent.options().threads.get() as usize) {
-            pool::submit(job);
-        } else {
+        if agent.options().sync {
+            return job.run(&mut Compiler::default());
+        }
+        if let Some((job, error)) = pool::submit(job, agent.options().threads.get() as usize) {
+            agent.log(|| format!("compiling on the VM's thread: {error}"));
             job.run(&mut Compiler::default());
         }
     }
@@ -284,7 +281,7 @@ impl Vm {
         let interval = options
             .invalidate_every
             .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
-        self.agent().link().inspect(|link| link.wake(self.agent()));
+        self.agent().link().inspect(|link| link.note_compile(self.agent()));
         let counts = self.agent().link().and_then(|link| {
             let counts = function.place(None).and_then(|place| link.ledger.function(place));
             self.agent().counters().add(Counter::DroppedEvents, counts.is_none().into());

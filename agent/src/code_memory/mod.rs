@@ -23,8 +23,8 @@ const TRAPS: [u8; 4096] = [0xCC; _];
 /// Oldest first.
 static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
 
-/// Registering takes milliseconds once there is a second thread, so the pool asks before it starts.
-fn has_barrier() -> bool {
+/// Registering takes milliseconds once there is a second thread, so this is asked before one starts.
+pub(crate) fn has_barrier() -> bool {
     static IS_REGISTERED: OnceBool = OnceBool::new();
     IS_REGISTERED
         .get_or_init(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok())

@@ -1,6 +1,6 @@
 //! One connection to a daemon. No call here raises SIGPIPE, and only one waits.
 
-use super::descriptor::Descriptor;
+use crate::descriptor::Descriptor;
 use jitd_proto::message::{Attach, Hello};
 use jitd_proto::{Decoder, Message};
 use rustix::event::{PollFd, PollFlags};
@@ -11,6 +11,7 @@ use rustix::net::{
 use rustix::net::{SocketAddrUnix, SocketFlags, SocketType};
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
+use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -88,6 +89,12 @@ impl Connection {
         }
         self.queue(Message::pieces(&stream(), Message::Part).chain([Message::Done(())]));
         Ok(())
+    }
+
+    /// The socket, and what to wait for on it.
+    pub fn events(&self) -> (RawFd, PollFlags) {
+        let room = if self.has_unsent() { PollFlags::OUT } else { PollFlags::empty() };
+        (self.socket.number(), PollFlags::IN | room)
     }
 
     pub fn has_unsent(&self) -> bool {

@@ -2,34 +2,31 @@
 //! for it only at exit, briefly.
 //!
 //! Counters are in a page that the daemon reads by itself, so they cost no messages and outlast a
-//! process that is killed. A thread looks for the daemon and sends it the [`Ledger`]. That thread
-//! starts once there is a daemon or a first compile, so a short script without either has none.
+//! process that is killed. A thread looks for the daemon and sends it the [`Ledger`]; `rounds` says
+//! when that thread runs.
 
 mod connection;
-mod descriptor;
 mod inspection;
 mod ledger;
 mod profiles;
+mod rounds;
 
 pub(crate) use ledger::{FunctionCounts, Ledger, SiteId, Tally};
 
 use crate::agent::{Agent, WeakAgent};
+use crate::descriptor::Descriptor;
 use connection::Connection;
-use descriptor::Descriptor;
 use jitd_proto::Message;
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Attach;
 use profiles::Exchange;
+use rounds::Rounds;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-const REPORT_INTERVAL: Duration = Duration::from_millis(200);
-const BACKLOG_INTERVAL: Duration = Duration::from_millis(20);
-const ANSWER_INTERVAL: Duration = Duration::from_millis(1);
 /// At exit: the longest wait for a daemon that reads nothing, and for one that reads.
 const FAREWELL_PATIENCE: Duration = Duration::from_millis(25);
 const LONGEST_FAREWELL: Duration = Duration::from_millis(250);
@@ -37,13 +34,15 @@ const LONGEST_FAREWELL: Duration = Duration::from_millis(250);
 /// a random part of up to half, so that a fleet does not come back all at once.
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// Even an idle process looks for a daemon for so long after losing one, which may be restarting.
+const SEARCH_AFTER_LOSS: Duration = Duration::from_secs(10);
 
 pub(crate) struct Link {
     pub ledger: Ledger,
     /// Lets a VM ask without the lock, which the link's thread can hold for long.
     is_connected: Arc<AtomicBool>,
     state: Mutex<State>,
-    thread: Mutex<Option<(JoinHandle<()>, Arc<AtomicBool>)>>,
+    rounds: Rounds,
 }
 
 struct State {
@@ -55,6 +54,8 @@ struct State {
     has_history: bool,
     next_attempt: Instant,
     retry: Duration,
+    /// Until then it looks for a daemon whether or not the process is busy.
+    search_until: Instant,
 }
 
 fn random() -> u64 {
@@ -78,6 +79,7 @@ impl State {
             has_history: false,
             next_attempt: Instant::now(),
             retry: FIRST_RETRY,
+            search_until: Instant::now(),
         }
     }
 
@@ -132,7 +134,7 @@ impl State {
         });
         if let Err(error) = sent {
             agent.log(|| format!("lost the daemon: {error}"));
-            self.connection = None;
+            (self.connection, self.search_until) = (None, Instant::now() + SEARCH_AFTER_LOSS);
             self.is_connected.store(false, Ordering::Relaxed);
             self.wait_before_next_attempt();
         }
@@ -155,13 +157,13 @@ impl State {
 }
 
 impl Link {
-    pub fn new(page: OwnedFd) -> Link {
+    pub fn new(page: OwnedFd, agent: WeakAgent) -> Link {
         let is_connected = Arc::<AtomicBool>::default();
         Link {
             ledger: Ledger::default(),
             state: Mutex::new(State::new(Some(page), is_connected.clone())),
             is_connected,
-            thread: Mutex::new(None),
+            rounds: Rounds::new(agent),
         }
     }
 
@@ -171,43 +173,34 @@ impl Link {
 
     /// Attaches at once if there is a daemon, so that even the shortest process is counted.
     pub fn start(&self, agent: &Agent) {
-        let mut state = lock(&self.state);
-        state.connect(agent, &self.ledger);
-        let is_connected = state.connection.is_some();
-        drop(state);
-        if is_connected {
-            self.start_thread(agent);
+        lock(&self.state).connect(agent, &self.ledger);
+        if self.is_connected() {
+            self.rounds.begin();
+            self.note_news(agent);
         }
     }
 
-    /// Called before each compile. Until the first, there is nothing that could be history, so a
-    /// daemon that has started by then gets every count.
-    pub fn wake(&self, agent: &Agent) {
-        if lock(&self.thread).is_some() {
-            return;
+    /// Until the first compile, there is nothing that could be history, so a daemon that has started
+    /// by then gets every count.
+    pub fn note_compile(&self, agent: &Agent) {
+        if self.rounds.begin() {
+            lock(&self.state).connect(agent, &self.ledger);
         }
-        let mut state = lock(&self.state);
-        if state.connection.is_none() {
-            state.connect(agent, &self.ledger);
-        }
-        drop(state);
-        self.start_thread(agent);
+        self.rounds.note_compile(agent);
     }
 
-    pub fn start_thread(&self, agent: &Agent) {
-        let mut thread = lock(&self.thread);
-        if thread.is_none() {
-            let (weak, stop) = (agent.downgrade(), Arc::new(AtomicBool::new(false)));
-            let stop_seen = stop.clone();
-            match crate::threads::spawn_thread("jitd-link", move || {
-                keep_in_touch(&weak, &stop_seen)
-            }) {
-                Ok(handle) => *thread = Some((handle, stop)),
-                Err(error) => {
-                    agent.log(|| format!("no thread for the link to the daemon: {error}"))
-                }
-            }
+    /// There is something to report. This may be called with any lock held, and allocates nothing.
+    pub fn note_news(&self, agent: &Agent) {
+        match self.is_connected() {
+            true => self.rounds.wake(agent),
+            false => self.note_activity(agent),
         }
+    }
+
+    /// A VM is running.
+    #[inline]
+    pub fn note_activity(&self, agent: &Agent) {
+        self.rounds.wake_if_busy(agent);
     }
 
     /// Sends what is left, as the process ends.
@@ -219,20 +212,8 @@ impl Link {
             state.connect(agent, &self.ledger);
             state.say_farewell(agent, &self.ledger);
         }
-    }
-
-    /// Ends the thread before a `fork`, and returns whether there was one. No compile on another
-    /// thread can start it again while the guard lives.
-    pub fn stop_thread(&self) -> (bool, impl Sized) {
-        let mut thread = lock(&self.thread);
-        let had_thread = thread.take().is_some_and(|(handle, stop)| {
-            stop.store(true, Ordering::Relaxed);
-            handle.thread().unpark();
-            // It has no result, and a panic there has been printed.
-            let _ = handle.join();
-            true
-        });
-        (had_thread, thread)
+        // The process may go on, with its thread listening to a socket that is gone.
+        self.rounds.nudge();
     }
 
     /// Keeps other threads out while the guards live.
@@ -240,35 +221,13 @@ impl Link {
         (lock(&self.state), self.ledger.hold())
     }
 
-    /// Makes a forked child a process of its own. It waits before it attaches, so that one that
-    /// only calls `exec` never does.
+    /// Makes a forked child a process of its own. It attaches only once a VM has run there and some
+    /// time has passed, so that one that only calls `exec` never does.
     pub fn renew(&self, page: Option<OwnedFd>) {
+        self.rounds.become_child(self.is_connected());
         let mut state = lock(&self.state);
         *state = State::new(page, self.is_connected.clone());
         state.wait_before_next_attempt();
         self.ledger.reset();
-    }
-}
-
-fn keep_in_touch(agent: &WeakAgent, stop: &AtomicBool) {
-    while !stop.load(Ordering::Relaxed) {
-        let Some(agent) = agent.upgrade() else { return };
-        let Some(link) = agent.link() else { return };
-        let mut state = lock(&link.state);
-        if state.connection.is_none() && state.next_attempt <= Instant::now() {
-            state.connect(&agent, &link.ledger);
-        }
-        let has_received = state.exchange(&agent, &link.ledger);
-        let until_attempt = state.next_attempt.saturating_duration_since(Instant::now());
-        let pause = match &state.connection {
-            Some((_, profiles)) if profiles.is_eager() && has_received => Duration::ZERO,
-            Some((_, profiles)) if profiles.is_eager() => ANSWER_INTERVAL,
-            Some((connection, _)) if connection.has_unsent() => BACKLOG_INTERVAL,
-            Some(_) => REPORT_INTERVAL,
-            None => until_attempt,
-        };
-        drop(state);
-        drop(agent);
-        thread::park_timeout(pause);
     }
 }

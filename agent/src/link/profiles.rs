@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// How often the VMs hand over what they have learned.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
-/// For so long after asking, the link looks for the answer often.
+/// For so long after asking, the link takes the answer as fast as it comes.
 const EAGERNESS: Duration = Duration::from_secs(3);
 
 /// For one connection.

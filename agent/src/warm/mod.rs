@@ -137,6 +137,7 @@ impl Vm {
         if let Some(next) = self.0.next_pardon.get() {
             self.grant_pardons(next);
         }
+        self.agent().note_activity();
         self.exchange_profiles();
     }
 
@@ -199,6 +200,7 @@ impl crate::vm::State {
             let outline = snapshot::outline(&function, now);
             if heritage.saved_outline.replace(outline) != outline {
                 self.agent().bequest().add(snapshot::of(&function, heritage, &names, now));
+                self.agent().note_news();
             }
         }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The threads that the agent starts.
-const AGENT_THREADS: [&str; 2] = ["jitd-compile", "jitd-link"];
+const AGENT_THREADS: [&str; 3] = ["jitd-compile", "jitd-link", "jitd-sample"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -73,7 +73,11 @@ fn a_compile_on_another_thread_does_not_restart_the_link_under_a_fork() {
             release();
         });
         in_child(|| {
-            eventually("the child has a link", || has_link_thread() == is_jit_on());
+            assert!(!has_link_thread());
+            eventually("the child has a link", || {
+                lua.total();
+                has_link_thread() == is_jit_on()
+            });
             in_child(|| lua.work());
         });
         println!("{}", latecomer.join().unwrap());

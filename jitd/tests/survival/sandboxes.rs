@@ -22,7 +22,7 @@ const SYSTEM_SERVICE: &[(&str, c_long)] = calls![
     SYS_pread64 SYS_pwrite64 SYS_read SYS_recvfrom SYS_restart_syscall SYS_rseq SYS_rt_sigaction
     SYS_rt_sigprocmask SYS_rt_sigtimedwait SYS_sched_getaffinity SYS_sched_yield SYS_sendmsg
     SYS_sendto SYS_set_robust_list SYS_sigaltstack SYS_socket SYS_stat SYS_statx SYS_time SYS_wait4
-    SYS_rename SYS_renameat SYS_renameat2 SYS_write SYS_writev
+    SYS_rename SYS_renameat SYS_renameat2 SYS_socketpair SYS_tgkill SYS_write SYS_writev
 ];
 
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
