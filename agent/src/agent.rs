@@ -5,6 +5,7 @@ use crate::budget::Budget;
 use crate::installed::Installed;
 use crate::link::Link;
 use crate::log::{Log, OneWarning};
+use crate::obstacle::Obstacles;
 use crate::stats::Counters;
 use crate::warm::Bequest;
 use crate::{Event, Options, Stats, export, fork, panics};
@@ -34,6 +35,7 @@ struct Shared {
     observer: OnceLock<Observer>,
     dependents: Dependents,
     budget: Budget,
+    obstacles: Obstacles,
     /// How many have been numbered.
     units: AtomicU64,
     dump_warning: OneWarning,
@@ -59,6 +61,7 @@ impl Agent {
             log,
             observer: OnceLock::new(),
             budget: Budget::new(options.code_limit),
+            obstacles: Obstacles::default(),
             bequest: Bequest::new(&options),
             options,
             counters: Counters::new(page),
@@ -121,7 +124,7 @@ impl Agent {
     pub fn report(&self) {
         self.flush();
         if let Some(destination) = &self.options().stats {
-            self.stats().report(destination);
+            self.stats().report(&self.obstacles(), destination);
         }
     }
 
@@ -154,6 +157,8 @@ impl Agent {
             link.renew(page);
         }
         self.visit_code(|installed| export::to_files(self, installed));
+        // The child's own are told anew, if it has any.
+        self.0.obstacles.with(Vec::clear);
     }
 
     /// Forks are held off meanwhile.
@@ -207,6 +212,10 @@ impl Agent {
 
     pub(crate) fn bequest(&self) -> &Bequest {
         &self.0.bequest
+    }
+
+    pub(crate) fn known_obstacles(&self) -> &Obstacles {
+        &self.0.obstacles
     }
 
     pub(crate) fn budget(&self) -> &Budget {

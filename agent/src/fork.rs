@@ -3,7 +3,7 @@
 
 use crate::agent::{Agent, WeakAgent};
 use crate::threads::{self, StoppedThreads};
-use crate::{code_memory, export, native_stacks, pool};
+use crate::{code_memory, export, memory, native_stacks, pool};
 use std::any::Any;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -16,6 +16,7 @@ static GATE: RwLock<()> = RwLock::new(());
 
 /// Fields are dropped in order, so the guards go before the agents that they borrow from.
 struct Forking {
+    heap: memory::HeapGuard,
     roster: threads::Forking,
     code: code_memory::Forking,
     guards: Vec<Box<dyn Any>>,
@@ -78,7 +79,7 @@ extern "C" fn prepare() {
     guards.push(Box::new((gate, pool::hold(), export::gdb::lock())));
     agents.iter().for_each(|agent| agent.counters().prepare_to_fork());
     let (code, roster) = (code_memory::Forking::prepare(), threads::Forking::prepare(&stopped));
-    let forking = Forking { roster, code, guards, agents, _stopped: stopped };
+    let forking = Forking { heap: memory::hold(), roster, code, guards, agents, _stopped: stopped };
     FORKING.set(Some(ManuallyDrop::new(forking)));
 }
 
@@ -88,6 +89,7 @@ extern "C" fn in_parent() {
 
 extern "C" fn in_child() {
     let Some(forking) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
+    drop(forking.heap);
     forking.roster.finish_in_child();
     forking.code.finish_in_child();
     native_stacks::become_child();

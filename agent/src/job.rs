@@ -4,10 +4,12 @@ use crate::body::Body;
 use crate::budget::Share;
 use crate::installed::{Installed, Origin};
 use crate::lifecycle::Failure;
-use crate::{Agent, Event, export, fork, panics, trampolines};
+use crate::memory::Claim;
+use crate::{Agent, Event, Obstacle, export, fork, panics, trampolines};
 use jitd_compiler::output::{Code, Relocation};
 use jitd_compiler::{Compiler, CpuFeatures, Phase, Settings, Unit};
 use jitd_proto::counters::{Counter, Timing};
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,11 +23,12 @@ pub(crate) struct Job {
     pub built: Instant,
     /// What the request cost the VM's thread.
     pub build_time: Duration,
+    pub _claim: Claim,
 }
 
 impl Job {
     pub fn run(self, compiler: &mut Compiler) {
-        let Job { agent, body, unit, origin, owner, build_time, .. } = self;
+        let Job { agent, body, unit, origin, owner, build_time, _claim, .. } = self;
         if body.lifecycle.is_invalid() {
             return;
         }
@@ -63,9 +66,9 @@ impl Job {
             }
         };
 
-        let _no_fork = fork::hold_off();
+        let (no_fork, mut obstacle) = (fork::hold_off(), None);
         body.lifecycle.finish(|| {
-            let installed = install(&agent, &body, code, origin)?;
+            let installed = install(&agent, &body, code, origin, &mut obstacle)?;
             time(Timing::Install);
             let size = installed.placed.length;
             agent.counters().add(Counter::Compiles, 1);
@@ -80,10 +83,20 @@ impl Job {
             });
             Ok(installed)
         });
+        drop(no_fork);
+        if let Some(obstacle) = obstacle {
+            agent.note_obstacle(obstacle);
+        }
     }
 }
 
-fn install(agent: &Agent, body: &Body, code: Code, origin: Origin) -> Result<Installed, Failure> {
+fn install(
+    agent: &Agent,
+    body: &Body,
+    code: Code,
+    origin: Origin,
+    obstacle: &mut Option<Obstacle>,
+) -> Result<Installed, Failure> {
     let (size, limit) = (code.bytes.len(), agent.options().code_limit);
     if size > limit {
         let problem = format!("its {size} bytes are more than the code limit of {limit}");
@@ -93,8 +106,15 @@ fn install(agent: &Agent, body: &Body, code: Code, origin: Origin) -> Result<Ins
         agent.log(|| format!("postpone {}: its {size} bytes need an eviction first", body.name));
         return Err(Failure::NoRoom);
     };
-    let installed = Installed::new(code, origin, share, agent.options())
-        .map_err(|error| body.report_failure(agent, format!("no memory for code: {error}")))?;
+    let installed = Installed::new(code, origin, share, agent.options()).map_err(|error| {
+        if error.kind() == ErrorKind::OutOfMemory {
+            *obstacle = Some(Obstacle::NO_MEMORY);
+            return Failure::NoRoom;
+        }
+        let cause = format_args!("the system refuses memory that can be executed: {error}");
+        *obstacle = Some(Obstacle::described("executable-memory", cause));
+        body.report_failure(agent, format!("no memory for code: {error}"))
+    })?;
     export::to_files(agent, &installed);
     Ok(installed)
 }

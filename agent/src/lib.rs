@@ -24,9 +24,8 @@
 //!
 //! # Exceptions
 //!
-//! A [`Routine`] that declares [`THROW`](ir::Effects::THROW) may `longjmp` across compiled frames,
-//! [`enter`] and [`Vm::run`]. Nothing may unwind across them, neither a Rust panic nor a C++ exception:
-//! catch it in the routine, and return a status. Nothing may `longjmp` out of a translation or a
+//! A [`Routine`] that declares [`THROW`](ir::Effects::THROW) may `longjmp` or unwind across compiled
+//! frames, [`enter`] and [`Vm::run`]. Nothing may `longjmp` out of a translation or a
 //! [`Host`]'s method. A panic in a translation only gives that unit up.
 
 #![deny(missing_docs)]
@@ -56,7 +55,9 @@ mod job;
 mod lifecycle;
 mod link;
 mod log;
+mod memory;
 mod native_stacks;
+mod obstacle;
 mod options;
 mod panics;
 mod penalty;
@@ -89,6 +90,8 @@ pub use event::Event;
 pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use function::{Function, FunctionInfo};
 pub use jitd_proto::message::Place;
+pub use memory::Allocator;
+pub use obstacle::Obstacle;
 pub use options::{Destination, OptionError, Options, Setting};
 #[doc(hidden)]
 pub use panics::contain as contain_panic;

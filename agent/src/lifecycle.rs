@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 pub(crate) enum Failure {
     /// Another try would fail too.
     Lasting,
-    /// The code did not fit under the limit.
+    /// The code did not fit under the limit, or the process was out of memory.
     NoRoom,
 }
 

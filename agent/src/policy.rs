@@ -75,6 +75,7 @@ pub(crate) enum Loss {
     /// The program reached new code, which it can only do so often.
     Discovery,
     Setback,
+    /// There was no room for it.
     Eviction,
     Forced,
     /// The builder learned something that the unit has to start from.
@@ -261,6 +262,7 @@ impl Vm {
         let compiled = match &entry.stage {
             Stage::Compiled(compiled) => compiled.clone(),
             _ if self.agent().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),
+            _ if self.must_stand_down() => return Tick::Rest(options.threshold.get()),
             Stage::Warming(0) if self.is_due(warmth, pc) => return Tick::Compile,
             Stage::Abandoned(why) => {
                 let (why, tick) = (why.clone(), wait(&mut entries, pc, warmth, options));
@@ -299,6 +301,11 @@ impl Vm {
             Status::Invalid => {
                 drop(entries);
                 self.discard(&compiled, Loss::Setback);
+            }
+            Status::Installed(installed)
+                if !compiled.is_adopted.get() && !installed.placed.make_unwindable() =>
+            {
+                return Tick::Rest(options.threshold.get());
             }
             Status::Installed(installed) => {
                 drop(entries);

@@ -91,6 +91,8 @@ fn work(index: usize, shift: &Shift) {
         }
     }
     ATTENDANTS.fetch_sub(1, Ordering::Relaxed);
+    drop(compiler);
+    crate::memory::trim();
 }
 
 /// Keeps other threads out of the pool across a `fork`.

@@ -6,9 +6,10 @@ use crate::frame::Activation;
 use crate::installed::Origin;
 use crate::ir::{Callee, Operand, Pc, Schema, Symbol, Value};
 use crate::job::Job;
+use crate::memory::{BYTES_PER_INSTRUCTION, BYTES_PER_NODE};
 use crate::policy::{Loss, SETBACKS_BEFORE_CAUTION};
 use crate::vm::Compiled;
-use crate::{Agent, Assumption, Function, SiteProfile, Vm, panics, pool};
+use crate::{Agent, Assumption, Function, Obstacle, SiteProfile, Vm, panics, pool};
 use jitd_compiler::ir::{FunctionRef, Site, Unit};
 use jitd_compiler::skipped::INLINE;
 use jitd_compiler::{Compiler, Error as CompileError};
@@ -16,7 +17,7 @@ use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use rustc_hash::FxHashMap;
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -212,6 +213,13 @@ impl Vm {
         if let Err(error) = jitd_compiler::verify_schema(&self.0.schema) {
             return compiled.body.fail(agent, error);
         }
+        let Some(claim) = self.claim(function.profile().len() * BYTES_PER_INSTRUCTION) else {
+            self.discard(&compiled, Loss::Eviction);
+            return;
+        };
+        let claim = Rc::new(RefCell::new(claim));
+        let growing = claim.clone();
+        request.ask_before_growing(move |nodes| growing.borrow_mut().add(nodes * BYTES_PER_NODE));
         if let Err(panic) = panics::contain(|| translate(&mut request)) {
             let (pc, name) = (request.site().pc, request.current_function().describe_entry(0));
             return compiled.body.fail(agent, format!("the host {panic}, at pc {pc} of {name}"));
@@ -224,6 +232,11 @@ impl Vm {
         let unit = match request.ready_made.map_or_else(|| request.builder.finish(), Ok) {
             Ok(unit) => unit,
             Err(CompileError::Escaped(sites)) => return self.start_over(&compiled, &sites),
+            Err(CompileError::NoMemory) => {
+                agent.note_obstacle(Obstacle::NO_MEMORY);
+                self.discard(&compiled, Loss::Eviction);
+                return;
+            }
             Err(error) => return compiled.body.fail(agent, error),
         };
         function.warmth().hot_entries.borrow_mut().insert(pc);
@@ -250,6 +263,7 @@ impl Vm {
             owner,
             built: Instant::now(),
             build_time,
+            _claim: claim.take(),
         };
         if agent.options().sync {
             return job.run(&mut Compiler::default());

@@ -1,10 +1,13 @@
 //! What the agent counts, and the report of it.
 
+use crate::Obstacle;
 use crate::budget::Budget;
 use crate::ir::Reason;
 use crate::options::{Destination, expand_pid};
 use jitd_proto::counters::{Counter, Gauge, Snapshot, Timing, deopt_slot};
 use jitd_proto::page::Page;
+use jitd_proto::printable;
+use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -119,13 +122,26 @@ stats! {
     warm_compiles = values.counter(Counter::WarmCompiles),
 }
 
+/// What the option `stats` writes.
+#[derive(serde::Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    stats: &'a Stats,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    inactive: BTreeMap<&'a str, &'a str>,
+}
+
 impl Stats {
-    pub(crate) fn report(&self, destination: &Destination) {
+    pub(crate) fn report(&self, obstacles: &[Obstacle], destination: &Destination) {
         let Destination::File(path) = destination else {
-            return crate::log::to_stderr(&self.to_string());
+            let line = |it: &Obstacle| format!("jitd: inactive: {}\n", printable(it.cause()));
+            return crate::log::to_stderr(
+                &(self.to_string() + &String::from_iter(obstacles.iter().map(line))),
+            );
         };
-        let path = expand_pid(path);
-        let json = serde_json::to_string_pretty(self).map_err(std::io::Error::from);
+        let inactive = obstacles.iter().map(|it| (it.name(), it.cause())).collect();
+        let (path, report) = (expand_pid(path), Report { stats: self, inactive });
+        let json = serde_json::to_string_pretty(&report).map_err(std::io::Error::from);
         if let Err(error) =
             json.and_then(|json| jitd_proto::replace_file(&path, (json + "\n").as_bytes()))
         {

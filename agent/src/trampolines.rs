@@ -22,7 +22,7 @@ impl Entry {
 }
 
 /// Runs compiled code, and returns its result or the host's [`Outcome::Leave`]. This frame holds
-/// nothing, so `longjmp` may cross it. C code can call it as `jitd_enter`.
+/// nothing, so `longjmp` and exceptions may cross it. C code can call it as `jitd_enter`.
 ///
 /// # Safety
 ///
@@ -30,7 +30,7 @@ impl Entry {
 /// was a correct translation, and `argument` and `context` are what it expects.
 #[unsafe(naked)]
 #[unsafe(export_name = "jitd_enter")]
-pub unsafe extern "C" fn enter(argument: usize, context: usize, entry: Entry) -> u64 {
+pub unsafe extern "C-unwind" fn enter(argument: usize, context: usize, entry: Entry) -> u64 {
     naked_asm!(
         ".cfi_startproc",
         "push rbp",

@@ -4,6 +4,8 @@
 pub enum Error {
     #[error("the unit has more than {0} nodes")]
     TooLarge(usize),
+    #[error("there is no memory to compile the unit")]
+    NoMemory,
     /// `call` is the builder's method or the op, and `function` the one that was being translated.
     #[error("the host misused `{call}` at pc {pc} of {function}: {problem}")]
     Misuse { call: String, function: String, pc: u32, problem: String },

@@ -283,3 +283,7 @@ impl Message {
         }
     }
 }
+
+/// The topic of a [`Finding`] that says why the JIT is inactive. Its place has only a function, which
+/// is the obstacle's name.
+pub const OBSTACLE: &str = "inactive";

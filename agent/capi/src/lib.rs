@@ -18,3 +18,6 @@ mod running;
 mod terms;
 mod vm;
 mod warm;
+
+#[global_allocator]
+static ALLOCATOR: jitd_agent::Allocator = jitd_agent::Allocator;

@@ -61,9 +61,9 @@ impl From<Exited> for JitdRun {
 
 /// Runs compiled code on the frame whose slot 0 is at `slots`, and returns true if the unit returned. After
 /// an exit the slots are written, and the interpreter finishes the frames; it must interpret at least one
-/// instruction before the next count. No argument but `context` may be NULL. A longjmp may cross this.
+/// instruction before the next count. No argument but `context` may be NULL. A longjmp or an exception may cross this.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitd_vm_run(
+pub unsafe extern "C-unwind" fn jitd_vm_run(
     vm: &JitdVm,
     entry: usize,
     slots: *mut c_void,
@@ -157,6 +157,6 @@ pub extern "C" fn jitd_vm_set_enabled(
 // The agent defines it, and this puts it in the header.
 #[allow(dead_code)]
 unsafe extern "C" {
-    /// Runs compiled code, for a host that has an `exit` callback. A longjmp may cross this.
+    /// Runs compiled code, for a host that has an `exit` callback. A longjmp or an exception may cross this.
     pub fn jitd_enter(argument: *mut c_void, context: *mut c_void, entry: usize) -> u64;
 }

@@ -4,11 +4,12 @@
 //! is safe.
 
 mod region;
+mod unwinding;
 
 use jitd_compiler::output::{ALIGNMENT, PATCHPOINT_NOP, Patchpoint};
 use once_cell::race::OnceBool;
 use range_alloc::RangeAllocator;
-use region::Region;
+use region::{Region, SparePages};
 use rustix::thread::{MembarrierCommand, membarrier};
 use std::io;
 use std::ops::Range;
@@ -49,6 +50,8 @@ fn lock() -> MutexGuard<'static, Vec<Chunk>> {
 }
 
 struct Chunk {
+    /// Comes first, so that the unwinder lets go of the addresses before they are unmapped.
+    registration: Option<unwinding::Registration>,
     region: Region,
     free: RangeAllocator<usize>,
     units: usize,
@@ -67,9 +70,9 @@ pub(crate) struct Placement {
 }
 
 impl Chunk {
-    fn new(length: usize, is_private: bool) -> io::Result<Chunk> {
-        let (region, free) = (Region::new(length, is_private)?, RangeAllocator::new(0..length));
-        Ok(Chunk { region, free, units: 0, written: 0, is_shared: false })
+    fn new(region: Region) -> Chunk {
+        let free = RangeAllocator::new(0..region.addresses().len());
+        Chunk { registration: None, region, free, units: 0, written: 0, is_shared: false }
     }
 
     fn place(&mut self, bytes: &[u8], placement: Placement) -> Option<io::Result<Placed>> {
@@ -78,14 +81,27 @@ impl Chunk {
         }
         let reserved = (bytes.len() + placement.padding).next_multiple_of(ALIGNMENT);
         let Range { start, end } = self.free.allocate_range(reserved).ok()?;
-        if let Err(error) = self.region.write(start, bytes) {
-            self.free.free_range(start..end);
-            return Some(Err(error));
-        }
+        let written = self.region.spare_pages(start..end).and_then(|spare| {
+            self.region.write(start, bytes)?;
+            Ok(spare)
+        });
+        let spare_pages = match written {
+            Ok(spare) => Mutex::new(spare),
+            Err(error) => {
+                self.free.free_range(start..end);
+                return Some(Err(error));
+            }
+        };
         self.region.forget_writes();
         (self.units, self.written) = (self.units + 1, self.written.max(end));
         let (address, length) = (self.region.addresses().start + start, bytes.len());
-        Some(Ok(Placed { address, length, reserved, keeps_address: AtomicBool::new(false) }))
+        Some(Ok(Placed {
+            address,
+            length,
+            reserved,
+            spare_pages,
+            keeps_address: AtomicBool::new(false),
+        }))
     }
 
     fn copy(&self) -> io::Result<Region> {
@@ -100,6 +116,8 @@ pub(crate) struct Placed {
     pub address: usize,
     pub length: usize,
     reserved: usize,
+    /// For its one patch, which must not fail.
+    spare_pages: Mutex<Option<SparePages>>,
     keeps_address: AtomicBool,
 }
 
@@ -111,7 +129,12 @@ pub(crate) fn place(bytes: &[u8], placement: Placement) -> io::Result<Placed> {
             break placed?;
         }
         let length = (bytes.len() + placement.padding).next_multiple_of(CHUNK_BYTES);
-        chunks.push(Chunk::new(length, placement.is_private)?);
+        let has_home = chunks.iter().any(|chunk| chunk.region.is_home());
+        chunks.push(Chunk::new(match has_home || placement.is_private {
+            true => Region::new(length, placement.is_private)?,
+            // SAFETY: there is no other, since its chunk is never removed.
+            false => unsafe { Region::at_home()? },
+        }));
     };
     synchronize_cores();
     Ok(placed)
@@ -131,6 +154,18 @@ impl Placed {
         chunks[index].region.read(offset..offset + self.length).to_vec()
     }
 
+    /// Tells the unwinder of the code's chunk, unless it knows. This is for a thread of the host's, before
+    /// the code first runs. It fails without memory.
+    pub fn make_unwindable(&self) -> bool {
+        let mut chunks = lock();
+        let (index, _) = self.locate(&chunks);
+        let Chunk { registration, region, .. } = &mut chunks[index];
+        if registration.is_none() && !region.is_home() {
+            *registration = unwinding::Registration::new(region.addresses());
+        }
+        registration.is_some() || region.is_home()
+    }
+
     /// Keeps later code from getting this address, for a tool that cannot be told of its end.
     pub fn keep_address(&self) {
         self.keeps_address.store(true, Ordering::Relaxed);
@@ -138,22 +173,26 @@ impl Placed {
 
     /// Turns each NOP into a jump with one atomic store, and returns once all cores see that.
     pub fn patch(&self, patchpoints: &[Patchpoint]) {
-        let mut chunks = lock();
+        let chunks = lock();
         let (index, offset) = self.locate(&chunks);
-        for Patchpoint { at, exit } in patchpoints {
+        let region = &chunks[index].region;
+        let words = patchpoints.iter().map(|Patchpoint { at, exit }| {
             assert!(at.bytes() + PATCHPOINT_NOP.len() <= self.length);
-            let (region, word) = (&mut chunks[index].region, offset + (at.bytes() & !7));
-            let (mut bytes, within) = ([0; 8], at.bytes() & 7);
+            let (word, within) = (offset + (at.bytes() & !7), at.bytes() & 7);
+            let mut bytes = [0; 8];
             bytes.copy_from_slice(region.read(word..word + 8));
             let distance = exit.0.wrapping_sub(at.0 + PATCHPOINT_NOP.len() as u32);
             bytes[within] = JMP_REL32;
             bytes[within + 1..within + PATCHPOINT_NOP.len()]
                 .copy_from_slice(&distance.to_le_bytes());
-            if let Err(error) = region.write(word, &bytes) {
-                // To go on would run code that is known to be wrong.
-                crate::log::warn(format!("no memory to patch code under the option gdb: {error}"));
-                std::process::abort();
-            }
+            (word, bytes)
+        });
+        let spare = self.spare_pages.lock().unwrap_or_else(PoisonError::into_inner).take();
+        // SAFETY: the lock keeps other readers out, and each word has been read before it is written.
+        if let Err(error) = unsafe { region.write_words(words, spare) } {
+            // To go on would run code that is known to be wrong.
+            crate::log::warn(format!("cannot patch code under the option gdb: {error}"));
+            std::process::abort();
         }
         synchronize_cores();
     }
@@ -175,7 +214,7 @@ impl Drop for Placed {
         if !*self.keeps_address.get_mut() {
             chunk.free.free_range(offsets);
         }
-        if chunk.free.is_empty() && has_others {
+        if chunk.free.is_empty() && has_others && !chunk.region.is_home() {
             chunks.remove(index);
         } else if chunk.units == 0 && has_others {
             chunk.region.empty();

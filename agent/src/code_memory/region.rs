@@ -6,6 +6,7 @@
 //! A debugger cannot put a breakpoint in shared memory. For it, a region is one private mapping,
 //! and a write puts a changed copy of some pages in their place.
 
+use super::unwinding::{HOME_BYTES, home};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use std::ffi::c_void;
 use std::io;
@@ -27,6 +28,12 @@ impl Drop for View {
         // SAFETY: the view owns its mapping, and a region is dropped only once it holds no code.
         let _ = unsafe { mm::munmap(self.start, self.length) };
     }
+}
+
+/// Room for a changed copy of some pages of a private region.
+pub(super) struct SparePages {
+    offsets: Range<usize>,
+    copy: View,
 }
 
 /// Its pages are only backed once they are written.
@@ -56,6 +63,22 @@ impl Region {
         }
     }
 
+    /// # Safety
+    ///
+    /// No other region is at home, and this one is never dropped.
+    pub unsafe fn at_home() -> io::Result<Region> {
+        let mut region = Region::new(HOME_BYTES, false)?;
+        let (start, flags) = (region.executable.start, MremapFlags::MAYMOVE);
+        // SAFETY: both mappings are ours, and neither is in use.
+        region.executable.start =
+            unsafe { mm::mremap_fixed(start, HOME_BYTES, HOME_BYTES, flags, home())? };
+        Ok(region)
+    }
+
+    pub fn is_home(&self) -> bool {
+        self.executable.start == home()
+    }
+
     pub fn is_private(&self) -> bool {
         self.writable.is_none()
     }
@@ -72,40 +95,75 @@ impl Region {
         unsafe { std::slice::from_raw_parts(start, offsets.len()) }
     }
 
-    /// An aligned word is written in one step, so it may be code that is running. Only a private
-    /// region can fail.
+    /// None for a region that is written in place.
+    pub fn spare_pages(&self, offsets: Range<usize>) -> io::Result<Option<SparePages>> {
+        if !self.is_private() {
+            return Ok(None);
+        }
+        let offsets = offsets.start / PAGE * PAGE..offsets.end.next_multiple_of(PAGE);
+        let (length, protection) = (offsets.len(), ProtFlags::READ | ProtFlags::WRITE);
+        // SAFETY: the kernel picks a free address.
+        let start = unsafe {
+            mm::mmap_anonymous(std::ptr::null_mut(), length, protection, MapFlags::PRIVATE)?
+        };
+        Ok(Some(SparePages { offsets, copy: View { start, length } }))
+    }
+
+    /// For a part that no thread runs. Only a private region can fail.
     pub fn write(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
         assert!(offset + bytes.len() <= self.executable.length);
-        let Some(writable) = &self.writable else { return self.write_privately(offset, bytes) };
-        let place = writable.start.wrapping_byte_add(offset);
-        // SAFETY: the part is inside the view, to which `self` has the only way.
-        unsafe {
-            match bytes.as_array().filter(|_| offset.is_multiple_of(8)) {
-                Some(&word) => {
-                    AtomicU64::from_ptr(place.cast()).store(u64::from_le_bytes(word), Release)
-                }
-                None => std::ptr::copy_nonoverlapping(bytes.as_ptr(), place.cast(), bytes.len()),
-            }
+        if let Some(spare) = self.spare_pages(offset..offset + bytes.len())? {
+            return self.replace_with_copy(spare, [(offset, bytes)]);
+        }
+        if let Some(View { start, .. }) = self.writable {
+            // SAFETY: the part is inside the view, to which `self` has the only way.
+            unsafe { start.byte_add(offset).copy_from(bytes.as_ptr().cast(), bytes.len()) };
         }
         Ok(())
     }
 
-    fn write_privately(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
-        let pages = offset / PAGE * PAGE..(offset + bytes.len()).next_multiple_of(PAGE);
-        let (length, protection) = (pages.len(), ProtFlags::READ | ProtFlags::WRITE);
+    /// Writes each aligned word in one step, so it may be code that is running. A private region needs
+    /// spare pages that cover the words, and then takes no more memory.
+    ///
+    /// # Safety
+    ///
+    /// No slice from [`Region::read`] is in use while a word of it is written.
+    pub unsafe fn write_words(
+        &self,
+        words: impl Iterator<Item = (usize, [u8; 8])>,
+        spare: Option<SparePages>,
+    ) -> io::Result<()> {
+        let Some(writable) = &self.writable else {
+            return self.replace_with_copy(spare.ok_or(io::ErrorKind::OutOfMemory)?, words);
+        };
+        for (offset, word) in words {
+            assert!(offset.is_multiple_of(8) && offset < writable.length);
+            // SAFETY: the word is aligned and inside the view, and the caller's promise covers the rest.
+            let place = unsafe { AtomicU64::from_ptr(writable.start.byte_add(offset).cast()) };
+            place.store(u64::from_le_bytes(word), Release);
+        }
+        Ok(())
+    }
+
+    fn replace_with_copy(
+        &self,
+        SparePages { offsets, copy }: SparePages,
+        changes: impl IntoIterator<Item = (usize, impl AsRef<[u8]>)>,
+    ) -> io::Result<()> {
+        let View { start, length } = copy;
         // SAFETY: the copy is ours, and then replaces pages of our own view in one step.
         unsafe {
-            let start =
-                mm::mmap_anonymous(std::ptr::null_mut(), length, protection, MapFlags::PRIVATE)?;
-            let copy = View { start, length };
             let content = std::slice::from_raw_parts_mut(start.cast::<u8>(), length);
-            content.copy_from_slice(self.read(pages.clone()));
-            content[offset - pages.start..][..bytes.len()].copy_from_slice(bytes);
+            content.copy_from_slice(self.read(offsets.clone()));
+            for (offset, bytes) in changes {
+                content[offset - offsets.start..][..bytes.as_ref().len()]
+                    .copy_from_slice(bytes.as_ref());
+            }
             mm::mprotect(start, length, MprotectFlags::READ | MprotectFlags::EXEC)?;
-            let place = self.executable.start.wrapping_byte_add(pages.start);
+            let place = self.executable.start.byte_add(offsets.start);
             mm::mremap_fixed(start, length, length, MremapFlags::MAYMOVE, place)?;
-            std::mem::forget(copy);
         }
+        std::mem::forget(copy);
         Ok(())
     }
 

@@ -45,6 +45,13 @@ pub(super) fn frames(
     Ok([section.0.slice(), &[0; 4]].concat())
 }
 
+/// An `.eh_frame` that takes every instruction at these addresses to have a complete frame.
+pub(crate) fn frame_pointer_rule(addresses: Range<usize>) -> io::Result<Vec<u8>> {
+    let length = addresses.len().try_into().map_err(io::Error::other)?;
+    let start = (addresses.start as u64, gimli::DW_EH_PE_absptr);
+    frames(&[(CodeOffset(0), NativeFrame::Complete)], 0..length, start)
+}
+
 /// The frames and then their index, as they are read from the first multiple of 8 past the code.
 pub(super) fn tables_for_perf(changes: &Changes, code: Range<u32>) -> io::Result<Vec<u8>> {
     let (relative, code_bytes) = (DW_EH_PE_pcrel | DW_EH_PE_sdata4, code.len().next_multiple_of(8));

@@ -5,6 +5,11 @@ use crate::installed::Installed;
 use jitd_proto::code::Record;
 use jitd_proto::message::Inspect;
 
+/// A generous bound on what making and queueing an answer takes.
+pub(super) fn bytes_for_answer(agent: &Agent) -> usize {
+    8 * agent.stats().code_bytes as usize
+}
+
 /// Returns a stream of records.
 pub(super) fn answer(agent: &Agent, Inspect { since, function, .. }: &Inspect) -> Vec<u8> {
     let mut stream = Vec::new();

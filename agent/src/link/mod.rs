@@ -15,6 +15,7 @@ pub(crate) use ledger::{FunctionCounts, Ledger, SiteId, Tally};
 
 use crate::agent::{Agent, WeakAgent};
 use crate::descriptor::Descriptor;
+use crate::memory::Claim;
 use connection::Connection;
 use jitd_proto::Message;
 use jitd_proto::counters::Counter;
@@ -129,7 +130,11 @@ impl State {
             connection.flush()?;
             let dropped = ledger.report_changes(|message| connection.offer(message));
             agent.counters().add(Counter::DroppedEvents, dropped);
-            question.map(|it| connection.answer(|| inspection::answer(agent, &it))).transpose()?;
+            if let Some(question) = question {
+                let claim = Claim::new(inspection::bytes_for_answer(agent));
+                let answer = claim.as_ref().map(|_| || inspection::answer(agent, &question));
+                connection.answer(|| answer.map(|make| make()).unwrap_or_default())?;
+            }
             profiles.send(agent, connection)
         });
         if let Err(error) = sent {

@@ -2,6 +2,7 @@
 
 use super::connection::Connection;
 use crate::Agent;
+use crate::memory::Claim;
 use crate::warm::Hints;
 use jitd_proto::Message;
 use jitd_proto::profile::MAX_FILE;
@@ -41,13 +42,18 @@ impl Exchange {
 
     pub fn take_piece(&mut self, piece: &[u8]) {
         if let Some((_, records)) = self.answer.as_mut().filter(|it| it.1.len() < MAX_FILE) {
-            records.extend_from_slice(piece);
+            // Without memory the process starts cold.
+            match records.try_reserve(piece.len()) {
+                Ok(()) => records.extend_from_slice(piece),
+                Err(_) => *records = Vec::new(),
+            }
         }
     }
 
     pub fn take_end(&mut self, agent: &Agent, has_store: bool) {
         let Some((_, records)) = self.answer.take() else { return };
-        let hints = Hints::new(records);
+        let claim = Claim::new(records.len());
+        let hints = if claim.is_some() { Hints::new(records) } else { Hints::default() };
         if !hints.is_empty() {
             agent.log(|| format!("the daemon has the profiles of {} functions", hints.len()));
         }

@@ -73,7 +73,9 @@ impl Rounds {
     pub fn wake(&self, agent: &Agent) {
         let was_awake =
             self.phase.load(SeqCst) == HAS_NEWS || self.phase.swap(HAS_NEWS, SeqCst) >= AWAKE;
-        if was_awake && self.worker.has_thread() || nanos(coarse_now()) < self.retry_at.load(Relaxed) {
+        if was_awake && self.worker.has_thread()
+            || nanos(coarse_now()) < self.retry_at.load(Relaxed)
+        {
             return;
         }
         if let Err(NoThread::Refused(error)) = self.worker.wake() {

@@ -47,6 +47,7 @@ use std::sync::Arc;
 
 /// A unit with more nodes is declined.
 pub const MAX_NODES: usize = 400_000;
+const NODES_PER_ALLOWANCE: usize = 512;
 
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,6 +89,9 @@ pub struct Builder {
     uncounted: FxHashSet<Value>,
     /// The address that was last given to `initialize`.
     newest_object: Option<Value>,
+    /// How many nodes there is memory for, and whom to ask for so many more.
+    allowance: usize,
+    may_grow: Box<dyn FnMut(usize) -> bool>,
     error: Option<Error>,
 }
 
@@ -114,7 +118,27 @@ impl Builder {
             counting: None,
             uncounted: FxHashSet::default(),
             newest_object: None,
+            allowance: 0,
+            may_grow: Box::new(|_| true),
             error: None,
+        }
+    }
+
+    /// Has `may_grow` asked before the unit grows by so many nodes. If it refuses, the unit is given up.
+    #[doc(hidden)]
+    pub fn ask_before_growing(&mut self, may_grow: impl FnMut(usize) -> bool + 'static) {
+        self.may_grow = Box::new(may_grow);
+    }
+
+    fn check_size(&mut self) {
+        if self.size() > MAX_NODES {
+            self.fail(Error::TooLarge(MAX_NODES));
+        } else if self.size() > self.allowance && self.error.is_none() {
+            let more = self.size() + NODES_PER_ALLOWANCE - self.allowance;
+            self.allowance += more;
+            if !(self.may_grow)(more) {
+                self.fail(Error::NoMemory);
+            }
         }
     }
 

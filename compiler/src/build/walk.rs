@@ -13,8 +13,7 @@ use super::frames::Frame;
 use super::object_merges::LoopObjects;
 use super::paths::{Edge, Resume, SlotState};
 use super::tally::Tally;
-use super::{Builder, Flow, FrameSpec, MAX_NODES, References};
-use crate::Error;
+use super::{Builder, Flow, FrameSpec, References};
 use crate::ir::*;
 use crate::skipped::PEEL_LOOPS;
 use std::collections::BTreeMap;
@@ -105,9 +104,7 @@ impl Builder {
     /// Moves to the next instruction of the current frame that some path reaches. On the first
     /// call, the current path goes to the frame's starting pc.
     pub fn next_instruction(&mut self) -> Option<Position> {
-        if self.size() > MAX_NODES {
-            self.fail(Error::TooLarge(MAX_NODES));
-        }
+        self.check_size();
         if let Some(edge) = self.suspend(&[]) {
             let Builder { frames, site, .. } = self;
             frames.last_mut()?.walk.forward.entry(site.pc).or_default().push(edge);
