@@ -2,9 +2,11 @@
 
 use crate::table::{Align::*, Table};
 use anyhow::Result;
-use jitd_proto::Message;
 use jitd_proto::counters::{Counter, Gauge, Snapshot};
-use jitd_proto::message::{Finding, FunctionReport, Place, ProcessReport, Site, Switches};
+use jitd_proto::message::{
+    Finding, FindingReport, FunctionReport, OBSTACLE, Place, ProcessReport, Site, Switches,
+};
+use jitd_proto::{Message, printable};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
@@ -30,6 +32,8 @@ pub struct Process {
     pub queue_length: u64,
     pub code_bytes: u64,
     pub code_limit: u64,
+    /// Why the JIT has left hot code to the interpreter: a cause for each obstacle's name.
+    pub inactive: BTreeMap<String, String>,
     pub functions: Vec<Function>,
     #[serde(skip)]
     pub sites: Vec<(Site, u64)>,
@@ -72,6 +76,7 @@ impl From<ProcessReport> for Process {
             queue_length: values.gauge(Gauge::QueueLength),
             code_bytes: values.gauge(Gauge::CodeBytes),
             code_limit: values.gauge(Gauge::CodeLimit),
+            inactive: BTreeMap::new(),
             functions: Vec::new(),
             sites: Vec::new(),
             findings: Vec::new(),
@@ -108,6 +113,11 @@ pub fn processes(messages: Vec<Message>) -> Vec<Process> {
             (Message::Site(report), Some(process)) => {
                 process.sites.push((report.site, report.count))
             }
+            (Message::Finding(FindingReport { finding, .. }), Some(process))
+                if finding.topic == OBSTACLE =>
+            {
+                process.inactive.insert(finding.place.function, finding.problem);
+            }
             (Message::Finding(report), Some(process)) => {
                 process.findings.push((report.finding, report.count))
             }
@@ -115,6 +125,30 @@ pub fn processes(messages: Vec<Message>) -> Vec<Process> {
         }
     }
     processes
+}
+
+/// Nothing if no process has met an obstacle, and otherwise a paragraph.
+pub fn obstacles(processes: &[Process]) -> String {
+    let mut pids = BTreeMap::<&str, Vec<u32>>::new();
+    for process in processes {
+        process
+            .inactive
+            .values()
+            .for_each(|cause| pids.entry(cause).or_default().push(process.pid));
+    }
+    let line = |(cause, pids): (&str, Vec<u32>)| {
+        format!("The JIT was inactive in process {}: {}.\n", first_of(&pids), printable(cause))
+    };
+    let text: String = pids.into_iter().map(line).collect();
+    if text.is_empty() { text } else { text + "\n" }
+}
+
+/// Like `17`, or `17 and 2 more`.
+fn first_of(pids: &[u32]) -> String {
+    match pids.len() {
+        1 => pids[0].to_string(),
+        count => format!("{} and {} more", pids[0], count - 1),
+    }
 }
 
 /// A deopt site, over all processes of a service.
@@ -180,12 +214,7 @@ pub fn site_table(sites: &[RankedSite]) -> Table {
     for site in sites {
         let [expected, seen] =
             [&site.expected, &site.seen].map(|name| name.as_deref().unwrap_or("-"));
-        let more = if site.pids.len() > 1 {
-            format!(" and {} more", site.pids.len() - 1)
-        } else {
-            String::new()
-        };
-        let pids = format!("{}{more}", site.pids[0]);
+        let pids = first_of(&site.pids);
         table.add(&[
             &site.count,
             &location(&site.place),

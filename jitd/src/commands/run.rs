@@ -32,6 +32,12 @@ const ADVICE_ROWS: usize = 5;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
+const NO_PROCESS: &str = "\
+jitd: no process attached. The command must run a VM with the agent, and keep JITD in its environment.
+  For Python, install the jitd wheel, then run `python -m jitd x.py` or set JITD_PYTHON=1.
+  For Lua, run `jitd-lua x.lua`, or give a program that embeds Lua the liblua of jitd.
+";
+
 #[derive(clap::Args)]
 #[command(mut_arg("files", |it| it.requires("profile")))]
 #[command(mut_arg("frequency", |it| it.requires("profile")))]
@@ -206,11 +212,11 @@ fn render(
     }
     let profile = profile.map(|profile| format!("{profile}\n")).unwrap_or_default();
     let Some(busiest) = processes.first() else {
-        return Ok(profile
-            + "jitd: no process attached. The command must run a VM with the agent, such as jitd-lua, and keep JITD in its environment.\n");
+        return Ok(profile + NO_PROCESS);
     };
     let mut text = format!(
-        "\n{}{profile}{}",
+        "\n{}{}{profile}{}",
+        report::obstacles(&processes),
         advice::show(&advice),
         report::process_table(&processes[..processes.len().min(ROWS)], None)
     );

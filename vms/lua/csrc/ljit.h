@@ -154,6 +154,7 @@ const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
 void jitd_lua_called(void *jit);
 void jitd_lua_profile(void *jit, lua_State *L, int pc);
 void jitd_lua_hooked(void *jit, lua_State *L, int ticks);
+void jitd_lua_cramped(void *jit);
 void jitd_lua_metered(void *jit);
 void jitd_lua_freed(void *jit, GCObject *o);
 void jitd_lua_cloned(void *jit, Proto *p);
@@ -175,6 +176,7 @@ typedef struct JitEntry {
 
 int jitd_lua_stat(void *jit, int index, JitEntry *entry);
 int jitd_lua_option(void *jit, int index, JitEntry *entry);
+int jitd_lua_obstacle(void *jit, int index, JitEntry *entry);
 void jitd_lua_enable(void *jit, Proto *p, int isenabled);
 
 #endif

@@ -79,25 +79,36 @@ void luaJ_initproto(global_State *g, Proto *p) {
   p->jitname = NULL;
 }
 
+/* The last coroutine in which a tick has entered code on this thread. It may have been freed. */
+static _Thread_local const lua_State *lastentered;
+
 /* Sets the limit for this thread, and tells whether there is room. An unknown stack has none. */
 static int hasnativestack(global_State *g) {
-  static _Thread_local const char *limit, *top;
+  static _Thread_local const char *limit, *top, *bottom;
+  static _Thread_local int isreported;
   const char *here = __builtin_frame_address(0);
   if (top == NULL) {
     pthread_attr_t attributes;
     size_t budget, size = NATIVE_STACK_RESERVE / 2; /* in case there is no way to ask */
     top = here + NATIVE_STACK_MARGIN;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-      void *bottom;
-      pthread_attr_getstack(&attributes, &bottom, &size);
+      void *lowest;
+      pthread_attr_getstack(&attributes, &lowest, &size);
       pthread_attr_destroy(&attributes);
-      top = (const char *)bottom + size;
+      top = (const char *)lowest + size;
     }
+    bottom = top - size;
     budget = size / 16 + (size > NATIVE_STACK_RESERVE ? (size - NATIVE_STACK_RESERVE) / 2 : 0);
     limit = top - (budget < NATIVE_STACK_BUDGET ? budget : NATIVE_STACK_BUDGET);
   }
   g->jitstacklimit = limit;
-  return limit + NATIVE_STACK_MARGIN < here && here < top;
+  if (limit + NATIVE_STACK_MARGIN < here && here < top) return 1;
+  /* A recursion that has merely gone deep is no news. */
+  if (!isreported && (lastentered == NULL || here < bottom || here >= top)) {
+    isreported = 1;
+    jitd_lua_cramped(g->jit);
+  }
+  return 0;
 }
 
 /* Finishes what compiled code leaves out when it returns one of its negative codes. */
@@ -112,9 +123,6 @@ static int takeover(lua_State *L, int code) {
   }
   return code;
 }
-
-/* The last coroutine in which a tick has entered code on this thread. It may have been freed. */
-static _Thread_local const lua_State *lastentered;
 
 /*
 ** Whether the interpreter or a C function can make a call as compiled code would, with no tick.

@@ -29,6 +29,8 @@ static int module_stats(lua_State *L) { return pushlist(L, jitd_lua_stat); }
 
 static int module_options(lua_State *L) { return pushlist(L, jitd_lua_option); }
 
+static int module_obstacles(lua_State *L) { return pushlist(L, jitd_lua_obstacle); }
+
 static int setenabled(lua_State *L, int isenabled) {
   lua_Debug caller;
   if (lua_isnone(L, 1) && lua_getstack(L, 1, &caller)) lua_getinfo(L, "f", &caller);
@@ -43,8 +45,8 @@ static int module_off(lua_State *L) { return setenabled(L, 0); }
 
 LUAMOD_API int luaopen_jitd(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"off", module_off}, {"on", module_on}, {"options", module_options}, {"stats", module_stats},
-      {NULL, NULL},
+      {"obstacles", module_obstacles}, {"off", module_off},     {"on", module_on},
+      {"options", module_options},     {"stats", module_stats}, {NULL, NULL},
   };
   luaL_newlib(L, functions);
   return 1;

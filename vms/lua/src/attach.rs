@@ -6,6 +6,7 @@ use crate::jit::Jit;
 use jitd_agent::{Agent, Options};
 use std::cell::RefCell;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 
 enum Choice {
     OfProcess,
@@ -14,14 +15,15 @@ enum Choice {
 }
 
 thread_local! {
-    /// `lua_newstate` has no parameter for it.
-    static CHOICE: RefCell<Choice> = const { RefCell::new(Choice::OfProcess) };
+    /// `lua_newstate` has no parameter for it. It has no destructor, since noting one takes memory.
+    static CHOICE: RefCell<ManuallyDrop<Choice>> =
+        const { RefCell::new(ManuallyDrop::new(Choice::OfProcess)) };
 }
 
 fn choosing<T>(choice: Choice, make_state: impl FnOnce() -> T) -> T {
-    let before = CHOICE.replace(choice);
+    let before = CHOICE.replace(ManuallyDrop::new(choice));
     let made = make_state();
-    CHOICE.set(before);
+    drop(ManuallyDrop::into_inner(CHOICE.replace(before)));
     made
 }
 
@@ -55,12 +57,12 @@ pub fn without_jit<T>(make_state: impl FnOnce() -> T) -> T {
 /// `jitd_lua_close` takes the result back.
 #[unsafe(no_mangle)]
 extern "C" fn jitd_lua_attach(global: Global) -> Option<Box<Jit>> {
-    let chosen = CHOICE.try_with(|choice| match &*choice.borrow() {
+    let chosen = CHOICE.with_borrow(|choice| match &**choice {
         Choice::OfProcess => Some(agent_of_process(Options::from_environment).clone()),
         Choice::Given(agent) => Some(agent.clone()),
         Choice::NoJit => None,
     });
-    let jit = Jit::new(&chosen.ok()??, global);
+    let jit = Jit::new(&chosen?, global);
     jit.set_cold_counts();
     jit.vm.cold_count().map(|_| Box::new(jit))
 }

@@ -38,6 +38,13 @@ extern "C" fn jitd_lua_hooked(jit: Option<&Jit>, thread: Thread, ticks: c_int) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_lua_cramped(jit: Option<&Jit>) {
+    if let Some(jit) = jit {
+        jit.vm.agent().note_obstacle(jit::SMALL_STACK);
+    }
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn jitd_lua_freed(jit: Option<&Jit>, object: Object) {
     jit.inspect(|jit| jit.forget(object));
     object.as_proto().inspect(|&proto| Prototype::detach(proto));

@@ -7,8 +7,15 @@ use crate::stack::Thread;
 use crate::watch::Watches;
 use crate::{abi, profiler, schema, translate};
 use jitd_agent::ir::Pc;
-use jitd_agent::{Agent, Assumption, Entry, Tick, Vm};
+use jitd_agent::{Agent, Assumption, Entry, Obstacle, Tick, Vm};
 use std::cell::Cell;
+
+const HOOK: Obstacle =
+    Obstacle::new("hook", "a debug hook is set that is more than a count, or has a very small one");
+pub const SMALL_STACK: Obstacle = Obstacle::new(
+    "stack",
+    "a thread's stack is too small, or Lua runs on a stack that is not its thread's own",
+);
 
 pub struct Jit {
     pub vm: Vm,
@@ -91,12 +98,14 @@ impl Jit {
     }
 
     pub fn note_hooked(&self, thread: Thread, ticks: u64) {
-        if self.vm.agent().wants_advice() {
-            let record = self.prototype(thread.frame().proto(), || thread.called_as());
-            let why = [
-                "a debug hook is set that is more than a count, or has a very small one",
-                "Take the hook off around it, with debug.sethook().",
-            ];
+        self.vm.agent().note_obstacle(HOOK);
+        let proto = thread.frame().proto();
+        let make_record = || self.prototype(proto, || thread.called_as());
+        if self.vm.agent().wants_advice()
+            && let Some(record) = self.vm.with_memory_for(proto.code().len(), make_record)
+        {
+            let hook = HOOK;
+            let why = [hook.cause(), "Take the hook off around it, with debug.sethook()."];
             self.vm.agent().advise_interpreted(&record.function, ticks, || why.map(String::from));
         }
     }
@@ -106,7 +115,13 @@ impl Jit {
         if Prototype::of(frame.proto()).is_none() && self.stays_cold(frame.proto()) {
             return None;
         }
-        let record = self.prototype(frame.proto(), || thread.called_as());
+        let make_record = || self.prototype(frame.proto(), || thread.called_as());
+        let record = Prototype::of(frame.proto())
+            .or_else(|| self.vm.with_memory_for(frame.proto().code().len(), make_record));
+        let Some(record) = record else {
+            frame.proto().rest(self.vm.agent().options().threshold.get());
+            return None;
+        };
         if frame.is_profiled() {
             profiler::record_outcome(record, thread, pc);
         }

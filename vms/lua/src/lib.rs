@@ -32,4 +32,7 @@ mod warm;
 mod watch;
 
 #[doc(hidden)]
-pub use attach::{new_state, new_state_with};
+pub use {
+    attach::{new_state, new_state_with},
+    jitd_agent::Allocator,
+};

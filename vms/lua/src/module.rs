@@ -54,6 +54,12 @@ extern "C" fn jitd_lua_option(jit: Option<&Jit>, index: c_int, entry: *mut Entry
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_lua_obstacle(jit: Option<&Jit>, index: c_int, entry: *mut Entry) -> c_int {
+    let obstacle = agent_of(jit).and_then(|it| it.obstacles().into_iter().nth(index as usize));
+    give(obstacle.map(|it| (it.name(), Setting::Text(it.cause().into()))), entry)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn jitd_lua_enable(jit: Option<&Jit>, proto: Proto, is_enabled: c_int) {
     if let Some(jit) = jit {
         let function = &jit.prototype(proto, || None).function;

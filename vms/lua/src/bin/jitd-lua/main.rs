@@ -14,6 +14,9 @@ mod stdio;
 
 use std::ffi::{CStr, c_char, c_int};
 
+#[global_allocator]
+static ALLOCATOR: jitd_lua::Allocator = jitd_lua::Allocator;
+
 #[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     let arguments: Vec<&CStr> = (0..argc as usize)
