@@ -120,6 +120,12 @@ void jitd_drive_generators(void) {
     if (PyCoro_Type.tp_as_async->am_send == stock_send) PyCoro_Type.tp_as_async->am_send = send_to_generator;
 }
 
+void jitd_release_generators(void) {
+    if (PyGen_Type.tp_iternext == next_of_generator) PyGen_Type.tp_iternext = stock_next;
+    if (PyGen_Type.tp_as_async->am_send == send_to_generator) PyGen_Type.tp_as_async->am_send = stock_send;
+    if (PyCoro_Type.tp_as_async->am_send == send_to_generator) PyCoro_Type.tp_as_async->am_send = stock_send;
+}
+
 #if SINCE_3_15
 static PyObject *next_by_index(PyThreadState *tstate, PyObject **in) {
     _PyStackRef item =

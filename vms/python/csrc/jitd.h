@@ -104,8 +104,18 @@ void jitd_note_new_version(void);
 void jitd_note_new_threshold(void);
 void jitd_note_patching_library(void);
 void jitd_note_new_bases(PyObject *type);
+void jitd_note_shortage(void);
+void jitd_note_obstacles(void);
+void *jitd_stop_threads(void);
+void jitd_resume_threads(void *stopped);
+void jitd_end(void);
 bool jitd_is_compiled_against(PyObject *function);
 bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
+
+/* ballast.c */
+extern bool jitd_has_ballast, jitd_is_short_of_memory;
+bool jitd_take_on_ballast(void);
+bool jitd_shed_ballast(void);
 
 /* records.c */
 extern Py_ssize_t jitd_record_index;
@@ -199,8 +209,11 @@ PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t coun
 Operation jitd_send, jitd_next;
 PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame);
 void jitd_drive_generators(void);
+void jitd_release_generators(void);
 
 /* tools.c */
+enum { HAS_FRAME_HOOK = 1, HAS_ALLOCATION_TRACER = 2, HAS_TRACER = 4, HAS_NO_STACK = 8, HAS_NO_BALLAST = 16 };
+uint32_t jitd_find_obstacles(void);
 void jitd_move_on(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next);
 void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool);
 extern uintptr_t jitd_version;
@@ -215,13 +228,9 @@ static inline int jitd_handle_pending(PyThreadState *tstate) {
     return is_due ? _Py_HandlePending(tstate) : 0;
 }
 
-/* Replaces a builtin for good, and returns what it was. */
-static inline PyCFunction jitd_wrap_method(PyMethodDef *methods, const char *name, PyCFunction wrapper) {
-    while (strcmp(methods->ml_name, name) != 0) methods++;
-    PyCFunction stock = methods->ml_meth;
-    methods->ml_meth = wrapper;
-    return stock;
-}
+/* wrappers.c */
+PyCFunction jitd_wrap_method(PyMethodDef *methods, const char *name, PyCFunction wrapper);
+void jitd_unwrap_methods(void);
 
 static inline _PyStackRef jitd_borrowed(PyObject *object) {
     return (_PyStackRef){.bits = (uintptr_t)object | 1};

@@ -48,6 +48,11 @@ static void print_frames(void) {
     SAME(i64, UNCAUGHT);
     SAME(i64, INTERRUPTED);
     SAME(u32, DISCARDS_RESULT);
+    SAME(u32, HAS_FRAME_HOOK);
+    SAME(u32, HAS_ALLOCATION_TRACER);
+    SAME(u32, HAS_TRACER);
+    SAME(u32, HAS_NO_STACK);
+    SAME(u32, HAS_NO_BALLAST);
 }
 
 static void print_code(void) {

@@ -1,7 +1,6 @@
 /* Makes the objects that compiled code has kept virtual.
  *
- * That happens where no exception can be raised. Without memory, the object is made immortal in a
- * reserve, and the thread gets its MemoryError at the next poll. */
+ * That happens where no exception can be raised, so a lack of memory is met with ballast. */
 
 #include "jitd.h"
 
@@ -9,32 +8,49 @@
 #include <internal/pycore_list.h>
 #include <internal/pycore_tuple.h>
 
-enum { RESERVE_BYTES = 256 << 10, PREHEADER_BYTES = 32 };
+enum { FAILURES_TO_GO_AROUND = 4 };
 
-static __attribute__((cold)) void *from_reserve(PyTypeObject *type, size_t size) {
-    static _Alignas(16) char reserve[RESERVE_BYTES];
-    static size_t used;
-    PyObject *object = (PyObject *)(reserve + used + PREHEADER_BYTES);
-    used += PREHEADER_BYTES + _Py_SIZE_ROUND_UP(size, 16);
-    if (used > RESERVE_BYTES) Py_FatalError("jitd: out of memory");
-    PyErr_Clear();
-    PyThreadState_SetAsyncExc(PyThread_get_thread_ident(), PyExc_MemoryError);
-    object->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
-    object->ob_flags = _Py_IMMORTAL_FLAGS;
-    Py_SET_TYPE(object, (PyTypeObject *)Py_NewRef(type));
-    return object;
+static PyMemAllocatorEx usual_allocator;
+
+static void *allocate_directly(void *context, size_t bytes) {
+    void *block = malloc(bytes);
+    while (block == NULL && jitd_shed_ballast()) block = malloc(bytes);
+    /* The ballast holds tens of thousands of objects, and all code is leaving. */
+    if (block == NULL) Py_FatalError("jitd: out of memory");
+    return block;
 }
 
+/* After an allocation has failed. If ballast does not help, a hook on the allocator refuses for reasons
+ * of its own, as in tests of C extensions. So the last try goes around the hook. */
+static __attribute__((cold)) void prepare_retry(int failures) {
+    PyErr_Clear();
+    jitd_shed_ballast();
+    if (failures < FAILURES_TO_GO_AROUND) return;
+    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &usual_allocator);
+    PyMemAllocatorEx direct = usual_allocator;
+    direct.malloc = allocate_directly;
+    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &direct);
+}
+
+/* The hook must never be asked to free what it has not made. */
+static __attribute__((cold)) void finish_retry(PyObject *made) {
+    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &usual_allocator);
+    made->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
+    made->ob_flags = _Py_IMMORTAL_FLAGS;
+    if (PyObject_IS_GC(made)) PyObject_GC_UnTrack(made);
+}
+
+#define SURELY(allocation)                                                   \
+    ({                                                                       \
+        void *object;                                                        \
+        int failures = 0;                                                    \
+        while ((object = (allocation)) == NULL) prepare_retry(++failures);   \
+        if (failures >= FAILURES_TO_GO_AROUND) finish_retry(object);         \
+        object;                                                              \
+    })
+
 PyObject *jitd_new_int(int64_t number) {
-    PyObject *made = PyLong_FromLong(number);
-    if (made != NULL) return made;
-    PyLongObject *spare = from_reserve(&PyLong_Type, sizeof *spare + 2 * sizeof(digit));
-    Py_ssize_t digits = 0;
-    for (uint64_t rest = llabs(number); rest != 0; rest >>= PyLong_SHIFT) {
-        spare->long_value.ob_digit[digits++] = rest & PyLong_MASK;
-    }
-    _PyLong_SetSignAndDigitCount(spare, number < 0 ? -1 : 1, digits);
-    return (PyObject *)spare;
+    return SURELY(PyLong_FromLong(number));
 }
 
 /* The value of an int of up to 62 bits, and INT64_MIN for a larger one. */
@@ -50,27 +66,15 @@ int64_t jitd_wide_int(PyLongObject *object) {
 PyObject *jitd_new_float(uint64_t bits) {
     double number;
     memcpy(&number, &bits, sizeof number);
-    PyObject *made = PyFloat_FromDouble(number);
-    if (made == NULL) {
-        made = from_reserve(&PyFloat_Type, sizeof(PyFloatObject));
-        ((PyFloatObject *)made)->ob_fval = number;
-    }
-    return made;
+    return SURELY(PyFloat_FromDouble(number));
 }
 
 PyObject *jitd_new_tuple(Py_ssize_t length) {
-    PyObject *made = PyTuple_New(length);
-    if (made == NULL) {
-        made = from_reserve(&PyTuple_Type, sizeof(PyTupleObject) + length * sizeof made);
-        Py_SET_SIZE(made, length);
-        _PyTuple_RESET_HASH_CACHE(made);
-    }
-    return made;
+    return SURELY(PyTuple_New(length));
 }
 
 PyObject *jitd_new_range_iterator(long next, long stop, long step) {
-    _PyRangeIterObject *made = PyObject_New(_PyRangeIterObject, &PyRangeIter_Type);
-    if (made == NULL) made = from_reserve(&PyRangeIter_Type, sizeof *made);
+    _PyRangeIterObject *made = SURELY(PyObject_New(_PyRangeIterObject, &PyRangeIter_Type));
     long distance = step > 0 ? stop - next : next - stop;
     made->start = next;
     made->step = step;
@@ -80,23 +84,15 @@ PyObject *jitd_new_range_iterator(long next, long stop, long step) {
 
 /* For a list or a tuple, with its fields still to be set. */
 PyObject *jitd_new_iterator(PyTypeObject *type) {
-    _PyListIterObject *made = PyObject_GC_New(_PyListIterObject, type);
-    if (made == NULL) return from_reserve(type, sizeof *made);
+    _PyListIterObject *made = SURELY(PyObject_GC_New(_PyListIterObject, type));
     made->it_seq = NULL;
-    PyObject_GC_Track(made);
+    if (!_Py_IsImmortal(made)) PyObject_GC_Track(made);
     return (PyObject *)made;
 }
 
 /* The instance has no count on its class yet. */
 PyObject *jitd_new_instance(PyTypeObject *type) {
-    PyObject *made = PyType_GenericAlloc(type, 0);
-    if (made == NULL) {
-        size_t values = sizeof(PyDictValues) + SHARED_KEYS_MAX_SIZE * (sizeof made + 1);
-        made = from_reserve(type, type->tp_basicsize + values);
-        if (type->tp_flags & Py_TPFLAGS_INLINE_VALUES) {
-            *_PyObject_InlineValues(made) = (PyDictValues){SHARED_KEYS_MAX_SIZE, 0, true, true};
-        }
-    }
+    PyObject *made = SURELY(PyType_GenericAlloc(type, 0));
     Py_DECREF(type);
     return made;
 }

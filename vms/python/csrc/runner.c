@@ -8,7 +8,7 @@
 
 #include <internal/pycore_opcode_utils.h>
 
-enum { CHUNK_BYTES = 128 << 10 };
+enum { CHUNK_BYTES = 128 << 10, REFUSALS_PER_REPORT = 1024 };
 
 Status jitd_decline(void) {
     return DECLINED;
@@ -114,7 +114,11 @@ static bool drop_frame_object(Frame *frame) {
 }
 
 static bool may_compile(PyThreadState *tstate) {
-    return jitd_is_ordinary(tstate) && (jitd_is_version_known(tstate) || jitd_adopt_version(tstate));
+    bool is_allowed = jitd_is_ordinary(tstate) && (jitd_is_version_known(tstate) || jitd_adopt_version(tstate)) &&
+                      (jitd_has_ballast || jitd_take_on_ballast());
+    static unsigned refusals;
+    if (!is_allowed && refusals++ % REFUSALS_PER_REPORT == 0) jitd_note_obstacles();
+    return is_allowed;
 }
 
 uint64_t jitd_last_thread;

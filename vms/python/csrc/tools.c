@@ -43,6 +43,15 @@ bool jitd_is_monitored(PyCodeObject *code) {
     return has_global_events() || jitd_has_foreign_events(code);
 }
 
+/* What keeps this thread from running compiled code now. */
+uint32_t jitd_find_obstacles(void) {
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    return (tstate->interp->eval_frame != NULL ? HAS_FRAME_HOOK : 0) |
+           (_PyRuntime.ref_tracer.tracer_func != NULL ? HAS_ALLOCATION_TRACER : 0) |
+           (has_global_events() ? HAS_TRACER : 0) | (jitd_has_stack(tstate) ? 0 : HAS_NO_STACK) |
+           (jitd_is_short_of_memory ? HAS_NO_BALLAST : 0);
+}
+
 /* After the global events have changed. Returns whether compiled code may run. */
 bool jitd_adopt_version(PyThreadState *tstate) {
     if (has_global_events()) return false;

@@ -4,7 +4,7 @@ use crate::heap::{Class, Code, Dict, Frame, Object, PyFunction};
 use crate::jit::{self, Jit};
 use crate::record::Record;
 use crate::watch::{DictChange, Watches};
-use crate::{abi, bytecode, profiler};
+use crate::{abi, bytecode, obstacles, profiler};
 use jitd_agent::{Agent, Entry};
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -88,6 +88,7 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
 extern "C" fn on_code(event: c_int, code: Code) -> c_int {
     if event == CODE_CREATED {
         with_jit(|jit| {
+            jit.sampling.retry_if_refused(jit);
             if jit.counts_all_code() {
                 jit.warm(code);
             }
@@ -100,8 +101,8 @@ extern "C" fn on_code(event: c_int, code: Code) -> c_int {
 extern "C" fn on_code_freed(record: *mut c_void) {
     if !record.is_null() {
         // SAFETY: it is the box that `Jit::warm` gave to the code.
-        let take = || unsafe { Box::from_raw(record.cast::<Record>()) };
-        with_jit(|jit| jit.forget(&take()));
+        let record = unsafe { Box::from_raw(record.cast::<Record>()) };
+        with_jit(|jit| jit.forget(&record));
     }
 }
 
@@ -128,7 +129,13 @@ extern "C" fn jitd_note_frame_object(code: Code) {
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_make_way(code: Option<Code>, is_tool_coming: bool) {
-    with_jit(|jit| jit.make_way(code, is_tool_coming));
+    with_jit(|jit| {
+        jit.make_way(code, is_tool_coming);
+        if jit.counts_all_code() {
+            // There are no samples to show it.
+            obstacles::look(jit);
+        }
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -160,8 +167,21 @@ extern "C" fn jitd_note_patching_library() {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_note_shortage() {
+    with_jit(|jit| {
+        jit.vm.agent().invalidate(jit::may_run(), || "the process ran out of memory".into());
+        obstacles::look(jit);
+    });
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn jitd_note_new_bases(class: Class) {
     with_jit(|jit| jit.watches.classes.note_new_bases(&jit.vm, class));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_obstacles() {
+    with_jit(obstacles::look);
 }
 
 #[unsafe(no_mangle)]

@@ -24,12 +24,22 @@ fn mailbox() -> MutexGuard<'static, Mailbox> {
 }
 
 /// Whatever waits goes to the old receiver first.
-pub fn deliver_to(agent: &Agent, deliver: Option<Py<PyAny>>) {
+pub fn deliver_to(agent: &Agent, deliver: Py<PyAny>) {
     flush();
-    if deliver.is_some() {
-        agent.observe(post);
-    }
-    let _old = std::mem::replace(&mut mailbox().deliver, deliver);
+    agent.observe(post);
+    let _old = mailbox().deliver.replace(deliver);
+}
+
+pub fn stop_delivering() {
+    flush();
+    let _old = mailbox().deliver.take();
+}
+
+/// At the interpreter's end, when nothing may be posted or called any more.
+pub fn abandon() {
+    let mut mailbox = mailbox();
+    std::mem::forget(mailbox.deliver.take());
+    (mailbox.waiting, mailbox.is_posted) = (Vec::new(), false);
 }
 
 fn post(event: &Event) {

@@ -3,6 +3,7 @@
 use crate::deopt::PythonHost;
 use crate::heap::{Code, Frame, PyFunction};
 use crate::record::{Details, Record};
+use crate::sampler::Sampling;
 use crate::site::Seen;
 use crate::warm::Mark;
 use crate::watch::{self, Watches};
@@ -26,6 +27,8 @@ const STRIKE_WINDOW: Duration = Duration::from_secs(1);
 const SMALLEST_ENTERED: u32 = 30;
 
 static JIT: AtomicPtr<Jit> = AtomicPtr::new(std::ptr::null_mut());
+/// That of an interpreter that has ended. Only the start of another is worth the time to free its code.
+static LAST_VM: AtomicPtr<Vm> = AtomicPtr::new(std::ptr::null_mut());
 
 pub struct Jit {
     pub vm: Vm,
@@ -34,6 +37,7 @@ pub struct Jit {
     unmuted_code: RefCell<FxHashSet<Code>>,
     muted_code: RefCell<FxHashSet<Code>>,
     is_on: Cell<bool>,
+    pub sampling: Sampling,
 }
 
 /// The JIT is on, and the version of the global instrumentation is the one that it knows.
@@ -43,6 +47,9 @@ pub fn may_run() -> Assumption {
 
 impl Jit {
     pub fn install(agent: &Agent, watches: Watches) -> &'static Jit {
+        let last = LAST_VM.swap(std::ptr::null_mut(), Ordering::Relaxed);
+        // SAFETY: it is the box that `uninstall` has left, and none of its code will run again.
+        drop((!last.is_null()).then(|| unsafe { Box::from_raw(last) }));
         let vm = Vm::new(agent, schema::schema(), PythonHost);
         let jit = Box::leak(Box::new(Jit {
             vm,
@@ -50,6 +57,7 @@ impl Jit {
             unmuted_code: Default::default(),
             muted_code: Default::default(),
             is_on: true.into(),
+            sampling: Sampling::default(),
         }));
         JIT.store(jit, Ordering::Relaxed);
         jit
@@ -57,9 +65,21 @@ impl Jit {
 
     /// # Safety
     ///
+    /// The GIL is held, and no thread will return to a caller of [`Jit::get`] or to compiled code.
+    pub unsafe fn uninstall() {
+        let jit = JIT.swap(std::ptr::null_mut(), Ordering::Relaxed);
+        if !jit.is_null() {
+            // SAFETY: it is the box that `install` has leaked, and the caller's promise covers its users.
+            let Jit { vm, .. } = *unsafe { Box::from_raw(jit) };
+            LAST_VM.store(Box::into_raw(Box::new(vm)), Ordering::Relaxed);
+        }
+    }
+
+    /// # Safety
+    ///
     /// The main interpreter's GIL is held while the reference is used.
     pub unsafe fn get() -> Option<&'static Jit> {
-        // SAFETY: it is never freed, and the GIL keeps other threads out.
+        // SAFETY: it lasts as long as the interpreter, and the GIL keeps other threads out.
         unsafe { JIT.load(Ordering::Relaxed).as_ref() }
     }
 
@@ -89,7 +109,8 @@ impl Jit {
     pub fn warm<'a>(&self, code: Code) -> Option<&'a Record> {
         self.unmuted_record_of(code).or_else(|| {
             let rest = self.vm.cold_count()?;
-            let record = Box::into_raw(Box::new(Record::new(code, rest)));
+            let make = || Box::into_raw(Box::new(Record::new(code, rest)));
+            let record = self.vm.with_memory_for(1, make)?;
             // SAFETY: the code takes the record and gives it to `forget`, unless there is no memory.
             unsafe {
                 if !abi::jitd_give_record(code, record.cast()) {

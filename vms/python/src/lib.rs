@@ -21,8 +21,10 @@ mod launch;
 mod layout;
 mod lookup;
 mod module;
+mod obstacles;
 mod order;
 mod packed;
+mod process;
 mod profiler;
 mod record;
 mod routines;
@@ -33,3 +35,6 @@ mod stopwatch;
 mod translate;
 mod warm;
 mod watch;
+
+#[global_allocator]
+static ALLOCATOR: jitd_agent::Allocator = jitd_agent::Allocator;

@@ -2,14 +2,13 @@
 
 use crate::heap::{Code, Object, Thread};
 use crate::jit::Jit;
-use crate::{abi, callbacks, events, sampler};
-use jitd_agent::{Agent, Options, Setting, StoppedThreads};
+use crate::{abi, callbacks, events};
+use jitd_agent::{Agent, Obstacle, Options, Setting};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use std::ffi::{CStr, OsString};
 use std::os::unix::ffi::OsStringExt;
-use std::sync::{Mutex, PoisonError};
 
 fn agent() -> &'static Agent {
     Agent::of_process(|| {
@@ -75,7 +74,7 @@ fn start(
         .flatten()
         .ok_or_else(|| PyErr::fetch(py))?;
     if !jit.counts_all_code() {
-        sampler::start()?;
+        jit.sampling.start();
         return Ok(());
     }
     // The code that is made from now on is heard of.
@@ -115,7 +114,7 @@ fn switch_code(code: &Bound<PyAny>, is_on: bool) -> PyResult<()> {
 
 #[pyfunction]
 fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    pyo3::types::IntoPyDict::into_py_dict(agent().stats().named(), py)
+    agent().stats().named().into_py_dict(py)
 }
 
 #[pyfunction]
@@ -140,46 +139,51 @@ fn metrics() -> String {
 /// Has `deliver` called with the fields of each event from now on, or with none, no longer.
 #[pyfunction]
 fn observe(deliver: Option<Py<PyAny>>) {
-    events::deliver_to(agent(), deliver);
-}
-
-/// While the threads are stopped: the agent's, and whether one was sampling.
-static STOPPED: Mutex<Option<(StoppedThreads, bool)>> = Mutex::new(None);
-
-/// For a `fork`, at which CPython warns of other threads, and for the interpreter's end.
-#[pyfunction]
-fn stop_threads() {
-    let mut stopped = STOPPED.lock().unwrap_or_else(PoisonError::into_inner);
-    stopped.get_or_insert_with(|| (agent().stop_threads(), sampler::stop()));
-}
-
-#[pyfunction]
-fn start_threads() {
-    if let Some((_threads, true)) = STOPPED.lock().unwrap_or_else(PoisonError::into_inner).take() {
-        // Without it, only code that is warm already gets compiled.
-        _ = sampler::start();
+    match deliver {
+        Some(deliver) => events::deliver_to(agent(), deliver),
+        None => events::stop_delivering(),
     }
 }
 
+/// Each cause by its name.
 #[pyfunction]
-fn save_profiles() {
-    callbacks::with_jit(|jit| jit.vm.save_profiles());
+fn obstacles(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    callbacks::with_jit(crate::obstacles::look);
+    let all = agent().obstacles();
+    all.iter().map(|it| (it.name(), it.cause())).into_py_dict(py)
 }
 
+/// For a JIT that cannot start at all.
 #[pyfunction]
-fn shut_down() {
-    save_profiles();
-    sampler::stop();
-    events::deliver_to(agent(), None);
+fn note_problem(problem: String) {
+    agent().note_obstacle(Obstacle::described("interpreter", problem));
+}
+
+/// Does what an exit would, for a process that is about to call `exec`.
+#[pyfunction]
+fn report() {
+    agent().report();
 }
 
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
     use super::{
-        find_mismatch, is_off, is_on, metrics, observe, options, save_profiles, shut_down, start,
-        start_threads, stats, stop_threads, switch, switch_code,
+        find_mismatch, is_off, is_on, metrics, note_problem, observe, obstacles, options, report,
+        start, stats, switch, switch_code,
     };
     #[pymodule_export]
     use crate::launch::{run_call, run_file};
+    #[pymodule_export]
+    use crate::process::{resume_threads, save_profiles, shut_down, stop_threads};
+    use pyo3::prelude::*;
+
+    #[pymodule_init]
+    fn join_process(module: &Bound<PyModule>) -> PyResult<()> {
+        let posix = module.py().import("posix")?;
+        match crate::abi::jitd_join_process(super::handle(&posix)) {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(module.py())),
+        }
+    }
 }

@@ -1,90 +1,85 @@
-//! Finds warm code. Counting every call would slow the code that stays interpreted, so a thread
-//! has the interpreter say where it is, less and less often while that shows nothing new.
+//! Finds warm code. Counting every call would slow the code that stays interpreted, so the agent's
+//! sampler has the interpreter say where it is, less and less often while that shows nothing new.
 
 use crate::callbacks::with_jit;
 use crate::heap::Thread;
 use crate::jit::Jit;
-use crate::{abi, stopwatch};
+use crate::{abi, obstacles, stopwatch};
+use jitd_agent::{Obstacle, Sampler};
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-const FIRST_PERIOD_MICROS: u32 = 2_000;
+const FIRST_PERIOD: Duration = Duration::from_millis(2);
 /// The longest while samples land in code that is not hot yet.
-const SEARCHING_PERIOD_MICROS: u32 = 3_000;
-const LONGEST_PERIOD_MICROS: u32 = 20_000;
+const SEARCHING_PERIOD: Duration = Duration::from_millis(3);
+const LONGEST_PERIOD: Duration = Duration::from_millis(20);
+const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(100);
 /// A hot function's callers have its loop, or are worth inlining it into.
 const SAMPLED_FRAMES: u32 = 3;
 
 /// Such ticks are not counted, so they are estimated from the time.
 const NANOS_PER_ADVISED_TICK: u128 = 100;
 
-static PERIOD_MICROS: AtomicU32 = AtomicU32::new(FIRST_PERIOD_MICROS);
-/// Between these two, it is posted.
-const ANSWERED: u32 = 0;
-const AWAITED: u32 = 2;
-static REQUEST: AtomicU32 = AtomicU32::new(ANSWERED);
-static IS_STOPPING: AtomicBool = AtomicBool::new(false);
-/// Locked only under the GIL.
-static THREAD: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
-
-fn sampling_thread() -> MutexGuard<'static, Option<JoinHandle<()>>> {
-    THREAD.lock().unwrap_or_else(PoisonError::into_inner)
+#[derive(Default)]
+pub struct Sampling {
+    sampler: RefCell<Option<Sampler>>,
+    period: Cell<Duration>,
+    /// When the sampler was last refused a thread, if it has had none since.
+    refused_at: Cell<Option<Instant>>,
 }
 
-pub fn start() -> std::io::Result<()> {
-    let mut thread = sampling_thread();
-    if thread.is_none() {
-        IS_STOPPING.store(false, SeqCst);
-        *thread = Some(jitd_agent::spawn_thread("jitd-sample", run)?);
-    }
-    Ok(())
-}
-
-/// Returns whether it was running.
-pub fn stop() -> bool {
-    let thread = sampling_thread().take();
-    IS_STOPPING.store(true, SeqCst);
-    thread.inspect(|it| it.thread().unpark()).is_some_and(|it| it.join().is_ok())
-}
-
-/// While the interpreter is blocked, the last request stays open and this thread sleeps.
-fn run() {
-    while !IS_STOPPING.load(SeqCst) {
-        thread::park_timeout(Duration::from_micros(PERIOD_MICROS.load(SeqCst).into()));
-        if IS_STOPPING.load(SeqCst) {
-            // The wake-up has been used.
-            break;
-        } else if REQUEST.fetch_update(SeqCst, SeqCst, |it| Some(AWAITED.min(it + 1)))
-            != Ok(ANSWERED)
-        {
-            thread::park();
-        } else {
+impl Sampling {
+    pub fn start(&self) {
+        let ask = || {
             stopwatch::note_request();
-            if !abi::jitd_post(on_sample) {
-                REQUEST.store(ANSWERED, SeqCst);
-            }
+            abi::jitd_post(on_sample)
+        };
+        self.period.set(FIRST_PERIOD);
+        self.sampler.replace(Some(Sampler::new(FIRST_PERIOD, ask)));
+    }
+
+    /// No sample is asked for once this has returned.
+    pub fn stop(&self) {
+        self.sampler.take();
+    }
+
+    /// A thread is refused while the process is out of memory, for one. So this is called from
+    /// wherever the interpreter reports without being asked.
+    #[inline]
+    pub fn retry_if_refused(&self, jit: &Jit) {
+        if self.refused_at.get().is_some_and(|at| at.elapsed() > RETRY_AFTER_REFUSAL) {
+            self.ask_for_next(jit);
+        }
+    }
+
+    fn ask_for_next(&self, jit: &Jit) {
+        let answer = self.sampler.borrow().as_ref().map(|it| it.answer(self.period.get()));
+        self.refused_at.set(None);
+        if let Some(Err(error)) = answer {
+            self.refused_at.set(Some(Instant::now()));
+            let cause = format_args!("the thread that finds hot code cannot start: {error}");
+            jit.vm.agent().note_obstacle(Obstacle::described("thread", cause));
         }
     }
 }
 
 extern "C" fn on_sample(_: *mut c_void) -> c_int {
-    let longest =
-        if with_jit(take_sample) { SEARCHING_PERIOD_MICROS } else { LONGEST_PERIOD_MICROS };
-    PERIOD_MICROS.store(longest.min(PERIOD_MICROS.load(SeqCst) / 8 * 9), SeqCst);
-    if REQUEST.swap(ANSWERED, SeqCst) == AWAITED {
-        sampling_thread().as_ref().inspect(|it| it.thread().unpark());
-    }
+    let is_searching = with_jit(take_sample);
+    with_jit(|jit| {
+        let longest = if is_searching { SEARCHING_PERIOD } else { LONGEST_PERIOD };
+        jit.sampling.period.update(|period| longest.min(period / 8 * 9));
+        jit.sampling.ask_for_next(jit);
+    });
     0
 }
 
 /// Returns whether the innermost code is still to earn its compile.
 fn take_sample(jit: &Jit) -> bool {
     jit.vm.keep_up();
+    obstacles::look(jit);
     let Some(time) = stopwatch::note_answer() else { return false };
-    let period = time.min(Duration::from_micros(PERIOD_MICROS.load(SeqCst).into()));
+    let period = time.min(jit.sampling.period.get());
     let frames = Thread::current().frames().take_while(|_| jit.is_on());
     let mut is_wanted = false;
     for (depth, record) in

@@ -3,7 +3,7 @@
 Call `enable()`, run `python -m jitd`, or set `JITD_PYTHON=1`. The variable `JITD` has the options.
 """
 
-from jitd._control import disable, enable, is_enabled, metrics, off, on, options, stats
+from jitd._control import disable, enable, is_enabled, metrics, obstacles, off, on, options, stats
 from jitd._hooks import Event, add_hook, remove_hook
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "enable",
     "is_enabled",
     "metrics",
+    "obstacles",
     "off",
     "on",
     "options",

@@ -33,6 +33,8 @@ def _warn_once(problem: str) -> None:
     # A subinterpreter gets here through the environment, which was meant for the main one.
     if not (_has_warned or sys.stderr is None or problem == _extension.IN_SUBINTERPRETER):
         print(f"jitd: running without the JIT: {problem}", file=sys.stderr)
+    if _extension.is_loaded:
+        _extension._native.note_problem(problem)
     _has_warned = True
 
 
@@ -54,11 +56,6 @@ def _start() -> str | None:
     while _early_switches:
         native.switch_code(*_early_switches.pop(0))
     atexit.register(native.shut_down)
-    posix.register_at_fork(
-        before=native.stop_threads,
-        after_in_parent=native.start_threads,
-        after_in_child=native.start_threads,
-    )
     posix.register_at_fork(after_in_child=_save_when_worker_ends)
     return None
 
@@ -124,6 +121,12 @@ def on(target: Target) -> Target:
 def stats() -> dict[str, int]:
     """The counters that `JITD=stats` reports. There are none where jitd cannot run."""
     return {} if _extension.problem else _extension._native.stats()
+
+
+def obstacles() -> dict[str, str]:
+    """What has kept hot code interpreted so far, such as a tracer: each cause, by a short name."""
+    found = _extension._native.obstacles() if _extension.is_loaded else {}
+    return found | ({"interpreter": _extension.problem} if _extension.problem else {})
 
 
 def options() -> dict[str, bool | int | str]:

@@ -1,5 +1,6 @@
 """Loads the native module, if it fits this interpreter."""
 
+import posix
 import sys
 
 TYPE_CHECKING = False
@@ -8,6 +9,8 @@ if TYPE_CHECKING:
 
 IN_SUBINTERPRETER = "this is a subinterpreter"
 
+is_loaded = False
+
 
 def _load() -> "str | None":
     """Returns why there is no JIT here, if there is none."""
@@ -15,13 +18,19 @@ def _load() -> "str | None":
         return "it needs CPython 3.14 or 3.15"
     if "t" in sys.abiflags:
         return "it needs a CPython with the GIL"
-    global _native
+    global _native, is_loaded
     try:
         from jitd import _native
     except ImportError as error:
         if "subinterpreters" in str(error):
             return IN_SUBINTERPRETER
         return f"its extension does not load: {error}"
+    is_loaded = True
+    posix.register_at_fork(
+        before=_native.stop_threads,
+        after_in_parent=_native.resume_threads,
+        after_in_child=_native.resume_threads,
+    )
     mismatch = _native.find_mismatch()
     return mismatch and (
         f"this CPython's {mismatch} differs from that of the one it was built for;"
@@ -31,4 +40,4 @@ def _load() -> "str | None":
 
 problem = _load()
 
-__all__ = ["IN_SUBINTERPRETER", "_native", "problem"]
+__all__ = ["IN_SUBINTERPRETER", "_native", "is_loaded", "problem"]

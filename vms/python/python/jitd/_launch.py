@@ -100,6 +100,8 @@ def _start_again_without_jitd(arguments: list[str]) -> NoReturn:
     if options:
         # The last ends with the `m`, and may have others before it.
         options[-1:] = [options[-1][:-1]] if len(options[-1]) > 2 and options[-1][-1] == "m" else []
+    if _extension.is_loaded:
+        _extension._native.report()
     sys.stderr.flush()
     os.execv(sys.executable, [sys.executable, *options, *arguments])
 

@@ -1,0 +1,32 @@
+/* What concerns the whole process: calls that need it to have one thread, and the interpreter's end.
+ * This runs even where the JIT cannot, so it uses no private layout. */
+
+#include "jitd.h"
+
+#define WRAP_ALONE(name)                                                                                \
+    static PyCFunctionFastWithKeywords stock_##name;                                                    \
+    static PyObject *name##_alone(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names) { \
+        void *stopped = jitd_stop_threads();                                                            \
+        PyObject *result = stock_##name(module, args, count, names);                                    \
+        jitd_resume_threads(stopped);                                                                   \
+        return result;                                                                                  \
+    }
+WRAP_ALONE(unshare)
+WRAP_ALONE(setns)
+
+/* An embedder may start another interpreter, which must find nothing of this one's. */
+static void at_end(void *unused) {
+    jitd_end();
+    jitd_unwrap_methods();
+    jitd_release_generators();
+    jitd_interpreter = NULL;
+    jitd_version = jitd_last_thread = 0;
+}
+
+int jitd_join_process(PyObject *posix) {
+    PyMethodDef *methods = PyModule_GetDef(posix)->m_methods;
+    stock_unshare = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(methods, "unshare", _PyCFunction_CAST(unshare_alone)));
+    stock_setns = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(methods, "setns", _PyCFunction_CAST(setns_alone)));
+    /* Unlike a function of `atexit`, it cannot be unregistered, and runs after the last guest code. */
+    return PyUnstable_AtExit(PyInterpreterState_Get(), at_end, NULL);
+}
