@@ -107,6 +107,8 @@ pub struct Bytecode {
     pub is_plain_generator: bool,
     /// Where a generator goes on: after a yield, and when its delegate has returned.
     pub resumptions: Vec<Pc>,
+    /// The targets of back edges, in order.
+    loop_headers: Vec<Pc>,
     pcs: Vec<Option<Pc>>,
 }
 
@@ -142,7 +144,12 @@ impl Bytecode {
             pcs[all[index].start as usize..all[index].end as usize].fill(Some(pc));
         }
         let prologue = all[..entry].iter().filter(|i| i.op != COPY_FREE_VARS);
+        let back_edges = ranked.iter().map(|&index| all[index]).filter(|i| i.op == JUMP_BACKWARD);
+        let mut loop_headers: Vec<Pc> =
+            back_edges.filter_map(|i| pcs[i.jump()?.0 as usize]).collect();
+        loop_headers.sort_unstable();
         Some(Bytecode {
+            loop_headers,
             is_plain_generator: prologue.clone().map(|i| i.op).eq([RETURN_GENERATOR, POP_TOP])
                 && all[entry].start <= 3,
             cells: prologue.map(|i| (i.op == MAKE_CELL).then_some(i.arg)).collect(),
@@ -157,7 +164,11 @@ impl Bytecode {
     }
 
     pub fn has_loop(&self) -> bool {
-        self.instructions.iter().any(|i| i.op == JUMP_BACKWARD)
+        !self.loop_headers.is_empty()
+    }
+
+    pub fn starts_loop(&self, pc: Pc) -> bool {
+        self.loop_headers.binary_search(&pc).is_ok()
     }
 
     pub fn pc_at(&self, offset: u32) -> Option<Pc> {

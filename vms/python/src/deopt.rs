@@ -12,6 +12,7 @@ use jitd_agent::ir::Reason::{
     self, Bounds, Collect, Forced, Invalidated, Override, Range, Watched,
 };
 use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
+use pyo3::ffi;
 
 bitflags::bitflags! {
     /// What an exit must know of a frame besides its slots.
@@ -42,6 +43,7 @@ unsafe fn layout_at<'a>(token: usize) -> &'a Layout {
 impl Host for PythonHost {
     fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
         let thread = Thread::current();
+        thread.unlink_inlined_frames();
         let is_taken = exit.frames().next().is_some_and(|root| root.note != 0);
         let Some(root) = thread.frame().filter(|_| is_taken) else {
             return Outcome::Leave(abi::DECLINED as u64);
@@ -81,8 +83,14 @@ impl Host for PythonHost {
 
 impl ObjectMaker for PythonHost {
     fn allocate(&self, _: &Exit, shape: usize, field: &dyn Fn(usize) -> GuestValue) -> u64 {
-        // SAFETY: the agent passes a virtual object's token and fields.
-        unsafe { layout_at(shape).allocate(|index| field(index).payload as usize) as u64 }
+        // SAFETY: the agent passes a virtual object's token and fields, and the GIL is held.
+        unsafe {
+            // An allocation that fails at first would replace the exception that caused the exit.
+            let pending = ffi::PyErr_GetRaisedException();
+            let object = layout_at(shape).allocate(|index| field(index).payload as usize);
+            ffi::PyErr_SetRaisedException(pending);
+            object as u64
+        }
     }
 
     fn fill(&self, _: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {

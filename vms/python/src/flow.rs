@@ -3,7 +3,7 @@
 //! Slot 0 is the frame's header, which follows from its function. The locals come next, and then
 //! the stack. Every local is live, since a traceback or a finalizer can tell if it is gone.
 
-use crate::abi::opcode::{JUMP_BACKWARD, YIELD_VALUE};
+use crate::abi::opcode::YIELD_VALUE;
 use crate::bytecode::Instruction;
 use crate::record::{Details, Record};
 use crate::site::Seen;
@@ -22,16 +22,11 @@ const LOUD_PART: u32 = 4;
 pub fn analyze(record: &Record, details: &Details) -> Flow {
     let (bytecode, locals, has_locals) =
         (&details.bytecode, record.code.locals(), !record.is_observed.get());
-    let mut is_header = vec![false; bytecode.instructions.len()];
-    let back_edges = bytecode.instructions.iter().filter(|i| i.op == JUMP_BACKWARD);
-    back_edges
-        .filter_map(|i| bytecode.pc_at(i.jump()?.0))
-        .for_each(|pc| is_header[pc as usize] = true);
     let mut iterations = 0;
     let stack = |depth: u32| local_slot(locals + depth);
     let step = |(pc, i): (usize, &Instruction)| {
         let site = details.site(pc as Pc);
-        iterations = if is_header[pc] { site.0.runs() } else { iterations };
+        iterations = if bytecode.starts_loop(pc as Pc) { site.0.runs() } else { iterations };
         let calls = site.saw(Seen::LOUD) && site.0.runs().saturating_mul(LOUD_PART) >= iterations;
         let mut step = Step::new().calling(calls);
         step.reads.insert_range(if has_locals { HEADER } else { stack(0) }..stack(i.depth));

@@ -120,11 +120,16 @@ impl Record {
         self.details.get()?.as_deref()
     }
 
-    /// None if the code cannot be compiled.
+    /// None if the code cannot be compiled, or for as long as there is no memory.
     pub fn details(&self) -> Option<&Details> {
         if self.details.get().is_none() {
-            let details = self.details.get_or_init(|| self.analyze()).as_deref()?;
-            with_jit(|jit| jit.introduce(self, details));
+            with_jit(|jit| {
+                jit.vm.with_memory_for(self.code.units() as usize, || {
+                    if let Some(details) = self.details.get_or_init(|| self.analyze()) {
+                        jit.introduce(self, details);
+                    }
+                })
+            });
         }
         self.details_if_made()
     }
@@ -272,6 +277,11 @@ impl Details {
     pub fn has_profile_of_start(&self) -> bool {
         let sites = self.bytecode.instructions.iter().zip(self.function.profile());
         sites.skip_while(|(i, _)| i.op != RESUME).nth(1).is_none_or(|(_, site)| site.own_runs() > 0)
+    }
+
+    pub fn has_run_loop(&self) -> bool {
+        let mut sites = self.bytecode.instructions.iter().zip(self.function.profile());
+        self.bytecode.has_loop() && sites.any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)
     }
 
     /// Whether a generator yields in most iterations of this loop.

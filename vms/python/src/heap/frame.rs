@@ -170,6 +170,19 @@ impl Thread {
         pub exception: Option<Object> = THREAD_EXCEPTION;
         recursion_left: i32 = THREAD_RECURSION;
         next_frame: Frame = THREAD_DATA_TOP;
+        data_top: usize = THREAD_DATA_TOP;
+        data_limit: usize = THREAD_DATA_LIMIT;
+    }
+
+    /// Makes a unit's own frame the current one. Those that it shows to samplers lie in the free part
+    /// of the data stack.
+    pub fn unlink_inlined_frames(self) {
+        let is_inlined =
+            |frame: &Frame| (self.data_top()..self.data_limit()).contains(&frame.address());
+        while let Some(frame) = self.innermost().filter(is_inlined) {
+            // SAFETY: it is the field's type, and a frame that is shown has its header.
+            unsafe { write(self.0, abi::THREAD_FRAME, frame.previous()) };
+        }
     }
 
     /// The innermost frame that has begun to run guest code.

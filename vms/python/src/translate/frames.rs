@@ -1,7 +1,7 @@
 //! The interpreter's frames as a loud call sees them.
 //!
-//! Inlined frames lie on the data stack above the unit's own, and are linked to the thread only for
-//! the length of such a call. Their locals are borrowed, and their stacks look empty.
+//! Inlined frames lie on the data stack above the unit's own, and are linked to the thread for
+//! the length of such a call, or else only for [`super::samplers`]. Their locals are borrowed, and their stacks look empty.
 
 use super::{Activation, Translator};
 use crate::abi::{self, BORROWED, WORD};
@@ -147,6 +147,7 @@ impl<'a> Translator<'a, '_> {
             record,
             details,
             place,
+            function: None,
             namespaces,
             frequency_per_run,
             flow,
@@ -169,27 +170,32 @@ impl<'a> Translator<'a, '_> {
         for Activation { place, i, .. } in &self.activations {
             place.write_position(self.b, i.offset);
         }
-        let (outermost, current) =
-            (self.activations[0].place.clone(), self.current().place.clone());
+        let current = self.current().place.clone();
         let added = (self.activations.len() - 1 + usize::from(callee.is_some())) as i64;
-        self.link(callee.unwrap_or(&current), -added);
+        if added != 0 {
+            let innermost = callee.unwrap_or(&current);
+            let frame = innermost.address(self.b);
+            self.b.store(self.thread, private(abi::THREAD_FRAME), frame);
+            self.claim_data_stack(innermost.end, added);
+        }
         let pushed = self.activations[1..].iter().map(|it| &*it.place).chain(callee);
         let borrowed: Vec<_> = pushed.map(|place| place.code_address).collect();
         let result = self.suspendably(&borrowed, call);
-        self.link(&outermost, added);
+        if added != 0 {
+            self.link_shown_frame();
+            self.claim_data_stack(0, -added);
+        }
         self.forget_changeable_classes();
         result
     }
 
-    fn link(&mut self, innermost: &FramePlace, recursion_change: i64) {
-        if recursion_change != 0 {
-            let (frame, top) = (innermost.address(self.b), innermost.word(self.b, innermost.end));
-            self.b.store(self.thread, private(abi::THREAD_FRAME), frame);
-            self.b.store(self.thread, private(abi::THREAD_DATA_TOP), top);
-            let left = self.b.load(self.thread, at::RECURSION_LEFT);
-            let left = self.b.op_int(Op::Iadd, left, recursion_change);
-            self.b.store(self.thread, at::RECURSION_LEFT, left);
-        }
+    /// Has the thread's data stack end so many words into the area, with so many more frames on it.
+    fn claim_data_stack(&mut self, words: u32, frames: i64) {
+        let top = self.current().place.clone().word(self.b, words);
+        self.b.store(self.thread, private(abi::THREAD_DATA_TOP), top);
+        let left = self.b.load(self.thread, at::RECURSION_LEFT);
+        let left = self.b.op_int(Op::Iadd, left, -frames);
+        self.b.store(self.thread, at::RECURSION_LEFT, left);
     }
 
     /// Zero, but for the bits of what is pending, while no tool has asked for events.

@@ -88,9 +88,12 @@ impl<'a> Translator<'a, '_> {
         let pushes = matches!(continuation, Continuation::Push);
         self.set_note(if pushes { Note::empty() } else { Note::DISCARDS_RESULT });
 
-        let place = self.place_for(plan.record);
+        let (place, shown) = (self.place_for(plan.record), self.shown);
+        self.show_call(plan.details);
         self.activate(plan.record, place, base, 0, self.namespaces_of(plan));
+        self.show_callee(function);
         self.walk();
+        let was_shown = std::mem::replace(&mut self.shown, shown) != shown;
         let returns = self.activations.pop().map(|callee| callee.returns).unwrap_or_default();
         self.b.pop_frame();
         self.set_note(Note::empty());
@@ -101,6 +104,9 @@ impl<'a> Translator<'a, '_> {
         for (label, mut dropped) in returns {
             dropped.extend_from_slice(&held);
             let Some(results) = self.b.bind(label) else { continue };
+            if was_shown {
+                self.link_shown_frame();
+            }
             self.b.forget_from(base);
             if pushes {
                 self.b.set(base, results[0]);

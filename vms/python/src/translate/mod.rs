@@ -31,6 +31,7 @@ mod numbers;
 mod packed;
 mod references;
 mod returns;
+mod samplers;
 mod sequences;
 mod shapes;
 
@@ -63,6 +64,8 @@ struct Activation<'a> {
     record: &'a Record,
     details: &'a Details,
     place: Rc<FramePlace>,
+    /// None for the unit's own.
+    function: Option<Value>,
     /// Its globals and builtins, and whether the code can take those for granted.
     namespaces: Option<([Dict; 2], bool)>,
     /// What one run in its profile counts for in the unit.
@@ -79,6 +82,8 @@ struct Translator<'a, 'vm> {
     b: &'a mut Request<'vm>,
     jit: &'a Jit,
     activations: Vec<Activation<'a>>,
+    /// The index of the innermost one that [`samplers`] can see.
+    shown: usize,
     thread: Value,
     /// Where the unit counts its suspended frames, if there are greenlets.
     frame_count: Option<Symbol>,
@@ -122,6 +127,7 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         b,
         jit,
         activations,
+        shown: 0,
         thread,
         frame_count,
         is_observed: record.is_observed.get(),

@@ -172,6 +172,7 @@ impl Translator<'_, '_> {
             let is_quiet = self.b.op_int(Op::Ieq, has_deferred, 0);
             self.b.require(is_quiet, Otherwise::Exit(Reason::Collect));
         }
+        self.show_loop_entry(pc);
         if pc > self.current().pc && self.current().flow.starts_loop_with_calls(pc) {
             // No local would stay virtual through such a loop.
             self.b.write_out();

@@ -1,0 +1,64 @@
+//! Keeps the thread's frames true enough for samplers that take no lock, such as py-spy.
+//!
+//! Those follow `current_frame` and read each frame's instruction pointer at any moment. Writing both
+//! for every line and inlined call would cost too much. So a function that has a loop is *shown*: its
+//! frame is linked even while it is inlined. A shown frame's position is written as it enters a loop
+//! and at each inlined call, which is thus the line that a callee without a loop counts on.
+//!
+//! A shown frame that is inlined has only its header. No other reader looks, and an exit unlinks it.
+
+use super::Translator;
+use crate::abi;
+use crate::record::Details;
+use crate::schema::private;
+use jitd_agent::ir::{Pc, Value};
+
+/// A callee of up to so many instructions takes about as long as noting its line would.
+const NEGLIGIBLE_CALLEE: u32 = 6;
+
+impl Translator<'_, '_> {
+    fn is_shown(&self) -> bool {
+        self.shown == self.activations.len() - 1
+    }
+
+    fn show_position(&mut self, offset: u32) {
+        if self.is_shown() {
+            self.current().place.clone().write_position(self.b, offset);
+        }
+    }
+
+    /// For a path that goes from the current instruction to `pc`.
+    pub(super) fn show_loop_entry(&mut self, pc: Pc) {
+        let bytecode = &self.current().details.bytecode;
+        if pc > self.current().pc && bytecode.starts_loop(pc) {
+            self.show_position(bytecode.at(pc).offset);
+        }
+    }
+
+    pub(super) fn show_call(&mut self, callee: &Details) {
+        if callee.reached.get() > NEGLIGIBLE_CALLEE || callee.has_run_loop() {
+            self.show_position(self.i().offset);
+        }
+    }
+
+    /// For a function that has just been inlined. If it has a loop, its frame and its callers' are linked.
+    pub(super) fn show_callee(&mut self, function: Value) {
+        self.current_mut().function = Some(function);
+        if !self.current().details.has_run_loop() {
+            return;
+        }
+        for activation in &self.activations[self.shown + 1..] {
+            if let Some(function) = activation.function {
+                activation.place.write_header(self.b, function);
+                activation.place.write_position(self.b, activation.i.offset);
+            }
+        }
+        self.shown = self.activations.len() - 1;
+        self.link_shown_frame();
+    }
+
+    pub(super) fn link_shown_frame(&mut self) {
+        let frame = self.activations[self.shown].place.clone().address(self.b);
+        self.b.store(self.thread, private(abi::THREAD_FRAME), frame);
+    }
+}
