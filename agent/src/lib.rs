@@ -91,6 +91,8 @@ pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use function::{Function, FunctionInfo};
 pub use jitd_proto::message::Place;
 pub use memory::Allocator;
+#[doc(hidden)]
+pub use memory::with_memory_for;
 pub use obstacle::Obstacle;
 pub use options::{Destination, OptionError, Options, Setting};
 #[doc(hidden)]

@@ -4,15 +4,20 @@
 //! Any word there is taken for one. A count in prologue and epilogue would not do, because
 //! `longjmp` skips the epilogue. Frames on any other stack are not found here.
 
+use crate::threads::ExitHook;
 use rustix::mm::{Advice, madvise};
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
 use std::fs::File;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 const PAGE: usize = 4096;
+/// What a host lets compiled recursion have, and some for whatever that calls.
+const MAPPED_AHEAD: usize = (4 << 20) + (256 << 10);
 /// In an entry of `/proc/self/pagemap`.
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
 
@@ -23,17 +28,21 @@ struct Stack {
     addresses: Range<usize>,
     /// The process that has the thread, or zero once it has ended.
     process: AtomicU32,
+    /// It has the address space for compiled frames.
+    is_mapped: AtomicBool,
 }
-
-struct OwnStack(Arc<Stack>);
 
 thread_local! {
-    static OWN: OnceCell<Option<OwnStack>> = const { OnceCell::new() };
+    /// `ON_EXIT` stands in for its destructor.
+    static OWN: RefCell<ManuallyDrop<Option<Arc<Stack>>>> =
+        const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
-impl Drop for OwnStack {
-    fn drop(&mut self) {
-        while_no_thread_ends(|| self.0.process.store(0, Relaxed));
+static ON_EXIT: ExitHook = ExitHook::new(forget_own_stack);
+
+extern "C" fn forget_own_stack(_: *mut c_void) {
+    if let Some(own) = OWN.with_borrow_mut(|own| own.take()) {
+        while_no_thread_ends(|| own.process.store(0, Relaxed));
     }
 }
 
@@ -43,7 +52,11 @@ fn while_no_thread_ends<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-fn find_own_stack() -> Option<OwnStack> {
+/// It is tried once for each thread.
+fn find_own_stack() -> Option<Arc<Stack>> {
+    if !ON_EXIT.set() {
+        return None;
+    }
     // SAFETY: the attributes are read only once they are filled in, and then destroyed.
     let (bottom, size) = unsafe {
         let (mut attributes, mut bottom, mut size) = (std::mem::zeroed(), std::ptr::null_mut(), 0);
@@ -55,15 +68,32 @@ fn find_own_stack() -> Option<OwnStack> {
         (bottom.addr(), size)
     };
     let (addresses, process) = (bottom..bottom + size, std::process::id().into());
-    Some(OwnStack(Arc::new(Stack { addresses, process })))
+    let is_mapped = (rustix::thread::gettid() != rustix::process::getpid()).into();
+    Some(Arc::new(Stack { addresses, process, is_mapped }))
+}
+
+fn with_own_stack<T>(work: impl FnOnce(&Arc<Stack>) -> T) -> Option<T> {
+    OWN.with_borrow_mut(|own| {
+        if own.is_none() && !ON_EXIT.is_set() {
+            **own = find_own_stack();
+        }
+        own.iter().for_each(|stack| stack.map_ahead());
+        own.as_ref().map(work)
+    })
+}
+
+/// The bytes below the current frame, if that is on the thread's own stack.
+pub(crate) fn room_left() -> Option<usize> {
+    with_own_stack(|own| {
+        let room =
+            own.addresses.contains(&stack_pointer()).then(|| stack_pointer() - own.addresses.start);
+        if own.is_mapped.load(Relaxed) { room } else { Some(0) }
+    })?
 }
 
 /// Only the thread that forked lives on in a child.
 pub(crate) fn become_child() {
-    let _ = OWN.try_with(|own| {
-        let stack = own.get().and_then(Option::as_ref);
-        stack.map(|stack| stack.0.process.store(std::process::id(), Relaxed))
-    });
+    OWN.with_borrow(|own| own.iter().for_each(|it| it.process.store(std::process::id(), Relaxed)));
 }
 
 #[inline(always)]
@@ -75,6 +105,23 @@ fn stack_pointer() -> usize {
 }
 
 impl Stack {
+    /// The main thread's stack grows as it is used, and if there is no address space for that, the process
+    /// dies. Compiled calls use stack where an interpreter's do not, so it is grown beforehand. A read by
+    /// the kernel does that, takes no memory, and fails without a signal.
+    fn map_ahead(&self) {
+        if self.is_mapped.load(Relaxed) {
+            return;
+        }
+        let Range { start, end } = self.addresses;
+        let word = end.saturating_sub(MAPPED_AHEAD).max(start + PAGE).next_multiple_of(PAGE);
+        let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: the call only compares the word with 1, and does not wait.
+        unsafe { libc::syscall(libc::SYS_futex, word, operation, 1, &raw const no_wait) };
+        let is_mapped = std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT);
+        self.is_mapped.store(is_mapped, Relaxed);
+    }
+
     fn has_thread(&self) -> bool {
         self.process.load(Relaxed) == std::process::id()
     }
@@ -137,8 +184,7 @@ impl NativeStacks {
     }
 
     pub fn add_current(&self) {
-        let is_known = OWN.try_with(|own| {
-            let Some(OwnStack(own)) = own.get_or_init(find_own_stack) else { return false };
+        let is_known = with_own_stack(|own| {
             let mut known = self.known.borrow_mut();
             if known.last().is_none_or(|latest| !Arc::ptr_eq(latest, own)) {
                 known.retain(|stack| !Arc::ptr_eq(stack, own) && stack.process.load(Relaxed) != 0);
@@ -146,7 +192,7 @@ impl NativeStacks {
             }
             own.addresses.contains(&stack_pointer())
         });
-        if is_known != Ok(true) {
+        if is_known != Some(true) {
             self.has_unknown.set(true);
         }
     }

@@ -19,6 +19,9 @@ impl Obstacle {
         "the process is out of memory, so nothing is compiled until it has more",
     );
 
+    pub(crate) const NO_STACK: Obstacle =
+        Obstacle::new("stack", "a thread's stack is too small or too full to compile on");
+
     /// `name` is one word for programs to match, such as `tracer`. `cause` is a clause for people.
     pub const fn new(name: &'static str, cause: &'static str) -> Obstacle {
         Obstacle { name, cause: Cow::Borrowed(cause) }

@@ -9,7 +9,7 @@ use crate::ir::Pc;
 use crate::lifecycle::Failure;
 use crate::threads::NoThread;
 use crate::vm::Compiled;
-use crate::{Agent, Entry, Function, Options, Penalty, Vm, pool};
+use crate::{Agent, Entry, Function, Obstacle, Options, Penalty, Vm, native_stacks, pool};
 use jitd_proto::counters::{Counter, Gauge};
 use jitd_proto::message::Switches;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,6 +40,8 @@ const EVICTIONS_TO_BACK_OFF: u32 = 12;
 /// No unit is built while so many of the agent's wait for each thread. A unit in the queue takes
 /// memory and grows stale, and the entry that ticks most is the likeliest to find a free place.
 const MAX_QUEUED_PER_THREAD: u64 = 2;
+/// A translation runs on the VM's stack, and so does a compile that gets no thread.
+const STACK_FOR_A_COMPILE: usize = 64 << 10;
 /// A profiled instruction costs about ten that are not.
 const MAX_PROFILE_WINDOW: u32 = 200;
 /// What is enough to add the addresses that an inherited profile lacks.
@@ -363,6 +365,15 @@ impl Vm {
         warmth.owed.get() == 0
             && (pc == 0 || warmth.iterations.get() >= profile_window(self.agent().options()))
             && self.has_room_in_queue()
+            && self.has_room_on_stack()
+    }
+
+    fn has_room_on_stack(&self) -> bool {
+        let has_room = native_stacks::room_left().is_none_or(|bytes| bytes >= STACK_FOR_A_COMPILE);
+        if !has_room {
+            self.agent().note_obstacle(Obstacle::NO_STACK);
+        }
+        has_room
     }
 
     fn has_room_in_queue(&self) -> bool {

@@ -6,7 +6,10 @@ use std::sync::OnceLock;
 static AGENT: OnceLock<Agent> = OnceLock::new();
 
 extern "C" fn report_at_exit() {
-    AGENT.get().inspect(|agent| agent.report());
+    if let Some(agent) = AGENT.get() {
+        // The host's exit status matters more than our report.
+        _ = crate::panics::contain(|| agent.report());
+    }
 }
 
 impl Agent {

@@ -1,18 +1,22 @@
 //! Files that several processes may write at once.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 /// A reader sees the old file or the new one. A link, a pipe or a device is written through.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
         return fs::write(path, bytes);
     }
-    let folder = std::path::absolute(path)?.with_file_name("");
-    let mut draft =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.persist(path).map(drop).map_err(|error| error.error)
+    // No random name: this runs at exit, when the thread's generator may be gone.
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let draft = path.with_file_name(format!(".jitd-{}-{}", std::process::id(), now.as_nanos()));
+    let written =
+        File::create_new(&draft)?.write_all(bytes).and_then(|()| fs::rename(&draft, path));
+    if written.is_err() {
+        _ = fs::remove_file(&draft);
+    }
+    written
 }

@@ -35,6 +35,12 @@ pub fn given<T>(pointer: Option<T>, what: &str) -> Result<T> {
     pointer.ok_or_else(|| format!("the {what} is NULL"))
 }
 
+/// Makes what is kept for code of so many instructions, unless the process is out of memory.
+pub fn allocate<T>(instructions: usize, make: impl FnOnce() -> T) -> Result<Option<Box<T>>> {
+    let made = jitd_agent::with_memory_for(instructions, || Box::new(make()));
+    made.map(Some).ok_or_else(|| "the process is out of memory".into())
+}
+
 /// Guards a function of one handle that cannot fail otherwise.
 pub fn with<H, T: Default>(handle: Option<H>, work: impl FnOnce(H) -> T) -> T {
     guard(|| given(handle, "handle").map(work))

@@ -42,8 +42,11 @@ fn change(flow: Option<&JitdFlow>, pc: u32, edit: impl FnOnce(&mut Step) -> Resu
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_flow_new(instruction_count: u32) -> Option<Box<JitdFlow>> {
     guard(|| {
-        let steps = vec![Step::new(); checked_length(instruction_count)?].into();
-        Ok(Some(JitdFlow { steps, analysis: OnceCell::new() }.into()))
+        let count = checked_length(instruction_count)?;
+        allocate(count, || JitdFlow {
+            steps: vec![Step::new(); count].into(),
+            analysis: OnceCell::new(),
+        })
     })
 }
 

@@ -29,10 +29,12 @@ pub unsafe extern "C" fn jitd_function_new(
         let spec = unsafe { read_sized(spec) }?;
         let count = crate::flow::checked_length(spec.instruction_count)?;
         // SAFETY: it has a line for each instruction, if any.
-        let lines =
-            unsafe { array(spec.lines, count) }.map_or_else(|_| vec![spec.line; count], Vec::from);
-        let info = FunctionInfo::new(spec.token, spec.name.read(), lines);
-        Ok(Some(JitdFunction(Function::new(info.defined_at(spec.file.read(), spec.line))).into()))
+        let lines = unsafe { array(spec.lines, count) };
+        allocate(count, || {
+            let lines = lines.map_or_else(|_| vec![spec.line; count], Vec::from);
+            let info = FunctionInfo::new(spec.token, spec.name.read(), lines);
+            JitdFunction(Function::new(info.defined_at(spec.file.read(), spec.line)))
+        })
     })
 }
 

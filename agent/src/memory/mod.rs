@@ -43,20 +43,27 @@ impl Drop for Claim {
     }
 }
 
+/// Like [`Vm::with_memory_for`], where there is no VM to report to.
+pub fn with_memory_for<T>(instructions: usize, make: impl FnOnce() -> T) -> Option<T> {
+    Claim::new(instructions * BYTES_PER_INSTRUCTION).map(|_claim| make())
+}
+
 impl Vm {
     /// Runs `make`, which makes the [`Function`](crate::Function) and the host's own records for code of
     /// so many instructions, unless there may be no memory for that. The code then stays cold for now.
     pub fn with_memory_for<T>(&self, instructions: usize, make: impl FnOnce() -> T) -> Option<T> {
-        let _claim = self.claim(instructions * BYTES_PER_INSTRUCTION)?;
-        Some(make())
+        self.or_report(with_memory_for(instructions, make))
     }
 
     pub(crate) fn claim(&self, bytes: usize) -> Option<Claim> {
-        let claim = Claim::new(bytes);
-        if claim.is_none() {
+        self.or_report(Claim::new(bytes))
+    }
+
+    fn or_report<T>(&self, granted: Option<T>) -> Option<T> {
+        if granted.is_none() {
             self.agent().note_obstacle(Obstacle::NO_MEMORY);
         }
-        claim
+        granted
     }
 
     #[inline]

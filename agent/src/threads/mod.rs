@@ -20,12 +20,13 @@ mod native;
 mod sampler;
 
 pub(crate) use activity::{CpuMeter, coarse_now, cpu_time};
+pub(crate) use native::ExitHook;
 pub use native::spawn_thread;
 pub use sampler::Sampler;
 
 use crate::Agent;
 use doorbell::Doorbell;
-use native::{ExitHook, Runnable, Thread};
+use native::{Runnable, Thread};
 use rustix::event::PollFlags;
 use std::ffi::CStr;
 use std::io;

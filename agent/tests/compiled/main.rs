@@ -15,3 +15,4 @@ mod pressure;
 mod reclaim;
 mod reports;
 mod rig;
+mod unwinding;

@@ -92,3 +92,21 @@ fn it_exports_what_debians_library_does() {
         "{ours:?}"
     );
 }
+
+#[test]
+#[ignore = "needs Debian's liblua and a C++ compiler; run `make test`"]
+fn exceptions_and_backtraces_cross_compiled_code_and_the_last_thread_ends_the_process() {
+    let installed = Installed::new();
+    let (source, program) =
+        (repository().join("jitd/tests/operations/embedder.cc"), installed.path("embedder"));
+    // A program with an unwinder of its own knows nothing of what is registered with another.
+    for flags in [&[][..], &["-static-libgcc", "-static-libstdc++"]] {
+        let mut compile = Command::new("c++");
+        compile.args(flags).arg(&source).arg(installed.path("lib/jitd/liblua5.4.so.0"));
+        succeed(compile.arg("-o").arg(&program));
+        let (printed, log) = assert_same_with_liblua(Command::new(&program), &installed);
+        assert_eq!(printed, "a whole backtrace\n");
+        assert_ran(&log, "local x = 1");
+        fs::remove_file(installed.path("log")).unwrap();
+    }
+}

@@ -8,6 +8,8 @@ use serde_json::json;
 fn assert_is_found_without_a_burst(folder: &Folder, mut lua: Lua) {
     let daemon = Daemon::start(folder, "top_deopt_sites = 100");
     let known = wait_for(|| {
+        // An idle process soon stops looking.
+        assert_eq!(lua.evaluate("stir()"), "true");
         let process = folder.jitd(&["top", "--json"]).json()["processes"][0].clone();
         let sites = folder.jitd(&["deopts", "--json"]).json()["sites"].take();
         let has_all = process["functions"].is_array()
@@ -100,4 +102,14 @@ fn a_daemon_with_a_full_backlog_stalls_no_program() {
     let mut lua = Lua::start(&folder, "shop");
     lua.deopt();
     assert!(lua.exit()("compiles") > 0);
+}
+
+#[test]
+fn a_process_that_has_stopped_looking_finds_a_daemon_when_it_runs_again() {
+    let folder = Folder::new();
+    let mut lua = Lua::start(&folder, "shop");
+    lua.deopt();
+    let threads = format!("/proc/{}/task", lua.pid());
+    eventually("its link ends", || std::fs::read_dir(&threads).unwrap().count() == 1);
+    assert_is_found_without_a_burst(&folder, lua);
 }

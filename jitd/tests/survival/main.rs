@@ -10,6 +10,7 @@ mod held_compile;
 mod hooks;
 mod host;
 mod in_flight;
+mod life;
 mod lua;
 mod out_of_memory;
 mod sandboxes;

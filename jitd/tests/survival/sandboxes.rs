@@ -64,7 +64,10 @@ fn without_code_memory_the_program_is_interpreted() {
     for scenario in scenarios {
         let run = survive("", scenario);
         assert!(run.stat("compiles") == 0 && run.stat("compile_failures") > 0, "{}", run.log);
-        assert_has(&run.log, &["no memory for code: Operation not permitted"]);
+        assert_has(
+            &run.log,
+            &["no memory for code: Operation not permitted", "(executable-memory)"],
+        );
     }
 }
 

@@ -52,3 +52,12 @@ fn one_thread_forks_while_the_others_compile_and_invalidate() {
         run.assert_ran_compiled();
     }
 }
+
+#[test]
+fn a_thread_with_a_tiny_stack_is_interpreted_and_says_so() {
+    let run = survive("sync", || {
+        let tiny = thread::Builder::new().stack_size(48 << 10);
+        println!("{}", tiny.spawn(|| Lua::new().total()).unwrap().join().unwrap());
+    });
+    assert!(run.log.contains("inactive: ") && run.log.contains("(stack)"), "{}", run.log);
+}

@@ -1,59 +1,95 @@
-/* Memory that is held back for allocations which cannot fail.
+/* Memory that is held back for allocations that a program would not make without jitd, and that must
+ * therefore not fail. Compiled code makes its virtual objects where no exception can be raised. And the
+ * interpreter makes an int for each of our events, even in a handler of MemoryError.
  *
- * Compiled code makes its virtual objects where no exception can be raised. If there is no memory, a
- * piece of the ballast is freed and the allocation is tried again. All code then leaves, so it is the
- * interpreter that runs out and raises MemoryError, as it would have without jitd. No code runs until
- * the ballast is whole again.
+ * When such an allocation finds no memory, a piece of the ballast is freed and it is tried again. All
+ * code then leaves and our events come off. So it is the program that runs out and gets its MemoryError,
+ * where it would have anyway. The JIT stands down until the ballast is whole again.
  *
  * The pieces come from `malloc`, which CPython's allocator turns to when it gets no arena. They are too
  * small to be mappings of their own, so a freed one stays with the process whatever its limits are. */
 
 #include "jitd.h"
 
-#include <sys/mman.h>
-
 enum {
     PIECES = 32,
     PIECE_BYTES = 64 << 10,
-    /* The ballast must not take what the program needs to recover. */
-    SPARE_BYTES = 4 << 20,
-    /* A try costs system calls. */
-    CALLS_PER_TRY = 256,
+    /* After a shortage, so many more must be there. The ballast must not take what the program needs. */
+    SPARE_PIECES = 32,
 };
 
-static void *pieces[PIECES];
+static void *pieces[PIECES + SPARE_PIECES];
 static int held;
-bool jitd_has_ballast, jitd_is_short_of_memory;
+bool jitd_is_short_of_memory;
+/* From the start of a shortage until our events are off. */
+static bool is_standing_down;
+static void *(*stock_malloc)(void *context, size_t bytes);
 
 static void shed_down_to(int count) {
     while (held > count) free(pieces[--held]);
 }
 
-bool jitd_take_on_ballast(void) {
-    static unsigned calls;
-    if (jitd_is_short_of_memory && ++calls % CALLS_PER_TRY != 0) return false;
-    int before = held;
-    void *spare = mmap(NULL, SPARE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (spare != MAP_FAILED) {
-        while (held < PIECES && (pieces[held] = malloc(PIECE_BYTES)) != NULL) held++;
-        munmap(spare, SPARE_BYTES);
-    }
-    if (held < PIECES) shed_down_to(before);
-    jitd_has_ballast = held == PIECES;
-    jitd_is_short_of_memory = !jitd_has_ballast;
-    return jitd_has_ballast;
+static int finish_standing_down(void *unused) {
+    jitd_stand_down();
+    is_standing_down = false;
+    return 0;
 }
 
 /* False if none is left. */
 bool jitd_shed_ballast(void) {
     if (held == 0) return false;
     shed_down_to(held - 1);
-    if (jitd_has_ballast) {
-        jitd_has_ballast = false;
+    if (!jitd_is_short_of_memory) {
         jitd_is_short_of_memory = true;
         jitd_note_shortage();
+        /* The call also has a loop exit that has no patchpoint. */
+        is_standing_down = jitd_post(finish_standing_down);
     }
-    /* A loop need not have a patchpoint, but it polls. */
-    _Py_set_eval_breaker_bit(PyThreadState_GetUnchecked(), _PY_CALLS_TO_DO_BIT);
     return true;
+}
+
+/* CPython's raw allocator. An event's int cannot be told from the program's, so any gets ballast. */
+static void *malloc_or_shed(void *context, size_t bytes) {
+    void *block = stock_malloc(context, bytes);
+    if (block != NULL || bytes > sizeof(PyLongObject)) return block;
+    PyThreadState *tstate = PyThreadState_GetUnchecked();
+    bool may_be_for_event = tstate != NULL && tstate->interp == jitd_interpreter && (!jitd_is_short_of_memory || is_standing_down);
+    return may_be_for_event && jitd_shed_ballast() ? stock_malloc(context, bytes) : NULL;
+}
+
+/* tracemalloc would take our hook away with its own, so that is waited out. */
+static void hook_allocator(void) {
+    if (stock_malloc != NULL || _PyRuntime.ref_tracer.tracer_func != NULL) return;
+    PyMemAllocatorEx allocator;
+    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
+    stock_malloc = allocator.malloc;
+    allocator.malloc = malloc_or_shed;
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
+}
+
+/* Ends a shortage if it can. */
+bool jitd_take_on_ballast(void) {
+    int before = held, wanted = PIECES + (jitd_is_short_of_memory ? SPARE_PIECES : 0);
+    while (held < wanted && (pieces[held] = malloc(PIECE_BYTES)) != NULL) held++;
+    jitd_is_short_of_memory = held < wanted;
+    shed_down_to(jitd_is_short_of_memory ? before : PIECES);
+    hook_allocator();
+    return !jitd_is_short_of_memory;
+}
+
+/* Whether there may be events and compiled code. The first call takes the ballast on. */
+bool jitd_has_ballast(void) {
+    return !jitd_is_short_of_memory && jitd_take_on_ballast();
+}
+
+/* At the interpreter's end. */
+void jitd_drop_ballast(void) {
+    shed_down_to(0);
+    jitd_is_short_of_memory = is_standing_down = false;
+    PyMemAllocatorEx allocator;
+    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
+    if (allocator.malloc != malloc_or_shed) return;
+    allocator.malloc = stock_malloc;
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
+    stock_malloc = NULL;
 }

@@ -105,6 +105,7 @@ void jitd_note_new_threshold(void);
 void jitd_note_patching_library(void);
 void jitd_note_new_bases(PyObject *type);
 void jitd_note_shortage(void);
+void jitd_stand_down(void);
 void jitd_note_obstacles(void);
 void *jitd_stop_threads(void);
 void jitd_resume_threads(void *stopped);
@@ -113,8 +114,9 @@ bool jitd_is_compiled_against(PyObject *function);
 bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
 
 /* ballast.c */
-extern bool jitd_has_ballast, jitd_is_short_of_memory;
-bool jitd_take_on_ballast(void);
+extern bool jitd_is_short_of_memory;
+bool jitd_has_ballast(void);
+void jitd_drop_ballast(void);
 bool jitd_shed_ballast(void);
 
 /* records.c */
@@ -141,6 +143,9 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 /* lookups.c */
 Py_ssize_t jitd_contains_quietly(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
+
+/* monitoring.c */
+bool jitd_post(int (*callback)(void *));
 
 /* release.c */
 void jitd_free_deferred(void);

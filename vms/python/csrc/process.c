@@ -14,19 +14,28 @@
 WRAP_ALONE(unshare)
 WRAP_ALONE(setns)
 
-/* An embedder may start another interpreter, which must find nothing of this one's. */
+static PyMethodDef *posix_methods;
+
+static void wrap_calls(void) {
+    stock_unshare = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(posix_methods, "unshare", _PyCFunction_CAST(unshare_alone)));
+    stock_setns = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(posix_methods, "setns", _PyCFunction_CAST(setns_alone)));
+}
+
+/* An embedder may start another interpreter, which must find nothing of this one's. Only the agent
+ * stays, and with it the need to stop its threads. */
 static void at_end(void *unused) {
     jitd_end();
-    jitd_unwrap_methods();
+    jitd_drop_ballast();
     jitd_release_generators();
+    jitd_unwrap_methods();
+    wrap_calls();
     jitd_interpreter = NULL;
     jitd_version = jitd_last_thread = 0;
 }
 
 int jitd_join_process(PyObject *posix) {
-    PyMethodDef *methods = PyModule_GetDef(posix)->m_methods;
-    stock_unshare = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(methods, "unshare", _PyCFunction_CAST(unshare_alone)));
-    stock_setns = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(methods, "setns", _PyCFunction_CAST(setns_alone)));
+    posix_methods = PyModule_GetDef(posix)->m_methods;
+    wrap_calls();
     /* Unlike a function of `atexit`, it cannot be unregistered, and runs after the last guest code. */
     return PyUnstable_AtExit(PyInterpreterState_Get(), at_end, NULL);
 }

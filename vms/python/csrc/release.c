@@ -18,12 +18,14 @@ void jitd_learn_class_dealloc(PyTypeObject *any_class) {
     class_dealloc = any_class->tp_dealloc;
 }
 
-/* Without memory, the object leaks. */
+/* Without memory or ballast, the object leaks. */
 static void defer(PyObject *object) {
     if (deferred.length == deferred.capacity) {
         size_t capacity = deferred.capacity * 2 + 16;
-        PyObject **items = realloc(deferred.items, capacity * sizeof *items);
-        if (items == NULL) return;
+        PyObject **items;
+        while ((items = realloc(deferred.items, capacity * sizeof *items)) == NULL) {
+            if (!jitd_shed_ballast()) return;
+        }
         deferred.items = items;
         deferred.capacity = capacity;
     }

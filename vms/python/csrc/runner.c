@@ -115,7 +115,7 @@ static bool drop_frame_object(Frame *frame) {
 
 static bool may_compile(PyThreadState *tstate) {
     bool is_allowed = jitd_is_ordinary(tstate) && (jitd_is_version_known(tstate) || jitd_adopt_version(tstate)) &&
-                      (jitd_has_ballast || jitd_take_on_ballast());
+                      !jitd_is_short_of_memory;
     static unsigned refusals;
     if (!is_allowed && refusals++ % REFUSALS_PER_REPORT == 0) jitd_note_obstacles();
     return is_allowed;

@@ -59,6 +59,8 @@ unsafe extern "C" {
     pub safe fn jitd_guest_frame(frame: Option<Frame>) -> Option<Frame>;
     pub safe fn jitd_own_code_in_frames(code: Code);
     pub safe fn jitd_join_process(posix: Object) -> c_int;
+    pub safe fn jitd_has_ballast() -> bool;
+    pub safe fn jitd_take_on_ballast() -> bool;
     pub safe fn jitd_find_obstacles() -> u32;
     pub safe fn jitd_decline() -> usize;
     pub fn jitd_vectorcall(function: Object, args: usize, count: usize, names: usize) -> usize;

@@ -41,6 +41,10 @@ pub fn install(agent: &Agent) -> Option<&'static Jit> {
 pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
     // SAFETY: CPython calls back with the GIL held.
     let jit = unsafe { Jit::get() }.filter(|_| Py_IsFinalizing() == 0);
+    let work = |jit: &'static Jit| {
+        jit.sampling.retry_if_refused(jit);
+        work(jit)
+    };
     jit.and_then(|jit| catch_unwind(AssertUnwindSafe(|| work(jit))).ok()).unwrap_or_default()
 }
 
@@ -88,7 +92,6 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
 extern "C" fn on_code(event: c_int, code: Code) -> c_int {
     if event == CODE_CREATED {
         with_jit(|jit| {
-            jit.sampling.retry_if_refused(jit);
             if jit.counts_all_code() {
                 jit.warm(code);
             }
@@ -177,6 +180,15 @@ extern "C" fn jitd_note_shortage() {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_new_bases(class: Class) {
     with_jit(|jit| jit.watches.classes.note_new_bases(&jit.vm, class));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_stand_down() {
+    with_jit(|jit| {
+        jit.make_way(None, true);
+        // With no events, only samples can find that there is memory again.
+        jit.sampling.start();
+    });
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use crate::deopt::PythonHost;
 use crate::heap::{Code, Frame, PyFunction};
-use crate::record::{Details, Record};
+use crate::record::{Details, Record, must_mute};
 use crate::sampler::Sampling;
 use crate::site::Seen;
 use crate::warm::Mark;
@@ -158,7 +158,7 @@ impl Jit {
         };
         for record in affected.into_iter().filter_map(|it| self.record_of(it)) {
             self.code_like(record).borrow_mut().remove(&record.code);
-            record.set_muted(is_tool_coming || abi::jitd_is_monitored(record.code));
+            record.set_muted(is_tool_coming || must_mute(record.code));
             self.code_like(record).borrow_mut().insert(record.code);
             record.details_if_made().inspect(|details| self.update_switch(record, details));
         }

@@ -33,7 +33,7 @@ pub struct Record {
     is_profiled: Cell<bool>,
     /// The interpreter is to report its calls and loops.
     is_counted: Cell<bool>,
-    /// Another tool has events there.
+    /// Another tool has events there, or there is no memory for ours.
     is_muted: Cell<bool>,
     pub account: Account,
     pub has_ticked: Cell<bool>,
@@ -67,6 +67,11 @@ pub struct Details {
     pub is_switched_off: Cell<bool>,
 }
 
+/// Whether our events have to stay off the code.
+pub fn must_mute(code: Code) -> bool {
+    abi::jitd_is_monitored(code) || !abi::jitd_has_ballast()
+}
+
 impl Record {
     pub fn new(code: Code, rest: u32) -> Record {
         Record {
@@ -83,7 +88,7 @@ impl Record {
             is_borrowed_unheld: false.into(),
             is_profiled: false.into(),
             is_counted: false.into(),
-            is_muted: abi::jitd_is_monitored(code).into(),
+            is_muted: must_mute(code).into(),
             account: Account::new(code),
             details: OnceCell::new(),
         }

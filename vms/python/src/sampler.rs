@@ -14,7 +14,7 @@ const FIRST_PERIOD: Duration = Duration::from_millis(2);
 /// The longest while samples land in code that is not hot yet.
 const SEARCHING_PERIOD: Duration = Duration::from_millis(3);
 const LONGEST_PERIOD: Duration = Duration::from_millis(20);
-const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(100);
+const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(1);
 /// A hot function's callers have its loop, or are worth inlining it into.
 const SAMPLED_FRAMES: u32 = 3;
 
@@ -31,6 +31,9 @@ pub struct Sampling {
 
 impl Sampling {
     pub fn start(&self) {
+        if self.sampler.borrow().is_some() {
+            return;
+        }
         let ask = || {
             stopwatch::note_request();
             abi::jitd_post(on_sample)
@@ -78,6 +81,9 @@ extern "C" fn on_sample(_: *mut c_void) -> c_int {
 fn take_sample(jit: &Jit) -> bool {
     jit.vm.keep_up();
     obstacles::look(jit);
+    if !abi::jitd_has_ballast() && abi::jitd_take_on_ballast() {
+        jit.make_way(None, false);
+    }
     let Some(time) = stopwatch::note_answer() else { return false };
     let period = time.min(jit.sampling.period.get());
     let frames = Thread::current().frames().take_while(|_| jit.is_on());

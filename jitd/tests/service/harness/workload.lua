@@ -46,5 +46,13 @@ function spin(file)
   return sum == 3 * count and half == count / 2
 end
 
+-- Takes some CPU time in code that is warm but stays interpreted, and so changes no count.
+function stir()
+  local finish = os.clock() + 0.005
+  while os.clock() < finish do end
+  return true
+end
+require("jitd").off(stir)
+
 io.stdout:setvbuf("line")
 for line in io.lines() do print(assert(load("return " .. line))()) end

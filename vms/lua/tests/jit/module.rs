@@ -46,3 +46,17 @@ fn with_no_argument_the_caller_is_meant_and_anything_else_is_refused() {
         "{output}"
     );
 }
+
+#[test]
+fn a_hook_that_keeps_code_interpreted_is_named_in_the_log_and_by_the_module() {
+    let program = "local jitd = require 'jitd'
+      for _ = 1, 100 do end
+      print(next(jitd.obstacles()))
+      debug.sethook(function() end, 'l')
+      for _ = 1, 20000 do end
+      debug.sethook()
+      print(next(jitd.obstacles()))";
+    let run = run("sync,threshold=20", &["-e", program]);
+    let cause = run.stdout.strip_prefix("nil\nhook\t").expect(&run.stdout).trim_end();
+    assert!(cause.contains("debug hook") && run.log.contains(&format!("inactive: {cause}")));
+}
