@@ -5,7 +5,7 @@
 // - A misuse of a JitdBuilder gives its unit up. The error goes to the log and the observer.
 // - Strings and arrays are copied, unless a function says otherwise.
 // - A struct that starts with `size` may grow. Set that to its sizeof, and what you do not need to zero.
-// - No callback may longjmp or throw. A routine that compiled code calls may longjmp, if it declares JITD_THROW.
+// - No callback may longjmp or throw. A routine that compiled code calls may do either, if it declares JITD_THROW.
 
 #ifndef JITD_H
 #define JITD_H
@@ -1092,8 +1092,12 @@ size_t jitd_vm_count(const struct JitdVm *vm,
 
 // Runs compiled code on the frame whose slot 0 is at `slots`, and returns true if the unit returned. After
 // an exit the slots are written, and the interpreter finishes the frames; it must interpret at least one
-// instruction before the next count. No argument but `context` may be NULL. A longjmp may cross this.
-bool jitd_vm_run(const struct JitdVm *vm, size_t entry, void *slots, void *context, struct JitdRun *run);
+// instruction before the next count. No argument but `context` may be NULL. A longjmp or an exception may cross this.
+bool jitd_vm_run(const struct JitdVm *vm,
+                 size_t entry,
+                 void *slots,
+                 void *context,
+                 struct JitdRun *run);
 
 // For a host with its own counters: how many calls and back edges of a function pass before it starts to
 // tick. UINT32_MAX if the JIT is off.
@@ -1119,7 +1123,7 @@ void jitd_vm_count_direct_call(const struct JitdVm *vm);
 // Lets a function be compiled and inlined, or keeps it interpreted and invalidates the code that has it.
 void jitd_vm_set_enabled(const struct JitdVm *vm, const struct JitdFunction *function, bool is_enabled);
 
-// Runs compiled code, for a host that has an `exit` callback. A longjmp may cross this.
+// Runs compiled code, for a host that has an `exit` callback. A longjmp or an exception may cross this.
 extern uint64_t jitd_enter(void *argument, void *context, size_t entry);
 
 // A C function that may do anything.

@@ -25,8 +25,11 @@ unsafe impl Send for View {}
 
 impl Drop for View {
     fn drop(&mut self) {
-        // SAFETY: the view owns its mapping, and a region is dropped only once it holds no code.
-        let _ = unsafe { mm::munmap(self.start, self.length) };
+        // A hole at home could be filled with another library's code, which our unwind rule does not fit.
+        if self.start != home() {
+            // SAFETY: the view owns its mapping, and a region is dropped only once it holds no code.
+            let _ = unsafe { mm::munmap(self.start, self.length) };
+        }
     }
 }
 
@@ -46,12 +49,26 @@ pub(super) struct Region {
 impl Region {
     pub fn new(length: usize, is_private: bool) -> io::Result<Region> {
         let sharing = if is_private { MapFlags::PRIVATE } else { MapFlags::SHARED };
-        let (protection, flags) =
-            (ProtFlags::READ | ProtFlags::EXEC, sharing | MapFlags::NORESERVE);
-        // SAFETY: the kernel picks free addresses for both views. An old size of zero makes mremap
-        // map the same pages again, and only that second view loses execute and gains write.
+        // SAFETY: the kernel picks a free address.
+        unsafe { Region::map(std::ptr::null_mut(), length, sharing) }
+    }
+
+    /// # Safety
+    ///
+    /// No other region is at home.
+    pub unsafe fn at_home() -> io::Result<Region> {
+        // SAFETY: nothing else uses those addresses.
+        unsafe { Region::map(home(), HOME_BYTES, MapFlags::SHARED | MapFlags::FIXED) }
+    }
+
+    unsafe fn map(address: *mut c_void, length: usize, flags: MapFlags) -> io::Result<Region> {
+        let (protection, is_private) =
+            (ProtFlags::READ | ProtFlags::EXEC, flags.contains(MapFlags::PRIVATE));
+        // SAFETY: the caller vouches for a fixed address. An old size of zero makes mremap map the same
+        // pages again, and only that second view loses execute and gains write.
         unsafe {
-            let start = mm::mmap_anonymous(std::ptr::null_mut(), length, protection, flags)?;
+            let start =
+                mm::mmap_anonymous(address, length, protection, flags | MapFlags::NORESERVE)?;
             let executable = View { start, length };
             if is_private {
                 return Ok(Region { executable, writable: None });
@@ -61,18 +78,6 @@ impl Region {
             mm::mprotect(start, length, MprotectFlags::READ | MprotectFlags::WRITE)?;
             Ok(Region { executable, writable })
         }
-    }
-
-    /// # Safety
-    ///
-    /// No other region is at home, and this one is never dropped.
-    pub unsafe fn at_home() -> io::Result<Region> {
-        let mut region = Region::new(HOME_BYTES, false)?;
-        let (start, flags) = (region.executable.start, MremapFlags::MAYMOVE);
-        // SAFETY: both mappings are ours, and neither is in use.
-        region.executable.start =
-            unsafe { mm::mremap_fixed(start, HOME_BYTES, HOME_BYTES, flags, home())? };
-        Ok(region)
     }
 
     pub fn is_home(&self) -> bool {

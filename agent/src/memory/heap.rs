@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// of exits and invalidations, which cannot wait.
 const LEAST_RESERVE: usize = 2 << 20;
 /// The reserve grows in steps of this, and keeps one when it shrinks, so most claims take no system call.
-const RESERVE_STEP: usize = 2 << 20;
+const RESERVE_STEP: usize = 1 << 20;
 const SEGMENT: usize = 512 << 10;
 const LARGE: usize = 512 << 10;
 

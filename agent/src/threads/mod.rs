@@ -115,7 +115,7 @@ impl Roster {
         let number = self.shifts;
         let member = self.member(worker);
         // It has made its last use of the roster.
-        member.thread.take().map(Thread::join);
+        member.join_thread();
         member.thread = Some(Thread::spawn(worker.stack_bytes, worker.clone())?);
         member.shift = Some(number);
         worker.has_thread.store(true, Relaxed);
@@ -128,6 +128,12 @@ impl Member {
         match &self.doorbell {
             Some(doorbell) if self.is_listening => doorbell.ring(),
             _ => self.worker.woken.notify_one(),
+        }
+    }
+
+    fn join_thread(&mut self) {
+        if let Some(thread) = self.thread.take() {
+            thread.join();
         }
     }
 
@@ -172,8 +178,8 @@ impl Worker {
         let (thread, shift, is_woken, is_listening, doorbell) = Default::default();
         let mut roster = roster();
         let is_unused = |it: &mut Member| Arc::strong_count(&it.worker) == 1;
-        for member in roster.members.extract_if(.., is_unused) {
-            member.thread.map(Thread::join);
+        for mut member in roster.members.extract_if(.., is_unused) {
+            member.join_thread();
         }
         let member =
             Member { worker: worker.clone(), thread, shift, is_woken, is_listening, doorbell };
@@ -284,13 +290,15 @@ pub(crate) fn stop() -> StoppedThreads {
         (roster, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
         for deaf in roster.members.iter_mut().filter(|it| it.is_listening && timeout.timed_out()) {
             // It holds no lock, and ends if it ever wakes.
-            deaf.thread.take().map(Thread::detach);
+            if let Some(thread) = deaf.thread.take() {
+                thread.detach();
+            }
             deaf.is_woken = true;
             deaf.end_shift();
         }
     }
     for member in &mut roster.members {
-        member.thread.take().map(Thread::join);
+        member.join_thread();
     }
     StoppedThreads { generation: roster.generation }
 }
