@@ -52,32 +52,42 @@ static void removeunused(Chunks *chunks, Chunk *chunk, int warmth, uint64_t set)
   if ((chunk->unused[warmth] &= ~set) == 0) luaJ_unlink(&chunk->links[warmth]);
 }
 
-static char *mapaligned(void) {
-  char *raw = mmap(NULL, 2 * LUAJ_CHUNKBYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  char *start;
+/* The size is a power of two. */
+static char *mapaligned(size_t size) {
+  char *raw = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *start;
   if (raw == MAP_FAILED) return NULL;
-  start = chunkstart(raw + LUAJ_CHUNKBYTES);
+  start = (char *)((uintptr_t)(raw + size) & ~(size - 1));
   munmap(raw, start - raw);
-  if (start < raw + LUAJ_CHUNKBYTES) munmap(start + LUAJ_CHUNKBYTES, raw + LUAJ_CHUNKBYTES - start);
+  if (start < raw + size) munmap(start + size, raw + size - start);
   return start;
 }
 
-static void addchunk(Chunks *chunks) {
-  Chunk *chunk;
-  if (chunks->untilretry > 0) {
+/* Maps a whole chunk or an aligned part of one, and tells whether it could. */
+static int mappages(Chunks *chunks, size_t size) {
+  char *start = mapaligned(size);
+  uint64_t set = (UINT64_MAX >> (64 - size / LUAJ_PAGEBYTES)) * pagebit(start);
+  Chunk **chunk = findchunk(chunks, start);
+  if (start == NULL) return 0;
+  if (*chunk == NULL) {
+    if ((*chunk = calloc(1, sizeof(Chunk))) == NULL) {
+      munmap(start, size);
+      return 0;
+    }
+    (*chunk)->start = chunkstart(start);
+    luaJ_initlist(&(*chunk)->links[LUAJ_WARM]);
+    luaJ_initlist(&(*chunk)->links[LUAJ_COLD]);
+  }
+  (*chunk)->mapped |= set;
+  addunused(chunks, *chunk, LUAJ_COLD, set);
+  return 1;
+}
+
+/* Malloc would get what is left under a limit, and may never give it back. So pages take that too. */
+static void addcoldpages(Chunks *chunks) {
+  if (chunks->untilretry > 0)
     chunks->untilretry--;
-    return;
-  }
-  if ((chunk = calloc(1, sizeof(Chunk))) == NULL || (chunk->start = mapaligned()) == NULL) {
-    free(chunk);
+  else if (!mappages(chunks, LUAJ_CHUNKBYTES) && !mappages(chunks, 2 * LUAJ_PAGEBYTES))
     chunks->untilretry = REQUESTS_PER_RETRY;
-    return;
-  }
-  luaJ_initlist(&chunk->links[LUAJ_WARM]);
-  luaJ_initlist(&chunk->links[LUAJ_COLD]);
-  chunk->mapped = UINT64_MAX;
-  addunused(chunks, chunk, LUAJ_COLD, chunk->mapped);
-  *findchunk(chunks, chunk->start) = chunk;
 }
 
 /* Unmaps some of a chunk's pages, and frees its record with the last. */
@@ -91,6 +101,7 @@ static void unmappages(Chunks *chunks, Chunk *chunk, uint64_t set) {
     if (munmap(firstpageof(chunk, run), bytesofpages(run)) != 0)
       madvise(firstpageof(chunk, run), bytesofpages(run), MADV_DONTNEED);
   }
+  chunks->untilretry = 0;
   if (chunk->mapped == 0) {
     *findchunk(chunks, chunk->start) = chunk->nextinbucket;
     free(chunk);
@@ -118,7 +129,7 @@ int luaJ_ispaged(Chunks *chunks, const void *block) {
 Page *luaJ_takepage(Chunks *chunks, int warmth) {
   Chunk *chunk;
   char *page;
-  if (warmth == LUAJ_COLD && chunks->nunused[LUAJ_COLD] == 0) addchunk(chunks);
+  if (warmth == LUAJ_COLD && chunks->nunused[LUAJ_COLD] == 0) addcoldpages(chunks);
   if (chunks->nunused[warmth] == 0) return NULL;
   chunk = chunkoflink(chunks->withunused[warmth].next, warmth);
   page = firstpageof(chunk, chunk->unused[warmth]);
