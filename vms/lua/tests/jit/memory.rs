@@ -2,7 +2,7 @@
 //!
 //! A test runs the case of its name in `memory/TOPIC.lua`.
 
-use crate::harness::run;
+use crate::harness::{JITD_LUA, Process, run};
 use crate::native::Native;
 
 fn modules(case: &str, expected: &str) {
@@ -13,6 +13,17 @@ fn modules(case: &str, expected: &str) {
         if !mode.is_empty() {
             run.assert_compiled("modules.lua");
         }
+    }
+}
+
+fn shortage(case: &str, expected: &str) {
+    for limit in ["-v 100000", "-d 40000"] {
+        let script = format!(r#"ulimit {limit} && exec "$0" memory/shortage.lua {case}"#);
+        let run = Process::start("sh", "sync", &["-c", &script, JITD_LUA]).finish();
+        run.check(run.status.success() && run.stdout == expected, &run.stdout);
+        let is_compiled =
+            |line: &str| line.starts_with("jitd: compile ") && line.contains("shortage.lua");
+        run.check(run.log.lines().any(is_compiled) && run.entries() > 0, "no compiled code ran");
     }
 }
 
@@ -43,6 +54,13 @@ topics! {
         a_process_forks_while_a_thread_allocates: "20\n",
         a_limit_wraps_it: super::LIMITED_ROUND.repeat(5),
         a_limit_replaces_it: super::LIMITED_ROUND.repeat(5),
+    }
+    shortage {
+        objects_that_were_virtual_escape: "recovered\n",
+        the_collector_is_stopped: "recovered\n",
+        a_buffer_follows_small_objects: "recovered\n",
+        small_objects_follow_large_ones: "recovered\n",
+        objects_are_virtual_again_afterwards: "recovered\n",
     }
     reuse {
         by_larger_classes: "reused\n",
