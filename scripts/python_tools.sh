@@ -18,6 +18,19 @@ find_python() {
     echo "$own/bin/python"
 }
 
+# Usage: uwsgi_wheel PYTHON. Prints the path of a wheel of uWSGI, which is built once for each interpreter.
+uwsgi_wheel() {
+  local folder package=uwsgi
+  local has_libpython='import glob, sysconfig; assert glob.glob("{LIBDIR}/libpython{LDVERSION}.*".format_map(sysconfig.get_config_vars()))'
+  folder=$tools_folder/uwsgi-$({ realpath "$1" && "$1" -VV; } | cksum | cut -d ' ' -f 1)
+  compgen -G "$folder/*.whl" && return
+  # The program links with libpython. Without that, the same server comes as an extension module.
+  "$1" -c "$has_libpython" &>/dev/null || package=pyuwsgi
+  # A wheel in pip's cache may be linked with another interpreter's library.
+  "$1" -m pip wheel --quiet --disable-pip-version-check --no-cache-dir --wheel-dir "$folder" "$package>=2.0.31" >&2 &&
+    compgen -G "$folder/*.whl"
+}
+
 # Usage: python_tools PYTHON. Prints the folder that has maturin, mypy and ruff.
 python_tools() {
   local tools=$tools_folder/python-tools list=vms/python/requirements-dev.txt

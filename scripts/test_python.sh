@@ -22,8 +22,16 @@ for version in "${PYTHON_VERSIONS[@]}"; do
     --interpreter "$python" --target-dir "$target" --out "$environment/wheels"
   "$environment/bin/pip" install --quiet --disable-pip-version-check "$environment"/wheels/*.whl \
     --requirement vms/python/tests/requirements.txt
+  skips=()
+  if uwsgi=$(uwsgi_wheel "$environment/bin/python"); then
+    "$environment/bin/pip" install --quiet --disable-pip-version-check "$uwsgi"
+  else
+    echo "SKIPPED the tests of uWSGI on CPython $version. To run them, make \`pip wheel uwsgi\` work, which needs a C compiler." >&2
+    skips+=(--ignore vms/python/tests/test_uwsgi.py)
+    [[ ${CI:-} != true ]] || status=1
+  fi
   export JITD_TEST_PYTHON=$environment/bin/python JITD_TEST_JITD=$target/debug/jitd
-  "$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto vms/python/tests || status=1
+  "$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto "${skips[@]}" vms/python/tests || status=1
   $cargo test --workspace --locked --test python -- --ignored --skip leaks || status=1
   bash scripts/with_tools.sh "$target/test-tools" \
     $cargo test --workspace --locked --test service -- --ignored python:: || status=1
