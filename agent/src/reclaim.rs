@@ -120,6 +120,12 @@ impl Vm {
         self.0.units.stacks.add_unknown();
     }
 
+    /// Frees at once the invalid code that no frame is in, as a tick may. A host that is about to have
+    /// hidden stacks can get rid of its units in this way, while it is still known which have frames.
+    pub fn free_dead_code(&self) {
+        self.sweep(false);
+    }
+
     #[inline]
     pub(crate) fn reclaim_if_due(&self) {
         let units = &self.0.units;

@@ -152,11 +152,14 @@ PyObject *jitd_call_unpacked(PyThreadState *tstate, PyObject **in, int oparg, ui
     return poll_after(tstate, result);
 }
 
-/* A frame that compiled code has pushed borrows its code from the function, which is about to drop it. */
+/* A frame that compiled code has pushed borrows its code from the function. This gives it a count of its own,
+ * if it has that code, or with NULL in any case. Its unit must be invalid, since that would not release the count. */
 void jitd_own_code_in_frames(PyObject *code) {
     for (PyThreadState *tstate = jitd_interpreter->threads.head; tstate != NULL; tstate = tstate->next) {
         for (Frame *frame = tstate->current_frame; frame != NULL; frame = frame->previous) {
-            if (frame->f_executable.bits == jitd_borrowed(code).bits) frame->f_executable = PyStackRef_FromPyObjectNew(code);
+            if (frame->owner == FRAME_OWNED_BY_THREAD && (code == NULL || code == (PyObject *)_PyFrame_GetCode(frame))) {
+                frame->f_executable = PyStackRef_MakeHeapSafe(frame->f_executable);
+            }
         }
     }
 }

@@ -44,7 +44,6 @@ static const char *check_published(void) {
     REQUIRE_PUBLISHED("_PyRuntime._finalizing", runtime_state.finalizing);
     REQUIRE_PUBLISHED("interp->gc", interpreter_state.gc);
     REQUIRE_PUBLISHED("interp->threads", interpreter_state.threads_head);
-    REQUIRE_PUBLISHED("interp->imports", interpreter_state.imports_modules);
     /* Among them are `tstate->next`, `tstate->interp`, `tstate->current_frame`, `tstate->base_frame` and
      * `tstate->datastack_chunk`. */
     REQUIRE_PUBLISHED("thread state", thread_state);

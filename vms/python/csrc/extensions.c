@@ -1,18 +1,30 @@
-/* Finds out whether anything in the process could give a function another `vectorcall` or closure.
+/* Finds the native libraries that compiled code has to be made differently for, by their dynamic symbols.
  *
  * No watcher hears of `PyFunction_SetVectorcall` or `PyFunction_SetClosure`, so only a guard at each call can
- * cover them, and that costs code with many calls several percent. But few libraries import either, which their
- * dynamic symbols show. So the guards are made once such a library is loaded, or one that can call any function. */
+ * cover them, and that costs code with many calls several percent. The guards are made once a library is loaded
+ * that imports either, or that can call any function.
+ *
+ * greenlet hides suspended frames, as `translate/greenlets.rs` explains. It is noticed as it is loaded, when
+ * every frame can still be found. */
 
 #include "jitd.h"
 
 #include <link.h>
 
-static const char *const TELLING_SYMBOLS[] = {
-    "PyFunction_SetVectorcall", "PyFunction_SetClosure", "PyInit__ctypes", "PyInit__cffi_backend",
+enum { PATCHES_FUNCTIONS = 1, HIDES_FRAMES = 2 };
+
+static const struct {
+    const char *symbol;
+    unsigned ability;
+} SIGNS[] = {
+    {"PyFunction_SetVectorcall", PATCHES_FUNCTIONS},
+    {"PyFunction_SetClosure", PATCHES_FUNCTIONS},
+    {"PyInit__ctypes", PATCHES_FUNCTIONS},
+    {"PyInit__cffi_backend", PATCHES_FUNCTIONS},
+    {"PyInit__greenlet", HIDES_FRAMES},
 };
 
-static bool is_found, has_been_asked;
+static unsigned abilities;
 /* So many libraries have been searched, as of so many unloads. */
 static size_t searched;
 static unsigned long long unloads;
@@ -27,7 +39,7 @@ static bool is_interpreter(const struct dl_phdr_info *library) {
     return false;
 }
 
-static bool has_telling_symbol(const struct dl_phdr_info *library) {
+static void note_symbols(const struct dl_phdr_info *library) {
     uintptr_t names = 0;
     size_t size = 0;
     for (const ElfW(Phdr) *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum; segment++) {
@@ -39,10 +51,10 @@ static bool has_telling_symbol(const struct dl_phdr_info *library) {
     }
     /* Not every loader relocates this address. */
     if (names < library->dlpi_addr) names += library->dlpi_addr;
-    for (size_t index = 0; index < Py_ARRAY_LENGTH(TELLING_SYMBOLS); index++) {
-        if (memmem((void *)names, size, TELLING_SYMBOLS[index], strlen(TELLING_SYMBOLS[index])) != NULL) return true;
+    for (size_t index = 0; index < Py_ARRAY_LENGTH(SIGNS); index++) {
+        const char *symbol = SIGNS[index].symbol;
+        if (memmem((void *)names, size, symbol, strlen(symbol)) != NULL) abilities |= SIGNS[index].ability;
     }
-    return false;
 }
 
 /* Libraries come in the order in which they were loaded. */
@@ -50,22 +62,32 @@ static int search_library(struct dl_phdr_info *library, size_t size, void *count
     if (library->dlpi_subs != unloads) searched = 0;
     unloads = library->dlpi_subs;
     size_t position = ++*(size_t *)counter;
-    if (position <= searched) return false;
-    searched = position;
-    return !is_interpreter(library) && has_telling_symbol(library);
+    if (position > searched && !is_interpreter(library)) note_symbols(library);
+    searched = Py_MAX(searched, position);
+    return 0;
+}
+
+/* Returns the abilities that are new. */
+static unsigned search_libraries(void) {
+    unsigned known = abilities;
+    size_t counter = 0;
+    dl_iterate_phdr(search_library, &counter);
+    return abilities & ~known;
 }
 
 bool jitd_may_patch_functions(void) {
-    size_t counter = 0;
-    has_been_asked = true;
-    is_found = is_found || dl_iterate_phdr(search_library, &counter) != 0;
-    return is_found;
+    return abilities & PATCHES_FUNCTIONS;
+}
+
+bool jitd_has_greenlets(void) {
+    return abilities & HIDES_FRAMES;
 }
 
 static PyObject *create_dynamic(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     PyObject *extension = stock_create_dynamic(module, args, count);
-    bool is_relied_on = PyInterpreterState_Get() == PyInterpreterState_Main() && has_been_asked && !is_found;
-    if (is_relied_on && jitd_may_patch_functions()) jitd_note_patching_library();
+    unsigned gained = PyInterpreterState_Get() == PyInterpreterState_Main() ? search_libraries() : 0;
+    if (gained & PATCHES_FUNCTIONS) jitd_note_patching_library();
+    if (gained & HIDES_FRAMES) jitd_note_greenlets();
     return extension;
 }
 
@@ -82,7 +104,9 @@ PyMethodDef *jitd_methods_of(const char *module) {
 
 void jitd_watch_extensions(void) {
     /* The import of a builtin loads no library. */
-    is_found |= find_builtin("_ctypes") != NULL;
+    if (find_builtin("_ctypes") != NULL) abilities |= PATCHES_FUNCTIONS;
+    if (find_builtin("greenlet._greenlet") != NULL) abilities |= HIDES_FRAMES;
+    search_libraries();
     PyCFunction wrapper = _PyCFunction_CAST(create_dynamic);
     stock_create_dynamic = _PyCFunctionFast_CAST(jitd_wrap_method(jitd_methods_of("_imp"), "create_dynamic", wrapper));
 }

@@ -103,6 +103,7 @@ void jitd_make_way(PyCodeObject *code, bool is_tool_coming);
 void jitd_note_new_version(void);
 void jitd_note_new_threshold(void);
 void jitd_note_patching_library(void);
+void jitd_note_greenlets(void);
 void jitd_note_new_bases(PyObject *type);
 void jitd_note_shortage(void);
 void jitd_stand_down(void);

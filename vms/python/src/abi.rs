@@ -57,7 +57,7 @@ unsafe extern "C" {
     pub safe fn jitd_has_current_events(code: Code) -> bool;
     pub safe fn jitd_post(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;
     pub safe fn jitd_guest_frame(frame: Option<Frame>) -> Option<Frame>;
-    pub safe fn jitd_own_code_in_frames(code: Code);
+    pub safe fn jitd_own_code_in_frames(code: Option<Code>);
     pub safe fn jitd_join_process(posix: Object) -> c_int;
     pub safe fn jitd_has_ballast() -> bool;
     pub safe fn jitd_take_on_ballast() -> bool;

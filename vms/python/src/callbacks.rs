@@ -73,12 +73,7 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
             if event == FUNCTION_GETS_CODE
                 && let Some(record) = jit.record_of(function.code())
             {
-                // Those frames then leave compiled code, which would not release the count.
-                abi::jitd_own_code_in_frames(record.code);
-                if abi::jitd_has_greenlets() && record.is_borrowed_unheld.take() {
-                    // Such a frame may wait in a greenlet, where it cannot be found.
-                    record.code.leak();
-                }
+                abi::jitd_own_code_in_frames(Some(record.code));
                 jit.vm.agent().invalidate(record.plan(), || "a function got other code".into());
             }
             if jit.vm.is_remembered(function.address()) {
@@ -167,6 +162,16 @@ extern "C" fn jitd_note_new_threshold() {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_patching_library() {
     invalidate_all("a library was loaded that can patch functions");
+}
+
+/// No greenlet has been suspended yet.
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_greenlets() {
+    invalidate_all("greenlet was imported");
+    with_jit(|jit| {
+        abi::jitd_own_code_in_frames(None);
+        jit.vm.free_dead_code();
+    });
 }
 
 #[unsafe(no_mangle)]

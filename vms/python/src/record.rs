@@ -37,8 +37,6 @@ pub struct Record {
     is_muted: Cell<bool>,
     pub account: Account,
     pub has_ticked: Cell<bool>,
-    /// A unit from before `greenlet` was imported pushes frames that borrow the code.
-    pub is_borrowed_unheld: Cell<bool>,
     details: OnceCell<Option<Box<Details>>>,
 }
 
@@ -85,7 +83,6 @@ impl Record {
             is_entry_useless: false.into(),
             is_small: false.into(),
             has_ticked: false.into(),
-            is_borrowed_unheld: false.into(),
             is_profiled: false.into(),
             is_counted: false.into(),
             is_muted: must_mute(code).into(),

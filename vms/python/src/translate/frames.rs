@@ -118,7 +118,6 @@ impl<'a> Translator<'a, '_> {
         self.room = self.room.max(end + 1);
         self.depth = self.depth.max(self.activations.len() as u32);
         self.b.assume(record.plan());
-        record.is_borrowed_unheld.update(|it| it || self.frame_count.is_none());
         Rc::new(FramePlace { end, code, code_address, caller: Some(caller.clone()), ..*caller })
     }
 
