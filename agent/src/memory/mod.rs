@@ -18,8 +18,8 @@ use crate::{Obstacle, Vm};
 
 /// What the agent's and a host's records of a function take, with room to spare.
 pub(crate) const BYTES_PER_INSTRUCTION: usize = 512;
-/// What building and compiling a unit take, likewise.
-pub(crate) const BYTES_PER_NODE: usize = 1024;
+/// The address space that building and compiling a unit take. The largest units come near it.
+pub(crate) const BYTES_PER_NODE: usize = 1536;
 
 /// A part of the reserve, for work that is under way.
 #[derive(Default)]
