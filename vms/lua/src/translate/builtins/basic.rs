@@ -21,8 +21,10 @@ impl Translator<'_, '_> {
             (Basic::ToString, &[value]) => return self.convert_to_string(value),
             (Basic::ToNumber, &[value]) => self.convert_to_number(value),
             (Basic::Type, &[value]) => return Some(Results::string(self.type_name(value))),
-            (Basic::GetMetatable, &[table]) => self.get_metatable(table),
-            (Basic::SetMetatable, &[table, metatable]) => self.set_metatable(table, metatable),
+            (Basic::GetMetatable, &[table]) => return Some(self.get_metatable(table)),
+            (Basic::SetMetatable, &[table, metatable]) => {
+                return Some(self.set_metatable(table, metatable));
+            }
             (Basic::RawGet, &[table, key]) => self.raw_get(table, key),
             (Basic::RawSet, &[table, key, value]) => {
                 let table = self.first_argument(table, TABLE);
@@ -122,20 +124,20 @@ impl Translator<'_, '_> {
         self.b.join(done, nil)
     }
 
-    fn get_metatable(&mut self, table: Value) -> Value {
+    fn get_metatable(&mut self, table: Value) -> Results {
         let table = self.expect(table, 1, TABLE);
-        self.metatable_without(table, Name::Metatable)
+        Results::after_metafield(vec![self.metatable_without(table, Name::Metatable)])
     }
 
-    fn set_metatable(&mut self, table: Value, metatable: Value) -> Value {
+    fn set_metatable(&mut self, table: Value, metatable: Value) -> Results {
         let (table, metatable) =
             (self.first_argument(table, TABLE), self.require_argument(metatable, TABLE));
         if self.set_virtual_metatable(table, metatable) {
-            return table;
+            return table.into();
         }
         let otherwise = self.unhandled(Reason::Override, false);
         self.b.try_routine(&SET_METATABLE, &[self.state, table, metatable], otherwise);
-        table
+        Results::after_metafield(vec![table])
     }
 
     fn raw_get(&mut self, table: Value, key: Value) -> Value {

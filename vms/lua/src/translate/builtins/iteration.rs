@@ -25,7 +25,8 @@ impl Translator<'_, '_> {
             (Iteration::Pairs, &[table]) => {
                 let table = self.first_argument(table, TABLE);
                 self.metatable_without(table, Name::Pairs);
-                vec![self.iterator(Iteration::Next), table, nil]
+                let results = vec![self.iterator(Iteration::Next), table, nil];
+                return Some(Results::after_metafield(results));
             }
             // At the end there is one nil, where the routine gives two.
             (Iteration::Next, &[table, ref key @ ..])

@@ -44,6 +44,11 @@ impl Results {
     fn string(value: Value) -> Results {
         Results { values: vec![value], allocation: Some(Allocation::Real) }
     }
+
+    /// For a function that pushes a metafield's name in order to look it up.
+    fn after_metafield(values: Vec<Value>) -> Results {
+        Results { values, allocation: Some(Allocation::Real) }
+    }
 }
 
 impl Translator<'_, '_> {

@@ -104,7 +104,8 @@ end
 -- Each loop waits for a collection that only its one operation can start.
 local function wait_with(operations)
   local source = [[
-    local TEXT, weak = ("z"):rep(100), setmetatable({}, { __mode = "v" })
+    local TEXT, META = ("z"):rep(100), { __mode = "v" }
+    local weak = setmetatable({}, META)
     return function(turns)
       local list, n, _ = {}, 0, nil
       collectgarbage()
@@ -142,6 +143,9 @@ function cases.a_string_that_exists_already_lets_the_collector_see_a_table_grow(
     "list[n] = type(n) == 'number'",
     "list[n] = math.type(n)",
     "list[n] = tostring(TEXT)",
+    "list[n] = getmetatable(weak)",
+    "list[n] = pairs(weak)",
+    "list[n] = setmetatable(weak, META)",
   }
 end
 
