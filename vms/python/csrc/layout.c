@@ -99,6 +99,11 @@ static void print_objects(void) {
     OFFSET(DICT_USED, PyDictObject, ma_used);
     OFFSET(DICT_SPLIT_VALUES, PyDictObject, ma_values);
     OFFSET(DICT_WATCHERS, PyDictObject, _ma_watcher_tag);
+#ifdef MODULE_WATCHER_ID
+    VALUE(i64, MODULE_WATCHER_MARK, 1 << MODULE_WATCHER_ID);
+#else
+    VALUE(i64, MODULE_WATCHER_MARK, 0);
+#endif
     OFFSET(SET_USED, PySetObject, used);
     OFFSET(MODULE_DICT, PyModuleObject, md_dict);
     OFFSET(CELL_VALUE, PyCellObject, ob_ref);

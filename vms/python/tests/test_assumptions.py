@@ -335,6 +335,17 @@ def test_variables_that_keep_moving_or_vanishing_keep_their_values(runner):
     runner.same(runner.write(source)).assert_compiled("work")
 
 
+def test_a_module_stores_its_globals_without_exits(runner):
+    source = """
+        items = [0.5, "text", None]
+        for i in range(3000):
+            item = items[i % 3]
+    """
+    run = runner.passes(source)
+    run.assert_compiled("<module>")
+    assert not [it for it in run.events("deopt", "<module>") if "override" in it]
+
+
 def test_names_of_code_that_is_gone_are_forgotten(runner):
     source = """
         import operator

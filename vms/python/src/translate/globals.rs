@@ -111,8 +111,13 @@ impl Translator<'_, '_> {
         let found = globals
             .and_then(|dict| self.watch_namespace(dict).zip(self.place_of_variable(dict, name)));
         let Some((dict, (place, access))) = found else { return self.b.fall_back() };
-        // Any other watcher has to hear of the store.
+        // Any other watcher has to hear of the store. The one that 3.15 has on every module's dict
+        // cares only if the value is a lazy import.
+        if self.class_of(value).is_none_or(|class| Some(class) == abi::jitd_lazy_import_class()) {
+            self.require_loaded(value);
+        }
         let watchers = self.b.load(dict, at::DICT_WATCHERS);
+        let watchers = self.b.op_int(Op::Iand, watchers, !abi::MODULE_WATCHER_MARK);
         self.require_equal(watchers, self.jit.watches.namespaces.own_mark(), Reason::Override);
         let old = self.b.load(place, access);
         self.replace(place, access, old, value);
