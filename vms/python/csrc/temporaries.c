@@ -12,8 +12,9 @@ bool jitd_is_unshared_array(PyObject *object) {
            strcmp(type->tp_name, "numpy.ndarray") == 0;
 }
 
+/* An inherited profile can have this asked of any operand, even one that is no object. */
 uintptr_t jitd_may_be_reused(PyObject *object) {
-    if (!jitd_is_unshared_array(object)) return false;
+    if (!IS_OBJECT(object) || !jitd_is_unshared_array(object)) return false;
     const PyGetSetDef *attribute = Py_TYPE(object)->tp_getset;
     while (attribute->name != NULL && (attribute->name[0] != 'n' || strcmp(attribute->name, "nbytes") != 0)) attribute++;
     PyObject *size = attribute->name ? attribute->get(object, attribute->closure) : NULL;
