@@ -7,6 +7,7 @@ use crate::language::Side;
 use crate::process::NO_DAEMON;
 use crate::shrink::shrink;
 use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -52,6 +53,8 @@ pub struct Summary {
     pub with_failed_guard: u64,
     pub with_invalidated_frame: u64,
     pub with_real_exit: u64,
+    /// How many programs have forked, started threads and so on, by the runtime's name for that.
+    pub with_feature: BTreeMap<String, u64>,
     /// A report on each, with the command that reproduces it.
     pub failures: Vec<String>,
 }
@@ -156,7 +159,10 @@ fn shell_words(command: &Command) -> String {
 }
 
 impl Summary {
-    fn add(&mut self, Outcome { events, rounds, finished_rounds, .. }: &Outcome) {
+    fn add(&mut self, Outcome { events, rounds, finished_rounds, features, .. }: &Outcome) {
+        for feature in features {
+            *self.with_feature.entry(feature.clone()).or_default() += 1;
+        }
         self.rounds += rounds;
         self.finished_rounds += finished_rounds;
         for events in events {
@@ -193,6 +199,9 @@ impl Display for Summary {
             percent(self.with_failed_guard, programs),
             percent(self.with_invalidated_frame, programs),
         )?;
+        for (feature, &count) in &self.with_feature {
+            writeln!(f, "{:.1}% used {feature}", percent(count, programs))?;
+        }
         let finished = percent(self.finished_rounds, self.rounds);
         write!(f, "{finished:.1}% of {} hot loops ran to their end", self.rounds)
     }

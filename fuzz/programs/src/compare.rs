@@ -47,6 +47,8 @@ pub struct Outcome {
     pub rounds: u64,
     /// The rounds that no error ended.
     pub finished_rounds: u64,
+    /// Forks, threads and the like, each once for each program that has used it.
+    pub features: Vec<String>,
 }
 
 /// How often the interpreter must repeat its output before a mismatch is laid on the JIT.
@@ -118,7 +120,9 @@ impl Subjects {
         let fault = fault.or_else(|| leak(&got, &wanted));
         let counts = wanted.stdout.lines().filter_map(count_rounds);
         let (finished_rounds, rounds) = counts.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-        Ok(Outcome { fault, events, rounds, finished_rounds })
+        let used = wanted.stdout.lines().filter_map(|line| line.strip_prefix("used "));
+        let features = used.flat_map(str::split_whitespace).map(String::from).collect();
+        Ok(Outcome { fault, events, rounds, finished_rounds, features })
     }
 
     pub(crate) fn command(&self, side: Side) -> Command {

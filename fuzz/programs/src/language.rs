@@ -4,9 +4,9 @@ use crate::case::Case;
 use crate::grammar::{Grammar, Name};
 use crate::tree::Node;
 use fastrand::Rng;
-use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, io};
 
 pub trait Language: Sync {
     fn name(&self) -> &'static str;
@@ -16,8 +16,8 @@ pub trait Language: Sync {
     /// The values of the `threshold` option that suit the programs' loops.
     fn thresholds(&self) -> &'static [u32];
 
-    /// Drops topics that must not meet in one program.
-    fn reconcile(&self, _topics: &mut Vec<Name>, _rng: &mut Rng) {}
+    /// Drops topics that must not meet in one program, and makes the costly ones rarer.
+    fn reconcile(&self, topics: &mut Vec<Name>, rng: &mut Rng);
 
     /// The generated text, without the runtime.
     fn lay_out(&self, tree: &Node) -> String;
@@ -32,6 +32,13 @@ pub trait Language: Sync {
 
     /// Adds the arguments and variables with which an executable runs what was written.
     fn prepare(&self, command: &mut Command, side: Side);
+}
+
+pub fn write_if_changed(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|present| present == contents) {
+        return Ok(());
+    }
+    fs::write(path, contents)
 }
 
 /// Where the JIT's log places a program's generated text.

@@ -1,14 +1,15 @@
 //! Runs one process, within limits of time and memory.
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -38,11 +39,11 @@ pub fn run(
     let (channel, far_end) = UnixStream::pair()?;
     let patience = cpu_time * WALL_TIME_PER_CPU_TIME;
     channel.set_read_timeout(Some(patience))?;
-    let stdin = if is_paced { OwnedFd::from(far_end.try_clone()?).into() } else { Stdio::null() };
     let mut child = command
         .current_dir(folder)
         .env("JITD", format!("{jitd},{NO_DAEMON}"))
-        .stdin(stdin)
+        .process_group(0)
+        .stdin(OwnedFd::from(far_end.try_clone()?))
         .stdout(OwnedFd::from(far_end))
         .stderr(File::create(folder.join("stderr"))?)
         .spawn()
@@ -53,7 +54,8 @@ pub fn run(
 
     let stdout = converse(&child, &channel, is_paced, Instant::now() + patience);
     if stdout.is_none() {
-        child.kill()?;
+        // The program may have forked.
+        kill_process_group(Pid::from_child(&child), Signal::KILL)?;
     }
     let status = child.wait()?;
     let is_in_time = stdout.is_some() && status.signal() != Some(Signal::XCPU.as_raw());
@@ -81,10 +83,9 @@ fn converse(
     is_paced: bool,
     deadline: Instant,
 ) -> Option<String> {
-    // A write fails if the program has died, which its status will tell.
-    if is_paced {
-        _ = channel.write_all(b"\n");
-    }
+    // A program starts by reading its input, so its own limits come after ours. A write fails if
+    // it has died, which its status will tell.
+    _ = if is_paced { channel.write_all(b"\n") } else { channel.shutdown(Shutdown::Write) };
     let mut printed = String::new();
     for line in BufReader::new(channel).split(b'\n') {
         match line {

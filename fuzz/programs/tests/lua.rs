@@ -41,6 +41,9 @@ fn programs_that_get_hot_and_change_print_what_the_interpreter_prints() {
     assert!(summary.with_real_exit * 100 >= summary.programs * 90);
     assert!(summary.with_invalidated_frame * 100 >= summary.programs * 25);
     assert!(summary.finished_rounds * 100 >= summary.rounds * 85 && summary.rounds > 0);
+    for feature in ["forks", "threads", "memory-limits", "backtraces"] {
+        assert!(summary.with_feature[feature] * 100 >= summary.programs * 5, "{feature}");
+    }
 }
 
 #[test]

@@ -51,7 +51,10 @@ fn assert_agreement(language: &'static Python, count: u64, options: &[&str]) -> 
 #[test]
 #[ignore = "needs JITD_TEST_PYTHON"]
 fn programs_that_get_hot_and_change_print_what_the_interpreter_prints() {
-    assert_agreement(&Python::Output, 150, &[]);
+    let summary = assert_agreement(&Python::Output, 150, &[]);
+    for feature in ["forks", "threads", "races", "greenlets", "memory-limits", "tools"] {
+        assert!(summary.with_feature[feature] >= 3, "{feature}");
+    }
 }
 
 #[test]
@@ -140,7 +143,11 @@ fn only_growth_beyond_the_interpreters_is_a_leak() {
 #[test]
 fn an_unfit_python_is_refused_with_the_way_out() {
     let folder = TempDir::new().unwrap();
-    for (lacks, advice) in [("jitd", "install the wheel"), ("gettotalrefcount", "debug build")] {
+    for (lacks, advice) in [
+        ("jitd", "install the wheel"),
+        ("greenlet", "with pip"),
+        ("gettotalrefcount", "debug build"),
+    ] {
         let python = stand_in(&folder, &format!("case $3 in *{lacks}) exit 1; esac"));
         let run = Command::new(FUZZER).args(["--leaks", "--python"]).arg(python).output().unwrap();
         let message = String::from_utf8_lossy(&run.stderr);

@@ -38,6 +38,10 @@ fn main() -> Result<ExitCode> {
         let name = python.display();
         ensure!(can_run(&python, "import jitd")?, "{name} cannot import jitd; install the wheel");
         ensure!(
+            can_run(&python, "import greenlet")?,
+            "{name} cannot import greenlet; install it with pip"
+        );
+        ensure!(
             !leaks || can_run(&python, "from sys import gettotalrefcount")?,
             "--leaks needs a debug build of Python, and {name} is not one"
         );

@@ -2,7 +2,7 @@
 
 use crate::case::Case;
 use crate::grammar::{Grammar, Item, Name, Scope, files, items};
-use crate::language::{Language, Origin, Side};
+use crate::language::{Language, Origin, Side, write_if_changed};
 use crate::tree::Node;
 use fastrand::Rng;
 use std::path::Path;
@@ -11,6 +11,10 @@ use std::sync::LazyLock;
 use std::{fs, io};
 
 const RUNTIME: &str = include_str!("runtime.lua");
+/// `native.c`, which the runtime loads.
+const NATIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/native.so"));
+/// The topics that take longer than the rest of a program.
+const COSTLY: [Name; 3] = ["threads", "forks", "memory"];
 /// Messages contain the name, so it is the same in every run.
 const PROGRAM: &str = "program.lua";
 
@@ -18,7 +22,7 @@ static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let core = files!("lua": "program", "numbers", "control");
     let topics = files!("lua":
         "functions", "objects", "arrays", "strings", "metamethods", "environment", "errors",
-        "coroutines", "debug", "hooks", "collector"
+        "coroutines", "debug", "hooks", "collector", "threads", "forks", "memory", "unwinding"
     );
     Grammar::read(core, topics, read_rule)
 });
@@ -44,6 +48,7 @@ impl Language for Lua {
     fn reconcile(&self, topics: &mut Vec<Name>, rng: &mut Rng) {
         let excluded = if rng.u32(..3) == 0 { "collector" } else { "hooks" };
         topics.retain(|&topic| topic != excluded);
+        topics.retain(|topic| !COSTLY.contains(topic) || rng.bool());
     }
 
     fn lay_out(&self, tree: &Node) -> String {
@@ -73,6 +78,7 @@ impl Language for Lua {
 
     fn write(&self, case: &Case, folder: &Path) -> io::Result<()> {
         assert_eq!(case.programs.len(), 1, "Lua programs do not share a process");
+        write_if_changed(&folder.join("native.so"), NATIVE)?;
         fs::write(folder.join(PROGRAM), case.source())
     }
 

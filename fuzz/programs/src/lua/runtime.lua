@@ -6,6 +6,12 @@ local getinfo, getlocal, sethook, traceback =
   debug.getinfo, debug.getlocal, debug.sethook, debug.traceback
 local standardmath = math
 
+-- A worker is this program again, in a state and on a thread of its own. It gets these arguments.
+local native, workername, workerrounds = ...
+native = native or assert(package.loadlib("./native.so", "luaopen_native"))()
+-- With a buffer, a forked child would write a worker's output again.
+if workername then io.output(workername):setvbuf("no") end
+
 -- Messages would name a function by whichever of its global names `next` finds first.
 for name in next, package.loaded do package.loaded[name] = nil end
 
@@ -13,7 +19,7 @@ for name in next, package.loaded do package.loaded[name] = nil end
 local clock, log, last, rounds = 0, {}, 0, {}
 
 -- Given any input, the program waits for a line after each round, so that compiles can finish.
-local rest = io.read() and function() io.write("resting\n"):flush() io.read() end or sethook
+local rest = not workername and io.read() and function() io.write("resting\n"):flush() io.read() end or sethook
 
 -- Runs what is due. A vararg function is not inlined, so its callers are still compiled meanwhile.
 local schedule = {}
@@ -123,10 +129,58 @@ end
 
 local cache, ephemerons = setmetatable({}, { __mode = "v" }), setmetatable({}, { __mode = "k" })
 
+-- Counts a use of something that is costly, unless the program has had its share. A worker has none.
+local uses = {}
+local function mayuse(feature, most)
+  if workername or (uses[feature] or 0) >= most then return false end
+  uses[feature] = (uses[feature] or 0) + 1
+  return true
+end
+
+-- The checked Lua's allocator serves one thread, and survives only the failures that it injects itself.
+local ischecked = os.getenv("JITD_COLLECT") ~= nil
+
+-- Workers and forked children write their reports to files, which are named for their descent.
+local ownname, workers, children = "report", {}, {}
+
+local function logreports(others, await)
+  for index = 1, #others do
+    local status = await(others[index].handle)
+    local file <close> = io.open(others[index].name)
+    last = last + 2
+    log[last - 1], log[last], others[index] = status, file and file:read("a"):gsub("\n", "; "), nil
+  end
+end
+
+local function joinworkers() logreports(workers, native.join) end
+
+local function startworker(roundcount, sharesallocator)
+  if not mayuse("threads", 2) then return end
+  sharesallocator = sharesallocator and not ischecked
+  local name = format("%s-thread%d", ownname, uses.threads)
+  workers[#workers + 1] = { name = name, handle = native.start("program.lua", name, roundcount, sharesallocator) }
+end
+
+-- Calls `fill` so many times under one limit. It allocates until that fails, and has no other effect.
+local function exhaust(fill, times, sparekib)
+  if ischecked or not mayuse("memory-limits", 1) then return end
+  -- Workers, hooks and finalizers would fail at some point that varies.
+  joinworkers() sethook() collectgarbage()
+  last = last + 1
+  log[last] = native.exhaust(fill, times, sparekib)
+end
+
+local function unwinds()
+  uses.backtraces = 1
+  return native.unwinds()
+end
+
 -- Prints what the program has seen. Objects are numbered as they are met.
 local function report(...)
   -- A hook for calls keeps this from being compiled.
   sethook(type, "c")
+  joinworkers()
+  logreports(children, native.wait)
   local numbers, count = {}, 0
   local function show(value)
     local kind = type(value)
@@ -155,6 +209,33 @@ local function report(...)
     lines[#lines + 1] = show(results)
   end
   for index = 1, last do lines[#lines + 1] = show(log[index]) end
-  io.write("rounds ", finished, " of ", #rounds, "\n", concat(lines, "\n"), "\n")
+  local features = {}
+  for feature in next, uses do features[#features + 1] = feature end
+  sort(features)
+  io.write("rounds ", finished, " of ", #rounds, "\nused ", concat(features, " "), "\n", concat(lines, "\n"), "\n")
+end
+
+local function endafter(roundcount, finish)
+  rest = function()
+    roundcount = roundcount - 1
+    if roundcount == 0 then finish() end
+  end
+end
+
+-- The error ends `main`, whose caller then reports.
+if workername then endafter(workerrounds, function() error("enough", 0) end) end
+
+-- Returns whether this is the child, which goes on beside its parent for so many rounds.
+local function fork(roundcount, closesstate)
+  if not mayuse("forks", 2) then return false end
+  local name = format("%s-child%d", ownname, uses.forks)
+  local pid = native.fork(name)
+  if pid ~= 0 then
+    children[#children + 1] = { name = name, handle = pid }
+    return false
+  end
+  ownname, workers, children = name, {}, {}
+  endafter(roundcount, function() report() os.exit(true, closesstate) end)
+  return true
 end
 

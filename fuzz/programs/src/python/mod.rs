@@ -5,15 +5,26 @@
 mod blocks;
 
 use crate::case::Case;
-use crate::grammar::{Grammar, files};
-use crate::language::{Language, Origin, Side};
+use crate::grammar::{Grammar, Name, files};
+use crate::language::{Language, Origin, Side, write_if_changed};
 use crate::tree::Node;
+use fastrand::Rng;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{fs, io};
 
-const RUNTIME: &str = include_str!("runtime.py");
+const MODULES: [(&str, &str); 6] = [
+    ("runtime.py", include_str!("runtime.py")),
+    ("forks.py", include_str!("forks.py")),
+    ("libc.py", include_str!("libc.py")),
+    ("memory.py", include_str!("memory.py")),
+    ("tasks.py", include_str!("tasks.py")),
+    ("tools.py", include_str!("tools.py")),
+];
+const IMPORTS: &str = "from runtime import *\nimport forks, memory, tasks, tools\n";
+/// The topics that take longer than the rest of a program, or change its process for good.
+const COSTLY: [Name; 3] = ["tasks", "forks", "memory"];
 const MAIN: &str = "main.py";
 
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
@@ -21,7 +32,7 @@ static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let topics = files!("python":
         "functions", "objects", "operators", "sequences", "mappings", "strings", "identity",
         "environment", "errors", "generators", "coroutines", "patterns", "frames", "hooks",
-        "finalizers", "definitions"
+        "finalizers", "definitions", "tasks", "forks", "memory", "tools"
     );
     Grammar::read(core, topics, blocks::read_rule)
 });
@@ -47,19 +58,22 @@ impl Language for Python {
         &[2, 3, 4, 5, 6, 7, 8, 8]
     }
 
+    fn reconcile(&self, topics: &mut Vec<Name>, rng: &mut Rng) {
+        topics.retain(|topic| !COSTLY.contains(topic) || rng.bool());
+    }
+
     fn lay_out(&self, tree: &Node) -> String {
         blocks::lay_out(tree)
     }
 
     fn source(&self, text: &str, jitd: &str) -> String {
-        format!("from runtime import *\n{text}# JITD={jitd}\n")
+        format!("{IMPORTS}{text}# JITD={jitd}\n")
     }
 
     fn write(&self, case: &Case, folder: &Path) -> io::Result<()> {
-        // Writing it again would outdate the cached bytecode.
-        let runtime = folder.join("runtime.py");
-        if !fs::read(&runtime).is_ok_and(|present| present == RUNTIME.as_bytes()) {
-            fs::write(runtime, RUNTIME)?;
+        // Writing them again would outdate the cached bytecode.
+        for (name, text) in MODULES {
+            write_if_changed(&folder.join(name), text.as_bytes())?;
         }
         let programs = folder.join("programs");
         if programs.exists() {
@@ -77,8 +91,9 @@ impl Language for Python {
             Python::Output => "run",
             Python::Leaks => "measure",
         };
-        let main =
-            format!("import runtime\n\nfor path in {paths:?}:\n    runtime.{function}(path)\n");
+        let main = format!(
+            "{IMPORTS}import runtime\n\nruntime.set_up()\nfor path in {paths:?}:\n    runtime.{function}(path)\n"
+        );
         fs::write(folder.join(MAIN), main)
     }
 

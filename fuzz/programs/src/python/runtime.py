@@ -52,6 +52,7 @@ __all__ = [
     "unhook",
 ]
 
+IS_PACED = bool(sys.stdin.readline())
 RECURSION_LIMIT = 200
 MAX_EVENTS = 120
 # Caches fill during the first runs of a program, so only the later ones are measured.
@@ -63,7 +64,11 @@ class Current:
 
     path = ""
     rounds = finished_rounds = wrapped_calls = events = 0
-    is_hooked = False
+    is_hooked = is_collecting = False
+    is_paced = IS_PACED
+    # A forked child counts this down to its end.
+    rounds_left = inf
+    deliver: Callable[[str], object] | None = None
 
 
 current = Current()
@@ -72,6 +77,20 @@ log = seen.append
 schedule: dict[int, Callable[[], object]] = {}
 originals: dict[tuple[ModuleType, str], object] = {}
 tools: set[int] = set()
+namespaces: list[dict[str, object]] = []
+uses: dict[str, int] = {}
+# What ends the work that a program has left on other threads and in other processes.
+before_report: list[Callable[[], object]] = []
+# What detaches the tools that are attached now.
+at_unhook: list[Callable[[], object]] = []
+
+
+def may_use(feature: str, most: int) -> bool:
+    """Counts a use of something that is costly, unless the program has had its share."""
+    if uses.get(feature, 0) >= most:
+        return False
+    uses[feature] = uses.get(feature, 0) + 1
+    return True
 
 
 def is_generated(code: CodeType) -> bool:
@@ -127,7 +146,10 @@ def attempt(function: Callable[..., object], *arguments: object) -> None:
 def rest() -> None:
     """Ends a round. Given any input, it waits for a line, so that compiles can finish."""
     unhook()
-    if IS_PACED:
+    current.rounds_left -= 1
+    if current.rounds_left == 0:
+        end_program()
+    if current.is_paced:
         print("resting", flush=True)
         sys.stdin.readline()
 
@@ -213,7 +235,10 @@ def install_plugin(value: object) -> None:
 
 def generated_frames() -> Iterator[FrameType]:
     """The frames of the program's functions, innermost first."""
-    frame: FrameType | None = sys._getframe(1)
+    return generated_frames_from(sys._getframe(1))
+
+
+def generated_frames_from(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
         if is_generated(frame.f_code) and frame.f_code.co_name != "<module>":
             yield frame
@@ -239,8 +264,10 @@ def poke(name: str, value: object) -> None:
 
 def collect() -> None:
     """A frame in a cycle may hold objects with finalizers, which then run in no set order."""
-    start = len(seen)
+    start, was_collecting = len(seen), current.is_collecting
+    current.is_collecting = True
     gc.collect()
+    current.is_collecting = was_collecting
     seen[start:] = sorted(seen[start:], key=repr)
 
 
@@ -289,8 +316,8 @@ def monitor(tool: int, name: str, code: CodeType | None = None, once: bool = Fal
 
     current.is_hooked = True
     if tool not in tools:
-        tools.add(tool)
         sys.monitoring.use_tool_id(tool, "program")
+        tools.add(tool)
     event = getattr(sys.monitoring.events, name)
     sys.monitoring.register_callback(tool, event, on_event)
     if code:
@@ -302,10 +329,12 @@ def monitor(tool: int, name: str, code: CodeType | None = None, once: bool = Fal
 def unhook() -> None:
     if current.is_hooked:
         current.is_hooked, current.events = False, 0
-        sys.settrace(None)
-        sys.setprofile(None)
+        sys._settraceallthreads(None)  # type: ignore[attr-defined]
+        sys._setprofileallthreads(None)  # type: ignore[attr-defined]
         while tools:
             sys.monitoring.free_tool_id(tools.pop())
+    while at_unhook:
+        at_unhook.pop()()
 
 
 class Pause:
@@ -335,7 +364,8 @@ def on_unraisable(unraisable: sys.UnraisableHookArgs) -> None:
 
 def report() -> str:
     rounds = f"rounds {current.finished_rounds} of {current.rounds}"
-    text = "\n".join([rounds, f"{current.path} {current.wrapped_calls}", *map(repr, seen)])
+    heading = [rounds, " ".join(["used", *uses]), f"{current.path} {current.wrapped_calls}"]
+    text = "\n".join([*heading, *map(repr, seen)])
     first, *after_addresses = text.split(" at 0x")
     return first + "".join(part.lstrip("0123456789abcdef") for part in after_addresses)
 
@@ -352,18 +382,29 @@ def run(path: str) -> None:
     vars(current).clear()
     current.path = path
     install_plugin(1)
-    namespace = {"__name__": "program"}
+    namespaces.append({"__name__": "program"})
     with noting:
-        exec(code, namespace)  # noqa: S102
+        exec(code, namespaces[0])  # noqa: S102
+    end_program()
+
+
+def end_program() -> None:
+    for finish in before_report:
+        finish()
     restore()
-    print(report(), flush=True)
+    text = report()
     # Finalizers that run from here on find no globals, and so can change nothing but the log.
-    namespace.clear()
+    namespaces.pop().clear()
     schedule.clear()
+    uses.clear()
     seen.clear()
     del sys.modules["plugin"]
     gc.collect()
     seen.clear()
+    if current.deliver:
+        current.deliver(text)
+    else:
+        print(text, flush=True)
 
 
 def measure(path: str) -> None:
@@ -378,10 +419,11 @@ def measure(path: str) -> None:
     print("growth", max(growth, 0))
 
 
-IS_PACED = bool(sys.stdin.readline())
-sys.setrecursionlimit(RECURSION_LIMIT)
-sys.set_int_max_str_digits(0)
-sys.unraisablehook = on_unraisable
-gc.disable()
-# Collections then visit only what programs have made.
-gc.freeze()
+def set_up() -> None:
+    """Comes after all imports."""
+    sys.setrecursionlimit(RECURSION_LIMIT)
+    sys.set_int_max_str_digits(0)
+    sys.unraisablehook = on_unraisable
+    gc.disable()
+    # Collections then visit only what programs have made.
+    gc.freeze()
