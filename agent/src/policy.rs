@@ -364,6 +364,7 @@ impl Vm {
     fn is_due(&self, warmth: &Warmth, pc: Pc) -> bool {
         warmth.owed.get() == 0
             && (pc == 0 || warmth.iterations.get() >= profile_window(self.agent().options()))
+            && !crate::fork::is_under_way()
             && self.has_room_in_queue()
             && self.has_room_on_stack()
     }

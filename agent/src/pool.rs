@@ -6,7 +6,7 @@ use jitd_compiler::Compiler;
 use jitd_proto::counters::{Gauge, Timing};
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 const STACK_BYTES: usize = 2 << 20;
 
@@ -21,7 +21,7 @@ static POOL: Mutex<Pool> = Mutex::new(Pool { jobs: Vec::new(), workers: Vec::new
 static ATTENDANTS: AtomicUsize = AtomicUsize::new(0);
 
 fn lock() -> MutexGuard<'static, Pool> {
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::fork::lock(&POOL)
 }
 
 impl Pool {

@@ -46,7 +46,7 @@ fn synchronize_cores() {
 }
 
 fn lock() -> MutexGuard<'static, Vec<Chunk>> {
-    CHUNKS.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::fork::lock(&CHUNKS)
 }
 
 struct Chunk {
@@ -59,6 +59,8 @@ struct Chunk {
     written: usize,
     /// A `fork` could not copy the chunk, so another process runs code from the same pages.
     is_shared: bool,
+    /// The words that were patched while a `fork` was under way, and so after it had made its copy.
+    late_patches: Vec<(usize, [u8; 8])>,
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +74,15 @@ pub(crate) struct Placement {
 impl Chunk {
     fn new(region: Region) -> Chunk {
         let free = RangeAllocator::new(0..region.addresses().len());
-        Chunk { registration: None, region, free, units: 0, written: 0, is_shared: false }
+        Chunk {
+            registration: None,
+            region,
+            free,
+            units: 0,
+            written: 0,
+            is_shared: false,
+            late_patches: Vec::new(),
+        }
     }
 
     fn place(&mut self, bytes: &[u8], placement: Placement) -> Option<io::Result<Placed>> {
@@ -173,9 +183,9 @@ impl Placed {
 
     /// Turns each NOP into a jump with one atomic store, and returns once all cores see that.
     pub fn patch(&self, patchpoints: &[Patchpoint]) {
-        let chunks = lock();
+        let mut chunks = lock();
         let (index, offset) = self.locate(&chunks);
-        let region = &chunks[index].region;
+        let Chunk { region, late_patches, .. } = &mut chunks[index];
         let words = patchpoints.iter().map(|Patchpoint { at, exit }| {
             assert!(at.bytes() + PATCHPOINT_NOP.len() <= self.length);
             let (word, within) = (offset + (at.bytes() & !7), at.bytes() & 7);
@@ -187,6 +197,9 @@ impl Placed {
                 .copy_from_slice(&distance.to_le_bytes());
             (word, bytes)
         });
+        if crate::fork::is_under_way() {
+            late_patches.extend(words.clone());
+        }
         let spare = self.spare_pages.lock().unwrap_or_else(PoisonError::into_inner).take();
         // SAFETY: the lock keeps other readers out, and each word has been read before it is written.
         if let Err(error) = unsafe { region.write_words(words, spare) } {
@@ -204,7 +217,7 @@ impl Drop for Placed {
         let ((index, offset), has_others) = (self.locate(&chunks), chunks.len() > 1);
         let (chunk, offsets) = (&mut chunks[index], offset..offset + self.reserved);
         chunk.units -= 1;
-        if chunk.is_shared {
+        if chunk.is_shared || crate::fork::is_under_way() {
             return;
         }
         // A frame that returned here would be a fault of ours, which should not pass unseen.
@@ -223,28 +236,32 @@ impl Drop for Placed {
     }
 }
 
-/// Holds the code still across a `fork`, with a copy of each chunk for the child.
-pub(crate) struct Forking {
-    chunks: MutexGuard<'static, Vec<Chunk>>,
-    copies: Vec<Option<Region>>,
-}
+/// A copy of each chunk that a `fork` would leave shared, for the child. The kernel copies the others.
+pub(crate) struct Copies(Vec<Option<Region>>);
 
-/// The kernel copies the others.
 fn shared_mappings(chunks: &mut [Chunk]) -> impl Iterator<Item = &mut Chunk> {
     chunks.iter_mut().filter(|chunk| !chunk.region.is_private())
 }
 
-impl Forking {
-    pub fn prepare() -> Forking {
+impl Copies {
+    /// Also gives a guard that holds the code still.
+    pub fn make() -> (Copies, impl Sized) {
         let mut chunks = lock();
-        let copy = |chunk: &mut Chunk| chunk.copy().inspect_err(|_| chunk.is_shared = true).ok();
-        Forking { copies: shared_mappings(&mut chunks).map(copy).collect(), chunks }
+        let copy = |chunk: &mut Chunk| {
+            chunk.late_patches.clear();
+            chunk.copy().inspect_err(|_| chunk.is_shared = true).ok()
+        };
+        (Copies(shared_mappings(&mut chunks).map(copy).collect()), chunks)
     }
 
-    /// Puts the copies at the old addresses, so that parent and child do not see each other's writes.
-    pub fn finish_in_child(mut self) {
-        for (chunk, copy) in shared_mappings(&mut self.chunks).zip(self.copies) {
+    /// In the child: puts them at the old addresses, so that it and its parent do not see each other's writes.
+    pub fn move_into_place(self) {
+        for (chunk, copy) in shared_mappings(&mut lock()).zip(self.0) {
             chunk.is_shared = copy.is_none_or(|copy| chunk.region.replace_pages(copy).is_err());
+            for (offset, word) in chunk.late_patches.drain(..).filter(|_| !chunk.is_shared) {
+                // A shared mapping cannot fail.
+                _ = chunk.region.write(offset, &word);
+            }
         }
     }
 }

@@ -11,7 +11,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 
-pub(super) const HOME_BYTES: usize = 4 << 20;
+pub(super) const HOME_BYTES: usize = super::CHUNK_BYTES;
 
 /// Zeroed pages that nothing else uses, for code to be mapped over.
 #[unsafe(naked)]

@@ -3,7 +3,7 @@
 
 use crate::installed::Installed;
 use std::ptr::{NonNull, null_mut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 const REGISTER: u32 = 1;
 const UNREGISTER: u32 = 2;
@@ -38,7 +38,7 @@ extern "C" fn __jit_debug_register_code() {
 /// Guards the descriptor and the links of its entries.
 pub(crate) fn lock() -> MutexGuard<'static, ()> {
     static LIST: Mutex<()> = Mutex::new(());
-    LIST.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::fork::lock(&LIST)
 }
 
 /// gdb knows of the code for as long as this lives.

@@ -15,6 +15,7 @@ pub(crate) use ledger::{FunctionCounts, Ledger, SiteId, Tally};
 
 use crate::agent::{Agent, WeakAgent};
 use crate::descriptor::Descriptor;
+use crate::fork::lock;
 use crate::memory::Claim;
 use connection::Connection;
 use jitd_proto::Message;
@@ -25,7 +26,7 @@ use rounds::Rounds;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// At exit: the longest wait for a daemon that reads nothing, and for one that reads.
@@ -62,10 +63,6 @@ struct State {
 fn random() -> u64 {
     // A forked child has its parent's keys.
     RandomState::new().hash_one((std::process::id(), Instant::now()))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {

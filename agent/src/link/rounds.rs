@@ -39,7 +39,7 @@ pub(super) struct Rounds {
     /// takes a system call. Both are in nanoseconds.
     wakes_at: AtomicU64,
     next_look: AtomicU64,
-    /// Likewise, when to ask for a thread again after a refusal.
+    /// When to ask for a thread again after a refusal, in nanoseconds.
     retry_at: AtomicU64,
 }
 
@@ -157,7 +157,7 @@ impl Link {
             let is_behind = connection.has_unsent();
             return Pause::Sleep(if is_behind { BACKLOG_INTERVAL } else { REPORT_INTERVAL });
         }
-        // The VMs then hand over what they have learned as soon as they run again.
+        // A new epoch has each VM save its changed profiles at its next tick, which wakes us.
         agent.bequest().start_epoch();
         Pause::Listen(connection.events(), None)
     }

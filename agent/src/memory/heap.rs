@@ -9,7 +9,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 /// Beyond all claims. It covers the small allocations between two looks at [`is_short`], and those
 /// of exits and invalidations, which cannot wait.
@@ -130,7 +130,7 @@ unsafe impl dlmalloc::Allocator for Segments {
 }
 
 fn lock() -> MutexGuard<'static, Dlmalloc<Segments>> {
-    HEAP.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::fork::lock(&HEAP)
 }
 
 /// Keeps other threads out across a `fork`. This thread must not allocate meanwhile.
@@ -165,7 +165,7 @@ pub(super) fn claim(bytes: usize) -> bool {
         segments.claimed += bytes;
         segments.set_short(false);
     } else if segments.claimed == 0 && !segments.may_free.replace(true) {
-        // The claims that the heap has taken over are done with, and the program may need the room.
+        // The heap has the old reserve, but no compile needs it any more, and the program may.
         // SAFETY: it frees only what no block is in.
         unsafe { heap.trim(LEAST_RESERVE) };
         heap.allocator().may_free.set(false);

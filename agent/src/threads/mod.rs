@@ -9,7 +9,8 @@
 //!   the child, which starts with no thread of ours;
 //! - when the last host thread that has woken one ends.
 //!
-//! A worker that was stopped for good must see to it that the host's next use of the agent wakes it.
+//! In a child, and after that last thread, nothing restarts a worker but a new wake. So each worker's
+//! owner sees to it that the host's next use of the agent gives one.
 //!
 //! The roster's lock is never held while a thread works or is waited for, so `wake` may be called
 //! with any other lock held.
@@ -23,6 +24,7 @@ pub(crate) use activity::{CpuMeter, coarse_now, cpu_time};
 pub(crate) use native::ExitHook;
 pub use native::spawn_thread;
 pub use sampler::Sampler;
+pub(crate) use sampler::open_requests;
 
 use crate::Agent;
 use doorbell::Doorbell;
@@ -94,7 +96,7 @@ pub(crate) struct Shift {
 }
 
 fn roster() -> MutexGuard<'static, Roster> {
-    ROSTER.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::fork::lock(&ROSTER)
 }
 
 impl Roster {
@@ -114,7 +116,7 @@ impl Roster {
         self.shifts += 1;
         let number = self.shifts;
         let member = self.member(worker);
-        // It has made its last use of the roster.
+        // The previous thread needs the roster no more, so it can be joined under the lock.
         member.join_thread();
         member.thread = Some(Thread::spawn(worker.stack_bytes, worker.clone())?);
         member.shift = Some(number);
@@ -172,6 +174,7 @@ impl Worker {
         work: impl Fn(&Shift) + Send + Sync + 'static,
     ) -> Arc<Worker> {
         crate::fork::install_handlers();
+        let stack_bytes = stack_bytes + native::thread_local_bytes();
         let (woken, has_thread) = Default::default();
         let worker =
             Arc::new(Worker { name, stack_bytes, work: Box::new(work), woken, has_thread });
@@ -314,7 +317,7 @@ impl Drop for StoppedThreads {
             let Member { worker, is_woken, .. } = &roster.members[index];
             if *is_woken && roster.stops == 0 && roster.hosts > 0 {
                 let worker = worker.clone();
-                // If the thread is refused, the worker is one that was stopped for good.
+                // If the thread is refused, the work waits for the next wake.
                 _ = roster.start(&worker);
             }
         }
@@ -331,21 +334,17 @@ extern "C" fn host_thread_ends(_: *mut std::ffi::c_void) {
 }
 
 /// Keeps other threads out of the roster across a `fork`.
-pub(crate) struct Forking(MutexGuard<'static, Roster>);
+pub(crate) fn hold() -> impl Sized {
+    roster()
+}
 
-impl Forking {
-    /// Other threads are held off by now.
-    pub fn prepare(_: &StoppedThreads) -> Forking {
-        sampler::open_requests();
-        Forking(roster())
-    }
-
-    pub fn finish_in_child(self) {
-        let Forking(mut roster) = self;
-        (roster.stops, roster.hosts) = (0, HOST_THREADS.is_set().into());
-        roster.generation += 1;
-        roster.members.iter_mut().for_each(|member| member.is_woken = false);
-    }
+pub(crate) fn become_child() {
+    let mut roster = roster();
+    (roster.stops, roster.hosts) = (0, HOST_THREADS.is_set().into());
+    roster.generation += 1;
+    roster.members.iter_mut().for_each(|member| member.is_woken = false);
+    drop(roster);
+    sampler::become_child();
 }
 
 impl Agent {

@@ -4,10 +4,10 @@
 //! of `std` makes such calls as it starts, so ours come straight from `pthread_create`. In a host
 //! that has [`crate::Allocator`], they then never call `malloc`.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread::{Builder, JoinHandle};
 
 /// A thread inherits its creator's signal mask, and the host's handlers must never run on ours.
@@ -32,6 +32,29 @@ pub fn spawn_thread(
     // Registering for the barrier is slow once there is a second thread.
     crate::code_memory::has_barrier();
     with_signals_blocked(|| Builder::new().name(name.into()).spawn(work))
+}
+
+/// glibc takes the room for the program's thread-local variables out of each thread's stack.
+pub(super) fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> c_int {
+        // SAFETY: the loader passes an object's headers, and the sum that it was given below.
+        unsafe {
+            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+            for header in headers.iter().filter(|header| header.p_type == libc::PT_TLS) {
+                *sum.cast::<usize>() += (header.p_memsz + header.p_align) as usize;
+            }
+        }
+        0
+    }
+    // Asking takes a lock of the loader's, which a forked child may find held.
+    static SUM: AtomicUsize = AtomicUsize::new(0);
+    let mut sum = SUM.load(Ordering::Relaxed);
+    if sum == 0 {
+        // SAFETY: the callback has the right type, and `sum` outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
+        SUM.store(sum, Ordering::Relaxed);
+    }
+    sum
 }
 
 pub(super) fn name_this_thread(name: &CStr) {

@@ -7,7 +7,7 @@
 use super::{CpuMeter, NoThread, Shift, Worker};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const STACK_BYTES: usize = 512 << 10;
 /// While the process is idle, each pause is so many times the last, up to the longest.
@@ -28,6 +28,7 @@ struct State {
     /// The period, or longer if the process is idle.
     pause: Duration,
     meter: CpuMeter,
+    last_turn: Instant,
     is_open: bool,
     /// No thread will ask again unless it is woken.
     is_dormant: bool,
@@ -41,8 +42,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// For a `fork`, since only an answer starts a thread in the child.
-pub(super) fn open_requests() {
+pub(crate) fn open_requests() {
     lock(&SAMPLERS).iter().for_each(|state| lock(state).open_request());
+}
+
+/// An idle parent says nothing about its child.
+pub(super) fn become_child() {
+    for state in lock(&SAMPLERS).iter() {
+        let mut state = lock(state);
+        (state.pause, state.is_dormant) = (state.period, true);
+        state.open_request();
+    }
 }
 
 impl State {
@@ -52,7 +62,8 @@ impl State {
 
     /// Returns whether there will be another round.
     fn take_turn(&mut self) -> bool {
-        self.pause = match self.meter.was_busy(self.pause) {
+        let waited = std::mem::replace(&mut self.last_turn, Instant::now()).elapsed();
+        self.pause = match self.meter.was_busy(self.pause.min(waited)) {
             true => self.period,
             false => LONGEST_PAUSE.min(self.pause * BACK_OFF),
         };
@@ -79,15 +90,27 @@ impl Sampler {
     /// called on any thread, first from here, and must not use the agent.
     pub fn new(period: Duration, ask: impl Fn() -> bool + Send + 'static) -> Sampler {
         let (ask, meter) = (Some(Box::new(ask) as Box<_>), CpuMeter::default());
-        let mut state =
-            State { ask, period, pause: period, meter, is_open: false, is_dormant: true };
+        let mut state = State {
+            ask,
+            period,
+            pause: period,
+            meter,
+            last_turn: Instant::now(),
+            is_open: false,
+            is_dormant: true,
+        };
         state.open_request();
+        let is_open = state.is_open;
         let shared = Arc::new(Mutex::new(state));
         let state = shared.clone();
         let work = move |shift: &Shift| keep_asking(&state, shift);
         let worker = Worker::new(c"jitd-sample", STACK_BYTES, work);
         let _no_fork = crate::fork::hold_off();
         lock(&SAMPLERS).push(shared.clone());
+        if !is_open {
+            // The thread keeps asking.
+            _ = worker.wake();
+        }
         Sampler { shared, worker }
     }
 
@@ -100,12 +123,25 @@ impl Sampler {
         if !std::mem::take(&mut state.is_dormant) {
             return Ok(());
         }
+        if state.last_turn.elapsed() > 2 * LONGEST_PAUSE {
+            // This is no tick of an idle event loop, so it may be the start of work.
+            state.pause = period;
+        }
         let woken = self.worker.wake();
         state.is_dormant = woken.is_err();
         match woken {
             Err(NoThread::Refused(error)) => Err(error),
             // The end of a stop starts the thread.
             Ok(()) | Err(NoThread::Stopped) => Ok(()),
+        }
+    }
+
+    /// Cuts a long pause short, for a host that has other signs of the program being at work.
+    pub fn hurry(&self) {
+        let _no_fork = crate::fork::hold_off();
+        let state = lock(&self.shared);
+        if state.pause > BACK_OFF * state.period && !state.is_dormant && !state.is_open {
+            self.worker.nudge();
         }
     }
 }

@@ -21,6 +21,8 @@ static void *outermost_frame() {
 }
 
 static void *start;
+// It comes out of the stack of every thread, the agent's too.
+thread_local volatile char scratch[2032 << 10];
 
 static int check(lua_State *L) {
   if (!lua_toboolean(L, 1)) return 0;
@@ -28,6 +30,7 @@ static int check(lua_State *L) {
 }
 
 int main() {
+  scratch[0] = 1;
   start = outermost_frame();
   lua_State *L = luaL_newstate();
   lua_pushcclosure(L, check, 0);

@@ -18,7 +18,8 @@
 
 /*
 ** Code that has had to use the reserve is invalid, and leaves at its next test for a collection.
-** Until then it can make the 24 objects that a path keeps virtual, and 8 more. Each takes at most
+** Until then it can make the objects that a path keeps virtual (the builder's MAX_OBJECTS, 24) and
+** those between two tests (ALLOCATIONS_PER_TEST, 8). Each takes at most
 ** LUAJ_MAXSMALL bytes with its upvalues, so that is a quarter of these pages.
 */
 #define RESERVED_PAGES 4

@@ -42,13 +42,14 @@ bool jitd_shed_ballast(void) {
     if (!jitd_is_short_of_memory) {
         jitd_is_short_of_memory = true;
         jitd_note_shortage();
-        /* The call also has a loop exit that has no patchpoint. */
+        /* A pending call also makes loops exit, even those that have no patchpoint. */
         is_standing_down = jitd_post(finish_standing_down);
     }
     return true;
 }
 
-/* CPython's raw allocator. An event's int cannot be told from the program's, so any gets ballast. */
+/* CPython's raw allocator. An event's int cannot be told from the program's own small objects, so each
+ * of those is given ballast until our events are off. */
 static void *malloc_or_shed(void *context, size_t bytes) {
     void *block = stock_malloc(context, bytes);
     if (block != NULL || bytes > sizeof(PyLongObject)) return block;

@@ -42,7 +42,7 @@ pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
     // SAFETY: CPython calls back with the GIL held.
     let jit = unsafe { Jit::get() }.filter(|_| Py_IsFinalizing() == 0);
     let work = |jit: &'static Jit| {
-        jit.sampling.retry_if_refused(jit);
+        jit.sampling.note_callback(jit);
         work(jit)
     };
     jit.and_then(|jit| catch_unwind(AssertUnwindSafe(|| work(jit))).ok()).unwrap_or_default()

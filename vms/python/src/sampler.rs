@@ -15,10 +15,12 @@ const FIRST_PERIOD: Duration = Duration::from_millis(2);
 const SEARCHING_PERIOD: Duration = Duration::from_millis(3);
 const LONGEST_PERIOD: Duration = Duration::from_millis(20);
 const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(1);
+/// So many callbacks between two samples are more than an idle event loop makes.
+const SIGNS_TO_HURRY: u32 = 500;
 /// A hot function's callers have its loop, or are worth inlining it into.
 const SAMPLED_FRAMES: u32 = 3;
 
-/// Such ticks are not counted, so they are estimated from the time.
+/// Under a tracer, calls and iterations are not counted, so advice estimates them from the time.
 const NANOS_PER_ADVISED_TICK: u128 = 100;
 
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub struct Sampling {
     period: Cell<Duration>,
     /// When the sampler was last refused a thread, if it has had none since.
     refused_at: Cell<Option<Instant>>,
+    /// Callbacks since the last sample.
+    signs_of_work: Cell<u32>,
 }
 
 impl Sampling {
@@ -47,10 +51,16 @@ impl Sampling {
         self.sampler.take();
     }
 
-    /// A thread is refused while the process is out of memory, for one. So this is called from
-    /// wherever the interpreter reports without being asked.
+    /// For whenever the interpreter calls back. The process may have stopped being idle, or have the
+    /// memory for a thread again.
     #[inline]
-    pub fn retry_if_refused(&self, jit: &Jit) {
+    pub fn note_callback(&self, jit: &Jit) {
+        self.signs_of_work.update(|count| count.wrapping_add(1));
+        if self.signs_of_work.get() == SIGNS_TO_HURRY
+            && let Some(sampler) = &*self.sampler.borrow()
+        {
+            sampler.hurry();
+        }
         if self.refused_at.get().is_some_and(|at| at.elapsed() > RETRY_AFTER_REFUSAL) {
             self.ask_for_next(jit);
         }
@@ -59,6 +69,7 @@ impl Sampling {
     fn ask_for_next(&self, jit: &Jit) {
         let answer = self.sampler.borrow().as_ref().map(|it| it.answer(self.period.get()));
         self.refused_at.set(None);
+        self.signs_of_work.set(0);
         if let Some(Err(error)) = answer {
             self.refused_at.set(Some(Instant::now()));
             let cause = format_args!("the thread that finds hot code cannot start: {error}");
@@ -98,10 +109,6 @@ fn take_sample(jit: &Jit) -> bool {
             record.details().inspect(|it| {
                 jit.vm.agent().advise_interpreted(&it.function, ticks, || why.map(String::from))
             });
-        }
-        if record.is_muted() {
-            // Not every tool says when it leaves.
-            jit.make_way(Some(record.code), false);
         }
         if record.account.is_new() {
             // The code may be older than the profiles.

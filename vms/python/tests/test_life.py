@@ -159,3 +159,36 @@ def test_an_embedder_can_start_python_again_with_or_without_the_jit(runner):
         command, cwd=runner.folder, env=environment, capture_output=True, timeout=60, check=False
     )
     assert (done.stderr, done.stdout, done.returncode) == (b"", b"True\nTrue\nFalse\nTrue\n", 0)
+
+
+def test_a_hosts_own_fork_handlers_may_run_hot_code_and_change_it(runner):
+    source = """
+        import ctypes, os
+
+        STEP = 1
+
+        def total():
+            result = 0
+            for _ in range(1000):
+                result += STEP
+            return result
+
+        @ctypes.PYFUNCTYPE(None)
+        def handler():
+            global STEP
+            STEP += total() // 1000
+
+        # They are older than jitd's, and so run between its own.
+        libc = ctypes.PyDLL(None)
+        getattr(libc, "__register_atfork")(handler, handler, handler, None)
+        import jitd
+        jitd.enable()
+        for _ in range(400):
+            total()
+        if child := libc.fork():
+            os.waitpid(child, 0)
+        print(total(), jitd.stats()["invalidations"] > 0 or not child, flush=True)
+    """
+    run = runner.python(runner.write(source), options="sync,threshold=300")
+    assert (run.err, run.out, run.status) == ("", "4000 True\n4000 True\n", 0)
+    run.assert_compiled("total")
