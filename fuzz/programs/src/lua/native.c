@@ -61,7 +61,7 @@ static int waitforchild(lua_State *L) {
 
 typedef struct Worker {
   pthread_t thread;
-  char *program, *name;
+  char *source, *name;
   lua_Integer rounds;
   lua_Alloc allocate; /* NULL for an allocator of its own */
   void *heap;
@@ -73,7 +73,7 @@ static void *runworker(void *argument) {
   lua_State *L = worker->allocate ? lua_newstate(worker->allocate, worker->heap) : luaL_newstate();
   require(L != NULL, "lua_newstate");
   luaL_openlibs(L);
-  if ((worker->status = luaL_loadfile(L, worker->program)) == LUA_OK) {
+  if ((worker->status = luaL_loadbuffer(L, worker->source, strlen(worker->source), "@program.lua")) == LUA_OK) {
     luaopen_native(L);
     lua_pushstring(L, worker->name);
     lua_pushinteger(L, worker->rounds);
@@ -84,13 +84,13 @@ static void *runworker(void *argument) {
 }
 
 /*
-** start(program, name, rounds, sharesallocator): runs a file in a new state on a new thread, and
+** start(source, name, rounds, sharesallocator): runs the source in a new state on a new thread, and
 ** gives a handle for 'join'. Lua Lanes gives such states the allocator of the main one.
 */
 static int startworker(lua_State *L) {
   Worker *worker = calloc(1, sizeof(Worker));
   require(worker != NULL, "calloc");
-  worker->program = strdup(luaL_checkstring(L, 1));
+  worker->source = strdup(luaL_checkstring(L, 1));
   worker->name = strdup(luaL_checkstring(L, 2));
   worker->rounds = luaL_checkinteger(L, 3);
   if (lua_toboolean(L, 4)) worker->allocate = lua_getallocf(L, &worker->heap);
@@ -104,7 +104,7 @@ static int joinworker(lua_State *L) {
   Worker *worker = lua_touserdata(L, 1);
   require((errno = pthread_join(worker->thread, NULL)) == 0, "pthread_join");
   lua_pushfstring(L, "worker's status %d", worker->status);
-  free(worker->program);
+  free(worker->source);
   free(worker->name);
   free(worker);
   return 1;

@@ -75,7 +75,8 @@ local function locals(level)
   for index = 1, getinfo(level + 1, "l") and 60 or 0 do
     local name, value = getlocal(level + 1, index)
     if not name or name == "(temporary)" or name == "(C temporary)" then break end
-    local varies = type(value) == "table" or name:find("^_") or name == "(for state)" and type(value) == "string"
+    -- The name comes first: these instructions count toward a count hook, so their number must not vary either.
+    local varies = name:find("^_") or type(value) == "table" or name == "(for state)" and type(value) == "string"
     found[#found + 1] = name
     found[#found + 1] = not varies and value or false
   end
@@ -158,7 +159,9 @@ local function startworker(roundcount, sharesallocator)
   if not mayuse("threads", 2) then return end
   sharesallocator = sharesallocator and not ischecked
   local name = format("%s-thread%d", ownname, uses.threads)
-  workers[#workers + 1] = { name = name, handle = native.start("program.lua", name, roundcount, sharesallocator) }
+  -- The worker must not read the file itself: a forked child would share the offset, and move it as it exits.
+  local file <close> = io.open("program.lua")
+  workers[#workers + 1] = { name = name, handle = native.start(file:read("a"), name, roundcount, sharesallocator) }
 end
 
 -- Calls `fill` so many times under one limit. It allocates until that fails, and has no other effect.
