@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 const STACK_BYTES: usize = 512 << 10;
 /// While the process is idle, each pause is so many times the last, up to the longest.
 const BACK_OFF: u32 = 4;
+/// The kernel adds up the CPU time of a running thread only at its ticks, which may be 10 ms apart.
+/// Over a shorter time than this, a busy process can look idle.
+const SHORTEST_READING: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Asks a host for samples, on a thread that the agent owns and that exists only while the host answers.
@@ -28,7 +31,7 @@ struct State {
     /// The period, or longer if the process is idle.
     pause: Duration,
     meter: CpuMeter,
-    last_turn: Instant,
+    last_reading: Instant,
     is_open: bool,
     /// No thread will ask again unless it is woken.
     is_dormant: bool,
@@ -62,11 +65,14 @@ impl State {
 
     /// Returns whether there will be another round.
     fn take_turn(&mut self) -> bool {
-        let waited = std::mem::replace(&mut self.last_turn, Instant::now()).elapsed();
-        self.pause = match self.meter.was_busy(self.pause.min(waited)) {
-            true => self.period,
-            false => LONGEST_PAUSE.min(self.pause * BACK_OFF),
-        };
+        let waited = self.last_reading.elapsed();
+        let pause = std::mem::replace(&mut self.pause, self.period);
+        if waited >= SHORTEST_READING {
+            self.last_reading = Instant::now();
+            if !self.meter.was_busy(pause.min(waited)) {
+                self.pause = (pause * BACK_OFF).clamp(SHORTEST_READING, LONGEST_PAUSE);
+            }
+        }
         self.is_dormant = self.is_open || self.ask.is_none();
         self.open_request();
         !self.is_dormant
@@ -95,7 +101,7 @@ impl Sampler {
             period,
             pause: period,
             meter,
-            last_turn: Instant::now(),
+            last_reading: Instant::now(),
             is_open: false,
             is_dormant: true,
         };
@@ -123,7 +129,7 @@ impl Sampler {
         if !std::mem::take(&mut state.is_dormant) {
             return Ok(());
         }
-        if state.last_turn.elapsed() > 2 * LONGEST_PAUSE {
+        if state.last_reading.elapsed() > 2 * LONGEST_PAUSE {
             // This is no tick of an idle event loop, so it may be the start of work.
             state.pause = period;
         }
