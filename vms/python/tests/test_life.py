@@ -131,30 +131,34 @@ def test_an_embedder_can_start_python_again_with_or_without_the_jit(runner):
         print("jitd" in sys.modules, flush=True)
     """
     )
+    # Not every CPython comes with a library, so the embedder takes the place of the program's `main`.
     embedder = """
         #include <Python.h>
-        int main(int count, char **settings) {
+        #include <dlfcn.h>
+        static int embed(int count, char **settings) {
             for (int round = 1; round < count; round++) {
                 setenv("JITD_PYTHON", settings[round], 1);
                 Py_Initialize();
                 if (PyRun_SimpleString("import program") != 0 || Py_FinalizeEx() != 0) return 1;
             }
+            return 0;
+        }
+        int __libc_start_main(void *main, int count, char **words, void *a, void *b, void *c, void *d) {
+            __typeof__(__libc_start_main) *start = dlsym(RTLD_NEXT, "__libc_start_main");
+            return start(embed, count, words, a, b, c, d);
         }
     """
-    include, folder, version = (
-        sysconfig.get_config_var(name) for name in ("INCLUDEPY", "LIBDIR", "LDVERSION")
-    )
-    build = ["cc", runner.write(embedder, "embedder.c"), f"-I{include}", f"-L{folder}"]
-    build += [f"-lpython{version}", f"-Wl,-rpath,{folder}"]
-    subprocess.run(build, cwd=runner.folder, check=True)
+    build = ["cc", "-shared", "-fPIC", f"-I{sysconfig.get_config_var('INCLUDEPY')}"]
+    subprocess.run([*build, runner.write(embedder, "embedder.c")], cwd=runner.folder, check=True)
     environment = {
+        "LD_PRELOAD": "./a.out",
         "JITD": "socket=no-daemon",
         "PYTHONHOME": sys.base_prefix,
         "PYTHONPATH": ".",
         "PYTHONUSERBASE": str(Path(site.getsitepackages()[0]).parents[2]),
         "PYTHONMALLOC": "debug",
     }
-    command = ["./a.out", "1", "1", "0", "1"]
+    command = [sys.executable, "1", "1", "0", "1"]
     done = subprocess.run(
         command, cwd=runner.folder, env=environment, capture_output=True, timeout=60, check=False
     )
