@@ -58,11 +58,15 @@ pub(crate) fn is_under_way() -> bool {
 /// threads stay stopped, and the child repeats the patches that its copy of the code lacks.
 #[inline]
 fn step_aside() {
-    if is_under_way()
-        && let Some(mut forking) = FORKING.take()
-    {
-        forking.guards = None;
-        FORKING.set(Some(forking));
+    #[cold]
+    fn release_locks() {
+        if let Some(mut forking) = FORKING.take() {
+            forking.guards = None;
+            FORKING.set(Some(forking));
+        }
+    }
+    if is_under_way() {
+        release_locks();
     }
 }
 

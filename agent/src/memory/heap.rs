@@ -17,7 +17,8 @@ const LEAST_RESERVE: usize = 2 << 20;
 /// The reserve grows in steps of this, and keeps one when it shrinks, so most claims take no system call.
 const RESERVE_STEP: usize = 1 << 20;
 const SEGMENT: usize = 512 << 10;
-const LARGE: usize = 512 << 10;
+/// The tables of an ordinary compile are smaller, so the next compile reuses their pages and takes no faults.
+const LARGE: usize = 1 << 20;
 
 /// dlmalloc's flags for a segment. It frees no external one, and does not join the others, which could
 /// then be freed only together.
@@ -56,6 +57,8 @@ struct Segments {
     /// Its address and its length.
     reserve: Cell<(usize, usize)>,
     claimed: usize,
+    /// The part of that which has become segments. So work that has a claim needs no room twice.
+    drawn: Cell<usize>,
     /// While memory is short, the heap keeps what it has.
     may_free: Cell<bool>,
 }
@@ -63,7 +66,17 @@ struct Segments {
 impl Segments {
     const fn new() -> Segments {
         let (is_in_use, may_free) = (Cell::new(false), Cell::new(true));
-        Segments { is_in_use, reserve: Cell::new((0, 0)), claimed: 0, may_free }
+        Segments {
+            is_in_use,
+            reserve: Cell::new((0, 0)),
+            claimed: 0,
+            drawn: Cell::new(0),
+            may_free,
+        }
+    }
+
+    fn wanted_reserve(&self) -> usize {
+        LEAST_RESERVE + self.claimed - self.drawn.get()
     }
 
     fn resize_reserve(&self, bytes: usize) -> bool {
@@ -94,12 +107,18 @@ unsafe impl dlmalloc::Allocator for Segments {
                 return ((&raw mut FIRST_SEGMENT).cast(), SEGMENT, EXTERNAL);
             }
         }
+        let (start, length) = self.reserve.get();
+        if self.drawn.get() + size <= self.claimed && length >= self.wanted_reserve() {
+            self.drawn.update(|drawn| drawn + size);
+            self.reserve.set((start + size, length - size));
+            return (start as *mut u8, size, SEPARATE);
+        }
         let mapped = pages::map(size);
-        if !mapped.is_null() || self.reserve.get().1 < size {
+        if !mapped.is_null() || length < size {
             return (mapped, size, SEPARATE);
         }
         self.set_short(true);
-        let (start, length) = self.reserve.take();
+        self.reserve.take();
         (start as *mut u8, length, SEPARATE)
     }
 
@@ -157,7 +176,7 @@ pub(crate) fn trim() {
 pub(super) fn claim(bytes: usize) -> bool {
     let mut heap = lock();
     let segments = heap.allocator_mut();
-    let wanted = LEAST_RESERVE + segments.claimed + bytes;
+    let wanted = segments.wanted_reserve() + bytes;
     let is_granted = !segments.is_in_use.get()
         || segments.reserve.get().1 >= wanted
         || segments.resize_reserve(wanted.next_multiple_of(RESERVE_STEP));
@@ -177,7 +196,9 @@ pub(super) fn release(bytes: usize) {
     let mut heap = lock();
     let segments = heap.allocator_mut();
     segments.claimed -= bytes;
-    let kept = (LEAST_RESERVE + segments.claimed).next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
+    // Whose segments they were is not known. Taking them for this claim's leaves the others whole.
+    segments.drawn.update(|drawn| drawn.saturating_sub(bytes));
+    let kept = segments.wanted_reserve().next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
     if segments.reserve.get().1 > kept {
         segments.resize_reserve(kept);
     }

@@ -12,7 +12,7 @@
 #include "jitd.h"
 
 enum {
-    PIECES = 32,
+    PIECES = 16,
     PIECE_BYTES = 64 << 10,
     /* After a shortage, so many more must be there. The ballast must not take what the program needs. */
     SPARE_PIECES = 32,
