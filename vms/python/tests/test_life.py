@@ -131,7 +131,7 @@ def test_an_embedder_can_start_python_again_with_or_without_the_jit(runner):
         print("jitd" in sys.modules, flush=True)
     """
     )
-    # Not every CPython comes with a library, so the embedder takes the place of the program's `main`.
+    # Not every CPython comes with a library, so the embedder replaces the program's `main`.
     embedder = """
         #include <Python.h>
         #include <dlfcn.h>
@@ -143,9 +143,9 @@ def test_an_embedder_can_start_python_again_with_or_without_the_jit(runner):
             }
             return 0;
         }
-        int __libc_start_main(void *main, int count, char **words, void *a, void *b, void *c, void *d) {
+        int __libc_start_main(void *main, int n, char **words, void *a, void *b, void *c, void *d) {
             __typeof__(__libc_start_main) *start = dlsym(RTLD_NEXT, "__libc_start_main");
-            return start(embed, count, words, a, b, c, d);
+            return start(embed, n, words, a, b, c, d);
         }
     """
     build = ["cc", "-shared", "-fPIC", f"-I{sysconfig.get_config_var('INCLUDEPY')}"]
