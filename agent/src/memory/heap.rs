@@ -57,8 +57,6 @@ struct Segments {
     /// Its address and its length.
     reserve: Cell<(usize, usize)>,
     claimed: usize,
-    /// The part of that which has become segments. So work that has a claim needs no room twice.
-    drawn: Cell<usize>,
     /// While memory is short, the heap keeps what it has.
     may_free: Cell<bool>,
 }
@@ -66,17 +64,7 @@ struct Segments {
 impl Segments {
     const fn new() -> Segments {
         let (is_in_use, may_free) = (Cell::new(false), Cell::new(true));
-        Segments {
-            is_in_use,
-            reserve: Cell::new((0, 0)),
-            claimed: 0,
-            drawn: Cell::new(0),
-            may_free,
-        }
-    }
-
-    fn wanted_reserve(&self) -> usize {
-        LEAST_RESERVE + self.claimed - self.drawn.get()
+        Segments { is_in_use, reserve: Cell::new((0, 0)), claimed: 0, may_free }
     }
 
     fn resize_reserve(&self, bytes: usize) -> bool {
@@ -107,18 +95,12 @@ unsafe impl dlmalloc::Allocator for Segments {
                 return ((&raw mut FIRST_SEGMENT).cast(), SEGMENT, EXTERNAL);
             }
         }
-        let (start, length) = self.reserve.get();
-        if self.drawn.get() + size <= self.claimed && length >= self.wanted_reserve() {
-            self.drawn.update(|drawn| drawn + size);
-            self.reserve.set((start + size, length - size));
-            return (start as *mut u8, size, SEPARATE);
-        }
         let mapped = pages::map(size);
-        if !mapped.is_null() || length < size {
+        if !mapped.is_null() || self.reserve.get().1 < size {
             return (mapped, size, SEPARATE);
         }
         self.set_short(true);
-        self.reserve.take();
+        let (start, length) = self.reserve.take();
         (start as *mut u8, length, SEPARATE)
     }
 
@@ -176,7 +158,7 @@ pub(crate) fn trim() {
 pub(super) fn claim(bytes: usize) -> bool {
     let mut heap = lock();
     let segments = heap.allocator_mut();
-    let wanted = segments.wanted_reserve() + bytes;
+    let wanted = LEAST_RESERVE + segments.claimed + bytes;
     let is_granted = !segments.is_in_use.get()
         || segments.reserve.get().1 >= wanted
         || segments.resize_reserve(wanted.next_multiple_of(RESERVE_STEP));
@@ -196,9 +178,7 @@ pub(super) fn release(bytes: usize) {
     let mut heap = lock();
     let segments = heap.allocator_mut();
     segments.claimed -= bytes;
-    // Whose segments they were is not known. Taking them for this claim's leaves the others whole.
-    segments.drawn.update(|drawn| drawn.saturating_sub(bytes));
-    let kept = segments.wanted_reserve().next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
+    let kept = (LEAST_RESERVE + segments.claimed).next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
     if segments.reserve.get().1 > kept {
         segments.resize_reserve(kept);
     }
