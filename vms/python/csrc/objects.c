@@ -118,6 +118,16 @@ PyObject *jitd_grow_list(PyListObject *list) {
     return (PyObject *)list;
 }
 
+/* For after an exit that was taken for want of memory, since the interpreter now tries the instruction.
+ * In 3.15.1, a specialized `list.append` that fails releases its item twice; the plain call does not. */
+void jitd_make_retry_safe(void) {
+    _Py_CODEUNIT *instruction = PyThreadState_Get()->current_frame->instr_ptr;
+    if (SINCE_3_15 && instruction->op.code == CALL_LIST_APPEND) {
+        instruction->op.code = CALL;
+        instruction[1].counter = adaptive_counter_cooldown();
+    }
+}
+
 PyObject *jitd_join_strings(PyObject *left, PyObject *right) {
     return without_error(PyUnicode_Concat(left, right));
 }

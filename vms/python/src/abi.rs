@@ -49,6 +49,7 @@ unsafe extern "C" {
     pub fn jitd_give_record(code: Code, record: *mut c_void) -> bool;
     pub safe fn jitd_set_events(code: Code, counts: bool, profiles: bool);
     pub safe fn jitd_has_foreign_events(code: Code) -> bool;
+    pub fn jitd_make_retry_safe();
     pub safe fn jitd_is_monitored(code: Code) -> bool;
     pub safe fn jitd_has_greenlets() -> bool;
     pub safe fn jitd_are_bases_changing() -> bool;

@@ -52,6 +52,9 @@ impl Host for PythonHost {
         // code and values alive. Its counts are the host's now.
         unsafe {
             rebuild_frames(thread, root, exit);
+            if exit.reason() == Reason::Memory {
+                abi::jitd_make_retry_safe();
+            }
             exit.counts().for_each(|value| _ = abi::jitd_release_quietly(value.payload as usize));
             Jit::get().inspect(|jit| learn(jit, thread, exit));
         }

@@ -72,6 +72,28 @@ def test_a_program_recovers_again_and_again_and_is_compiled_again(runner, option
     assert "memory" in run.stats["inactive"]
 
 
+def test_an_append_that_finds_no_memory_releases_its_item_once(runner):
+    source = """
+    ITEM = object()
+    spares = [ITEM] * 10
+    def fill(limit):
+        out = []
+        while len(out) < limit:
+            out.append(ITEM)
+    while entries() == 0:
+        fill(2000)
+    count, room = sys.getrefcount(ITEM), mapped("VmData") + (48 << 20)
+    resource.setrlimit(resource.RLIMIT_DATA, (room, room))
+    try:
+        fill(10**9)
+    except MemoryError:
+        pass
+    print(sys.getrefcount(ITEM) - count)
+    """
+    run = runner.passes(FILL + source, options="sync,threshold=300")
+    assert run.out == "0\n"
+
+
 def test_the_jit_takes_little_address_space(runner):
     source = """
     while "jitd" in sys.modules and entries() == 0:
