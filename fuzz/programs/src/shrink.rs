@@ -93,8 +93,12 @@ mod tests {
 
     #[test]
     fn only_what_the_failure_needs_is_left() {
-        let fails = |case: &Case| case.text().contains("math.sqrt(");
-        for case in cases_with(|case| case.text().contains("math.sqrt(")) {
+        // The argument of a call that is meant to raise an error never shrinks to a number.
+        let fails = |case: &Case| {
+            let text = case.text();
+            text.split("math.sqrt(").skip(1).any(|argument| !argument.starts_with("clock ~="))
+        };
+        for case in cases_with(fails) {
             let (whole, shrunk) = (case.text(), shrink(case, fails).text());
             assert_eq!(shrunk.matches("math.sqrt(").count(), 1, "{shrunk}");
             assert!(shrunk.contains("math.sqrt(1)"), "{shrunk}");

@@ -55,4 +55,9 @@ end
 require("jitd").off(stir)
 
 io.stdout:setvbuf("line")
-for line in io.lines() do print(assert(load("return " .. line))()) end
+-- Nor may a test that sends many lines get this loop compiled.
+local function serve()
+  for line in io.lines() do print(assert(load("return " .. line))()) end
+end
+require("jitd").off(serve)
+serve()
