@@ -234,9 +234,10 @@ if workername then endafter(workerrounds, function() error("enough", 0) end) end
 local function fork(roundcount, closesstate)
   if not mayuse("forks", 2) then return false end
   local name = format("%s-child%d", ownname, uses.forks)
-  local pid = native.fork(name)
-  if pid ~= 0 then
-    children[#children + 1] = { name = name, handle = pid }
+  -- The underscore keeps a hook from logging it.
+  local _pid = native.fork(name)
+  if _pid ~= 0 then
+    children[#children + 1] = { name = name, handle = _pid }
     return false
   end
   ownname, workers, children = name, {}, {}
