@@ -1,7 +1,7 @@
-//! What an agent tells of its machine code, for `jitd profile` and `jitd code`.
+//! How an agent describes its machine code, for `jitd profile` and `jitd code`.
 //!
 //! These records can be larger than a message, so they travel as a stream of their own: in a file,
-//! or in the parts of an answer. Each is a 32-bit length, little-endian, and that many bytes of
+//! or in `Part` messages. Each is a 32-bit length, little-endian, and that many bytes of
 //! postcard. As with messages, a later version may append fields.
 
 use crate::message::Place;
@@ -14,19 +14,19 @@ pub enum Record {
     /// The symbols of the native functions that make up the VM's interpreter.
     Interpreter(Vec<String>),
     Map(CodeMap),
-    /// Follows the map of its unit, if it was asked for.
+    /// Follows its unit's map when the request named a function.
     Listing(Listing),
 }
 
-/// Where a unit's code is, and what it came from. Offsets count from `address`.
+/// Maps one unit's machine code to source lines. Offsets count from `address`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeMap {
     pub unit: u64,
     pub name: String,
-    /// In nanoseconds of `CLOCK_MONOTONIC`.
+    /// When the code was installed, in nanoseconds of `CLOCK_MONOTONIC`.
     pub installed_at: u64,
     pub address: u64,
-    /// Constants lie before the instructions.
+    /// The offsets of the instructions. The unit's constants come before them.
     pub instructions: Range<u32>,
     /// The unit's own function, then those that are inlined.
     pub functions: Vec<Place>,
@@ -41,13 +41,14 @@ pub struct SourceLine {
     pub line: u32,
 }
 
+/// What a disassembler needs besides a unit's map.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
-    /// As they are now, with any patches.
+    /// The code as it is in memory now, including any patches.
     pub bytes: Vec<u8>,
-    /// In the order of the indexes that their stubs push.
+    /// The side exits, indexed by the number that each exit stub pushes.
     pub exits: Vec<ExitReport>,
-    /// The offset of each, and that of its exit's stub.
+    /// The offset of each patchpoint, and of the exit stub that it jumps to once it is patched.
     pub patchpoints: Vec<(u32, u32)>,
 }
 
@@ -55,8 +56,9 @@ pub struct Listing {
 pub struct ExitReport {
     pub source: SourceLine,
     pub reason: String,
-    /// Empty unless the guard is on a value's type.
+    /// The type that a type guard expects. It is empty for other guards.
     pub expected: String,
+    /// How often the exit has been taken.
     pub count: u32,
 }
 
@@ -83,7 +85,8 @@ impl Record {
         stream.extend(bytes);
     }
 
-    /// Takes the whole records from the start of `stream`, and passes over those that it cannot read.
+    /// Consumes the complete records at the start of `stream`. It skips any that it cannot decode,
+    /// since they may come from a later version.
     pub fn take_from(stream: &mut &[u8]) -> Vec<Record> {
         let mut records = Vec::new();
         while let Some((length, rest)) = stream.split_first_chunk()

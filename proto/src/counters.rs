@@ -1,9 +1,12 @@
-//! What each slot of the counter page means. A slot never changes its meaning; a later version
-//! takes unused ones, which an older agent leaves at zero.
+//! The layout of the counter page: which 64-bit slot holds which number.
+//!
+//! The slots form four ranges: counters, gauges, deopts by reason, and histograms. Each range has
+//! unused slots. A slot never changes its meaning; a later version takes unused ones, which an
+//! older agent leaves at zero. So a daemon reads the pages of all versions in the same way.
 
 use std::time::Duration;
 
-/// The slots that this build knows.
+/// The number of slots that this build knows.
 pub const SLOTS: usize = FIRST_HISTOGRAM + Timing::ALL.len() * HISTOGRAM_STRIDE;
 
 const FIRST_GAUGE: usize = 24;
@@ -27,6 +30,7 @@ pub enum Counter {
     WarmCompiles = 9,
 }
 
+/// A number that can also fall.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Gauge {
@@ -37,7 +41,8 @@ pub enum Gauge {
     Switches,
 }
 
-/// The reason that each deopt slot counts. The slots after these count as `other`.
+/// The reason that each deopt slot counts. The slots after these count as `other`. Saved profiles
+/// hold indexes into this list too, so new reasons go at the end.
 pub const REASONS: [&str; 17] = [
     "type",
     "target",
@@ -58,6 +63,7 @@ pub const REASONS: [&str; 17] = [
     "unsupported",
 ];
 
+/// The slot that counts `reason`. An unknown reason gets the last slot of the range.
 pub fn deopt_slot(reason: &str) -> usize {
     FIRST_DEOPT
         + REASONS
@@ -72,7 +78,7 @@ pub fn deopt_slot(reason: &str) -> usize {
 pub enum Timing {
     QueueWait,
     Patch,
-    /// The phases of a compile. Only the first runs on the VM's thread.
+    /// This and the rest are the phases of a compile. Only this one runs on the VM's thread.
     Build,
     Optimize,
     Allocate,
@@ -104,7 +110,7 @@ impl Timing {
     }
 }
 
-/// The values of a page at one moment, or a sum of such.
+/// The values of a page at one moment, or the sum of several pages.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot(Box<[u64; SLOTS]>);
 
@@ -118,7 +124,9 @@ impl Default for Snapshot {
 impl FromIterator<u64> for Snapshot {
     fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Snapshot {
         let mut snapshot = Snapshot::default();
-        snapshot.0.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+        for (slot, value) in snapshot.0.iter_mut().zip(values) {
+            *slot = value;
+        }
         snapshot
     }
 }
@@ -161,8 +169,8 @@ impl Snapshot {
         Duration::from_nanos(self.0[timing.sum_slot()])
     }
 
-    /// Moves on to `now`, and adds what the counters grew by to `totals`. A counter that has
-    /// fallen, as only a lying agent's can, stays where it was.
+    /// Updates this snapshot to `now`, and adds each counter's growth to `totals`. A counter that
+    /// has fallen, which only a faulty agent's can, keeps its old value so that totals never fall.
     pub fn advance(&mut self, now: &Snapshot, totals: &mut Snapshot) {
         for slot in 0..SLOTS {
             if (FIRST_GAUGE..FIRST_DEOPT).contains(&slot) {
@@ -175,7 +183,8 @@ impl Snapshot {
     }
 
     pub fn add_gauges(&mut self, other: &Snapshot) {
-        (FIRST_GAUGE..FIRST_DEOPT)
-            .for_each(|slot| self.0[slot] = self.0[slot].saturating_add(other.0[slot]));
+        for slot in FIRST_GAUGE..FIRST_DEOPT {
+            self.0[slot] = self.0[slot].saturating_add(other.0[slot]);
+        }
     }
 }

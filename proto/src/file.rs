@@ -1,16 +1,17 @@
-//! Files that several processes may write at once.
+//! Atomic replacement of a file that several processes may write at once.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-/// A reader sees the old file or the new one. A link, a pipe or a device is written through.
+/// Writes a temporary file and renames it to `path`, so that a reader sees the old contents or the
+/// new. A symbolic link, a pipe or a device is written in place, since a rename would replace it.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
         return fs::write(path, bytes);
     }
-    // No random name: this runs at exit, when the thread's generator may be gone.
+    // The name is not random, because this runs at exit, when a thread-local generator may be gone.
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let draft = path.with_file_name(format!(".jitd-{}-{}", std::process::id(), now.as_nanos()));
     let written =

@@ -1,11 +1,17 @@
 //! Framing: a 16-bit tag, a 32-bit length, both little-endian, and that many bytes of postcard.
+//!
+//! The length lets a reader skip a message that it does not know. The peer is not trusted, so the
+//! decoder checks the length before it waits for the payload, and checks every name before it
+//! returns a message. Together these bound what a peer can make the reader keep.
 
-use crate::{MAX_NAME, Message};
+use crate::message::Message;
+use crate::text::MAX_NAME;
 
+/// The most bytes in a frame after its header.
 pub const MAX_PAYLOAD: usize = 8 << 10;
 const HEADER: usize = 6;
 
-/// After one of these, the rest of the stream cannot be trusted.
+/// Why a stream cannot be decoded. The reader must close the connection after any of these.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DecodeError {
@@ -18,6 +24,7 @@ pub enum DecodeError {
 }
 
 impl Message {
+    /// Appends the message to `stream` as one frame.
     pub fn encode_to(&self, stream: &mut Vec<u8>) {
         let (tag, payload) = self.to_payload();
         let payload = payload.expect("every message is plain data");
@@ -25,12 +32,18 @@ impl Message {
         stream.extend((payload.len() as u32).to_le_bytes());
         stream.extend(payload);
     }
+
+    /// Cuts a stream of records into pieces that each fit in a frame, and wraps each as a message.
+    pub fn pieces(stream: &[u8], wrap: fn(Vec<u8>) -> Message) -> impl Iterator<Item = Message> {
+        stream.chunks(MAX_PAYLOAD / 2).map(move |piece| wrap(piece.into()))
+    }
 }
 
 /// Turns the bytes of a stream, in pieces of any size, into messages.
 #[derive(Default)]
 pub struct Decoder {
     bytes: Vec<u8>,
+    /// How many of `bytes` have been decoded.
     start: usize,
     skipped: u64,
 }
@@ -46,7 +59,7 @@ impl Decoder {
         self.start < self.bytes.len()
     }
 
-    /// How many messages with unknown tags were passed over since the last call.
+    /// How many messages with unknown tags were skipped since the last call.
     pub fn take_skipped(&mut self) -> u64 {
         std::mem::take(&mut self.skipped)
     }
@@ -69,11 +82,10 @@ impl Decoder {
             };
             let message = decoded
                 .map_err(|error| DecodeError::Malformed { tag, problem: error.to_string() })?;
-            return match message.names().into_iter().map(str::len).find(|&length| length > MAX_NAME)
-            {
-                Some(length) => Err(DecodeError::LongName(length)),
-                None => Ok(Some(message)),
-            };
+            if let Some(name) = message.names().into_iter().find(|name| name.len() > MAX_NAME) {
+                return Err(DecodeError::LongName(name.len()));
+            }
+            return Ok(Some(message));
         }
         Ok(None)
     }

@@ -1,8 +1,17 @@
-//! What jitd's agent and daemon share: the messages on their socket, the page of counters that the
-//! agent passes, and the Prometheus text of those counters. `docs/protocol.md` states the format.
+//! The formats that jitd's agent, daemon and command line share. `docs/protocol.md` specifies them.
 //!
-//! This crate is a part of `jitd-agent` and `jitd`. Only what `jitd-agent` documents is kept from one
-//! release to the next.
+//! | Module | Holds |
+//! |---|---|
+//! | [`message`], [`Decoder`] | the messages on the daemon's socket, and their framing |
+//! | [`counters`], [`page`] | an agent's counters, and the shared memory that shows them to the daemon |
+//! | [`metrics`] | those counters as Prometheus text |
+//! | [`code`] | descriptions of machine code, for `jitd profile` and `jitd code` |
+//! | [`profile`] | saved profiles, for warm starts |
+//!
+//! An agent is linked into a program and is upgraded with it, so a daemon meets agents that are
+//! both older and newer than itself. Every format can therefore grow, and none may change.
+//!
+//! The Rust API is internal to `jitd-agent` and `jitd`. Only what `jitd-agent` documents is stable.
 
 pub mod code;
 pub mod counters;
@@ -16,15 +25,12 @@ mod text;
 
 pub use file::replace_file;
 pub use frame::{DecodeError, Decoder, MAX_PAYLOAD};
-pub use message::Message;
+pub use message::{Message, VERSIONS};
 pub use text::{MAX_NAME, clip, clipped, printable, user_name};
 
 use std::path::PathBuf;
 
-/// The protocol versions that this build speaks.
-pub const VERSIONS: std::ops::RangeInclusive<u16> = 1..=1;
-
-/// Where a daemon listens unless told otherwise: the user's own place, if any, then the host's.
+/// The sockets to try when none is configured: the user's own daemon, then the host's.
 pub fn default_sockets() -> Vec<PathBuf> {
     let own = std::env::var_os("XDG_RUNTIME_DIR")
         .map(PathBuf::from)

@@ -1,7 +1,15 @@
-//! The messages. A tag and its fields never change: a later version may append fields, which older
-//! readers pass over and newer ones must not require, or add tags, which older readers skip.
+//! The messages on the daemon's socket.
+//!
+//! Peers of different versions must understand each other, so a tag and its fields never change. A
+//! later version may add tags, which older readers skip. It may also append fields, which older
+//! readers ignore and newer ones must not require. Postcard encodes by position, so the order of
+//! fields and of enum variants is part of the format. `tests/version_1.rs` pins the bytes.
 
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
+
+/// The protocol versions that this build speaks.
+pub const VERSIONS: RangeInclusive<u16> = 1..=1;
 
 macro_rules! messages {
     ($($(#[$doc:meta])* $tag:literal $name:ident($payload:ty),)*) => {
@@ -14,7 +22,7 @@ macro_rules! messages {
                 match self { $(Message::$name(payload) => ($tag, postcard::to_stdvec(payload)),)* }
             }
 
-            /// None for an unknown tag.
+            /// Returns `None` for an unknown tag.
             pub(crate) fn from_payload(tag: u16, bytes: &[u8]) -> Option<postcard::Result<Message>> {
                 match tag {
                     $($tag => Some(postcard::from_bytes(bytes).map(Message::$name)),)*
@@ -26,44 +34,52 @@ macro_rules! messages {
 }
 
 messages! {
-    /// The first message to a daemon. The sender need not wait for the answer.
+    /// Opens every connection. The sender need not wait for the `Welcome`.
     1 Hello(Hello),
-    /// The version that the daemon chose.
+    /// Answers `Hello` with the protocol version that the daemon chose.
     2 Welcome(u16),
-    /// Why the daemon closes the connection, or did not do what was asked.
+    /// Says why the daemon closes the connection or declines a request.
     3 Refused(String),
-    /// From an agent, once, with the descriptor of its counter page.
+    /// Introduces an agent. It is sent once, with the descriptor of the agent's counter page.
     10 Attach(Attach),
-    /// From an agent when the counts change, and to a client after each `Process`.
+    /// Gives one function's counts. An agent sends it when they change, and the daemon sends it to
+    /// a client after the function's `Process`.
     11 Function(FunctionReport),
+    /// Gives one deopt site's count. It travels like `Function`.
     12 Site(SiteReport),
-    /// To an agent. Its page shows when it has obeyed.
+    /// Tells an agent to turn options on. The agent acknowledges through a gauge on its page.
     13 Switch(Switches),
-    /// Like `Function`.
+    /// Gives a piece of advice and its count. It travels like `Function`.
     14 Finding(FindingReport),
-    /// From a client. The answer is each `Process` with its functions and sites, then `Done`.
+    /// Asks the daemon for processes. The answer is each `Process` with its reports, then `Done`.
     20 List(List),
+    /// Describes one process to a client.
     21 Process(ProcessReport),
-    /// From a client. The answer is `Done` or `Refused`.
+    /// Asks the daemon to send a `Switch` to a process. The answer is `Done` or `Refused`.
     22 Set(Set),
+    /// Ends an answer, or the upload of an import.
     23 Done(()),
-    /// From a client, and on to an agent. Each answers with `Part`s and then `Done`.
+    /// Asks about a process's machine code. The daemon relays it from a client to the agent, and
+    /// relays the answer back: `Part`s, then `Done`.
     24 Inspect(Inspect),
     /// A piece of a stream of [`crate::code::Record`]s.
     25 Part(Vec<u8>),
-    /// After the `Process` of one that is attached: the inode of its pidfd, if that tells it apart.
+    /// Follows the `Process` of an attached process with the inode of its pidfd, which identifies
+    /// it across PID namespaces. It is omitted on kernels where all pidfds share one inode.
     26 Identity(u64),
-    /// From an agent. The answer is its service's `Profiles`, then `Recalled`.
+    /// Asks for the saved profiles of the agent's service. The answer is `Profiles`, then `Recalled`.
     30 Recall(()),
-    /// A piece of a stream of [`crate::profile::Record`]s, either way.
+    /// A piece of a stream of [`crate::profile::Record`]s, in either direction.
     31 Profiles(Vec<u8>),
-    /// With whether the daemon keeps profiles at all.
+    /// Ends the answer to `Recall`, and says whether the daemon has a store at all.
     32 Recalled(bool),
-    /// From a client. The answer ends with `Done`, or is `Refused`.
+    /// Carries a `jitd store` command. The answer ends with `Done`, or is `Refused`.
     33 Store(StoreRequest),
+    /// Gives the totals of one service in the store.
     34 Stored(StoredService),
 }
 
+/// The range of protocol versions that the sender speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hello {
     pub oldest: u16,
@@ -71,8 +87,7 @@ pub struct Hello {
 }
 
 impl Hello {
-    pub const OURS: Hello =
-        Hello { oldest: *crate::VERSIONS.start(), newest: *crate::VERSIONS.end() };
+    pub const OURS: Hello = Hello { oldest: *VERSIONS.start(), newest: *VERSIONS.end() };
 
     /// The newest version that the sender and this build both speak.
     pub fn common_version(self) -> Option<u16> {
@@ -83,7 +98,7 @@ impl Hello {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attach {
-    /// Random, and the same on each connection of one agent in one process.
+    /// A random number that identifies one agent in one process, across reconnections.
     pub instance: u64,
     pub service: String,
     pub vm: String,
@@ -105,13 +120,14 @@ pub struct Place {
 }
 
 impl Place {
-    /// For a line that is in no function of the agent's.
+    /// Makes a place from its parts, for a line in code that the agent has no record of.
     pub fn new(function: impl Into<String>, file: impl Into<String>, line: u32) -> Place {
         Place { function: function.into(), file: file.into(), line }
     }
 }
 
-/// Counts are over the life of the process, so a report that is lost or repeated does no harm.
+/// One function's counts. They are totals over the life of the process, so a report that is lost
+/// or repeated does no harm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FunctionReport {
     pub place: Place,
@@ -122,13 +138,14 @@ pub struct FunctionReport {
     pub code_bytes: u64,
 }
 
-/// One way in which code leaves at one line.
+/// A deopt site: a source line, and one reason for which compiled code exits there.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
     pub place: Place,
     pub reason: String,
-    /// Empty unless a guard on a value's type failed.
+    /// The type that a failed type guard expected. It is empty for other guards.
     pub expected: String,
+    /// The type that such a guard saw instead.
     pub seen: String,
 }
 
@@ -140,7 +157,7 @@ pub struct SiteReport {
     pub history: u64,
 }
 
-/// Something slow at one line, in the guest's terms.
+/// A piece of advice: something slow at one line, described in the guest language's terms.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub place: Place,
@@ -161,14 +178,15 @@ pub struct FindingReport {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inspect {
     pub pid: u32,
-    /// Only code that was installed from this time on.
+    /// Selects code installed at or after this time, in nanoseconds of `CLOCK_MONOTONIC`.
     pub since: u64,
-    /// Only units with a function of this name, or one that starts at this `FILE:LINE`. They come
-    /// with their listings.
+    /// Selects the units that contain a function of this name, or one that starts at this
+    /// `FILE:LINE`. The answer then includes their listings.
     pub function: Option<String>,
 }
 
-/// What an operator can turn on in a running process. None takes a value, so none names a path.
+/// The set of options that `jitd set` can turn on in a running process. They are plain flags, so
+/// that a daemon can never make an agent open a path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Switches(pub u64);
 
@@ -193,7 +211,7 @@ impl Switches {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct List {
-    /// None for all processes that the asking user may see.
+    /// `None` selects all the processes that the client's user may see.
     pub pid: Option<u32>,
     pub with_exited: bool,
     /// The most functions, and the most sites and findings, to send for each process.
@@ -203,14 +221,14 @@ pub struct List {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessReport {
-    /// As the daemon sees it: zero for a process outside its PID namespace.
+    /// The PID in the daemon's namespace, or zero for a process outside that.
     pub pid: u32,
     pub instance: u64,
     pub user: String,
     pub service: String,
     pub vm: String,
     pub is_connected: bool,
-    /// Its page.
+    /// The values on the process's counter page.
     pub slots: Vec<u64>,
 }
 
@@ -223,9 +241,9 @@ pub struct Set {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoreRequest {
     pub action: StoreAction,
-    /// None for the asker. When root lists, it stands for all users.
+    /// `None` selects the client's own user, or all users when root lists.
     pub user: Option<String>,
-    /// None for all of the user's.
+    /// `None` selects all of the user's services.
     pub service: Option<String>,
 }
 
@@ -247,16 +265,11 @@ pub struct StoredService {
     pub service: String,
     pub functions: u64,
     pub bytes: u64,
-    /// In seconds since 1970.
+    /// The time of the last update, in seconds since 1970.
     pub updated_at: u64,
 }
 
 impl Message {
-    /// Cuts a stream into messages.
-    pub fn pieces(stream: &[u8], wrap: fn(Vec<u8>) -> Message) -> impl Iterator<Item = Message> {
-        stream.chunks(crate::MAX_PAYLOAD / 2).map(move |piece| wrap(piece.into()))
-    }
-
     /// The names that the message carries, for checking their length.
     pub(crate) fn names(&self) -> Vec<&str> {
         match self {
@@ -284,6 +297,6 @@ impl Message {
     }
 }
 
-/// The topic of a [`Finding`] that says why the JIT is inactive. Its place has only a function, which
-/// is the obstacle's name.
+/// The topic of a [`Finding`] that reports an obstacle: something that keeps hot code interpreted,
+/// such as a debug hook. `place.function` holds the obstacle's name, and the rest of `place` is empty.
 pub const OBSTACLE: &str = "inactive";

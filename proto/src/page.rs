@@ -1,7 +1,11 @@
 //! The counter page: 4096 bytes of 64-bit words, which an agent writes and a daemon reads.
 //!
-//! The first word is [`MAGIC`] and the second the layout's version. The slots follow. The page is
-//! a memfd that is sealed against resizing, so no agent can make the daemon's reads fault.
+//! Counting must cost a VM no system call, and the counts must survive a process that is killed.
+//! So they live in shared memory: the agent passes a memfd to the daemon, which maps it too. The
+//! first word is [`MAGIC`], the second is the layout's version, and the slots follow.
+//!
+//! Neither side trusts the other. The memfd is sealed against resizing, so no agent can make the
+//! daemon's reads fault, and against new writers, so no daemon can change the agent's counts.
 
 use crate::counters::{SLOTS, Snapshot};
 use memmap2::{MmapOptions, MmapRaw};
@@ -51,12 +55,12 @@ enum Backing {
 pub struct Page(Backing);
 
 impl Page {
-    /// For an agent that has no daemon.
+    /// Makes a page in ordinary memory, for an agent that will not use a daemon.
     pub fn private() -> Page {
         Page(Backing::Private(Box::new([const { AtomicU64::new(0) }; _])))
     }
 
-    /// Also returns the descriptor to pass to a daemon.
+    /// Makes a page in a sealed memfd, and returns it with the descriptor to pass to a daemon.
     pub fn shared() -> io::Result<(Page, OwnedFd)> {
         let file = sealed_file()?;
         let mapping = MmapOptions::new().len(PAGE_BYTES).map_raw(file.as_raw_fd())?;
@@ -78,11 +82,13 @@ impl Page {
         read(self.words())
     }
 
-    /// Starts again from zero in memory of its own, for a forked child. Returns the new descriptor,
-    /// if the page is shared and one could be had.
+    /// Gives a forked child a zeroed page of its own at the same address, so that it stops counting
+    /// into its parent's. Returns the new descriptor if the page is shared and a memfd could be made.
     pub fn renew(&self) -> Option<OwnedFd> {
         let Backing::Shared(mapping) = &self.0 else {
-            (0..SLOTS).for_each(|index| self.slot(index).store(0, Ordering::Relaxed));
+            for index in 0..SLOTS {
+                self.slot(index).store(0, Ordering::Relaxed);
+            }
             return None;
         };
         let (address, protection) =
@@ -110,6 +116,7 @@ impl Page {
 pub struct PageView(MmapRaw);
 
 impl PageView {
+    /// Maps a descriptor that an agent sent, after checking that reading it can never fault or hang.
     pub fn open(file: impl AsFd) -> io::Result<PageView> {
         // Asking for the seals first keeps us from touching a file whose file system can hang.
         if !fs::fcntl_get_seals(&file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK)) {

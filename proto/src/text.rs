@@ -1,4 +1,4 @@
-//! Names that come from users.
+//! Makes names from guest programs safe to send and to show: bounded in length, and printable.
 
 use std::fmt::{self, Display};
 
@@ -10,7 +10,7 @@ pub fn clipped(name: &str) -> String {
     clipped_to(name, MAX_NAME)
 }
 
-/// [`clipped`], for a caller that does its own allocating.
+/// Like [`clipped`], but allocates nothing, for a caller that must survive running out of memory.
 pub fn clip(name: &str) -> impl Display {
     clip_to(name, MAX_NAME)
 }

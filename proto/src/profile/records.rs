@@ -3,7 +3,9 @@
 //! A record is a 32-bit length, a 64-bit XXH3 of the payload, both little-endian, and the payload in
 //! postcard. A damaged payload costs only its own record.
 
-use super::Profile;
+use super::function::Profile;
+use crate::file::replace_file;
+use crate::text::MAX_NAME;
 use serde::Deserialize;
 use std::io;
 use std::path::Path;
@@ -11,9 +13,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// The version of records, and so of stores and files.
 pub const FORMAT: u16 = 1;
-/// In bytes. It holds a function of which about 3,000 instructions have run.
+/// The most bytes in a record. That holds a function of which about 3,000 instructions have run.
 pub const MAX_RECORD: usize = 64 << 10;
-/// In bytes, for one service.
+/// The most bytes of records that one service has in a file, or is sent by a daemon.
 pub const MAX_FILE: usize = 8 << 20;
 const HEADER: usize = 12;
 const MAGIC: &[u8; 8] = b"jitdprof";
@@ -42,33 +44,38 @@ pub enum FileError {
     TooLarge,
 }
 
-/// The first fields of a [`Profile`], which are quick to read.
+/// The first fields of a [`Profile`], which can be read without decoding the rest.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Head<'a> {
     pub key: u64,
     pub name: &'a str,
     pub learned_at: u64,
-    /// How many there are.
+    /// The length of [`Profile::entries`], which postcard writes before its items.
     pub entries: usize,
 }
 
-/// One whose checksum is right.
+/// An encoded profile whose length and checksum have been verified.
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {
     pub head: Head<'a>,
-    /// With its header.
+    /// The whole record, including its header.
     pub bytes: &'a [u8],
 }
 
 impl<'a> Record<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Record<'a>, Damage> {
-        (length_of(bytes)? == bytes.len()).then_some(()).ok_or(Damage::Malformed)?;
+        if length_of(bytes)? != bytes.len() {
+            return Err(Damage::Malformed);
+        }
         let (header, payload) = bytes.split_at(HEADER);
-        (header[4..] == xxh3_64(payload).to_le_bytes()).then_some(()).ok_or(Damage::Checksum)?;
+        if header[4..] != xxh3_64(payload).to_le_bytes() {
+            return Err(Damage::Checksum);
+        }
         let head: Head = postcard::from_bytes(payload).map_err(|_| Damage::Malformed)?;
-        (head.name.len() <= crate::MAX_NAME)
-            .then_some(Record { head, bytes })
-            .ok_or(Damage::Malformed)
+        if head.name.len() > MAX_NAME {
+            return Err(Damage::Malformed);
+        }
+        Ok(Record { head, bytes })
     }
 
     pub fn decode(self) -> Result<Profile, Damage> {
@@ -77,7 +84,7 @@ impl<'a> Record<'a> {
 }
 
 impl Profile {
-    /// None if it is too large.
+    /// Returns the profile as a record, or `None` if that would exceed [`MAX_RECORD`].
     pub fn encode(&self) -> Option<Vec<u8>> {
         let payload =
             postcard::to_stdvec(self).ok().filter(|it| HEADER + it.len() <= MAX_RECORD)?;
@@ -90,7 +97,7 @@ impl Profile {
     }
 }
 
-/// Of the record at the start of the bytes, with its header.
+/// The length of the first record in `bytes`, including its header.
 fn length_of(bytes: &[u8]) -> Result<usize, Damage> {
     let length =
         HEADER + u32::from_le_bytes(*bytes.first_chunk().ok_or(Damage::CutShort)?) as usize;
@@ -101,7 +108,8 @@ fn length_of(bytes: &[u8]) -> Result<usize, Damage> {
     }
 }
 
-/// It ends after damage that hides where the next record starts.
+/// Iterates over a stream of records. It continues after a damaged payload, but ends after a
+/// damaged length, which hides where the next record starts.
 pub fn records(mut rest: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Damage>> {
     std::iter::from_fn(move || {
         let all = Some(std::mem::take(&mut rest)).filter(|all| !all.is_empty())?;
@@ -112,12 +120,12 @@ pub fn records(mut rest: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Damag
     })
 }
 
-/// Puts records together from pieces of any size.
+/// Reassembles records from pieces of any size.
 #[derive(Default)]
 pub struct RecordReader(Vec<u8>);
 
 impl RecordReader {
-    /// Returns the records that are whole by now. After an error, the stream is of no more use.
+    /// Returns the records that `piece` completes. After an error, the rest of the stream is lost.
     pub fn feed(&mut self, piece: &[u8]) -> Result<Vec<u8>, Damage> {
         self.0.extend_from_slice(piece);
         let mut whole = 0;
@@ -136,7 +144,7 @@ pub fn file_header() -> Vec<u8> {
     [&MAGIC[..], &FORMAT.to_le_bytes()].concat()
 }
 
-/// Returns the file's records.
+/// Checks the header of an exported file, and returns the records after it.
 pub fn open_file(bytes: &[u8]) -> Result<&[u8], FileError> {
     let after_magic = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
     let (&version, records) = after_magic.ok_or(FileError::Foreign)?;
@@ -149,5 +157,5 @@ pub fn open_file(bytes: &[u8]) -> Result<&[u8], FileError> {
 }
 
 pub fn write_file(path: &Path, records: &[u8]) -> io::Result<()> {
-    crate::replace_file(path, &[&file_header(), records].concat())
+    replace_file(path, &[&file_header(), records].concat())
 }

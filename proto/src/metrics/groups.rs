@@ -1,17 +1,10 @@
-//! Counters as Prometheus text. The daemon and a VM without one both use this.
-//!
-//! Families are built directly, because the `prometheus` crate's vectors confuse label values that
-//! concatenate alike, and cannot take counts that were made elsewhere.
+//! The metrics that come from agents' counter pages: their names, help texts and labels.
 
+use super::exposition::{Exposition, labelled};
 use crate::counters::{BUCKET_MICROS, Counter, Gauge, Snapshot, Timing};
-use crate::text::{clipped_to, printable};
-use prometheus::proto::{self, Bucket, Histogram, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::proto::{Bucket, Histogram, Metric, MetricType};
 
-pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-/// In bytes, after escaping. A service's labels stand on over a hundred lines.
-const MAX_LABEL: usize = 128;
-
-/// The processes of one service, VM and user.
+/// The processes of one service, VM and user, which share their series.
 #[derive(Clone, Debug, Default)]
 pub struct Group {
     pub service: String,
@@ -89,22 +82,6 @@ const PHASES: [(Timing, &str); 5] = [
     (Timing::Install, "install"),
 ];
 
-/// A page of metrics being written. Each family is added once.
-#[derive(Default)]
-pub struct Exposition(String);
-
-pub type Labels<'a> = Vec<(&'static str, &'a str)>;
-
-fn labelled(labels: &[(&str, &str)]) -> Metric {
-    let pair = |&(name, value): &(&str, &str)| {
-        let mut pair = LabelPair::default();
-        pair.set_name(name.into());
-        pair.set_value(value.into());
-        pair
-    };
-    Metric::from_label(labels.iter().map(pair).collect())
-}
-
 fn histogram(values: &Snapshot, timing: Timing, labels: &[(&str, &str)]) -> Metric {
     let (mut histogram, mut buckets, mut count) = (Histogram::default(), Vec::new(), 0u64);
     for (index, &in_bucket) in values.buckets(timing).iter().enumerate() {
@@ -123,12 +100,8 @@ fn histogram(values: &Snapshot, timing: Timing, labels: &[(&str, &str)]) -> Metr
     metric
 }
 
-/// What a user's text becomes as the value of a label. Series must be told apart by this form.
-pub fn label_value(text: &str) -> String {
-    clipped_to(&printable(text), MAX_LABEL)
-}
-
 impl Exposition {
+    /// Starts a page with all the agents' metrics, one series for each group.
     pub fn of_groups(groups: &[Group]) -> Exposition {
         let mut page = Exposition::default();
         let each = |value: &dyn Fn(&Group) -> f64| {
@@ -197,57 +170,5 @@ impl Exposition {
             );
         }
         page
-    }
-
-    pub fn counter<'a>(
-        &mut self,
-        name: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (Labels<'a>, f64)>,
-    ) {
-        let metrics = samples.into_iter().map(|(labels, value)| {
-            let (mut metric, mut counter) = (labelled(&labels), proto::Counter::default());
-            counter.set_value(value);
-            metric.set_counter(counter);
-            metric
-        });
-        self.family(MetricType::COUNTER, name, help, metrics);
-    }
-
-    pub fn gauge<'a>(
-        &mut self,
-        name: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (Labels<'a>, f64)>,
-    ) {
-        let metrics = samples.into_iter().map(|(labels, value)| {
-            let (mut metric, mut gauge) = (labelled(&labels), proto::Gauge::default());
-            gauge.set_value(value);
-            metric.set_gauge(gauge);
-            metric
-        });
-        self.family(MetricType::GAUGE, name, help, metrics);
-    }
-
-    fn family(
-        &mut self,
-        kind: MetricType,
-        name: &str,
-        help: &str,
-        metrics: impl Iterator<Item = Metric>,
-    ) {
-        let mut family = MetricFamily::default();
-        family.set_name(name.into());
-        family.set_help(help.into());
-        family.set_field_type(kind);
-        family.set_metric(metrics.collect());
-        if !family.get_metric().is_empty() {
-            let encoded = prometheus::TextEncoder::new().encode_utf8(&[family], &mut self.0);
-            encoded.expect("a named family with metrics can be written to a string");
-        }
-    }
-
-    pub fn into_text(self) -> String {
-        self.0
     }
 }

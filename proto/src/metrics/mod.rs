@@ -1,0 +1,8 @@
+//! Counters as Prometheus text. The daemon's `/metrics` and the agent's `Agent::metrics` both use
+//! this, so the same dashboards work with a daemon and without one.
+
+mod exposition;
+mod groups;
+
+pub use exposition::{CONTENT_TYPE, Exposition, Labels, label_value};
+pub use groups::Group;
