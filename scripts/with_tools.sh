@@ -23,6 +23,7 @@ works() {
   case $1 in
     lpeg | cjson) lua5.4 -e "require '$1'" ;;
     luacheck) lua5.4 -e "require 'luacheck' require 'argparse' require 'lfs'" ;;
+    luac) luac5.4 -v ;;
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
     gdb) gdb -nx -batch -ex run true ;;
     prometheus) prometheus --version && promtool --version ;;
@@ -65,6 +66,7 @@ provide() {
 provide lpeg outside_tools::lpeg_ "" lua5.4 lua-lpeg
 provide cjson outside_tools::cjson_ "" lua5.4 lua-cjson
 provide luacheck outside_tools::luacheck_ "" lua5.4 lua-check
+provide luac walkthrough::luac_ "" lua5.4
 provide perf outside_tools::perf_ ", and have kernel.perf_event_paranoid at 2 or less" linux-perf
 provide perf perf:: ", and have kernel.perf_event_paranoid at 2 or less" linux-perf binutils
 provide gdb gdb:: ", and allow ptrace" gdb

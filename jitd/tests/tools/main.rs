@@ -8,6 +8,7 @@ mod harness;
 
 mod gdb;
 mod perf;
+mod walkthrough;
 
 /// Takes the CPU seconds to run for.
 const PROGRAM: &str = include_str!("hot.lua");
