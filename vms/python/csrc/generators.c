@@ -45,7 +45,7 @@ PyObject *jitd_new_generator(PyThreadState *tstate, PyFunctionObject *function) 
 /* The record of a generator that is warm, and can take the value. */
 static inline Record *record_to_resume(PyThreadState *tstate, PyObject *object, PyObject *value) {
     PyGenObject *generator = (PyGenObject *)object;
-    return jitd_can_take(generator, value) ? jitd_record_in(tstate, _PyFrame_GetCode(&generator->gi_iframe)) : NULL;
+    return jitd_can_send(generator, value) ? jitd_record_in(tstate, _PyFrame_GetCode(&generator->gi_iframe)) : NULL;
 }
 
 /* Returns what it yields or returns. */
@@ -55,10 +55,10 @@ static inline PyObject *resume(PyThreadState *tstate, PyObject *object, Record *
         return jitd_resume_chain(tstate, generator, value);
     }
     Frame *frame = &generator->gi_iframe;
-    jitd_pass_in(tstate, generator, value);
+    jitd_push_sent_value(tstate, generator, value);
     jitd_link_frame(tstate, frame);
     Status status = jitd_enter(frame, tstate, record->entry);
-    if (status & STATUS_TAG) return jitd_go_on(tstate, frame, record, status);
+    if (status & STATUS_TAG) return jitd_handle_status(tstate, frame, record, status);
     jitd_suspend(tstate, generator);
     return (PyObject *)status;
 }
@@ -110,7 +110,7 @@ static PyObject *send_method(PyObject *generator, PyObject *value) {
 }
 
 /* For consumers in C, such as `sum` and asyncio's tasks, and for compiled ones. */
-void jitd_drive_generators(void) {
+void jitd_hook_generators(void) {
     stock_next = PyGen_Type.tp_iternext;
     stock_send = PyGen_Type.tp_as_async->am_send;
     stock_generator_method = jitd_wrap_method(PyGen_Type.tp_methods, "send", send_method);
@@ -120,7 +120,7 @@ void jitd_drive_generators(void) {
     if (PyCoro_Type.tp_as_async->am_send == stock_send) PyCoro_Type.tp_as_async->am_send = send_to_generator;
 }
 
-void jitd_release_generators(void) {
+void jitd_unhook_generators(void) {
     if (PyGen_Type.tp_iternext == next_of_generator) PyGen_Type.tp_iternext = stock_next;
     if (PyGen_Type.tp_as_async->am_send == send_to_generator) PyGen_Type.tp_as_async->am_send = stock_send;
     if (PyCoro_Type.tp_as_async->am_send == send_to_generator) PyCoro_Type.tp_as_async->am_send = stock_send;

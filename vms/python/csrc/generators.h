@@ -1,6 +1,6 @@
 /* The steps of resuming a generator. They are in line, since each costs about as much as a call. */
 
-static inline bool jitd_can_take(PyGenObject *generator, PyObject *value) {
+static inline bool jitd_can_send(PyGenObject *generator, PyObject *value) {
     int state = generator->gi_frame_state;
     return FRAME_STATE_SUSPENDED(state) || (state == FRAME_CREATED && value == Py_None);
 }
@@ -12,7 +12,7 @@ static inline void jitd_activate(PyThreadState *tstate, PyGenObject *generator) 
 }
 
 /* Leaves the frame at a RESUME. */
-static inline void jitd_pass_in(PyThreadState *tstate, PyGenObject *generator, PyObject *value) {
+static inline void jitd_push_sent_value(PyThreadState *tstate, PyGenObject *generator, PyObject *value) {
     Frame *frame = &generator->gi_iframe;
     if (generator->gi_frame_state == FRAME_CREATED) {
         /* Past the POP_TOP of the value. */

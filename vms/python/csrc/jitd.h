@@ -64,13 +64,13 @@ typedef struct {
     /* The unit for calls, or `jitd_decline`. */
     void *entry;
     /* How many more calls and back edges pass without a tick. */
-    uint32_t rest;
+    uint32_t countdown;
     /* The words of data stack that its units need above the frame. */
-    uint32_t room;
+    uint32_t stack_words;
     /* So many of its first parameters are never assigned, and stay in the frame. */
-    uint32_t resident;
+    uint32_t readonly_parameters;
     /* Its units keep all locals in the frame, where a frame object can see them. */
-    bool is_observed;
+    bool needs_real_frame;
     /* The last tick found that the interpreter gains nothing by entering there. */
     bool is_entry_useless;
     /* Its unit is not worth entering from a call that the interpreter makes. */
@@ -99,14 +99,14 @@ Status jitd_enter(Frame *frame, PyThreadState *tstate, void *entry);
 void *jitd_tick(Frame *frame, int offset);
 bool jitd_profile(Frame *frame, int offset);
 void jitd_note_frame_object(PyCodeObject *code);
-void jitd_make_way(PyCodeObject *code, bool is_tool_coming);
+void jitd_note_tool_change(PyCodeObject *code, bool is_tool_coming);
 void jitd_note_new_version(void);
 void jitd_note_new_threshold(void);
 void jitd_note_patching_library(void);
 void jitd_note_greenlets(void);
 void jitd_note_new_bases(PyObject *type);
 void jitd_note_shortage(void);
-void jitd_stand_down(void);
+void jitd_suspend_events(void);
 void jitd_note_obstacles(void);
 void *jitd_stop_threads(void);
 void jitd_resume_threads(void *stopped);
@@ -116,9 +116,9 @@ bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
 
 /* ballast.c */
 extern bool jitd_is_short_of_memory;
-bool jitd_has_ballast(void);
-void jitd_drop_ballast(void);
-bool jitd_shed_ballast(void);
+bool jitd_has_reserve(void);
+void jitd_free_reserve(void);
+bool jitd_spend_reserve(void);
 
 /* records.c */
 extern Py_ssize_t jitd_record_index;
@@ -142,11 +142,11 @@ PyMethodDef *jitd_methods_of(const char *module);
 const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 
 /* lookups.c */
-Py_ssize_t jitd_contains_quietly(PyObject *container, PyObject *key);
+Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
 
 /* monitoring.c */
-bool jitd_post(int (*callback)(void *));
+bool jitd_add_pending_call(int (*callback)(void *));
 
 /* release.c */
 void jitd_free_deferred(void);
@@ -162,8 +162,8 @@ static inline void jitd_release_operands(PyObject **in, uint64_t owned) {
 /* runner.c */
 Status jitd_decline(void);
 void jitd_copy_free_variables(Frame *frame, PyCodeObject *code);
-PyObject *jitd_conclude(PyThreadState *tstate, Frame *frame, Status status);
-void jitd_take_over(PyThreadState *tstate, Record *record, int offset);
+PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status);
+void jitd_enter_from_event(PyThreadState *tstate, Record *record, int offset);
 PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record);
 PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *record);
 
@@ -186,7 +186,7 @@ static inline void jitd_unlink_frame(PyThreadState *tstate, Frame *frame) {
 
 /* At its end, CPython drops its watchers and may still run finalizers. And tracemalloc wants to see
  * the frames at each allocation. */
-static inline bool jitd_is_ordinary(PyThreadState *tstate) {
+static inline bool jitd_allows_compiled_code(PyThreadState *tstate) {
     return tstate->interp->eval_frame == NULL && tstate->interp->_finalizing == NULL &&
            _PyRuntime.ref_tracer.tracer_func == NULL;
 }
@@ -196,10 +196,10 @@ extern uint64_t jitd_last_thread;
 
 /* Whether the unit for calls can be entered without a tick. It tests the rest itself. */
 static inline bool jitd_is_ready(PyThreadState *tstate, Record *record) {
-    return record->entry != jitd_decline && tstate->id == jitd_last_thread && !tstate->tracing && jitd_is_ordinary(tstate);
+    return record->entry != jitd_decline && tstate->id == jitd_last_thread && !tstate->tracing && jitd_allows_compiled_code(tstate);
 }
 
-PyObject *jitd_go_on(PyThreadState *tstate, Frame *frame, Record *record, Status status);
+PyObject *jitd_handle_status(PyThreadState *tstate, Frame *frame, Record *record, Status status);
 
 /* unwind.c */
 bool jitd_unwind(PyThreadState *tstate, Frame *frame, bool may_have_handler);
@@ -214,13 +214,13 @@ PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t coun
 /* generators.c */
 Operation jitd_send, jitd_next;
 PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame);
-void jitd_drive_generators(void);
-void jitd_release_generators(void);
+void jitd_hook_generators(void);
+void jitd_unhook_generators(void);
 
 /* tools.c */
-enum { HAS_FRAME_HOOK = 1, HAS_ALLOCATION_TRACER = 2, HAS_TRACER = 4, HAS_NO_STACK = 8, HAS_NO_BALLAST = 16 };
+enum { HAS_FRAME_HOOK = 1, HAS_ALLOCATION_TRACER = 2, HAS_TRACER = 4, HAS_NO_STACK = 8, HAS_NO_RESERVE = 16 };
 uint32_t jitd_find_obstacles(void);
-void jitd_move_on(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next);
+void jitd_advance_frame(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next);
 void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool);
 extern uintptr_t jitd_version;
 bool jitd_adopt_version(PyThreadState *tstate);

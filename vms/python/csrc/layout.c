@@ -52,7 +52,7 @@ static void print_frames(void) {
     SAME(u32, HAS_ALLOCATION_TRACER);
     SAME(u32, HAS_TRACER);
     SAME(u32, HAS_NO_STACK);
-    SAME(u32, HAS_NO_BALLAST);
+    SAME(u32, HAS_NO_RESERVE);
 }
 
 static void print_code(void) {

@@ -3,16 +3,16 @@
 #include "jitd.h"
 
 /* Negative one if only guest code could tell. */
-static Py_hash_t hash_quietly(PyObject *key) {
+static Py_hash_t try_hash(PyObject *key) {
     PyTypeObject *type = Py_TYPE(key);
     if (type == &PyUnicode_Type && ((PyASCIIObject *)key)->hash != -1) return ((PyASCIIObject *)key)->hash;
-    bool is_quiet = type == &PyUnicode_Type || type == &PyLong_Type || type->tp_hash == PyObject_GenericHash;
-    return is_quiet ? type->tp_hash(key) : -1;
+    bool is_builtin = type == &PyUnicode_Type || type == &PyLong_Type || type->tp_hash == PyObject_GenericHash;
+    return is_builtin ? type->tp_hash(key) : -1;
 }
 
-static int equal_quietly(PyObject *left, PyObject *right) {
-    bool is_quiet = Py_TYPE(left) == Py_TYPE(right) && (PyUnicode_CheckExact(left) || PyLong_CheckExact(left));
-    return is_quiet ? Py_TYPE(left)->tp_richcompare(left, right, Py_EQ) == Py_True : -1;
+static int try_equal(PyObject *left, PyObject *right) {
+    bool is_builtin = Py_TYPE(left) == Py_TYPE(right) && (PyUnicode_CheckExact(left) || PyLong_CheckExact(left));
+    return is_builtin ? Py_TYPE(left)->tp_richcompare(left, right, Py_EQ) == Py_True : -1;
 }
 
 static Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
@@ -26,7 +26,7 @@ static Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
 
 /* The entry's index, DKIX_EMPTY, or DKIX_ERROR if only guest code could tell. */
 static inline Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key) {
-    Py_hash_t hash = hash_quietly(key);
+    Py_hash_t hash = try_hash(key);
     if (hash == -1) return DKIX_ERROR;
     size_t mask = DK_SIZE(keys) - 1, slot = hash & mask, perturbation = hash;
     for (Py_ssize_t index; (index = index_at(keys, slot)) != DKIX_EMPTY;) {
@@ -35,7 +35,7 @@ static inline Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key) {
             PyObject *other = has_text_keys ? DK_UNICODE_ENTRIES(keys)[index].me_key : DK_ENTRIES(keys)[index].me_key;
             if (other == key) return index;
             if (hash == (has_text_keys ? ((PyASCIIObject *)other)->hash : DK_ENTRIES(keys)[index].me_hash)) {
-                int equal = equal_quietly(other, key);
+                int equal = try_equal(other, key);
                 if (equal != 0) return equal > 0 ? index : DKIX_ERROR;
             }
         }
@@ -56,13 +56,13 @@ PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
 
 /* It probes as `set_lookkey` does: in runs of ten, which are placed as a dict's single probes are. */
 static int is_in_set(PySetObject *set, PyObject *key) {
-    Py_hash_t hash = hash_quietly(key);
+    Py_hash_t hash = try_hash(key);
     if (hash == -1) return -1;
     for (size_t mask = set->mask, slot = hash & mask, perturbation = hash;;) {
         setentry *entry = &set->table[slot], *last = slot + 9 <= mask ? entry + 9 : entry;
         for (; entry <= last; entry++) {
             if (entry->key == NULL) return 0;
-            int equal = entry->key == key ? 1 : entry->hash == hash ? equal_quietly(entry->key, key) : 0;
+            int equal = entry->key == key ? 1 : entry->hash == hash ? try_equal(entry->key, key) : 0;
             if (equal != 0) return equal;
         }
         perturbation >>= 5;
@@ -77,13 +77,13 @@ static int is_in_sequence(PyObject *sequence, PyObject *key) {
     for (Py_ssize_t index = 0; index < Py_SIZE(sequence); index++) {
         if (items[index] == key) return 1;
         if (!is_plain_key(key) || !is_plain_key(items[index])) return -1;
-        if (equal_quietly(items[index], key) > 0) return 1;
+        if (try_equal(items[index], key) > 0) return 1;
     }
     return 0;
 }
 
 /* `key in container`, or negative one if only guest code could tell. */
-Py_ssize_t jitd_contains_quietly(PyObject *container, PyObject *key) {
+Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key) {
     if (PyAnySet_CheckExact(container)) return is_in_set((PySetObject *)container, key);
     if (PyTuple_CheckExact(container) || PyList_CheckExact(container)) return is_in_sequence(container, key);
     /* A text of another width would have to be converted, which can fail. */

@@ -15,8 +15,8 @@ static int offset_of(PyObject *bytes) {
     return _PyLong_CompactValue((PyLongObject *)bytes) / sizeof(_Py_CODEUNIT);
 }
 
-static PyObject *take_over(PyThreadState *tstate, Record *record, int offset) {
-    jitd_take_over(tstate, record, offset);
+static PyObject *enter_from_event(PyThreadState *tstate, Record *record, int offset) {
+    jitd_enter_from_event(tstate, record, offset);
     bool is_useless = record->is_entry_useless;
     record->is_entry_useless = false;
     return is_useless ? Py_NewRef(disable) : Py_None;
@@ -36,7 +36,7 @@ static PyObject *on_start(PyObject *module, PyObject *const *args, Py_ssize_t co
         jitd_has_stack(tstate) && jitd_is_version_known(tstate)) {
         function->vectorcall = jitd_vectorcall;
     }
-    return take_over(tstate, record, 0);
+    return enter_from_event(tstate, record, 0);
 }
 
 static PyObject *on_jump(PyObject *module, PyObject *const *args, Py_ssize_t count) {
@@ -45,7 +45,7 @@ static PyObject *on_jump(PyObject *module, PyObject *const *args, Py_ssize_t cou
     Record *record = frame ? jitd_record_in(tstate, (PyCodeObject *)args[0]) : NULL;
     if (record == NULL) Py_RETURN_NONE;
     if (offset_of(args[2]) > offset_of(args[1])) return Py_NewRef(disable);
-    return take_over(tstate, record, offset_of(args[2]));
+    return enter_from_event(tstate, record, offset_of(args[2]));
 }
 
 static PyObject *on_instruction(PyObject *module, PyObject *const *args, Py_ssize_t count) {
@@ -81,7 +81,7 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
     }
     jitd_watch_tools(sys, module, tool);
     jitd_stock_vectorcall = function->vectorcall;
-    jitd_drive_generators();
+    jitd_hook_generators();
     jitd_watch_bases();
     jitd_watch_collector();
     jitd_watch_extensions();
@@ -89,7 +89,7 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
 }
 
 /* Any thread may call this, with or without the GIL. */
-bool jitd_post(int (*callback)(void *)) {
+bool jitd_add_pending_call(int (*callback)(void *)) {
     return _PyEval_AddPendingCall(PyInterpreterState_Main(), callback, NULL, 0) == _Py_ADD_PENDING_SUCCESS;
 }
 

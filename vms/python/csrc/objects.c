@@ -14,7 +14,7 @@ static PyMemAllocatorEx usual_allocator;
 
 static void *allocate_directly(void *context, size_t bytes) {
     void *block = malloc(bytes);
-    while (block == NULL && jitd_shed_ballast()) block = malloc(bytes);
+    while (block == NULL && jitd_spend_reserve()) block = malloc(bytes);
     /* The ballast holds tens of thousands of objects, and all code is leaving. */
     if (block == NULL) Py_FatalError("jitd: out of memory");
     return block;
@@ -24,7 +24,7 @@ static void *allocate_directly(void *context, size_t bytes) {
  * of its own, as in tests of C extensions. So the last try goes around the hook. */
 static __attribute__((cold)) void prepare_retry(int failures) {
     PyErr_Clear();
-    jitd_shed_ballast();
+    jitd_spend_reserve();
     if (failures < FAILURES_TO_GO_AROUND) return;
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &usual_allocator);
     PyMemAllocatorEx direct = usual_allocator;
@@ -40,7 +40,7 @@ static __attribute__((cold)) void finish_retry(PyObject *made) {
     if (PyObject_IS_GC(made)) PyObject_GC_UnTrack(made);
 }
 
-#define SURELY(allocation)                                                   \
+#define INFALLIBLY(allocation)                                                   \
     ({                                                                       \
         void *object;                                                        \
         int failures = 0;                                                    \
@@ -50,7 +50,7 @@ static __attribute__((cold)) void finish_retry(PyObject *made) {
     })
 
 PyObject *jitd_new_int(int64_t number) {
-    return SURELY(PyLong_FromLong(number));
+    return INFALLIBLY(PyLong_FromLong(number));
 }
 
 /* The value of an int of up to 62 bits, and INT64_MIN for a larger one. */
@@ -66,15 +66,15 @@ int64_t jitd_wide_int(PyLongObject *object) {
 PyObject *jitd_new_float(uint64_t bits) {
     double number;
     memcpy(&number, &bits, sizeof number);
-    return SURELY(PyFloat_FromDouble(number));
+    return INFALLIBLY(PyFloat_FromDouble(number));
 }
 
 PyObject *jitd_new_tuple(Py_ssize_t length) {
-    return SURELY(PyTuple_New(length));
+    return INFALLIBLY(PyTuple_New(length));
 }
 
 PyObject *jitd_new_range_iterator(long next, long stop, long step) {
-    _PyRangeIterObject *made = SURELY(PyObject_New(_PyRangeIterObject, &PyRangeIter_Type));
+    _PyRangeIterObject *made = INFALLIBLY(PyObject_New(_PyRangeIterObject, &PyRangeIter_Type));
     long distance = step > 0 ? stop - next : next - stop;
     made->start = next;
     made->step = step;
@@ -84,7 +84,7 @@ PyObject *jitd_new_range_iterator(long next, long stop, long step) {
 
 /* For a list or a tuple, with its fields still to be set. */
 PyObject *jitd_new_iterator(PyTypeObject *type) {
-    _PyListIterObject *made = SURELY(PyObject_GC_New(_PyListIterObject, type));
+    _PyListIterObject *made = INFALLIBLY(PyObject_GC_New(_PyListIterObject, type));
     made->it_seq = NULL;
     if (!_Py_IsImmortal(made)) PyObject_GC_Track(made);
     return (PyObject *)made;
@@ -92,7 +92,7 @@ PyObject *jitd_new_iterator(PyTypeObject *type) {
 
 /* The instance has no count on its class yet. */
 PyObject *jitd_new_instance(PyTypeObject *type) {
-    PyObject *made = SURELY(PyType_GenericAlloc(type, 0));
+    PyObject *made = INFALLIBLY(PyType_GenericAlloc(type, 0));
     Py_DECREF(type);
     return made;
 }

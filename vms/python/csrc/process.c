@@ -25,15 +25,15 @@ static void wrap_calls(void) {
  * stays, and with it the need to stop its threads. */
 static void at_end(void *unused) {
     jitd_end();
-    jitd_drop_ballast();
-    jitd_release_generators();
+    jitd_free_reserve();
+    jitd_unhook_generators();
     jitd_unwrap_methods();
     wrap_calls();
     jitd_interpreter = NULL;
     jitd_version = jitd_last_thread = 0;
 }
 
-int jitd_join_process(PyObject *posix) {
+int jitd_hook_process(PyObject *posix) {
     posix_methods = PyModule_GetDef(posix)->m_methods;
     wrap_calls();
     /* Unlike a function of `atexit`, it cannot be unregistered, and runs after the last guest code. */

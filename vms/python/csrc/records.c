@@ -17,7 +17,7 @@ Record *jitd_record_of(PyCodeObject *code) {
 }
 
 /* False without memory. */
-bool jitd_give_record(PyCodeObject *code, Record *record) {
+bool jitd_attach_record(PyCodeObject *code, Record *record) {
     if (PyInterpreterState_Get() != jitd_interpreter) return false;
     return PyUnstable_Code_SetExtra((PyObject *)code, jitd_record_index, record) == 0;
 }

@@ -24,7 +24,7 @@ static void defer(PyObject *object) {
         size_t capacity = deferred.capacity * 2 + 16;
         PyObject **items;
         while ((items = realloc(deferred.items, capacity * sizeof *items)) == NULL) {
-            if (!jitd_shed_ballast()) return;
+            if (!jitd_spend_reserve()) return;
         }
         deferred.items = items;
         deferred.capacity = capacity;
@@ -234,14 +234,14 @@ static void release(PyObject *object, int depth) {
 }
 
 /* Releases a value's count, and returns whether anything is deferred. */
-uintptr_t jitd_release_quietly(PyObject *value) {
+uintptr_t jitd_release_or_defer(PyObject *value) {
     if (!IS_OBJECT(value)) return deferred.length != 0;
     release_child(value, 0);
     return deferred.length != 0;
 }
 
 /* As far as the object itself tells. */
-bool jitd_would_die_quietly(PyObject *object) {
+bool jitd_can_free_at_once(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (type->tp_dealloc == class_dealloc) return is_plain_instance(object);
     return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_spent_generator(object) ||

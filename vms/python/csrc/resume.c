@@ -25,7 +25,7 @@ static PyObject *run_or_interpret(PyThreadState *tstate, Frame *frame) {
 /* The current frame is at its SEND, and the delegate has yielded, returned or raised. */
 static inline PyObject *pass_up(PyThreadState *tstate, PyGenObject *generator, PyObject *value, bool is_yielded) {
     Frame *frame = &generator->gi_iframe;
-    if (value == NULL) return jitd_conclude(tstate, frame, EXITED);
+    if (value == NULL) return jitd_finish_frame(tstate, frame, EXITED);
     if (is_yielded && frame->instr_ptr[SEND_UNITS].op.code == YIELD_VALUE) {
         frame->instr_ptr += TO_SEND;
         generator->gi_frame_state = FRAME_SUSPENDED_YIELD_FROM;
@@ -41,14 +41,14 @@ static inline PyObject *pass_up(PyThreadState *tstate, PyGenObject *generator, P
 /* For a generator that can take the value. Returns what it yields or returns. */
 PyObject *jitd_resume_chain(PyThreadState *tstate, PyGenObject *generator, PyObject *value) {
     PyGenObject *outermost = generator, *delegate;
-    bool is_unwatched = jitd_is_version_known(tstate) && !tstate->tracing && jitd_is_ordinary(tstate);
-    while (is_unwatched && (delegate = delegate_of(tstate, generator)) && jitd_can_take(delegate, value)) {
+    bool is_unwatched = jitd_is_version_known(tstate) && !tstate->tracing && jitd_allows_compiled_code(tstate);
+    while (is_unwatched && (delegate = delegate_of(tstate, generator)) && jitd_can_send(delegate, value)) {
         jitd_activate(tstate, generator);
         jitd_link_frame(tstate, &generator->gi_iframe);
         generator->gi_iframe.instr_ptr -= TO_SEND;
         generator = delegate;
     }
-    jitd_pass_in(tstate, generator, value);
+    jitd_push_sent_value(tstate, generator, value);
     value = run_or_interpret(tstate, &generator->gi_iframe);
     while (generator != outermost) {
         bool is_yielded = FRAME_STATE_SUSPENDED(generator->gi_frame_state);

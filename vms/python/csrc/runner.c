@@ -2,7 +2,7 @@
  *
  * A frame reaches compiled code in one of three ways. The interpreter runs it and calls back, and
  * gets it back afterwards. Or `jitd_run` sees it through to its end. Or compiled code has pushed it
- * and calls its unit directly, and needs `jitd_finish` only if that returns no plain result. */
+ * and calls its unit directly, and needs `jitd_finish_call` only if that returns no plain result. */
 
 #include "jitd.h"
 
@@ -49,7 +49,7 @@ static void pop_chunk(PyThreadState *tstate, _PyStackChunk *chunk) {
 }
 
 /* Takes the current frame to its end, from a status that is no result. */
-PyObject *jitd_conclude(PyThreadState *tstate, Frame *frame, Status status) {
+PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status) {
     PyObject *result = NULL;
     bool is_over = status == AT_RETURN;
     if (is_over) {
@@ -70,7 +70,7 @@ static void finish_callees(PyThreadState *tstate, Frame *root) {
     while (tstate->current_frame != root) {
         Frame *caller = tstate->current_frame->previous;
         uint16_t continuation = caller->return_offset;
-        PyObject *result = jitd_conclude(tstate, tstate->current_frame, EXITED);
+        PyObject *result = jitd_finish_frame(tstate, tstate->current_frame, EXITED);
         caller->return_offset = 0;
         if (result == NULL) continue;
         if (continuation & DISCARDS_RESULT) {
@@ -78,7 +78,7 @@ static void finish_callees(PyThreadState *tstate, Frame *root) {
         } else {
             _PyFrame_StackPush(caller, PyStackRef_FromPyObjectSteal(result));
         }
-        jitd_move_on(tstate, caller, caller->instr_ptr + (continuation & ~DISCARDS_RESULT));
+        jitd_advance_frame(tstate, caller, caller->instr_ptr + (continuation & ~DISCARDS_RESULT));
     }
 }
 
@@ -89,14 +89,14 @@ static void tag_references(_PyStackRef *from, _PyStackRef *to) {
 /* Set by an exit that follows an instruction's work: that instruction. */
 _Py_CODEUNIT *jitd_last_instruction;
 
-static void settle(PyThreadState *tstate, Frame *frame, Status status) {
+static void finish_exit(PyThreadState *tstate, Frame *frame, Status status) {
     if (status == AT_RETURN || status == DECLINED) return;
     Frame *innermost = tstate->current_frame;
     _Py_CODEUNIT *next = innermost->instr_ptr, *last = jitd_last_instruction ? jitd_last_instruction : next;
     jitd_last_instruction = NULL;
     innermost->instr_ptr = last;
     jitd_free_deferred();
-    jitd_move_on(tstate, innermost, next);
+    jitd_advance_frame(tstate, innermost, next);
     if (status == INTERRUPTED) jitd_handle_pending(tstate);
     finish_callees(tstate, frame);
 }
@@ -114,7 +114,7 @@ static bool drop_frame_object(Frame *frame) {
 }
 
 static bool may_compile(PyThreadState *tstate) {
-    bool is_allowed = jitd_is_ordinary(tstate) && (jitd_is_version_known(tstate) || jitd_adopt_version(tstate)) &&
+    bool is_allowed = jitd_allows_compiled_code(tstate) && (jitd_is_version_known(tstate) || jitd_adopt_version(tstate)) &&
                       !jitd_is_short_of_memory;
     static unsigned refusals;
     if (!is_allowed && refusals++ % REFUSALS_PER_REPORT == 0) jitd_note_obstacles();
@@ -127,8 +127,8 @@ uint64_t jitd_last_thread;
 static void *find_entry(PyThreadState *tstate, Frame *frame, Record *record, int offset) {
     bool has_unit = offset == 0 && record->entry != jitd_decline;
     if (has_unit && tstate->id == jitd_last_thread) return record->entry;
-    if (!has_unit && record->rest > 0) {
-        record->rest--;
+    if (!has_unit && record->countdown > 0) {
+        record->countdown--;
         return NULL;
     }
     void *entry = jitd_tick(frame, offset);
@@ -138,8 +138,8 @@ static void *find_entry(PyThreadState *tstate, Frame *frame, Record *record, int
 
 /* The unit takes over the counts of the locals that it does not leave in the frame. */
 static inline void prepare(Frame *frame, Record *record) {
-    if (record->is_observed) return;
-    for (_PyStackRef *local = frame->localsplus + record->resident; local < _PyFrame_Stackbase(frame); local++) {
+    if (record->needs_real_frame) return;
+    for (_PyStackRef *local = frame->localsplus + record->readonly_parameters; local < _PyFrame_Stackbase(frame); local++) {
         if (!PyStackRef_IsNull(*local)) *local = PyStackRef_MakeHeapSafe(*local);
     }
 }
@@ -150,16 +150,16 @@ static Status enter(PyThreadState *tstate, Frame *frame, Record *record, int off
     void *entry = find_entry(tstate, frame, record, offset);
     if (entry == NULL) return DECLINED;
     PyCodeObject *code = _PyFrame_GetCode(frame);
-    if (frame->frame_obj != NULL && !record->is_observed && !drop_frame_object(frame)) {
+    if (frame->frame_obj != NULL && !record->needs_real_frame && !drop_frame_object(frame)) {
         jitd_note_frame_object(code);
         return DECLINED;
     }
     _PyStackChunk *chunk = NULL;
-    if (!_PyThreadState_HasStackSpace(tstate, record->room) && (chunk = push_chunk(tstate)) == NULL) return DECLINED;
+    if (!_PyThreadState_HasStackSpace(tstate, record->stack_words) && (chunk = push_chunk(tstate)) == NULL) return DECLINED;
 
     prepare(frame, record);
     Status status = jitd_enter(frame, tstate, entry);
-    if (!is_result(status)) settle(tstate, frame, status);
+    if (!is_result(status)) finish_exit(tstate, frame, status);
     if (chunk != NULL) pop_chunk(tstate, chunk);
     return status;
 }
@@ -173,7 +173,7 @@ static void clear_locals_from(Frame *frame, int first) {
 
 /* Takes the result of a unit that has released all but the resident locals. */
 static PyObject *take_result(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
-    clear_locals_from(frame, record->resident);
+    clear_locals_from(frame, record->readonly_parameters);
     if (status & HAS_DEFERRED) {
         /* Finalizers do not see a frame that has returned. */
         jitd_unlink_frame(tstate, frame);
@@ -184,7 +184,7 @@ static PyObject *take_result(PyThreadState *tstate, Frame *frame, Record *record
 }
 
 /* From a monitoring callback. The interpreter goes on at whatever instruction the frame then has. */
-void jitd_take_over(PyThreadState *tstate, Record *record, int offset) {
+void jitd_enter_from_event(PyThreadState *tstate, Record *record, int offset) {
     Frame *frame = tstate->current_frame;
     int event = tstate->what_event;
     tstate->tracing--;
@@ -205,15 +205,15 @@ void jitd_take_over(PyThreadState *tstate, Record *record, int offset) {
 }
 
 /* Sees the current frame through, from what its unit returned. */
-PyObject *jitd_go_on(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
+PyObject *jitd_handle_status(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
     if (status == DECLINED) {
-        if (tstate->tracing || tstate->py_recursion_remaining < 0) return jitd_conclude(tstate, frame, status);
+        if (tstate->tracing || tstate->py_recursion_remaining < 0) return jitd_finish_frame(tstate, frame, status);
         bool may_poll = (frame->instr_ptr->op.arg & RESUME_OPARG_LOCATION_MASK) < RESUME_AFTER_YIELD_FROM;
         status = may_poll && jitd_handle_pending(tstate) < 0 ? EXITED : enter(tstate, frame, record, 0);
     } else if (!is_result(status)) {
-        settle(tstate, frame, status);
+        finish_exit(tstate, frame, status);
     }
-    if (!is_result(status)) return jitd_conclude(tstate, frame, status);
+    if (!is_result(status)) return jitd_finish_frame(tstate, frame, status);
     if (frame->owner == FRAME_OWNED_BY_GENERATOR) {
         jitd_suspend(tstate, _PyGen_GetGeneratorFromFrame(frame));
         return (PyObject *)status;
@@ -227,14 +227,14 @@ PyObject *jitd_go_on(PyThreadState *tstate, Frame *frame, Record *record, Status
 /* Like `_PyEval_EvalFrame`, for a frame at a place where its unit for calls starts. */
 PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record) {
     jitd_link_frame(tstate, frame);
-    bool is_ready = jitd_is_ready(tstate, record) && (frame->frame_obj == NULL || record->is_observed);
+    bool is_ready = jitd_is_ready(tstate, record) && (frame->frame_obj == NULL || record->needs_real_frame);
     if (is_ready) prepare(frame, record);
-    return jitd_go_on(tstate, frame, record, is_ready ? jitd_enter(frame, tstate, record->entry) : DECLINED);
+    return jitd_handle_status(tstate, frame, record, is_ready ? jitd_enter(frame, tstate, record->entry) : DECLINED);
 }
 
 static inline PyObject *run_if_warm(PyThreadState *tstate, Frame *frame, Record *record) {
-    if (record->entry != jitd_decline || record->rest == 0) return jitd_run(tstate, frame, record);
-    record->rest--;
+    if (record->entry != jitd_decline || record->countdown == 0) return jitd_run(tstate, frame, record);
+    record->countdown--;
     return _PyEval_EvalFrame(tstate, frame, 0);
 }
 
@@ -276,13 +276,13 @@ PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *recor
 }
 
 /* Completes a direct call. Its caller undoes the linking of the frame in any case. */
-PyObject *jitd_finish(PyThreadState *tstate, Frame *frame, Status status, Record *record) {
+PyObject *jitd_finish_call(PyThreadState *tstate, Frame *frame, Status status, Record *record) {
     PyObject *result;
     if (status == DECLINED) {
         PyCodeObject *code = _PyFrame_GetCode(frame);
         int parameters = code->co_argcount + code->co_kwonlyargcount;
         frame->f_executable = PyStackRef_MakeHeapSafe(frame->f_executable);
-        tag_references(frame->localsplus + record->resident, frame->localsplus + parameters);
+        tag_references(frame->localsplus + record->readonly_parameters, frame->localsplus + parameters);
         clear_locals_from(frame, parameters);
         jitd_unlink_frame(tstate, frame);
         result = run_if_warm(tstate, frame, record);
@@ -291,8 +291,8 @@ PyObject *jitd_finish(PyThreadState *tstate, Frame *frame, Status status, Record
         jitd_free_deferred();
         result = (PyObject *)(status & ~HAS_DEFERRED);
     } else {
-        settle(tstate, frame, status);
-        result = jitd_conclude(tstate, frame, status);
+        finish_exit(tstate, frame, status);
+        result = jitd_finish_frame(tstate, frame, status);
     }
     tstate->py_recursion_remaining--;
     return result;

@@ -49,7 +49,7 @@ uint32_t jitd_find_obstacles(void) {
     return (tstate->interp->eval_frame != NULL ? HAS_FRAME_HOOK : 0) |
            (_PyRuntime.ref_tracer.tracer_func != NULL ? HAS_ALLOCATION_TRACER : 0) |
            (has_global_events() ? HAS_TRACER : 0) | (jitd_has_stack(tstate) ? 0 : HAS_NO_STACK) |
-           (jitd_is_short_of_memory ? HAS_NO_BALLAST : 0);
+           (jitd_is_short_of_memory ? HAS_NO_RESERVE : 0);
 }
 
 /* After the global events have changed. Returns whether compiled code may run. */
@@ -62,7 +62,7 @@ bool jitd_adopt_version(PyThreadState *tstate) {
 
 /* Takes the current frame from an instruction that is done to the next. The interpreter will not
  * know that the line has changed, so a tool that has just come in is told here. That may raise. */
-void jitd_move_on(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next) {
+void jitd_advance_frame(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next) {
     int last_line = next->op.code == INSTRUMENTED_LINE ? PyUnstable_InterpreterFrame_GetLine(frame) : 0;
     frame->instr_ptr = next;
     if (next->op.code != INSTRUMENTED_LINE || tstate->tracing) return;
@@ -98,12 +98,12 @@ void jitd_set_events(PyCodeObject *code, bool counts, bool profiles) {
 }
 
 /* For one code object, or with NULL for all. */
-static void make_way(PyObject *code, bool is_tool_coming) {
-    if (PyInterpreterState_Get() == PyInterpreterState_Main()) jitd_make_way((PyCodeObject *)code, is_tool_coming);
+static void note_tool_change(PyObject *code, bool is_tool_coming) {
+    if (PyInterpreterState_Get() == PyInterpreterState_Main()) jitd_note_tool_change((PyCodeObject *)code, is_tool_coming);
 }
 
 static PyObject *after_change(PyObject *code, PyObject *result) {
-    make_way(code, false);
+    note_tool_change(code, false);
     return result;
 }
 
@@ -120,7 +120,7 @@ static bool move_to(int other) {
     PyInterpreterState *interp = PyInterpreterState_Main();
     PyObject *done = PyObject_CallMethod(monitoring, "use_tool_id", "iO", other, interp->monitoring_tool_names[tool]);
     if (done == NULL) return false;
-    make_way(NULL, true);
+    note_tool_change(NULL, true);
     for (size_t index = 0; index < Py_ARRAY_LENGTH(events); index++) {
         Py_XSETREF(interp->monitoring_callables[other][events[index]], Py_XNewRef(interp->monitoring_callables[tool][events[index]]));
     }
@@ -141,14 +141,14 @@ static PyObject *use_tool(PyObject *module, PyObject *const *args, Py_ssize_t co
 
 static PyObject *set_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (count > 0 && is_own_id(module, args[0])) Py_RETURN_NONE;
-    make_way(NULL, true);
+    note_tool_change(NULL, true);
     return after_change(NULL, stock_set_events(module, args, count));
 }
 
 static PyObject *set_local_events(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (count < 2 || !PyCode_Check(args[1])) return stock_set_local_events(module, args, count);
     if (is_own_id(module, args[0])) Py_RETURN_NONE;
-    make_way(args[1], true);
+    note_tool_change(args[1], true);
     return after_change(args[1], stock_set_local_events(module, args, count));
 }
 
@@ -168,7 +168,7 @@ static PyObject *register_callback(PyObject *module, PyObject *const *args, Py_s
 #define WRAP_HOOK_SETTER(name) \
     static PyCFunction stock_##name; \
     static PyObject *name(PyObject *module, PyObject *hook) { \
-        make_way(NULL, hook != Py_None); \
+        note_tool_change(NULL, hook != Py_None); \
         return after_change(NULL, stock_##name(module, hook)); \
     }
 WRAP_HOOK_SETTER(settrace)

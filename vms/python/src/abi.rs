@@ -46,7 +46,7 @@ unsafe extern "C" {
     ) -> c_int;
     pub safe fn jitd_start_records(free: extern "C" fn(*mut c_void)) -> bool;
     pub safe fn jitd_record_of(code: Code) -> *const c_void;
-    pub fn jitd_give_record(code: Code, record: *mut c_void) -> bool;
+    pub fn jitd_attach_record(code: Code, record: *mut c_void) -> bool;
     pub safe fn jitd_set_events(code: Code, counts: bool, profiles: bool);
     pub safe fn jitd_has_foreign_events(code: Code) -> bool;
     pub fn jitd_make_retry_safe();
@@ -56,17 +56,17 @@ unsafe extern "C" {
     pub safe fn jitd_may_patch_functions() -> bool;
     pub safe fn jitd_is_collector_eager() -> bool;
     pub safe fn jitd_has_current_events(code: Code) -> bool;
-    pub safe fn jitd_post(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;
+    pub safe fn jitd_add_pending_call(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;
     pub safe fn jitd_guest_frame(frame: Option<Frame>) -> Option<Frame>;
     pub safe fn jitd_own_code_in_frames(code: Option<Code>);
-    pub safe fn jitd_join_process(posix: Object) -> c_int;
-    pub safe fn jitd_has_ballast() -> bool;
-    pub safe fn jitd_take_on_ballast() -> bool;
+    pub safe fn jitd_hook_process(posix: Object) -> c_int;
+    pub safe fn jitd_has_reserve() -> bool;
+    pub safe fn jitd_refill_reserve() -> bool;
     pub safe fn jitd_find_obstacles() -> u32;
     pub safe fn jitd_decline() -> usize;
     pub fn jitd_vectorcall(function: Object, args: usize, count: usize, names: usize) -> usize;
 
-    pub safe fn jitd_contains_quietly(container: Object, key: Object) -> isize;
+    pub safe fn jitd_try_contains(container: Object, key: Object) -> isize;
     pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
     pub safe fn jitd_is_special_name(name: Object) -> bool;
@@ -77,10 +77,10 @@ unsafe extern "C" {
     pub fn jitd_array_code(array: Object) -> u8;
     pub fn jitd_wide_int(int: Object) -> i64;
 
-    pub safe fn jitd_would_die_quietly(object: Object) -> bool;
+    pub safe fn jitd_can_free_at_once(object: Object) -> bool;
     pub safe fn jitd_is_instance(object: Object, wanted: Object) -> Option<Object>;
     pub fn jitd_retain(value: usize);
-    pub fn jitd_release_quietly(value: usize) -> usize;
+    pub fn jitd_release_or_defer(value: usize) -> usize;
     pub safe fn jitd_new_int(number: i64) -> usize;
     pub safe fn jitd_new_float(bits: u64) -> usize;
     pub safe fn jitd_new_tuple(length: usize) -> usize;

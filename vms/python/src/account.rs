@@ -5,7 +5,7 @@
 //! is to gain. That bounds what a program can lose, however flat its profile is.
 
 use crate::heap::Code;
-use crate::record::Details;
+use crate::record::Analysis;
 use crate::site::{Seen, Site};
 use std::cell::Cell;
 use std::time::Duration;
@@ -24,7 +24,7 @@ const USUAL_PATH: u32 = 200;
 /// With so many instructions, a unit gains half as much, since it no longer fits the caches.
 const BULKY: f32 = 400.0;
 /// A loud call takes as long as so many other instructions.
-const LOUD_WEIGHT: f32 = 16.0;
+const REENTRANT_WEIGHT: f32 = 16.0;
 const CHANCE_SAMPLES: u8 = 2;
 
 pub struct Account {
@@ -75,15 +75,16 @@ impl Account {
         self.earned.get().div_duration_f32(TIME_PER_UNIT * USUAL_PATH) as u32
     }
 
-    pub fn set_price(&self, details: &Details) {
-        let (mut quiet, mut loud) = (1.0, 0.0);
-        for site in details.function.profile().iter().map(Site) {
-            *if site.saw(Seen::LOUD) { &mut loud } else { &mut quiet } += site.0.runs() as f32;
+    pub fn set_price(&self, analysis: &Analysis) {
+        let (mut leaf, mut reentrant) = (1.0, 0.0);
+        for site in analysis.function.profile().iter().map(Site) {
+            *if site.saw(Seen::REENTRANT) { &mut reentrant } else { &mut leaf } +=
+                site.0.runs() as f32;
         }
-        let gain: f32 = quiet / (quiet + LOUD_WEIGHT * loud);
-        let cost = (COMPILE_PER_INSTRUCTION * details.reached.get())
+        let gain: f32 = leaf / (leaf + REENTRANT_WEIGHT * reentrant);
+        let cost = (COMPILE_PER_INSTRUCTION * analysis.reached.get())
             .max(self.last_build.get() * COMPILE_PER_BUILD);
-        let bulk = 1.0 + details.reached.get() as f32 / BULKY;
+        let bulk = 1.0 + analysis.reached.get() as f32 / BULKY;
         let discount = if self.has_paid() { RECOMPILE_DISCOUNT } else { 1.0 };
         self.price.set(cost.mul_f32(discount * bulk / gain));
     }

@@ -74,7 +74,9 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
                 && let Some(record) = jit.record_of(function.code())
             {
                 abi::jitd_own_code_in_frames(Some(record.code));
-                jit.vm.agent().invalidate(record.plan(), || "a function got other code".into());
+                jit.vm.agent().invalidate(record.strategy_assumption(), || {
+                    "a function got other code".into()
+                });
             }
             if jit.vm.is_remembered(function.address()) {
                 jit.vm.object_died(function.address());
@@ -121,14 +123,14 @@ extern "C" fn jitd_profile(frame: Frame, offset: u32) -> bool {
 extern "C" fn jitd_note_frame_object(code: Code) {
     with_jit(|jit| {
         let record = jit.record_of(code)?;
-        jit.strike(record.details()?).then(|| jit.replan(record, true, None))
+        jit.count_deopt(record.analysis()?).then(|| jit.force_recompile(record, true, None))
     });
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn jitd_make_way(code: Option<Code>, is_tool_coming: bool) {
+extern "C" fn jitd_note_tool_change(code: Option<Code>, is_tool_coming: bool) {
     with_jit(|jit| {
-        jit.make_way(code, is_tool_coming);
+        jit.note_tool_change(code, is_tool_coming);
         if jit.counts_all_code() {
             // There are no samples to show it.
             obstacles::look(jit);
@@ -139,8 +141,8 @@ extern "C" fn jitd_make_way(code: Option<Code>, is_tool_coming: bool) {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_is_compiled_against(function: PyFunction) -> bool {
     with_jit(|jit| {
-        let details = jit.record_of(function.code()).and_then(Record::details_if_made);
-        details.is_some_and(|it| it.is_compiled_against.get())
+        let analysis = jit.record_of(function.code()).and_then(Record::analysis_if_made);
+        analysis.is_some_and(|it| it.is_compiled_against.get())
             && jit.vm.is_remembered(function.address())
     })
 }
@@ -188,9 +190,9 @@ extern "C" fn jitd_note_new_bases(class: Class) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn jitd_stand_down() {
+extern "C" fn jitd_suspend_events() {
     with_jit(|jit| {
-        jit.make_way(None, true);
+        jit.note_tool_change(None, true);
         // With no events, only samples can find that there is memory again.
         jit.sampling.start();
     });
@@ -204,7 +206,7 @@ extern "C" fn jitd_note_obstacles() {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_find_handler(code: Code, offset: u32, found: &mut abi::Handler) -> bool {
     let handler = with_jit(|jit| {
-        let known = jit.record_of(code).and_then(Record::details_if_made).map(|it| &it.bytecode);
+        let known = jit.record_of(code).and_then(Record::analysis_if_made).map(|it| &it.bytecode);
         match known.and_then(|bytecode| Some(bytecode.at(bytecode.pc_at(offset)?))) {
             Some(i) => i.handler,
             None => bytecode::handler_at(&bytecode::handlers(&code.exception_table()), offset),

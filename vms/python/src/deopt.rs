@@ -17,10 +17,10 @@ use pyo3::ffi;
 bitflags::bitflags! {
     /// What an exit must know of a frame besides its slots.
     #[derive(Clone, Copy, Debug)]
-    pub struct Note: u32 {
+    pub struct FrameNote: u32 {
         /// The unit has begun to change the frame.
         const TAKEN = 1;
-        const OBSERVED = 1 << 1;
+        const REAL_FRAME = 1 << 1;
         /// It waits for a call whose result it does not want.
         const DISCARDS_RESULT = abi::DISCARDS_RESULT;
     }
@@ -55,7 +55,7 @@ impl Host for PythonHost {
             if exit.reason() == Reason::Memory {
                 abi::jitd_make_retry_safe();
             }
-            exit.counts().for_each(|value| _ = abi::jitd_release_quietly(value.payload as usize));
+            exit.counts().for_each(|value| _ = abi::jitd_release_or_defer(value.payload as usize));
             Jit::get().inspect(|jit| learn(jit, thread, exit));
         }
         Outcome::Leave(if exit.reason() == Reason::Interrupt {
@@ -73,7 +73,7 @@ impl Host for PythonHost {
         // SAFETY: a function that is retired inherits nothing.
         let record = unsafe { Record::of(function) };
         with_jit(|jit| {
-            record.details_if_made().map(|details| jit.take_inheritance(record, details))
+            record.analysis_if_made().map(|analysis| jit.adopt_inherited_profile(record, analysis))
         });
     }
 
@@ -107,17 +107,18 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
     while let Some(state) = states.next() {
         // SAFETY: the caller's promise.
         unsafe {
-            let (record, note) = (Record::of(state.function), Note::from_bits_retain(state.note));
-            let (code, Some(details)) = (record.code, record.details()) else { return };
+            let (record, note) =
+                (Record::of(state.function), FrameNote::from_bits_retain(state.note));
+            let (code, Some(analysis)) = (record.code, record.analysis()) else { return };
             let (frame, i) =
-                (caller.map_or(root, |_| thread.push_frame(code)), details.bytecode.at(state.pc));
+                (caller.map_or(root, |_| thread.push_frame(code)), analysis.bytecode.at(state.pc));
             write_slots(frame, &state, record, caller);
 
             let callee_base = states.peek().map(|callee| callee.base.0 - state.base.0);
             let top = callee_base.map_or(code.locals() + i.depth, |base| base - 1);
             let first = match caller {
-                None if note.contains(Note::OBSERVED) => code.locals(),
-                None => record.resident.get(),
+                None if note.contains(FrameNote::REAL_FRAME) => code.locals(),
+                None => record.readonly_parameters.get(),
                 Some(_) => 0,
             };
             let header = [abi::FRAME_CODE, abi::FRAME_FUNCTION];
@@ -127,7 +128,7 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
                 .for_each(|it| frame.own_at(it));
             frame.set_top(top);
             if callee_base.is_some() {
-                let discards = (note & Note::DISCARDS_RESULT).bits();
+                let discards = (note & FrameNote::DISCARDS_RESULT).bits();
                 frame.set_position(i.offset, ((i.end - i.offset) | discards) as u16);
             } else if thread.exception().is_none() {
                 // Or else it stays at the instruction that raised.
@@ -137,7 +138,7 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
                     && matches!(exit.reason(), Collect | Watched | Invalidated | Forced)
                 {
                     abi::jitd_last_instruction =
-                        code.address_of_unit(details.bytecode.at(pc).offset);
+                        code.address_of_unit(analysis.bytecode.at(pc).offset);
                 }
             }
             caller = Some(frame);
@@ -166,34 +167,36 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
     for (depth, (state, frame)) in exit.frames().rev().zip(frames).enumerate() {
         // SAFETY: the frame has a count on its code.
         let record = unsafe { Record::of(state.function) };
-        let Some(details) = record.details() else { continue };
+        let Some(analysis) = record.analysis() else { continue };
         let (blamed, pc) = exit.blame();
         let blame = (depth == 0 && blamed.token() == record.address()).then_some(pc);
         let raises = |pc| {
             thread.exception().is_some()
-                || (state.pc == pc && details.bytecode.at(pc).always_raises())
+                || (state.pc == pc && analysis.bytecode.at(pc).always_raises())
         };
         match (exit.reason(), blame) {
             // What has not run reports by itself.
             (Reason::Unreached, _) => {}
             (reason, _) if reason.is_failed_speculation() => {
-                let exits = blame.map(|pc| count_exit(details.site(pc), reason));
+                let exits = blame.map(|pc| count_exit(analysis.site(pc), reason));
                 // Further exits would show the same.
                 if exits.is_some_and(u32::is_power_of_two) {
-                    details.unsettle_profile();
+                    analysis.unsettle_profile();
                     record.profile_for(PASSES_AFTER_EXIT);
                 } else if blame.is_none() {
                     record.profile_for(1);
                 }
             }
             (Collect, Some(pc)) => {
-                jit.strike(details).then(|| jit.replan(record, false, Some((pc, Seen::FINALIZES))));
+                jit.count_deopt(analysis)
+                    .then(|| jit.force_recompile(record, false, Some((pc, Seen::FINALIZES))));
             }
             (Watched, Some(pc)) if raises(pc) => {
-                jit.strike(details).then(|| jit.replan(record, true, Some((pc, Seen::RAISES))));
+                jit.count_deopt(analysis)
+                    .then(|| jit.force_recompile(record, true, Some((pc, Seen::RAISES))));
             }
-            (Watched, _) if frame.frame_object().is_some() && jit.strike(details) => {
-                jit.replan(record, true, None)
+            (Watched, _) if frame.frame_object().is_some() && jit.count_deopt(analysis) => {
+                jit.force_recompile(record, true, None)
             }
             _ => {}
         }

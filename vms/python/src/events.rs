@@ -46,7 +46,7 @@ fn post(event: &Event) {
     let mut mailbox = mailbox();
     if mailbox.deliver.is_some() && mailbox.waiting.len() < MAX_WAITING {
         mailbox.waiting.push(event.clone());
-        mailbox.is_posted = mailbox.is_posted || abi::jitd_post(on_pending);
+        mailbox.is_posted = mailbox.is_posted || abi::jitd_add_pending_call(on_pending);
     }
 }
 

@@ -5,7 +5,7 @@
 
 use crate::abi::opcode::YIELD_VALUE;
 use crate::bytecode::Instruction;
-use crate::record::{Details, Record};
+use crate::record::{Analysis, Record};
 use crate::site::Seen;
 use jitd_agent::build::{Flow, Step};
 use jitd_agent::ir::{Pc, Slot};
@@ -17,17 +17,18 @@ pub fn local_slot(index: u32) -> Slot {
 }
 
 /// A loop is compiled for its loud calls if one is made in at least this part of its iterations.
-const LOUD_PART: u32 = 4;
+const CALL_PERIOD: u32 = 4;
 
-pub fn analyze(record: &Record, details: &Details) -> Flow {
+pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {
     let (bytecode, locals, has_locals) =
-        (&details.bytecode, record.code.locals(), !record.is_observed.get());
+        (&analysis.bytecode, record.code.locals(), !record.needs_real_frame.get());
     let mut iterations = 0;
     let stack = |depth: u32| local_slot(locals + depth);
     let step = |(pc, i): (usize, &Instruction)| {
-        let site = details.site(pc as Pc);
+        let site = analysis.site(pc as Pc);
         iterations = if bytecode.starts_loop(pc as Pc) { site.0.runs() } else { iterations };
-        let calls = site.saw(Seen::LOUD) && site.0.runs().saturating_mul(LOUD_PART) >= iterations;
+        let calls =
+            site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(CALL_PERIOD) >= iterations;
         let mut step = Step::new().calling(calls);
         step.reads.insert_range(if has_locals { HEADER } else { stack(0) }..stack(i.depth));
         step.may_write.insert_range(stack(i.depth - i.popped)..stack(i.depth.max(i.depth_after())));

@@ -114,7 +114,7 @@ fn release(b: &mut Builder, object: Value) -> Value {
     b.store(object, at::COUNT, count);
     b.goto(done, &[zero]);
     b.bind(last);
-    let has_deferred = call(b, &routines::RELEASE_QUIETLY, &[object]);
+    let has_deferred = call(b, &routines::RELEASE_OR_DEFER, &[object]);
     b.join(done, has_deferred)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::deopt::PythonHost;
 use crate::heap::{Code, Frame, PyFunction};
-use crate::record::{Details, Record, must_mute};
+use crate::record::{Analysis, Record, must_suspend_events};
 use crate::sampler::Sampling;
 use crate::site::Seen;
 use crate::warm::Mark;
@@ -19,9 +19,9 @@ use std::time::{Duration, Instant};
 /// Whoever sets a lower threshold wants every function counted, and not only those that are sampled.
 const LOWEST_SAMPLED_THRESHOLD: u32 = 200;
 /// So many exits, and one for each of its instructions, have a function compiled for their cause.
-const STRIKES: u32 = 50;
+const DEOPTS_TO_RECOMPILE: u32 = 50;
 /// They must come within this time. Rarer exits cost less than code that expects them would.
-const STRIKE_WINDOW: Duration = Duration::from_secs(1);
+const DEOPT_WINDOW: Duration = Duration::from_secs(1);
 
 /// The interpreter runs a function of fewer instructions faster than it can enter its unit.
 const SMALLEST_ENTERED: u32 = 30;
@@ -34,8 +34,8 @@ pub struct Jit {
     pub vm: Vm,
     pub watches: Watches,
     /// Warm code, by whether it has made way for another tool.
-    unmuted_code: RefCell<FxHashSet<Code>>,
-    muted_code: RefCell<FxHashSet<Code>>,
+    instrumented_code: RefCell<FxHashSet<Code>>,
+    suspended_code: RefCell<FxHashSet<Code>>,
     is_on: Cell<bool>,
     pub sampling: Sampling,
 }
@@ -54,8 +54,8 @@ impl Jit {
         let jit = Box::leak(Box::new(Jit {
             vm,
             watches,
-            unmuted_code: Default::default(),
-            muted_code: Default::default(),
+            instrumented_code: Default::default(),
+            suspended_code: Default::default(),
             is_on: true.into(),
             sampling: Sampling::default(),
         }));
@@ -107,20 +107,20 @@ impl Jit {
 
     /// Gives the code a record, or brings back its events if another tool has left.
     pub fn warm<'a>(&self, code: Code) -> Option<&'a Record> {
-        self.unmuted_record_of(code).or_else(|| {
-            let rest = self.vm.cold_count()?;
-            let make = || Box::into_raw(Box::new(Record::new(code, rest)));
+        self.active_record_of(code).or_else(|| {
+            let countdown = self.vm.cold_count()?;
+            let make = || Box::into_raw(Box::new(Record::new(code, countdown)));
             let record = self.vm.with_memory_for(1, make)?;
             // SAFETY: the code takes the record and gives it to `forget`, unless there is no memory.
             unsafe {
-                if !abi::jitd_give_record(code, record.cast()) {
+                if !abi::jitd_attach_record(code, record.cast()) {
                     drop(Box::from_raw(record));
                     ffi::PyErr_Clear();
                 }
             }
             self.record_of(code).inspect(|record| {
                 self.vm.remember(code.address());
-                self.code_like(record).borrow_mut().insert(code);
+                self.code_set_of(record).borrow_mut().insert(code);
                 record.set_counted(self.counts_all_code());
             })
         })
@@ -128,19 +128,19 @@ impl Jit {
 
     /// The record's code is being freed.
     pub fn forget(&self, record: &Record) {
-        record.details_if_made().inspect(|details| details.function.retire());
-        self.code_like(record).borrow_mut().remove(&record.code);
+        record.analysis_if_made().inspect(|analysis| analysis.function.retire());
+        self.code_set_of(record).borrow_mut().remove(&record.code);
         self.vm.object_died(record.code.address());
     }
 
-    fn code_like(&self, record: &Record) -> &RefCell<FxHashSet<Code>> {
-        if record.is_muted() { &self.muted_code } else { &self.unmuted_code }
+    fn code_set_of(&self, record: &Record) -> &RefCell<FxHashSet<Code>> {
+        if record.are_events_suspended() { &self.suspended_code } else { &self.instrumented_code }
     }
 
-    fn unmuted_record_of<'a>(&self, code: Code) -> Option<&'a Record> {
+    fn active_record_of<'a>(&self, code: Code) -> Option<&'a Record> {
         let record = self.record_of(code)?;
-        if record.is_muted() {
-            self.make_way(Some(code), false);
+        if record.are_events_suspended() {
+            self.note_tool_change(Some(code), false);
         }
         Some(record)
     }
@@ -149,94 +149,94 @@ impl Jit {
     ///
     /// A program may switch a tracer on and off for each request or test. So when a tool leaves, code
     /// gets its events back only once it is sampled or called from compiled code.
-    pub fn make_way(&self, code: Option<Code>, is_tool_coming: bool) {
+    pub fn note_tool_change(&self, code: Option<Code>, is_tool_coming: bool) {
         let affected = match code {
             Some(code) => vec![code],
-            None if is_tool_coming => Vec::from_iter(self.unmuted_code.take()),
-            None if self.counts_all_code() => Vec::from_iter(self.muted_code.take()),
+            None if is_tool_coming => Vec::from_iter(self.instrumented_code.take()),
+            None if self.counts_all_code() => Vec::from_iter(self.suspended_code.take()),
             None => return,
         };
         for record in affected.into_iter().filter_map(|it| self.record_of(it)) {
-            self.code_like(record).borrow_mut().remove(&record.code);
-            record.set_muted(is_tool_coming || must_mute(record.code));
-            self.code_like(record).borrow_mut().insert(record.code);
-            record.details_if_made().inspect(|details| self.update_switch(record, details));
+            self.code_set_of(record).borrow_mut().remove(&record.code);
+            record.suspend_events(is_tool_coming || must_suspend_events(record.code));
+            self.code_set_of(record).borrow_mut().insert(record.code);
+            record.analysis_if_made().inspect(|analysis| self.update_switch(record, analysis));
         }
     }
 
     /// Keeps code interpreted while the program, or another tool's events, ask for that.
-    pub fn update_switch(&self, record: &Record, details: &Details) {
+    pub fn update_switch(&self, record: &Record, analysis: &Analysis) {
         let is_enabled =
-            !details.is_switched_off.get() && !abi::jitd_has_foreign_events(record.code);
-        if details.function.is_enabled() != is_enabled {
-            self.vm.set_enabled(&details.function, is_enabled);
-            record.rest.set(0);
+            !analysis.is_switched_off.get() && !abi::jitd_has_foreign_events(record.code);
+        if analysis.function.is_enabled() != is_enabled {
+            self.vm.set_enabled(&analysis.function, is_enabled);
+            record.countdown.set(0);
         }
     }
 
     pub fn tick(&self, frame: Frame, offset: u32) -> Option<Entry> {
-        let record = self.unmuted_record_of(frame.code())?;
+        let record = self.active_record_of(frame.code())?;
         let may_tick = self.is_on.get() && (record.is_counted() || self.earns_profile(record));
-        let Some(details) = may_tick.then(|| record.details()).flatten() else {
-            record.rest.set(self.vm.agent().options().threshold.get());
+        let Some(analysis) = may_tick.then(|| record.analysis()).flatten() else {
+            record.countdown.set(self.vm.agent().options().threshold.get());
             return None;
         };
-        let pc = if offset == 0 { 0 } else { details.bytecode.pc_at(offset)? };
-        self.update_switch(record, details);
+        let pc = if offset == 0 { 0 } else { analysis.bytecode.pc_at(offset)? };
+        self.update_switch(record, analysis);
         if abi::jitd_has_greenlets() {
             self.vm.note_hidden_stacks();
         }
-        let mut tick = self.vm.tick(&details.function, pc);
+        let mut tick = self.vm.tick(&analysis.function, pc);
         if tick == Tick::Compile {
-            if !self.counts_all_code() && !self.is_worth_compiling(record, details, pc) {
+            if !self.counts_all_code() && !self.is_worth_compiling(record, analysis, pc) {
                 return None;
             }
             let started = Instant::now();
-            self.vm.compile(&details.function, pc, |request| {
+            self.vm.compile(&analysis.function, pc, |request| {
                 translate::unit(self, request, frame, pc)
             });
             record.account.pay(started.elapsed());
             // For the next time that it has no code.
-            details.unsettle_profile();
+            analysis.unsettle_profile();
             record.set_counted(true);
             record.is_small.set(
                 !self.counts_all_code()
-                    && details.reached.get() < SMALLEST_ENTERED
-                    && !details.bytecode.has_loop(),
+                    && analysis.reached.get() < SMALLEST_ENTERED
+                    && !analysis.bytecode.has_loop(),
             );
-            tick = self.vm.tick(&details.function, pc);
+            tick = self.vm.tick(&analysis.function, pc);
         }
         match tick {
             Tick::Enter(entry) => return Some(entry),
-            Tick::Profile if details.function.has_inherited() && !record.account.has_paid() => {
+            Tick::Profile if analysis.function.has_inherited() && !record.account.has_paid() => {
                 record.profile_lightly()
             }
             Tick::Profile => record.profile_for(2),
-            Tick::Rest(ticks) => record.rest.set(ticks),
+            Tick::Rest(ticks) => record.countdown.set(ticks),
             _ => {}
         }
         None
     }
 
     /// If not, the code is left alone until it is sampled enough, or called enough by compiled code.
-    fn is_worth_compiling(&self, record: &Record, details: &Details, pc: Pc) -> bool {
-        if pc != 0 && details.yields_often(pc) {
+    fn is_worth_compiling(&self, record: &Record, analysis: &Analysis, pc: Pc) -> bool {
+        if pc != 0 && analysis.yields_often(pc) {
             record.is_entry_useless.set(true);
             return false;
         }
-        if pc == 0 && !record.code.is_generator() && !details.has_profile_of_start() {
+        if pc == 0 && !record.code.is_generator() && !analysis.has_profile_of_start() {
             record.profile_for(1);
             return false;
         }
         // The unit for calls will have the loop in it, so one for the loop has to earn its place.
-        if details.function.was_hot(Some(pc)) && (pc == 0 || !details.function.was_hot(Some(0))) {
+        if analysis.function.was_hot(Some(pc)) && (pc == 0 || !analysis.function.was_hot(Some(0))) {
             return true;
         }
-        record.account.set_price(details);
+        record.account.set_price(analysis);
         let is_earned =
             record.account.earn_for(self.vm.agent().options().threshold.get(), record.code);
         if !is_earned {
-            record.rest.set(self.vm.agent().options().threshold.get());
+            record.countdown.set(self.vm.agent().options().threshold.get());
             record.set_counted(false);
         }
         is_earned
@@ -253,50 +253,56 @@ impl Jit {
     }
 
     /// Notes which function runs the code, and with which namespaces.
-    pub fn note_function(&self, details: &Details, function: PyFunction) {
-        let last = details.last_function.replace(function.address());
+    pub fn note_function(&self, analysis: &Analysis, function: PyFunction) {
+        let last = analysis.last_function.replace(function.address());
         let is_other = last != 0 && (last != function.address() || !self.vm.is_remembered(last));
-        if is_other && !details.has_many_functions.replace(true) {
-            details.function.mark(Mark::HasManyFunctions as u64);
+        if is_other && !analysis.has_many_functions.replace(true) {
+            analysis.function.mark(Mark::HasManyFunctions as u64);
         }
-        watch::remember_function(&self.vm, function);
-        let remember = |dict| self.watches.namespaces.remember(&self.vm, dict).unwrap_or(0);
-        details.namespaces.set(function.namespaces().map_or([0; 2], |both| both.map(remember)));
+        watch::track_function(&self.vm, function);
+        let remember = |dict| self.watches.namespaces.track(&self.vm, dict).unwrap_or(0);
+        analysis.namespaces.set(function.namespaces().map_or([0; 2], |both| both.map(remember)));
     }
 
     /// Counts an exit, and returns whether there have been too many of late.
-    pub fn strike(&self, details: &Details) -> bool {
-        let is_stale = details.first_strike.get().is_none_or(|it| it.elapsed() > STRIKE_WINDOW);
+    pub fn count_deopt(&self, analysis: &Analysis) -> bool {
+        let is_stale = analysis.window_start.get().is_none_or(|it| it.elapsed() > DEOPT_WINDOW);
         if is_stale && !self.counts_all_code() {
-            details.first_strike.set(Some(Instant::now()));
-            details.strikes.set(0);
+            analysis.window_start.set(Some(Instant::now()));
+            analysis.recent_deopts.set(0);
         }
-        details.strikes.update(|strikes| strikes + 1);
-        let is_out = details.strikes.get()
-            >= if self.counts_all_code() { 2 } else { STRIKES + details.reached.get() };
+        analysis.recent_deopts.update(|recent_deopts| recent_deopts + 1);
+        let is_out = analysis.recent_deopts.get()
+            >= if self.counts_all_code() {
+                2
+            } else {
+                DEOPTS_TO_RECOMPILE + analysis.reached.get()
+            };
         // Other instructions may be about to strike out as well.
-        details.strikes.update(|strikes| if is_out { strikes / 2 } else { strikes });
+        analysis
+            .recent_deopts
+            .update(|recent_deopts| if is_out { recent_deopts / 2 } else { recent_deopts });
         is_out
     }
 
     /// Has the code compiled for a frame that others look at, and for what an instruction does.
-    pub fn replan(&self, record: &Record, observes: bool, at: Option<(Pc, Seen)>) {
-        let Some(details) = record.details() else { return };
-        let is_new = at.is_some_and(|(pc, seen)| !details.site(pc).saw(seen));
-        if is_new || (observes && !record.is_observed.get()) {
-            at.inspect(|&(pc, seen)| details.site(pc).note(seen));
-            if observes {
-                record.is_observed.set(true);
-                details.function.mark(Mark::IsObserved as u64);
+    pub fn force_recompile(&self, record: &Record, needs_real_frame: bool, at: Option<(Pc, Seen)>) {
+        let Some(analysis) = record.analysis() else { return };
+        let is_new = at.is_some_and(|(pc, seen)| !analysis.site(pc).saw(seen));
+        if is_new || (needs_real_frame && !record.needs_real_frame.get()) {
+            at.inspect(|&(pc, seen)| analysis.site(pc).note(seen));
+            if needs_real_frame {
+                record.needs_real_frame.set(true);
+                analysis.function.mark(Mark::NeedsRealFrame as u64);
             }
             let cause = match at {
                 Some((_, Seen::RAISES)) => "raises often",
                 Some(_) => "runs finalizers often",
                 None => "often has its frame looked at",
             };
-            self.vm
-                .agent()
-                .invalidate(record.plan(), || format!("{} {cause}", record.code.name().text()));
+            self.vm.agent().invalidate(record.strategy_assumption(), || {
+                format!("{} {cause}", record.code.name().text())
+            });
         }
     }
 }

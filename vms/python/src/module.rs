@@ -104,9 +104,9 @@ fn switch_code(code: &Bound<PyAny>, is_on: bool) -> PyResult<()> {
     let (py, code) = (code.py(), code_of(code)?);
     let Some(jit) = jit(py) else { return Ok(()) };
     for record in code.with_nested().into_iter().filter_map(|code| jit.warm(code)) {
-        record.details().inspect(|details| {
-            details.is_switched_off.set(!is_on);
-            jit.update_switch(record, details);
+        record.analysis().inspect(|analysis| {
+            analysis.is_switched_off.set(!is_on);
+            jit.update_switch(record, analysis);
         });
     }
     Ok(())
@@ -181,7 +181,7 @@ mod _native {
     #[pymodule_init]
     fn join_process(module: &Bound<PyModule>) -> PyResult<()> {
         let posix = module.py().import("posix")?;
-        match crate::abi::jitd_join_process(super::handle(&posix)) {
+        match crate::abi::jitd_hook_process(super::handle(&posix)) {
             0 => Ok(()),
             _ => Err(PyErr::fetch(module.py())),
         }

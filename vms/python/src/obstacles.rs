@@ -32,7 +32,7 @@ const OBSTACLES: [(u32, Obstacle); 5] = [
         ),
     ),
     (
-        abi::HAS_NO_BALLAST,
+        abi::HAS_NO_RESERVE,
         Obstacle::new(
             "memory",
             "the process is out of memory, so code is interpreted until it has more",

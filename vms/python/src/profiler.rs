@@ -3,11 +3,11 @@
 use crate::abi::{self, opcode::*};
 use crate::builtins::Builtin;
 use crate::bytecode::Instruction;
-use crate::heap::{Class, Frame, Object, PyFunction, Sort};
+use crate::heap::{Class, Frame, Object, PyFunction, TypeTag};
 use crate::jit::Jit;
-use crate::lookup::{self, Getting, Setting};
+use crate::lookup::{self, Load, Store};
 use crate::packed::Packed;
-use crate::record::{Details, Record};
+use crate::record::{Analysis, Record};
 use crate::site::{Call, Called, IS_OWNER, Seen, Site};
 use crate::translate::{self, Operator};
 use jitd_agent::ir::Pc;
@@ -24,36 +24,36 @@ struct Profiler<'a> {
     jit: &'a Jit,
     frame: Frame,
     record: &'a Record,
-    details: &'a Details,
+    analysis: &'a Analysis,
     i: Instruction,
     site: Site<'a>,
 }
 
 /// Returns whether the instruction is to be reported again.
 pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<bool> {
-    let (is_thorough, details) = (record.take_sample(), record.details()?);
-    let pc = details.bytecode.pc_at(offset)?;
+    let (is_thorough, analysis) = (record.take_sample(), record.analysis()?);
+    let pc = analysis.bytecode.pc_at(offset)?;
     let (i, site) =
-        (Some(details.bytecode.at(pc)).filter(|i| i.start == offset)?, details.site(pc));
+        (Some(analysis.bytecode.at(pc)).filter(|i| i.start == offset)?, analysis.site(pc));
     let awaits_targets = site.0.targets.has_others() && !site.0.targets.is_megamorphic();
     if !is_thorough
         && site.0.own_runs() >= if awaits_targets { RUNS_FOR_TARGETS } else { ENOUGH_RUNS }
     {
         return Some(false);
     }
-    details.count_run(!site.has_run());
+    analysis.count_run(!site.has_run());
     if !is_thorough && !site.has_run() && i.op == JUMP_BACKWARD {
         // Or else a loop that comes late would count as rare.
         record.profile_for(PASSES_PER_VISIT);
     }
     site.0.record_run();
-    let previous = details.last_profiled.replace(is_thorough.then_some(pc));
+    let previous = analysis.last_profiled.replace(is_thorough.then_some(pc));
     let leads_here =
-        |&from: &u32| details.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
+        |&from: &u32| analysis.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
     for raiser in previous.filter(leads_here).into_iter().chain(i.always_raises().then_some(pc)) {
-        jit.replan(record, true, Some((raiser, Seen::RAISES)));
+        jit.force_recompile(record, true, Some((raiser, Seen::RAISES)));
     }
-    let profiler = Profiler { jit, frame, record, details, i, site };
+    let profiler = Profiler { jit, frame, record, analysis, i, site };
     profiler.deaths();
     profiler.operands();
     Some(!profiler.is_appending(pc))
@@ -67,7 +67,7 @@ impl Profiler<'_> {
     /// Whether this is either instruction of a `text += more` with a long text. The interpreter copies
     /// the text each time for as long as one of them reports.
     fn is_appending(&self, pc: Pc) -> bool {
-        let bytecode = &self.details.bytecode;
+        let bytecode = &self.analysis.bytecode;
         let before = self.i.start.checked_sub(1).and_then(|offset| bytecode.pc_at(offset));
         [Some(pc), before].into_iter().flatten().any(|pc| bytecode.local_of_sum(pc).is_some())
             && self.operand(0).is_some_and(Object::is_long_string)
@@ -88,7 +88,7 @@ impl Profiler<'_> {
         let locals = self.i.assigned().map(|index| self.frame.owned_local(index));
         let mut dropped = operand.into_iter().chain(locals).flatten();
         self.site.note_if(
-            dropped.any(|it| it.count() == 1 && !abi::jitd_would_die_quietly(it)),
+            dropped.any(|it| it.count() == 1 && !abi::jitd_can_free_at_once(it)),
             Seen::FINALIZES,
         );
     }
@@ -98,7 +98,7 @@ impl Profiler<'_> {
         let dict = dict.as_dict()?;
         self.site.note_if(
             dict.place_of(key).is_none() && !dict.is_sure_to_lack(key),
-            Seen::UNUSUAL | Seen::LOUD,
+            Seen::UNUSUAL | Seen::REENTRANT,
         );
         Some(())
     }
@@ -109,36 +109,36 @@ impl Profiler<'_> {
                 self.binary(Operator::of(self.i.arg), self.operand(0)?, self.operand(1)?)?
             }
             CONTAINS_OP => {
-                self.sorts(self.operand(1), None);
-                let answer = abi::jitd_contains_quietly(self.operand(1)?, self.operand(0)?);
-                self.site.note_if(answer < 0, Seen::UNUSUAL | Seen::LOUD);
+                self.types(self.operand(1), None);
+                let answer = abi::jitd_try_contains(self.operand(1)?, self.operand(0)?);
+                self.site.note_if(answer < 0, Seen::UNUSUAL | Seen::REENTRANT);
             }
             COMPARE_OP => {
-                self.sorts(self.operand(0), self.operand(1));
+                self.types(self.operand(0), self.operand(1));
                 self.class(self.operand(0)?);
             }
             UNARY_NEGATIVE | UNARY_INVERT => {
-                self.sorts(self.operand(0), None);
+                self.types(self.operand(0), None);
                 self.note_temporary_arrays();
             }
-            UNPACK_SEQUENCE => self.sorts(self.operand(0), None),
+            UNPACK_SEQUENCE => self.types(self.operand(0), None),
             TO_BOOL | GET_AWAITABLE => _ = self.class(self.operand(0)?),
             GET_ITER | FOR_ITER => {
                 let class = self.class(self.operand(0)?);
-                self.site.note_if(!translate::is_iterated_quietly(class), Seen::LOUD);
+                self.site.note_if(!translate::has_inline_iteration(class), Seen::REENTRANT);
             }
             STORE_SUBSCR => {
                 self.item(self.operand(1)?, self.operand(2)?);
                 self.visit(lookup::special_method(
                     self.operand(1)?.class(),
                     c"__setitem__",
-                    &mut lookup::ForNow,
+                    &mut lookup::NoDependencies,
                 )?);
             }
             LOAD_ATTR => self.get_attribute(self.operand(0)?)?,
             STORE_ATTR => self.set_attribute(self.operand(1)?)?,
             LOAD_SUPER_ATTR => {
-                self.details.owner.set(self.jit.remember_class(self.operand(1)?.as_class()?));
+                self.analysis.owner.set(self.jit.track_class(self.operand(1)?.as_class()?));
                 self.class(self.operand(2)?);
             }
             LOAD_GLOBAL | LOAD_NAME => {
@@ -154,17 +154,17 @@ impl Profiler<'_> {
                 let ([globals, _], name) =
                     (self.frame.namespaces()?, self.record.name_of(&self.i)?);
                 (self.i.op == STORE_GLOBAL || self.frame.has_globals_for_locals()).then_some(())?;
-                self.site.note_replaced(globals.get(name)?.sort());
+                self.site.note_replaced(globals.get(name)?.type_tag());
                 self.jit.watches.namespaces.note_assignment(&self.jit.vm, globals, name);
             }
             CALL | CALL_KW => {
                 let call = self.call(self.operand(0)?);
-                self.site.note_if(call.is_none(), Seen::LOUD);
+                self.site.note_if(call.is_none(), Seen::REENTRANT);
                 self.site.note_call(call);
             }
             BINARY_SLICE | BUILD_MAP | BUILD_SET | BUILD_STRING | CALL_FUNCTION_EX
             | DELETE_SUBSCR | FORMAT_SIMPLE | LOAD_SPECIAL | MAP_ADD | SET_ADD | STORE_SLICE => {
-                self.site.note(Seen::LOUD)
+                self.site.note(Seen::REENTRANT)
             }
             _ => {}
         }
@@ -172,13 +172,13 @@ impl Profiler<'_> {
     }
 
     fn class(&self, object: Object) -> Class {
-        self.site.note_class(self.jit.remember_class(object.class()));
+        self.site.note_class(self.jit.track_class(object.class()));
         object.class()
     }
 
-    fn sorts(&self, left: Option<Object>, right: Option<Object>) {
-        self.site.note_sorts([left, right].map(|it| it.map_or(Sort::None, Object::sort)));
-        for int in [left, right].into_iter().flatten().filter(|it| it.sort() == Sort::Int) {
+    fn types(&self, left: Option<Object>, right: Option<Object>) {
+        self.site.note_types([left, right].map(|it| it.map_or(TypeTag::None, Object::type_tag)));
+        for int in [left, right].into_iter().flatten().filter(|it| it.type_tag() == TypeTag::Int) {
             match int.as_int() {
                 Some(number) => self.site.note_if(number.unsigned_abs() >> 30 != 0, Seen::WIDE),
                 None => self.site.note(Seen::UNUSUAL),
@@ -189,12 +189,17 @@ impl Profiler<'_> {
     fn binary(&self, operator: Operator, left: Object, right: Object) -> Option<()> {
         if operator == Operator::Subscript {
             self.item(left, right);
-            self.visit(lookup::special_method(left.class(), c"__getitem__", &mut lookup::ForNow)?);
+            self.visit(lookup::special_method(
+                left.class(),
+                c"__getitem__",
+                &mut lookup::NoDependencies,
+            )?);
             return Some(());
         }
-        self.sorts(Some(left), Some(right));
+        self.types(Some(left), Some(right));
         self.note_temporary_arrays();
-        self.site.note_if(!operator.has_fast_path([left, right].map(Object::sort)), Seen::LOUD);
+        self.site
+            .note_if(!operator.has_fast_path([left, right].map(Object::type_tag)), Seen::REENTRANT);
         let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
         let result = match operator {
             Operator::Multiply => left * right,
@@ -207,29 +212,31 @@ impl Profiler<'_> {
 
     fn item(&self, container: Object, key: Object) -> Option<()> {
         let old = if let Some(dict) = container.as_dict() {
-            self.sorts(Some(container), None);
+            self.types(Some(container), None);
             dict.get(key)
         } else {
-            self.sorts(Some(container), Some(key));
-            if container.sort() == Sort::Other {
+            self.types(Some(container), Some(key));
+            if container.type_tag() == TypeTag::Other {
                 self.class(container);
                 Packed::of(container).inspect(|&packed| self.site.note_packed(packed));
             }
-            self.site
-                .note_if(key.sort() != Sort::Int && container.sort() != Sort::Other, Seen::LOUD);
+            self.site.note_if(
+                key.type_tag() != TypeTag::Int && container.type_tag() != TypeTag::Other,
+                Seen::REENTRANT,
+            );
             let index = key.as_int()?;
             self.site.note_if(index < 0, Seen::NEGATIVE_INDEX);
-            matches!(container.sort(), Sort::List | Sort::Tuple).then_some(())?;
+            matches!(container.type_tag(), TypeTag::List | TypeTag::Tuple).then_some(())?;
             let index = if index < 0 { index + container.items().len() as i64 } else { index };
             container.item(index.try_into().unwrap_or(u32::MAX))
         };
-        self.site.note_if(old.is_none(), Seen::UNUSUAL | Seen::LOUD);
-        old.map(|old| self.site.note_replaced(old.sort()))
+        self.site.note_if(old.is_none(), Seen::UNUSUAL | Seen::REENTRANT);
+        old.map(|old| self.site.note_replaced(old.type_tag()))
     }
 
     fn get_attribute(&self, owner: Object) -> Option<()> {
         if let Some(class) = owner.as_class() {
-            self.site.note_class(self.jit.remember_class(class) | IS_OWNER);
+            self.site.note_class(self.jit.track_class(class) | IS_OWNER);
             return Some(());
         }
         let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
@@ -239,8 +246,8 @@ impl Profiler<'_> {
         let (has_values, has_dict) = owner.attribute_storage();
         self.site.note_if(has_dict && !has_values, Seen::UNUSUAL);
         if class.lookup(name)?.class() == Class::property()
-            && let Getting::Property(getter) =
-                lookup::getting(class, name, false, false, &mut lookup::ForNow)?
+            && let Load::Property(getter) =
+                lookup::resolve_load(class, name, false, false, &mut lookup::NoDependencies)?
         {
             self.visit(getter);
         }
@@ -249,14 +256,14 @@ impl Profiler<'_> {
 
     fn set_attribute(&self, owner: Object) -> Option<()> {
         let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
-        match lookup::setting(class, name, &mut lookup::ForNow)? {
-            Setting::Property(setter) => _ = self.visit(setter),
-            Setting::Field(_) if owner.attribute_storage().1 => self.site.note(Seen::UNUSUAL),
-            Setting::Field(place) => {
+        match lookup::resolve_store(class, name, &mut lookup::NoDependencies)? {
+            Store::Property(setter) => _ = self.visit(setter),
+            Store::Field(_) if owner.attribute_storage().1 => self.site.note(Seen::UNUSUAL),
+            Store::Field(place) => {
                 // SAFETY: instances of the class have the place, which without a dict is in use.
                 let old = unsafe { owner.attribute_at(place.offset()) };
                 self.site.note(if old.is_some() { Seen::REPLACES } else { Seen::ADDS });
-                self.site.note_replaced(old?.sort());
+                self.site.note_replaced(old?.type_tag());
             }
         }
         Some(())
@@ -265,7 +272,7 @@ impl Profiler<'_> {
     fn call(&self, callable: Object) -> Option<Call> {
         let has_self = self.operand(1).is_some();
         let first = if has_self { 1 } else { 2 };
-        let note_arguments = || self.sorts(self.operand(first), self.operand(first + 1));
+        let note_arguments = || self.types(self.operand(first), self.operand(first + 1));
         let (called, address) = if let Some(function) = callable.as_function() {
             (Called::Function, self.visit(function)?)
         } else if let Some([function, _]) = callable.as_method().filter(|_| !has_self) {
@@ -274,10 +281,10 @@ impl Profiler<'_> {
             note_arguments();
             let is_converted =
                 [Class::int(), Class::float(), Class::range(), Class::metaclass()].contains(&class);
-            self.site.note_if(!is_converted && !class.is_plain(), Seen::LOUD);
-            lookup::special_method(class, c"__init__", &mut lookup::ForNow)
+            self.site.note_if(!is_converted && !class.is_plain(), Seen::REENTRANT);
+            lookup::special_method(class, c"__init__", &mut lookup::NoDependencies)
                 .and_then(|it| self.visit(it));
-            (Called::Class, self.jit.remember_class(class))
+            (Called::Class, self.jit.track_class(class))
         } else {
             let builtin = Builtin::of(callable)?;
             match (builtin, self.operand(first).zip(self.operand(first + 1))) {
@@ -285,13 +292,13 @@ impl Profiler<'_> {
                 (Builtin::IsInstance, Some((object, class))) => {
                     self.site.note_if(
                         abi::jitd_is_instance(object, class).is_none(),
-                        Seen::UNUSUAL | Seen::LOUD,
+                        Seen::UNUSUAL | Seen::REENTRANT,
                     );
                 }
                 _ => {}
             }
             note_arguments();
-            (Called::Builtin, self.jit.remember_builtin(callable, builtin)?)
+            (Called::Builtin, self.jit.track_builtin(callable, builtin)?)
         };
         Some(Call { called, address, has_self })
     }
@@ -299,13 +306,13 @@ impl Profiler<'_> {
     /// Has a callee profiled too, so that it can be inlined. Returns the address of its code.
     fn visit(&self, function: PyFunction) -> Option<usize> {
         let record = self.jit.warm(function.code())?;
-        let details = record.details()?;
-        self.jit.note_function(details, function);
-        let is_inlinable = translate::is_inlinable(record, details);
-        self.site.note_if(!is_inlinable && !details.bytecode.is_plain_generator, Seen::LOUD);
-        if details.visits.get() < MAX_VISITS && !record.has_unit() && is_inlinable {
-            details.visits.update(|visits| visits + 1);
-            match details.function.has_inherited() {
+        let analysis = record.analysis()?;
+        self.jit.note_function(analysis, function);
+        let is_inlinable = translate::is_inlinable(record, analysis);
+        self.site.note_if(!is_inlinable && !analysis.bytecode.is_plain_generator, Seen::REENTRANT);
+        if analysis.visits.get() < MAX_VISITS && !record.has_unit() && is_inlinable {
+            analysis.visits.update(|visits| visits + 1);
+            match analysis.function.has_inherited() {
                 true => record.profile_lightly(),
                 false => record.profile_for(PASSES_PER_VISIT),
             }

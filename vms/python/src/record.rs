@@ -19,10 +19,10 @@ const MAX_RUNS_WITHOUT_NEWS: u32 = 20_000;
 #[repr(C)]
 pub struct Record {
     pub entry: Cell<usize>,
-    pub rest: Cell<u32>,
-    pub room: Cell<u32>,
-    pub resident: Cell<u32>,
-    pub is_observed: Cell<bool>,
+    pub countdown: Cell<u32>,
+    pub stack_words: Cell<u32>,
+    pub readonly_parameters: Cell<u32>,
+    pub needs_real_frame: Cell<bool>,
     pub is_entry_useless: Cell<bool>,
     pub is_small: Cell<bool>,
 
@@ -34,14 +34,14 @@ pub struct Record {
     /// The interpreter is to report its calls and loops.
     is_counted: Cell<bool>,
     /// Another tool has events there, or there is no memory for ours.
-    is_muted: Cell<bool>,
+    are_events_suspended: Cell<bool>,
     pub account: Account,
     pub has_ticked: Cell<bool>,
-    details: OnceCell<Option<Box<Details>>>,
+    analysis: OnceCell<Option<Box<Analysis>>>,
 }
 
 /// What only code that is profiled needs.
-pub struct Details {
+pub struct Analysis {
     pub bytecode: Bytecode,
     pub function: Function,
     /// The address of the last function that was seen with this code.
@@ -60,24 +60,24 @@ pub struct Details {
     runs_without_news: Cell<u32>,
     pub last_profiled: Cell<Option<Pc>>,
     /// Exits that another plan would avoid, since the time in `first_strike`.
-    pub strikes: Cell<u32>,
-    pub first_strike: Cell<Option<Instant>>,
+    pub recent_deopts: Cell<u32>,
+    pub window_start: Cell<Option<Instant>>,
     pub is_switched_off: Cell<bool>,
 }
 
 /// Whether our events have to stay off the code.
-pub fn must_mute(code: Code) -> bool {
-    abi::jitd_is_monitored(code) || !abi::jitd_has_ballast()
+pub fn must_suspend_events(code: Code) -> bool {
+    abi::jitd_is_monitored(code) || !abi::jitd_has_reserve()
 }
 
 impl Record {
-    pub fn new(code: Code, rest: u32) -> Record {
+    pub fn new(code: Code, countdown: u32) -> Record {
         Record {
             entry: Cell::new(abi::jitd_decline as *const () as usize),
-            rest: rest.into(),
-            room: 0.into(),
-            resident: 0.into(),
-            is_observed: (code.is_generator() || !code.is_function()).into(),
+            countdown: countdown.into(),
+            stack_words: 0.into(),
+            readonly_parameters: 0.into(),
+            needs_real_frame: (code.is_generator() || !code.is_function()).into(),
             code,
             samples_left: 0.into(),
             is_entry_useless: false.into(),
@@ -85,9 +85,9 @@ impl Record {
             has_ticked: false.into(),
             is_profiled: false.into(),
             is_counted: false.into(),
-            is_muted: must_mute(code).into(),
+            are_events_suspended: must_suspend_events(code).into(),
             account: Account::new(code),
-            details: OnceCell::new(),
+            analysis: OnceCell::new(),
         }
     }
 
@@ -104,54 +104,54 @@ impl Record {
     }
 
     /// Whether it is observed, and which of its instructions raise or finalize.
-    pub fn plan(&self) -> Assumption {
+    pub fn strategy_assumption(&self) -> Assumption {
         Assumption::new(self.address(), 0)
     }
 
     /// Whether compiled code handles what an instruction raises. Only an observed frame can, and a
     /// saved profile may say that one raises without saying the other.
     pub fn catches_at(&self, site: Site) -> bool {
-        self.is_observed.get() && site.saw(Seen::RAISES)
+        self.needs_real_frame.get() && site.saw(Seen::RAISES)
     }
 
     pub fn has_unit(&self) -> bool {
         self.entry.get() != abi::jitd_decline as *const () as usize
     }
 
-    pub fn details_if_made(&self) -> Option<&Details> {
-        self.details.get()?.as_deref()
+    pub fn analysis_if_made(&self) -> Option<&Analysis> {
+        self.analysis.get()?.as_deref()
     }
 
     /// None if the code cannot be compiled, or for as long as there is no memory.
-    pub fn details(&self) -> Option<&Details> {
-        if self.details.get().is_none() {
+    pub fn analysis(&self) -> Option<&Analysis> {
+        if self.analysis.get().is_none() {
             with_jit(|jit| {
                 jit.vm.with_memory_for(self.code.units() as usize, || {
-                    if let Some(details) = self.details.get_or_init(|| self.analyze()) {
-                        jit.introduce(self, details);
+                    if let Some(analysis) = self.analysis.get_or_init(|| self.analyze()) {
+                        jit.introduce(self, analysis);
                     }
                 })
             });
         }
-        self.details_if_made()
+        self.analysis_if_made()
     }
 
     /// For code that an earlier process compiled.
-    pub fn hasten(&self) {
-        self.rest.set(0);
+    pub fn tick_soon(&self) {
+        self.countdown.set(0);
         self.set_counted(true);
     }
 
-    fn analyze(&self) -> Option<Box<Details>> {
+    fn analyze(&self) -> Option<Box<Analysis>> {
         let (code, bytecode, lines) = (self.code, Bytecode::of(self.code)?, self.code.lines());
         let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
-        self.resident.set(assigned.fold(code.named_parameters(), u32::min));
+        self.readonly_parameters.set(assigned.fold(code.named_parameters(), u32::min));
         let line = code.first_line();
         let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
         let lines = bytecode.instructions.iter().map(line_of);
         let info = FunctionInfo::new(self.address(), code.name().text(), lines);
         let function = Function::new(info.defined_at(code.file().text(), line));
-        Some(Box::new(Details {
+        Some(Box::new(Analysis {
             bytecode,
             function,
             last_function: 0.into(),
@@ -163,18 +163,18 @@ impl Record {
             reached: 0.into(),
             runs_without_news: 0.into(),
             last_profiled: None.into(),
-            strikes: 0.into(),
-            first_strike: None.into(),
+            recent_deopts: 0.into(),
+            window_start: None.into(),
             is_switched_off: false.into(),
         }))
     }
 
     /// Has about so many passes through the code profiled.
     pub fn profile_for(&self, passes: u32) {
-        let Some(details) = self.details().filter(|it| !it.is_profile_settled()) else { return };
-        let samples = passes.saturating_mul(details.bytecode.instructions.len() as u32);
+        let Some(analysis) = self.analysis().filter(|it| !it.is_profile_settled()) else { return };
+        let samples = passes.saturating_mul(analysis.bytecode.instructions.len() as u32);
         if self.samples_left.replace(samples.max(self.samples_left.get())) == 0 {
-            details.last_profiled.set(None);
+            analysis.last_profiled.set(None);
             // Instructions that have stopped reporting start again when their event is set anew.
             for is_profiled in [false, true] {
                 self.is_profiled.set(is_profiled);
@@ -218,18 +218,19 @@ impl Record {
         self.set_counted(false);
     }
 
-    pub fn is_muted(&self) -> bool {
-        self.is_muted.get()
+    pub fn are_events_suspended(&self) -> bool {
+        self.are_events_suspended.get()
     }
 
-    pub fn set_muted(&self, is_muted: bool) {
-        self.is_muted.set(is_muted);
+    pub fn suspend_events(&self, are_events_suspended: bool) {
+        self.are_events_suspended.set(are_events_suspended);
         self.update_events();
     }
 
     /// Whether it is to count, and to profile.
     fn wanted_events(&self) -> [bool; 2] {
-        [self.is_counted.get(), self.is_profiled.get()].map(|it| it && !self.is_muted.get())
+        [self.is_counted.get(), self.is_profiled.get()]
+            .map(|it| it && !self.are_events_suspended.get())
     }
 
     fn update_events(&self) {
@@ -258,7 +259,7 @@ impl Record {
     }
 }
 
-impl Details {
+impl Analysis {
     pub fn count_run(&self, is_first: bool) {
         self.reached.update(|count| count + u32::from(is_first));
         self.runs_without_news.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });

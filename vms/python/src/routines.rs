@@ -11,16 +11,16 @@ const REAL: Callee = Callee::pure(Type::Float);
 pub const COUNTS: Callee = WORD.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);
 pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
 /// It may run guest code.
-pub const LOUD: Callee = Callee::new(Type::Int);
-pub const COMPILED_CODE: Callee = LOUD.by(Compiled);
+pub const REENTRANT: Callee = Callee::new(Type::Int);
+pub const COMPILED_CODE: Callee = REENTRANT.by(Compiled);
 /// Those of the routine for an opcode.
 pub const OPERATION_PARAMS: &[Operand] = &[Int; 4];
 
 jitd_agent::c_routines! {
-    FINISH_CALL = jitd_finish(Int, Int, Int, Int): LOUD;
-    CATCH = jitd_catch(Int): LOUD;
-    RELEASE_LOUDLY = jitd_release(Int): LOUD;
-    RELEASE_QUIETLY = jitd_release_quietly(Int): COUNTS.by(Cold);
+    FINISH_CALL = jitd_finish_call(Int, Int, Int, Int): REENTRANT;
+    CATCH = jitd_catch(Int): REENTRANT;
+    RELEASE_REENTRANT = jitd_release(Int): REENTRANT;
+    RELEASE_OR_DEFER = jitd_release_or_defer(Int): COUNTS.by(Cold);
     RETAIN = jitd_retain(Int): COUNTS.by(Cold);
 
     NEW_INT = jitd_new_int(Int): ALLOCATES.by(Cold);
@@ -43,7 +43,7 @@ jitd_agent::c_routines! {
     CODE_POINT_AT = jitd_code_point_at(Int, Int): WORD;
     ARE_STRINGS_EQUAL = jitd_are_strings_equal(Int, Int): WORD;
     DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
-    CONTAINS = jitd_contains_quietly(Int, Int): LOUD.writing(&[]).with(Effects::empty());
+    CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     IS_INSTANCE = jitd_is_instance(Int, Int): WORD.reading(&[SHAPES]);
 

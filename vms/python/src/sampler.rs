@@ -40,7 +40,7 @@ impl Sampling {
         }
         let ask = || {
             stopwatch::note_request();
-            abi::jitd_post(on_sample)
+            abi::jitd_add_pending_call(on_sample)
         };
         self.period.set(FIRST_PERIOD);
         self.sampler.replace(Some(Sampler::new(FIRST_PERIOD, ask)));
@@ -92,8 +92,8 @@ extern "C" fn on_sample(_: *mut c_void) -> c_int {
 fn take_sample(jit: &Jit) -> bool {
     jit.vm.keep_up();
     obstacles::look(jit);
-    if !abi::jitd_has_ballast() && abi::jitd_take_on_ballast() {
-        jit.make_way(None, false);
+    if !abi::jitd_has_reserve() && abi::jitd_refill_reserve() {
+        jit.note_tool_change(None, false);
     }
     let Some(time) = stopwatch::note_answer() else { return false };
     let period = time.min(jit.sampling.period.get());
@@ -106,17 +106,17 @@ fn take_sample(jit: &Jit) -> bool {
             let why =
                 ["a tracer, a profiler or a monitoring tool is on", "Switch that off around it."];
             let ticks = (period.as_nanos() / NANOS_PER_ADVISED_TICK) as u64;
-            record.details().inspect(|it| {
+            record.analysis().inspect(|it| {
                 jit.vm.agent().advise_interpreted(&it.function, ticks, || why.map(String::from))
             });
         }
         if record.account.is_new() {
             // The code may be older than the profiles.
-            jit.follow_prospect(record.code);
+            jit.warm_if_profiled(record.code);
         }
         if record.account.earn_by_sample(period / (1 << depth)) {
             if !record.is_counted() {
-                record.rest.update(|rest| rest.saturating_sub(record.account.ticks_earned()));
+                record.countdown.update(|rest| rest.saturating_sub(record.account.ticks_earned()));
             }
             record.set_counted(true);
         } else {

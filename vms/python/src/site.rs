@@ -1,6 +1,6 @@
 //! What the parts of an instruction's profile mean for Python.
 
-use crate::heap::Sort;
+use crate::heap::TypeTag;
 use crate::packed::Packed;
 use jitd_agent::SiteProfile;
 
@@ -19,7 +19,7 @@ bitflags::bitflags! {
         /// It frees objects whose death may run guest code.
         const FINALIZES = 1 << 6;
         /// It is expected to make a loud call.
-        const LOUD = 1 << 7;
+        const REENTRANT = 1 << 7;
         /// An operand is an array of numpy's that nothing else refers to.
         const TEMPORARY_ARRAY = 1 << 8;
     }
@@ -72,28 +72,28 @@ impl Site<'_> {
         self.0.branches(false)
     }
 
-    pub fn note_sorts(self, [left, right]: [Sort; 2]) {
+    pub fn note_types(self, [left, right]: [TypeTag; 2]) {
         self.0.shapes[0].record((left as u32) << 8 | right as u32);
     }
 
     /// The most frequent first, and whether there were more.
-    pub fn sorts(self) -> (impl Iterator<Item = [Sort; 2]>, bool) {
-        let sort = |bits: u32| Sort::from_repr(bits as u8).unwrap_or(Sort::Other);
+    pub fn types(self) -> (impl Iterator<Item = [TypeTag; 2]>, bool) {
+        let ty = |bits: u32| TypeTag::from_repr(bits as u8).unwrap_or(TypeTag::Other);
         let pairs = &self.0.shapes[0];
-        (pairs.ranked().map(move |bits| [sort(bits >> 8), sort(bits)]), pairs.is_megamorphic())
+        (pairs.ranked().map(move |bits| [ty(bits >> 8), ty(bits)]), pairs.is_megamorphic())
     }
 
     /// For a store: the sort of the value that it replaced.
-    pub fn note_replaced(self, sort: Sort) {
-        self.0.shapes[1].record(sort as u32);
+    pub fn note_replaced(self, ty: TypeTag) {
+        self.0.shapes[1].record(ty as u32);
     }
 
     pub fn has_replaced(self) -> bool {
         self.0.shapes[1].ranked().next().is_some()
     }
 
-    pub fn only_replaced(self) -> Option<Sort> {
-        Sort::from_repr(self.0.shapes[1].only()? as u8)
+    pub fn only_replaced(self) -> Option<TypeTag> {
+        TypeTag::from_repr(self.0.shapes[1].only()? as u8)
     }
 
     /// For a subscript of a container that is of no sort, and so replaces no object.

@@ -2,9 +2,9 @@
 
 use crate::abi::SINCE_3_15;
 use crate::builtins::Builtin;
-use crate::heap::{Class, Code, Object, Sort};
+use crate::heap::{Class, Code, Object, TypeTag};
 use crate::jit::Jit;
-use crate::record::{Details, Record};
+use crate::record::{Analysis, Record};
 use jitd_agent::{Key, KeyHasher, Prospect};
 
 /// It changes with the meaning of any part of a profile.
@@ -14,7 +14,7 @@ const DIALECT: &str = if SINCE_3_15 { "python3.15/1" } else { "python3.14/1" };
 #[derive(Clone, Copy, strum::FromRepr)]
 #[repr(u64)]
 pub enum Mark {
-    IsObserved,
+    NeedsRealFrame,
     HasManyFunctions,
 }
 
@@ -24,17 +24,17 @@ fn key_of(code: Code) -> Key {
     hasher.add(file.rsplit('/').next().unwrap_or_default()).add(code.name().text());
     hasher.add(code.bytecode().unwrap_or_default());
     for operand in code.names().items().chain(code.constants().items()) {
-        match operand.sort() {
-            Sort::Str => hasher.add(operand.text()),
-            Sort::Int => hasher.add(operand.as_int().unwrap_or(0).to_le_bytes()),
-            sort => hasher.add([sort as u8]),
+        match operand.type_tag() {
+            TypeTag::Str => hasher.add(operand.text()),
+            TypeTag::Int => hasher.add(operand.as_int().unwrap_or(0).to_le_bytes()),
+            ty => hasher.add([ty as u8]),
         };
     }
     hasher.finish()
 }
 
 fn key_of_class(class: Class) -> Key {
-    let module = class.lookup_special(c"__module__").filter(|it| it.sort() == Sort::Str);
+    let module = class.lookup_special(c"__module__").filter(|it| it.type_tag() == TypeTag::Str);
     KeyHasher::new(DIALECT)
         .add(module.map(Object::text).unwrap_or_default())
         .add(class.title())
@@ -45,11 +45,11 @@ impl Jit {
     /// For code that has just been made.
     pub fn look_for_profile(&self, code: Code) {
         if self.vm.expects_profiles() && self.vm.may_have_profile(|| code.name().text()) {
-            self.follow_prospect(code);
+            self.warm_if_profiled(code);
         }
     }
 
-    pub fn follow_prospect(&self, code: Code) {
+    pub fn warm_if_profiled(&self, code: Code) {
         let key = std::cell::LazyCell::new(|| key_of(code));
         let prospect = self.vm.prospect(|| *key);
         if matches!(prospect, Prospect::Hot | Prospect::Profiled)
@@ -57,39 +57,39 @@ impl Jit {
         {
             self.vm.name_object(code.address(), || *key);
             if prospect == Prospect::Hot {
-                record.hasten();
+                record.tick_soon();
             }
         }
     }
 
-    pub fn introduce(&self, record: &Record, details: &Details) {
+    pub fn introduce(&self, record: &Record, analysis: &Analysis) {
         let key = std::cell::LazyCell::new(|| key_of(record.code));
         self.vm.name_object(record.code.address(), || *key);
-        self.vm.introduce(&details.function, || *key, |_| true);
+        self.vm.introduce(&analysis.function, || *key, |_| true);
     }
 
-    pub fn take_inheritance(&self, record: &Record, details: &Details) {
-        let sites = details.function.profile().iter();
-        details.reached.set(sites.filter(|site| site.runs() > 0).count() as u32);
-        for mark in details.function.marks().into_iter().filter_map(Mark::from_repr) {
+    pub fn adopt_inherited_profile(&self, record: &Record, analysis: &Analysis) {
+        let sites = analysis.function.profile().iter();
+        analysis.reached.set(sites.filter(|site| site.runs() > 0).count() as u32);
+        for mark in analysis.function.marks().into_iter().filter_map(Mark::from_repr) {
             match mark {
-                Mark::IsObserved => self.replan(record, true, None),
-                Mark::HasManyFunctions => details.has_many_functions.set(true),
+                Mark::NeedsRealFrame => self.force_recompile(record, true, None),
+                Mark::HasManyFunctions => analysis.has_many_functions.set(true),
             }
         }
-        if details.function.was_hot(None) {
-            record.hasten();
+        if analysis.function.was_hot(None) {
+            record.tick_soon();
         }
     }
 
     /// Returns a handle for a profile.
-    pub fn remember_class(&self, class: Class) -> usize {
+    pub fn track_class(&self, class: Class) -> usize {
         self.vm.name_object(class.address(), || key_of_class(class));
-        self.watches.classes.remember(class)
+        self.watches.classes.track(class)
     }
 
-    pub fn remember_builtin(&self, object: Object, builtin: Builtin) -> Option<usize> {
-        let handle = self.watches.remember_builtin(object)?;
+    pub fn track_builtin(&self, object: Object, builtin: Builtin) -> Option<usize> {
+        let handle = self.watches.track_builtin(object)?;
         let key = || KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish();
         self.vm.name_object(handle, key);
         Some(handle)

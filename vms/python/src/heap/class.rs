@@ -1,6 +1,6 @@
 //! Classes, and how their instances keep attributes.
 
-use super::{Dict, Object, Sort, read, subtype};
+use super::{Dict, Object, TypeTag, read, subtype};
 use crate::abi;
 use pyo3::ffi;
 use std::ffi::{CStr, c_ulong};
@@ -51,19 +51,19 @@ builtin_classes! {
     tuple_iterator = PyTupleIter_Type;
 }
 
-impl Sort {
+impl TypeTag {
     pub fn class(self) -> Option<Class> {
         Some(match self {
-            Sort::Other => return None,
-            Sort::Int => Class::int(),
-            Sort::Float => Class::float(),
-            Sort::Bool => Class::bool(),
-            Sort::Str => Class::str(),
-            Sort::List => Class::list(),
-            Sort::Tuple => Class::tuple(),
-            Sort::Dict => Class::dict(),
-            Sort::Set => Class::set(),
-            Sort::None => Object::none().class(),
+            TypeTag::Other => return None,
+            TypeTag::Int => Class::int(),
+            TypeTag::Float => Class::float(),
+            TypeTag::Bool => Class::bool(),
+            TypeTag::Str => Class::str(),
+            TypeTag::List => Class::list(),
+            TypeTag::Tuple => Class::tuple(),
+            TypeTag::Dict => Class::dict(),
+            TypeTag::Set => Class::set(),
+            TypeTag::None => Object::none().class(),
         })
     }
 }
@@ -76,8 +76,8 @@ impl Class {
     }
 
     /// The sort of its instances.
-    pub fn as_sort(self) -> Sort {
-        Sort::iter().find(|sort| sort.class() == Some(self)).unwrap_or(Sort::Other)
+    pub fn instance_tag(self) -> TypeTag {
+        TypeTag::iter().find(|ty| ty.class() == Some(self)).unwrap_or(TypeTag::Other)
     }
 
     pub(super) fn has_flag(self, flag: c_ulong) -> bool {
@@ -96,8 +96,10 @@ impl Class {
 
     /// Whether the death of an instance frees nothing else.
     pub fn is_leaf(self) -> bool {
-        matches!(self.as_sort(), Sort::Int | Sort::Float | Sort::Str | Sort::Bool | Sort::None)
-            || [Class::bytes(), Class::range_iterator()].contains(&self)
+        matches!(
+            self.instance_tag(),
+            TypeTag::Int | TypeTag::Float | TypeTag::Str | TypeTag::Bool | TypeTag::None
+        ) || [Class::bytes(), Class::range_iterator()].contains(&self)
     }
 
     pub fn title(self) -> String {

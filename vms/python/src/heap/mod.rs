@@ -11,7 +11,7 @@ mod object;
 pub use class::Class;
 pub use code::{Code, PyFunction};
 pub use frame::{Frame, Thread};
-pub use object::{Dict, Object, Sort, Strong};
+pub use object::{Dict, Object, Strong, TypeTag};
 
 /// # Safety
 ///

@@ -15,7 +15,7 @@ pub struct Object(NonZeroUsize);
 /// The exact class of an object, as far as operators care.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr, strum::EnumIter)]
 #[repr(u8)]
-pub enum Sort {
+pub enum TypeTag {
     Other,
     Int,
     Float,
@@ -80,8 +80,8 @@ impl Object {
         pub class: Class = OBJECT_TYPE;
     }
 
-    pub fn sort(self) -> Sort {
-        self.class().as_sort()
+    pub fn type_tag(self) -> TypeTag {
+        self.class().instance_tag()
     }
 
     pub fn count(self) -> u32 {
@@ -113,7 +113,7 @@ impl Object {
     }
 
     pub fn as_dict(self) -> Option<Dict> {
-        (self.sort() == Sort::Dict).then_some(Dict(self))
+        (self.type_tag() == TypeTag::Dict).then_some(Dict(self))
     }
 
     /// The function and the receiver of a bound method.
@@ -138,12 +138,15 @@ impl Object {
     pub fn as_int(self) -> Option<i64> {
         // SAFETY: both classes have an int's layout.
         let value = || unsafe { abi::jitd_wide_int(self) };
-        matches!(self.sort(), Sort::Int | Sort::Bool).then(value).filter(|&it| it != i64::MIN)
+        matches!(self.type_tag(), TypeTag::Int | TypeTag::Bool)
+            .then(value)
+            .filter(|&it| it != i64::MIN)
     }
 
     pub fn as_float(self) -> Option<f64> {
         // SAFETY: a float has the field.
-        (self.sort() == Sort::Float).then(|| unsafe { read(self.address(), abi::FLOAT_VALUE) })
+        (self.type_tag() == TypeTag::Float)
+            .then(|| unsafe { read(self.address(), abi::FLOAT_VALUE) })
     }
 
     /// Whether it is a `str` or `bytes` whose memory, or a copy of it, is worth a thought.
@@ -166,9 +169,9 @@ impl Object {
                 0 => &[],
                 count => std::slice::from_raw_parts(first as *const Object, count),
             };
-            match self.sort() {
-                Sort::Tuple => slice(address + abi::TUPLE_ITEMS),
-                Sort::List => slice(read(address, abi::LIST_ITEMS)),
+            match self.type_tag() {
+                TypeTag::Tuple => slice(address + abi::TUPLE_ITEMS),
+                TypeTag::List => slice(read(address, abi::LIST_ITEMS)),
                 _ => &[],
             }
         };

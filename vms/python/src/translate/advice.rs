@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::abi::opcode::*;
-use crate::heap::{Class, Object, Sort};
+use crate::heap::{Class, Object, TypeTag};
 use crate::site::{Called, IS_OWNER, Seen};
 use crate::watch;
 use jitd_agent::{Advice, Topic};
@@ -16,7 +16,7 @@ type Finding = (Topic, String, &'static str);
 impl Translator<'_, '_> {
     pub(super) fn advise_on_general_case(&mut self) {
         let finding = self.b.agent().wants_advice().then(|| self.finding()).flatten();
-        let place = self.current().details.function.place(Some(self.current().pc));
+        let place = self.current().analysis.function.place(Some(self.current().pc));
         if let Some(((topic, problem, remedy), place)) = finding.zip(place) {
             let cost = COST_OF_GENERAL_CASE;
             self.b.advise(|| Some(Advice::new(topic, place, problem, remedy, cost)));
@@ -45,7 +45,7 @@ impl Translator<'_, '_> {
 
     fn on_attribute(&self) -> Option<Finding> {
         let (seen, has_more) = self.site().classes();
-        let mut classes = seen.filter_map(|it| self.jit.watches.classes.recall(it & !IS_OWNER));
+        let mut classes = seen.filter_map(|it| self.jit.watches.classes.resolve(it & !IS_OWNER));
         classes.find_map(|class| self.on_changing(class)).or_else(|| {
             let problem = format!("`.{}` is used on more than 4 classes here.", self.name().text());
             let remedy = "Use fewer classes here, or give the usual ones a line of their own.";
@@ -58,12 +58,12 @@ impl Translator<'_, '_> {
         let (calls, has_more) = self.site().calls();
         let seen = calls.flatten().filter(|it| it.called == Called::Function);
         let known = self.constant_of(callable).and_then(Object::as_function).map(|it| it.code());
-        let seen = seen.filter_map(|call| watch::recall(&self.jit.vm, call.address)?.as_code());
+        let seen = seen.filter_map(|call| watch::resolve(&self.jit.vm, call.address)?.as_code());
         let obstacle = known.into_iter().chain(seen).find_map(|code| {
-            let is_observed = self.jit.record_of(code)?.is_observed.get() && !code.is_generator();
+            let needs_real_frame = self.jit.record_of(code)?.needs_real_frame.get() && !code.is_generator();
             let (why, remedy) = match code.has_star_parameters() {
                 true => ("takes *args or **kwargs", "Name its parameters."),
-                false => is_observed.then_some((
+                false => needs_real_frame.then_some((
                     "often raises, or has its frame looked at",
                     "Test for the case instead of raising, and keep sys._getframe off the hot path.",
                 ))?,
@@ -76,8 +76,8 @@ impl Translator<'_, '_> {
     }
 
     fn on_operands(&self) -> Option<Finding> {
-        let (mut pairs, has_more) = self.site().sorts();
-        if self.site().saw(Seen::UNUSUAL) && pairs.all(|pair| pair == [Sort::Int; 2]) {
+        let (mut pairs, has_more) = self.site().types();
+        if self.site().saw(Seen::UNUSUAL) && pairs.all(|pair| pair == [TypeTag::Int; 2]) {
             let problem = "These ints have more than 62 bits, or the operation raises.".into();
             return Some((
                 Topic::Types,

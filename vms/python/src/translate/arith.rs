@@ -3,7 +3,7 @@
 use super::Translator;
 use super::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::abi::opcode::*;
-use crate::heap::{Class, Sort};
+use crate::heap::{Class, TypeTag};
 use crate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
 use crate::site::Seen;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -35,12 +35,12 @@ impl Operator {
         Operator::from_repr(arg % forms).filter(|_| arg < 2 * forms).unwrap_or(Subscript)
     }
 
-    pub fn has_fast_path(self, sorts: [Sort; 2]) -> bool {
+    pub fn has_fast_path(self, types: [TypeTag; 2]) -> bool {
         match self {
-            Add if sorts == [Sort::Str; 2] => true,
-            And | Or | Xor | ShiftLeft | ShiftRight => sorts.into_iter().all(is_int),
+            Add if types == [TypeTag::Str; 2] => true,
+            And | Or | Xor | ShiftLeft | ShiftRight => types.into_iter().all(is_int),
             MatrixMultiply | Subscript => false,
-            _ => sorts.into_iter().all(is_number),
+            _ => types.into_iter().all(is_number),
         }
     }
 }
@@ -48,24 +48,24 @@ impl Operator {
 impl Translator<'_, '_> {
     pub(super) fn arithmetic(&mut self, operator: Operator) {
         let (left, right) = (self.operand(0), self.operand(1));
-        self.by_sorts(
+        self.by_types(
             &[left, right],
-            |sorts| operator.has_fast_path(sorts),
-            |this, sorts| match sorts {
-                [Sort::Str, _] => this.concatenate(left, right),
-                [Sort::Bool, Sort::Bool] if matches!(operator, And | Or | Xor) => {
+            |types| operator.has_fast_path(types),
+            |this, types| match types {
+                [TypeTag::Str, _] => this.concatenate(left, right),
+                [TypeTag::Bool, TypeTag::Bool] if matches!(operator, And | Or | Xor) => {
                     let (left, right) = (this.int_of(left), this.int_of(right));
                     let bit = this.on_ints(operator, left, right);
                     let is_set = this.b.op_int(Op::Ieq, bit, 1);
                     this.complete_with_truth(is_set);
                 }
-                _ if sorts.into_iter().all(is_int) => {
+                _ if types.into_iter().all(is_int) => {
                     let (left, right) = (this.int_of(left), this.int_of(right));
                     this.int_arithmetic(operator, left, right);
                 }
                 _ => {
                     let (left, right) =
-                        (this.float_of(left, sorts[0]), this.float_of(right, sorts[1]));
+                        (this.float_of(left, types[0]), this.float_of(right, types[1]));
                     this.float_arithmetic(operator, left, right);
                 }
             },
@@ -204,10 +204,10 @@ impl Translator<'_, '_> {
     pub(super) fn unary(&mut self) {
         let (value, negates) = (self.operand(0), self.i().op == UNARY_NEGATIVE);
         let has_fast_path =
-            |[sort, _]: [Sort; 2]| sort == Sort::Int || (sort == Sort::Float && negates);
-        self.by_sorts(&[value], has_fast_path, |this, [sort, _]| {
-            if sort == Sort::Float {
-                let number = this.float_of(value, sort);
+            |[ty, _]: [TypeTag; 2]| ty == TypeTag::Int || (ty == TypeTag::Float && negates);
+        self.by_types(&[value], has_fast_path, |this, [ty, _]| {
+            if ty == TypeTag::Float {
+                let number = this.float_of(value, ty);
                 let negated = this.b.op(Op::Fneg, &[number]);
                 return this.complete_with_float(negated);
             }

@@ -1,12 +1,12 @@
 //! Attributes, by the class of their owner.
 
 use super::Translator;
-use super::calls::{Callee, Continuation, Way};
+use super::calls::{Action, Callee, Continuation};
 use super::shapes::{attribute_at, note_insertion};
 use crate::heap::{Class, Object};
 use crate::layout::{Layout, Place};
-use crate::lookup::Reliance;
-use crate::lookup::{self, Getting, Receiver, Setting, Unhidden};
+use crate::lookup::Dependencies;
+use crate::lookup::{self, Load, Receiver, ShadowCheck, Store};
 use crate::routines::OWN_ATTRIBUTE;
 use crate::schema::at;
 use crate::site::{IS_OWNER, Seen};
@@ -57,9 +57,9 @@ impl<'a> Translator<'a, '_> {
         let receiver = match receiver {
             Receiver::Nothing => None,
             Receiver::Instance => Some(instance),
-            Receiver::Class => Some(self.anchored_constant(*class)),
+            Receiver::Class => Some(self.rooted_constant(*class)),
         };
-        let value = self.anchored_constant(value);
+        let value = self.rooted_constant(value);
         self.complete_with_attribute(value, receiver);
     }
 
@@ -67,14 +67,14 @@ impl<'a> Translator<'a, '_> {
         let (owner, name, is_called) = (self.operand(0), self.name(), self.i().pushed == 2);
         let known = self.constant_of(owner).or_else(|| self.guess_owner(owner));
         if let Some(class) = known.and_then(Object::as_class) {
-            return match lookup::getting_from_class(class, name, is_called, self) {
+            return match lookup::resolve_class_load(class, name, is_called, self) {
                 Some(found) => self.complete_with_shared(found, owner, class),
                 None => self.b.fall_back(),
             };
         } else if let Some(dict) = known.and_then(Object::module_dict) {
             let otherwise = self.otherwise(Reason::Type);
             self.require_class(owner, Class::module(), otherwise);
-            let is_plain = self.rely_on_entry(Class::module(), Some(name))
+            let is_plain = self.depend_on_entry(Class::module(), Some(name))
                 && Class::module().lookup(name).is_none()
                 && self.watch_namespace(dict).is_some();
             return match is_plain.then(|| self.read_name(dict, name)).flatten() {
@@ -82,22 +82,22 @@ impl<'a> Translator<'a, '_> {
                 None => self.b.fall_back(),
             };
         }
-        let plan = |this: &mut Self, class| match lookup::getting(
+        let plan = |this: &mut Self, class| match lookup::resolve_load(
             class,
             name,
             is_called,
             this.site().saw(Seen::UNUSUAL),
             this,
         )? {
-            Getting::Property(getter) => {
-                this.plan_call(Callee::Known(getter), 1, &[]).map(Way::Call)
+            Load::Property(getter) => {
+                this.plan_call(Callee::Known(getter), 1, &[]).map(Action::Call)
             }
-            getting => Some(Way::Plain(getting)),
+            load => Some(Action::Plain(load)),
         };
-        self.by_class(owner, plan, |this, class, way| match way {
-            Way::Call(plan) => this.call_known(plan, &[owner], Continuation::Push),
-            Way::Plain(Getting::Field(place, default)) => this.load_field(owner, place, default),
-            Way::Plain(Getting::Search(default)) => {
+        self.by_class(owner, plan, |this, class, action| match action {
+            Action::Call(plan) => this.call_known(plan, &[owner], Continuation::Push),
+            Action::Plain(Load::Field(place, default)) => this.load_field(owner, place, default),
+            Action::Plain(Load::Search(default)) => {
                 let mut address = this.search(owner);
                 if let Some(default) = default {
                     address = this.or_default(address, default);
@@ -108,11 +108,11 @@ impl<'a> Translator<'a, '_> {
                 let value = this.object_at(address);
                 this.complete_with_attribute(value, None);
             }
-            Way::Plain(Getting::Shared(value, receiver, unhidden)) => {
-                this.require_unhidden(owner, unhidden);
+            Action::Plain(Load::Shared(value, receiver, shadow_check)) => {
+                this.require_unshadowed(owner, shadow_check);
                 this.complete_with_shared((value, receiver), owner, class);
             }
-            Way::Plain(Getting::Property(_)) => this.b.fall_back(),
+            Action::Plain(Load::Property(_)) => this.b.fall_back(),
         });
     }
 
@@ -142,8 +142,8 @@ impl<'a> Translator<'a, '_> {
             .jit
             .watches
             .classes
-            .recall(seen ^ IS_OWNER)
-            .filter(|&class| self.rely_on(class))?;
+            .resolve(seen ^ IS_OWNER)
+            .filter(|&class| self.depend_on(class))?;
         let otherwise = self.otherwise(Reason::Target);
         self.require_identity(owner, *class, otherwise);
         Some(*class)
@@ -152,7 +152,7 @@ impl<'a> Translator<'a, '_> {
     fn load_field(&mut self, owner: Value, place: Place, default: Option<Object>) {
         let value = match (self.virtual_field_of(owner, place), default) {
             (Some(Some(value)), _) => value,
-            (Some(None), Some(default)) => self.anchored_constant(default),
+            (Some(None), Some(default)) => self.rooted_constant(default),
             (Some(None), None) => return self.b.fall_back(),
             (None, _) => {
                 let mut address = self.field_of(owner, place);
@@ -167,26 +167,26 @@ impl<'a> Translator<'a, '_> {
         self.complete_with_attribute(value, None);
     }
 
-    fn require_unhidden(&mut self, owner: Value, unhidden: Unhidden) {
-        let (word, expected) = match unhidden {
-            Unhidden::WithEmpty(place)
+    fn require_unshadowed(&mut self, owner: Value, shadow_check: ShadowCheck) {
+        let (word, expected) = match shadow_check {
+            ShadowCheck::EmptyField(place)
                 if self.virtual_field_of(owner, place).flatten().is_some() =>
             {
                 return self.b.fall_back();
             }
-            Unhidden::WithKeys { .. } | Unhidden::WithEmpty(_)
+            ShadowCheck::KeyCount { .. } | ShadowCheck::EmptyField(_)
                 if self.parts_of(owner).is_some() =>
             {
                 return;
             }
-            Unhidden::Always => return,
-            Unhidden::WithSearch => (self.search(owner), 0),
+            ShadowCheck::Needless => return,
+            ShadowCheck::DictSearch => (self.search(owner), 0),
             // The class's instances keep gaining attributes.
-            Unhidden::WithKeys { .. } if !self.b.may_speculate(Reason::Shape) => {
+            ShadowCheck::KeyCount { .. } if !self.b.may_speculate(Reason::Shape) => {
                 (self.search(owner), 0)
             }
-            Unhidden::WithEmpty(place) => (self.field_of(owner, place), 0),
-            Unhidden::WithKeys { values, keys, count } => {
+            ShadowCheck::EmptyField(place) => (self.field_of(owner, place), 0),
+            ShadowCheck::KeyCount { values, keys, count } => {
                 self.require_inline_values(owner, values);
                 let keys = self.b.symbol(keys, || "attribute names".into());
                 let keys = self.b.address_of(keys);
@@ -200,15 +200,15 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn load_super_attribute(&mut self) {
         let (proxy, start, instance) = (self.operand(0), self.operand(1), self.operand(2));
         let (name, is_called) = (self.name(), self.i().pushed == 2);
-        let expected = self.jit.watches.classes.recall(self.current().details.owner.get());
+        let expected = self.jit.watches.classes.resolve(self.current().analysis.owner.get());
         let is_plain = self.constant_of(proxy) == Some(*Class::super_proxy());
-        let Some(expected) = expected.filter(|&class| is_plain && self.rely_on(class)) else {
+        let Some(expected) = expected.filter(|&class| is_plain && self.depend_on(class)) else {
             return self.b.fall_back();
         };
         let otherwise = self.otherwise(Reason::Target);
         self.require_identity(start, *expected, otherwise);
         let plan = |this: &mut Self, class: Class| {
-            let is_instance = this.rely_on_entry(class, Some(name))
+            let is_instance = this.depend_on_entry(class, Some(name))
                 && class.is_subclass_of(expected)
                 && !class.is_subclass_of(Class::metaclass());
             let entry = class
@@ -223,18 +223,20 @@ impl<'a> Translator<'a, '_> {
 
     pub(super) fn store_attribute(&mut self) {
         let (value, owner, name) = (self.operand(0), self.operand(1), self.name());
-        let plan = |this: &mut Self, class| match lookup::setting(class, name, this)? {
-            Setting::Property(setter) => {
-                this.plan_call(Callee::Known(setter), 2, &[]).map(Way::Call)
+        let plan = |this: &mut Self, class| match lookup::resolve_store(class, name, this)? {
+            Store::Property(setter) => {
+                this.plan_call(Callee::Known(setter), 2, &[]).map(Action::Call)
             }
-            Setting::Field(place) => Some(Way::Plain(place)),
+            Store::Field(place) => Some(Action::Plain(place)),
         };
-        self.by_class(owner, plan, |this, _, way| match way {
-            Way::Call(plan) => this.call_known(plan, &[owner, value], Continuation::Discard(None)),
-            Way::Plain(place) if this.store_virtual_field(owner, place, value) => {
+        self.by_class(owner, plan, |this, _, action| match action {
+            Action::Call(plan) => {
+                this.call_known(plan, &[owner, value], Continuation::Discard(None))
+            }
+            Action::Plain(place) if this.store_virtual_field(owner, place, value) => {
                 this.complete(&[])
             }
-            Way::Plain(place) => this.store_field(place),
+            Action::Plain(place) => this.store_field(place),
         });
     }
 

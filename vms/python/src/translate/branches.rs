@@ -11,11 +11,11 @@ impl Translator<'_, '_> {
     }
 
     fn has_run(&self, pc: Pc) -> bool {
-        let details = self.current().details;
-        match details.bytecode.at(pc) {
+        let analysis = self.current().analysis;
+        match analysis.bytecode.at(pc) {
             // The profiler sees neither of these.
             i if matches!(i.op, RESUME | NOT_TAKEN) => self.has_run(self.pc_at(i.end)),
-            _ => details.site(pc).has_run(),
+            _ => analysis.site(pc).has_run(),
         }
     }
 

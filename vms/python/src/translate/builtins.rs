@@ -4,8 +4,8 @@ use super::Translator;
 use super::compare::Relation;
 use super::numbers::{INT_LIMIT, is_int, is_number};
 use crate::builtins::Builtin;
-use crate::heap::{Class, Object, Sort};
-use crate::lookup::Reliance;
+use crate::heap::{Class, Object, TypeTag};
+use crate::lookup::Dependencies;
 use crate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
 use crate::schema::at;
 use crate::site::Seen;
@@ -13,13 +13,13 @@ use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
-    fn by_sort(
+    fn by_type(
         &mut self,
         value: Value,
-        is_handled: impl Fn(Sort) -> bool,
-        mut emit: impl FnMut(&mut Self, Sort),
+        is_handled: impl Fn(TypeTag) -> bool,
+        mut emit: impl FnMut(&mut Self, TypeTag),
     ) {
-        self.by_sorts(&[value], |[sort, _]| is_handled(sort), |this, [sort, _]| emit(this, sort));
+        self.by_types(&[value], |[ty, _]| is_handled(ty), |this, [ty, _]| emit(this, ty));
     }
 
     pub(super) fn call_builtin(&mut self, builtin: Builtin, args: &[Value]) {
@@ -27,31 +27,38 @@ impl Translator<'_, '_> {
         match (builtin, args) {
             _ if !self.b.is_reachable() => {}
             (Len, &[value]) => {
-                let has_length = |sort| {
-                    matches!(sort, Sort::Str | Sort::List | Sort::Tuple | Sort::Dict | Sort::Set)
+                let has_length = |ty| {
+                    matches!(
+                        ty,
+                        TypeTag::Str
+                            | TypeTag::List
+                            | TypeTag::Tuple
+                            | TypeTag::Dict
+                            | TypeTag::Set
+                    )
                 };
-                self.by_sort(value, has_length, |this, sort| {
-                    let length = this.length_of(value, sort).expect("it has a length");
+                self.by_type(value, has_length, |this, ty| {
+                    let length = this.length_of(value, ty).expect("it has a length");
                     this.complete_with_int(length);
                 });
             }
-            (Abs, &[value]) => self.by_sort(
+            (Abs, &[value]) => self.by_type(
                 value,
-                |sort| matches!(sort, Sort::Int | Sort::Float),
-                |this, sort| this.absolute(value, sort),
+                |ty| matches!(ty, TypeTag::Int | TypeTag::Float),
+                |this, ty| this.absolute(value, ty),
             ),
-            (Min | Max, &[first, second]) => self.by_sorts(
+            (Min | Max, &[first, second]) => self.by_types(
                 args,
-                |sorts| sorts.into_iter().all(is_number),
-                |this, sorts| {
+                |types| types.into_iter().all(is_number),
+                |this, types| {
                     let relation = if builtin == Min { Relation::Greater } else { Relation::Less };
-                    let takes_second = this.relate_numbers(relation, [first, second], sorts);
+                    let takes_second = this.relate_numbers(relation, [first, second], types);
                     this.complete_with_either(takes_second, second, first);
                 },
             ),
-            (Ord, &[text]) => self.by_sort(
+            (Ord, &[text]) => self.by_type(
                 text,
-                |sort| sort == Sort::Str,
+                |ty| ty == TypeTag::Str,
                 |this, _| {
                     let (length, zero) = (this.b.load(text, at::STR_LENGTH), this.b.int(0));
                     this.require_equal(length, 1, Reason::Override);
@@ -59,8 +66,8 @@ impl Translator<'_, '_> {
                     this.complete_with_int(code_point);
                 },
             ),
-            (Sqrt | Sin | Cos | Exp, &[value]) => self.by_sort(value, is_number, |this, sort| {
-                let number = this.float_of(value, sort);
+            (Sqrt | Sin | Cos | Exp, &[value]) => self.by_type(value, is_number, |this, ty| {
+                let number = this.float_of(value, ty);
                 let result = match builtin {
                     Sin => this.b.call_routine(&SIN, &[number]),
                     Cos => this.b.call_routine(&COS, &[number]),
@@ -72,18 +79,18 @@ impl Translator<'_, '_> {
             (Floor, &[value]) => self.round(value, Some(Op::Ffloor)),
             (Ceil, &[value]) => self.round(value, Some(Op::Fceil)),
             (IsInstance, &[value, wanted]) => self.test_instance(value, wanted),
-            (Append, &[list, item]) => self.by_sort(
+            (Append, &[list, item]) => self.by_type(
                 list,
-                |sort| sort == Sort::List,
+                |ty| ty == TypeTag::List,
                 |this, _| {
                     this.append(list, item);
                     let none = this.constant(Object::none());
                     this.complete(&[none]);
                 },
             ),
-            (Get, &[dict, key] | &[dict, key, _]) => self.by_sort(
+            (Get, &[dict, key] | &[dict, key, _]) => self.by_type(
                 dict,
-                |sort| sort == Sort::Dict,
+                |ty| ty == TypeTag::Dict,
                 |this, _| {
                     this.get_or(dict, key, args.get(2).copied());
                 },
@@ -100,9 +107,9 @@ impl Translator<'_, '_> {
         self.complete(&[no]);
     }
 
-    fn absolute(&mut self, value: Value, sort: Sort) {
-        if sort == Sort::Float {
-            let number = self.float_of(value, sort);
+    fn absolute(&mut self, value: Value, ty: TypeTag) {
+        if ty == TypeTag::Float {
+            let number = self.float_of(value, ty);
             let size = self.b.op(Op::Fabs, &[number]);
             return self.complete_with_float(size);
         }
@@ -114,14 +121,14 @@ impl Translator<'_, '_> {
 
     /// With no rounding of its own, it cuts the fraction off.
     fn round(&mut self, value: Value, rounding: Option<Op>) {
-        self.by_sort(
+        self.by_type(
             value,
-            |sort| matches!(sort, Sort::Int | Sort::Float),
-            |this, sort| {
-                if sort == Sort::Int {
+            |ty| matches!(ty, TypeTag::Int | TypeTag::Float),
+            |this, ty| {
+                if ty == TypeTag::Int {
                     return this.complete(&[value]);
                 }
-                let number = this.float_of(value, sort);
+                let number = this.float_of(value, ty);
                 let whole = rounding.map_or(number, |op| this.b.op(op, &[number]));
                 let int = this.b.op(Op::FloatToInt, &[whole]);
                 this.require_within(int, INT_LIMIT / 2);
@@ -136,13 +143,13 @@ impl Translator<'_, '_> {
             .and_then(Object::as_class)
             .filter(|it| it.class() == Class::metaclass());
         if let Some((actual, class)) = self.class_of(value).zip(class)
-            && self.rely_on(actual)
-            && (actual.is_subclass_of(class) || actual.as_sort() != Sort::Other)
+            && self.depend_on(actual)
+            && (actual.is_subclass_of(class) || actual.instance_tag() != TypeTag::Other)
         {
             let answer = self.b.bool(actual.is_subclass_of(class));
             return self.complete_with_truth(answer);
         }
-        let usual = self.site().sorts().0.next().and_then(|[sort, _]| sort.class());
+        let usual = self.site().types().0.next().and_then(|[ty, _]| ty.class());
         if let Some((usual, class)) = usual.zip(class).filter(|_| self.class_of(value).is_none()) {
             let other = self.b.label();
             self.require_class(value, usual, Otherwise::Goto(other));
@@ -179,13 +186,13 @@ impl Translator<'_, '_> {
 
     /// A call of a builtin class.
     pub(super) fn convert(&mut self, class: Class, args: &[Value]) {
-        match (class.as_sort(), args) {
+        match (class.instance_tag(), args) {
             _ if !self.b.is_reachable() => {}
-            (Sort::Int, &[value]) => self.round(value, None),
-            (Sort::Float, &[value]) => self.by_sort(value, is_number, |this, sort| match sort {
-                Sort::Float => this.complete(&[value]),
+            (TypeTag::Int, &[value]) => self.round(value, None),
+            (TypeTag::Float, &[value]) => self.by_type(value, is_number, |this, ty| match ty {
+                TypeTag::Float => this.complete(&[value]),
                 _ => {
-                    let number = this.float_of(value, sort);
+                    let number = this.float_of(value, ty);
                     this.complete_with_float(number);
                 }
             }),
@@ -216,9 +223,9 @@ impl Translator<'_, '_> {
         let (Some(step), bounds) = (step, &args[..args.len().min(2)]) else {
             return self.b.fall_back();
         };
-        self.by_sorts(
+        self.by_types(
             bounds,
-            |sorts| sorts[..bounds.len()].iter().copied().all(is_int),
+            |types| types[..bounds.len()].iter().copied().all(is_int),
             |this, _| {
                 let start =
                     if let [start, _] = *bounds { this.int_of(start) } else { this.b.int(0) };

@@ -6,8 +6,8 @@ use crate::abi::opcode::CALL_KW;
 use crate::builtins::Builtin;
 use crate::heap::{Class, Code, Object, PyFunction};
 use crate::layout::Layout;
-use crate::lookup::Reliance;
-use crate::record::{Details, Record};
+use crate::lookup::Dependencies;
+use crate::record::{Analysis, Record};
 use crate::schema::at;
 use crate::site::{Call, Called};
 use crate::{lookup, watch};
@@ -32,7 +32,7 @@ enum Argument {
 pub(super) struct CallPlan<'a> {
     pub callee: Callee,
     pub record: &'a Record,
-    pub details: &'a Details,
+    pub analysis: &'a Analysis,
     parameters: Vec<Argument>,
 }
 
@@ -45,7 +45,7 @@ pub(super) enum Continuation {
 }
 
 /// What an instruction comes to for one class.
-pub(super) enum Way<'a, T> {
+pub(super) enum Action<'a, T> {
     Plain(T),
     Call(CallPlan<'a>),
 }
@@ -97,17 +97,17 @@ impl<'a> Translator<'a, '_> {
             Callee::WithCode(code) => (code, None),
         };
         let record = self.jit.warm(code).filter(|_| !code.has_star_parameters())?;
-        let (details, parameters) = (record.details()?, bind(code, defaults, count, keywords)?);
-        self.jit.update_switch(record, details);
-        let plan = CallPlan { callee, record, details, parameters };
+        let (analysis, parameters) = (record.analysis()?, bind(code, defaults, count, keywords)?);
+        self.jit.update_switch(record, analysis);
+        let plan = CallPlan { callee, record, analysis, parameters };
         let is_callable = || {
-            details
+            analysis
                 .bytecode
                 .cells
                 .as_ref()
                 .is_some_and(|it| it.is_empty() || self.is_worth_inlining(&plan))
         };
-        (details.bytecode.is_plain_generator || (!record.is_observed.get() && is_callable()))
+        (analysis.bytecode.is_plain_generator || (!record.needs_real_frame.get() && is_callable()))
             .then_some(plan)
     }
 
@@ -119,12 +119,13 @@ impl<'a> Translator<'a, '_> {
         continuation: Continuation,
     ) {
         let Callee::Known(function) = plan.callee else { return self.b.fall_back() };
-        let keeps_all = plan.record.resident.get() == plan.record.code.named_parameters();
+        let keeps_all =
+            plan.record.readonly_parameters.get() == plan.record.code.named_parameters();
         if matches!(continuation, Continuation::Discard(None)) && !keeps_all {
             // The interpreter calls a setter through C, which holds the arguments until it returns.
             return self.b.fall_back();
         }
-        let function = self.anchored_constant(*function);
+        let function = self.rooted_constant(*function);
         self.call_function(plan, function, args, continuation);
     }
 
@@ -164,7 +165,7 @@ impl<'a> Translator<'a, '_> {
         };
         let parameters = plan.parameters.iter().map(value_of).collect();
         match continuation {
-            Continuation::Push if plan.details.bytecode.is_plain_generator => {
+            Continuation::Push if plan.analysis.bytecode.is_plain_generator => {
                 self.new_generator(function, parameters)
             }
             _ if self.is_worth_inlining(&plan) => {
@@ -195,10 +196,11 @@ impl<'a> Translator<'a, '_> {
 
     /// A function that is made anew each time is known by its code alone.
     fn callee_with(&self, address: usize) -> Option<Callee> {
-        let code = watch::recall(&self.jit.vm, address)?.as_code()?;
-        let details = self.jit.record_of(code)?.details().filter(|it| !it.has_many_functions.get());
-        let only = details
-            .and_then(|it| watch::recall(&self.jit.vm, it.last_function.get())?.as_function());
+        let code = watch::resolve(&self.jit.vm, address)?.as_code()?;
+        let analysis =
+            self.jit.record_of(code)?.analysis().filter(|it| !it.has_many_functions.get());
+        let only = analysis
+            .and_then(|it| watch::resolve(&self.jit.vm, it.last_function.get())?.as_function());
         let only =
             only.filter(|it| it.code() == code && (!code.is_nested() || it.defaults().is_some()));
         Some(only.map_or(Callee::WithCode(code), Callee::Known))
@@ -213,8 +215,10 @@ impl<'a> Translator<'a, '_> {
         if class.is_static() {
             return keywords.is_empty().then_some(Target::Conversion(class));
         }
-        (self.rely_on(class) && self.rely_on_class_of(*class) && class.is_plain()).then_some(())?;
-        let Some(initializer) = lookup::special_method(class, c"__init__", &mut lookup::ForNow)
+        (self.depend_on(class) && self.depend_on_class_of(*class) && class.is_plain())
+            .then_some(())?;
+        let Some(initializer) =
+            lookup::special_method(class, c"__init__", &mut lookup::NoDependencies)
         else {
             let is_inherited =
                 class.lookup_special(c"__init__") == Class::object().lookup_special(c"__init__");
@@ -222,7 +226,7 @@ impl<'a> Translator<'a, '_> {
         };
         let plan = self.plan_call(Callee::Known(initializer), 1 + count, keywords)?;
         let returns_none = plan
-            .details
+            .analysis
             .bytecode
             .only_returns(|i| plan.record.constant_of(i) == Some(Object::none()));
         returns_none.then_some(Target::Constructor(class, Some(plan)))
@@ -262,10 +266,10 @@ impl<'a> Translator<'a, '_> {
                 .plan_call(self.callee_with(address)?, 1 + count, keywords)
                 .map(Target::BoundMethod),
             Called::Class => {
-                self.constructor(self.jit.watches.classes.recall(address)?, count, keywords)
+                self.constructor(self.jit.watches.classes.resolve(address)?, count, keywords)
             }
             Called::Builtin => {
-                self.target_of(self.jit.watches.recall_builtin(address)?, count, keywords)
+                self.target_of(self.jit.watches.resolve_builtin(address)?, count, keywords)
             }
         }
     }

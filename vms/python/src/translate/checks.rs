@@ -2,8 +2,8 @@
 
 use super::Translator;
 use super::constants::IS_ITSELF;
-use crate::heap::{Class, Object, Sort};
-use crate::lookup::Reliance;
+use crate::heap::{Class, Object, TypeTag};
+use crate::lookup::Dependencies;
 use crate::schema::{SHAPES, at};
 use crate::site::Seen;
 use jitd_agent::build::Otherwise;
@@ -28,9 +28,9 @@ fn class_in(fact: u64) -> Option<Class> {
     unsafe { Object::at(fact as usize) }?.as_class()
 }
 
-impl Reliance for Translator<'_, '_> {
-    fn rely_on_entry(&mut self, class: Class, name: Option<Object>) -> bool {
-        self.jit.watches.rely_on_class(&self.jit.vm, self.b, class, name)
+impl Dependencies for Translator<'_, '_> {
+    fn depend_on_entry(&mut self, class: Class, name: Option<Object>) -> bool {
+        self.jit.watches.depend_on_class(&self.jit.vm, self.b, class, name)
     }
 
     fn require_field(&mut self, object: Object, offset: usize, value: Object) {
@@ -117,8 +117,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn require_sort(&mut self, value: Value, sort: Sort, otherwise: Otherwise) {
-        sort.class().inspect(|&class| self.require_class(value, class, otherwise));
+    pub(super) fn require_type(&mut self, value: Value, ty: TypeTag, otherwise: Otherwise) {
+        ty.class().inspect(|&class| self.require_class(value, class, otherwise));
     }
 
     pub(super) fn require_identity(&mut self, value: Value, object: Object, otherwise: Otherwise) {
@@ -150,17 +150,17 @@ impl Translator<'_, '_> {
     }
 
     /// The pairs of sorts that the site has seen, as far as the values are not known here.
-    pub(super) fn sort_cases(
+    pub(super) fn type_cases(
         &self,
         values: &[Value],
-        is_handled: impl Fn([Sort; 2]) -> bool,
-    ) -> Cases<[Sort; 2]> {
+        is_handled: impl Fn([TypeTag; 2]) -> bool,
+    ) -> Cases<[TypeTag; 2]> {
         let known = [0, 1].map(|index| match values.get(index) {
-            Some(&value) => self.class_of(value).map(Class::as_sort),
-            None => Some(Sort::None),
+            Some(&value) => self.class_of(value).map(Class::instance_tag),
+            None => Some(TypeTag::None),
         });
-        let (seen, has_more) = self.site().sorts();
-        let mut pairs = Vec::from_iter(known[0].zip(known[1]).map(<[Sort; 2]>::from));
+        let (seen, has_more) = self.site().types();
+        let mut pairs = Vec::from_iter(known[0].zip(known[1]).map(<[TypeTag; 2]>::from));
         let is_certain = !pairs.is_empty();
         for pair in seen.map(|pair| [0, 1].map(|index| known[index].unwrap_or(pair[index]))) {
             pairs.extend((!pairs.contains(&pair)).then_some(pair));
@@ -172,22 +172,22 @@ impl Translator<'_, '_> {
     }
 
     /// For one value, the second sort is `None`.
-    pub(super) fn by_sorts(
+    pub(super) fn by_types(
         &mut self,
         values: &[Value],
-        is_handled: impl Fn([Sort; 2]) -> bool,
-        mut emit: impl FnMut(&mut Self, [Sort; 2]),
+        is_handled: impl Fn([TypeTag; 2]) -> bool,
+        mut emit: impl FnMut(&mut Self, [TypeTag; 2]),
     ) {
         self.dispatch(
-            self.sort_cases(values, is_handled),
+            self.type_cases(values, is_handled),
             Reason::Type,
-            |this, sorts, otherwise| {
+            |this, types, otherwise| {
                 values
                     .iter()
-                    .zip(sorts)
-                    .for_each(|(&value, sort)| this.require_sort(value, sort, otherwise));
+                    .zip(types)
+                    .for_each(|(&value, ty)| this.require_type(value, ty, otherwise));
                 if this.b.is_reachable() {
-                    emit(this, sorts);
+                    emit(this, types);
                 }
             },
         );
@@ -205,7 +205,7 @@ impl Translator<'_, '_> {
             match self.class_of(value).or(self.constant_of(value).map(Object::class)) {
                 Some(class) => (vec![Some(class)], false),
                 None => (
-                    seen.map(|address| self.jit.watches.classes.recall(address)).collect(),
+                    seen.map(|address| self.jit.watches.classes.resolve(address)).collect(),
                     has_more,
                 ),
             };

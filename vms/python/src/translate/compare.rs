@@ -2,9 +2,9 @@
 
 use super::Translator;
 use super::numbers::{EXACT_LIMIT, is_int, is_number};
-use crate::heap::{Class, Object, Sort};
+use crate::heap::{Class, Object, TypeTag};
 use crate::layout::Layout;
-use crate::lookup::Reliance;
+use crate::lookup::Dependencies;
 use crate::routines::ARE_STRINGS_EQUAL;
 use crate::schema::at;
 use jitd_agent::build::Otherwise;
@@ -30,20 +30,20 @@ impl Translator<'_, '_> {
         };
         let (left, right, is_equality) =
             (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));
-        let has_fast_path = |sorts: [Sort; 2]| match sorts {
-            _ if sorts.into_iter().all(is_number) => true,
-            [Sort::Str, Sort::Str] | [Sort::Other, Sort::Other] => is_equality,
-            _ => is_equality && sorts.contains(&Sort::None) && !sorts.contains(&Sort::Other),
+        let has_fast_path = |types: [TypeTag; 2]| match types {
+            _ if types.into_iter().all(is_number) => true,
+            [TypeTag::Str, TypeTag::Str] | [TypeTag::Other, TypeTag::Other] => is_equality,
+            _ => is_equality && types.contains(&TypeTag::None) && !types.contains(&TypeTag::Other),
         };
-        self.by_sorts(&[left, right], has_fast_path, |this, sorts| {
-            let is_equal = match sorts {
-                _ if sorts.into_iter().all(is_number) => {
-                    let holds = this.relate_numbers(relation, [left, right], sorts);
+        self.by_types(&[left, right], has_fast_path, |this, types| {
+            let is_equal = match types {
+                _ if types.into_iter().all(is_number) => {
+                    let holds = this.relate_numbers(relation, [left, right], types);
                     return this.complete_with_truth(holds);
                 }
-                [Sort::Str, Sort::Str] => this.are_strings_equal(left, right),
-                [Sort::Other, _] => return this.compare_instances(relation, left, right),
-                _ => this.b.bool(sorts[0] == sorts[1]),
+                [TypeTag::Str, TypeTag::Str] => this.are_strings_equal(left, right),
+                [TypeTag::Other, _] => return this.compare_instances(relation, left, right),
+                _ => this.b.bool(types[0] == types[1]),
             };
             this.complete_with_equality(relation == Unequal, is_equal);
         });
@@ -58,11 +58,11 @@ impl Translator<'_, '_> {
         &mut self,
         relation: Relation,
         values: [Value; 2],
-        sorts: [Sort; 2],
+        types: [TypeTag; 2],
     ) -> Value {
-        let are_ints = sorts.into_iter().all(is_int);
-        let [left, right] = [0, 1].map(|index| match sorts[index] {
-            Sort::Float => self.float_of(values[index], Sort::Float),
+        let are_ints = types.into_iter().all(is_int);
+        let [left, right] = [0, 1].map(|index| match types[index] {
+            TypeTag::Float => self.float_of(values[index], TypeTag::Float),
             _ if are_ints => self.int_of(values[index]),
             _ => {
                 let int = self.int_of(values[index]);
@@ -96,7 +96,7 @@ impl Translator<'_, '_> {
     /// Two instances of one class that has no comparisons of its own.
     fn compare_instances(&mut self, relation: Relation, left: Value, right: Value) {
         let plan = |this: &mut Self, class: Class| {
-            (this.rely_on(class) && class.compares_like_object()).then_some(())
+            (this.depend_on(class) && class.compares_like_object()).then_some(())
         };
         self.by_class(left, plan, |this, class, ()| {
             let fallback = this.otherwise(jitd_agent::ir::Reason::Shape);
@@ -128,16 +128,16 @@ impl Translator<'_, '_> {
     }
 
     /// For a value of that sort, if it has a length in line.
-    pub(super) fn length_of(&mut self, value: Value, sort: Sort) -> Option<Value> {
+    pub(super) fn length_of(&mut self, value: Value, ty: TypeTag) -> Option<Value> {
         if let Some((layout, items)) = self.parts_of(value) {
             return matches!(*layout, Layout::Tuple(_)).then(|| self.b.int(items.len() as i64));
         }
-        let field = match sort {
-            Sort::Str => at::STR_LENGTH,
-            Sort::List => at::LIST_LENGTH,
-            Sort::Tuple => at::TUPLE_LENGTH,
-            Sort::Dict => at::DICT_LENGTH,
-            Sort::Set => at::SET_LENGTH,
+        let field = match ty {
+            TypeTag::Str => at::STR_LENGTH,
+            TypeTag::List => at::LIST_LENGTH,
+            TypeTag::Tuple => at::TUPLE_LENGTH,
+            TypeTag::Dict => at::DICT_LENGTH,
+            TypeTag::Set => at::SET_LENGTH,
             _ => return None,
         };
         Some(self.b.load(value, field))
@@ -146,26 +146,26 @@ impl Translator<'_, '_> {
     pub(super) fn convert_to_bool(&mut self) {
         let value = self.operand(0);
         let plan = |this: &mut Self, class: Class| {
-            (class.as_sort() != Sort::Other
-                || (this.rely_on(class) && class.has_only_true_instances()))
+            (class.instance_tag() != TypeTag::Other
+                || (this.depend_on(class) && class.has_only_true_instances()))
             .then_some(())
         };
         self.by_class(value, plan, |this, class, ()| {
-            let is_false = match class.as_sort() {
-                Sort::Bool => return this.complete(&[value]),
-                Sort::None => this.b.bool(true),
-                Sort::Other => this.b.bool(false),
-                Sort::Int if this.parts_of(value).is_none() => {
+            let is_false = match class.instance_tag() {
+                TypeTag::Bool => return this.complete(&[value]),
+                TypeTag::None => this.b.bool(true),
+                TypeTag::Other => this.b.bool(false),
+                TypeTag::Int if this.parts_of(value).is_none() => {
                     let tag = this.b.load(value, at::INT_TAG);
                     let sign = crate::host_ops::sign_of(this.b, tag);
                     this.b.op_int(Op::Ieq, sign, 0)
                 }
-                Sort::Float => {
-                    let (number, zero) = (this.float_of(value, Sort::Float), this.b.float(0.0));
+                TypeTag::Float => {
+                    let (number, zero) = (this.float_of(value, TypeTag::Float), this.b.float(0.0));
                     this.b.op(Op::Feq, &[number, zero])
                 }
-                sort => {
-                    let number = this.length_of(value, sort).unwrap_or_else(|| this.int_of(value));
+                ty => {
+                    let number = this.length_of(value, ty).unwrap_or_else(|| this.int_of(value));
                     this.b.op_int(Op::Ieq, number, 0)
                 }
             };

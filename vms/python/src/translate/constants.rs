@@ -4,7 +4,7 @@ use super::Translator;
 use super::references::literal;
 use crate::abi::ABSENT;
 use crate::callbacks::with_jit;
-use crate::heap::{Class, Object, Sort, Strong};
+use crate::heap::{Class, Object, Strong, TypeTag};
 use crate::layout::Layout;
 use crate::watch;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -50,10 +50,12 @@ impl Translator<'_, '_> {
         }
         let symbol = match object.as_function() {
             Some(function) => {
-                let details =
-                    self.jit.record_of(function.code()).and_then(|record| record.details_if_made());
-                details.inspect(|details| details.is_compiled_against.set(true));
-                self.b.object(watch::remember_function(&self.jit.vm, function), || describe(object))
+                let analysis = self
+                    .jit
+                    .record_of(function.code())
+                    .and_then(|record| record.analysis_if_made());
+                analysis.inspect(|analysis| analysis.is_compiled_against.set(true));
+                self.b.object(watch::track_function(&self.jit.vm, function), || describe(object))
             }
             None => self.b.symbol(object.address(), || describe(object)),
         };
@@ -74,9 +76,9 @@ impl Translator<'_, '_> {
 
     /// For an object whose holder the unit depends on.
     pub(super) fn constant(&mut self, object: Object) -> Value {
-        let number = match object.sort() {
-            Sort::Int => object.as_int().map(|number| (Layout::Int, self.b.int(number))),
-            Sort::Float => object.as_float().map(|number| (Layout::Float, self.b.float(number))),
+        let number = match object.type_tag() {
+            TypeTag::Int => object.as_int().map(|number| (Layout::Int, self.b.int(number))),
+            TypeTag::Float => object.as_float().map(|number| (Layout::Float, self.b.float(number))),
             _ => None,
         };
         if let Some((layout, number)) = number {
@@ -93,18 +95,18 @@ impl Translator<'_, '_> {
         };
         let value = self.object_at(address);
         self.constants.insert(value, object);
-        match object.sort() {
+        match object.type_tag() {
             // Both bools agree on this where paths meet.
-            Sort::Bool => self.learn_class(value, Class::bool()),
+            TypeTag::Bool => self.learn_class(value, Class::bool()),
             _ => self.b.learn(value, object.address() as u64 | IS_ITSELF),
         }
         value
     }
 
     /// For one whose holder is a class, a namespace or a code object, none of which dies quietly.
-    pub(super) fn anchored_constant(&mut self, object: Object) -> Value {
+    pub(super) fn rooted_constant(&mut self, object: Object) -> Value {
         let value = self.constant(object);
-        self.anchored.insert(value);
+        self.rooted.insert(value);
         value
     }
 
@@ -124,7 +126,7 @@ impl Translator<'_, '_> {
         let Some(object) = self.current().record.constant_of(&self.i()) else {
             return self.b.exit(Reason::Size);
         };
-        let value = self.anchored_constant(object);
+        let value = self.rooted_constant(object);
         self.complete(&[value]);
     }
 

@@ -17,8 +17,8 @@ impl Translator<'_, '_> {
         parameters: Vec<Value>,
         continuation: Continuation,
     ) {
-        let CallPlan { record, details, .. } = plan;
-        if details.bytecode.cells.as_ref().is_none_or(|cells| !cells.is_empty()) {
+        let CallPlan { record, analysis, .. } = plan;
+        if analysis.bytecode.cells.as_ref().is_none_or(|cells| !cells.is_empty()) {
             return self.b.fall_back();
         }
         let (code, place) = (record.code, self.place_for(record));
@@ -27,31 +27,33 @@ impl Translator<'_, '_> {
         self.b.write_out();
         let parameters: Vec<_> =
             parameters.into_iter().map(|value| self.b.materialize(value)).collect();
-        let (residents, assigned) = parameters.split_at(record.resident.get() as usize);
+        let (readonly_locals, assigned) =
+            parameters.split_at(record.readonly_parameters.get() as usize);
 
         // What the callee borrows waits on the stack.
         let unused = operands
             .into_iter()
             .map(|it| self.b.materialize(it))
             .filter(|it| !assigned.contains(it));
-        let mut held: Vec<_> = unused.chain([function]).chain(residents.iter().copied()).collect();
+        let mut held: Vec<_> =
+            unused.chain([function]).chain(readonly_locals.iter().copied()).collect();
         let cells = self.free_variables(function, code);
         held.extend(cells.iter().filter(|&&cell| self.b.is_counted(cell)));
         (0..).zip(held).for_each(|(index, value)| self.b.set(base + index, value));
         place.write_header(self.b, function);
-        place.write_position(self.b, details.bytecode.at(0).start);
+        place.write_position(self.b, analysis.bytecode.at(0).start);
         let free = (code.locals() - code.free_variables()..).zip(cells);
-        for (index, value) in (0..).zip(residents.iter().copied()).chain(free) {
+        for (index, value) in (0..).zip(readonly_locals.iter().copied()).chain(free) {
             place.write_borrowed(self.b, Frame::place(index), value);
         }
-        for (index, &value) in (residents.len() as u32..).zip(assigned) {
+        for (index, &value) in (readonly_locals.len() as u32..).zip(assigned) {
             self.b.give(value);
             place.write(self.b, Frame::place(index), value);
         }
 
         let symbol =
             self.b.symbol(record.address(), || format!("record of {}", code.name().text()));
-        let result = self.loudly(Some(&place), |this| {
+        let result = self.call_reentrant(Some(&place), |this| {
             let (record, frame) = (this.b.address_of(symbol), place.address(this.b));
             let entry = this.b.load(record, private(0));
             let status = this.b.call(COMPILED_CODE, entry, &[Operand::Int], &[frame]);
@@ -71,6 +73,6 @@ impl Translator<'_, '_> {
         if let Continuation::Push = continuation {
             self.b.set(base, result);
         }
-        self.go_on_after_loud_call(self.next_pc());
+        self.continue_after_call(self.next_pc());
     }
 }

@@ -3,7 +3,7 @@
 use super::Translator;
 use super::frames::FramePlace;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK, opcode::*};
-use crate::deopt::Note;
+use crate::deopt::FrameNote;
 use crate::flow::{HEADER, local_slot};
 use crate::heap::{Frame, Object};
 use crate::host_ops::TAKE;
@@ -25,24 +25,25 @@ impl<'a> Translator<'a, '_> {
         let place = FramePlace::outermost(self.b.argument(), area, code, self.b.address_of(symbol));
         // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
         self.activate(record, place, HEADER, pc, frame.namespaces().map(|both| (both, false)));
-        let observed = if self.is_observed { Note::OBSERVED } else { Note::empty() };
-        self.b.set_note((Note::TAKEN | observed).bits());
-        if !self.is_observed {
+        let real_frame =
+            if self.needs_real_frame { FrameNote::REAL_FRAME } else { FrameNote::empty() };
+        self.b.set_note((FrameNote::TAKEN | real_frame).bits());
+        if !self.needs_real_frame {
             self.take_locals(record, pc);
         }
         if pc == 0 {
             self.resume_generator();
         }
-        self.take_stack(self.current().details.bytecode.at(pc).depth);
+        self.take_stack(self.current().analysis.bytecode.at(pc).depth);
         self.b.resume_at(pc);
     }
 
-    fn decline_unless_ready(&mut self, area: Value, [room, depth]: [Value; 2]) {
+    fn decline_unless_ready(&mut self, area: Value, [stack_words, depth]: [Value; 2]) {
         let (declined, ready) = (self.b.label(), self.b.label());
         let [data_limit, stack_top, stack_limit] =
             [abi::THREAD_DATA_LIMIT, abi::THREAD_STACK_TOP, abi::THREAD_STACK_LIMIT]
                 .map(|offset| self.b.load(self.thread, private(offset)));
-        let end = self.b.op(Op::Iadd, &[area, room]);
+        let end = self.b.op(Op::Iadd, &[area, stack_words]);
         let has_room = self.b.op(Op::Ult, &[end, data_limit]);
         self.b.require(has_room, Otherwise::Cold(declined));
 
@@ -57,8 +58,8 @@ impl<'a> Translator<'a, '_> {
         let spare = self.b.op(Op::Isub, &[left, depth]);
         let is_shallow = self.b.op_int(Op::Ult, spare, i32::MAX.into());
         self.b.require(is_shallow, Otherwise::Cold(declined));
-        let is_calm = self.has_nothing_pending();
-        self.b.require(is_calm, Otherwise::Cold(declined));
+        let is_idle = self.has_nothing_pending();
+        self.b.require(is_idle, Otherwise::Cold(declined));
         self.b.goto(ready, &[]);
         self.b.bind(declined);
         let status = self.b.int(abi::DECLINED);
@@ -93,16 +94,18 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn take_locals(&mut self, record: &Record, pc: Pc) {
-        let (code, cells) = (record.code, self.current().details.bytecode.cells.as_ref());
+        let (code, cells) = (record.code, self.current().analysis.bytecode.cells.as_ref());
         let is_given = |index: u32| {
             index < code.named_parameters() || cells.is_some_and(|it| it.contains(&index))
         };
         for index in 0..code.locals() {
             let bits = self.load_from_frame(index);
-            if index < record.resident.get() || index >= code.locals() - code.free_variables() {
+            if index < record.readonly_parameters.get()
+                || index >= code.locals() - code.free_variables()
+            {
                 let value = self.untagged(bits);
                 self.b.set_uncounted(value);
-                self.residents.insert(index, value);
+                self.readonly_locals.insert(index, value);
                 continue;
             }
             let value = match pc {
@@ -138,7 +141,7 @@ impl<'a> Translator<'a, '_> {
 
     /// One unit serves the start of a generator and each place where it goes on.
     fn resume_generator(&mut self) {
-        let (frame, bytecode) = (self.b.argument(), &self.current().details.bytecode);
+        let (frame, bytecode) = (self.b.argument(), &self.current().analysis.bytecode);
         let position = self.b.load(frame, private(abi::FRAME_INSTRUCTION));
         for &pc in &bytecode.resumptions {
             let (other, place) = (self.b.label(), self.current().place.clone());

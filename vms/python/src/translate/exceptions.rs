@@ -24,7 +24,7 @@ impl Translator<'_, '_> {
         }
         match self.i().handler {
             Some(handler) => self.go_to_handler(handler),
-            None => self.leave_with_exception(),
+            None => self.return_exception(),
         }
         self.b.bind(succeeded);
     }
@@ -42,7 +42,8 @@ impl Translator<'_, '_> {
     fn go_to_handler(&mut self, handler: Handler) {
         // The frame keeps its position, which a RERAISE has put back to where the exception came from.
         let place = self.current().place.clone();
-        let exception = self.suspendably(&[], |this| this.b.call_routine(&CATCH, &[this.thread]));
+        let exception =
+            self.keeping_code_alive(&[], |this| this.b.call_routine(&CATCH, &[this.thread]));
         let mut pushed = vec![self.owned_object_at(exception)];
         if handler.pushes_lasti {
             let (position, start) =
@@ -55,12 +56,12 @@ impl Translator<'_, '_> {
         }
         let first = self.pop_down_to(handler.depth);
         (0..).zip(pushed).for_each(|(index, value)| self.b.set(first + index, value));
-        self.go_on_after_loud_call(self.pc_at(handler.target));
+        self.continue_after_call(self.pc_at(handler.target));
     }
 
-    fn leave_with_exception(&mut self) {
+    fn return_exception(&mut self) {
         self.pop_down_to(0);
-        self.release_spare();
+        self.release_dead();
         let status = self.b.int(abi::UNCAUGHT);
         self.b.ret(status);
     }

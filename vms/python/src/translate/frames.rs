@@ -115,9 +115,9 @@ impl<'a> Translator<'a, '_> {
         let symbol = self.b.object(code.address(), || format!("code of {}", code.name().text()));
         let (end, code_address) = (caller.end + code.frame_size(), self.b.address_of(symbol));
         // The interpreter keeps a word free after each frame.
-        self.room = self.room.max(end + 1);
+        self.stack_words = self.stack_words.max(end + 1);
         self.depth = self.depth.max(self.activations.len() as u32);
-        self.b.assume(record.plan());
+        self.b.assume(record.strategy_assumption());
         Rc::new(FramePlace { end, code, code_address, caller: Some(caller.clone()), ..*caller })
     }
 
@@ -129,22 +129,22 @@ impl<'a> Translator<'a, '_> {
         pc: Pc,
         namespaces: Option<([Dict; 2], bool)>,
     ) {
-        let details = record.details().expect("only code with details is translated");
+        let analysis = record.analysis().expect("only code with details is translated");
         record.refresh_events();
-        self.b.assume(record.plan());
-        let flow = Rc::new(flow::analyze(record, details));
-        let spec = FrameSpec::new(&details.function, &flow);
+        self.b.assume(record.strategy_assumption());
+        let flow = Rc::new(flow::analyze(record, analysis));
+        let spec = FrameSpec::new(&analysis.function, &flow);
         self.b.push_frame(spec.based_at(base).starting_at(pc).holding(OBJECT));
         self.b.set_storage(place.clone());
-        let (i, (dropped, returns)) = (details.bytecode.at(pc), Default::default());
-        let mut runs = details.function.profile().iter().map(|site| site.runs());
+        let (i, (dropped, returns)) = (analysis.bytecode.at(pc), Default::default());
+        let mut runs = analysis.function.profile().iter().map(|site| site.runs());
         let frequency_per_run = match self.activations.is_empty() {
             true => 1.0 / runs.max().unwrap_or(0).max(1) as f32,
             false => self.frequency() / runs.find(|&runs| runs > 0).unwrap_or(1) as f32,
         };
         self.activations.push(Activation {
             record,
-            details,
+            analysis,
             place,
             function: None,
             namespaces,
@@ -159,7 +159,7 @@ impl<'a> Translator<'a, '_> {
 
     /// Makes a loud call, with a frame for the callee if it is compiled code. The path must go on
     /// through [`Translator::go_on_after_loud_call`].
-    pub(super) fn loudly(
+    pub(super) fn call_reentrant(
         &mut self,
         callee: Option<&FramePlace>,
         call: impl FnOnce(&mut Self) -> Value,
@@ -179,9 +179,9 @@ impl<'a> Translator<'a, '_> {
         }
         let pushed = self.activations[1..].iter().map(|it| &*it.place).chain(callee);
         let borrowed: Vec<_> = pushed.map(|place| place.code_address).collect();
-        let result = self.suspendably(&borrowed, call);
+        let result = self.keeping_code_alive(&borrowed, call);
         if added != 0 {
-            self.link_shown_frame();
+            self.link_published_frame();
             self.claim_data_stack(0, -added);
         }
         self.forget_changeable_classes();
@@ -198,40 +198,40 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Zero, but for the bits of what is pending, while no tool has asked for events.
-    fn disturbance(&mut self) -> Value {
+    fn pending_work(&mut self) -> Value {
         let breaker = self.b.load(self.thread, private(abi::THREAD_EVAL_BREAKER));
         // SAFETY: the GIL guards it.
         self.b.op_int(Op::Ixor, breaker, unsafe { abi::jitd_version } as i64)
     }
 
     pub(super) fn has_nothing_pending(&mut self) -> Value {
-        let disturbance = self.disturbance();
-        self.b.op_int(Op::Ieq, disturbance, 0)
+        let pending_work = self.pending_work();
+        self.b.op_int(Op::Ieq, pending_work, 0)
     }
 
     /// For signals, other threads and the collector.
     pub(super) fn poll(&mut self) {
-        let is_calm = self.has_nothing_pending();
-        self.b.require(is_calm, Otherwise::Exit(Reason::Interrupt));
+        let is_idle = self.has_nothing_pending();
+        self.b.require(is_idle, Otherwise::Exit(Reason::Interrupt));
     }
 
     /// Exits if the call raised, started a tool, or got hold of a frame whose locals it might change.
-    pub(super) fn require_undisturbed(&mut self, pc: Pc) {
+    pub(super) fn guard_after_call(&mut self, pc: Pc) {
         self.order_releases();
         self.b.resume_at(pc);
         let exception = self.b.load(self.thread, private(abi::THREAD_EXCEPTION));
-        let mut trouble = self.disturbance();
+        let mut trouble = self.pending_work();
         trouble = self.b.op(Op::Ior, &[trouble, exception]);
-        for Activation { place, .. } in &self.activations[usize::from(self.is_observed)..] {
+        for Activation { place, .. } in &self.activations[usize::from(self.needs_real_frame)..] {
             let frame_object = place.read(self.b, abi::FRAME_OBJECT);
             trouble = self.b.op(Op::Ior, &[trouble, frame_object]);
         }
-        let is_undisturbed = self.b.op_int(Op::Ult, trouble, abi::EVENTS_MASK + 1);
-        self.b.require(is_undisturbed, Otherwise::Exit(Reason::Watched));
+        let may_continue = self.b.op_int(Op::Ult, trouble, abi::EVENTS_MASK + 1);
+        self.b.require(may_continue, Otherwise::Exit(Reason::Watched));
     }
 
-    pub(super) fn go_on_after_loud_call(&mut self, pc: Pc) {
-        self.require_undisturbed(pc);
+    pub(super) fn continue_after_call(&mut self, pc: Pc) {
+        self.guard_after_call(pc);
         self.go_to(pc);
     }
 }

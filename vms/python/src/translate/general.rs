@@ -4,7 +4,7 @@ use super::Translator;
 use crate::abi::{self, ABSENT, SINCE_3_15, opcode::*};
 use crate::bytecode::Instruction;
 use crate::heap::{Class, Frame};
-use crate::routines::{LOUD, OPERATION_PARAMS};
+use crate::routines::{OPERATION_PARAMS, REENTRANT};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
@@ -49,7 +49,8 @@ impl Translator<'_, '_> {
         let (target, frame) = (self.b.address_of(symbol), place.address(self.b));
         let operands = self.b.op_int(Op::Iadd, frame, field(0) as i64);
         let args = [self.thread, operands, self.b.int(i.arg.into()), self.b.int(owned)];
-        let result = self.loudly(None, |this| this.b.call(LOUD, target, OPERATION_PARAMS, &args));
+        let result = self
+            .call_reentrant(None, |this| this.b.call(REENTRANT, target, OPERATION_PARAMS, &args));
         if SINCE_3_15 && matches!(i.op, FOR_ITER | SEND) {
             let (index, slot) = (place.read(self.b, field(1)), self.operand_slot(1));
             self.b.set_uncounted(index);
@@ -117,7 +118,7 @@ impl Translator<'_, '_> {
             results.push(value);
         }
         self.replace_operands(&results);
-        self.go_on_after_loud_call(self.next_pc());
+        self.continue_after_call(self.next_pc());
     }
 
     fn take_item(&mut self, item: Value) {
@@ -125,7 +126,7 @@ impl Translator<'_, '_> {
         self.b.require_not(is_over, Otherwise::Goto(exhausted));
         self.take_results(item);
         self.b.bind(exhausted);
-        self.go_on_after_loud_call(self.jump_pc());
+        self.continue_after_call(self.jump_pc());
     }
 
     fn take_reply(&mut self, reply: Value) {
@@ -137,6 +138,6 @@ impl Translator<'_, '_> {
         let result = self.untagged(reply);
         self.b.own(result);
         self.replace_operands(&[result]);
-        self.go_on_after_loud_call(self.jump_pc());
+        self.continue_after_call(self.jump_pc());
     }
 }

@@ -14,7 +14,7 @@ const BUILTINS: usize = 1;
 impl Translator<'_, '_> {
     /// Makes the unit depend on a namespace, and returns its address.
     pub(super) fn watch_namespace(&mut self, dict: Dict) -> Option<Value> {
-        let handle = self.jit.watches.namespaces.remember(&self.jit.vm, dict)?;
+        let handle = self.jit.watches.namespaces.track(&self.jit.vm, dict)?;
         let symbol = self.b.object(handle, || "namespace".into());
         Some(self.b.address_of(symbol))
     }
@@ -48,7 +48,7 @@ impl Translator<'_, '_> {
 
     fn place_of_variable(&mut self, dict: Dict, name: Object) -> Option<(Value, Access)> {
         let (namespace, address) = (self.watch_namespace(dict)?, dict.place_of(name)?);
-        if !self.jit.watches.namespaces.rely_on_place(self.b, dict, name) {
+        if !self.jit.watches.namespaces.depend_on_place(self.b, dict, name) {
             // Names come and go there, so the value keeps moving.
             let name = self.address_of(name);
             return Some((self.place_of_entry(namespace, name), at::DICT_VALUE));
@@ -66,8 +66,8 @@ impl Translator<'_, '_> {
     /// For a namespace that is watched. None if it lacks the name.
     pub(super) fn read_name(&mut self, dict: Dict, name: Object) -> Option<Value> {
         let value = dict.get(name).filter(|value| !value.is_lazy_import())?;
-        if self.jit.watches.namespaces.rely_on_binding(self.b, dict, name) {
-            return Some(self.anchored_constant(value));
+        if self.jit.watches.namespaces.depend_on_binding(self.b, dict, name) {
+            return Some(self.rooted_constant(value));
         }
         let (place, access) = self.place_of_variable(dict, name)?;
         let address = self.b.load(place, access);
@@ -90,7 +90,7 @@ impl Translator<'_, '_> {
         if !globals.is_sure_to_lack(name) {
             return self.read_name(globals, name);
         }
-        if !self.jit.watches.namespaces.rely_on_binding(self.b, globals, name) {
+        if !self.jit.watches.namespaces.depend_on_binding(self.b, globals, name) {
             return None;
         }
         let builtins = self.namespace(BUILTINS)?;

@@ -13,7 +13,7 @@ use jitd_agent::ir::{Op, Value};
 impl Translator<'_, '_> {
     /// Makes a call that may switch greenlets. `borrowed` are the code objects of the frames that the
     /// unit has pushed.
-    pub(super) fn suspendably(
+    pub(super) fn keeping_code_alive(
         &mut self,
         borrowed: &[Value],
         call: impl FnOnce(&mut Self) -> Value,

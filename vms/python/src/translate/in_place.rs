@@ -20,7 +20,7 @@ impl Translator<'_, '_> {
                 self.exit_if_reusable(operand);
             }
         }
-        let (bytecode, pc) = (&self.current().details.bytecode, self.current().pc);
+        let (bytecode, pc) = (&self.current().analysis.bytecode, self.current().pc);
         if bytecode.local_of_sum(pc).is_none() {
             return;
         }
@@ -46,7 +46,7 @@ impl Translator<'_, '_> {
     /// grow. The path goes on if the sum does not replace the text in a local.
     pub(super) fn append_in_place(&mut self, text: Value, more: Value) {
         let activation = self.current();
-        let Some(local) = activation.details.bytecode.local_of_sum(activation.pc) else { return };
+        let Some(local) = activation.analysis.bytecode.local_of_sum(activation.pc) else { return };
         let (other, absent) = (self.b.label(), self.absent());
         if self.has_locals_in_memory() {
             let frame = self.b.argument();
@@ -79,8 +79,8 @@ impl Translator<'_, '_> {
         self.b.give(text);
         self.protect_from(Some(Class::str()));
         // These are further counts on the text, so none is the last.
-        for spare in self.b.take_spare_counts() {
-            self.b.host_op(&RELEASE, &[spare]);
+        for dead in self.b.take_spare_counts() {
+            self.b.host_op(&RELEASE, &[dead]);
         }
         let (place, offset) = (self.current().place.clone(), self.i().offset);
         place.write_position(self.b, offset);

@@ -2,9 +2,9 @@
 
 use super::Translator;
 use super::calls::{CallPlan, Callee, Continuation};
-use crate::deopt::Note;
+use crate::deopt::FrameNote;
 use crate::heap::Dict;
-use crate::record::{Details, Record};
+use crate::record::{Analysis, Record};
 use crate::watch;
 use jitd_agent::ir::Value;
 
@@ -20,19 +20,19 @@ const BUDGET: usize = 700;
 const BONUS: usize = 1_800;
 const SMALL_CALLEE: f32 = 30.0;
 
-pub fn is_inlinable(record: &Record, details: &Details) -> bool {
-    !record.is_observed.get()
+pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
+    !record.needs_real_frame.get()
         && !record.code.has_star_parameters()
-        && details.reached.get() <= LARGEST_CALLEE
+        && analysis.reached.get() <= LARGEST_CALLEE
 }
 
 impl<'a> Translator<'a, '_> {
-    pub(super) fn is_worth_inlining(&self, CallPlan { record, details, .. }: &CallPlan) -> bool {
-        let size = details.reached.get();
+    pub(super) fn is_worth_inlining(&self, CallPlan { record, analysis, .. }: &CallPlan) -> bool {
+        let size = analysis.reached.get();
         let copies = self.activations.iter().filter(|it| std::ptr::eq(it.record, *record)).count();
         self.b.may_inline()
-            && details.function.is_enabled()
-            && (size > 0 && is_inlinable(record, details))
+            && analysis.function.is_enabled()
+            && (size > 0 && is_inlinable(record, analysis))
             && self.activations.len() < MAX_DEPTH
             && copies < 2
             && self.b.size() < self.budget_for(size)
@@ -59,13 +59,14 @@ impl<'a> Translator<'a, '_> {
             return Some((function.namespaces()?, true));
         }
         let [globals, builtins] =
-            plan.details.namespaces.get().map(|it| watch::recall(&self.jit.vm, it)?.as_dict());
+            plan.analysis.namespaces.get().map(|it| watch::resolve(&self.jit.vm, it)?.as_dict());
         Some(([globals?, builtins?], false))
     }
 
-    fn set_note(&mut self, extra: Note) {
-        let observed = if self.has_locals_in_memory() { Note::OBSERVED } else { Note::empty() };
-        self.b.set_note((Note::TAKEN | observed | extra).bits());
+    fn set_note(&mut self, extra: FrameNote) {
+        let real_frame =
+            if self.has_locals_in_memory() { FrameNote::REAL_FRAME } else { FrameNote::empty() };
+        self.b.set_note((FrameNote::TAKEN | real_frame | extra).bits());
     }
 
     pub(super) fn inline(
@@ -78,7 +79,7 @@ impl<'a> Translator<'a, '_> {
         let (code, absent) = (plan.record.code, self.absent());
         locals.resize((code.locals() - code.free_variables()) as usize, absent);
         locals.extend(self.free_variables(function, code));
-        for &index in plan.details.bytecode.cells.iter().flatten() {
+        for &index in plan.analysis.bytecode.cells.iter().flatten() {
             locals[index as usize] = self.new_cell(locals[index as usize]);
         }
         let base = self.prepare_continuation(continuation);
@@ -86,17 +87,17 @@ impl<'a> Translator<'a, '_> {
             .zip([function].into_iter().chain(locals))
             .for_each(|(index, value)| self.b.set(base + index, value));
         let pushes = matches!(continuation, Continuation::Push);
-        self.set_note(if pushes { Note::empty() } else { Note::DISCARDS_RESULT });
+        self.set_note(if pushes { FrameNote::empty() } else { FrameNote::DISCARDS_RESULT });
 
-        let (place, shown) = (self.place_for(plan.record), self.shown);
-        self.show_call(plan.details);
+        let (place, published) = (self.place_for(plan.record), self.published);
+        self.publish_call(plan.analysis);
         self.activate(plan.record, place, base, 0, self.namespaces_of(plan));
-        self.show_callee(function);
+        self.publish_callee(function);
         self.walk();
-        let was_shown = std::mem::replace(&mut self.shown, shown) != shown;
+        let was_published = std::mem::replace(&mut self.published, published) != published;
         let returns = self.activations.pop().map(|callee| callee.returns).unwrap_or_default();
         self.b.pop_frame();
-        self.set_note(Note::empty());
+        self.set_note(FrameNote::empty());
         let held = match continuation {
             Continuation::Discard(None) => self.current().dropped.clone(),
             _ => Default::default(),
@@ -104,8 +105,8 @@ impl<'a> Translator<'a, '_> {
         for (label, mut dropped) in returns {
             dropped.extend_from_slice(&held);
             let Some(results) = self.b.bind(label) else { continue };
-            if was_shown {
-                self.link_shown_frame();
+            if was_published {
+                self.link_published_frame();
             }
             self.b.forget_from(base);
             if pushes {

@@ -1,10 +1,10 @@
 //! Subscripts, and `in`.
 
 use super::Translator;
-use super::calls::{Callee, Continuation, Way};
+use super::calls::{Action, Callee, Continuation};
 use super::numbers::is_int;
 use crate::abi::{ABSENT, WORD};
-use crate::heap::{Class, Sort};
+use crate::heap::{Class, TypeTag};
 use crate::lookup;
 use crate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};
 use crate::schema::at;
@@ -14,8 +14,8 @@ use jitd_agent::ir::{Access, Op, Reason, Value};
 
 impl Translator<'_, '_> {
     /// Returns an index that lies within the sequence.
-    fn checked_index(&mut self, sequence: Value, sort: Sort, key: Value) -> Value {
-        let length = self.length_of(sequence, sort).expect("it is a sequence");
+    fn checked_index(&mut self, sequence: Value, ty: TypeTag, key: Value) -> Value {
+        let length = self.length_of(sequence, ty).expect("it is a sequence");
         self.index_within(length, key)
     }
 
@@ -38,24 +38,24 @@ impl Translator<'_, '_> {
     pub(super) fn place_of_item(
         &mut self,
         sequence: Value,
-        sort: Sort,
+        ty: TypeTag,
         index: Value,
     ) -> (Value, Access) {
-        let (items, access) = match sort {
-            Sort::List => (self.b.load(sequence, at::LIST_ITEMS), at::ITEM),
+        let (items, access) = match ty {
+            TypeTag::List => (self.b.load(sequence, at::LIST_ITEMS), at::ITEM),
             _ => (sequence, at::TUPLE_ITEM),
         };
         let offset = self.b.op_int(Op::Imul, index, WORD as i64);
         (self.b.op(Op::Iadd, &[items, offset]), access)
     }
 
-    pub(super) fn item_at(&mut self, sequence: Value, sort: Sort, index: Value) -> Value {
+    pub(super) fn item_at(&mut self, sequence: Value, ty: TypeTag, index: Value) -> Value {
         let known = self.parts_of(sequence).zip(self.b.as_int(index));
         if let Some(item) = known.and_then(|((_, items), index)| items.get(index as usize).copied())
         {
             return item;
         }
-        let (place, access) = self.place_of_item(sequence, sort, index);
+        let (place, access) = self.place_of_item(sequence, ty, index);
         let address = self.b.load(place, access);
         self.object_at(address)
     }
@@ -80,26 +80,26 @@ impl Translator<'_, '_> {
     fn by_container(
         &mut self,
         [container, key]: [Value; 2],
-        sorts: &[Sort],
-        mut emit: impl FnMut(&mut Self, Sort),
+        types: &[TypeTag],
+        mut emit: impl FnMut(&mut Self, TypeTag),
     ) {
         // An instance has no test of its own, so it must be the only case.
         let has_one_case = self.site().0.shapes[0].only().is_some();
-        let is_handled = |[sort, key]: [Sort; 2]| match sort {
-            _ if !sorts.contains(&sort) => false,
-            Sort::Other => has_one_case,
-            _ => sort == Sort::Dict || is_int(key),
+        let is_handled = |[ty, key]: [TypeTag; 2]| match ty {
+            _ if !types.contains(&ty) => false,
+            TypeTag::Other => has_one_case,
+            _ => ty == TypeTag::Dict || is_int(key),
         };
         self.dispatch(
-            self.sort_cases(&[container, key], is_handled),
+            self.type_cases(&[container, key], is_handled),
             Reason::Type,
-            |this, [sort, key_sort], otherwise| {
-                this.require_sort(container, sort, otherwise);
-                if !matches!(sort, Sort::Dict | Sort::Other) {
-                    this.require_sort(key, key_sort, otherwise);
+            |this, [ty, key_type], otherwise| {
+                this.require_type(container, ty, otherwise);
+                if !matches!(ty, TypeTag::Dict | TypeTag::Other) {
+                    this.require_type(key, key_type, otherwise);
                 }
                 if this.b.is_reachable() {
-                    emit(this, sort);
+                    emit(this, ty);
                 }
             },
         );
@@ -109,23 +109,23 @@ impl Translator<'_, '_> {
         let (container, key) = (self.operand(0), self.operand(1));
         self.by_container(
             [container, key],
-            &[Sort::List, Sort::Tuple, Sort::Str, Sort::Dict, Sort::Other],
-            |this, sort| {
-                let item = match sort {
-                    Sort::Other => return this.load_from_instance(container, key),
-                    Sort::Dict => {
+            &[TypeTag::List, TypeTag::Tuple, TypeTag::Str, TypeTag::Dict, TypeTag::Other],
+            |this, ty| {
+                let item = match ty {
+                    TypeTag::Other => return this.load_from_instance(container, key),
+                    TypeTag::Dict => {
                         let place = this.place_of_entry(container, key);
                         let address = this.b.load(place, at::DICT_VALUE);
                         this.object_at(address)
                     }
-                    Sort::Str => {
-                        let index = this.checked_index(container, sort, key);
+                    TypeTag::Str => {
+                        let index = this.checked_index(container, ty, key);
                         let character = this.b.call_routine(&CHARACTER_AT, &[container, index]);
                         this.require_allocated(character, Some(Class::str()))
                     }
                     _ => {
-                        let index = this.checked_index(container, sort, key);
-                        this.item_at(container, sort, index)
+                        let index = this.checked_index(container, ty, key);
+                        this.item_at(container, ty, index)
                     }
                 };
                 this.complete(&[item]);
@@ -134,32 +134,32 @@ impl Translator<'_, '_> {
     }
 
     fn load_from_instance(&mut self, container: Value, key: Value) {
-        let has_int_key = self.site().sorts().0.all(|[_, key]| key == Sort::Int);
+        let has_int_key = self.site().types().0.all(|[_, key]| key == TypeTag::Int);
         let plan = |this: &mut Self, class| {
             if let Some(packed) = this.plan_packed(class) {
-                return has_int_key.then_some(Way::Plain(packed));
+                return has_int_key.then_some(Action::Plain(packed));
             }
             let getter = lookup::special_method(class, c"__getitem__", this)?;
-            this.plan_call(Callee::Known(getter), 2, &[]).map(Way::Call)
+            this.plan_call(Callee::Known(getter), 2, &[]).map(Action::Call)
         };
-        self.by_class(container, plan, |this, _, way| match way {
-            Way::Plain(packed) => this.load_packed(container, key, packed),
-            Way::Call(plan) => this.call_known(plan, &[container, key], Continuation::Push),
+        self.by_class(container, plan, |this, _, action| match action {
+            Action::Plain(packed) => this.load_packed(container, key, packed),
+            Action::Call(plan) => this.call_known(plan, &[container, key], Continuation::Push),
         });
     }
 
     fn store_in_instance(&mut self, container: Value, key: Value, value: Value) {
-        let has_int_key = self.site().sorts().0.all(|[_, key]| key == Sort::Int);
+        let has_int_key = self.site().types().0.all(|[_, key]| key == TypeTag::Int);
         let plan = |this: &mut Self, class| {
             if let Some(packed) = this.plan_packed(class) {
-                return (has_int_key && class != Class::bytes()).then_some(Way::Plain(packed));
+                return (has_int_key && class != Class::bytes()).then_some(Action::Plain(packed));
             }
             let setter = lookup::special_method(class, c"__setitem__", this)?;
-            this.plan_call(Callee::Known(setter), 3, &[]).map(Way::Call)
+            this.plan_call(Callee::Known(setter), 3, &[]).map(Action::Call)
         };
-        self.by_class(container, plan, |this, _, way| match way {
-            Way::Plain(packed) => this.store_packed(container, key, value, packed),
-            Way::Call(plan) => {
+        self.by_class(container, plan, |this, _, action| match action {
+            Action::Plain(packed) => this.store_packed(container, key, value, packed),
+            Action::Call(plan) => {
                 this.call_known(plan, &[container, key, value], Continuation::Discard(None))
             }
         });
@@ -169,13 +169,13 @@ impl Translator<'_, '_> {
         let (value, container, key) = (self.operand(0), self.operand(1), self.operand(2));
         self.by_container(
             [container, key],
-            &[Sort::List, Sort::Dict, Sort::Other],
-            |this, sort| {
-                let (place, access) = if sort == Sort::Other {
+            &[TypeTag::List, TypeTag::Dict, TypeTag::Other],
+            |this, ty| {
+                let (place, access) = if ty == TypeTag::Other {
                     return this.store_in_instance(container, key, value);
-                } else if sort == Sort::List {
-                    let index = this.checked_index(container, sort, key);
-                    this.place_of_item(container, sort, index)
+                } else if ty == TypeTag::List {
+                    let index = this.checked_index(container, ty, key);
+                    this.place_of_item(container, ty, index)
                 } else if this.site().saw(Seen::UNUSUAL) && !this.site().has_replaced() {
                     // It only adds keys, so a search here would be made twice.
                     return this.b.fall_back();
@@ -197,7 +197,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn contains(&mut self) {
         let (key, container) = (self.operand(0), self.operand(1));
-        let has_only_dicts = self.site().sorts().0.all(|[sort, _]| sort == Sort::Dict);
+        let has_only_dicts = self.site().types().0.all(|[ty, _]| ty == TypeTag::Dict);
         if !has_only_dicts && !self.site().saw(Seen::UNUSUAL) {
             let answer = self.b.call_routine(&CONTAINS, &[container, key]);
             let is_unknown = self.b.op_int(Op::Ilt, answer, 0);
@@ -205,9 +205,9 @@ impl Translator<'_, '_> {
             let is_missing = self.b.op_int(Op::Ieq, answer, 0);
             return self.complete_with_equality(self.i().arg == 0, is_missing);
         }
-        let cases = self.sort_cases(&[container], |[sort, _]| sort == Sort::Dict);
-        self.dispatch(cases, Reason::Type, |this, [sort, _], otherwise: Otherwise| {
-            this.require_sort(container, sort, otherwise);
+        let cases = self.type_cases(&[container], |[ty, _]| ty == TypeTag::Dict);
+        self.dispatch(cases, Reason::Type, |this, [ty, _], otherwise: Otherwise| {
+            this.require_type(container, ty, otherwise);
             let place = this.place_in_dict(container, key);
             let is_missing = this.b.op_int(Op::Ieq, place, 0);
             this.complete_with_equality(this.i().arg == 0, is_missing);

@@ -17,7 +17,7 @@ pub(super) fn local_at(index: u32) -> Access {
 
 impl Translator<'_, '_> {
     pub(super) fn has_locals_in_memory(&self) -> bool {
-        self.is_observed && self.is_outermost()
+        self.needs_real_frame && self.is_outermost()
     }
 
     pub(super) fn local(&mut self, index: u32, is_bound: bool) -> Value {
@@ -26,8 +26,9 @@ impl Translator<'_, '_> {
             let bits = self.b.load(frame, local_at(index));
             return if is_bound { self.untagged(bits) } else { self.untagged_any(bits) };
         }
-        let resident = self.residents.get(&index).copied().filter(|_| self.is_outermost());
-        resident.unwrap_or_else(|| self.b.get(local_slot(index)))
+        let readonly_parameters =
+            self.readonly_locals.get(&index).copied().filter(|_| self.is_outermost());
+        readonly_parameters.unwrap_or_else(|| self.b.get(local_slot(index)))
     }
 
     /// For a value that comes with a count.

@@ -5,22 +5,23 @@
 
 use super::Translator;
 use crate::abi::{self, SINCE_3_15, opcode::GET_ITER};
-use crate::heap::{Class, Sort};
+use crate::heap::{Class, TypeTag};
 use crate::layout::Layout;
 use crate::schema::at;
 use jitd_agent::ir::{Op, Reason, Value};
 
-fn sequence_of(iterator: Class) -> Option<Sort> {
-    let pairs = [(Class::list_iterator(), Sort::List), (Class::tuple_iterator(), Sort::Tuple)];
-    pairs.into_iter().find(|&(class, _)| class == iterator).map(|(_, sort)| sort)
+fn sequence_of(iterator: Class) -> Option<TypeTag> {
+    let pairs =
+        [(Class::list_iterator(), TypeTag::List), (Class::tuple_iterator(), TypeTag::Tuple)];
+    pairs.into_iter().find(|&(class, _)| class == iterator).map(|(_, ty)| ty)
 }
 
 fn is_sequence(class: Class) -> bool {
-    matches!(class.as_sort(), Sort::List | Sort::Tuple)
+    matches!(class.instance_tag(), TypeTag::List | TypeTag::Tuple)
 }
 
 /// Whether a loop over an instance, or with one for its iterator, needs no loud call.
-pub fn is_iterated_quietly(class: Class) -> bool {
+pub fn has_inline_iteration(class: Class) -> bool {
     is_sequence(class)
         || sequence_of(class).is_some()
         || [Class::range(), Class::range_iterator()].contains(&class)
@@ -29,7 +30,7 @@ pub fn is_iterated_quietly(class: Class) -> bool {
 impl Translator<'_, '_> {
     /// Whether the current instruction's result goes straight into a loop.
     pub(super) fn is_iterated(&self) -> bool {
-        let next = self.current().details.bytecode.at(self.next_pc());
+        let next = self.current().analysis.bytecode.at(self.next_pc());
         next.op == GET_ITER && next.arg == 0
     }
 
@@ -37,7 +38,7 @@ impl Translator<'_, '_> {
     pub(super) fn start_range(&mut self, start: Value, stop: Value, step: i64) {
         let results = [self.new_object(Layout::Range { step }, &[start, stop]), self.absent()];
         self.replace_operands(&results[..1 + usize::from(SINCE_3_15)]);
-        self.go_to(self.pc_at(self.current().details.bytecode.at(self.next_pc()).end));
+        self.go_to(self.pc_at(self.current().analysis.bytecode.at(self.next_pc()).end));
     }
 
     pub(super) fn get_iterator(&mut self) {
@@ -87,16 +88,16 @@ impl Translator<'_, '_> {
     fn if_item(
         &mut self,
         sequence: Value,
-        sort: Sort,
+        ty: TypeTag,
         index: Value,
         advance: impl FnOnce(&mut Self, Value),
     ) {
-        let length = self.length_of(sequence, sort).expect("it is a sequence");
+        let length = self.length_of(sequence, ty).expect("it is a sequence");
         let has_more = self.b.op(Op::Ult, &[index, length]);
         self.if_more(has_more, |this| {
             let index = this.b.op(Op::Pin, &[index]);
             let (item, next) =
-                (this.item_at(sequence, sort, index), this.b.op_int(Op::Iadd, index, 1));
+                (this.item_at(sequence, ty, index), this.b.op_int(Op::Iadd, index, 1));
             advance(this, next);
             item
         });
@@ -114,11 +115,11 @@ impl Translator<'_, '_> {
             |_, class| is_known(class).then_some(()),
             |this, class, ()| {
                 match (this.parts_of(iterator), sequence_of(class)) {
-                    _ if is_sequence(class) => this.next_by_index(iterator, class.as_sort()),
-                    (Some((layout, fields)), sort) => {
-                        this.next_of_virtual(iterator, &layout, &fields, sort)
+                    _ if is_sequence(class) => this.next_by_index(iterator, class.instance_tag()),
+                    (Some((layout, fields)), ty) => {
+                        this.next_of_virtual(iterator, &layout, &fields, ty)
                     }
-                    (None, Some(sort)) => this.next_of_sequence(iterator, sort),
+                    (None, Some(ty)) => this.next_of_sequence(iterator, ty),
                     (None, None) => this.next_of_range(iterator),
                 }
                 this.go_to(this.jump_pc());
@@ -126,13 +127,13 @@ impl Translator<'_, '_> {
         );
     }
 
-    fn next_by_index(&mut self, sequence: Value, sort: Sort) {
+    fn next_by_index(&mut self, sequence: Value, ty: TypeTag) {
         let (slot, tagged) = (self.operand_slot(1), self.operand(1));
         let index = match self.parts_of(tagged) {
             Some((_, fields)) => self.b.unboxed(fields[0]),
             None => self.b.op_int(Op::Sar, tagged, 2),
         };
-        self.if_item(sequence, sort, index, |this, next| {
+        self.if_item(sequence, ty, index, |this, next| {
             this.indices.insert(tagged);
             let next = this.new_object(Layout::Index, &[next]);
             this.b.set(slot, next);
@@ -144,12 +145,12 @@ impl Translator<'_, '_> {
         iterator: Value,
         layout: &Layout,
         fields: &[Value],
-        sort: Option<Sort>,
+        ty: Option<TypeTag>,
     ) {
         let shape = self.shape(layout.clone());
-        if let Some(sort) = sort {
+        if let Some(ty) = ty {
             let index = self.b.unboxed(fields[1]);
-            return self.if_item(fields[0], sort, index, |this, next| {
+            return self.if_item(fields[0], ty, index, |this, next| {
                 this.b.update_object(iterator, shape, &[fields[0], next])
             });
         }
@@ -179,18 +180,18 @@ impl Translator<'_, '_> {
         });
     }
 
-    fn next_of_sequence(&mut self, iterator: Value, sort: Sort) {
+    fn next_of_sequence(&mut self, iterator: Value, ty: TypeTag) {
         let address = self.b.load(iterator, at::ITERATOR_SEQUENCE);
         self.require_nonzero(address, Reason::Shape);
         let (sequence, index) =
             (self.object_at(address), self.b.load(iterator, at::ITERATOR_INDEX));
-        self.if_item(sequence, sort, index, |this, next| {
+        self.if_item(sequence, ty, index, |this, next| {
             this.b.store(iterator, at::ITERATOR_INDEX, next)
         });
         // At its end, an iterator lets go of its sequence.
         let (zero, past) = (self.b.int(0), self.b.int(-1));
         self.b.store(iterator, at::ITERATOR_SEQUENCE, zero);
-        if sort == Sort::List {
+        if ty == TypeTag::List {
             self.b.store(iterator, at::ITERATOR_INDEX, past);
         }
         self.b.own(sequence);

@@ -37,7 +37,7 @@ mod shapes;
 
 pub use arith::Operator;
 pub use inline::is_inlinable;
-pub use loops::is_iterated_quietly;
+pub use loops::has_inline_iteration;
 
 use crate::abi::opcode::*;
 use crate::bytecode::Instruction;
@@ -45,13 +45,13 @@ use crate::flow::local_slot;
 use crate::heap::{Code, Dict, Frame, Object};
 use crate::jit::Jit;
 use crate::layout::Layout;
-use crate::record::{Details, Record};
+use crate::record::{Analysis, Record};
 use crate::site::Site;
 use frames::FramePlace;
 use jitd_agent::Request;
 use jitd_agent::build::{Flow, Label, Shape};
 use jitd_agent::ir::{Pc, Reason, Slot, Symbol, Value};
-use references::{Counter, References};
+use references::{RefCounting, References};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -62,7 +62,7 @@ const LONGEST_PEELED_LOOP: Pc = 200;
 /// A function being translated: the unit's own, or an inlined one.
 struct Activation<'a> {
     record: &'a Record,
-    details: &'a Details,
+    analysis: &'a Analysis,
     place: Rc<FramePlace>,
     /// None for the unit's own.
     function: Option<Value>,
@@ -83,23 +83,23 @@ struct Translator<'a, 'vm> {
     jit: &'a Jit,
     activations: Vec<Activation<'a>>,
     /// The index of the innermost one that [`samplers`] can see.
-    shown: usize,
+    published: usize,
     thread: Value,
     /// Where the unit counts its suspended frames, if there are greenlets.
     frame_count: Option<Symbol>,
     /// The outermost frame keeps its locals in memory.
-    is_observed: bool,
+    needs_real_frame: bool,
     /// It is that of a module.
     has_globals_for_locals: bool,
     /// Those of its locals that never change, and so need no slot.
-    residents: FxHashMap<u32, Value>,
+    readonly_locals: FxHashMap<u32, Value>,
     /// The most words of data stack, and the most frames, that the unit puts above it.
-    room: u32,
+    stack_words: u32,
     depth: u32,
-    counter: Rc<Counter>,
+    counter: Rc<RefCounting>,
     constants: FxHashMap<Value, Object>,
     /// The constants that only a loud call can take from their holders.
-    anchored: FxHashSet<Value>,
+    rooted: FxHashSet<Value>,
     /// The numbers and short strings that the unit keeps alive.
     kept: FxHashSet<Object>,
     /// Calls must allocate and poll as the interpreter's do. See `csrc/collector.c`.
@@ -121,23 +121,24 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
     b.peel_loops_up_to(LONGEST_PEELED_LOOP);
     // Even a unit that makes no loud call has to ask, or else it would never be freed.
     let frame_count = b.frame_count();
-    let (thread, room, depth) = (b.context(), b.unsettled(), b.unsettled());
-    let (activations, residents, counter, constants, anchored, truths, shapes) = Default::default();
+    let (thread, stack_words, depth) = (b.context(), b.unsettled(), b.unsettled());
+    let (activations, readonly_locals, counter, constants, rooted, truths, shapes) =
+        Default::default();
     let mut translator = Translator {
         b,
         jit,
         activations,
-        shown: 0,
+        published: 0,
         thread,
         frame_count,
-        is_observed: record.is_observed.get(),
+        needs_real_frame: record.needs_real_frame.get(),
         has_globals_for_locals: frame.has_globals_for_locals(),
-        residents,
-        room: 0,
+        readonly_locals,
+        stack_words: 0,
         depth: 0,
         counter,
         constants,
-        anchored,
+        rooted,
         kept: FxHashSet::default(),
         is_collector_eager: crate::abi::jitd_is_collector_eager(),
         may_patch_functions: crate::abi::jitd_may_patch_functions(),
@@ -146,10 +147,10 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         truths,
         shapes,
     };
-    translator.enter(record, frame, pc, [room, depth]);
+    translator.enter(record, frame, pc, [stack_words, depth]);
     translator.walk();
-    record.room.update(|words| words.max(translator.room));
-    translator.b.settle(room, i64::from(translator.room) * crate::abi::WORD as i64);
+    record.stack_words.update(|words| words.max(translator.stack_words));
+    translator.b.settle(stack_words, i64::from(translator.stack_words) * crate::abi::WORD as i64);
     translator.b.settle(depth, translator.depth.into());
 }
 
@@ -171,11 +172,11 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn site(&self) -> Site<'a> {
-        self.current().details.site(self.current().pc)
+        self.current().analysis.site(self.current().pc)
     }
 
     fn pc_at(&self, offset: u32) -> Pc {
-        self.current().details.bytecode.pc_at(offset).expect("a successor has been ranked")
+        self.current().analysis.bytecode.pc_at(offset).expect("a successor has been ranked")
     }
 
     fn next_pc(&self) -> Pc {
@@ -230,7 +231,7 @@ impl<'a> Translator<'a, '_> {
         while let Some(position) = self.b.next_instruction() {
             let activation = self.current_mut();
             (activation.pc, activation.i) =
-                (position.pc, activation.details.bytecode.at(position.pc));
+                (position.pc, activation.analysis.bytecode.at(position.pc));
             if position.starts_loop {
                 self.forget_changeable_classes();
                 self.poll();

@@ -1,7 +1,7 @@
 //! Ints and floats without their boxes. An int is in registers only while it has at most 63 bits.
 
 use super::Translator;
-use crate::heap::Sort;
+use crate::heap::TypeTag;
 use crate::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
 use crate::layout::Layout;
 use crate::schema::at;
@@ -13,12 +13,12 @@ pub(super) const INT_LIMIT: i64 = 1 << 62;
 /// Up to here, a float has each int exactly.
 pub(super) const EXACT_LIMIT: i64 = 1 << 53;
 
-pub(super) fn is_int(sort: Sort) -> bool {
-    matches!(sort, Sort::Int | Sort::Bool)
+pub(super) fn is_int(ty: TypeTag) -> bool {
+    matches!(ty, TypeTag::Int | TypeTag::Bool)
 }
 
-pub(super) fn is_number(sort: Sort) -> bool {
-    is_int(sort) || sort == Sort::Float
+pub(super) fn is_number(ty: TypeTag) -> bool {
+    is_int(ty) || ty == TypeTag::Float
 }
 
 impl Translator<'_, '_> {
@@ -58,8 +58,8 @@ impl Translator<'_, '_> {
     }
 
     /// For a number of that sort.
-    pub(super) fn float_of(&mut self, value: Value, sort: Sort) -> Value {
-        if is_int(sort) {
+    pub(super) fn float_of(&mut self, value: Value, ty: TypeTag) -> Value {
+        if is_int(ty) {
             let int = self.int_of(value);
             return self.b.op(Op::IntToFloat, &[int]);
         } else if let Some((_, fields)) = self.parts_of(value) {
@@ -86,17 +86,17 @@ impl Translator<'_, '_> {
     pub(super) fn replace(&mut self, address: Value, access: Access, old: Value, value: Value) {
         let old = self.object_at(old);
         let fresh =
-            self.fresh_number(value).filter(|&(sort, _)| self.site().only_replaced() == Some(sort));
+            self.fresh_number(value).filter(|&(ty, _)| self.site().only_replaced() == Some(ty));
         let fresh = fresh.filter(|_| self.b.may_speculate(Reason::Type));
-        if let Some((sort, _)) = fresh {
-            self.require_sort(old, sort, Otherwise::Exit(Reason::Type));
+        if let Some((ty, _)) = fresh {
+            self.require_type(old, ty, Otherwise::Exit(Reason::Type));
         }
         self.pop_operands();
         let new = match fresh.filter(|_| !self.b.is_held(value)) {
-            Some((sort, word)) => {
-                self.protect_from(sort.class());
+            Some((ty, word)) => {
+                self.protect_from(ty.class());
                 self.b.host_op(
-                    if sort == Sort::Int { &REBOX_INT } else { &REBOX_FLOAT },
+                    if ty == TypeTag::Int { &REBOX_INT } else { &REBOX_FLOAT },
                     &[old, word],
                 )
             }
@@ -110,14 +110,14 @@ impl Translator<'_, '_> {
     }
 
     /// The sort and the bits of a virtual number that has been computed.
-    fn fresh_number(&mut self, value: Value) -> Option<(Sort, Value)> {
+    fn fresh_number(&mut self, value: Value) -> Option<(TypeTag, Value)> {
         let (layout, fields) =
             self.parts_of(value).filter(|(it, _)| matches!(**it, Layout::Int | Layout::Float))?;
         let [number, origin] = [fields[0], fields[1]].map(|field| self.b.unboxed(field));
         (self.b.as_int(origin) == Some(0) && !self.b.is_constant(number)).then_some(())?;
         Some(match *layout {
-            Layout::Int => (Sort::Int, number),
-            _ => (Sort::Float, self.b.op(Op::BitsOf, &[number])),
+            Layout::Int => (TypeTag::Int, number),
+            _ => (TypeTag::Float, self.b.op(Op::BitsOf, &[number])),
         })
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Translator;
 use crate::abi;
-use crate::heap::{Class, Sort};
-use crate::lookup::Reliance;
+use crate::heap::{Class, TypeTag};
+use crate::lookup::Dependencies;
 use crate::packed::{Container, Packed};
 use crate::schema::{PACKED, at};
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
@@ -11,13 +11,13 @@ use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 impl Translator<'_, '_> {
     pub(super) fn plan_packed(&mut self, class: Class) -> Option<(Container, Packed)> {
         let (container, packed) = (Container::of(class)?, self.site().only_packed()?);
-        (self.rely_on(class) && (container == Container::Array || packed == Packed::Byte))
+        (self.depend_on(class) && (container == Container::Array || packed == Packed::Byte))
             .then_some((container, packed))
     }
 
-    fn require_at_site(&mut self, value: Value, sort: Sort) {
+    fn require_at_site(&mut self, value: Value, ty: TypeTag) {
         let otherwise = self.otherwise(Reason::Shape);
-        self.require_sort(value, sort, otherwise);
+        self.require_type(value, ty, otherwise);
     }
 
     fn place_of_number(
@@ -26,7 +26,7 @@ impl Translator<'_, '_> {
         key: Value,
         (container, packed): (Container, Packed),
     ) -> (Value, Access) {
-        self.require_at_site(key, Sort::Int);
+        self.require_at_site(key, TypeTag::Int);
         let items = match container {
             Container::Bytes => self.b.op_int(Op::Iadd, sequence, abi::BYTES_ITEMS as i64),
             Container::ByteArray => self.b.load(sequence, at::BYTEARRAY_ITEMS),
@@ -82,16 +82,16 @@ impl Translator<'_, '_> {
     ) {
         let (place, access) = self.place_of_number(sequence, key, plan);
         let bits = if packed == Packed::Double {
-            let sort = self
+            let ty = self
                 .class_of(value)
-                .map(Class::as_sort)
-                .filter(|&it| it == Sort::Int)
-                .unwrap_or(Sort::Float);
-            self.require_at_site(value, sort);
-            let number = self.float_of(value, sort);
+                .map(Class::instance_tag)
+                .filter(|&it| it == TypeTag::Int)
+                .unwrap_or(TypeTag::Float);
+            self.require_at_site(value, ty);
+            let number = self.float_of(value, ty);
             self.b.op(Op::BitsOf, &[number])
         } else {
-            self.require_at_site(value, Sort::Int);
+            self.require_at_site(value, TypeTag::Int);
             let number = self.int_of(value);
             let stored = self.extended(number, packed);
             let fits = self.b.op(Op::Ieq, &[stored, number]);

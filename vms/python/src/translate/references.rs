@@ -2,9 +2,9 @@
 
 use super::Translator;
 use super::shapes::is_index;
-use crate::heap::{Class, Sort};
+use crate::heap::{Class, TypeTag};
 use crate::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RETAIN, RETAIN_ANY};
-use crate::routines::RELEASE_LOUDLY;
+use crate::routines::RELEASE_REENTRANT;
 use crate::schema::OBJECT;
 use crate::site::Seen;
 use jitd_agent::build::{Builder, Counting, Definition, Otherwise};
@@ -16,12 +16,12 @@ use std::cell::RefCell;
 pub(super) type References = SmallVec<[Value; 8]>;
 
 #[derive(Default)]
-pub(super) struct Counter {
+pub(super) struct RefCounting {
     /// The values, other than merged ones, that may be NULL or a tagged integer.
     maybe_odd: RefCell<FxHashSet<Value>>,
 }
 
-impl Counter {
+impl RefCounting {
     pub fn may_be_odd(&self, b: &Builder, value: Value) -> bool {
         b.definition(value) == Definition::Merge || self.maybe_odd.borrow().contains(&value)
     }
@@ -33,7 +33,7 @@ pub(super) fn literal(b: &Builder, value: Value) -> Option<usize> {
     b.as_int(address).map(|it| it as usize)
 }
 
-impl Counting for Counter {
+impl Counting for RefCounting {
     fn kinds(&self) -> KindSet {
         OBJECT.into()
     }
@@ -46,11 +46,11 @@ impl Counting for Counter {
 }
 
 fn is_immortal(class: Option<Class>) -> bool {
-    class.is_some_and(|class| matches!(class.as_sort(), Sort::Bool | Sort::None))
+    class.is_some_and(|class| matches!(class.instance_tag(), TypeTag::Bool | TypeTag::None))
 }
 
 /// A count that has to be released, and the class of its object if that is known.
-type Spare = Vec<(Value, Option<Class>)>;
+type DeadReferences = Vec<(Value, Option<Class>)>;
 
 impl Translator<'_, '_> {
     /// A borrowed reference.
@@ -95,7 +95,7 @@ impl Translator<'_, '_> {
         for value in self.b.references() {
             let class = self.class_of(value);
             let is_other = leaf.zip(class).is_some_and(|(leaf, class)| leaf != class);
-            if !(is_other || is_immortal(class) || self.anchored.contains(&value)) {
+            if !(is_other || is_immortal(class) || self.rooted.contains(&value)) {
                 self.b.protect_one(value);
             }
         }
@@ -108,29 +108,30 @@ impl Translator<'_, '_> {
     }
 
     /// The builder forgets the class of a value with its last slot, so this comes first.
-    fn classes_of_spare(&mut self) -> Spare {
+    fn classes_of_dead(&mut self) -> DeadReferences {
         self.order_releases();
         self.b.spare_counts().map(|value| (value, self.class_of(value))).collect()
     }
 
-    fn take_spare(&mut self, classes: &Spare) -> Spare {
+    fn take_dead(&mut self, classes: &DeadReferences) -> DeadReferences {
         let class_of =
             |value| classes.iter().find(|(known, _)| *known == value).and_then(|it| it.1);
-        let mut spare: Spare = self.b.take_spare_counts().map(|it| (it, class_of(it))).collect();
-        spare.retain(|&(value, class)| {
+        let mut dead: DeadReferences =
+            self.b.take_spare_counts().map(|it| (it, class_of(it))).collect();
+        dead.retain(|&(value, class)| {
             !is_immortal(class) && !is_index(self.b, value) && !self.indices.contains(&value)
         });
-        spare
+        dead
     }
 
     /// Returns a word that is not zero if an object now waits for its finalizer.
-    fn release_quietly(&mut self, spare: &Spare) -> Value {
+    fn release_or_defer(&mut self, dead: &DeadReferences) -> Value {
         let mut has_deferred = self.b.int(0);
-        for &(value, class) in spare {
+        for &(value, class) in dead {
             self.protect_from(class);
-            let release = match class.map(Class::as_sort) {
-                Some(Sort::Float) => &RELEASE_FLOAT,
-                Some(Sort::Int) => &RELEASE_INT,
+            let release = match class.map(Class::instance_tag) {
+                Some(TypeTag::Float) => &RELEASE_FLOAT,
+                Some(TypeTag::Int) => &RELEASE_INT,
                 None if self.counter.may_be_odd(self.b, value) => &RELEASE_ANY,
                 _ => &RELEASE,
             };
@@ -143,10 +144,10 @@ impl Translator<'_, '_> {
     }
 
     /// For a path that leaves the unit, where the runtime sees to finalizers.
-    pub(super) fn release_spare(&mut self) -> Value {
-        let classes = self.classes_of_spare();
-        let spare = self.take_spare(&classes);
-        self.release_quietly(&spare)
+    pub(super) fn release_dead(&mut self) -> Value {
+        let classes = self.classes_of_dead();
+        let dead = self.take_dead(&classes);
+        self.release_or_defer(&dead)
     }
 
     /// Ends the current instruction on this path, once its results are in their slots.
@@ -154,25 +155,24 @@ impl Translator<'_, '_> {
         if !self.b.is_reachable() {
             return;
         }
-        let classes = self.classes_of_spare();
+        let classes = self.classes_of_dead();
         self.b.resume_at(pc);
-        let spare = self.take_spare(&classes);
+        let dead = self.take_dead(&classes);
         if self.site().saw(Seen::FINALIZES)
-            && spare.iter().any(|(_, class)| !class.is_some_and(Class::is_leaf))
+            && dead.iter().any(|(_, class)| !class.is_some_and(Class::is_leaf))
         {
-            self.loudly(None, |this| {
-                spare
-                    .iter()
-                    .for_each(|&(value, _)| _ = this.b.call_routine(&RELEASE_LOUDLY, &[value]));
+            self.call_reentrant(None, |this| {
+                dead.iter()
+                    .for_each(|&(value, _)| _ = this.b.call_routine(&RELEASE_REENTRANT, &[value]));
                 this.b.int(0)
             });
-            self.require_undisturbed(pc);
+            self.guard_after_call(pc);
         } else {
-            let has_deferred = self.release_quietly(&spare);
-            let is_quiet = self.b.op_int(Op::Ieq, has_deferred, 0);
-            self.b.require(is_quiet, Otherwise::Exit(Reason::Collect));
+            let has_deferred = self.release_or_defer(&dead);
+            let is_done = self.b.op_int(Op::Ieq, has_deferred, 0);
+            self.b.require(is_done, Otherwise::Exit(Reason::Collect));
         }
-        self.show_loop_entry(pc);
+        self.publish_loop_entry(pc);
         if pc > self.current().pc && self.current().flow.starts_loop_with_calls(pc) {
             // No local would stay virtual through such a loop.
             self.b.write_out();

@@ -9,7 +9,7 @@
 
 use super::Translator;
 use crate::abi;
-use crate::record::Details;
+use crate::record::Analysis;
 use crate::schema::private;
 use jitd_agent::ir::{Pc, Value};
 
@@ -17,48 +17,48 @@ use jitd_agent::ir::{Pc, Value};
 const NEGLIGIBLE_CALLEE: u32 = 6;
 
 impl Translator<'_, '_> {
-    fn is_shown(&self) -> bool {
-        self.shown == self.activations.len() - 1
+    fn is_published(&self) -> bool {
+        self.published == self.activations.len() - 1
     }
 
-    fn show_position(&mut self, offset: u32) {
-        if self.is_shown() {
+    fn publish_position(&mut self, offset: u32) {
+        if self.is_published() {
             self.current().place.clone().write_position(self.b, offset);
         }
     }
 
     /// For a path that goes from the current instruction to `pc`.
-    pub(super) fn show_loop_entry(&mut self, pc: Pc) {
-        let bytecode = &self.current().details.bytecode;
+    pub(super) fn publish_loop_entry(&mut self, pc: Pc) {
+        let bytecode = &self.current().analysis.bytecode;
         if pc > self.current().pc && bytecode.starts_loop(pc) {
-            self.show_position(bytecode.at(pc).offset);
+            self.publish_position(bytecode.at(pc).offset);
         }
     }
 
-    pub(super) fn show_call(&mut self, callee: &Details) {
+    pub(super) fn publish_call(&mut self, callee: &Analysis) {
         if callee.reached.get() > NEGLIGIBLE_CALLEE || callee.has_run_loop() {
-            self.show_position(self.i().offset);
+            self.publish_position(self.i().offset);
         }
     }
 
     /// For a function that has just been inlined. If it has a loop, its frame and its callers' are linked.
-    pub(super) fn show_callee(&mut self, function: Value) {
+    pub(super) fn publish_callee(&mut self, function: Value) {
         self.current_mut().function = Some(function);
-        if !self.current().details.has_run_loop() {
+        if !self.current().analysis.has_run_loop() {
             return;
         }
-        for activation in &self.activations[self.shown + 1..] {
+        for activation in &self.activations[self.published + 1..] {
             if let Some(function) = activation.function {
                 activation.place.write_header(self.b, function);
                 activation.place.write_position(self.b, activation.i.offset);
             }
         }
-        self.shown = self.activations.len() - 1;
-        self.link_shown_frame();
+        self.published = self.activations.len() - 1;
+        self.link_published_frame();
     }
 
-    pub(super) fn link_shown_frame(&mut self) {
-        let frame = self.activations[self.shown].place.clone().address(self.b);
+    pub(super) fn link_published_frame(&mut self) {
+        let frame = self.activations[self.published].place.clone().address(self.b);
         self.b.store(self.thread, private(abi::THREAD_FRAME), frame);
     }
 }

@@ -1,7 +1,7 @@
 //! Building and unpacking tuples and lists.
 
 use super::Translator;
-use crate::heap::{Class, Object, Sort};
+use crate::heap::{Class, Object, TypeTag};
 use crate::layout::Layout;
 use crate::routines::{GROW_LIST, NEW_LIST};
 use crate::schema::at;
@@ -25,7 +25,7 @@ impl Translator<'_, '_> {
         for index in 0..count {
             let (item, index) = (self.operand(index), self.b.int(index.into()));
             let (given, (place, access)) =
-                (self.b.give(item), self.place_of_item(list, Sort::List, index));
+                (self.b.give(item), self.place_of_item(list, TypeTag::List, index));
             let address = self.b.unboxed(given);
             self.b.initialize(place, access, address);
         }
@@ -47,7 +47,7 @@ impl Translator<'_, '_> {
         self.b.rejoin(has_room);
 
         let (given, (place, access)) =
-            (self.b.give(item), self.place_of_item(list, Sort::List, length));
+            (self.b.give(item), self.place_of_item(list, TypeTag::List, length));
         self.b.store(place, access, given);
         let longer = self.b.op_int(Op::Iadd, length, 1);
         self.b.store(list, at::LIST_LENGTH, longer);
@@ -61,15 +61,15 @@ impl Translator<'_, '_> {
 
     pub(super) fn unpack(&mut self) {
         let (sequence, count) = (self.operand(0), i64::from(self.i().arg));
-        self.by_sorts(
+        self.by_types(
             &[sequence],
-            |[sort, _]| matches!(sort, Sort::List | Sort::Tuple),
-            |this, [sort, _]| {
-                let length = this.length_of(sequence, sort).expect("it is a sequence");
+            |[ty, _]| matches!(ty, TypeTag::List | TypeTag::Tuple),
+            |this, [ty, _]| {
+                let length = this.length_of(sequence, ty).expect("it is a sequence");
                 this.require_equal(length, count, Reason::Arity);
                 let indices: Vec<_> = (0..count).rev().map(|index| this.b.int(index)).collect();
                 let items: Vec<_> =
-                    indices.into_iter().map(|index| this.item_at(sequence, sort, index)).collect();
+                    indices.into_iter().map(|index| this.item_at(sequence, ty, index)).collect();
                 this.complete(&items);
             },
         );

@@ -4,7 +4,7 @@
 //! too coarse for a class that keeps a counter, or that tests patch. Code then depends on the dicts along
 //! the class's MRO instead: on the names that it looks up, and on all special names, which set the slots.
 
-use super::{Premise, Watches};
+use super::{Watches, Watchpoint};
 use crate::abi::{self, TOTALS_REFERENCES};
 use crate::heap::{Class, Object, Strong};
 use jitd_agent::{Assumption, Request, Vm};
@@ -25,7 +25,7 @@ unsafe extern "C" {
 struct KnownClass {
     /// None for a static one.
     weak: Option<Strong>,
-    is_unchanged: Premise,
+    is_unchanged: Watchpoint,
 }
 
 pub struct Classes {
@@ -33,7 +33,7 @@ pub struct Classes {
     known: RefCell<FxHashMap<usize, KnownClass>>,
     known_after_sweep: Cell<usize>,
     /// No class gets other bases. Only code that watches names needs it.
-    keep_bases: RefCell<Premise>,
+    keep_bases: RefCell<Watchpoint>,
 }
 
 fn is_unchanged(class: Class) -> Assumption {
@@ -51,8 +51,8 @@ impl Classes {
     }
 
     /// Returns a handle for a profile.
-    pub fn remember(&self, class: Class) -> usize {
-        if self.recall(class.address()).is_none() {
+    pub fn track(&self, class: Class) -> usize {
+        if self.resolve(class.address()).is_none() {
             let mut known = self.known.borrow_mut();
             // Where references are totalled, dead entries would look like a leak.
             if TOTALS_REFERENCES || known.len() > 64 + 2 * self.known_after_sweep.get() {
@@ -74,7 +74,7 @@ impl Classes {
         class.address()
     }
 
-    pub fn recall(&self, address: usize) -> Option<Class> {
+    pub fn resolve(&self, address: usize) -> Option<Class> {
         match &self.known.borrow().get(&address)?.weak {
             Some(weak) => weak.referent(),
             // SAFETY: a static class lasts.
@@ -90,8 +90,8 @@ impl Classes {
     }
 
     /// Builtin classes are watched too, since some libraries patch them through the C API.
-    fn rely_on_whole(&self, request: &mut Request, class: Class) -> bool {
-        self.remember(class);
+    fn depend_on_whole(&self, request: &mut Request, class: Class) -> bool {
+        self.track(class);
         // A class without a version tag changes in silence.
         let is_watched =
             PyUnstable_Type_AssignVersionTag(class) != 0 && PyType_Watch(self.watcher, class) == 0;
@@ -119,7 +119,7 @@ impl Classes {
 impl Watches {
     /// Makes the unit depend on the class being alive, on its slots and special names, and on what it has
     /// under `name`. Returns false if any of that changes too often, or could change unseen.
-    pub fn rely_on_class(
+    pub fn depend_on_class(
         &self,
         vm: &Vm,
         request: &mut Request,
@@ -128,10 +128,10 @@ impl Watches {
     ) -> bool {
         let classes = &self.classes;
         if class.mutable_dict().is_none() {
-            return classes.rely_on_whole(request, class);
+            return classes.depend_on_whole(request, class);
         } else if abi::jitd_are_bases_changing() {
             return false;
-        } else if !classes.keeps_changing(vm, class) && classes.rely_on_whole(request, class) {
+        } else if !classes.keeps_changing(vm, class) && classes.depend_on_whole(request, class) {
             return true;
         }
         let bases = classes.bases_assumption();
@@ -141,10 +141,11 @@ impl Watches {
         // A metaclass's own `mro` may leave the class itself out.
         std::iter::once(class).chain(class.mro()).all(|base| match base.mutable_dict() {
             Some(dict) => {
-                self.namespaces.rely_on_special_names(vm, request, dict)
-                    && name.is_none_or(|name| self.namespaces.rely_on_binding(request, dict, name))
+                self.namespaces.depend_on_special_names(vm, request, dict)
+                    && name
+                        .is_none_or(|name| self.namespaces.depend_on_binding(request, dict, name))
             }
-            None => classes.rely_on_whole(request, base),
+            None => classes.depend_on_whole(request, base),
         })
     }
 }

@@ -39,12 +39,12 @@ pub struct Watches {
 
 /// The state of one assumption: whether any code depends on it, and what it has cost of late.
 #[derive(Default)]
-struct Premise {
+struct Watchpoint {
     is_assumed: bool,
     penalty: Penalty,
 }
 
-impl Premise {
+impl Watchpoint {
     fn assume(&mut self, request: &mut Request, assumption: Assumption) {
         self.is_assumed = true;
         request.assume(assumption);
@@ -78,7 +78,7 @@ impl Watches {
     }
 
     /// Returns a handle for a profile. Such objects are few, so they are kept for good.
-    pub fn remember_builtin(&self, builtin: Object) -> Option<usize> {
+    pub fn track_builtin(&self, builtin: Object) -> Option<usize> {
         let mut builtins = self.builtins.borrow_mut();
         if builtins.len() < MAX_BUILTINS && builtins.insert(builtin) {
             builtin.leak();
@@ -86,19 +86,19 @@ impl Watches {
         builtins.contains(&builtin).then_some(builtin.address())
     }
 
-    pub fn recall_builtin(&self, address: usize) -> Option<Object> {
+    pub fn resolve_builtin(&self, address: usize) -> Option<Object> {
         self.builtins.borrow().iter().copied().find(|it| it.address() == address)
     }
 }
 
 /// A function is forgotten when its code or its defaults change.
-pub fn remember_function(vm: &Vm, function: PyFunction) -> usize {
+pub fn track_function(vm: &Vm, function: PyFunction) -> usize {
     vm.remember(function.address());
     function.address()
 }
 
 /// The function, code object or namespace behind a handle, or one that has taken its address.
-pub fn recall(vm: &Vm, address: usize) -> Option<Object> {
+pub fn resolve(vm: &Vm, address: usize) -> Option<Object> {
     // SAFETY: a remembered object is forgotten when it is freed.
     vm.is_remembered(address).then(|| unsafe { Object::at(address) })?
 }

@@ -6,7 +6,7 @@
 //! Only names that warm code uses have an entry here, so a change to any other costs two lookups and no
 //! memory. Names are known by their hashes. A collision merely invalidates more than it must.
 
-use super::Premise;
+use super::Watchpoint;
 use crate::abi;
 use crate::heap::{Class, Dict, Object};
 use jitd_agent::{Assumption, Request, Vm};
@@ -37,8 +37,8 @@ pub enum DictChange {
 
 #[derive(Default)]
 struct Name {
-    keeps_value: Premise,
-    stays_defined: Premise,
+    keeps_value: Watchpoint,
+    stays_defined: Watchpoint,
     /// Warm code assigns it. Compiled code does that without calling the watcher, so it must never be
     /// a constant.
     is_assigned: bool,
@@ -48,9 +48,9 @@ struct Name {
 struct Namespace {
     names: FxHashMap<usize, Name>,
     /// The values stay where they are, which is in the table at the address `keys`.
-    keeps_layout: Premise,
+    keeps_layout: Watchpoint,
     keys: usize,
-    keeps_special_names: Premise,
+    keeps_special_names: Watchpoint,
 }
 
 pub struct Namespaces {
@@ -87,7 +87,7 @@ impl Namespaces {
     }
 
     /// Returns a handle, if each change to the dict will be heard of.
-    pub fn remember(&self, vm: &Vm, dict: Dict) -> Option<usize> {
+    pub fn track(&self, vm: &Vm, dict: Dict) -> Option<usize> {
         if self.namespace(dict).is_none() {
             if !abi::jitd_is_watchable(*dict) || PyDict_Watch(self.watcher, dict) != 0 {
                 return None;
@@ -125,7 +125,7 @@ impl Namespaces {
         if self.namespace(dict).is_some_and(|it| it.names.len() > SPARE_NAMES + 2 * dict.length()) {
             self.forget(vm, dict);
         }
-        self.remember(vm, dict);
+        self.track(vm, dict);
         self.name(dict, name);
     }
 
@@ -146,7 +146,7 @@ impl Namespaces {
 
     /// Makes the unit depend on the name keeping its value, or staying unbound. Returns false if it is
     /// no constant. The unit already depends on the dict being alive.
-    pub fn rely_on_binding(&self, request: &mut Request, dict: Dict, name: Object) -> bool {
+    pub fn depend_on_binding(&self, request: &mut Request, dict: Dict, name: Object) -> bool {
         let Some(mut entry) = self.name(dict, name) else { return false };
         let assumption = keeps_value(dict, name);
         (!entry.is_assigned || dict.is_sure_to_lack(name))
@@ -154,7 +154,7 @@ impl Namespaces {
     }
 
     /// Likewise for the name's value staying where it is.
-    pub fn rely_on_place(&self, request: &mut Request, dict: Dict, name: Object) -> bool {
+    pub fn depend_on_place(&self, request: &mut Request, dict: Dict, name: Object) -> bool {
         let Some(mut namespace) = self.namespace(dict) else { return false };
         if !namespace.keeps_layout.is_assumed {
             namespace.keys = dict.keys();
@@ -166,8 +166,13 @@ impl Namespaces {
     }
 
     /// Makes the unit depend on a class's dict being alive, and on all its names of the form `__name__`.
-    pub(super) fn rely_on_special_names(&self, vm: &Vm, request: &mut Request, dict: Dict) -> bool {
-        let Some(handle) = self.remember(vm, dict) else { return false };
+    pub(super) fn depend_on_special_names(
+        &self,
+        vm: &Vm,
+        request: &mut Request,
+        dict: Dict,
+    ) -> bool {
+        let Some(handle) = self.track(vm, dict) else { return false };
         request.object(handle, || "namespace".into());
         self.namespace(dict).is_some_and(|mut it| {
             let assumption = keeps_special_names(dict);

@@ -22,40 +22,40 @@ static void *pieces[PIECES + SPARE_PIECES];
 static int held;
 bool jitd_is_short_of_memory;
 /* From the start of a shortage until our events are off. */
-static bool is_standing_down;
+static bool is_suspension_pending;
 static void *(*stock_malloc)(void *context, size_t bytes);
 
-static void shed_down_to(int count) {
+static void shrink_to(int count) {
     while (held > count) free(pieces[--held]);
 }
 
-static int finish_standing_down(void *unused) {
-    jitd_stand_down();
-    is_standing_down = false;
+static int suspend_events(void *unused) {
+    jitd_suspend_events();
+    is_suspension_pending = false;
     return 0;
 }
 
 /* False if none is left. */
-bool jitd_shed_ballast(void) {
+bool jitd_spend_reserve(void) {
     if (held == 0) return false;
-    shed_down_to(held - 1);
+    shrink_to(held - 1);
     if (!jitd_is_short_of_memory) {
         jitd_is_short_of_memory = true;
         jitd_note_shortage();
         /* A pending call also makes loops exit, even those that have no patchpoint. */
-        is_standing_down = jitd_post(finish_standing_down);
+        is_suspension_pending = jitd_add_pending_call(suspend_events);
     }
     return true;
 }
 
 /* CPython's raw allocator. An event's int cannot be told from the program's own small objects, so each
  * of those is given ballast until our events are off. */
-static void *malloc_or_shed(void *context, size_t bytes) {
+static void *malloc_from_reserve(void *context, size_t bytes) {
     void *block = stock_malloc(context, bytes);
     if (block != NULL || bytes > sizeof(PyLongObject)) return block;
     PyThreadState *tstate = PyThreadState_GetUnchecked();
-    bool may_be_for_event = tstate != NULL && tstate->interp == jitd_interpreter && (!jitd_is_short_of_memory || is_standing_down);
-    return may_be_for_event && jitd_shed_ballast() ? stock_malloc(context, bytes) : NULL;
+    bool may_be_for_event = tstate != NULL && tstate->interp == jitd_interpreter && (!jitd_is_short_of_memory || is_suspension_pending);
+    return may_be_for_event && jitd_spend_reserve() ? stock_malloc(context, bytes) : NULL;
 }
 
 /* tracemalloc would take our hook away with its own, so that is waited out. */
@@ -64,32 +64,32 @@ static void hook_allocator(void) {
     PyMemAllocatorEx allocator;
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
     stock_malloc = allocator.malloc;
-    allocator.malloc = malloc_or_shed;
+    allocator.malloc = malloc_from_reserve;
     PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
 }
 
 /* Ends a shortage if it can. */
-bool jitd_take_on_ballast(void) {
+bool jitd_refill_reserve(void) {
     int before = held, wanted = PIECES + (jitd_is_short_of_memory ? SPARE_PIECES : 0);
     while (held < wanted && (pieces[held] = malloc(PIECE_BYTES)) != NULL) held++;
     jitd_is_short_of_memory = held < wanted;
-    shed_down_to(jitd_is_short_of_memory ? before : PIECES);
+    shrink_to(jitd_is_short_of_memory ? before : PIECES);
     hook_allocator();
     return !jitd_is_short_of_memory;
 }
 
 /* Whether there may be events and compiled code. The first call takes the ballast on. */
-bool jitd_has_ballast(void) {
-    return !jitd_is_short_of_memory && jitd_take_on_ballast();
+bool jitd_has_reserve(void) {
+    return !jitd_is_short_of_memory && jitd_refill_reserve();
 }
 
 /* At the interpreter's end. */
-void jitd_drop_ballast(void) {
-    shed_down_to(0);
-    jitd_is_short_of_memory = is_standing_down = false;
+void jitd_free_reserve(void) {
+    shrink_to(0);
+    jitd_is_short_of_memory = is_suspension_pending = false;
     PyMemAllocatorEx allocator;
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
-    if (allocator.malloc != malloc_or_shed) return;
+    if (allocator.malloc != malloc_from_reserve) return;
     allocator.malloc = stock_malloc;
     PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
     stock_malloc = NULL;
