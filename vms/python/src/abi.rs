@@ -1,6 +1,6 @@
 //! The C runtime in `csrc`, and the layouts that CPython's internal headers give.
 
-use crate::heap::{Class, Code, Dict, Frame, Object};
+use crate::cpython::{Class, Code, Dict, Frame, Object};
 use std::ffi::{c_char, c_int, c_void};
 
 include!(concat!(env!("OUT_DIR"), "/layout.rs"));

@@ -1,13 +1,13 @@
 //! Rebuilds the interpreter's frames from an exit. The C runtime then has them run.
 
 use crate::abi;
-use crate::callbacks::with_jit;
-use crate::flow::HEADER;
-use crate::heap::{Frame, Object, Thread};
+use crate::cpython::layout::Layout;
+use crate::cpython::{Frame, Object, Thread};
+use crate::extension::callbacks::with_jit;
 use crate::jit::Jit;
-use crate::layout::Layout;
-use crate::record::Record;
-use crate::site::{Seen, Site};
+use crate::jit::record::Record;
+use crate::jit::site::{Seen, Site};
+use crate::translate::flow::HEADER;
 use jitd_agent::ir::Reason::{
     self, Bounds, Collect, Forced, Invalidated, Override, Range, Watched,
 };

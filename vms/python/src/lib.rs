@@ -7,34 +7,14 @@
 #![cfg(feature = "extension")]
 
 mod abi;
-mod account;
-mod builtins;
 mod bytecode;
-mod callbacks;
+mod cpython;
 mod deopt;
-mod events;
-mod flow;
-mod heap;
-mod host_ops;
+mod extension;
 mod jit;
-mod launch;
-mod layout;
-mod lookup;
-mod module;
-mod obstacles;
-mod order;
-mod packed;
-mod process;
 mod profiler;
-mod record;
-mod routines;
-mod sampler;
-mod schema;
-mod site;
-mod stopwatch;
+mod tiering;
 mod translate;
-mod warm;
-mod watch;
 
 #[global_allocator]
 static ALLOCATOR: jitd_agent::Allocator = jitd_agent::Allocator;

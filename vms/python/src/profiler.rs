@@ -1,14 +1,14 @@
 //! Records what an instruction is about to do, from the interpreter's stack.
 
 use crate::abi::{self, opcode::*};
-use crate::builtins::Builtin;
 use crate::bytecode::Instruction;
-use crate::heap::{Class, Frame, Object, PyFunction, TypeTag};
+use crate::cpython::builtins::Builtin;
+use crate::cpython::lookup::{self, Load, Store};
+use crate::cpython::packed::Packed;
+use crate::cpython::{Class, Frame, Object, PyFunction, TypeTag};
 use crate::jit::Jit;
-use crate::lookup::{self, Load, Store};
-use crate::packed::Packed;
-use crate::record::{Analysis, Record};
-use crate::site::{Call, Called, IS_OWNER, Seen, Site};
+use crate::jit::record::{Analysis, Record};
+use crate::jit::site::{Call, Called, IS_OWNER, Seen, Site};
 use crate::translate::{self, Operator};
 use jitd_agent::ir::Pc;
 

@@ -2,9 +2,9 @@
 
 use super::Translator;
 use crate::abi::opcode::*;
-use crate::heap::{Class, Object, TypeTag};
-use crate::site::{Called, IS_OWNER, Seen};
-use crate::watch;
+use crate::cpython::{Class, Object, TypeTag};
+use crate::jit::site::{Called, IS_OWNER, Seen};
+use crate::jit::watch;
 use jitd_agent::{Advice, Topic};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ const COST_OF_GENERAL_CASE: Duration = Duration::from_nanos(25);
 type Finding = (Topic, String, &'static str);
 
 impl Translator<'_, '_> {
-    pub(super) fn advise_on_general_case(&mut self) {
+    pub fn advise_on_general_case(&mut self) {
         let finding = self.b.agent().wants_advice().then(|| self.finding()).flatten();
         let place = self.current().analysis.function.place(Some(self.current().pc));
         if let Some(((topic, problem, remedy), place)) = finding.zip(place) {

@@ -3,19 +3,20 @@
 use super::Translator;
 use super::checks::Cases;
 use crate::abi::opcode::CALL_KW;
-use crate::builtins::Builtin;
-use crate::heap::{Class, Code, Object, PyFunction};
-use crate::layout::Layout;
-use crate::lookup::Dependencies;
-use crate::record::{Analysis, Record};
-use crate::schema::at;
-use crate::site::{Call, Called};
-use crate::{lookup, watch};
+use crate::cpython::builtins::Builtin;
+use crate::cpython::layout::Layout;
+use crate::cpython::lookup;
+use crate::cpython::lookup::Dependencies;
+use crate::cpython::{Class, Code, Object, PyFunction};
+use crate::jit::record::{Analysis, Record};
+use crate::jit::site::{Call, Called};
+use crate::jit::watch;
+use crate::translate::schema::at;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 
 #[derive(Clone, Copy)]
-pub(super) enum Callee {
+pub enum Callee {
     Known(PyFunction),
     /// Any function that has this code.
     WithCode(Code),
@@ -29,7 +30,7 @@ enum Argument {
 }
 
 /// A call of a function whose frame compiled code can push.
-pub(super) struct CallPlan<'a> {
+pub struct CallPlan<'a> {
     pub callee: Callee,
     pub record: &'a Record,
     pub analysis: &'a Analysis,
@@ -38,14 +39,14 @@ pub(super) struct CallPlan<'a> {
 
 /// What the calling instruction does with the result.
 #[derive(Clone, Copy)]
-pub(super) enum Continuation {
+pub enum Continuation {
     Push,
     /// It pushes this in its place, if anything.
     Discard(Option<Value>),
 }
 
 /// What an instruction comes to for one class.
-pub(super) enum Action<'a, T> {
+pub enum Action<'a, T> {
     Plain(T),
     Call(CallPlan<'a>),
 }
@@ -85,7 +86,7 @@ fn bind(
 }
 
 impl<'a> Translator<'a, '_> {
-    pub(super) fn plan_call(
+    pub fn plan_call(
         &mut self,
         callee: Callee,
         count: usize,
@@ -112,12 +113,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Completes the instruction with a call of a plan's known function.
-    pub(super) fn call_known(
-        &mut self,
-        plan: CallPlan<'a>,
-        args: &[Value],
-        continuation: Continuation,
-    ) {
+    pub fn call_known(&mut self, plan: CallPlan<'a>, args: &[Value], continuation: Continuation) {
         let Callee::Known(function) = plan.callee else { return self.b.fall_back() };
         let keeps_all =
             plan.record.readonly_parameters.get() == plan.record.code.named_parameters();
@@ -175,12 +171,12 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    pub(super) fn closure_field(&self) -> Access {
+    pub fn closure_field(&self) -> Access {
         if self.may_patch_functions { at::PATCHABLE_CLOSURE } else { at::FUNCTION_CLOSURE }
     }
 
     /// The cells of a function's free variables. They live as long as it does, unless it is patched.
-    pub(super) fn free_variables(&mut self, function: Value, code: Code) -> Vec<Value> {
+    pub fn free_variables(&mut self, function: Value, code: Code) -> Vec<Value> {
         let field = self.closure_field();
         let closure = self.b.load(function, field);
         let cell = |index: u32| {
@@ -274,7 +270,7 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    pub(super) fn call(&mut self) {
+    pub fn call(&mut self) {
         let (i, callable, receiver) = (self.i(), self.operand(0), self.operand(1));
         let mut args = self.operands_from(1);
         let names = if i.op == CALL_KW { args.pop().map(|it| self.constant_of(it)) } else { None };
@@ -384,10 +380,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Sets what the instruction leaves whatever the callee returns, and gives the slot after it.
-    pub(super) fn prepare_continuation(
-        &mut self,
-        continuation: Continuation,
-    ) -> jitd_agent::ir::Slot {
+    pub fn prepare_continuation(&mut self, continuation: Continuation) -> jitd_agent::ir::Slot {
         let kept = if let Continuation::Discard(kept) = continuation { kept } else { None };
         self.replace_operands(kept.as_slice());
         self.operand_slot(kept.is_some().into())

@@ -2,15 +2,15 @@
 
 use super::Translator;
 use super::constants::IS_ITSELF;
-use crate::heap::{Class, Object, TypeTag};
-use crate::lookup::Dependencies;
-use crate::schema::{SHAPES, at};
-use crate::site::Seen;
+use crate::cpython::lookup::Dependencies;
+use crate::cpython::{Class, Object, TypeTag};
+use crate::jit::site::Seen;
+use crate::translate::schema::{SHAPES, at};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 /// The cases that have a fast path, and whether the site has seen any other.
-pub(super) struct Cases<T> {
+pub struct Cases<T> {
     handled: Vec<T>,
     is_open: bool,
 }
@@ -43,7 +43,7 @@ impl Dependencies for Translator<'_, '_> {
 
 impl Translator<'_, '_> {
     /// Where a fast path goes if it cannot go on.
-    pub(super) fn otherwise(&mut self, reason: Reason) -> Otherwise {
+    pub fn otherwise(&mut self, reason: Reason) -> Otherwise {
         if self.site().saw(Seen::UNUSUAL) && !matches!(reason, Reason::Type | Reason::Target) {
             Otherwise::Goto(self.b.general_case())
         } else {
@@ -51,28 +51,28 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn require(&mut self, condition: Value, reason: Reason) {
+    pub fn require(&mut self, condition: Value, reason: Reason) {
         let otherwise = self.otherwise(reason);
         self.b.require(condition, otherwise);
     }
 
-    pub(super) fn require_not(&mut self, condition: Value, reason: Reason) {
+    pub fn require_not(&mut self, condition: Value, reason: Reason) {
         let opposite = self.b.not(condition);
         self.require(opposite, reason);
     }
 
-    pub(super) fn require_equal(&mut self, word: Value, expected: i64, reason: Reason) {
+    pub fn require_equal(&mut self, word: Value, expected: i64, reason: Reason) {
         let is_equal = self.b.op_int(Op::Ieq, word, expected);
         self.require(is_equal, reason);
     }
 
-    pub(super) fn require_nonzero(&mut self, word: Value, reason: Reason) {
+    pub fn require_nonzero(&mut self, word: Value, reason: Reason) {
         let is_zero = self.b.op_int(Op::Ieq, word, 0);
         self.require_not(is_zero, reason);
     }
 
     /// For a routine's new object. Without memory, the interpreter raises.
-    pub(super) fn require_allocated(&mut self, address: Value, class: Option<Class>) -> Value {
+    pub fn require_allocated(&mut self, address: Value, class: Option<Class>) -> Value {
         let failed = self.b.op_int(Op::Ieq, address, 0);
         self.b.require_not(failed, Otherwise::Exit(Reason::Memory));
         let value = self.owned_object_at(address);
@@ -80,16 +80,16 @@ impl Translator<'_, '_> {
         value
     }
 
-    pub(super) fn learn_class(&mut self, value: Value, class: Class) {
+    pub fn learn_class(&mut self, value: Value, class: Class) {
         self.b.learn(value, class.address() as u64);
     }
 
     /// Guest code can assign to `__class__`.
-    pub(super) fn forget_changeable_classes(&mut self) {
+    pub fn forget_changeable_classes(&mut self) {
         self.b.keep_facts(|fact| class_in(fact).is_none_or(Class::is_final_for_instances));
     }
 
-    pub(super) fn class_of(&self, value: Value) -> Option<Class> {
+    pub fn class_of(&self, value: Value) -> Option<Class> {
         let is_final = |class: &Class| class.is_final_for_instances();
         let is_virtual = self.b.virtual_object(value).is_some();
         let made_as =
@@ -100,7 +100,7 @@ impl Translator<'_, '_> {
     }
 
     /// The unit relies on the class already.
-    pub(super) fn require_class(&mut self, value: Value, class: Class, otherwise: Otherwise) {
+    pub fn require_class(&mut self, value: Value, class: Class, otherwise: Otherwise) {
         match self.class_of(value) {
             Some(known) if known == class => {}
             Some(_) => self.b.give_up(otherwise),
@@ -117,18 +117,18 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn require_type(&mut self, value: Value, ty: TypeTag, otherwise: Otherwise) {
+    pub fn require_type(&mut self, value: Value, ty: TypeTag, otherwise: Otherwise) {
         ty.class().inspect(|&class| self.require_class(value, class, otherwise));
     }
 
-    pub(super) fn require_identity(&mut self, value: Value, object: Object, otherwise: Otherwise) {
+    pub fn require_identity(&mut self, value: Value, object: Object, otherwise: Otherwise) {
         let is_it = self.is(value, object);
         self.b.require(is_it, otherwise);
         self.b.learn(value, object.address() as u64 | IS_ITSELF);
     }
 
     /// Tries each case in turn. `emit` tests for it, and then ends the path.
-    pub(super) fn dispatch<T>(
+    pub fn dispatch<T>(
         &mut self,
         cases: Cases<T>,
         reason: Reason,
@@ -150,7 +150,7 @@ impl Translator<'_, '_> {
     }
 
     /// The pairs of sorts that the site has seen, as far as the values are not known here.
-    pub(super) fn type_cases(
+    pub fn type_cases(
         &self,
         values: &[Value],
         is_handled: impl Fn([TypeTag; 2]) -> bool,
@@ -172,7 +172,7 @@ impl Translator<'_, '_> {
     }
 
     /// For one value, the second sort is `None`.
-    pub(super) fn by_types(
+    pub fn by_types(
         &mut self,
         values: &[Value],
         is_handled: impl Fn([TypeTag; 2]) -> bool,
@@ -194,7 +194,7 @@ impl Translator<'_, '_> {
     }
 
     /// `plan` says what to do for a class, and makes the unit rely on it.
-    pub(super) fn by_class<T>(
+    pub fn by_class<T>(
         &mut self,
         value: Value,
         mut plan: impl FnMut(&mut Self, Class) -> Option<T>,

@@ -3,15 +3,15 @@
 use super::Translator;
 use super::references::literal;
 use crate::abi::ABSENT;
-use crate::callbacks::with_jit;
-use crate::heap::{Class, Object, Strong, TypeTag};
-use crate::layout::Layout;
-use crate::watch;
+use crate::cpython::layout::Layout;
+use crate::cpython::{Class, Object, Strong, TypeTag};
+use crate::extension::callbacks::with_jit;
+use crate::jit::watch;
 use jitd_agent::ir::{Op, Reason, Value};
 use std::rc::Rc;
 
 /// A fact is the address of a value's class, or with this bit, of the value itself.
-pub(super) const IS_ITSELF: u64 = 1;
+pub const IS_ITSELF: u64 = 1;
 
 /// A unit's count on a constant.
 struct Kept(Option<Strong>);
@@ -39,12 +39,12 @@ impl Translator<'_, '_> {
         self.object_at(address)
     }
 
-    pub(super) fn absent(&mut self) -> Value {
+    pub fn absent(&mut self) -> Value {
         self.immortal(ABSENT)
     }
 
     /// The caller has made the unit depend on whatever keeps the object alive.
-    pub(super) fn address_of(&mut self, object: Object) -> Value {
+    pub fn address_of(&mut self, object: Object) -> Value {
         if object.is_immortal() {
             return self.b.int(object.address() as i64);
         }
@@ -75,14 +75,14 @@ impl Translator<'_, '_> {
     }
 
     /// For an object whose holder the unit depends on.
-    pub(super) fn constant(&mut self, object: Object) -> Value {
+    pub fn constant(&mut self, object: Object) -> Value {
         let number = match object.type_tag() {
             TypeTag::Int => object.as_int().map(|number| (Layout::Int, self.b.int(number))),
             TypeTag::Float => object.as_float().map(|number| (Layout::Float, self.b.float(number))),
             _ => None,
         };
         if let Some((layout, number)) = number {
-            let is_cached = object.as_int().and_then(crate::host_ops::small_int_address)
+            let is_cached = object.as_int().and_then(crate::translate::host_ops::small_int_address)
                 == Some(object.address() as i64);
             let origin = if is_cached { self.b.int(0) } else { self.kept_address_of(object) };
             return self.new_object(layout, &[number, origin]);
@@ -104,13 +104,13 @@ impl Translator<'_, '_> {
     }
 
     /// For one whose holder is a class, a namespace or a code object, none of which dies quietly.
-    pub(super) fn rooted_constant(&mut self, object: Object) -> Value {
+    pub fn rooted_constant(&mut self, object: Object) -> Value {
         let value = self.constant(object);
         self.rooted.insert(value);
         value
     }
 
-    pub(super) fn constant_of(&self, value: Value) -> Option<Object> {
+    pub fn constant_of(&self, value: Value) -> Option<Object> {
         let learned = || {
             self.b
                 .fact(value)
@@ -122,7 +122,7 @@ impl Translator<'_, '_> {
         self.constants.get(&value).copied().or_else(found)
     }
 
-    pub(super) fn load_constant(&mut self) {
+    pub fn load_constant(&mut self) {
         let Some(object) = self.current().record.constant_of(&self.i()) else {
             return self.b.exit(Reason::Size);
         };
@@ -130,7 +130,7 @@ impl Translator<'_, '_> {
         self.complete(&[value]);
     }
 
-    pub(super) fn boolean(&mut self, condition: Value) -> Value {
+    pub fn boolean(&mut self, condition: Value) -> Value {
         let [yes, no] = [true, false].map(|truth| self.address_of(Object::boolean(truth)));
         let address = self.b.select(condition, yes, no);
         let value = self.bool_at(address);
@@ -138,25 +138,25 @@ impl Translator<'_, '_> {
         value
     }
 
-    pub(super) fn bool_at(&mut self, address: Value) -> Value {
+    pub fn bool_at(&mut self, address: Value) -> Value {
         self.b.set_uncounted(address);
         let value = self.object_at(address);
         self.learn_class(value, Class::bool());
         value
     }
 
-    pub(super) fn complete_with_truth(&mut self, condition: Value) {
+    pub fn complete_with_truth(&mut self, condition: Value) {
         let result = self.boolean(condition);
         self.complete(&[result]);
     }
 
     /// For a bool.
-    pub(super) fn truth_of(&mut self, value: Value) -> Value {
+    pub fn truth_of(&mut self, value: Value) -> Value {
         self.truths.get(&value).copied().unwrap_or_else(|| self.is(value, Object::boolean(true)))
     }
 
     /// For an object that the unit depends on, and that is no number.
-    pub(super) fn is(&mut self, value: Value, object: Object) -> Value {
+    pub fn is(&mut self, value: Value, object: Object) -> Value {
         if let Some(known) = self.constant_of(value) {
             return self.b.bool(known == object);
         }
@@ -168,7 +168,7 @@ impl Translator<'_, '_> {
         self.b.op(Op::Ieq, &[value, address])
     }
 
-    pub(super) fn is_absent(&mut self, value: Value) -> Value {
+    pub fn is_absent(&mut self, value: Value) -> Value {
         match literal(self.b, value) {
             Some(word) => self.b.bool(word == ABSENT),
             None if self.class_of(value).is_some() || !self.counter.may_be_odd(self.b, value) => {

@@ -3,14 +3,14 @@
 use super::Translator;
 use super::calls::{CallPlan, Continuation};
 use crate::abi;
-use crate::heap::Frame;
-use crate::routines::{COMPILED_CODE, FINISH_CALL};
-use crate::schema::private;
+use crate::cpython::Frame;
+use crate::translate::routines::{COMPILED_CODE, FINISH_CALL};
+use crate::translate::schema::private;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Operand, Value};
 
 impl Translator<'_, '_> {
-    pub(super) fn call_directly(
+    pub fn call_directly(
         &mut self,
         plan: &CallPlan,
         function: Value,

@@ -3,18 +3,18 @@
 use super::Translator;
 use super::frames::FramePlace;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK, opcode::*};
+use crate::cpython::{Frame, Object};
 use crate::deopt::FrameNote;
-use crate::flow::{HEADER, local_slot};
-use crate::heap::{Frame, Object};
-use crate::host_ops::TAKE;
-use crate::record::Record;
-use crate::schema::{at, private};
+use crate::jit::record::Record;
+use crate::translate::flow::{HEADER, local_slot};
+use crate::translate::host_ops::TAKE;
+use crate::translate::schema::{at, private};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Pc, Value};
 
 impl<'a> Translator<'a, '_> {
     /// `needs` are the bytes of data stack and the number of frames that the unit will turn out to use.
-    pub(super) fn enter(&mut self, record: &'a Record, frame: Frame, pc: Pc, needs: [Value; 2]) {
+    pub fn enter(&mut self, record: &'a Record, frame: Frame, pc: Pc, needs: [Value; 2]) {
         let (code, counter) = (record.code, self.counter.clone());
         self.b.count_references(counter);
         self.b.assume(crate::jit::may_run());
@@ -68,13 +68,13 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// The value of a stack reference that is known to be an object.
-    pub(super) fn untagged(&mut self, bits: Value) -> Value {
+    pub fn untagged(&mut self, bits: Value) -> Value {
         let address = self.b.op_int(Op::Iand, bits, !(BORROWED as i64));
         self.object_at(address)
     }
 
     /// Likewise for one that may be NULL or a tagged integer.
-    pub(super) fn untagged_any(&mut self, bits: Value) -> Value {
+    pub fn untagged_any(&mut self, bits: Value) -> Value {
         let (is_absent, mark) = (
             self.b.op_int(Op::Ieq, bits, ABSENT as i64),
             self.b.op_int(Op::Iand, bits, INT_MARK as i64),
@@ -133,7 +133,7 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    pub(super) fn set_stack_pointer(&mut self, depth: u32) {
+    pub fn set_stack_pointer(&mut self, depth: u32) {
         let (frame, locals) = (self.b.argument(), self.current().record.code.locals());
         let top = self.b.op_int(Op::Iadd, frame, Frame::place(locals + depth) as i64);
         self.b.store(frame, private(abi::FRAME_STACK_POINTER), top);

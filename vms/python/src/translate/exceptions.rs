@@ -3,17 +3,17 @@
 use super::Translator;
 use crate::abi::{self, INT_MARK};
 use crate::bytecode::Handler;
-use crate::routines::CATCH;
+use crate::translate::routines::CATCH;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Slot, Value};
 
 impl Translator<'_, '_> {
-    pub(super) fn catches(&self) -> bool {
+    pub fn catches(&self) -> bool {
         self.current().record.catches_at(self.site())
     }
 
     /// Follows a loud call that fails with zero. Code that raises is observed, and so outermost.
-    pub(super) fn catch_if_raised(&mut self, result: Value) {
+    pub fn catch_if_raised(&mut self, result: Value) {
         if !self.catches() {
             return;
         }

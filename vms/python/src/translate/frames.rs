@@ -5,16 +5,16 @@
 
 use super::{Activation, Translator};
 use crate::abi::{self, BORROWED, WORD};
-use crate::flow::{self, HEADER};
-use crate::heap::{Code, Dict, Frame};
-use crate::record::Record;
-use crate::schema::{OBJECT, at, private};
+use crate::cpython::{Code, Dict, Frame};
+use crate::jit::record::Record;
+use crate::translate::flow::{self, HEADER};
+use crate::translate::schema::{OBJECT, at, private};
 use jitd_agent::build::Otherwise;
 use jitd_agent::build::{Builder, FrameSpec, Storage};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 use std::rc::Rc;
 
-pub(super) struct FramePlace {
+pub struct FramePlace {
     /// The unit's own frame, and where the data stack was free at its entry.
     outermost: Value,
     area: Value,
@@ -110,7 +110,7 @@ impl Storage for FramePlace {
 
 impl<'a> Translator<'a, '_> {
     /// The place for the frame of a call from the current one.
-    pub(super) fn place_for(&mut self, record: &Record) -> Rc<FramePlace> {
+    pub fn place_for(&mut self, record: &Record) -> Rc<FramePlace> {
         let (code, caller) = (record.code, self.current().place.clone());
         let symbol = self.b.object(code.address(), || format!("code of {}", code.name().text()));
         let (end, code_address) = (caller.end + code.frame_size(), self.b.address_of(symbol));
@@ -121,7 +121,7 @@ impl<'a> Translator<'a, '_> {
         Rc::new(FramePlace { end, code, code_address, caller: Some(caller.clone()), ..*caller })
     }
 
-    pub(super) fn activate(
+    pub fn activate(
         &mut self,
         record: &'a Record,
         place: Rc<FramePlace>,
@@ -159,7 +159,7 @@ impl<'a> Translator<'a, '_> {
 
     /// Makes a loud call, with a frame for the callee if it is compiled code. The path must go on
     /// through [`Translator::go_on_after_loud_call`].
-    pub(super) fn call_reentrant(
+    pub fn call_reentrant(
         &mut self,
         callee: Option<&FramePlace>,
         call: impl FnOnce(&mut Self) -> Value,
@@ -204,19 +204,19 @@ impl<'a> Translator<'a, '_> {
         self.b.op_int(Op::Ixor, breaker, unsafe { abi::jitd_version } as i64)
     }
 
-    pub(super) fn has_nothing_pending(&mut self) -> Value {
+    pub fn has_nothing_pending(&mut self) -> Value {
         let pending_work = self.pending_work();
         self.b.op_int(Op::Ieq, pending_work, 0)
     }
 
     /// For signals, other threads and the collector.
-    pub(super) fn poll(&mut self) {
+    pub fn poll(&mut self) {
         let is_idle = self.has_nothing_pending();
         self.b.require(is_idle, Otherwise::Exit(Reason::Interrupt));
     }
 
     /// Exits if the call raised, started a tool, or got hold of a frame whose locals it might change.
-    pub(super) fn guard_after_call(&mut self, pc: Pc) {
+    pub fn guard_after_call(&mut self, pc: Pc) {
         self.order_releases();
         self.b.resume_at(pc);
         let exception = self.b.load(self.thread, private(abi::THREAD_EXCEPTION));
@@ -230,7 +230,7 @@ impl<'a> Translator<'a, '_> {
         self.b.require(may_continue, Otherwise::Exit(Reason::Watched));
     }
 
-    pub(super) fn continue_after_call(&mut self, pc: Pc) {
+    pub fn continue_after_call(&mut self, pc: Pc) {
         self.guard_after_call(pc);
         self.go_to(pc);
     }

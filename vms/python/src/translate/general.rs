@@ -3,8 +3,8 @@
 use super::Translator;
 use crate::abi::{self, ABSENT, SINCE_3_15, opcode::*};
 use crate::bytecode::Instruction;
-use crate::heap::{Class, Frame};
-use crate::routines::{OPERATION_PARAMS, REENTRANT};
+use crate::cpython::{Class, Frame};
+use crate::translate::routines::{OPERATION_PARAMS, REENTRANT};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
@@ -35,7 +35,7 @@ impl Translator<'_, '_> {
         move |index| Frame::place(first + index)
     }
 
-    pub(super) fn general_case(&mut self) {
+    pub fn general_case(&mut self) {
         let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
         let routine = abi::jitd_operations[usize::from(i.op)];
         if routine == 0 {

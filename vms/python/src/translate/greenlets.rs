@@ -6,14 +6,14 @@
 //! loud call. So once `greenlet` is imported, a unit holds a count on both for the length of each.
 
 use super::Translator;
-use crate::host_ops::{RELEASE, RETAIN};
-use crate::schema::private;
+use crate::translate::host_ops::{RELEASE, RETAIN};
+use crate::translate::schema::private;
 use jitd_agent::ir::{Op, Value};
 
 impl Translator<'_, '_> {
     /// Makes a call that may switch greenlets. `borrowed` are the code objects of the frames that the
     /// unit has pushed.
-    pub(super) fn keeping_code_alive(
+    pub fn keeping_code_alive(
         &mut self,
         borrowed: &[Value],
         call: impl FnOnce(&mut Self) -> Value,

@@ -2,10 +2,10 @@
 
 use super::Translator;
 use super::calls::{CallPlan, Callee, Continuation};
+use crate::cpython::Dict;
 use crate::deopt::FrameNote;
-use crate::heap::Dict;
-use crate::record::{Analysis, Record};
-use crate::watch;
+use crate::jit::record::{Analysis, Record};
+use crate::jit::watch;
 use jitd_agent::ir::Value;
 
 const MAX_DEPTH: usize = 6;
@@ -27,7 +27,7 @@ pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
 }
 
 impl<'a> Translator<'a, '_> {
-    pub(super) fn is_worth_inlining(&self, CallPlan { record, analysis, .. }: &CallPlan) -> bool {
+    pub fn is_worth_inlining(&self, CallPlan { record, analysis, .. }: &CallPlan) -> bool {
         let size = analysis.reached.get();
         let copies = self.activations.iter().filter(|it| std::ptr::eq(it.record, *record)).count();
         self.b.may_inline()
@@ -50,7 +50,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// How often the current instruction runs, for each run of the unit's hottest code.
-    pub(super) fn frequency(&self) -> f32 {
+    pub fn frequency(&self) -> f32 {
         self.site().0.runs() as f32 * self.current().frequency_per_run
     }
 
@@ -69,7 +69,7 @@ impl<'a> Translator<'a, '_> {
         self.b.set_note((FrameNote::TAKEN | real_frame | extra).bits());
     }
 
-    pub(super) fn inline(
+    pub fn inline(
         &mut self,
         plan: &CallPlan<'a>,
         function: Value,

@@ -1,45 +1,45 @@
 //! Ints and floats without their boxes. An int is in registers only while it has at most 63 bits.
 
 use super::Translator;
-use crate::heap::TypeTag;
-use crate::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
-use crate::layout::Layout;
-use crate::schema::at;
-use crate::site::Seen;
+use crate::cpython::TypeTag;
+use crate::cpython::layout::Layout;
+use crate::jit::site::Seen;
+use crate::translate::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
+use crate::translate::schema::at;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 
-pub(super) const INT_LIMIT: i64 = 1 << 62;
+pub const INT_LIMIT: i64 = 1 << 62;
 /// Up to here, a float has each int exactly.
-pub(super) const EXACT_LIMIT: i64 = 1 << 53;
+pub const EXACT_LIMIT: i64 = 1 << 53;
 
-pub(super) fn is_int(ty: TypeTag) -> bool {
+pub fn is_int(ty: TypeTag) -> bool {
     matches!(ty, TypeTag::Int | TypeTag::Bool)
 }
 
-pub(super) fn is_number(ty: TypeTag) -> bool {
+pub fn is_number(ty: TypeTag) -> bool {
     is_int(ty) || ty == TypeTag::Float
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn new_int(&mut self, number: Value) -> Value {
+    pub fn new_int(&mut self, number: Value) -> Value {
         let origin = self.b.int(0);
         self.new_object(Layout::Int, &[number, origin])
     }
 
-    pub(super) fn complete_with_int(&mut self, number: Value) {
+    pub fn complete_with_int(&mut self, number: Value) {
         let result = self.new_int(number);
         self.complete(&[result]);
     }
 
-    pub(super) fn complete_with_float(&mut self, number: Value) {
+    pub fn complete_with_float(&mut self, number: Value) {
         let origin = self.b.int(0);
         let result = self.new_object(Layout::Float, &[number, origin]);
         self.complete(&[result]);
     }
 
     /// For a value that is known to be an int or a bool.
-    pub(super) fn int_of(&mut self, value: Value) -> Value {
+    pub fn int_of(&mut self, value: Value) -> Value {
         if let Some((_, fields)) = self.parts_of(value) {
             return self.b.unboxed(fields[0]);
         } else if let Some(&condition) = self.truths.get(&value) {
@@ -58,7 +58,7 @@ impl Translator<'_, '_> {
     }
 
     /// For a number of that sort.
-    pub(super) fn float_of(&mut self, value: Value, ty: TypeTag) -> Value {
+    pub fn float_of(&mut self, value: Value, ty: TypeTag) -> Value {
         if is_int(ty) {
             let int = self.int_of(value);
             return self.b.op(Op::IntToFloat, &[int]);
@@ -69,13 +69,13 @@ impl Translator<'_, '_> {
     }
 
     /// For a number that has not wrapped.
-    pub(super) fn require_in_range(&mut self, number: Value) {
+    pub fn require_in_range(&mut self, number: Value) {
         let (zero, raised) = (self.b.int(0), self.b.op_int(Op::Iadd, number, INT_LIMIT));
         let fits = self.b.op(Op::Ile, &[zero, raised]);
         self.require(fits, Reason::Range);
     }
 
-    pub(super) fn require_within(&mut self, number: Value, limit: i64) {
+    pub fn require_within(&mut self, number: Value, limit: i64) {
         let raised = self.b.op_int(Op::Iadd, number, limit);
         let fits = self.b.op_int(Op::Ult, raised, 2 * limit);
         self.require(fits, Reason::Range);
@@ -83,7 +83,7 @@ impl Translator<'_, '_> {
 
     /// Completes an instruction that stores `value` in the place of the object at `old`. A number that
     /// nothing else has goes into the old one's box, if that has no other use either.
-    pub(super) fn replace(&mut self, address: Value, access: Access, old: Value, value: Value) {
+    pub fn replace(&mut self, address: Value, access: Access, old: Value, value: Value) {
         let old = self.object_at(old);
         let fresh =
             self.fresh_number(value).filter(|&(ty, _)| self.site().only_replaced() == Some(ty));

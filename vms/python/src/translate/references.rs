@@ -2,21 +2,23 @@
 
 use super::Translator;
 use super::shapes::is_index;
-use crate::heap::{Class, TypeTag};
-use crate::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RETAIN, RETAIN_ANY};
-use crate::routines::RELEASE_REENTRANT;
-use crate::schema::OBJECT;
-use crate::site::Seen;
+use crate::cpython::{Class, TypeTag};
+use crate::jit::site::Seen;
+use crate::translate::host_ops::{
+    RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RETAIN, RETAIN_ANY,
+};
+use crate::translate::routines::RELEASE_REENTRANT;
+use crate::translate::schema::OBJECT;
 use jitd_agent::build::{Builder, Counting, Definition, Otherwise};
 use jitd_agent::ir::{KindSet, Op, Pc, Reason, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 
-pub(super) type References = SmallVec<[Value; 8]>;
+pub type References = SmallVec<[Value; 8]>;
 
 #[derive(Default)]
-pub(super) struct RefCounting {
+pub struct RefCounting {
     /// The values, other than merged ones, that may be NULL or a tagged integer.
     maybe_odd: RefCell<FxHashSet<Value>>,
 }
@@ -28,7 +30,7 @@ impl RefCounting {
 }
 
 /// The address of an immortal object, or the word for NULL.
-pub(super) fn literal(b: &Builder, value: Value) -> Option<usize> {
+pub fn literal(b: &Builder, value: Value) -> Option<usize> {
     let Definition::Boxed(_, address) = b.definition(value) else { return None };
     b.as_int(address).map(|it| it as usize)
 }
@@ -54,25 +56,25 @@ type DeadReferences = Vec<(Value, Option<Class>)>;
 
 impl Translator<'_, '_> {
     /// A borrowed reference.
-    pub(super) fn object_at(&mut self, address: Value) -> Value {
+    pub fn object_at(&mut self, address: Value) -> Value {
         self.b.boxed(OBJECT, address)
     }
 
     /// Likewise, for a word that may be no object.
-    pub(super) fn any_value(&mut self, word: Value) -> Value {
+    pub fn any_value(&mut self, word: Value) -> Value {
         let value = self.object_at(word);
         self.counter.maybe_odd.borrow_mut().insert(value);
         value
     }
 
-    pub(super) fn owned_object_at(&mut self, address: Value) -> Value {
+    pub fn owned_object_at(&mut self, address: Value) -> Value {
         let value = self.object_at(address);
         self.b.own(value);
         value
     }
 
     /// The references that go when these values do, one after another.
-    pub(super) fn in_order_of_release(&self, values: impl Iterator<Item = Value>) -> References {
+    pub fn in_order_of_release(&self, values: impl Iterator<Item = Value>) -> References {
         let mut order = References::new();
         for value in values {
             match self.parts_of(value) {
@@ -90,7 +92,7 @@ impl Translator<'_, '_> {
     }
 
     /// Counts the borrowed references that the death of an object of this class could free.
-    pub(super) fn protect_from(&mut self, dying: Option<Class>) {
+    pub fn protect_from(&mut self, dying: Option<Class>) {
         let leaf = dying.filter(|class| class.is_leaf());
         for value in self.b.references() {
             let class = self.class_of(value);
@@ -102,7 +104,7 @@ impl Translator<'_, '_> {
     }
 
     /// An object dies with the last reference to it.
-    pub(super) fn order_releases(&mut self) {
+    pub fn order_releases(&mut self) {
         let dropped = &self.activations[self.activations.len() - 1].dropped;
         self.b.sort_counts(|value| dropped.iter().rposition(|&it| it == value));
     }
@@ -144,14 +146,14 @@ impl Translator<'_, '_> {
     }
 
     /// For a path that leaves the unit, where the runtime sees to finalizers.
-    pub(super) fn release_dead(&mut self) -> Value {
+    pub fn release_dead(&mut self) -> Value {
         let classes = self.classes_of_dead();
         let dead = self.take_dead(&classes);
         self.release_or_defer(&dead)
     }
 
     /// Ends the current instruction on this path, once its results are in their slots.
-    pub(super) fn go_to(&mut self, pc: Pc) {
+    pub fn go_to(&mut self, pc: Pc) {
         if !self.b.is_reachable() {
             return;
         }

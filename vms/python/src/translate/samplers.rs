@@ -9,8 +9,8 @@
 
 use super::Translator;
 use crate::abi;
-use crate::record::Analysis;
-use crate::schema::private;
+use crate::jit::record::Analysis;
+use crate::translate::schema::private;
 use jitd_agent::ir::{Pc, Value};
 
 /// A callee of up to so many instructions takes about as long as noting its line would.
@@ -28,21 +28,21 @@ impl Translator<'_, '_> {
     }
 
     /// For a path that goes from the current instruction to `pc`.
-    pub(super) fn publish_loop_entry(&mut self, pc: Pc) {
+    pub fn publish_loop_entry(&mut self, pc: Pc) {
         let bytecode = &self.current().analysis.bytecode;
         if pc > self.current().pc && bytecode.starts_loop(pc) {
             self.publish_position(bytecode.at(pc).offset);
         }
     }
 
-    pub(super) fn publish_call(&mut self, callee: &Analysis) {
+    pub fn publish_call(&mut self, callee: &Analysis) {
         if callee.reached.get() > NEGLIGIBLE_CALLEE || callee.has_run_loop() {
             self.publish_position(self.i().offset);
         }
     }
 
     /// For a function that has just been inlined. If it has a loop, its frame and its callers' are linked.
-    pub(super) fn publish_callee(&mut self, function: Value) {
+    pub fn publish_callee(&mut self, function: Value) {
         self.current_mut().function = Some(function);
         if !self.current().analysis.has_run_loop() {
             return;
@@ -57,7 +57,7 @@ impl Translator<'_, '_> {
         self.link_published_frame();
     }
 
-    pub(super) fn link_published_frame(&mut self) {
+    pub fn link_published_frame(&mut self) {
         let frame = self.activations[self.published].place.clone().address(self.b);
         self.b.store(self.thread, private(abi::THREAD_FRAME), frame);
     }

@@ -2,10 +2,10 @@
 
 use super::Translator;
 use crate::abi::{INT_MARK, WORD};
-use crate::host_ops::{self, FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT, call};
-use crate::layout::{Layout, Place, inline_indices};
-use crate::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
-use crate::schema::*;
+use crate::cpython::layout::{Layout, Place, inline_indices};
+use crate::translate::host_ops::{self, FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT, call};
+use crate::translate::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
+use crate::translate::schema::*;
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
 use std::any::Any;
@@ -17,7 +17,7 @@ struct PythonShape {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
+    pub fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
         let shape = self.shapes.entry(layout).or_insert_with_key(|layout| {
             let title = layout.class().map_or("index".into(), |class| class.title());
             let layout = Rc::new(layout.clone());
@@ -29,28 +29,28 @@ impl Translator<'_, '_> {
         shape.clone()
     }
 
-    pub(super) fn new_object(&mut self, layout: Layout, fields: &[Value]) -> Value {
+    pub fn new_object(&mut self, layout: Layout, fields: &[Value]) -> Value {
         let shape = self.shape(layout);
         self.b.new_object(shape, fields)
     }
 
     /// That of a virtual object, or the one that a real object was made with.
-    pub(super) fn layout_of(&self, value: Value) -> Option<Rc<Layout>> {
+    pub fn layout_of(&self, value: Value) -> Option<Rc<Layout>> {
         layout_of(self.b, value)
     }
 
     /// The layout and the fields of a virtual object.
-    pub(super) fn parts_of(&self, value: Value) -> Option<(Rc<Layout>, Vec<Value>)> {
+    pub fn parts_of(&self, value: Value) -> Option<(Rc<Layout>, Vec<Value>)> {
         self.layout_of(value).zip(self.b.virtual_object(value).map(|object| object.fields.clone()))
     }
 }
 
-pub(super) fn layout_of(b: &Builder, value: Value) -> Option<Rc<Layout>> {
+pub fn layout_of(b: &Builder, value: Value) -> Option<Rc<Layout>> {
     let shape: Rc<dyn Any> = b.known_shape(value)?;
     Some(shape.downcast_ref::<PythonShape>()?.layout.clone())
 }
 
-pub(super) fn is_index(b: &Builder, value: Value) -> bool {
+pub fn is_index(b: &Builder, value: Value) -> bool {
     layout_of(b, value).is_some_and(|layout| *layout == Layout::Index)
 }
 
@@ -72,13 +72,7 @@ fn make_number(b: &mut Builder, is_int: bool, number: Value, origin: Value) -> V
 }
 
 /// Records that an instance has got the attribute with this index, as the one after so many others.
-pub(super) fn note_insertion(
-    b: &mut Builder,
-    instance: Value,
-    values: usize,
-    index: u8,
-    position: Value,
-) {
+pub fn note_insertion(b: &mut Builder, instance: Value, values: usize, index: u8, position: Value) {
     let capacity = b.load(instance, at::VALUES_CAPACITY.plus(values as i32));
     let bytes = b.op_int(Op::Imul, capacity, WORD as i64);
     let (order, index) = (b.op(Op::Iadd, &[instance, bytes]), b.int(index.into()));
@@ -87,7 +81,7 @@ pub(super) fn note_insertion(
     b.store(instance, at::VALUES_SIZE.plus(values as i32), size);
 }
 
-pub(super) fn attribute_at(place: Place) -> Access {
+pub fn attribute_at(place: Place) -> Access {
     Access::new(ATTRIBUTES, Width::U64, place.offset())
 }
 

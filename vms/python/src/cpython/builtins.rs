@@ -1,0 +1,64 @@
+//! The functions and methods in C that compiled code has in line.
+
+use crate::cpython::{Class, Object};
+use pyo3::ffi;
+use std::ffi::CStr;
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+pub enum Builtin {
+    #[strum(serialize = "builtins.abs")]
+    Abs,
+    #[strum(serialize = "builtins.isinstance")]
+    IsInstance,
+    #[strum(serialize = "builtins.len")]
+    Len,
+    #[strum(serialize = "builtins.max")]
+    Max,
+    #[strum(serialize = "builtins.min")]
+    Min,
+    #[strum(serialize = "builtins.ord")]
+    Ord,
+    #[strum(serialize = "math.ceil")]
+    Ceil,
+    #[strum(serialize = "math.cos")]
+    Cos,
+    #[strum(serialize = "math.exp")]
+    Exp,
+    #[strum(serialize = "math.floor")]
+    Floor,
+    #[strum(serialize = "math.sin")]
+    Sin,
+    #[strum(serialize = "math.sqrt")]
+    Sqrt,
+    #[strum(serialize = "list.append")]
+    Append,
+    #[strum(serialize = "dict.get")]
+    Get,
+}
+
+impl Builtin {
+    pub fn of(callable: Object) -> Option<Builtin> {
+        let (class, pointer) = (callable.class(), callable.as_ptr());
+        // SAFETY: the class says what the object is, and definitions and their names are static.
+        let (owner, name) = unsafe {
+            let (owner, method) = if class == Class::native_function() {
+                let function = &*pointer.cast::<ffi::PyCFunctionObject>();
+                let module =
+                    Object::from_ptr(function.m_self).filter(|it| it.class() == Class::module())?;
+                (ffi::PyModule_GetDef(module.as_ptr()).as_ref()?.m_name, function.m_ml)
+            } else if class == Class::native_method() {
+                let descriptor = &*pointer.cast::<ffi::PyMethodDescrObject>();
+                let owner = Object::from_ptr(descriptor.d_common.d_type)?.as_class()?;
+                [Class::list(), Class::dict()].contains(&owner).then_some(())?;
+                ((*descriptor.d_common.d_type).tp_name, descriptor.d_method)
+            } else {
+                return None;
+            };
+            (CStr::from_ptr(owner).to_str().ok()?, CStr::from_ptr((*method).ml_name).to_str().ok()?)
+        };
+        let mut title = smallvec::SmallVec::<[u8; 32]>::new();
+        [owner, ".", name].iter().for_each(|part| title.extend_from_slice(part.as_bytes()));
+        Builtin::from_str(str::from_utf8(&title).ok()?).ok()
+    }
+}

@@ -1,0 +1,136 @@
+//! The objects that compiled code can keep virtual, and how an exit makes them.
+
+use crate::abi::{self, WORD};
+use crate::cpython::{Class, write};
+use smallvec::SmallVec;
+
+/// Where an instance keeps an attribute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// One of `__slots__`, at this offset.
+    Member(usize),
+    /// One of the inline values, which start at the offset `values`.
+    Inline { values: usize, index: u8 },
+}
+
+impl Place {
+    pub fn offset(self) -> usize {
+        match self {
+            Place::Member(offset) => offset,
+            Place::Inline { values, index } => {
+                values + abi::VALUES_ITEMS + WORD * usize::from(index)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// The fields are the number, and its origin: zero, or else the address of the constant that it
+    /// is. An origin that is NULL stands for an unbound local.
+    Int,
+    Float,
+    /// The next number, and the one to stop at.
+    Range {
+        step: i64,
+    },
+    /// The sequence, and the next index.
+    Iterator(Class),
+    /// The tagged integer with which 3.15 goes through a sequence.
+    Index,
+    /// So many items.
+    Tuple(usize),
+    /// The class, and then the attributes in the order in which they were set.
+    Instance(Class, SmallVec<[Place; 4]>),
+}
+
+impl Layout {
+    pub fn class(&self) -> Option<Class> {
+        Some(match *self {
+            Layout::Index => return None,
+            Layout::Int => Class::int(),
+            Layout::Float => Class::float(),
+            Layout::Range { .. } => Class::range_iterator(),
+            Layout::Tuple(_) => Class::tuple(),
+            Layout::Iterator(class) | Layout::Instance(class, _) => class,
+        })
+    }
+
+    /// The indices of so many fields, in the order in which the object's death releases them.
+    pub fn order_of_release(&self, fields: usize) -> Vec<usize> {
+        let mut order: Vec<_> = (0..fields).rev().collect();
+        if let Layout::Instance(class, places) = self {
+            order[..places.len()].sort_by_key(|&field| match places[field - 1] {
+                Place::Member(offset) => (class.owners_of_member(offset), offset),
+                inline => (usize::MAX, inline.offset()),
+            });
+        }
+        order
+    }
+
+    /// # Safety
+    ///
+    /// The fields are those of a virtual object of this layout.
+    pub unsafe fn allocate(&self, field: impl Fn(usize) -> usize) -> usize {
+        // SAFETY: the caller's promise. The unit keeps a constant alive, and counts a class.
+        unsafe {
+            match *self {
+                Layout::Int | Layout::Float if field(1) != 0 => {
+                    abi::jitd_retain(field(1));
+                    field(1)
+                }
+                Layout::Int => abi::jitd_new_int(field(0) as i64),
+                Layout::Float => abi::jitd_new_float(field(0) as u64),
+                Layout::Range { step } => {
+                    abi::jitd_new_range_iterator(field(0) as i64, field(1) as i64, step)
+                }
+                Layout::Index => field(0) << 2 | abi::INT_MARK,
+                Layout::Iterator(class) => abi::jitd_new_iterator(class.address()),
+                Layout::Tuple(length) => abi::jitd_new_tuple(length),
+                Layout::Instance(..) => abi::jitd_new_instance(field(0)),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As above, and `object` is what that returned.
+    pub unsafe fn fill(&self, object: usize, field: impl Fn(usize) -> usize) {
+        // SAFETY: the caller's promise, and the layout lies within the object.
+        unsafe {
+            let put = |offset: usize, index: usize| {
+                abi::jitd_retain(field(index));
+                write(object, offset, field(index));
+            };
+            match self {
+                Layout::Int | Layout::Float | Layout::Range { .. } | Layout::Index => {}
+                Layout::Iterator(_) => {
+                    put(abi::ITERATOR_SEQUENCE, 0);
+                    write(object, abi::ITERATOR_INDEX, field(1));
+                }
+                Layout::Tuple(length) => {
+                    (0..*length).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it))
+                }
+                Layout::Instance(_, places) => {
+                    put(abi::OBJECT_TYPE, 0);
+                    places.iter().zip(1..).for_each(|(place, index)| put(place.offset(), index));
+                    for (position, (values, index)) in inline_indices(places).enumerate() {
+                        let capacity =
+                            ((object + values + abi::VALUES_CAPACITY) as *const u8).read();
+                        let order = values + abi::VALUES_ITEMS + WORD * usize::from(capacity);
+                        write(object, order + position, index);
+                        write(object, values + abi::VALUES_SIZE, position as u8 + 1);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Those that count for the order of the instance's dict, each with the offset of the values.
+pub fn inline_indices(places: &[Place]) -> impl Iterator<Item = (usize, u8)> {
+    places.iter().filter_map(|place| match *place {
+        Place::Inline { values, index } => Some((values, index)),
+        Place::Member(_) => None,
+    })
+}

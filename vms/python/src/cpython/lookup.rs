@@ -1,0 +1,208 @@
+//! What getting or setting an attribute comes to, for all instances of a class as it is now.
+
+use crate::abi;
+use crate::cpython::layout::Place;
+use crate::cpython::{Class, Object, PyFunction};
+use std::ffi::CStr;
+
+/// What a function that was found in a class gets for its first argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receiver {
+    Nothing,
+    Instance,
+    Class,
+}
+
+/// How to tell that an instance does not hide what its class has.
+#[derive(Clone, Copy, Debug)]
+pub enum ShadowCheck {
+    Needless,
+    /// The names of the inline values, at the address `keys`, are still so many.
+    KeyCount {
+        values: usize,
+        keys: usize,
+        count: usize,
+    },
+    EmptyField(Place),
+    /// A search of its dict finds nothing.
+    DictSearch,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Load {
+    /// With what the class has for an instance that lacks it.
+    Field(Place, Option<Object>),
+    /// Likewise, wherever it keeps its attributes.
+    Search(Option<Object>),
+    Shared(Object, Receiver, ShadowCheck),
+    Property(PyFunction),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Store {
+    Field(Place),
+    Property(PyFunction),
+}
+
+/// How compiled code makes sure of what a lookup has found.
+pub trait Dependencies {
+    /// Whether it can count on the class keeping its bases, its slots and its special names, and what
+    /// it has or lacks under `name`.
+    fn depend_on_entry(&mut self, class: Class, name: Option<Object>) -> bool;
+
+    fn depend_on(&mut self, class: Class) -> bool {
+        self.depend_on_entry(class, None)
+    }
+
+    /// For a field of a class or of one of its entries, whose changes no watcher hears of.
+    fn require_field(&mut self, object: Object, offset: usize, value: Object);
+
+    fn depend_on_class_of(&mut self, object: Object) -> bool {
+        if !object.class().is_final_for_instances() {
+            self.require_field(object, abi::OBJECT_TYPE, *object.class());
+        }
+        self.depend_on(object.class())
+    }
+}
+
+/// For a lookup that holds only now.
+pub struct NoDependencies;
+
+impl Dependencies for NoDependencies {
+    fn depend_on_entry(&mut self, _: Class, _: Option<Object>) -> bool {
+        true
+    }
+
+    fn require_field(&mut self, _: Object, _: usize, _: Object) {}
+}
+
+type Depend<'a> = &'a mut dyn Dependencies;
+
+fn inline_place(class: Class, name: Object) -> Option<Place> {
+    Some(Place::Inline { values: class.inline_values()?, index: class.inline_index(name)? })
+}
+
+/// The function that a builtin descriptor has. Calling its `__init__` again replaces that.
+fn wrapped(descriptor: Object, attribute: &CStr, depend: Depend) -> Option<PyFunction> {
+    let function = descriptor.builtin_attribute(attribute)?.as_function()?;
+    descriptor
+        .offsets_of(*function)
+        .for_each(|offset| depend.require_field(descriptor, offset, *function));
+    Some(function)
+}
+
+fn accessor(entry: Object, which: &CStr, depend: Depend) -> Option<PyFunction> {
+    (entry.class() == Class::property()).then(|| wrapped(entry, which, depend))?
+}
+
+/// What a class's entry gives. A bound method is never made, so that takes `is_called`.
+pub fn bind(
+    entry: Object,
+    has_instance: bool,
+    is_called: bool,
+    depend: Depend,
+) -> Option<(Object, Receiver)> {
+    let class = entry.class();
+    let (value, receiver) = match class {
+        _ if !class.is_descriptor() => (entry, Receiver::Nothing),
+        _ if class == Class::static_method() => {
+            (*wrapped(entry, c"__func__", depend)?, Receiver::Nothing)
+        }
+        _ if class == Class::class_method() => {
+            (*wrapped(entry, c"__func__", depend)?, Receiver::Class)
+        }
+        _ if class.is_method_descriptor() && has_instance => (entry, Receiver::Instance),
+        _ if class == Class::function() => (entry, Receiver::Nothing),
+        _ => return None,
+    };
+    (is_called || receiver == Receiver::Nothing).then_some((value, receiver))
+}
+
+/// With `has_dicts`, instances have been seen that keep their attributes in a dict.
+pub fn resolve_load(
+    class: Class,
+    name: Object,
+    is_called: bool,
+    has_dicts: bool,
+    depend: Depend,
+) -> Option<Load> {
+    // A `__getattr__` matters only if the search fails, which in a property it can.
+    let has_hook = !class.gets_like(Class::object());
+    let search = |class: Class| class.lookup_special(c"__getattribute__");
+    (depend.depend_on_entry(class, Some(name))
+        && (!has_hook || search(class) == search(Class::object())))
+    .then_some(())?;
+    let is_searched = class.has_instance_dict() && (has_dicts || class.inline_values().is_none());
+    let place = inline_place(class, name);
+    let own = |default| {
+        if is_searched { Some(Load::Search(default)) } else { Some(Load::Field(place?, default)) }
+    };
+    let Some(entry) = class.lookup(name) else { return own(None) };
+    if !depend.depend_on_class_of(entry) {
+        return None;
+    } else if let Some((offset, _)) = class.member_offset(entry) {
+        return Some(Load::Field(Place::Member(offset), None));
+    } else if Some(entry) == Class::object().lookup_special(c"__class__") {
+        return Some(Load::Shared(*class, Receiver::Nothing, ShadowCheck::Needless));
+    } else if entry.class().is_data_descriptor() {
+        return accessor(entry, c"fget", depend)
+            .filter(|_| !has_hook && !is_called)
+            .map(Load::Property);
+    }
+    let shadow_check = match (place, class.inline_values().zip(class.shared_keys())) {
+        _ if (is_searched || place.is_some()) && !entry.class().is_descriptor() => {
+            return own(Some(entry));
+        }
+        // As `functools.cached_property` leaves it.
+        (Some(_), _) if !entry.class().is_method_descriptor() => return own(None),
+        _ if is_searched => ShadowCheck::DictSearch,
+        (Some(place), _) => ShadowCheck::EmptyField(place),
+        (None, Some((values, (keys, count)))) => ShadowCheck::KeyCount { values, keys, count },
+        _ => ShadowCheck::Needless,
+    };
+    bind(entry, true, is_called, depend)
+        .map(|(value, receiver)| Load::Shared(value, receiver, shadow_check))
+}
+
+/// For an attribute of the class itself.
+pub fn resolve_class_load(
+    class: Class,
+    name: Object,
+    is_called: bool,
+    depend: Depend,
+) -> Option<(Object, Receiver)> {
+    let metaclass = class.class();
+    let is_plain = depend.depend_on_entry(class, Some(name))
+        && depend.depend_on_class_of(*class)
+        && depend.depend_on_entry(metaclass, Some(name))
+        && metaclass.gets_like(Class::metaclass());
+    let yields = |entry: Object| entry.class().is_static() && !entry.class().is_data_descriptor();
+    (is_plain && metaclass.lookup(name).is_none_or(yields)).then_some(())?;
+    bind(
+        class.lookup(name).filter(|&entry| depend.depend_on_class_of(entry))?,
+        false,
+        is_called,
+        depend,
+    )
+}
+
+pub fn resolve_store(class: Class, name: Object, depend: Depend) -> Option<Store> {
+    (depend.depend_on_entry(class, Some(name)) && class.sets_like_object()).then_some(())?;
+    match class.lookup(name) {
+        Some(entry) if !depend.depend_on_class_of(entry) => None,
+        Some(entry) if entry.class().is_data_descriptor() => match class.member_offset(entry) {
+            Some((offset, is_writable)) => {
+                is_writable.then_some(Store::Field(Place::Member(offset)))
+            }
+            None => accessor(entry, c"fset", depend).map(Store::Property),
+        },
+        _ => inline_place(class, name).map(Store::Field),
+    }
+}
+
+/// A special method that is written in Python.
+pub fn special_method(class: Class, name: &'static CStr, depend: Depend) -> Option<PyFunction> {
+    (!class.is_static() && depend.depend_on(class))
+        .then(|| class.lookup_special(name))??
+        .as_function()
+}

@@ -1,0 +1,60 @@
+//! Sequences that keep numbers without boxes: bytes, bytearrays and the module `array`'s.
+
+use crate::abi;
+use crate::cpython::{Class, Object};
+use jitd_agent::ir::Width;
+
+/// What an item is. Zero is none, so that a profile can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u8)]
+pub enum Packed {
+    Byte = b'B',
+    SignedByte = b'b',
+    Half = b'H',
+    SignedHalf = b'h',
+    Word = b'I',
+    SignedWord = b'i',
+    Long = b'l',
+    LongLong = b'q',
+    Double = b'd',
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    Bytes,
+    ByteArray,
+    Array,
+}
+
+impl Container {
+    pub fn of(class: Class) -> Option<Container> {
+        match class {
+            _ if class == Class::bytes() => Some(Container::Bytes),
+            _ if class == Class::bytearray() => Some(Container::ByteArray),
+            _ => abi::jitd_is_array_class(class).then_some(Container::Array),
+        }
+    }
+}
+
+impl Packed {
+    pub fn of(object: Object) -> Option<Packed> {
+        match Container::of(object.class())? {
+            // SAFETY: it is an array.
+            Container::Array => Packed::from_repr(unsafe { abi::jitd_array_code(object) }),
+            _ => Some(Packed::Byte),
+        }
+    }
+
+    pub fn width(self) -> Width {
+        match self {
+            Packed::Byte | Packed::SignedByte => Width::U8,
+            Packed::Half | Packed::SignedHalf => Width::U16,
+            Packed::Word | Packed::SignedWord => Width::U32,
+            Packed::Long | Packed::LongLong | Packed::Double => Width::U64,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        (self as u8).is_ascii_lowercase()
+    }
+}

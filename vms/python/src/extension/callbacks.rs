@@ -1,0 +1,221 @@
+//! What the C runtime and CPython's watchers call. All hold the GIL, and no panic leaves them.
+
+use crate::abi;
+use crate::bytecode;
+use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction};
+use crate::jit::obstacles;
+use crate::jit::record::Record;
+use crate::jit::watch::{DictChange, Watches};
+use crate::jit::{self, Jit};
+use crate::profiler;
+use jitd_agent::{Agent, Entry};
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+const CODE_CREATED: c_int = 0;
+const DICT_ADDED: c_int = 0;
+const DICT_MODIFIED: c_int = 1;
+const FUNCTION_CREATED: c_int = 0;
+const FUNCTION_GETS_CODE: c_int = 2;
+
+unsafe extern "C" {
+    safe fn Py_IsFinalizing() -> c_int;
+    safe fn PyType_AddWatcher(callback: extern "C" fn(Class) -> c_int) -> c_int;
+    safe fn PyDict_AddWatcher(
+        callback: extern "C" fn(c_int, Dict, Option<Object>) -> c_int,
+    ) -> c_int;
+    safe fn PyFunction_AddWatcher(callback: extern "C" fn(c_int, PyFunction) -> c_int) -> c_int;
+    safe fn PyCode_AddWatcher(callback: extern "C" fn(c_int, Code) -> c_int) -> c_int;
+}
+
+/// None if CPython has no more watchers to give, with its exception set.
+pub fn install(agent: &Agent) -> Option<&'static Jit> {
+    let granted = |id: c_int| (id >= 0).then_some(id);
+    let watches =
+        Watches::new(granted(PyType_AddWatcher(on_class))?, granted(PyDict_AddWatcher(on_dict))?);
+    granted(PyFunction_AddWatcher(on_function))?;
+    abi::jitd_start_records(on_code_freed).then_some(())?;
+    let jit = Jit::install(agent, watches);
+    granted(PyCode_AddWatcher(on_code))?;
+    Some(jit)
+}
+
+/// Once the interpreter is being torn down, no compiled code runs, and nothing more is done.
+pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
+    // SAFETY: CPython calls back with the GIL held.
+    let jit = unsafe { Jit::get() }.filter(|_| Py_IsFinalizing() == 0);
+    let work = |jit: &'static Jit| {
+        jit.sampling.note_callback(jit);
+        work(jit)
+    };
+    jit.and_then(|jit| catch_unwind(AssertUnwindSafe(|| work(jit))).ok()).unwrap_or_default()
+}
+
+extern "C" fn on_class(class: Class) -> c_int {
+    with_jit(|jit| jit.watches.classes.note_change(&jit.vm, class));
+    0
+}
+
+/// A dict that is cloned into has the source for its key.
+extern "C" fn on_dict(event: c_int, dict: Dict, key: Option<Object>) -> c_int {
+    let change = match event {
+        DICT_ADDED => DictChange::Definition,
+        DICT_MODIFIED => DictChange::Rebinding,
+        _ => DictChange::Deletion,
+    };
+    with_jit(|jit| match key.filter(|key| key.class() == Class::str()) {
+        Some(name) => jit.watches.namespaces.note_change(&jit.vm, dict, name, change),
+        None => jit.watches.namespaces.forget(&jit.vm, dict),
+    });
+    0
+}
+
+extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
+    if event != FUNCTION_CREATED {
+        with_jit(|jit| {
+            if event == FUNCTION_GETS_CODE
+                && let Some(record) = jit.record_of(function.code())
+            {
+                abi::jitd_own_code_in_frames(Some(record.code));
+                jit.vm.agent().invalidate(record.strategy_assumption(), || {
+                    "a function got other code".into()
+                });
+            }
+            if jit.vm.is_remembered(function.address()) {
+                jit.vm.object_died(function.address());
+            }
+        });
+    }
+    0
+}
+
+extern "C" fn on_code(event: c_int, code: Code) -> c_int {
+    if event == CODE_CREATED {
+        with_jit(|jit| {
+            if jit.counts_all_code() {
+                jit.warm(code);
+            }
+            jit.look_for_profile(code);
+        });
+    }
+    0
+}
+
+extern "C" fn on_code_freed(record: *mut c_void) {
+    if !record.is_null() {
+        // SAFETY: it is the box that `Jit::warm` gave to the code.
+        let record = unsafe { Box::from_raw(record.cast::<Record>()) };
+        with_jit(|jit| jit.forget(&record));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_tick(frame: Frame, offset: u32) -> usize {
+    with_jit(|jit| jit.tick(frame, offset).map_or(0, Entry::address))
+}
+
+/// Returns whether the instruction is to be reported no more.
+#[unsafe(no_mangle)]
+extern "C" fn jitd_profile(frame: Frame, offset: u32) -> bool {
+    let is_wanted = |jit| profiler::record(jit, Jit::record_of(jit, frame.code())?, frame, offset);
+    with_jit(is_wanted) != Some(true)
+}
+
+/// A frame of the code could not be entered, because it has a frame object.
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_frame_object(code: Code) {
+    with_jit(|jit| {
+        let record = jit.record_of(code)?;
+        jit.count_deopt(record.analysis()?).then(|| jit.force_recompile(record, true, None))
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_tool_change(code: Option<Code>, is_tool_coming: bool) {
+    with_jit(|jit| {
+        jit.note_tool_change(code, is_tool_coming);
+        if jit.counts_all_code() {
+            // There are no samples to show it.
+            obstacles::look(jit);
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_is_compiled_against(function: PyFunction) -> bool {
+    with_jit(|jit| {
+        let analysis = jit.record_of(function.code()).and_then(Record::analysis_if_made);
+        analysis.is_some_and(|it| it.is_compiled_against.get())
+            && jit.vm.is_remembered(function.address())
+    })
+}
+
+fn invalidate_all(cause: &str) {
+    with_jit(|jit| jit.vm.agent().invalidate(jit::may_run(), || cause.into()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_new_version() {
+    invalidate_all("a tracing tool came and went");
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_new_threshold() {
+    invalidate_all("the collector's threshold changed");
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_patching_library() {
+    invalidate_all("a library was loaded that can patch functions");
+}
+
+/// No greenlet has been suspended yet.
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_greenlets() {
+    invalidate_all("greenlet was imported");
+    with_jit(|jit| {
+        abi::jitd_own_code_in_frames(None);
+        jit.vm.free_dead_code();
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_shortage() {
+    with_jit(|jit| {
+        jit.vm.agent().invalidate(jit::may_run(), || "the process ran out of memory".into());
+        obstacles::look(jit);
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_new_bases(class: Class) {
+    with_jit(|jit| jit.watches.classes.note_new_bases(&jit.vm, class));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_suspend_events() {
+    with_jit(|jit| {
+        jit.note_tool_change(None, true);
+        // With no events, only samples can find that there is memory again.
+        jit.sampling.start();
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_note_obstacles() {
+    with_jit(obstacles::look);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_find_handler(code: Code, offset: u32, found: &mut abi::Handler) -> bool {
+    let handler = with_jit(|jit| {
+        let known = jit.record_of(code).and_then(Record::analysis_if_made).map(|it| &it.bytecode);
+        match known.and_then(|bytecode| Some(bytecode.at(bytecode.pc_at(offset)?))) {
+            Some(i) => i.handler,
+            None => bytecode::handler_at(&bytecode::handlers(&code.exception_table()), offset),
+        }
+    });
+    let Some(bytecode::Handler { target, depth, pushes_lasti }) = handler else { return false };
+    *found = abi::Handler { target: target as i32, depth: depth as i32, pushes_lasti };
+    true
+}

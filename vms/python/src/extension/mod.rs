@@ -1,0 +1,7 @@
+//! The entry points: the module `jitd._native`, and the callbacks that CPython and `csrc` make.
+
+pub mod callbacks;
+mod events;
+mod launch;
+mod module;
+mod process;

@@ -1,0 +1,191 @@
+//! `jitd._native`, which the Python package is built on.
+
+use crate::abi;
+use crate::cpython::{Code, Object, Thread};
+use crate::extension::callbacks;
+use crate::extension::events;
+use crate::jit::Jit;
+use jitd_agent::{Agent, Obstacle, Options, Setting};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+use std::ffi::{CStr, OsString};
+use std::os::unix::ffi::OsStringExt;
+
+fn agent() -> &'static Agent {
+    Agent::of_process(|| {
+        let mut options = Options::from_environment();
+        options.vm = "python".into();
+        options.interpreter = vec!["_PyEval_EvalFrameDefault".into()];
+        options.shares_perf_map = true;
+        options
+    })
+}
+
+/// pyo3 imports this module in the main interpreter only.
+fn jit(_: Python) -> Option<&'static Jit> {
+    // SAFETY: the token stands for the GIL.
+    unsafe { Jit::get() }
+}
+
+fn handle(object: &Bound<PyAny>) -> Object {
+    // SAFETY: the binding has a count.
+    unsafe { Object::from_ptr(object.as_ptr()) }.expect("a bound object has an address")
+}
+
+fn code_of(object: &Bound<PyAny>) -> PyResult<Code> {
+    handle(object).as_code().ok_or_else(|| PyTypeError::new_err("expected a code object"))
+}
+
+/// What differs from the CPython that this was built for, if anything.
+#[pyfunction]
+fn find_mismatch() -> Option<String> {
+    let what = abi::jitd_check_layouts();
+    // SAFETY: it is a literal.
+    (!what.is_null()).then(|| unsafe { CStr::from_ptr(what) }.to_string_lossy().into())
+}
+
+/// Whether the options turn the JIT off.
+#[pyfunction]
+fn is_off() -> bool {
+    agent().options().off
+}
+
+/// Takes the id of a monitoring tool, and any function and any class that were written in Python.
+#[pyfunction]
+fn start(
+    monitoring: &Bound<PyAny>,
+    tool: i32,
+    function: &Bound<PyAny>,
+    class: &Bound<PyAny>,
+) -> PyResult<()> {
+    let py = monitoring.py();
+    let samples =
+        handle(function).as_function().zip(handle(class).as_class().filter(|it| !it.is_static()));
+    let (function, class) =
+        samples.ok_or_else(|| PyTypeError::new_err("expected a function and a class"))?;
+    if jit(py).is_some() || find_mismatch().is_some() {
+        return Err(PyRuntimeError::new_err("the JIT cannot be started"));
+    }
+    abi::jitd_learn_class_dealloc(class);
+    let sys = py.import("sys")?;
+    let is_monitoring =
+        abi::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) == 0;
+    let jit = is_monitoring
+        .then(|| callbacks::install(agent()))
+        .flatten()
+        .ok_or_else(|| PyErr::fetch(py))?;
+    if !jit.counts_all_code() {
+        jit.sampling.start();
+        return Ok(());
+    }
+    // The code that is made from now on is heard of.
+    for object in py.import("gc")?.call_method0("get_objects")?.try_iter()? {
+        handle(&object?).as_function().inspect(|function| warm_all(jit, function.code()));
+    }
+    Thread::current().frames().for_each(|frame| warm_all(jit, frame.code()));
+    Ok(())
+}
+
+fn warm_all(jit: &Jit, code: Code) {
+    code.with_nested().into_iter().for_each(|code| _ = jit.warm(code));
+}
+
+#[pyfunction]
+fn switch(py: Python, is_on: bool) {
+    jit(py).inspect(|jit| jit.switch(is_on));
+}
+
+#[pyfunction]
+fn is_on(py: Python) -> bool {
+    jit(py).is_some_and(Jit::is_on)
+}
+
+#[pyfunction]
+fn switch_code(code: &Bound<PyAny>, is_on: bool) -> PyResult<()> {
+    let (py, code) = (code.py(), code_of(code)?);
+    let Some(jit) = jit(py) else { return Ok(()) };
+    for record in code.with_nested().into_iter().filter_map(|code| jit.warm(code)) {
+        record.analysis().inspect(|analysis| {
+            analysis.is_switched_off.set(!is_on);
+            jit.update_switch(record, analysis);
+        });
+    }
+    Ok(())
+}
+
+#[pyfunction]
+fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    agent().stats().named().into_py_dict(py)
+}
+
+#[pyfunction]
+fn options(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    let all = PyDict::new(py);
+    for (name, setting) in agent().options().named() {
+        match setting {
+            Setting::Flag(flag) => all.set_item(name, flag),
+            Setting::Number(number) => all.set_item(name, number),
+            Setting::Text(bytes) => all.set_item(name, OsString::from_vec(bytes)),
+            _ => continue,
+        }?;
+    }
+    Ok(all)
+}
+
+#[pyfunction]
+fn metrics() -> String {
+    agent().metrics()
+}
+
+/// Has `deliver` called with the fields of each event from now on, or with none, no longer.
+#[pyfunction]
+fn observe(deliver: Option<Py<PyAny>>) {
+    match deliver {
+        Some(deliver) => events::deliver_to(agent(), deliver),
+        None => events::stop_delivering(),
+    }
+}
+
+/// Each cause by its name.
+#[pyfunction]
+fn obstacles(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    callbacks::with_jit(crate::jit::obstacles::look);
+    let all = agent().obstacles();
+    all.iter().map(|it| (it.name(), it.cause())).into_py_dict(py)
+}
+
+/// For a JIT that cannot start at all.
+#[pyfunction]
+fn note_problem(problem: String) {
+    agent().note_obstacle(Obstacle::described("interpreter", problem));
+}
+
+/// Does what an exit would, for a process that is about to call `exec`.
+#[pyfunction]
+fn report() {
+    agent().report();
+}
+
+#[pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        find_mismatch, is_off, is_on, metrics, note_problem, observe, obstacles, options, report,
+        start, stats, switch, switch_code,
+    };
+    #[pymodule_export]
+    use crate::extension::launch::{run_call, run_file};
+    #[pymodule_export]
+    use crate::extension::process::{resume_threads, save_profiles, shut_down, stop_threads};
+    use pyo3::prelude::*;
+
+    #[pymodule_init]
+    fn join_process(module: &Bound<PyModule>) -> PyResult<()> {
+        let posix = module.py().import("posix")?;
+        match crate::abi::jitd_hook_process(super::handle(&posix)) {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(module.py())),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The agent's threads around a `fork` or an `unshare`, and the end of an interpreter.
+
+use crate::extension::callbacks;
+use crate::extension::events;
+use crate::jit::Jit;
+use jitd_agent::{Agent, StoppedThreads};
+use pyo3::prelude::*;
+use std::sync::{Mutex, PoisonError};
+
+/// From before an `os.fork` until after it.
+static STOPPED_FOR_FORK: Mutex<Option<Box<StoppedThreads>>> = Mutex::new(None);
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_stop_threads() -> Option<Box<StoppedThreads>> {
+    Agent::of_process_if_made().map(|agent| Box::new(agent.stop_threads()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_resume_threads(_stopped: Option<Box<StoppedThreads>>) {}
+
+/// The agent makes any `fork` safe by itself. But CPython warns if it then counts other threads.
+#[pyfunction]
+pub fn stop_threads() {
+    let stopped = jitd_stop_threads();
+    *STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner) = stopped;
+}
+
+#[pyfunction]
+pub fn resume_threads() {
+    STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner).take();
+}
+
+#[pyfunction]
+pub fn save_profiles() {
+    callbacks::with_jit(|jit| jit.vm.save_profiles());
+}
+
+/// While guest code can still run.
+#[pyfunction]
+pub fn shut_down() {
+    callbacks::with_jit(|jit| {
+        crate::jit::obstacles::look(jit);
+        jit.sampling.stop();
+    });
+    save_profiles();
+    events::stop_delivering();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_end() {
+    events::abandon();
+    // SAFETY: CPython calls this with the GIL, once no thread can run guest code again.
+    unsafe { Jit::uninstall() };
+}

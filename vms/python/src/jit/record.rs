@@ -1,0 +1,301 @@
+//! The JIT's record of a warm code object, which that object owns.
+
+use crate::abi::{self, opcode::*};
+use crate::bytecode::{Bytecode, Instruction};
+use crate::cpython::{Code, Object};
+use crate::extension::callbacks::with_jit;
+use crate::jit::account::Account;
+use crate::jit::site::{Seen, Site};
+use jitd_agent::ir::Pc;
+use jitd_agent::{Assumption, Function, FunctionInfo};
+use std::cell::{Cell, OnceCell};
+use std::time::Instant;
+
+/// A profile that has reached no new instruction for so long gets no more samples.
+const SETTLING_PASSES: u32 = 50;
+const MAX_RUNS_WITHOUT_NEWS: u32 = 20_000;
+
+/// It starts with the fields of the C runtime's `Record`.
+#[repr(C)]
+pub struct Record {
+    pub entry: Cell<usize>,
+    pub countdown: Cell<u32>,
+    pub stack_words: Cell<u32>,
+    pub readonly_parameters: Cell<u32>,
+    pub needs_real_frame: Cell<bool>,
+    pub is_entry_useless: Cell<bool>,
+    pub is_small: Cell<bool>,
+
+    pub code: Code,
+    /// So many more instructions are recorded, whichever they are. That gives frequencies.
+    samples_left: Cell<u32>,
+    /// After those, instructions that have seldom run go on reporting, at no cost to the others.
+    is_profiled: Cell<bool>,
+    /// The interpreter is to report its calls and loops.
+    is_counted: Cell<bool>,
+    /// Another tool has events there, or there is no memory for ours.
+    are_events_suspended: Cell<bool>,
+    pub account: Account,
+    pub has_ticked: Cell<bool>,
+    analysis: OnceCell<Option<Box<Analysis>>>,
+}
+
+/// What only code that is profiled needs.
+pub struct Analysis {
+    pub bytecode: Bytecode,
+    pub function: Function,
+    /// The address of the last function that was seen with this code.
+    pub last_function: Cell<usize>,
+    pub has_many_functions: Cell<bool>,
+    /// A unit has named one of them.
+    pub is_compiled_against: Cell<bool>,
+    /// The addresses of its globals and builtins, as last seen.
+    pub namespaces: Cell<[usize; 2]>,
+    /// The address of the class that its `super()` starts after.
+    pub owner: Cell<usize>,
+    /// How often its callers have had it profiled.
+    pub visits: Cell<u32>,
+    /// How many instructions have run, and so would have code in a unit.
+    pub reached: Cell<u32>,
+    runs_without_news: Cell<u32>,
+    pub last_profiled: Cell<Option<Pc>>,
+    /// Exits that another plan would avoid, since the time in `first_strike`.
+    pub recent_deopts: Cell<u32>,
+    pub window_start: Cell<Option<Instant>>,
+    pub is_switched_off: Cell<bool>,
+}
+
+/// Whether our events have to stay off the code.
+pub fn must_suspend_events(code: Code) -> bool {
+    abi::jitd_is_monitored(code) || !abi::jitd_has_reserve()
+}
+
+impl Record {
+    pub fn new(code: Code, countdown: u32) -> Record {
+        Record {
+            entry: Cell::new(abi::jitd_decline as *const () as usize),
+            countdown: countdown.into(),
+            stack_words: 0.into(),
+            readonly_parameters: 0.into(),
+            needs_real_frame: (code.is_generator() || !code.is_function()).into(),
+            code,
+            samples_left: 0.into(),
+            is_entry_useless: false.into(),
+            is_small: false.into(),
+            has_ticked: false.into(),
+            is_profiled: false.into(),
+            is_counted: false.into(),
+            are_events_suspended: must_suspend_events(code).into(),
+            account: Account::new(code),
+            analysis: OnceCell::new(),
+        }
+    }
+
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).expose_provenance()
+    }
+
+    /// # Safety
+    ///
+    /// The function is that of a record that still exists.
+    pub unsafe fn of<'a>(function: &Function) -> &'a Record {
+        // SAFETY: the caller's promise.
+        unsafe { &*std::ptr::with_exposed_provenance(function.token()) }
+    }
+
+    /// Whether it is observed, and which of its instructions raise or finalize.
+    pub fn strategy_assumption(&self) -> Assumption {
+        Assumption::new(self.address(), 0)
+    }
+
+    /// Whether compiled code handles what an instruction raises. Only an observed frame can, and a
+    /// saved profile may say that one raises without saying the other.
+    pub fn catches_at(&self, site: Site) -> bool {
+        self.needs_real_frame.get() && site.saw(Seen::RAISES)
+    }
+
+    pub fn has_unit(&self) -> bool {
+        self.entry.get() != abi::jitd_decline as *const () as usize
+    }
+
+    pub fn analysis_if_made(&self) -> Option<&Analysis> {
+        self.analysis.get()?.as_deref()
+    }
+
+    /// None if the code cannot be compiled, or for as long as there is no memory.
+    pub fn analysis(&self) -> Option<&Analysis> {
+        if self.analysis.get().is_none() {
+            with_jit(|jit| {
+                jit.vm.with_memory_for(self.code.units() as usize, || {
+                    if let Some(analysis) = self.analysis.get_or_init(|| self.analyze()) {
+                        jit.introduce(self, analysis);
+                    }
+                })
+            });
+        }
+        self.analysis_if_made()
+    }
+
+    /// For code that an earlier process compiled.
+    pub fn tick_soon(&self) {
+        self.countdown.set(0);
+        self.set_counted(true);
+    }
+
+    fn analyze(&self) -> Option<Box<Analysis>> {
+        let (code, bytecode, lines) = (self.code, Bytecode::of(self.code)?, self.code.lines());
+        let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
+        self.readonly_parameters.set(assigned.fold(code.named_parameters(), u32::min));
+        let line = code.first_line();
+        let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
+        let lines = bytecode.instructions.iter().map(line_of);
+        let info = FunctionInfo::new(self.address(), code.name().text(), lines);
+        let function = Function::new(info.defined_at(code.file().text(), line));
+        Some(Box::new(Analysis {
+            bytecode,
+            function,
+            last_function: 0.into(),
+            has_many_functions: false.into(),
+            is_compiled_against: false.into(),
+            namespaces: [0; 2].into(),
+            owner: 0.into(),
+            visits: 0.into(),
+            reached: 0.into(),
+            runs_without_news: 0.into(),
+            last_profiled: None.into(),
+            recent_deopts: 0.into(),
+            window_start: None.into(),
+            is_switched_off: false.into(),
+        }))
+    }
+
+    /// Has about so many passes through the code profiled.
+    pub fn profile_for(&self, passes: u32) {
+        let Some(analysis) = self.analysis().filter(|it| !it.is_profile_settled()) else { return };
+        let samples = passes.saturating_mul(analysis.bytecode.instructions.len() as u32);
+        if self.samples_left.replace(samples.max(self.samples_left.get())) == 0 {
+            analysis.last_profiled.set(None);
+            // Instructions that have stopped reporting start again when their event is set anew.
+            for is_profiled in [false, true] {
+                self.is_profiled.set(is_profiled);
+                self.update_events();
+            }
+        }
+    }
+
+    /// For code that has inherited its frequencies: has each instruction report its first few runs.
+    pub fn profile_lightly(&self) {
+        self.is_profiled.set(true);
+        self.update_events();
+    }
+
+    /// Returns whether the profile is still a thorough one.
+    pub fn take_sample(&self) -> bool {
+        self.samples_left.replace(self.samples_left.get().saturating_sub(1)) > 0
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.is_counted.get()
+    }
+
+    pub fn set_counted(&self, is_counted: bool) {
+        self.is_counted.set(is_counted);
+        self.update_events();
+    }
+
+    /// The interpreter brings them up to date at a RESUME, which an exit does not pass.
+    pub fn refresh_events(&self) {
+        if !abi::jitd_has_current_events(self.code) {
+            let [counts, profiles] = self.wanted_events();
+            abi::jitd_set_events(self.code, !counts, profiles);
+            abi::jitd_set_events(self.code, counts, profiles);
+        }
+    }
+
+    pub fn stop_events(&self) {
+        self.samples_left.set(0);
+        self.is_profiled.set(false);
+        self.set_counted(false);
+    }
+
+    pub fn are_events_suspended(&self) -> bool {
+        self.are_events_suspended.get()
+    }
+
+    pub fn suspend_events(&self, are_events_suspended: bool) {
+        self.are_events_suspended.set(are_events_suspended);
+        self.update_events();
+    }
+
+    /// Whether it is to count, and to profile.
+    fn wanted_events(&self) -> [bool; 2] {
+        [self.is_counted.get(), self.is_profiled.get()]
+            .map(|it| it && !self.are_events_suspended.get())
+    }
+
+    fn update_events(&self) {
+        let [counts, profiles] = self.wanted_events();
+        abi::jitd_set_events(self.code, counts, profiles);
+    }
+
+    /// What an instruction loads, if that is a constant.
+    pub fn constant_of(&self, i: &Instruction) -> Option<Object> {
+        match i.op {
+            LOAD_CONST => self.code.constants().item(i.arg),
+            LOAD_SMALL_INT => Some(Object::small_int(i.arg as u8)),
+            LOAD_COMMON_CONSTANT => abi::jitd_common_constant(i.arg),
+            _ => None,
+        }
+    }
+
+    /// The name that an instruction on a variable or an attribute is about.
+    pub fn name_of(&self, i: &Instruction) -> Option<Object> {
+        let flag_bits = match i.op {
+            LOAD_ATTR | LOAD_GLOBAL => 1,
+            LOAD_SUPER_ATTR => 2,
+            _ => 0,
+        };
+        self.code.names().item(i.arg >> flag_bits)
+    }
+}
+
+impl Analysis {
+    pub fn count_run(&self, is_first: bool) {
+        self.reached.update(|count| count + u32::from(is_first));
+        self.runs_without_news.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
+    }
+
+    fn is_profile_settled(&self) -> bool {
+        self.runs_without_news.get()
+            > MAX_RUNS_WITHOUT_NEWS.min(SETTLING_PASSES * self.reached.get())
+    }
+
+    /// Something has happened that the profile does not have.
+    pub fn unsettle_profile(&self) {
+        self.runs_without_news.set(0);
+        self.visits.set(0);
+    }
+
+    /// A profile that began in a loop may lack the way there.
+    pub fn has_profile_of_start(&self) -> bool {
+        let sites = self.bytecode.instructions.iter().zip(self.function.profile());
+        sites.skip_while(|(i, _)| i.op != RESUME).nth(1).is_none_or(|(_, site)| site.own_runs() > 0)
+    }
+
+    pub fn has_run_loop(&self) -> bool {
+        let mut sites = self.bytecode.instructions.iter().zip(self.function.profile());
+        self.bytecode.has_loop() && sites.any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)
+    }
+
+    /// Whether a generator yields in most iterations of this loop.
+    pub fn yields_often(&self, header: Pc) -> bool {
+        let sites = self.bytecode.instructions.iter().zip(self.function.profile());
+        let yields: u64 =
+            sites.filter(|(i, _)| i.op == YIELD_VALUE).map(|(_, it)| u64::from(it.runs())).sum();
+        2 * yields > self.site(header).0.runs().into()
+    }
+
+    pub fn site(&self, pc: Pc) -> Site<'_> {
+        Site(&self.function.profile()[pc as usize])
+    }
+}

@@ -1,0 +1,129 @@
+//! What the parts of an instruction's profile mean for Python.
+
+use crate::cpython::TypeTag;
+use crate::cpython::packed::Packed;
+use jitd_agent::SiteProfile;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Seen: u16 {
+        /// An int of more than one digit.
+        const WIDE = 1;
+        /// A case that the fast path leaves to the runtime.
+        const UNUSUAL = 1 << 1;
+        const NEGATIVE_INDEX = 1 << 2;
+        /// A store to an attribute that was not there, and to one that was.
+        const ADDS = 1 << 3;
+        const REPLACES = 1 << 4;
+        const RAISES = 1 << 5;
+        /// It frees objects whose death may run guest code.
+        const FINALIZES = 1 << 6;
+        /// It is expected to make a loud call.
+        const REENTRANT = 1 << 7;
+        /// An operand is an array of numpy's that nothing else refers to.
+        const TEMPORARY_ARRAY = 1 << 8;
+    }
+}
+
+/// Marks a class in a profile as the owner of an attribute itself, and not as the owner's class.
+pub const IS_OWNER: usize = 1;
+
+/// What a call called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+pub enum Called {
+    /// With the address of its code.
+    Function,
+    BoundMethod,
+    Class,
+    Builtin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub called: Called,
+    pub address: usize,
+    /// The stack had a receiver for it, and not NULL.
+    pub has_self: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Site<'a>(pub &'a SiteProfile);
+
+impl Site<'_> {
+    pub fn has_run(self) -> bool {
+        self.0.runs() > 0
+    }
+
+    pub fn note(self, seen: Seen) {
+        self.0.record_flags(seen.bits());
+    }
+
+    pub fn note_if(self, condition: bool, seen: Seen) {
+        self.note(if condition { seen } else { Seen::empty() });
+    }
+
+    pub fn saw(self, seen: Seen) -> bool {
+        Seen::from_bits_retain(self.0.flags()).contains(seen)
+    }
+
+    /// Counts an exit, and returns how many there have been.
+    pub fn note_exit(self) -> u32 {
+        self.0.record_branch(false);
+        self.0.branches(false)
+    }
+
+    pub fn note_types(self, [left, right]: [TypeTag; 2]) {
+        self.0.shapes[0].record((left as u32) << 8 | right as u32);
+    }
+
+    /// The most frequent first, and whether there were more.
+    pub fn types(self) -> (impl Iterator<Item = [TypeTag; 2]>, bool) {
+        let ty = |bits: u32| TypeTag::from_repr(bits as u8).unwrap_or(TypeTag::Other);
+        let pairs = &self.0.shapes[0];
+        (pairs.ranked().map(move |bits| [ty(bits >> 8), ty(bits)]), pairs.is_megamorphic())
+    }
+
+    /// For a store: the sort of the value that it replaced.
+    pub fn note_replaced(self, ty: TypeTag) {
+        self.0.shapes[1].record(ty as u32);
+    }
+
+    pub fn has_replaced(self) -> bool {
+        self.0.shapes[1].ranked().next().is_some()
+    }
+
+    pub fn only_replaced(self) -> Option<TypeTag> {
+        TypeTag::from_repr(self.0.shapes[1].only()? as u8)
+    }
+
+    /// For a subscript of a container that is of no sort, and so replaces no object.
+    pub fn note_packed(self, packed: Packed) {
+        self.0.shapes[1].record(u32::from(packed as u8) << 8);
+    }
+
+    pub fn only_packed(self) -> Option<Packed> {
+        Packed::from_repr((self.0.shapes[1].only()? >> 8) as u8)
+    }
+
+    pub fn note_class(self, address: usize) {
+        self.0.targets.record(address);
+    }
+
+    pub fn classes(self) -> (impl Iterator<Item = usize>, bool) {
+        (self.0.targets.ranked(), self.0.targets.has_others())
+    }
+
+    /// With none, it called something else.
+    pub fn note_call(self, call: Option<Call>) {
+        let bits = |it: Call| it.address | usize::from(it.has_self) << 2 | it.called as usize;
+        self.0.targets.record(call.map_or(0, bits));
+    }
+
+    pub fn calls(self) -> (impl Iterator<Item = Option<Call>>, bool) {
+        let call = |bits: usize| {
+            let called = Called::from_repr(bits & 3).filter(|_| bits != 0)?;
+            Some(Call { called, address: bits & !7, has_self: bits & 4 != 0 })
+        };
+        (self.0.targets.ranked().map(call), self.0.targets.has_others())
+    }
+}

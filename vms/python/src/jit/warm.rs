@@ -1,0 +1,97 @@
+//! Python's part in warm starts: the keys of code, classes and builtins, and what a record inherits.
+
+use crate::abi::SINCE_3_15;
+use crate::cpython::builtins::Builtin;
+use crate::cpython::{Class, Code, Object, TypeTag};
+use crate::jit::Jit;
+use crate::jit::record::{Analysis, Record};
+use jitd_agent::{Key, KeyHasher, Prospect};
+
+/// It changes with the meaning of any part of a profile.
+const DIALECT: &str = if SINCE_3_15 { "python3.15/1" } else { "python3.14/1" };
+
+/// What is saved of a record besides its profile.
+#[derive(Clone, Copy, strum::FromRepr)]
+#[repr(u64)]
+pub enum Mark {
+    NeedsRealFrame,
+    HasManyFunctions,
+}
+
+/// Neither its lines nor its folder count, so it stays warm when it moves.
+fn key_of(code: Code) -> Key {
+    let (mut hasher, file) = (KeyHasher::new(DIALECT), code.file().text());
+    hasher.add(file.rsplit('/').next().unwrap_or_default()).add(code.name().text());
+    hasher.add(code.bytecode().unwrap_or_default());
+    for operand in code.names().items().chain(code.constants().items()) {
+        match operand.type_tag() {
+            TypeTag::Str => hasher.add(operand.text()),
+            TypeTag::Int => hasher.add(operand.as_int().unwrap_or(0).to_le_bytes()),
+            ty => hasher.add([ty as u8]),
+        };
+    }
+    hasher.finish()
+}
+
+fn key_of_class(class: Class) -> Key {
+    let module = class.lookup_special(c"__module__").filter(|it| it.type_tag() == TypeTag::Str);
+    KeyHasher::new(DIALECT)
+        .add(module.map(Object::text).unwrap_or_default())
+        .add(class.title())
+        .finish()
+}
+
+impl Jit {
+    /// For code that has just been made.
+    pub fn look_for_profile(&self, code: Code) {
+        if self.vm.expects_profiles() && self.vm.may_have_profile(|| code.name().text()) {
+            self.warm_if_profiled(code);
+        }
+    }
+
+    pub fn warm_if_profiled(&self, code: Code) {
+        let key = std::cell::LazyCell::new(|| key_of(code));
+        let prospect = self.vm.prospect(|| *key);
+        if matches!(prospect, Prospect::Hot | Prospect::Profiled)
+            && let Some(record) = self.warm(code)
+        {
+            self.vm.name_object(code.address(), || *key);
+            if prospect == Prospect::Hot {
+                record.tick_soon();
+            }
+        }
+    }
+
+    pub fn introduce(&self, record: &Record, analysis: &Analysis) {
+        let key = std::cell::LazyCell::new(|| key_of(record.code));
+        self.vm.name_object(record.code.address(), || *key);
+        self.vm.introduce(&analysis.function, || *key, |_| true);
+    }
+
+    pub fn adopt_inherited_profile(&self, record: &Record, analysis: &Analysis) {
+        let sites = analysis.function.profile().iter();
+        analysis.reached.set(sites.filter(|site| site.runs() > 0).count() as u32);
+        for mark in analysis.function.marks().into_iter().filter_map(Mark::from_repr) {
+            match mark {
+                Mark::NeedsRealFrame => self.force_recompile(record, true, None),
+                Mark::HasManyFunctions => analysis.has_many_functions.set(true),
+            }
+        }
+        if analysis.function.was_hot(None) {
+            record.tick_soon();
+        }
+    }
+
+    /// Returns a handle for a profile.
+    pub fn track_class(&self, class: Class) -> usize {
+        self.vm.name_object(class.address(), || key_of_class(class));
+        self.watches.classes.track(class)
+    }
+
+    pub fn track_builtin(&self, object: Object, builtin: Builtin) -> Option<usize> {
+        let handle = self.watches.track_builtin(object)?;
+        let key = || KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish();
+        self.vm.name_object(handle, key);
+        Some(handle)
+    }
+}

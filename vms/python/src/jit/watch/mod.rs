@@ -1,0 +1,104 @@
+//! Weak handles on classes, functions and namespaces, and what breaks when those change.
+//!
+//! Compiled code treats what a class or a module has under a name as a constant, and CPython's watchers
+//! say when that stops being true. A change costs a recompile, so whatever keeps changing is penalized and
+//! looked up at run time, until the penalty has faded.
+//!
+//! Some changes call no watcher. Each is covered where it matters:
+//!
+//! | Change | Covered by |
+//! |---|---|
+//! | `__bases__` | `csrc/bases.c` |
+//! | a class that has used up its version tags, or has its own `mro` | watching the dicts, in [`classes`] |
+//! | `__class__`; calling `__init__` on a property, a classmethod or a staticmethod | guards, in `lookup.rs` |
+//! | a store through an instance, to a dict that shares its values | such a dict is not watched |
+//! | the resize of a dict in `update` | a guard, in `translate/globals.rs` |
+//! | `PyFunction_SetVectorcall`, `PyFunction_SetClosure` | guards in `translate/calls.rs`, if `csrc/extensions.c` finds a need |
+//! | `__kwdefaults__` in place; the contents of a cell | never taken for constant |
+
+mod classes;
+mod namespaces;
+
+pub use classes::Classes;
+pub use namespaces::{DictChange, Namespaces};
+
+use crate::cpython::{Object, PyFunction};
+use jitd_agent::{Assumption, Penalty, Request, Vm};
+use rustc_hash::FxHashSet;
+use std::cell::RefCell;
+use std::ffi::c_int;
+
+/// A program has a few dozen builtins that are compiled in line, unless it imports `math` over and over.
+const MAX_BUILTINS: usize = 256;
+
+pub struct Watches {
+    pub classes: Classes,
+    pub namespaces: Namespaces,
+    builtins: RefCell<FxHashSet<Object>>,
+}
+
+/// The state of one assumption: whether any code depends on it, and what it has cost of late.
+#[derive(Default)]
+struct Watchpoint {
+    is_assumed: bool,
+    penalty: Penalty,
+}
+
+impl Watchpoint {
+    fn assume(&mut self, request: &mut Request, assumption: Assumption) {
+        self.is_assumed = true;
+        request.assume(assumption);
+    }
+
+    /// Returns false, and assumes nothing, while there are `limit` strikes against it.
+    fn try_to_assume(&mut self, request: &mut Request, assumption: Assumption, limit: u32) -> bool {
+        let is_trusted = !request.is_penalized(&self.penalty, limit);
+        if is_trusted {
+            self.assume(request, assumption);
+        }
+        is_trusted
+    }
+
+    /// This is quick if no code depends on it.
+    fn invalidate(&mut self, vm: &Vm, assumption: Assumption, cause: impl Fn() -> String) {
+        if std::mem::take(&mut self.is_assumed) {
+            vm.penalize(&mut self.penalty);
+            vm.agent().invalidate(assumption, cause);
+        }
+    }
+}
+
+impl Watches {
+    pub fn new(class_watcher: c_int, dict_watcher: c_int) -> Watches {
+        Watches {
+            classes: Classes::new(class_watcher),
+            namespaces: Namespaces::new(dict_watcher),
+            builtins: RefCell::default(),
+        }
+    }
+
+    /// Returns a handle for a profile. Such objects are few, so they are kept for good.
+    pub fn track_builtin(&self, builtin: Object) -> Option<usize> {
+        let mut builtins = self.builtins.borrow_mut();
+        if builtins.len() < MAX_BUILTINS && builtins.insert(builtin) {
+            builtin.leak();
+        }
+        builtins.contains(&builtin).then_some(builtin.address())
+    }
+
+    pub fn resolve_builtin(&self, address: usize) -> Option<Object> {
+        self.builtins.borrow().iter().copied().find(|it| it.address() == address)
+    }
+}
+
+/// A function is forgotten when its code or its defaults change.
+pub fn track_function(vm: &Vm, function: PyFunction) -> usize {
+    vm.remember(function.address());
+    function.address()
+}
+
+/// The function, code object or namespace behind a handle, or one that has taken its address.
+pub fn resolve(vm: &Vm, address: usize) -> Option<Object> {
+    // SAFETY: a remembered object is forgotten when it is freed.
+    vm.is_remembered(address).then(|| unsafe { Object::at(address) })?
+}

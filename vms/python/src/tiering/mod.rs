@@ -1,0 +1,4 @@
+//! Decides when code is profiled and compiled.
+
+pub mod sampler;
+mod stopwatch;

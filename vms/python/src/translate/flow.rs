@@ -1,0 +1,50 @@
+//! Tells the builder what each instruction does to a frame's slots.
+//!
+//! Slot 0 is the frame's header, which follows from its function. The locals come next, and then
+//! the stack. Every local is live, since a traceback or a finalizer can tell if it is gone.
+
+use crate::abi::opcode::YIELD_VALUE;
+use crate::bytecode::Instruction;
+use crate::jit::record::{Analysis, Record};
+use crate::jit::site::Seen;
+use jitd_agent::build::{Flow, Step};
+use jitd_agent::ir::{Pc, Slot};
+
+pub const HEADER: Slot = Slot(0);
+
+pub fn local_slot(index: u32) -> Slot {
+    Slot(1 + index)
+}
+
+/// A loop is compiled for its loud calls if one is made in at least this part of its iterations.
+const CALL_PERIOD: u32 = 4;
+
+pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {
+    let (bytecode, locals, has_locals) =
+        (&analysis.bytecode, record.code.locals(), !record.needs_real_frame.get());
+    let mut iterations = 0;
+    let stack = |depth: u32| local_slot(locals + depth);
+    let step = |(pc, i): (usize, &Instruction)| {
+        let site = analysis.site(pc as Pc);
+        iterations = if bytecode.starts_loop(pc as Pc) { site.0.runs() } else { iterations };
+        let calls =
+            site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(CALL_PERIOD) >= iterations;
+        let mut step = Step::new().calling(calls);
+        step.reads.insert_range(if has_locals { HEADER } else { stack(0) }..stack(i.depth));
+        step.may_write.insert_range(stack(i.depth - i.popped)..stack(i.depth.max(i.depth_after())));
+        i.assigned().filter(|_| has_locals).for_each(|it| step.may_write.insert(local_slot(it)));
+        let handler = i.handler.filter(|_| record.catches_at(site));
+        if let Some(handler) = handler {
+            step.may_write.insert_range(stack(handler.depth)..stack(handler.depth + 2));
+        }
+        let next = (i.falls_through() && i.op != YIELD_VALUE).then_some(i.end);
+        let offsets =
+            next.into_iter().chain(i.jump().map(|it| it.0)).chain(handler.map(|it| it.target));
+        let successors = offsets.filter_map(|offset| bytecode.pc_at(offset));
+        // What lies above the stack is dead, whatever the successors have there.
+        let deepest = successors.clone().map(|next| bytecode.at(next).depth).max();
+        step.writes.insert_range(stack(i.depth)..stack(deepest.unwrap_or(0)));
+        step.going_to(successors)
+    };
+    Flow::new(&bytecode.instructions.iter().enumerate().map(step).collect::<Vec<_>>())
+}

@@ -1,0 +1,301 @@
+//! Attributes, by the class of their owner.
+
+use crate::cpython::layout::{Layout, Place};
+use crate::cpython::lookup::Dependencies;
+use crate::cpython::lookup::{self, Load, Receiver, ShadowCheck, Store};
+use crate::cpython::{Class, Object};
+use crate::jit::site::{IS_OWNER, Seen};
+use crate::translate::Translator;
+use crate::translate::calls::{Action, Callee, Continuation};
+use crate::translate::routines::OWN_ATTRIBUTE;
+use crate::translate::schema::at;
+use crate::translate::shapes::{attribute_at, note_insertion};
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Access, Op, Reason, Value};
+
+/// A virtual instance with more attributes is made.
+const MAX_VIRTUAL_ATTRIBUTES: usize = 16;
+
+impl<'a> Translator<'a, '_> {
+    fn attribute_access(&mut self, place: Place) -> Access {
+        attribute_at(place)
+            .keyed(self.b.symbol(place.offset(), || format!("attribute at {}", place.offset())))
+    }
+
+    fn require_inline_values(&mut self, owner: Value, values: usize) {
+        let is_valid = self.b.load(owner, at::VALUES_VALID.plus(values as i32));
+        self.require_nonzero(is_valid, Reason::Shape);
+    }
+
+    /// The address of the attribute's value in a real instance, or zero.
+    fn field_of(&mut self, owner: Value, place: Place) -> Value {
+        if let Place::Inline { values, .. } = place {
+            self.require_inline_values(owner, values);
+        }
+        let access = self.attribute_access(place);
+        self.b.load(owner, access)
+    }
+
+    /// The outer option is none for a real instance.
+    fn virtual_field_of(&self, owner: Value, place: Place) -> Option<Option<Value>> {
+        let (layout, fields) = self.parts_of(owner)?;
+        let Layout::Instance(_, places) = &*layout else { return None };
+        Some(places.iter().position(|&it| it == place).map(|index| fields[1 + index]))
+    }
+
+    fn complete_with_attribute(&mut self, value: Value, receiver: Option<Value>) {
+        let results = [value, receiver.unwrap_or_else(|| self.absent())];
+        self.complete(&results[..self.i().pushed as usize]);
+    }
+
+    fn complete_with_shared(
+        &mut self,
+        (value, receiver): (Object, Receiver),
+        instance: Value,
+        class: Class,
+    ) {
+        let receiver = match receiver {
+            Receiver::Nothing => None,
+            Receiver::Instance => Some(instance),
+            Receiver::Class => Some(self.rooted_constant(*class)),
+        };
+        let value = self.rooted_constant(value);
+        self.complete_with_attribute(value, receiver);
+    }
+
+    pub fn load_attribute(&mut self) {
+        let (owner, name, is_called) = (self.operand(0), self.name(), self.i().pushed == 2);
+        let known = self.constant_of(owner).or_else(|| self.guess_owner(owner));
+        if let Some(class) = known.and_then(Object::as_class) {
+            return match lookup::resolve_class_load(class, name, is_called, self) {
+                Some(found) => self.complete_with_shared(found, owner, class),
+                None => self.b.fall_back(),
+            };
+        } else if let Some(dict) = known.and_then(Object::module_dict) {
+            let otherwise = self.otherwise(Reason::Type);
+            self.require_class(owner, Class::module(), otherwise);
+            let is_plain = self.depend_on_entry(Class::module(), Some(name))
+                && Class::module().lookup(name).is_none()
+                && self.watch_namespace(dict).is_some();
+            return match is_plain.then(|| self.read_name(dict, name)).flatten() {
+                Some(value) => self.complete_with_attribute(value, None),
+                None => self.b.fall_back(),
+            };
+        }
+        let plan = |this: &mut Self, class| match lookup::resolve_load(
+            class,
+            name,
+            is_called,
+            this.site().saw(Seen::UNUSUAL),
+            this,
+        )? {
+            Load::Property(getter) => {
+                this.plan_call(Callee::Known(getter), 1, &[]).map(Action::Call)
+            }
+            load => Some(Action::Plain(load)),
+        };
+        self.by_class(owner, plan, |this, class, action| match action {
+            Action::Call(plan) => this.call_known(plan, &[owner], Continuation::Push),
+            Action::Plain(Load::Field(place, default)) => this.load_field(owner, place, default),
+            Action::Plain(Load::Search(default)) => {
+                let mut address = this.search(owner);
+                if let Some(default) = default {
+                    address = this.or_default(address, default);
+                }
+                let absent = this.b.int(crate::abi::ABSENT as i64);
+                let is_found = this.b.op(Op::Ult, &[absent, address]);
+                this.require_rarely_else(is_found);
+                let value = this.object_at(address);
+                this.complete_with_attribute(value, None);
+            }
+            Action::Plain(Load::Shared(value, receiver, shadow_check)) => {
+                this.require_unshadowed(owner, shadow_check);
+                this.complete_with_shared((value, receiver), owner, class);
+            }
+            Action::Plain(Load::Property(_)) => this.b.fall_back(),
+        });
+    }
+
+    fn search(&mut self, owner: Value) -> Value {
+        let name = self.address_of(self.name());
+        self.b.call_routine(&OWN_ATTRIBUTE, &[owner, name])
+    }
+
+    /// The site's unusual case is the dict, which is handled.
+    fn require_rarely_else(&mut self, condition: Value) {
+        let otherwise = match self.b.may_speculate(Reason::Shape) {
+            true => Otherwise::Exit(Reason::Shape),
+            false => Otherwise::Cold(self.b.general_case()),
+        };
+        self.b.require(condition, otherwise);
+    }
+
+    fn or_default(&mut self, address: Value, default: Object) -> Value {
+        let (is_missing, default) = (self.b.op_int(Op::Ieq, address, 0), self.address_of(default));
+        self.b.select(is_missing, default, address)
+    }
+
+    /// The one class that has been the owner here.
+    fn guess_owner(&mut self, owner: Value) -> Option<Object> {
+        let seen = self.site().0.targets.only().filter(|seen| seen & IS_OWNER != 0)?;
+        let class = self
+            .jit
+            .watches
+            .classes
+            .resolve(seen ^ IS_OWNER)
+            .filter(|&class| self.depend_on(class))?;
+        let otherwise = self.otherwise(Reason::Target);
+        self.require_identity(owner, *class, otherwise);
+        Some(*class)
+    }
+
+    fn load_field(&mut self, owner: Value, place: Place, default: Option<Object>) {
+        let value = match (self.virtual_field_of(owner, place), default) {
+            (Some(Some(value)), _) => value,
+            (Some(None), Some(default)) => self.rooted_constant(default),
+            (Some(None), None) => return self.b.fall_back(),
+            (None, _) => {
+                let mut address = self.field_of(owner, place);
+                if let Some(default) = default {
+                    address = self.or_default(address, default);
+                } else {
+                    self.require_nonzero(address, Reason::Shape);
+                }
+                self.object_at(address)
+            }
+        };
+        self.complete_with_attribute(value, None);
+    }
+
+    fn require_unshadowed(&mut self, owner: Value, shadow_check: ShadowCheck) {
+        let (word, expected) = match shadow_check {
+            ShadowCheck::EmptyField(place)
+                if self.virtual_field_of(owner, place).flatten().is_some() =>
+            {
+                return self.b.fall_back();
+            }
+            ShadowCheck::KeyCount { .. } | ShadowCheck::EmptyField(_)
+                if self.parts_of(owner).is_some() =>
+            {
+                return;
+            }
+            ShadowCheck::Needless => return,
+            ShadowCheck::DictSearch => (self.search(owner), 0),
+            // The class's instances keep gaining attributes.
+            ShadowCheck::KeyCount { .. } if !self.b.may_speculate(Reason::Shape) => {
+                (self.search(owner), 0)
+            }
+            ShadowCheck::EmptyField(place) => (self.field_of(owner, place), 0),
+            ShadowCheck::KeyCount { values, keys, count } => {
+                self.require_inline_values(owner, values);
+                let keys = self.b.symbol(keys, || "attribute names".into());
+                let keys = self.b.address_of(keys);
+                (self.b.load(keys, at::KEY_COUNT), count as i64)
+            }
+        };
+        let holds = self.b.op_int(Op::Ieq, word, expected);
+        self.require_rarely_else(holds);
+    }
+
+    pub fn load_super_attribute(&mut self) {
+        let (proxy, start, instance) = (self.operand(0), self.operand(1), self.operand(2));
+        let (name, is_called) = (self.name(), self.i().pushed == 2);
+        let expected = self.jit.watches.classes.resolve(self.current().analysis.owner.get());
+        let is_plain = self.constant_of(proxy) == Some(*Class::super_proxy());
+        let Some(expected) = expected.filter(|&class| is_plain && self.depend_on(class)) else {
+            return self.b.fall_back();
+        };
+        let otherwise = self.otherwise(Reason::Target);
+        self.require_identity(start, *expected, otherwise);
+        let plan = |this: &mut Self, class: Class| {
+            let is_instance = this.depend_on_entry(class, Some(name))
+                && class.is_subclass_of(expected)
+                && !class.is_subclass_of(Class::metaclass());
+            let entry = class
+                .lookup_after(expected, name)
+                .filter(|it| is_instance && it.class().is_method_descriptor())?;
+            lookup::bind(entry, true, is_called, this)
+        };
+        self.by_class(instance, plan, |this, class, found| {
+            this.complete_with_shared(found, instance, class)
+        });
+    }
+
+    pub fn store_attribute(&mut self) {
+        let (value, owner, name) = (self.operand(0), self.operand(1), self.name());
+        let plan = |this: &mut Self, class| match lookup::resolve_store(class, name, this)? {
+            Store::Property(setter) => {
+                this.plan_call(Callee::Known(setter), 2, &[]).map(Action::Call)
+            }
+            Store::Field(place) => Some(Action::Plain(place)),
+        };
+        self.by_class(owner, plan, |this, _, action| match action {
+            Action::Call(plan) => {
+                this.call_known(plan, &[owner, value], Continuation::Discard(None))
+            }
+            Action::Plain(place) if this.store_virtual_field(owner, place, value) => {
+                this.complete(&[])
+            }
+            Action::Plain(place) => this.store_field(place),
+        });
+    }
+
+    fn leads_to(&self, from: Value, object: Value) -> bool {
+        from == object
+            || self
+                .parts_of(from)
+                .is_some_and(|(_, fields)| fields.iter().any(|&it| self.leads_to(it, object)))
+    }
+
+    /// A cycle is left to the collector, and so is real.
+    fn store_virtual_field(&mut self, owner: Value, place: Place, value: Value) -> bool {
+        let Some((layout, mut fields)) =
+            self.parts_of(owner).filter(|_| !self.leads_to(value, owner))
+        else {
+            return false;
+        };
+        let Layout::Instance(class, mut places) = (*layout).clone() else { return false };
+        match places.iter().position(|&it| it == place) {
+            Some(index) => fields[1 + index] = value,
+            None if places.len() == MAX_VIRTUAL_ATTRIBUTES => return false,
+            None => {
+                places.push(place);
+                fields.push(value);
+            }
+        }
+        let shape = self.shape(Layout::Instance(class, places));
+        self.b.update_object(owner, shape, &fields);
+        true
+    }
+
+    fn store_field(&mut self, place: Place) {
+        let owner = self.operand(1);
+        let owner = self.b.materialize(owner);
+        let (value, old, access) =
+            (self.operand(0), self.field_of(owner, place), self.attribute_access(place));
+        if let Place::Inline { .. } = place {
+            let dict = self.b.load(owner, at::MANAGED_DICT);
+            self.require_equal(dict, 0, Reason::Shape);
+        }
+        let (is_new, added) = (self.b.op_int(Op::Ieq, old, 0), self.b.label());
+        let [adds, replaces] = [Seen::ADDS, Seen::REPLACES]
+            .map(|it| self.site().saw(it) || !self.b.may_speculate(Reason::Arity));
+        if replaces || !adds {
+            self.b.require_not(
+                is_new,
+                if adds { Otherwise::Goto(added) } else { Otherwise::Exit(Reason::Arity) },
+            );
+            self.replace(owner, access, old, value);
+            self.b.bind(added);
+        } else {
+            self.b.require(is_new, Otherwise::Exit(Reason::Arity));
+        }
+        let given = self.b.give(value);
+        self.b.store(owner, access, given);
+        if let Place::Inline { values, index } = place {
+            let position = self.b.load(owner, at::VALUES_SIZE.plus(values as i32));
+            note_insertion(self.b, owner, values, index, position);
+        }
+        self.complete(&[]);
+    }
+}

@@ -1,0 +1,185 @@
+//! Comparisons and truth.
+
+use crate::cpython::layout::Layout;
+use crate::cpython::lookup::Dependencies;
+use crate::cpython::{Class, Object, TypeTag};
+use crate::translate::Translator;
+use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
+use crate::translate::routines::ARE_STRINGS_EQUAL;
+use crate::translate::schema::at;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Value};
+
+/// In the order of COMPARE_OP's argument.
+#[derive(Clone, Copy, PartialEq, Eq, strum::FromRepr)]
+pub enum Relation {
+    Less,
+    AtMost,
+    Equal,
+    Unequal,
+    Greater,
+    AtLeast,
+}
+
+use Relation::*;
+
+impl Translator<'_, '_> {
+    pub fn compare(&mut self) {
+        let Some(relation) = Relation::from_repr(self.i().arg as usize >> 5) else {
+            return self.b.fall_back();
+        };
+        let (left, right, is_equality) =
+            (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));
+        let has_fast_path = |types: [TypeTag; 2]| match types {
+            _ if types.into_iter().all(is_number) => true,
+            [TypeTag::Str, TypeTag::Str] | [TypeTag::Other, TypeTag::Other] => is_equality,
+            _ => is_equality && types.contains(&TypeTag::None) && !types.contains(&TypeTag::Other),
+        };
+        self.by_types(&[left, right], has_fast_path, |this, types| {
+            let is_equal = match types {
+                _ if types.into_iter().all(is_number) => {
+                    let holds = this.relate_numbers(relation, [left, right], types);
+                    return this.complete_with_truth(holds);
+                }
+                [TypeTag::Str, TypeTag::Str] => this.are_strings_equal(left, right),
+                [TypeTag::Other, _] => return this.compare_instances(relation, left, right),
+                _ => this.b.bool(types[0] == types[1]),
+            };
+            this.complete_with_equality(relation == Unequal, is_equal);
+        });
+    }
+
+    pub fn complete_with_equality(&mut self, is_inverted: bool, is_equal: Value) {
+        let holds = if is_inverted { self.b.not(is_equal) } else { is_equal };
+        self.complete_with_truth(holds);
+    }
+
+    pub fn relate_numbers(
+        &mut self,
+        relation: Relation,
+        values: [Value; 2],
+        types: [TypeTag; 2],
+    ) -> Value {
+        let are_ints = types.into_iter().all(is_int);
+        let [left, right] = [0, 1].map(|index| match types[index] {
+            TypeTag::Float => self.float_of(values[index], TypeTag::Float),
+            _ if are_ints => self.int_of(values[index]),
+            _ => {
+                let int = self.int_of(values[index]);
+                self.require_within(int, EXACT_LIMIT);
+                self.b.op(Op::IntToFloat, &[int])
+            }
+        });
+        let [less, at_most, equal] =
+            if are_ints { [Op::Ilt, Op::Ile, Op::Ieq] } else { [Op::Flt, Op::Fle, Op::Feq] };
+        let holds = match relation {
+            Less => self.b.op(less, &[left, right]),
+            AtMost => self.b.op(at_most, &[left, right]),
+            Equal | Unequal => self.b.op(equal, &[left, right]),
+            Greater => self.b.op(less, &[right, left]),
+            AtLeast => self.b.op(at_most, &[right, left]),
+        };
+        if relation == Unequal { self.b.not(holds) } else { holds }
+    }
+
+    fn are_strings_equal(&mut self, left: Value, right: Value) -> Value {
+        let (done, other, yes) = (self.b.label(), self.b.label(), self.b.int(1));
+        let is_same = self.b.op(Op::Ieq, &[left, right]);
+        self.b.require(is_same, Otherwise::Goto(other));
+        self.b.goto(done, &[yes]);
+        self.b.bind(other);
+        let answer = self.b.call_routine(&ARE_STRINGS_EQUAL, &[left, right]);
+        let answer = self.b.join(done, answer);
+        self.b.op_int(Op::Ieq, answer, 1)
+    }
+
+    /// Two instances of one class that has no comparisons of its own.
+    fn compare_instances(&mut self, relation: Relation, left: Value, right: Value) {
+        let plan = |this: &mut Self, class: Class| {
+            (this.depend_on(class) && class.compares_like_object()).then_some(())
+        };
+        self.by_class(left, plan, |this, class, ()| {
+            let fallback = this.otherwise(jitd_agent::ir::Reason::Shape);
+            this.require_class(right, class, fallback);
+            let is_same = this.are_identical(left, right);
+            this.complete_with_equality(relation == Unequal, is_same);
+        });
+    }
+
+    fn are_identical(&mut self, left: Value, right: Value) -> Value {
+        // A virtual number may turn out to be a constant, or one of the cached ints.
+        let is_unique = |value| {
+            self.parts_of(value).is_some_and(|(it, _)| !matches!(*it, Layout::Int | Layout::Float))
+        };
+        let differ = self
+            .class_of(left)
+            .zip(self.class_of(right))
+            .is_some_and(|(left, right)| left != right);
+        if left == right || differ || is_unique(left) || is_unique(right) {
+            return self.b.bool(left == right);
+        }
+        self.b.op(Op::Ieq, &[left, right])
+    }
+
+    pub fn compare_identities(&mut self) {
+        let (left, right) = (self.operand(0), self.operand(1));
+        let is_same = self.are_identical(left, right);
+        self.complete_with_equality(self.i().arg != 0, is_same);
+    }
+
+    /// For a value of that sort, if it has a length in line.
+    pub fn length_of(&mut self, value: Value, ty: TypeTag) -> Option<Value> {
+        if let Some((layout, items)) = self.parts_of(value) {
+            return matches!(*layout, Layout::Tuple(_)).then(|| self.b.int(items.len() as i64));
+        }
+        let field = match ty {
+            TypeTag::Str => at::STR_LENGTH,
+            TypeTag::List => at::LIST_LENGTH,
+            TypeTag::Tuple => at::TUPLE_LENGTH,
+            TypeTag::Dict => at::DICT_LENGTH,
+            TypeTag::Set => at::SET_LENGTH,
+            _ => return None,
+        };
+        Some(self.b.load(value, field))
+    }
+
+    pub fn convert_to_bool(&mut self) {
+        let value = self.operand(0);
+        let plan = |this: &mut Self, class: Class| {
+            (class.instance_tag() != TypeTag::Other
+                || (this.depend_on(class) && class.has_only_true_instances()))
+            .then_some(())
+        };
+        self.by_class(value, plan, |this, class, ()| {
+            let is_false = match class.instance_tag() {
+                TypeTag::Bool => return this.complete(&[value]),
+                TypeTag::None => this.b.bool(true),
+                TypeTag::Other => this.b.bool(false),
+                TypeTag::Int if this.parts_of(value).is_none() => {
+                    let tag = this.b.load(value, at::INT_TAG);
+                    let sign = crate::translate::host_ops::sign_of(this.b, tag);
+                    this.b.op_int(Op::Ieq, sign, 0)
+                }
+                TypeTag::Float => {
+                    let (number, zero) = (this.float_of(value, TypeTag::Float), this.b.float(0.0));
+                    this.b.op(Op::Feq, &[number, zero])
+                }
+                ty => {
+                    let number = this.length_of(value, ty).unwrap_or_else(|| this.int_of(value));
+                    this.b.op_int(Op::Ieq, number, 0)
+                }
+            };
+            this.complete_with_equality(true, is_false);
+        });
+    }
+
+    pub fn logical_not(&mut self) {
+        let value = self.operand(0);
+        let truth = self.truth_of(value);
+        self.complete_with_equality(true, truth);
+    }
+
+    pub fn is_none(&mut self, value: Value) -> Value {
+        self.is(value, Object::none())
+    }
+}

@@ -1,0 +1,125 @@
+//! Local variables and cells.
+
+use crate::abi::{BORROWED, opcode::*};
+use crate::cpython::Frame;
+use crate::translate::Translator;
+use crate::translate::flow::local_slot;
+use crate::translate::host_ops::{self, IMMORTAL_BIT};
+use crate::translate::references::literal;
+use crate::translate::routines::NEW_CELL;
+use crate::translate::schema::{LOCALS, at};
+use crate::translate::shapes::is_index;
+use jitd_agent::ir::{Access, Op, Reason, Value, Width};
+
+pub fn local_at(index: u32) -> Access {
+    Access::new(LOCALS, Width::U64, Frame::place(index))
+}
+
+impl Translator<'_, '_> {
+    pub fn has_locals_in_memory(&self) -> bool {
+        self.needs_real_frame && self.is_outermost()
+    }
+
+    pub fn local(&mut self, index: u32, is_bound: bool) -> Value {
+        if self.has_locals_in_memory() {
+            let frame = self.b.argument();
+            let bits = self.b.load(frame, local_at(index));
+            return if is_bound { self.untagged(bits) } else { self.untagged_any(bits) };
+        }
+        let readonly_parameters =
+            self.readonly_locals.get(&index).copied().filter(|_| self.is_outermost());
+        readonly_parameters.unwrap_or_else(|| self.b.get(local_slot(index)))
+    }
+
+    /// For a value that comes with a count.
+    pub fn stack_reference(&mut self, value: Value) -> Value {
+        let tag = match literal(self.b, value) {
+            Some(_) => self.b.int(BORROWED as i64),
+            None if is_index(self.b, value) => self.b.int(0),
+            None if self.counter.may_be_odd(self.b, value) => {
+                self.b.host_op(&IMMORTAL_BIT, &[value])
+            }
+            None => host_ops::immortal_bit(self.b, value),
+        };
+        self.b.op(Op::Ior, &[value, tag])
+    }
+
+    pub fn set_local(&mut self, index: u32, value: Value) {
+        let old = if self.has_locals_in_memory() {
+            let frame = self.b.argument();
+            let (given, bits) = (self.b.give(value), self.b.load(frame, local_at(index)));
+            let reference = self.stack_reference(given);
+            self.b.store(frame, local_at(index), reference);
+            // A reference without a count is odd, and so its release does nothing.
+            let old = self.any_value(bits);
+            self.b.own(old);
+            old
+        } else {
+            let old = self.b.get(local_slot(index));
+            self.b.set(local_slot(index), value);
+            old
+        };
+        let dropped = self.in_order_of_release([old].into_iter());
+        self.current_mut().dropped.extend(dropped);
+    }
+
+    pub fn move_locals(&mut self) {
+        let i = self.i();
+        let (mut stored, pair) = (self.operands_from(0), [i.arg >> 4, i.arg & 15]);
+        let mut loaded = Vec::new();
+        match i.op {
+            LOAD_FAST | LOAD_FAST_BORROW => loaded.push(self.local(i.arg, true)),
+            LOAD_FAST_LOAD_FAST | LOAD_FAST_BORROW_LOAD_FAST_BORROW => {
+                loaded.extend(pair.map(|it| self.local(it, true)))
+            }
+            LOAD_FAST_AND_CLEAR => loaded.push(self.local(i.arg, false)),
+            LOAD_FAST_CHECK | DELETE_FAST => {
+                let value = self.local(i.arg, false);
+                let is_unbound = self.is_absent(value);
+                self.require_not(is_unbound, Reason::Override);
+                loaded.extend((i.op == LOAD_FAST_CHECK).then_some(value));
+            }
+            _ => {}
+        }
+        for index in i.assigned() {
+            let value = stored.pop().unwrap_or_else(|| self.absent());
+            self.set_local(index, value);
+        }
+        if i.op == STORE_FAST_LOAD_FAST {
+            loaded.push(self.local(pair[1], true));
+        }
+        self.complete(&loaded);
+    }
+
+    pub fn new_cell(&mut self, content: Value) -> Value {
+        let address = self.b.call_routine(&NEW_CELL, &[content]);
+        self.require_allocated(address, None)
+    }
+
+    pub fn make_cell(&mut self) {
+        let content = self.local(self.i().arg, false);
+        let cell = self.new_cell(content);
+        self.set_local(self.i().arg, cell);
+        self.complete(&[]);
+    }
+
+    pub fn load_cell(&mut self) {
+        let cell = self.local(self.i().arg, true);
+        let address = self.b.load(cell, at::CELL_VALUE);
+        self.require_nonzero(address, Reason::Override);
+        let value = self.object_at(address);
+        self.complete(&[value]);
+    }
+
+    pub fn store_cell(&mut self) {
+        let (cell, value) = (self.local(self.i().arg, true), self.operand(0));
+        let (old, given) = (self.b.load(cell, at::CELL_VALUE), self.b.give(value));
+        self.b.store(cell, at::CELL_VALUE, given);
+        let (was_empty, absent) =
+            (self.b.op_int(Op::Ieq, old, 0), self.b.int(crate::abi::ABSENT as i64));
+        let old = self.b.select(was_empty, absent, old);
+        let old = self.any_value(old);
+        self.b.own(old);
+        self.complete(&[]);
+    }
+}

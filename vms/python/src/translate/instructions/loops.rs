@@ -1,0 +1,199 @@
+//! `for` over ranges, lists and tuples.
+//!
+//! 3.14 keeps an iterator on the stack. 3.15 keeps two values: a list or a tuple and a tagged index,
+//! or else an iterator and NULL.
+
+use crate::abi::{self, SINCE_3_15, opcode::GET_ITER};
+use crate::cpython::layout::Layout;
+use crate::cpython::{Class, TypeTag};
+use crate::translate::Translator;
+use crate::translate::schema::at;
+use jitd_agent::ir::{Op, Reason, Value};
+
+fn sequence_of(iterator: Class) -> Option<TypeTag> {
+    let pairs =
+        [(Class::list_iterator(), TypeTag::List), (Class::tuple_iterator(), TypeTag::Tuple)];
+    pairs.into_iter().find(|&(class, _)| class == iterator).map(|(_, ty)| ty)
+}
+
+fn is_sequence(class: Class) -> bool {
+    matches!(class.instance_tag(), TypeTag::List | TypeTag::Tuple)
+}
+
+/// Whether a loop over an instance, or with one for its iterator, needs no loud call.
+pub fn has_inline_iteration(class: Class) -> bool {
+    is_sequence(class)
+        || sequence_of(class).is_some()
+        || [Class::range(), Class::range_iterator()].contains(&class)
+}
+
+impl Translator<'_, '_> {
+    /// Whether the current instruction's result goes straight into a loop.
+    pub fn is_iterated(&self) -> bool {
+        let next = self.current().analysis.bytecode.at(self.next_pc());
+        next.op == GET_ITER && next.arg == 0
+    }
+
+    /// Completes a call of `range`, and the GET_ITER after it.
+    pub fn start_range(&mut self, start: Value, stop: Value, step: i64) {
+        let results = [self.new_object(Layout::Range { step }, &[start, stop]), self.absent()];
+        self.replace_operands(&results[..1 + usize::from(SINCE_3_15)]);
+        self.go_to(self.pc_at(self.current().analysis.bytecode.at(self.next_pc()).end));
+    }
+
+    pub fn get_iterator(&mut self) {
+        let (iterable, start) = (self.operand(0), self.b.int(0));
+        let plan = |this: &mut Self, class| {
+            (is_sequence(class) && (!SINCE_3_15 || this.i().arg == 0)).then_some(())
+        };
+        self.by_class(iterable, plan, |this, class, ()| {
+            let sequence = this.b.materialize(iterable);
+            if SINCE_3_15 {
+                let index = this.new_object(Layout::Index, &[start]);
+                return this.complete(&[sequence, index]);
+            }
+            let class = if class == Class::list() {
+                Class::list_iterator()
+            } else {
+                Class::tuple_iterator()
+            };
+            let iterator = this.new_object(Layout::Iterator(class), &[sequence, start]);
+            this.complete(&[iterator]);
+        });
+    }
+
+    /// A coroutine that has not started is not being awaited.
+    pub fn get_awaitable(&mut self) {
+        let awaited = self.operand(0);
+        self.by_class(
+            awaited,
+            |_, class| (class == Class::coroutine()).then_some(()),
+            |this, _, ()| {
+                let state = this.b.load(awaited, at::GENERATOR_STATE);
+                this.require_equal(state, abi::GENERATOR_CREATED.into(), Reason::Shape);
+                this.complete(&[awaited]);
+            },
+        );
+    }
+
+    /// Has `emit` go on with the next item if there is one. The path goes on if there is none.
+    fn if_more(&mut self, has_more: Value, emit: impl FnOnce(&mut Self) -> Value) {
+        self.fork(has_more, [self.next_pc(), self.jump_pc()], |this| {
+            let item = emit(this);
+            this.complete(&[item]);
+        });
+    }
+
+    /// `advance` gets the index after the item's.
+    fn if_item(
+        &mut self,
+        sequence: Value,
+        ty: TypeTag,
+        index: Value,
+        advance: impl FnOnce(&mut Self, Value),
+    ) {
+        let length = self.length_of(sequence, ty).expect("it is a sequence");
+        let has_more = self.b.op(Op::Ult, &[index, length]);
+        self.if_more(has_more, |this| {
+            let index = this.b.op(Op::Pin, &[index]);
+            let (item, next) =
+                (this.item_at(sequence, ty, index), this.b.op_int(Op::Iadd, index, 1));
+            advance(this, next);
+            item
+        });
+    }
+
+    pub fn iterate(&mut self) {
+        let iterator = self.operand(0);
+        let is_known = |class| {
+            class == Class::range_iterator()
+                || sequence_of(class).is_some()
+                || (SINCE_3_15 && is_sequence(class))
+        };
+        self.by_class(
+            iterator,
+            |_, class| is_known(class).then_some(()),
+            |this, class, ()| {
+                match (this.parts_of(iterator), sequence_of(class)) {
+                    _ if is_sequence(class) => this.next_by_index(iterator, class.instance_tag()),
+                    (Some((layout, fields)), ty) => {
+                        this.next_of_virtual(iterator, &layout, &fields, ty)
+                    }
+                    (None, Some(ty)) => this.next_of_sequence(iterator, ty),
+                    (None, None) => this.next_of_range(iterator),
+                }
+                this.go_to(this.jump_pc());
+            },
+        );
+    }
+
+    fn next_by_index(&mut self, sequence: Value, ty: TypeTag) {
+        let (slot, tagged) = (self.operand_slot(1), self.operand(1));
+        let index = match self.parts_of(tagged) {
+            Some((_, fields)) => self.b.unboxed(fields[0]),
+            None => self.b.op_int(Op::Sar, tagged, 2),
+        };
+        self.if_item(sequence, ty, index, |this, next| {
+            this.indices.insert(tagged);
+            let next = this.new_object(Layout::Index, &[next]);
+            this.b.set(slot, next);
+        });
+    }
+
+    fn next_of_virtual(
+        &mut self,
+        iterator: Value,
+        layout: &Layout,
+        fields: &[Value],
+        ty: Option<TypeTag>,
+    ) {
+        let shape = self.shape(layout.clone());
+        if let Some(ty) = ty {
+            let index = self.b.unboxed(fields[1]);
+            return self.if_item(fields[0], ty, index, |this, next| {
+                this.b.update_object(iterator, shape, &[fields[0], next])
+            });
+        }
+        let (&Layout::Range { step }, &[number, stop]) = (layout, fields) else {
+            return self.b.fall_back();
+        };
+        let has_more = self.b.op(Op::Ilt, &if step > 0 { [number, stop] } else { [stop, number] });
+        self.if_more(has_more, |this| {
+            let next = this.b.op_int(Op::Iadd, number, step);
+            this.b.update_object(iterator, shape, &[next, stop]);
+            this.new_int(number)
+        });
+    }
+
+    fn next_of_range(&mut self, iterator: Value) {
+        let (zero, left) = (self.b.int(0), self.b.load(iterator, at::RANGE_LEFT));
+        let has_more = self.b.op(Op::Ilt, &[zero, left]);
+        self.if_more(has_more, |this| {
+            let (number, step) =
+                (this.b.load(iterator, at::RANGE_NEXT), this.b.load(iterator, at::RANGE_STEP));
+            this.require_in_range(number);
+            let (next, left) =
+                (this.b.op(Op::Iadd, &[number, step]), this.b.op_int(Op::Iadd, left, -1));
+            this.b.store(iterator, at::RANGE_NEXT, next);
+            this.b.store(iterator, at::RANGE_LEFT, left);
+            this.new_int(number)
+        });
+    }
+
+    fn next_of_sequence(&mut self, iterator: Value, ty: TypeTag) {
+        let address = self.b.load(iterator, at::ITERATOR_SEQUENCE);
+        self.require_nonzero(address, Reason::Shape);
+        let (sequence, index) =
+            (self.object_at(address), self.b.load(iterator, at::ITERATOR_INDEX));
+        self.if_item(sequence, ty, index, |this, next| {
+            this.b.store(iterator, at::ITERATOR_INDEX, next)
+        });
+        // At its end, an iterator lets go of its sequence.
+        let (zero, past) = (self.b.int(0), self.b.int(-1));
+        self.b.store(iterator, at::ITERATOR_SEQUENCE, zero);
+        if ty == TypeTag::List {
+            self.b.store(iterator, at::ITERATOR_INDEX, past);
+        }
+        self.b.own(sequence);
+    }
+}

@@ -1,0 +1,16 @@
+//! The fast paths, with one file for each family of instructions.
+
+pub mod arith;
+mod attributes;
+mod branches;
+mod builtins;
+mod closures;
+mod compare;
+mod globals;
+mod in_place;
+mod items;
+mod locals;
+pub mod loops;
+mod packed;
+mod returns;
+mod sequences;

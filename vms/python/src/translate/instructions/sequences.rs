@@ -1,0 +1,77 @@
+//! Building and unpacking tuples and lists.
+
+use crate::cpython::layout::Layout;
+use crate::cpython::{Class, Object, TypeTag};
+use crate::translate::Translator;
+use crate::translate::routines::{GROW_LIST, NEW_LIST};
+use crate::translate::schema::at;
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Reason, Value};
+
+impl Translator<'_, '_> {
+    pub fn build_tuple(&mut self) {
+        let tuple = match self.operands_from(0) {
+            items if items.is_empty() => self.constant(Object::empty_tuple()),
+            items => self.new_object(Layout::Tuple(items.len()), &items),
+        };
+        self.complete(&[tuple]);
+    }
+
+    pub fn build_list(&mut self) {
+        let count = self.i().arg;
+        let length = self.b.int(count.into());
+        let list = self.b.call_routine(&NEW_LIST, &[length]);
+        let list = self.require_allocated(list, Some(Class::list()));
+        for index in 0..count {
+            let (item, index) = (self.operand(index), self.b.int(index.into()));
+            let (given, (place, access)) =
+                (self.b.give(item), self.place_of_item(list, TypeTag::List, index));
+            let address = self.b.unboxed(given);
+            self.b.initialize(place, access, address);
+        }
+        self.complete(&[list]);
+    }
+
+    /// The item is an operand of the current instruction.
+    pub fn append(&mut self, list: Value, item: Value) {
+        let (full, has_room) = (self.b.label(), self.b.label());
+        let (length, capacity) =
+            (self.b.load(list, at::LIST_LENGTH), self.b.load(list, at::LIST_CAPACITY));
+        let fits = self.b.op(Op::Ilt, &[length, capacity]);
+        self.b.require(fits, Otherwise::Cold(full));
+        self.b.goto(has_room, &[]);
+        self.b.bind(full);
+        let grown = self.b.call_routine(&GROW_LIST, &[list]);
+        let failed = self.b.op_int(Op::Ieq, grown, 0);
+        self.b.require_not(failed, Otherwise::Exit(Reason::Memory));
+        self.b.rejoin(has_room);
+
+        let (given, (place, access)) =
+            (self.b.give(item), self.place_of_item(list, TypeTag::List, length));
+        self.b.store(place, access, given);
+        let longer = self.b.op_int(Op::Iadd, length, 1);
+        self.b.store(list, at::LIST_LENGTH, longer);
+    }
+
+    pub fn list_append(&mut self) {
+        let (list, item) = (self.operand(0), self.operand(self.i().arg));
+        self.append(list, item);
+        self.complete(&[]);
+    }
+
+    pub fn unpack(&mut self) {
+        let (sequence, count) = (self.operand(0), i64::from(self.i().arg));
+        self.by_types(
+            &[sequence],
+            |[ty, _]| matches!(ty, TypeTag::List | TypeTag::Tuple),
+            |this, [ty, _]| {
+                let length = this.length_of(sequence, ty).expect("it is a sequence");
+                this.require_equal(length, count, Reason::Arity);
+                let indices: Vec<_> = (0..count).rev().map(|index| this.b.int(index)).collect();
+                let items: Vec<_> =
+                    indices.into_iter().map(|index| this.item_at(sequence, ty, index)).collect();
+                this.complete(&items);
+            },
+        );
+    }
+}
