@@ -1,8 +1,5 @@
 //! The C runtime in `csrc`, and the layouts that CPython's internal headers give.
 
-use crate::cpython::{Class, Code, Dict, Frame, Object};
-use std::ffi::{c_char, c_int, c_void};
-
 include!(concat!(env!("OUT_DIR"), "/layout.rs"));
 
 /// The stack's NULL, and an unbound local.
@@ -18,75 +15,4 @@ pub struct Handler {
     pub target: i32,
     pub depth: i32,
     pub pushes_lasti: bool,
-}
-
-// SAFETY: the signatures are those in `csrc`. The safe ones need only the GIL and live objects,
-// which the handles stand for.
-unsafe extern "C" {
-    pub safe static jitd_operations: [usize; 256];
-    pub static mut jitd_version: usize;
-    pub static mut jitd_last_instruction: usize;
-    pub static jitd_stock_vectorcall: usize;
-    pub static jitd_free_ints: usize;
-    pub static jitd_free_floats: usize;
-
-    pub safe fn jitd_cache_units(opcode: u8) -> c_int;
-    pub safe fn jitd_popped(opcode: u8, arg: u32) -> c_int;
-    pub safe fn jitd_pushed(opcode: u8, arg: u32) -> c_int;
-    pub safe fn jitd_common_constant(index: u32) -> Option<Object>;
-
-    pub safe fn jitd_lazy_import_class() -> Option<Class>;
-    pub safe fn jitd_check_layouts() -> *const c_char;
-    pub safe fn jitd_learn_class_dealloc(any_class: Class);
-    pub safe fn jitd_start_monitoring(
-        sys: Object,
-        module: Object,
-        tool: c_int,
-        function: Object,
-    ) -> c_int;
-    pub safe fn jitd_start_records(free: extern "C" fn(*mut c_void)) -> bool;
-    pub safe fn jitd_record_of(code: Code) -> *const c_void;
-    pub fn jitd_attach_record(code: Code, record: *mut c_void) -> bool;
-    pub safe fn jitd_set_events(code: Code, counts: bool, profiles: bool);
-    pub safe fn jitd_has_foreign_events(code: Code) -> bool;
-    pub fn jitd_make_retry_safe();
-    pub safe fn jitd_is_monitored(code: Code) -> bool;
-    pub safe fn jitd_has_greenlets() -> bool;
-    pub safe fn jitd_are_bases_changing() -> bool;
-    pub safe fn jitd_may_patch_functions() -> bool;
-    pub safe fn jitd_is_collector_eager() -> bool;
-    pub safe fn jitd_has_current_events(code: Code) -> bool;
-    pub safe fn jitd_add_pending_call(callback: extern "C" fn(*mut c_void) -> c_int) -> bool;
-    pub safe fn jitd_guest_frame(frame: Option<Frame>) -> Option<Frame>;
-    pub safe fn jitd_own_code_in_frames(code: Option<Code>);
-    pub safe fn jitd_hook_process(posix: Object) -> c_int;
-    pub safe fn jitd_has_reserve() -> bool;
-    pub safe fn jitd_refill_reserve() -> bool;
-    pub safe fn jitd_find_obstacles() -> u32;
-    pub safe fn jitd_decline() -> usize;
-    pub fn jitd_vectorcall(function: Object, args: usize, count: usize, names: usize) -> usize;
-
-    pub safe fn jitd_try_contains(container: Object, key: Object) -> isize;
-    pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
-    pub safe fn jitd_is_watchable(dict: Object) -> bool;
-    pub safe fn jitd_is_special_name(name: Object) -> bool;
-    pub safe fn jitd_is_unshared_array(object: Object) -> bool;
-    pub fn jitd_shared_index(class: Class, name: Object) -> isize;
-    pub static mut jitd_array_formats: [usize; 128];
-    pub safe fn jitd_is_array_class(class: Class) -> bool;
-    pub fn jitd_array_code(array: Object) -> u8;
-    pub fn jitd_wide_int(int: Object) -> i64;
-
-    pub safe fn jitd_can_free_at_once(object: Object) -> bool;
-    pub safe fn jitd_is_instance(object: Object, wanted: Object) -> Option<Object>;
-    pub fn jitd_retain(value: usize);
-    pub fn jitd_release_or_defer(value: usize) -> usize;
-    pub safe fn jitd_new_int(number: i64) -> usize;
-    pub safe fn jitd_new_float(bits: u64) -> usize;
-    pub safe fn jitd_new_tuple(length: usize) -> usize;
-    pub safe fn jitd_new_range_iterator(next: i64, stop: i64, step: i64) -> usize;
-    pub fn jitd_new_iterator(class: usize) -> usize;
-    pub fn jitd_new_instance(class: usize) -> usize;
-
-    pub safe fn _PyType_Lookup(class: Class, name: Object) -> Option<Object>;
 }

@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::cpython::layout::Layout;
-use crate::cpython::{Frame, Object, Thread};
+use crate::cpython::{Frame, Object, Thread, runtime};
 use crate::extension::callbacks::with_jit;
 use crate::jit::Jit;
 use crate::jit::record::Record;
@@ -53,9 +53,10 @@ impl Host for PythonHost {
         unsafe {
             rebuild_frames(thread, root, exit);
             if exit.reason() == Reason::Memory {
-                abi::jitd_make_retry_safe();
+                runtime::jitd_make_retry_safe();
             }
-            exit.counts().for_each(|value| _ = abi::jitd_release_or_defer(value.payload as usize));
+            exit.counts()
+                .for_each(|value| _ = runtime::jitd_release_or_defer(value.payload as usize));
             Jit::get().inspect(|jit| learn(jit, thread, exit));
         }
         Outcome::Leave(if exit.reason() == Reason::Interrupt {
@@ -80,7 +81,7 @@ impl Host for PythonHost {
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
         // SAFETY: a function that is retired has no entries.
         let record = unsafe { Record::of(function) };
-        record.entry.set(entry.map_or(abi::jitd_decline as *const () as usize, Entry::address));
+        record.entry.set(entry.map_or(runtime::jitd_decline as *const () as usize, Entry::address));
     }
 }
 
@@ -137,7 +138,7 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
                 if blamed.token() == record.address()
                     && matches!(exit.reason(), Collect | Watched | Invalidated | Forced)
                 {
-                    abi::jitd_last_instruction =
+                    runtime::jitd_last_instruction =
                         code.address_of_unit(analysis.bytecode.at(pc).offset);
                 }
             }

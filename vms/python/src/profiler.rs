@@ -1,11 +1,11 @@
 //! Records what an instruction is about to do, from the interpreter's stack.
 
-use crate::abi::{self, opcode::*};
+use crate::abi::opcode::*;
 use crate::bytecode::Instruction;
 use crate::cpython::builtins::Builtin;
 use crate::cpython::lookup::{self, Load, Store};
 use crate::cpython::packed::Packed;
-use crate::cpython::{Class, Frame, Object, PyFunction, TypeTag};
+use crate::cpython::{Class, Frame, Object, PyFunction, TypeTag, runtime};
 use crate::jit::Jit;
 use crate::jit::record::{Analysis, Record};
 use crate::jit::site::{Call, Called, IS_OWNER, Seen, Site};
@@ -76,7 +76,7 @@ impl Profiler<'_> {
     fn note_temporary_arrays(&self) {
         let mut operands = (0..self.i.popped).filter_map(|below| self.frame.owned_on_stack(below));
         self.site
-            .note_if(operands.any(|it| abi::jitd_is_unshared_array(it)), Seen::TEMPORARY_ARRAY);
+            .note_if(operands.any(|it| runtime::jitd_is_unshared_array(it)), Seen::TEMPORARY_ARRAY);
     }
 
     fn deaths(&self) {
@@ -88,7 +88,7 @@ impl Profiler<'_> {
         let locals = self.i.assigned().map(|index| self.frame.owned_local(index));
         let mut dropped = operand.into_iter().chain(locals).flatten();
         self.site.note_if(
-            dropped.any(|it| it.count() == 1 && !abi::jitd_can_free_at_once(it)),
+            dropped.any(|it| it.count() == 1 && !runtime::jitd_can_free_at_once(it)),
             Seen::FINALIZES,
         );
     }
@@ -110,7 +110,7 @@ impl Profiler<'_> {
             }
             CONTAINS_OP => {
                 self.types(self.operand(1), None);
-                let answer = abi::jitd_try_contains(self.operand(1)?, self.operand(0)?);
+                let answer = runtime::jitd_try_contains(self.operand(1)?, self.operand(0)?);
                 self.site.note_if(answer < 0, Seen::UNUSUAL | Seen::REENTRANT);
             }
             COMPARE_OP => {
@@ -291,7 +291,7 @@ impl Profiler<'_> {
                 (Builtin::Get, Some((dict, key))) => _ = self.key(dict, key),
                 (Builtin::IsInstance, Some((object, class))) => {
                     self.site.note_if(
-                        abi::jitd_is_instance(object, class).is_none(),
+                        runtime::jitd_is_instance(object, class).is_none(),
                         Seen::UNUSUAL | Seen::REENTRANT,
                     );
                 }

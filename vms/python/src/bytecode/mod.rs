@@ -5,8 +5,8 @@
 
 mod order;
 
-use crate::abi::{self, opcode::*};
-use crate::cpython::Code;
+use crate::abi::opcode::*;
+use crate::cpython::{Code, runtime};
 use crate::translate::Operator;
 use jitd_agent::ir::Pc;
 use std::ops::Range;
@@ -217,13 +217,13 @@ fn decode(bytes: &[u8], handlers: &[(Range<u32>, Handler)]) -> Option<Vec<Instru
     let (mut all, mut start, mut offset, mut arg) = (Vec::new(), 0, 0, 0u32);
     while let Some(&[op, low]) = bytes.as_chunks().0.get(offset as usize) {
         arg = arg.checked_mul(256).filter(|&it| it <= i32::MAX as u32 / 4)? | u32::from(low);
-        let end = offset + 1 + abi::jitd_cache_units(op) as u32;
+        let end = offset + 1 + runtime::jitd_cache_units(op) as u32;
         if op != EXTENDED_ARG {
-            let popped = abi::jitd_popped(op, arg)
+            let popped = runtime::jitd_popped(op, arg)
                 .try_into()
                 .ok()
                 .filter(|&it| it <= MAX_OPERANDS || op == COPY || op == SWAP)?;
-            let pushed = abi::jitd_pushed(op, arg).try_into().ok()?;
+            let pushed = runtime::jitd_pushed(op, arg).try_into().ok()?;
             let handler = handler_at(handlers, offset);
             all.push(Instruction {
                 op,

@@ -1,6 +1,6 @@
 //! The functions and methods in C that compiled code has in line.
 
-use crate::cpython::{Class, Object};
+use super::handles::{Class, Object};
 use pyo3::ffi;
 use std::ffi::CStr;
 use std::str::FromStr;

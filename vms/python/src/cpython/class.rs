@@ -1,6 +1,8 @@
 //! Classes, and how their instances keep attributes.
 
-use super::{Dict, Object, TypeTag, read, subtype};
+use super::handles::{Class, Dict, Object, TypeTag};
+use super::memory::read;
+use super::runtime;
 use crate::abi;
 use pyo3::ffi;
 use std::ffi::{CStr, c_ulong};
@@ -8,8 +10,6 @@ use strum::IntoEnumIterator;
 
 const INLINE_VALUES: c_ulong = 1 << 2;
 const MANAGED_DICT: c_ulong = 1 << 4;
-
-subtype! { Class }
 
 macro_rules! builtin_classes {
     ($($name:ident = $static:ident;)*) => {
@@ -114,7 +114,7 @@ impl Class {
 
     /// Finds a name in the class or its bases.
     pub fn lookup(self, name: Object) -> Option<Object> {
-        abi::_PyType_Lookup(self, name)
+        runtime::_PyType_Lookup(self, name)
     }
 
     pub fn lookup_special(self, name: &'static CStr) -> Option<Object> {
@@ -223,7 +223,7 @@ impl Class {
     pub fn inline_index(self, name: Object) -> Option<u8> {
         // SAFETY: a class with inline values has shared keys.
         self.inline_values()
-            .and_then(|_| unsafe { abi::jitd_shared_index(self, name) }.try_into().ok())
+            .and_then(|_| unsafe { runtime::jitd_shared_index(self, name) }.try_into().ok())
     }
 
     /// The address of the names of the inline values, and how many those are now.

@@ -1,11 +1,11 @@
 //! Code objects and functions.
 
-use super::{Dict, Object, Strong, fields, subtype};
+use super::handles::{Code, Dict, Object, PyFunction};
+use super::memory::fields;
+use super::object::Strong;
+use super::runtime;
 use crate::abi;
 use pyo3::ffi;
-
-subtype! { Code }
-subtype! { PyFunction }
 
 unsafe extern "C" {
     fn PyCode_GetCode(code: Code) -> *mut ffi::PyObject;
@@ -109,7 +109,7 @@ impl PyFunction {
     /// What the `vectorcall` of a function is, unless an extension has set its own.
     pub fn usual_vectorcalls() -> [usize; 2] {
         // SAFETY: it is set before anything is compiled.
-        [unsafe { abi::jitd_stock_vectorcall }, abi::jitd_vectorcall as *const () as usize]
+        [unsafe { runtime::jitd_stock_vectorcall }, runtime::jitd_vectorcall as *const () as usize]
     }
 
     /// Whether a call runs its code.

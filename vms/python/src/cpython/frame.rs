@@ -1,12 +1,9 @@
 //! The interpreter's frames, and the thread that they are on.
 
-use super::{Code, Dict, Object, PyFunction, fields, read, write};
+use super::handles::{Code, Dict, Frame, Object, PyFunction};
+use super::memory::{fields, read, write};
+use super::runtime;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK, WORD};
-use std::num::NonZeroUsize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Frame(NonZeroUsize);
 
 #[derive(Clone, Copy)]
 pub struct Thread(usize);
@@ -48,7 +45,7 @@ impl Frame {
     }
 
     fn caller(self) -> Option<Frame> {
-        abi::jitd_guest_frame(self.previous())
+        runtime::jitd_guest_frame(self.previous())
     }
 
     pub fn namespaces(self) -> Option<[Dict; 2]> {
@@ -187,7 +184,7 @@ impl Thread {
 
     /// The innermost frame that has begun to run guest code.
     pub fn frame(self) -> Option<Frame> {
-        abi::jitd_guest_frame(self.innermost())
+        runtime::jitd_guest_frame(self.innermost())
     }
 
     /// Innermost first.

@@ -1,7 +1,9 @@
 //! The objects that compiled code can keep virtual, and how an exit makes them.
 
+use super::handles::Class;
+use super::memory::write;
+use super::runtime;
 use crate::abi::{self, WORD};
-use crate::cpython::{Class, write};
 use smallvec::SmallVec;
 
 /// Where an instance keeps an attribute.
@@ -76,18 +78,18 @@ impl Layout {
         unsafe {
             match *self {
                 Layout::Int | Layout::Float if field(1) != 0 => {
-                    abi::jitd_retain(field(1));
+                    runtime::jitd_retain(field(1));
                     field(1)
                 }
-                Layout::Int => abi::jitd_new_int(field(0) as i64),
-                Layout::Float => abi::jitd_new_float(field(0) as u64),
+                Layout::Int => runtime::jitd_new_int(field(0) as i64),
+                Layout::Float => runtime::jitd_new_float(field(0) as u64),
                 Layout::Range { step } => {
-                    abi::jitd_new_range_iterator(field(0) as i64, field(1) as i64, step)
+                    runtime::jitd_new_range_iterator(field(0) as i64, field(1) as i64, step)
                 }
                 Layout::Index => field(0) << 2 | abi::INT_MARK,
-                Layout::Iterator(class) => abi::jitd_new_iterator(class.address()),
-                Layout::Tuple(length) => abi::jitd_new_tuple(length),
-                Layout::Instance(..) => abi::jitd_new_instance(field(0)),
+                Layout::Iterator(class) => runtime::jitd_new_iterator(class.address()),
+                Layout::Tuple(length) => runtime::jitd_new_tuple(length),
+                Layout::Instance(..) => runtime::jitd_new_instance(field(0)),
             }
         }
     }
@@ -99,7 +101,7 @@ impl Layout {
         // SAFETY: the caller's promise, and the layout lies within the object.
         unsafe {
             let put = |offset: usize, index: usize| {
-                abi::jitd_retain(field(index));
+                runtime::jitd_retain(field(index));
                 write(object, offset, field(index));
             };
             match self {

@@ -1,8 +1,8 @@
 //! What getting or setting an attribute comes to, for all instances of a class as it is now.
 
+use super::handles::{Class, Object, PyFunction};
+use super::layout::Place;
 use crate::abi;
-use crate::cpython::layout::Place;
-use crate::cpython::{Class, Object, PyFunction};
 use std::ffi::CStr;
 
 /// What a function that was found in a class gets for its first argument.

@@ -1,32 +1,14 @@
 //! Objects of any class, and the builtin ones that have fast paths.
 
-use super::{Class, Code, PyFunction, fields, read, subtype};
+use super::handles::{Class, Code, Dict, Object, PyFunction, TypeTag};
+use super::memory::{fields, read};
+use super::runtime;
 use crate::abi;
 use pyo3::ffi;
 use std::ffi::CStr;
 use std::num::NonZeroUsize;
 
 const LONG_STRING: usize = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct Object(NonZeroUsize);
-
-/// The exact class of an object, as far as operators care.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr, strum::EnumIter)]
-#[repr(u8)]
-pub enum TypeTag {
-    Other,
-    Int,
-    Float,
-    Bool,
-    Str,
-    List,
-    Tuple,
-    Dict,
-    Set,
-    None,
-}
 
 impl Object {
     /// None for the values on a stack that are no objects.
@@ -61,11 +43,11 @@ impl Object {
     }
 
     pub fn small_int(number: u8) -> Object {
-        Object::of_static(abi::jitd_new_int(number.into()) as *mut u8)
+        Object::of_static(runtime::jitd_new_int(number.into()) as *mut u8)
     }
 
     pub fn empty_tuple() -> Object {
-        Object::of_static(abi::jitd_new_tuple(0) as *mut u8)
+        Object::of_static(runtime::jitd_new_tuple(0) as *mut u8)
     }
 
     pub fn address(self) -> usize {
@@ -96,7 +78,7 @@ impl Object {
     /// Keeps it alive for good.
     pub fn leak(self) -> Object {
         // SAFETY: it is alive.
-        unsafe { abi::jitd_retain(self.address()) };
+        unsafe { runtime::jitd_retain(self.address()) };
         self
     }
 
@@ -125,7 +107,7 @@ impl Object {
     }
 
     pub fn is_lazy_import(self) -> bool {
-        Some(self.class()) == abi::jitd_lazy_import_class()
+        Some(self.class()) == runtime::jitd_lazy_import_class()
     }
 
     pub fn module_dict(self) -> Option<Dict> {
@@ -137,7 +119,7 @@ impl Object {
     /// The value of an int or a bool, if compiled code can hold it.
     pub fn as_int(self) -> Option<i64> {
         // SAFETY: both classes have an int's layout.
-        let value = || unsafe { abi::jitd_wide_int(self) };
+        let value = || unsafe { runtime::jitd_wide_int(self) };
         matches!(self.type_tag(), TypeTag::Int | TypeTag::Bool)
             .then(value)
             .filter(|&it| it != i64::MIN)
@@ -270,8 +252,6 @@ impl Drop for Strong {
     }
 }
 
-subtype! { Dict }
-
 impl Dict {
     fields! {
         pub keys: usize = DICT_KEYS;
@@ -280,7 +260,7 @@ impl Dict {
 
     /// Where the key's value is, if a lookup that runs no guest code finds it.
     pub fn place_of(self, key: Object) -> Option<usize> {
-        Some(abi::jitd_dict_place(self, key)).filter(|&place| place > abi::ABSENT)
+        Some(runtime::jitd_dict_place(self, key)).filter(|&place| place > abi::ABSENT)
     }
 
     pub fn get(self, key: Object) -> Option<Object> {
@@ -289,6 +269,6 @@ impl Dict {
     }
 
     pub fn is_sure_to_lack(self, key: Object) -> bool {
-        abi::jitd_dict_place(self, key) == 0
+        runtime::jitd_dict_place(self, key) == 0
     }
 }

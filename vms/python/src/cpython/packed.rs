@@ -1,7 +1,7 @@
 //! Sequences that keep numbers without boxes: bytes, bytearrays and the module `array`'s.
 
-use crate::abi;
-use crate::cpython::{Class, Object};
+use super::handles::{Class, Object};
+use super::runtime;
 use jitd_agent::ir::Width;
 
 /// What an item is. Zero is none, so that a profile can tell.
@@ -31,7 +31,7 @@ impl Container {
         match class {
             _ if class == Class::bytes() => Some(Container::Bytes),
             _ if class == Class::bytearray() => Some(Container::ByteArray),
-            _ => abi::jitd_is_array_class(class).then_some(Container::Array),
+            _ => runtime::jitd_is_array_class(class).then_some(Container::Array),
         }
     }
 }
@@ -40,7 +40,7 @@ impl Packed {
     pub fn of(object: Object) -> Option<Packed> {
         match Container::of(object.class())? {
             // SAFETY: it is an array.
-            Container::Array => Packed::from_repr(unsafe { abi::jitd_array_code(object) }),
+            Container::Array => Packed::from_repr(unsafe { runtime::jitd_array_code(object) }),
             _ => Some(Packed::Byte),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::bytecode;
-use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction};
+use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction, runtime};
 use crate::jit::obstacles;
 use crate::jit::record::Record;
 use crate::jit::watch::{DictChange, Watches};
@@ -34,7 +34,7 @@ pub fn install(agent: &Agent) -> Option<&'static Jit> {
     let watches =
         Watches::new(granted(PyType_AddWatcher(on_class))?, granted(PyDict_AddWatcher(on_dict))?);
     granted(PyFunction_AddWatcher(on_function))?;
-    abi::jitd_start_records(on_code_freed).then_some(())?;
+    runtime::jitd_start_records(on_code_freed).then_some(())?;
     let jit = Jit::install(agent, watches);
     granted(PyCode_AddWatcher(on_code))?;
     Some(jit)
@@ -76,7 +76,7 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
             if event == FUNCTION_GETS_CODE
                 && let Some(record) = jit.record_of(function.code())
             {
-                abi::jitd_own_code_in_frames(Some(record.code));
+                runtime::jitd_own_code_in_frames(Some(record.code));
                 jit.vm.agent().invalidate(record.strategy_assumption(), || {
                     "a function got other code".into()
                 });
@@ -174,7 +174,7 @@ extern "C" fn jitd_note_patching_library() {
 extern "C" fn jitd_note_greenlets() {
     invalidate_all("greenlet was imported");
     with_jit(|jit| {
-        abi::jitd_own_code_in_frames(None);
+        runtime::jitd_own_code_in_frames(None);
         jit.vm.free_dead_code();
     });
 }

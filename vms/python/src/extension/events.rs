@@ -1,6 +1,6 @@
 //! Brings the agent's events to Python. They come on any thread, so they wait for a pending call.
 
-use crate::abi;
+use crate::cpython::runtime;
 use jitd_agent::{Agent, Event};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -46,7 +46,7 @@ fn post(event: &Event) {
     let mut mailbox = mailbox();
     if mailbox.deliver.is_some() && mailbox.waiting.len() < MAX_WAITING {
         mailbox.waiting.push(event.clone());
-        mailbox.is_posted = mailbox.is_posted || abi::jitd_add_pending_call(on_pending);
+        mailbox.is_posted = mailbox.is_posted || runtime::jitd_add_pending_call(on_pending);
     }
 }
 

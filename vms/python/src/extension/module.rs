@@ -1,7 +1,6 @@
 //! `jitd._native`, which the Python package is built on.
 
-use crate::abi;
-use crate::cpython::{Code, Object, Thread};
+use crate::cpython::{Code, Object, Thread, runtime};
 use crate::extension::callbacks;
 use crate::extension::events;
 use crate::jit::Jit;
@@ -40,7 +39,7 @@ fn code_of(object: &Bound<PyAny>) -> PyResult<Code> {
 /// What differs from the CPython that this was built for, if anything.
 #[pyfunction]
 fn find_mismatch() -> Option<String> {
-    let what = abi::jitd_check_layouts();
+    let what = runtime::jitd_check_layouts();
     // SAFETY: it is a literal.
     (!what.is_null()).then(|| unsafe { CStr::from_ptr(what) }.to_string_lossy().into())
 }
@@ -67,10 +66,10 @@ fn start(
     if jit(py).is_some() || find_mismatch().is_some() {
         return Err(PyRuntimeError::new_err("the JIT cannot be started"));
     }
-    abi::jitd_learn_class_dealloc(class);
+    runtime::jitd_learn_class_dealloc(class);
     let sys = py.import("sys")?;
     let is_monitoring =
-        abi::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) == 0;
+        runtime::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) == 0;
     let jit = is_monitoring
         .then(|| callbacks::install(agent()))
         .flatten()
@@ -183,7 +182,7 @@ mod _native {
     #[pymodule_init]
     fn join_process(module: &Bound<PyModule>) -> PyResult<()> {
         let posix = module.py().import("posix")?;
-        match crate::abi::jitd_hook_process(super::handle(&posix)) {
+        match crate::cpython::runtime::jitd_hook_process(super::handle(&posix)) {
             0 => Ok(()),
             _ => Err(PyErr::fetch(module.py())),
         }

@@ -7,8 +7,7 @@ pub mod site;
 mod warm;
 pub mod watch;
 
-use crate::abi;
-use crate::cpython::{Code, Frame, PyFunction};
+use crate::cpython::{Code, Frame, PyFunction, runtime};
 use crate::deopt::PythonHost;
 use crate::jit::record::{Analysis, Record, must_suspend_events};
 use crate::jit::site::Seen;
@@ -111,7 +110,7 @@ impl Jit {
     /// The record lives as long as the code, and so as long as the handle is good.
     pub fn record_of<'a>(&self, code: Code) -> Option<&'a Record> {
         // SAFETY: only `warm` gives code a record.
-        unsafe { abi::jitd_record_of(code).cast::<Record>().as_ref() }
+        unsafe { runtime::jitd_record_of(code).cast::<Record>().as_ref() }
     }
 
     /// Gives the code a record, or brings back its events if another tool has left.
@@ -122,7 +121,7 @@ impl Jit {
             let record = self.vm.with_memory_for(1, make)?;
             // SAFETY: the code takes the record and gives it to `forget`, unless there is no memory.
             unsafe {
-                if !abi::jitd_attach_record(code, record.cast()) {
+                if !runtime::jitd_attach_record(code, record.cast()) {
                     drop(Box::from_raw(record));
                     ffi::PyErr_Clear();
                 }
@@ -176,7 +175,7 @@ impl Jit {
     /// Keeps code interpreted while the program, or another tool's events, ask for that.
     pub fn update_switch(&self, record: &Record, analysis: &Analysis) {
         let is_enabled =
-            !analysis.is_switched_off.get() && !abi::jitd_has_foreign_events(record.code);
+            !analysis.is_switched_off.get() && !runtime::jitd_has_foreign_events(record.code);
         if analysis.function.is_enabled() != is_enabled {
             self.vm.set_enabled(&analysis.function, is_enabled);
             record.countdown.set(0);
@@ -192,7 +191,7 @@ impl Jit {
         };
         let pc = if offset == 0 { 0 } else { analysis.bytecode.pc_at(offset)? };
         self.update_switch(record, analysis);
-        if abi::jitd_has_greenlets() {
+        if runtime::jitd_has_greenlets() {
             self.vm.note_hidden_stacks();
         }
         let mut tick = self.vm.tick(&analysis.function, pc);

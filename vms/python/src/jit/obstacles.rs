@@ -1,6 +1,7 @@
 //! Tells the agent why the interpreter runs no compiled code.
 
 use crate::abi;
+use crate::cpython::runtime;
 use crate::jit::Jit;
 use jitd_agent::Obstacle;
 
@@ -42,7 +43,7 @@ const OBSTACLES: [(u32, Obstacle); 5] = [
 
 /// Reports those that the current thread meets now.
 pub fn look(jit: &Jit) {
-    let found = if jit.is_on() { abi::jitd_find_obstacles() } else { 0 };
+    let found = if jit.is_on() { runtime::jitd_find_obstacles() } else { 0 };
     for (bit, obstacle) in OBSTACLES {
         if found & bit != 0 {
             jit.vm.agent().note_obstacle(obstacle);

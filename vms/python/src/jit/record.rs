@@ -1,8 +1,8 @@
 //! The JIT's record of a warm code object, which that object owns.
 
-use crate::abi::{self, opcode::*};
+use crate::abi::opcode::*;
 use crate::bytecode::{Bytecode, Instruction};
-use crate::cpython::{Code, Object};
+use crate::cpython::{Code, Object, runtime};
 use crate::extension::callbacks::with_jit;
 use crate::jit::account::Account;
 use crate::jit::site::{Seen, Site};
@@ -67,13 +67,13 @@ pub struct Analysis {
 
 /// Whether our events have to stay off the code.
 pub fn must_suspend_events(code: Code) -> bool {
-    abi::jitd_is_monitored(code) || !abi::jitd_has_reserve()
+    runtime::jitd_is_monitored(code) || !runtime::jitd_has_reserve()
 }
 
 impl Record {
     pub fn new(code: Code, countdown: u32) -> Record {
         Record {
-            entry: Cell::new(abi::jitd_decline as *const () as usize),
+            entry: Cell::new(runtime::jitd_decline as *const () as usize),
             countdown: countdown.into(),
             stack_words: 0.into(),
             readonly_parameters: 0.into(),
@@ -115,7 +115,7 @@ impl Record {
     }
 
     pub fn has_unit(&self) -> bool {
-        self.entry.get() != abi::jitd_decline as *const () as usize
+        self.entry.get() != runtime::jitd_decline as *const () as usize
     }
 
     pub fn analysis_if_made(&self) -> Option<&Analysis> {
@@ -205,10 +205,10 @@ impl Record {
 
     /// The interpreter brings them up to date at a RESUME, which an exit does not pass.
     pub fn refresh_events(&self) {
-        if !abi::jitd_has_current_events(self.code) {
+        if !runtime::jitd_has_current_events(self.code) {
             let [counts, profiles] = self.wanted_events();
-            abi::jitd_set_events(self.code, !counts, profiles);
-            abi::jitd_set_events(self.code, counts, profiles);
+            runtime::jitd_set_events(self.code, !counts, profiles);
+            runtime::jitd_set_events(self.code, counts, profiles);
         }
     }
 
@@ -235,7 +235,7 @@ impl Record {
 
     fn update_events(&self) {
         let [counts, profiles] = self.wanted_events();
-        abi::jitd_set_events(self.code, counts, profiles);
+        runtime::jitd_set_events(self.code, counts, profiles);
     }
 
     /// What an instruction loads, if that is a constant.
@@ -243,7 +243,7 @@ impl Record {
         match i.op {
             LOAD_CONST => self.code.constants().item(i.arg),
             LOAD_SMALL_INT => Some(Object::small_int(i.arg as u8)),
-            LOAD_COMMON_CONSTANT => abi::jitd_common_constant(i.arg),
+            LOAD_COMMON_CONSTANT => runtime::jitd_common_constant(i.arg),
             _ => None,
         }
     }

@@ -1,8 +1,7 @@
 //! Finds warm code. Counting every call would slow the code that stays interpreted, so the agent's
 //! sampler has the interpreter say where it is, less and less often while that shows nothing new.
 
-use crate::abi;
-use crate::cpython::Thread;
+use crate::cpython::{Thread, runtime};
 use crate::extension::callbacks::with_jit;
 use crate::jit::Jit;
 use crate::jit::obstacles;
@@ -42,7 +41,7 @@ impl Sampling {
         }
         let ask = || {
             stopwatch::note_request();
-            abi::jitd_add_pending_call(on_sample)
+            runtime::jitd_add_pending_call(on_sample)
         };
         self.period.set(FIRST_PERIOD);
         self.sampler.replace(Some(Sampler::new(FIRST_PERIOD, ask)));
@@ -94,7 +93,7 @@ extern "C" fn on_sample(_: *mut c_void) -> c_int {
 fn take_sample(jit: &Jit) -> bool {
     jit.vm.keep_up();
     obstacles::look(jit);
-    if !abi::jitd_has_reserve() && abi::jitd_refill_reserve() {
+    if !runtime::jitd_has_reserve() && runtime::jitd_refill_reserve() {
         jit.note_tool_change(None, false);
     }
     let Some(time) = stopwatch::note_answer() else { return false };
@@ -104,7 +103,7 @@ fn take_sample(jit: &Jit) -> bool {
     for (depth, record) in
         (0..SAMPLED_FRAMES).zip(frames.filter_map(|frame| jit.warm(frame.code())))
     {
-        if depth == 0 && jit.vm.agent().wants_advice() && abi::jitd_is_monitored(record.code) {
+        if depth == 0 && jit.vm.agent().wants_advice() && runtime::jitd_is_monitored(record.code) {
             let why =
                 ["a tracer, a profiler or a monitoring tool is on", "Switch that off around it."];
             let ticks = (period.as_nanos() / NANOS_PER_ADVISED_TICK) as u64;

@@ -5,7 +5,7 @@
 
 use super::{Activation, Translator};
 use crate::abi::{self, BORROWED, WORD};
-use crate::cpython::{Code, Dict, Frame};
+use crate::cpython::{Code, Dict, Frame, runtime};
 use crate::jit::record::Record;
 use crate::translate::flow::{self, HEADER};
 use crate::translate::schema::{OBJECT, at, private};
@@ -201,7 +201,7 @@ impl<'a> Translator<'a, '_> {
     fn pending_work(&mut self) -> Value {
         let breaker = self.b.load(self.thread, private(abi::THREAD_EVAL_BREAKER));
         // SAFETY: the GIL guards it.
-        self.b.op_int(Op::Ixor, breaker, unsafe { abi::jitd_version } as i64)
+        self.b.op_int(Op::Ixor, breaker, unsafe { runtime::jitd_version } as i64)
     }
 
     pub fn has_nothing_pending(&mut self) -> Value {

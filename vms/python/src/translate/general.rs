@@ -1,9 +1,9 @@
 //! An instruction's general case: a loud call to the runtime's routine for its opcode.
 
 use super::Translator;
-use crate::abi::{self, ABSENT, SINCE_3_15, opcode::*};
+use crate::abi::{ABSENT, SINCE_3_15, opcode::*};
 use crate::bytecode::Instruction;
-use crate::cpython::{Class, Frame};
+use crate::cpython::{Class, Frame, runtime};
 use crate::translate::routines::{OPERATION_PARAMS, REENTRANT};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -37,7 +37,7 @@ impl Translator<'_, '_> {
 
     pub fn general_case(&mut self) {
         let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
-        let routine = abi::jitd_operations[usize::from(i.op)];
+        let routine = runtime::jitd_operations[usize::from(i.op)];
         if routine == 0 {
             return self.b.exit(Reason::Size);
         } else if i.always_raises() && !self.catches() {

@@ -3,7 +3,7 @@
 //! A debug build of CPython keeps a total of all counts, so there the runtime does the counting.
 
 use crate::abi::{self, TOTALS_REFERENCES};
-use crate::cpython::Object;
+use crate::cpython::{Object, runtime};
 use crate::translate::routines::{self, ALLOCATES, COUNTS};
 use crate::translate::schema::{at, private};
 use jitd_agent::Routine;
@@ -147,7 +147,7 @@ fn release_number(b: &mut Builder, object: Value, is_int: bool) -> Value {
 
 fn free_list(b: &mut Builder, is_int: bool) -> Value {
     // SAFETY: both are set before anything is compiled.
-    b.int(unsafe { if is_int { abi::jitd_free_ints } else { abi::jitd_free_floats } } as i64)
+    b.int(unsafe { if is_int { runtime::jitd_free_ints } else { runtime::jitd_free_floats } } as i64)
 }
 
 fn or_origin(

@@ -33,7 +33,7 @@ pub use instructions::loops::has_inline_iteration;
 use crate::abi::opcode::*;
 use crate::bytecode::Instruction;
 use crate::cpython::layout::Layout;
-use crate::cpython::{Code, Dict, Frame, Object};
+use crate::cpython::{Code, Dict, Frame, Object, runtime};
 use crate::jit::Jit;
 use crate::jit::record::{Analysis, Record};
 use crate::jit::site::Site;
@@ -131,8 +131,8 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         constants,
         rooted,
         kept: FxHashSet::default(),
-        is_collector_eager: crate::abi::jitd_is_collector_eager(),
-        may_patch_functions: crate::abi::jitd_may_patch_functions(),
+        is_collector_eager: runtime::jitd_is_collector_eager(),
+        may_patch_functions: runtime::jitd_may_patch_functions(),
         indices: FxHashSet::default(),
         new_functions: FxHashMap::default(),
         truths,

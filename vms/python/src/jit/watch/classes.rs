@@ -5,8 +5,8 @@
 //! the class's MRO instead: on the names that it looks up, and on all special names, which set the slots.
 
 use super::{Watches, Watchpoint};
-use crate::abi::{self, TOTALS_REFERENCES};
-use crate::cpython::{Class, Object, Strong};
+use crate::abi::TOTALS_REFERENCES;
+use crate::cpython::{Class, Object, Strong, runtime};
 use jitd_agent::{Assumption, Request, Vm};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
@@ -129,7 +129,7 @@ impl Watches {
         let classes = &self.classes;
         if class.mutable_dict().is_none() {
             return classes.depend_on_whole(request, class);
-        } else if abi::jitd_are_bases_changing() {
+        } else if runtime::jitd_are_bases_changing() {
             return false;
         } else if !classes.keeps_changing(vm, class) && classes.depend_on_whole(request, class) {
             return true;

@@ -7,8 +7,7 @@
 //! memory. Names are known by their hashes. A collision merely invalidates more than it must.
 
 use super::Watchpoint;
-use crate::abi;
-use crate::cpython::{Class, Dict, Object};
+use crate::cpython::{Class, Dict, Object, runtime};
 use jitd_agent::{Assumption, Request, Vm};
 use pyo3::ffi;
 use rustc_hash::FxHashMap;
@@ -89,7 +88,7 @@ impl Namespaces {
     /// Returns a handle, if each change to the dict will be heard of.
     pub fn track(&self, vm: &Vm, dict: Dict) -> Option<usize> {
         if self.namespace(dict).is_none() {
-            if !abi::jitd_is_watchable(*dict) || PyDict_Watch(self.watcher, dict) != 0 {
+            if !runtime::jitd_is_watchable(*dict) || PyDict_Watch(self.watcher, dict) != 0 {
                 return None;
             }
             self.known.borrow_mut().insert(dict, Namespace::default());
@@ -190,7 +189,7 @@ impl Namespaces {
         if namespace.keys != dict.keys() {
             namespace.keeps_layout.invalidate(vm, keeps_layout(dict), cause);
         }
-        if namespace.keeps_special_names.is_assumed && abi::jitd_is_special_name(name) {
+        if namespace.keeps_special_names.is_assumed && runtime::jitd_is_special_name(name) {
             namespace.keeps_special_names.invalidate(vm, keeps_special_names(dict), cause);
         }
         let Some(entry) = namespace.names.get_mut(&hash(name)) else { return };

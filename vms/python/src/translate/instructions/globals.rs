@@ -2,7 +2,7 @@
 //! of late, or warm code assigns it.
 
 use crate::abi::{self, opcode::*};
-use crate::cpython::{Dict, Object};
+use crate::cpython::{Dict, Object, runtime};
 use crate::translate::Translator;
 use crate::translate::flow::HEADER;
 use crate::translate::schema::{CONSTANT, at};
@@ -78,7 +78,7 @@ impl Translator<'_, '_> {
 
     /// On 3.15 a variable may be given an import that has yet to happen.
     fn require_loaded(&mut self, value: Value) {
-        if let Some(lazy) = abi::jitd_lazy_import_class() {
+        if let Some(lazy) = runtime::jitd_lazy_import_class() {
             let (class, lazy) = (self.b.load(value, at::FINAL_CLASS), self.address_of(*lazy));
             let is_lazy = self.b.op(Op::Ieq, &[class, lazy]);
             self.require_not(is_lazy, Reason::Override);
@@ -113,7 +113,8 @@ impl Translator<'_, '_> {
         let Some((dict, (place, access))) = found else { return self.b.fall_back() };
         // Any other watcher has to hear of the store. The one that 3.15 has on every module's dict
         // cares only if the value is a lazy import.
-        if self.class_of(value).is_none_or(|class| Some(class) == abi::jitd_lazy_import_class()) {
+        if self.class_of(value).is_none_or(|class| Some(class) == runtime::jitd_lazy_import_class())
+        {
             self.require_loaded(value);
         }
         let watchers = self.b.load(dict, at::DICT_WATCHERS);

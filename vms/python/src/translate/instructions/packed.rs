@@ -3,7 +3,7 @@
 use crate::abi;
 use crate::cpython::lookup::Dependencies;
 use crate::cpython::packed::{Container, Packed};
-use crate::cpython::{Class, TypeTag};
+use crate::cpython::{Class, TypeTag, runtime};
 use crate::translate::Translator;
 use crate::translate::schema::{PACKED, at};
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
@@ -35,7 +35,7 @@ impl Translator<'_, '_> {
                 // SAFETY: the GIL guards it. Until the profiler sets it, it matches no array.
                 self.require_equal(
                     format,
-                    unsafe { abi::jitd_array_formats[packed as usize] } as i64,
+                    unsafe { runtime::jitd_array_formats[packed as usize] } as i64,
                     Reason::Shape,
                 );
                 self.b.load(sequence, at::ARRAY_ITEMS)
