@@ -3,28 +3,16 @@
 use crate::abi;
 use crate::cpython::layout::Layout;
 use crate::cpython::{Frame, Object, Thread, runtime};
-use crate::extension::callbacks::with_jit;
 use crate::jit::Jit;
+use crate::jit::frame_state::{FrameNote, HEADER};
 use crate::jit::record::Record;
 use crate::jit::site::{Seen, Site};
-use crate::translate::flow::HEADER;
+use crate::jit::with_jit;
 use jitd_agent::ir::Reason::{
     self, Bounds, Collect, Forced, Invalidated, Override, Range, Watched,
 };
 use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 use pyo3::ffi;
-
-bitflags::bitflags! {
-    /// What an exit must know of a frame besides its slots.
-    #[derive(Clone, Copy, Debug)]
-    pub struct FrameNote: u32 {
-        /// The unit has begun to change the frame.
-        const TAKEN = 1;
-        const REAL_FRAME = 1 << 1;
-        /// It waits for a call whose result it does not want.
-        const DISCARDS_RESULT = abi::DISCARDS_RESULT;
-    }
-}
 
 /// After so many exits at an instruction, its general case is no longer rare.
 const USUAL_EXITS: u32 = 20;
@@ -74,7 +62,7 @@ impl Host for PythonHost {
         // SAFETY: a function that is retired inherits nothing.
         let record = unsafe { Record::of(function) };
         with_jit(|jit| {
-            record.analysis_if_made().map(|analysis| jit.adopt_inherited_profile(record, analysis))
+            record.analysis().map(|analysis| jit.adopt_inherited_profile(record, analysis))
         });
     }
 

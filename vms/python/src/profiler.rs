@@ -31,7 +31,7 @@ struct Profiler<'a> {
 
 /// Returns whether the instruction is to be reported again.
 pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<bool> {
-    let (is_thorough, analysis) = (record.take_sample(), record.analysis()?);
+    let (is_thorough, analysis) = (record.take_sample(), jit.analyze(record)?);
     let pc = analysis.bytecode.pc_at(offset)?;
     let (i, site) =
         (Some(analysis.bytecode.at(pc)).filter(|i| i.start == offset)?, analysis.site(pc));
@@ -306,7 +306,7 @@ impl Profiler<'_> {
     /// Has a callee profiled too, so that it can be inlined. Returns the address of its code.
     fn visit(&self, function: PyFunction) -> Option<usize> {
         let record = self.jit.warm(function.code())?;
-        let analysis = record.analysis()?;
+        let analysis = self.jit.analyze(record)?;
         self.jit.note_function(analysis, function);
         let is_inlinable = translate::is_inlinable(record, analysis);
         self.site.note_if(!is_inlinable && !analysis.bytecode.is_plain_generator, Seen::REENTRANT);

@@ -3,14 +3,16 @@
 use crate::abi;
 use crate::bytecode;
 use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction, runtime};
+use crate::deopt::PythonHost;
 use crate::jit::obstacles;
 use crate::jit::record::Record;
 use crate::jit::watch::{DictChange, Watches};
-use crate::jit::{self, Jit};
+use crate::jit::{Jit, with_jit};
 use crate::profiler;
-use jitd_agent::{Agent, Entry};
+use crate::tiering::sampler;
+use crate::translate::schema::schema;
+use jitd_agent::{Agent, Entry, Vm};
 use std::ffi::{c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const CODE_CREATED: c_int = 0;
 const DICT_ADDED: c_int = 0;
@@ -19,7 +21,6 @@ const FUNCTION_CREATED: c_int = 0;
 const FUNCTION_GETS_CODE: c_int = 2;
 
 unsafe extern "C" {
-    safe fn Py_IsFinalizing() -> c_int;
     safe fn PyType_AddWatcher(callback: extern "C" fn(Class) -> c_int) -> c_int;
     safe fn PyDict_AddWatcher(
         callback: extern "C" fn(c_int, Dict, Option<Object>) -> c_int,
@@ -35,20 +36,9 @@ pub fn install(agent: &Agent) -> Option<&'static Jit> {
         Watches::new(granted(PyType_AddWatcher(on_class))?, granted(PyDict_AddWatcher(on_dict))?);
     granted(PyFunction_AddWatcher(on_function))?;
     runtime::jitd_start_records(on_code_freed).then_some(())?;
-    let jit = Jit::install(agent, watches);
+    let jit = Jit::install(|| Vm::new(agent, schema(), PythonHost), watches);
     granted(PyCode_AddWatcher(on_code))?;
     Some(jit)
-}
-
-/// Once the interpreter is being torn down, no compiled code runs, and nothing more is done.
-pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
-    // SAFETY: CPython calls back with the GIL held.
-    let jit = unsafe { Jit::get() }.filter(|_| Py_IsFinalizing() == 0);
-    let work = |jit: &'static Jit| {
-        jit.sampling.note_callback(jit);
-        work(jit)
-    };
-    jit.and_then(|jit| catch_unwind(AssertUnwindSafe(|| work(jit))).ok()).unwrap_or_default()
 }
 
 extern "C" fn on_class(class: Class) -> c_int {
@@ -144,36 +134,32 @@ extern "C" fn jitd_note_tool_change(code: Option<Code>, is_tool_coming: bool) {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_is_compiled_against(function: PyFunction) -> bool {
     with_jit(|jit| {
-        let analysis = jit.record_of(function.code()).and_then(Record::analysis_if_made);
+        let analysis = jit.record_of(function.code()).and_then(Record::analysis);
         analysis.is_some_and(|it| it.is_compiled_against.get())
             && jit.vm.is_remembered(function.address())
     })
 }
 
-fn invalidate_all(cause: &str) {
-    with_jit(|jit| jit.vm.agent().invalidate(jit::may_run(), || cause.into()));
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_new_version() {
-    invalidate_all("a tracing tool came and went");
+    with_jit(|jit| jit.invalidate_all("a tracing tool came and went"));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_new_threshold() {
-    invalidate_all("the collector's threshold changed");
+    with_jit(|jit| jit.invalidate_all("the collector's threshold changed"));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_patching_library() {
-    invalidate_all("a library was loaded that can patch functions");
+    with_jit(|jit| jit.invalidate_all("a library was loaded that can patch functions"));
 }
 
 /// No greenlet has been suspended yet.
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_greenlets() {
-    invalidate_all("greenlet was imported");
     with_jit(|jit| {
+        jit.invalidate_all("greenlet was imported");
         runtime::jitd_own_code_in_frames(None);
         jit.vm.free_dead_code();
     });
@@ -182,7 +168,7 @@ extern "C" fn jitd_note_greenlets() {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_shortage() {
     with_jit(|jit| {
-        jit.vm.agent().invalidate(jit::may_run(), || "the process ran out of memory".into());
+        jit.invalidate_all("the process ran out of memory");
         obstacles::look(jit);
     });
 }
@@ -197,7 +183,7 @@ extern "C" fn jitd_suspend_events() {
     with_jit(|jit| {
         jit.note_tool_change(None, true);
         // With no events, only samples can find that there is memory again.
-        jit.sampling.start();
+        sampler::start(jit);
     });
 }
 
@@ -209,7 +195,7 @@ extern "C" fn jitd_note_obstacles() {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_find_handler(code: Code, offset: u32, found: &mut abi::Handler) -> bool {
     let handler = with_jit(|jit| {
-        let known = jit.record_of(code).and_then(Record::analysis_if_made).map(|it| &it.bytecode);
+        let known = jit.record_of(code).and_then(Record::analysis).map(|it| &it.bytecode);
         match known.and_then(|bytecode| Some(bytecode.at(bytecode.pc_at(offset)?))) {
             Some(i) => i.handler,
             None => bytecode::handler_at(&bytecode::handlers(&code.exception_table()), offset),

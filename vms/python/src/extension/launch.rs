@@ -2,8 +2,8 @@
 //! exception, and returns whether there was none.
 
 use crate::cpython::Thread;
-use crate::extension::callbacks::with_jit;
 use crate::jit::record::Record;
+use crate::jit::with_jit;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use std::ffi::{CString, c_int, c_void};

@@ -3,7 +3,8 @@
 use crate::cpython::{Code, Object, Thread, runtime};
 use crate::extension::callbacks;
 use crate::extension::events;
-use crate::jit::Jit;
+use crate::jit::{Jit, with_jit};
+use crate::tiering::sampler;
 use jitd_agent::{Agent, Obstacle, Options, Setting};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
@@ -75,7 +76,7 @@ fn start(
         .flatten()
         .ok_or_else(|| PyErr::fetch(py))?;
     if !jit.counts_all_code() {
-        jit.sampling.start();
+        sampler::start(jit);
         return Ok(());
     }
     // The code that is made from now on is heard of.
@@ -102,14 +103,15 @@ fn is_on(py: Python) -> bool {
 
 #[pyfunction]
 fn switch_code(code: &Bound<PyAny>, is_on: bool) -> PyResult<()> {
-    let (py, code) = (code.py(), code_of(code)?);
-    let Some(jit) = jit(py) else { return Ok(()) };
-    for record in code.with_nested().into_iter().filter_map(|code| jit.warm(code)) {
-        record.analysis().inspect(|analysis| {
-            analysis.is_switched_off.set(!is_on);
-            jit.update_switch(record, analysis);
-        });
-    }
+    let code = code_of(code)?;
+    with_jit(|jit| {
+        for record in code.with_nested().into_iter().filter_map(|code| jit.warm(code)) {
+            if let Some(analysis) = jit.analyze(record) {
+                analysis.is_switched_off.set(!is_on);
+                jit.update_switch(record, analysis);
+            }
+        }
+    });
     Ok(())
 }
 
@@ -149,7 +151,7 @@ fn observe(deliver: Option<Py<PyAny>>) {
 /// Each cause by its name.
 #[pyfunction]
 fn obstacles(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    callbacks::with_jit(crate::jit::obstacles::look);
+    with_jit(crate::jit::obstacles::look);
     let all = agent().obstacles();
     all.iter().map(|it| (it.name(), it.cause())).into_py_dict(py)
 }

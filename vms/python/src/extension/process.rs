@@ -1,8 +1,7 @@
 //! The agent's threads around a `fork` or an `unshare`, and the end of an interpreter.
 
-use crate::extension::callbacks;
 use crate::extension::events;
-use crate::jit::Jit;
+use crate::jit::{Jit, with_jit};
 use jitd_agent::{Agent, StoppedThreads};
 use pyo3::prelude::*;
 use std::sync::{Mutex, PoisonError};
@@ -32,15 +31,15 @@ pub fn resume_threads() {
 
 #[pyfunction]
 pub fn save_profiles() {
-    callbacks::with_jit(|jit| jit.vm.save_profiles());
+    with_jit(|jit| jit.vm.save_profiles());
 }
 
 /// While guest code can still run.
 #[pyfunction]
 pub fn shut_down() {
-    callbacks::with_jit(|jit| {
+    with_jit(|jit| {
         crate::jit::obstacles::look(jit);
-        jit.sampling.stop();
+        jit.sample_timer.stop();
     });
     save_profiles();
     events::stop_delivering();

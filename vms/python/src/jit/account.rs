@@ -4,9 +4,9 @@
 //! once it has been interpreted for longer than the compile will take, and the more so the less there
 //! is to gain. That bounds what a program can lose, however flat its profile is.
 
+use super::site::{Seen, Site};
 use crate::cpython::Code;
-use crate::jit::record::Analysis;
-use crate::jit::site::{Seen, Site};
+use jitd_agent::SiteProfile;
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -75,16 +75,16 @@ impl Account {
         self.earned.get().div_duration_f32(TIME_PER_UNIT * USUAL_PATH) as u32
     }
 
-    pub fn set_price(&self, analysis: &Analysis) {
+    pub fn set_price(&self, profile: &[SiteProfile], reached: u32) {
         let (mut leaf, mut reentrant) = (1.0, 0.0);
-        for site in analysis.function.profile().iter().map(Site) {
+        for site in profile.iter().map(Site) {
             *if site.saw(Seen::REENTRANT) { &mut reentrant } else { &mut leaf } +=
                 site.0.runs() as f32;
         }
         let gain: f32 = leaf / (leaf + REENTRANT_WEIGHT * reentrant);
-        let cost = (COMPILE_PER_INSTRUCTION * analysis.reached.get())
-            .max(self.last_build.get() * COMPILE_PER_BUILD);
-        let bulk = 1.0 + analysis.reached.get() as f32 / BULKY;
+        let cost =
+            (COMPILE_PER_INSTRUCTION * reached).max(self.last_build.get() * COMPILE_PER_BUILD);
+        let bulk = 1.0 + reached as f32 / BULKY;
         let discount = if self.has_paid() { RECOMPILE_DISCOUNT } else { 1.0 };
         self.price.set(cost.mul_f32(discount * bulk / gain));
     }

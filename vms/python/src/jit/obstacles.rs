@@ -1,8 +1,8 @@
 //! Tells the agent why the interpreter runs no compiled code.
 
+use super::state::Jit;
 use crate::abi;
 use crate::cpython::runtime;
-use crate::jit::Jit;
 use jitd_agent::Obstacle;
 
 /// Each with its bit in the runtime's `jitd_find_obstacles`.

@@ -1,11 +1,10 @@
 //! The JIT's record of a warm code object, which that object owns.
 
+use super::account::Account;
+use super::site::{Seen, Site};
 use crate::abi::opcode::*;
 use crate::bytecode::{Bytecode, Instruction};
 use crate::cpython::{Code, Object, runtime};
-use crate::extension::callbacks::with_jit;
-use crate::jit::account::Account;
-use crate::jit::site::{Seen, Site};
 use jitd_agent::ir::Pc;
 use jitd_agent::{Assumption, Function, FunctionInfo};
 use std::cell::{Cell, OnceCell};
@@ -65,6 +64,14 @@ pub struct Analysis {
     pub is_switched_off: Cell<bool>,
 }
 
+/// What is saved of a record besides its profile.
+#[derive(Clone, Copy, strum::FromRepr)]
+#[repr(u64)]
+pub enum Mark {
+    NeedsRealFrame,
+    HasManyFunctions,
+}
+
 /// Whether our events have to stay off the code.
 pub fn must_suspend_events(code: Code) -> bool {
     runtime::jitd_is_monitored(code) || !runtime::jitd_has_reserve()
@@ -118,22 +125,17 @@ impl Record {
         self.entry.get() != runtime::jitd_decline as *const () as usize
     }
 
-    pub fn analysis_if_made(&self) -> Option<&Analysis> {
+    /// None until [`Record::analyze`], and for code that cannot be compiled.
+    pub fn analysis(&self) -> Option<&Analysis> {
         self.analysis.get()?.as_deref()
     }
 
-    /// None if the code cannot be compiled, or for as long as there is no memory.
-    pub fn analysis(&self) -> Option<&Analysis> {
-        if self.analysis.get().is_none() {
-            with_jit(|jit| {
-                jit.vm.with_memory_for(self.code.units() as usize, || {
-                    if let Some(analysis) = self.analysis.get_or_init(|| self.analyze()) {
-                        jit.introduce(self, analysis);
-                    }
-                })
-            });
-        }
-        self.analysis_if_made()
+    pub(super) fn is_analyzed(&self) -> bool {
+        self.analysis.get().is_some()
+    }
+
+    pub(super) fn analyze(&self) -> Option<&Analysis> {
+        self.analysis.get_or_init(|| self.new_analysis()).as_deref()
     }
 
     /// For code that an earlier process compiled.
@@ -142,7 +144,7 @@ impl Record {
         self.set_counted(true);
     }
 
-    fn analyze(&self) -> Option<Box<Analysis>> {
+    fn new_analysis(&self) -> Option<Box<Analysis>> {
         let (code, bytecode, lines) = (self.code, Bytecode::of(self.code)?, self.code.lines());
         let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
         self.readonly_parameters.set(assigned.fold(code.named_parameters(), u32::min));

@@ -1,22 +1,14 @@
 //! Python's part in warm starts: the keys of code, classes and builtins, and what a record inherits.
 
+use super::record::{Analysis, Mark, Record};
+use super::state::Jit;
 use crate::abi::SINCE_3_15;
 use crate::cpython::builtins::Builtin;
 use crate::cpython::{Class, Code, Object, TypeTag};
-use crate::jit::Jit;
-use crate::jit::record::{Analysis, Record};
 use jitd_agent::{Key, KeyHasher, Prospect};
 
 /// It changes with the meaning of any part of a profile.
 const DIALECT: &str = if SINCE_3_15 { "python3.15/1" } else { "python3.14/1" };
-
-/// What is saved of a record besides its profile.
-#[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u64)]
-pub enum Mark {
-    NeedsRealFrame,
-    HasManyFunctions,
-}
 
 /// Neither its lines nor its folder count, so it stays warm when it moves.
 fn key_of(code: Code) -> Key {

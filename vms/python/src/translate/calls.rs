@@ -98,7 +98,8 @@ impl<'a> Translator<'a, '_> {
             Callee::WithCode(code) => (code, None),
         };
         let record = self.jit.warm(code).filter(|_| !code.has_star_parameters())?;
-        let (analysis, parameters) = (record.analysis()?, bind(code, defaults, count, keywords)?);
+        let (analysis, parameters) =
+            (self.jit.analyze(record)?, bind(code, defaults, count, keywords)?);
         self.jit.update_switch(record, analysis);
         let plan = CallPlan { callee, record, analysis, parameters };
         let is_callable = || {
@@ -194,7 +195,7 @@ impl<'a> Translator<'a, '_> {
     fn callee_with(&self, address: usize) -> Option<Callee> {
         let code = watch::resolve(&self.jit.vm, address)?.as_code()?;
         let analysis =
-            self.jit.record_of(code)?.analysis().filter(|it| !it.has_many_functions.get());
+            self.jit.analyze(self.jit.record_of(code)?).filter(|it| !it.has_many_functions.get());
         let only = analysis
             .and_then(|it| watch::resolve(&self.jit.vm, it.last_function.get())?.as_function());
         let only =

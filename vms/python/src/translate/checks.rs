@@ -30,7 +30,8 @@ fn class_in(fact: u64) -> Option<Class> {
 
 impl Dependencies for Translator<'_, '_> {
     fn depend_on_entry(&mut self, class: Class, name: Option<Object>) -> bool {
-        self.jit.watches.depend_on_class(&self.jit.vm, self.b, class, name)
+        let watches = &self.jit.watches;
+        watches.classes.depend_on(&self.jit.vm, &watches.namespaces, self.b, class, name)
     }
 
     fn require_field(&mut self, object: Object, offset: usize, value: Object) {

@@ -5,8 +5,8 @@ use super::references::literal;
 use crate::abi::ABSENT;
 use crate::cpython::layout::Layout;
 use crate::cpython::{Class, Object, Strong, TypeTag};
-use crate::extension::callbacks::with_jit;
 use crate::jit::watch;
+use crate::jit::with_jit;
 use jitd_agent::ir::{Op, Reason, Value};
 use std::rc::Rc;
 
@@ -50,10 +50,8 @@ impl Translator<'_, '_> {
         }
         let symbol = match object.as_function() {
             Some(function) => {
-                let analysis = self
-                    .jit
-                    .record_of(function.code())
-                    .and_then(|record| record.analysis_if_made());
+                let analysis =
+                    self.jit.record_of(function.code()).and_then(|record| record.analysis());
                 analysis.inspect(|analysis| analysis.is_compiled_against.set(true));
                 self.b.object(watch::track_function(&self.jit.vm, function), || describe(object))
             }

@@ -5,16 +5,11 @@
 
 use crate::abi::opcode::YIELD_VALUE;
 use crate::bytecode::Instruction;
+use crate::jit::frame_state::{HEADER, local_slot};
 use crate::jit::record::{Analysis, Record};
 use crate::jit::site::Seen;
 use jitd_agent::build::{Flow, Step};
-use jitd_agent::ir::{Pc, Slot};
-
-pub const HEADER: Slot = Slot(0);
-
-pub fn local_slot(index: u32) -> Slot {
-    Slot(1 + index)
-}
+use jitd_agent::ir::Pc;
 
 /// A loop is compiled for its loud calls if one is made in at least this part of its iterations.
 const CALL_PERIOD: u32 = 4;

@@ -3,11 +3,12 @@
 //! Inlined frames lie on the data stack above the unit's own, and are linked to the thread for
 //! the length of such a call, or else only for [`super::samplers`]. Their locals are borrowed, and their stacks look empty.
 
+use super::flow;
 use super::{Activation, Translator};
 use crate::abi::{self, BORROWED, WORD};
 use crate::cpython::{Code, Dict, Frame, runtime};
+use crate::jit::frame_state::HEADER;
 use crate::jit::record::Record;
-use crate::translate::flow::{self, HEADER};
 use crate::translate::schema::{OBJECT, at, private};
 use jitd_agent::build::Otherwise;
 use jitd_agent::build::{Builder, FrameSpec, Storage};

@@ -3,7 +3,7 @@
 use super::Translator;
 use super::calls::{CallPlan, Callee, Continuation};
 use crate::cpython::Dict;
-use crate::deopt::FrameNote;
+use crate::jit::frame_state::FrameNote;
 use crate::jit::record::{Analysis, Record};
 use crate::jit::watch;
 use jitd_agent::ir::Value;

@@ -4,7 +4,8 @@
 //! too coarse for a class that keeps a counter, or that tests patch. Code then depends on the dicts along
 //! the class's MRO instead: on the names that it looks up, and on all special names, which set the slots.
 
-use super::{Watches, Watchpoint};
+use super::namespaces::Namespaces;
+use super::watchpoint::Watchpoint;
 use crate::abi::TOTALS_REFERENCES;
 use crate::cpython::{Class, Object, Strong, runtime};
 use jitd_agent::{Assumption, Request, Vm};
@@ -114,38 +115,35 @@ impl Classes {
         let cause = || format!("the class {} got other bases", class.title());
         self.keep_bases.borrow_mut().invalidate(vm, self.bases_assumption(), cause);
     }
-}
 
-impl Watches {
     /// Makes the unit depend on the class being alive, on its slots and special names, and on what it has
     /// under `name`. Returns false if any of that changes too often, or could change unseen.
-    pub fn depend_on_class(
+    pub fn depend_on(
         &self,
         vm: &Vm,
+        namespaces: &Namespaces,
         request: &mut Request,
         class: Class,
         name: Option<Object>,
     ) -> bool {
-        let classes = &self.classes;
         if class.mutable_dict().is_none() {
-            return classes.depend_on_whole(request, class);
+            return self.depend_on_whole(request, class);
         } else if runtime::jitd_are_bases_changing() {
             return false;
-        } else if !classes.keeps_changing(vm, class) && classes.depend_on_whole(request, class) {
+        } else if !self.keeps_changing(vm, class) && self.depend_on_whole(request, class) {
             return true;
         }
-        let bases = classes.bases_assumption();
-        if !classes.keep_bases.borrow_mut().try_to_assume(request, bases, CHANGES_TO_GIVE_UP) {
+        let bases = self.bases_assumption();
+        if !self.keep_bases.borrow_mut().try_to_assume(request, bases, CHANGES_TO_GIVE_UP) {
             return false;
         }
         // A metaclass's own `mro` may leave the class itself out.
         std::iter::once(class).chain(class.mro()).all(|base| match base.mutable_dict() {
             Some(dict) => {
-                self.namespaces.depend_on_special_names(vm, request, dict)
-                    && name
-                        .is_none_or(|name| self.namespaces.depend_on_binding(request, dict, name))
+                namespaces.depend_on_special_names(vm, request, dict)
+                    && name.is_none_or(|name| namespaces.depend_on_binding(request, dict, name))
             }
-            None => classes.depend_on_whole(request, base),
+            None => self.depend_on_whole(request, base),
         })
     }
 }

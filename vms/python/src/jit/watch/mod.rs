@@ -18,12 +18,13 @@
 
 mod classes;
 mod namespaces;
+mod watchpoint;
 
 pub use classes::Classes;
 pub use namespaces::{DictChange, Namespaces};
 
 use crate::cpython::{Object, PyFunction};
-use jitd_agent::{Assumption, Penalty, Request, Vm};
+use jitd_agent::Vm;
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 use std::ffi::c_int;
@@ -35,37 +36,6 @@ pub struct Watches {
     pub classes: Classes,
     pub namespaces: Namespaces,
     builtins: RefCell<FxHashSet<Object>>,
-}
-
-/// The state of one assumption: whether any code depends on it, and what it has cost of late.
-#[derive(Default)]
-struct Watchpoint {
-    is_assumed: bool,
-    penalty: Penalty,
-}
-
-impl Watchpoint {
-    fn assume(&mut self, request: &mut Request, assumption: Assumption) {
-        self.is_assumed = true;
-        request.assume(assumption);
-    }
-
-    /// Returns false, and assumes nothing, while there are `limit` strikes against it.
-    fn try_to_assume(&mut self, request: &mut Request, assumption: Assumption, limit: u32) -> bool {
-        let is_trusted = !request.is_penalized(&self.penalty, limit);
-        if is_trusted {
-            self.assume(request, assumption);
-        }
-        is_trusted
-    }
-
-    /// This is quick if no code depends on it.
-    fn invalidate(&mut self, vm: &Vm, assumption: Assumption, cause: impl Fn() -> String) {
-        if std::mem::take(&mut self.is_assumed) {
-            vm.penalize(&mut self.penalty);
-            vm.agent().invalidate(assumption, cause);
-        }
-    }
 }
 
 impl Watches {

@@ -6,7 +6,7 @@
 //! Only names that warm code uses have an entry here, so a change to any other costs two lookups and no
 //! memory. Names are known by their hashes. A collision merely invalidates more than it must.
 
-use super::Watchpoint;
+use super::watchpoint::Watchpoint;
 use crate::cpython::{Class, Dict, Object, runtime};
 use jitd_agent::{Assumption, Request, Vm};
 use pyo3::ffi;

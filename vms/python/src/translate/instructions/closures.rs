@@ -2,8 +2,8 @@
 
 use crate::abi;
 use crate::cpython::{Class, Frame, Object};
+use crate::jit::frame_state::HEADER;
 use crate::translate::Translator;
-use crate::translate::flow::HEADER;
 use crate::translate::routines::{NEW_FUNCTION, NEW_GENERATOR};
 use crate::translate::schema::{at, private};
 use jitd_agent::ir::{Reason, Value};

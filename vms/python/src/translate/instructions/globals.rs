@@ -3,8 +3,8 @@
 
 use crate::abi::{self, opcode::*};
 use crate::cpython::{Dict, Object, runtime};
+use crate::jit::frame_state::HEADER;
 use crate::translate::Translator;
-use crate::translate::flow::HEADER;
 use crate::translate::schema::{CONSTANT, at};
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 

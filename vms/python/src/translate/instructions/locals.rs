@@ -2,8 +2,8 @@
 
 use crate::abi::{BORROWED, opcode::*};
 use crate::cpython::Frame;
+use crate::jit::frame_state::local_slot;
 use crate::translate::Translator;
-use crate::translate::flow::local_slot;
 use crate::translate::host_ops::{self, IMMORTAL_BIT};
 use crate::translate::references::literal;
 use crate::translate::routines::NEW_CELL;

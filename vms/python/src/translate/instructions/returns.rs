@@ -2,8 +2,8 @@
 
 use crate::abi;
 use crate::cpython::Frame;
+use crate::jit::frame_state::{HEADER, local_slot};
 use crate::translate::Translator;
-use crate::translate::flow::{HEADER, local_slot};
 use crate::translate::schema::at;
 use jitd_agent::ir::Op;
 

@@ -1,0 +1,25 @@
+//! How a snapshot describes a Python frame. The translator writes this, and `deopt` reads it.
+//!
+//! Slot 0 holds the function, from which the frame's header follows. Then come the locals, and then
+//! the stack.
+
+use jitd_agent::ir::Slot;
+
+pub const HEADER: Slot = Slot(0);
+
+pub fn local_slot(index: u32) -> Slot {
+    Slot(1 + index)
+}
+
+bitflags::bitflags! {
+    /// What an exit must know of a frame besides its slots.
+    #[derive(Clone, Copy, Debug)]
+    pub struct FrameNote: u32 {
+        /// The unit has taken the frame's values. An exit before that has nothing to rebuild.
+        const TAKEN = 1;
+        /// The locals are in the interpreter's frame, and not in slots.
+        const REAL_FRAME = 1 << 1;
+        /// The frame waits for an inlined call whose result it does not want.
+        const DISCARDS_RESULT = crate::abi::DISCARDS_RESULT;
+    }
+}
