@@ -1,7 +1,6 @@
 //! Records what an instruction is about to do, from the interpreter's stack.
 
-use crate::abi::opcode::*;
-use crate::bytecode::Instruction;
+use crate::bytecode::{Instruction, Opcode::*, Operator};
 use crate::cpython::builtins::Builtin;
 use crate::cpython::lookup::{self, Load, Store};
 use crate::cpython::packed::Packed;
@@ -9,7 +8,7 @@ use crate::cpython::{Class, Frame, Object, PyFunction, TypeTag, runtime};
 use crate::jit::Jit;
 use crate::jit::record::{Analysis, Record};
 use crate::jit::site::{Call, Called, IS_OWNER, Seen, Site};
-use crate::translate::{self, Operator};
+use crate::translate;
 use jitd_agent::ir::Pc;
 
 /// How often a callee is profiled for the sake of its callers, and for how many passes each time.
@@ -198,8 +197,10 @@ impl Profiler<'_> {
         }
         self.types(Some(left), Some(right));
         self.note_temporary_arrays();
-        self.site
-            .note_if(!operator.has_fast_path([left, right].map(Object::type_tag)), Seen::REENTRANT);
+        self.site.note_if(
+            !translate::has_fast_path(operator, [left, right].map(Object::type_tag)),
+            Seen::REENTRANT,
+        );
         let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
         let result = match operator {
             Operator::Multiply => left * right,

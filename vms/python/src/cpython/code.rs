@@ -5,6 +5,8 @@ use super::memory::fields;
 use super::object::Strong;
 use super::runtime;
 use crate::abi;
+use crate::bytecode::arguments::Signature;
+use crate::bytecode::{Bytecode, ExceptionTable, Opcode, OpcodeInfo};
 use pyo3::ffi;
 
 unsafe extern "C" {
@@ -74,8 +76,29 @@ impl Code {
         Strong::from_call(|| unsafe { PyCode_GetCode(self) }).map(|it| it.bytes().into())
     }
 
-    pub fn exception_table(self) -> Vec<u8> {
-        Strong::new(self.handlers()).bytes().into()
+    pub fn exception_table(self) -> ExceptionTable {
+        ExceptionTable::parse(Strong::new(self.handlers()).bytes())
+    }
+
+    pub fn decode(self) -> Option<Bytecode> {
+        Bytecode::decode(&self.bytecode()?, &self.exception_table(), |number, arg| {
+            Some(OpcodeInfo {
+                op: Opcode::from_number(number),
+                cache_units: runtime::jitd_cache_units(number) as u32,
+                popped: runtime::jitd_popped(number, arg).try_into().ok()?,
+                pushed: runtime::jitd_pushed(number, arg).try_into().ok()?,
+            })
+        })
+    }
+
+    /// `defaults` is the tuple that a function with this code has.
+    pub fn signature(self, defaults: Option<Object>) -> Signature<'static, Object> {
+        Signature {
+            parameters: &self.local_names().item_slice()[..self.named_parameters() as usize],
+            positional_only: self.positional_only() as usize,
+            positional: self.positional() as usize,
+            defaults: defaults.map_or(&[], Object::item_slice),
+        }
     }
 
     /// The line of each code unit.

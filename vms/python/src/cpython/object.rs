@@ -144,9 +144,13 @@ impl Object {
 
     /// The items of a tuple or a list. Anything else has none.
     pub fn items(self) -> std::iter::Copied<std::slice::Iter<'static, Object>> {
+        self.item_slice().iter().copied()
+    }
+
+    pub(super) fn item_slice(self) -> &'static [Object] {
         let address = self.address();
         // SAFETY: each class has these fields and that many items, which last while the handle is good.
-        let items = unsafe {
+        unsafe {
             let slice = |first: usize| match read(address, abi::OBJECT_SIZE) {
                 0 => &[],
                 count => std::slice::from_raw_parts(first as *const Object, count),
@@ -156,8 +160,7 @@ impl Object {
                 TypeTag::List => slice(read(address, abi::LIST_ITEMS)),
                 _ => &[],
             }
-        };
-        items.iter().copied()
+        }
     }
 
     pub fn item(self, index: u32) -> Option<Object> {

@@ -1,7 +1,8 @@
 //! What the C runtime and CPython's watchers call. All hold the GIL, and no panic leaves them.
 
 use crate::abi;
-use crate::bytecode;
+use crate::bytecode::Handler;
+
 use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction, runtime};
 use crate::deopt::PythonHost;
 use crate::jit::obstacles;
@@ -198,10 +199,10 @@ extern "C" fn jitd_find_handler(code: Code, offset: u32, found: &mut abi::Handle
         let known = jit.record_of(code).and_then(Record::analysis).map(|it| &it.bytecode);
         match known.and_then(|bytecode| Some(bytecode.at(bytecode.pc_at(offset)?))) {
             Some(i) => i.handler,
-            None => bytecode::handler_at(&bytecode::handlers(&code.exception_table()), offset),
+            None => code.exception_table().handler_at(offset),
         }
     });
-    let Some(bytecode::Handler { target, depth, pushes_lasti }) = handler else { return false };
+    let Some(Handler { target, depth, pushes_lasti }) = handler else { return false };
     *found = abi::Handler { target: target as i32, depth: depth as i32, pushes_lasti };
     true
 }

@@ -2,8 +2,7 @@
 
 use super::account::Account;
 use super::site::{Seen, Site};
-use crate::abi::opcode::*;
-use crate::bytecode::{Bytecode, Instruction};
+use crate::bytecode::{Bytecode, Instruction, Opcode::*};
 use crate::cpython::{Code, Object, runtime};
 use jitd_agent::ir::Pc;
 use jitd_agent::{Assumption, Function, FunctionInfo};
@@ -145,7 +144,7 @@ impl Record {
     }
 
     fn new_analysis(&self) -> Option<Box<Analysis>> {
-        let (code, bytecode, lines) = (self.code, Bytecode::of(self.code)?, self.code.lines());
+        let (code, bytecode, lines) = (self.code, self.code.decode()?, self.code.lines());
         let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
         self.readonly_parameters.set(assigned.fold(code.named_parameters(), u32::min));
         let line = code.first_line();

@@ -1,7 +1,7 @@
 //! Tells the program's author why the current instruction takes its general case.
 
 use super::Translator;
-use crate::abi::opcode::*;
+use crate::bytecode::Opcode::*;
 use crate::cpython::{Class, Object, TypeTag};
 use crate::jit::site::{Called, IS_OWNER, Seen};
 use crate::jit::watch;

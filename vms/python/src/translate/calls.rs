@@ -2,7 +2,8 @@
 
 use super::Translator;
 use super::checks::Cases;
-use crate::abi::opcode::CALL_KW;
+use crate::bytecode::Opcode::CALL_KW;
+use crate::bytecode::arguments::Argument;
 use crate::cpython::builtins::Builtin;
 use crate::cpython::layout::Layout;
 use crate::cpython::lookup;
@@ -22,19 +23,12 @@ pub enum Callee {
     WithCode(Code),
 }
 
-#[derive(Clone, Copy)]
-enum Argument {
-    /// By its position in the call.
-    Given(usize),
-    Default(Object),
-}
-
 /// A call of a function whose frame compiled code can push.
 pub struct CallPlan<'a> {
     pub callee: Callee,
     pub record: &'a Record,
     pub analysis: &'a Analysis,
-    parameters: Vec<Argument>,
+    parameters: Vec<Argument<Object>>,
 }
 
 /// What the calling instruction does with the result.
@@ -60,31 +54,6 @@ enum Target<'a> {
     Builtin(Object, Builtin),
 }
 
-/// `keywords` name the last of the `count` arguments.
-fn bind(
-    code: Code,
-    defaults: Option<Object>,
-    count: usize,
-    keywords: &[Object],
-) -> Option<Vec<Argument>> {
-    let (positional, accepted) = (count - keywords.len(), code.positional() as usize);
-    let mut parameters = vec![None; code.named_parameters() as usize];
-    for (index, parameter) in parameters[..accepted].get_mut(..positional)?.iter_mut().enumerate() {
-        *parameter = Some(Argument::Given(index));
-    }
-    for (index, keyword) in (positional..).zip(keywords) {
-        let place = code.local_names().items().position(|name| name == *keyword);
-        let parameter =
-            parameters.get_mut(place.filter(|&it| it >= code.positional_only() as usize)?)?;
-        parameter.replace(Argument::Given(index)).is_none().then_some(())?;
-    }
-    let defaults = defaults.into_iter().flat_map(Object::items).rev();
-    for (parameter, default) in parameters[..accepted].iter_mut().rev().zip(defaults) {
-        parameter.get_or_insert(Argument::Default(default));
-    }
-    parameters.into_iter().collect()
-}
-
 impl<'a> Translator<'a, '_> {
     pub fn plan_call(
         &mut self,
@@ -99,7 +68,7 @@ impl<'a> Translator<'a, '_> {
         };
         let record = self.jit.warm(code).filter(|_| !code.has_star_parameters())?;
         let (analysis, parameters) =
-            (self.jit.analyze(record)?, bind(code, defaults, count, keywords)?);
+            (self.jit.analyze(record)?, code.signature(defaults).bind(count, keywords)?);
         self.jit.update_switch(record, analysis);
         let plan = CallPlan { callee, record, analysis, parameters };
         let is_callable = || {
@@ -156,7 +125,7 @@ impl<'a> Translator<'a, '_> {
         if !self.b.is_reachable() {
             return;
         }
-        let value_of = |argument: &Argument| match *argument {
+        let value_of = |argument: &Argument<Object>| match *argument {
             Argument::Given(index) => args[index],
             Argument::Default(default) => self.constant(default),
         };

@@ -2,7 +2,8 @@
 
 use super::Translator;
 use super::frames::FramePlace;
-use crate::abi::{self, ABSENT, BORROWED, INT_MARK, opcode::*};
+use crate::abi::{self, ABSENT, BORROWED, INT_MARK};
+use crate::bytecode::Opcode::*;
 use crate::cpython::{Frame, Object};
 use crate::jit::frame_state::FrameNote;
 use crate::jit::frame_state::{HEADER, local_slot};

@@ -3,8 +3,7 @@
 //! Slot 0 is the frame's header, which follows from its function. The locals come next, and then
 //! the stack. Every local is live, since a traceback or a finalizer can tell if it is gone.
 
-use crate::abi::opcode::YIELD_VALUE;
-use crate::bytecode::Instruction;
+use crate::bytecode::{Instruction, Opcode::YIELD_VALUE};
 use crate::jit::frame_state::{HEADER, local_slot};
 use crate::jit::record::{Analysis, Record};
 use crate::jit::site::Seen;

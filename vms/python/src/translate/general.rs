@@ -1,8 +1,8 @@
 //! An instruction's general case: a loud call to the runtime's routine for its opcode.
 
 use super::Translator;
-use crate::abi::{ABSENT, SINCE_3_15, opcode::*};
-use crate::bytecode::Instruction;
+use crate::abi::{ABSENT, SINCE_3_15};
+use crate::bytecode::{Instruction, Opcode::*};
 use crate::cpython::{Class, Frame, runtime};
 use crate::translate::routines::{OPERATION_PARAMS, REENTRANT};
 use jitd_agent::build::Otherwise;
@@ -37,7 +37,7 @@ impl Translator<'_, '_> {
 
     pub fn general_case(&mut self) {
         let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
-        let routine = runtime::jitd_operations[usize::from(i.op)];
+        let routine = runtime::jitd_operations[usize::from(i.number)];
         if routine == 0 {
             return self.b.exit(Reason::Size);
         } else if i.always_raises() && !self.catches() {
@@ -45,7 +45,7 @@ impl Translator<'_, '_> {
         }
         self.advise_on_general_case();
         let owned = self.pass_operands();
-        let symbol = self.b.symbol(routine, || format!("opcode {}", i.op));
+        let symbol = self.b.symbol(routine, || format!("opcode {}", i.number));
         let (target, frame) = (self.b.address_of(symbol), place.address(self.b));
         let operands = self.b.op_int(Op::Iadd, frame, field(0) as i64);
         let args = [self.thread, operands, self.b.int(i.arg.into()), self.b.int(owned)];

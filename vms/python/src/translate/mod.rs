@@ -27,11 +27,10 @@ pub mod schema;
 mod shapes;
 
 pub use inline::is_inlinable;
-pub use instructions::arith::Operator;
+pub use instructions::arith::has_fast_path;
 pub use instructions::loops::has_inline_iteration;
 
-use crate::abi::opcode::*;
-use crate::bytecode::Instruction;
+use crate::bytecode::{Instruction, Opcode::*, Operator};
 use crate::cpython::layout::Layout;
 use crate::cpython::{Code, Dict, Frame, Object, runtime};
 use crate::jit::Jit;

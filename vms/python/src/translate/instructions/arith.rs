@@ -1,6 +1,9 @@
 //! Arithmetic and bitwise operators. What would raise, or needs a big int, is the general case.
 
-use crate::abi::opcode::*;
+use crate::bytecode::{
+    Opcode::*,
+    Operator::{self, *},
+};
 use crate::cpython::{Class, TypeTag};
 use crate::jit::site::Seen;
 use crate::translate::Translator;
@@ -8,40 +11,12 @@ use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::translate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
 use jitd_agent::ir::{Op, Reason, Value};
 
-/// In the order of BINARY_OP's argument, which goes on with the forms that work in place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
-pub enum Operator {
-    Add,
-    And,
-    FloorDivide,
-    ShiftLeft,
-    MatrixMultiply,
-    Multiply,
-    Remainder,
-    Or,
-    Power,
-    ShiftRight,
-    Subtract,
-    Divide,
-    Xor,
-    Subscript,
-}
-
-use Operator::*;
-
-impl Operator {
-    pub fn of(arg: u32) -> Operator {
-        let (arg, forms) = (arg as usize, Subscript as usize);
-        Operator::from_repr(arg % forms).filter(|_| arg < 2 * forms).unwrap_or(Subscript)
-    }
-
-    pub fn has_fast_path(self, types: [TypeTag; 2]) -> bool {
-        match self {
-            Add if types == [TypeTag::Str; 2] => true,
-            And | Or | Xor | ShiftLeft | ShiftRight => types.into_iter().all(is_int),
-            MatrixMultiply | Subscript => false,
-            _ => types.into_iter().all(is_number),
-        }
+pub fn has_fast_path(operator: Operator, types: [TypeTag; 2]) -> bool {
+    match operator {
+        Add if types == [TypeTag::Str; 2] => true,
+        And | Or | Xor | ShiftLeft | ShiftRight => types.into_iter().all(is_int),
+        MatrixMultiply | Subscript => false,
+        _ => types.into_iter().all(is_number),
     }
 }
 
@@ -50,7 +25,7 @@ impl Translator<'_, '_> {
         let (left, right) = (self.operand(0), self.operand(1));
         self.by_types(
             &[left, right],
-            |types| operator.has_fast_path(types),
+            |types| has_fast_path(operator, types),
             |this, types| match types {
                 [TypeTag::Str, _] => this.concatenate(left, right),
                 [TypeTag::Bool, TypeTag::Bool] if matches!(operator, And | Or | Xor) => {
@@ -203,9 +178,9 @@ impl Translator<'_, '_> {
 
     pub fn unary(&mut self) {
         let (value, negates) = (self.operand(0), self.i().op == UNARY_NEGATIVE);
-        let has_fast_path =
+        let is_handled =
             |[ty, _]: [TypeTag; 2]| ty == TypeTag::Int || (ty == TypeTag::Float && negates);
-        self.by_types(&[value], has_fast_path, |this, [ty, _]| {
+        self.by_types(&[value], is_handled, |this, [ty, _]| {
             if ty == TypeTag::Float {
                 let number = this.float_of(value, ty);
                 let negated = this.b.op(Op::Fneg, &[number]);

@@ -1,6 +1,6 @@
 //! Jumps. A way that has never been taken is an exit.
 
-use crate::abi::opcode::*;
+use crate::bytecode::Opcode::*;
 use crate::translate::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Reason, Value};

@@ -1,7 +1,8 @@
 //! Globals, builtins and the attributes of modules. A name is a constant unless it has been bound again
 //! of late, or warm code assigns it.
 
-use crate::abi::{self, opcode::*};
+use crate::abi;
+use crate::bytecode::Opcode::*;
 use crate::cpython::{Dict, Object, runtime};
 use crate::jit::frame_state::HEADER;
 use crate::translate::Translator;

@@ -1,6 +1,7 @@
 //! Local variables and cells.
 
-use crate::abi::{BORROWED, opcode::*};
+use crate::abi::BORROWED;
+use crate::bytecode::Opcode::*;
 use crate::cpython::Frame;
 use crate::jit::frame_state::local_slot;
 use crate::translate::Translator;

@@ -3,7 +3,8 @@
 //! 3.14 keeps an iterator on the stack. 3.15 keeps two values: a list or a tuple and a tagged index,
 //! or else an iterator and NULL.
 
-use crate::abi::{self, SINCE_3_15, opcode::GET_ITER};
+use crate::abi::{self, SINCE_3_15};
+use crate::bytecode::Opcode::GET_ITER;
 use crate::cpython::layout::Layout;
 use crate::cpython::{Class, TypeTag};
 use crate::translate::Translator;

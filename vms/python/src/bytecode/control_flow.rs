@@ -1,0 +1,135 @@
+//! The instructions of a code object as a control-flow graph, numbered for the builder.
+//!
+//! The builder walks instructions by rising *pc*, and takes a jump to a lower one for a loop. Offsets
+//! cannot serve as pcs, since CPython puts handlers and cold blocks last, and they jump back from there.
+//! So an instruction's pc is its rank in the order that [`super::order`] finds.
+//!
+//! Only instructions that can run from the first `RESUME` have a pc, and each of them is reached with
+//! one stack depth. A yield ends its path: a generator's one unit dispatches to each resumption.
+
+use super::exception_table::ExceptionTable;
+use super::instruction::{self, Instruction, InstructionSet};
+use super::opcode::{Opcode::*, Operator};
+use super::order;
+use jitd_agent::ir::Pc;
+
+pub struct Bytecode {
+    /// Indexed by pc. The first is the `RESUME` that follows the prologue.
+    pub instructions: Vec<Instruction>,
+    /// The locals that the prologue puts in cells. None if it does more than that and copy free variables.
+    pub cells: Option<Vec<u32>>,
+    /// The prologue only copies free variables and returns a generator.
+    pub is_plain_generator: bool,
+    /// Where a generator resumes: after a yield, and when the generator it delegates to has returned.
+    pub resumptions: Vec<Pc>,
+    /// The targets of back edges, in order.
+    loop_headers: Vec<Pc>,
+    /// Indexed by offset.
+    pcs: Vec<Option<Pc>>,
+}
+
+impl Bytecode {
+    /// None for code that CPython's own compiler would not have made.
+    pub fn decode(bytes: &[u8], table: &ExceptionTable, set: InstructionSet) -> Option<Bytecode> {
+        let mut all = instruction::decode(bytes, table, set)?;
+        let mut indices = vec![None; all.last()?.end as usize];
+        for (index, i) in all.iter().enumerate() {
+            indices[i.start as usize..i.end as usize].fill(Some(index));
+        }
+        let index_at = |offset: u32| *indices.get(offset as usize)?;
+        let is_reached = find_depths(&mut all, index_at)?;
+
+        let entry = all.iter().position(|i| i.op == RESUME && i.arg == 0)?;
+        let is_resumed = |&index: &usize| {
+            is_reached[index] && (all[index - 1].op == YIELD_VALUE || all[index].op == END_SEND)
+        };
+        let resumptions: Vec<usize> = (entry + 1..all.len()).filter(is_resumed).collect();
+        let mut usual = vec![false; all.len()];
+        let without_handlers = |index: usize| {
+            let edges = Instruction { handler: None, ..all[index] }.edges();
+            edges.filter_map(|(offset, _)| index_at(offset)).collect()
+        };
+        for index in order::rank(&usual, entry, without_handlers) {
+            usual[index] = true;
+        }
+        let ranked = order::rank(&usual, entry, |index| {
+            let edges = all[index].edges().filter(|_| all[index].op != YIELD_VALUE);
+            let resumed = resumptions.iter().copied().filter(|_| index == entry);
+            edges.filter_map(|(offset, _)| index_at(offset)).chain(resumed).collect()
+        });
+        let mut pcs = vec![None; indices.len()];
+        for (pc, &index) in (0..).zip(&ranked) {
+            pcs[all[index].start as usize..all[index].end as usize].fill(Some(pc));
+        }
+        let prologue = all[..entry].iter().filter(|i| i.op != COPY_FREE_VARS);
+        let back_edges = ranked.iter().map(|&index| all[index]).filter(|i| i.op == JUMP_BACKWARD);
+        let mut loop_headers: Vec<Pc> =
+            back_edges.filter_map(|i| pcs[i.jump()?.0 as usize]).collect();
+        loop_headers.sort_unstable();
+        Some(Bytecode {
+            loop_headers,
+            is_plain_generator: prologue.clone().map(|i| i.op).eq([RETURN_GENERATOR, POP_TOP])
+                && all[entry].start <= 3,
+            cells: prologue.map(|i| (i.op == MAKE_CELL).then_some(i.arg)).collect(),
+            resumptions: resumptions.iter().filter_map(|&it| pcs[all[it].start as usize]).collect(),
+            instructions: ranked.into_iter().map(|index| all[index]).collect(),
+            pcs,
+        })
+    }
+
+    pub fn at(&self, pc: Pc) -> Instruction {
+        self.instructions[pc as usize]
+    }
+
+    pub fn has_loop(&self) -> bool {
+        !self.loop_headers.is_empty()
+    }
+
+    pub fn starts_loop(&self, pc: Pc) -> bool {
+        self.loop_headers.binary_search(&pc).is_ok()
+    }
+
+    pub fn pc_at(&self, offset: u32) -> Option<Pc> {
+        *self.pcs.get(offset as usize)?
+    }
+
+    /// The local that the result goes straight into, if the instruction is a `+` or a `+=`.
+    pub fn local_of_sum(&self, pc: Pc) -> Option<u32> {
+        let i = self.at(pc);
+        if i.op != BINARY_OP || Operator::of(i.arg) != Operator::Add {
+            return None;
+        }
+        let next = self.at(self.pc_at(i.end)?);
+        next.assigned().next().filter(|_| matches!(next.op, STORE_FAST | STORE_FAST_LOAD_FAST))
+    }
+
+    /// Whether `is_wanted` holds for every instruction that leads straight to a return.
+    pub fn only_returns(&self, is_wanted: impl Fn(&Instruction) -> bool) -> bool {
+        let returns = |&(offset, _): &(u32, u32)| {
+            self.pc_at(offset).is_some_and(|pc| self.at(pc).op == RETURN_VALUE)
+        };
+        self.instructions.iter().filter(|i| i.edges().any(|it| returns(&it))).all(is_wanted)
+    }
+}
+
+/// Sets the stack depths, and returns which instructions can run. None if a jump leads into an
+/// instruction or out of the code, the stack underflows, or two paths disagree on a depth.
+fn find_depths(
+    all: &mut [Instruction],
+    index_at: impl Fn(u32) -> Option<usize>,
+) -> Option<Vec<bool>> {
+    let (mut is_known, mut work) = (vec![false; all.len()], vec![(0, 0)]);
+    while let Some((offset, depth)) = work.pop() {
+        let index = index_at(offset).filter(|&index| all[index].start == offset)?;
+        let i = &mut all[index];
+        if std::mem::replace(&mut is_known[index], true) {
+            if i.depth != depth {
+                return None;
+            }
+        } else {
+            i.depth = Some(depth).filter(|&depth| depth >= i.popped)?;
+            work.extend(i.edges());
+        }
+    }
+    Some(is_known)
+}
