@@ -1,8 +1,8 @@
 //! `jitd._native`, which the Python package is built on.
 
+use super::callbacks;
+use super::events;
 use crate::cpython::{Code, Object, Thread, runtime};
-use crate::extension::callbacks;
-use crate::extension::events;
 use crate::jit::{Jit, with_jit};
 use crate::tiering::sampler;
 use jitd_agent::{Agent, Obstacle, Options, Setting};

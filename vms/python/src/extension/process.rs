@@ -1,6 +1,6 @@
 //! The agent's threads around a `fork` or an `unshare`, and the end of an interpreter.
 
-use crate::extension::events;
+use super::events;
 use crate::jit::{Jit, with_jit};
 use jitd_agent::{Agent, StoppedThreads};
 use pyo3::prelude::*;

@@ -1,11 +1,11 @@
 //! Finds warm code. Counting every call would slow the code that stays interpreted, so the agent's
 //! sampler has the interpreter say where it is, less and less often while that shows nothing new.
 
+use super::stopwatch;
 use crate::cpython::{Thread, runtime};
 use crate::jit::Jit;
 use crate::jit::obstacles;
 use crate::jit::with_jit;
-use crate::tiering::stopwatch;
 use std::ffi::{c_int, c_void};
 use std::time::Duration;
 

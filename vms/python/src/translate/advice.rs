@@ -1,6 +1,6 @@
 //! Tells the program's author why the current instruction takes its general case.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::bytecode::Opcode::*;
 use crate::cpython::{Class, Object, TypeTag};
 use crate::jit::site::{Called, IS_OWNER, Seen};

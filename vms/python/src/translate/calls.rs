@@ -1,7 +1,8 @@
 //! Calls: which callee it is, and which argument goes to which parameter.
 
-use super::Translator;
 use super::checks::Cases;
+use super::schema::at;
+use super::translator::Translator;
 use crate::bytecode::Opcode::CALL_KW;
 use crate::bytecode::arguments::Argument;
 use crate::cpython::builtins::Builtin;
@@ -12,7 +13,6 @@ use crate::cpython::{Class, Code, Object, PyFunction};
 use crate::jit::record::{Analysis, Record};
 use crate::jit::site::{Call, Called};
 use crate::jit::watch;
-use crate::translate::schema::at;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

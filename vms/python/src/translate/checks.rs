@@ -1,11 +1,11 @@
 //! What is known of a value's class, and the choice among the cases that a site has seen.
 
-use super::Translator;
 use super::constants::IS_ITSELF;
+use super::schema::{SHAPES, at};
+use super::translator::Translator;
 use crate::cpython::lookup::Dependencies;
 use crate::cpython::{Class, Object, TypeTag};
 use crate::jit::site::Seen;
-use crate::translate::schema::{SHAPES, at};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 

@@ -1,7 +1,7 @@
 //! Objects that are known while compiling.
 
-use super::Translator;
-use super::references::literal;
+use super::ref_counting::literal;
+use super::translator::Translator;
 use crate::abi::ABSENT;
 use crate::cpython::layout::Layout;
 use crate::cpython::{Class, Object, Strong, TypeTag};
@@ -80,7 +80,7 @@ impl Translator<'_, '_> {
             _ => None,
         };
         if let Some((layout, number)) = number {
-            let is_cached = object.as_int().and_then(crate::translate::host_ops::small_int_address)
+            let is_cached = object.as_int().and_then(super::host_ops::small_int_address)
                 == Some(object.address() as i64);
             let origin = if is_cached { self.b.int(0) } else { self.kept_address_of(object) };
             return self.new_object(layout, &[number, origin]);
@@ -169,7 +169,7 @@ impl Translator<'_, '_> {
     pub fn is_absent(&mut self, value: Value) -> Value {
         match literal(self.b, value) {
             Some(word) => self.b.bool(word == ABSENT),
-            None if self.class_of(value).is_some() || !self.counter.may_be_odd(self.b, value) => {
+            None if self.class_of(value).is_some() || !self.counting.may_be_odd(self.b, value) => {
                 self.b.bool(false)
             }
             None => self.b.op_int(Op::Ieq, value, ABSENT as i64),

@@ -1,11 +1,11 @@
 //! Calls from one unit straight into another, with a frame that the caller pushes.
 
-use super::Translator;
 use super::calls::{CallPlan, Continuation};
+use super::routines::{COMPILED_CODE, FINISH_CALL};
+use super::schema::private;
+use super::translator::Translator;
 use crate::abi;
 use crate::cpython::Frame;
-use crate::translate::routines::{COMPILED_CODE, FINISH_CALL};
-use crate::translate::schema::private;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Operand, Value};
 

@@ -1,23 +1,23 @@
 //! The start of a unit: what it needs of the thread, and what it takes from the frame.
 
-use super::Translator;
-use super::frames::FramePlace;
+use super::frame_place::FramePlace;
+use super::host_ops::TAKE;
+use super::schema::{at, private};
+use super::translator::Translator;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK};
 use crate::bytecode::Opcode::*;
 use crate::cpython::{Frame, Object};
 use crate::jit::frame_state::FrameNote;
 use crate::jit::frame_state::{HEADER, local_slot};
 use crate::jit::record::Record;
-use crate::translate::host_ops::TAKE;
-use crate::translate::schema::{at, private};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Pc, Value};
 
 impl<'a> Translator<'a, '_> {
     /// `needs` are the bytes of data stack and the number of frames that the unit will turn out to use.
     pub fn enter(&mut self, record: &'a Record, frame: Frame, pc: Pc, needs: [Value; 2]) {
-        let (code, counter) = (record.code, self.counter.clone());
-        self.b.count_references(counter);
+        let (code, counting) = (record.code, self.counting.clone());
+        self.b.count_references(counting);
         self.b.assume(crate::jit::may_run());
         let area = self.b.load(self.thread, private(abi::THREAD_DATA_TOP));
         self.decline_unless_ready(area, needs);
@@ -39,12 +39,12 @@ impl<'a> Translator<'a, '_> {
         self.b.resume_at(pc);
     }
 
-    fn decline_unless_ready(&mut self, area: Value, [stack_words, depth]: [Value; 2]) {
+    fn decline_unless_ready(&mut self, area: Value, [stack_bytes, depth]: [Value; 2]) {
         let (declined, ready) = (self.b.label(), self.b.label());
         let [data_limit, stack_top, stack_limit] =
             [abi::THREAD_DATA_LIMIT, abi::THREAD_STACK_TOP, abi::THREAD_STACK_LIMIT]
                 .map(|offset| self.b.load(self.thread, private(offset)));
-        let end = self.b.op(Op::Iadd, &[area, stack_words]);
+        let end = self.b.op(Op::Iadd, &[area, stack_bytes]);
         let has_room = self.b.op(Op::Ult, &[end, data_limit]);
         self.b.require(has_room, Otherwise::Cold(declined));
 

@@ -1,9 +1,9 @@
 //! Exceptions at instructions that raise often. Anywhere else, one is an exit.
 
-use super::Translator;
+use super::routines::CATCH;
+use super::translator::Translator;
 use crate::abi::{self, INT_MARK};
 use crate::bytecode::Handler;
-use crate::translate::routines::CATCH;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Slot, Value};
 

@@ -4,122 +4,27 @@
 //! the length of such a call, or else only for [`super::samplers`]. Their locals are borrowed, and their stacks look empty.
 
 use super::flow;
-use super::{Activation, Translator};
-use crate::abi::{self, BORROWED, WORD};
-use crate::cpython::{Code, Dict, Frame, runtime};
-use crate::jit::frame_state::HEADER;
+use super::frame_place::FramePlace;
+use super::schema::{OBJECT, at, private};
+use super::translator::{Activation, Translator};
+use crate::abi;
+use crate::cpython::{Dict, runtime};
 use crate::jit::record::Record;
-use crate::translate::schema::{OBJECT, at, private};
-use jitd_agent::build::Otherwise;
-use jitd_agent::build::{Builder, FrameSpec, Storage};
+use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 use std::rc::Rc;
-
-pub struct FramePlace {
-    /// The unit's own frame, and where the data stack was free at its entry.
-    outermost: Value,
-    area: Value,
-    caller: Option<Rc<FramePlace>>,
-    /// The words of the area that are in use up to the end of this frame.
-    end: u32,
-    code: Code,
-    code_address: Value,
-}
-
-impl FramePlace {
-    pub fn outermost(frame: Value, area: Value, code: Code, code_address: Value) -> Rc<FramePlace> {
-        Rc::new(FramePlace { outermost: frame, area, caller: None, end: 0, code, code_address })
-    }
-
-    fn word(&self, b: &mut Builder, words: u32) -> Value {
-        b.op_int(Op::Iadd, self.area, i64::from(words) * WORD as i64)
-    }
-
-    /// As a base and an offset from it, so that a store needs no register for the sum.
-    fn location(&self) -> (Value, usize) {
-        self.caller
-            .as_ref()
-            .map_or((self.outermost, 0), |caller| (self.area, WORD * caller.end as usize))
-    }
-
-    pub fn address(&self, b: &mut Builder) -> Value {
-        let (base, offset) = self.location();
-        b.op_int(Op::Iadd, base, offset as i64)
-    }
-
-    pub fn address_of_unit(&self, b: &mut Builder, offset: u32) -> Value {
-        b.op_int(
-            Op::Iadd,
-            self.code_address,
-            (self.code.address_of_unit(offset) - self.code.address()) as i64,
-        )
-    }
-
-    pub fn read(&self, b: &mut Builder, field: usize) -> Value {
-        let (base, offset) = self.location();
-        b.load(base, private(offset + field))
-    }
-
-    pub fn write(&self, b: &mut Builder, field: usize, word: Value) {
-        let (base, offset) = self.location();
-        b.store(base, private(offset + field), word);
-    }
-
-    pub fn write_borrowed(&self, b: &mut Builder, field: usize, value: Value) {
-        let reference = b.op_int(Op::Ior, value, BORROWED as i64);
-        self.write(b, field, reference);
-    }
-
-    pub fn write_position(&self, b: &mut Builder, offset: u32) {
-        let position = self.address_of_unit(b, offset);
-        self.write(b, abi::FRAME_INSTRUCTION, position);
-    }
-
-    pub fn write_header(&self, b: &mut Builder, function: Value) {
-        let (Some(caller), zero) = (&self.caller, b.int(0)) else { return };
-        self.write_borrowed(b, abi::FRAME_CODE, self.code_address);
-        self.write_borrowed(b, abi::FRAME_FUNCTION, function);
-        let (base, offset) = self.location();
-        let fields = [
-            (abi::FRAME_PREVIOUS, caller.address(b)),
-            (abi::FRAME_GLOBALS, b.load(function, at::FUNCTION_GLOBALS)),
-            (abi::FRAME_BUILTINS, b.load(function, at::FUNCTION_BUILTINS)),
-            (abi::FRAME_NAMESPACE, zero),
-            (abi::FRAME_OBJECT, zero),
-            (
-                abi::FRAME_STACK_POINTER,
-                b.op_int(Op::Iadd, base, (offset + Frame::place(self.code.locals())) as i64),
-            ),
-            (abi::FRAME_RETURN_OFFSET, zero),
-        ];
-        fields.into_iter().for_each(|(field, word)| self.write(b, field, word));
-    }
-}
-
-impl Storage for FramePlace {
-    fn is_visible(&self, slot: Slot) -> bool {
-        slot.0 <= self.code.locals()
-    }
-
-    fn store(&self, b: &mut Builder, slot: Slot, value: Value) {
-        match slot {
-            HEADER => self.write_header(b, value),
-            _ => self.write_borrowed(b, Frame::place(slot.0 - 1), value),
-        }
-    }
-}
 
 impl<'a> Translator<'a, '_> {
     /// The place for the frame of a call from the current one.
     pub fn place_for(&mut self, record: &Record) -> Rc<FramePlace> {
         let (code, caller) = (record.code, self.current().place.clone());
         let symbol = self.b.object(code.address(), || format!("code of {}", code.name().text()));
-        let (end, code_address) = (caller.end + code.frame_size(), self.b.address_of(symbol));
+        let place = caller.for_callee(code, self.b.address_of(symbol));
         // The interpreter keeps a word free after each frame.
-        self.stack_words = self.stack_words.max(end + 1);
+        self.stack_words = self.stack_words.max(place.end + 1);
         self.depth = self.depth.max(self.activations.len() as u32);
         self.b.assume(record.strategy_assumption());
-        Rc::new(FramePlace { end, code, code_address, caller: Some(caller.clone()), ..*caller })
+        place
     }
 
     pub fn activate(

@@ -1,10 +1,10 @@
 //! An instruction's general case: a loud call to the runtime's routine for its opcode.
 
-use super::Translator;
+use super::routines::{OPERATION_PARAMS, REENTRANT};
+use super::translator::Translator;
 use crate::abi::{ABSENT, SINCE_3_15};
 use crate::bytecode::{Instruction, Opcode::*};
 use crate::cpython::{Class, Frame, runtime};
-use crate::translate::routines::{OPERATION_PARAMS, REENTRANT};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 

@@ -5,9 +5,9 @@
 //! `jitd_own_code_in_frames`, for code objects that frames borrow. A switch can only happen within a
 //! loud call. So once `greenlet` is imported, a unit holds a count on both for the length of each.
 
-use super::Translator;
-use crate::translate::host_ops::{RELEASE, RETAIN};
-use crate::translate::schema::private;
+use super::host_ops::{RELEASE, RETAIN};
+use super::schema::private;
+use super::translator::Translator;
 use jitd_agent::ir::{Op, Value};
 
 impl Translator<'_, '_> {

@@ -2,10 +2,10 @@
 //!
 //! A debug build of CPython keeps a total of all counts, so there the runtime does the counting.
 
+use super::routines::{self, ALLOCATES, COUNTS};
+use super::schema::{at, private};
 use crate::abi::{self, TOTALS_REFERENCES};
 use crate::cpython::{Object, runtime};
-use crate::translate::routines::{self, ALLOCATES, COUNTS};
-use crate::translate::schema::{at, private};
 use jitd_agent::Routine;
 use jitd_agent::build::{Builder, HostOp, Label, Otherwise};
 use jitd_agent::ir::Operand::Int;

@@ -1,7 +1,7 @@
 //! Translates a callee in the place of its call.
 
-use super::Translator;
 use super::calls::{CallPlan, Callee, Continuation};
+use super::translator::Translator;
 use crate::cpython::Dict;
 use crate::jit::frame_state::FrameNote;
 use crate::jit::record::{Analysis, Record};

@@ -1,11 +1,11 @@
 //! Ints and floats without their boxes. An int is in registers only while it has at most 63 bits.
 
-use super::Translator;
+use super::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
+use super::schema::at;
+use super::translator::Translator;
 use crate::cpython::TypeTag;
 use crate::cpython::layout::Layout;
 use crate::jit::site::Seen;
-use crate::translate::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
-use crate::translate::schema::at;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

@@ -1,51 +1,15 @@
 //! Counts: how one is added, and how an instruction lets go of those that it leaves spare.
 
-use super::Translator;
+use super::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT};
+use super::ref_counting::References;
+use super::routines::RELEASE_REENTRANT;
+use super::schema::OBJECT;
 use super::shapes::is_index;
+use super::translator::Translator;
 use crate::cpython::{Class, TypeTag};
 use crate::jit::site::Seen;
-use crate::translate::host_ops::{
-    RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RETAIN, RETAIN_ANY,
-};
-use crate::translate::routines::RELEASE_REENTRANT;
-use crate::translate::schema::OBJECT;
-use jitd_agent::build::{Builder, Counting, Definition, Otherwise};
-use jitd_agent::ir::{KindSet, Op, Pc, Reason, Value};
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
-use std::cell::RefCell;
-
-pub type References = SmallVec<[Value; 8]>;
-
-#[derive(Default)]
-pub struct RefCounting {
-    /// The values, other than merged ones, that may be NULL or a tagged integer.
-    maybe_odd: RefCell<FxHashSet<Value>>,
-}
-
-impl RefCounting {
-    pub fn may_be_odd(&self, b: &Builder, value: Value) -> bool {
-        b.definition(value) == Definition::Merge || self.maybe_odd.borrow().contains(&value)
-    }
-}
-
-/// The address of an immortal object, or the word for NULL.
-pub fn literal(b: &Builder, value: Value) -> Option<usize> {
-    let Definition::Boxed(_, address) = b.definition(value) else { return None };
-    b.as_int(address).map(|it| it as usize)
-}
-
-impl Counting for RefCounting {
-    fn kinds(&self) -> KindSet {
-        OBJECT.into()
-    }
-
-    fn retain(&self, b: &mut Builder, value: Value) {
-        if literal(b, value).is_none() && !is_index(b, value) {
-            b.host_op(if self.may_be_odd(b, value) { &RETAIN_ANY } else { &RETAIN }, &[value]);
-        }
-    }
-}
+use jitd_agent::build::Otherwise;
+use jitd_agent::ir::{Op, Pc, Reason, Value};
 
 fn is_immortal(class: Option<Class>) -> bool {
     class.is_some_and(|class| matches!(class.instance_tag(), TypeTag::Bool | TypeTag::None))
@@ -63,7 +27,7 @@ impl Translator<'_, '_> {
     /// Likewise, for a word that may be no object.
     pub fn any_value(&mut self, word: Value) -> Value {
         let value = self.object_at(word);
-        self.counter.maybe_odd.borrow_mut().insert(value);
+        self.counting.maybe_odd.borrow_mut().insert(value);
         value
     }
 
@@ -134,7 +98,7 @@ impl Translator<'_, '_> {
             let release = match class.map(Class::instance_tag) {
                 Some(TypeTag::Float) => &RELEASE_FLOAT,
                 Some(TypeTag::Int) => &RELEASE_INT,
-                None if self.counter.may_be_odd(self.b, value) => &RELEASE_ANY,
+                None if self.counting.may_be_odd(self.b, value) => &RELEASE_ANY,
                 _ => &RELEASE,
             };
             let deferred = self.b.host_op(release, &[value]);

@@ -1,6 +1,6 @@
 //! The functions that compiled code calls, with what each may touch.
 
-use crate::translate::schema::*;
+use super::schema::*;
 use jitd_agent::ir::Convention::{Cold, Compiled};
 use jitd_agent::ir::Operand::Int;
 use jitd_agent::ir::{AliasClass, Callee, Effects, Operand, Type};

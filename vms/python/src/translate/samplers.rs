@@ -7,10 +7,10 @@
 //!
 //! A shown frame that is inlined has only its header. No other reader looks, and an exit unlinks it.
 
-use super::Translator;
+use super::schema::private;
+use super::translator::Translator;
 use crate::abi;
 use crate::jit::record::Analysis;
-use crate::translate::schema::private;
 use jitd_agent::ir::{Pc, Value};
 
 /// A callee of up to so many instructions takes about as long as noting its line would.

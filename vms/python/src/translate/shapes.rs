@@ -1,48 +1,19 @@
 //! Describes new objects to the builder, which makes them only where they escape.
 
-use super::Translator;
+use super::host_ops::{self, FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT, call};
+use super::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
+use super::schema::*;
 use crate::abi::{INT_MARK, WORD};
 use crate::cpython::layout::{Layout, Place, inline_indices};
-use crate::translate::host_ops::{self, FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT, call};
-use crate::translate::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
-use crate::translate::schema::*;
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
 use std::any::Any;
 use std::rc::Rc;
 
-struct PythonShape {
-    layout: Rc<Layout>,
-    token: Symbol,
-}
-
-impl Translator<'_, '_> {
-    pub fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
-        let shape = self.shapes.entry(layout).or_insert_with_key(|layout| {
-            let title = layout.class().map_or("index".into(), |class| class.title());
-            let layout = Rc::new(layout.clone());
-            Rc::new(PythonShape {
-                token: self.b.keep(layout.clone(), || format!("{title} layout")),
-                layout,
-            })
-        });
-        shape.clone()
-    }
-
-    pub fn new_object(&mut self, layout: Layout, fields: &[Value]) -> Value {
-        let shape = self.shape(layout);
-        self.b.new_object(shape, fields)
-    }
-
-    /// That of a virtual object, or the one that a real object was made with.
-    pub fn layout_of(&self, value: Value) -> Option<Rc<Layout>> {
-        layout_of(self.b, value)
-    }
-
-    /// The layout and the fields of a virtual object.
-    pub fn parts_of(&self, value: Value) -> Option<(Rc<Layout>, Vec<Value>)> {
-        self.layout_of(value).zip(self.b.virtual_object(value).map(|object| object.fields.clone()))
-    }
+pub struct PythonShape {
+    pub layout: Rc<Layout>,
+    /// Stands for `layout` at an exit.
+    pub token: Symbol,
 }
 
 pub fn layout_of(b: &Builder, value: Value) -> Option<Rc<Layout>> {

@@ -6,9 +6,9 @@ use crate::bytecode::{
 };
 use crate::cpython::{Class, TypeTag};
 use crate::jit::site::Seen;
-use crate::translate::Translator;
 use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::translate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
+use crate::translate::translator::Translator;
 use jitd_agent::ir::{Op, Reason, Value};
 
 pub fn has_fast_path(operator: Operator, types: [TypeTag; 2]) -> bool {

@@ -5,11 +5,11 @@ use crate::cpython::lookup::Dependencies;
 use crate::cpython::lookup::{self, Load, Receiver, ShadowCheck, Store};
 use crate::cpython::{Class, Object};
 use crate::jit::site::{IS_OWNER, Seen};
-use crate::translate::Translator;
 use crate::translate::calls::{Action, Callee, Continuation};
 use crate::translate::routines::OWN_ATTRIBUTE;
 use crate::translate::schema::at;
 use crate::translate::shapes::{attribute_at, note_insertion};
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

@@ -1,7 +1,7 @@
 //! Jumps. A way that has never been taken is an exit.
 
 use crate::bytecode::Opcode::*;
-use crate::translate::Translator;
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Reason, Value};
 

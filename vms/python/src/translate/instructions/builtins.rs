@@ -5,10 +5,10 @@ use crate::cpython::builtins::Builtin;
 use crate::cpython::lookup::Dependencies;
 use crate::cpython::{Class, Object, TypeTag};
 use crate::jit::site::Seen;
-use crate::translate::Translator;
 use crate::translate::numbers::{INT_LIMIT, is_int, is_number};
 use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
 use crate::translate::schema::at;
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 

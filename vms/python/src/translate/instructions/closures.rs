@@ -3,9 +3,9 @@
 use crate::abi;
 use crate::cpython::{Class, Frame, Object};
 use crate::jit::frame_state::HEADER;
-use crate::translate::Translator;
 use crate::translate::routines::{NEW_FUNCTION, NEW_GENERATOR};
 use crate::translate::schema::{at, private};
+use crate::translate::translator::Translator;
 use jitd_agent::ir::{Reason, Value};
 
 /// The argument of SET_FUNCTION_ATTRIBUTE for the cells.

@@ -3,10 +3,10 @@
 use crate::cpython::layout::Layout;
 use crate::cpython::lookup::Dependencies;
 use crate::cpython::{Class, Object, TypeTag};
-use crate::translate::Translator;
 use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::translate::routines::ARE_STRINGS_EQUAL;
 use crate::translate::schema::at;
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Value};
 

@@ -5,8 +5,8 @@ use crate::abi;
 use crate::bytecode::Opcode::*;
 use crate::cpython::{Dict, Object, runtime};
 use crate::jit::frame_state::HEADER;
-use crate::translate::Translator;
 use crate::translate::schema::{CONSTANT, at};
+use crate::translate::translator::Translator;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 const GLOBALS: usize = 0;

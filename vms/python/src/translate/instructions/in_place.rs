@@ -6,9 +6,9 @@
 use super::locals::local_at;
 use crate::cpython::Class;
 use crate::jit::site::Seen;
-use crate::translate::Translator;
 use crate::translate::host_ops::RELEASE;
 use crate::translate::routines::{APPEND_STRING, MAY_BE_REUSED};
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 

@@ -4,11 +4,11 @@ use crate::abi::{ABSENT, WORD};
 use crate::cpython::lookup;
 use crate::cpython::{Class, TypeTag};
 use crate::jit::site::Seen;
-use crate::translate::Translator;
 use crate::translate::calls::{Action, Callee, Continuation};
 use crate::translate::numbers::is_int;
 use crate::translate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};
 use crate::translate::schema::at;
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

@@ -4,12 +4,12 @@ use crate::abi::BORROWED;
 use crate::bytecode::Opcode::*;
 use crate::cpython::Frame;
 use crate::jit::frame_state::local_slot;
-use crate::translate::Translator;
 use crate::translate::host_ops::{self, IMMORTAL_BIT};
-use crate::translate::references::literal;
+use crate::translate::ref_counting::literal;
 use crate::translate::routines::NEW_CELL;
 use crate::translate::schema::{LOCALS, at};
 use crate::translate::shapes::is_index;
+use crate::translate::translator::Translator;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 pub fn local_at(index: u32) -> Access {
@@ -37,7 +37,7 @@ impl Translator<'_, '_> {
         let tag = match literal(self.b, value) {
             Some(_) => self.b.int(BORROWED as i64),
             None if is_index(self.b, value) => self.b.int(0),
-            None if self.counter.may_be_odd(self.b, value) => {
+            None if self.counting.may_be_odd(self.b, value) => {
                 self.b.host_op(&IMMORTAL_BIT, &[value])
             }
             None => host_ops::immortal_bit(self.b, value),

@@ -4,8 +4,8 @@ use crate::abi;
 use crate::cpython::lookup::Dependencies;
 use crate::cpython::packed::{Container, Packed};
 use crate::cpython::{Class, TypeTag, runtime};
-use crate::translate::Translator;
 use crate::translate::schema::{PACKED, at};
+use crate::translate::translator::Translator;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 impl Translator<'_, '_> {

@@ -3,8 +3,8 @@
 use crate::abi;
 use crate::cpython::Frame;
 use crate::jit::frame_state::{HEADER, local_slot};
-use crate::translate::Translator;
 use crate::translate::schema::at;
+use crate::translate::translator::Translator;
 use jitd_agent::ir::Op;
 
 impl Translator<'_, '_> {

@@ -2,9 +2,9 @@
 
 use crate::cpython::layout::Layout;
 use crate::cpython::{Class, Object, TypeTag};
-use crate::translate::Translator;
 use crate::translate::routines::{GROW_LIST, NEW_LIST};
 use crate::translate::schema::at;
+use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 

@@ -1,0 +1,112 @@
+//! Where the interpreter's frame for an activation lies, and how compiled code writes to it.
+//!
+//! The outermost frame is the unit's argument. Those of inlined functions follow one another in the
+//! free part of the thread's data stack, the *area*, at offsets that are fixed when the unit is built.
+
+use super::schema::{at, private};
+use crate::abi::{self, BORROWED, WORD};
+use crate::cpython::{Code, Frame};
+use crate::jit::frame_state::HEADER;
+use jitd_agent::build::{Builder, Storage};
+use jitd_agent::ir::{Op, Slot, Value};
+use std::rc::Rc;
+
+pub struct FramePlace {
+    outermost: Value,
+    area: Value,
+    caller: Option<Rc<FramePlace>>,
+    /// The words of the area that are in use up to the end of this frame.
+    pub end: u32,
+    code: Code,
+    pub code_address: Value,
+}
+
+impl FramePlace {
+    pub fn outermost(frame: Value, area: Value, code: Code, code_address: Value) -> Rc<FramePlace> {
+        Rc::new(FramePlace { outermost: frame, area, caller: None, end: 0, code, code_address })
+    }
+
+    /// The place for the frame of a function that this one calls.
+    pub fn for_callee(self: Rc<Self>, code: Code, code_address: Value) -> Rc<FramePlace> {
+        let end = self.end + code.frame_size();
+        Rc::new(FramePlace { end, code, code_address, caller: Some(self.clone()), ..*self })
+    }
+
+    /// The address so many words into the area.
+    pub fn word(&self, b: &mut Builder, words: u32) -> Value {
+        b.op_int(Op::Iadd, self.area, i64::from(words) * WORD as i64)
+    }
+
+    /// As a base and an offset from it, so that a store needs no register for the sum.
+    fn location(&self) -> (Value, usize) {
+        self.caller
+            .as_ref()
+            .map_or((self.outermost, 0), |caller| (self.area, WORD * caller.end as usize))
+    }
+
+    pub fn address(&self, b: &mut Builder) -> Value {
+        let (base, offset) = self.location();
+        b.op_int(Op::Iadd, base, offset as i64)
+    }
+
+    pub fn address_of_unit(&self, b: &mut Builder, offset: u32) -> Value {
+        b.op_int(
+            Op::Iadd,
+            self.code_address,
+            (self.code.address_of_unit(offset) - self.code.address()) as i64,
+        )
+    }
+
+    pub fn read(&self, b: &mut Builder, field: usize) -> Value {
+        let (base, offset) = self.location();
+        b.load(base, private(offset + field))
+    }
+
+    pub fn write(&self, b: &mut Builder, field: usize, word: Value) {
+        let (base, offset) = self.location();
+        b.store(base, private(offset + field), word);
+    }
+
+    pub fn write_borrowed(&self, b: &mut Builder, field: usize, value: Value) {
+        let reference = b.op_int(Op::Ior, value, BORROWED as i64);
+        self.write(b, field, reference);
+    }
+
+    pub fn write_position(&self, b: &mut Builder, offset: u32) {
+        let position = self.address_of_unit(b, offset);
+        self.write(b, abi::FRAME_INSTRUCTION, position);
+    }
+
+    pub fn write_header(&self, b: &mut Builder, function: Value) {
+        let (Some(caller), zero) = (&self.caller, b.int(0)) else { return };
+        self.write_borrowed(b, abi::FRAME_CODE, self.code_address);
+        self.write_borrowed(b, abi::FRAME_FUNCTION, function);
+        let (base, offset) = self.location();
+        let fields = [
+            (abi::FRAME_PREVIOUS, caller.address(b)),
+            (abi::FRAME_GLOBALS, b.load(function, at::FUNCTION_GLOBALS)),
+            (abi::FRAME_BUILTINS, b.load(function, at::FUNCTION_BUILTINS)),
+            (abi::FRAME_NAMESPACE, zero),
+            (abi::FRAME_OBJECT, zero),
+            (
+                abi::FRAME_STACK_POINTER,
+                b.op_int(Op::Iadd, base, (offset + Frame::place(self.code.locals())) as i64),
+            ),
+            (abi::FRAME_RETURN_OFFSET, zero),
+        ];
+        fields.into_iter().for_each(|(field, word)| self.write(b, field, word));
+    }
+}
+
+impl Storage for FramePlace {
+    fn is_visible(&self, slot: Slot) -> bool {
+        slot.0 <= self.code.locals()
+    }
+
+    fn store(&self, b: &mut Builder, slot: Slot, value: Value) {
+        match slot {
+            HEADER => self.write_header(b, value),
+            _ => self.write_borrowed(b, Frame::place(slot.0 - 1), value),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The state of a translation, and access to the current instruction and its operands.
+
+use super::frame_place::FramePlace;
+use super::ref_counting::{RefCounting, References};
+use super::shapes::{self, PythonShape};
+use crate::bytecode::Instruction;
+use crate::cpython::layout::Layout;
+use crate::cpython::{Code, Dict, Object};
+use crate::jit::Jit;
+use crate::jit::frame_state::local_slot;
+use crate::jit::record::{Analysis, Record};
+use crate::jit::site::Site;
+use jitd_agent::Request;
+use jitd_agent::build::{Flow, Label, Shape};
+use jitd_agent::ir::{Pc, Slot, Symbol, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+
+/// A function that is being translated: the unit's own, which is the *outermost*, or an inlined one.
+pub struct Activation<'a> {
+    pub record: &'a Record,
+    pub analysis: &'a Analysis,
+    pub place: Rc<FramePlace>,
+    /// The function object. None for the outermost.
+    pub function: Option<Value>,
+    /// Its globals and builtins, and whether those need no guard.
+    pub namespaces: Option<([Dict; 2], bool)>,
+    /// What one run in its profile counts for in the unit.
+    pub frequency_per_run: f32,
+    pub flow: Rc<Flow>,
+    pub pc: Pc,
+    pub i: Instruction,
+    /// The references that the current instruction may drop, in the order in which the interpreter would.
+    pub dropped: References,
+    /// For an inlined function, where each return goes on, and the references that it drops.
+    pub returns: Vec<(Label, References)>,
+}
+
+pub struct Translator<'a, 'vm> {
+    pub b: &'a mut Request<'vm>,
+    pub jit: &'a Jit,
+    /// Outermost first.
+    pub activations: Vec<Activation<'a>>,
+    /// The index of the innermost activation that [`super::samplers`] has published.
+    pub published: usize,
+    /// The `PyThreadState`.
+    pub thread: Value,
+    /// Where the unit counts its suspended frames, if there are greenlets.
+    pub frame_count: Option<Symbol>,
+    /// The outermost function keeps its locals in the interpreter's frame.
+    pub needs_real_frame: bool,
+    /// It is the body of a module.
+    pub has_globals_for_locals: bool,
+    /// Those of its locals that never change, and so need no slot, by their index.
+    pub readonly_locals: FxHashMap<u32, Value>,
+    /// The most words of data stack, and the most frames, that the unit puts above its own frame.
+    pub stack_words: u32,
+    pub depth: u32,
+    pub counting: Rc<RefCounting>,
+    pub constants: FxHashMap<Value, Object>,
+    /// The constants that only guest code can take from their holders, so that no release frees them.
+    pub rooted: FxHashSet<Value>,
+    /// The numbers and short strings that the unit keeps alive.
+    pub kept: FxHashSet<Object>,
+    /// Calls must allocate and poll as the interpreter's do. See `csrc/collector.c`.
+    pub is_collector_eager: bool,
+    /// A function's `vectorcall` and closure can change unseen. See `csrc/extensions.c`.
+    pub may_patch_functions: bool,
+    /// The functions that the unit makes, each with its code.
+    pub new_functions: FxHashMap<Value, Code>,
+    /// Values that are tagged integers or NULL, and so need no release.
+    pub indices: FxHashSet<Value>,
+    /// The condition that each bool was made from.
+    pub truths: FxHashMap<Value, Value>,
+    pub shapes: FxHashMap<Layout, Rc<dyn Shape>>,
+}
+
+impl<'a> Translator<'a, '_> {
+    pub fn current(&self) -> &Activation<'a> {
+        &self.activations[self.activations.len() - 1]
+    }
+
+    pub fn current_mut(&mut self) -> &mut Activation<'a> {
+        self.activations.last_mut().expect("there is always the outermost function")
+    }
+
+    pub fn is_outermost(&self) -> bool {
+        self.activations.len() == 1
+    }
+
+    pub fn i(&self) -> Instruction {
+        self.current().i
+    }
+
+    pub fn site(&self) -> Site<'a> {
+        self.current().analysis.site(self.current().pc)
+    }
+
+    pub fn pc_at(&self, offset: u32) -> Pc {
+        self.current().analysis.bytecode.pc_at(offset).expect("a successor has been ranked")
+    }
+
+    pub fn next_pc(&self) -> Pc {
+        self.pc_at(self.i().end)
+    }
+
+    pub fn name(&self) -> Object {
+        self.current().record.name_of(&self.i()).expect("the instruction has a name")
+    }
+
+    pub fn stack(&self, depth: u32) -> Slot {
+        local_slot(self.current().record.code.locals() + depth)
+    }
+
+    /// Operand 0 is the deepest on the stack.
+    pub fn operand_slot(&self, index: u32) -> Slot {
+        self.stack(self.i().depth - self.i().popped + index)
+    }
+
+    pub fn operand(&mut self, index: u32) -> Value {
+        let slot = self.operand_slot(index);
+        self.b.get(slot)
+    }
+
+    pub fn operands_from(&mut self, first: u32) -> Vec<Value> {
+        (first..self.i().popped).map(|index| self.operand(index)).collect()
+    }
+
+    /// Pops the operands that do not stay. The instruction can no longer exit, since the interpreter
+    /// would need them to run it again.
+    pub fn pop_operands(&mut self) {
+        let first = self.operand_slot(self.i().staying());
+        self.b.forget_from(first);
+    }
+
+    /// Puts results in the place of those operands.
+    pub fn replace_operands(&mut self, results: &[Value]) {
+        self.pop_operands();
+        for (index, &result) in (self.i().staying()..).zip(results) {
+            let slot = self.operand_slot(index);
+            self.b.set(slot, result);
+        }
+    }
+
+    /// Pushes the instruction's results, and ends this path with a jump to the next instruction.
+    pub fn complete(&mut self, results: &[Value]) {
+        self.replace_operands(results);
+        self.go_to(self.next_pc());
+    }
+
+    pub fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
+        let shape = self.shapes.entry(layout).or_insert_with_key(|layout| {
+            let title = layout.class().map_or("index".into(), |class| class.title());
+            let layout = Rc::new(layout.clone());
+            Rc::new(PythonShape {
+                token: self.b.keep(layout.clone(), || format!("{title} layout")),
+                layout,
+            })
+        });
+        shape.clone()
+    }
+
+    pub fn new_object(&mut self, layout: Layout, fields: &[Value]) -> Value {
+        let shape = self.shape(layout);
+        self.b.new_object(shape, fields)
+    }
+
+    /// The layout of a virtual object, or the one that a materialized object had.
+    pub fn layout_of(&self, value: Value) -> Option<Rc<Layout>> {
+        shapes::layout_of(self.b, value)
+    }
+
+    /// The layout and the fields of a virtual object.
+    pub fn parts_of(&self, value: Value) -> Option<(Rc<Layout>, Vec<Value>)> {
+        self.layout_of(value).zip(self.b.virtual_object(value).map(|object| object.fields.clone()))
+    }
+}
