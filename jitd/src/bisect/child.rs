@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// How often a silent command is looked at.
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
 /// The leader of a process group. It is reaped last, so the group's ID cannot pass to a stranger.
 struct Group(Child);
@@ -60,7 +60,7 @@ pub fn run(mut command: Command, limit: Duration, interrupted: &AtomicBool) -> R
 fn read_some(pipes: &mut Vec<(PipeReader, usize)>, outputs: &mut [Output]) -> io::Result<bool> {
     let mut files: Vec<_> =
         pipes.iter().map(|(pipe, _)| PollFd::new(pipe, PollFlags::IN)).collect();
-    match poll(&mut files, Some(&GLANCE)) {
+    match poll(&mut files, Some(&POLL_INTERVAL)) {
         Err(Errno::INTR) => return Ok(true),
         other => other?,
     };

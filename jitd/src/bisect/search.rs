@@ -53,11 +53,11 @@ pub fn search(subject: &mut Subject) -> Result<Finding> {
     let blame = blame_passes(subject, &suspect)?;
     let last = subject.try_and_dump(&suspect.selection())?;
     let dumps = last.dumps_of(suspect.number)?;
-    let difference = last.difference.ok_or_else(|| wavers(&suspect.selection()))?;
+    let difference = last.difference.ok_or_else(|| not_repeatable(&suspect.selection()))?;
     Ok(Finding { difference, suspect, blame, dumps })
 }
 
-fn wavers(selection: &Selection) -> anyhow::Error {
+fn not_repeatable(selection: &Selection) -> anyhow::Error {
     anyhow::anyhow!(
         "the command is not repeatable: with the options {selection}, it differs from JITD=off \
          in some runs and not in others"
@@ -69,7 +69,7 @@ fn establish_difference(subject: &mut Subject) -> Result<Trial> {
     let selection = Selection::default();
     let (first, second) = (subject.try_with(&selection)?, subject.try_with(&selection)?);
     ensure!(subject.has_agent, NO_AGENT);
-    ensure!(first.is_wrong() == second.is_wrong(), wavers(&selection));
+    ensure!(first.is_wrong() == second.is_wrong(), not_repeatable(&selection));
     if first.is_wrong() {
         return Ok(first);
     }
@@ -111,7 +111,7 @@ fn find_last_needed_unit(
     // The run that skipped the unit has its name, even if compiling it is fatal.
     let mut names = last_right.as_ref().unwrap_or(nothing).log.names_of(wrong);
     names.extend(last_wrong.iter().flat_map(|trial| trial.log.names_of(wrong)));
-    ensure!(!names.is_empty(), wavers(&Selection::of(first..=wrong)));
+    ensure!(!names.is_empty(), not_repeatable(&Selection::of(first..=wrong)));
     Ok(Suspect { number: wrong, names, first })
 }
 
@@ -120,8 +120,8 @@ fn isolate(subject: &mut Subject, suspect: Suspect, nothing: &Trial) -> Result<S
     if suspect.first == suspect.number {
         return Ok(suspect);
     }
-    let namesakes = nothing.log.units().filter(|unit| suspect.names.contains(&unit.name));
-    let mut numbers: Vec<u64> = namesakes.map(|unit| unit.number).collect();
+    let same_name = nothing.log.units().filter(|unit| suspect.names.contains(&unit.name));
+    let mut numbers: Vec<u64> = same_name.map(|unit| unit.number).collect();
     numbers.dedup();
     // A chunk that is loaded again and again has any number of namesakes.
     numbers.sort_by_key(|number| number.abs_diff(suspect.number));

@@ -21,8 +21,8 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// Without `--timeout`, a run hangs if it takes this many times as long as the interpreter.
-const PATIENCE_FACTOR: u32 = 20;
-const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT_FACTOR: u32 = 20;
+const MIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// Options whose reports would change the output, or pile up over the runs.
 const REPORTS: [&str; 3] = ["log", "stats", "dump"];
 
@@ -106,8 +106,7 @@ impl Subject {
             bail!("the command takes over {limit:.1?} even with JITD=off; raise --timeout");
         }
         progress("off", interpreted.ending);
-        launcher.limit =
-            timeout.unwrap_or((started.elapsed() * PATIENCE_FACTOR).max(LEAST_PATIENCE));
+        launcher.limit = timeout.unwrap_or((started.elapsed() * TIMEOUT_FACTOR).max(MIN_TIMEOUT));
         let has_agent = !files_in(&reports, |_| true)?.is_empty();
         let mut subject = Subject { launcher, ignored, interpreted, has_agent };
         if let Some(difference) = subject.try_with("off")?.difference {
@@ -200,7 +199,7 @@ fn files_in(folder: &TempDir, is_wanted: impl Fn(&str) -> bool) -> io::Result<Ve
     Ok(files.iter().map(|file| file.path()).collect())
 }
 
-fn progress(subject: &str, news: impl Display) {
+fn progress(subject: &str, outcome: impl Display) {
     let subject = if subject.is_empty() { "without sync" } else { subject };
-    let _ = writeln!(io::stderr(), "  {subject}: {news}");
+    let _ = writeln!(io::stderr(), "  {subject}: {outcome}");
 }

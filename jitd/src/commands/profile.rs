@@ -1,7 +1,7 @@
 //! `jitd profile`
 
 use crate::client::Client;
-use crate::profile::{Profiler, ROUND, Settings};
+use crate::profile::{POLL_INTERVAL, Profiler, Settings};
 use crate::report;
 use anyhow::Result;
 use jitd_proto::code::Record;
@@ -50,10 +50,10 @@ pub fn main(Arguments { pid, seconds, settings, json, client }: Arguments) -> Re
     }
     let mut is_last = false;
     while !is_last {
-        std::thread::sleep(ROUND.min(seconds.saturating_sub(started.elapsed())));
+        std::thread::sleep(POLL_INTERVAL.min(seconds.saturating_sub(started.elapsed())));
         is_last =
             started.elapsed() >= seconds || must_end.load(Ordering::Relaxed) || !is_running(pid);
-        profiler.round(|_| {
+        profiler.poll(|_| {
             // What is known already still serves if the process or the daemon has gone.
             code.extend(client.inspect(Inspect { pid, since, function: None }).unwrap_or_default());
             since = since.max(latest(&code).saturating_sub(OVERLAP_NANOSECONDS));

@@ -1,46 +1,46 @@
 //! The text of `/metrics`. A scrape reads each agent's page, and sends no message to any.
 
-use super::account::Account;
 use super::process::first;
 use super::registry::{Refusal, Registry};
+use super::user::User;
 use crate::store::Store;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use std::cmp::Reverse;
 
-fn groups_of(account: &mut Account) -> Vec<Group> {
-    let running = account.processes.iter().filter(|(_, process)| process.attachment.is_some());
+fn groups_of(user: &mut User) -> Vec<Group> {
+    let running = user.processes.iter().filter(|(_, process)| process.attachment.is_some());
     let running: Vec<u64> = running.map(|(&instance, _)| instance).collect();
-    running.iter().for_each(|&instance| account.refresh(instance));
-    let user = label_value(&account.name);
-    let mut groups: Vec<Group> = (account.series.iter())
+    running.iter().for_each(|&instance| user.refresh(instance));
+    let user_label = label_value(&user.name);
+    let mut groups: Vec<Group> = (user.series.iter())
         .map(|series| Group {
             service: series.service.clone(),
             vm: series.vm.clone(),
-            user: user.clone(),
+            user: user_label.clone(),
             values: series.totals.clone(),
             ..Group::default()
         })
         .collect();
-    for process in running.iter().map(|instance| &account.processes[instance]) {
+    for process in running.iter().map(|instance| &user.processes[instance]) {
         groups[process.series].add_agent(&process.counted);
     }
     groups
 }
 
 pub fn render(registry: &mut Registry, store: Option<&Store>) -> String {
-    let groups: Vec<Group> = registry.accounts.values_mut().flat_map(groups_of).collect();
+    let groups: Vec<Group> = registry.users.values_mut().flat_map(groups_of).collect();
     let mut page = Exposition::of_groups(&groups);
 
     // Users take turns by rank, so that one cannot crowd out the others.
     let cap = registry.config.top_deopt_sites as u32;
     let (mut candidates, mut first_group) = (Vec::new(), 0);
-    for account in registry.accounts.values() {
-        let ranked = first(account.site_totals.iter(), cap, |&(key, total)| (Reverse(total), key))
-            .enumerate();
+    for user in registry.users.values() {
+        let ranked =
+            first(user.site_totals.iter(), cap, |&(key, total)| (Reverse(total), key)).enumerate();
         candidates.extend(ranked.map(|(rank, ((series, site), &total))| {
             (rank, total, &groups[first_group + series], site)
         }));
-        first_group += account.series.len();
+        first_group += user.series.len();
     }
     let chosen = first(candidates.into_iter(), cap, |&(rank, total, ..)| (rank, Reverse(total)));
     let sites: Vec<_> = chosen

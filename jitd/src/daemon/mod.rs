@@ -1,10 +1,8 @@
 //! The daemon: one thread that serves agents and clients on a Unix socket, and metrics over HTTP.
 //!
 //! Whoever connects is known only by the kernel's word on who they are. Everything that a peer can
-//! make the daemon hold or do is charged to that user, in an [`account::Account`].
+//! make the daemon hold or do is charged to that user, in an [`user::User`].
 
-mod account;
-mod channel;
 mod http;
 pub mod listeners;
 mod metrics;
@@ -13,6 +11,8 @@ mod profiles;
 mod queries;
 mod registry;
 mod session;
+mod socket;
+mod user;
 
 use crate::config::Config;
 use crate::store::Store;

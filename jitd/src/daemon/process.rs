@@ -16,11 +16,11 @@ pub struct Attachment {
     pub identity: Option<u64>,
     pub page: PageView,
     pub switches: watch::Sender<Switches>,
-    pub questions: mpsc::Sender<Question>,
+    pub inspect_requests: mpsc::Sender<InspectRequest>,
 }
 
 /// What a client asks of an agent, and where each `Part` and the `Done` go.
-pub type Question = (Inspect, mpsc::Sender<Message>);
+pub type InspectRequest = (Inspect, mpsc::Sender<Message>);
 
 pub struct Process {
     pub pid: u32,

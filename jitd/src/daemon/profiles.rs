@@ -17,18 +17,18 @@ const MESSAGES_PER_REQUEST: u64 = 5_000;
 
 impl Session {
     pub fn user(&self) -> String {
-        self.daemon.registry.borrow_mut().account(self.peer.uid).name.clone()
+        self.daemon.registry.borrow_mut().user(self.peer.uid).name.clone()
     }
 
     /// A few answers at a time for each user bound the memory that slow readers hold.
     async fn turn(&self) -> impl Sized + use<> {
-        let turns = self.daemon.registry.borrow_mut().account(self.peer.uid).recalls.clone();
+        let turns = self.daemon.registry.borrow_mut().user(self.peer.uid).recalls.clone();
         turns.acquire_owned().await
     }
 
     async fn send_records(&mut self, records: &[u8]) -> Result<()> {
         self.charge((records.len() / BYTES_PER_MESSAGE_OUT) as u64).await;
-        self.channel.send(&Message::pieces(records, Message::Profiles).collect::<Vec<_>>()).await
+        self.socket.send(&Message::pieces(records, Message::Profiles).collect::<Vec<_>>()).await
     }
 }
 
@@ -41,7 +41,7 @@ pub async fn recall(session: &mut Session, service: &Service) -> Result<()> {
         };
         session.send_records(&records).await?;
     }
-    session.channel.send(&[Message::Recalled(daemon.store.is_some())]).await
+    session.socket.send(&[Message::Recalled(daemon.store.is_some())]).await
 }
 
 pub async fn learn(
@@ -94,9 +94,9 @@ pub async fn answer(session: &mut Session, mut request: StoreRequest) -> Result<
         Ok(answer) => {
             session.send_records(&answer.records).await?;
             let services = answer.services.into_iter().map(Message::Stored);
-            session.channel.send(&services.chain([Message::Done(())]).collect::<Vec<_>>()).await?;
+            session.socket.send(&services.chain([Message::Done(())]).collect::<Vec<_>>()).await?;
         }
-        Err(why) => session.channel.send(&[Message::Refused(why)]).await?,
+        Err(why) => session.socket.send(&[Message::Refused(why)]).await?,
     }
     session.charge(MESSAGES_PER_REQUEST).await;
     Ok(())

@@ -9,34 +9,34 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
 /// Looking at so many processes or names counts as one message against a user's rate.
-const LOOKS_PER_MESSAGE: usize = 8;
-const OBEY_TIMEOUT: Duration = Duration::from_secs(3);
+const ITEMS_PER_MESSAGE: usize = 8;
+const AGENT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_ANSWER_BYTES: usize = 256 << 20;
-const OBEY_POLL: Duration = Duration::from_millis(20);
+const SWITCH_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub async fn list(session: &mut Session, list: List) -> Result<()> {
     // One list at a time for each user, and one process at a time in it, bounds the memory that
     // slow readers hold.
-    let listing = session.daemon.registry.borrow_mut().account(session.peer.uid).listing.clone();
+    let listing = session.daemon.registry.borrow_mut().user(session.peer.uid).listing.clone();
     let _turn = listing.lock().await;
     let keys =
         session.daemon.registry.borrow().visible_to(session.peer.uid, list.pid, list.with_exited);
     let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
-    session.charge((searched / LOOKS_PER_MESSAGE) as u64).await;
+    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
     for key in keys {
         let (messages, ranked) = session.daemon.registry.borrow_mut().describe(key, list);
-        session.charge((messages.len() + ranked / LOOKS_PER_MESSAGE) as u64).await;
-        session.channel.send(&messages).await?;
+        session.charge((messages.len() + ranked / ITEMS_PER_MESSAGE) as u64).await;
+        session.socket.send(&messages).await?;
         tokio::task::yield_now().await;
     }
-    session.channel.send(&[Message::Done(())]).await
+    session.socket.send(&[Message::Done(())]).await
 }
 
 pub async fn set(session: &mut Session, set: Set) -> Result<()> {
     let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
-    session.charge((searched / LOOKS_PER_MESSAGE) as u64).await;
+    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
     let answer = switch(session, set).await.map_or_else(Message::Refused, Message::Done);
-    session.channel.send(&[answer]).await
+    session.socket.send(&[answer]).await
 }
 
 fn agents_in(session: &Session, pid: u32) -> Result<Vec<ProcessKey>, String> {
@@ -50,25 +50,25 @@ fn agents_in(session: &Session, pid: u32) -> Result<Vec<ProcessKey>, String> {
 
 pub async fn inspect(session: &mut Session, inspect: Inspect) -> Result<()> {
     let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
-    session.charge((searched / LOOKS_PER_MESSAGE) as u64).await;
+    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
     let answer = relay(session, inspect).await.map_or_else(Message::Refused, Message::Done);
-    session.channel.send(&[answer]).await
+    session.socket.send(&[answer]).await
 }
 
 /// Passes on the answer of each agent in the process, and keeps none of it.
 async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
     let (pid, mut bytes) = (inspect.pid, 0);
-    let silent = |_| format!("process {pid} has not answered in {OBEY_TIMEOUT:?}; is it stopped?");
+    let silent = |_| format!("process {pid} has not answered in {AGENT_TIMEOUT:?}; is it stopped?");
     let gone = || format!("process {pid} exited or lost its connection before it answered");
     for key in agents_in(session, pid)? {
-        let questions =
-            session.daemon.registry.borrow().attachment(key).map(|it| it.questions.clone());
-        let (questions, (waiting, mut answers)) =
-            (questions.ok_or_else(gone)?, tokio::sync::mpsc::channel(1));
-        let asked = timeout(OBEY_TIMEOUT, questions.send((inspect.clone(), waiting))).await;
+        let inspect_requests =
+            session.daemon.registry.borrow().attachment(key).map(|it| it.inspect_requests.clone());
+        let (inspect_requests, (waiting, mut answers)) =
+            (inspect_requests.ok_or_else(gone)?, tokio::sync::mpsc::channel(1));
+        let asked = timeout(AGENT_TIMEOUT, inspect_requests.send((inspect.clone(), waiting))).await;
         asked.map_err(silent)?.map_err(|_| gone())?;
         while let Message::Part(part) =
-            timeout(OBEY_TIMEOUT, answers.recv()).await.map_err(silent)?.ok_or_else(gone)?
+            timeout(AGENT_TIMEOUT, answers.recv()).await.map_err(silent)?.ok_or_else(gone)?
         {
             bytes += jitd_proto::MAX_PAYLOAD / 2;
             if bytes > MAX_ANSWER_BYTES {
@@ -77,11 +77,7 @@ async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
                     MAX_ANSWER_BYTES >> 20
                 ));
             }
-            session
-                .channel
-                .send(&[Message::Part(part)])
-                .await
-                .map_err(|error| error.to_string())?;
+            session.socket.send(&[Message::Part(part)]).await.map_err(|error| error.to_string())?;
         }
     }
     Ok(())
@@ -95,16 +91,16 @@ async fn switch(session: &Session, Set { pid, switches }: Set) -> Result<(), Str
         tracing::info!(uid = session.peer.uid, pid, ?switches, "switching on");
     }
     keys.iter().for_each(|&key| registry.borrow().request(key, switches));
-    while !keys.iter().all(|&key| registry.borrow_mut().has_obeyed(key, switches)) {
+    while !keys.iter().all(|&key| registry.borrow_mut().has_applied(key, switches)) {
         if !keys.iter().any(|&key| registry.borrow().attachment(key).is_some()) {
             return Err(format!("process {pid} exited or lost its connection before it obeyed"));
         }
-        if started.elapsed() > OBEY_TIMEOUT {
+        if started.elapsed() > AGENT_TIMEOUT {
             return Err(format!(
-                "process {pid} has not answered in {OBEY_TIMEOUT:?}; if it is stopped, it will obey when it runs again"
+                "process {pid} has not answered in {AGENT_TIMEOUT:?}; if it is stopped, it will obey when it runs again"
             ));
         }
-        tokio::time::sleep(OBEY_POLL).await;
+        tokio::time::sleep(SWITCH_POLL_INTERVAL).await;
     }
     Ok(())
 }

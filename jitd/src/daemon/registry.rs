@@ -1,7 +1,7 @@
 //! All that the daemon knows, by user, and who may see what.
 
-use super::account::Account;
 use super::process::Attachment;
+use super::user::User;
 use crate::config::Config;
 use jitd_proto::Message;
 use jitd_proto::counters::Gauge;
@@ -41,48 +41,48 @@ impl Refusal {
 
 pub struct Registry {
     pub config: Config,
-    pub(super) accounts: BTreeMap<u32, Account>,
+    pub(super) users: BTreeMap<u32, User>,
     pub(super) refusals: [u64; Refusal::CAUSES.len()],
 }
 
 impl Registry {
     pub fn new(config: Config) -> Registry {
-        Registry { config, accounts: BTreeMap::new(), refusals: Default::default() }
+        Registry { config, users: BTreeMap::new(), refusals: Default::default() }
     }
 
     pub(super) fn knows(&self, uid: u32) -> bool {
-        self.accounts.contains_key(&uid)
+        self.users.contains_key(&uid)
     }
 
-    pub(super) fn open_account(&mut self, uid: u32, name: String) {
+    pub(super) fn add_user(&mut self, uid: u32, name: String) {
         // Two users with one name would give two series with the same labels.
-        let is_taken = self.accounts.values().any(|account| account.name == name);
-        self.accounts
+        let is_taken = self.users.values().any(|user| user.name == name);
+        self.users
             .entry(uid)
-            .or_insert_with(|| Account::new(if is_taken { uid.to_string() } else { name }));
+            .or_insert_with(|| User::new(if is_taken { uid.to_string() } else { name }));
     }
 
-    pub(super) fn account(&mut self, uid: u32) -> &mut Account {
-        self.accounts.entry(uid).or_insert_with(|| Account::new(uid.to_string()))
+    pub(super) fn user(&mut self, uid: u32) -> &mut User {
+        self.users.entry(uid).or_insert_with(|| User::new(uid.to_string()))
     }
 
     pub(super) fn admit(&mut self, peer: Peer) -> Result<(), String> {
         let limit = self.config.limits.connections.get();
-        let account = self.account(peer.uid);
-        if account.connections >= limit {
+        let user = self.user(peer.uid);
+        if user.connections >= limit {
             return Err(format!("the user has {limit} connections, which is limits.connections"));
         }
-        account.connections += 1;
+        user.connections += 1;
         Ok(())
     }
 
     pub(super) fn charge(&mut self, uid: u32, messages: u64) -> Duration {
         let rate = self.config.limits.messages_per_second.get();
-        self.account(uid).messages.charge(messages, rate)
+        self.user(uid).messages.charge(messages, rate)
     }
 
     pub(super) fn may_log(&mut self, uid: u32) -> bool {
-        self.account(uid).log_lines.allow(LOG_LINES_PER_SECOND)
+        self.user(uid).log_lines.allow(LOG_LINES_PER_SECOND)
     }
 
     pub(super) fn refuse(&mut self, Peer { uid, pid }: Peer, refusal: Refusal, why: &str) {
@@ -102,7 +102,7 @@ impl Registry {
     pub(super) fn attach(&mut self, peer: Peer, attach: Attach, attachment: Attachment) -> u64 {
         let limits = self.config.limits;
         let (serial, has_own_series) =
-            self.account(peer.uid).attach(peer.pid, attach, attachment, &limits);
+            self.user(peer.uid).attach(peer.pid, attach, attachment, &limits);
         if !has_own_series {
             self.refuse(
                 peer,
@@ -115,32 +115,32 @@ impl Registry {
 
     pub(super) fn detach(&mut self, uid: u32, instance: u64, serial: u64) {
         let limits = self.config.limits;
-        self.account(uid).detach(instance, serial, &limits);
+        self.user(uid).detach(instance, serial, &limits);
     }
 
     pub(super) fn record_function(&mut self, peer: Peer, instance: u64, report: FunctionReport) {
         let limits = self.config.limits;
-        if !self.account(peer.uid).record_function(instance, report, &limits) {
+        if !self.user(peer.uid).record_function(instance, report, &limits) {
             self.refuse(peer, Refusal::Names, "past limits.names, a function is not listed");
         }
     }
 
     pub(super) fn record_site(&mut self, peer: Peer, instance: u64, report: SiteReport) {
         let limits = self.config.limits;
-        if !self.account(peer.uid).record_site(instance, report, &limits) {
+        if !self.user(peer.uid).record_site(instance, report, &limits) {
             self.refuse(peer, Refusal::Names, "past limits.names, a deopt site is not listed");
         }
     }
 
     pub(super) fn record_finding(&mut self, peer: Peer, instance: u64, report: FindingReport) {
         let limits = self.config.limits;
-        if !self.account(peer.uid).record_finding(instance, report, &limits) {
+        if !self.user(peer.uid).record_finding(instance, report, &limits) {
             self.refuse(peer, Refusal::Names, "past limits.names, a finding is not listed");
         }
     }
 
-    fn accounts_of(&self, asker: u32) -> impl Iterator<Item = (&u32, &Account)> {
-        self.accounts.iter().filter(move |&(&uid, _)| asker == ROOT || asker == uid)
+    fn users_visible_to(&self, asker: u32) -> impl Iterator<Item = (&u32, &User)> {
+        self.users.iter().filter(move |&(&uid, _)| asker == ROOT || asker == uid)
     }
 
     /// In the order of their PIDs.
@@ -151,8 +151,8 @@ impl Registry {
         with_exited: bool,
     ) -> Vec<ProcessKey> {
         let mut keys = Vec::new();
-        for (&uid, account) in self.accounts_of(asker) {
-            let wanted = account.processes.iter().filter(|(_, process)| {
+        for (&uid, user) in self.users_visible_to(asker) {
+            let wanted = user.processes.iter().filter(|(_, process)| {
                 pid.is_none_or(|pid| pid == process.pid)
                     && (with_exited || process.attachment.is_some())
             });
@@ -168,16 +168,16 @@ impl Registry {
 
     /// How many processes [`Registry::visible_to`] looks at.
     pub(super) fn process_count(&self, asker: u32) -> usize {
-        self.accounts_of(asker).map(|(_, account)| account.processes.len()).sum()
+        self.users_visible_to(asker).map(|(_, user)| user.processes.len()).sum()
     }
 
     /// Nothing if the process has been forgotten since. Also says how many names were ranked.
     pub(super) fn describe(&mut self, key: ProcessKey, list: List) -> (Vec<Message>, usize) {
-        let account = self.account(key.uid);
-        account.refresh(key.instance);
-        let Some(process) = account.processes.get(&key.instance) else { return (Vec::new(), 0) };
+        let user = self.user(key.uid);
+        user.refresh(key.instance);
+        let Some(process) = user.processes.get(&key.instance) else { return (Vec::new(), 0) };
         let ranked = if list.functions > 0 || list.sites > 0 { process.names() } else { 0 };
-        (process.describe(key.instance, &account.name, list), ranked)
+        (process.describe(key.instance, &user.name, list), ranked)
     }
 
     /// What root would be told.
@@ -189,17 +189,17 @@ impl Registry {
     }
 
     pub(super) fn attachment(&self, key: ProcessKey) -> Option<&Attachment> {
-        self.accounts.get(&key.uid)?.processes.get(&key.instance)?.attachment.as_ref()
+        self.users.get(&key.uid)?.processes.get(&key.instance)?.attachment.as_ref()
     }
 
     pub(super) fn request(&self, key: ProcessKey, switches: Switches) {
         self.attachment(key).inspect(|it| it.switches.send_modify(|wanted| wanted.0 |= switches.0));
     }
 
-    pub(super) fn has_obeyed(&mut self, key: ProcessKey, switches: Switches) -> bool {
-        let account = self.account(key.uid);
-        account.refresh(key.instance);
-        account.processes.get(&key.instance).is_some_and(|process| {
+    pub(super) fn has_applied(&mut self, key: ProcessKey, switches: Switches) -> bool {
+        let user = self.user(key.uid);
+        user.refresh(key.instance);
+        user.processes.get(&key.instance).is_some_and(|process| {
             Switches(process.counted.gauge(Gauge::Switches)).contains(switches)
         })
     }

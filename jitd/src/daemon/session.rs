@@ -1,9 +1,9 @@
 //! One connection, from its handshake to its end. A fault closes this connection and no other.
 
 use super::Daemon;
-use super::channel::Channel;
-use super::process::{Attachment, Question};
+use super::process::{Attachment, InspectRequest};
 use super::registry::{Peer, Refusal};
+use super::socket::PeerSocket;
 use super::{profiles, queries};
 use crate::store::Service;
 use anyhow::{Context, Result, bail, ensure};
@@ -22,7 +22,7 @@ pub const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Session {
     pub daemon: Rc<Daemon>,
     pub peer: Peer,
-    pub channel: Channel,
+    pub socket: PeerSocket,
     is_draining: bool,
 }
 
@@ -35,26 +35,30 @@ pub async fn serve(daemon: Rc<Daemon>, stream: UnixStream) {
         daemon
             .registry
             .borrow_mut()
-            .open_account(peer.uid, name.unwrap_or_else(|_| peer.uid.to_string()));
+            .add_user(peer.uid, name.unwrap_or_else(|_| peer.uid.to_string()));
     }
-    let mut session =
-        Session { daemon: daemon.clone(), peer, channel: Channel::new(stream), is_draining: false };
+    let mut session = Session {
+        daemon: daemon.clone(),
+        peer,
+        socket: PeerSocket::new(stream),
+        is_draining: false,
+    };
     let admitted = daemon.registry.borrow_mut().admit(peer);
     if let Err(why) = admitted {
         session.refuse(Refusal::Connections, &why);
-        return session.channel.close().await;
+        return session.socket.close().await;
     }
     if let Err(error) = session.converse().await {
         session.refuse(Refusal::BadMessage, &format!("{error:#}"));
     }
-    session.channel.close().await;
-    daemon.registry.borrow_mut().account(peer.uid).connections -= 1;
+    session.socket.close().await;
+    daemon.registry.borrow_mut().user(peer.uid).connections -= 1;
 }
 
 impl Session {
     fn refuse(&self, refusal: Refusal, why: &str) {
         self.daemon.registry.borrow_mut().refuse(self.peer, refusal, why);
-        self.channel.refuse(why);
+        self.socket.refuse(why);
     }
 
     /// Holds the peer to its user's rate.
@@ -72,9 +76,9 @@ impl Session {
     /// `patience`, since a wait for its user's rate is no silence of its own.
     pub async fn next(&mut self, mut patience: Option<Duration>) -> Result<Option<Message>> {
         loop {
-            let skipped = self.channel.decoder.take_skipped();
+            let skipped = self.socket.decoder.take_skipped();
             self.charge(1 + skipped).await;
-            if let Some(message) = self.channel.decoder.next_message()? {
+            if let Some(message) = self.socket.decoder.next_message()? {
                 return Ok(Some(message));
             }
             let started = Instant::now();
@@ -82,9 +86,9 @@ impl Session {
                 biased;
                 () = self.daemon.stopped(), if !self.is_draining => {
                     self.is_draining = true;
-                    self.channel.stop_receiving()?;
+                    self.socket.stop_receiving()?;
                 }
-                more = self.channel.fill() => if !more? { return Ok(None) },
+                more = self.socket.fill() => if !more? { return Ok(None) },
                 () = tokio::time::sleep(patience.unwrap_or_default()), if patience.is_some() => {
                     bail!("it sent no message for {IDLE_TIMEOUT:?}")
                 }
@@ -99,7 +103,7 @@ impl Session {
             Some(_) => bail!("its first message is not a hello"),
             None => {
                 ensure!(
-                    !self.channel.decoder.is_mid_message(),
+                    !self.socket.decoder.is_mid_message(),
                     "it ended in the middle of its hello"
                 );
                 return Ok(());
@@ -114,7 +118,7 @@ impl Session {
                 VERSIONS.end()
             )
         })?;
-        self.channel.send(&[Message::Welcome(version)]).await?;
+        self.socket.send(&[Message::Welcome(version)]).await?;
         while let Some(message) = self.next(Some(IDLE_TIMEOUT)).await? {
             match message {
                 Message::Attach(attach) => return self.serve_agent(attach).await,
@@ -129,11 +133,11 @@ impl Session {
     }
 
     async fn serve_agent(&mut self, attach: Attach) -> Result<()> {
-        let file = self.channel.descriptors.last().context("it attached without a counter page")?;
+        let file = self.socket.descriptors.last().context("it attached without a counter page")?;
         let page = PageView::open(file).context("its counter page is unusable")?;
-        self.channel.descriptors.clear();
+        self.socket.descriptors.clear();
         let (switches, mut wanted) = watch::channel(Switches::default());
-        let (instance, (questions, mut asked)) = (attach.instance, mpsc::channel(1));
+        let (instance, (inspect_requests, mut asked)) = (attach.instance, mpsc::channel(1));
         let service = Service { user: self.user(), name: attach.service.clone() };
         let serial = self.daemon.registry.borrow_mut().attach(
             self.peer,
@@ -142,7 +146,7 @@ impl Session {
                 identity: crate::pids::identity(self.peer.pid),
                 page,
                 switches,
-                questions,
+                inspect_requests,
             },
         );
         tracing::debug!(uid = self.peer.uid, pid = self.peer.pid, "attached");
@@ -157,7 +161,7 @@ impl Session {
         instance: u64,
         service: &Service,
         wanted: &mut watch::Receiver<Switches>,
-        asked: &mut mpsc::Receiver<Question>,
+        asked: &mut mpsc::Receiver<InspectRequest>,
     ) -> Result<()> {
         let mut asker: Option<mpsc::Sender<Message>> = None;
         let (mut reader, mut has_recalled) = (RecordReader::default(), false);
@@ -179,15 +183,15 @@ impl Session {
                 },
                 Some((question, waiting)) = asked.recv(), if asker.is_none() => {
                     asker = Some(waiting);
-                    self.channel.send(&[Message::Inspect(question)]).await?;
+                    self.socket.send(&[Message::Inspect(question)]).await?;
                 }
                 changed = wanted.changed() => {
                     // The sender goes when a newer connection of the same agent takes over.
                     let Ok(switches) = changed.map(|()| *wanted.borrow()) else { return Ok(()) };
-                    self.channel.send(&[Message::Switch(switches)]).await?;
+                    self.socket.send(&[Message::Switch(switches)]).await?;
                 }
             }
-            ensure!(self.channel.descriptors.is_empty(), "it passed a second descriptor");
+            ensure!(self.socket.descriptors.is_empty(), "it passed a second descriptor");
         }
     }
 }

@@ -14,7 +14,7 @@ pub struct AddressSpace {
     /// By their first address.
     units: BTreeMap<u64, Arc<CodeMap>>,
     /// Units that were installed after the latest sample, oldest first.
-    coming: VecDeque<Arc<CodeMap>>,
+    pending: VecDeque<Arc<CodeMap>>,
 }
 
 pub enum Frame {
@@ -47,27 +47,27 @@ impl AddressSpace {
     }
 
     /// What is known of later code is the new program's.
-    pub fn start_program(&mut self) {
+    pub fn reset_for_exec(&mut self) {
         self.mappings.clear();
         self.units.clear();
     }
 
-    pub fn learn(&mut self, records: Vec<Record>) {
+    pub fn add_code(&mut self, records: Vec<Record>) {
         for record in records {
             match record {
                 Record::Interpreter(symbols) => self.interpreter = symbols,
                 Record::Map(map) if !map.addresses().is_empty() => {
-                    self.coming.push_back(map.into())
+                    self.pending.push_back(map.into())
                 }
                 _ => {}
             }
         }
-        self.coming.make_contiguous().sort_by_key(|map| map.installed_at);
+        self.pending.make_contiguous().sort_by_key(|map| map.installed_at);
     }
 
     /// An address may be used again, so a unit takes its place only when the samples reach its time.
     pub fn advance_to(&mut self, time: u64) {
-        while let Some(map) = self.coming.pop_front_if(|map| map.installed_at <= time) {
+        while let Some(map) = self.pending.pop_front_if(|map| map.installed_at <= time) {
             let addresses = map.addresses();
             self.units.extract_if(addresses.clone(), |_, _| true).for_each(drop);
             self.units.insert(addresses.start, map);

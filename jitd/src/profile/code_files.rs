@@ -18,7 +18,7 @@ impl CodeFiles {
     }
 
     /// A process without the agent has no file.
-    pub fn news_of(&mut self, pid: u32) -> Vec<Record> {
+    pub fn read_new(&mut self, pid: u32) -> Vec<Record> {
         // An agent names the file for its PID in its own namespace.
         let unread = || (format!("{}.code", crate::pids::own_number(pid).unwrap_or(pid)), 0);
         let ((name, offset), mut bytes) =

@@ -16,7 +16,7 @@ const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 /// The hidden subcommand that calls [`probe`].
 pub const PROBE: &str = "probe-perf-events";
 
-pub enum Subject<'a> {
+pub enum Target<'a> {
     /// The programs that this thread starts from now on.
     Children,
     /// These, and the threads that they start.
@@ -97,7 +97,7 @@ fn online_cpus() -> Result<Vec<usize>> {
 }
 
 impl Events {
-    pub fn open(subject: Subject, frequency: u64) -> Result<Events> {
+    pub fn open(target: Target, frequency: u64) -> Result<Events> {
         check_seccomp_filter()?;
         let (cpus, cycles) = (online_cpus()?, Event::from(Hardware::CPU_CYCLES));
         // Where cores are of two kinds, only one may count.
@@ -106,9 +106,9 @@ impl Events {
                 true => (cycles, "cycles"),
                 false => (Software::CPU_CLOCK.into(), "cpu-clock"),
             };
-        let threads = match subject {
-            Subject::Children => vec![None],
-            Subject::Threads(threads) => threads.iter().copied().map(Some).collect(),
+        let threads = match target {
+            Target::Children => vec![None],
+            Target::Threads(threads) => threads.iter().copied().map(Some).collect(),
         };
         let (mut rings, mut counters) = (Vec::new(), Vec::new());
         for cpu in cpus {

@@ -2,29 +2,29 @@
 
 mod address_space;
 mod code_files;
+mod counts;
 pub mod events;
 mod ring;
 mod summary;
 mod symbols;
-mod tally;
 
 pub use code_files::CodeFiles;
 pub use summary::Summary;
 
 use address_space::AddressSpace;
 use anyhow::{Context, Result};
-use events::{Events, Subject};
+use counts::SampleCounts;
+use events::{Events, Target};
 use jitd_proto::code;
-use ring::{News, Record};
+use ring::{Record, RecordKind};
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 use symbols::Symbols;
-use tally::Tally;
 
 /// A ring has room for half a second of the deepest call chains, at the default frequency.
-pub const ROUND: Duration = Duration::from_millis(100);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -43,21 +43,21 @@ pub struct Profiler {
     processes: HashMap<u32, AddressSpace>,
     thread_names: HashMap<u32, String>,
     symbols: Symbols,
-    tally: Tally,
+    counts: SampleCounts,
     files: summary::Files,
 }
 
 impl Profiler {
-    fn new(subject: Subject, root: PathBuf, settings: &Settings) -> Result<Profiler> {
-        let events = Events::open(subject, settings.frequency)?;
-        let (processes, thread_names, tally) = Default::default();
+    fn new(target: Target, root: PathBuf, settings: &Settings) -> Result<Profiler> {
+        let events = Events::open(target, settings.frequency)?;
+        let (processes, thread_names, counts) = Default::default();
         let (symbols, files) = (Symbols::under(root), summary::Files::create(&settings.files)?);
-        Ok(Profiler { events, only: None, processes, thread_names, symbols, tally, files })
+        Ok(Profiler { events, only: None, processes, thread_names, symbols, counts, files })
     }
 
     /// For the programs that this thread starts from now on.
     pub fn of_children(settings: &Settings) -> Result<Profiler> {
-        Profiler::new(Subject::Children, "/".into(), settings)
+        Profiler::new(Target::Children, "/".into(), settings)
     }
 
     pub fn of_process(pid: u32, settings: &Settings) -> Result<Profiler> {
@@ -75,7 +75,7 @@ impl Profiler {
             .collect();
         let threads: Vec<u32> = names.keys().copied().collect();
         crate::daemon::raise_descriptor_limit();
-        let profiler = Profiler::new(Subject::Threads(&threads), folder.join("root"), settings)?;
+        let profiler = Profiler::new(Target::Threads(&threads), folder.join("root"), settings)?;
         let maps = fs::read(folder.join("maps")).with_context(problem)?;
         let processes = [(pid, AddressSpace::of_maps(&String::from_utf8_lossy(&maps)))].into();
         Ok(Profiler { only: Some(pid), processes, thread_names: names, ..profiler })
@@ -83,36 +83,36 @@ impl Profiler {
 
     /// Takes in the samples so far. `new_code` gives what a process has installed since it was last
     /// asked, and so all that those samples can have met.
-    pub fn round(&mut self, mut new_code: impl FnMut(u32) -> Vec<code::Record>) {
+    pub fn poll(&mut self, mut new_code: impl FnMut(u32) -> Vec<code::Record>) {
         let mut records = Vec::new();
         self.events.rings.iter_mut().for_each(|ring| ring.drain_into(&mut records));
         records.sort_by_key(|record| record.time);
         let mut asked = BTreeSet::new();
-        for Record { time, pid, thread, news } in records {
-            match news {
-                News::Lost(count) => self.tally.lost += count,
+        for Record { time, pid, thread, kind } in records {
+            match kind {
+                RecordKind::Lost(count) => self.counts.lost += count,
                 _ if self.only.is_some_and(|only| only != pid) => {}
-                News::Mapped(mapping) => {
+                RecordKind::Mmap(mapping) => {
                     self.processes.entry(pid).or_default().mappings.push(mapping)
                 }
-                News::Named { name, is_exec } => {
+                RecordKind::Comm { name, is_exec } => {
                     self.thread_names.insert(thread, name);
                     if is_exec {
-                        self.processes.entry(pid).or_default().start_program();
+                        self.processes.entry(pid).or_default().reset_for_exec();
                     }
                 }
-                News::Started { parent, by_thread } => {
-                    let name = self.thread_names.get(&by_thread).cloned().unwrap_or_default();
+                RecordKind::Fork { parent, parent_thread } => {
+                    let name = self.thread_names.get(&parent_thread).cloned().unwrap_or_default();
                     self.thread_names.insert(thread, name);
                     if parent != pid {
                         self.processes
                             .insert(pid, self.processes.get(&parent).cloned().unwrap_or_default());
                     }
                 }
-                News::Sample(chain) => {
+                RecordKind::Sample(chain) => {
                     let space = self.processes.entry(pid).or_default();
                     if asked.insert(pid) {
-                        space.learn(new_code(pid));
+                        space.add_code(new_code(pid));
                     }
                     space.advance_to(time);
                     // A return address may be the first of the next line.
@@ -122,7 +122,7 @@ impl Profiler {
                         .map(|(depth, at)| at.saturating_sub((depth > 0).into()));
                     let frames =
                         addresses.map(|at| space.frame_at(at, &mut self.symbols)).collect();
-                    self.tally
+                    self.counts
                         .add(self.thread_names.get(&thread).map_or("?", String::as_str), frames);
                 }
             }
@@ -131,6 +131,6 @@ impl Profiler {
 
     /// Writes the flame graph and the folded stacks.
     pub fn finish(self) -> Result<Summary> {
-        Summary::new(self.tally, self.events.clock, self.files)
+        Summary::new(self.counts, self.events.clock, self.files)
     }
 }

@@ -37,20 +37,20 @@ pub struct Record {
     pub time: u64,
     pub pid: u32,
     pub thread: u32,
-    pub news: News,
+    pub kind: RecordKind,
 }
 
-pub enum News {
+pub enum RecordKind {
     /// Innermost first.
     Sample(Vec<u64>),
-    Mapped(Mapping),
-    Named {
+    Mmap(Mapping),
+    Comm {
         name: String,
         is_exec: bool,
     },
-    Started {
+    Fork {
         parent: u32,
-        by_thread: u32,
+        parent_thread: u32,
     },
     Lost(u64),
 }
@@ -107,27 +107,27 @@ fn parse(record: &[u8]) -> Option<Record> {
     let text = |offset| CStr::from_bytes_until_nul(record.get(offset..)?).ok();
     // Any other record than a sample ends with its time.
     let (pid, mut thread, mut time) = (half(8)?, half(12)?, word(record.len() - 8)?);
-    let news = match half(0)? {
+    let kind = match half(0)? {
         SAMPLE => {
             time = word(16)?;
             let chain = record.get(32..)?.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it));
-            News::Sample(chain.filter(|&address| address < FIRST_MARKER).collect())
+            RecordKind::Sample(chain.filter(|&address| address < FIRST_MARKER).collect())
         }
-        MMAP => News::Mapped(Mapping {
+        MMAP => RecordKind::Mmap(Mapping {
             addresses: word(16)?..word(16)?.checked_add(word(24)?)?,
             offset: word(32)?,
             path: OsStr::from_bytes(text(40)?.to_bytes()).into(),
         }),
         COMM => {
             let is_exec = u16::from_le_bytes(field(record, 4)?) & COMM_IS_EXEC != 0;
-            News::Named { name: text(16)?.to_string_lossy().into(), is_exec }
+            RecordKind::Comm { name: text(16)?.to_string_lossy().into(), is_exec }
         }
         FORK => {
             thread = half(16)?;
-            News::Started { parent: half(12)?, by_thread: half(20)? }
+            RecordKind::Fork { parent: half(12)?, parent_thread: half(20)? }
         }
-        LOST => News::Lost(word(16)?),
+        LOST => RecordKind::Lost(word(16)?),
         _ => return None,
     };
-    Some(Record { time, pid, thread, news })
+    Some(Record { time, pid, thread, kind })
 }

@@ -1,6 +1,6 @@
 //! A profile as people read it, in the form that `--json` prints.
 
-use super::tally::{Part, Tally};
+use super::counts::{Category, SampleCounts};
 use crate::table::{Align::*, Table};
 use anyhow::{Context, Result, ensure};
 use inferno::flamegraph::{self, color::MultiPalette};
@@ -15,11 +15,11 @@ use std::path::{Path, PathBuf};
 
 const ROWS: usize = 10;
 const WIDEST_CELL: usize = 70;
-const PARTS: [(Part, &str); 4] = [
-    (Part::Compiled, "compiled"),
-    (Part::Interpreter, "interpreter"),
-    (Part::Runtime, "runtime"),
-    (Part::Compiler, "compiler"),
+const CATEGORIES: [(Category, &str); 4] = [
+    (Category::Compiled, "compiled"),
+    (Category::Interpreter, "interpreter"),
+    (Category::Runtime, "runtime"),
+    (Category::Compiler, "compiler"),
 ];
 
 /// The flame graph and the folded stacks. They are opened first, so that no long run is in vain,
@@ -48,7 +48,7 @@ pub struct Summary {
     clock: &'static str,
     samples: u64,
     lost: u64,
-    split: BTreeMap<Part, u64>,
+    split: BTreeMap<Category, u64>,
     functions: Vec<Function>,
     lines: Vec<Line>,
     flame_graph: String,
@@ -58,7 +58,7 @@ pub struct Summary {
 #[derive(Serialize)]
 struct Function {
     name: String,
-    part: Part,
+    part: Category,
     samples: u64,
     with_callees: u64,
 }
@@ -71,13 +71,13 @@ struct Line {
 }
 
 impl Summary {
-    pub(super) fn new(tally: Tally, clock: &'static str, files: Files) -> Result<Summary> {
+    pub(super) fn new(counts: SampleCounts, clock: &'static str, files: Files) -> Result<Summary> {
         for (path, file) in &files.0 {
             file.set_len(0).with_context(|| format!("cannot write {}", path.display()))?;
         }
         let Files([(graph_path, graph), (stacks_path, mut stacks)]) = files;
         let folded: String =
-            tally.stacks.iter().map(|(stack, count)| format!("{stack} {count}\n")).collect();
+            counts.stacks.iter().map(|(stack, count)| format!("{stack} {count}\n")).collect();
         stacks
             .write_all(folded.as_bytes())
             .with_context(|| format!("cannot write {}", stacks_path.display()))?;
@@ -87,29 +87,30 @@ impl Summary {
         options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
         let drawn = flamegraph::from_lines(&mut options, folded.lines(), BufWriter::new(graph));
         // With no samples, the picture says so.
-        if tally.samples > 0 {
+        if counts.samples > 0 {
             drawn.with_context(|| format!("cannot write {}", graph_path.display()))?;
         }
 
         let functions =
-            tally.functions.into_iter().map(|((part, name), (samples, with_callees))| Function {
+            counts.functions.into_iter().map(|((part, name), (samples, with_callees))| Function {
                 name,
                 part,
                 samples,
                 with_callees,
             });
-        let lines = tally.lines.into_iter().map(|(place, samples)| Line { place, samples });
+        let lines = counts.lines.into_iter().map(|(place, samples)| Line { place, samples });
         let (mut functions, mut lines): (Vec<_>, Vec<_>) = (functions.collect(), lines.collect());
         functions.sort_by_key(|it| Reverse(it.samples));
         lines.sort_by_key(|it| Reverse(it.samples));
-        let split =
-            PARTS.map(|(part, _)| (part, tally.parts.get(&part).copied().unwrap_or(0))).into();
+        let split = CATEGORIES
+            .map(|(part, _)| (part, counts.parts.get(&part).copied().unwrap_or(0)))
+            .into();
         let [flame_graph, folded_stacks] =
             [graph_path, stacks_path].map(|it| it.display().to_string());
         Ok(Summary {
             clock,
-            samples: tally.samples,
-            lost: tally.lost,
+            samples: counts.samples,
+            lost: counts.lost,
             split,
             functions,
             lines,
@@ -128,7 +129,8 @@ impl Display for Summary {
         if self.samples == 0 {
             return writeln!(f, "No samples: the program used hardly any CPU time.");
         }
-        let split = PARTS.map(|(part, name)| format!("{} {name}", self.share(self.split[&part])));
+        let split =
+            CATEGORIES.map(|(part, name)| format!("{} {name}", self.share(self.split[&part])));
         writeln!(f, "{} samples of {}: {}", self.samples, self.clock, split.join(", "))?;
         if self.lost > 0 {
             writeln!(f, "{} more were lost; try a lower --frequency.", self.lost)?;
@@ -136,7 +138,7 @@ impl Display for Summary {
         let mut table =
             Table::new(&[("SELF", Right), ("TOTAL", Right), ("PART", Left), ("FUNCTION", Left)]);
         for it in self.functions.iter().take(ROWS).filter(|it| it.samples > 0) {
-            let part = PARTS[it.part as usize].1;
+            let part = CATEGORIES[it.part as usize].1;
             table.add(&[&self.share(it.samples), &self.share(it.with_callees), &part, &it.name]);
         }
         write!(f, "\n{}", table.clip_cells(WIDEST_CELL))?;

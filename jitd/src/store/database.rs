@@ -1,8 +1,8 @@
 //! The profiles of this host, by user, service and function.
 
-use super::folder::{self, Problem};
+use super::folder::{self, StoreError};
 use super::retention::{Retention, now};
-use super::{Service, Tallies};
+use super::{Service, StoreMetrics};
 use jitd_proto::message::StoredService;
 use jitd_proto::profile::{MAX_FILE, Profile, Record};
 use redb::{ReadableDatabase, ReadableTable, TableDefinition};
@@ -25,7 +25,7 @@ const ENTRY_OVERHEAD: usize = 32;
 pub struct Database {
     redb: redb::Database,
     retention: Retention,
-    tallies: Arc<Tallies>,
+    metrics: Arc<StoreMetrics>,
 }
 
 /// The functions whose profiles have changed.
@@ -43,17 +43,17 @@ impl Database {
     pub fn open(
         folder: &Path,
         retention: Retention,
-        tallies: Arc<Tallies>,
-    ) -> Result<Database, Problem> {
+        metrics: Arc<StoreMetrics>,
+    ) -> Result<Database, StoreError> {
         let mut redb = folder::open(folder)?;
         redb.check_integrity()?;
-        let database = Database { redb, retention, tallies };
-        database.tidy()?;
+        let database = Database { redb, retention, metrics };
+        database.prune()?;
         Ok(database)
     }
 
     /// The service's records, the most recently updated first.
-    pub fn read(&self, service: &Service) -> Result<Vec<u8>, Problem> {
+    pub fn read(&self, service: &Service) -> Result<Vec<u8>, StoreError> {
         let (table, mut found) = (self.redb.begin_read()?.open_table(PROFILES)?, Vec::new());
         for entry in table.range(all_of(service))? {
             let (key, value) = entry?;
@@ -66,7 +66,7 @@ impl Database {
             match Record::new(value.value().1) {
                 Ok(record) if records.len() + record.bytes.len() > MAX_FILE => break,
                 Ok(Record { head, bytes })
-                    if !self.retention.has_faded(head.key, head.learned_at) =>
+                    if !self.retention.has_expired(head.key, head.learned_at) =>
                 {
                     records.extend(bytes)
                 }
@@ -80,7 +80,7 @@ impl Database {
     pub fn merge<'a>(
         &self,
         given: impl Iterator<Item = (&'a Service, Profile)>,
-    ) -> Result<Changes, Problem> {
+    ) -> Result<Changes, StoreError> {
         let (transaction, mut changes) = (self.redb.begin_write()?, Changes::new());
         let [mut added, mut removed, mut new_entries, mut writes] = [0; 4];
         let mut table = transaction.open_table(PROFILES)?;
@@ -109,12 +109,12 @@ impl Database {
         if writes > 0 {
             transaction.commit()?;
         }
-        self.tallies.writes.fetch_add(writes, Relaxed);
-        self.tallies.entries.fetch_add(new_entries, Relaxed);
-        let bytes = (self.tallies.bytes.load(Relaxed) + added).saturating_sub(removed);
-        self.tallies.bytes.store(bytes, Relaxed);
+        self.metrics.writes.fetch_add(writes, Relaxed);
+        self.metrics.entries.fetch_add(new_entries, Relaxed);
+        let bytes = (self.metrics.bytes.load(Relaxed) + added).saturating_sub(removed);
+        self.metrics.bytes.store(bytes, Relaxed);
         if bytes > self.retention.bytes {
-            self.tidy()?;
+            self.prune()?;
         }
         Ok(changes)
     }
@@ -122,7 +122,7 @@ impl Database {
     pub fn list(
         &self,
         is_wanted: impl Fn(&str, &str) -> bool,
-    ) -> Result<Vec<StoredService>, Problem> {
+    ) -> Result<Vec<StoredService>, StoreError> {
         let mut services = BTreeMap::<(String, String), StoredService>::new();
         for entry in self.redb.begin_read()?.open_table(PROFILES)?.iter()? {
             let (key, value) = entry?;
@@ -140,25 +140,27 @@ impl Database {
             .collect())
     }
 
-    pub fn clear(&self, services: &[Service]) -> Result<(), Problem> {
+    pub fn clear(&self, services: &[Service]) -> Result<(), StoreError> {
         let transaction = self.redb.begin_write()?;
         for service in services {
             transaction.open_table(PROFILES)?.retain_in(all_of(service), |_, _| false)?;
         }
         transaction.commit()?;
-        self.tidy()
+        self.prune()
     }
 
     /// Removes what is damaged or has faded. A store that is over its limit then loses a tenth of
     /// that: the profiles that were updated longest ago, of whoever has most.
-    pub fn tidy(&self) -> Result<(), Problem> {
+    pub fn prune(&self) -> Result<(), StoreError> {
         let transaction = self.redb.begin_write()?;
         let mut table = transaction.open_table(PROFILES)?;
         let mut users = BTreeMap::<String, (u64, Vec<_>)>::new();
         let [mut damaged, mut faded, mut evicted] = [0; 3];
         table.retain(|key @ (user, service, function), (updated_at, record)| {
             match Record::new(record) {
-                Ok(Record { head, .. }) if self.retention.has_faded(head.key, head.learned_at) => {
+                Ok(Record { head, .. })
+                    if self.retention.has_expired(head.key, head.learned_at) =>
+                {
                     faded += 1
                 }
                 Ok(Record { head, .. }) if head.key == function => {
@@ -188,7 +190,7 @@ impl Database {
         if damaged > 0 {
             tracing::warn!(count = damaged, "removed damaged profiles from the store");
         }
-        let Tallies { bytes, entries, removed, .. } = &*self.tallies;
+        let StoreMetrics { bytes, entries, removed, .. } = &*self.metrics;
         bytes.store(total, Relaxed);
         entries.store(users.values().map(|(_, entries)| entries.len() as u64).sum(), Relaxed);
         removed

@@ -12,7 +12,7 @@ const DATABASE: &str = "profiles.redb";
 const CACHE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Problem {
+pub enum StoreError {
     #[error("it is locked by another process, and is left untouched")]
     Locked,
     #[error("it has format {0}, and this jitd reads up to {FORMAT}, so it is left untouched")]
@@ -23,20 +23,20 @@ pub enum Problem {
     Other(String),
 }
 
-impl<E: Into<redb::Error>> From<E> for Problem {
-    fn from(error: E) -> Problem {
+impl<E: Into<redb::Error>> From<E> for StoreError {
+    fn from(error: E) -> StoreError {
         use redb::Error::*;
         match error.into() {
-            DatabaseAlreadyOpen | LockProtocolMismatch => Problem::Locked,
+            DatabaseAlreadyOpen | LockProtocolMismatch => StoreError::Locked,
             Io(error)
                 if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) =>
             {
-                Problem::Damaged(error.to_string())
+                StoreError::Damaged(error.to_string())
             }
             error @ (Corrupted(_) | UpgradeRequired(_) | TableTypeMismatch { .. }) => {
-                Problem::Damaged(error.to_string())
+                StoreError::Damaged(error.to_string())
             }
-            error => Problem::Other(error.to_string()),
+            error => StoreError::Other(error.to_string()),
         }
     }
 }
@@ -54,29 +54,29 @@ pub fn has_database(folder: &Path) -> io::Result<bool> {
 }
 
 /// Returns whether the file is there and right.
-fn check_format(file: &Path) -> Result<bool, Problem> {
+fn check_format(file: &Path) -> Result<bool, StoreError> {
     let mut text = String::new();
     match fs::File::open(file).and_then(|file| file.take(64).read_to_string(&mut text)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
         other => other?,
     };
     match text.trim_start_matches('\u{feff}').trim().parse::<u64>() {
-        Ok(version) if version > FORMAT.into() => Err(Problem::Newer(version)),
+        Ok(version) if version > FORMAT.into() => Err(StoreError::Newer(version)),
         Ok(1..) => Ok(true),
-        _ => Err(Problem::Damaged("its file `format` has no version".into())),
+        _ => Err(StoreError::Damaged("its file `format` has no version".into())),
     }
 }
 
-pub fn open(folder: &Path) -> Result<redb::Database, Problem> {
+pub fn open(folder: &Path) -> Result<redb::Database, StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let format = check_format(&folder.join("format"));
-    if matches!(format, Err(Problem::Damaged(_)))
+    if matches!(format, Err(StoreError::Damaged(_)))
         && matches!(
-            redb::ReadOnlyDatabase::open(folder.join(DATABASE)).map_err(Problem::from),
-            Err(Problem::Locked)
+            redb::ReadOnlyDatabase::open(folder.join(DATABASE)).map_err(StoreError::from),
+            Err(StoreError::Locked)
         )
     {
-        return Err(Problem::Locked);
+        return Err(StoreError::Locked);
     }
     if !format? {
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;

@@ -2,12 +2,12 @@
 //! Each has a thread. Whatever fails here costs warm starts and nothing else.
 
 mod database;
-mod fleet;
 mod folder;
-mod keeper;
+mod metrics;
+mod remote;
 mod requests;
 mod retention;
-mod tallies;
+mod writer;
 
 pub use folder::default_folder;
 pub use requests::Answer;
@@ -15,17 +15,17 @@ pub use retention::{Retention, now};
 
 use anyhow::{Context, Result, ensure};
 use database::Database;
-use fleet::{Errand, Fleet};
 use jitd_proto::message::{StoreAction, StoreRequest};
 use jitd_proto::metrics::Exposition;
-use keeper::Keeper;
+use metrics::{Health, StoreMetrics};
+use remote::{RemoteSync, SyncRequest};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use tallies::{Health, Tallies};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
+use writer::StoreWriter;
 
 const MAX_ERRANDS: usize = 4096;
 /// How long an agent's answer waits for the fleet's store. The agent itself does not wait.
@@ -40,15 +40,15 @@ pub struct Service {
 }
 
 pub struct Store {
-    local: keeper::Handle,
-    fleet: Option<mpsc::SyncSender<Errand>>,
-    tallies: Arc<Tallies>,
+    local: writer::Handle,
+    fleet: Option<mpsc::SyncSender<SyncRequest>>,
+    metrics: Arc<StoreMetrics>,
     retention: Retention,
     /// It is disconnected once the threads have ended.
     running: mpsc::Receiver<()>,
 }
 
-async fn settled<T>(reply: keeper::Reply<T>) -> Result<T, String> {
+async fn settled<T>(reply: writer::Reply<T>) -> Result<T, String> {
     timeout(PATIENCE, reply)
         .await
         .ok()
@@ -62,37 +62,39 @@ impl Store {
         server: Option<redis::Client>,
         retention: Retention,
     ) -> Result<Store> {
-        let (tallies, (token, running)) = (Arc::<Tallies>::default(), mpsc::channel());
+        let (metrics, (token, running)) = (Arc::<StoreMetrics>::default(), mpsc::channel());
         let spawn = |name: &str, work: Box<dyn FnOnce() + Send>| {
             let token = token.clone();
             std::thread::Builder::new().name(name.into()).spawn(move || (work(), token)).map(drop)
         };
-        let (keeper, local) = Keeper::new(folder, retention, tallies.clone());
+        let (writer, local) = StoreWriter::new(folder, retention, metrics.clone());
         let (errands, received) = mpsc::sync_channel(MAX_ERRANDS);
         let fleet = server.is_some().then(|| errands.clone());
         if let Some(server) = server {
-            let fleet = Fleet::new(server, local.clone(), retention, tallies.clone());
+            let fleet = RemoteSync::new(server, local.clone(), retention, metrics.clone());
             spawn("jitd-fleet", Box::new(|| fleet.run(received)))?;
         }
         // The next pull makes up for a push that finds no room.
         spawn(
             "jitd-store",
-            Box::new(|| keeper.run(move |changes| _ = errands.try_send(Errand::Push(changes)))),
+            Box::new(|| {
+                writer.run(move |changes| _ = errands.try_send(SyncRequest::Push(changes)))
+            }),
         )?;
-        Ok(Store { local, fleet, tallies, retention, running })
+        Ok(Store { local, fleet, metrics, retention, running })
     }
 
     /// Writes what is queued, if that does not take long.
     pub fn stop(self) {
         let Store { local, fleet, running, .. } = self;
-        // By its turn, the keeper has passed on all changes.
-        let stop = move |_: &Database| Ok(fleet.map(|it| it.try_send(Errand::Stop).is_ok()));
+        // By its turn, the writer has passed on all changes.
+        let stop = move |_: &Database| Ok(fleet.map(|it| it.try_send(SyncRequest::Stop).is_ok()));
         drop((local.call(stop), local));
         _ = running.recv_timeout(PATIENCE);
     }
 
     /// Returns whether the fleet's thread has it.
-    fn send(&self, errand: Errand) -> bool {
+    fn send(&self, errand: SyncRequest) -> bool {
         self.fleet.as_ref().is_some_and(|fleet| fleet.try_send(errand).is_ok())
     }
 
@@ -108,12 +110,12 @@ impl Store {
     pub async fn recall(&self, service: &Service) -> Vec<u8> {
         let (mut records, (done, is_done)) = (self.read(service).await, oneshot::channel());
         if !records.is_empty() {
-            self.send(Errand::Refresh(service.clone()));
-        } else if self.send(Errand::Pull(service.clone(), done)) {
+            self.send(SyncRequest::Refresh(service.clone()));
+        } else if self.send(SyncRequest::Pull(service.clone(), done)) {
             _ = timeout(PULL_PATIENCE, is_done).await;
             records = self.read(service).await;
         }
-        self.tallies.recalls[usize::from(!records.is_empty())].fetch_add(1, Relaxed);
+        self.metrics.recalls[usize::from(!records.is_empty())].fetch_add(1, Relaxed);
         records
     }
 
@@ -122,16 +124,16 @@ impl Store {
             (request.clone(), oneshot::channel());
         let named = user.clone().zip(service.clone()).map(|(user, name)| Service { user, name });
         if let Some(service) = named.filter(|_| action == StoreAction::Export)
-            && self.send(Errand::Pull(service, done))
+            && self.send(SyncRequest::Pull(service, done))
         {
             _ = timeout(PULL_PATIENCE, is_done).await;
         }
         let mut answer =
             settled(self.local.call(move |it| requests::answer(it, &request, &records))).await?;
-        self.send(Errand::Push(std::mem::take(&mut answer.changes)));
+        self.send(SyncRequest::Push(std::mem::take(&mut answer.changes)));
         if let Some(user) = user.filter(|_| action == StoreAction::Clear && self.fleet.is_some()) {
             let (done, reply) = oneshot::channel();
-            self.send(Errand::Clear { user, service, done });
+            self.send(SyncRequest::Clear { user, service, done });
             settled(reply)
                 .await
                 .map_err(|why| format!("cleared this host, but not the fleet's store: {why}"))?;
@@ -140,7 +142,7 @@ impl Store {
     }
 
     pub fn expose(&self, page: &mut Exposition) {
-        self.tallies.expose(page, self.retention.bytes, self.fleet.is_some());
+        self.metrics.expose(page, self.retention.bytes, self.fleet.is_some());
     }
 }
 
@@ -151,7 +153,7 @@ pub fn answer_in(folder: &Path, request: &StoreRequest, records: &[u8]) -> Resul
             request.action == StoreAction::Import || folder::has_database(folder)?,
             "there is none"
         );
-        Ok(keeper::contained(|| {
+        Ok(writer::catch_corruption(|| {
             let database = Database::open(folder, Retention::EVERYTHING, Arc::default())?;
             requests::answer(&database, request, records)
         })?)

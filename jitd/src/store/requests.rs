@@ -1,8 +1,8 @@
 //! What `jitd store` asks, of a daemon or of a state directory.
 
 use super::database::{Changes, Database};
-use super::folder::Problem;
-use super::{Service, Tallies, keeper};
+use super::folder::StoreError;
+use super::{Service, StoreMetrics, writer};
 use jitd_proto::message::{StoreAction, StoreRequest, StoredService};
 use jitd_proto::profile::Profile;
 
@@ -24,7 +24,7 @@ pub fn answer(
     database: &Database,
     request: &StoreRequest,
     records: &[u8],
-) -> Result<Answer, Problem> {
+) -> Result<Answer, StoreError> {
     let StoreRequest { action, user, service } = request;
     let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|it| it == name);
     let one = Service {
@@ -36,8 +36,8 @@ pub fn answer(
         StoreAction::Export => answer.records = database.read(&one)?,
         StoreAction::Import => {
             // However old the file is, it has just been asked for.
-            let tallies = Tallies::default();
-            let renewed = keeper::profiles_in(records, &tallies)
+            let metrics = StoreMetrics::default();
+            let renewed = writer::decode_profiles(records, &metrics)
                 .map(|it| (&one, Profile { learned_at: 0, ..it }));
             answer.changes = database.merge(renewed)?;
         }

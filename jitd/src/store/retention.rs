@@ -27,7 +27,7 @@ impl Retention {
 
     /// A profile only widens, so it goes even if it is in use, and is learned anew. Each goes at its
     /// own time in the last quarter, so that a service does not turn cold all at once.
-    pub fn has_faded(self, key: u64, learned_at: u64) -> bool {
+    pub fn has_expired(self, key: u64, learned_at: u64) -> bool {
         let head_start = self.seconds() / 4 * (key >> 56) / 256;
         now().saturating_sub(learned_at) > self.seconds() - head_start
     }
@@ -38,7 +38,7 @@ impl Retention {
             let is_dated = (1..=now()).contains(&profile.learned_at);
             Profile { learned_at: if is_dated { profile.learned_at } else { now() }, ..profile }
         });
-        dated.filter(|it| !self.has_faded(it.key, it.learned_at)).reduce(|mut all, other| {
+        dated.filter(|it| !self.has_expired(it.key, it.learned_at)).reduce(|mut all, other| {
             all.merge(&other);
             all
         })

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
-pub struct Tallies {
+pub struct StoreMetrics {
     pub bytes: AtomicU64,
     pub entries: AtomicU64,
     pub writes: AtomicU64,
@@ -61,7 +61,7 @@ impl Health {
     }
 }
 
-impl Tallies {
+impl StoreMetrics {
     pub fn expose(&self, page: &mut Exposition, limit: u64, has_fleet: bool) {
         let read = |tally: &AtomicU64| tally.load(Relaxed) as f64;
         let plain = |tally| [(Vec::new(), read(tally))];

@@ -10,7 +10,7 @@ const AGENT_THREADS: [&str; 3] = ["jitd-compile", "jitd-link", "jitd-sample"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Part {
+pub enum Category {
     Compiled,
     Interpreter,
     Runtime,
@@ -19,23 +19,23 @@ pub enum Part {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct SampleCounts {
     pub samples: u64,
     pub lost: u64,
-    pub parts: BTreeMap<Part, u64>,
+    pub parts: BTreeMap<Category, u64>,
     /// The samples in each function, and those in it or under it.
-    pub functions: BTreeMap<(Part, String), (u64, u64)>,
+    pub functions: BTreeMap<(Category, String), (u64, u64)>,
     /// With the routines that a line calls, unless they run the interpreter.
     pub lines: BTreeMap<Place, u64>,
     pub stacks: BTreeMap<String, u64>,
 }
 
 impl Frame {
-    fn function(&self) -> (Part, String) {
+    fn function(&self) -> (Category, String) {
         match self {
-            Frame::Compiled { unit, .. } => (Part::Compiled, unit.clone()),
-            Frame::Interpreter(name) => (Part::Interpreter, name.clone()),
-            Frame::Runtime(name) => (Part::Runtime, name.clone()),
+            Frame::Compiled { unit, .. } => (Category::Compiled, unit.clone()),
+            Frame::Interpreter(name) => (Category::Interpreter, name.clone()),
+            Frame::Runtime(name) => (Category::Runtime, name.clone()),
         }
     }
 
@@ -56,7 +56,7 @@ fn foldable(name: &str) -> String {
     jitd_proto::printable(name).replace(';', ",").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-impl Tally {
+impl SampleCounts {
     /// `frames` has the innermost first.
     pub fn add(&mut self, thread: &str, mut frames: Vec<Frame>) {
         // What leads from one guest function to the next, or to the first, is of no interest.
@@ -68,7 +68,7 @@ impl Tally {
         });
         let Some((part, name)) = frames.first().map(Frame::function) else { return };
         let is_agent = AGENT_THREADS.contains(&thread);
-        let whose = |(part, name)| (if is_agent { Part::Compiler } else { part }, name);
+        let whose = |(part, name)| (if is_agent { Category::Compiler } else { part }, name);
         let innermost = whose((part, name));
 
         self.samples += 1;

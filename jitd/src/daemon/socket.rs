@@ -15,7 +15,7 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PASSED: usize = 253;
 const CLOSER_STACK: usize = 64 << 10;
 
-pub struct Channel {
+pub struct PeerSocket {
     stream: UnixStream,
     pub decoder: Decoder,
     /// What the peer has passed, and the session has not taken for a page.
@@ -23,14 +23,19 @@ pub struct Channel {
     has_ended: bool,
 }
 
-impl Channel {
-    pub fn new(stream: UnixStream) -> Channel {
-        Channel { stream, decoder: Decoder::default(), descriptors: Vec::new(), has_ended: false }
+impl PeerSocket {
+    pub fn new(stream: UnixStream) -> PeerSocket {
+        PeerSocket {
+            stream,
+            decoder: Decoder::default(),
+            descriptors: Vec::new(),
+            has_ended: false,
+        }
     }
 
     /// Feeds the decoder, and returns false at the end of the stream. It can be cancelled.
     pub async fn fill(&mut self) -> Result<bool> {
-        let Channel { stream, decoder, descriptors, .. } = self;
+        let PeerSocket { stream, decoder, descriptors, .. } = self;
         let read = stream.async_io(Interest::READABLE, || {
             let (mut bytes, mut space) =
                 ([0; 4096], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_PASSED))]);

@@ -156,8 +156,9 @@ fn sample(
     is_sampling: &Receiver<()>,
 ) -> Result<Summary> {
     loop {
-        let is_last = is_sampling.recv_timeout(profile::ROUND) != Err(RecvTimeoutError::Timeout);
-        profiler.round(|pid| code.news_of(pid));
+        let is_last =
+            is_sampling.recv_timeout(profile::POLL_INTERVAL) != Err(RecvTimeoutError::Timeout);
+        profiler.poll(|pid| code.read_new(pid));
         if is_last {
             return profiler.finish();
         }

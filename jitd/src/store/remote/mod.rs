@@ -8,10 +8,10 @@
 //! down, and only a probe that makes every kind of request marks it as up again.
 
 use super::database::{Changes, Database};
-use super::folder::Problem;
-use super::keeper::{self, profiles_in};
+use super::folder::StoreError;
 use super::retention::Retention;
-use super::{Health, Service, Tallies};
+use super::writer::{self, decode_profiles};
+use super::{Health, Service, StoreMetrics};
 use jitd_proto::profile::{FORMAT, MAX_FILE, Profile};
 use redis::Commands;
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,7 +33,7 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_UNPUSHED_SERVICES: usize = 1024;
 const MAX_UNPUSHED_KEYS: usize = 10_000;
 
-pub enum Errand {
+pub enum SyncRequest {
     Push(Changes),
     Refresh(Service),
     /// The sender is dropped when it is done.
@@ -48,7 +48,7 @@ pub enum Errand {
 }
 
 /// Why an exchange with the server came to nothing.
-enum Fault {
+enum SyncError {
     Down(String),
     /// The server is there, and may well take another request.
     Refused(String),
@@ -57,42 +57,44 @@ enum Fault {
     Local(String),
 }
 
-impl Fault {
+impl SyncError {
     fn why(&self) -> &str {
-        let (Fault::Down(why) | Fault::Refused(why) | Fault::WrongType(why) | Fault::Local(why)) =
-            self;
+        let (SyncError::Down(why)
+        | SyncError::Refused(why)
+        | SyncError::WrongType(why)
+        | SyncError::Local(why)) = self;
         why
     }
 }
 
-impl From<redis::RedisError> for Fault {
-    fn from(error: redis::RedisError) -> Fault {
+impl From<redis::RedisError> for SyncError {
+    fn from(error: redis::RedisError) -> SyncError {
         let why = error.to_string();
         if error.is_io_error() || error.is_unrecoverable_error() {
-            return Fault::Down(why);
+            return SyncError::Down(why);
         }
         // A transaction has an error for each command, and the first tells the cause.
         match error.into_server_errors().as_deref() {
             Some([(_, first), ..]) if first.code() == "WRONGTYPE" => {
-                Fault::WrongType(first.to_string())
+                SyncError::WrongType(first.to_string())
             }
-            Some([(_, first), ..]) => Fault::Refused(first.to_string()),
-            _ => Fault::Refused(why),
+            Some([(_, first), ..]) => SyncError::Refused(first.to_string()),
+            _ => SyncError::Refused(why),
         }
     }
 }
 
-type Result<T, E = Fault> = std::result::Result<T, E>;
+type Result<T, E = SyncError> = std::result::Result<T, E>;
 
-pub struct Fleet {
+pub struct RemoteSync {
     client: redis::Client,
     connection: Option<redis::Connection>,
     next_connect: Instant,
     next_probe: Instant,
     health: Health,
-    local: keeper::Handle,
+    local: writer::Handle,
     retention: Retention,
-    tallies: Arc<Tallies>,
+    metrics: Arc<StoreMetrics>,
     unpushed: Changes,
     /// The services that the server has refused, and their changes. They wait for a probe to pass.
     refused: Changes,
@@ -127,17 +129,17 @@ fn decode(key: u64, record: &[u8]) -> Option<Profile> {
     Profile::decode(record).ok().filter(|profile| profile.key == key)
 }
 
-impl Fleet {
+impl RemoteSync {
     pub fn new(
         client: redis::Client,
-        local: keeper::Handle,
+        local: writer::Handle,
         retention: Retention,
-        tallies: Arc<Tallies>,
-    ) -> Fleet {
+        metrics: Arc<StoreMetrics>,
+    ) -> RemoteSync {
         // The address alone has no password.
         let health = Health::of(client.get_connection_info().addr());
         let (connection, unpushed, refused, pulls) = Default::default();
-        Fleet {
+        RemoteSync {
             client,
             connection,
             next_connect: Instant::now(),
@@ -145,28 +147,30 @@ impl Fleet {
             health,
             local,
             retention,
-            tallies,
+            metrics,
             unpushed,
             refused,
             pulls,
         }
     }
 
-    pub fn run(mut self, errands: Receiver<Errand>) {
+    pub fn run(mut self, errands: Receiver<SyncRequest>) {
         let mut next_push = Instant::now();
         loop {
             match errands.recv_timeout(next_push.saturating_duration_since(Instant::now())) {
-                Ok(Errand::Push(changes)) => changes
+                Ok(SyncRequest::Push(changes)) => changes
                     .into_iter()
                     .for_each(|(service, keys)| self.note_unpushed(&service, keys)),
-                Ok(Errand::Refresh(service)) if self.pulls.contains_key(&service) => {}
-                Ok(Errand::Refresh(service)) => self.attempt_pull(&service),
-                Ok(Errand::Pull(service, _done)) => self.attempt_pull(&service),
-                Ok(Errand::Clear { user, service, done }) => {
+                Ok(SyncRequest::Refresh(service)) if self.pulls.contains_key(&service) => {}
+                Ok(SyncRequest::Refresh(service)) => self.attempt_pull(&service),
+                Ok(SyncRequest::Pull(service, _done)) => self.attempt_pull(&service),
+                Ok(SyncRequest::Clear { user, service, done }) => {
                     let outcome = self.attempt(|it, server| it.clear(server, user, service));
                     _ = done.send(outcome.map_err(|fault| fault.why().into()));
                 }
-                Ok(Errand::Stop) | Err(RecvTimeoutError::Disconnected) => return self.push_all(),
+                Ok(SyncRequest::Stop) | Err(RecvTimeoutError::Disconnected) => {
+                    return self.push_all();
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if self.next_probe <= Instant::now() {
@@ -195,27 +199,28 @@ impl Fleet {
 
     fn attempt<T>(
         &mut self,
-        work: impl FnOnce(&mut Fleet, &mut redis::Connection) -> Result<T>,
+        work: impl FnOnce(&mut RemoteSync, &mut redis::Connection) -> Result<T>,
     ) -> Result<T> {
         if Instant::now() < self.next_connect {
-            return Err(Fault::Down("it is down".into()));
+            return Err(SyncError::Down("it is down".into()));
         }
         let server = self.connection.take().map_or_else(|| self.connect(), Ok);
         let outcome =
-            server.map_err(|error| Fault::Down(error.to_string())).and_then(|mut server| {
+            server.map_err(|error| SyncError::Down(error.to_string())).and_then(|mut server| {
                 let outcome = work(self, &mut server);
-                self.connection = matches!(outcome, Ok(_) | Err(Fault::Local(_))).then_some(server);
+                self.connection =
+                    matches!(outcome, Ok(_) | Err(SyncError::Local(_))).then_some(server);
                 outcome
             });
         match &outcome {
-            Ok(_) | Err(Fault::Local(_)) => {}
+            Ok(_) | Err(SyncError::Local(_)) => {}
             Err(fault) => {
                 let soon = Instant::now() + RECONNECT_INTERVAL;
                 self.next_probe = self.next_probe.min(soon);
-                if let Fault::Down(_) = fault {
+                if let SyncError::Down(_) = fault {
                     (self.next_connect, self.next_probe) = (soon, soon);
                 }
-                self.health.note(&self.tallies.fleet, Err(fault.why().into()));
+                self.health.note(&self.metrics.fleet, Err(fault.why().into()));
             }
         }
         outcome
@@ -229,7 +234,7 @@ impl Fleet {
             while let Some((service, keys)) = it.refused.pop_first() {
                 match probe(server, &hash_of(&service), it.retention) {
                     Ok(()) => it.note_unpushed(&service, keys),
-                    Err(fault @ Fault::WrongType(_)) => return Err(fault),
+                    Err(fault @ SyncError::WrongType(_)) => return Err(fault),
                     Err(fault) => {
                         it.refused.insert(service, keys);
                         return Err(fault);
@@ -241,12 +246,12 @@ impl Fleet {
             probe(server, &hash_of(&own), it.retention)
         });
         if outcome.is_ok() {
-            self.health.note(&self.tallies.fleet, Ok(()));
+            self.health.note(&self.metrics.fleet, Ok(()));
         }
     }
 
     fn attempt_pull(&mut self, service: &Service) {
-        if let Err(Fault::Refused(_)) = self.attempt(|it, server| it.pull(server, service)) {
+        if let Err(SyncError::Refused(_)) = self.attempt(|it, server| it.pull(server, service)) {
             note(&mut self.refused, service, BTreeSet::new());
         }
     }
@@ -254,9 +259,9 @@ impl Fleet {
     fn push_all(&mut self) {
         for (service, keys) in std::mem::take(&mut self.unpushed) {
             match self.attempt(|it, server| it.push(server, &service, &keys)) {
-                Ok(false) | Err(Fault::Down(_)) => self.note_unpushed(&service, keys),
-                Err(Fault::Refused(_)) => note(&mut self.refused, &service, keys),
-                Ok(true) | Err(Fault::WrongType(_) | Fault::Local(_)) => {}
+                Ok(false) | Err(SyncError::Down(_)) => self.note_unpushed(&service, keys),
+                Err(SyncError::Refused(_)) => note(&mut self.refused, &service, keys),
+                Ok(true) | Err(SyncError::WrongType(_) | SyncError::Local(_)) => {}
             }
         }
     }
@@ -283,16 +288,16 @@ impl Fleet {
 
     fn ask_local<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Database) -> Result<T, Problem> + Send + 'static,
+        work: impl FnOnce(&Database) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T> {
         let reply = self.local.call(work).blocking_recv();
-        reply.unwrap_or_else(|_| Err("the local store is busy".into())).map_err(Fault::Local)
+        reply.unwrap_or_else(|_| Err("the local store is busy".into())).map_err(SyncError::Local)
     }
 
     fn local_profiles(&self, service: &Service) -> Result<BTreeMap<u64, Profile>> {
         let service = service.clone();
         let records = self.ask_local(move |database| database.read(&service))?;
-        Ok(profiles_in(&records, &self.tallies).map(|profile| (profile.key, profile)).collect())
+        Ok(decode_profiles(&records, &self.metrics).map(|profile| (profile.key, profile)).collect())
     }
 
     /// Returns false if another host wrote first.
@@ -326,7 +331,7 @@ impl Fleet {
         }
         // An empty transaction would not be sent, and the watch would stay.
         let is_done = writes.ping().ignore().atomic().query::<Option<()>>(server)?.is_some();
-        self.tallies.pushed.fetch_add(if is_done { count } else { 0 }, Relaxed);
+        self.metrics.pushed.fetch_add(if is_done { count } else { 0 }, Relaxed);
         Ok(is_done)
     }
 
@@ -355,7 +360,7 @@ impl Fleet {
         let owner = service.clone();
         let changes = self
             .ask_local(move |database| database.merge(theirs.into_iter().map(|it| (&owner, it))))?;
-        self.tallies
+        self.metrics
             .pulled
             .fetch_add(changes.values().map(|keys| keys.len() as u64).sum(), Relaxed);
 

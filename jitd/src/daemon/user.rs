@@ -29,12 +29,12 @@ pub struct Series {
 }
 
 /// Lets through a steady rate, and a burst of one second's worth.
-pub struct Throttle {
+pub struct RateLimiter {
     /// When all that was let through would have been sent at the steady rate.
     paid_until: Instant,
 }
 
-impl Throttle {
+impl RateLimiter {
     const BURST: Duration = Duration::from_secs(1);
 
     /// Returns how long to wait before going on.
@@ -42,12 +42,12 @@ impl Throttle {
         let now = Instant::now();
         self.paid_until =
             self.paid_until.max(now) + Duration::from_secs_f64(amount as f64 / per_second as f64);
-        (self.paid_until - now).saturating_sub(Throttle::BURST)
+        (self.paid_until - now).saturating_sub(RateLimiter::BURST)
     }
 
     /// Charges one, unless that would mean a wait.
     pub fn allow(&mut self, per_second: usize) -> bool {
-        let has_room = self.paid_until < Instant::now() + Throttle::BURST;
+        let has_room = self.paid_until < Instant::now() + RateLimiter::BURST;
         self.charge(has_room.into(), per_second);
         has_room
     }
@@ -55,11 +55,11 @@ impl Throttle {
 
 const RECALLS_AT_ONCE: usize = 8;
 
-pub struct Account {
+pub struct User {
     pub name: String,
     pub connections: usize,
-    pub messages: Throttle,
-    pub log_lines: Throttle,
+    pub messages: RateLimiter,
+    pub log_lines: RateLimiter,
     pub listing: Rc<tokio::sync::Mutex<()>>,
     pub recalls: Arc<Semaphore>,
     pub series: Vec<Series>,
@@ -72,11 +72,11 @@ pub struct Account {
     attachments: u64,
 }
 
-impl Account {
-    pub fn new(name: String) -> Account {
-        let [messages, log_lines] = [(); 2].map(|()| Throttle { paid_until: Instant::now() });
+impl User {
+    pub fn new(name: String) -> User {
+        let [messages, log_lines] = [(); 2].map(|()| RateLimiter { paid_until: Instant::now() });
         let (series, site_totals, processes, exited) = Default::default();
-        Account {
+        User {
             name,
             connections: 0,
             messages,

@@ -1,9 +1,9 @@
 //! The thread that has the database, so that a slow or failing disk holds up nothing else.
 
 use super::database::{Changes, Database};
-use super::folder::{self, Problem};
+use super::folder::{self, StoreError};
 use super::retention::Retention;
-use super::{Health, Service, Tallies};
+use super::{Health, Service, StoreMetrics};
 use jitd_proto::profile::{self, Profile, Record};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -24,13 +24,13 @@ type Lessons = Vec<(Service, Vec<u8>)>;
 
 enum Job {
     Learn(Service, Vec<u8>),
-    Call(Box<dyn FnOnce(&mut Keeper) + Send>),
+    Call(Box<dyn FnOnce(&mut StoreWriter) + Send>),
 }
 
 #[derive(Clone)]
 pub struct Handle {
     jobs: SyncSender<Job>,
-    tallies: Arc<Tallies>,
+    metrics: Arc<StoreMetrics>,
 }
 
 pub type Reply<T> = oneshot::Receiver<Result<T, String>>;
@@ -39,28 +39,28 @@ impl Handle {
     /// It does not wait. `records` are dropped if the disk is too far behind.
     pub fn learn(&self, service: &Service, records: Vec<u8>) {
         if self.jobs.try_send(Job::Learn(service.clone(), records)).is_err() {
-            self.tallies.local.errors.fetch_add(1, Relaxed);
+            self.metrics.local.errors.fetch_add(1, Relaxed);
         }
     }
 
     /// `work` comes after all that was given to `learn`.
     pub fn call<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Database) -> Result<T, Problem> + Send + 'static,
+        work: impl FnOnce(&Database) -> Result<T, StoreError> + Send + 'static,
     ) -> Reply<T> {
         let (answer, reply) = oneshot::channel();
         // A job that finds no room is dropped, which the reply shows.
         _ = self
             .jobs
-            .try_send(Job::Call(Box::new(|keeper| _ = answer.send(keeper.with_database(work)))));
+            .try_send(Job::Call(Box::new(|writer| _ = answer.send(writer.with_database(work)))));
         reply
     }
 }
 
-pub struct Keeper {
+pub struct StoreWriter {
     folder: PathBuf,
     retention: Retention,
-    tallies: Arc<Tallies>,
+    metrics: Arc<StoreMetrics>,
     database: Result<Database, String>,
     health: Health,
     last_attempt: Instant,
@@ -71,31 +71,35 @@ pub struct Keeper {
 }
 
 /// Those that are damaged are counted, and left out.
-pub fn profiles_in<'a>(
+pub fn decode_profiles<'a>(
     records: &'a [u8],
-    tallies: &'a Tallies,
+    metrics: &'a StoreMetrics,
 ) -> impl Iterator<Item = Profile> + 'a {
     let decoded = profile::records(records).map(|record| record.and_then(Record::decode));
-    decoded.filter_map(|it| it.inspect_err(|_| _ = tallies.removed[0].fetch_add(1, Relaxed)).ok())
+    decoded.filter_map(|it| it.inspect_err(|_| _ = metrics.removed[0].fetch_add(1, Relaxed)).ok())
 }
 
 /// The database's library may panic on a damaged file.
-pub fn contained<T>(work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
+pub fn catch_corruption<T>(work: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
     catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Problem::Damaged("reading it panicked".into())))
+        .unwrap_or_else(|_| Err(StoreError::Damaged("reading it panicked".into())))
 }
 
-impl Keeper {
-    pub fn new(folder: PathBuf, retention: Retention, tallies: Arc<Tallies>) -> (Keeper, Handle) {
+impl StoreWriter {
+    pub fn new(
+        folder: PathBuf,
+        retention: Retention,
+        metrics: Arc<StoreMetrics>,
+    ) -> (StoreWriter, Handle) {
         let (sender, jobs) = mpsc::sync_channel(MAX_QUEUED);
         let (handle, health) =
-            (Handle { jobs: sender, tallies: tallies.clone() }, Health::of(folder.display()));
+            (Handle { jobs: sender, metrics: metrics.clone() }, Health::of(folder.display()));
         let database = Err(String::new());
         (
-            Keeper {
+            StoreWriter {
                 folder,
                 retention,
-                tallies,
+                metrics,
                 database,
                 health,
                 last_attempt: Instant::now(),
@@ -133,7 +137,7 @@ impl Keeper {
                 && let Some((unwritten, _)) = self.unwritten.take_if(is_due)
                 && let Ok(changes) = self.learn(unwritten)
             {
-                self.health.note(&self.tallies.local, Ok(()));
+                self.health.note(&self.metrics.local, Ok(()));
                 report(changes);
             }
             if !lessons.is_empty() {
@@ -144,20 +148,20 @@ impl Keeper {
             }
             if last_tidy.elapsed() >= TIDY_INTERVAL {
                 last_tidy = Instant::now();
-                _ = self.with_database(Database::tidy);
+                _ = self.with_database(Database::prune);
             }
         }
     }
 
     fn learn(&mut self, lessons: Lessons) -> Result<Changes, String> {
-        let tallies = self.tallies.clone();
+        let metrics = self.metrics.clone();
         let profiles = lessons.iter().flat_map(|(service, records)| {
-            profiles_in(records, &tallies).map(move |it| (service, it))
+            decode_profiles(records, &metrics).map(move |it| (service, it))
         });
         let mut is_refused = false;
         let outcome = self.with_database(|database| {
             let merged = database.merge(profiles);
-            is_refused = matches!(merged, Err(Problem::Other(_)));
+            is_refused = matches!(merged, Err(StoreError::Other(_)));
             merged
         });
         if is_refused && self.unwritten.is_none() {
@@ -169,15 +173,17 @@ impl Keeper {
     fn open(&mut self) {
         self.last_attempt = Instant::now();
         for _ in 0..2 {
-            match contained(|| Database::open(&self.folder, self.retention, self.tallies.clone())) {
+            match catch_corruption(|| {
+                Database::open(&self.folder, self.retention, self.metrics.clone())
+            }) {
                 Ok(database) => {
                     self.database = Ok(database);
                     if self.unwritten.is_none() {
-                        self.health.note(&self.tallies.local, Ok(()));
+                        self.health.note(&self.metrics.local, Ok(()));
                     }
                     return;
                 }
-                Err(problem @ Problem::Damaged(_)) => self.fail(&problem),
+                Err(problem @ StoreError::Damaged(_)) => self.fail(&problem),
                 Err(problem) => return self.fail(&problem),
             }
         }
@@ -189,29 +195,29 @@ impl Keeper {
     }
 
     /// After an error, the library takes no more writes until it is opened again.
-    fn fail(&mut self, problem: &Problem) {
+    fn fail(&mut self, problem: &StoreError) {
         self.close(format!("cannot use the store in {}: {problem}", self.folder.display()));
         let outcome =
-            matches!(problem, Problem::Damaged(_)).then(|| folder::set_aside(&self.folder));
+            matches!(problem, StoreError::Damaged(_)).then(|| folder::set_aside(&self.folder));
         match outcome {
             Some(Ok(aside)) => {
-                self.tallies.local.errors.fetch_add(1, Relaxed);
+                self.metrics.local.errors.fetch_add(1, Relaxed);
                 tracing::error!(%problem, file = ?aside, "set the store aside, to start an empty one");
             }
             Some(Err(error)) => self.health.note(
-                &self.tallies.local,
+                &self.metrics.local,
                 Err(format!("{problem}, and cannot be set aside: {error}")),
             ),
-            None => self.health.note(&self.tallies.local, Err(problem.to_string())),
+            None => self.health.note(&self.metrics.local, Err(problem.to_string())),
         }
     }
 
     fn with_database<T>(
         &mut self,
-        work: impl FnOnce(&Database) -> Result<T, Problem>,
+        work: impl FnOnce(&Database) -> Result<T, StoreError>,
     ) -> Result<T, String> {
         let database = self.database.as_ref().map_err(String::clone)?;
-        contained(|| work(database)).map_err(|problem| {
+        catch_corruption(|| work(database)).map_err(|problem| {
             self.fail(&problem);
             self.database.as_ref().err().cloned().unwrap_or_default()
         })
