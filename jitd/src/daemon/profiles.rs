@@ -36,7 +36,7 @@ pub async fn recall(session: &mut Session, service: &Service) -> Result<()> {
     let (daemon, _turn) = (session.daemon.clone(), session.turn().await);
     if let Some(store) = &daemon.store {
         let records = tokio::select! {
-            records = store.recall(service) => records,
+            records = store.load(service) => records,
             () = daemon.stopped() => Vec::new(),
         };
         session.send_records(&records).await?;
@@ -52,7 +52,7 @@ pub async fn learn(
 ) -> Result<()> {
     let records = reader.feed(piece)?;
     if let Some(store) = session.daemon.store.as_ref().filter(|_| !records.is_empty()) {
-        store.learn(service, records);
+        store.save(service, records);
     }
     session.charge((piece.len() / BYTES_PER_MESSAGE_IN) as u64).await;
     Ok(())

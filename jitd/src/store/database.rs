@@ -1,25 +1,33 @@
-//! The profiles of this host, by user, service and function.
+//! This host's profiles, in a redb table keyed by user, service and function.
+//!
+//! Every change is one transaction, so a daemon that is killed leaves the previous state. A write
+//! merges with what is stored and never replaces it. The `bytes` and `entries` metrics are also the
+//! database's running totals: `merge` adjusts them, and `prune` counts them afresh.
 
-use super::folder::{self, StoreError};
+use super::error::StoreError;
+use super::folder;
+use super::metrics::StoreMetrics;
 use super::retention::{Retention, now};
-use super::{Service, StoreMetrics};
+use super::service::{Changes, Service};
 use jitd_proto::message::StoredService;
 use jitd_proto::profile::{MAX_FILE, Profile, Record};
 use redb::{ReadableDatabase, ReadableTable, TableDefinition};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// A user, a service, and a function's key.
 type Key<'a> = (&'a str, &'a str, u64);
 
 /// Each value is the time of the last update, and a record.
 const PROFILES: TableDefinition<Key, (u64, &[u8])> = TableDefinition::new("profiles");
-/// In seconds. A profile that is saved again unchanged is written no more often than this.
+/// The least number of seconds between two writes of an unchanged profile, which only renew its
+/// time of update.
 const REFRESH_INTERVAL: u64 = 60 * 60;
-/// What an entry takes besides its names and its record.
+/// The bytes that an entry is charged besides its names and its record.
 const ENTRY_OVERHEAD: usize = 32;
 
 pub struct Database {
@@ -28,14 +36,11 @@ pub struct Database {
     metrics: Arc<StoreMetrics>,
 }
 
-/// The functions whose profiles have changed.
-pub type Changes = BTreeMap<Service, BTreeSet<u64>>;
-
-fn size_of((user, service, _): Key, record: &[u8]) -> u64 {
+fn entry_size((user, service, _): Key, record: &[u8]) -> u64 {
     (user.len() + service.len() + record.len() + ENTRY_OVERHEAD) as u64
 }
 
-fn all_of(Service { user, name }: &Service) -> RangeInclusive<Key<'_>> {
+fn key_range(Service { user, name }: &Service) -> RangeInclusive<Key<'_>> {
     (&**user, &**name, 0)..=(&**user, &**name, u64::MAX)
 }
 
@@ -52,10 +57,10 @@ impl Database {
         Ok(database)
     }
 
-    /// The service's records, the most recently updated first.
+    /// Returns the service's records, the most recently updated first, up to [`MAX_FILE`] bytes.
     pub fn read(&self, service: &Service) -> Result<Vec<u8>, StoreError> {
         let (table, mut found) = (self.redb.begin_read()?.open_table(PROFILES)?, Vec::new());
-        for entry in table.range(all_of(service))? {
+        for entry in table.range(key_range(service))? {
             let (key, value) = entry?;
             found.push((Reverse(value.value().0), key.value().2));
         }
@@ -76,7 +81,7 @@ impl Database {
         Ok(records)
     }
 
-    /// All of them are merged, or none.
+    /// Merges the profiles in one transaction, and returns the functions whose records changed.
     pub fn merge<'a>(
         &self,
         given: impl Iterator<Item = (&'a Service, Profile)>,
@@ -96,11 +101,11 @@ impl Database {
                 {
                     continue;
                 }
-                Some((_, old)) => removed += size_of(key, old),
+                Some((_, old)) => removed += entry_size(key, old),
                 None => new_entries += 1,
             }
             table.insert(key, (now(), &*record))?;
-            (added, writes) = (added + size_of(key, &record), writes + 1);
+            (added, writes) = (added + entry_size(key, &record), writes + 1);
             if old.is_none_or(|(_, old)| old != record) {
                 changes.entry(service.clone()).or_default().insert(key.2);
             }
@@ -130,7 +135,7 @@ impl Database {
             if is_wanted(user, service) {
                 let sum = services.entry((user.into(), service.into())).or_default();
                 sum.functions += 1;
-                sum.bytes += size_of(key, record);
+                sum.bytes += entry_size(key, record);
                 sum.updated_at = sum.updated_at.max(updated_at);
             }
         }
@@ -143,29 +148,30 @@ impl Database {
     pub fn clear(&self, services: &[Service]) -> Result<(), StoreError> {
         let transaction = self.redb.begin_write()?;
         for service in services {
-            transaction.open_table(PROFILES)?.retain_in(all_of(service), |_, _| false)?;
+            transaction.open_table(PROFILES)?.retain_in(key_range(service), |_, _| false)?;
         }
         transaction.commit()?;
         self.prune()
     }
 
-    /// Removes what is damaged or has faded. A store that is over its limit then loses a tenth of
-    /// that: the profiles that were updated longest ago, of whoever has most.
+    /// Removes damaged and expired profiles. If the store is still over its limit, this evicts down
+    /// to nine tenths of it. Each eviction takes the least recently updated profile of the user who
+    /// has the most bytes, so that one user cannot push out another who has less.
     pub fn prune(&self) -> Result<(), StoreError> {
         let transaction = self.redb.begin_write()?;
         let mut table = transaction.open_table(PROFILES)?;
         let mut users = BTreeMap::<String, (u64, Vec<_>)>::new();
-        let [mut damaged, mut faded, mut evicted] = [0; 3];
+        let [mut damaged, mut expired, mut evicted] = [0; 3];
         table.retain(|key @ (user, service, function), (updated_at, record)| {
             match Record::new(record) {
                 Ok(Record { head, .. })
                     if self.retention.has_expired(head.key, head.learned_at) =>
                 {
-                    faded += 1
+                    expired += 1
                 }
                 Ok(Record { head, .. }) if head.key == function => {
                     let ((bytes, entries), size) =
-                        (users.entry(user.into()).or_default(), size_of(key, record));
+                        (users.entry(user.into()).or_default(), entry_size(key, record));
                     entries.push((Reverse(updated_at), service.to_string(), function, size));
                     *bytes += size;
                     return true;
@@ -190,13 +196,12 @@ impl Database {
         if damaged > 0 {
             tracing::warn!(count = damaged, "removed damaged profiles from the store");
         }
-        let StoreMetrics { bytes, entries, removed, .. } = &*self.metrics;
+        let StoreMetrics { bytes, entries, .. } = &*self.metrics;
         bytes.store(total, Relaxed);
         entries.store(users.values().map(|(_, entries)| entries.len() as u64).sum(), Relaxed);
-        removed
-            .iter()
-            .zip([damaged, faded, evicted])
-            .for_each(|(sum, count)| _ = sum.fetch_add(count, Relaxed));
+        self.metrics.damaged.fetch_add(damaged, Relaxed);
+        self.metrics.expired.fetch_add(expired, Relaxed);
+        self.metrics.evicted.fetch_add(evicted, Relaxed);
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
-//! The state directory: `format` has the version, and `profiles.redb` the database.
+//! The state directory, in which `format` holds the version and `profiles.redb` the database.
 //!
-//! The version has a file of its own since opening a database can change it.
+//! The version has a file of its own because merely opening a database can modify it, and a store
+//! from a newer jitd must be left untouched.
 
+use super::error::StoreError;
 use jitd_proto::profile::FORMAT;
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind, Read, Write};
@@ -11,37 +13,7 @@ use std::path::{Path, PathBuf};
 const DATABASE: &str = "profiles.redb";
 const CACHE_BYTES: usize = 8 << 20;
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("it is locked by another process, and is left untouched")]
-    Locked,
-    #[error("it has format {0}, and this jitd reads up to {FORMAT}, so it is left untouched")]
-    Newer(u64),
-    #[error("it is damaged: {0}")]
-    Damaged(String),
-    #[error("{0}")]
-    Other(String),
-}
-
-impl<E: Into<redb::Error>> From<E> for StoreError {
-    fn from(error: E) -> StoreError {
-        use redb::Error::*;
-        match error.into() {
-            DatabaseAlreadyOpen | LockProtocolMismatch => StoreError::Locked,
-            Io(error)
-                if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) =>
-            {
-                StoreError::Damaged(error.to_string())
-            }
-            error @ (Corrupted(_) | UpgradeRequired(_) | TableTypeMismatch { .. }) => {
-                StoreError::Damaged(error.to_string())
-            }
-            error => StoreError::Other(error.to_string()),
-        }
-    }
-}
-
-/// Where systemd says, or else the user's own place.
+/// The folder that systemd made for the service, or else one under the user's state directory.
 pub fn default_folder() -> Option<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
     let own =
@@ -53,7 +25,7 @@ pub fn has_database(folder: &Path) -> io::Result<bool> {
     folder.join(DATABASE).try_exists()
 }
 
-/// Returns whether the file is there and right.
+/// Returns whether the version file exists. It is an error if this build cannot read that version.
 fn check_format(file: &Path) -> Result<bool, StoreError> {
     let mut text = String::new();
     match fs::File::open(file).and_then(|file| file.take(64).read_to_string(&mut text)) {
@@ -70,6 +42,7 @@ fn check_format(file: &Path) -> Result<bool, StoreError> {
 pub fn open(folder: &Path) -> Result<redb::Database, StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let format = check_format(&folder.join("format"));
+    // A damaged store gets renamed, which must not happen while another process has it open.
     if matches!(format, Err(StoreError::Damaged(_)))
         && matches!(
             redb::ReadOnlyDatabase::open(folder.join(DATABASE)).map_err(StoreError::from),
@@ -84,12 +57,12 @@ pub fn open(folder: &Path) -> Result<redb::Database, StoreError> {
         draft.as_file().sync_all()?;
         draft.persist(folder.join("format")).map_err(io::Error::from)?;
     }
-    // One user's function names are not for the others.
+    // Create the file with mode 0600 before redb does, since it holds every user's function names.
     fs::File::options().append(true).create(true).mode(0o600).open(folder.join(DATABASE))?;
     Ok(redb::Builder::new().set_cache_size(CACHE_BYTES).create(folder.join(DATABASE))?)
 }
 
-/// It replaces the last one that was set aside. Returns where it is now.
+/// Renames a damaged database, replacing any earlier one, and returns its new path.
 pub fn set_aside(folder: &Path) -> io::Result<PathBuf> {
     let (database, aside) =
         (folder.join(DATABASE), folder.join(DATABASE).with_added_extension("damaged"));

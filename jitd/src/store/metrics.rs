@@ -1,74 +1,34 @@
-//! The store's metrics, and the log lines that say when it is of no use.
+//! The store's counters. Its threads update them, and the daemon's thread reads them at a scrape.
 
+use super::health::Availability;
 use jitd_proto::metrics::Exposition;
+use jitd_proto::profile::{self, Profile, Record};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
-
-/// A problem that stays, or keeps coming back, is logged again after so long.
-const REMINDER_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
 pub struct StoreMetrics {
     pub bytes: AtomicU64,
     pub entries: AtomicU64,
     pub writes: AtomicU64,
-    /// Damaged, faded and evicted.
-    pub removed: [AtomicU64; 3],
-    /// Misses and hits.
-    pub recalls: [AtomicU64; 2],
+    pub damaged: AtomicU64,
+    pub expired: AtomicU64,
+    pub evicted: AtomicU64,
+    pub hits: AtomicU64,
+    pub misses: AtomicU64,
     pub pushed: AtomicU64,
     pub pulled: AtomicU64,
     pub local: Availability,
     pub fleet: Availability,
 }
 
-#[derive(Default)]
-pub struct Availability {
-    is_up: AtomicU64,
-    pub errors: AtomicU64,
-}
-
-pub struct Health {
-    store: String,
-    /// The last problem that was logged, and when.
-    logged: Option<(String, Instant)>,
-    is_logged_as_up: bool,
-}
-
-impl Health {
-    pub fn of(store: impl ToString) -> Health {
-        Health { store: store.to_string(), logged: None, is_logged_as_up: false }
-    }
-
-    pub fn note(&mut self, availability: &Availability, outcome: Result<(), String>) {
-        availability.is_up.store(outcome.is_ok().into(), Relaxed);
-        let store = &self.store;
-        let Err(problem) = outcome else {
-            if !std::mem::replace(&mut self.is_logged_as_up, true) {
-                tracing::info!(?store, "keeping profiles");
-            }
-            return;
-        };
-        availability.errors.fetch_add(1, Relaxed);
-        if self
-            .logged
-            .as_ref()
-            .is_none_or(|(last, at)| *last != problem || at.elapsed() > REMINDER_INTERVAL)
-        {
-            tracing::warn!(?store, ?problem, "going on without this store, and trying it again");
-            (self.logged, self.is_logged_as_up) = (Some((problem, Instant::now())), false);
-        }
-    }
-}
-
 impl StoreMetrics {
     pub fn expose(&self, page: &mut Exposition, limit: u64, has_fleet: bool) {
-        let read = |tally: &AtomicU64| tally.load(Relaxed) as f64;
-        let plain = |tally| [(Vec::new(), read(tally))];
+        let read = |counter: &AtomicU64| counter.load(Relaxed) as f64;
+        let plain = |counter| [(Vec::new(), read(counter))];
         let by = |label, pairs: &[(&'static str, &AtomicU64)]| {
             pairs
                 .iter()
-                .map(|&(value, tally)| (vec![(label, value)], read(tally)))
+                .map(|&(value, counter)| (vec![(label, value)], read(counter)))
                 .collect::<Vec<_>>()
         };
         let stores =
@@ -98,16 +58,18 @@ impl StoreMetrics {
             "Profiles written to the local store.",
             plain(&self.writes),
         );
-        let ([damaged, faded, evicted], [miss, hit]) = (&self.removed, &self.recalls);
         page.counter(
             "jitd_store_removed_total",
             "Profiles that were not kept.",
-            by("cause", &[("damaged", damaged), ("faded", faded), ("full", evicted)]),
+            by(
+                "cause",
+                &[("damaged", &self.damaged), ("faded", &self.expired), ("full", &self.evicted)],
+            ),
         );
         page.counter(
             "jitd_store_recalls_total",
             "Processes that asked for their service's profiles.",
-            by("result", &[("hit", hit), ("miss", miss)]),
+            by("result", &[("hit", &self.hits), ("miss", &self.misses)]),
         );
         page.counter(
             "jitd_store_shared_total",
@@ -117,5 +79,19 @@ impl StoreMetrics {
                 &[("pushed", &self.pushed), ("pulled", &self.pulled)][..2 * usize::from(has_fleet)],
             ),
         );
+    }
+
+    /// Decodes a stream of records. Damaged ones are counted and left out.
+    pub fn decode_counting_damage<'a>(
+        &'a self,
+        records: &'a [u8],
+    ) -> impl Iterator<Item = Profile> + 'a {
+        profile::records(records).filter_map(|record| {
+            let decoded = record.and_then(Record::decode);
+            if decoded.is_err() {
+                self.damaged.fetch_add(1, Relaxed);
+            }
+            decoded.ok()
+        })
     }
 }

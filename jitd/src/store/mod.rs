@@ -1,59 +1,83 @@
-//! The saved profiles: a database on this host, and optionally a server that a fleet shares.
-//! Each has a thread. Whatever fails here costs warm starts and nothing else.
+//! The store of saved profiles, which lets a process start warm.
+//!
+//! [`Store`] is the daemon's handle on two threads. The [`writer`] owns this host's database. If
+//! the config names a server, [`remote`] shares that database's profiles with other hosts. Both
+//! take work from bounded queues, and the daemon never blocks on either queue.
+//!
+//! Profiles are only hints, so a failure anywhere in here costs warm starts and nothing else. Every
+//! wait has a timeout, and work that cannot be queued is dropped.
 
 mod database;
+mod error;
 mod folder;
+mod health;
 mod metrics;
 mod remote;
 mod requests;
 mod retention;
+mod service;
 mod writer;
 
 pub use folder::default_folder;
 pub use requests::Answer;
 pub use retention::{Retention, now};
+pub use service::Service;
 
 use anyhow::{Context, Result, ensure};
+use crossbeam_channel::{Receiver, Sender, bounded};
 use database::Database;
 use jitd_proto::message::{StoreAction, StoreRequest};
 use jitd_proto::metrics::Exposition;
-use metrics::{Health, StoreMetrics};
+use metrics::StoreMetrics;
 use remote::{RemoteSync, SyncRequest};
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use writer::StoreWriter;
+use writer::{StoreWriter, WriterHandle};
 
-const MAX_ERRANDS: usize = 4096;
-/// How long an agent's answer waits for the fleet's store. The agent itself does not wait.
-const PULL_PATIENCE: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// Users go by name, since their numbers differ from host to host.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Service {
-    pub user: String,
-    pub name: String,
-}
+const MAX_SYNC_REQUESTS: usize = 4096;
+/// How long an answer waits for the fleet's server. An agent runs on while it waits for its answer.
+const PULL_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long to wait for a thread to reply, or for the threads to end.
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Store {
-    local: writer::Handle,
-    fleet: Option<mpsc::SyncSender<SyncRequest>>,
+    local: WriterHandle,
+    remote: Option<Sender<SyncRequest>>,
     metrics: Arc<StoreMetrics>,
     retention: Retention,
-    /// It is disconnected once the threads have ended.
-    running: mpsc::Receiver<()>,
+    /// Each thread holds a sender, so this disconnects when all have ended. Unlike a join, waiting
+    /// for that can time out.
+    running: Receiver<Infallible>,
 }
 
-async fn settled<T>(reply: writer::Reply<T>) -> Result<T, String> {
-    timeout(PATIENCE, reply)
-        .await
-        .ok()
-        .and_then(Result::ok)
-        .ok_or("the store is too busy to answer")?
+async fn await_reply<T>(reply: writer::Reply<T>) -> Result<T, String> {
+    match timeout(TIMEOUT, reply).await {
+        Ok(Ok(outcome)) => outcome,
+        _ => Err("the store is too busy to answer".into()),
+    }
+}
+
+/// Starts a thread that holds `running` until `work` returns.
+fn spawn(
+    name: &str,
+    running: Sender<Infallible>,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(move || {
+        work();
+        drop(running);
+    })?;
+    Ok(())
+}
+
+/// Returns whether the request was queued, which it is not if there is no server or no room.
+fn try_sync(remote: &Option<Sender<SyncRequest>>, request: SyncRequest) -> bool {
+    remote.as_ref().is_some_and(|remote| remote.try_send(request).is_ok())
 }
 
 impl Store {
@@ -62,79 +86,83 @@ impl Store {
         server: Option<redis::Client>,
         retention: Retention,
     ) -> Result<Store> {
-        let (metrics, (token, running)) = (Arc::<StoreMetrics>::default(), mpsc::channel());
-        let spawn = |name: &str, work: Box<dyn FnOnce() + Send>| {
-            let token = token.clone();
-            std::thread::Builder::new().name(name.into()).spawn(move || (work(), token)).map(drop)
-        };
-        let (writer, local) = StoreWriter::new(folder, retention, metrics.clone());
-        let (errands, received) = mpsc::sync_channel(MAX_ERRANDS);
-        let fleet = server.is_some().then(|| errands.clone());
+        let metrics = Arc::<StoreMetrics>::default();
+        let (is_running, running) = bounded(0);
+        let (local, jobs) = writer::queue(metrics.clone());
+        let mut remote = None;
         if let Some(server) = server {
-            let fleet = RemoteSync::new(server, local.clone(), retention, metrics.clone());
-            spawn("jitd-fleet", Box::new(|| fleet.run(received)))?;
+            let (sender, requests) = bounded(MAX_SYNC_REQUESTS);
+            let sync = RemoteSync::new(server, local.clone(), retention, metrics.clone());
+            spawn("jitd-fleet", is_running.clone(), || sync.run(requests))?;
+            remote = Some(sender);
         }
-        // The next pull makes up for a push that finds no room.
-        spawn(
-            "jitd-store",
-            Box::new(|| {
-                writer.run(move |changes| _ = errands.try_send(SyncRequest::Push(changes)))
-            }),
-        )?;
-        Ok(Store { local, fleet, metrics, retention, running })
+        let pushes = remote.clone();
+        let writer = StoreWriter::new(folder, retention, metrics.clone(), move |changes| {
+            // If the queue is full, the next pull finds these changes again.
+            try_sync(&pushes, SyncRequest::Push(changes));
+        });
+        spawn("jitd-store", is_running, || writer.run(jobs))?;
+        Ok(Store { local, remote, metrics, retention, running })
     }
 
-    /// Writes what is queued, if that does not take long.
+    /// Lets the threads finish what is queued, and waits at most [`TIMEOUT`] for that.
     pub fn stop(self) {
-        let Store { local, fleet, running, .. } = self;
-        // By its turn, the writer has passed on all changes.
-        let stop = move |_: &Database| Ok(fleet.map(|it| it.try_send(SyncRequest::Stop).is_ok()));
-        drop((local.call(stop), local));
-        _ = running.recv_timeout(PATIENCE);
+        let Store { local, remote, running, .. } = self;
+        // The stop goes through the writer's queue, so that it follows the writer's last push.
+        drop(local.call(move |_| Ok(try_sync(&remote, SyncRequest::Stop))));
+        drop(local);
+        _ = running.recv_timeout(TIMEOUT);
     }
 
-    /// Returns whether the fleet's thread has it.
-    fn send(&self, errand: SyncRequest) -> bool {
-        self.fleet.as_ref().is_some_and(|fleet| fleet.try_send(errand).is_ok())
-    }
-
-    pub fn learn(&self, service: &Service, records: Vec<u8>) {
-        self.local.learn(service, records);
+    /// Queues an agent's records to be merged into its service's profiles.
+    pub fn save(&self, service: &Service, records: Vec<u8>) {
+        self.local.save(service, records);
     }
 
     async fn read(&self, service: &Service) -> Vec<u8> {
         let service = service.clone();
-        settled(self.local.call(move |database| database.read(&service))).await.unwrap_or_default()
+        await_reply(self.local.call(move |database| database.read(&service)))
+            .await
+            .unwrap_or_default()
     }
 
-    pub async fn recall(&self, service: &Service) -> Vec<u8> {
-        let (mut records, (done, is_done)) = (self.read(service).await, oneshot::channel());
+    /// Pulls a service from the fleet's server, and waits a while for that. Returns whether it asked.
+    async fn pull(&self, service: Service) -> bool {
+        let (done, is_done) = oneshot::channel();
+        let is_queued = try_sync(&self.remote, SyncRequest::Pull(service, done));
+        if is_queued {
+            _ = timeout(PULL_TIMEOUT, is_done).await;
+        }
+        is_queued
+    }
+
+    /// Returns the records for a process that is starting. It waits for the fleet's server only if
+    /// this host has none.
+    pub async fn load(&self, service: &Service) -> Vec<u8> {
+        let mut records = self.read(service).await;
         if !records.is_empty() {
-            self.send(SyncRequest::Refresh(service.clone()));
-        } else if self.send(SyncRequest::Pull(service.clone(), done)) {
-            _ = timeout(PULL_PATIENCE, is_done).await;
+            try_sync(&self.remote, SyncRequest::Refresh(service.clone()));
+        } else if self.pull(service.clone()).await {
             records = self.read(service).await;
         }
-        self.metrics.recalls[usize::from(!records.is_empty())].fetch_add(1, Relaxed);
+        let outcome = if records.is_empty() { &self.metrics.misses } else { &self.metrics.hits };
+        outcome.fetch_add(1, Relaxed);
         records
     }
 
+    /// Carries out a `jitd store` command, on this host and on the fleet's server.
     pub async fn answer(&self, request: StoreRequest, records: Vec<u8>) -> Result<Answer, String> {
-        let (StoreRequest { action, user, service }, (done, is_done)) =
-            (request.clone(), oneshot::channel());
-        let named = user.clone().zip(service.clone()).map(|(user, name)| Service { user, name });
-        if let Some(service) = named.filter(|_| action == StoreAction::Export)
-            && self.send(SyncRequest::Pull(service, done))
-        {
-            _ = timeout(PULL_PATIENCE, is_done).await;
+        let StoreRequest { action, user, service } = request.clone();
+        if let (StoreAction::Export, Some(user), Some(name)) = (action, &user, &service) {
+            self.pull(Service { user: user.clone(), name: name.clone() }).await;
         }
-        let mut answer =
-            settled(self.local.call(move |it| requests::answer(it, &request, &records))).await?;
-        self.send(SyncRequest::Push(std::mem::take(&mut answer.changes)));
-        if let Some(user) = user.filter(|_| action == StoreAction::Clear && self.fleet.is_some()) {
+        let reply = self.local.call(move |database| requests::answer(database, &request, &records));
+        let mut answer = await_reply(reply).await?;
+        try_sync(&self.remote, SyncRequest::Push(std::mem::take(&mut answer.changes)));
+        if let (StoreAction::Clear, Some(user), Some(_)) = (action, user, &self.remote) {
             let (done, reply) = oneshot::channel();
-            self.send(SyncRequest::Clear { user, service, done });
-            settled(reply)
+            try_sync(&self.remote, SyncRequest::Clear { user, service, done });
+            await_reply(reply)
                 .await
                 .map_err(|why| format!("cleared this host, but not the fleet's store: {why}"))?;
         }
@@ -142,18 +170,19 @@ impl Store {
     }
 
     pub fn expose(&self, page: &mut Exposition) {
-        self.metrics.expose(page, self.retention.bytes, self.fleet.is_some());
+        self.metrics.expose(page, self.retention.bytes, self.remote.is_some());
     }
 }
 
-/// For a state directory that no daemon has open. A damaged store is left where it is.
+/// Carries out a `jitd store` command on a state directory that no daemon has open. Unlike the
+/// daemon, it leaves a damaged store where it is.
 pub fn answer_in(folder: &Path, request: &StoreRequest, records: &[u8]) -> Result<Answer> {
     let answer = || {
         ensure!(
             request.action == StoreAction::Import || folder::has_database(folder)?,
             "there is none"
         );
-        Ok(writer::catch_corruption(|| {
+        Ok(error::catch_corruption(|| {
             let database = Database::open(folder, Retention::EVERYTHING, Arc::default())?;
             requests::answer(&database, request, records)
         })?)

@@ -1,25 +1,21 @@
-//! What `jitd store` asks, of a daemon or of a state directory.
+//! Carries out a `jitd store` command on a database, in the daemon or in the command itself.
 
-use super::database::{Changes, Database};
-use super::folder::StoreError;
-use super::{Service, StoreMetrics, writer};
+use super::database::Database;
+use super::error::StoreError;
+use super::service::{Changes, Service};
 use jitd_proto::message::{StoreAction, StoreRequest, StoredService};
-use jitd_proto::profile::Profile;
+use jitd_proto::profile::{self, Profile, Record};
 
 #[derive(Default)]
 pub struct Answer {
     pub services: Vec<StoredService>,
     pub records: Vec<u8>,
+    /// What an import changed, to be pushed to the fleet's server.
     pub changes: Changes,
 }
 
-impl From<&StoredService> for Service {
-    fn from(stored: &StoredService) -> Service {
-        Service { user: stored.user.clone(), name: stored.service.clone() }
-    }
-}
-
-/// The request has been checked against who asks. `records` are for an import.
+/// The caller must have checked that the client may make this request. `records` are the profiles
+/// to import, if any.
 pub fn answer(
     database: &Database,
     request: &StoreRequest,
@@ -35,10 +31,9 @@ pub fn answer(
     match action {
         StoreAction::Export => answer.records = database.read(&one)?,
         StoreAction::Import => {
-            // However old the file is, it has just been asked for.
-            let metrics = StoreMetrics::default();
-            let renewed = writer::decode_profiles(records, &metrics)
-                .map(|it| (&one, Profile { learned_at: 0, ..it }));
+            // Clear the dates, so that the profiles of an old export do not expire on arrival.
+            let profiles = profile::records(records).flat_map(|it| it.and_then(Record::decode));
+            let renewed = profiles.map(|it| (&one, Profile { learned_at: 0, ..it }));
             answer.changes = database.merge(renewed)?;
         }
         StoreAction::List | StoreAction::Clear => {}
