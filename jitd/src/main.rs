@@ -14,6 +14,7 @@ mod pids;
 mod profile;
 mod replay;
 mod report;
+mod rlimits;
 mod scratch;
 mod source;
 mod store;

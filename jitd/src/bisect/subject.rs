@@ -5,7 +5,6 @@ use super::child;
 use super::unit_log::UnitLog;
 use crate::scratch::private_folder;
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Resource, Rlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
@@ -158,7 +157,7 @@ impl Launcher {
             signal_hook::flag::register(signal, interrupted.clone())?;
         }
         // A command that crashes would leave a core in every other run.
-        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        crate::rlimits::disable_core_dumps()?;
         Ok(Launcher { command, own_options, input, limit, interrupted })
     }
 

@@ -1,6 +1,8 @@
 //! Serves `/metrics` and `/healthz`.
 
-use super::{Daemon, metrics, pause_after};
+use super::listeners::pause_after;
+use super::metrics;
+use super::state::Daemon;
 use hyper::header::{
     ALLOW, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE,
 };
@@ -16,7 +18,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 /// Past this, the oldest connection is closed, so that idle ones cannot keep a scraper out.
 const MAX_CONNECTIONS: usize = 32;
-/// For the one request of a connection, and its response.
+/// The time allowed for a connection's one request and its response.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 
@@ -27,8 +29,11 @@ pub async fn serve(daemon: Rc<Daemon>, listener: TcpListener) {
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => {
                     by_age.retain(|connection| !connection.is_finished());
-                    by_age.drain(..(by_age.len() + 1).saturating_sub(MAX_CONNECTIONS)).for_each(|oldest| oldest.abort());
-                    by_age.push_back(connections.spawn_local(serve_connection(daemon.clone(), stream)));
+                    if by_age.len() >= MAX_CONNECTIONS && let Some(oldest) = by_age.pop_front() {
+                        oldest.abort();
+                    }
+                    let connection = serve_connection(daemon.clone(), stream);
+                    by_age.push_back(connections.spawn_local(connection));
                 }
                 Err(error) => pause_after(error).await,
             },

@@ -7,8 +7,11 @@ use std::net::TcpListener;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-/// The sockets that socket activation passed.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Takes the sockets that systemd's socket activation passed, if any.
 pub fn inherited() -> Result<(Option<UnixListener>, Option<TcpListener>)> {
     let (mut passed, mut socket, mut http) = (listenfd::ListenFd::from_env(), None, None);
     for index in 0..passed.len() {
@@ -30,25 +33,26 @@ pub fn inherited() -> Result<(Option<UnixListener>, Option<TcpListener>)> {
     Ok((socket, http))
 }
 
-/// The right to a socket's path, which is removed when this is dropped.
-pub struct Claim {
+/// Holds the lock on a socket's path, and removes the socket when it is dropped.
+pub struct SocketGuard {
     path: PathBuf,
     _lock: File,
 }
 
-impl Drop for Claim {
+impl Drop for SocketGuard {
     fn drop(&mut self) {
-        // The next daemon clears a socket that stays.
+        // If this fails, the next daemon finds the socket stale and removes it.
         let _ = fs::remove_file(&self.path);
     }
 }
 
-/// Clears a stale socket, but never a live one or another kind of file.
-pub fn bind(path: &Path) -> Result<(UnixListener, Claim)> {
+/// Listens on `path`. It removes a stale socket that is there, but never a live one or another kind
+/// of file.
+pub fn bind(path: &Path) -> Result<(UnixListener, SocketGuard)> {
     try_bind(path).with_context(|| format!("cannot listen on {}", path.display()))
 }
 
-fn try_bind(path: &Path) -> Result<(UnixListener, Claim)> {
+fn try_bind(path: &Path) -> Result<(UnixListener, SocketGuard)> {
     const IN_USE: &str = "another daemon is serving it";
     let address = rustix::net::SocketAddrUnix::new(path)
         .context("a socket's path can be at most 108 bytes")?;
@@ -72,7 +76,8 @@ fn try_bind(path: &Path) -> Result<(UnixListener, Claim)> {
         }
         found => {
             found?;
-            // systemd holds no lock for the socket that it listens on.
+            // Holding the lock does not prove the socket stale, because systemd listens without
+            // taking it.
             use rustix::net::{AddressFamily, SocketFlags, SocketType, connect, socket_with};
             let probe =
                 socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::NONBLOCK, None)?;
@@ -83,8 +88,15 @@ fn try_bind(path: &Path) -> Result<(UnixListener, Claim)> {
             }
         }
     }
-    let (listener, claim) = (UnixListener::bind(path)?, Claim { path: path.into(), _lock: lock });
+    let (listener, guard) =
+        (UnixListener::bind(path)?, SocketGuard { path: path.into(), _lock: lock });
     // Every user's processes may attach. The folder decides who can reach the socket.
     fs::set_permissions(path, Permissions::from_mode(0o666))?;
-    Ok((listener, claim))
+    Ok((listener, guard))
+}
+
+/// Logs a failed `accept` and waits, since an immediate retry would spin while descriptors are short.
+pub(super) async fn pause_after(error: std::io::Error) {
+    tracing::warn!(%error, "cannot accept a connection");
+    tokio::time::sleep(ACCEPT_PAUSE).await;
 }

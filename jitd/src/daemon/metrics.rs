@@ -1,16 +1,21 @@
-//! The text of `/metrics`. A scrape reads each agent's page, and sends no message to any.
+//! Renders `/metrics`. A scrape reads each agent's counter page and sends no message, so a stopped
+//! agent cannot delay it.
 
-use super::process::first;
+use super::ranking::top_k;
 use super::registry::{Refusal, Registry};
 use super::user::User;
 use crate::store::Store;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use std::cmp::Reverse;
 
+/// Reads the pages of the user's running processes, and returns a group for each of the user's
+/// series.
 fn groups_of(user: &mut User) -> Vec<Group> {
     let running = user.processes.iter().filter(|(_, process)| process.attachment.is_some());
     let running: Vec<u64> = running.map(|(&instance, _)| instance).collect();
-    running.iter().for_each(|&instance| user.refresh(instance));
+    for &instance in &running {
+        user.refresh(instance);
+    }
     let user_label = label_value(&user.name);
     let mut groups: Vec<Group> = (user.series.iter())
         .map(|series| Group {
@@ -31,18 +36,41 @@ pub fn render(registry: &mut Registry, store: Option<&Store>) -> String {
     let groups: Vec<Group> = registry.users.values_mut().flat_map(groups_of).collect();
     let mut page = Exposition::of_groups(&groups);
 
-    // Users take turns by rank, so that one cannot crowd out the others.
+    add_top_sites(&mut page, registry, &groups);
+    let refusals = Refusal::CAUSES
+        .into_iter()
+        .zip(registry.refusals)
+        .map(|(cause, count)| (vec![("cause", cause)], count as f64));
+    page.counter(
+        "jitd_daemon_refusals_total",
+        "Connections that the daemon closed, and names that it had no room for.",
+        refusals,
+    );
+    if let Some(store) = store {
+        store.expose(&mut page);
+    }
+    page.gauge(
+        "jitd_build_info",
+        "The daemon's version.",
+        [(vec![("version", env!("CARGO_PKG_VERSION"))], 1.0)],
+    );
+    page.into_text()
+}
+
+/// Adds a series for each of the top deopt sites. Every user's first site is chosen before anyone's
+/// second, so that one user cannot crowd out the others. `groups` is in the order of `registry.users`.
+fn add_top_sites(page: &mut Exposition, registry: &Registry, groups: &[Group]) {
     let cap = registry.config.top_deopt_sites as u32;
     let (mut candidates, mut first_group) = (Vec::new(), 0);
     for user in registry.users.values() {
         let ranked =
-            first(user.site_totals.iter(), cap, |&(key, total)| (Reverse(total), key)).enumerate();
+            top_k(user.site_totals.iter(), cap, |&(key, total)| (Reverse(total), key)).enumerate();
         candidates.extend(ranked.map(|(rank, ((series, site), &total))| {
             (rank, total, &groups[first_group + series], site)
         }));
         first_group += user.series.len();
     }
-    let chosen = first(candidates.into_iter(), cap, |&(rank, total, ..)| (rank, Reverse(total)));
+    let chosen = top_k(candidates.into_iter(), cap, |&(rank, total, ..)| (rank, Reverse(total)));
     let sites: Vec<_> = chosen
         .map(|(_, total, group, site)| (group, site, site.place.line.to_string(), total))
         .collect();
@@ -56,21 +84,4 @@ pub fn render(registry: &mut Registry, store: Option<&Store>) -> String {
         ([&own[..], &group.labels()].concat(), *total as f64)
     });
     page.counter("jitd_site_deopts_total", "Deopts at the lines that have the most.", samples);
-
-    let refusals = Refusal::CAUSES
-        .into_iter()
-        .zip(registry.refusals)
-        .map(|(cause, count)| (vec![("cause", cause)], count as f64));
-    page.counter(
-        "jitd_daemon_refusals_total",
-        "Connections that the daemon closed, and names that it had no room for.",
-        refusals,
-    );
-    store.inspect(|store| store.expose(&mut page));
-    page.gauge(
-        "jitd_build_info",
-        "The daemon's version.",
-        [(vec![("version", env!("CARGO_PKG_VERSION"))], 1.0)],
-    );
-    page.into_text()
 }

@@ -1,22 +1,38 @@
 //! The daemon: one thread that serves agents and clients on a Unix socket, and metrics over HTTP.
 //!
-//! Whoever connects is known only by the kernel's word on who they are. Everything that a peer can
-//! make the daemon hold or do is charged to that user, in an [`user::User`].
+//! Any local user can connect, so no peer is trusted, and one user must not be able to starve or
+//! observe another. The daemon identifies a peer only by the credentials that the kernel reports.
+//! All the memory and time that a peer can cause it to spend is charged to that UID's
+//! [`user::User`], which has limits. Anything that may block, such as the disk, runs on another
+//! thread.
+//!
+//! To follow a connection, start at [`dispatch`], which makes the handshake. It hands an agent to
+//! [`agent`], and a client's requests to [`queries`] and [`profiles`]. They all talk through a
+//! [`session::Session`], and keep what they learn in the [`registry`], from which [`metrics`]
+//! renders a scrape.
 
+mod agent;
+mod dispatch;
 mod http;
 pub mod listeners;
 mod metrics;
 mod process;
 mod profiles;
 mod queries;
+mod ranking;
+mod rate_limiter;
 mod registry;
 mod session;
 mod socket;
+mod state;
 mod user;
+
+pub use registry::Registry;
+pub use state::Daemon;
 
 use crate::config::Config;
 use crate::store::Store;
-pub use registry::Registry;
+use listeners::pause_after;
 use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
@@ -26,23 +42,9 @@ use tokio::sync::watch;
 use tokio::task::{JoinSet, LocalSet};
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
-/// After `accept` fails, as it does when descriptors run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Daemon {
-    pub registry: RefCell<Registry>,
-    store: Option<Store>,
-    stopping: watch::Sender<bool>,
-}
-
-impl Daemon {
-    async fn stopped(&self) {
-        // The sender is ours, so this cannot fail.
-        let _ = self.stopping.subscribe().wait_for(|&stopping| stopping).await;
-    }
-}
-
-/// Serves until `control` ends, then takes in what peers have already sent.
+/// Serves until `control` returns, and then reads what peers have already sent, so that no counts
+/// are lost. Returns the final registry, from which `jitd run` makes its report.
 pub fn run(
     config: Config,
     store: Option<Store>,
@@ -50,7 +52,7 @@ pub fn run(
     http: Option<std::net::TcpListener>,
     control: impl AsyncFnOnce(&Daemon),
 ) -> io::Result<Registry> {
-    raise_descriptor_limit();
+    crate::rlimits::raise_descriptor_limit();
     let daemon = Rc::new(Daemon {
         registry: RefCell::new(Registry::new(config)),
         store,
@@ -79,37 +81,24 @@ pub fn run(
     Ok(registry)
 }
 
-pub fn raise_descriptor_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::warn!(%error, "cannot raise the limit on descriptors");
-    }
-}
-
-async fn pause_after(error: io::Error) {
-    tracing::warn!(%error, "cannot accept a connection");
-    tokio::time::sleep(ACCEPT_PAUSE).await;
-}
-
 async fn accept_peers(daemon: Rc<Daemon>, listener: UnixListener) {
     let mut sessions = JoinSet::new();
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => _ = sessions.spawn_local(session::serve(daemon.clone(), stream)),
+                Ok((stream, _)) => _ = sessions.spawn_local(dispatch::serve(daemon.clone(), stream)),
                 Err(error) => pause_after(error).await,
             },
             Some(_) = sessions.join_next() => {}
             () = daemon.stopped() => break,
         }
     }
-    // A process that has come and gone may still be waiting in the backlog.
+    // A short-lived process may have connected, reported and exited while still in the backlog.
     let listener = listener.into_std();
     for stream in listener.iter().flat_map(|listener| listener.incoming().map_while(Result::ok)) {
         if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| UnixStream::from_std(stream))
         {
-            sessions.spawn_local(session::serve(daemon.clone(), stream));
+            sessions.spawn_local(dispatch::serve(daemon.clone(), stream));
         }
     }
     drop(listener);

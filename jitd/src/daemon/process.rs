@@ -1,5 +1,6 @@
 //! What the daemon knows of one agent.
 
+use super::ranking::top_k;
 use jitd_proto::Message;
 use jitd_proto::counters::Snapshot;
 use jitd_proto::message::{
@@ -11,28 +12,30 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use tokio::sync::{mpsc, watch};
 
+/// The parts of a process that exist only while its agent is connected.
 pub struct Attachment {
-    /// See [`crate::pids`].
+    /// The inode of the process's pidfd. See [`crate::pids`].
     pub identity: Option<u64>,
     pub page: PageView,
+    /// The switches that clients have asked for. The agent's session forwards each change.
     pub switches: watch::Sender<Switches>,
     pub inspect_requests: mpsc::Sender<InspectRequest>,
 }
 
-/// What a client asks of an agent, and where each `Part` and the `Done` go.
+/// A client's request for an agent, with the channel that takes each `Part` and the `Done` back.
 pub type InspectRequest = (Inspect, mpsc::Sender<Message>);
 
 pub struct Process {
     pub pid: u32,
     pub service: String,
     pub vm: String,
-    /// The index of the series that it adds to, in its account.
+    /// The index in its user's `series` of the one that it adds to.
     pub series: usize,
-    /// None once it has exited or lost its connection.
+    /// `None` once the process has exited or lost its connection.
     pub attachment: Option<Attachment>,
-    /// Tells its connections apart.
+    /// Identifies its latest connection, so that the end of an older one does not detach it.
     pub serial: u64,
-    /// The page as far as it has been added to the series.
+    /// The page's values at the last read, all of which have been added to the series.
     pub counted: Snapshot,
     /// Each report has an empty place, since the key holds that.
     pub functions: HashMap<Place, FunctionReport>,
@@ -41,11 +44,12 @@ pub struct Process {
 }
 
 impl Process {
+    /// How many entries count against `limits.names`.
     pub fn names(&self) -> usize {
         self.functions.len() + self.sites.len() + self.findings.len()
     }
 
-    /// The process, then its busiest functions, sites and findings.
+    /// The answer to `List` for this process: itself, then its top functions, sites and findings.
     pub fn describe(&self, instance: u64, user: &str, list: List) -> Vec<Message> {
         let process = ProcessReport {
             pid: self.pid,
@@ -56,17 +60,17 @@ impl Process {
             is_connected: self.attachment.is_some(),
             slots: self.counted.slots().to_vec(),
         };
-        let functions = first(self.functions.iter(), list.functions, |&(place, it)| {
+        let functions = top_k(self.functions.iter(), list.functions, |&(place, it)| {
             (Reverse((it.deopts, it.compiles, it.code_bytes)), place)
         });
-        let sites = first(self.sites.iter(), list.sites, |&(site, count)| (Reverse(count), site));
+        let sites = top_k(self.sites.iter(), list.sites, |&(site, count)| (Reverse(count), site));
         let functions = functions.map(|(place, report)| {
             Message::Function(FunctionReport { place: place.clone(), ..*report })
         });
         let sites = sites.map(|(site, &count)| {
             Message::Site(SiteReport { site: site.clone(), count, history: 0 })
         });
-        let findings = first(self.findings.iter(), list.sites, |&(finding, count)| {
+        let findings = top_k(self.findings.iter(), list.sites, |&(finding, count)| {
             (Reverse(count.saturating_mul(finding.nanoseconds)), finding)
         });
         let findings = findings.map(|(finding, &count)| {
@@ -81,20 +85,4 @@ impl Process {
             .chain(findings)
             .collect()
     }
-}
-
-/// The first `limit` items in the order of `key`.
-pub fn first<T, K: Ord>(
-    items: impl Iterator<Item = T>,
-    limit: u32,
-    key: impl Fn(&T) -> K,
-) -> impl Iterator<Item = T> {
-    let (mut items, limit): (Vec<T>, _) =
-        (items.take(if limit == 0 { 0 } else { usize::MAX }).collect(), limit as usize);
-    if limit < items.len() {
-        items.select_nth_unstable_by_key(limit, &key);
-        items.truncate(limit);
-    }
-    items.sort_unstable_by_key(key);
-    items.into_iter()
 }

@@ -1,4 +1,5 @@
-//! Saved profiles, for agents and the command line. A user reaches only their own, and root all.
+//! Connects agents and `jitd store` to the store of profiles. A user can reach only their own
+//! profiles, and root can reach all.
 
 use super::registry::ROOT;
 use super::session::{IDLE_TIMEOUT, Session};
@@ -8,43 +9,39 @@ use jitd_proto::Message;
 use jitd_proto::message::{StoreAction, StoreRequest};
 use jitd_proto::profile::{MAX_FILE, RecordReader};
 
-/// So many bytes of profiles count as one message against a user's rate, when they are merged and
-/// when they are only read.
+/// How many bytes of profiles count as one message against a user's rate. Incoming ones cost more,
+/// since they must be merged and written.
 const BYTES_PER_MESSAGE_IN: usize = 256;
 const BYTES_PER_MESSAGE_OUT: usize = 8 << 10;
-/// A request may read the whole store.
+/// What a `jitd store` request is charged, since it may read the whole store.
 const MESSAGES_PER_REQUEST: u64 = 5_000;
 
-impl Session {
-    pub fn user(&self) -> String {
-        self.daemon.registry.borrow_mut().user(self.peer.uid).name.clone()
-    }
-
-    /// A few answers at a time for each user bound the memory that slow readers hold.
-    async fn turn(&self) -> impl Sized + use<> {
-        let turns = self.daemon.registry.borrow_mut().user(self.peer.uid).recalls.clone();
-        turns.acquire_owned().await
-    }
-
-    async fn send_records(&mut self, records: &[u8]) -> Result<()> {
-        self.charge((records.len() / BYTES_PER_MESSAGE_OUT) as u64).await;
-        self.socket.send(&Message::pieces(records, Message::Profiles).collect::<Vec<_>>()).await
-    }
+/// Waits for one of the user's few permits, which bound the memory that slow readers can hold.
+async fn acquire_permit(session: &Session) -> impl Sized + use<> {
+    let permits = session.daemon.registry.borrow_mut().user(session.peer.uid).store_permits.clone();
+    permits.acquire_owned().await
 }
 
-pub async fn recall(session: &mut Session, service: &Service) -> Result<()> {
-    let (daemon, _turn) = (session.daemon.clone(), session.turn().await);
+async fn send_records(session: &mut Session, records: &[u8]) -> Result<()> {
+    session.charge((records.len() / BYTES_PER_MESSAGE_OUT) as u64).await;
+    session.socket.send(&Message::pieces(records, Message::Profiles).collect::<Vec<_>>()).await
+}
+
+/// Answers an agent's `Recall` with its service's profiles.
+pub async fn send_saved(session: &mut Session, service: &Service) -> Result<()> {
+    let (daemon, _permit) = (session.daemon.clone(), acquire_permit(session).await);
     if let Some(store) = &daemon.store {
         let records = tokio::select! {
             records = store.load(service) => records,
             () = daemon.stopped() => Vec::new(),
         };
-        session.send_records(&records).await?;
+        send_records(session, &records).await?;
     }
     session.socket.send(&[Message::Recalled(daemon.store.is_some())]).await
 }
 
-pub async fn learn(
+/// Takes a piece of an agent's stream of profiles, and saves the records that it completes.
+pub async fn save(
     session: &Session,
     service: &Service,
     reader: &mut RecordReader,
@@ -70,8 +67,10 @@ async fn receive_import(session: &mut Session) -> Result<Vec<u8>> {
     }
 }
 
+/// Checks that the client may make a `jitd store` request, and answers it.
 pub async fn answer(session: &mut Session, mut request: StoreRequest) -> Result<()> {
-    let (daemon, user, _turn) = (session.daemon.clone(), session.user(), session.turn().await);
+    let (daemon, user, _permit) =
+        (session.daemon.clone(), session.user_name(), acquire_permit(session).await);
     let records = if request.action == StoreAction::Import {
         receive_import(session).await?
     } else {
@@ -92,7 +91,7 @@ pub async fn answer(session: &mut Session, mut request: StoreRequest) -> Result<
     };
     match answer {
         Ok(answer) => {
-            session.send_records(&answer.records).await?;
+            send_records(session, &answer.records).await?;
             let services = answer.services.into_iter().map(Message::Stored);
             session.socket.send(&services.chain([Message::Done(())]).collect::<Vec<_>>()).await?;
         }

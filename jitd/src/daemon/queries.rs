@@ -1,4 +1,5 @@
-//! Answers the command line. A user sees and changes their own processes, and root all.
+//! Answers a client's `List`, `Set` and `Inspect`. A user can reach only their own processes, and
+//! root can reach all.
 
 use super::registry::ProcessKey;
 use super::session::Session;
@@ -8,21 +9,26 @@ use jitd_proto::message::{Inspect, List, Set};
 use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
-/// Looking at so many processes or names counts as one message against a user's rate.
+/// How many processes or names can be examined for the price of one message against a user's rate.
 const ITEMS_PER_MESSAGE: usize = 8;
+/// How long an agent may take to apply a switch, or to send the next part of an answer.
 const AGENT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 const SWITCH_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+async fn charge_for_search(session: &Session) {
+    let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
+    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
+}
+
 pub async fn list(session: &mut Session, list: List) -> Result<()> {
     // One list at a time for each user, and one process at a time in it, bounds the memory that
     // slow readers hold.
-    let listing = session.daemon.registry.borrow_mut().user(session.peer.uid).listing.clone();
-    let _turn = listing.lock().await;
+    let list_lock = session.daemon.registry.borrow_mut().user(session.peer.uid).list_lock.clone();
+    let _guard = list_lock.lock().await;
     let keys =
         session.daemon.registry.borrow().visible_to(session.peer.uid, list.pid, list.with_exited);
-    let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
-    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
+    charge_for_search(session).await;
     for key in keys {
         let (messages, ranked) = session.daemon.registry.borrow_mut().describe(key, list);
         session.charge((messages.len() + ranked / ITEMS_PER_MESSAGE) as u64).await;
@@ -33,8 +39,7 @@ pub async fn list(session: &mut Session, list: List) -> Result<()> {
 }
 
 pub async fn set(session: &mut Session, set: Set) -> Result<()> {
-    let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
-    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
+    charge_for_search(session).await;
     let answer = switch(session, set).await.map_or_else(Message::Refused, Message::Done);
     session.socket.send(&[answer]).await
 }
@@ -49,13 +54,13 @@ fn agents_in(session: &Session, pid: u32) -> Result<Vec<ProcessKey>, String> {
 }
 
 pub async fn inspect(session: &mut Session, inspect: Inspect) -> Result<()> {
-    let searched = session.daemon.registry.borrow().process_count(session.peer.uid);
-    session.charge((searched / ITEMS_PER_MESSAGE) as u64).await;
+    charge_for_search(session).await;
     let answer = relay(session, inspect).await.map_or_else(Message::Refused, Message::Done);
     session.socket.send(&[answer]).await
 }
 
-/// Passes on the answer of each agent in the process, and keeps none of it.
+/// Forwards the request to each agent in the process, and streams their answers to the client
+/// without storing them.
 async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
     let (pid, mut bytes) = (inspect.pid, 0);
     let silent = |_| format!("process {pid} has not answered in {AGENT_TIMEOUT:?}; is it stopped?");
@@ -83,6 +88,7 @@ async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
     Ok(())
 }
 
+/// Asks each agent in the process to turn the switches on, and waits until their pages show it.
 async fn switch(session: &Session, Set { pid, switches }: Set) -> Result<(), String> {
     let (registry, started) = (&session.daemon.registry, Instant::now());
     let keys = agents_in(session, pid)?;
@@ -90,7 +96,9 @@ async fn switch(session: &Session, Set { pid, switches }: Set) -> Result<(), Str
         let switches: Vec<&str> = switches.names().collect();
         tracing::info!(uid = session.peer.uid, pid, ?switches, "switching on");
     }
-    keys.iter().for_each(|&key| registry.borrow().request(key, switches));
+    for &key in &keys {
+        registry.borrow().request_switches(key, switches);
+    }
     while !keys.iter().all(|&key| registry.borrow_mut().has_applied(key, switches)) {
         if !keys.iter().any(|&key| registry.borrow().attachment(key).is_some()) {
             return Err(format!("process {pid} exited or lost its connection before it obeyed"));

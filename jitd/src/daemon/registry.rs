@@ -1,4 +1,8 @@
-//! All that the daemon knows, by user, and who may see what.
+//! Everything that the daemon knows about processes, by user.
+//!
+//! This is also where access is decided. A client reaches a process only through a [`ProcessKey`],
+//! and only [`Registry::visible_to`] makes those: a user sees their own processes, and root sees
+//! all.
 
 use super::process::Attachment;
 use super::user::User;
@@ -12,7 +16,7 @@ use std::time::Duration;
 pub const ROOT: u32 = 0;
 const LOG_LINES_PER_SECOND: usize = 20;
 
-/// As the kernel names them.
+/// The other end of a connection, according to the kernel (`SO_PEERCRED`).
 #[derive(Clone, Copy)]
 pub struct Peer {
     pub uid: u32,
@@ -26,6 +30,7 @@ pub struct ProcessKey {
     instance: u64,
 }
 
+/// Why the daemon closed a connection or dropped a name.
 #[derive(Clone, Copy)]
 pub enum Refusal {
     BadMessage,
@@ -35,7 +40,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// In the order of the variants.
+    /// The `cause` label of each variant, in order.
     pub const CAUSES: [&str; 4] = ["bad_message", "connections", "names", "services"];
 }
 
@@ -66,6 +71,7 @@ impl Registry {
         self.users.entry(uid).or_insert_with(|| User::new(uid.to_string()))
     }
 
+    /// Counts a new connection, unless its user is at the limit.
     pub(super) fn admit(&mut self, peer: Peer) -> Result<(), String> {
         let limit = self.config.limits.connections.get();
         let user = self.user(peer.uid);
@@ -76,6 +82,7 @@ impl Registry {
         Ok(())
     }
 
+    /// Charges messages to the user's rate, and returns how long the session must wait.
     pub(super) fn charge(&mut self, uid: u32, messages: u64) -> Duration {
         let rate = self.config.limits.messages_per_second.get();
         self.user(uid).messages.charge(messages, rate)
@@ -85,6 +92,7 @@ impl Registry {
         self.user(uid).log_lines.allow(LOG_LINES_PER_SECOND)
     }
 
+    /// Counts a refusal, and logs it unless the user has caused too many lines.
     pub(super) fn refuse(&mut self, Peer { uid, pid }: Peer, refusal: Refusal, why: &str) {
         self.refusals[refusal as usize] += 1;
         if self.may_log(uid) {
@@ -139,19 +147,19 @@ impl Registry {
         }
     }
 
-    fn users_visible_to(&self, asker: u32) -> impl Iterator<Item = (&u32, &User)> {
-        self.users.iter().filter(move |&(&uid, _)| asker == ROOT || asker == uid)
+    fn users_visible_to(&self, client_uid: u32) -> impl Iterator<Item = (&u32, &User)> {
+        self.users.iter().filter(move |&(&uid, _)| client_uid == ROOT || client_uid == uid)
     }
 
-    /// In the order of their PIDs.
+    /// The processes that a client may see, in the order of their PIDs.
     pub(super) fn visible_to(
         &self,
-        asker: u32,
+        client_uid: u32,
         pid: Option<u32>,
         with_exited: bool,
     ) -> Vec<ProcessKey> {
         let mut keys = Vec::new();
-        for (&uid, user) in self.users_visible_to(asker) {
+        for (&uid, user) in self.users_visible_to(client_uid) {
             let wanted = user.processes.iter().filter(|(_, process)| {
                 pid.is_none_or(|pid| pid == process.pid)
                     && (with_exited || process.attachment.is_some())
@@ -167,11 +175,12 @@ impl Registry {
     }
 
     /// How many processes [`Registry::visible_to`] looks at.
-    pub(super) fn process_count(&self, asker: u32) -> usize {
-        self.users_visible_to(asker).map(|(_, user)| user.processes.len()).sum()
+    pub(super) fn process_count(&self, client_uid: u32) -> usize {
+        self.users_visible_to(client_uid).map(|(_, user)| user.processes.len()).sum()
     }
 
-    /// Nothing if the process has been forgotten since. Also says how many names were ranked.
+    /// Returns a process's part of the answer to `List`, which is empty if it has been forgotten.
+    /// Also returns how many names were ranked, so that the caller can charge for the work.
     pub(super) fn describe(&mut self, key: ProcessKey, list: List) -> (Vec<Message>, usize) {
         let user = self.user(key.uid);
         user.refresh(key.instance);
@@ -180,7 +189,7 @@ impl Registry {
         (process.describe(key.instance, &user.name, list), ranked)
     }
 
-    /// What root would be told.
+    /// The whole answer to `List`, as root would get it.
     pub fn list(&mut self, list: List) -> Vec<Message> {
         self.visible_to(ROOT, list.pid, list.with_exited)
             .into_iter()
@@ -192,10 +201,13 @@ impl Registry {
         self.users.get(&key.uid)?.processes.get(&key.instance)?.attachment.as_ref()
     }
 
-    pub(super) fn request(&self, key: ProcessKey, switches: Switches) {
-        self.attachment(key).inspect(|it| it.switches.send_modify(|wanted| wanted.0 |= switches.0));
+    pub(super) fn request_switches(&self, key: ProcessKey, switches: Switches) {
+        if let Some(attachment) = self.attachment(key) {
+            attachment.switches.send_modify(|wanted| wanted.0 |= switches.0);
+        }
     }
 
+    /// Whether the agent's page shows that it has turned the switches on.
     pub(super) fn has_applied(&mut self, key: ProcessKey, switches: Switches) -> bool {
         let user = self.user(key.uid);
         user.refresh(key.instance);

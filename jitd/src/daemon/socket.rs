@@ -1,4 +1,7 @@
-//! Messages, and the one descriptor that may come with them, over a peer's socket.
+//! A peer's socket, which carries messages and at most one descriptor, that of a counter page.
+//!
+//! A peer can pass any descriptor, and closing one can block. So the daemon always makes room to
+//! receive all that are sent, and closes unwanted ones on another thread.
 
 use anyhow::{Context, Result, ensure};
 use jitd_proto::{Decoder, Message};
@@ -11,14 +14,15 @@ use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
-/// The most descriptors that Linux passes at once. It would close any that we had no room for.
+/// The most descriptors that Linux passes at once. It would close any that did not fit, on our
+/// thread.
 const MAX_PASSED: usize = 253;
 const CLOSER_STACK: usize = 64 << 10;
 
 pub struct PeerSocket {
     stream: UnixStream,
     pub decoder: Decoder,
-    /// What the peer has passed, and the session has not taken for a page.
+    /// The descriptors that the peer has passed, until the session maps one as a counter page.
     pub descriptors: Vec<OwnedFd>,
     has_ended: bool,
 }
@@ -33,7 +37,7 @@ impl PeerSocket {
         }
     }
 
-    /// Feeds the decoder, and returns false at the end of the stream. It can be cancelled.
+    /// Reads once into the decoder, and returns false at the end of the stream. It is cancel-safe.
     pub async fn fill(&mut self) -> Result<bool> {
         let PeerSocket { stream, decoder, descriptors, .. } = self;
         let read = stream.async_io(Interest::READABLE, || {
@@ -76,7 +80,7 @@ impl PeerSocket {
             .await
             .context("it does not read its answers")?
         {
-            // What a peer sent before it exited is still to be read.
+            // The peer has exited. That is no error, since what it sent must still be read.
             Err(error)
                 if matches!(
                     error.kind(),
@@ -89,8 +93,9 @@ impl PeerSocket {
         }
     }
 
-    /// Closing a file that a peer has passed can take as long as the peer likes, as with a socket
-    /// that lingers. So can closing a stream that still holds one. A thread waits for those.
+    /// Closes the socket. Closing a descriptor that the peer passed can block for as long as the
+    /// peer likes, as with a socket that has `SO_LINGER`, and so can closing a stream that still
+    /// holds one. Those cases get a thread of their own.
     pub async fn close(self) {
         if self.has_ended && self.descriptors.is_empty() {
             return;
@@ -102,7 +107,7 @@ impl PeerSocket {
         }
     }
 
-    /// Says why the connection closes, if that takes no waiting.
+    /// Tells the peer why the connection is closing, if that can be done without waiting.
     pub fn refuse(&self, why: &str) {
         let mut bytes = Vec::new();
         Message::Refused(why.into()).encode_to(&mut bytes);

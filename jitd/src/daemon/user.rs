@@ -1,10 +1,15 @@
-//! One user's processes and series, kept within the limits.
+//! One user's processes and metric series, kept within that user's limits.
 //!
-//! A series is a sum of what each process's counters have grown by, so it never falls. A process
-//! is remembered for a while after its connection ends, so that it can come back and be counted
-//! from where it was.
+//! Prometheus needs counters that never fall, but processes come and go. So a series is not the sum
+//! of the live pages: it accumulates what each process's page has grown by since it was last read.
+//! A process is remembered for a while after its connection ends, so that if it reconnects it is
+//! counted from where it was.
+//!
+//! `names` is always the sum of [`Process::names`] over `processes`, and `exited` lists exactly the
+//! processes that have no attachment.
 
 use super::process::{Attachment, Process};
+use super::rate_limiter::RateLimiter;
 use crate::config::Limits;
 use jitd_proto::counters::Snapshot;
 use jitd_proto::message::{Attach, FindingReport, FunctionReport, Place, Site, SiteReport};
@@ -12,77 +17,59 @@ use jitd_proto::metrics::label_value;
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
-/// The labels of the services past a user's limit.
+/// The `service` and `vm` label of the series that takes all services past a user's limit.
 const OVERFLOW: &str = "(other)";
 /// The most sites of one user that compete for a series.
 const MAX_RANKED_SITES: usize = 4096;
-/// As many as an agent keeps. It bounds the answer for one process.
+/// The most functions, sites and findings of one process, which is as many as an agent keeps. It
+/// bounds the answer to `List` for that process.
 const MAX_PROCESS_NAMES: usize = 8192;
 
+/// The accumulated counters of one service and VM.
 pub struct Series {
     pub service: String,
     pub vm: String,
     pub totals: Snapshot,
 }
 
-/// Lets through a steady rate, and a burst of one second's worth.
-pub struct RateLimiter {
-    /// When all that was let through would have been sent at the steady rate.
-    paid_until: Instant,
-}
-
-impl RateLimiter {
-    const BURST: Duration = Duration::from_secs(1);
-
-    /// Returns how long to wait before going on.
-    pub fn charge(&mut self, amount: u64, per_second: usize) -> Duration {
-        let now = Instant::now();
-        self.paid_until =
-            self.paid_until.max(now) + Duration::from_secs_f64(amount as f64 / per_second as f64);
-        (self.paid_until - now).saturating_sub(RateLimiter::BURST)
-    }
-
-    /// Charges one, unless that would mean a wait.
-    pub fn allow(&mut self, per_second: usize) -> bool {
-        let has_room = self.paid_until < Instant::now() + RateLimiter::BURST;
-        self.charge(has_room.into(), per_second);
-        has_room
-    }
-}
-
-const RECALLS_AT_ONCE: usize = 8;
+/// How many of one user's requests to the store are answered at once.
+const MAX_STORE_REQUESTS: usize = 8;
 
 pub struct User {
     pub name: String,
     pub connections: usize,
     pub messages: RateLimiter,
     pub log_lines: RateLimiter,
-    pub listing: Rc<tokio::sync::Mutex<()>>,
-    pub recalls: Arc<Semaphore>,
+    /// Held while a `List` is answered. With `store_permits`, it bounds the memory that slow
+    /// readers hold.
+    pub list_lock: Rc<tokio::sync::Mutex<()>>,
+    pub store_permits: Arc<Semaphore>,
     pub series: Vec<Series>,
-    /// By the index of a series and a site, with labels as they are exported and no types.
+    /// Deopts by series index and site. The sites have their names in the form of labels, and no
+    /// types.
     pub site_totals: HashMap<(usize, Site), u64>,
+    /// The processes, by their agents' instance numbers.
     pub processes: HashMap<u64, Process>,
     /// The instances with no connection, oldest first.
     exited: VecDeque<u64>,
     names: usize,
+    /// The serial number of the latest connection.
     attachments: u64,
 }
 
 impl User {
     pub fn new(name: String) -> User {
-        let [messages, log_lines] = [(); 2].map(|()| RateLimiter { paid_until: Instant::now() });
+        let [messages, log_lines] = [RateLimiter::new(), RateLimiter::new()];
         let (series, site_totals, processes, exited) = Default::default();
         User {
             name,
             connections: 0,
             messages,
             log_lines,
-            listing: Rc::default(),
-            recalls: Semaphore::new(RECALLS_AT_ONCE).into(),
+            list_lock: Rc::default(),
+            store_permits: Semaphore::new(MAX_STORE_REQUESTS).into(),
             series,
             site_totals,
             processes,
@@ -92,7 +79,8 @@ impl User {
         }
     }
 
-    /// Also returns whether the labels are the process's own.
+    /// Finds or adds the series for a process. Returns its index, and false if it is the overflow
+    /// series.
     fn series_for(&mut self, attach: &Attach, limits: &Limits) -> (usize, bool) {
         let find = |series: &[Series], service: &str, vm: &str| {
             series.iter().position(|it| it.service == service && it.vm == vm)
@@ -159,7 +147,9 @@ impl User {
     fn forget_oldest(&mut self) -> bool {
         let forgotten =
             self.exited.pop_front().and_then(|instance| self.processes.remove(&instance));
-        forgotten.map(|process| self.names -= process.names()).is_some()
+        let Some(process) = forgotten else { return false };
+        self.names -= process.names();
+        true
     }
 
     /// Adds what a process's page has grown by to its series.
@@ -171,15 +161,19 @@ impl User {
         }
     }
 
-    /// Running processes come before those that have exited.
-    fn take_room_for_name(&mut self, limits: &Limits) -> bool {
+    /// Counts a new name of a running process, and returns false if that would exceed a limit. It
+    /// forgets exited processes to make room, since running ones matter more.
+    fn reserve_name(&mut self, instance: u64, limits: &Limits) -> bool {
+        if self.running(instance).is_none_or(|process| process.names() >= MAX_PROCESS_NAMES) {
+            return false;
+        }
         while self.names >= limits.names.get() && self.forget_oldest() {}
         let has_room = self.names < limits.names.get();
         self.names += usize::from(has_room);
         has_room
     }
 
-    /// Returns whether there was room.
+    /// Returns false if the report was dropped for lack of room, as do the next two methods.
     pub fn record_function(
         &mut self,
         instance: u64,
@@ -188,15 +182,14 @@ impl User {
     ) -> bool {
         let place = std::mem::take(&mut report.place);
         let Some(process) = self.running(instance) else { return true };
-        let has_room = process.functions.contains_key(&place)
-            || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
-        self.running(instance)
-            .filter(|_| has_room)
-            .map(|process| process.functions.insert(place, report))
-            .is_some()
+        let has_room =
+            process.functions.contains_key(&place) || self.reserve_name(instance, limits);
+        if has_room && let Some(process) = self.running(instance) {
+            process.functions.insert(place, report);
+        }
+        has_room
     }
 
-    /// Returns whether there was room.
     pub fn record_site(
         &mut self,
         instance: u64,
@@ -204,8 +197,7 @@ impl User {
         limits: &Limits,
     ) -> bool {
         let Some(process) = self.running(instance) else { return true };
-        let has_room = process.sites.contains_key(&site)
-            || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
+        let has_room = process.sites.contains_key(&site) || self.reserve_name(instance, limits);
         let Some(process) = self.running(instance).filter(|_| has_room) else { return false };
         let place = Place::new(
             label_value(&site.place.function),
@@ -221,7 +213,6 @@ impl User {
         true
     }
 
-    /// Returns whether there was room.
     pub fn record_finding(
         &mut self,
         instance: u64,
@@ -229,12 +220,12 @@ impl User {
         limits: &Limits,
     ) -> bool {
         let Some(process) = self.running(instance) else { return true };
-        let has_room = process.findings.contains_key(&finding)
-            || process.names() < MAX_PROCESS_NAMES && self.take_room_for_name(limits);
-        self.running(instance)
-            .filter(|_| has_room)
-            .map(|it| it.findings.insert(finding, count))
-            .is_some()
+        let has_room =
+            process.findings.contains_key(&finding) || self.reserve_name(instance, limits);
+        if has_room && let Some(process) = self.running(instance) {
+            process.findings.insert(finding, count);
+        }
+        has_room
     }
 
     fn running(&mut self, instance: u64) -> Option<&mut Process> {
@@ -243,7 +234,7 @@ impl User {
 
     fn add_to_site(&mut self, site: (usize, Site), growth: u64) {
         if self.site_totals.len() >= MAX_RANKED_SITES && !self.site_totals.contains_key(&site) {
-            // The lower half is too far down to have a series, since there are at most 1000.
+            // Drop the lower half. At most 1000 sites are exported, so none of these has a series.
             let mut ranked: Vec<_> = self.site_totals.drain().collect();
             ranked.select_nth_unstable_by_key(MAX_RANKED_SITES / 2, |&(_, total)| {
                 std::cmp::Reverse(total)

@@ -74,7 +74,7 @@ impl Profiler {
             })
             .collect();
         let threads: Vec<u32> = names.keys().copied().collect();
-        crate::daemon::raise_descriptor_limit();
+        crate::rlimits::raise_descriptor_limit();
         let profiler = Profiler::new(Target::Threads(&threads), folder.join("root"), settings)?;
         let maps = fs::read(folder.join("maps")).with_context(problem)?;
         let processes = [(pid, AddressSpace::of_maps(&String::from_utf8_lossy(&maps)))].into();

@@ -140,10 +140,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     }
     if let Some(signal) = status.signal() {
         // The core that matters is the command's.
-        rustix::process::setrlimit(
-            rustix::process::Resource::Core,
-            rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
-        )?;
+        crate::rlimits::disable_core_dumps()?;
         die_of(signal);
     }
     Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8).into())
