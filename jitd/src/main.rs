@@ -3,13 +3,12 @@
 
 #![deny(unsafe_code)]
 
-mod advice;
 mod bisect;
 mod client;
 mod commands;
 mod config;
 mod daemon;
-mod disassembly;
+mod output;
 mod pids;
 mod profile;
 mod replay;
@@ -19,6 +18,7 @@ mod scratch;
 mod source;
 mod store;
 mod table;
+mod x86_64;
 
 use clap::{CommandFactory, Parser};
 use commands::{code, compile, deopts, manual, run, serve, set, top};

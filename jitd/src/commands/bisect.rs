@@ -1,7 +1,7 @@
 //! `jitd bisect`. Progress goes to stderr, and the finding to stdout.
 
 use crate::bisect::{Blame, Finding, Selection, Stream, Subject, search};
-use crate::report;
+use crate::output;
 use anyhow::{Context, Result};
 use jitd_proto::printable;
 use std::ffi::{OsStr, OsString};
@@ -98,7 +98,7 @@ fn describe(Finding { difference, suspect, blame, .. }: &Finding) -> Vec<Row> {
 
 fn print(rows: &[Row]) -> Result<ExitCode> {
     let line = |(label, text): &Row| format!("{:<11}{}\n", format!("{label}:"), printable(text));
-    report::print(&rows.iter().map(line).collect::<String>())
+    output::print(&rows.iter().map(line).collect::<String>())
 }
 
 /// Returns the file's path, for a shell.

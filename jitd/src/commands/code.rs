@@ -1,9 +1,9 @@
 //! `jitd code`: the machine code that a running process has for a function.
 
 use crate::client::Client;
-use crate::disassembly::{Annotations, disassemble};
-use crate::report;
+use crate::output;
 use crate::source::Sources;
+use crate::x86_64::{Annotations, disassemble, is_patched};
 use anyhow::{Result, ensure};
 use jitd_proto::code::{CodeMap, ExitReport, Listing, Record, SourceLine};
 use jitd_proto::message::{Inspect, Place};
@@ -11,7 +11,6 @@ use jitd_proto::{MAX_NAME, printable};
 use serde::Serialize;
 use std::process::ExitCode;
 
-const JUMP: u8 = 0xE9;
 const SUGGESTIONS: usize = 20;
 
 #[derive(clap::Args)]
@@ -66,8 +65,8 @@ pub fn main(Arguments { pid, function, json, client }: Arguments) -> Result<Exit
         "process {pid} has no code for {function:?}. {}",
         suggest(&client, pid)?
     );
-    report::print(&match json {
-        true => report::json(&serde_json::json!({ "pid": pid, "units": units }))?,
+    output::print(&match json {
+        true => output::json(&serde_json::json!({ "pid": pid, "units": units }))?,
         false => units.iter().map(show).collect::<Vec<_>>().join("\n"),
     })
 }
@@ -92,7 +91,6 @@ fn suggest(client: &Client, pid: u32) -> Result<String> {
 
 fn describe(map: &CodeMap, listing: &Listing, sources: &mut Sources) -> Unit {
     let place = |source: SourceLine| map.place_of(source).unwrap_or_default();
-    let is_patched = |at: u32| listing.bytes.get(at as usize) == Some(&JUMP);
     let remark = |ExitReport { source, reason, expected, count }: &ExitReport| {
         let unless =
             if expected.is_empty() { String::new() } else { format!(" unless {expected}") };
@@ -123,7 +121,10 @@ fn describe(map: &CodeMap, listing: &Listing, sources: &mut Sources) -> Unit {
         expected: Some(report.expected.clone()).filter(|it| !it.is_empty()),
         count: report.count,
     };
-    let patchpoint = |&(offset, _): &(u32, u32)| Patchpoint { offset, patched: is_patched(offset) };
+    let patchpoint = |&(offset, _): &(u32, u32)| Patchpoint {
+        offset,
+        patched: is_patched(&listing.bytes, offset),
+    };
     Unit {
         unit: map.unit,
         name: map.name.clone(),

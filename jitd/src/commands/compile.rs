@@ -1,16 +1,15 @@
 //! `jitd compile`
 
-use crate::disassembly::disassemble;
+use crate::output;
 use crate::replay::{self, Listing};
-use crate::report;
+use crate::x86_64::{self, disassemble};
 use anyhow::{Result, anyhow, ensure};
 use jitd_compiler::opt::PIPELINE;
 use jitd_compiler::skipped::BUILD_STEPS;
-use jitd_compiler::{Compiler, CpuFeatures, Error, Settings, Skipped, Unit, optimize};
+use jitd_compiler::{Compiler, Error, Settings, Skipped, Unit, optimize};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::mpsc;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Part {
@@ -67,12 +66,7 @@ impl Arguments {
                 "{step} was done before the unit was dumped; dump it again with JITD=no={step}"
             );
         }
-        let cpu = CpuFeatures {
-            sse41: is_x86_feature_detected!("sse4.1"),
-            avx: is_x86_feature_detected!("avx"),
-            bmi2: is_x86_feature_detected!("bmi2"),
-        };
-        Ok(Settings { cpu, verify: true, skipped })
+        Ok(Settings { cpu: x86_64::cpu_features(), verify: true, skipped })
     }
 }
 
@@ -82,7 +76,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let mut listing = Listing::default();
     let outcome = catch_panic(|| list(&text, &arguments, settings, &mut listing));
     // What came before a failure is what explains it.
-    report::print(listing.text())?;
+    output::print(listing.text())?;
     match outcome {
         Ok(Ok(())) => Ok(ExitCode::SUCCESS),
         Ok(Err(Error::Syntax { line, column, problem })) => {
@@ -95,7 +89,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
 /// A unit is often replayed just because it makes the compiler panic.
 fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    let (sender, messages) = mpsc::channel();
+    let (sender, messages) = crossbeam_channel::unbounded();
     panic::set_hook(Box::new(move |panic| _ = sender.send(panic.to_string())));
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     drop(panic::take_hook());

@@ -1,7 +1,8 @@
 //! `jitd deopts`
 
 use crate::client::Client;
-use crate::{advice, report};
+use crate::output;
+use crate::report::{self, advice};
 use anyhow::{Result, bail};
 use jitd_proto::message::List;
 use std::process::ExitCode;
@@ -38,8 +39,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     });
     let sites = report::rank_sites(&processes, arguments.limit.get());
     let advice = advice::rank(&processes, arguments.limit.get());
-    report::print(&match (arguments.json, sites.is_empty()) {
-        (true, _) => report::json(&serde_json::json!({ "advice": advice, "sites": sites }))?,
+    output::print(&match (arguments.json, sites.is_empty()) {
+        (true, _) => output::json(&serde_json::json!({ "advice": advice, "sites": sites }))?,
         (false, true) => {
             format!("{}No deopts in {} processes.\n", advice::show(&advice), processes.len())
         }

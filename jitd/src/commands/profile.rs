@@ -1,8 +1,8 @@
 //! `jitd profile`
 
 use crate::client::Client;
+use crate::output;
 use crate::profile::{POLL_INTERVAL, Profiler, Settings};
-use crate::report;
 use anyhow::Result;
 use jitd_proto::code::Record;
 use jitd_proto::message::Inspect;
@@ -61,7 +61,7 @@ pub fn main(Arguments { pid, seconds, settings, json, client }: Arguments) -> Re
         });
     }
     let summary = profiler.finish()?;
-    report::print(&if json { report::json(&summary)? } else { summary.to_string() })
+    output::print(&if json { output::json(&summary)? } else { summary.to_string() })
 }
 
 fn latest(records: &[Record]) -> u64 {

@@ -1,7 +1,7 @@
 //! `jitd set`
 
 use crate::client::Client;
-use crate::report;
+use crate::output;
 use anyhow::Result;
 use jitd_proto::message::{Set, Switches};
 use std::process::ExitCode;
@@ -30,8 +30,8 @@ pub fn main(Arguments { pid, options, json, client }: Arguments) -> Result<ExitC
     let switches = Switches(options.iter().fold(0, |all, switch| all | switch.0));
     client.set(Set { pid, switches })?;
     let names: Vec<&str> = switches.names().collect();
-    report::print(&match json {
-        true => report::json(&serde_json::json!({ "pid": pid, "switches": names }))?,
+    output::print(&match json {
+        true => output::json(&serde_json::json!({ "pid": pid, "switches": names }))?,
         false => format!("Process {pid} now has {}.\n", names.join(", ")),
     })
 }

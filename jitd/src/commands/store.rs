@@ -1,7 +1,7 @@
 //! `jitd store`
 
 use crate::client::Client;
-use crate::report;
+use crate::output;
 use crate::store::{self, Answer};
 use crate::table::{Align, Table};
 use anyhow::{Context, Result, ensure};
@@ -150,8 +150,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
             (answer, Some(format!("Removed the profiles of {count} functions.")))
         }
     };
-    report::print(&match summary {
-        _ if arguments.json => report::json(&serde_json::json!({ "services": answer.services }))?,
+    output::print(&match summary {
+        _ if arguments.json => output::json(&serde_json::json!({ "services": answer.services }))?,
         Some(summary) => summary + "\n",
         None if answer.services.is_empty() => "No profiles are stored.\n".into(),
         None => table(&answer.services).to_string(),

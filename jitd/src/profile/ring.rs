@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use crate::x86_64::PAGE_BYTES;
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event::Counter;
 use std::ffi::{CStr, OsStr};
@@ -11,9 +12,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-const PAGE: usize = 4096;
 /// What an ordinary user may lock for each CPU.
-const DATA_BYTES: usize = 128 * PAGE;
+const DATA_BYTES: usize = 128 * PAGE_BYTES;
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
 const SET_OUTPUT: libc::Ioctl = 0x2405;
@@ -57,7 +57,10 @@ pub enum RecordKind {
 
 impl Ring {
     pub fn new(counter: Counter) -> io::Result<Ring> {
-        Ok(Ring { mapping: MmapOptions::new().len(PAGE + DATA_BYTES).map_raw(&counter)?, counter })
+        Ok(Ring {
+            mapping: MmapOptions::new().len(PAGE_BYTES + DATA_BYTES).map_raw(&counter)?,
+            counter,
+        })
     }
 
     /// Has an event of the same CPU write here.
@@ -78,8 +81,9 @@ impl Ring {
         let (head, tail) = (self.word(HEAD_OFFSET), self.word(TAIL_OFFSET));
         let unread = tail.load(Ordering::Relaxed)..head.load(Ordering::Acquire);
         // SAFETY: each place is in the data pages, and the kernel leaves unread bytes alone.
-        let byte =
-            |at: u64| unsafe { self.mapping.as_ptr().add(PAGE + at as usize % DATA_BYTES).read() };
+        let byte = |at: u64| unsafe {
+            self.mapping.as_ptr().add(PAGE_BYTES + at as usize % DATA_BYTES).read()
+        };
         let bytes: Vec<u8> = unread.clone().map(byte).collect();
         tail.store(unread.end, Ordering::Release);
 

@@ -1,7 +1,7 @@
 //! What a unit says about its machine code.
 
 use super::exits::{describe_cause, describe_site};
-use crate::disassembly::Annotations;
+use crate::x86_64::Annotations;
 use jitd_compiler::Unit;
 use jitd_compiler::output::{Code, CodeOffset, Relocation};
 use jitd_proto::printable;

@@ -1,15 +1,10 @@
 //! The exit tables, in words.
 
+use crate::x86_64;
 use jitd_compiler::Unit;
 use jitd_compiler::ir::{Kind, Site};
 use jitd_compiler::output::{Code, Exit, Location, Recipe};
 use jitd_proto::printable;
-
-/// By hardware number.
-const GPRS: [&str; 16] = [
-    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13",
-    "r14", "r15",
-];
 
 pub fn describe_exits(unit: &Unit, code: &Code) -> String {
     let mut text = String::new();
@@ -53,9 +48,9 @@ fn name_of(unit: &Unit, kind: Kind) -> &str {
 
 fn describe_recipe(unit: &Unit, recipe: &Recipe) -> String {
     let place = |location: &Location| match *location {
-        Location::Gpr(number) => GPRS[usize::from(number)].into(),
-        Location::Xmm(number) => format!("xmm{number}"),
-        Location::Stack(offset) => format!("[rbp-{:#x}]", -offset),
+        Location::Gpr(number) => x86_64::integer_register(number),
+        Location::Xmm(number) => x86_64::float_register(number),
+        Location::Stack(offset) => x86_64::stack_slot(offset),
         Location::Bits(bits) => format!("{bits:#x}"),
         Location::Symbol(symbol) => format!("<{}>", printable(&unit.symbols[symbol])),
     };

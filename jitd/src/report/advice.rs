@@ -1,15 +1,21 @@
 //! Ranks what costs a program time, and says what to change.
+//!
+//! Agents report findings, each with a measured count and a fixed estimate of its cost. This module
+//! adds a finding for each deopt site, sums them by service and line, and ranks them by count times
+//! cost. The estimates are rough, so they order the advice and do not predict a saving.
 
-use crate::report::Process;
+use super::process::Process;
 use jitd_proto::message::{Finding, Place, Site};
 use jitd_proto::printable;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// An exit, and the interpreting until code is entered again.
+/// The estimated cost of a side exit, including the interpreting until compiled code is entered
+/// again.
 const DEOPT_NANOSECONDS: u64 = 2_000;
-/// What costs less than this is not worth a change.
-const LEAST_NANOSECONDS: u64 = 1_000_000;
+/// Advice that would save less than this is left out. That also hides the few deopts of a normal
+/// warm-up.
+const MIN_NANOSECONDS: u64 = 1_000_000;
 
 #[derive(Serialize)]
 pub struct Advice {
@@ -23,7 +29,7 @@ pub struct Advice {
     service: String,
 }
 
-/// Exits that go on although code is compiled again. A few of any kind are a part of warming up.
+/// The advice for a deopt site. There is none for exits that `deopt-every` forced.
 fn finding_of(Site { place, reason, expected, seen }: &Site) -> Option<Finding> {
     let (problem, remedy) = match reason.as_str() {
         "forced" => return None,
@@ -51,7 +57,7 @@ fn finding_of(Site { place, reason, expected, seen }: &Site) -> Option<Finding> 
     Some(Finding { place, topic, problem, remedy, nanoseconds: DEOPT_NANOSECONDS })
 }
 
-/// Over all processes of a service, costliest first.
+/// Sums the findings over all processes of each service, and returns the costliest first.
 pub fn rank(processes: &[Process], limit: usize) -> Vec<Advice> {
     let mut sums = BTreeMap::<_, Advice>::new();
     for Process { service, findings, sites, .. } in processes {
@@ -76,13 +82,13 @@ pub fn rank(processes: &[Process], limit: usize) -> Vec<Advice> {
         }
     }
     let mut ranked: Vec<_> =
-        sums.into_values().filter(|it| it.estimated_nanoseconds >= LEAST_NANOSECONDS).collect();
+        sums.into_values().filter(|it| it.estimated_nanoseconds >= MIN_NANOSECONDS).collect();
     ranked.sort_by_key(|it| std::cmp::Reverse(it.estimated_nanoseconds));
     ranked.truncate(limit);
     ranked
 }
 
-/// Nothing if there is no advice, and otherwise a paragraph.
+/// Formats the advice as a paragraph, which is empty if there is none.
 pub fn show(ranked: &[Advice]) -> String {
     let has_services = ranked.iter().any(|it| it.service != ranked[0].service);
     let item = |(it, number): (&Advice, u32)| {

@@ -1,4 +1,5 @@
-//! Machine code in Intel syntax, with names in place of addresses.
+//! Disassembles a unit in Intel syntax, with labels in place of addresses and a comment on each
+//! side exit.
 
 use iced_x86::{
     Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind,
@@ -6,10 +7,10 @@ use iced_x86::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Where comments start.
+/// The column at which comments start.
 const INSTRUCTION_WIDTH: usize = 44;
 
-/// What is at each offset that an instruction refers to.
+/// The label to show for each offset that an instruction can refer to.
 struct Names(BTreeMap<u64, String>);
 
 impl SymbolResolver for Names {
@@ -21,7 +22,7 @@ impl SymbolResolver for Names {
         address: u64,
         _address_size: u32,
     ) -> Option<SymbolResult<'_>> {
-        // The code is not placed, so any small number could pass for one of its addresses.
+        // The code is decoded as if at address zero, so a small immediate could pass for an offset.
         let is_address = match instruction.op_kind(instruction_operand?) {
             OpKind::Memory => instruction.is_ip_rel_memory_operand(),
             kind => kind == OpKind::NearBranch64,
@@ -31,14 +32,17 @@ impl SymbolResolver for Names {
     }
 }
 
-/// By offset in the code. All text is printable.
+/// What to show beside the code. Positions are offsets in it, and all text must be printable.
 pub struct Annotations {
+    /// Where the instructions start. Constants come before that.
     pub entry: u32,
+    /// A comment to put above an instruction, such as its source line.
     pub headings: BTreeMap<u64, String>,
-    /// By index.
+    /// The cause of each side exit, by the exit's index.
     pub exits: Vec<String>,
-    /// With the stub that each goes to.
+    /// Each patchpoint, and the exit stub that it jumps to once it is patched.
     pub patchpoints: BTreeMap<u64, u64>,
+    /// Names for the words before `entry` that hold addresses.
     pub literals: Vec<(u64, String)>,
 }
 
