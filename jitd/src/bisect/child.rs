@@ -11,10 +11,11 @@ use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-/// How often a silent command is looked at.
+/// How often to check whether a silent command has exited.
 const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
-/// The leader of a process group. It is reaped last, so the group's ID cannot pass to a stranger.
+/// The leader of a process group. It is reaped only after the group is killed, so that no other
+/// group can have taken its ID by then.
 struct Group(Child);
 
 impl Group {
@@ -35,7 +36,7 @@ pub fn run(mut command: Command, limit: Duration, interrupted: &AtomicBool) -> R
     let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
     let spawned = command.stdout(stdout_end).stderr(stderr_end).process_group(0).spawn();
     let group = Group(spawned.with_context(|| format!("cannot run {:?}", command.get_program()))?);
-    // It holds the pipes' other ends.
+    // `command` holds the pipes' write ends, which would keep them from ever reaching their end.
     drop(command);
 
     let (started, mut outputs) = (Instant::now(), [Output::default(), Output::default()]);
@@ -56,7 +57,8 @@ pub fn run(mut command: Command, limit: Duration, interrupted: &AtomicBool) -> R
     Ok(Behaviour { ending, stdout, stderr })
 }
 
-/// Each pipe has the index of its output, and is dropped at its end. Returns whether to ask again.
+/// Reads from one pipe that is ready into the output with its index, and drops a pipe that has
+/// ended. Returns false if none was ready.
 fn read_some(pipes: &mut Vec<(PipeReader, usize)>, outputs: &mut [Output]) -> io::Result<bool> {
     let mut files: Vec<_> =
         pipes.iter().map(|(pipe, _)| PollFd::new(pipe, PollFlags::IN)).collect();

@@ -1,6 +1,7 @@
 //! The search itself: first for the unit, then for the passes.
 
-use super::subject::{Selection, Subject, Trial};
+use super::selection::Selection;
+use super::subject::{Subject, Trial};
 use anyhow::{Result, bail, ensure};
 use jitd_compiler::skipped::optional_passes;
 use std::collections::BTreeSet;
@@ -30,11 +31,11 @@ impl Suspect {
 }
 
 pub enum Blame {
-    /// Leaving it out puts the command right, and it needs no other pass to go wrong.
+    /// Skipping this pass fixes the command, and the fault needs no other optional pass.
     Pass(&'static str),
-    /// The command goes wrong with all of these passes, and no others.
+    /// The fault needs all of these passes, and no others.
     Together(Vec<&'static str>),
-    /// This pass is enough, but so is the rest without it.
+    /// This pass alone causes the fault, but so do the others without it.
     OneOfSeveral(&'static str),
     /// The command goes wrong without any optional pass.
     NoPass,
@@ -123,7 +124,7 @@ fn isolate(subject: &mut Subject, suspect: Suspect, nothing: &Trial) -> Result<S
     let same_name = nothing.log.units().filter(|unit| suspect.names.contains(&unit.name));
     let mut numbers: Vec<u64> = same_name.map(|unit| unit.number).collect();
     numbers.dedup();
-    // A chunk that is loaded again and again has any number of namesakes.
+    // A chunk that is loaded repeatedly gives many units of one name, so try only the nearest.
     numbers.sort_by_key(|number| number.abs_diff(suspect.number));
     for number in numbers.into_iter().take(suspect.names.len() + 2) {
         if subject.try_with(Selection::of(number..=number))?.is_wrong() {
@@ -134,7 +135,7 @@ fn isolate(subject: &mut Subject, suspect: Suspect, nothing: &Trial) -> Result<S
     Ok(suspect)
 }
 
-/// Leaves out one pass after another, and keeps only those without which the fault goes.
+/// Skips one more pass in each run, and keeps a pass only if the fault disappears without it.
 fn blame_passes(subject: &mut Subject, suspect: &Suspect) -> Result<Blame> {
     let (mut least, mut needed) = (suspect.selection(), Vec::new());
     for pass in optional_passes() {

@@ -35,8 +35,8 @@ impl UnitLog {
     }
 }
 
-/// A line is `jitd: EVENT NAME: DETAIL (unit NUMBER)`. A name may hold `: `, and so may the detail
-/// of a failure, but a name ends with its line.
+/// Parses `jitd: EVENT NAME: DETAIL (unit NUMBER)`. Both a name and a failure's detail may contain
+/// `: `, so the name is taken to end at a line number or a closing parenthesis.
 fn parse(line: &str) -> Option<LoggedUnit> {
     let (event, number) = line.strip_prefix("jitd: ")?.strip_suffix(')')?.rsplit_once(" (unit ")?;
     let (name, was_skipped) = match event.split_once(' ')? {

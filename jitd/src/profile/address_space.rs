@@ -10,8 +10,9 @@ use std::sync::Arc;
 #[derive(Clone, Default)]
 pub struct AddressSpace {
     pub mappings: Vec<Mapping>,
+    /// The symbols of the native functions that make up the VM's interpreter.
     interpreter: Vec<String>,
-    /// By their first address.
+    /// The installed units, by their first address.
     units: BTreeMap<u64, Arc<CodeMap>>,
     /// Units that were installed after the latest sample, oldest first.
     pending: VecDeque<Arc<CodeMap>>,
@@ -46,7 +47,7 @@ impl AddressSpace {
         }
     }
 
-    /// What is known of later code is the new program's.
+    /// Forgets the old program. Pending units stay, since they were installed after the `exec`.
     pub fn reset_for_exec(&mut self) {
         self.mappings.clear();
         self.units.clear();
@@ -65,7 +66,7 @@ impl AddressSpace {
         self.pending.make_contiguous().sort_by_key(|map| map.installed_at);
     }
 
-    /// An address may be used again, so a unit takes its place only when the samples reach its time.
+    /// Installs the pending units up to `time`, replacing any that started in the same memory.
     pub fn advance_to(&mut self, time: u64) {
         while let Some(map) = self.pending.pop_front_if(|map| map.installed_at <= time) {
             let addresses = map.addresses();

@@ -17,7 +17,8 @@ impl CodeFiles {
         CodeFiles { folder, files: HashMap::new() }
     }
 
-    /// A process without the agent has no file.
+    /// Returns the records that a process has written since the last call. One without an agent has
+    /// none.
     pub fn read_new(&mut self, pid: u32) -> Vec<Record> {
         // An agent names the file for its PID in its own namespace.
         let unread = || (format!("{}.code", crate::pids::own_number(pid).unwrap_or(pid)), 0);

@@ -23,9 +23,10 @@ pub struct SampleCounts {
     pub samples: u64,
     pub lost: u64,
     pub parts: BTreeMap<Category, u64>,
-    /// The samples in each function, and those in it or under it.
+    /// For each function, the samples in it alone, and those in it or in its callees.
     pub functions: BTreeMap<(Category, String), (u64, u64)>,
-    /// With the routines that a line calls, unless they run the interpreter.
+    /// The samples of each compiled line, including the runtime routines that it calls, unless
+    /// those enter the interpreter.
     pub lines: BTreeMap<Place, u64>,
     pub stacks: BTreeMap<String, u64>,
 }
@@ -39,7 +40,8 @@ impl Frame {
         }
     }
 
-    /// With the endings by which flame graphs tell compiled and inlined frames.
+    /// The frame in the folded-stack format, where `_[j]` marks compiled code and `_[i]` inlined
+    /// code.
     fn folded(&self) -> String {
         match self {
             Frame::Compiled { unit, inlined: None, .. } => format!("{}_[j]", foldable(unit)),
@@ -51,7 +53,7 @@ impl Frame {
     }
 }
 
-/// XML cannot hold the last two characters.
+/// Replaces `;`, which separates frames, and the two characters that the SVG's XML cannot hold.
 fn foldable(name: &str) -> String {
     jitd_proto::printable(name).replace(';', ",").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
@@ -59,7 +61,7 @@ fn foldable(name: &str) -> String {
 impl SampleCounts {
     /// `frames` has the innermost first.
     pub fn add(&mut self, thread: &str, mut frames: Vec<Frame>) {
-        // What leads from one guest function to the next, or to the first, is of no interest.
+        // Keep the frames up to the innermost guest frame, and beyond it only the compiled ones.
         let guest = frames.iter().position(|frame| !matches!(frame, Frame::Runtime(_)));
         let mut depths = 0..;
         frames.retain(|frame| {

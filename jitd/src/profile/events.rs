@@ -1,5 +1,5 @@
-//! Opens perf events. This process does so itself, so the daemon needs no privilege and the
-//! profiled program makes no call that its seccomp filter could forbid.
+//! Opens perf events. The `jitd` command does this itself, so the daemon needs no privilege, and
+//! the profiled program makes no system call that its seccomp filter could forbid.
 
 use super::ring::Ring;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -19,7 +19,7 @@ pub const PROBE: &str = "probe-perf-events";
 pub enum Target<'a> {
     /// The programs that this thread starts from now on.
     Children,
-    /// These, and the threads that they start.
+    /// These threads, and those that they start.
     Threads(&'a [u32]),
 }
 
@@ -40,6 +40,7 @@ fn open_one(event: &Event, thread: Option<u32>, cpu: usize, frequency: u64) -> i
     builder.build()
 }
 
+/// Calls `perf_event_open` once, to see whether this process survives that.
 pub fn probe() -> ExitCode {
     Builder::new()
         .kind(Software::CPU_CLOCK)
@@ -51,7 +52,8 @@ fn has_seccomp_filter() -> bool {
     fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("\nSeccomp:\t2"))
 }
 
-/// A filter may kill whoever makes the call, so a child tries it first.
+/// A seccomp filter may kill the caller of `perf_event_open`, so a child process tries the call
+/// first.
 fn check_seccomp_filter() -> Result<()> {
     if has_seccomp_filter() {
         let status = Command::new("/proc/self/exe").arg(PROBE).stdin(Stdio::null()).status()?;
@@ -64,6 +66,7 @@ fn check_seccomp_filter() -> Result<()> {
     Ok(())
 }
 
+/// Adds the likely cause and remedy to an error from `perf_event_open`.
 fn explain(error: io::Error) -> anyhow::Error {
     let level = fs::read_to_string(PARANOID).ok().and_then(|text| text.trim().parse::<i32>().ok());
     let way_out = match (error.kind(), level) {
@@ -84,7 +87,7 @@ fn explain(error: io::Error) -> anyhow::Error {
     anyhow!("cannot open a perf event ({error}): {way_out}")
 }
 
-/// From a list like `0-3,6`.
+/// Parses the list of online CPUs, which looks like `0-3,6`.
 fn online_cpus() -> Result<Vec<usize>> {
     const ONLINE: &str = "/sys/devices/system/cpu/online";
     let list = fs::read_to_string(ONLINE).with_context(|| format!("cannot read {ONLINE}"))?;
@@ -100,7 +103,7 @@ impl Events {
     pub fn open(target: Target, frequency: u64) -> Result<Events> {
         check_seccomp_filter()?;
         let (cpus, cycles) = (online_cpus()?, Event::from(Hardware::CPU_CYCLES));
-        // Where cores are of two kinds, only one may count.
+        // On a hybrid CPU only one kind of core may count cycles, so use them only if all cores do.
         let (event, clock) =
             match cpus.iter().all(|&cpu| open_one(&cycles, None, cpu, frequency).is_ok()) {
                 true => (cycles, "cycles"),

@@ -12,12 +12,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// What an ordinary user may lock for each CPU.
+/// The size of the data area, which is as much as an unprivileged user may lock for each CPU.
 const DATA_BYTES: usize = 128 * PAGE_BYTES;
+/// The offsets of `data_head` and `data_tail` in `perf_event_mmap_page`.
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
+/// `PERF_EVENT_IOC_SET_OUTPUT`.
 const SET_OUTPUT: libc::Ioctl = 0x2405;
-/// A call chain's entries from here up are markers.
+/// `PERF_CONTEXT_MAX`. A call chain's entries from here up are markers and not addresses.
 const FIRST_MARKER: u64 = -4095i64 as u64;
 const COMM_IS_EXEC: u16 = 1 << 13;
 
@@ -41,17 +43,15 @@ pub struct Record {
 }
 
 pub enum RecordKind {
-    /// Innermost first.
+    /// A call chain, innermost frame first.
     Sample(Vec<u64>),
+    /// The process mapped executable memory.
     Mmap(Mapping),
-    Comm {
-        name: String,
-        is_exec: bool,
-    },
-    Fork {
-        parent: u32,
-        parent_thread: u32,
-    },
+    /// The thread was renamed, perhaps by an `exec`.
+    Comm { name: String, is_exec: bool },
+    /// A thread or a process was started.
+    Fork { parent: u32, parent_thread: u32 },
+    /// This many records did not fit in the ring.
     Lost(u64),
 }
 
@@ -63,7 +63,7 @@ impl Ring {
         })
     }
 
-    /// Has an event of the same CPU write here.
+    /// Redirects another event of the same CPU into this ring.
     pub fn share_with(&self, other: Counter) -> io::Result<Counter> {
         // SAFETY: the request takes a descriptor by value, and both are open.
         match unsafe { libc::ioctl(other.as_raw_fd(), SET_OUTPUT, self.counter.as_raw_fd()) } {
@@ -109,7 +109,7 @@ fn parse(record: &[u8]) -> Option<Record> {
     let half = |offset| field(record, offset).map(u32::from_le_bytes);
     let word = |offset| field(record, offset).map(u64::from_le_bytes);
     let text = |offset| CStr::from_bytes_until_nul(record.get(offset..)?).ok();
-    // Any other record than a sample ends with its time.
+    // Every record but a sample ends with its time, because of `sample_id_all`.
     let (pid, mut thread, mut time) = (half(8)?, half(12)?, word(record.len() - 8)?);
     let kind = match half(0)? {
         SAMPLE => {

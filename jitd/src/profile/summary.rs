@@ -22,8 +22,9 @@ const CATEGORIES: [(Category, &str); 4] = [
     (Category::Compiler, "compiler"),
 ];
 
-/// The flame graph and the folded stacks. They are opened first, so that no long run is in vain,
-/// and emptied last, so that a failure keeps an earlier profile.
+/// The files for the flame graph and the folded stacks. They are opened before sampling, so that a
+/// bad path fails early, and truncated only afterwards, so that a failed run keeps an earlier
+/// profile.
 pub struct Files([(PathBuf, File); 2]);
 
 impl Files {
@@ -86,7 +87,7 @@ impl Summary {
         (options.colors, options.hash) = (flamegraph::Palette::Multi(MultiPalette::Java), true);
         options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
         let drawn = flamegraph::from_lines(&mut options, folded.lines(), BufWriter::new(graph));
-        // With no samples, the picture says so.
+        // With no samples, inferno returns an error but still draws a picture that says so.
         if counts.samples > 0 {
             drawn.with_context(|| format!("cannot write {}", graph_path.display()))?;
         }

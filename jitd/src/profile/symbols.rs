@@ -23,7 +23,7 @@ pub struct Symbols {
 
 impl Library {
     fn read(path: &Path) -> Option<Library> {
-        // The process can put anything at that path.
+        // The process can put anything at that path, and opening a FIFO would block.
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
         let file = ReadCache::new(file);
         let file = object::File::parse(&file).ok()?;
@@ -52,7 +52,7 @@ impl Symbols {
         Symbols { root: File::open(root).ok(), libraries: HashMap::new() }
     }
 
-    /// An address that has no symbol is named by its file.
+    /// The function at `address`, or the file's name in brackets if it has no symbol there.
     pub fn name(&mut self, mapping: &Mapping, address: u64) -> String {
         let Library { functions } =
             self.libraries.entry(mapping.path.clone()).or_insert_with(|| {
