@@ -1,4 +1,7 @@
-//! Asks a daemon. The PIDs that go in and come out are those of this process's namespace.
+//! The command line's side of the protocol. Each request gets a connection of its own.
+//!
+//! Callers give and get PIDs of this process's namespace. If the daemon is in another, this module
+//! translates them as [`crate::pids`] describes.
 
 use crate::pids;
 use crate::report::{self, Process};
@@ -38,7 +41,7 @@ impl Client {
         )
     }
 
-    /// Returns what the daemon says before `Done`.
+    /// Sends `Hello` and the request, and returns the messages that come before `Done`.
     fn ask(
         mut stream: UnixStream,
         request: impl IntoIterator<Item = Message>,
@@ -46,11 +49,10 @@ impl Client {
         let mut bytes = Vec::new();
         stream.set_read_timeout(Some(TIMEOUT))?;
         stream.set_write_timeout(Some(TIMEOUT))?;
-        [Message::Hello(Hello::OURS)]
-            .into_iter()
-            .chain(request)
-            .for_each(|message| message.encode_to(&mut bytes));
-        // A daemon that refuses us may close first, and its reason is worth more than this error.
+        for message in [Message::Hello(Hello::OURS)].into_iter().chain(request) {
+            message.encode_to(&mut bytes);
+        }
+        // A daemon that refuses may close before it reads. Its reason says more than a write error.
         let sent =
             stream.write_all(&bytes).and_then(|()| stream.shutdown(std::net::Shutdown::Write));
 
@@ -77,7 +79,7 @@ impl Client {
         }
     }
 
-    /// Sends the request that is made from the daemon's number for the process.
+    /// Sends a request about one process. `request` is given the daemon's PID for it.
     fn ask_about(&self, pid: u32, request: impl FnOnce(u32) -> Message) -> Result<Vec<Message>> {
         let stream = self.connect()?;
         if !pids::is_peer_in_other_namespace(&stream)? {
@@ -144,7 +146,7 @@ fn numbers_by_identity(list: &[Message]) -> HashMap<u64, u32> {
     identified.collect()
 }
 
-/// Gives each process the one of `our_pids` that is its own, or else zero.
+/// Replaces the daemon's PID for each process by the matching one of `our_pids`, or by zero.
 fn renumber(list: &mut [Message], our_pids: impl Iterator<Item = u32>) {
     let ours: HashMap<u64, u32> =
         our_pids.filter_map(|pid| Some((pids::identity(pid)?, pid))).collect();

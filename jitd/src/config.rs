@@ -39,7 +39,7 @@ pub enum StoreChoice {
     Off,
     #[default]
     Local,
-    /// With the URL of a server.
+    /// The local store, shared with other hosts through the server at this URL.
     Fleet(String),
 }
 
@@ -92,7 +92,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// Each is for one user.
+/// The limits that apply to each user separately.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -100,7 +100,7 @@ pub struct Limits {
     pub messages_per_second: NonZeroUsize,
     /// Pairs of a service and a VM that get series of their own.
     pub services: NonZeroUsize,
-    /// Functions and sites that are remembered.
+    /// Functions, deopt sites and findings that are remembered.
     pub names: NonZeroUsize,
     pub exited_processes: usize,
 }
@@ -127,7 +127,8 @@ fn read_token(path: &Path) -> Result<String> {
     Ok(token)
 }
 
-/// The error quotes its line and its value, which may have a password.
+/// A TOML error quotes the offending line and value. This removes both if they may hold a password,
+/// as the URL of a server can.
 fn without_passwords(error: toml::de::Error) -> anyhow::Error {
     let (text, lower_case) = (error.to_string(), error.to_string().to_lowercase());
     let quoted = |line: &&str| line.contains(" | ");
@@ -154,7 +155,8 @@ impl Config {
         }
     }
 
-    /// Takes what only a restart can change from the running config, and returns whether it differed.
+    /// Copies from the running config the settings that only a restart can change, and returns
+    /// whether any of them differed.
     pub fn keep_fixed_settings(&mut self, old: &Config) -> bool {
         let fixed = |it: &Config| {
             (

@@ -1,5 +1,10 @@
-//! The `jitd` command: the daemon, the tools that ask it what the host's JITs are doing, and
-//! those that track down a wrong result.
+//! The `jitd` command: the daemon, the tools that ask it what the host's JITs are doing, and the
+//! tools that track down a wrong result.
+//!
+//! Each subcommand starts in [`commands`]. `serve` and `run` host the [`daemon`], which keeps
+//! profiles in the [`store`]. Most others ask a daemon through the [`client`], and show the answer
+//! as a [`report`]. `jitd profile` samples with [`profile`], `jitd bisect` searches with
+//! [`bisect`], and `jitd compile` shows a dumped unit with [`replay`].
 
 #![deny(unsafe_code)]
 
@@ -8,6 +13,7 @@ mod client;
 mod commands;
 mod config;
 mod daemon;
+mod logging;
 mod output;
 mod pids;
 mod profile;
@@ -74,9 +80,9 @@ fn main() -> ExitCode {
         Command::Manual(pages) => manual::write_pages(Command::command(), pages),
     };
     outcome.unwrap_or_else(|error| {
-        format!("jitd: {error:#}")
-            .lines()
-            .for_each(|line| _ = writeln!(io::stderr(), "{}", jitd_proto::printable(line)));
+        for line in format!("jitd: {error:#}").lines() {
+            _ = writeln!(io::stderr(), "{}", jitd_proto::printable(line));
+        }
         ExitCode::FAILURE
     })
 }

@@ -1,9 +1,9 @@
-//! Tells processes apart across PID namespaces.
+//! Identifies processes across PID namespaces.
 //!
-//! A process has another number in each namespace that can see it, and none in the rest. The daemon
-//! speaks in the numbers of its own namespace, and a command's user in those of theirs. Where the
-//! two differ, they meet in the process's identity: the inode of a pidfd, which is the same
-//! everywhere and is never used again.
+//! A process has a different PID in each namespace that can see it, and none in the others. The
+//! daemon uses the PIDs of its own namespace, while a user in a container types and expects the
+//! container's. To translate, both sides look up the process's identity: the inode of a pidfd,
+//! which is the same in every namespace and is never reused.
 
 use anyhow::{Result, ensure};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -19,6 +19,7 @@ fn open(pid: u32) -> Option<OwnedFd> {
     pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
 }
 
+/// Returns `None` if the process is gone, or the kernel is older than 6.9.
 pub fn identity(pid: u32) -> Option<u64> {
     let process = open(pid)?;
     if rustix::fs::fstatfs(&process).ok()?.f_type != PIDFS_MAGIC {
@@ -33,7 +34,8 @@ pub fn all() -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// A process's numbers, from the namespace of `/proc` down to its own, as this file gives them.
+/// Reads the `NSpid` line of a file: a process's PIDs, from the namespace of `/proc` down to its
+/// own.
 fn numbers_in(path: &str) -> Option<Vec<u32>> {
     let text = fs::read(path).ok()?;
     let text = String::from_utf8_lossy(&text);
@@ -41,7 +43,8 @@ fn numbers_in(path: &str) -> Option<Vec<u32>> {
     line.split_whitespace().map(|number| number.parse().ok()).collect()
 }
 
-/// A pidfd tells this even where `/proc` hides the process, or is that of an outer namespace.
+/// A process's `NSpid`. This prefers a pidfd, which works even where `/proc` hides the process or
+/// belongs to an outer namespace.
 fn numbers_of(pid: u32) -> Option<Vec<u32>> {
     match open(pid) {
         Some(process) => numbers_in(&format!("/proc/self/fdinfo/{}", process.as_raw_fd())),
@@ -59,6 +62,7 @@ pub fn own_number(pid: u32) -> Option<u32> {
     numbers_of(pid)?.pop()
 }
 
+/// The process's folder in `/proc`. It is an error if `/proc` belongs to another namespace.
 pub fn folder(pid: u32) -> Result<PathBuf> {
     ensure!(
         own_depth().is_none_or(|depth| depth == 1) && fs::exists("/proc/self")?,
@@ -67,7 +71,8 @@ pub fn folder(pid: u32) -> Result<PathBuf> {
     Ok(format!("/proc/{pid}").into())
 }
 
-/// Zero if the peer is outside our namespace, which rustix's type for a PID cannot hold.
+/// The peer's PID, or zero if it is outside our namespace. This calls libc because rustix's `Pid`
+/// cannot be zero.
 #[allow(unsafe_code)]
 fn peer_of(stream: &UnixStream) -> std::io::Result<u32> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };

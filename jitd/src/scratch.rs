@@ -1,4 +1,5 @@
-//! A temporary folder that the `JITD` variable can name.
+//! Makes a private temporary folder whose path can go in `JITD`, where a comma would end the
+//! option.
 
 use anyhow::{Context, Result, ensure};
 

@@ -10,21 +10,24 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARACTERS: usize = 100;
 
 pub struct Sources {
-    /// Its folder in `/proc`, if it has one.
+    /// The process's folder in `/proc`, through which its paths are resolved.
     process: Option<PathBuf>,
     files: HashMap<String, Vec<String>>,
 }
 
-/// The process names the file, so only a file that is public, or its user's own, is shown.
+/// The inspected process chooses the path, and root may be the reader. So that it cannot have
+/// another user's private file shown, the file must be world-readable or its own, unless it runs as
+/// root.
 fn read_lines(path: &Path, process: &Path) -> Option<Vec<String>> {
     use std::os::unix::fs::MetadataExt;
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
     let (found, owner) = (file.metadata().ok()?, process.metadata().ok()?.uid());
     let is_readable = [0, found.uid()].contains(&owner) || found.mode() & 0o004 != 0;
     let mut bytes = Vec::new();
-    (found.is_file() && is_readable)
-        .then(|| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))?
-        .ok()?;
+    if !found.is_file() || !is_readable {
+        return None;
+    }
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     let shown =
         |line: &str| line.trim().replace('\t', " ").chars().take(MAX_LINE_CHARACTERS).collect();
     Some(encoding_rs::UTF_8.decode(&bytes).0.lines().map(shown).collect())

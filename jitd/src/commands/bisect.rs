@@ -101,7 +101,7 @@ fn print(rows: &[Row]) -> Result<ExitCode> {
     output::print(&rows.iter().map(line).collect::<String>())
 }
 
-/// Returns the file's path, for a shell.
+/// Writes a file, and returns its path quoted for a shell.
 fn save(folder: &Path, name: &str, content: &[u8]) -> Result<String> {
     let path = folder.join(name);
     fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;

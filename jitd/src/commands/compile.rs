@@ -1,4 +1,4 @@
-//! `jitd compile`
+//! `jitd compile`: compiles a dumped unit again, and shows each stage.
 
 use crate::output;
 use crate::replay::{self, Listing};
@@ -75,7 +75,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let (text, file) = (replay::read(&arguments.unit)?, arguments.unit.display());
     let mut listing = Listing::default();
     let outcome = catch_panic(|| list(&text, &arguments, settings, &mut listing));
-    // What came before a failure is what explains it.
+    // Print the listing even after a failure, since the stages before it help to explain it.
     output::print(listing.text())?;
     match outcome {
         Ok(Ok(())) => Ok(ExitCode::SUCCESS),
@@ -87,7 +87,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     }
 }
 
-/// A unit is often replayed just because it makes the compiler panic.
+/// Runs `work`, and returns a panic's message as an error. A unit is often replayed precisely
+/// because it makes the compiler panic.
 fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     let (sender, messages) = crossbeam_channel::unbounded();
     panic::set_hook(Box::new(move |panic| _ = sender.send(panic.to_string())));

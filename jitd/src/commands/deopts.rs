@@ -1,4 +1,4 @@
-//! `jitd deopts`
+//! `jitd deopts`: shows advice and the top deopt sites.
 
 use crate::client::Client;
 use crate::output;

@@ -1,4 +1,5 @@
-//! One module for each subcommand.
+//! One module for each subcommand, with its `Arguments` and its `main`. The doc comments on
+//! arguments are the text of `--help` and of the man pages.
 
 pub mod bisect;
 pub mod code;

@@ -1,4 +1,5 @@
-//! `jitd profile`
+//! `jitd profile`: samples a running process, and asks its agent through the daemon what code lies
+//! at each address.
 
 use crate::client::Client;
 use crate::output;
@@ -13,7 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-/// A unit is stamped a little before it is listed, so it can come to light after a later one.
+/// How far back each request for new code reaches. An agent timestamps a unit shortly before it
+/// lists it, so a unit can appear after one with a later time.
 const OVERLAP_NANOSECONDS: u64 = 50_000_000;
 
 #[derive(clap::Args)]
@@ -36,7 +38,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|it| !it.is_zero()).ok_or("it takes a number over zero")
 }
 
-/// A process that has ended has no program, even before it is reaped.
+/// Tests `/proc/PID/exe`, which a zombie no longer has.
 fn is_running(pid: u32) -> bool {
     Path::new(&format!("/proc/{pid}/exe")).read_link().is_ok()
 }
@@ -54,7 +56,7 @@ pub fn main(Arguments { pid, seconds, settings, json, client }: Arguments) -> Re
         is_last =
             started.elapsed() >= seconds || must_end.load(Ordering::Relaxed) || !is_running(pid);
         profiler.poll(|_| {
-            // What is known already still serves if the process or the daemon has gone.
+            // If the process or the daemon has gone, go on with the code that is already known.
             code.extend(client.inspect(Inspect { pid, since, function: None }).unwrap_or_default());
             since = since.max(latest(&code).saturating_sub(OVERLAP_NANOSECONDS));
             std::mem::take(&mut code)

@@ -1,7 +1,8 @@
 //! `jitd serve`: start-up, signals, and what systemd expects of a service.
 
-use crate::config::{Config, DEFAULT_LISTEN, LogFormat, LogLevel, StoreChoice};
+use crate::config::{Config, DEFAULT_LISTEN, StoreChoice};
 use crate::daemon::{self, Daemon, listeners};
+use crate::logging::{self, LevelHandle};
 use crate::store::{self, Store};
 use anyhow::{Context, Result};
 use sd_notify::NotifyState;
@@ -12,9 +13,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use tokio::sync::mpsc;
-use tracing_subscriber::filter::LevelFilter;
-use tracing_subscriber::prelude::*;
-use tracing_subscriber::{fmt, reload};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,32 +33,6 @@ pub struct Arguments {
     check: bool,
 }
 
-type LevelHandle = reload::Handle<LevelFilter, tracing_subscriber::Registry>;
-
-fn filter(level: LogLevel) -> LevelFilter {
-    match level {
-        LogLevel::Error => LevelFilter::ERROR,
-        LogLevel::Warn => LevelFilter::WARN,
-        LogLevel::Info => LevelFilter::INFO,
-        LogLevel::Debug => LevelFilter::DEBUG,
-    }
-}
-
-fn start_logging(config: &Config) -> LevelHandle {
-    let (level, handle) = reload::Layer::new(filter(config.log_level));
-    let lines = fmt::layer()
-        .with_ansi(false)
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    let lines = match config.log_format {
-        LogFormat::Text => lines.boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).boxed(),
-    };
-    tracing_subscriber::registry().with(level).with(lines).init();
-    handle
-}
-
 fn notify(states: &[NotifyState]) {
     if let Err(error) = sd_notify::notify(states) {
         tracing::warn!(%error, "cannot notify the service manager");
@@ -77,7 +49,8 @@ fn start_store(config: &Config, folder: Option<PathBuf>) -> Result<Option<Store>
         tracing::warn!("keeping no profiles, since the user has no home; set --state-dir");
         return Ok(None);
     };
-    // A write past a limit on file size is to fail, and not to kill.
+    // Catch SIGXFSZ, so that a write past the limit on file size fails and does not kill the
+    // daemon.
     signal_hook::flag::register(SIGXFSZ, Default::default())?;
     Store::start(folder, server, config.retention()).map(Some)
 }
@@ -87,18 +60,18 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     if arguments.check {
         return Ok(ExitCode::SUCCESS);
     }
-    let level = start_logging(&config);
-    // This changes the environment, so it comes before any thread.
+    let level = logging::start(&config);
+    // This changes the environment, so it must come before any thread starts.
     let (socket, http) = listeners::inherited()?;
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let (socket, _claim) = match socket {
+    let (socket, _guard) = match socket {
         Some(socket) => (socket, None),
         None => {
             let path = arguments
                 .socket
                 .or(config.socket.clone())
                 .unwrap_or_else(|| jitd_proto::default_sockets().remove(0));
-            listeners::bind(&path).map(|(socket, claim)| (socket, Some(claim)))?
+            listeners::bind(&path).map(|(socket, guard)| (socket, Some(guard)))?
         }
     };
     let address = arguments.listen.or(config.listen).unwrap_or(DEFAULT_LISTEN);
@@ -112,7 +85,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
     let (sender, mut received) = mpsc::unbounded_channel();
     std::thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(signal)));
-    // The store outlives a panic of its library, and the log is to keep its format.
+    // The store survives a panic in redb, so log panics in the log's own format.
     std::panic::set_hook(Box::new(
         |panic| tracing::error!(cause = ?panic.to_string(), "a thread panicked"),
     ));
@@ -120,15 +93,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     daemon::run(config, store, socket, Some(http), async |daemon| {
         tracing::info!(socket = ?path.as_pathname().unwrap_or(Path::new("")), %listen, "serving");
         notify(&[NotifyState::Ready]);
-        // It is fed from the thread that serves, so that it shows when that one hangs.
+        // The thread that serves also pings systemd's watchdog, so that systemd notices if it
+        // hangs.
         let watchdog = sd_notify::watchdog_enabled();
-        let mut feeding = tokio::time::interval(
+        let mut heartbeat = tokio::time::interval(
             watchdog
                 .map_or(Duration::from_secs(1), |limit| (limit / 3).max(Duration::from_millis(1))),
         );
         loop {
             tokio::select! {
-                _ = feeding.tick(), if watchdog.is_some() => notify(&[NotifyState::Watchdog]),
+                _ = heartbeat.tick(), if watchdog.is_some() => notify(&[NotifyState::Watchdog]),
                 signal = received.recv() => match signal {
                     Some(SIGHUP) => reload(daemon, arguments.config.as_deref(), &level),
                     _ => break,
@@ -157,8 +131,7 @@ fn reload(daemon: &Daemon, path: Option<&Path>, level: &LevelHandle) {
                     "socket, listen, log_format and the store's settings change only with a restart"
                 );
             }
-            // The subscriber is global, so it cannot have gone.
-            let _ = level.reload(filter(new.log_level));
+            level.set(new.log_level);
             *old = new;
             tracing::info!("reloaded the config");
         }

@@ -1,4 +1,4 @@
-//! `jitd set`
+//! `jitd set`: turns options on in a running process.
 
 use crate::client::Client;
 use crate::output;

@@ -1,4 +1,4 @@
-//! `jitd store`
+//! `jitd store`: lists, exports, imports and clears saved profiles.
 
 use crate::client::Client;
 use crate::output;
@@ -64,7 +64,7 @@ fn name(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-/// Returns the records that are whole, and warns of the others.
+/// Returns the file's intact records, and warns about damaged ones.
 fn read_export(path: &Path) -> Result<Vec<u8>> {
     let (mut bytes, mut whole) = (Vec::new(), Vec::new());
     File::open(path)?.take(2 * MAX_FILE as u64).read_to_end(&mut bytes)?;
@@ -115,7 +115,7 @@ impl Arguments {
                 .user
                 .get_or_insert_with(|| jitd_proto::user_name(rustix::process::geteuid().as_raw()));
         }
-        // A panic of the store's library is reported as damage.
+        // A panic in redb is reported as a damaged store, so silence the default message.
         std::panic::set_hook(Box::new(|_| {}));
         store::answer_in(folder, &request, records)
     }

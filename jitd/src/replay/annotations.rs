@@ -1,4 +1,4 @@
-//! What a unit says about its machine code.
+//! Builds the disassembler's annotations from a unit and the compiler's output.
 
 use super::exits::{describe_cause, describe_site};
 use crate::x86_64::Annotations;

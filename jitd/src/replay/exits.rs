@@ -1,4 +1,5 @@
-//! The exit tables, in words.
+//! Describes a unit's side exits: why each is taken, and where it finds the values of the guest's
+//! frames.
 
 use crate::x86_64;
 use jitd_compiler::Unit;

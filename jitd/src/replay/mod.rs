@@ -1,4 +1,5 @@
-//! Shows a person what the compiler makes of a dumped unit.
+//! The parts of `jitd compile`'s listing. Compiling is a pure function of a unit's text, so a dump
+//! shows exactly what the compiler did in the program.
 
 mod annotations;
 mod exits;

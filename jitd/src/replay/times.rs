@@ -4,12 +4,12 @@ use crate::table::{Align, Table};
 use jitd_compiler::{Compiler, Error, Phase, Settings, Unit, optimize};
 use std::time::{Duration, Instant};
 
-/// Each phase is given the best of so many times, since one preemption would dwarf it.
+/// Each phase reports its best time of this many compiles, since one preemption would dwarf it.
 const ROUNDS: usize = 5;
 
 type Laps = Vec<(&'static str, Duration)>;
 
-/// Compiles the unit without the checks, as a compile thread that is in use would.
+/// Times the compile as an agent's thread would run it: with no verifier, and a reused `Compiler`.
 pub fn time(compiler: &mut Compiler, unit: &Unit, settings: Settings) -> Result<Table, Error> {
     let settings = Settings { verify: false, ..settings };
     let mut best = time_once(compiler, unit.clone(), settings)?;
