@@ -50,9 +50,8 @@ impl Daemon {
                 format!("cannot start {program:?}; run `cargo build --release`")
             })?);
         let mut log = BufReader::new(process.0.stderr.take().context("the daemon has no log")?);
-        let mut lines =
-            log.by_ref().lines().map_while(Result::ok).inspect(|line| eprintln!("{line}"));
-        let address = lines.find_map(|line| {
+        let address = log.by_ref().lines().map_while(Result::ok).find_map(|line| {
+            eprintln!("{line}");
             Some(serde_json::from_str::<serde_json::Value>(&line).ok()?["listen"].as_str()?.into())
         });
         let address = address.context("the daemon did not start")?;

@@ -116,7 +116,9 @@ impl Campaign {
         let mut fails_once = |case: &Case| {
             let outcome = (Instant::now() < deadline).then(|| self.subjects.compare(case, folder));
             let again = outcome.and_then(|outcome| outcome.ok()?.fault);
-            again.filter(|again| again.kind == kind).map(|again| fault = again).is_some()
+            let Some(again) = again.filter(|again| again.kind == kind) else { return false };
+            fault = again;
+            true
         };
         // Hash seeds and threads can hide a fault in some runs.
         let misses = (0..SAMPLES).filter(|_| !fails_once(&case)).count();

@@ -139,7 +139,9 @@ impl Generator<'_> {
         let mut budgets: Vec<u32> = sorts.iter().map(|sort| sort.size).collect();
         let appetites = sorts.iter().map(|sort| sort.cost().pow(2));
         for _ in 0..spare {
-            pick_weighted(self.rng, appetites.clone()).inspect(|&hole| budgets[hole] += 1);
+            if let Some(hole) = pick_weighted(self.rng, appetites.clone()) {
+                budgets[hole] += 1;
+            }
         }
         budgets
     }
@@ -182,7 +184,8 @@ impl Generator<'_> {
                 Item::Rank(rank) => {
                     self.place = Place { rank, loops: rank.min(1), ..self.place };
                 }
-                Item::Needs(rank) => (self.place.rank >= rank).then_some(())?,
+                Item::Needs(rank) if self.place.rank < rank => return None,
+                Item::Needs(_) => {}
                 Item::Has(sort) => _ = self.refer_to(sort, false)?,
                 Item::Loop => self.place.loops = self.place.loops.checked_sub(1)?,
                 Item::Size(size) => own_budget = Some(size),

@@ -179,7 +179,7 @@ fn every_query_of_the_dashboards_returns_data() {
         lua.do_round();
         prometheus.scrape_again();
         queries.retain(|query| prometheus.query(query).is_empty());
-        queries.is_empty().then_some(()).ok_or_else(|| format!("no data for {queries:#?}"))
+        if queries.is_empty() { Ok(()) } else { Err(format!("no data for {queries:#?}")) }
     });
 }
 

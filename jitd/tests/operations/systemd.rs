@@ -61,7 +61,7 @@ fn an_agent_starts_the_daemon_through_its_socket_and_is_counted() {
         format!("jitd_compiles_total{{service=\"first\",user=\"{user}\",vm=\"lua\"}} {compiles}\n");
     eventually(|| {
         let metrics = get(&address, "/metrics")?;
-        metrics.contains(&sample).then_some(()).ok_or_else(|| format!("no {sample}in\n{metrics}"))
+        if metrics.contains(&sample) { Ok(()) } else { Err(format!("no {sample}in\n{metrics}")) }
     });
     assert!(!unused.exists());
 }

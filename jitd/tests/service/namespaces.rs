@@ -80,7 +80,7 @@ fn assert_found_by_all(run: impl Fn(&[&str]) -> Finished, lua: &mut Lua, pid: &s
     wait_for(|| {
         let sites = run(&["deopts", pid, "--json"]).json()["sites"].clone();
         let is_listed = column(&sites, "pids").contains(&json!([number]));
-        is_listed.then_some(()).ok_or_else(|| format!("the sites are {sites}"))
+        if is_listed { Ok(()) } else { Err(format!("the sites are {sites}")) }
     });
     assert_has(&run(&["top", "--json"]).json().to_string(), &[&format!("\"pid\":{pid},")]);
     lua.begin(SPIN);

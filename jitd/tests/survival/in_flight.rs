@@ -5,7 +5,6 @@ use crate::held_compile::{hold, release};
 use crate::host::*;
 use crate::lua::Lua;
 use std::fs::read_to_string;
-use std::sync::mpsc;
 use std::thread;
 
 fn with_compiles_in_flight() -> Lua {
@@ -56,7 +55,7 @@ fn has_link_thread() -> bool {
 #[test]
 fn a_compile_on_another_thread_does_not_restart_the_link_under_a_fork() {
     let run = survive("", || {
-        let (lua, (sender, started)) = (with_compiles_in_flight(), mpsc::channel());
+        let (lua, (sender, started)) = (with_compiles_in_flight(), crossbeam_channel::unbounded());
         eventually("the link runs", || has_link_thread() == is_jit_on());
         let latecomer = thread::spawn(move || {
             let lua = Lua::new();

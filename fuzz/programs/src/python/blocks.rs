@@ -40,7 +40,9 @@ fn split_header(line: &'static str) -> Option<(Scope, &'static str, &'static str
     let outside_directives = line.split('`').step_by(2);
     let mut words = outside_directives.flat_map(|text| text.split([' ', ':', '*']));
     let keyword = words.find(|&word| !word.is_empty() && word != "async")?;
-    COMPOUND.contains(&keyword).then_some(())?;
+    if !COMPOUND.contains(&keyword) {
+        return None;
+    }
     let mut brackets = 0;
     let colon = line.find(|c| {
         brackets += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));

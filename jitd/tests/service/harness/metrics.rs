@@ -10,7 +10,9 @@ fn parse_labels(mut text: &str) -> Option<Labels> {
     let mut labels = Labels::new();
     while !text.is_empty() {
         let (name, rest) = text.split_once("=\"")?;
-        name.bytes().all(|byte| byte.is_ascii_lowercase()).then_some(())?;
+        if !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            return None;
+        }
         let (mut characters, mut value) = (rest.chars(), String::new());
         loop {
             value.push(match characters.next()? {
@@ -23,8 +25,12 @@ fn parse_labels(mut text: &str) -> Option<Labels> {
                 plain => plain,
             });
         }
-        labels.insert(name.into(), value).is_none().then_some(())?;
-        characters.next().is_none_or(|separator| separator == ',').then_some(())?;
+        if labels.insert(name.into(), value).is_some() {
+            return None;
+        }
+        if characters.next().is_some_and(|separator| separator != ',') {
+            return None;
+        }
         text = characters.as_str();
     }
     Some(labels)

@@ -39,7 +39,7 @@ pub fn wait_for<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    wait_for(|| holds().then_some(()).ok_or_else(|| what.into()));
+    wait_for(|| if holds() { Ok(()) } else { Err(what.into()) });
 }
 
 /// Waits for a whole line that has each of `words`.

@@ -87,7 +87,7 @@ impl Server {
             // An export asks the server each time.
             folder.jitd(&["store", "export", "shop", "file"]);
             let found = recall(&folder, "shop");
-            (found == *wanted).then_some(()).ok_or_else(|| format!("the fleet has {found:?}"))
+            if found == *wanted { Ok(()) } else { Err(format!("the fleet has {found:?}")) }
         });
     }
 }
