@@ -25,7 +25,7 @@ impl UnitLog {
         Ok(())
     }
 
-    /// In the order of their numbers.
+    /// Returns the units in the order of their numbers.
     pub fn units(&self) -> impl DoubleEndedIterator<Item = &LoggedUnit> {
         self.0.iter()
     }
