@@ -1,14 +1,17 @@
 //! What the VMs of a process share.
 
-use crate::assumptions::{Assumption, Dependents};
-use crate::budget::Budget;
-use crate::installed::Installed;
-use crate::link::Link;
-use crate::log::{Log, OneWarning};
-use crate::obstacle::Obstacles;
-use crate::stats::Counters;
+use crate::base::fork;
+use crate::base::obstacle::Obstacles;
+use crate::base::panics;
+use crate::code::assumptions::{Assumption, Dependents};
+use crate::code::budget::Budget;
+use crate::code::installed::Installed;
+use crate::telemetry::export;
+use crate::telemetry::link::Link;
+use crate::telemetry::log::{Log, OneWarning};
+use crate::telemetry::stats::Counters;
 use crate::warm::Bequest;
-use crate::{Event, Options, Stats, export, fork, panics};
+use crate::{Event, Options, Stats};
 use jitd_compiler::Unit;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
@@ -260,7 +263,8 @@ impl Agent {
     }
 
     pub(crate) fn dump(&self, number: u64, unit: &Unit) {
-        let Some(folder) = self.options().dump.as_deref().map(crate::options::expand_pid) else {
+        let Some(folder) = self.options().dump.as_deref().map(crate::base::options::expand_pid)
+        else {
             return;
         };
         let path = folder.join(format!("{}-{number:05}.jitd", std::process::id()));

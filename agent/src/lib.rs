@@ -30,49 +30,21 @@
 
 #![deny(missing_docs)]
 
-mod advice;
 mod agent;
-mod assumptions;
-mod body;
-mod budget;
+mod base;
 pub mod build;
-mod code_memory;
+mod code;
+mod compile;
 mod declare;
-mod descriptor;
+mod deopt;
 mod direct_calls;
 mod driver;
-mod event;
-mod exit;
-mod export;
-mod fallible_text;
-mod fork;
-mod frame;
-mod function;
-mod handles;
-mod installed;
 pub mod ir;
-mod job;
-mod lifecycle;
-mod link;
-mod log;
-mod memory;
-mod native_stacks;
-mod obstacle;
-mod options;
-mod panics;
-mod penalty;
-mod policy;
-mod pool;
 mod process;
 mod profile;
-mod quiet_stderr;
-mod reclaim;
-mod request;
-mod stats;
 mod stress;
-mod threads;
-mod trampolines;
-mod translation;
+mod telemetry;
+mod tiering;
 mod vm;
 mod warm;
 
@@ -82,28 +54,28 @@ mod sync {
     pub use std::sync::{Mutex, MutexGuard, OnceLock};
 }
 
-pub use advice::{Advice, Topic};
 pub use agent::Agent;
-pub use assumptions::Assumption;
+pub use base::event::Event;
+pub use base::memory::Allocator;
+#[doc(hidden)]
+pub use base::memory::with_memory_for;
+pub use base::obstacle::Obstacle;
+pub use base::options::{Destination, OptionError, Options, Setting};
+#[doc(hidden)]
+pub use base::panics::contain as contain_panic;
+pub use base::threads::{Sampler, StoppedThreads, spawn_thread};
+pub use base::x64::trampolines::{Entry, enter};
+pub use code::assumptions::Assumption;
+pub use compile::request::{Request, Routine};
+pub use deopt::exit::{Exit, ExitFrame, GuestValue, Outcome};
 pub use driver::{Exited, FrameState};
-pub use event::Event;
-pub use exit::{Exit, ExitFrame, GuestValue, Outcome};
-pub use function::{Function, FunctionInfo};
 pub use jitd_proto::message::Place;
-pub use memory::Allocator;
-#[doc(hidden)]
-pub use memory::with_memory_for;
-pub use obstacle::Obstacle;
-pub use options::{Destination, OptionError, Options, Setting};
-#[doc(hidden)]
-pub use panics::contain as contain_panic;
-pub use penalty::Penalty;
-pub use policy::Tick;
-pub use profile::{Distribution, SiteProfile};
-pub use request::{Request, Routine};
-pub use stats::Stats;
+pub use profile::function::{Function, FunctionInfo};
+pub use profile::penalty::Penalty;
+pub use profile::site::{Distribution, SiteProfile};
 pub use stress::{StressFailure, stress};
-pub use threads::{Sampler, StoppedThreads, spawn_thread};
-pub use trampolines::{Entry, enter};
+pub use telemetry::advice::{Advice, Topic};
+pub use telemetry::stats::Stats;
+pub use tiering::policy::Tick;
 pub use vm::{Host, ObjectMaker, Vm};
 pub use warm::{Key, KeyHasher, Prospect};

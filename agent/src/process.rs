@@ -1,6 +1,7 @@
 //! The agent that all of a process's VMs share.
 
-use crate::{Agent, Options, fork};
+use crate::base::fork;
+use crate::{Agent, Options};
 use std::sync::OnceLock;
 
 static AGENT: OnceLock<Agent> = OnceLock::new();
@@ -8,7 +9,7 @@ static AGENT: OnceLock<Agent> = OnceLock::new();
 extern "C" fn report_at_exit() {
     if let Some(agent) = AGENT.get() {
         // The host's exit status matters more than our report.
-        _ = crate::panics::contain(|| agent.report());
+        _ = crate::base::panics::contain(|| agent.report());
     }
 }
 

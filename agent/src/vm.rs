@@ -1,12 +1,12 @@
 //! The agent's state for one interpreter.
 
-use crate::body::Body;
+use crate::code::compilation::Body;
+use crate::code::units::{Frames, Units};
 use crate::driver::HandedBack;
-use crate::handles::Handles;
 use crate::ir::{Kind, Pc, Schema};
-use crate::link::SiteId;
-use crate::policy::Churn;
-use crate::reclaim::{self, Frames, Units};
+use crate::profile::handles::Handles;
+use crate::telemetry::link::SiteId;
+use crate::tiering::policy::Churn;
 use crate::warm::WarmStart;
 use crate::{Agent, Assumption, Entry, Exit, Function, GuestValue, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -224,6 +224,6 @@ impl Drop for State {
             drop(unit.function.entries().take());
             unit.function.pace().call_entry.set(0);
         }
-        reclaim::free(&self.agent, units.into_iter());
+        crate::code::units::free(&self.agent, units.into_iter());
     }
 }

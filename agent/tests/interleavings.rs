@@ -2,7 +2,7 @@
 //! that the memory model allows, with a locked list standing in for the map of dependents.
 
 #[expect(dead_code, reason = "the agent uses the rest")]
-#[path = "../src/lifecycle.rs"]
+#[path = "../src/code/lifecycle.rs"]
 mod lifecycle;
 
 use lifecycle::{Lifecycle, Status};

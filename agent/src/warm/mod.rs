@@ -3,18 +3,18 @@
 //! What is inherited goes only where a live profile could have gone. Code guards against it as it
 //! does against any profile, so a wrong one costs time and nothing else.
 
-mod bequest;
-mod hints;
+mod exchange;
 mod inherit;
 mod names;
+mod saved;
 mod snapshot;
 
-pub(crate) use bequest::Bequest;
-pub(crate) use hints::Hints;
+pub(crate) use exchange::Bequest;
 pub use names::{Key, KeyHasher};
+pub(crate) use saved::Hints;
 
-use crate::function::WeakFunction;
 use crate::ir::Pc;
+use crate::profile::function::WeakFunction;
 use crate::{Function, Vm};
 use jitd_proto::counters::Counter;
 use names::Names;

@@ -1,7 +1,7 @@
 //! Names that code and objects have in every process, where a live profile has addresses.
 
-use crate::function::WeakFunction;
 use crate::ir::Pc;
+use crate::profile::function::WeakFunction;
 use crate::{Function, Vm};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;

@@ -54,7 +54,7 @@ pub(super) fn of(
     let sites = (0..).zip(sites.map(|(live, &is_portable)| site(live, is_portable, names)));
     let failures = function.all_failures(now).into_iter().filter_map(|((pc, reason), count)| {
         let index = REASONS.iter().position(|&name| name == <&str>::from(reason))?;
-        Some(((pc, index as u8), count.min(crate::policy::FAILURES_TO_GIVE_UP)))
+        Some(((pc, index as u8), count.min(crate::tiering::policy::FAILURES_TO_GIVE_UP)))
     });
     Profile {
         key: heritage.key.0,

@@ -1,0 +1,251 @@
+//! The allocator: dlmalloc over mappings of our own, with the reserve for its last segment.
+//!
+//! A large block is a mapping of its own, so that it goes back to the system when it is freed. Only
+//! if that is refused does it come from the heap, at an address that no mapping starts at.
+
+use super::pages::{self, PAGE};
+use dlmalloc::Dlmalloc;
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
+
+/// Beyond all claims. It covers the small allocations between two looks at [`is_short`], and those
+/// of exits and invalidations, which cannot wait.
+const LEAST_RESERVE: usize = 2 << 20;
+/// The reserve grows in steps of this, and keeps one when it shrinks, so most claims take no system call.
+const RESERVE_STEP: usize = 1 << 20;
+const SEGMENT: usize = 512 << 10;
+/// The tables of an ordinary compile are smaller, so the next compile reuses their pages and takes no faults.
+const LARGE: usize = 1 << 20;
+
+/// dlmalloc's flags for a segment. It frees no external one, and does not join the others, which could
+/// then be freed only together.
+const EXTERNAL: u32 = 1;
+const SEPARATE: u32 = 2;
+
+#[repr(align(4096))]
+struct FirstSegment {
+    _bytes: [u8; SEGMENT],
+}
+
+/// Since the loader has mapped it, the agent can start whatever is left.
+static mut FIRST_SEGMENT: FirstSegment = FirstSegment { _bytes: [0; _] };
+
+static HEAP: Mutex<Dlmalloc<Segments>> = Mutex::new({
+    let mut heap = Dlmalloc::new_with_allocator(Segments::new());
+    heap.set_granularity(SEGMENT);
+    heap
+});
+static IS_SHORT: AtomicBool = AtomicBool::new(false);
+
+/// The global allocator for a host or a C library that links the agent:
+///
+/// ```
+/// #[global_allocator]
+/// static ALLOCATOR: jitd_agent::Allocator = jitd_agent::Allocator;
+/// ```
+///
+/// With it, the JIT pauses while the process is out of memory, where it would otherwise abort. And the
+/// agent's threads get no `malloc` arenas, each of which takes 64 MiB of address space.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allocator;
+
+struct Segments {
+    is_in_use: Cell<bool>,
+    /// Its address and its length.
+    reserve: Cell<(usize, usize)>,
+    claimed: usize,
+    /// While memory is short, the heap keeps what it has.
+    may_free: Cell<bool>,
+}
+
+impl Segments {
+    const fn new() -> Segments {
+        let (is_in_use, may_free) = (Cell::new(false), Cell::new(true));
+        Segments { is_in_use, reserve: Cell::new((0, 0)), claimed: 0, may_free }
+    }
+
+    fn resize_reserve(&self, bytes: usize) -> bool {
+        let start = match self.reserve.get() {
+            (_, 0) => pages::map(bytes),
+            // SAFETY: nothing but this refers to the reserve.
+            (start, length) => unsafe { pages::remap(start as *mut u8, length, bytes) },
+        };
+        if !start.is_null() {
+            self.reserve.set((start as usize, bytes));
+        }
+        !start.is_null()
+    }
+
+    fn set_short(&self, is_short: bool) {
+        IS_SHORT.store(is_short, Relaxed);
+        self.may_free.set(!is_short);
+    }
+}
+
+// SAFETY: each segment is zeroed memory that nothing else uses, until it is given back here.
+unsafe impl dlmalloc::Allocator for Segments {
+    fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
+        if !self.is_in_use.replace(true) {
+            // The first claim maps the reserve.
+            IS_SHORT.store(true, Relaxed);
+            if size <= SEGMENT {
+                return ((&raw mut FIRST_SEGMENT).cast(), SEGMENT, EXTERNAL);
+            }
+        }
+        let mapped = pages::map(size);
+        if !mapped.is_null() || self.reserve.get().1 < size {
+            return (mapped, size, SEPARATE);
+        }
+        self.set_short(true);
+        let (start, length) = self.reserve.take();
+        (start as *mut u8, length, SEPARATE)
+    }
+
+    fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {
+        null_mut()
+    }
+
+    fn free_part(&self, start: *mut u8, old: usize, new: usize) -> bool {
+        self.free(start.wrapping_add(new), old - new)
+    }
+
+    fn free(&self, start: *mut u8, size: usize) -> bool {
+        // SAFETY: dlmalloc has no more use for the pages.
+        self.may_free.get() && unsafe { pages::unmap(start, size) }
+    }
+
+    fn can_release_part(&self, _: u32) -> bool {
+        true
+    }
+
+    fn allocates_zeros(&self) -> bool {
+        true
+    }
+
+    fn page_size(&self) -> usize {
+        PAGE
+    }
+}
+
+fn lock() -> MutexGuard<'static, Dlmalloc<Segments>> {
+    crate::base::fork::lock(&HEAP)
+}
+
+/// Keeps other threads out across a `fork`. This thread must not allocate meanwhile.
+pub(crate) fn hold() -> HeapGuard {
+    HeapGuard { _heap: lock() }
+}
+
+pub(crate) struct HeapGuard {
+    _heap: MutexGuard<'static, Dlmalloc<Segments>>,
+}
+
+/// Whether the reserve is missing.
+#[inline]
+pub(crate) fn is_short() -> bool {
+    IS_SHORT.load(Relaxed)
+}
+
+/// Gives back the segments that are empty.
+pub(crate) fn trim() {
+    // SAFETY: it frees only what no block is in.
+    unsafe { lock().trim(0) };
+}
+
+pub(super) fn claim(bytes: usize) -> bool {
+    let mut heap = lock();
+    let segments = heap.allocator_mut();
+    let wanted = LEAST_RESERVE + segments.claimed + bytes;
+    let is_granted = !segments.is_in_use.get()
+        || segments.reserve.get().1 >= wanted
+        || segments.resize_reserve(wanted.next_multiple_of(RESERVE_STEP));
+    if is_granted {
+        segments.claimed += bytes;
+        segments.set_short(false);
+    } else if segments.claimed == 0 && !segments.may_free.replace(true) {
+        // The heap has the old reserve, but no compile needs it any more, and the program may.
+        // SAFETY: it frees only what no block is in.
+        unsafe { heap.trim(LEAST_RESERVE) };
+        heap.allocator().may_free.set(false);
+    }
+    is_granted
+}
+
+pub(super) fn release(bytes: usize) {
+    let mut heap = lock();
+    let segments = heap.allocator_mut();
+    segments.claimed -= bytes;
+    let kept = (LEAST_RESERVE + segments.claimed).next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
+    if segments.reserve.get().1 > kept {
+        segments.resize_reserve(kept);
+    }
+}
+
+fn is_large(layout: Layout) -> bool {
+    layout.size() >= LARGE && layout.align() < PAGE
+}
+
+fn is_mapping(block: *mut u8, layout: Layout) -> bool {
+    is_large(layout) && block.addr().is_multiple_of(PAGE)
+}
+
+/// What to ask the heap for, and how far into that the block starts.
+fn in_heap(layout: Layout) -> (usize, usize, usize) {
+    match is_large(layout) {
+        true => (layout.size() + layout.align(), 2 * layout.align(), layout.align()),
+        false => (layout.size(), layout.align(), 0),
+    }
+}
+
+// SAFETY: dlmalloc and the kernel give out blocks that fit and do not overlap. A block's layout and
+// address tell which of the two it came from.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let mapped = if is_large(layout) { pages::map(layout.size()) } else { null_mut() };
+        if !mapped.is_null() {
+            return mapped;
+        }
+        let (size, align, offset) = in_heap(layout);
+        // SAFETY: the alignment is a power of two.
+        let block = unsafe { lock().malloc(size, align) };
+        if block.is_null() { block } else { block.wrapping_add(offset) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        let (size, align, offset) = in_heap(layout);
+        // SAFETY: the caller has the block from `alloc`, with this layout.
+        unsafe {
+            match is_mapping(block, layout) {
+                true => _ = pages::unmap(block, layout.size()),
+                false => lock().free(block.sub(offset), size, align),
+            }
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above, and the caller promises that the new size makes a layout.
+        unsafe {
+            let new = Layout::from_size_align_unchecked(size, old.align());
+            if !is_large(old) && !is_large(new) {
+                return lock().realloc(block, old.size(), old.align(), size);
+            }
+            if is_mapping(block, old) && is_large(new) {
+                let moved = pages::remap(block, old.size(), size);
+                if !moved.is_null() {
+                    return moved;
+                }
+            }
+            let copy = self.alloc(new);
+            if !copy.is_null() {
+                copy.copy_from_nonoverlapping(block, size.min(old.size()));
+                self.dealloc(block, old);
+            }
+            copy
+        }
+    }
+}

@@ -1,0 +1,10 @@
+pub(crate) mod descriptor;
+pub(crate) mod event;
+pub(crate) mod fallible_text;
+pub(crate) mod fork;
+pub(crate) mod memory;
+pub(crate) mod obstacle;
+pub(crate) mod options;
+pub(crate) mod panics;
+pub(crate) mod threads;
+pub(crate) mod x64;

@@ -1,0 +1,2 @@
+pub(crate) mod trampolines;
+pub(crate) mod unwind;

@@ -1,0 +1,70 @@
+//! DWARF call frame information for a unit.
+
+use gimli::write::{
+    Address, CallFrameInstruction as Rule, CommonInformationEntry, EhFrame, EndianVec,
+    FrameDescriptionEntry, FrameTable,
+};
+use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4};
+use gimli::{DwEhPe, Encoding, Format, LittleEndian, X86_64};
+use jitd_compiler::output::{CodeOffset, NativeFrame};
+use std::io;
+use std::ops::Range;
+
+/// An `.eh_frame_hdr` with one entry.
+pub(crate) const INDEX_BYTES: usize = 20;
+
+type Changes = [(CodeOffset, NativeFrame)];
+
+/// An `.eh_frame` for the instructions at `code`, which start at `address` in that encoding.
+pub(crate) fn frames(
+    changes: &Changes,
+    code: Range<u32>,
+    (address, encoding): (u64, DwEhPe),
+) -> io::Result<Vec<u8>> {
+    let format = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
+    let mut common = CommonInformationEntry::new(format, 1, -8, X86_64::RA);
+    common.fde_address_encoding = encoding;
+    common.add_instruction(Rule::Cfa(X86_64::RSP, 8));
+    common.add_instruction(Rule::Offset(X86_64::RA, -8));
+
+    let mut entry = FrameDescriptionEntry::new(Address::Constant(address), code.len() as u32);
+    for &(CodeOffset(at), frame) in changes.iter().filter(|(at, _)| code.contains(&at.0)) {
+        let saved = Rule::Offset(X86_64::RBP, -16);
+        let rules = match frame {
+            NativeFrame::Absent => [Rule::Cfa(X86_64::RSP, 8), Rule::SameValue(X86_64::RBP)],
+            NativeFrame::Started => [Rule::Cfa(X86_64::RSP, 16), saved],
+            NativeFrame::Complete => [Rule::Cfa(X86_64::RBP, 16), saved],
+        };
+        rules.into_iter().for_each(|rule| entry.add_instruction(at - code.start, rule));
+    }
+    let (mut table, mut section) = (FrameTable::default(), EhFrame(EndianVec::new(LittleEndian)));
+    let common = table.add_cie(common);
+    table.add_fde(common, entry);
+    table.write_eh_frame(&mut section).map_err(io::Error::other)?;
+    // A zero length ends the section.
+    Ok([section.0.slice(), &[0; 4]].concat())
+}
+
+/// An `.eh_frame` that takes every instruction at these addresses to have a complete frame.
+pub(crate) fn frame_pointer_rule(addresses: Range<usize>) -> io::Result<Vec<u8>> {
+    let length = addresses.len().try_into().map_err(io::Error::other)?;
+    let start = (addresses.start as u64, gimli::DW_EH_PE_absptr);
+    frames(&[(CodeOffset(0), NativeFrame::Complete)], 0..length, start)
+}
+
+/// The frames and then their index, as they are read from the first multiple of 8 past the code.
+pub(crate) fn tables_for_perf(changes: &Changes, code: Range<u32>) -> io::Result<Vec<u8>> {
+    let (relative, code_bytes) = (DW_EH_PE_pcrel | DW_EH_PE_sdata4, code.len().next_multiple_of(8));
+    let mut bytes = frames(changes, code, (code_bytes.wrapping_neg() as u64, relative))?;
+    let frames = -(bytes.len() as i32);
+    let common_bytes = 4 + bytes.first_chunk().map_or(0, |&length| i32::from_le_bytes(length));
+    bytes.extend([1, relative.0, DW_EH_PE_udata4.0, (DW_EH_PE_datarel | DW_EH_PE_sdata4).0]);
+    let words = [frames - 4, 1, frames - code_bytes as i32, frames + common_bytes];
+    bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+    Ok(bytes)
+}
+
+/// perf takes the tables to be mapped after the code, so no other code may lie there.
+pub(crate) fn room_for_perf(changes: &Changes, code: Range<u32>) -> usize {
+    tables_for_perf(changes, code).map_or(0, |tables| 8 + tables.len())
+}

@@ -1,0 +1,267 @@
+//! The process's executable memory, in chunks that are mapped as they are needed.
+//!
+//! Code is never moved. It is freed when its [`Placed`] is dropped, and `reclaim` decides when that
+//! is safe.
+
+mod region;
+mod unwinding;
+
+use jitd_compiler::output::{ALIGNMENT, PATCHPOINT_NOP, Patchpoint};
+use once_cell::race::OnceBool;
+use range_alloc::RangeAllocator;
+use region::{Region, SparePages};
+use rustix::thread::{MembarrierCommand, membarrier};
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A larger unit gets a chunk of its own.
+const CHUNK_BYTES: usize = 2 << 20;
+const JMP_REL32: u8 = 0xE9;
+const TRAPS: [u8; 4096] = [0xCC; _];
+
+/// Oldest first.
+static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
+
+/// Registering takes milliseconds once there is a second thread, so this is asked before one starts.
+pub(crate) fn has_barrier() -> bool {
+    static IS_REGISTERED: OnceBool = OnceBool::new();
+    IS_REGISTERED
+        .get_or_init(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok())
+}
+
+/// Whether code that one thread writes can safely be run by another. A program can enter a sandbox
+/// at any time, so this asks anew.
+pub(crate) fn can_publish_across_threads() -> bool {
+    has_barrier() && membarrier(MembarrierCommand::PrivateExpeditedSyncCore).is_ok()
+}
+
+/// Returns once every core will fetch the code as it now is.
+fn synchronize_cores() {
+    if has_barrier() {
+        // If a sandbox refuses it, each VM compiles on its own thread from then on.
+        let _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
+    }
+}
+
+fn lock() -> MutexGuard<'static, Vec<Chunk>> {
+    crate::base::fork::lock(&CHUNKS)
+}
+
+struct Chunk {
+    /// Comes first, so that the unwinder lets go of the addresses before they are unmapped.
+    registration: Option<unwinding::Registration>,
+    region: Region,
+    free: RangeAllocator<usize>,
+    units: usize,
+    /// Nothing past this offset has been written.
+    written: usize,
+    /// A `fork` could not copy the chunk, so another process runs code from the same pages.
+    is_shared: bool,
+    /// The words that were patched while a `fork` was under way, and so after it had made its copy.
+    late_patches: Vec<(usize, [u8; 8])>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    /// Bytes after the code that no other code may have.
+    pub padding: usize,
+    /// For a debugger's breakpoints.
+    pub is_private: bool,
+}
+
+impl Chunk {
+    fn new(region: Region) -> Chunk {
+        let free = RangeAllocator::new(0..region.addresses().len());
+        Chunk {
+            registration: None,
+            region,
+            free,
+            units: 0,
+            written: 0,
+            is_shared: false,
+            late_patches: Vec::new(),
+        }
+    }
+
+    fn place(&mut self, bytes: &[u8], placement: Placement) -> Option<io::Result<Placed>> {
+        if self.is_shared || self.region.is_private() != placement.is_private {
+            return None;
+        }
+        let reserved = (bytes.len() + placement.padding).next_multiple_of(ALIGNMENT);
+        let Range { start, end } = self.free.allocate_range(reserved).ok()?;
+        let written = self.region.spare_pages(start..end).and_then(|spare| {
+            self.region.write(start, bytes)?;
+            Ok(spare)
+        });
+        let spare_pages = match written {
+            Ok(spare) => Mutex::new(spare),
+            Err(error) => {
+                self.free.free_range(start..end);
+                return Some(Err(error));
+            }
+        };
+        self.region.forget_writes();
+        (self.units, self.written) = (self.units + 1, self.written.max(end));
+        let (address, length) = (self.region.addresses().start + start, bytes.len());
+        Some(Ok(Placed {
+            address,
+            length,
+            reserved,
+            spare_pages,
+            keeps_address: AtomicBool::new(false),
+        }))
+    }
+
+    fn copy(&self) -> io::Result<Region> {
+        let mut copy = Region::new(self.region.addresses().len(), false)?;
+        copy.write(0, self.region.read(0..self.written))?;
+        Ok(copy)
+    }
+}
+
+/// Code that has been placed, and that every core can run.
+pub(crate) struct Placed {
+    pub address: usize,
+    pub length: usize,
+    reserved: usize,
+    /// For its one patch, which must not fail.
+    spare_pages: Mutex<Option<SparePages>>,
+    keeps_address: AtomicBool,
+}
+
+pub(crate) fn place(bytes: &[u8], placement: Placement) -> io::Result<Placed> {
+    crate::base::fork::install_handlers();
+    let mut chunks = lock();
+    let placed = loop {
+        if let Some(placed) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes, placement)) {
+            break placed?;
+        }
+        let length = (bytes.len() + placement.padding).next_multiple_of(CHUNK_BYTES);
+        let has_home = chunks.iter().any(|chunk| chunk.region.is_home());
+        chunks.push(Chunk::new(match has_home || placement.is_private {
+            true => Region::new(length, placement.is_private)?,
+            // SAFETY: there is no other, since its chunk is never removed.
+            false => unsafe { Region::at_home()? },
+        }));
+    };
+    synchronize_cores();
+    Ok(placed)
+}
+
+impl Placed {
+    /// The index of its chunk, and its offset there.
+    fn locate(&self, chunks: &[Chunk]) -> (usize, usize) {
+        let holds_it = |chunk: &Chunk| chunk.region.addresses().contains(&self.address);
+        let index = chunks.iter().position(holds_it).expect("a chunk outlives its code");
+        (index, self.address - chunks[index].region.addresses().start)
+    }
+
+    pub fn read(&self) -> Vec<u8> {
+        let chunks = lock();
+        let (index, offset) = self.locate(&chunks);
+        chunks[index].region.read(offset..offset + self.length).to_vec()
+    }
+
+    /// Tells the unwinder of the code's chunk, unless it knows. This is for a thread of the host's, before
+    /// the code first runs. It fails without memory.
+    pub fn make_unwindable(&self) -> bool {
+        let mut chunks = lock();
+        let (index, _) = self.locate(&chunks);
+        let Chunk { registration, region, .. } = &mut chunks[index];
+        if registration.is_none() && !region.is_home() {
+            *registration = unwinding::Registration::new(region.addresses());
+        }
+        registration.is_some() || region.is_home()
+    }
+
+    /// Keeps later code from getting this address, for a tool that cannot be told of its end.
+    pub fn keep_address(&self) {
+        self.keeps_address.store(true, Ordering::Relaxed);
+    }
+
+    /// Turns each NOP into a jump with one atomic store, and returns once all cores see that.
+    pub fn patch(&self, patchpoints: &[Patchpoint]) {
+        let mut chunks = lock();
+        let (index, offset) = self.locate(&chunks);
+        let Chunk { region, late_patches, .. } = &mut chunks[index];
+        let words = patchpoints.iter().map(|Patchpoint { at, exit }| {
+            assert!(at.bytes() + PATCHPOINT_NOP.len() <= self.length);
+            let (word, within) = (offset + (at.bytes() & !7), at.bytes() & 7);
+            let mut bytes = [0; 8];
+            bytes.copy_from_slice(region.read(word..word + 8));
+            let distance = exit.0.wrapping_sub(at.0 + PATCHPOINT_NOP.len() as u32);
+            bytes[within] = JMP_REL32;
+            bytes[within + 1..within + PATCHPOINT_NOP.len()]
+                .copy_from_slice(&distance.to_le_bytes());
+            (word, bytes)
+        });
+        if crate::base::fork::is_under_way() {
+            late_patches.extend(words.clone());
+        }
+        let spare = self.spare_pages.lock().unwrap_or_else(PoisonError::into_inner).take();
+        // SAFETY: the lock keeps other readers out, and each word has been read before it is written.
+        if let Err(error) = unsafe { region.write_words(words, spare) } {
+            // To go on would run code that is known to be wrong.
+            crate::telemetry::log::warn(format!("cannot patch code under the option gdb: {error}"));
+            std::process::abort();
+        }
+        synchronize_cores();
+    }
+}
+
+impl Drop for Placed {
+    fn drop(&mut self) {
+        let mut chunks = lock();
+        let ((index, offset), has_others) = (self.locate(&chunks), chunks.len() > 1);
+        let (chunk, offsets) = (&mut chunks[index], offset..offset + self.reserved);
+        chunk.units -= 1;
+        if chunk.is_shared || crate::base::fork::is_under_way() {
+            return;
+        }
+        // A frame that returned here would be a fault of ours, which should not pass unseen.
+        for piece in offsets.clone().step_by(TRAPS.len()) {
+            let _ = chunk.region.write(piece, &TRAPS[..TRAPS.len().min(offsets.end - piece)]);
+        }
+        if !*self.keeps_address.get_mut() {
+            chunk.free.free_range(offsets);
+        }
+        if chunk.free.is_empty() && has_others && !chunk.region.is_home() {
+            chunks.remove(index);
+        } else if chunk.units == 0 && has_others {
+            chunk.region.empty();
+            chunk.written = 0;
+        }
+    }
+}
+
+/// A copy of each chunk that a `fork` would leave shared, for the child. The kernel copies the others.
+pub(crate) struct Copies(Vec<Option<Region>>);
+
+fn shared_mappings(chunks: &mut [Chunk]) -> impl Iterator<Item = &mut Chunk> {
+    chunks.iter_mut().filter(|chunk| !chunk.region.is_private())
+}
+
+impl Copies {
+    /// Also gives a guard that holds the code still.
+    pub fn make() -> (Copies, impl Sized) {
+        let mut chunks = lock();
+        let copy = |chunk: &mut Chunk| {
+            chunk.late_patches.clear();
+            chunk.copy().inspect_err(|_| chunk.is_shared = true).ok()
+        };
+        (Copies(shared_mappings(&mut chunks).map(copy).collect()), chunks)
+    }
+
+    /// In the child: puts them at the old addresses, so that it and its parent do not see each other's writes.
+    pub fn move_into_place(self) {
+        for (chunk, copy) in shared_mappings(&mut lock()).zip(self.0) {
+            chunk.is_shared = copy.is_none_or(|copy| chunk.region.replace_pages(copy).is_err());
+            for (offset, word) in chunk.late_patches.drain(..).filter(|_| !chunk.is_shared) {
+                // A shared mapping cannot fail.
+                _ = chunk.region.write(offset, &word);
+            }
+        }
+    }
+}

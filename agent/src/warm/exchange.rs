@@ -1,0 +1,162 @@
+//! Passes profiles between the VMs of a process and its link or files.
+//!
+//! Only a VM's thread can read its functions' profiles. So it is told by a new epoch when hints have
+//! come, and when it is time to hand over what it has learned.
+
+use super::Hints;
+use crate::Options;
+use crate::base::fork;
+use crate::base::options::expand_pid;
+use crate::telemetry::log;
+use jitd_proto::profile::{MAX_FILE, Profile, write_file};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// Further functions are left out, until the link has taken some.
+const MAX_WAITING: usize = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Bequest {
+    epoch: AtomicU32,
+    /// Whether the options let it take profiles from a daemon, and give them to one.
+    asks_daemon: bool,
+    tells_daemon: bool,
+    has_file: bool,
+    keeps_for_file: bool,
+    is_expected: AtomicBool,
+    has_listener: AtomicBool,
+    shared: Mutex<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    hints: Option<Arc<Hints>>,
+    for_daemon: BTreeMap<u64, Profile>,
+    for_file: BTreeMap<u64, Profile>,
+}
+
+fn add_to(profiles: &mut BTreeMap<u64, Profile>, profile: &Profile) {
+    if profiles.len() < MAX_WAITING || profiles.contains_key(&profile.key) {
+        profiles
+            .entry(profile.key)
+            .and_modify(|it| it.merge(profile))
+            .or_insert_with(|| profile.clone());
+    }
+}
+
+impl Bequest {
+    pub fn new(options: &Options) -> Bequest {
+        // What a daemon has differs from run to run.
+        let tells_daemon =
+            !(options.sockets.is_empty() || options.off || options.sync || options.cold);
+        let file = options.profile.as_deref().filter(|_| !options.off && !options.cold);
+        let hints = file.and_then(|path| {
+            let warn = |what: String| log::warn(format!("the profile {}: {what}", path.display()));
+            let hints = Hints::read(path)
+                .inspect_err(|error| warn(format!("{error}; starting cold")))
+                .ok()?;
+            hints.damage.as_ref().inspect(|damage| warn(format!("{damage}; using the others")));
+            Some(Arc::new(hints))
+        });
+        Bequest {
+            epoch: 1.into(),
+            asks_daemon: tells_daemon && hints.is_none(),
+            tells_daemon,
+            has_file: hints.is_some(),
+            keeps_for_file: options.save_profile.is_some(),
+            is_expected: hints.is_some().into(),
+            has_listener: false.into(),
+            shared: Mutex::new(Shared { hints, ..Shared::default() }),
+        }
+    }
+
+    /// For a VM's thread. The link's is stopped around a `fork`, and must not hold one off.
+    fn with_shared<T>(&self, work: impl FnOnce(&mut Shared) -> T) -> T {
+        let _no_fork = fork::hold_off();
+        self.with_shared_in_link(work)
+    }
+
+    fn with_shared_in_link<T>(&self, work: impl FnOnce(&mut Shared) -> T) -> T {
+        work(&mut self.shared.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether functions need keys, since a daemon may come at any time.
+    pub fn is_in_use(&self) -> bool {
+        self.tells_daemon || self.has_file || self.keeps_for_file
+    }
+
+    pub fn is_expected(&self) -> bool {
+        self.is_expected.load(Relaxed)
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.keeps_for_file || self.has_listener.load(Relaxed)
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.epoch.load(Relaxed)
+    }
+
+    pub fn start_epoch(&self) {
+        self.epoch.fetch_add(1, Relaxed);
+    }
+
+    pub fn hints(&self) -> Option<Arc<Hints>> {
+        self.with_shared(|shared| shared.hints.clone())
+    }
+
+    pub fn add(&self, profile: Profile) {
+        self.with_shared(|shared| {
+            if self.has_listener.load(Relaxed) {
+                add_to(&mut shared.for_daemon, &profile);
+            }
+            if self.keeps_for_file {
+                add_to(&mut shared.for_file, &profile);
+            }
+        });
+    }
+
+    /// Returns whether to ask that daemon for profiles.
+    pub fn note_daemon(&self) -> bool {
+        self.has_listener.store(self.tells_daemon, Relaxed);
+        self.is_expected.fetch_or(self.asks_daemon, Relaxed);
+        self.asks_daemon
+    }
+
+    pub fn note_answer(&self, hints: Hints, has_store: bool) {
+        self.has_listener.fetch_and(has_store, Relaxed);
+        self.is_expected.store(!hints.is_empty(), Relaxed);
+        self.with_shared_in_link(|shared| shared.hints = Some(Arc::new(hints)));
+        self.start_epoch();
+    }
+
+    pub fn take_for_daemon(&self) -> Option<Profile> {
+        self.with_shared_in_link(|shared| Some(shared.for_daemon.pop_first()?.1))
+    }
+
+    pub fn has_more_for_daemon(&self) -> bool {
+        self.with_shared_in_link(|shared| !shared.for_daemon.is_empty())
+    }
+
+    /// With the profiles of the file that it started from. It writes no file that would be empty.
+    pub fn write(&self, path: &Path) {
+        let mut records = Vec::new();
+        self.with_shared(|Shared { hints, for_file, .. }| {
+            let earlier = hints.iter().filter(|_| self.has_file).flat_map(|it| it.profiles());
+            earlier.for_each(|profile| add_to(for_file, &profile));
+            for record in for_file.values().filter_map(Profile::encode) {
+                if records.len() + record.len() <= MAX_FILE {
+                    records.extend(record);
+                }
+            }
+        });
+        let path = expand_pid(path);
+        if !records.is_empty()
+            && let Err(error) = write_file(&path, &records)
+        {
+            log::warn(format!("cannot write the profile to {}: {error}", path.display()));
+        }
+    }
+}
