@@ -1,5 +1,6 @@
 //! The agent's state for one interpreter.
 
+use crate::base::x64::trampolines::ExitHandler;
 use crate::code::compilation::Body;
 use crate::code::units::{Frames, Units};
 use crate::driver::HandedBack;
@@ -83,6 +84,7 @@ type SiteCounts = FxHashMap<(usize, Option<Kind>), Option<SiteId>>;
 /// The part of a unit's record that only its VM touches. Exit stubs pass its address.
 pub(crate) struct Compiled {
     pub vm: Weak<State>,
+    pub exit_handler: ExitHandler,
     pub body: Arc<Body>,
     pub function: Function,
     pub pc: Pc,
@@ -149,7 +151,17 @@ impl Vm {
     }
 
     pub(crate) fn new_unit(&self, function: &Function, pc: Pc, body: Body) -> Rc<Compiled> {
-        let compiled = Rc::new(Compiled {
+        let compiled = Rc::new_cyclic(|unit: &Weak<Compiled>| Compiled {
+            exit_handler: {
+                let unit = unit.clone();
+                ExitHandler(Box::new(move |machine| {
+                    let unit = unit.upgrade().expect("code with a frame is not freed");
+                    match crate::deopt::exit::handle(&unit, machine) {
+                        Outcome::Leave(result) => Some(result),
+                        Outcome::Resume => None,
+                    }
+                }))
+            },
             vm: Rc::downgrade(&self.0),
             body: Arc::new(body),
             function: function.clone(),

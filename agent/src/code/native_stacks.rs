@@ -5,6 +5,7 @@
 //! `longjmp` skips the epilogue. Frames on any other stack are not found here.
 
 use crate::base::threads::ExitHook;
+use crate::base::x64::{PAGE, read_racy_word, stack_pointer};
 use rustix::mm::{Advice, madvise};
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
@@ -15,7 +16,6 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-const PAGE: usize = 4096;
 /// What a host lets compiled recursion have, and some for whatever that calls.
 const MAPPED_AHEAD: usize = (4 << 20) + (256 << 10);
 /// In an entry of `/proc/self/pagemap`.
@@ -96,14 +96,6 @@ pub(crate) fn become_child() {
     OWN.with_borrow(|own| own.iter().for_each(|it| it.process.store(std::process::id(), Relaxed)));
 }
 
-#[inline(always)]
-fn stack_pointer() -> usize {
-    let address;
-    // SAFETY: it only reads a register.
-    unsafe { std::arch::asm!("mov {}, rsp", out(reg) address, options(nomem, nostack)) };
-    address
-}
-
 impl Stack {
     /// The main thread's stack grows as it is used, and if there is no address space for that, the process
     /// dies. Compiled calls use stack where an interpreter's do not, so it is grown beforehand. A read by
@@ -153,15 +145,8 @@ impl Stack {
             move |entry| !is_known || u64::from_ne_bytes(entry) & PRESENT_OR_SWAPPED != 0;
         let touched = pages.zip(entries).filter(move |&(_, entry)| is_touched(entry));
         let addresses = touched.flat_map(|(page, _)| (page * PAGE..(page + 1) * PAGE).step_by(8));
-        addresses.map(|address| {
-            let word;
-            // SAFETY: the stack is mapped while its thread lives. Rust could not read it, since the
-            // word may be unset, or changing in a frame that is not compiled code's.
-            unsafe {
-                std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(readonly, nostack));
-            }
-            word
-        })
+        // SAFETY: the stack is mapped while its thread lives.
+        addresses.map(|address| unsafe { read_racy_word(address) })
     }
 }
 

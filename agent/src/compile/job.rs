@@ -3,7 +3,7 @@
 use crate::base::fork;
 use crate::base::memory::Claim;
 use crate::base::panics;
-use crate::base::x64::trampolines;
+use crate::base::x64::{self, patch, trampolines};
 use crate::code::budget::Share;
 use crate::code::compilation::Body;
 use crate::code::installed::{Installed, Origin};
@@ -11,7 +11,7 @@ use crate::code::lifecycle::Failure;
 use crate::telemetry::export;
 use crate::{Agent, Event, Obstacle};
 use jitd_compiler::output::{Code, Relocation};
-use jitd_compiler::{Compiler, CpuFeatures, Phase, Settings, Unit};
+use jitd_compiler::{Compiler, Phase, Settings, Unit};
 use jitd_proto::counters::{Counter, Timing};
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -48,11 +48,7 @@ impl Job {
                 Phase::Emit => Timing::Emit,
             })
         };
-        let cpu = CpuFeatures {
-            sse41: is_x86_feature_detected!("sse4.1"),
-            avx: is_x86_feature_detected!("avx"),
-            bmi2: is_x86_feature_detected!("bmi2"),
-        };
+        let cpu = x64::cpu_features();
         let settings =
             Settings { cpu, verify: agent.options().verify, skipped: agent.options().skipped };
         let compile = || {
@@ -127,10 +123,10 @@ fn relocated(mut code: Code, bindings: &[usize], owner: usize) -> Code {
     for &(at, relocation) in &code.relocations {
         let address = match relocation {
             Relocation::Symbol(symbol) => bindings[symbol.as_u32() as usize],
-            Relocation::ExitHandler => trampolines::exit_handler_address(),
+            Relocation::ExitHandler => trampolines::exit_trampoline_address(),
             Relocation::Owner => owner,
         };
-        code.bytes[at.bytes()..][..8].copy_from_slice(&address.to_le_bytes());
+        patch::write_address(&mut code.bytes, at.bytes(), address);
     }
     code
 }

@@ -249,7 +249,7 @@ impl Vm {
         let build_time = started.elapsed();
         agent.counters().add_time(Timing::Build, build_time);
         agent.dump(compiled.body.number, &unit);
-        let (body, owner) = (compiled.body.clone(), Rc::as_ptr(&compiled) as usize);
+        let (body, owner) = (compiled.body.clone(), (&raw const compiled.exit_handler).addr());
         let origin = Origin {
             number: body.number,
             name: body.name.clone(),

@@ -4,7 +4,7 @@
 //! it can do without is allocated fallibly. Only an event for the log or an observer is not.
 
 use crate::base::fallible_text::try_clipped;
-use crate::base::x64::trampolines::Machine;
+use crate::base::x64::trampolines::MachineState;
 use crate::code::installed::{Installed, describe_kinds};
 use crate::ir::{Kind, Pc, Reason, Slot};
 use crate::profile::handles::Handles;
@@ -48,7 +48,7 @@ pub struct Exit<'a> {
     table: &'a output::Exit,
     functions: &'a [Function],
     model: &'a ValueModel,
-    machine: &'a Machine<'a>,
+    machine: &'a MachineState,
     handles: &'a RefCell<Handles>,
     moves_before: u64,
     /// The address of each object that was virtual.
@@ -137,15 +137,7 @@ impl Exit<'_> {
     }
 
     fn read(&self, location: Location) -> u64 {
-        match location {
-            Location::Gpr(number) => self.machine.gpr(number),
-            Location::Xmm(number) => self.machine.xmm(number),
-            Location::Stack(offset) => self.machine.spilled(offset),
-            Location::Bits(bits) => bits,
-            Location::Symbol(symbol) => {
-                self.installed.origin.bindings[symbol.as_u32() as usize] as u64
-            }
-        }
+        self.machine.read(location, &self.installed.origin.bindings)
     }
 
     fn follow(&self, recipe: &Recipe) -> GuestValue {
@@ -213,7 +205,8 @@ impl Exit<'_> {
     }
 }
 
-pub(crate) fn handle(compiled: &Compiled, index: usize, machine: &Machine) -> Outcome {
+pub(crate) fn handle(compiled: &Compiled, machine: &MachineState) -> Outcome {
+    let index = machine.exit_index();
     let vm = Vm(compiled.vm.upgrade().expect("a VM outlives the frames of its code"));
     let installed = compiled.body.lifecycle.code().expect("only installed code runs");
     let (agent, functions) = (vm.agent(), compiled.functions.borrow());

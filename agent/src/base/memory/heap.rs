@@ -3,7 +3,8 @@
 //! A large block is a mapping of its own, so that it goes back to the system when it is freed. Only
 //! if that is refused does it come from the heap, at an address that no mapping starts at.
 
-use super::pages::{self, PAGE};
+use super::pages;
+use crate::base::x64::PAGE;
 use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
@@ -29,6 +30,8 @@ const SEPARATE: u32 = 2;
 struct FirstSegment {
     _bytes: [u8; SEGMENT],
 }
+
+const _: () = assert!(align_of::<FirstSegment>() == PAGE);
 
 /// Since the loader has mapped it, the agent can start whatever is left.
 static mut FIRST_SEGMENT: FirstSegment = FirstSegment { _bytes: [0; _] };

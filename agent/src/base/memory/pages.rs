@@ -3,8 +3,6 @@
 use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 use std::ptr::null_mut;
 
-pub(super) const PAGE: usize = 4096;
-
 pub(super) fn map(bytes: usize) -> *mut u8 {
     let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
     // SAFETY: the kernel picks a free address.

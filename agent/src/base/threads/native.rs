@@ -4,6 +4,7 @@
 //! of `std` makes such calls as it starts, so ours come straight from `pthread_create`. In a host
 //! that has [`crate::Allocator`], they then never call `malloc`.
 
+use crate::base::x64::image::ask_for_static_tls;
 use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::sync::Arc;
@@ -59,22 +60,6 @@ pub(super) fn thread_local_bytes() -> usize {
 
 pub(super) fn name_this_thread(name: &CStr) {
     _ = rustix::thread::set_name(name);
-}
-
-/// In a library that `dlopen` has loaded, a thread's first use of a thread-local variable calls
-/// `malloc`. But if the library has one TLS descriptor, the loader puts all of its variables in
-/// static TLS, provided that there is room. So this has one.
-#[unsafe(naked)]
-extern "C" fn ask_for_static_tls() {
-    std::arch::naked_asm!(
-        ".pushsection .tbss.jitd, \"awT\", @nobits",
-        "jitd_static_tls: .zero 1",
-        ".popsection",
-        "leaq jitd_static_tls@tlsdesc(%rip), %rax",
-        "call *jitd_static_tls@tlscall(%rax)",
-        "ret",
-        options(att_syntax),
-    )
 }
 
 /// What a thread runs. Unlike a closure, it needs no allocation of its own.

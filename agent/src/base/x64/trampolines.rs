@@ -1,7 +1,10 @@
 //! The ways into and out of compiled code. `jitd_compiler::output` states the conventions.
+//!
+//! Compiled code preserves no register but the frame pointer and the context, so `enter` saves the C ABI's
+//! callee-saved ones, once for any depth of compiled calls. A side exit calls `exit_trampoline`, which saves
+//! every register, so that the deoptimizer can find each live value where the compiler left it.
 
-use crate::Outcome;
-use crate::vm::Compiled;
+use jitd_compiler::output::Location;
 use std::arch::naked_asm;
 
 /// The address at which a unit's code starts.
@@ -21,7 +24,7 @@ impl Entry {
     }
 }
 
-/// Runs compiled code, and returns its result or the host's [`Outcome::Leave`]. This frame holds
+/// Runs compiled code, and returns its result or the host's [`Outcome::Leave`](crate::Outcome::Leave). This frame holds
 /// nothing, so `longjmp` and exceptions may cross it. C code can call it as `jitd_enter`.
 ///
 /// # Safety
@@ -58,9 +61,10 @@ pub unsafe extern "C-unwind" fn enter(argument: usize, context: usize, entry: En
     )
 }
 
-/// What `exit_handler` puts on the stack, and what the stub put above it.
+/// The registers of code that has stopped at an exit: what `exit_trampoline` pushes, and above it what the
+/// exit stub has pushed.
 #[repr(C)]
-struct Saved {
+pub(crate) struct MachineState {
     xmms: [u64; 16],
     gprs: [u64; 16],
     return_address: usize,
@@ -71,37 +75,47 @@ const RBP: usize = 5;
 const R11: usize = 11;
 const R15: usize = 15;
 
-/// The registers and frame of code that has stopped at an exit.
-pub(crate) struct Machine<'a>(&'a Saved);
-
-impl Machine<'_> {
-    pub fn gpr(&self, number: u8) -> u64 {
-        self.0.gprs[usize::from(number)]
-    }
-
-    pub fn xmm(&self, number: u8) -> u64 {
-        self.0.xmms[usize::from(number)]
+impl MachineState {
+    /// Which of the unit's exits was taken.
+    pub fn exit_index(&self) -> usize {
+        self.exit_index
     }
 
     pub fn context(&self) -> usize {
-        self.0.gprs[R15] as usize
+        self.gprs[R15] as usize
     }
 
-    pub fn spilled(&self, offset: i32) -> u64 {
-        let frame = self.0.gprs[RBP] as *const u64;
+    /// `symbols` has the address of each of the unit's symbols.
+    pub fn read(&self, location: Location, symbols: &[usize]) -> u64 {
+        match location {
+            Location::Gpr(number) => self.gprs[usize::from(number)],
+            Location::Xmm(number) => self.xmms[usize::from(number)],
+            Location::Stack(offset) => self.spill_slot(offset),
+            Location::Bits(bits) => bits,
+            Location::Symbol(symbol) => symbols[symbol.as_u32() as usize] as u64,
+        }
+    }
+
+    fn spill_slot(&self, offset: i32) -> u64 {
+        let frame = self.gprs[RBP] as *const u64;
         let place = frame.wrapping_byte_offset(offset as isize);
-        assert!(place < frame && place.addr() > (&raw const self.0.exit_index).addr());
+        assert!(place < frame && place.addr() > (&raw const self.exit_index).addr());
         // SAFETY: the place lies in the stopped code's frame, which stays until the handler returns.
         unsafe { place.read() }
     }
 }
 
-pub(crate) fn exit_handler_address() -> usize {
-    exit_handler as *const () as usize
+/// What the exits of one unit call. It returns the unit's result, or `None` to let the code go on.
+///
+/// The code holds this value's address, so it must stay in place for as long as the code can run.
+pub(crate) struct ExitHandler(pub Box<dyn Fn(&MachineState) -> Option<u64>>);
+
+pub(crate) fn exit_trampoline_address() -> usize {
+    exit_trampoline as *const () as usize
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn exit_handler() {
+unsafe extern "C" fn exit_trampoline() {
     naked_asm!(
         ".cfi_startproc",
         ".irp register, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rsp, rbx, rdx, rcx, rax",
@@ -132,13 +146,11 @@ unsafe extern "C" fn exit_handler() {
     )
 }
 
-/// Returns whether the code leaves, in which case its result is in the saved `r11`.
-extern "C" fn dispatch(saved: &mut Saved) -> bool {
-    // SAFETY: the stub put the unit's owner in r11, and the VM keeps the owner of entered code.
-    let compiled = unsafe { &*(saved.gprs[R11] as *const Compiled) };
-    let outcome = crate::deopt::exit::handle(compiled, saved.exit_index, &Machine(saved));
-    if let Outcome::Leave(result) = outcome {
-        saved.gprs[R11] = result;
-    }
-    outcome != Outcome::Resume
+/// Returns whether the unit returns, in which case its result is in the saved `r11`.
+extern "C" fn dispatch(state: &mut MachineState) -> bool {
+    // SAFETY: the exit stub has put its unit's handler in r11, and code with a frame is not freed.
+    let ExitHandler(handle) = unsafe { &*(state.gprs[R11] as *const ExitHandler) };
+    let Some(result) = handle(state) else { return false };
+    state.gprs[R11] = result;
+    true
 }

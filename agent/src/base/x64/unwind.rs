@@ -1,28 +1,32 @@
-//! DWARF call frame information for a unit.
+//! DWARF call frame information for compiled code, which lets an unwinder step over its frames.
+//!
+//! The compiler reports where each unit's prologue and epilogues change the frame. Here that becomes an
+//! `.eh_frame` section, for gdb, for perf or for libgcc.
 
+use super::elf::dwarf_encoding;
 use gimli::write::{
     Address, CallFrameInstruction as Rule, CommonInformationEntry, EhFrame, EndianVec,
     FrameDescriptionEntry, FrameTable,
 };
 use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4};
-use gimli::{DwEhPe, Encoding, Format, LittleEndian, X86_64};
+use gimli::{DwEhPe, LittleEndian, X86_64};
 use jitd_compiler::output::{CodeOffset, NativeFrame};
 use std::io;
 use std::ops::Range;
 
-/// An `.eh_frame_hdr` with one entry.
+/// The size of an `.eh_frame_hdr` with one entry.
 pub(crate) const INDEX_BYTES: usize = 20;
 
 type Changes = [(CodeOffset, NativeFrame)];
 
-/// An `.eh_frame` for the instructions at `code`, which start at `address` in that encoding.
+/// An `.eh_frame` for the instructions at the offsets `code`. `address` is that of the first one, in the given
+/// pointer encoding.
 pub(crate) fn frames(
     changes: &Changes,
     code: Range<u32>,
     (address, encoding): (u64, DwEhPe),
 ) -> io::Result<Vec<u8>> {
-    let format = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
-    let mut common = CommonInformationEntry::new(format, 1, -8, X86_64::RA);
+    let mut common = CommonInformationEntry::new(dwarf_encoding(1), 1, -8, X86_64::RA);
     common.fde_address_encoding = encoding;
     common.add_instruction(Rule::Cfa(X86_64::RSP, 8));
     common.add_instruction(Rule::Offset(X86_64::RA, -8));
@@ -52,7 +56,8 @@ pub(crate) fn frame_pointer_rule(addresses: Range<usize>) -> io::Result<Vec<u8>>
     frames(&[(CodeOffset(0), NativeFrame::Complete)], 0..length, start)
 }
 
-/// The frames and then their index, as they are read from the first multiple of 8 past the code.
+/// An `.eh_frame` followed by its `.eh_frame_hdr`. `perf inject` places them at the first multiple of 8 past the
+/// code, and all offsets in them are relative to that place.
 pub(crate) fn tables_for_perf(changes: &Changes, code: Range<u32>) -> io::Result<Vec<u8>> {
     let (relative, code_bytes) = (DW_EH_PE_pcrel | DW_EH_PE_sdata4, code.len().next_multiple_of(8));
     let mut bytes = frames(changes, code, (code_bytes.wrapping_neg() as u64, relative))?;
@@ -64,7 +69,7 @@ pub(crate) fn tables_for_perf(changes: &Changes, code: Range<u32>) -> io::Result
     Ok(bytes)
 }
 
-/// perf takes the tables to be mapped after the code, so no other code may lie there.
+/// The bytes to leave free after a unit. perf takes the tables to be mapped there, so no other code may be.
 pub(crate) fn room_for_perf(changes: &Changes, code: Range<u32>) -> usize {
     tables_for_perf(changes, code).map_or(0, |tables| 8 + tables.len())
 }

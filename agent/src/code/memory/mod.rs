@@ -6,7 +6,9 @@
 mod region;
 mod unwinding;
 
-use jitd_compiler::output::{ALIGNMENT, PATCHPOINT_NOP, Patchpoint};
+use crate::base::x64::PAGE;
+use crate::base::x64::patch::{self, TRAP, Word};
+use jitd_compiler::output::{ALIGNMENT, Patchpoint};
 use once_cell::race::OnceBool;
 use range_alloc::RangeAllocator;
 use region::{Region, SparePages};
@@ -18,8 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A larger unit gets a chunk of its own.
 const CHUNK_BYTES: usize = 2 << 20;
-const JMP_REL32: u8 = 0xE9;
-const TRAPS: [u8; 4096] = [0xCC; _];
+const TRAPS: [u8; PAGE] = [TRAP; _];
 
 /// Oldest first.
 static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
@@ -60,7 +61,7 @@ struct Chunk {
     /// A `fork` could not copy the chunk, so another process runs code from the same pages.
     is_shared: bool,
     /// The words that were patched while a `fork` was under way, and so after it had made its copy.
-    late_patches: Vec<(usize, [u8; 8])>,
+    late_patches: Vec<(usize, Word)>,
 }
 
 #[derive(Clone, Copy)]
@@ -139,11 +140,11 @@ pub(crate) fn place(bytes: &[u8], placement: Placement) -> io::Result<Placed> {
             break placed?;
         }
         let length = (bytes.len() + placement.padding).next_multiple_of(CHUNK_BYTES);
-        let has_home = chunks.iter().any(|chunk| chunk.region.is_home());
-        chunks.push(Chunk::new(match has_home || placement.is_private {
+        let has_static = chunks.iter().any(|chunk| chunk.region.is_static());
+        chunks.push(Chunk::new(match has_static || placement.is_private {
             true => Region::new(length, placement.is_private)?,
             // SAFETY: there is no other, since its chunk is never removed.
-            false => unsafe { Region::at_home()? },
+            false => unsafe { Region::in_static_area()? },
         }));
     };
     synchronize_cores();
@@ -170,10 +171,10 @@ impl Placed {
         let mut chunks = lock();
         let (index, _) = self.locate(&chunks);
         let Chunk { registration, region, .. } = &mut chunks[index];
-        if registration.is_none() && !region.is_home() {
+        if registration.is_none() && !region.is_static() {
             *registration = unwinding::Registration::new(region.addresses());
         }
-        registration.is_some() || region.is_home()
+        registration.is_some() || region.is_static()
     }
 
     /// Keeps later code from getting this address, for a tool that cannot be told of its end.
@@ -186,16 +187,10 @@ impl Placed {
         let mut chunks = lock();
         let (index, offset) = self.locate(&chunks);
         let Chunk { region, late_patches, .. } = &mut chunks[index];
-        let words = patchpoints.iter().map(|Patchpoint { at, exit }| {
-            assert!(at.bytes() + PATCHPOINT_NOP.len() <= self.length);
-            let (word, within) = (offset + (at.bytes() & !7), at.bytes() & 7);
-            let mut bytes = [0; 8];
-            bytes.copy_from_slice(region.read(word..word + 8));
-            let distance = exit.0.wrapping_sub(at.0 + PATCHPOINT_NOP.len() as u32);
-            bytes[within] = JMP_REL32;
-            bytes[within + 1..within + PATCHPOINT_NOP.len()]
-                .copy_from_slice(&distance.to_le_bytes());
-            (word, bytes)
+        let words = patchpoints.iter().map(|&patchpoint| {
+            let code = region.read(offset..offset + self.reserved);
+            let (within, word) = patch::jump_to_exit(code, patchpoint);
+            (offset + within, word)
         });
         if crate::base::fork::is_under_way() {
             late_patches.extend(words.clone());
@@ -227,7 +222,7 @@ impl Drop for Placed {
         if !*self.keeps_address.get_mut() {
             chunk.free.free_range(offsets);
         }
-        if chunk.free.is_empty() && has_others && !chunk.region.is_home() {
+        if chunk.free.is_empty() && has_others && !chunk.region.is_static() {
             chunks.remove(index);
         } else if chunk.units == 0 && has_others {
             chunk.region.empty();

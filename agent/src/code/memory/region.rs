@@ -6,14 +6,14 @@
 //! A debugger cannot put a breakpoint in shared memory. For it, a region is one private mapping,
 //! and a write puts a changed copy of some pages in their place.
 
-use super::unwinding::{HOME_BYTES, home};
+use crate::base::x64::PAGE;
+use crate::base::x64::image::{STATIC_CODE_BYTES, static_code_area};
+use crate::base::x64::patch::Word;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Release};
-
-const PAGE: usize = 4096;
 
 struct View {
     start: *mut c_void,
@@ -25,8 +25,8 @@ unsafe impl Send for View {}
 
 impl Drop for View {
     fn drop(&mut self) {
-        // A hole at home could be filled with another library's code, which our unwind rule does not fit.
-        if self.start != home() {
+        // A hole in the static area could be filled with another library's code, which our unwind rule does not fit.
+        if self.start != static_code_area() {
             // SAFETY: the view owns its mapping, and a region is dropped only once it holds no code.
             let _ = unsafe { mm::munmap(self.start, self.length) };
         }
@@ -55,10 +55,12 @@ impl Region {
 
     /// # Safety
     ///
-    /// No other region is at home.
-    pub unsafe fn at_home() -> io::Result<Region> {
+    /// No other region is in the static area.
+    pub unsafe fn in_static_area() -> io::Result<Region> {
         // SAFETY: nothing else uses those addresses.
-        unsafe { Region::map(home(), HOME_BYTES, MapFlags::SHARED | MapFlags::FIXED) }
+        unsafe {
+            Region::map(static_code_area(), STATIC_CODE_BYTES, MapFlags::SHARED | MapFlags::FIXED)
+        }
     }
 
     unsafe fn map(address: *mut c_void, length: usize, flags: MapFlags) -> io::Result<Region> {
@@ -80,8 +82,8 @@ impl Region {
         }
     }
 
-    pub fn is_home(&self) -> bool {
-        self.executable.start == home()
+    pub fn is_static(&self) -> bool {
+        self.executable.start == static_code_area()
     }
 
     pub fn is_private(&self) -> bool {
@@ -135,7 +137,7 @@ impl Region {
     /// No slice from [`Region::read`] is in use while a word of it is written.
     pub unsafe fn write_words(
         &self,
-        words: impl Iterator<Item = (usize, [u8; 8])>,
+        words: impl Iterator<Item = (usize, Word)>,
         spare: Option<SparePages>,
     ) -> io::Result<()> {
         let Some(writable) = &self.writable else {
@@ -145,7 +147,7 @@ impl Region {
             assert!(offset.is_multiple_of(8) && offset < writable.length);
             // SAFETY: the word is aligned and inside the view, and the caller's promise covers the rest.
             let place = unsafe { AtomicU64::from_ptr(writable.start.byte_add(offset).cast()) };
-            place.store(u64::from_le_bytes(word), Release);
+            place.store(u64::from_ne_bytes(word), Release);
         }
         Ok(())
     }

@@ -1,36 +1,14 @@
-//! Lets C++ exceptions, `backtrace()` and crash reporters through compiled frames.
+//! Lets C++ exceptions, `backtrace()` and crash reporters unwind through compiled frames.
 //!
 //! At each of its calls, compiled code has a frame pointer and holds no register for its caller. So
-//! one rule covers a whole chunk. A signal in a prologue makes a trace skip one frame, and no more.
+//! one unwind rule covers a whole chunk. A signal in a prologue makes a trace skip one frame, and no more.
 //!
 //! Registering that rule with libgcc has costs: other unwinders, and a libgcc that was linked
 //! statically, do not see it, and before GCC 13 each exception then takes a global lock. So the first
-//! chunk lies in the *home*, a part of our own image that the linker's unwind tables cover. Only a
-//! process with more code than that registers anything.
+//! chunk lies in the *static area*, a part of the agent's own image that the linker's unwind tables cover.
+//! Only a process with more code than that registers anything.
 
-use std::ffi::c_void;
 use std::ops::Range;
-
-pub(super) const HOME_BYTES: usize = super::CHUNK_BYTES;
-
-/// Zeroed pages that nothing else uses, for code to be mapped over.
-#[unsafe(naked)]
-pub(super) extern "C" fn home() -> *mut c_void {
-    std::arch::naked_asm!(
-        ".pushsection .bss.jitd_compiled_code, \"aw\", @nobits",
-        ".balign 4096",
-        "jitd_compiled_code:",
-        ".cfi_startproc",
-        ".cfi_def_cfa rbp, 16",
-        ".cfi_offset rbp, -16",
-        ".zero {bytes}",
-        ".cfi_endproc",
-        ".popsection",
-        "lea rax, [rip + jitd_compiled_code]",
-        "ret",
-        bytes = const HOME_BYTES,
-    )
-}
 
 unsafe extern "C" {
     fn __register_frame(section: *const u8);
@@ -41,7 +19,7 @@ unsafe extern "C" {
 pub(super) struct Registration(Box<[u8]>);
 
 impl Registration {
-    /// It calls `malloc`, which on a thread of ours would cost an arena.
+    /// This calls `malloc`, so it must run on a host's thread: on one of the agent's it would cost an arena.
     pub fn new(addresses: Range<usize>) -> Option<Registration> {
         let section =
             Box::<[u8]>::from(crate::base::x64::unwind::frame_pointer_rule(addresses).ok()?);

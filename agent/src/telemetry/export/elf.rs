@@ -1,16 +1,17 @@
 //! An object file that gives a debugger a unit's name, lines and frames, but not its code.
 
+use crate::base::x64::elf::{ByteOrder, dwarf_encoding, object_file};
+use crate::base::x64::patch::PATCHPOINT_BYTES;
 use crate::base::x64::unwind;
 use crate::code::installed::Installed;
+use gimli::constants::*;
 use gimli::write::{
     Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections,
 };
-use gimli::{Encoding, Format, LittleEndian, constants::*};
-use jitd_compiler::output::PATCHPOINT_NOP;
 use jitd_proto::code::CodeMap;
 use jitd_proto::printable;
-use object::build::elf::{Builder, SectionData};
-use object::{Endianness, elf};
+use object::build::elf::SectionData;
+use object::elf;
 use std::error::Error;
 use std::os::unix::ffi::OsStringExt;
 
@@ -19,8 +20,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 pub(super) fn describe(installed: &Installed) -> Result<Vec<u8>> {
     let map = installed.map();
     let (start, size) = (map.addresses().start, map.instructions.len() as u64);
-    let mut file = Builder::new(Endianness::Little, true);
-    (file.header.e_type, file.header.e_machine) = (elf::ET_REL, elf::EM_X86_64);
+    let mut file = object_file();
     let text = file.sections.add();
     (text.name, text.sh_type, text.sh_addr) = (".text".into(), elf::SHT_NOBITS, start);
     (text.sh_flags, text.data) =
@@ -60,11 +60,8 @@ fn text(name: &str) -> Vec<u8> {
     printable(if name.is_empty() { "?" } else { name }).into()
 }
 
-fn debug_sections(
-    installed: &Installed,
-    map: &CodeMap,
-) -> Result<Sections<EndianVec<LittleEndian>>> {
-    let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
+fn debug_sections(installed: &Installed, map: &CodeMap) -> Result<Sections<EndianVec<ByteOrder>>> {
+    let encoding = dwarf_encoding(4);
     let own = map.functions.first().ok_or("the unit has no function")?;
     let folder = std::env::current_dir().unwrap_or_else(|_| "/".into()).into_os_string().into_vec();
     let (folder_name, file_name) =
@@ -76,7 +73,7 @@ fn debug_sections(
     for &(mut offset, source) in &map.lines {
         // A debugger would put back the byte under its breakpoint, and so undo a part of a patch.
         while installed.patchpoints.binary_search_by_key(&offset, |it| it.at.0).is_ok() {
-            offset += PATCHPOINT_NOP.len() as u32;
+            offset += PATCHPOINT_BYTES as u32;
         }
         let name = LineString::String(text(&map.functions[source.function as usize].file));
         lines.row().file = lines.add_file(name, lines.default_directory(), None);
@@ -97,7 +94,7 @@ fn debug_sections(
         entry.set(DW_AT_low_pc, AttributeValue::Address(start));
         entry.set(DW_AT_high_pc, AttributeValue::Udata(size));
     }
-    let mut sections = Sections::new(EndianVec::new(LittleEndian));
+    let mut sections = Sections::new(EndianVec::new(ByteOrder));
     dwarf.write(&mut sections)?;
     Ok(sections)
 }

@@ -2,7 +2,7 @@
 //! `tools/perf/Documentation/jitdump-specification.txt` gives.
 
 use super::process_file::ProcessFile;
-use crate::base::x64::unwind;
+use crate::base::x64::{elf, unwind};
 use crate::code::installed::{Installed, now};
 use jitd_proto::code::CodeMap;
 use jitd_proto::printable;
@@ -58,7 +58,7 @@ pub(super) fn add(folder: &Path, installed: &Installed) {
     FILE.append(&folder.join(format!("jit-{pid}.dump")), |file, is_new| {
         if is_new {
             mark(file)?;
-            out.u32s(&[MAGIC, VERSION, HEADER_BYTES, object::elf::EM_X86_64.0.into(), 0, pid]);
+            out.u32s(&[MAGIC, VERSION, HEADER_BYTES, elf::MACHINE.0.into(), 0, pid]);
             out.u64s(&[now(), 0]);
         }
         // The first two records are about the load that follows them.
