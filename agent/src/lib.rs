@@ -40,7 +40,6 @@ mod deopt;
 mod direct_calls;
 mod driver;
 pub mod ir;
-mod process;
 mod profile;
 mod stress;
 mod telemetry;
@@ -63,7 +62,7 @@ pub use base::obstacle::Obstacle;
 pub use base::options::{Destination, OptionError, Options, Setting};
 #[doc(hidden)]
 pub use base::panics::contain as contain_panic;
-pub use base::threads::{Sampler, StoppedThreads, spawn_thread};
+pub use base::threads::{StoppedThreads, spawn_thread, timer::Sampler};
 pub use base::x64::trampolines::{Entry, enter};
 pub use code::assumptions::Assumption;
 pub use compile::request::{Request, Routine};

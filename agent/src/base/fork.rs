@@ -1,148 +1,127 @@
-//! Keeps `fork` safe. The agent's threads stop before it, and the child gets its own code memory,
-//! counters and identity. The child has no thread of ours until it uses the agent.
+//! Keeps `fork` safe, whichever thread or language calls it.
 //!
-//! Our locks are held across the `fork`, so that the child finds none taken. A host's own handlers must
-//! not run meanwhile, since they may run guest code. So ours are installed as the agent is loaded, which
-//! makes them the innermost. If it is loaded late, as by `dlopen`, a handler that needs one of the
-//! locks has them all released: see [`step_aside`].
+//! **Problem.** A child has only the thread that forked. A lock that another thread held stays locked there
+//! for ever, and shared mappings, such as the code and the counters, would still be the parent's.
+//!
+//! **Approach.** A `pthread_atfork` handler fills a [`Preparation`]. Each layer adds to it the locks that
+//! must be held across the `fork`, and what must be done in the child. This module knows none of the layers:
+//! `agent/fork.rs` lists them, in lock order.
+//!
+//! **Invariants.** Every lock of the agent is of one of two sorts. Either the preparation holds it, and it is
+//! taken with [`lock`]. Or it is only ever taken while a [`hold_off`] guard lives.
+//!
+//! A host's own handlers may run guest code, so they should not run while the locks are held. The agent's
+//! are therefore installed as it is loaded, which makes them the innermost. If it is loaded late, as by
+//! `dlopen`, a handler that needs one of the locks has them all released: see [`release_if_forking`].
 
-use crate::agent::{Agent, WeakAgent};
-use crate::base::memory;
-use crate::base::threads::{self, StoppedThreads};
-use crate::code::memory as code_memory;
-use crate::code::native_stacks;
-use crate::compile::pool;
-use crate::telemetry::export;
 use std::any::Any;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
-static AGENTS: Mutex<Vec<WeakAgent>> = Mutex::new(Vec::new());
-/// Locked before all else.
-static FILLING: Mutex<()> = Mutex::new(());
+/// [`hold_off`] reads it, and a `fork` writes it.
 static GATE: RwLock<()> = RwLock::new(());
-
-/// From the end of `prepare` until the parent's or the child's handler.
+/// From the end of [`prepare`] until the parent's or the child's handler.
 static IS_UNDER_WAY: AtomicBool = AtomicBool::new(false);
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = install_handlers;
-
-/// Fields are dropped in order, so the guards go before the agents that they borrow from.
-struct Forking {
-    /// The heap's comes first, since dropping the others frees memory.
-    guards: Option<(memory::HeapGuard, Vec<Box<dyn Any>>)>,
-    copies: code_memory::Copies,
-    agents: Vec<Agent>,
-    _stopped: StoppedThreads,
-}
-
 thread_local! {
-    /// It has no destructor, since noting one can abort, and a thread may fork as it ends.
-    static FORKING: Cell<Option<ManuallyDrop<Forking>>> = const { Cell::new(None) };
+    /// It has no destructor, since registering one can abort, and a thread may fork as it ends.
+    static PREPARED: Cell<Option<ManuallyDrop<Preparation>>> = const { Cell::new(None) };
 }
 
-/// Takes a lock that is held across a `fork`.
+/// What the layers have asked to happen around one `fork`.
+#[derive(Default)]
+pub(crate) struct Preparation {
+    guards: Vec<Box<dyn Any>>,
+    child_steps: Vec<Box<dyn FnOnce()>>,
+}
+
+impl Preparation {
+    /// Holds a lock across the `fork`. Nothing is allocated after `take_lock`, so it may be the heap's.
+    pub fn hold<Guard: Any>(&mut self, take_lock: impl FnOnce() -> Guard) {
+        self.guards.reserve(1);
+        let place = Box::<Guard>::new_uninit();
+        let guard: Box<Guard> = Box::write(place, take_lock());
+        self.guards.push(guard);
+    }
+
+    /// Waits until no thread has a [`hold_off`] guard, and gives out no more until the `fork` is over.
+    pub fn close_gate(&mut self) {
+        self.hold(|| GATE.write().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Runs `step` in the child, once all locks are released. Steps run in the reverse of the order in which
+    /// they were added. The parent drops them at the same point.
+    pub fn in_child(&mut self, step: impl FnOnce() + 'static) {
+        self.child_steps.push(Box::new(step));
+    }
+
+    /// The last lock goes first, since it may be the heap's, and dropping a guard frees memory.
+    fn release_locks(&mut self) {
+        self.guards.drain(..).rev().for_each(drop);
+    }
+}
+
+/// Takes a lock that a [`Preparation`] holds across each `fork`.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    step_aside();
+    release_if_forking();
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// No code may be compiled or freed meanwhile.
+/// Makes a `fork` on another thread wait, so that the child finds none of the caller's locks held.
+/// A thread must not have two of these guards at once.
+pub(crate) fn hold_off() -> impl Sized {
+    release_if_forking();
+    GATE.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// While this is true, no code may be compiled or freed: the child's copy of it has already been made.
 #[inline]
 pub(crate) fn is_under_way() -> bool {
     IS_UNDER_WAY.load(Relaxed)
 }
 
-/// Releases the locks if this thread is forking, and so is in another handler that uses the agent. Our
-/// threads stay stopped, and the child repeats the patches that its copy of the code lacks.
+/// Releases the locks if this thread is forking, which means that another `pthread_atfork` handler is using
+/// the agent. The agent's threads stay stopped, and the child repeats the patches that its copy of the code lacks.
 #[inline]
-fn step_aside() {
+fn release_if_forking() {
     #[cold]
-    fn release_locks() {
-        if let Some(mut forking) = FORKING.take() {
-            forking.guards = None;
-            FORKING.set(Some(forking));
+    fn release() {
+        if let Some(mut prepared) = PREPARED.take() {
+            prepared.release_locks();
+            PREPARED.set(Some(prepared));
         }
     }
     if is_under_way() {
-        release_locks();
+        release();
     }
 }
 
-/// Makes a `fork` on another thread wait, so that the child finds none of the caller's locks held.
-/// A thread must not have two of these.
-pub(crate) fn hold_off() -> impl Sized {
-    step_aside();
-    GATE.read().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn register(agent: &Agent) {
-    install_handlers();
-    let mut agents = lock(&AGENTS);
-    agents.retain(|agent| agent.upgrade().is_some());
-    agents.push(agent.downgrade());
-}
-
-pub(crate) extern "C" fn install_handlers() {
-    // A linker drops the part of an archive that nothing refers to.
-    std::hint::black_box(&AT_LOAD);
-    static mut INSTALLED: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
-    extern "C" fn install() {
-        // SAFETY: the handlers are plain functions that live as long as the process.
-        unsafe { libc::pthread_atfork(Some(prepare), Some(in_parent), Some(in_child)) };
-    }
-    // SAFETY: only `pthread_once` touches the variable. Unlike `Once`, it starts anew in a child.
-    unsafe { libc::pthread_once(&raw mut INSTALLED, install) };
-}
-
-/// Fills the cell while no thread forks, since a child would wait for it without end.
-pub(crate) fn fill<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
-    cell.get().unwrap_or_else(|| {
-        install_handlers();
-        let _no_fork = lock(&FILLING);
-        cell.get_or_init(make)
-    })
-}
-
-/// Takes each lock that the child will need, in the order in which other threads nest them.
-extern "C" fn prepare() {
-    let (filling, list, stopped) = (lock(&FILLING), lock(&AGENTS), threads::stop());
-    let agents: Vec<_> = list.iter().filter_map(WeakAgent::upgrade).collect();
-    let mut guards: Vec<Box<dyn Any>> = vec![Box::new((list, filling))];
-    for link in agents.iter().filter_map(Agent::link) {
-        // SAFETY: `agents` keeps the link alive, and both handlers drop the guards before that.
-        guards.push(Box::new(unsafe { &*std::ptr::from_ref(link) }.hold()));
-    }
-    let gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
-    guards.push(Box::new((gate, pool::hold(), export::gdb::lock())));
-    agents.iter().for_each(|agent| agent.counters().prepare_to_fork());
-    threads::open_requests();
-    let (copies, chunks) = code_memory::Copies::make();
-    guards.push(Box::new((chunks, threads::hold())));
-    let forking =
-        Forking { guards: Some((memory::hold(), guards)), copies, agents, _stopped: stopped };
-    FORKING.set(Some(ManuallyDrop::new(forking)));
+/// The body of the handler that runs before a `fork`.
+pub(crate) fn prepare(add_layers: fn(&mut Preparation)) {
+    let mut preparation = Preparation::default();
+    add_layers(&mut preparation);
+    PREPARED.set(Some(ManuallyDrop::new(preparation)));
     IS_UNDER_WAY.store(true, Relaxed);
 }
 
-extern "C" fn in_parent() {
-    let Some(mut forking) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
-    // Before the guards go, since the next `fork` waits only for those.
-    IS_UNDER_WAY.store(false, Relaxed);
-    forking.guards = None;
+/// Releases the locks, and gives the steps for the child in the order in which they run.
+fn finish() -> impl Iterator<Item = Box<dyn FnOnce()>> {
+    let mut prepared = PREPARED.take().map(ManuallyDrop::into_inner);
+    if let Some(prepared) = &mut prepared {
+        // This comes first, since the next `fork` waits only for the locks.
+        IS_UNDER_WAY.store(false, Relaxed);
+        prepared.release_locks();
+    }
+    prepared.into_iter().flat_map(|prepared| prepared.child_steps).rev()
 }
 
-extern "C" fn in_child() {
-    let Some(mut forking) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
-    forking.guards = None;
-    IS_UNDER_WAY.store(false, Relaxed);
-    forking.copies.move_into_place();
-    threads::become_child();
-    native_stacks::become_child();
-    forking.agents.iter().for_each(Agent::become_child);
+pub(crate) extern "C" fn finish_in_parent() {
+    finish().for_each(drop);
+}
+
+pub(crate) extern "C" fn finish_in_child() {
+    finish().for_each(|step| step());
 }

@@ -1,7 +1,9 @@
+pub(crate) mod clock;
 pub(crate) mod descriptor;
 pub(crate) mod event;
 pub(crate) mod fallible_text;
 pub(crate) mod fork;
+pub(crate) mod membarrier;
 pub(crate) mod memory;
 pub(crate) mod obstacle;
 pub(crate) mod options;

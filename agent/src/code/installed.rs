@@ -1,5 +1,6 @@
 //! A unit's code once it is in place, with the tables that go with it.
 
+use crate::base::clock::perf_timestamp;
 use crate::base::x64::unwind;
 use crate::code::budget::Share;
 use crate::code::memory::{self, Placed, Placement};
@@ -10,7 +11,6 @@ use jitd_compiler::ir::{Site, ValueModel};
 use jitd_compiler::output::{self, Code, CodeOffset, NativeFrame, Patchpoint};
 use jitd_proto::code::{CodeMap, ExitReport, Listing, SourceLine};
 use jitd_proto::message::Place;
-use rustix::time::{ClockId, clock_gettime};
 use std::fmt::{self, Display};
 use std::io;
 use std::ops::Range;
@@ -42,12 +42,6 @@ pub(crate) struct Installed {
     lines: Box<[(u32, SourceLine)]>,
     installed_at: u64,
     _share: Share,
-}
-
-/// In nanoseconds of the clock that `perf record -k mono` uses.
-pub(crate) fn now() -> u64 {
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 /// The kinds that pass a guard, by whichever of the two lists is shorter.
@@ -95,7 +89,7 @@ impl Installed {
             exits,
             frame_changes,
             lines: lines.into(),
-            installed_at: now(),
+            installed_at: perf_timestamp(),
             _share: share,
         };
         if options.gdb {

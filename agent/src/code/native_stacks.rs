@@ -4,6 +4,7 @@
 //! Any word there is taken for one. A count in prologue and epilogue would not do, because
 //! `longjmp` skips the epilogue. Frames on any other stack are not found here.
 
+use crate::base::fork::{self, Preparation};
 use crate::base::threads::ExitHook;
 use crate::base::x64::{PAGE, read_racy_word, stack_pointer};
 use rustix::mm::{Advice, madvise};
@@ -47,7 +48,7 @@ extern "C" fn forget_own_stack(_: *mut c_void) {
 }
 
 fn while_no_thread_ends<R>(work: impl FnOnce() -> R) -> R {
-    let _no_fork = crate::base::fork::hold_off();
+    let _no_fork = fork::hold_off();
     let _reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
     work()
 }
@@ -91,9 +92,15 @@ pub(crate) fn room_left() -> Option<usize> {
     })?
 }
 
-/// Only the thread that forked lives on in a child.
-pub(crate) fn become_child() {
-    OWN.with_borrow(|own| own.iter().for_each(|it| it.process.store(std::process::id(), Relaxed)));
+/// Only the thread that forks lives on in the child, so only its stack becomes the child's.
+pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
+    fork.in_child(|| {
+        OWN.with_borrow(|own| {
+            if let Some(stack) = own.as_ref() {
+                stack.process.store(std::process::id(), Relaxed);
+            }
+        })
+    });
 }
 
 impl Stack {

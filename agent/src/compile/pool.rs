@@ -1,6 +1,6 @@
 //! The process's compile threads. They exist while there is work, and take the hottest unit first.
 
-use crate::base::threads::{NoThread, Shift, Worker};
+use crate::base::threads::{NoThread, Worker, WorkerThread};
 use crate::compile::job::Job;
 use jitd_compiler::Compiler;
 use jitd_proto::counters::{Gauge, Timing};
@@ -27,13 +27,13 @@ fn lock() -> MutexGuard<'static, Pool> {
 impl Pool {
     /// Makes sure that a thread will take the next job, with at most `limit` of them.
     fn wake(&mut self, limit: usize) -> Result<(), NoThread> {
-        if !crate::code::memory::can_publish_across_threads() {
+        if !crate::base::membarrier::synchronize_cores() {
             return Err(io::Error::other("membarrier was refused").into());
         }
         let is_busy = |(_, is_busy): &(_, bool)| *is_busy;
         if self.workers.len() < limit && self.workers.iter().all(is_busy) {
             let index = self.workers.len();
-            let work = move |shift: &Shift| work(index, shift);
+            let work = move |thread: &WorkerThread| work(index, thread);
             self.workers.push((Worker::new(c"jitd-compile", STACK_BYTES, work), false));
         }
         match self.workers.iter().find(|it| !is_busy(it)).map(|(worker, _)| worker.wake()) {
@@ -77,16 +77,16 @@ fn take_job(worker: usize, may_work: bool) -> Option<Job> {
     job
 }
 
-fn work(index: usize, shift: &Shift) {
+fn work(index: usize, thread: &WorkerThread) {
     ATTENDANTS.fetch_add(1, Ordering::Relaxed);
     let mut compiler = Compiler::default();
     loop {
-        while let Some(job) = take_job(index, shift.may_go_on()) {
+        while let Some(job) = take_job(index, thread.may_go_on()) {
             job.agent.counters().gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
             job.agent.counters().add_time(Timing::QueueWait, job.built.elapsed());
             job.run(&mut compiler);
         }
-        if !shift.linger() {
+        if !thread.linger() {
             break;
         }
     }
@@ -95,7 +95,6 @@ fn work(index: usize, shift: &Shift) {
     crate::base::memory::trim();
 }
 
-/// Keeps other threads out of the pool across a `fork`.
-pub(crate) fn hold() -> impl Sized {
-    lock()
+pub(crate) fn prepare_to_fork(fork: &mut crate::base::fork::Preparation) {
+    fork.hold(lock);
 }

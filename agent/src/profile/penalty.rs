@@ -49,7 +49,7 @@ impl Agent {
     pub(crate) fn now(&self) -> Duration {
         match self.options().sync {
             true => Duration::ZERO,
-            false => crate::base::threads::coarse_now(),
+            false => crate::base::clock::coarse_now(),
         }
     }
 }

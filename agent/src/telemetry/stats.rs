@@ -47,7 +47,7 @@ impl Counters {
         self.page.read()
     }
 
-    pub fn prepare_to_fork(&self) {
+    pub fn save_gauges(&self) {
         GAUGES
             .iter()
             .zip(&self.inherited)

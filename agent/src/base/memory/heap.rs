@@ -4,6 +4,7 @@
 //! if that is refused does it come from the heap, at an address that no mapping starts at.
 
 use super::pages;
+use crate::base::fork::{self, Preparation};
 use crate::base::x64::PAGE;
 use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout};
@@ -134,16 +135,12 @@ unsafe impl dlmalloc::Allocator for Segments {
 }
 
 fn lock() -> MutexGuard<'static, Dlmalloc<Segments>> {
-    crate::base::fork::lock(&HEAP)
+    fork::lock(&HEAP)
 }
 
-/// Keeps other threads out across a `fork`. This thread must not allocate meanwhile.
-pub(crate) fn hold() -> HeapGuard {
-    HeapGuard { _heap: lock() }
-}
-
-pub(crate) struct HeapGuard {
-    _heap: MutexGuard<'static, Dlmalloc<Segments>>,
+/// This must come last, since the forking thread cannot allocate from here on.
+pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
+    fork.hold(lock);
 }
 
 /// Whether the reserve is missing.

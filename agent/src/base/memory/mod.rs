@@ -12,7 +12,7 @@ mod heap;
 mod pages;
 
 pub use heap::Allocator;
-pub(crate) use heap::{HeapGuard, hold, is_short, trim};
+pub(crate) use heap::{is_short, prepare_to_fork, trim};
 
 use crate::{Obstacle, Vm};
 

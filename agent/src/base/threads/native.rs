@@ -30,8 +30,7 @@ pub fn spawn_thread(
     name: &str,
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
-    // Registering for the barrier is slow once there is a second thread.
-    crate::code::memory::has_barrier();
+    crate::base::membarrier::register();
     with_signals_blocked(|| Builder::new().name(name.into()).spawn(work))
 }
 
@@ -72,13 +71,13 @@ pub(super) struct Thread(libc::pthread_t);
 impl Thread {
     pub fn spawn<T: Runnable>(stack_bytes: usize, argument: Arc<T>) -> io::Result<Thread> {
         extern "C" fn start<T: Runnable>(argument: *mut c_void) -> *mut c_void {
-            // SAFETY: `spawn` has passed on its count.
+            // SAFETY: `spawn` has passed on its reference.
             unsafe { Arc::<T>::from_raw(argument.cast()) }.run();
             rustix::thread::gettid().as_raw_pid() as usize as *mut c_void
         }
         std::hint::black_box(ask_for_static_tls as extern "C" fn());
         let (mut thread, argument) = (0, Arc::into_raw(argument));
-        // SAFETY: the attributes are set up before their use. The count comes back if no thread takes it.
+        // SAFETY: the attributes are set up before their use. The reference is dropped if no thread takes it.
         with_signals_blocked(|| unsafe {
             let mut attributes = std::mem::zeroed();
             libc::pthread_attr_init(&mut attributes);

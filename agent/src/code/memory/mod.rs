@@ -6,13 +6,13 @@
 mod region;
 mod unwinding;
 
+use crate::base::fork::{self, Preparation};
+use crate::base::membarrier::synchronize_cores;
 use crate::base::x64::PAGE;
 use crate::base::x64::patch::{self, TRAP, Word};
 use jitd_compiler::output::{ALIGNMENT, Patchpoint};
-use once_cell::race::OnceBool;
 use range_alloc::RangeAllocator;
 use region::{Region, SparePages};
-use rustix::thread::{MembarrierCommand, membarrier};
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,29 +25,8 @@ const TRAPS: [u8; PAGE] = [TRAP; _];
 /// Oldest first.
 static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
 
-/// Registering takes milliseconds once there is a second thread, so this is asked before one starts.
-pub(crate) fn has_barrier() -> bool {
-    static IS_REGISTERED: OnceBool = OnceBool::new();
-    IS_REGISTERED
-        .get_or_init(|| membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore).is_ok())
-}
-
-/// Whether code that one thread writes can safely be run by another. A program can enter a sandbox
-/// at any time, so this asks anew.
-pub(crate) fn can_publish_across_threads() -> bool {
-    has_barrier() && membarrier(MembarrierCommand::PrivateExpeditedSyncCore).is_ok()
-}
-
-/// Returns once every core will fetch the code as it now is.
-fn synchronize_cores() {
-    if has_barrier() {
-        // If a sandbox refuses it, each VM compiles on its own thread from then on.
-        let _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
-    }
-}
-
 fn lock() -> MutexGuard<'static, Vec<Chunk>> {
-    crate::base::fork::lock(&CHUNKS)
+    fork::lock(&CHUNKS)
 }
 
 struct Chunk {
@@ -133,7 +112,6 @@ pub(crate) struct Placed {
 }
 
 pub(crate) fn place(bytes: &[u8], placement: Placement) -> io::Result<Placed> {
-    crate::base::fork::install_handlers();
     let mut chunks = lock();
     let placed = loop {
         if let Some(placed) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes, placement)) {
@@ -192,7 +170,7 @@ impl Placed {
             let (within, word) = patch::jump_to_exit(code, patchpoint);
             (offset + within, word)
         });
-        if crate::base::fork::is_under_way() {
+        if fork::is_under_way() {
             late_patches.extend(words.clone());
         }
         let spare = self.spare_pages.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -212,7 +190,7 @@ impl Drop for Placed {
         let ((index, offset), has_others) = (self.locate(&chunks), chunks.len() > 1);
         let (chunk, offsets) = (&mut chunks[index], offset..offset + self.reserved);
         chunk.units -= 1;
-        if chunk.is_shared || crate::base::fork::is_under_way() {
+        if chunk.is_shared || fork::is_under_way() {
             return;
         }
         // A frame that returned here would be a fault of ours, which should not pass unseen.
@@ -231,32 +209,29 @@ impl Drop for Placed {
     }
 }
 
-/// A copy of each chunk that a `fork` would leave shared, for the child. The kernel copies the others.
-pub(crate) struct Copies(Vec<Option<Region>>);
-
 fn shared_mappings(chunks: &mut [Chunk]) -> impl Iterator<Item = &mut Chunk> {
     chunks.iter_mut().filter(|chunk| !chunk.region.is_private())
 }
 
-impl Copies {
-    /// Also gives a guard that holds the code still.
-    pub fn make() -> (Copies, impl Sized) {
-        let mut chunks = lock();
-        let copy = |chunk: &mut Chunk| {
-            chunk.late_patches.clear();
-            chunk.copy().inspect_err(|_| chunk.is_shared = true).ok()
-        };
-        (Copies(shared_mappings(&mut chunks).map(copy).collect()), chunks)
+/// Copies each chunk that a `fork` would leave shared; the kernel copies the private ones. The child puts the
+/// copies at the old addresses, so that it and its parent do not see each other's patches.
+pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
+    let mut chunks = lock();
+    let mut copies = Vec::new();
+    for chunk in shared_mappings(&mut chunks) {
+        let copy = chunk.copy().ok();
+        chunk.is_shared |= copy.is_none();
+        chunk.late_patches.clear();
+        copies.push(copy);
     }
-
-    /// In the child: puts them at the old addresses, so that it and its parent do not see each other's writes.
-    pub fn move_into_place(self) {
-        for (chunk, copy) in shared_mappings(&mut lock()).zip(self.0) {
+    fork.hold(|| chunks);
+    fork.in_child(|| {
+        for (chunk, copy) in shared_mappings(&mut lock()).zip(copies) {
             chunk.is_shared = copy.is_none_or(|copy| chunk.region.replace_pages(copy).is_err());
             for (offset, word) in chunk.late_patches.drain(..).filter(|_| !chunk.is_shared) {
-                // A shared mapping cannot fail.
+                // Writing to a shared mapping cannot fail.
                 _ = chunk.region.write(offset, &word);
             }
         }
-    }
+    });
 }

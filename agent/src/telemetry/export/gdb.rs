@@ -1,6 +1,7 @@
 //! gdb's JIT interface: a list of object files that it reads from our memory, and a function on
 //! which it keeps a breakpoint.
 
+use crate::base::fork::{self, Preparation};
 use crate::code::installed::Installed;
 use std::ptr::{NonNull, null_mut};
 use std::sync::{Mutex, MutexGuard};
@@ -36,9 +37,13 @@ extern "C" fn __jit_debug_register_code() {
 }
 
 /// Guards the descriptor and the links of its entries.
-pub(crate) fn lock() -> MutexGuard<'static, ()> {
+fn lock() -> MutexGuard<'static, ()> {
     static LIST: Mutex<()> = Mutex::new(());
-    crate::base::fork::lock(&LIST)
+    fork::lock(&LIST)
+}
+
+pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
+    fork.hold(lock);
 }
 
 /// gdb knows of the code for as long as this lives.

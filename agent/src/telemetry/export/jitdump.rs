@@ -2,8 +2,9 @@
 //! `tools/perf/Documentation/jitdump-specification.txt` gives.
 
 use super::process_file::ProcessFile;
+use crate::base::clock::perf_timestamp;
 use crate::base::x64::{elf, unwind};
-use crate::code::installed::{Installed, now};
+use crate::code::installed::Installed;
 use jitd_proto::code::CodeMap;
 use jitd_proto::printable;
 use rustix::mm::{MapFlags, ProtFlags, mmap};
@@ -48,7 +49,7 @@ impl Bytes {
         let mut body = Bytes::default();
         write(&mut body);
         self.u32s(&[kind as u32, (RECORD_HEADER_BYTES + body.0.len()) as u32]);
-        self.u64s(&[now()]);
+        self.u64s(&[perf_timestamp()]);
         self.0.extend(body.0);
     }
 }
@@ -59,7 +60,7 @@ pub(super) fn add(folder: &Path, installed: &Installed) {
         if is_new {
             mark(file)?;
             out.u32s(&[MAGIC, VERSION, HEADER_BYTES, elf::MACHINE.0.into(), 0, pid]);
-            out.u64s(&[now(), 0]);
+            out.u64s(&[perf_timestamp(), 0]);
         }
         // The first two records are about the load that follows them.
         out.record(Kind::DebugInfo, |body| lines(body, &map));

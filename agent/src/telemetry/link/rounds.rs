@@ -7,7 +7,8 @@
 
 use super::{Link, lock};
 use crate::agent::{Agent, WeakAgent};
-use crate::base::threads::{CpuMeter, NoThread, Shift, Worker, coarse_now, cpu_time};
+use crate::base::clock::{CpuMeter, coarse_now, cpu_time};
+use crate::base::threads::{NoThread, Worker, WorkerThread};
 use rustix::event::PollFlags;
 use std::os::fd::RawFd;
 use std::sync::Arc;
@@ -55,7 +56,7 @@ fn nanos(time: Duration) -> u64 {
 
 impl Rounds {
     pub fn new(agent: WeakAgent) -> Rounds {
-        let worker = Worker::new(c"jitd-link", STACK_BYTES, move |shift| work(&agent, shift));
+        let worker = Worker::new(c"jitd-link", STACK_BYTES, move |thread| work(&agent, thread));
         let (has_compiled, wakes_at, next_look, retry_at) = Default::default();
         Rounds { worker, phase: UNUSED.into(), has_compiled, wakes_at, next_look, retry_at }
     }
@@ -105,7 +106,7 @@ impl Rounds {
     }
 
     pub fn nudge(&self) {
-        self.worker.nudge();
+        self.worker.wake_if_running();
     }
 
     /// The child of an attached process wakes at the first sign of life.
@@ -163,7 +164,7 @@ impl Link {
     }
 }
 
-fn work(agent: &WeakAgent, shift: &Shift) {
+fn work(agent: &WeakAgent, thread: &WorkerThread) {
     let (mut meter, mut last_round) = (CpuMeter::default(), None);
     loop {
         // Whatever ended a dormant spell may be the start of more.
@@ -171,10 +172,10 @@ fn work(agent: &WeakAgent, shift: &Shift) {
         let is_busy = meter.was_busy(since.unwrap_or_default()) || since.is_none();
         let round = |agent: Agent| agent.link().map(|link| link.make_round(&agent, is_busy));
         let may_go_on = match agent.upgrade().and_then(round).unwrap_or(Pause::End) {
-            Pause::Sleep(time) => shift.sleep(time),
+            Pause::Sleep(time) => thread.sleep(time),
             Pause::Listen((socket, events), time) => {
                 last_round = None;
-                shift.listen(socket, events, time)
+                thread.listen(socket, events, time)
             }
             Pause::End => return,
         };

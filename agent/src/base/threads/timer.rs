@@ -4,7 +4,9 @@
 //! interpreter is blocked the request stays open, so the thread can end: the answer starts the next.
 //! For the same reason, a thread that is stopped leaves a request open.
 
-use super::{CpuMeter, NoThread, Shift, Worker};
+use super::worker::{NoThread, Worker, WorkerThread};
+use crate::base::clock::CpuMeter;
+use crate::base::fork::{self, Preparation};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -44,18 +46,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// For a `fork`, since only an answer starts a thread in the child.
-pub(crate) fn open_requests() {
-    lock(&SAMPLERS).iter().for_each(|state| lock(state).open_request());
-}
-
-/// An idle parent says nothing about its child.
-pub(super) fn become_child() {
+/// Leaves a request open in both processes, since only an answer starts a thread in the child.
+pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
     for state in lock(&SAMPLERS).iter() {
-        let mut state = lock(state);
-        (state.pause, state.is_dormant) = (state.period, true);
-        state.open_request();
+        lock(state).open_request();
     }
+    fork.in_child(|| {
+        for state in lock(&SAMPLERS).iter() {
+            let mut state = lock(state);
+            // An idle parent says nothing about its child.
+            (state.pause, state.is_dormant) = (state.period, true);
+            state.open_request();
+        }
+    });
 }
 
 impl State {
@@ -79,10 +82,10 @@ impl State {
     }
 }
 
-fn keep_asking(state: &Mutex<State>, shift: &Shift) {
+fn keep_asking(state: &Mutex<State>, thread: &WorkerThread) {
     loop {
         let pause = lock(state).pause;
-        if !shift.sleep(pause) || !(lock(state).take_turn() || shift.linger()) {
+        if !thread.sleep(pause) || !(lock(state).take_turn() || thread.linger()) {
             break;
         }
     }
@@ -109,9 +112,9 @@ impl Sampler {
         let is_open = state.is_open;
         let shared = Arc::new(Mutex::new(state));
         let state = shared.clone();
-        let work = move |shift: &Shift| keep_asking(&state, shift);
+        let work = move |thread: &WorkerThread| keep_asking(&state, thread);
         let worker = Worker::new(c"jitd-sample", STACK_BYTES, work);
-        let _no_fork = crate::base::fork::hold_off();
+        let _no_fork = fork::hold_off();
         lock(&SAMPLERS).push(shared.clone());
         if !is_open {
             // The thread keeps asking.
@@ -123,7 +126,7 @@ impl Sampler {
     /// Closes the open request, and has the next made after `period`. If no thread can be had for that,
     /// there is none until this is called again.
     pub fn answer(&self, period: Duration) -> io::Result<()> {
-        let _no_fork = crate::base::fork::hold_off();
+        let _no_fork = fork::hold_off();
         let mut state = lock(&self.shared);
         (state.period, state.is_open) = (period, false);
         if !std::mem::take(&mut state.is_dormant) {
@@ -144,19 +147,19 @@ impl Sampler {
 
     /// Cuts a long pause short, for a host that has other signs of the program being at work.
     pub fn hurry(&self) {
-        let _no_fork = crate::base::fork::hold_off();
+        let _no_fork = fork::hold_off();
         let state = lock(&self.shared);
         if state.pause > BACK_OFF * state.period && !state.is_dormant && !state.is_open {
-            self.worker.nudge();
+            self.worker.wake_if_running();
         }
     }
 }
 
 impl Drop for Sampler {
     fn drop(&mut self) {
-        let _no_fork = crate::base::fork::hold_off();
+        let _no_fork = fork::hold_off();
         lock(&self.shared).ask = None;
         lock(&SAMPLERS).retain(|state| !Arc::ptr_eq(state, &self.shared));
-        self.worker.nudge();
+        self.worker.wake_if_running();
     }
 }

@@ -1,4 +1,5 @@
-//! Tells a busy process from an idle one, so that periodic work can stop with the program's.
+//! Clocks, and a meter that tells a busy process from an idle one, so that the agent's periodic work can stop
+//! when the program's does.
 
 use rustix::time::{ClockId, clock_gettime};
 use std::time::Duration;
@@ -16,7 +17,12 @@ pub(crate) fn coarse_now() -> Duration {
     read(ClockId::MonotonicCoarse)
 }
 
-/// That of the whole process. It starts again in a forked child.
+/// In nanoseconds of the clock that `perf record -k mono` uses.
+pub(crate) fn perf_timestamp() -> u64 {
+    read(ClockId::Monotonic).as_nanos() as u64
+}
+
+/// The CPU time of the whole process. It starts again from zero in a forked child.
 pub(crate) fn cpu_time() -> Duration {
     read(ClockId::ProcessCPUTime)
 }

@@ -1,6 +1,8 @@
 //! What the VMs of a process share.
 
-use crate::base::fork;
+mod fork;
+mod process;
+
 use crate::base::obstacle::Obstacles;
 use crate::base::panics;
 use crate::code::assumptions::{Assumption, Dependents};
@@ -89,7 +91,7 @@ impl Agent {
         fork::register(&agent);
         panics::install_hook();
         if agent.options().code_maps.is_some() {
-            let _no_fork = fork::hold_off();
+            let _no_fork = crate::base::fork::hold_off();
             export::to_code_maps(&agent, None);
         }
         agent.link().inspect(|link| link.start(&agent));
@@ -154,7 +156,22 @@ impl Agent {
         }
     }
 
-    pub(crate) fn become_child(&self) {
+    /// Ends the threads of all agents and [`Sampler`](crate::Sampler)s, for a host that must be alone in its process,
+    /// as for `unshare`. A `fork` is safe without this. Meanwhile, units are compiled on their VM's thread.
+    pub fn stop_threads(&self) -> crate::StoppedThreads {
+        crate::base::threads::stop()
+    }
+
+    fn prepare_to_fork(&self, fork: &mut crate::base::fork::Preparation) {
+        if let Some(link) = self.link() {
+            // SAFETY: the step below keeps the link alive, and steps are dropped after the guards.
+            fork.hold(|| unsafe { &*std::ptr::from_ref(link) }.hold());
+        }
+        let agent = self.clone();
+        fork.in_child(move || agent.become_child());
+    }
+
+    fn become_child(&self) {
         let page = self.counters().renew();
         if let Some(link) = self.link() {
             link.renew(page);

@@ -1,6 +1,6 @@
 //! The agent that all of a process's VMs share.
 
-use crate::base::fork;
+use super::fork;
 use crate::{Agent, Options};
 use std::sync::OnceLock;
 
@@ -16,7 +16,7 @@ extern "C" fn report_at_exit() {
 impl Agent {
     /// The first call makes it with `options`. It reports when the process exits.
     pub fn of_process(options: impl FnOnce() -> Options) -> &'static Agent {
-        fork::fill(&AGENT, || {
+        fork::get_or_init(&AGENT, || {
             // SAFETY: the handler is a plain function.
             unsafe { libc::atexit(report_at_exit) };
             Agent::new(options())
