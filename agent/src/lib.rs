@@ -47,12 +47,6 @@ mod tiering;
 mod vm;
 mod warm;
 
-/// What `lifecycle` is built on, which its model replaces.
-mod sync {
-    pub use std::sync::atomic::AtomicBool;
-    pub use std::sync::{Mutex, MutexGuard, OnceLock};
-}
-
 pub use agent::Agent;
 pub use base::event::Event;
 pub use base::memory::Allocator;

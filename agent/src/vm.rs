@@ -1,12 +1,12 @@
 //! The agent's state for one interpreter.
 
+use crate::base::counters::SiteId;
 use crate::base::x64::trampolines::ExitHandler;
-use crate::code::compilation::Body;
+use crate::code::compilation::Compilation;
 use crate::code::units::{Frames, Units};
 use crate::driver::HandedBack;
 use crate::ir::{Kind, Pc, Schema};
 use crate::profile::handles::Handles;
-use crate::telemetry::link::SiteId;
 use crate::tiering::policy::Churn;
 use crate::warm::WarmStart;
 use crate::{Agent, Assumption, Entry, Exit, Function, GuestValue, Outcome};
@@ -85,7 +85,7 @@ type SiteCounts = FxHashMap<(usize, Option<Kind>), Option<SiteId>>;
 pub(crate) struct Compiled {
     pub vm: Weak<State>,
     pub exit_handler: ExitHandler,
-    pub body: Arc<Body>,
+    pub body: Arc<Compilation>,
     pub function: Function,
     pub pc: Pc,
     /// Indexed by `FunctionRef`.
@@ -150,7 +150,7 @@ impl Vm {
         &*self.0.host
     }
 
-    pub(crate) fn new_unit(&self, function: &Function, pc: Pc, body: Body) -> Rc<Compiled> {
+    pub(crate) fn new_unit(&self, function: &Function, pc: Pc, body: Compilation) -> Rc<Compiled> {
         let compiled = Rc::new_cyclic(|unit: &Weak<Compiled>| Compiled {
             exit_handler: {
                 let unit = unit.clone();
@@ -217,12 +217,14 @@ impl Vm {
     pub fn object_died(&self, object: usize) {
         self.0.objects.borrow_mut().remove(&object);
         self.forget_name(object);
-        self.agent().dependents().drain(Assumption::is_alive(object), |body| {
+        self.agent().code().dependents.drain(Assumption::is_alive(object), |body| {
             if !body.lifecycle.is_invalid() {
                 self.0.churn.note_orphan();
                 self.0.units.note_change();
             }
-            body.invalidate(self.agent(), &|| "an object that it names was collected".into());
+            body.invalidate(self.agent().context(), &|| {
+                "an object that it names was collected".into()
+            });
         });
     }
 }
@@ -237,5 +239,35 @@ impl Drop for State {
             unit.function.pace().call_entry.set(0);
         }
         crate::code::units::free(&self.agent, units.into_iter());
+    }
+}
+
+impl Vm {
+    /// Runs `make`, which makes the [`Function`] and the host's own records for code of
+    /// so many instructions, unless there may be no memory for that. The code then stays cold for now.
+    pub fn with_memory_for<T>(&self, instructions: usize, make: impl FnOnce() -> T) -> Option<T> {
+        let bytes = instructions * crate::base::memory::BYTES_PER_INSTRUCTION;
+        crate::base::memory::reserve(self.agent().context(), bytes).map(|_reservation| make())
+    }
+}
+
+impl crate::Request<'_> {
+    /// Has the code count each time that it passes here as one case of the advice.
+    pub fn advise(&mut self, advice: impl FnOnce() -> Option<crate::Advice>) {
+        let always = self.bool(true);
+        self.advise_if(always, advice);
+    }
+
+    /// Likewise, for the passes in which `condition` holds.
+    pub fn advise_if(
+        &mut self,
+        condition: crate::ir::Value,
+        advice: impl FnOnce() -> Option<crate::Advice>,
+    ) {
+        let link = self.agent().telemetry().link().filter(|_| self.is_reachable());
+        if let Some(counter) = link.and_then(|link| link.advice_counter(advice)) {
+            let counter = self.symbol(counter.as_ptr().addr(), || "advice".into());
+            self.count_if(condition, counter);
+        }
     }
 }

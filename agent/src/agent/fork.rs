@@ -1,17 +1,17 @@
 //! Installs the handlers for `fork`, and lists what each layer does around one. `base/fork.rs` has the
 //! mechanism.
 
-use super::{Agent, WeakAgent};
 use crate::base::fork::{self, Preparation};
 use crate::base::{memory, threads};
 use crate::code::{self, native_stacks};
 use crate::compile::pool;
+use crate::telemetry::Telemetry;
 use crate::telemetry::export::gdb;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 /// The outermost lock of all. It is held while a [`OnceLock`] is filled.
 static INITIALIZING: Mutex<()> = Mutex::new(());
-static AGENTS: Mutex<Vec<WeakAgent>> = Mutex::new(Vec::new());
+static AGENTS: Mutex<Vec<Weak<Telemetry>>> = Mutex::new(Vec::new());
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -22,7 +22,7 @@ fn add_layers(fork: &mut Preparation) {
     fork.hold(|| fork::lock(&INITIALIZING));
     let list = fork::lock(&AGENTS);
     threads::stop_for_fork(fork);
-    let agents: Vec<_> = list.iter().filter_map(WeakAgent::upgrade).collect();
+    let agents: Vec<_> = list.iter().filter_map(Weak::upgrade).collect();
     fork.hold(|| list);
     for agent in &agents {
         agent.prepare_to_fork(fork);
@@ -32,7 +32,7 @@ fn add_layers(fork: &mut Preparation) {
     gdb::prepare_to_fork(fork);
     // The gauges stand still now, since no code can be queued or installed.
     for agent in &agents {
-        agent.counters().save_gauges();
+        agent.context.counters.save_gauges();
     }
     native_stacks::prepare_to_fork(fork);
     threads::timer::prepare_to_fork(fork);
@@ -59,11 +59,11 @@ extern "C" fn install_handlers() {
 }
 
 /// Has each later `fork` give the child its own copy of the agent.
-pub(super) fn register(agent: &Agent) {
+pub(super) fn register(agent: &Arc<Telemetry>) {
     install_handlers();
     let mut agents = fork::lock(&AGENTS);
-    agents.retain(|agent| agent.upgrade().is_some());
-    agents.push(agent.downgrade());
+    agents.retain(|agent| agent.strong_count() > 0);
+    agents.push(Arc::downgrade(agent));
 }
 
 /// Fills the cell while no thread forks, since a child would wait for it without end.

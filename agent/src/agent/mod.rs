@@ -1,249 +1,101 @@
-//! What the VMs of a process share.
+//! The public face of what a process's VMs share.
 
 mod fork;
 mod process;
 
-use crate::base::obstacle::Obstacles;
+use crate::base::context::Context;
+use crate::base::counters::Counters;
+use crate::base::event::Event;
+use crate::base::obstacle::Obstacle;
+use crate::base::options::Options;
 use crate::base::panics;
-use crate::code::assumptions::{Assumption, Dependents};
-use crate::code::budget::Budget;
-use crate::code::installed::Installed;
-use crate::telemetry::export;
-use crate::telemetry::link::Link;
-use crate::telemetry::log::{Log, OneWarning};
-use crate::telemetry::stats::Counters;
-use crate::warm::Bequest;
-use crate::{Event, Options, Stats};
-use jitd_compiler::Unit;
-use jitd_proto::counters::Gauge;
-use jitd_proto::message::Switches;
-use jitd_proto::metrics::{Exposition, Group, label_value};
+use crate::base::threads::{self, StoppedThreads};
+use crate::code::assumptions::Assumption;
+use crate::code::cache::CodeCache;
+use crate::profile::function::Function;
+use crate::telemetry::advice::Advice;
+use crate::telemetry::log::Log;
+use crate::telemetry::stats::{self, Stats};
+use crate::telemetry::{Telemetry, export};
+use crate::warm::ProfileExchange;
 use jitd_proto::page::Page;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 /// What the VMs of a process share: options, code memory, compile threads and the link to the daemon.
 /// It is a handle that any thread can use. Making one starts a thread only if a daemon answers.
 #[derive(Clone)]
-pub struct Agent(Arc<Shared>);
-
-pub(crate) struct WeakAgent(Weak<Shared>);
-
-type Observer = Box<dyn Fn(&Event) + Send + Sync>;
-
-struct Shared {
-    options: Options,
-    counters: Counters,
-    link: Option<Link>,
-    bequest: Bequest,
-    log: Log,
-    observer: OnceLock<Observer>,
-    dependents: Dependents,
-    budget: Budget,
-    obstacles: Obstacles,
-    /// How many have been numbered.
-    units: AtomicU64,
-    dump_warning: OneWarning,
-}
-
-impl WeakAgent {
-    pub fn upgrade(&self) -> Option<Agent> {
-        self.0.upgrade().map(Agent)
-    }
-}
+pub struct Agent(Arc<Telemetry>);
 
 impl Agent {
     /// Most hosts want [`Options::from_environment`], and one agent for the process.
     pub fn new(options: Options) -> Agent {
-        // Before any descriptor of ours can take the place of a closed stderr.
+        // This comes before any descriptor of ours can take the place of a closed stderr.
         let log = Log::new(options.log.clone());
         let shared_page = (!options.sockets.is_empty()).then(Page::shared).transpose();
         let (page, page_file, refusal) = match shared_page {
             Ok(Some((page, file))) => (page, Some(file), None),
             other => (Page::private(), None, other.err()),
         };
-        let agent = Agent(Arc::new_cyclic(|shared| Shared {
-            log,
-            observer: OnceLock::new(),
-            budget: Budget::new(options.code_limit),
-            obstacles: Obstacles::default(),
-            bequest: Bequest::new(&options),
-            options,
-            counters: Counters::new(page),
-            link: page_file.map(|file| Link::new(file, WeakAgent(shared.clone()))),
-            dependents: Dependents::new(),
-            units: AtomicU64::new(0),
-            dump_warning: OneWarning::new(),
-        }));
-        let Options { off, perf_map, log, .. } = agent.options();
-        for (is_on, switch) in
-            [(*off, Switches::OFF), (*perf_map, Switches::PERF_MAP), (log.is_some(), Switches::LOG)]
-        {
-            agent.turn_on(if is_on { switch } else { Switches::default() });
-        }
-        agent
-            .counters()
-            .gauge(Gauge::CodeLimit)
-            .store(agent.options().code_limit as u64, Ordering::Relaxed);
-        refusal.inspect(|error| {
-            agent.log(|| format!("no counter page to share with a daemon: {error}"))
+        let telemetry = Arc::new_cyclic(|subscriber: &Weak<Telemetry>| {
+            let profiles = Arc::new(ProfileExchange::new(&options));
+            let context = Arc::new(Context::new(options, Counters::new(page), subscriber.clone()));
+            let code = Arc::new(CodeCache::new(context, export::on_install));
+            Telemetry::new(code, profiles, log, page_file)
         });
-        fork::register(&agent);
-        panics::install_hook();
-        if agent.options().code_maps.is_some() {
-            let _no_fork = crate::base::fork::hold_off();
-            export::to_code_maps(&agent, None);
+        if let Some(error) = refusal {
+            telemetry.context.log(|| format!("no counter page to share with a daemon: {error}"));
         }
-        agent.link().inspect(|link| link.start(&agent));
-        agent
+        fork::register(&telemetry);
+        panics::install_hook();
+        telemetry.start();
+        Agent(telemetry)
     }
 
-    /// As they were given. The daemon may have turned on `off`, `perf-map` or `log` since.
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.0.context
+    }
+
+    pub(crate) fn code(&self) -> &Arc<CodeCache> {
+        &self.0.code
+    }
+
+    pub(crate) fn profiles(&self) -> &Arc<ProfileExchange> {
+        &self.0.profiles
+    }
+
+    pub(crate) fn telemetry(&self) -> &Telemetry {
+        &self.0
+    }
+
+    /// The options as they were given. The daemon may have turned on `off`, `perf-map` or `log` since.
     pub fn options(&self) -> &Options {
-        &self.0.options
+        &self.0.context.options
+    }
+
+    /// Says that `assumption` no longer holds. This patches all code that depends on it, cancels such compiles,
+    /// and returns once all cores see the patches. Running frames exit at their next patchpoint. `cause` is
+    /// for the log.
+    pub fn invalidate(&self, assumption: Assumption, cause: impl Fn() -> String) {
+        self.0.code.invalidate(assumption, &cause);
     }
 
     /// The counters of all of its VMs.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.counters().read(), self.budget())
+        Stats::of(&self.0.code)
     }
 
     /// The Prometheus text that a daemon would serve for this process alone.
     pub fn metrics(&self) -> String {
-        let [service, vm] = self.labels().map(|label| label_value(&label));
-        let user = label_value(&jitd_proto::user_name(rustix::process::geteuid().as_raw()));
-        let (mut group, now) =
-            (Group { service, vm, user, ..Group::default() }, self.counters().read());
-        jitd_proto::counters::Snapshot::default().advance(&now, &mut group.values);
-        group.add_agent(&now);
-        Exposition::of_groups(&[group]).into_text()
-    }
-
-    pub(crate) fn flush(&self) {
-        self.link().inspect(|link| link.finish(self));
-        self.options().save_profile.as_deref().inspect(|path| self.bequest().write(path));
+        stats::metrics(&self.0.context)
     }
 
     /// Sends the daemon what it does not have yet, and writes the files that `stats` and
     /// `save-profile` ask for. A host calls this as it exits.
     pub fn report(&self) {
-        self.flush();
+        self.0.flush();
         if let Some(destination) = &self.options().stats {
             self.stats().report(&self.obstacles(), destination);
         }
-    }
-
-    pub(crate) fn downgrade(&self) -> WeakAgent {
-        WeakAgent(Arc::downgrade(&self.0))
-    }
-
-    pub(crate) fn link(&self) -> Option<&Link> {
-        self.0.link.as_ref()
-    }
-
-    /// There is something for the daemon. This may be called with any lock held.
-    pub(crate) fn note_news(&self) {
-        if let Some(link) = self.link() {
-            link.note_news(self);
-        }
-    }
-
-    /// A VM is running, so the link may have to wake.
-    #[inline]
-    pub(crate) fn note_activity(&self) {
-        if let Some(link) = self.link() {
-            link.note_activity(self);
-        }
-    }
-
-    /// Ends the threads of all agents and [`Sampler`](crate::Sampler)s, for a host that must be alone in its process,
-    /// as for `unshare`. A `fork` is safe without this. Meanwhile, units are compiled on their VM's thread.
-    pub fn stop_threads(&self) -> crate::StoppedThreads {
-        crate::base::threads::stop()
-    }
-
-    fn prepare_to_fork(&self, fork: &mut crate::base::fork::Preparation) {
-        if let Some(link) = self.link() {
-            // SAFETY: the step below keeps the link alive, and steps are dropped after the guards.
-            fork.hold(|| unsafe { &*std::ptr::from_ref(link) }.hold());
-        }
-        let agent = self.clone();
-        fork.in_child(move || agent.become_child());
-    }
-
-    fn become_child(&self) {
-        let page = self.counters().renew();
-        if let Some(link) = self.link() {
-            link.renew(page);
-        }
-        self.visit_code(|installed| export::to_files(self, installed));
-        // The child's own are told anew, if it has any.
-        self.0.obstacles.with(Vec::clear);
-    }
-
-    /// Forks are held off meanwhile.
-    pub(crate) fn visit_code(&self, mut visit: impl FnMut(&Installed)) {
-        self.dependents()
-            .visit(Assumption::IS_ON, |body| _ = body.lifecycle.settled_code().map(&mut visit));
-    }
-
-    /// The service and the VM.
-    pub(crate) fn labels(&self) -> [String; 2] {
-        let program = || {
-            Some(
-                std::path::Path::new(&std::env::args_os().next()?)
-                    .file_name()?
-                    .to_string_lossy()
-                    .into(),
-            )
-        };
-        let service =
-            self.options().service.clone().or_else(program).unwrap_or_else(|| "unknown".into());
-        [&service, &self.options().vm].map(|label| jitd_proto::clipped(label))
-    }
-
-    pub(crate) fn is_on(&self, switch: Switches) -> bool {
-        Switches(self.counters().gauge(Gauge::Switches).load(Ordering::SeqCst)).contains(switch)
-    }
-
-    /// A compile joins the dependents of `IS_ON` before it looks at a switch, so none is missed.
-    pub(crate) fn turn_on(&self, wanted: Switches) {
-        let known = Switches::NAMED.iter().fold(0, |all, (_, switch)| all | switch.0);
-        let before =
-            self.counters().gauge(Gauge::Switches).fetch_or(wanted.0 & known, Ordering::SeqCst);
-        let new = Switches(wanted.0 & !before);
-        if new.contains(Switches::PERF_MAP) {
-            self.visit_code(|installed| export::to_perf_map(self, installed));
-        }
-        if new.contains(Switches::OFF) {
-            self.invalidate(Assumption::IS_ON, || "the JIT was switched off".into());
-        }
-    }
-
-    /// Patches all code that depends on `assumption`, cancels its compiles, and returns once all
-    /// cores see the patches. Running frames leave at their next patchpoint. `cause` is for the log.
-    pub fn invalidate(&self, assumption: Assumption, cause: impl Fn() -> String) {
-        self.0.dependents.drain(assumption, |body| body.invalidate(self, &cause));
-    }
-
-    pub(crate) fn dependents(&self) -> &Dependents {
-        &self.0.dependents
-    }
-
-    pub(crate) fn bequest(&self) -> &Bequest {
-        &self.0.bequest
-    }
-
-    pub(crate) fn known_obstacles(&self) -> &Obstacles {
-        &self.0.obstacles
-    }
-
-    pub(crate) fn budget(&self) -> &Budget {
-        &self.0.budget
-    }
-
-    pub(crate) fn counters(&self) -> &Counters {
-        &self.0.counters
     }
 
     /// Has `observer` called for each event from now on. An agent takes one, so this returns false if
@@ -253,42 +105,42 @@ impl Agent {
         self.0.observer.set(Box::new(observer)).is_ok()
     }
 
-    pub(crate) fn announce(&self, event: impl FnOnce() -> Event) {
-        self.note_news();
-        let Some(observer) = self.0.observer.get() else { return self.log(|| event().to_string()) };
-        let event = event();
-        self.log(|| event.to_string());
-        if let Err(panic) = panics::contain(|| observer(&event)) {
-            self.log(|| format!("the observer {panic}"));
+    /// Has the log, the stats and `jitd run` tell of an obstacle. Only the first of each name counts.
+    pub fn note_obstacle(&self, obstacle: Obstacle) {
+        self.0.context.note_obstacle(obstacle);
+    }
+
+    /// All obstacles that have been met so far, whether or not they still hold.
+    pub fn obstacles(&self) -> Vec<Obstacle> {
+        self.0.context.obstacles.all()
+    }
+
+    /// Whether advice would be shown to anyone, which takes a daemon.
+    pub fn wants_advice(&self) -> bool {
+        self.0.link().is_some_and(|link| link.is_connected())
+    }
+
+    /// Reports that something slow has happened so many times.
+    pub fn advise(&self, times: u64, advice: impl FnOnce() -> Option<Advice>) {
+        if let Some(link) = self.0.link() {
+            link.advise(times, advice);
         }
     }
 
-    pub(crate) fn log(&self, event: impl FnOnce() -> String) {
-        if self.is_on(Switches::LOG) {
-            self.0.log.write(&event());
-        }
+    /// Reports so many calls and iterations of a hot function that cannot be compiled. `why` gives a
+    /// clause with the cause, and a sentence with the remedy.
+    pub fn advise_interpreted(
+        &self,
+        function: &Function,
+        times: u64,
+        why: impl FnOnce() -> [String; 2],
+    ) {
+        self.advise(times, || Some(Advice::not_compiled(function.place(None)?, why())));
     }
 
-    /// Numbers the next unit, unless `only` leaves it out.
-    pub(crate) fn admit_unit(&self, name: impl FnOnce() -> String) -> Option<u64> {
-        let number = self.0.units.fetch_add(1, Ordering::Relaxed) + 1;
-        if !self.options().only.contains(&number) {
-            self.log(|| format!("skip {}: left out by `only` (unit {number})", name()));
-            return None;
-        }
-        Some(number)
-    }
-
-    pub(crate) fn dump(&self, number: u64, unit: &Unit) {
-        let Some(folder) = self.options().dump.as_deref().map(crate::base::options::expand_pid)
-        else {
-            return;
-        };
-        let path = folder.join(format!("{}-{number:05}.jitd", std::process::id()));
-        if let Err(error) =
-            std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, unit.to_string()))
-        {
-            self.0.dump_warning.give(format!("cannot write {}: {error}", path.display()));
-        }
+    /// Ends the threads of all agents and [`Sampler`](crate::Sampler)s, for a host that must be alone in its
+    /// process, as for `unshare`. A `fork` is safe without this. Meanwhile, units are compiled on their VM's thread.
+    pub fn stop_threads(&self) -> StoppedThreads {
+        threads::stop()
     }
 }

@@ -1,7 +1,7 @@
 //! The agent that all of a process's VMs share.
 
-use super::fork;
-use crate::{Agent, Options};
+use super::{Agent, fork};
+use crate::base::options::Options;
 use std::sync::OnceLock;
 
 static AGENT: OnceLock<Agent> = OnceLock::new();
@@ -14,7 +14,7 @@ extern "C" fn report_at_exit() {
 }
 
 impl Agent {
-    /// The first call makes it with `options`. It reports when the process exits.
+    /// The one agent of the process. The first call makes it with `options`. It reports when the process exits.
     pub fn of_process(options: impl FnOnce() -> Options) -> &'static Agent {
         fork::get_or_init(&AGENT, || {
             // SAFETY: the handler is a plain function.

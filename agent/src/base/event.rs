@@ -1,7 +1,7 @@
 //! What happens to code, as a host can observe it and as the log shows it.
 
-use crate::Place;
 use crate::ir::Reason;
+use jitd_proto::message::Place;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ pub enum Event {
         /// Why, such as a misuse of the builder.
         problem: String,
     },
-    /// Code handed its frames back to the interpreter.
+    /// Compiled code took a side exit, and the interpreter has its frames.
     #[non_exhaustive]
     Deopt {
         /// The instruction to blame.
@@ -45,7 +45,7 @@ pub enum Event {
         /// For a guard on a value's kind: those that pass, and the one that came.
         kinds: Option<(String, String)>,
     },
-    /// An assumption of a unit broke.
+    /// An assumption of a unit stopped holding, and its code was patched.
     #[non_exhaustive]
     Invalidation {
         /// Its number.

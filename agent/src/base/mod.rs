@@ -1,4 +1,10 @@
+//! The lowest layer: options, events and counters, and all that is particular to Linux or x86-64.
+//!
+//! It knows nothing of guest functions or of compiled code.
+
 pub(crate) mod clock;
+pub(crate) mod context;
+pub(crate) mod counters;
 pub(crate) mod descriptor;
 pub(crate) mod event;
 pub(crate) mod fallible_text;
@@ -8,5 +14,6 @@ pub(crate) mod memory;
 pub(crate) mod obstacle;
 pub(crate) mod options;
 pub(crate) mod panics;
+pub(crate) mod stderr;
 pub(crate) mod threads;
 pub(crate) mod x64;

@@ -1,9 +1,7 @@
 //! Why the JIT is on and yet leaves hot code to the interpreter.
 
-use crate::Agent;
-use jitd_proto::message::{Finding, OBSTACLE, Place};
+use super::fork;
 use std::borrow::Cow;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 /// Something that keeps the JIT from compiling or entering code at all, in a process or on a thread.
@@ -43,43 +41,32 @@ impl Obstacle {
     }
 }
 
-/// The first of each name. It is locked only while forks are held off.
+/// The first obstacle of each name that an agent has met.
 #[derive(Default)]
 pub(crate) struct Obstacles(Mutex<Vec<Obstacle>>);
 
 impl Obstacles {
-    pub fn with<T>(&self, work: impl FnOnce(&mut Vec<Obstacle>) -> T) -> T {
-        let _no_fork = crate::base::fork::hold_off();
+    fn with<T>(&self, work: impl FnOnce(&mut Vec<Obstacle>) -> T) -> T {
+        let _no_fork = fork::hold_off();
         work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
-}
 
-impl Agent {
-    /// Has the log, the stats and `jitd run` tell of an obstacle. Only the first of each name counts.
-    pub fn note_obstacle(&self, obstacle: Obstacle) {
-        let is_new = self.known_obstacles().with(|known| {
+    /// Returns whether it is the first of its name.
+    pub fn insert(&self, obstacle: &Obstacle) -> bool {
+        self.with(|known| {
             let is_new = known.iter().all(|it| it.name != obstacle.name);
-            known.extend(is_new.then(|| obstacle.clone()));
+            if is_new {
+                known.push(obstacle.clone());
+            }
             is_new
-        });
-        if is_new {
-            self.log(|| format!("inactive: {} ({})", obstacle.cause, obstacle.name));
-            self.tell_daemon_of(obstacle);
-        }
+        })
     }
 
-    /// All that have been met so far, whether or not they still hold.
-    pub fn obstacles(&self) -> Vec<Obstacle> {
-        self.known_obstacles().with(|known| known.clone())
+    pub fn all(&self) -> Vec<Obstacle> {
+        self.with(|known| known.clone())
     }
 
-    fn tell_daemon_of(&self, Obstacle { name, cause }: Obstacle) {
-        let (place, topic) = (Place::new(name, "", 0), OBSTACLE.into());
-        let finding =
-            Finding { place, topic, problem: cause.into(), remedy: String::new(), nanoseconds: 0 };
-        if let Some(tally) = self.link().and_then(|link| link.ledger.finding(finding)) {
-            tally.count.store(1, Relaxed);
-            self.note_news();
-        }
+    pub fn clear(&self) {
+        self.with(Vec::clear);
     }
 }

@@ -271,7 +271,7 @@ impl Options {
             return Options::default();
         }
         let (mut options, errors) = Options::parse(std::env::var_os("JITD").unwrap_or_default());
-        errors.iter().for_each(crate::telemetry::log::warn);
+        errors.iter().for_each(crate::base::stderr::warn);
         if options.sockets.is_empty() {
             options.sockets = jitd_proto::default_sockets();
         }

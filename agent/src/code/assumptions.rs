@@ -1,7 +1,16 @@
-//! Which bodies depend on which assumptions.
+//! Assumptions, and the index from each to the units that depend on it.
+//!
+//! **Problem.** A guard costs time on every pass. For a fact that hardly ever changes, such as the value of a
+//! global, it is cheaper to test nothing and to patch the code when the fact does change.
+//!
+//! **Approach.** A translation names the fact with an [`Assumption`], which adds its unit to [`Dependents`]. When
+//! the host changes the fact, it invalidates the assumption, and each dependent unit is patched to exit.
+//!
+//! **Invariant.** A unit depends on an assumption from before the host reads the assumed value. So a change at any
+//! time after that read either cancels the compile or patches the code, even if the value has since changed back.
 
+use super::compilation::Compilation;
 use crate::base::fork;
-use crate::code::compilation::Body;
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 use std::sync::{Arc, Weak};
@@ -16,7 +25,7 @@ pub struct Assumption {
 
 impl Assumption {
     /// The JIT has not been switched off. All code depends on it, and no object is at this address.
-    pub(crate) const IS_ON: Assumption = Assumption { subject: 0, property: None };
+    pub(crate) const JIT_IS_ON: Assumption = Assumption { subject: 0, property: None };
 
     /// The two words mean nothing to the agent. Typically they are an object's address and a key.
     pub fn new(subject: usize, property: usize) -> Assumption {
@@ -28,7 +37,7 @@ impl Assumption {
     }
 }
 
-pub(crate) struct Dependents(DashMap<Assumption, Vec<Weak<Body>>, FxBuildHasher>);
+pub(crate) struct Dependents(DashMap<Assumption, Vec<Weak<Compilation>>, FxBuildHasher>);
 
 impl Dependents {
     pub fn new() -> Dependents {
@@ -36,33 +45,33 @@ impl Dependents {
         Dependents(DashMap::with_hasher_and_shard_amount(FxBuildHasher, 16))
     }
 
-    pub fn add(&self, assumption: Assumption, body: &Arc<Body>) {
+    pub fn add(&self, assumption: Assumption, unit: &Arc<Compilation>) {
         let _no_fork = fork::hold_off();
-        self.0.entry(assumption).or_default().push(Arc::downgrade(body));
+        self.0.entry(assumption).or_default().push(Arc::downgrade(unit));
     }
 
-    /// Forgets the bodies that no longer need to hear of `assumption`.
+    /// Forgets the dependents of `assumption` that are invalid or gone.
     pub fn prune(&self, assumption: Assumption) {
         let _no_fork = fork::hold_off();
-        self.0.remove_if_mut(&assumption, |_, bodies| {
-            bodies.retain(|body| body.upgrade().is_some_and(|body| !body.lifecycle.is_invalid()));
-            bodies.is_empty()
+        self.0.remove_if_mut(&assumption, |_, units| {
+            units.retain(|unit| unit.upgrade().is_some_and(|unit| !unit.lifecycle.is_invalid()));
+            units.is_empty()
         });
     }
 
-    pub fn visit(&self, assumption: Assumption, mut visit: impl FnMut(&Body)) {
+    pub fn visit(&self, assumption: Assumption, mut visit: impl FnMut(&Compilation)) {
         let _no_fork = fork::hold_off();
-        if let Some(bodies) = self.0.get(&assumption) {
-            bodies.iter().filter_map(Weak::upgrade).for_each(|body| visit(&body));
+        if let Some(units) = self.0.get(&assumption) {
+            units.iter().filter_map(Weak::upgrade).for_each(|unit| visit(&unit));
         }
     }
 
-    /// Forgets the bodies that depend on `assumption`, after `visit` has seen each. A second
-    /// thread that breaks the same assumption waits for that.
-    pub fn drain(&self, assumption: Assumption, visit: impl Fn(&Body)) {
+    /// Forgets the dependents of `assumption`, after `visit` has seen each. A second thread that invalidates
+    /// the same assumption waits for that, so it too returns only once the code is patched.
+    pub fn drain(&self, assumption: Assumption, mut visit: impl FnMut(&Compilation)) {
         let _no_fork = fork::hold_off();
-        self.0.remove_if(&assumption, |_, bodies| {
-            bodies.iter().filter_map(Weak::upgrade).for_each(|body| visit(&body));
+        self.0.remove_if(&assumption, |_, units| {
+            units.iter().filter_map(Weak::upgrade).for_each(|unit| visit(&unit));
             true
         });
     }

@@ -1,15 +1,16 @@
 //! Keeps an agent's code under `code-limit`.
 //!
-//! Only a VM's own thread can evict its code. So the budget declares a shortage, and each VM
-//! answers at its next tick.
+//! Only a VM's own thread can evict its code, and the limit is reached on a compile thread. So the budget only
+//! counts a *shortage*, and each VM that sees the count change evicts at its next tick.
 
-use crate::Agent;
+use crate::base::context::Context;
 use jitd_proto::counters::Gauge;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-#[derive(Default)]
 pub(crate) struct Budget {
+    context: Arc<Context>,
     limit: usize,
     used: AtomicUsize,
     peak: AtomicUsize,
@@ -20,13 +21,16 @@ pub(crate) struct Budget {
 
 /// A part of an agent's budget, which goes back when this is dropped.
 pub(crate) struct Share {
-    agent: Agent,
+    budget: Arc<Budget>,
     bytes: usize,
 }
 
 impl Budget {
-    pub fn new(limit: usize) -> Budget {
-        Budget { limit, ..Budget::default() }
+    pub fn new(context: Arc<Context>) -> Budget {
+        let (limit, (used, peak, shortages, wanted)) =
+            (context.options.code_limit, Default::default());
+        context.counters.gauge(Gauge::CodeLimit).store(limit as u64, Relaxed);
+        Budget { context, limit, used, peak, shortages, wanted }
     }
 
     pub fn peak(&self) -> usize {
@@ -43,35 +47,33 @@ impl Budget {
         self.limit - self.limit / 8
     }
 
-    /// The bytes that should go, so that the next shortage is some way off.
+    /// The bytes that should be evicted, so that the next shortage is some way off.
     pub fn excess(&self) -> usize {
         self.used.load(Relaxed).saturating_sub(self.limit - self.limit / 4)
     }
 
-    /// The bytes that must go for a refused unit to fit.
-    pub fn lack(&self) -> usize {
+    /// The bytes that must be evicted for a refused unit to fit.
+    pub fn deficit(&self) -> usize {
         (self.used.load(Relaxed) + self.wanted.load(Relaxed)).saturating_sub(self.limit)
     }
-}
 
-impl Share {
-    pub fn take(agent: &Agent, bytes: usize) -> Option<Share> {
-        let budget = agent.budget();
-        let add = |used: usize| Some(used + bytes).filter(|&sum| sum <= budget.limit);
-        let before = budget.used.fetch_update(Relaxed, Relaxed, add).ok();
-        budget.wanted.store(if before.is_some() { 0 } else { bytes }, Relaxed);
-        if before.is_none_or(|before| (before..before + bytes).contains(&budget.high_water())) {
-            budget.shortages.fetch_add(1, Relaxed);
+    /// None if so many more bytes would exceed the limit.
+    pub fn take(self: &Arc<Budget>, bytes: usize) -> Option<Share> {
+        let add = |used: usize| Some(used + bytes).filter(|&sum| sum <= self.limit);
+        let before = self.used.fetch_update(Relaxed, Relaxed, add).ok();
+        self.wanted.store(if before.is_some() { 0 } else { bytes }, Relaxed);
+        if before.is_none_or(|before| (before..before + bytes).contains(&self.high_water())) {
+            self.shortages.fetch_add(1, Relaxed);
         }
-        budget.peak.fetch_max(before? + bytes, Relaxed);
-        agent.counters().gauge(Gauge::CodeBytes).fetch_add(bytes as u64, Relaxed);
-        Some(Share { agent: agent.clone(), bytes })
+        self.peak.fetch_max(before? + bytes, Relaxed);
+        self.context.counters.gauge(Gauge::CodeBytes).fetch_add(bytes as u64, Relaxed);
+        Some(Share { budget: self.clone(), bytes })
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.agent.budget().used.fetch_sub(self.bytes, Relaxed);
-        self.agent.counters().gauge(Gauge::CodeBytes).fetch_sub(self.bytes as u64, Relaxed);
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+        self.budget.context.counters.gauge(Gauge::CodeBytes).fetch_sub(self.bytes as u64, Relaxed);
     }
 }

@@ -1,88 +1,99 @@
-//! One unit's code, as far as threads share it: compiled on the pool, invalidated from anywhere.
-//!
-//! A body depends on an assumption from the moment that the host reads the assumed value. So a
-//! change at any time after that read either cancels the compile or patches the code, even if the
-//! value has since changed back.
+//! One unit on its way from a request to installed code, as far as threads share it. It is compiled on
+//! the pool, and may be invalidated from any thread.
 
-use crate::code::installed::Installed;
-use crate::code::lifecycle::{self, Failure, Lifecycle};
-use crate::telemetry::link::FunctionCounts;
-use crate::{Agent, Event};
+use super::installed::InstalledCode;
+use super::lifecycle::{self, Failure, Lifecycle};
+use crate::base::context::Context;
+use crate::base::counters::FunctionCounts;
+use crate::base::event::Event;
+use crate::base::fork;
 use jitd_proto::counters::{Counter, Timing};
+use std::fmt::Display;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-pub(crate) type Status<'a> = lifecycle::Status<'a, Installed>;
+pub(crate) type Status<'a> = lifecycle::Status<'a, InstalledCode>;
 
-pub(crate) struct Body {
+pub(crate) struct Compilation {
+    /// As the log and the option `only` have it.
     pub number: u64,
     /// The function, its file and the entry's line.
     pub name: String,
-    pub lifecycle: Lifecycle<Installed>,
+    pub lifecycle: Lifecycle<InstalledCode>,
     /// Why the compile failed.
     pub problem: OnceLock<String>,
-    heat: AtomicU32,
-    /// None without a link, or when its ledger is full.
+    /// How often the interpreter has wanted this code since it was queued.
+    priority: AtomicU32,
+    /// None without a link to a daemon, or when that has no room for another function.
     counts: Option<Arc<FunctionCounts>>,
 }
 
-impl Body {
-    pub fn new(number: u64, name: String, counts: Option<Arc<FunctionCounts>>) -> Body {
-        let (problem, heat) = Default::default();
-        Body { number, name, lifecycle: Lifecycle::new(), problem, heat, counts }
+impl Compilation {
+    pub fn new(number: u64, name: String, counts: Option<Arc<FunctionCounts>>) -> Compilation {
+        let (problem, priority) = Default::default();
+        Compilation { number, name, lifecycle: Lifecycle::new(), problem, priority, counts }
     }
 
-    /// In bytes, which are none until the code is installed.
+    /// The bytes of machine code, which are none until it is installed.
     pub fn size(&self) -> usize {
-        self.lifecycle.code().map_or(0, |installed| installed.placed.length)
+        self.lifecycle.code().map_or(0, |code| code.memory.length)
     }
 
+    /// The addresses that a frame in this code can return to.
     pub fn return_addresses(&self) -> Option<Range<usize>> {
         let Range { start, end } = self.lifecycle.code()?.instructions();
         Some(start + 1..end)
     }
 
-    /// How often the interpreter has wanted this code since it was queued.
-    pub fn heat(&self) -> u32 {
-        self.heat.load(Ordering::Relaxed)
+    pub fn priority(&self) -> u32 {
+        self.priority.load(Relaxed)
     }
 
-    pub fn warm(&self) {
-        self.heat.store(self.heat().saturating_add(1), Ordering::Relaxed);
+    pub fn raise_priority(&self) {
+        self.priority.store(self.priority().saturating_add(1), Relaxed);
     }
 
-    pub fn invalidate(&self, agent: &Agent, cause: &dyn Fn() -> String) {
-        self.lifecycle.invalidate(|installed| {
+    /// Cancels the compile, or turns each patchpoint of the installed code into a jump to its exit.
+    /// The caller holds off forks.
+    pub fn invalidate(&self, context: &Context, cause: &dyn Fn() -> String) {
+        self.lifecycle.invalidate(|code| {
             let started = Instant::now();
-            installed.placed.patch(&installed.patchpoints);
-            agent.counters().add_time(Timing::Patch, started.elapsed());
-            agent.counters().add(Counter::Invalidations, 1);
-            agent.counters().add(Counter::Patches, installed.patchpoints.len());
+            code.memory.patch(&code.patchpoints);
+            context.counters.add_time(Timing::Patch, started.elapsed());
+            context.counters.add(Counter::Invalidations, 1);
+            context.counters.add(Counter::Patches, code.patchpoints.len());
             self.count(|counts| &counts.invalidations, 1);
             let (unit, name) = (self.number, &self.name);
-            agent.announce(|| Event::Invalidation { unit, name: name.clone(), cause: cause() });
+            context.publish(|| Event::Invalidation { unit, name: name.clone(), cause: cause() });
         });
     }
 
+    /// Adds to one of the counts of the unit's function.
     pub fn count(&self, which: fn(&FunctionCounts) -> &AtomicU64, amount: usize) {
-        self.counts
-            .as_deref()
-            .map(|counts| which(counts).fetch_add(amount as u64, Ordering::Relaxed));
+        if let Some(counts) = &self.counts {
+            which(counts).fetch_add(amount as u64, Relaxed);
+        }
     }
 
-    pub fn report_failure(&self, agent: &Agent, problem: impl std::fmt::Display) -> Failure {
-        agent.counters().add(Counter::CompileFailures, 1);
+    /// Counts and publishes a failure, for a caller that is already ending the compile.
+    pub fn report_failure(&self, context: &Context, problem: impl Display) -> Failure {
+        context.counters.add(Counter::CompileFailures, 1);
         self.count(|counts| &counts.compile_failures, 1);
-        let problem = self.problem.get_or_init(|| problem.to_string()).clone();
-        agent.announce(|| Event::Abort { unit: self.number, name: self.name.clone(), problem });
-        Failure::Lasting
+        let (unit, problem) = (self.number, self.problem.get_or_init(|| problem.to_string()));
+        context.publish(|| Event::Abort {
+            unit,
+            name: self.name.clone(),
+            problem: problem.clone(),
+        });
+        Failure::Permanent
     }
 
-    pub fn fail(&self, agent: &Agent, problem: impl std::fmt::Display) {
-        let _no_fork = crate::base::fork::hold_off();
-        let failure = self.report_failure(agent, problem);
+    /// Ends the compile for good.
+    pub fn fail(&self, context: &Context, problem: impl Display) {
+        let _no_fork = fork::hold_off();
+        let failure = self.report_failure(context, problem);
         self.lifecycle.finish(|| Err(failure));
     }
 }

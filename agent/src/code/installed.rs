@@ -1,12 +1,13 @@
 //! A unit's code once it is in place, with the tables that go with it.
 
+use super::budget::Share;
+use super::memory::{self, Allocation, Placement};
 use crate::base::clock::perf_timestamp;
+use crate::base::options::Options;
+use crate::base::x64::trampolines::Entry;
 use crate::base::x64::unwind;
-use crate::code::budget::Share;
-use crate::code::memory::{self, Placed, Placement};
 use crate::ir::{KindSet, Schema};
-use crate::telemetry::export::gdb;
-use crate::{Entry, FunctionInfo, Options};
+use crate::profile::function::FunctionInfo;
 use jitd_compiler::ir::{Site, ValueModel};
 use jitd_compiler::output::{self, Code, CodeOffset, NativeFrame, Patchpoint};
 use jitd_proto::code::{CodeMap, ExitReport, Listing, SourceLine};
@@ -17,8 +18,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// What a unit was built from.
-pub(crate) struct Origin {
+/// What gives meaning to the indices in a unit's code and tables.
+pub(crate) struct Metadata {
     pub number: u64,
     pub name: String,
     pub schema: Arc<Schema>,
@@ -28,17 +29,18 @@ pub(crate) struct Origin {
     pub bindings: Vec<usize>,
 }
 
-pub(crate) struct Installed {
-    /// Comes first, so that a debugger lets go of the code before it is freed.
-    registration: Option<gdb::Registration>,
-    pub placed: Placed,
+pub(crate) struct InstalledCode {
+    /// A tool's hold on the code. It comes first, so that the tool lets go before the code is freed.
+    registration: Option<Box<dyn Send + Sync>>,
+    pub memory: Allocation,
     pub entry: Entry,
-    pub origin: Origin,
+    pub metadata: Metadata,
     pub patchpoints: Vec<Patchpoint>,
     pub exits: Vec<output::Exit>,
     /// How often each exit was taken.
     pub exit_counts: Box<[AtomicU32]>,
     pub frame_changes: Vec<(CodeOffset, NativeFrame)>,
+    /// The source line that starts at each offset.
     lines: Box<[(u32, SourceLine)]>,
     installed_at: u64,
     _share: Share,
@@ -56,34 +58,34 @@ pub(crate) fn describe_kinds(model: &ValueModel, passing: KindSet) -> impl Displ
     })
 }
 
-impl Origin {
+impl Metadata {
     fn line_of(&self, Site { function, pc }: Site) -> Option<SourceLine> {
         let line = self.functions.get(function.as_u32() as usize)?.line_of(pc);
         Some(SourceLine { function: function.as_u32(), line })
     }
 }
 
-impl Installed {
+impl InstalledCode {
     pub fn new(
         code: Code,
-        origin: Origin,
+        metadata: Metadata,
         share: Share,
         options: &Options,
-    ) -> io::Result<Installed> {
+    ) -> io::Result<InstalledCode> {
         let Code { bytes, entry, patchpoints, exits, sites, frame_changes, .. } = code;
         let room = |_| unwind::room_for_perf(&frame_changes, entry.0..bytes.len() as u32);
         let padding = options.jitdump.as_ref().map_or(0, room);
-        let placed = memory::place(&bytes, Placement { padding, is_private: options.gdb })?;
+        let memory = memory::allocate(&bytes, Placement { padding, is_private: options.gdb })?;
         let mut lines: Vec<_> =
-            sites.iter().filter_map(|&(at, site)| Some((at.0, origin.line_of(site)?))).collect();
-        // A debugger takes the second entry for the end of the prologue.
+            sites.iter().filter_map(|&(at, site)| Some((at.0, metadata.line_of(site)?))).collect();
+        // The first two entries stay even if they are equal: a debugger takes the second for the end of the prologue.
         let mut index = 0..;
         lines.dedup_by(|(_, line), (_, before)| index.next() > Some(0) && line == before);
-        let mut installed = Installed {
+        Ok(InstalledCode {
             registration: None,
-            entry: Entry::at(placed.address + entry.bytes()),
-            placed,
-            origin,
+            entry: Entry::at(memory.address + entry.bytes()),
+            memory,
+            metadata,
             patchpoints,
             exit_counts: exits.iter().map(|_| AtomicU32::new(0)).collect(),
             exits,
@@ -91,48 +93,48 @@ impl Installed {
             lines: lines.into(),
             installed_at: perf_timestamp(),
             _share: share,
-        };
-        if options.gdb {
-            let warn = |error: &String| {
-                crate::telemetry::log::warn(format!("cannot tell gdb of code: {error}"))
-            };
-            installed.registration = gdb::Registration::new(&installed).inspect_err(warn).ok();
-        }
-        Ok(installed)
+        })
     }
 
+    pub fn keep_until_freed(&mut self, registration: impl Send + Sync + 'static) {
+        self.registration = Some(Box::new(registration));
+    }
+
+    /// The addresses of the instructions, which follow the unit's constants.
     pub fn instructions(&self) -> Range<usize> {
-        self.entry.address()..self.placed.address + self.placed.length
+        self.entry.address()..self.memory.address + self.memory.length
     }
 
     pub fn installed_at(&self) -> u64 {
         self.installed_at
     }
 
+    /// What a profiler needs to attribute an address to a line.
     pub fn map(&self) -> CodeMap {
         let place =
             |info: &Arc<FunctionInfo>| Place::new(info.name.clone(), info.file.clone(), info.line);
-        let entry = self.entry.address() - self.placed.address;
+        let entry = self.entry.address() - self.memory.address;
         CodeMap {
-            unit: self.origin.number,
-            name: self.origin.name.clone(),
+            unit: self.metadata.number,
+            name: self.metadata.name.clone(),
             installed_at: self.installed_at,
-            address: self.placed.address as u64,
-            instructions: entry as u32..self.placed.length as u32,
-            functions: self.origin.functions.iter().map(place).collect(),
+            address: self.memory.address as u64,
+            instructions: entry as u32..self.memory.length as u32,
+            functions: self.metadata.functions.iter().map(place).collect(),
             lines: self.lines.to_vec(),
         }
     }
 
+    /// What `jitd code` shows.
     pub fn listing(&self) -> Listing {
-        let expected = |(kinds, _)| describe_kinds(&self.origin.schema.values, kinds).to_string();
+        let expected = |(kinds, _)| describe_kinds(&self.metadata.schema.values, kinds).to_string();
         let exits = self.exits.iter().zip(&self.exit_counts).map(|(exit, count)| ExitReport {
-            source: self.origin.line_of(exit.blame).unwrap_or_default(),
+            source: self.metadata.line_of(exit.blame).unwrap_or_default(),
             reason: exit.reason.to_string(),
             expected: exit.guilty.map(expected).unwrap_or_default(),
             count: count.load(Ordering::Relaxed),
         });
         let patchpoints = self.patchpoints.iter().map(|it| (it.at.0, it.exit.0)).collect();
-        Listing { bytes: self.placed.read(), exits: exits.collect(), patchpoints }
+        Listing { bytes: self.memory.read(), exits: exits.collect(), patchpoints }
     }
 }

@@ -1,9 +1,10 @@
-//! Install against invalidate.
+//! Settles the race between installing a unit and invalidating it.
 //!
-//! Both take one lock, so a broken assumption either keeps the code from being installed or patches
-//! it. `tests/interleavings.rs` builds this file on loom's types and checks each order of events.
+//! The pool installs code while any thread may be invalidating one of its assumptions. Both take one lock, so an
+//! invalidation either keeps the code from being installed or patches it. `tests/interleavings.rs` builds this
+//! file on loom's types and checks each order of events.
 
-use crate::sync::{AtomicBool, Mutex, MutexGuard, OnceLock};
+use super::sync::{AtomicBool, Mutex, MutexGuard, OnceLock};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 
@@ -11,7 +12,7 @@ use std::sync::atomic::Ordering;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Failure {
     /// Another try would fail too.
-    Lasting,
+    Permanent,
     /// The code did not fit under the limit, or the process was out of memory.
     NoRoom,
 }
@@ -75,7 +76,9 @@ impl<Code> Lifecycle<Code> {
     pub fn invalidate(&self, patch: impl FnOnce(&Code)) {
         let _changing = self.lock();
         let was_valid = !self.invalid.swap(true, Ordering::AcqRel);
-        self.code().filter(|_| was_valid).map(patch);
+        if was_valid && let Some(code) = self.code() {
+            patch(code);
+        }
     }
 
     /// Invalidates without patching, for code that no frame is in and that will not be entered.

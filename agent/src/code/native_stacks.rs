@@ -1,8 +1,14 @@
 //! Finds the code that frames can still return into.
 //!
-//! A compiled frame that is not running has a return address into its code on some thread's stack.
-//! Any word there is taken for one. A count in prologue and epilogue would not do, because
-//! `longjmp` skips the epilogue. Frames on any other stack are not found here.
+//! **Problem.** Code may be freed only when it has no frame. A count in prologue and epilogue would cost time
+//! on every call, and would be wrong, because `longjmp` skips the epilogue.
+//!
+//! **Approach.** A compiled frame that is not running has a return address into its code on some thread's
+//! stack. So the stacks of all threads that have entered the VM's code are scanned conservatively: any word that
+//! points into a unit counts as a frame.
+//!
+//! **Invariant.** Frames on any other stack, such as a fiber's, are not found here. Once code has run on one,
+//! [`NativeStacks::has_unknown`] says so for good.
 
 use crate::base::fork::{self, Preparation};
 use crate::base::threads::ExitHook;
@@ -53,7 +59,7 @@ fn while_no_thread_ends<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// It is tried once for each thread.
+/// This is tried once for each thread.
 fn find_own_stack() -> Option<Arc<Stack>> {
     if !ON_EXIT.set() {
         return None;
@@ -78,8 +84,9 @@ fn with_own_stack<T>(work: impl FnOnce(&Arc<Stack>) -> T) -> Option<T> {
         if own.is_none() && !ON_EXIT.is_set() {
             **own = find_own_stack();
         }
-        own.iter().for_each(|stack| stack.map_ahead());
-        own.as_ref().map(work)
+        let stack = own.as_ref()?;
+        stack.map_ahead();
+        Some(work(stack))
     })
 }
 

@@ -132,7 +132,7 @@ impl Vm {
         if units.bytes_in_this_age.get() > self.agent().options().code_limit / AGES_PER_LIMIT {
             self.start_age(&units.all.borrow());
         }
-        let shortages = self.agent().budget().shortages();
+        let shortages = self.agent().code().budget.shortages();
         let is_short = units.shortages_answered.replace(shortages) != shortages;
         if is_short || units.changes.get() > CHANGES_BETWEEN_SWEEPS + units.changes_allowed.get() {
             self.sweep(is_short);
@@ -173,9 +173,9 @@ impl Vm {
     }
 
     fn evict(&self, all: &[Rc<Compiled>]) {
-        let (budget, own) = (self.agent().budget(), all.iter().map(|unit| unit.body.size()));
+        let (budget, own) = (&self.agent().code().budget, all.iter().map(|unit| unit.body.size()));
         // The excess may be that of another VM, which cannot be made to answer.
-        let (lack, excess) = (budget.lack(), budget.excess().min(own.sum::<usize>() / 4));
+        let (lack, excess) = (budget.deficit(), budget.excess().min(own.sum::<usize>() / 4));
         let mut idle: Vec<_> = all
             .iter()
             .filter(|unit| unit.body.size() > 0 && !unit.frames.may_exist.get())
@@ -187,8 +187,9 @@ impl Vm {
             if (evicted < lack || is_cold && evicted < excess) && self.discard(unit, Loss::Eviction)
             {
                 evicted += unit.body.size();
-                self.agent().counters().add(Counter::Evictions, 1);
+                self.agent().context().counters.add(Counter::Evictions, 1);
                 self.agent()
+                    .context()
                     .log(|| format!("evict {}: {} bytes", unit.body.name, unit.body.size()));
             }
         }
@@ -202,5 +203,5 @@ pub(crate) fn free(agent: &crate::Agent, units: impl Iterator<Item = Rc<Compiled
         unit.body.lifecycle.cancel();
         assumptions.extend(unit.assumed.take());
     }
-    assumptions.into_iter().for_each(|assumption| agent.dependents().prune(assumption));
+    assumptions.into_iter().for_each(|assumption| agent.code().dependents.prune(assumption));
 }

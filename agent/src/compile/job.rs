@@ -1,130 +1,95 @@
-//! Compiles a unit and installs its code, on whichever thread.
+//! Compiles a unit and installs its code, on whichever thread runs the job.
 
-use crate::base::fork;
-use crate::base::memory::Claim;
-use crate::base::panics;
+use crate::base::event::Event;
+use crate::base::memory::Reservation;
 use crate::base::x64::{self, patch, trampolines};
-use crate::code::budget::Share;
-use crate::code::compilation::Body;
-use crate::code::installed::{Installed, Origin};
-use crate::code::lifecycle::Failure;
-use crate::telemetry::export;
-use crate::{Agent, Event, Obstacle};
+use crate::base::{fork, panics};
+use crate::code::cache::CodeCache;
+use crate::code::compilation::Compilation;
+use crate::code::installed::Metadata;
 use jitd_compiler::output::{Code, Relocation};
 use jitd_compiler::{Compiler, Phase, Settings, Unit};
 use jitd_proto::counters::{Counter, Timing};
-use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+/// A unit that has been built. It refers to nothing of its VM's, so any thread can compile it.
 pub(crate) struct Job {
-    pub agent: Agent,
-    pub body: Arc<Body>,
+    pub cache: Arc<CodeCache>,
+    pub compilation: Arc<Compilation>,
     pub unit: Unit,
-    pub origin: Origin,
-    /// What the exit handler is given.
-    pub owner: usize,
-    pub built: Instant,
-    /// What the request cost the VM's thread.
+    pub metadata: Metadata,
+    /// The address of the unit's [`ExitHandler`](trampolines::ExitHandler).
+    pub exit_handler: usize,
+    pub built_at: Instant,
+    /// What the translation cost the VM's thread.
     pub build_time: Duration,
-    pub _claim: Claim,
+    pub _memory: Reservation,
 }
 
 impl Job {
     pub fn run(self, compiler: &mut Compiler) {
-        let Job { agent, body, unit, origin, owner, build_time, _claim, .. } = self;
-        if body.lifecycle.is_invalid() {
+        let Job { cache, compilation, unit, metadata, exit_handler, build_time, _memory, .. } =
+            self;
+        if compilation.lifecycle.is_invalid() {
             return;
         }
-        let (started, mut phase_started) = (Instant::now(), Instant::now());
-        let mut time = |timing| {
-            agent.counters().add_time(timing, phase_started.elapsed());
+        let (context, started) = (&*cache.context, Instant::now());
+        let mut phase_started = started;
+        let mut end_phase = |timing| {
+            context.counters.add_time(timing, phase_started.elapsed());
             phase_started = Instant::now();
         };
-        let mut ended = |phase| {
-            time(match phase {
-                Phase::Optimize => Timing::Optimize,
-                Phase::Allocate => Timing::Allocate,
-                Phase::Emit => Timing::Emit,
-            })
-        };
-        let cpu = x64::cpu_features();
-        let settings =
-            Settings { cpu, verify: agent.options().verify, skipped: agent.options().skipped };
+        let (cpu, options) = (x64::cpu_features(), &context.options);
+        let settings = Settings { cpu, verify: options.verify, skipped: options.skipped };
         let compile = || {
             // The encoder makes its tables at their first use, under a lock that a child would inherit.
             let _no_fork = fork::hold_off();
-            let code = compiler.compile_in_phases(unit, settings, &mut ended);
-            code.map(|code| relocated(code, &origin.bindings, owner))
+            let code =
+                compiler.compile_in_phases(unit, settings, &mut |it| end_phase(timing_of(it)));
+            code.map(|code| relocated(code, &metadata.bindings, exit_handler))
         };
         let code = match panics::contain(compile) {
             Ok(Ok(code)) => code,
-            Ok(Err(error)) => return body.fail(&agent, error),
+            Ok(Err(error)) => return compilation.fail(context, error),
             Err(panic) => {
                 *compiler = Compiler::default();
-                return body.fail(&agent, format!("the compiler {panic}"));
+                return compilation.fail(context, format!("the compiler {panic}"));
             }
         };
-
-        let (no_fork, mut obstacle) = (fork::hold_off(), None);
-        body.lifecycle.finish(|| {
-            let installed = install(&agent, &body, code, origin, &mut obstacle)?;
-            time(Timing::Install);
-            let size = installed.placed.length;
-            agent.counters().add(Counter::Compiles, 1);
-            body.count(|counts| &counts.compiles, 1);
-            body.count(|counts| &counts.code_bytes, size);
-            agent.announce(|| Event::Compile {
-                unit: body.number,
-                name: body.name.clone(),
-                bytes: size,
+        cache.install(&compilation, code, metadata, |installed| {
+            end_phase(Timing::Install);
+            let (bytes, compile_time) = (installed.memory.length, started.elapsed());
+            context.counters.add(Counter::Compiles, 1);
+            compilation.count(|counts| &counts.compiles, 1);
+            compilation.count(|counts| &counts.code_bytes, bytes);
+            let (unit, name) = (compilation.number, &compilation.name);
+            context.publish(|| Event::Compile {
+                unit,
+                name: name.clone(),
+                bytes,
                 build_time,
-                compile_time: started.elapsed(),
+                compile_time,
             });
-            Ok(installed)
         });
-        drop(no_fork);
-        if let Some(obstacle) = obstacle {
-            agent.note_obstacle(obstacle);
-        }
     }
 }
 
-fn install(
-    agent: &Agent,
-    body: &Body,
-    code: Code,
-    origin: Origin,
-    obstacle: &mut Option<Obstacle>,
-) -> Result<Installed, Failure> {
-    let (size, limit) = (code.bytes.len(), agent.options().code_limit);
-    if size > limit {
-        let problem = format!("its {size} bytes are more than the code limit of {limit}");
-        return Err(body.report_failure(agent, problem));
+fn timing_of(phase: Phase) -> Timing {
+    match phase {
+        Phase::Optimize => Timing::Optimize,
+        Phase::Allocate => Timing::Allocate,
+        Phase::Emit => Timing::Emit,
     }
-    let Some(share) = Share::take(agent, size) else {
-        agent.log(|| format!("postpone {}: its {size} bytes need an eviction first", body.name));
-        return Err(Failure::NoRoom);
-    };
-    let installed = Installed::new(code, origin, share, agent.options()).map_err(|error| {
-        if error.kind() == ErrorKind::OutOfMemory {
-            *obstacle = Some(Obstacle::NO_MEMORY);
-            return Failure::NoRoom;
-        }
-        let cause = format_args!("the system refuses memory that can be executed: {error}");
-        *obstacle = Some(Obstacle::described("executable-memory", cause));
-        body.report_failure(agent, format!("no memory for code: {error}"))
-    })?;
-    export::to_files(agent, &installed);
-    Ok(installed)
 }
 
-fn relocated(mut code: Code, bindings: &[usize], owner: usize) -> Code {
+/// Fills in the addresses, which a unit and its compiled code only name.
+fn relocated(mut code: Code, bindings: &[usize], exit_handler: usize) -> Code {
     for &(at, relocation) in &code.relocations {
         let address = match relocation {
             Relocation::Symbol(symbol) => bindings[symbol.as_u32() as usize],
             Relocation::ExitHandler => trampolines::exit_trampoline_address(),
-            Relocation::Owner => owner,
+            Relocation::Owner => exit_handler,
         };
         patch::write_address(&mut code.bytes, at.bytes(), address);
     }

@@ -1,7 +1,15 @@
-//! The process's compile threads. They exist while there is work, and take the hottest unit first.
+//! The process's compile threads, and the queue in front of them.
+//!
+//! The threads exist only while there is work, and take the unit that the interpreter wants most.
+//!
+//! The queue is a list under a mutex and not a channel, for two reasons. A job's priority keeps changing while it
+//! waits, so the next one is chosen when it is taken. And a `fork` must find the queue in a consistent state: a
+//! lock can be held across it, but a lock-free channel can be caught in the middle of another thread's send.
 
+use super::job::Job;
+use crate::base::fork::{self, Preparation};
 use crate::base::threads::{NoThread, Worker, WorkerThread};
-use crate::compile::job::Job;
+use crate::base::{membarrier, memory};
 use jitd_compiler::Compiler;
 use jitd_proto::counters::{Gauge, Timing};
 use std::io;
@@ -18,16 +26,16 @@ struct Pool {
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { jobs: Vec::new(), workers: Vec::new() });
 /// How many threads will look at the queue before they end.
-static ATTENDANTS: AtomicUsize = AtomicUsize::new(0);
+static LIVE_THREADS: AtomicUsize = AtomicUsize::new(0);
 
 fn lock() -> MutexGuard<'static, Pool> {
-    crate::base::fork::lock(&POOL)
+    fork::lock(&POOL)
 }
 
 impl Pool {
     /// Makes sure that a thread will take the next job, with at most `limit` of them.
     fn wake(&mut self, limit: usize) -> Result<(), NoThread> {
-        if !crate::base::membarrier::synchronize_cores() {
+        if !membarrier::synchronize_cores() {
             return Err(io::Error::other("membarrier was refused").into());
         }
         let is_busy = |(_, is_busy): &(_, bool)| *is_busy;
@@ -43,29 +51,43 @@ impl Pool {
     }
 
     fn next_job(&mut self) -> Option<Job> {
-        // A cancelled job takes no time, and holds a place in the queue.
-        let urgency = |job: &Job| (job.body.lifecycle.is_invalid(), job.body.heat());
+        // A cancelled job goes first, since it takes no time and holds a place in the queue.
+        let urgency =
+            |job: &Job| (job.compilation.lifecycle.is_invalid(), job.compilation.priority());
         let first = (0..self.jobs.len()).max_by_key(|&index| urgency(&self.jobs[index]))?;
         Some(self.jobs.swap_remove(first))
     }
 }
 
 /// Whether queued jobs may be without a thread, as in a forked child.
-pub(crate) fn is_unattended() -> bool {
-    ATTENDANTS.load(Ordering::Relaxed) == 0
+pub(crate) fn has_no_thread() -> bool {
+    LIVE_THREADS.load(Ordering::Relaxed) == 0
 }
 
-pub(crate) fn attend() -> Result<(), NoThread> {
+pub(crate) fn start_thread() -> Result<(), NoThread> {
     lock().wake(1)
 }
 
-/// Queues the job, or gives it back if no thread can take it.
-pub(crate) fn submit(job: Job, threads: usize) -> Option<(Job, NoThread)> {
+/// Has the job compiled: in the background, unless the options say `sync` or no thread can be had.
+pub(crate) fn submit(job: Job) {
+    let options = &job.cache.context.options;
+    if options.sync {
+        return job.run(&mut Compiler::default());
+    }
+    let threads = options.threads.get() as usize;
+    if let Some((job, error)) = enqueue(job, threads) {
+        job.cache.context.log(|| format!("compiling on the VM's thread: {error}"));
+        job.run(&mut Compiler::default());
+    }
+}
+
+/// Gives the job back if no thread can take it.
+fn enqueue(job: Job, threads: usize) -> Option<(Job, NoThread)> {
     let mut pool = lock();
     if let Err(error) = pool.wake(threads) {
         return Some((job, error));
     }
-    job.agent.counters().gauge(Gauge::QueueLength).fetch_add(1, Ordering::Relaxed);
+    job.cache.context.counters.gauge(Gauge::QueueLength).fetch_add(1, Ordering::Relaxed);
     pool.jobs.push(job);
     None
 }
@@ -78,23 +100,23 @@ fn take_job(worker: usize, may_work: bool) -> Option<Job> {
 }
 
 fn work(index: usize, thread: &WorkerThread) {
-    ATTENDANTS.fetch_add(1, Ordering::Relaxed);
+    LIVE_THREADS.fetch_add(1, Ordering::Relaxed);
     let mut compiler = Compiler::default();
     loop {
         while let Some(job) = take_job(index, thread.may_go_on()) {
-            job.agent.counters().gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
-            job.agent.counters().add_time(Timing::QueueWait, job.built.elapsed());
+            job.cache.context.counters.gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
+            job.cache.context.counters.add_time(Timing::QueueWait, job.built_at.elapsed());
             job.run(&mut compiler);
         }
         if !thread.linger() {
             break;
         }
     }
-    ATTENDANTS.fetch_sub(1, Ordering::Relaxed);
+    LIVE_THREADS.fetch_sub(1, Ordering::Relaxed);
     drop(compiler);
-    crate::base::memory::trim();
+    memory::trim();
 }
 
-pub(crate) fn prepare_to_fork(fork: &mut crate::base::fork::Preparation) {
+pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
     fork.hold(lock);
 }

@@ -3,8 +3,8 @@
 use crate::base::memory::{BYTES_PER_INSTRUCTION, BYTES_PER_NODE};
 use crate::base::panics;
 use crate::build::{Builder, Otherwise};
-use crate::code::compilation::Body;
-use crate::code::installed::Origin;
+use crate::code::compilation::Compilation;
+use crate::code::installed::Metadata;
 use crate::compile::frame::Activation;
 use crate::compile::job::Job;
 use crate::compile::pool;
@@ -12,9 +12,9 @@ use crate::ir::{Callee, Operand, Pc, Schema, Symbol, Value};
 use crate::tiering::policy::{Loss, SETBACKS_BEFORE_CAUTION};
 use crate::vm::Compiled;
 use crate::{Agent, Assumption, Function, Obstacle, SiteProfile, Vm};
+use jitd_compiler::Error as CompileError;
 use jitd_compiler::ir::{FunctionRef, Site, Unit};
 use jitd_compiler::skipped::INLINE;
-use jitd_compiler::{Compiler, Error as CompileError};
 use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use rustc_hash::FxHashMap;
@@ -144,7 +144,7 @@ impl Request<'_> {
     /// Makes the code depend on an assumption. Call it before reading the assumed value.
     pub fn assume(&mut self, assumption: Assumption) {
         if self.compiled.assumed.borrow_mut().insert(assumption) {
-            self.vm.agent().dependents().add(assumption, &self.compiled.body);
+            self.vm.agent().code().dependents.add(assumption, &self.compiled.body);
         }
     }
 
@@ -210,12 +210,15 @@ impl Vm {
         let (agent, compiled) = (self.agent(), request.compiled.clone());
         if function.profile().len() > MAX_INSTRUCTIONS {
             let problem = format!("the function has more than {MAX_INSTRUCTIONS} instructions");
-            return compiled.body.fail(agent, problem);
+            return compiled.body.fail(agent.context(), problem);
         }
         if let Err(error) = jitd_compiler::verify_schema(&self.0.schema) {
-            return compiled.body.fail(agent, error);
+            return compiled.body.fail(agent.context(), error);
         }
-        let Some(claim) = self.claim(function.profile().len() * BYTES_PER_INSTRUCTION) else {
+        let Some(claim) = crate::base::memory::reserve(
+            self.agent().context(),
+            function.profile().len() * BYTES_PER_INSTRUCTION,
+        ) else {
             self.discard(&compiled, Loss::Eviction);
             return;
         };
@@ -224,7 +227,9 @@ impl Vm {
         request.ask_before_growing(move |nodes| growing.borrow_mut().add(nodes * BYTES_PER_NODE));
         if let Err(panic) = panics::contain(|| translate(&mut request)) {
             let (pc, name) = (request.site().pc, request.current_function().describe_entry(0));
-            return compiled.body.fail(agent, format!("the host {panic}, at pc {pc} of {name}"));
+            return compiled
+                .body
+                .fail(agent.context(), format!("the host {panic}, at pc {pc} of {name}"));
         }
         if let Some(site) =
             request.first_virtual_object().filter(|_| self.host().object_maker().is_none())
@@ -239,41 +244,34 @@ impl Vm {
                 self.discard(&compiled, Loss::Eviction);
                 return;
             }
-            Err(error) => return compiled.body.fail(agent, error),
+            Err(error) => return compiled.body.fail(agent.context(), error),
         };
         function.warmth().hot_entries.borrow_mut().insert(pc);
         compiled.functions.borrow().iter().for_each(|it| self.note_news(it));
         // The process may never tick again, and be killed.
         self.0.hand_over_news();
-        agent.counters().add(Counter::WarmCompiles, function.has_inherited().into());
+        agent.context().counters.add(Counter::WarmCompiles, function.has_inherited().into());
         let build_time = started.elapsed();
-        agent.counters().add_time(Timing::Build, build_time);
-        agent.dump(compiled.body.number, &unit);
+        agent.context().counters.add_time(Timing::Build, build_time);
+        agent.telemetry().dumps.write(agent.options(), compiled.body.number, &unit);
         let (body, owner) = (compiled.body.clone(), (&raw const compiled.exit_handler).addr());
-        let origin = Origin {
+        let origin = Metadata {
             number: body.number,
             name: body.name.clone(),
             schema: self.0.schema.clone(),
             functions: compiled.functions.borrow().iter().map(Function::info).collect(),
             bindings: request.bindings,
         };
-        let job = Job {
-            agent: agent.clone(),
-            body,
+        pool::submit(Job {
+            cache: agent.code().clone(),
+            compilation: body,
             unit,
-            origin,
-            owner,
-            built: Instant::now(),
+            metadata: origin,
+            exit_handler: owner,
+            built_at: Instant::now(),
             build_time,
-            _claim: claim.take(),
-        };
-        if agent.options().sync {
-            return job.run(&mut Compiler::default());
-        }
-        if let Some((job, error)) = pool::submit(job, agent.options().threads.get() as usize) {
-            agent.log(|| format!("compiling on the VM's thread: {error}"));
-            job.run(&mut Compiler::default());
-        }
+            _memory: claim.take(),
+        });
     }
 
     /// The next tick asks for the unit again, so that no one request takes long.
@@ -282,28 +280,35 @@ impl Vm {
             let function = &compiled.functions.borrow()[function.as_u32() as usize];
             function.escapes().borrow_mut().push(*pc);
         }
-        let Body { name, number, .. } = &*compiled.body;
-        self.agent().log(|| format!("rebuild {name}: an object escapes in a loop (unit {number})"));
+        let Compilation { name, number, .. } = &*compiled.body;
+        self.agent()
+            .context()
+            .log(|| format!("rebuild {name}: an object escapes in a loop (unit {number})"));
         self.discard(compiled, Loss::Unbuilt);
     }
 
     fn begin(&self, function: &Function, pc: Pc) -> Option<Request<'_>> {
         let mut entries = function.entries().borrow_mut();
         let (entry, options) = (entries.get_mut(&pc)?, self.agent().options());
-        let Some(number) = self.agent().admit_unit(|| function.describe_entry(pc)) else {
+        let number = self.agent().code().next_unit_number();
+        if !options.only.contains(&number) {
+            let name = function.describe_entry(pc);
+            self.agent()
+                .context()
+                .log(|| format!("skip {name}: left out by `only` (unit {number})"));
             entry.abandon();
             return None;
         };
         let interval = options
             .invalidate_every
             .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
-        self.agent().link().inspect(|link| link.note_compile(self.agent()));
-        let counts = self.agent().link().and_then(|link| {
-            let counts = function.place(None).and_then(|place| link.ledger.function(place));
-            self.agent().counters().add(Counter::DroppedEvents, counts.is_none().into());
+        self.agent().telemetry().link().inspect(|link| link.note_compile());
+        let counts = self.agent().telemetry().link().and_then(|link| {
+            let counts = function.place(None).and_then(|place| link.ledger().function(place));
+            self.agent().context().counters.add(Counter::DroppedEvents, counts.is_none().into());
             counts
         });
-        let body = Body::new(number, function.describe_entry(pc), counts);
+        let body = Compilation::new(number, function.describe_entry(pc), counts);
         let compiled = self.new_unit(function, pc, body);
         compiled.invalidation_countdown.set(interval);
         entry.queue(compiled.clone());
@@ -317,18 +322,18 @@ impl Vm {
             frames: Vec::new(),
             no_profile: SiteProfile::default(),
             is_cautious: false,
-            started: self.agent().now(),
+            started: self.agent().context().now(),
         };
         request.is_cautious = request.is_penalized(&entry.setbacks, SETBACKS_BEFORE_CAUTION);
         request.function(function);
-        request.assume(Assumption::IS_ON);
-        if self.agent().is_on(Switches::OFF) {
+        request.assume(Assumption::JIT_IS_ON);
+        if self.agent().context().is_on(Switches::OFF) {
             compiled.body.lifecycle.cancel();
             return None;
         }
         request.options.skipped = options.skipped;
         // The daemon can switch the JIT off while a loop runs.
-        request.options.patch_loops = self.agent().link().is_some();
+        request.options.patch_loops = self.agent().telemetry().link().is_some();
         request.options.deopt_countdown = options
             .deopt_every
             .map(|_| request.countdown(&self.0.deopt_countdown, "deopt countdown"));

@@ -3,12 +3,13 @@
 //! An exit can be the answer to a lack of memory. So what it needs is allocated at install, and what
 //! it can do without is allocated fallibly. Only an event for the log or an observer is not.
 
+use crate::base::counters::SiteId;
 use crate::base::fallible_text::try_clipped;
 use crate::base::x64::trampolines::MachineState;
-use crate::code::installed::{Installed, describe_kinds};
+use crate::code::installed::{InstalledCode, describe_kinds};
 use crate::ir::{Kind, Pc, Reason, Slot};
 use crate::profile::handles::Handles;
-use crate::telemetry::link::{Link, SiteId};
+use crate::telemetry::link::Link;
 use crate::tiering::policy::Loss;
 use crate::vm::Compiled;
 use crate::{Agent, Event, Function, ObjectMaker, Vm};
@@ -44,7 +45,7 @@ pub enum Outcome {
 /// Compiled code that has stopped at a guard, a patchpoint or a pause.
 pub struct Exit<'a> {
     compiled: &'a Compiled,
-    installed: &'a Installed,
+    installed: &'a InstalledCode,
     table: &'a output::Exit,
     functions: &'a [Function],
     model: &'a ValueModel,
@@ -137,7 +138,7 @@ impl Exit<'_> {
     }
 
     fn read(&self, location: Location) -> u64 {
-        self.machine.read(location, &self.installed.origin.bindings)
+        self.machine.read(location, &self.installed.metadata.bindings)
     }
 
     fn follow(&self, recipe: &Recipe) -> GuestValue {
@@ -230,7 +231,7 @@ pub(crate) fn handle(compiled: &Compiled, machine: &MachineState) -> Outcome {
             // The patchpoint that follows is the one that leaves.
             vm.discard(compiled, Loss::Forced);
             let _no_fork = crate::base::fork::hold_off();
-            compiled.body.invalidate(agent, &|| "forced".into());
+            compiled.body.invalidate(agent.context(), &|| "forced".into());
             return Outcome::Resume;
         }
         Reason::Forced => {
@@ -250,18 +251,18 @@ pub(crate) fn handle(compiled: &Compiled, machine: &MachineState) -> Outcome {
             .chain([exit.blame().0])
             .for_each(|it| vm.note_news(it));
         count_deopt(agent, &exit, index);
-        agent.announce(|| exit.event());
+        agent.context().publish(|| exit.event());
     }
     outcome
 }
 
 fn count_deopt(agent: &Agent, exit: &Exit, index: usize) {
-    agent.counters().add_deopt(exit.reason());
-    let Some(link) = agent.link() else { return };
+    agent.context().counters.add_deopt(exit.reason());
+    let Some(link) = agent.telemetry().link() else { return };
     exit.compiled.body.count(|counts| &counts.deopts, 1);
     match find_site(link, exit, index) {
-        Some(site) => link.ledger.count(site),
-        None => agent.counters().add(Counter::DroppedEvents, 1),
+        Some(site) => link.ledger().count(site),
+        None => agent.context().counters.add(Counter::DroppedEvents, 1),
     }
 }
 
@@ -271,12 +272,12 @@ fn find_site(link: &Link, exit: &Exit, index: usize) -> Option<SiteId> {
         return known;
     }
     sites.try_reserve(1).ok()?;
-    *sites.entry(key).or_insert(link.ledger.site(exit.site()?).ok()?)
+    *sites.entry(key).or_insert(link.ledger().site(exit.site()?).ok()?)
 }
 
 fn count_failure(vm: &Vm, exit: &Exit, failures: u32) {
     let (function, pc) = exit.blame();
-    let now = vm.agent().now();
+    let now = vm.agent().context().now();
     let is_first_visit = exit.reason() == Reason::Unreached
         && function.failures(pc, Reason::Unreached, now).strikes(now) == 0;
     let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };

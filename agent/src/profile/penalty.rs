@@ -7,7 +7,7 @@
 //! lasting offender down to a logarithmic number of recompiles.
 
 use crate::tiering::policy::Loss;
-use crate::{Agent, Request, Vm};
+use crate::{Request, Vm};
 use std::time::Duration;
 
 /// What forgiving the first strike against a watched class or name takes.
@@ -44,31 +44,21 @@ impl Penalty {
     }
 }
 
-impl Agent {
-    /// The clock of penalties. It stands still under `sync`, so that runs repeat.
-    pub(crate) fn now(&self) -> Duration {
-        match self.options().sync {
-            true => Duration::ZERO,
-            false => crate::base::clock::coarse_now(),
-        }
-    }
-}
-
 impl Vm {
     /// Adds a strike, for a change that has invalidated code.
     pub fn penalize(&self, penalty: &mut Penalty) {
-        penalty.strike(self.agent().now(), FIRST_WATCH_TERM);
+        penalty.strike(self.agent().context().now(), FIRST_WATCH_TERM);
     }
 
     /// The strikes that have not been forgiven yet. Under the option `sync`, none is.
     pub fn strikes(&self, penalty: &Penalty) -> u32 {
-        penalty.strikes(self.agent().now())
+        penalty.strikes(self.agent().context().now())
     }
 
     /// Invalidates the units whose penalties have faded, so that they speculate again.
     #[cold]
     pub(crate) fn grant_pardons(&self, next: Duration) {
-        let now = self.agent().now();
+        let now = self.agent().context().now();
         if now < next {
             return;
         }
@@ -79,7 +69,7 @@ impl Vm {
                 self.0.next_pardon.update(|next| earliest(next, later));
             } else if self.discard(&unit, Loss::Discovery) {
                 let _no_fork = crate::base::fork::hold_off();
-                unit.body.invalidate(self.agent(), &|| "a penalty has faded".into());
+                unit.body.invalidate(self.agent().context(), &|| "a penalty has faded".into());
             }
         }
     }

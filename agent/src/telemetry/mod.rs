@@ -1,6 +1,140 @@
+//! Tells people and tools what the JIT does: the log, the stats, advice, the files for perf and gdb, and
+//! the link to the daemon.
+//!
+//! The layers below call none of this. They publish a [`Notice`], to which [`Telemetry`] subscribes, and the
+//! code cache tells `export` of new code. Nothing here can change what a program computes.
+
 pub(crate) mod advice;
 pub(crate) mod export;
 pub(crate) mod link;
 pub(crate) mod log;
-pub(crate) mod quiet_stderr;
+mod quiet_stderr;
 pub(crate) mod stats;
+mod switches;
+
+use crate::base::context::{Context, Notice, Subscriber};
+use crate::base::event::Event;
+use crate::base::fork::{self, Preparation};
+use crate::base::panics;
+use crate::code::cache::CodeCache;
+use crate::warm::ProfileExchange;
+use export::dump::Dumps;
+use jitd_proto::message::Switches;
+use link::Link;
+use log::Log;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, OnceLock};
+
+type Observer = Box<dyn Fn(&Event) + Send + Sync>;
+
+/// The subscribers of one agent, and what they report on.
+pub(crate) struct Telemetry {
+    pub context: Arc<Context>,
+    pub code: Arc<CodeCache>,
+    pub profiles: Arc<ProfileExchange>,
+    pub dumps: Dumps,
+    pub observer: OnceLock<Observer>,
+    log: Log,
+    /// None if the options name no socket.
+    link: Option<Arc<Link>>,
+}
+
+impl Telemetry {
+    /// `page` is the file of the counter page, if there may be a daemon to share it with.
+    pub fn new(
+        code: Arc<CodeCache>,
+        profiles: Arc<ProfileExchange>,
+        log: Log,
+        page: Option<OwnedFd>,
+    ) -> Telemetry {
+        let link = page.map(|page| Link::new(page, code.clone(), profiles.clone()));
+        let (context, dumps, observer) = (code.context.clone(), Dumps::new(), OnceLock::new());
+        switches::apply_options(&code);
+        Telemetry { context, code, profiles, dumps, observer, log, link }
+    }
+
+    /// Creates the files that must exist from the start, and attaches to a daemon if there is one.
+    pub fn start(&self) {
+        if self.context.options.code_maps.is_some() {
+            let _no_fork = fork::hold_off();
+            export::to_code_maps(&self.context, None);
+        }
+        if let Some(link) = &self.link {
+            link.start();
+        }
+    }
+
+    pub fn link(&self) -> Option<&Link> {
+        self.link.as_deref()
+    }
+
+    /// There is something for the daemon. This may be called with any lock held.
+    pub fn note_change(&self) {
+        if let Some(link) = &self.link {
+            link.note_change();
+        }
+    }
+
+    /// A VM is running, so the link may have to wake.
+    #[inline]
+    pub fn note_activity(&self) {
+        if let Some(link) = &self.link {
+            link.note_activity();
+        }
+    }
+
+    /// Sends the daemon what it does not have yet, and writes the file of saved profiles.
+    pub fn flush(&self) {
+        if let Some(link) = &self.link {
+            link.finish();
+        }
+        if let Some(path) = &self.context.options.save_profile {
+            self.profiles.write(path);
+        }
+    }
+
+    /// A forked child is a process of its own, with its own counters, connection and files.
+    pub fn prepare_to_fork(self: &Arc<Self>, fork: &mut Preparation) {
+        if let Some(link) = &self.link {
+            link.prepare_to_fork(fork);
+        }
+        let child = self.clone();
+        fork.in_child(move || {
+            let page = child.context.counters.renew();
+            if let Some(link) = &child.link {
+                link.renew(page);
+            }
+            child.code.for_each(|code| export::to_files(&child.context, code));
+            child.context.obstacles.clear();
+        });
+    }
+
+    fn log(&self, line: impl FnOnce() -> String) {
+        if self.context.is_on(Switches::LOG) {
+            self.log.write(&line());
+        }
+    }
+}
+
+impl Subscriber for Telemetry {
+    fn notify(&self, notice: Notice) {
+        match notice {
+            Notice::Message(message) => self.log(message),
+            Notice::Event(event) => {
+                self.note_change();
+                self.log(|| event().to_string());
+                if let Some(observer) = self.observer.get()
+                    && let Err(panic) = panics::contain(|| observer(&event()))
+                {
+                    self.log(|| format!("the observer {panic}"));
+                }
+            }
+            Notice::Obstacle(obstacle) => {
+                self.log(|| format!("inactive: {} ({})", obstacle.cause(), obstacle.name()));
+                if let Some(link) = &self.link {
+                    link.report_obstacle(obstacle);
+                }
+            }
+        }
+    }
+}

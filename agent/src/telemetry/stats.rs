@@ -1,69 +1,15 @@
-//! What the agent counts, and the report of it.
+//! The agent's counters as a host or a user reads them: as a struct, a report at exit, or Prometheus text.
 
-use crate::Obstacle;
+use super::link::labels;
+use crate::base::context::Context;
+use crate::base::obstacle::Obstacle;
 use crate::base::options::{Destination, expand_pid};
-use crate::code::budget::Budget;
-use crate::ir::Reason;
-use jitd_proto::counters::{Counter, Gauge, Snapshot, Timing, deopt_slot};
-use jitd_proto::page::Page;
+use crate::base::stderr;
+use crate::code::cache::CodeCache;
+use jitd_proto::counters::{Counter, Gauge, Snapshot};
+use jitd_proto::metrics::{Exposition, Group, label_value};
 use jitd_proto::printable;
 use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
-
-pub(crate) struct Counters {
-    page: Page,
-    /// The gauges as they were at the last `fork`, since the parent goes on changing a shared page.
-    inherited: [AtomicU64; GAUGES.len()],
-}
-
-const GAUGES: [Gauge; 4] =
-    [Gauge::QueueLength, Gauge::CodeBytes, Gauge::CodeLimit, Gauge::Switches];
-
-impl Counters {
-    pub fn new(page: Page) -> Counters {
-        Counters { page, inherited: Default::default() }
-    }
-
-    pub fn add(&self, counter: Counter, amount: usize) {
-        self.page.slot(counter as usize).fetch_add(amount as u64, Relaxed);
-    }
-
-    pub fn add_deopt(&self, reason: Reason) {
-        self.page.slot(deopt_slot(reason.into())).fetch_add(1, Relaxed);
-    }
-
-    pub fn add_time(&self, timing: Timing, duration: Duration) {
-        self.page.slot(timing.bucket_slot(duration)).fetch_add(1, Relaxed);
-        self.page.slot(timing.sum_slot()).fetch_add(duration.as_nanos() as u64, Relaxed);
-    }
-
-    pub fn gauge(&self, gauge: Gauge) -> &AtomicU64 {
-        self.page.slot(gauge as usize)
-    }
-
-    pub fn read(&self) -> Snapshot {
-        self.page.read()
-    }
-
-    pub fn save_gauges(&self) {
-        GAUGES
-            .iter()
-            .zip(&self.inherited)
-            .for_each(|(&gauge, kept)| kept.store(self.gauge(gauge).load(Relaxed), Relaxed));
-    }
-
-    /// A child counts from zero, but has its parent's code, queue and switches.
-    pub fn renew(&self) -> Option<OwnedFd> {
-        let file = self.page.renew();
-        GAUGES
-            .iter()
-            .zip(&self.inherited)
-            .for_each(|(&gauge, kept)| self.gauge(gauge).store(kept.load(Relaxed), Relaxed));
-        file
-    }
-}
 
 macro_rules! stats {
     ($values:ident, $budget:ident; $($(#[$doc:meta])* $name:ident = $value:expr,)*) => {
@@ -73,7 +19,8 @@ macro_rules! stats {
         pub struct Stats { $($(#[$doc])* pub $name: u64,)* }
 
         impl Stats {
-            pub(crate) fn of($values: &Snapshot, $budget: &Budget) -> Stats {
+            pub(crate) fn of(code: &CodeCache) -> Stats {
+                let ($values, $budget) = (code.context.counters.read(), &code.budget);
                 Stats { $($name: $value,)* }
             }
 
@@ -102,9 +49,9 @@ stats! {
     call_entries = values.counter(Counter::CallEntries),
     /// Times that it entered in the middle of one.
     osr_entries = values.counter(Counter::OsrEntries),
-    /// Times that compiled code handed its frames back to the interpreter.
+    /// Times that compiled code took a side exit to the interpreter.
     deopts = values.deopts(),
-    /// Installed units whose assumptions broke.
+    /// InstalledCode units that were invalidated.
     invalidations = values.counter(Counter::Invalidations),
     /// Patchpoints that were turned into jumps.
     patches = values.counter(Counter::Patches),
@@ -135,7 +82,7 @@ impl Stats {
     pub(crate) fn report(&self, obstacles: &[Obstacle], destination: &Destination) {
         let Destination::File(path) = destination else {
             let line = |it: &Obstacle| format!("jitd: inactive: {}\n", printable(it.cause()));
-            return crate::telemetry::log::to_stderr(
+            return stderr::write(
                 &(self.to_string() + &String::from_iter(obstacles.iter().map(line))),
             );
         };
@@ -145,10 +92,17 @@ impl Stats {
         if let Err(error) =
             json.and_then(|json| jitd_proto::replace_file(&path, (json + "\n").as_bytes()))
         {
-            crate::telemetry::log::warn(format!(
-                "cannot write the stats to {}: {error}",
-                path.display()
-            ));
+            stderr::warn(format!("cannot write the stats to {}: {error}", path.display()));
         }
     }
+}
+
+pub(crate) fn metrics(context: &Context) -> String {
+    let [service, vm] = labels(&context.options).map(|label| label_value(&label));
+    let user = label_value(&jitd_proto::user_name(rustix::process::geteuid().as_raw()));
+    let (mut group, now) =
+        (Group { service, vm, user, ..Group::default() }, context.counters.read());
+    Snapshot::default().advance(&now, &mut group.values);
+    group.add_agent(&now);
+    Exposition::of_groups(&[group]).into_text()
 }

@@ -171,10 +171,10 @@ impl EntryPoint {
         self.evictions +=
             u32::from(loss == Loss::Eviction && self.evictions < EVICTIONS_TO_BACK_OFF);
         if loss == Loss::Setback {
-            self.setbacks.strike(agent.now(), FIRST_TERM);
+            self.setbacks.strike(agent.context().now(), FIRST_TERM);
         }
         self.forced_invalidations += u32::from(loss == Loss::Forced);
-        let setbacks = self.setbacks.strikes(agent.now());
+        let setbacks = self.setbacks.strikes(agent.context().now());
         let doublings = setbacks.saturating_sub(SETBACKS_BEFORE_BACKING_OFF) + self.evictions;
         let window = profile_window(agent.options());
         self.stage = Stage::Warming(window.saturating_mul(2u32.saturating_pow(doublings)));
@@ -233,7 +233,7 @@ impl Vm {
     /// How many calls and back edges of a function pass before the host starts to call
     /// [`Vm::tick`]. None if it need not, because the JIT is off or has been switched off.
     pub fn cold_count(&self) -> Option<u32> {
-        (!self.agent().is_on(Switches::OFF)).then(|| cold_count(self.agent().options()))
+        (!self.agent().context().is_on(Switches::OFF)).then(|| cold_count(self.agent().options()))
     }
 
     /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold.
@@ -265,8 +265,10 @@ impl Vm {
         });
         let compiled = match &entry.stage {
             Stage::Compiled(compiled) => compiled.clone(),
-            _ if self.agent().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),
-            _ if self.must_stand_down() => return Tick::Rest(options.threshold.get()),
+            _ if self.agent().context().is_on(Switches::OFF) => return Tick::Rest(u32::MAX),
+            _ if crate::base::memory::is_exhausted(self.agent().context()) => {
+                return Tick::Rest(options.threshold.get());
+            }
             Stage::Warming(0) if self.is_due(warmth, pc) => return Tick::Compile,
             Stage::Abandoned(why) => {
                 let (why, tick) = (why.clone(), wait(&mut entries, pc, warmth, options));
@@ -290,14 +292,16 @@ impl Vm {
         };
         match compiled.body.lifecycle.status() {
             Status::Compiling => {
-                compiled.body.warm();
-                if pool::is_unattended() && matches!(pool::attend(), Err(NoThread::Refused(_))) {
+                compiled.body.raise_priority();
+                if pool::has_no_thread()
+                    && matches!(pool::start_thread(), Err(NoThread::Refused(_)))
+                {
                     // The job has no thread, so have it built again and compiled on this one.
                     compiled.body.lifecycle.cancel();
                 }
                 return wait(&mut entries, pc, warmth, options);
             }
-            Status::Failed(Failure::Lasting) => {
+            Status::Failed(Failure::Permanent) => {
                 let why = compiled.body.problem.get().cloned().unwrap_or_default();
                 entry.stage = Stage::Abandoned(Some(why));
             }
@@ -307,7 +311,7 @@ impl Vm {
                 self.discard(&compiled, Loss::Setback);
             }
             Status::Installed(installed)
-                if !compiled.is_adopted.get() && !installed.placed.make_unwindable() =>
+                if !compiled.is_adopted.get() && !installed.memory.make_unwindable() =>
             {
                 return Tick::Rest(options.threshold.get());
             }
@@ -315,7 +319,8 @@ impl Vm {
                 drop(entries);
                 self.prepare_to_enter(&compiled, installed.entry);
                 self.agent()
-                    .counters()
+                    .context()
+                    .counters
                     .add(if pc == 0 { Counter::CallEntries } else { Counter::OsrEntries }, 1);
                 return Tick::Enter(installed.entry);
             }
@@ -340,15 +345,16 @@ impl Vm {
         for unit in self.0.units.with_code_of(function).iter().filter(|_| !is_enabled) {
             self.discard(unit, Loss::Discovery);
             let _no_fork = crate::base::fork::hold_off();
-            unit.body.invalidate(self.agent(), &|| "a function in it was switched off".into());
+            unit.body
+                .invalidate(self.agent().context(), &|| "a function in it was switched off".into());
         }
     }
 
     /// Counts a call for which the interpreter took the entry from
     /// [`crate::Host::call_entry_changed`], and made no tick.
     pub fn count_direct_call(&self) {
-        self.agent().counters().add(Counter::CallEntries, 1);
-        self.agent().note_activity();
+        self.agent().context().counters.add(Counter::CallEntries, 1);
+        self.agent().telemetry().note_activity();
     }
 
     pub(crate) fn exits_to_discard(&self, code_bytes: usize) -> u32 {
@@ -381,9 +387,10 @@ impl Vm {
 
     fn has_room_in_queue(&self) -> bool {
         let threads = u64::from(self.agent().options().threads.get());
-        let queued = self.agent().counters().gauge(Gauge::QueueLength).load(Ordering::Relaxed);
+        let queued =
+            self.agent().context().counters.gauge(Gauge::QueueLength).load(Ordering::Relaxed);
         // After a fork, it takes a new job to start a thread.
-        queued < MAX_QUEUED_PER_THREAD * threads || pool::is_unattended()
+        queued < MAX_QUEUED_PER_THREAD * threads || pool::has_no_thread()
     }
 
     /// Stops new entries into `compiled`, and returns whether it was still in use.

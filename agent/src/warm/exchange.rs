@@ -3,11 +3,11 @@
 //! Only a VM's thread can read its functions' profiles. So it is told by a new epoch when hints have
 //! come, and when it is time to hand over what it has learned.
 
-use super::Hints;
-use crate::Options;
+use super::SavedProfiles;
 use crate::base::fork;
+use crate::base::options::Options;
 use crate::base::options::expand_pid;
-use crate::telemetry::log;
+use crate::base::stderr;
 use jitd_proto::profile::{MAX_FILE, Profile, write_file};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 const MAX_WAITING: usize = 10_000;
 
 #[derive(Default)]
-pub(crate) struct Bequest {
+pub(crate) struct ProfileExchange {
     epoch: AtomicU32,
     /// Whether the options let it take profiles from a daemon, and give them to one.
     asks_daemon: bool,
@@ -32,7 +32,7 @@ pub(crate) struct Bequest {
 
 #[derive(Default)]
 struct Shared {
-    hints: Option<Arc<Hints>>,
+    hints: Option<Arc<SavedProfiles>>,
     for_daemon: BTreeMap<u64, Profile>,
     for_file: BTreeMap<u64, Profile>,
 }
@@ -46,21 +46,22 @@ fn add_to(profiles: &mut BTreeMap<u64, Profile>, profile: &Profile) {
     }
 }
 
-impl Bequest {
-    pub fn new(options: &Options) -> Bequest {
+impl ProfileExchange {
+    pub fn new(options: &Options) -> ProfileExchange {
         // What a daemon has differs from run to run.
         let tells_daemon =
             !(options.sockets.is_empty() || options.off || options.sync || options.cold);
         let file = options.profile.as_deref().filter(|_| !options.off && !options.cold);
         let hints = file.and_then(|path| {
-            let warn = |what: String| log::warn(format!("the profile {}: {what}", path.display()));
-            let hints = Hints::read(path)
+            let warn =
+                |what: String| stderr::warn(format!("the profile {}: {what}", path.display()));
+            let hints = SavedProfiles::read(path)
                 .inspect_err(|error| warn(format!("{error}; starting cold")))
                 .ok()?;
             hints.damage.as_ref().inspect(|damage| warn(format!("{damage}; using the others")));
             Some(Arc::new(hints))
         });
-        Bequest {
+        ProfileExchange {
             epoch: 1.into(),
             asks_daemon: tells_daemon && hints.is_none(),
             tells_daemon,
@@ -103,7 +104,7 @@ impl Bequest {
         self.epoch.fetch_add(1, Relaxed);
     }
 
-    pub fn hints(&self) -> Option<Arc<Hints>> {
+    pub fn hints(&self) -> Option<Arc<SavedProfiles>> {
         self.with_shared(|shared| shared.hints.clone())
     }
 
@@ -125,7 +126,7 @@ impl Bequest {
         self.asks_daemon
     }
 
-    pub fn note_answer(&self, hints: Hints, has_store: bool) {
+    pub fn note_answer(&self, hints: SavedProfiles, has_store: bool) {
         self.has_listener.fetch_and(has_store, Relaxed);
         self.is_expected.store(!hints.is_empty(), Relaxed);
         self.with_shared_in_link(|shared| shared.hints = Some(Arc::new(hints)));
@@ -156,7 +157,7 @@ impl Bequest {
         if !records.is_empty()
             && let Err(error) = write_file(&path, &records)
         {
-            log::warn(format!("cannot write the profile to {}: {error}", path.display()));
+            stderr::warn(format!("cannot write the profile to {}: {error}", path.display()));
         }
     }
 }

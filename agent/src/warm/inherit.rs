@@ -26,7 +26,7 @@ impl Vm {
         for (&(pc, reason), &count) in saved.failures.range(..(length, 0)) {
             let reason = REASONS.get(usize::from(reason)).and_then(|name| name.parse().ok());
             if let Some(reason) = reason.filter(|it: &Reason| it.is_failed_speculation()) {
-                function.inherit_failures(pc, reason, count, self.agent().now());
+                function.inherit_failures(pc, reason, count, self.agent().context().now());
             }
         }
         function.escapes().borrow_mut().extend(saved.escapes.range(..length));

@@ -9,9 +9,9 @@ mod names;
 mod saved;
 mod snapshot;
 
-pub(crate) use exchange::Bequest;
+pub(crate) use exchange::ProfileExchange;
 pub use names::{Key, KeyHasher};
-pub(crate) use saved::Hints;
+pub(crate) use saved::SavedProfiles;
 
 use crate::ir::Pc;
 use crate::profile::function::WeakFunction;
@@ -49,8 +49,8 @@ pub(crate) struct Heritage {
 /// A VM's part in warm starts.
 #[derive(Default)]
 pub(crate) struct WarmStart {
-    hints: RefCell<Option<Arc<Hints>>>,
-    /// The last of [`Bequest::epoch`] that was acted on.
+    hints: RefCell<Option<Arc<SavedProfiles>>>,
+    /// The last of [`ProfileExchange::epoch`] that was acted on.
     epoch: Cell<u32>,
     /// Those that have not inherited, by token, in case hints come late.
     heirs: RefCell<FxHashMap<usize, WeakFunction>>,
@@ -63,7 +63,7 @@ impl Vm {
     /// Whether saved profiles may come. If so, a host asks for each function's
     /// [`Vm::prospect`] before that is warm.
     pub fn expects_profiles(&self) -> bool {
-        self.agent().bequest().is_expected()
+        self.agent().profiles().is_expected()
     }
 
     /// False if no saved profile has this name. It spares a host the making of a key.
@@ -91,7 +91,7 @@ impl Vm {
         key: impl FnOnce() -> Key,
         has_portable_shapes: impl Fn(Pc) -> bool,
     ) {
-        if !self.agent().bequest().is_in_use() {
+        if !self.agent().profiles().is_in_use() {
             return;
         }
         let (learned_at, has_inherited, is_unsaved, saved_outline) = Default::default();
@@ -120,12 +120,12 @@ impl Vm {
     /// exits, unless it drops the VM.
     pub fn save_profiles(&self) {
         self.0.hand_over_news();
-        if self.agent().bequest().is_wanted() {
-            self.agent().flush();
+        if self.agent().profiles().is_wanted() {
+            self.agent().telemetry().flush();
         }
     }
 
-    fn hints(&self) -> Option<Arc<Hints>> {
+    fn hints(&self) -> Option<Arc<SavedProfiles>> {
         self.0.warm.hints.borrow().clone()
     }
 
@@ -137,13 +137,13 @@ impl Vm {
         if let Some(next) = self.0.next_pardon.get() {
             self.grant_pardons(next);
         }
-        self.agent().note_activity();
+        self.agent().telemetry().note_activity();
         self.exchange_profiles();
     }
 
     #[inline]
     fn exchange_profiles(&self) {
-        let epoch = self.agent().bequest().epoch();
+        let epoch = self.agent().profiles().epoch();
         if self.0.warm.epoch.replace(epoch) != epoch {
             self.catch_up();
         }
@@ -151,7 +151,7 @@ impl Vm {
 
     fn catch_up(&self) {
         self.0.hand_over_news();
-        let Some(hints) = self.agent().bequest().hints() else { return };
+        let Some(hints) = self.agent().profiles().hints() else { return };
         if self
             .0
             .warm
@@ -165,14 +165,14 @@ impl Vm {
         }
     }
 
-    fn try_inherit(&self, function: &Function, hints: &Hints) -> bool {
+    fn try_inherit(&self, function: &Function, hints: &SavedProfiles) -> bool {
         let Some(heritage) = function.heritage() else { return false };
         let Some(profile) = hints.get(heritage.key) else { return false };
         heritage.learned_at.set(profile.learned_at);
         heritage.has_inherited.set(true);
         self.inherit(function, heritage, &profile);
-        self.agent().counters().add(Counter::WarmFunctions, 1);
-        self.agent().log(|| format!("inherit {}", function.describe_entry(0)));
+        self.agent().context().counters.add(Counter::WarmFunctions, 1);
+        self.agent().context().log(|| format!("inherit {}", function.describe_entry(0)));
         self.host().profile_inherited(self, function);
         true
     }
@@ -182,7 +182,7 @@ impl Vm {
     pub(crate) fn note_news(&self, function: &Function) {
         let mut unsaved = self.0.warm.unsaved.borrow_mut();
         if let Some(heritage) = function.heritage().filter(|it| !it.is_unsaved.get())
-            && self.agent().bequest().is_wanted()
+            && self.agent().profiles().is_wanted()
             && unsaved.try_reserve(1).is_ok()
         {
             heritage.is_unsaved.set(true);
@@ -193,14 +193,14 @@ impl Vm {
 
 impl crate::vm::State {
     pub(crate) fn hand_over_news(&self) {
-        let (names, now) = (self.warm.names.borrow(), self.agent().now());
+        let (names, now) = (self.warm.names.borrow(), self.agent().context().now());
         for function in self.warm.unsaved.take() {
             let Some(heritage) = function.heritage() else { continue };
             heritage.is_unsaved.set(false);
             let outline = snapshot::outline(&function, now);
             if heritage.saved_outline.replace(outline) != outline {
-                self.agent().bequest().add(snapshot::of(&function, heritage, &names, now));
-                self.agent().note_news();
+                self.agent().profiles().add(snapshot::of(&function, heritage, &names, now));
+                self.agent().telemetry().note_change();
             }
         }
     }

@@ -93,7 +93,7 @@ impl Vm {
         let address = address & !TAG;
         let is_new =
             |names: &Names| names.keys.len() < MAX_NAMES && !names.keys.contains_key(&address);
-        if !self.agent().bequest().is_in_use() || !is_new(&self.0.warm.names.borrow()) {
+        if !self.agent().profiles().is_in_use() || !is_new(&self.0.warm.names.borrow()) {
             return;
         }
         let (key, mut names) = (key(), self.0.warm.names.borrow_mut());

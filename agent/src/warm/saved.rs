@@ -10,7 +10,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 #[derive(Default)]
-pub(crate) struct Hints {
+pub(crate) struct SavedProfiles {
     records: Vec<u8>,
     places: FxHashMap<Key, (Range<usize>, Prospect)>,
     name_hashes: FxHashSet<u64>,
@@ -18,9 +18,9 @@ pub(crate) struct Hints {
     pub damage: Option<Damage>,
 }
 
-impl Hints {
-    pub fn new(records: Vec<u8>) -> Hints {
-        let mut hints = Hints::default();
+impl SavedProfiles {
+    pub fn new(records: Vec<u8>) -> SavedProfiles {
+        let mut hints = SavedProfiles::default();
         for record in profile::records(&records) {
             match record {
                 Ok(record) => {
@@ -36,10 +36,10 @@ impl Hints {
                 Err(damage) => _ = hints.damage.get_or_insert(damage),
             }
         }
-        Hints { records, ..hints }
+        SavedProfiles { records, ..hints }
     }
 
-    pub fn read(path: &Path) -> io::Result<Hints> {
+    pub fn read(path: &Path) -> io::Result<SavedProfiles> {
         // Opening a pipe would wait for its writer.
         let file = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
         if !file.metadata()?.is_file() {
@@ -47,7 +47,7 @@ impl Hints {
         }
         let mut bytes = Vec::new();
         file.take(2 * MAX_FILE as u64).read_to_end(&mut bytes)?;
-        Ok(Hints::new(profile::open_file(&bytes).map_err(io::Error::other)?.to_vec()))
+        Ok(SavedProfiles::new(profile::open_file(&bytes).map_err(io::Error::other)?.to_vec()))
     }
 
     pub fn len(&self) -> usize {

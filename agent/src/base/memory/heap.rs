@@ -1,4 +1,5 @@
-//! The allocator: dlmalloc over mappings of our own, with the reserve for its last segment.
+//! The allocator: dlmalloc over mappings of our own, which takes the reserve as a segment when the system
+//! refuses another.
 //!
 //! A large block is a mapping of its own, so that it goes back to the system when it is freed. Only
 //! if that is refused does it come from the heap, at an address that no mapping starts at.
@@ -13,10 +14,10 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-/// Beyond all claims. It covers the small allocations between two looks at [`is_short`], and those
+/// What the reserve has beyond all reservations. It covers the small allocations between two looks at [`lacks_reserve`], and those
 /// of exits and invalidations, which cannot wait.
 const LEAST_RESERVE: usize = 2 << 20;
-/// The reserve grows in steps of this, and keeps one when it shrinks, so most claims take no system call.
+/// The reserve grows in steps of this, and keeps one when it shrinks, so most reservations take no system call.
 const RESERVE_STEP: usize = 1 << 20;
 const SEGMENT: usize = 512 << 10;
 /// The tables of an ordinary compile are smaller, so the next compile reuses their pages and takes no faults.
@@ -42,7 +43,7 @@ static HEAP: Mutex<Dlmalloc<Segments>> = Mutex::new({
     heap.set_granularity(SEGMENT);
     heap
 });
-static IS_SHORT: AtomicBool = AtomicBool::new(false);
+static LACKS_RESERVE: AtomicBool = AtomicBool::new(false);
 
 /// The global allocator for a host or a C library that links the agent:
 ///
@@ -60,7 +61,7 @@ struct Segments {
     is_in_use: Cell<bool>,
     /// Its address and its length.
     reserve: Cell<(usize, usize)>,
-    claimed: usize,
+    reserved: usize,
     /// While memory is short, the heap keeps what it has.
     may_free: Cell<bool>,
 }
@@ -68,7 +69,7 @@ struct Segments {
 impl Segments {
     const fn new() -> Segments {
         let (is_in_use, may_free) = (Cell::new(false), Cell::new(true));
-        Segments { is_in_use, reserve: Cell::new((0, 0)), claimed: 0, may_free }
+        Segments { is_in_use, reserve: Cell::new((0, 0)), reserved: 0, may_free }
     }
 
     fn resize_reserve(&self, bytes: usize) -> bool {
@@ -83,9 +84,9 @@ impl Segments {
         !start.is_null()
     }
 
-    fn set_short(&self, is_short: bool) {
-        IS_SHORT.store(is_short, Relaxed);
-        self.may_free.set(!is_short);
+    fn set_lacks_reserve(&self, lacks_reserve: bool) {
+        LACKS_RESERVE.store(lacks_reserve, Relaxed);
+        self.may_free.set(!lacks_reserve);
     }
 }
 
@@ -93,8 +94,8 @@ impl Segments {
 unsafe impl dlmalloc::Allocator for Segments {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         if !self.is_in_use.replace(true) {
-            // The first claim maps the reserve.
-            IS_SHORT.store(true, Relaxed);
+            // The first reservation maps the reserve.
+            LACKS_RESERVE.store(true, Relaxed);
             if size <= SEGMENT {
                 return ((&raw mut FIRST_SEGMENT).cast(), SEGMENT, EXTERNAL);
             }
@@ -103,7 +104,7 @@ unsafe impl dlmalloc::Allocator for Segments {
         if !mapped.is_null() || self.reserve.get().1 < size {
             return (mapped, size, SEPARATE);
         }
-        self.set_short(true);
+        self.set_lacks_reserve(true);
         let (start, length) = self.reserve.take();
         (start as *mut u8, length, SEPARATE)
     }
@@ -145,8 +146,8 @@ pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
 
 /// Whether the reserve is missing.
 #[inline]
-pub(crate) fn is_short() -> bool {
-    IS_SHORT.load(Relaxed)
+pub(crate) fn lacks_reserve() -> bool {
+    LACKS_RESERVE.load(Relaxed)
 }
 
 /// Gives back the segments that are empty.
@@ -155,17 +156,17 @@ pub(crate) fn trim() {
     unsafe { lock().trim(0) };
 }
 
-pub(super) fn claim(bytes: usize) -> bool {
+pub(super) fn reserve(bytes: usize) -> bool {
     let mut heap = lock();
     let segments = heap.allocator_mut();
-    let wanted = LEAST_RESERVE + segments.claimed + bytes;
+    let wanted = LEAST_RESERVE + segments.reserved + bytes;
     let is_granted = !segments.is_in_use.get()
         || segments.reserve.get().1 >= wanted
         || segments.resize_reserve(wanted.next_multiple_of(RESERVE_STEP));
     if is_granted {
-        segments.claimed += bytes;
-        segments.set_short(false);
-    } else if segments.claimed == 0 && !segments.may_free.replace(true) {
+        segments.reserved += bytes;
+        segments.set_lacks_reserve(false);
+    } else if segments.reserved == 0 && !segments.may_free.replace(true) {
         // The heap has the old reserve, but no compile needs it any more, and the program may.
         // SAFETY: it frees only what no block is in.
         unsafe { heap.trim(LEAST_RESERVE) };
@@ -177,8 +178,8 @@ pub(super) fn claim(bytes: usize) -> bool {
 pub(super) fn release(bytes: usize) {
     let mut heap = lock();
     let segments = heap.allocator_mut();
-    segments.claimed -= bytes;
-    let kept = (LEAST_RESERVE + segments.claimed).next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
+    segments.reserved -= bytes;
+    let kept = (LEAST_RESERVE + segments.reserved).next_multiple_of(RESERVE_STEP) + RESERVE_STEP;
     if segments.reserve.get().1 > kept {
         segments.resize_reserve(kept);
     }
@@ -192,7 +193,8 @@ fn is_mapping(block: *mut u8, layout: Layout) -> bool {
     is_large(layout) && block.addr().is_multiple_of(PAGE)
 }
 
-/// What to ask the heap for, and how far into that the block starts.
+/// The size and alignment to ask dlmalloc for, and how far into that the block starts. The offset keeps a large
+/// block off a page boundary, where it would be taken for a mapping.
 fn in_heap(layout: Layout) -> (usize, usize, usize) {
     match is_large(layout) {
         true => (layout.size() + layout.align(), 2 * layout.align(), layout.align()),

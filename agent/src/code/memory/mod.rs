@@ -1,7 +1,13 @@
 //! The process's executable memory, in chunks that are mapped as they are needed.
 //!
-//! Code is never moved. It is freed when its [`Placed`] is dropped, and `reclaim` decides when that
-//! is safe.
+//! **Problem.** Code must be written and patched while other threads run it, no page may be writable and
+//! executable at one address, and a forked child must not share its parent's code.
+//!
+//! **Approach.** Each chunk is a `region` with two views, and is divided by a range allocator. A patch is one
+//! atomic store through the writable view, and then a barrier on all cores.
+//!
+//! **Invariants.** Code is never moved. It is freed when its [`Allocation`] is dropped, which `units` allows only
+//! once no frame can return into it.
 
 mod region;
 mod unwinding;
@@ -47,7 +53,7 @@ struct Chunk {
 pub(crate) struct Placement {
     /// Bytes after the code that no other code may have.
     pub padding: usize,
-    /// For a debugger's breakpoints.
+    /// The mapping must be private, so that a debugger can put breakpoints in it.
     pub is_private: bool,
 }
 
@@ -65,7 +71,7 @@ impl Chunk {
         }
     }
 
-    fn place(&mut self, bytes: &[u8], placement: Placement) -> Option<io::Result<Placed>> {
+    fn place(&mut self, bytes: &[u8], placement: Placement) -> Option<io::Result<Allocation>> {
         if self.is_shared || self.region.is_private() != placement.is_private {
             return None;
         }
@@ -85,7 +91,7 @@ impl Chunk {
         self.region.forget_writes();
         (self.units, self.written) = (self.units + 1, self.written.max(end));
         let (address, length) = (self.region.addresses().start + start, bytes.len());
-        Some(Ok(Placed {
+        Some(Ok(Allocation {
             address,
             length,
             reserved,
@@ -101,35 +107,37 @@ impl Chunk {
     }
 }
 
-/// Code that has been placed, and that every core can run.
-pub(crate) struct Placed {
+/// Code that is in executable memory, and that every core can run.
+pub(crate) struct Allocation {
     pub address: usize,
     pub length: usize,
     reserved: usize,
-    /// For its one patch, which must not fail.
+    /// In a private mapping: the memory for its one patch, which must not fail.
     spare_pages: Mutex<Option<SparePages>>,
     keeps_address: AtomicBool,
 }
 
-pub(crate) fn place(bytes: &[u8], placement: Placement) -> io::Result<Placed> {
+/// Copies code into executable memory.
+pub(crate) fn allocate(bytes: &[u8], placement: Placement) -> io::Result<Allocation> {
     let mut chunks = lock();
-    let placed = loop {
-        if let Some(placed) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes, placement)) {
-            break placed?;
+    let allocation = loop {
+        if let Some(allocation) = chunks.iter_mut().find_map(|chunk| chunk.place(bytes, placement))
+        {
+            break allocation?;
         }
         let length = (bytes.len() + placement.padding).next_multiple_of(CHUNK_BYTES);
         let has_static = chunks.iter().any(|chunk| chunk.region.is_static());
         chunks.push(Chunk::new(match has_static || placement.is_private {
             true => Region::new(length, placement.is_private)?,
-            // SAFETY: there is no other, since its chunk is never removed.
+            // SAFETY: there is no other, since the static chunk is never removed.
             false => unsafe { Region::in_static_area()? },
         }));
     };
     synchronize_cores();
-    Ok(placed)
+    Ok(allocation)
 }
 
-impl Placed {
+impl Allocation {
     /// The index of its chunk, and its offset there.
     fn locate(&self, chunks: &[Chunk]) -> (usize, usize) {
         let holds_it = |chunk: &Chunk| chunk.region.addresses().contains(&self.address);
@@ -177,14 +185,14 @@ impl Placed {
         // SAFETY: the lock keeps other readers out, and each word has been read before it is written.
         if let Err(error) = unsafe { region.write_words(words, spare) } {
             // To go on would run code that is known to be wrong.
-            crate::telemetry::log::warn(format!("cannot patch code under the option gdb: {error}"));
+            crate::base::stderr::warn(format!("cannot patch code under the option gdb: {error}"));
             std::process::abort();
         }
         synchronize_cores();
     }
 }
 
-impl Drop for Placed {
+impl Drop for Allocation {
     fn drop(&mut self) {
         let mut chunks = lock();
         let ((index, offset), has_others) = (self.locate(&chunks), chunks.len() > 1);

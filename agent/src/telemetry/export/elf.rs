@@ -3,7 +3,7 @@
 use crate::base::x64::elf::{ByteOrder, dwarf_encoding, object_file};
 use crate::base::x64::patch::PATCHPOINT_BYTES;
 use crate::base::x64::unwind;
-use crate::code::installed::Installed;
+use crate::code::installed::InstalledCode;
 use gimli::constants::*;
 use gimli::write::{
     Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections,
@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStringExt;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-pub(super) fn describe(installed: &Installed) -> Result<Vec<u8>> {
+pub(super) fn describe(installed: &InstalledCode) -> Result<Vec<u8>> {
     let map = installed.map();
     let (start, size) = (map.addresses().start, map.instructions.len() as u64);
     let mut file = object_file();
@@ -60,7 +60,10 @@ fn text(name: &str) -> Vec<u8> {
     printable(if name.is_empty() { "?" } else { name }).into()
 }
 
-fn debug_sections(installed: &Installed, map: &CodeMap) -> Result<Sections<EndianVec<ByteOrder>>> {
+fn debug_sections(
+    installed: &InstalledCode,
+    map: &CodeMap,
+) -> Result<Sections<EndianVec<ByteOrder>>> {
     let encoding = dwarf_encoding(4);
     let own = map.functions.first().ok_or("the unit has no function")?;
     let folder = std::env::current_dir().unwrap_or_else(|_| "/".into()).into_os_string().into_vec();

@@ -2,7 +2,7 @@
 //! which it keeps a breakpoint.
 
 use crate::base::fork::{self, Preparation};
-use crate::code::installed::Installed;
+use crate::code::installed::InstalledCode;
 use std::ptr::{NonNull, null_mut};
 use std::sync::{Mutex, MutexGuard};
 
@@ -58,7 +58,7 @@ unsafe impl Send for Registration {}
 unsafe impl Sync for Registration {}
 
 impl Registration {
-    pub fn new(installed: &Installed) -> Result<Registration, String> {
+    pub fn new(installed: &InstalledCode) -> Result<Registration, String> {
         let file = super::elf::describe(installed).map_err(|error| error.to_string())?;
         let (size, _lock) = (file.len() as u64, lock());
         // SAFETY: we have the lock, and each entry in the list belongs to a live registration.

@@ -4,7 +4,7 @@
 use super::process_file::ProcessFile;
 use crate::base::clock::perf_timestamp;
 use crate::base::x64::{elf, unwind};
-use crate::code::installed::Installed;
+use crate::code::installed::InstalledCode;
 use jitd_proto::code::CodeMap;
 use jitd_proto::printable;
 use rustix::mm::{MapFlags, ProtFlags, mmap};
@@ -54,7 +54,7 @@ impl Bytes {
     }
 }
 
-pub(super) fn add(folder: &Path, installed: &Installed) {
+pub(super) fn add(folder: &Path, installed: &InstalledCode) {
     let (pid, map, mut out) = (std::process::id(), installed.map(), Bytes::default());
     FILE.append(&folder.join(format!("jit-{pid}.dump")), |file, is_new| {
         if is_new {
@@ -64,7 +64,7 @@ pub(super) fn add(folder: &Path, installed: &Installed) {
         }
         // The first two records are about the load that follows them.
         out.record(Kind::DebugInfo, |body| lines(body, &map));
-        let (start, code) = (map.addresses().start, installed.placed.read());
+        let (start, code) = (map.addresses().start, installed.memory.read());
         let code = &code[map.instructions.start as usize..];
         let tables = unwind::tables_for_perf(&installed.frame_changes, map.instructions.clone())?;
         out.record(Kind::UnwindingInfo, |body| {

@@ -1,46 +1,60 @@
-//! Tells outside tools about compiled code.
+//! Tells outside tools about compiled code. To them it is anonymous memory, so each needs the names, lines
+//! and unwind rules in a format of its own.
 
+pub(crate) mod dump;
 mod elf;
 pub(crate) mod gdb;
 mod jitdump;
 mod perf_map;
 mod process_file;
 
-use crate::Agent;
-use crate::code::installed::Installed;
+use crate::base::context::Context;
+use crate::base::stderr::warn;
+use crate::code::installed::InstalledCode;
 use jitd_proto::code::Record;
 use jitd_proto::message::Switches;
 use process_file::ProcessFile;
 
-/// Writes the code to each file that the options ask for. A forked child has files of its own.
-pub(crate) fn to_files(agent: &Agent, installed: &Installed) {
-    if agent.is_on(Switches::PERF_MAP) {
-        to_perf_map(agent, installed);
+/// The code cache's listener.
+pub(crate) fn on_install(context: &Context, code: &mut InstalledCode) {
+    if context.options.gdb {
+        match gdb::Registration::new(code) {
+            Ok(registration) => code.keep_until_freed(registration),
+            Err(error) => warn(format!("cannot tell gdb of code: {error}")),
+        }
     }
-    if let Some(folder) = &agent.options().jitdump {
-        jitdump::add(folder, installed);
-    }
-    to_code_maps(agent, Some(installed));
+    to_files(context, code);
 }
 
-/// Even with no code, the file tells a profiler what the interpreter is.
-pub(crate) fn to_code_maps(agent: &Agent, installed: Option<&Installed>) {
+/// Writes the code to each file that the options ask for. A forked child has files of its own.
+pub(super) fn to_files(context: &Context, code: &InstalledCode) {
+    if context.is_on(Switches::PERF_MAP) {
+        to_perf_map(context, code);
+    }
+    if let Some(folder) = &context.options.jitdump {
+        jitdump::add(folder, code);
+    }
+    to_code_maps(context, Some(code));
+}
+
+/// Adds to the file that `jitd run --profile` reads. Even with no code, that names the interpreter's functions.
+pub(super) fn to_code_maps(context: &Context, code: Option<&InstalledCode>) {
     static FILE: ProcessFile = ProcessFile::keeping_old("the code map");
-    let Some(folder) = &agent.options().code_maps else { return };
+    let Some(folder) = &context.options.code_maps else { return };
     FILE.append(&folder.join(format!("{}.code", std::process::id())), |_, is_new| {
-        let header = is_new.then(|| Record::Interpreter(agent.options().interpreter.clone()));
-        let (map, mut bytes) = (installed.map(|code| Record::Map(code.map())), Vec::new());
-        header.into_iter().chain(map).for_each(|record| record.encode_to(&mut bytes));
+        let mut bytes = Vec::new();
+        if is_new {
+            Record::Interpreter(context.options.interpreter.clone()).encode_to(&mut bytes);
+        }
+        if let Some(code) = code {
+            Record::Map(code.map()).encode_to(&mut bytes);
+        }
         Ok(bytes)
     });
 }
 
-pub(crate) fn to_perf_map(agent: &Agent, installed: &Installed) {
-    // The map cannot take a line back.
-    installed.placed.keep_address();
-    perf_map::add(
-        installed.instructions(),
-        &installed.origin.name,
-        agent.options().shares_perf_map,
-    );
+pub(super) fn to_perf_map(context: &Context, code: &InstalledCode) {
+    // The map has no way to say that code is gone, so its address must not be used again.
+    code.memory.keep_address();
+    perf_map::add(code.instructions(), &code.metadata.name, context.options.shares_perf_map);
 }

@@ -2,7 +2,7 @@
 //!
 //! It is opened for each addition, so that the host never meets its descriptor.
 
-use crate::telemetry::log::OneWarning;
+use crate::base::stderr::WarnOnce;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -15,26 +15,16 @@ pub(super) struct ProcessFile {
     started_by: Mutex<u32>,
     /// It has other writers, or records with times, of which those from before an `exec` do no harm.
     keeps_old: bool,
-    warning: OneWarning,
+    warning: WarnOnce,
 }
 
 impl ProcessFile {
     pub const fn new(title: &'static str) -> ProcessFile {
-        ProcessFile {
-            title,
-            started_by: Mutex::new(0),
-            keeps_old: false,
-            warning: OneWarning::new(),
-        }
+        ProcessFile { title, started_by: Mutex::new(0), keeps_old: false, warning: WarnOnce::new() }
     }
 
     pub const fn keeping_old(title: &'static str) -> ProcessFile {
-        ProcessFile {
-            title,
-            started_by: Mutex::new(0),
-            keeps_old: true,
-            warning: OneWarning::new(),
-        }
+        ProcessFile { title, started_by: Mutex::new(0), keeps_old: true, warning: WarnOnce::new() }
     }
 
     /// `content` gets the file, and whether this is the process's first addition. The caller holds off forks.
@@ -49,7 +39,7 @@ impl ProcessFile {
         });
         match written {
             Ok(()) => *started_by = std::process::id(),
-            Err(error) => self.warning.give(format!(
+            Err(error) => self.warning.warn(format!(
                 "cannot write {} {}: {error}",
                 self.title,
                 path.display()

@@ -3,7 +3,8 @@
 //! A VM looks an entry up once, and from then on only adds to its words. So a storm of deopts makes
 //! one message for each site and interval, and no count is lost when a message is.
 
-use super::lock;
+use crate::base::counters::{FunctionCounts, SiteId};
+use crate::base::fork::lock;
 use jitd_proto::Message;
 use jitd_proto::message::{Finding, FindingReport, FunctionReport, Place, Site, SiteReport};
 use rustc_hash::FxHashMap;
@@ -15,41 +16,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 /// The most functions, sites and findings, each. Events at others are counted as dropped.
 const MAX_ENTRIES: usize = 4096;
 
-#[derive(Default)]
-pub(crate) struct FunctionCounts {
-    pub compiles: AtomicU64,
-    pub compile_failures: AtomicU64,
-    pub deopts: AtomicU64,
-    pub invalidations: AtomicU64,
-    pub code_bytes: AtomicU64,
-}
-
-impl FunctionCounts {
-    fn all(&self) -> [&AtomicU64; 5] {
-        [
-            &self.compiles,
-            &self.compile_failures,
-            &self.deopts,
-            &self.invalidations,
-            &self.code_bytes,
-        ]
-    }
-}
-
-/// Compiled code adds to it without a lock, so VMs on several threads may lose some of the count.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub count: AtomicU64,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct SiteId(usize);
-
 struct Entry<T> {
     counts: T,
     /// The sum of the counts in the last report that was sent, and in the last that was dropped.
     sent: u64,
     dropped: u64,
+    /// The part of the count that was made before the current connection.
     history: u64,
 }
 
@@ -58,7 +30,7 @@ impl<T> Entry<T> {
         Entry { counts, sent: 0, dropped: 0, history: 0 }
     }
 
-    /// Returns whether news was dropped. The next round tries again with what is then true.
+    /// Sends a report if the counts have changed, and returns whether a change was dropped. The next round tries again with what is then true.
     fn report(&mut self, sum: u64, send: impl FnOnce(u64) -> bool) -> bool {
         if sum == self.sent || send(self.history) {
             self.sent = sum;
@@ -72,7 +44,7 @@ impl<T> Entry<T> {
 struct Tables {
     functions: FxHashMap<Place, Entry<Arc<FunctionCounts>>>,
     sites: FxHashMap<Site, Entry<SiteId>>,
-    findings: FxHashMap<Finding, Entry<Arc<Tally>>>,
+    findings: FxHashMap<Finding, Entry<Arc<AtomicU64>>>,
 }
 
 #[derive(Default)]
@@ -87,8 +59,10 @@ fn counts_for<K: Eq + Hash, T: Clone>(
     key: K,
     fresh: impl FnOnce() -> T,
 ) -> Option<T> {
-    (table.len() < MAX_ENTRIES || table.contains_key(&key))
-        .then(|| table.entry(key).or_insert_with(|| Entry::new(fresh())).counts.clone())
+    if table.len() >= MAX_ENTRIES && !table.contains_key(&key) {
+        return None;
+    }
+    Some(table.entry(key).or_insert_with(|| Entry::new(fresh())).counts.clone())
 }
 
 impl Ledger {
@@ -98,7 +72,8 @@ impl Ledger {
         counts_for(&mut tables.functions, place, Arc::default)
     }
 
-    pub fn finding(&self, finding: Finding) -> Option<Arc<Tally>> {
+    /// Compiled code adds to the counter without a lock, so VMs on several threads may lose some of the count.
+    pub fn finding(&self, finding: Finding) -> Option<Arc<AtomicU64>> {
         counts_for(&mut lock(&self.tables).findings, finding, Arc::default)
     }
 
@@ -126,7 +101,7 @@ impl Ledger {
     }
 
     /// Has everything sent again, on a new connection.
-    pub(super) fn restate(&self, is_history: bool) {
+    pub(super) fn resend_all(&self, is_history: bool) {
         let mut tables = lock(&self.tables);
         tables.functions.values_mut().for_each(|entry| entry.sent = 0);
         tables.findings.values_mut().for_each(|entry| entry.sent = 0);
@@ -141,7 +116,7 @@ impl Ledger {
         let functions = tables.functions.values().flat_map(|entry| entry.counts.all());
         functions
             .chain(tables.sites.values().map(|entry| self.counter(entry.counts)))
-            .chain(tables.findings.values().map(|entry| &entry.counts.count))
+            .chain(tables.findings.values().map(|entry| &*entry.counts))
             .for_each(|count| count.store(0, Relaxed));
     }
 
@@ -155,7 +130,7 @@ impl Ledger {
             }));
         }
         for (finding, entry) in &mut tables.findings {
-            let count = entry.counts.count.load(Relaxed);
+            let count = entry.counts.load(Relaxed);
             dropped += usize::from(entry.report(count, |_| {
                 offer(&Message::Finding(FindingReport { finding: finding.clone(), count }))
             }));

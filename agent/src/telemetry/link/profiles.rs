@@ -1,46 +1,42 @@
 //! Asks a daemon for the service's profiles, and sends it what the VMs have learned.
 
 use super::connection::Connection;
-use crate::Agent;
-use crate::base::memory::Claim;
-use crate::warm::Hints;
+use crate::base::context::Context;
+use crate::base::memory::Reservation;
+use crate::warm::{ProfileExchange, SavedProfiles};
 use jitd_proto::Message;
 use jitd_proto::profile::MAX_FILE;
 use std::io;
 use std::time::{Duration, Instant};
 
-/// How often the VMs hand over what they have learned.
+/// How often the VMs flush their changed profiles.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// For so long after asking, the link takes the answer as fast as it comes.
-const EAGERNESS: Duration = Duration::from_secs(3);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// For one connection.
-pub(super) struct Exchange {
+/// The state of that exchange on one connection.
+pub(super) struct ProfileSync {
     must_ask: bool,
     /// When it asked, and what has come since.
     answer: Option<(Instant, Vec<u8>)>,
     last_save: Instant,
 }
 
-impl Exchange {
-    pub fn new(agent: &Agent) -> Exchange {
-        Exchange {
-            must_ask: agent.bequest().note_daemon(),
-            answer: None,
-            last_save: Instant::now(),
-        }
+impl ProfileSync {
+    pub fn new(exchange: &ProfileExchange) -> ProfileSync {
+        ProfileSync { must_ask: exchange.note_daemon(), answer: None, last_save: Instant::now() }
     }
 
     /// A process that is ending has no use for an answer.
-    pub fn give_up_asking(&mut self) {
+    pub fn cancel_request(&mut self) {
         self.must_ask = false;
     }
 
-    pub fn is_eager(&self) -> bool {
-        self.answer.as_ref().is_some_and(|(asked, _)| asked.elapsed() < EAGERNESS)
+    pub fn awaits_answer(&self) -> bool {
+        self.answer.as_ref().is_some_and(|(asked, _)| asked.elapsed() < ANSWER_TIMEOUT)
     }
 
-    pub fn take_piece(&mut self, piece: &[u8]) {
+    pub fn receive_piece(&mut self, piece: &[u8]) {
         if let Some((_, records)) = self.answer.as_mut().filter(|it| it.1.len() < MAX_FILE) {
             // Without memory the process starts cold.
             match records.try_reserve(piece.len()) {
@@ -50,27 +46,32 @@ impl Exchange {
         }
     }
 
-    pub fn take_end(&mut self, agent: &Agent, has_store: bool) {
+    pub fn receive_end(&mut self, context: &Context, exchange: &ProfileExchange, has_store: bool) {
         let Some((_, records)) = self.answer.take() else { return };
-        let claim = Claim::new(records.len());
-        let hints = if claim.is_some() { Hints::new(records) } else { Hints::default() };
-        if !hints.is_empty() {
-            agent.log(|| format!("the daemon has the profiles of {} functions", hints.len()));
+        let memory = Reservation::new(records.len());
+        let saved =
+            if memory.is_some() { SavedProfiles::new(records) } else { SavedProfiles::default() };
+        if !saved.is_empty() {
+            context.log(|| format!("the daemon has the profiles of {} functions", saved.len()));
         }
-        agent.bequest().note_answer(hints, has_store);
+        exchange.note_answer(saved, has_store);
     }
 
-    pub fn send(&mut self, agent: &Agent, connection: &mut Connection) -> io::Result<()> {
+    pub fn send(
+        &mut self,
+        exchange: &ProfileExchange,
+        connection: &mut Connection,
+    ) -> io::Result<()> {
         if std::mem::take(&mut self.must_ask) {
             connection.queue([Message::Recall(())]);
             self.answer = Some((Instant::now(), Vec::new()));
         }
         if self.last_save.elapsed() >= SAVE_INTERVAL {
             self.last_save = Instant::now();
-            agent.bequest().start_epoch();
+            exchange.start_epoch();
         }
         while connection.has_room()
-            && let Some(profile) = agent.bequest().take_for_daemon()
+            && let Some(profile) = exchange.take_for_daemon()
         {
             connection
                 .queue(Message::pieces(&profile.encode().unwrap_or_default(), Message::Profiles));

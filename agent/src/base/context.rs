@@ -1,0 +1,75 @@
+//! What every layer of one agent needs: its options, its counters, and somewhere to publish events.
+//!
+//! A layer never calls the log, the host's observer or the link to the daemon, which all lie above it. It
+//! publishes a [`Notice`], and the agent's [`Subscriber`] passes that on.
+
+use super::clock::coarse_now;
+use super::counters::Counters;
+use super::event::Event;
+use super::obstacle::{Obstacle, Obstacles};
+use super::options::Options;
+use jitd_proto::counters::Gauge;
+use jitd_proto::message::Switches;
+use std::sync::Weak;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+/// Something that has happened. Texts are made only if someone wants them.
+pub(crate) enum Notice<'a> {
+    /// Code was compiled, given up, left or invalidated.
+    Event(&'a dyn Fn() -> Event),
+    /// A line for the log alone.
+    Message(&'a dyn Fn() -> String),
+    /// The first obstacle of its name. This one is never published with a lock held.
+    Obstacle(&'a Obstacle),
+}
+
+pub(crate) trait Subscriber: Send + Sync {
+    /// This is called on any thread, and with any lock held.
+    fn notify(&self, notice: Notice);
+}
+
+pub(crate) struct Context {
+    pub options: Options,
+    pub counters: Counters,
+    pub obstacles: Obstacles,
+    /// It is weak, since the subscriber has this context.
+    subscriber: Weak<dyn Subscriber>,
+}
+
+impl Context {
+    pub fn new(options: Options, counters: Counters, subscriber: Weak<dyn Subscriber>) -> Context {
+        Context { options, counters, obstacles: Obstacles::default(), subscriber }
+    }
+
+    fn notify(&self, notice: Notice) {
+        if let Some(subscriber) = self.subscriber.upgrade() {
+            subscriber.notify(notice);
+        }
+    }
+
+    pub fn publish(&self, event: impl Fn() -> Event) {
+        self.notify(Notice::Event(&event));
+    }
+
+    pub fn log(&self, message: impl Fn() -> String) {
+        self.notify(Notice::Message(&message));
+    }
+
+    /// The caller must not hold off forks.
+    pub fn note_obstacle(&self, obstacle: Obstacle) {
+        if self.obstacles.insert(&obstacle) {
+            self.notify(Notice::Obstacle(&obstacle));
+        }
+    }
+
+    /// Whether an option that the daemon can turn on while the process runs is on now.
+    pub fn is_on(&self, switch: Switches) -> bool {
+        Switches(self.counters.gauge(Gauge::Switches).load(SeqCst)).contains(switch)
+    }
+
+    /// The clock by which penalties decay. It stands still under `sync`, so that runs repeat.
+    pub fn now(&self) -> Duration {
+        if self.options.sync { Duration::ZERO } else { coarse_now() }
+    }
+}
