@@ -1,6 +1,8 @@
 //! Runs a host's program under each way of forcing the JIT's rare paths.
 
-use crate::{Agent, Event, Options};
+use crate::agent::Agent;
+use crate::base::event::Event;
+use crate::base::options::Options;
 use std::fmt::Debug;
 use std::sync::mpsc;
 

@@ -22,6 +22,8 @@ pub(crate) enum Notice<'a> {
     Message(&'a dyn Fn() -> String),
     /// The first obstacle of its name. This one is never published with a lock held.
     Obstacle(&'a Obstacle),
+    /// A profile waits to be sent to the daemon.
+    SavedProfile,
 }
 
 pub(crate) trait Subscriber: Send + Sync {
@@ -54,6 +56,10 @@ impl Context {
 
     pub fn log(&self, message: impl Fn() -> String) {
         self.notify(Notice::Message(&message));
+    }
+
+    pub fn note_saved_profile(&self) {
+        self.notify(Notice::SavedProfile);
     }
 
     /// The caller must not hold off forks.

@@ -38,7 +38,7 @@ pub(crate) struct InstalledCode {
     pub patchpoints: Vec<Patchpoint>,
     pub exits: Vec<output::Exit>,
     /// How often each exit was taken.
-    pub exit_counts: Box<[AtomicU32]>,
+    exit_counts: Box<[AtomicU32]>,
     pub frame_changes: Vec<(CodeOffset, NativeFrame)>,
     /// The source line that starts at each offset.
     lines: Box<[(u32, SourceLine)]>,
@@ -103,6 +103,13 @@ impl InstalledCode {
     /// The addresses of the instructions, which follow the unit's constants.
     pub fn instructions(&self) -> Range<usize> {
         self.entry.address()..self.memory.address + self.memory.length
+    }
+
+    /// Counts one more use of an exit, and returns the count. Only the VM's thread does that.
+    pub fn count_exit(&self, index: usize) -> u32 {
+        let count = self.exit_counts[index].load(Ordering::Relaxed).saturating_add(1);
+        self.exit_counts[index].store(count, Ordering::Relaxed);
+        count
     }
 
     pub fn installed_at(&self) -> u64 {

@@ -1,207 +1,234 @@
-//! Frees dead code, and evicts cold code when the agent is short of room.
+//! The units of one VM, and when each can be freed.
 //!
-//! A unit is dead once its entry point has let go of it and no frame can return into it. Both jobs
-//! run on the VM's thread, at the start of a tick. Frames are found on the threads' stacks. If a VM has
-//! other stacks too, only a unit that counts its own frames is ever known to have none.
+//! **Problem.** Code that has been invalidated or replaced may still have frames, which will return into it.
 //!
-//! Calls between compiled functions pass no tick, so they do not show that a unit is in use. From
-//! time to time all such calls are therefore sent through the interpreter once.
+//! **Approach.** A unit is dead once its entry point has let go of it and no frame can return into it. Frames are
+//! found by scanning the threads' stacks, so running code pays nothing. If a VM has other stacks too, only a unit
+//! that counts its own frames is ever known to have none.
+//!
+//! **Invariant.** Code is freed only on its VM's thread, at the start of a tick or when the host asks. So an entry
+//! that the host has been given stays good until the next tick.
 
-use crate::code::native_stacks::NativeStacks;
-use crate::ir::Symbol;
-use crate::tiering::policy::Loss;
-use crate::vm::Compiled;
-use crate::{Function, Request, Vm};
-use jitd_proto::counters::Counter;
-use rustc_hash::FxHashSet;
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use super::assumptions::Assumption;
+use super::cache::CodeCache;
+use super::compilation::Compilation;
+use super::native_stacks::NativeStacks;
+use crate::base::counters::SiteId;
+use crate::base::fork;
+use crate::base::x64::trampolines::{Entry, ExitHandler};
+use crate::ir::{Kind, Pc};
+use crate::profile::function::Function;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
 
-/// Between sweeps, so many units are made or lost, and half as many more as the last one left.
-const CHANGES_BETWEEN_SWEEPS: usize = 16;
-/// An age lasts until the VM has adopted this part of the code limit, or until a shortage.
-const AGES_PER_LIMIT: usize = 16;
+/// Where each exit is counted for the daemon, by its index and the kind that its guard saw.
+type ExitSites = FxHashMap<(usize, Option<Kind>), Option<SiteId>>;
 
-/// What is known of the frames that may return into one unit.
-#[derive(Default)]
-pub(crate) struct Frames {
-    /// As of the last sweep.
-    may_exist: Cell<bool>,
-    /// The code keeps `count` up to date.
-    are_counted: Cell<bool>,
-    count: Cell<usize>,
+/// The part of a unit that only its VM's thread touches.
+pub(crate) struct UnitRecord {
+    pub compilation: Arc<Compilation>,
+    /// The function that it enters, and where.
+    pub function: Function,
+    pub pc: Pc,
+    /// That function and all that it inlines, indexed by `FunctionRef`.
+    pub functions: RefCell<Vec<Function>>,
+    pub assumptions: RefCell<FxHashSet<Assumption>>,
+    /// What the host has asked to live as long as the code.
+    pub kept: RefCell<Vec<Rc<dyn Any>>>,
+    pub exit_handler: OnceCell<ExitHandler>,
+    pub exit_sites: RefCell<ExitSites>,
+    /// For the option `invalidate-every`. The code counts it down.
+    pub invalidation_countdown: Cell<i64>,
+    /// When a penalty that kept it from speculating will have decayed.
+    pub recompile_at: Cell<Option<Duration>>,
+    /// It is the unit of its entry point, so the interpreter may enter it again.
+    pub is_current: Cell<bool>,
+    pub was_entered: Cell<bool>,
+    /// The host has its entry, for calls from compiled code.
+    is_linked: Cell<bool>,
+    /// The last [epoch](Units::start_epoch) in which it was seen to run.
+    pub last_used: Cell<u32>,
+    /// As of the last [`Units::find_frames`].
+    pub may_have_frames: Cell<bool>,
+    /// Set if the code counts its suspended frames here.
+    pub frame_count: OnceCell<Cell<usize>>,
+    units: Weak<Units>,
 }
 
+impl UnitRecord {
+    /// Lets go of the unit of a function that is gone. The host is not told.
+    pub fn retire(&self) {
+        if self.is_linked.replace(false) {
+            self.function.counters().call_entry.set(0);
+        }
+        if !self.was_entered.get() {
+            self.compilation.lifecycle.cancel();
+        }
+        if let Some(units) = self.units.upgrade() {
+            units.note_change();
+        }
+    }
+}
+
+/// Tells the host where calls to a function go from now on.
+type CallLinker = Box<dyn Fn(&Function, Option<Entry>)>;
+
 /// Every unit of a VM, from its request until it is freed.
-#[derive(Default)]
 pub(crate) struct Units {
-    all: RefCell<Vec<Rc<Compiled>>>,
-    stacks: NativeStacks,
-    changes: Cell<usize>,
-    changes_allowed: Cell<usize>,
-    shortages_answered: Cell<usize>,
-    age: Cell<u32>,
-    bytes_in_this_age: Cell<usize>,
+    pub cache: Arc<CodeCache>,
+    pub stacks: NativeStacks,
+    all: RefCell<Vec<Rc<UnitRecord>>>,
+    link_calls: CallLinker,
+    /// How many units have been made or let go of since the last sweep.
+    pub changes: Cell<usize>,
+    epoch: Cell<u32>,
+    /// The size of the code that was first entered in this epoch.
+    new_bytes: Cell<usize>,
 }
 
 impl Units {
-    pub fn add(&self, compiled: &Rc<Compiled>) {
-        compiled.last_used.set(self.age.get());
-        self.all.borrow_mut().push(compiled.clone());
+    pub fn new(cache: Arc<CodeCache>, link_calls: CallLinker) -> Units {
+        let (stacks, all, changes, epoch, new_bytes) = Default::default();
+        Units { cache, stacks, all, link_calls, changes, epoch, new_bytes }
+    }
+
+    pub fn add(
+        self: &Rc<Units>,
+        function: &Function,
+        pc: Pc,
+        compilation: Compilation,
+    ) -> Rc<UnitRecord> {
+        let unit = Rc::new(UnitRecord {
+            compilation: Arc::new(compilation),
+            function: function.clone(),
+            pc,
+            functions: Default::default(),
+            assumptions: Default::default(),
+            kept: Default::default(),
+            exit_handler: Default::default(),
+            exit_sites: Default::default(),
+            invalidation_countdown: Default::default(),
+            recompile_at: Default::default(),
+            is_current: Default::default(),
+            was_entered: Default::default(),
+            is_linked: Default::default(),
+            last_used: self.epoch.clone(),
+            may_have_frames: Default::default(),
+            frame_count: Default::default(),
+            units: Rc::downgrade(self),
+        });
+        self.all.borrow_mut().push(unit.clone());
         self.note_change();
+        unit
     }
 
     pub fn note_change(&self) {
         self.changes.update(|changes| changes + 1);
     }
 
-    pub fn note_adoption(&self, compiled: &Compiled) {
-        self.bytes_in_this_age.update(|bytes| bytes + compiled.body.size());
+    pub fn len(&self) -> usize {
+        self.all.borrow().len()
     }
 
-    pub fn note_entry(&self, compiled: &Compiled) {
-        compiled.last_used.set(self.age.get());
-        self.stacks.add_current();
-    }
-
-    pub fn with_code_of(&self, function: &Function) -> Vec<Rc<Compiled>> {
-        self.matching(|unit| unit.functions.borrow().iter().any(|it| it.is(function)))
-    }
-
-    pub fn matching(&self, is_wanted: impl Fn(&Compiled) -> bool) -> Vec<Rc<Compiled>> {
+    pub fn matching(&self, is_wanted: impl Fn(&UnitRecord) -> bool) -> Vec<Rc<UnitRecord>> {
         self.all.borrow().iter().filter(|unit| is_wanted(unit)).cloned().collect()
     }
 
-    pub fn take_all(&self) -> Vec<Rc<Compiled>> {
-        self.all.take()
+    /// The interpreter is about to enter the unit. If that is for a call, compiled code may call it from now on.
+    pub fn note_entry(&self, unit: &UnitRecord, entry: Entry) {
+        unit.last_used.set(self.epoch.get());
+        self.stacks.add_current();
+        if !unit.was_entered.replace(true) {
+            self.new_bytes.update(|bytes| bytes + unit.compilation.size());
+        }
+        if unit.pc == 0 && !unit.is_linked.replace(true) {
+            unit.function.counters().call_entry.set(entry.address());
+            (self.link_calls)(&unit.function, Some(entry));
+        }
     }
 
-    /// Sets `frames.may_exist` on each unit that has code.
-    fn find_frames(&self, units: &[Rc<Compiled>]) {
-        let with_code = units.iter().filter_map(|unit| Some((unit.body.return_addresses()?, unit)));
+    /// Sends calls to the unit's function through the interpreter, until that enters it again.
+    pub fn unlink(&self, unit: &UnitRecord) {
+        if unit.is_linked.replace(false) {
+            unit.function.counters().call_entry.set(0);
+            (self.link_calls)(&unit.function, None);
+        }
+    }
+
+    /// Patches one unit, whatever it assumes, so that its running frames exit.
+    pub fn invalidate(&self, unit: &UnitRecord, cause: &str) {
+        let _no_fork = fork::hold_off();
+        unit.compilation.invalidate(&self.cache.context, &|| cause.into());
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.epoch.get()
+    }
+
+    pub fn new_bytes_in_epoch(&self) -> usize {
+        self.new_bytes.get()
+    }
+
+    /// Epochs tell how recently a unit has run. Calls between compiled functions pass no tick and so would not
+    /// show, which is why each epoch first sends all calls through the interpreter once.
+    #[cold]
+    pub fn start_epoch(&self) {
+        self.epoch.update(|epoch| epoch.saturating_add(1));
+        self.new_bytes.set(0);
+        for unit in self.all.borrow().iter() {
+            self.unlink(unit);
+        }
+    }
+
+    /// Sets `may_have_frames` on each unit that has code.
+    pub fn find_frames(&self) {
+        let all = self.all.borrow();
+        let with_code = all.iter().filter_map(|it| Some((it.compilation.return_addresses()?, it)));
         let mut with_code: Vec<_> = with_code.collect();
         with_code.sort_unstable_by_key(|(addresses, _)| addresses.start);
         let (code, units): (Vec<_>, Vec<_>) = with_code.into_iter().unzip();
         for (unit, is_on_stack) in units.into_iter().zip(self.stacks.find_frames(&code)) {
-            let may_be_hidden = match unit.frames.are_counted.get() {
-                true => unit.frames.count.get() > 0,
-                false => self.stacks.has_unknown(),
+            let may_be_hidden = match unit.frame_count.get() {
+                Some(count) => count.get() > 0,
+                None => self.stacks.has_unknown(),
             };
-            let has_frames = is_on_stack || may_be_hidden;
-            unit.frames.may_exist.set(has_frames);
-            if has_frames {
-                unit.last_used.set(self.age.get());
+            unit.may_have_frames.set(is_on_stack || may_be_hidden);
+            if unit.may_have_frames.get() {
+                unit.last_used.set(self.epoch.get());
             }
         }
     }
-}
 
-impl Request<'_> {
-    /// A word in which the unit counts its suspended frames. None while all of the VM's stacks are
-    /// its threads', where the agent finds frames by itself.
-    ///
-    /// Whoever asks for it must add one before each call in which the VM may tick or switch stacks, and
-    /// subtract one afterwards. In return the unit can be freed. A call that never returns only keeps
-    /// the unit for good.
-    pub fn frame_count(&mut self) -> Option<Symbol> {
-        if !self.vm.0.units.stacks.has_unknown() {
-            return None;
+    /// Frees the units that are dead, as of the last [`Units::find_frames`].
+    pub fn free_dead(&self) {
+        let is_dead = |it: &mut Rc<UnitRecord>| !it.may_have_frames.get() && !it.is_current.get();
+        // Freeing drops the host's data, so the list must not be borrowed then.
+        let dead: Vec<_> = self.all.borrow_mut().extract_if(.., is_dead).collect();
+        self.free(dead);
+    }
+
+    fn free(&self, units: Vec<Rc<UnitRecord>>) {
+        let mut assumptions = FxHashSet::default();
+        for unit in units {
+            unit.compilation.lifecycle.cancel();
+            assumptions.extend(unit.assumptions.take());
         }
-        self.compiled.frames.are_counted.set(true);
-        let address = self.compiled.frames.count.as_ptr().expose_provenance();
-        Some(self.symbol(address, || "frame count".into()))
-    }
-}
-
-impl Vm {
-    /// For a host that copies suspended frames off its threads' stacks. From now on, only code that
-    /// keeps a [`Request::frame_count`] is freed.
-    pub fn note_hidden_stacks(&self) {
-        self.0.units.stacks.add_unknown();
-    }
-
-    /// Frees at once the invalid code that no frame is in, as a tick may. A host that is about to have
-    /// hidden stacks can get rid of its units in this way, while it is still known which have frames.
-    pub fn free_dead_code(&self) {
-        self.sweep(false);
-    }
-
-    #[inline]
-    pub(crate) fn reclaim_if_due(&self) {
-        let units = &self.0.units;
-        if units.bytes_in_this_age.get() > self.agent().options().code_limit / AGES_PER_LIMIT {
-            self.start_age(&units.all.borrow());
-        }
-        let shortages = self.agent().code().budget.shortages();
-        let is_short = units.shortages_answered.replace(shortages) != shortages;
-        if is_short || units.changes.get() > CHANGES_BETWEEN_SWEEPS + units.changes_allowed.get() {
-            self.sweep(is_short);
-        }
-    }
-
-    #[cold]
-    fn start_age(&self, all: &[Rc<Compiled>]) {
-        let units = &self.0.units;
-        units.age.update(|age| age.saturating_add(1));
-        units.bytes_in_this_age.set(0);
-        all.iter().for_each(|unit| self.unlink(unit));
-    }
-
-    #[cold]
-    fn sweep(&self, is_short: bool) {
-        let units = &self.0.units;
-        let mut all = units.take_all();
-        for unit in all.iter().filter(|unit| unit.body.lifecycle.is_invalid()) {
-            self.discard(unit, Loss::Setback);
-        }
-        units.find_frames(&all);
-        self.free_dead(&mut all);
-        if is_short {
-            self.evict(&all);
-            self.free_dead(&mut all);
-            // Code that is never entered fills memory too, and has to grow old as well.
-            self.start_age(&all);
-        }
-        units.changes.set(0);
-        units.changes_allowed.set(all.len() / 2);
-        units.all.replace(all);
-    }
-
-    fn free_dead(&self, all: &mut Vec<Rc<Compiled>>) {
-        let is_dead = |unit: &mut Rc<Compiled>| !unit.frames.may_exist.get() && !unit.is_current();
-        free(self.agent(), all.extract_if(.., is_dead));
-    }
-
-    fn evict(&self, all: &[Rc<Compiled>]) {
-        let (budget, own) = (&self.agent().code().budget, all.iter().map(|unit| unit.body.size()));
-        // The excess may be that of another VM, which cannot be made to answer.
-        let (lack, excess) = (budget.deficit(), budget.excess().min(own.sum::<usize>() / 4));
-        let mut idle: Vec<_> = all
-            .iter()
-            .filter(|unit| unit.body.size() > 0 && !unit.frames.may_exist.get())
-            .collect();
-        idle.sort_by_key(|unit| unit.last_used.get());
-        let mut evicted = 0;
-        for unit in idle {
-            let is_cold = unit.last_used.get() < self.0.units.age.get();
-            if (evicted < lack || is_cold && evicted < excess) && self.discard(unit, Loss::Eviction)
-            {
-                evicted += unit.body.size();
-                self.agent().context().counters.add(Counter::Evictions, 1);
-                self.agent()
-                    .context()
-                    .log(|| format!("evict {}: {} bytes", unit.body.name, unit.body.size()));
-            }
+        for assumption in assumptions {
+            self.cache.dependents.prune(assumption);
         }
     }
 }
 
-/// Lets go of units that no frame is in, and that will not be entered again.
-pub(crate) fn free(agent: &crate::Agent, units: impl Iterator<Item = Rc<Compiled>>) {
-    let mut assumptions = FxHashSet::default();
-    for unit in units {
-        unit.body.lifecycle.cancel();
-        assumptions.extend(unit.assumed.take());
+impl Drop for Units {
+    fn drop(&mut self) {
+        let all = self.all.take();
+        for unit in &all {
+            unit.function.counters().call_entry.set(0);
+        }
+        self.free(all);
     }
-    assumptions.into_iter().for_each(|assumption| agent.code().dependents.prune(assumption));
 }

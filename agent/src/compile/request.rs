@@ -1,67 +1,41 @@
 //! A unit under construction, with the addresses and assumptions that go with it.
+//!
+//! The compiler's [`Builder`] makes IR that holds no address and knows no function of the agent. A request adds
+//! the tables that give the IR's indices their meaning in this process: the address of each symbol, the
+//! [`Function`] of each frame, and the assumptions on which the code depends.
 
-use crate::base::memory::{BYTES_PER_INSTRUCTION, BYTES_PER_NODE};
-use crate::base::panics;
-use crate::build::{Builder, Otherwise};
-use crate::code::compilation::Compilation;
-use crate::code::installed::Metadata;
-use crate::compile::frame::Activation;
-use crate::compile::job::Job;
-use crate::compile::pool;
-use crate::ir::{Callee, Operand, Pc, Schema, Symbol, Value};
-use crate::tiering::policy::{Loss, SETBACKS_BEFORE_CAUTION};
-use crate::vm::Compiled;
-use crate::{Agent, Assumption, Function, Obstacle, SiteProfile, Vm};
-use jitd_compiler::Error as CompileError;
+use super::frame::FrameSpec;
+use super::frame::{FrameState, OpenFrame};
+use super::routine::Routine;
+use crate::code::assumptions::Assumption;
+use crate::code::units::{UnitRecord, Units};
+use crate::ir::{Access, AliasClass, Kind, Pc, Schema, Symbol, Value, Width};
+use crate::profile::function::Function;
+use crate::profile::handles::WeakHandles;
+use crate::profile::site::SiteProfile;
+use jitd_compiler::build::{Builder, FrameSpec as BuilderFrame, Otherwise};
 use jitd_compiler::ir::{FunctionRef, Site, Unit};
 use jitd_compiler::skipped::INLINE;
-use jitd_proto::counters::{Counter, Timing};
 use jitd_proto::message::Switches;
 use rustc_hash::FxHashMap;
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-/// A longer function is declined before anything is built.
-const MAX_INSTRUCTIONS: usize = 500_000;
-
-/// A host function that compiled code calls.
-#[derive(Clone, Copy, Debug)]
-pub struct Routine {
-    name: &'static str,
-    address: *const (),
-    params: &'static [Operand],
-    callee: Callee,
-}
-
-impl Routine {
-    /// `address` is that of an `extern "C"` function with these parameters, which must fit six integer
-    /// registers and eight for floats. `name` is for dumps.
-    pub const fn new(
-        name: &'static str,
-        address: *const (),
-        params: &'static [Operand],
-        callee: Callee,
-    ) -> Routine {
-        Routine { name, address, params, callee }
-    }
-
-    /// Where its code is.
-    pub const fn address(&self) -> *const () {
-        self.address
-    }
-
-    /// What it takes.
-    pub const fn params(&self) -> &'static [Operand] {
-        self.params
-    }
-
-    /// What it may do.
-    pub const fn callee(&self) -> Callee {
-        self.callee
-    }
+/// What a request uses of its VM.
+#[derive(Clone, Copy)]
+pub(crate) struct VmParts<'vm> {
+    pub units: &'vm Units,
+    pub schema: &'vm Arc<Schema>,
+    pub handles: &'vm WeakHandles,
+    pub deopt_countdown: &'vm Cell<i64>,
+    /// A daemon can switch the JIT off at any time, so even a loop that assumes nothing needs a patchpoint.
+    pub may_be_switched_off: bool,
+    /// The `Vm` itself. Only the methods that the top layer adds to a request know its type.
+    pub owner: &'vm dyn Any,
 }
 
 /// A unit under construction: a [`Builder`] that also knows functions, addresses and assumptions.
@@ -69,18 +43,21 @@ impl Routine {
 /// The unit takes one word, which by default is the address of its frame's slot 0, and
 /// [returns](Builder::ret) one word. What that means is the host's affair.
 pub struct Request<'vm> {
-    pub(crate) vm: &'vm Vm,
-    pub(crate) compiled: Rc<Compiled>,
-    pub(crate) builder: Builder,
-    pub(crate) frames: Vec<Activation>,
-    /// For an instruction that a misused builder is at.
-    pub(crate) no_profile: SiteProfile,
-    ready_made: Option<Unit>,
-    bindings: Vec<usize>,
+    pub(crate) vm: VmParts<'vm>,
+    pub(crate) unit: Rc<UnitRecord>,
+    pub(super) builder: Builder,
+    /// The unit's own, and then each that is being inlined.
+    pub(crate) frames: Vec<OpenFrame>,
+    /// The profile of an instruction that does not exist, at which a misused builder may be.
+    pub(super) no_profile: SiteProfile,
+    pub(super) ready_made: Option<Unit>,
+    /// The address of each symbol, and the reverse.
+    pub(super) bindings: Vec<usize>,
     symbols: FxHashMap<usize, Symbol>,
-    pub(crate) is_cautious: bool,
-    /// By the clock of penalties, so that each gives one answer throughout the unit.
-    pub(crate) started: Duration,
+    /// The entry has lost its code so often that every instruction gets its general case.
+    pub(crate) speculates_on_nothing: bool,
+    /// The time by which penalties are read, so that each gives one answer throughout the unit.
+    pub(super) started: Duration,
 }
 
 impl Deref for Request<'_> {
@@ -96,23 +73,44 @@ impl DerefMut for Request<'_> {
     }
 }
 
+impl<'vm> Request<'vm> {
+    /// None if the JIT has just been switched off.
+    pub(crate) fn new(vm: VmParts<'vm>, unit: Rc<UnitRecord>) -> Option<Request<'vm>> {
+        let context = &vm.units.cache.context;
+        let mut request = Request {
+            vm,
+            unit: unit.clone(),
+            builder: Builder::new(vm.schema.clone()),
+            frames: Vec::new(),
+            no_profile: SiteProfile::default(),
+            ready_made: None,
+            bindings: Vec::new(),
+            symbols: FxHashMap::default(),
+            speculates_on_nothing: false,
+            started: context.now(),
+        };
+        request.function(&unit.function);
+        request.assume(Assumption::JIT_IS_ON);
+        if context.is_on(Switches::OFF) {
+            unit.compilation.lifecycle.cancel();
+            return None;
+        }
+        let options = &context.options;
+        request.options.skipped = options.skipped;
+        request.options.patch_loops = vm.may_be_switched_off;
+        request.options.deopt_countdown =
+            options.deopt_every.map(|_| request.countdown(vm.deopt_countdown, "deopt countdown"));
+        request.options.invalidation_countdown = options
+            .invalidate_every
+            .map(|_| request.countdown(&unit.invalidation_countdown, "invalidation countdown"));
+        Some(request)
+    }
+}
+
 impl Request<'_> {
-    /// That of the VM.
-    pub fn agent(&self) -> &Agent {
-        self.vm.agent()
-    }
-
-    pub(crate) fn schema(&self) -> &Schema {
-        &self.vm.0.schema
-    }
-
-    pub(crate) fn entry_function(&self) -> &Function {
-        &self.compiled.function
-    }
-
     /// Where the unit enters its function: 0 for a call, or else the head of a loop.
     pub fn entry_pc(&self) -> Pc {
-        self.compiled.pc
+        self.unit.pc
     }
 
     /// A symbol for an address that outlives the code. `name` is for dumps.
@@ -123,16 +121,49 @@ impl Request<'_> {
         })
     }
 
-    /// A symbol for an object that is held weakly, under the promise of [`Vm::remember`].
+    /// A symbol for an object that is held weakly, under the promise of [`Vm::remember`](crate::Vm::remember).
     pub fn object(&mut self, address: usize, name: impl FnOnce() -> String) -> Symbol {
         self.assume(Assumption::is_alive(address));
         self.symbol(address, name)
     }
 
+    /// The object of a live [`Vm::handle`](crate::Vm::handle), loaded from wherever it is when the code runs.
+    pub fn moving_object(
+        &mut self,
+        kind: Kind,
+        handle: usize,
+        name: impl FnOnce() -> String,
+    ) -> Value {
+        if !self.vm.schema.moving_kinds.iter().any(|moving| moving == kind) {
+            self.misuse(
+                "moving_object",
+                format!("the schema does not say that kind {} moves", kind.0),
+            );
+        }
+        let symbol = self.object(handle, name);
+        let word = self.address_of(symbol);
+        let address = self.load(word, Access::new(AliasClass::FRAME, Width::U64, 0));
+        self.boxed(kind, address)
+    }
+
+    /// A word in which the unit counts its suspended frames. None while all of the VM's stacks are
+    /// its threads', where the agent finds frames by itself.
+    ///
+    /// Whoever asks for it must add one before each call in which the VM may tick or switch stacks, and
+    /// subtract one afterwards. In return the unit can be freed. A call that never returns only keeps
+    /// the unit for good.
+    pub fn frame_count(&mut self) -> Option<Symbol> {
+        if !self.vm.units.stacks.has_unknown() {
+            return None;
+        }
+        let address = self.unit.frame_count.get_or_init(Cell::default).as_ptr().expose_provenance();
+        Some(self.symbol(address, || "frame count".into()))
+    }
+
     /// A symbol for the address of `data`, which the code keeps alive.
     pub fn keep(&mut self, data: Rc<dyn Any>, name: impl FnOnce() -> String) -> Symbol {
         let address = Rc::as_ptr(&data).addr();
-        self.compiled.kept.borrow_mut().push(data);
+        self.unit.kept.borrow_mut().push(data);
         self.symbol(address, name)
     }
 
@@ -143,14 +174,14 @@ impl Request<'_> {
 
     /// Makes the code depend on an assumption. Call it before reading the assumed value.
     pub fn assume(&mut self, assumption: Assumption) {
-        if self.compiled.assumed.borrow_mut().insert(assumption) {
-            self.vm.agent().code().dependents.add(assumption, &self.compiled.body);
+        if self.unit.assumptions.borrow_mut().insert(assumption) {
+            self.vm.units.cache.dependents.add(assumption, &self.unit.compilation);
         }
     }
 
     #[doc(hidden)]
     pub fn function(&mut self, function: &Function) -> FunctionRef {
-        let mut functions = self.compiled.functions.borrow_mut();
+        let mut functions = self.unit.functions.borrow_mut();
         if let Some(index) = functions.iter().position(|known| known.is(function)) {
             return FunctionRef::from_u32(index as u32);
         }
@@ -169,22 +200,22 @@ impl Request<'_> {
 
     /// The target for a [`Builder::call`] of the routine.
     pub fn address_of_routine(&mut self, routine: &Routine) -> Value {
-        let symbol = self.symbol(routine.address as usize, || routine.name.into());
+        let symbol = self.symbol(routine.address() as usize, || routine.name.into());
         self.builder.address_of(symbol)
     }
 
-    /// Calls a routine, and returns its result. If it can see frames, the slots are written out first;
+    /// Calls a routine, and returns its result. If it can see frames, the slots are written back first;
     /// afterwards, [`forget`](Builder::forget) those that it has changed.
     pub fn call_routine(&mut self, routine: &Routine, args: &[Value]) -> Value {
         let target = self.address_of_routine(routine);
-        self.builder.call(routine.callee, target, routine.params, args)
+        self.builder.call(routine.callee(), target, routine.params(), args)
     }
 
     /// Calls a routine under the contract of [`Builder::try_change`].
     pub fn try_routine(&mut self, routine: &Routine, args: &[Value], failed: Otherwise) {
         let target = self.address_of_routine(routine);
         self.builder.try_change(failed, |builder| {
-            builder.call(routine.callee, target, routine.params, args)
+            builder.call(routine.callee(), target, routine.params(), args)
         });
     }
 
@@ -201,145 +232,56 @@ impl Request<'_> {
     }
 }
 
-impl Vm {
-    /// Answers [`crate::Tick::Compile`]: has `translate` build the unit that enters `function` at
-    /// `pc`, and queues it. If that panics or misuses the builder, the entry stays interpreted.
-    pub fn compile(&self, function: &Function, pc: Pc, translate: impl FnOnce(&mut Request)) {
-        let started = Instant::now();
-        let Some(mut request) = self.begin(function, pc) else { return };
-        let (agent, compiled) = (self.agent(), request.compiled.clone());
-        if function.profile().len() > MAX_INSTRUCTIONS {
-            let problem = format!("the function has more than {MAX_INSTRUCTIONS} instructions");
-            return compiled.body.fail(agent.context(), problem);
-        }
-        if let Err(error) = jitd_compiler::verify_schema(&self.0.schema) {
-            return compiled.body.fail(agent.context(), error);
-        }
-        let Some(claim) = crate::base::memory::reserve(
-            self.agent().context(),
-            function.profile().len() * BYTES_PER_INSTRUCTION,
-        ) else {
-            self.discard(&compiled, Loss::Eviction);
-            return;
+/// The frames of the translation.
+impl Request<'_> {
+    /// Starts the unit's own frame, or an inlined one whose arguments are in their slots. The host
+    /// then takes each [`next_instruction`](crate::build::Builder::next_instruction) and ends with
+    /// [`Request::pop_frame`]. [`Request::translate`] does all three.
+    pub fn push_frame(&mut self, spec: FrameSpec) {
+        let pc = spec.pc.unwrap_or(if self.frames.is_empty() { self.entry_pc() } else { 0 });
+        let frame = BuilderFrame {
+            function: self.function(&spec.function),
+            flow: spec.flow.clone(),
+            base: spec.base,
+            pc,
+            slot_kinds: spec.slot_kinds.unwrap_or(self.any_kind()),
+            shared_class: spec.shared_class,
         };
-        let claim = Rc::new(RefCell::new(claim));
-        let growing = claim.clone();
-        request.ask_before_growing(move |nodes| growing.borrow_mut().add(nodes * BYTES_PER_NODE));
-        if let Err(panic) = panics::contain(|| translate(&mut request)) {
-            let (pc, name) = (request.site().pc, request.current_function().describe_entry(0));
-            return compiled
-                .body
-                .fail(agent.context(), format!("the host {panic}, at pc {pc} of {name}"));
+        self.builder.push_frame(frame);
+        let (steps, lines) = (spec.flow.length(), spec.function.profile().len());
+        if steps as usize != lines {
+            let problem = format!("the flow has {steps} instructions, and the function {lines}");
+            self.misuse("push_frame", problem);
         }
-        if let Some(site) =
-            request.first_virtual_object().filter(|_| self.host().object_maker().is_none())
-        {
-            request.misuse_at(site, "new_object", "the `Host` has no `object_maker`");
-        }
-        let unit = match request.ready_made.map_or_else(|| request.builder.finish(), Ok) {
-            Ok(unit) => unit,
-            Err(CompileError::Escaped(sites)) => return self.start_over(&compiled, &sites),
-            Err(CompileError::NoMemory) => {
-                agent.note_obstacle(Obstacle::NO_MEMORY);
-                self.discard(&compiled, Loss::Eviction);
-                return;
-            }
-            Err(error) => return compiled.body.fail(agent.context(), error),
-        };
-        function.warmth().hot_entries.borrow_mut().insert(pc);
-        compiled.functions.borrow().iter().for_each(|it| self.note_news(it));
-        // The process may never tick again, and be killed.
-        self.0.hand_over_news();
-        agent.context().counters.add(Counter::WarmCompiles, function.has_inherited().into());
-        let build_time = started.elapsed();
-        agent.context().counters.add_time(Timing::Build, build_time);
-        agent.telemetry().dumps.write(agent.options(), compiled.body.number, &unit);
-        let (body, owner) = (compiled.body.clone(), (&raw const compiled.exit_handler).addr());
-        let origin = Metadata {
-            number: body.number,
-            name: body.name.clone(),
-            schema: self.0.schema.clone(),
-            functions: compiled.functions.borrow().iter().map(Function::info).collect(),
-            bindings: request.bindings,
-        };
-        pool::submit(Job {
-            cache: agent.code().clone(),
-            compilation: body,
-            unit,
-            metadata: origin,
-            exit_handler: owner,
-            built_at: Instant::now(),
-            build_time,
-            _memory: claim.take(),
-        });
+        self.frames.push(OpenFrame { spec, general_case: None, returns: None });
     }
 
-    /// The next tick asks for the unit again, so that no one request takes long.
-    fn start_over(&self, compiled: &Compiled, escapes: &[Site]) {
-        for Site { function, pc } in escapes {
-            let function = &compiled.functions.borrow()[function.as_u32() as usize];
-            function.escapes().borrow_mut().push(*pc);
-        }
-        let Compilation { name, number, .. } = &*compiled.body;
-        self.agent()
-            .context()
-            .log(|| format!("rebuild {name}: an object escapes in a loop (unit {number})"));
-        self.discard(compiled, Loss::Unbuilt);
+    /// Returns to the instruction that made an inlined call, which can no longer exit. The callee's
+    /// returns have gone to a label, which the host binds next.
+    pub fn pop_frame(&mut self) {
+        self.builder.pop_frame();
+        self.frames.pop();
     }
 
-    fn begin(&self, function: &Function, pc: Pc) -> Option<Request<'_>> {
-        let mut entries = function.entries().borrow_mut();
-        let (entry, options) = (entries.get_mut(&pc)?, self.agent().options());
-        let number = self.agent().code().next_unit_number();
-        if !options.only.contains(&number) {
-            let name = function.describe_entry(pc);
-            self.agent()
-                .context()
-                .log(|| format!("skip {name}: left out by `only` (unit {number})"));
-            entry.abandon();
-            return None;
-        };
-        let interval = options
-            .invalidate_every
-            .map_or(0, |every| entry.forced_invalidation_interval(every.get()));
-        self.agent().telemetry().link().inspect(|link| link.note_compile());
-        let counts = self.agent().telemetry().link().and_then(|link| {
-            let counts = function.place(None).and_then(|place| link.ledger().function(place));
-            self.agent().context().counters.add(Counter::DroppedEvents, counts.is_none().into());
-            counts
-        });
-        let body = Compilation::new(number, function.describe_entry(pc), counts);
-        let compiled = self.new_unit(function, pc, body);
-        compiled.invalidation_countdown.set(interval);
-        entry.queue(compiled.clone());
-        let mut request = Request {
-            vm: self,
-            compiled: compiled.clone(),
-            builder: Builder::new(self.0.schema.clone()),
-            ready_made: None,
-            bindings: Vec::new(),
-            symbols: FxHashMap::default(),
-            frames: Vec::new(),
-            no_profile: SiteProfile::default(),
-            is_cautious: false,
-            started: self.agent().context().now(),
-        };
-        request.is_cautious = request.is_penalized(&entry.setbacks, SETBACKS_BEFORE_CAUTION);
-        request.function(function);
-        request.assume(Assumption::JIT_IS_ON);
-        if self.agent().context().is_on(Switches::OFF) {
-            compiled.body.lifecycle.cancel();
-            return None;
-        }
-        request.options.skipped = options.skipped;
-        // The daemon can switch the JIT off while a loop runs.
-        request.options.patch_loops = self.agent().telemetry().link().is_some();
-        request.options.deopt_countdown = options
-            .deopt_every
-            .map(|_| request.countdown(&self.0.deopt_countdown, "deopt countdown"));
-        request.options.invalidation_countdown = options
-            .invalidate_every
-            .map(|_| request.countdown(&compiled.invalidation_countdown, "invalidation countdown"));
-        Some(request)
+    /// How many frames wait on an inlined call: 0 in the unit's own.
+    pub fn depth(&self) -> usize {
+        self.frames.len().saturating_sub(1)
+    }
+
+    /// The unit's own frame, and then each inlined one, as an exit here would list them. A routine that
+    /// walks the stack has to be told of them.
+    pub fn frames(&self) -> impl DoubleEndedIterator<Item = FrameState> {
+        let frames = self.frames.iter().zip(self.builder.frame_positions());
+        frames.map(|(frame, (base, pc, note))| FrameState {
+            token: frame.spec.function.token(),
+            pc,
+            base,
+            note,
+        })
+    }
+
+    /// The function of the current frame.
+    pub fn current_function(&self) -> &Function {
+        self.frames.last().map_or(&self.unit.function, |frame| &frame.spec.function)
     }
 }

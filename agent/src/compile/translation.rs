@@ -1,9 +1,11 @@
 //! The usual way through a function: the host translates the cases that it cares for, and its
 //! interpreter gets the rest.
 
-use crate::build::{FrameSpec, Otherwise};
+use super::frame::FrameSpec;
+use super::request::Request;
 use crate::ir::{Callee, Op, Operand, Pc, Reason, Repr, Slot, Type, Value};
-use crate::{GuestValue, Request};
+use crate::profile::site::GuestValue;
+use jitd_compiler::build::Otherwise;
 
 impl Request<'_> {
     /// Translates a frame, the unit's own or an inlined one, and gives what it
@@ -50,12 +52,15 @@ impl Request<'_> {
     /// A guest value that is known. An object of a moving kind is named by its
     /// [handle](crate::Vm::handle). Any other must outlive the code, or else see [`Request::object`].
     pub fn constant(&mut self, GuestValue { kind, payload }: GuestValue) -> Value {
-        let payload = match self.schema().values.kinds.get(usize::from(kind.0)).map(|it| it.repr) {
+        let payload = match self.vm.schema.values.kinds.get(usize::from(kind.0)).map(|it| it.repr) {
             Some(Repr::Int) => self.int(payload as i64),
             Some(Repr::Float) => self.float(f64::from_bits(payload)),
-            Some(Repr::Pointer) if self.schema().moving_kinds.contains(kind) => {
-                return self
-                    .moving_object(kind, self.vm.handle(payload as usize), || "constant".into());
+            Some(Repr::Pointer) if self.vm.schema.moving_kinds.contains(kind) => {
+                return self.moving_object(
+                    kind,
+                    self.vm.handles.of_moving(payload as usize),
+                    || "constant".into(),
+                );
             }
             Some(Repr::Pointer) => {
                 let symbol = self.symbol(payload as usize, || "constant".into());
@@ -66,6 +71,7 @@ impl Request<'_> {
         self.boxed(kind, payload)
     }
 
+    /// The general case: calls the interpreter for one instruction, and branches on the pc that it returns.
     fn interpret(&mut self, frame: &FrameSpec, pc: Pc) {
         let Some(routine) = frame.interpreter else { return self.exit(Reason::Unsupported) };
         let (written, successors) = frame.flow.outcome(pc);

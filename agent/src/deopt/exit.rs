@@ -1,35 +1,17 @@
-//! Deoptimization: decodes an exit's table into frames of values, and learns from the failure.
-//!
-//! An exit can be the answer to a lack of memory. So what it needs is allocated at install, and what
-//! it can do without is allocated fallibly. Only an event for the log or an observer is not.
+//! Reads an exit's table against the registers and the stack of the code that has stopped there.
 
-use crate::base::counters::SiteId;
-use crate::base::fallible_text::try_clipped;
 use crate::base::x64::trampolines::MachineState;
 use crate::code::installed::{InstalledCode, describe_kinds};
+use crate::code::units::UnitRecord;
 use crate::ir::{Kind, Pc, Reason, Slot};
-use crate::profile::handles::Handles;
-use crate::telemetry::link::Link;
-use crate::tiering::policy::Loss;
-use crate::vm::Compiled;
-use crate::{Agent, Event, Function, ObjectMaker, Vm};
+use crate::profile::function::Function;
+use crate::profile::handles::WeakHandles;
+use crate::profile::site::GuestValue;
 use jitd_compiler::build::MAX_OBJECTS;
 use jitd_compiler::ir::ValueModel;
 use jitd_compiler::output::{self, Location, Recipe};
-use jitd_proto::counters::Counter;
-use jitd_proto::message::{Place, Site};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref};
 use std::fmt::Display;
-use std::sync::atomic::Ordering;
-
-/// A guest value, taken apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GuestValue {
-    /// What sort of value it is.
-    pub kind: Kind,
-    /// An integer, the bits of a float, or an address.
-    pub payload: u64,
-}
 
 /// The host's answer to an exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,16 +26,17 @@ pub enum Outcome {
 
 /// Compiled code that has stopped at a guard, a patchpoint or a pause.
 pub struct Exit<'a> {
-    compiled: &'a Compiled,
-    installed: &'a InstalledCode,
-    table: &'a output::Exit,
-    functions: &'a [Function],
+    pub(crate) unit: &'a UnitRecord,
+    pub(crate) code: &'a InstalledCode,
+    pub(super) table: &'a output::Exit,
+    functions: Ref<'a, Vec<Function>>,
     model: &'a ValueModel,
     machine: &'a MachineState,
-    handles: &'a RefCell<Handles>,
-    moves_before: u64,
+    handles: &'a WeakHandles,
+    /// How often objects had moved when the code stopped.
+    collections: u64,
     /// The address of each object that was virtual.
-    objects: [Cell<u64>; MAX_OBJECTS],
+    pub(super) objects: [Cell<u64>; MAX_OBJECTS],
 }
 
 /// One guest frame of an [`Exit`].
@@ -74,11 +57,37 @@ impl ExitFrame<'_> {
     /// The live slots that memory does not already have.
     pub fn slots(&self) -> impl Iterator<Item = (Slot, GuestValue)> {
         let places = self.slots.iter().filter(|(slot, _)| *slot < Slot::TALLY);
-        places.map(|(slot, recipe)| (*slot, self.exit.follow(recipe)))
+        places.map(|(slot, recipe)| (*slot, self.exit.value(recipe)))
+    }
+}
+
+impl<'a> Exit<'a> {
+    pub(crate) fn new(
+        unit: &'a UnitRecord,
+        machine: &'a MachineState,
+        handles: &'a WeakHandles,
+    ) -> Exit<'a> {
+        let code = unit.compilation.lifecycle.code().expect("only installed code runs");
+        Exit {
+            unit,
+            code,
+            table: &code.exits[machine.exit_index()],
+            functions: unit.functions.borrow(),
+            model: &code.metadata.schema.values,
+            machine,
+            handles,
+            collections: handles.collections(),
+            objects: Default::default(),
+        }
     }
 }
 
 impl Exit<'_> {
+    /// Which of its unit's exits this is.
+    pub(crate) fn index(&self) -> usize {
+        self.machine.exit_index()
+    }
+
     /// Why the code has stopped.
     pub fn reason(&self) -> Reason {
         self.table.reason
@@ -101,13 +110,13 @@ impl Exit<'_> {
         })
     }
 
-    /// Where references are counted: one for each count that the code leaves to the host, those of
-    /// the objects that the exit has made among them. The values in the frames come with none.
+    /// For a host that counts references: each reference that the code owned, and that the host must now
+    /// release. The objects that the exit has made are among them. The values in the frames are borrowed.
     pub fn counts(&self) -> impl Iterator<Item = GuestValue> {
         let slots = self.table.frames.last().into_iter().flat_map(|frame| &frame.slots);
         let owned = slots.filter(|(slot, _)| *slot >= Slot::FIRST_COUNT);
-        let made = (0..self.table.objects.len()).map(|it| self.follow(&Recipe::Object(it as u8)));
-        owned.map(|(_, recipe)| self.follow(recipe)).chain(made)
+        let made = (0..self.table.objects.len()).map(|it| self.value(&Recipe::Object(it as u8)));
+        owned.map(|(_, recipe)| self.value(recipe)).chain(made)
     }
 
     /// The unit's [tally](crate::build::Builder::start_tally), as it was before the instruction at which
@@ -115,7 +124,7 @@ impl Exit<'_> {
     pub fn tally(&self) -> i64 {
         let mut slots = self.table.frames.last().into_iter().flat_map(|frame| &frame.slots);
         let recipe = slots.find(|(slot, _)| *slot == Slot::TALLY).map(|(_, recipe)| recipe);
-        recipe.map_or(0, |recipe| self.follow(recipe).payload as i64)
+        recipe.map_or(0, |recipe| self.value(recipe).payload as i64)
     }
 
     /// The instruction whose speculation failed. It precedes the resumed one if its result did.
@@ -132,16 +141,16 @@ impl Exit<'_> {
     /// whose objects have not moved. Ask after the pause's work.
     pub fn resume(&self) -> Option<Outcome> {
         let can_resume = self.table.is_pause
-            && self.handles.borrow().moves == self.moves_before
-            && !self.compiled.body.lifecycle.is_invalid();
+            && self.handles.collections() == self.collections
+            && !self.unit.compilation.lifecycle.is_invalid();
         can_resume.then_some(Outcome::Resume)
     }
 
-    fn read(&self, location: Location) -> u64 {
-        self.machine.read(location, &self.installed.metadata.bindings)
+    pub(super) fn read(&self, location: Location) -> u64 {
+        self.machine.read(location, &self.code.metadata.bindings)
     }
 
-    fn follow(&self, recipe: &Recipe) -> GuestValue {
+    pub(super) fn value(&self, recipe: &Recipe) -> GuestValue {
         let (kind, payload) = match recipe {
             Recipe::Boxed(kind, payload) => (*kind, self.read(*payload)),
             &Recipe::Sum(kind, base, addend) => {
@@ -166,124 +175,9 @@ impl Exit<'_> {
         GuestValue { kind, payload }
     }
 
-    /// In two rounds, since objects can refer to each other.
-    fn make_objects(&self, maker: &dyn ObjectMaker) {
-        let shape = |object: &output::Object| self.read(Location::Symbol(object.shape)) as usize;
-        let objects = || self.table.objects.iter().zip(&self.objects);
-        for (object, address) in objects() {
-            let field = |index: usize| self.follow(&object.fields[index]);
-            address.set(maker.allocate(self, shape(object), &field));
-        }
-        for (object, address) in objects() {
-            let field = |index: usize| self.follow(&object.fields[index]);
-            maker.fill(self, shape(object), address.get(), &field);
-        }
-    }
-
     /// For a kind guard: what passes it, and what came.
-    fn expected_and_seen(&self) -> Option<(impl Display, &str)> {
+    pub(crate) fn expected_and_seen(&self) -> Option<(impl Display, &str)> {
         let (expected, seen) = (self.table.guilty?.0, self.guilty_kind()?);
         Some((describe_kinds(self.model, expected), &self.model.info(seen).name))
-    }
-
-    fn event(&self) -> Event {
-        let (function, pc) = self.blame();
-        let info = function.info();
-        let place = Place::new(info.name.clone(), info.file.clone(), info.line_of(pc));
-        let kinds =
-            self.expected_and_seen().map(|(expected, seen)| (expected.to_string(), seen.into()));
-        Event::Deopt { place, reason: self.reason(), kinds }
-    }
-
-    fn site(&self) -> Option<Site> {
-        let (function, pc) = self.blame();
-        let (expected, seen) = match self.expected_and_seen() {
-            Some((expected, seen)) => (try_clipped(expected)?, try_clipped(seen)?),
-            None => Default::default(),
-        };
-        let (place, reason) = (function.place(Some(pc))?, try_clipped(self.reason())?);
-        Some(Site { place, reason, expected, seen })
-    }
-}
-
-pub(crate) fn handle(compiled: &Compiled, machine: &MachineState) -> Outcome {
-    let index = machine.exit_index();
-    let vm = Vm(compiled.vm.upgrade().expect("a VM outlives the frames of its code"));
-    let installed = compiled.body.lifecycle.code().expect("only installed code runs");
-    let (agent, functions) = (vm.agent(), compiled.functions.borrow());
-    let (table, model) = (&installed.exits[index], &vm.0.schema.values);
-    let (handles, moves_before) = (&vm.0.handles, vm.0.handles.borrow().moves);
-    let exit = Exit {
-        compiled,
-        installed,
-        table,
-        functions: &functions,
-        model,
-        machine,
-        handles,
-        moves_before,
-        objects: Default::default(),
-    };
-    let count = installed.exit_counts[index].load(Ordering::Relaxed).saturating_add(1);
-    installed.exit_counts[index].store(count, Ordering::Relaxed);
-    match exit.reason() {
-        Reason::ForcedInvalidation => {
-            // The patchpoint that follows is the one that leaves.
-            vm.discard(compiled, Loss::Forced);
-            let _no_fork = crate::base::fork::hold_off();
-            compiled.body.invalidate(agent.context(), &|| "forced".into());
-            return Outcome::Resume;
-        }
-        Reason::Forced => {
-            vm.0.deopt_countdown
-                .set(agent.options().deopt_every.map_or(0, |every| every.get().into()))
-        }
-        Reason::Invalidated => _ = vm.discard(compiled, Loss::Setback),
-        reason if reason.is_failed_speculation() => count_failure(&vm, &exit, count),
-        _ => {}
-    }
-    vm.host().object_maker().inspect(|&maker| exit.make_objects(maker));
-    let outcome = vm.host().exit(&vm, &exit);
-    if outcome != Outcome::Resume {
-        // The host may have learned something about each, or may go on to profile it.
-        exit.frames()
-            .map(|frame| frame.function)
-            .chain([exit.blame().0])
-            .for_each(|it| vm.note_news(it));
-        count_deopt(agent, &exit, index);
-        agent.context().publish(|| exit.event());
-    }
-    outcome
-}
-
-fn count_deopt(agent: &Agent, exit: &Exit, index: usize) {
-    agent.context().counters.add_deopt(exit.reason());
-    let Some(link) = agent.telemetry().link() else { return };
-    exit.compiled.body.count(|counts| &counts.deopts, 1);
-    match find_site(link, exit, index) {
-        Some(site) => link.ledger().count(site),
-        None => agent.context().counters.add(Counter::DroppedEvents, 1),
-    }
-}
-
-fn find_site(link: &Link, exit: &Exit, index: usize) -> Option<SiteId> {
-    let (mut sites, key) = (exit.compiled.sites.borrow_mut(), (index, exit.guilty_kind()));
-    if let Some(&known) = sites.get(&key) {
-        return known;
-    }
-    sites.try_reserve(1).ok()?;
-    *sites.entry(key).or_insert(link.ledger().site(exit.site()?).ok()?)
-}
-
-fn count_failure(vm: &Vm, exit: &Exit, failures: u32) {
-    let (function, pc) = exit.blame();
-    let now = vm.agent().context().now();
-    let is_first_visit = exit.reason() == Reason::Unreached
-        && function.failures(pc, Reason::Unreached, now).strikes(now) == 0;
-    let loss = if is_first_visit { Loss::Discovery } else { Loss::Setback };
-    if failures >= vm.exits_to_discard(exit.installed.instructions().len())
-        && vm.discard(exit.compiled, loss)
-    {
-        function.record_failure(pc, exit.reason(), now);
     }
 }

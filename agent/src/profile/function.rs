@@ -1,17 +1,16 @@
 //! The agent's record of a guest function that has become warm.
 
+use super::attachment::Attachment;
+use super::counters::CallCounters;
+use super::failures::FailedSpeculations;
+use super::site::SiteProfile;
 use crate::base::fallible_text::try_clipped;
-use crate::driver::Pace;
-use crate::ir::{Pc, Reason};
-use crate::tiering::policy::{EntryPoint, FAILURES_TO_GIVE_UP, FIRST_TERM, Warmth};
-use crate::warm::Heritage;
-use crate::{Penalty, SiteProfile};
+use crate::ir::Pc;
 use jitd_proto::message::Place;
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::{Cell, OnceCell, RefCell};
+use rustc_hash::FxHashSet;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::time::Duration;
 
 /// What the agent is told of a guest function.
 #[derive(Clone, Debug)]
@@ -53,30 +52,19 @@ pub struct Function(Rc<Record>);
 struct Record {
     info: Arc<FunctionInfo>,
     is_enabled: Cell<bool>,
+    is_retired: Cell<bool>,
+    counters: CallCounters,
+
+    // These are saved for warm starts.
     profile: Box<[SiteProfile]>,
-    entries: RefCell<FxHashMap<Pc, EntryPoint>>,
-    warmth: Warmth,
-    pace: Pace,
-    /// How often each speculation has cost a unit its place, whichever unit it was inlined in.
-    failures: RefCell<FxHashMap<(Pc, Reason), Failures>>,
-    /// The allocations whose objects escape in a loop that they enter.
+    failures: FailedSpeculations,
     escapes: RefCell<Vec<Pc>>,
     marks: RefCell<FxHashSet<u64>>,
-    heritage: OnceCell<Heritage>,
-    is_retired: Cell<bool>,
-}
+    hot_entries: RefCell<FxHashSet<Pc>>,
+    has_inherited: Cell<bool>,
 
-/// The two are not added up, or else a failure that one recompile mends would be given up on.
-#[derive(Clone, Copy, Default)]
-struct Failures {
-    own: Penalty,
-    inherited: Penalty,
-}
-
-impl Failures {
-    fn worst(self, now: Duration) -> Penalty {
-        std::cmp::max_by_key(self.inherited, self.own, |penalty| penalty.strikes(now))
-    }
+    tiering_state: Attachment,
+    warm_state: Attachment,
 }
 
 pub(crate) struct WeakFunction(Weak<Record>);
@@ -88,21 +76,22 @@ impl WeakFunction {
 }
 
 impl Function {
-    /// Takes about 130 bytes for each instruction, so a host with much cold code makes it late.
+    /// It takes about 130 bytes for each instruction, so a host with much cold code should make it late.
     pub fn new(info: FunctionInfo) -> Function {
         let profile = info.lines.iter().map(|_| SiteProfile::default()).collect();
         Function(Rc::new(Record {
             info: info.into(),
             is_enabled: true.into(),
+            is_retired: false.into(),
+            counters: CallCounters::default(),
             profile,
-            entries: RefCell::default(),
-            warmth: Warmth::default(),
-            pace: Pace::default(),
-            failures: RefCell::default(),
+            failures: FailedSpeculations::default(),
             escapes: RefCell::default(),
             marks: RefCell::default(),
-            heritage: OnceCell::new(),
-            is_retired: false.into(),
+            hot_entries: RefCell::default(),
+            has_inherited: false.into(),
+            tiering_state: Attachment::default(),
+            warm_state: Attachment::default(),
         }))
     }
 
@@ -121,41 +110,36 @@ impl Function {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(crate) fn entries(&self) -> &RefCell<FxHashMap<Pc, EntryPoint>> {
-        &self.0.entries
+    /// For a host that uses [`Vm::count`](crate::Vm::count), before each instruction. While the function is
+    /// profiled, it counts the run, and returns the place to record what the instruction sees.
+    #[inline]
+    pub fn record(&self, pc: Pc) -> Option<&SiteProfile> {
+        let site = self.counters().is_profiled.get().then(|| self.profile().get(pc as usize))??;
+        site.record_run();
+        Some(site)
+    }
+
+    #[doc(hidden)]
+    pub fn profiling_flag(&self) -> &Cell<bool> {
+        &self.counters().is_profiled
     }
 
     #[inline]
-    pub(crate) fn pace(&self) -> &Pace {
-        &self.0.pace
+    pub(crate) fn counters(&self) -> &CallCounters {
+        &self.0.counters
     }
 
-    pub(crate) fn warmth(&self) -> &Warmth {
-        &self.0.warmth
+    pub(crate) fn failures(&self) -> &FailedSpeculations {
+        &self.0.failures
     }
 
-    pub(crate) fn failures(&self, pc: Pc, reason: Reason, now: Duration) -> Penalty {
-        self.0.failures.borrow().get(&(pc, reason)).map(|it| it.worst(now)).unwrap_or_default()
+    #[inline]
+    pub(crate) fn tiering_state(&self) -> &Attachment {
+        &self.0.tiering_state
     }
 
-    /// Without memory, the failure is forgotten; the entry's setbacks still end the recompiles.
-    pub(crate) fn record_failure(&self, pc: Pc, reason: Reason, now: Duration) {
-        let mut failures = self.0.failures.borrow_mut();
-        if failures.try_reserve(1).is_ok() {
-            failures.entry((pc, reason)).or_default().own.strike(now, FIRST_TERM);
-        }
-    }
-
-    pub(crate) fn all_failures(&self, now: Duration) -> FxHashMap<(Pc, Reason), u32> {
-        let failures = self.0.failures.borrow();
-        let counts = failures.iter().map(|(&at, failures)| (at, failures.worst(now).strikes(now)));
-        counts.filter(|&(_, count)| count > 0).collect()
-    }
-
-    pub(crate) fn inherit_failures(&self, pc: Pc, reason: Reason, count: u32, now: Duration) {
-        let mut inherited = Penalty::default();
-        (0..count.min(FAILURES_TO_GIVE_UP)).for_each(|_| inherited.strike(now, FIRST_TERM));
-        self.0.failures.borrow_mut().entry((pc, reason)).or_default().inherited = inherited;
+    pub(crate) fn warm_state(&self) -> &Attachment {
+        &self.0.warm_state
     }
 
     /// Keeps a fact that means something to the host, to be saved with the profile. Without memory,
@@ -172,12 +156,24 @@ impl Function {
         self.0.marks.borrow().iter().copied().collect()
     }
 
-    pub(crate) fn heritage(&self) -> Option<&Heritage> {
-        self.0.heritage.get()
+    /// Whether its profile began as a saved one.
+    pub fn has_inherited(&self) -> bool {
+        self.0.has_inherited.get()
     }
 
-    pub(crate) fn set_heritage(&self, heritage: Heritage) {
-        self.0.heritage.get_or_init(|| heritage);
+    pub(crate) fn mark_inherited(&self) {
+        self.0.has_inherited.set(true);
+    }
+
+    /// Whether it has inherited a profile, and has been compiled: at this entry, or at any.
+    pub fn was_hot(&self, entry: Option<Pc>) -> bool {
+        let hot = self.hot_entries().borrow();
+        self.has_inherited() && entry.map_or(!hot.is_empty(), |pc| hot.contains(&pc))
+    }
+
+    /// The entries that were compiled, in this process or an earlier one.
+    pub(crate) fn hot_entries(&self) -> &RefCell<FxHashSet<Pc>> {
+        &self.0.hot_entries
     }
 
     pub(crate) fn downgrade(&self) -> WeakFunction {
@@ -188,6 +184,7 @@ impl Function {
         self.0.is_retired.set(true);
     }
 
+    /// The allocations whose objects escape in a loop that they enter, and so must not be virtual.
     pub(crate) fn escapes(&self) -> &RefCell<Vec<Pc>> {
         &self.0.escapes
     }

@@ -1,13 +1,25 @@
-//! What the interpreter saw at each instruction. Recording takes no lock and allocates nothing.
+//! The type and branch profile of one instruction, which is called a *site*.
+//!
+//! The interpreter records into it during a function's profile window, and after side exits. A translation then
+//! speculates on what it finds. Recording takes no lock and allocates nothing, and a profile only ever widens.
 
 use crate::ir::{Kind, KindSet};
 use std::cell::Cell;
 
 const ENTRIES: usize = jitd_proto::profile::MAX_SEEN;
-/// So that live samples can still change the order of what was inherited.
+/// An inherited count is capped, so that live samples can still change the order of what was seen.
 const MAX_INHERITED_COUNT: u16 = 1 << 10;
-/// So that a host can add them up.
+/// Inherited runs are capped, so that a host can add them up without overflow.
 const MAX_INHERITED_RUNS: u32 = 1 << 20;
+
+/// A guest value, taken apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GuestValue {
+    /// What sort of value it is.
+    pub kind: Kind,
+    /// An integer, the bits of a float, or an address.
+    pub payload: u64,
+}
 
 /// The first few distinct things that were seen, with counts.
 #[derive(Debug, Default)]
@@ -40,11 +52,13 @@ impl<T: Copy + PartialEq> Distribution<T> {
         }
     }
 
+    /// Notes how many distinct things an earlier process saw.
     pub(crate) fn expect(&self, distinct: u8) {
         self.expected.set(distinct.min(ENTRIES as u8));
         self.overflowed.update(|overflowed| overflowed || usize::from(distinct) > ENTRIES);
     }
 
+    /// How many distinct things are known to come, which is one more than the entries if there are too many.
     pub(crate) fn distinct(&self) -> u8 {
         match self.is_megamorphic() {
             true => ENTRIES as u8 + 1,

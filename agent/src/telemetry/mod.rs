@@ -5,6 +5,7 @@
 //! code cache tells `export` of new code. Nothing here can change what a program computes.
 
 pub(crate) mod advice;
+mod deopts;
 pub(crate) mod export;
 pub(crate) mod link;
 pub(crate) mod log;
@@ -69,7 +70,7 @@ impl Telemetry {
     }
 
     /// There is something for the daemon. This may be called with any lock held.
-    pub fn note_change(&self) {
+    fn note_change(&self) {
         if let Some(link) = &self.link {
             link.note_change();
         }
@@ -120,6 +121,7 @@ impl Subscriber for Telemetry {
     fn notify(&self, notice: Notice) {
         match notice {
             Notice::Message(message) => self.log(message),
+            Notice::SavedProfile => self.note_change(),
             Notice::Event(event) => {
                 self.note_change();
                 self.log(|| event().to_string());

@@ -1,1 +1,18 @@
+//! The one policy: when to profile, compile, inline, enter and discard. Hosts report what they see, and have no
+//! thresholds of their own. `docs/tiering.md` gives the whole picture.
+//!
+//! An *entry point* is the start of a function or the head of a loop. `entry` has its states, and `policy` moves
+//! it through them at each *tick*, which is a call or a back edge that the interpreter reports. `deopts` and
+//! `eviction` take its code away again.
+//!
+//! Recompiles converge for three reasons. The profile only widens. A speculation that has cost its unit twice is
+//! not made again. And an entry that keeps losing its code waits ever longer, and at last speculates on nothing.
+//! The last two are penalties, which decay, since programs have phases.
+
+mod churn;
+pub(crate) mod deopts;
+pub(crate) mod entry;
+mod eviction;
 pub(crate) mod policy;
+mod state;
+mod thresholds;

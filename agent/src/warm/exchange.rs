@@ -1,9 +1,10 @@
 //! Passes profiles between the VMs of a process and its link or files.
 //!
-//! Only a VM's thread can read its functions' profiles. So it is told by a new epoch when hints have
-//! come, and when it is time to hand over what it has learned.
+//! Only a VM's thread may touch its functions' profiles, so no other thread can push or pull them. Instead the
+//! link starts a new *epoch* when saved profiles have come, and whenever it is time to send. Each VM notices that
+//! at its next tick, and then takes what has come and flushes what has changed.
 
-use super::SavedProfiles;
+use super::saved::SavedProfiles;
 use crate::base::fork;
 use crate::base::options::Options;
 use crate::base::options::expand_pid;
@@ -26,13 +27,13 @@ pub(crate) struct ProfileExchange {
     has_file: bool,
     keeps_for_file: bool,
     is_expected: AtomicBool,
-    has_listener: AtomicBool,
+    daemon_stores: AtomicBool,
     shared: Mutex<Shared>,
 }
 
 #[derive(Default)]
 struct Shared {
-    hints: Option<Arc<SavedProfiles>>,
+    saved: Option<Arc<SavedProfiles>>,
     for_daemon: BTreeMap<u64, Profile>,
     for_file: BTreeMap<u64, Profile>,
 }
@@ -48,28 +49,35 @@ fn add_to(profiles: &mut BTreeMap<u64, Profile>, profile: &Profile) {
 
 impl ProfileExchange {
     pub fn new(options: &Options) -> ProfileExchange {
-        // What a daemon has differs from run to run.
+        // Under `sync` runs must repeat, but what a daemon has differs from run to run.
         let tells_daemon =
             !(options.sockets.is_empty() || options.off || options.sync || options.cold);
         let file = options.profile.as_deref().filter(|_| !options.off && !options.cold);
-        let hints = file.and_then(|path| {
+        let saved = file.and_then(|path| {
             let warn =
                 |what: String| stderr::warn(format!("the profile {}: {what}", path.display()));
-            let hints = SavedProfiles::read(path)
-                .inspect_err(|error| warn(format!("{error}; starting cold")))
-                .ok()?;
-            hints.damage.as_ref().inspect(|damage| warn(format!("{damage}; using the others")));
-            Some(Arc::new(hints))
+            match SavedProfiles::read(path) {
+                Ok(saved) => {
+                    if let Some(damage) = &saved.damage {
+                        warn(format!("{damage}; using the others"));
+                    }
+                    Some(Arc::new(saved))
+                }
+                Err(error) => {
+                    warn(format!("{error}; starting cold"));
+                    None
+                }
+            }
         });
         ProfileExchange {
             epoch: 1.into(),
-            asks_daemon: tells_daemon && hints.is_none(),
+            asks_daemon: tells_daemon && saved.is_none(),
             tells_daemon,
-            has_file: hints.is_some(),
+            has_file: saved.is_some(),
             keeps_for_file: options.save_profile.is_some(),
-            is_expected: hints.is_some().into(),
-            has_listener: false.into(),
-            shared: Mutex::new(Shared { hints, ..Shared::default() }),
+            is_expected: saved.is_some().into(),
+            daemon_stores: false.into(),
+            shared: Mutex::new(Shared { saved, ..Shared::default() }),
         }
     }
 
@@ -88,12 +96,14 @@ impl ProfileExchange {
         self.tells_daemon || self.has_file || self.keeps_for_file
     }
 
+    /// Whether there are saved profiles, or an answer with some may still come.
     pub fn is_expected(&self) -> bool {
         self.is_expected.load(Relaxed)
     }
 
+    /// Whether anything would keep a profile that is added.
     pub fn is_wanted(&self) -> bool {
-        self.keeps_for_file || self.has_listener.load(Relaxed)
+        self.keeps_for_file || self.daemon_stores.load(Relaxed)
     }
 
     pub fn epoch(&self) -> u32 {
@@ -104,13 +114,13 @@ impl ProfileExchange {
         self.epoch.fetch_add(1, Relaxed);
     }
 
-    pub fn hints(&self) -> Option<Arc<SavedProfiles>> {
-        self.with_shared(|shared| shared.hints.clone())
+    pub fn saved(&self) -> Option<Arc<SavedProfiles>> {
+        self.with_shared(|shared| shared.saved.clone())
     }
 
     pub fn add(&self, profile: Profile) {
         self.with_shared(|shared| {
-            if self.has_listener.load(Relaxed) {
+            if self.daemon_stores.load(Relaxed) {
                 add_to(&mut shared.for_daemon, &profile);
             }
             if self.keeps_for_file {
@@ -119,17 +129,17 @@ impl ProfileExchange {
         });
     }
 
-    /// Returns whether to ask that daemon for profiles.
+    /// The link has connected. Returns whether to ask that daemon for profiles.
     pub fn note_daemon(&self) -> bool {
-        self.has_listener.store(self.tells_daemon, Relaxed);
+        self.daemon_stores.store(self.tells_daemon, Relaxed);
         self.is_expected.fetch_or(self.asks_daemon, Relaxed);
         self.asks_daemon
     }
 
-    pub fn note_answer(&self, hints: SavedProfiles, has_store: bool) {
-        self.has_listener.fetch_and(has_store, Relaxed);
-        self.is_expected.store(!hints.is_empty(), Relaxed);
-        self.with_shared_in_link(|shared| shared.hints = Some(Arc::new(hints)));
+    pub fn note_answer(&self, saved: SavedProfiles, has_store: bool) {
+        self.daemon_stores.fetch_and(has_store, Relaxed);
+        self.is_expected.store(!saved.is_empty(), Relaxed);
+        self.with_shared_in_link(|shared| shared.saved = Some(Arc::new(saved)));
         self.start_epoch();
     }
 
@@ -141,11 +151,11 @@ impl ProfileExchange {
         self.with_shared_in_link(|shared| !shared.for_daemon.is_empty())
     }
 
-    /// With the profiles of the file that it started from. It writes no file that would be empty.
+    /// Writes the profiles, with those of the file that the process started from. It writes no empty file.
     pub fn write(&self, path: &Path) {
         let mut records = Vec::new();
-        self.with_shared(|Shared { hints, for_file, .. }| {
-            let earlier = hints.iter().filter(|_| self.has_file).flat_map(|it| it.profiles());
+        self.with_shared(|Shared { saved, for_file, .. }| {
+            let earlier = saved.iter().filter(|_| self.has_file).flat_map(|it| it.profiles());
             earlier.for_each(|profile| add_to(for_file, &profile));
             for record in for_file.values().filter_map(Profile::encode) {
                 if records.len() + record.len() <= MAX_FILE {

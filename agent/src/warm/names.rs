@@ -1,8 +1,7 @@
 //! Names that code and objects have in every process, where a live profile has addresses.
 
 use crate::ir::Pc;
-use crate::profile::function::WeakFunction;
-use crate::{Function, Vm};
+use crate::profile::function::{Function, WeakFunction};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -77,36 +76,28 @@ impl Names {
         }
     }
 
+    /// Whether the object has no name yet, and can get one.
+    pub fn wants(&self, address: usize) -> bool {
+        self.keys.len() < MAX_NAMES && !self.keys.contains_key(&(address & !TAG))
+    }
+
+    /// Names an object, and adds it to the sites that have inherited it as a target.
+    pub fn insert(&mut self, address: usize, key: Key) {
+        let address = address & !TAG;
+        self.keys.insert(address, key);
+        self.addresses.insert(key, address);
+        for Waiter { function, pc, tag, count } in self.waiters.remove(&key).unwrap_or_default() {
+            if let Some(function) = function.upgrade() {
+                function.profile()[pc as usize].targets.inherit(address | tag, count);
+            }
+        }
+    }
+
     pub fn forget(&mut self, address: usize) {
         if let Some(key) = self.keys.remove(&address)
             && self.addresses.get(&key) == Some(&address)
         {
             self.addresses.remove(&key);
         }
-    }
-}
-
-impl Vm {
-    /// Lets saved profiles name an object that [`crate::SiteProfile::targets`] may hold, until
-    /// [`Vm::object_died`]. From then on any site may hold it, with any three lowest bits.
-    pub fn name_object(&self, address: usize, key: impl FnOnce() -> Key) {
-        let address = address & !TAG;
-        let is_new =
-            |names: &Names| names.keys.len() < MAX_NAMES && !names.keys.contains_key(&address);
-        if !self.agent().profiles().is_in_use() || !is_new(&self.0.warm.names.borrow()) {
-            return;
-        }
-        let (key, mut names) = (key(), self.0.warm.names.borrow_mut());
-        names.keys.insert(address, key);
-        names.addresses.insert(key, address);
-        for Waiter { function, pc, tag, count } in names.waiters.remove(&key).unwrap_or_default() {
-            function
-                .upgrade()
-                .inspect(|it| it.profile()[pc as usize].targets.inherit(address | tag, count));
-        }
-    }
-
-    pub(crate) fn forget_name(&self, address: usize) {
-        self.0.warm.names.borrow_mut().forget(address);
     }
 }

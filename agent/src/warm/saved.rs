@@ -1,6 +1,6 @@
 //! The saved profiles that a process was given. Each is decoded only when its function turns up.
 
-use super::{Key, Prospect};
+use super::names::Key;
 use jitd_proto::profile::{self, Damage, MAX_FILE, Profile};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
@@ -8,6 +8,20 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+
+/// What the saved profiles say about a function that has not run much.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prospect {
+    /// It was compiled. Make its [`Function`](crate::Function), and tick from now on.
+    Hot,
+    /// It has a profile, for the sake of its callers.
+    Profiled,
+    /// It has no profile.
+    Cold,
+    /// The profiles are still on their way.
+    Unknown,
+}
 
 #[derive(Default)]
 pub(crate) struct SavedProfiles {
@@ -20,23 +34,23 @@ pub(crate) struct SavedProfiles {
 
 impl SavedProfiles {
     pub fn new(records: Vec<u8>) -> SavedProfiles {
-        let mut hints = SavedProfiles::default();
+        let mut saved = SavedProfiles::default();
         for record in profile::records(&records) {
             match record {
                 Ok(record) => {
                     let start = record.bytes.as_ptr().addr() - records.as_ptr().addr();
                     let prospect =
                         if record.head.entries > 0 { Prospect::Hot } else { Prospect::Profiled };
-                    hints.places.insert(
+                    saved.places.insert(
                         Key(record.head.key),
                         (start..start + record.bytes.len(), prospect),
                     );
-                    hints.name_hashes.insert(FxBuildHasher.hash_one(record.head.name));
+                    saved.name_hashes.insert(FxBuildHasher.hash_one(record.head.name));
                 }
-                Err(damage) => _ = hints.damage.get_or_insert(damage),
+                Err(damage) => _ = saved.damage.get_or_insert(damage),
             }
         }
-        SavedProfiles { records, ..hints }
+        SavedProfiles { records, ..saved }
     }
 
     pub fn read(path: &Path) -> io::Result<SavedProfiles> {

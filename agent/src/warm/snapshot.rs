@@ -1,8 +1,11 @@
 //! Turns a live profile into a saved one.
 
-use super::Heritage;
+use super::identity::Identity;
 use super::names::Names;
-use crate::{Distribution, Function, SiteProfile};
+use crate::ir::Kind;
+use crate::profile::failures::FAILURES_TO_GIVE_UP;
+use crate::profile::function::Function;
+use crate::profile::site::{Distribution, SiteProfile};
 use jitd_proto::counters::REASONS;
 use jitd_proto::profile::{Channel, Profile, Seen, Site};
 use rustc_hash::FxHasher;
@@ -26,7 +29,7 @@ fn seen<T: Copy + PartialEq>(
 }
 
 fn site(live: &SiteProfile, has_portable_shapes: bool, names: &Names) -> Site {
-    let kinds = |live: &Distribution<crate::ir::Kind>| seen(live, |kind| Some(kind.0.into()));
+    let kinds = |live: &Distribution<Kind>| seen(live, |kind| Some(kind.0.into()));
     let shapes = |live| seen(live, |shape: u32| has_portable_shapes.then_some(shape.into()));
     let channels = [
         (Channel::Operand(false), kinds(&live.operands[0])),
@@ -46,21 +49,22 @@ fn site(live: &SiteProfile, has_portable_shapes: bool, names: &Names) -> Site {
 
 pub(super) fn of(
     function: &Function,
-    heritage: &Heritage,
+    identity: &Identity,
     names: &Names,
     now: Duration,
 ) -> Profile {
-    let sites = function.profile().iter().zip(&heritage.portable_shapes);
+    let sites = function.profile().iter().zip(&identity.portable_shapes);
     let sites = (0..).zip(sites.map(|(live, &is_portable)| site(live, is_portable, names)));
-    let failures = function.all_failures(now).into_iter().filter_map(|((pc, reason), count)| {
-        let index = REASONS.iter().position(|&name| name == <&str>::from(reason))?;
-        Some(((pc, index as u8), count.min(crate::tiering::policy::FAILURES_TO_GIVE_UP)))
-    });
+    let failures =
+        function.failures().counts(now).into_iter().filter_map(|((pc, reason), count)| {
+            let index = REASONS.iter().position(|&name| name == <&str>::from(reason))?;
+            Some(((pc, index as u8), count.min(FAILURES_TO_GIVE_UP)))
+        });
     Profile {
-        key: heritage.key.0,
+        key: identity.key.0,
         name: jitd_proto::clipped(&function.info().name),
-        learned_at: heritage.learned_at.get(),
-        entries: function.warmth().hot_entries.borrow().iter().copied().collect(),
+        learned_at: identity.learned_at.get(),
+        entries: function.hot_entries().borrow().iter().copied().collect(),
         sites: sites.filter(|(_, site)| *site != Site::default()).collect(),
         failures: failures.collect(),
         escapes: function.escapes().borrow().iter().copied().collect(),
@@ -69,7 +73,7 @@ pub(super) fn of(
 }
 
 /// A hash of all but the counts, which is far quicker to take than a snapshot.
-pub(super) fn outline(function: &Function, now: Duration) -> u64 {
+pub(super) fn fingerprint(function: &Function, now: Duration) -> u64 {
     let mut hasher = FxHasher::default();
     for site in function.profile() {
         let kinds =
@@ -85,8 +89,13 @@ pub(super) fn outline(function: &Function, now: Duration) -> u64 {
             .hash(&mut hasher);
     }
     let (entries, escapes) =
-        (function.warmth().hot_entries.borrow().len(), function.escapes().borrow().len());
-    (entries, escapes, function.marks().len(), function.all_failures(now).values().sum::<u32>())
+        (function.hot_entries().borrow().len(), function.escapes().borrow().len());
+    (
+        entries,
+        escapes,
+        function.marks().len(),
+        function.failures().counts(now).values().sum::<u32>(),
+    )
         .hash(&mut hasher);
     hasher.finish()
 }

@@ -1,10 +1,12 @@
 //! Calls from one unit straight to another, for a host that uses [`Vm::run`](crate::Vm::run).
 
-use crate::build::Otherwise;
-use crate::driver::HANDED_BACK;
+use crate::compile::request::Request;
+use crate::compile::routine::Routine;
+use crate::deopt::frames::{Exited, HAS_EXITED};
 use crate::ir::{Access, AliasClass, Callee, Convention, Op, Operand, Slot, Type, Value};
+use crate::profile::function::Function;
 use crate::vm::State;
-use crate::{Exited, Function, Request, Routine};
+use jitd_compiler::build::Otherwise;
 use std::rc::Rc;
 
 type Finish = Box<dyn Fn(usize, usize, Exited) -> u64>;
@@ -12,10 +14,11 @@ type Finish = Box<dyn Fn(usize, usize, Exited) -> u64>;
 const TAKE_OVER: Routine =
     Routine::new("take over", take_over as *const (), &[Operand::Int; 4], Callee::new(Type::Int));
 
-/// Nothing here has a destructor while the host runs, so it may `longjmp`.
+/// Has the interpreter finish a callee that has exited. Nothing here has a destructor while the host runs, so it may `longjmp`.
 extern "C" fn take_over(vm: &State, finish: &Finish, context: usize, slots: usize) -> u64 {
     // SAFETY: these are slots of the frame that the host has promised `Vm::run` room for.
-    unsafe { vm.take_exit(slots as *mut u64) }.map_or(HANDED_BACK, |it| finish(context, slots, it))
+    let exited = unsafe { vm.pending_exit.write_slots(&vm.schema.values, slots as *mut u64) };
+    exited.map_or(HAS_EXITED, |it| finish(context, slots, it))
 }
 
 impl Request<'_> {
@@ -24,7 +27,7 @@ impl Request<'_> {
     /// the call.
     pub fn require_code(&mut self, callee: &Function) -> Value {
         self.function(callee);
-        let word = callee.pace().call_entry.as_ptr().addr();
+        let word = callee.counters().call_entry.as_ptr().addr();
         let symbol = self.symbol(word, || format!("entry of {}", callee.describe_entry(0)));
         let address = self.address_of(symbol);
         let entry = self.load(address, Access::of(AliasClass::FRAME));
@@ -57,12 +60,12 @@ impl Request<'_> {
         let unit = Callee::new(Type::Int).by(Convention::Compiled);
         let result = self.call(unit, entry, &[Operand::Int], &[slots]);
         self.forget_from(base);
-        let is_handed_back = self.op_int(Op::Ieq, result, HANDED_BACK as i64);
-        self.require_not(is_handed_back, Otherwise::Cold(has_exited));
+        let may_have_exited = self.op_int(Op::Ieq, result, HAS_EXITED as i64);
+        self.require_not(may_have_exited, Otherwise::Cold(has_exited));
         self.goto(done, &[result]);
 
         self.bind(has_exited);
-        let vm = self.symbol(Rc::as_ptr(&self.vm.0).addr(), || "vm".into());
+        let vm = self.symbol(Rc::as_ptr(&self.owner().0).addr(), || "vm".into());
         let finish = self.keep(Rc::new(finish), || "finish".into());
         let args = [self.address_of(vm), self.address_of(finish), self.context(), slots];
         let result = self.call_routine(&TAKE_OVER, &args);

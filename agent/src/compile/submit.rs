@@ -1,0 +1,107 @@
+//! Runs the host's translation, and turns its request into a job. Whatever goes wrong there costs one unit.
+
+use super::job::Job;
+use super::request::Request;
+use crate::base::memory::{self, BYTES_PER_INSTRUCTION, BYTES_PER_NODE};
+use crate::base::obstacle::Obstacle;
+use crate::base::panics;
+use crate::base::x64::trampolines::ExitHandler;
+use crate::code::installed::Metadata;
+use crate::code::units::UnitRecord;
+use crate::profile::function::Function;
+use jitd_compiler::Error as CompileError;
+use jitd_compiler::ir::Site;
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::rc::Rc;
+use std::time::Instant;
+
+/// A longer function is declined before anything is built.
+const MAX_INSTRUCTIONS: usize = 500_000;
+
+/// Why a translation gave no job.
+pub(crate) enum NoJob {
+    /// The unit has been given up, and its compilation says why.
+    Failed,
+    NoMemory,
+    /// A virtual object turned out to escape in a loop. That has been noted in its function, and the unit must be
+    /// built again. The next tick does that, so that no one request takes long.
+    Escaped,
+}
+
+impl Request<'_> {
+    /// `can_materialize` says whether the host can make virtual objects real at an exit.
+    pub(crate) fn into_job(
+        mut self,
+        translate: impl FnOnce(&mut Request),
+        can_materialize: bool,
+        exit_handler: ExitHandler,
+    ) -> Result<Job, NoJob> {
+        let (started, unit, cache) = (Instant::now(), self.unit.clone(), &self.vm.units.cache);
+        let fail = |problem: &dyn Display| {
+            unit.compilation.fail(&cache.context, problem);
+            NoJob::Failed
+        };
+        let length = unit.function.profile().len();
+        if length > MAX_INSTRUCTIONS {
+            return Err(fail(&format!(
+                "the function has more than {MAX_INSTRUCTIONS} instructions"
+            )));
+        }
+        jitd_compiler::verify_schema(self.vm.schema).map_err(|error| fail(&error))?;
+
+        let memory = memory::reserve(&cache.context, length * BYTES_PER_INSTRUCTION);
+        let memory = Rc::new(RefCell::new(memory.ok_or(NoJob::NoMemory)?));
+        let growing = memory.clone();
+        self.ask_before_growing(move |nodes| growing.borrow_mut().add(nodes * BYTES_PER_NODE));
+        if let Err(panic) = panics::contain(|| translate(&mut self)) {
+            let (pc, name) = (self.site().pc, self.current_function().describe_entry(0));
+            return Err(fail(&format!("the host {panic}, at pc {pc} of {name}")));
+        }
+        if let Some(site) = self.first_virtual_object().filter(|_| !can_materialize) {
+            self.misuse_at(site, "new_object", "the `Host` has no `object_maker`");
+        }
+
+        let built = self.ready_made.map_or_else(|| self.builder.finish(), Ok);
+        let ir = built.map_err(|error| match error {
+            CompileError::Escaped(sites) => {
+                note_escapes(&unit, &sites);
+                let (name, number) = (&unit.compilation.name, unit.compilation.number);
+                cache
+                    .context
+                    .log(|| format!("rebuild {name}: an object escapes in a loop (unit {number})"));
+                NoJob::Escaped
+            }
+            CompileError::NoMemory => {
+                cache.context.note_obstacle(Obstacle::NO_MEMORY);
+                NoJob::NoMemory
+            }
+            error => fail(&error),
+        })?;
+        let metadata = Metadata {
+            number: unit.compilation.number,
+            name: unit.compilation.name.clone(),
+            schema: self.vm.schema.clone(),
+            functions: unit.functions.borrow().iter().map(Function::info).collect(),
+            bindings: self.bindings,
+        };
+        Ok(Job {
+            cache: cache.clone(),
+            compilation: unit.compilation.clone(),
+            unit: ir,
+            metadata,
+            exit_handler: std::ptr::from_ref(unit.exit_handler.get_or_init(|| exit_handler))
+                .expose_provenance(),
+            built_at: Instant::now(),
+            build_time: started.elapsed(),
+            _memory: memory.take(),
+        })
+    }
+}
+
+fn note_escapes(unit: &UnitRecord, allocations: &[Site]) {
+    for Site { function, pc } in allocations {
+        let function = &unit.functions.borrow()[function.as_u32() as usize];
+        function.escapes().borrow_mut().push(*pc);
+    }
+}

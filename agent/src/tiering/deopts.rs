@@ -1,0 +1,91 @@
+//! What a side exit means for the code that took it, and when code that held back gets another chance.
+//!
+//! One exit is cheaper than a compile, and each adds to the profile. So a unit is discarded only once one of its
+//! guards has failed many times. The failure is then recorded at the instruction to blame, and the next
+//! translation speculates less there.
+
+use super::entry::Discard;
+use super::policy::Policy;
+use super::thresholds::{is_frugal, profile_window};
+use crate::code::units::UnitRecord;
+use crate::deopt::exit::Exit;
+use crate::ir::Reason;
+use std::time::Duration;
+
+/// Exits at one guard after which the unit is discarded, unless the threshold is lower.
+const EXITS_TO_DISCARD: u32 = 100;
+/// A large unit takes more of them, since its next compile costs more.
+const BYTES_PER_EXIT: usize = 16;
+const MOST_EXITS_TO_DISCARD: usize = 2_000;
+/// After a warm start, code is compiled before the program has settled, and is known to stay hot.
+const WARM_EXITS_TO_DISCARD: u32 = 16;
+
+impl Policy {
+    /// Counts an exit, and discards its unit if that is due.
+    pub fn note_exit(&self, exit: &Exit, is_warm_start: bool) {
+        let count = exit.code.count_exit(exit.index());
+        match exit.reason() {
+            Reason::Invalidated => self.discard(exit.unit, Discard::FailedSpeculation),
+            Reason::ForcedInvalidation => {
+                self.discard(exit.unit, Discard::Forced);
+                self.units.invalidate(exit.unit, "forced");
+            }
+            reason if reason.is_failed_speculation() && exit.unit.is_current.get() => {
+                if count >= self.exits_to_discard(exit.code.instructions().len(), is_warm_start) {
+                    self.discard_for_failed_guard(exit);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn exits_to_discard(&self, code_bytes: usize, is_warm_start: bool) -> u32 {
+        let least = EXITS_TO_DISCARD.min(profile_window(self.options()));
+        if is_warm_start {
+            least.min(WARM_EXITS_TO_DISCARD)
+        } else if is_frugal(self.options()) {
+            least.max((code_bytes / BYTES_PER_EXIT).min(MOST_EXITS_TO_DISCARD) as u32)
+        } else {
+            least
+        }
+    }
+
+    fn discard_for_failed_guard(&self, exit: &Exit) {
+        let ((function, pc), reason, now) = (exit.blame(), exit.reason(), self.context.now());
+        let is_new_code =
+            reason == Reason::Unreached && function.failures().at(pc, reason, now).count(now) == 0;
+        let why = if is_new_code { Discard::Outdated } else { Discard::FailedSpeculation };
+        self.discard(exit.unit, why);
+        function.failures().record(pc, reason, now);
+    }
+
+    /// Has a unit that a penalty kept from speculating compiled again when that has decayed.
+    pub fn schedule_recompile(&self, unit: &UnitRecord) {
+        if let Some(time) = unit.recompile_at.get() {
+            self.next_recompile.update(|next| Some(next.map_or(time, |next| next.min(time))));
+        }
+    }
+
+    #[inline]
+    pub fn recompile_if_due(&self) {
+        if self.next_recompile.get().is_some_and(|next| next <= self.context.now()) {
+            self.recompile_penalized(self.context.now());
+        }
+    }
+
+    #[cold]
+    fn recompile_penalized(&self, now: Duration) {
+        self.next_recompile.set(None);
+        for unit in self.units.matching(|unit| unit.recompile_at.get().is_some()) {
+            if unit.recompile_at.get().is_some_and(|time| time > now) {
+                self.schedule_recompile(&unit);
+                continue;
+            }
+            unit.recompile_at.set(None);
+            if unit.is_current.get() {
+                self.discard(&unit, Discard::Outdated);
+                self.units.invalidate(&unit, "a penalty has faded");
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What the policy keeps for each function.
+
+use super::entry::{EntryPoint, Stage};
+use crate::ir::Pc;
+use crate::profile::function::Function;
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, RefCell};
+
+pub(super) type EntryPoints = FxHashMap<Pc, EntryPoint>;
+
+#[derive(Default)]
+pub(super) struct FunctionState {
+    pub entries: RefCell<EntryPoints>,
+    /// The ticks that it was short of warm when a caller had it profiled.
+    pub postponed_ticks: Cell<u32>,
+    /// The back edges since the last call that was interpreted. Those that follow an exit or a yield
+    /// add up.
+    pub iterations: Cell<u32>,
+    /// The last countdown of a function that gets advice for staying interpreted.
+    pub advised_countdown: Cell<u32>,
+}
+
+impl Function {
+    #[inline]
+    pub(super) fn state(&self) -> &FunctionState {
+        self.tiering_state().get_or_init(FunctionState::default)
+    }
+
+    /// For a function that the host reports before it is warm, so that it has a profile when its
+    /// caller is compiled. It gets no code of its own for so many more ticks.
+    pub fn postpone(&self, ticks: u32) {
+        self.state().postponed_ticks.set(ticks);
+    }
+
+    /// Has an entry that was hot in an earlier process compiled soon.
+    pub(crate) fn hasten(&self, pc: Pc) {
+        self.hot_entries().borrow_mut().insert(pc);
+        self.postpone(0);
+        self.counters().expire();
+        if let Some(entry) = self.state().entries.borrow_mut().get_mut(&pc) {
+            entry.hasten();
+        }
+    }
+
+    /// Cancels the function's compiles and lets go of its code. A host calls this for each function
+    /// that the guest frees.
+    pub fn retire(&self) {
+        self.mark_retired();
+        let Some(state) = self.tiering_state().get::<FunctionState>() else { return };
+        for entry in state.entries.take().into_values() {
+            if let Stage::Compiled(unit) = entry.stage() {
+                unit.retire();
+            }
+        }
+    }
+}

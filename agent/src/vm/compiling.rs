@@ -1,0 +1,129 @@
+//! From a tick to a queued job.
+
+use super::Vm;
+use crate::agent::Agent;
+use crate::base::counters::FunctionCounts;
+use crate::base::memory::{self, BYTES_PER_INSTRUCTION};
+use crate::compile::pool;
+use crate::compile::request::{Request, VmParts};
+use crate::compile::submit::NoJob;
+use crate::ir::{Pc, Value};
+use crate::profile::function::Function;
+use crate::telemetry::advice::Advice;
+use crate::tiering::entry::Discard;
+use crate::tiering::policy::{NotCompiled, Tick};
+use jitd_proto::counters::{Counter, Timing};
+use std::sync::Arc;
+
+impl Vm {
+    /// How many calls and back edges of a function pass before the host starts to call
+    /// [`Vm::tick`]. None if it need not, because the JIT is off or has been switched off.
+    pub fn cold_count(&self) -> Option<u32> {
+        self.0.policy.cold_count()
+    }
+
+    /// Runs `make`, which makes the [`Function`] and the host's own records for code of so many
+    /// instructions, unless there may be no memory for that. The code then stays cold for now.
+    pub fn with_memory_for<T>(&self, instructions: usize, make: impl FnOnce() -> T) -> Option<T> {
+        let _memory =
+            memory::reserve(self.agent().context(), instructions * BYTES_PER_INSTRUCTION)?;
+        Some(make())
+    }
+
+    /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold.
+    /// Code may be freed here, so an [`Entry`](crate::Entry) that an earlier tick gave must not be used after it.
+    pub fn tick(&self, function: &Function, pc: Pc) -> Tick {
+        self.0.policy.sweep_if_due();
+        self.keep_up();
+        self.0.policy.tick(function, pc).unwrap_or_else(|it| self.advise_not_compiled(function, it))
+    }
+
+    #[cold]
+    fn advise_not_compiled(&self, function: &Function, answer: NotCompiled) -> Tick {
+        let counted = self.agent().wants_advice().then(|| answer.counted(function)).flatten();
+        let Some((tick, calls)) = counted else { return answer.tick };
+        let (cause, remedy) = answer.why;
+        self.agent().advise_interpreted(function, calls.into(), || [cause.into(), remedy.into()]);
+        tick
+    }
+
+    /// Counts a call for which the interpreter took the entry from
+    /// [`Host::call_entry_changed`](crate::Host::call_entry_changed), and made no tick.
+    pub fn count_direct_call(&self) {
+        self.agent().context().counters.add(Counter::CallEntries, 1);
+        self.agent().telemetry().note_activity();
+    }
+
+    /// Lets the function be compiled or inlined, or keeps it interpreted, which invalidates all code that
+    /// contains it. The host must tick at the function's next call or back edge.
+    pub fn set_enabled(&self, function: &Function, is_enabled: bool) {
+        self.0.policy.set_enabled(function, is_enabled);
+    }
+
+    /// Answers [`Tick::Compile`]: has `translate` build the unit that enters `function` at
+    /// `pc`, and queues it. If that panics or misuses the builder, the entry stays interpreted.
+    pub fn compile(&self, function: &Function, pc: Pc, translate: impl FnOnce(&mut Request)) {
+        let (policy, counts) = (&self.0.policy, || self.counts_for_daemon(function));
+        let Some(request) = policy.start_unit(self.parts(), function, pc, counts) else { return };
+        let (unit, can_materialize) = (request.unit.clone(), self.0.host.object_maker().is_some());
+        let built = request.into_job(translate, can_materialize, self.exit_handler(&unit));
+        let job = match built {
+            Ok(job) => job,
+            Err(NoJob::Failed) => return,
+            Err(NoJob::NoMemory) => return policy.discard(&unit, Discard::Evicted),
+            Err(NoJob::Escaped) => return policy.discard(&unit, Discard::Rebuild),
+        };
+        policy.schedule_recompile(&unit);
+        self.0.warm.note_compile(&unit);
+        let agent = self.agent();
+        agent.context().counters.add_time(Timing::Build, job.build_time);
+        agent.telemetry().dumps.write(agent.options(), unit.compilation.number, &job.unit);
+        pool::submit(job);
+    }
+
+    fn parts(&self) -> VmParts<'_> {
+        VmParts {
+            units: &self.0.policy.units,
+            schema: &self.0.schema,
+            handles: &self.0.handles,
+            deopt_countdown: &self.0.deopt_countdown,
+            may_be_switched_off: self.agent().telemetry().link().is_some(),
+            owner: self,
+        }
+    }
+
+    fn counts_for_daemon(&self, function: &Function) -> Option<Arc<FunctionCounts>> {
+        let link = self.agent().telemetry().link()?;
+        link.note_compile();
+        let counts = function.place(None).and_then(|place| link.ledger().function(place));
+        self.agent().context().counters.add(Counter::DroppedEvents, counts.is_none().into());
+        counts
+    }
+}
+
+/// What a translation needs of the layers above its own.
+impl Request<'_> {
+    pub(crate) fn owner(&self) -> &Vm {
+        self.vm.owner.downcast_ref().expect("only a `Vm` makes requests")
+    }
+
+    /// The agent of the VM that the unit is for.
+    pub fn agent(&self) -> &Agent {
+        self.owner().agent()
+    }
+
+    /// Has the code count each time that it passes here as one case of the advice.
+    pub fn advise(&mut self, advice: impl FnOnce() -> Option<Advice>) {
+        let always = self.bool(true);
+        self.advise_if(always, advice);
+    }
+
+    /// Likewise, for the passes in which `condition` holds.
+    pub fn advise_if(&mut self, condition: Value, advice: impl FnOnce() -> Option<Advice>) {
+        let link = self.agent().telemetry().link().filter(|_| self.is_reachable());
+        if let Some(counter) = link.and_then(|link| link.advice_counter(advice)) {
+            let counter = self.symbol(counter.as_ptr().addr(), || "advice".into());
+            self.count_if(condition, counter);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The public face of one interpreter's JIT. It holds each layer's state and connects them; the decisions are
+//! made below.
+//!
+//! `compiling` takes a tick to a queued job, and `exits` takes a side exit back to the interpreter. `objects` and
+//! `warm_starts` pass on to their layers.
+
+mod compiling;
+mod exits;
+mod objects;
+mod warm_starts;
+
+use crate::agent::Agent;
+use crate::base::x64::trampolines::Entry;
+use crate::code::units::Units;
+use crate::deopt::exit::{Exit, Outcome};
+use crate::deopt::frames::PendingExit;
+use crate::deopt::objects::ObjectMaker;
+use crate::ir::Schema;
+use crate::profile::function::Function;
+use crate::profile::handles::WeakHandles;
+use crate::tiering::policy::Policy;
+use crate::warm::WarmStart;
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// What the agent asks of a VM. Its methods run on the VM's thread, and must not unwind or
+/// `longjmp` out.
+pub trait Host {
+    /// Rebuilds the interpreter's frames from those of compiled code. By default [`Vm::run`] returns
+    /// them, which takes memory. A host needs its own if its slots move or are no array of values, if
+    /// it counts references or resumes after pauses, or if its units call each other.
+    fn exit(&self, vm: &Vm, exit: &Exit) -> Outcome {
+        vm.0.pending_exit.save(exit)
+    }
+
+    /// For a host that calls [`new_object`](crate::build::Builder::new_object).
+    fn object_maker(&self) -> Option<&dyn ObjectMaker> {
+        None
+    }
+
+    /// Says that calls to `function` can go straight to `entry` from now on, or no longer. A host
+    /// needs this only if its compiled code calls other compiled code.
+    fn call_entry_changed(&self, _function: &Function, _entry: Option<Entry>) {}
+
+    /// Saved profiles and marks have been added to the function's own.
+    fn profile_inherited(&self, _vm: &Vm, _function: &Function) {}
+}
+
+/// For a host that needs none of the methods.
+impl Host for () {}
+
+/// The JIT of one interpreter. One thread uses it at a time. It must outlive every frame of its compiled code.
+pub struct Vm(pub(crate) Rc<State>);
+
+pub(crate) struct State {
+    pub policy: Policy,
+    pub schema: Arc<Schema>,
+    pub pending_exit: PendingExit,
+    handles: WeakHandles,
+    warm: WarmStart,
+    /// For the option `deopt-every`. Compiled code counts it down.
+    deopt_countdown: Cell<i64>,
+    host: Rc<dyn Host>,
+    agent: Agent,
+}
+
+impl Vm {
+    /// With a schema that is not valid, each compile fails and says why.
+    pub fn new(agent: &Agent, schema: Schema, host: impl Host + 'static) -> Vm {
+        let host = Rc::new(host);
+        let linker = host.clone();
+        let link_calls =
+            move |function: &Function, entry| linker.call_entry_changed(function, entry);
+        let vm = Vm(Rc::new(State {
+            policy: Policy::new(Units::new(agent.code().clone(), Box::new(link_calls))),
+            schema: Arc::new(schema),
+            pending_exit: PendingExit::default(),
+            handles: WeakHandles::default(),
+            warm: WarmStart::new(agent.context().clone(), agent.profiles().clone()),
+            deopt_countdown: Cell::default(),
+            host,
+            agent: agent.clone(),
+        }));
+        vm.restart_deopt_countdown();
+        vm
+    }
+
+    /// The agent that it was made with.
+    pub fn agent(&self) -> &Agent {
+        &self.0.agent
+    }
+
+    /// Does what is due from time to time: takes saved profiles that have come, flushes those that have changed,
+    /// and invalidates code whose penalties have decayed. It mostly does nothing. Each tick does this, so a host
+    /// need only call it where ticks are rare.
+    #[inline]
+    pub fn keep_up(&self) {
+        self.0.policy.recompile_if_due();
+        self.agent().telemetry().note_activity();
+        self.exchange_profiles();
+    }
+
+    /// For a host that copies suspended frames off its threads' stacks. From now on, only code that
+    /// keeps a [`Request::frame_count`](crate::Request::frame_count) is freed.
+    pub fn note_hidden_stacks(&self) {
+        self.0.policy.units.stacks.add_unknown();
+    }
+
+    /// Frees at once the invalid code that no frame is in, as a tick may. A host that is about to have
+    /// hidden stacks can get rid of its units in this way, while it is still known which have frames.
+    pub fn free_dead_code(&self) {
+        self.0.policy.sweep(false);
+    }
+
+    /// Adds a strike, for a change that has invalidated code.
+    pub fn penalize(&self, penalty: &mut crate::Penalty) {
+        penalty.add(self.agent().context().now(), std::time::Duration::from_millis(50));
+    }
+
+    /// The strikes that have not been forgiven yet. Under the option `sync`, none is.
+    pub fn strikes(&self, penalty: &crate::Penalty) -> u32 {
+        penalty.count(self.agent().context().now())
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.warm.flush_profiles();
+    }
+}
