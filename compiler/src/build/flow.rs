@@ -1,5 +1,12 @@
-//! What the builder must know of a function's bytecode before it walks it: which slots are live,
-//! which are shared, and where the loops are.
+//! Dataflow analysis of a function's bytecode, which the builder needs before it walks it.
+//!
+//! The builder makes one forward pass, but must know some things about the code ahead: which slots
+//! are live, so that frame states leave out the dead ones; which are *shared*, meaning that other code
+//! can reach them through a pointer; and what each loop assigns. The host describes each instruction
+//! as a [`Step`], and the sets are found by iterating to a fixed point.
+//!
+//! Invariant: a loop is a range of instructions, from the target of a back edge to the last
+//! instruction that jumps there, extended so that loops nest and never just overlap.
 
 use crate::ir::{Pc, Slot};
 use smallvec::SmallVec;
@@ -51,23 +58,26 @@ impl SlotSet {
 /// A host's description of one bytecode instruction.
 #[derive(Clone, Debug, Default)]
 pub struct Step {
-    /// Includes the slots that the guest language keeps alive here, such as named locals.
+    /// The slots that it reads. Include those that the guest language keeps alive here, such as
+    /// named locals that a debugger can see.
     pub reads: SlotSet,
-    /// The slots whose old value is gone afterwards, on every path.
+    /// The slots that it writes on every path, so that their old values are dead.
     pub writes: SlotSet,
     /// The slots that are written on some paths only.
     pub may_write: SlotSet,
-    /// The slots that other code can reach through a pointer afterwards. They stay in memory.
+    /// The slots that other code can reach through a pointer afterwards, such as locals that a closure
+    /// captures. They stay in memory.
     pub shares: SlotSet,
     /// The slots that other code can no longer reach afterwards.
     pub unshares: SlotSet,
     successors: SmallVec<[Pc; 2]>,
-    /// Whether it usually needs the frame in memory.
+    /// Whether it usually makes a call that needs the frame in memory. A loop with such an instruction
+    /// is not peeled, and the slots that it does not change are written back before it.
     pub calls: bool,
 }
 
 impl Step {
-    /// One that touches no slot and goes nowhere, as a return does.
+    /// An instruction that touches no slot and goes nowhere, as a return does.
     pub fn new() -> Step {
         Step::default()
     }
@@ -96,7 +106,7 @@ impl Step {
     }
 }
 
-/// What is needed to leave an instruction to the host's interpreter.
+/// What the agent must know to have the host's interpreter run one instruction for compiled code.
 #[derive(Debug)]
 struct Outcome {
     written: SlotSet,
@@ -107,12 +117,15 @@ struct Outcome {
 pub(super) struct Loop {
     /// The last instruction. Loops nest: one that starts inside another ends inside it.
     pub end: Pc,
+    /// The slots that it may write, inner loops included.
     pub assigned: SlotSet,
+    /// Whether it has a step that [calls](Step::calls).
     pub calls: bool,
     pub is_innermost: bool,
 }
 
-/// The analysis of one function, which serves every unit that has code of it.
+/// The live slots, shared slots and loops of one function. Make it once, and use it for every unit
+/// that compiles or inlines the function.
 #[derive(Debug)]
 pub struct Flow {
     live: Vec<SlotSet>,
@@ -125,7 +138,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// `steps` has one entry for each pc.
+    /// Analyzes a function. `steps` has one entry for each pc.
     pub fn new(steps: &[Step]) -> Flow {
         let shared = find_shared(steps);
         let mut written_while_shared = SlotSet::default();
@@ -146,7 +159,7 @@ impl Flow {
         Flow { live, shared, outcomes, written_while_shared, loops, back_edges }
     }
 
-    /// The slots whose values matter before the instruction at `pc`.
+    /// The slots that are live before the instruction at `pc`.
     pub fn live(&self, pc: Pc) -> &SlotSet {
         &self.live[pc as usize]
     }
@@ -161,13 +174,13 @@ impl Flow {
         self.written_while_shared.contains(slot)
     }
 
-    /// Whether an edge goes out of a loop.
+    /// Whether an edge leaves the innermost loop around `from`.
     pub fn leaves_loop(&self, from: Pc, to: Pc) -> bool {
         let innermost = self.loops.range(..=from).rev().find(|(_, it)| it.end >= from);
         innermost.is_some_and(|(&header, it)| !(header..=it.end).contains(&to))
     }
 
-    /// Whether a loop starts here that usually needs the frame in memory.
+    /// Whether a loop starts at `pc` that has a step that [calls](Step::calls).
     pub fn starts_loop_with_calls(&self, pc: Pc) -> bool {
         self.loop_at(pc).is_some_and(|it| it.calls)
     }

@@ -1,62 +1,53 @@
-//! The tally: an integer that the code keeps out of memory, and that each exit reports as it was
-//! before the instruction at which the guest resumes. It is how a host meters its guest.
+//! The tally: an integer with which a host meters its guest, such as a count of instructions.
+//!
+//! A counter in memory would cost a store for each instruction. The tally is an SSA value instead,
+//! which frame states report. An exit runs its instruction again, and that must not count twice.
+//!
+//! Invariant: a frame state has the tally from before the instruction at which the guest resumes.
 
-use super::Builder;
-use super::paths::{Edge, Merging};
-use crate::ir::*;
+use super::emitter::Emitter;
+use super::phis::Phis;
+use crate::ir::Value;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Tally {
-    pub now: Value,
-    /// As of the last boundary between instructions.
-    pub before: Value,
+    current: Value,
+    /// Its value at the last boundary between instructions.
+    at_boundary: Value,
 }
 
 impl Tally {
-    pub fn at(value: Value) -> Tally {
-        Tally { now: value, before: value }
+    /// The tally at a boundary between instructions.
+    pub fn new(value: Value) -> Tally {
+        Tally { current: value, at_boundary: value }
     }
-}
 
-impl Builder {
-    /// Has the unit keep a tally, from zero. Call it first. The schema needs a kind for integers.
-    ///
-    /// A tally is an integer that costs no store, such as a count of instructions against a limit.
-    /// An exit reports it as it was before the instruction at which the guest resumes.
-    pub fn start_tally(&mut self) {
-        if !self.frames.is_empty() || self.unit.schema.values.first_with(Repr::Int).is_none() {
-            return self.misuse("start_tally", "it needs a kind for integers, and no frame yet");
+    pub fn current(self) -> Value {
+        self.current
+    }
+
+    pub fn set(&mut self, value: Value) {
+        self.current = value;
+    }
+
+    pub fn complete_instruction(&mut self) {
+        self.at_boundary = self.current;
+    }
+
+    /// The integer for a frame state. A state leaves out a tally that is known to be zero.
+    pub fn for_frame_state(self, emitter: &Emitter) -> Option<Value> {
+        Some(self.at_boundary).filter(|&it| emitter.graph().as_int(it) != Some(0))
+    }
+
+    pub fn merge(
+        emitter: &mut Emitter,
+        phis: &mut Phis,
+        edges: impl Iterator<Item = Tally> + Clone,
+    ) -> Tally {
+        let mut merged = Tally::new(phis.merge(emitter, edges.clone().map(|it| it.current)));
+        if edges.clone().any(|it| it.current != it.at_boundary) {
+            merged.at_boundary = phis.merge(emitter, edges.map(|it| it.at_boundary));
         }
-        self.path.tally = Some(Tally::at(self.int(0)));
-    }
-
-    /// The tally on this path; zero if the unit keeps none.
-    pub fn tally(&mut self) -> Value {
-        self.path.tally.map_or_else(|| self.int(0), |tally| tally.now)
-    }
-
-    /// Changes the tally. Unlike a slot, it can be set before the instruction's guards.
-    pub fn set_tally(&mut self, value: Value) {
-        let now = self.coerce("set_tally", value, Operand::Int);
-        match self.path.tally {
-            Some(tally) => self.path.tally = Some(Tally { now, ..tally }),
-            None if self.is_reachable() => self.misuse("set_tally", "the unit keeps no tally"),
-            None => {}
-        }
-    }
-
-    pub(super) fn tally_for_state(&mut self) -> Option<Value> {
-        let before = self.path.tally?.before;
-        (self.as_int(before) != Some(0)).then(|| self.coerce("set_tally", before, Operand::Guest))
-    }
-
-    pub(super) fn merge_tallies(&mut self, merging: &mut Merging, edges: &[Edge]) -> Option<Tally> {
-        edges[0].path.tally?;
-        let tallies = edges.iter().filter_map(|edge| edge.path.tally);
-        let now = self.merge_column(merging, tallies.clone().map(|it| it.now));
-        Some(match tallies.clone().all(|it| it.now == it.before) {
-            true => Tally::at(now),
-            false => Tally { now, before: self.merge_column(merging, tallies.map(|it| it.before)) },
-        })
+        merged
     }
 }

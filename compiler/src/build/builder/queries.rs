@@ -1,4 +1,4 @@
-//! What a host can ask about a value, to fold in its own ways.
+//! What a host can ask about a value, so that it can do folding of its own.
 
 use super::Builder;
 use crate::ir::*;
@@ -15,7 +15,7 @@ pub enum Definition {
     KindTest(Value, KindSet),
     /// By [`Builder::select`]: the condition, the value if it holds, and the value if not.
     Select(Value, Value, Value),
-    /// Where paths met, or at the head of a loop.
+    /// As a phi, where paths met or at a loop's header.
     Merge,
     /// In any other way. A later version may tell some of these apart.
     Other,
@@ -24,32 +24,32 @@ pub enum Definition {
 impl Builder {
     /// The number of an integer constant.
     pub fn as_int(&self, value: Value) -> Option<i64> {
-        self.unit.graph.as_int(value)
+        self.graph().as_int(value)
     }
 
     /// The number of a float constant.
     pub fn as_float(&self, value: Value) -> Option<f64> {
-        self.unit.graph.as_float(value)
+        self.graph().as_float(value)
     }
 
     /// The truth of a condition, if that is known.
     pub fn as_bool(&self, value: Value) -> Option<bool> {
-        self.unit.graph.as_bool(value)
+        self.graph().as_bool(value)
     }
 
     /// Whether it is a constant or an address, bare or boxed.
     pub fn is_constant(&self, value: Value) -> bool {
-        self.unit.graph.is_constant(value)
+        self.graph().is_constant(value)
     }
 
-    /// The value as it was before any guard or branch told more about it.
+    /// The value as it was before any guard or branch narrowed it.
     pub fn unrefined(&self, value: Value) -> Value {
-        self.unit.graph.unrefined(value)
+        self.graph().unrefined(value)
     }
 
     /// How the value was made. Folding may have made it in another way than the host asked for.
     pub fn definition(&self, value: Value) -> Definition {
-        let Node { op, imm, args, .. } = &self.unit.graph[value];
+        let Node { op, imm, args, .. } = &self.graph()[value];
         match (op, *imm, args.as_slice()) {
             (Op::Symbol, Imm::Symbol(symbol), _) => Definition::Address(symbol),
             (Op::Box, Imm::Kind(kind), &[payload]) => Definition::Boxed(kind, payload),

@@ -4,8 +4,8 @@ use super::Builder;
 use crate::ir::{Op, Value};
 
 impl Builder {
-    /// The quotient, or the remainder with the divisor's sign. The host has ruled out a divisor of
-    /// zero, and overflow.
+    /// Divides integers, rounding down. Returns the quotient, or else the remainder, which has the
+    /// divisor's sign. The host must have ruled out a divisor of zero, and overflow.
     pub fn floor_divide(
         &mut self,
         wants_remainder: bool,
