@@ -7,15 +7,15 @@ use jitd_compiler::ir::Reason;
 use jitd_compiler::opt::{PIPELINE, Pass};
 use jitd_compiler::{Compiler, CpuFeatures, Error, Settings, Unit, verify};
 
-/// The one pass after which a run may leave at an earlier state than it did.
+/// The one pass after which a run may exit at an earlier state than it did.
 const HOISTS_GUARDS: &str = "hoist_invariants";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// The case is to blame, not the compiler.
+    /// The parser or the verifier refused the case. That is no fault of the compiler's.
     #[error("{0}")]
     Refused(Error),
-    /// Likewise.
+    /// The case breaks a promise that a host must keep. That is no fault of the compiler's either.
     #[error("the case is undefined: {0}")]
     Undefined(#[from] Undefined),
     #[error("the unit passes the verifier, but does not compile: {0}")]
@@ -29,7 +29,8 @@ fn mismatch(culprit: impl ToString, expected: impl ToString, observed: impl ToSt
     Failure::Mismatch { culprit: culprit.to_string(), expected, observed }
 }
 
-/// What the unit must do, provided that this does not depend on where things are.
+/// What the unit must do. It is interpreted with two placements of memory, and is undefined if the
+/// results differ.
 pub fn reference(unit: &Unit, input: &Input) -> Result<Observation, Undefined> {
     let usual = interpret(unit, input, Placement::USUAL, |_| {})?;
     let other = interpret(unit, input, Placement::OTHER, |_| {})?;

@@ -33,9 +33,9 @@ pub(crate) struct ExitRecord {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Event {
     Call(Symbol, Vec<Content>),
-    /// Seen at the next pause or at the end, so the order of stores is free.
+    /// A change to memory. It is seen only at the next pause or at the end, so stores may be reordered.
     Wrote(usize, Content),
-    /// One that resumed.
+    /// A pause after which the code continued.
     Pause(ExitRecord),
     Exit(ExitRecord),
     Return(u64),
@@ -50,7 +50,7 @@ pub struct Observation {
 
 impl Observation {
     /// Whether an optimized form of the unit may show `optimized`. It must be equal, except that a
-    /// kind guard that is known to fail becomes a plain exit, which names no guilty kind.
+    /// kind guard that is known to fail becomes a plain exit, which names no failing kind.
     pub fn allows(&self, optimized: &Observation) -> bool {
         let allows = |pair: (&Event, &Event)| match pair {
             (Event::Exit(exit), Event::Exit(plain)) if plain.guilty.is_none() => {
@@ -66,7 +66,7 @@ impl Observation {
         if let Event::Exit(exit) = self.events.last()? { Some(exit.reason) } else { None }
     }
 
-    /// Whether both do the same and then leave with the same frames, whatever is to blame.
+    /// Whether both do the same and then exit with the same frames, whichever guard failed.
     pub(crate) fn leaves_like(&self, other: &Observation) -> bool {
         match (self.events.split_last(), other.events.split_last()) {
             (Some((Event::Exit(exit), before)), Some((Event::Exit(other), others))) => {

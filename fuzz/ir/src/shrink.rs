@@ -8,7 +8,7 @@ use cranelift_entity::EntitySet;
 use jitd_compiler::ir::*;
 use jitd_compiler::verify;
 
-/// Makes the change with this number, if there are so many.
+/// Makes the change with the given index among those of its sort, or returns `None` if there are no more.
 type Edit = fn(&mut Case, usize) -> Option<()>;
 
 const EDITS: [Edit; 10] = [
@@ -57,13 +57,19 @@ fn size(case: &Case) -> usize {
 }
 
 fn drop_run(case: &mut Case, index: usize) -> Option<()> {
-    (index < case.runs.len()).then(|| _ = case.runs.remove(index))
+    case.runs.get(index)?;
+    case.runs.remove(index);
+    Some(())
 }
 
 fn drop_memory(case: &mut Case, index: usize, count: usize) -> Option<()> {
     let memory = &mut case.runs.first_mut()?.input.memory;
     let cells = index * count..memory.len().min((index + 1) * count);
-    (!cells.is_empty()).then(|| _ = memory.drain(cells))
+    if cells.is_empty() {
+        return None;
+    }
+    memory.drain(cells);
+    Some(())
 }
 
 fn decide_branch(case: &mut Case, index: usize) -> Option<()> {
@@ -75,7 +81,7 @@ fn decide_branch(case: &mut Case, index: usize) -> Option<()> {
     Some(())
 }
 
-/// Returns an integer as soon as it is made.
+/// Has the unit return an integer right after computing it.
 fn return_early(case: &mut Case, index: usize) -> Option<()> {
     let graph = &mut case.unit.graph;
     let result = graph.placed().filter(|&value| graph[value].ty == Type::Int).nth(index)?;
@@ -130,7 +136,9 @@ fn drop_node(case: &mut Case, index: usize) -> Option<()> {
     let graph = &mut case.unit.graph;
     if node.ty != Type::Void || index.is_multiple_of(4) {
         graph.blocks.values_mut().for_each(|block| block.nodes.retain(|&other| other != value));
-        stand_in.inspect(|&stand_in| replace_uses(graph, value, stand_in));
+        if let Some(stand_in) = stand_in {
+            replace_uses(graph, value, stand_in);
+        }
     }
     Some(())
 }

@@ -11,7 +11,7 @@ const MAX_LOOP_DEPTH: usize = 4;
 /// A join that lies ahead.
 pub(super) struct Label {
     block: Block,
-    /// As it was where the construct began, since only that dominates the join.
+    /// The scope where the construct began, since only that dominates the join.
     scope: Scope,
 }
 
@@ -31,7 +31,9 @@ impl Generator {
     fn new_block(&mut self, params: &[Type]) -> Block {
         let cold = self.one_in(6);
         let block = self.unit.graph.blocks.push(BlockData { cold, ..BlockData::default() });
-        params.iter().for_each(|&ty| _ = self.unit.graph.add_param(block, ty));
+        for &ty in params {
+            self.unit.graph.add_param(block, ty);
+        }
         block
     }
 

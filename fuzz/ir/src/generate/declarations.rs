@@ -9,7 +9,7 @@ use jitd_compiler::ir::*;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// After the built-in `frame`.
+/// The alias classes that follow the built-in `frame`.
 const CLASSES: [(&str, Mutability); 4] = [
     ("heap", Mutability::Mutable),
     ("other", Mutability::Mutable),
@@ -39,11 +39,11 @@ pub(super) fn spare_cell(index: usize, is_slot: bool) -> Option<usize> {
 }
 
 pub(super) struct Declarations {
-    /// One for each half of an area.
+    /// The alias keys: one for each half of an area.
     pub keys: [Symbol; 2],
-    /// Most values have it, so that most guards for it pass.
+    /// The kind that most values have, so that most guards for it pass.
     pub usual_kind: Kind,
-    /// Those in the immutable slots.
+    /// The values in the immutable slots.
     pub fixed_kinds: KindSet,
 }
 

@@ -1,4 +1,4 @@
-//! Frame states, and each way to leave through one.
+//! Frame states, and each op that exits through one.
 
 use super::Generator;
 use jitd_compiler::ir::*;
@@ -7,7 +7,7 @@ const REASONS: [Reason; 5] =
     [Reason::Type, Reason::Bounds, Reason::Range, Reason::Unreached, Reason::Interrupt];
 
 impl Generator {
-    /// One that a guard may resume at.
+    /// A frame state that a guard here may resume at.
     fn state(&mut self) -> Value {
         if let Some(state) = self.scope.resumable.filter(|_| !self.one_in(3)) {
             return state;

@@ -5,7 +5,7 @@ use crate::world::encoding::{fitted, pointer_mask, spare_int_bits};
 use jitd_compiler::ir::*;
 
 impl Generator {
-    /// `kinds` is not empty.
+    /// Picks one of `kinds`, which is not empty.
     pub(super) fn kind_among(&mut self, kinds: KindSet) -> Kind {
         if kinds.contains(self.declared.usual_kind) && !self.one_in(4) {
             return self.declared.usual_kind;
@@ -50,7 +50,7 @@ impl Generator {
         self.add(Op::Box, Type::Guest(kind.into()), Imm::Kind(kind), payload.as_slice())
     }
 
-    /// One that fits the encoding.
+    /// A payload that fits the encoding.
     fn payload(&mut self, kind: Kind) -> Option<Value> {
         let repr = self.model().info(kind).repr;
         if repr == Repr::Unit {

@@ -25,7 +25,7 @@ use jitd_compiler::skipped::{BUILD_STEPS, Skipped, optional_passes};
 /// Adds a few nodes or a whole construct, and leaves the current block open.
 type Recipe = fn(&mut Generator);
 
-/// With how often each is picked.
+/// The recipes, each with its relative frequency.
 const RECIPES: &[(u32, Recipe)] = &[
     (14, Generator::integer_op),
     (8, Generator::float_op),
@@ -61,7 +61,7 @@ const RECIPES: &[(u32, Recipe)] = &[
 ];
 const RUNS: usize = 3;
 
-/// What dominates the current place.
+/// The values that dominate the current place, by type.
 #[derive(Clone, Default)]
 struct Scope {
     ints: Vec<Value>,
@@ -73,7 +73,7 @@ struct Scope {
     calls: Vec<Node>,
     /// The names of virtual objects.
     objects: Vec<Value>,
-    /// Each can serve as a caller's.
+    /// Frame states, each of which can serve as a caller's.
     states: Vec<Value>,
     /// The latest state, unless a visible effect may lie between it and here.
     resumable: Option<Value>,
@@ -127,7 +127,8 @@ pub fn generate(seed: u64) -> Case {
     Case { skipped: skipped_passes(&mut generator.rng), unit: generator.unit, runs }
 }
 
-/// Mostly none. Without them, the later passes and the back end meet what is usually gone.
+/// The passes to skip, which is mostly none. Skipping some has the later passes and the back end
+/// meet nodes that are usually gone by then.
 fn skipped_passes(rng: &mut Rng) -> Skipped {
     let (mut skipped, skips_any) = (Skipped::default(), rng.u8(..6) == 0);
     for pass in optional_passes().filter(|pass| !BUILD_STEPS.contains(pass)) {

@@ -19,7 +19,7 @@ impl Generator {
         object.unwrap_or_else(|| self.guest())
     }
 
-    /// All that are in scope, which covers those in the callers' states.
+    /// Describes every virtual object that is in scope, which covers those in the callers' states.
     pub(super) fn describe_objects(&mut self) -> Vec<Value> {
         let mut names = self.scope.objects.clone();
         self.rng.shuffle(&mut names);

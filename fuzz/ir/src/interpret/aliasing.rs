@@ -1,4 +1,4 @@
-//! Holds a unit to what it says about memory: no byte is in two classes or under two keys, and an
+//! Checks what a unit declares about memory: no byte is in two classes or under two keys, and an
 //! immutable byte never changes once it has been seen.
 
 use super::Undefined;

@@ -11,9 +11,9 @@ use jitd_compiler::ir::{FunctionRef, Pc, Site, Symbol, Unit};
 use std::cell::RefCell;
 
 thread_local! {
-    /// One for each set of skipped passes that has been asked for.
+    /// One agent for each set of skipped passes that has been asked for.
     static AGENTS: RefCell<Vec<Agent>> = const { RefCell::new(Vec::new()) };
-    /// Routines get no pointer of their own to find it by.
+    /// The world of the current run. It is kept here because routines get no pointer to it.
     static WORLD: RefCell<Option<World>> = const { RefCell::new(None) };
 }
 
@@ -33,12 +33,12 @@ fn agent_without(skipped: Skipped) -> Agent {
     })
 }
 
-/// The one that every unit depends on.
+/// The assumption that every unit depends on.
 fn assumption() -> Assumption {
     Assumption::new(1, 0)
 }
 
-/// Does a routine's work, and returns whether it is to spoil the registers that C would keep.
+/// Does a routine's work, and returns whether it is to clobber the registers that C would keep.
 extern "C" fn serve(call: &mut routines::Call) -> bool {
     with_world(|world| {
         let bindings = world.bindings.clone();
@@ -64,7 +64,7 @@ extern "C" fn serve(call: &mut routines::Call) -> bool {
 
 #[derive(Default)]
 struct Recorder {
-    /// Those of the exit that is under way.
+    /// The objects that the current exit has allocated.
     objects: RefCell<Vec<ObjectRecord>>,
 }
 
@@ -138,7 +138,9 @@ impl Machine<'_> {
             world::addresses(&world.bindings, memory as u64, routines as u64)
         });
         request.assume(assumption());
-        self.functions.iter().for_each(|function| _ = request.function(function));
+        for function in &self.functions {
+            request.function(function);
+        }
         request.submit(self.unit.clone(), addresses.into_iter().map(|it| it as usize).collect());
     }
 }

@@ -1,5 +1,5 @@
 //! The machine code of the world's routines. Each saves its argument registers, has the world do
-//! the work, and spoils every register that its convention allows it to.
+//! the work, and clobbers every register that its convention allows it to.
 
 use crate::world::{Arguments, ROUTINE_COUNT, ROUTINE_SPACING};
 use std::arch::naked_asm;

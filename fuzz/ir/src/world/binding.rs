@@ -45,7 +45,7 @@ pub struct Routine {
     pub writes: Vec<Range<usize>>,
     /// Each call is observed, so it must declare a write or an effect.
     pub logged: bool,
-    /// Breaks the assumption that the unit depends on.
+    /// Invalidates the assumption that the unit depends on.
     pub invalidates: bool,
     /// Stands in for another unit, and so keeps no register but the context.
     pub compiled: bool,

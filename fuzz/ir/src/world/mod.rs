@@ -1,7 +1,7 @@
 //! The host that a unit runs in, which is the same for the interpreter and for machine code.
 //!
 //! The context points to 1 KiB of memory. Symbols name places in it, or routines. A pause for
-//! `collect` resumes unless the unit has been invalidated, and every other exit leaves.
+//! `collect` resumes unless the unit has been invalidated, and every other exit ends the run.
 
 mod binding;
 pub(crate) mod encoding;
@@ -112,7 +112,7 @@ impl World {
         }
     }
 
-    /// The host's own change is not among those that it observes.
+    /// Advances the clock word. That is the host's own write, so it is not observed as one of the unit's.
     fn tick(&mut self) {
         self.memory.write(CLOCK, 8, self.memory.read(CLOCK, 8).wrapping_add(1));
         if let Content::Word(seen) = &mut self.seen[CLOCK / 8] {
