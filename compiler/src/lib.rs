@@ -1,7 +1,18 @@
-//! The compiler of jitd: a [`Unit`] goes in, and x86-64 code with its exit tables comes out.
+//! The compiler of jitd: a [`Unit`] goes in, and machine code with its exit tables comes out.
 //!
-//! Compiling is a pure function. A unit holds no address, the crate has no threads, I/O or
-//! globals, and equal units give equal bytes. A host makes units with the [`build::Builder`].
+//! A *unit* is the IR of one entry of a guest function, with all that it inlines. It goes through
+//! these modules in turn; `docs/ir.md` is the introduction to them.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`build`] | makes a unit while a host walks its bytecode |
+//! | [`ir`], `text` | define a unit, and print and parse it |
+//! | `verify` | checks the invariants that the later stages rely on |
+//! | [`opt`] | runs the passes |
+//! | `x64` | selects instructions, allocates registers and encodes; it alone knows the machine |
+//!
+//! Compiling is a pure function. A unit holds no address, the crate has no threads, I/O or globals,
+//! and equal units give equal bytes. So any compile can be replayed from the unit's text.
 //!
 //! This crate is a part of `jitd-agent` and `jitd`. Only what `jitd-agent` documents is kept from one
 //! release to the next.
@@ -12,7 +23,6 @@ pub mod build;
 mod error;
 pub mod ir;
 pub mod opt;
-pub mod output;
 pub mod skipped;
 mod text;
 mod verify;
@@ -22,7 +32,7 @@ pub use error::Error;
 pub use ir::Unit;
 pub use skipped::Skipped;
 pub use verify::{verify, verify_schema};
-pub use x64::CpuFeatures;
+pub use x64::{CpuFeatures, output};
 
 /// Everything besides the unit that decides the code.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,6 +43,7 @@ pub struct Settings {
     pub skipped: Skipped,
 }
 
+/// A part of a compile that is timed on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Optimize,
@@ -44,7 +55,7 @@ pub enum Phase {
 /// Holds the memory that one compile leaves for the next to reuse. Keep one for each thread.
 #[derive(Default)]
 pub struct Compiler {
-    allocator: regalloc2::Ctx,
+    back_end: x64::BackEnd,
 }
 
 impl Compiler {
@@ -71,7 +82,8 @@ impl Compiler {
         settings: Settings,
         ended: &mut dyn FnMut(Phase),
     ) -> Result<output::Code, Error> {
-        x64::generate(unit, settings, &mut self.allocator, ended)
+        let cpu = settings.cpu.without(|extension| settings.skipped.contains(extension));
+        self.back_end.generate(&unit.graph, cpu, settings.verify, ended)
     }
 }
 

@@ -1,25 +1,24 @@
-//! The optimizations that can be left out. Any set of them can, and the code is still right.
+//! The optimizations that the `no=` option can leave out, so that a wrong result can be traced to one.
+//!
+//! Invariant: the code is correct with any set of them left out.
 
 use crate::opt::PIPELINE;
+use crate::x64::OPTIONAL_EXTENSIONS;
 
 /// The host's translation of a callee into its caller's unit.
 pub const INLINE: &str = "inline";
 pub const PEEL_LOOPS: &str = "peel_loops";
 pub const ESCAPE_ANALYSIS: &str = "escape_analysis";
-/// These happen while a unit is built, so the unit already shows their work.
+/// The optimizations that happen while a unit is built. A dumped unit already shows their work, so
+/// they cannot be left out when it is replayed.
 pub const BUILD_STEPS: [&str; 3] = [INLINE, PEEL_LOOPS, ESCAPE_ANALYSIS];
 
-pub const AVX: &str = "avx";
-pub const BMI2: &str = "bmi2";
-/// Without one of these, the code is that for a CPU that lacks it.
-const EXTENSIONS: [&str; 2] = [AVX, BMI2];
-
-/// Each name once, in the order that they first run.
+/// The name of each optimization that can be left out, in the order in which they first run.
 pub fn optional_passes() -> impl Iterator<Item = &'static str> {
     let passes = PIPELINE.iter().enumerate().filter(|&(index, pass)| {
         !pass.is_required() && PIPELINE[..index].iter().all(|earlier| earlier.name != pass.name)
     });
-    BUILD_STEPS.into_iter().chain(passes.map(|(_, pass)| pass.name)).chain(EXTENSIONS)
+    BUILD_STEPS.into_iter().chain(passes.map(|(_, pass)| pass.name)).chain(OPTIONAL_EXTENSIONS)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,11 +29,12 @@ pub enum CannotSkip {
     Required { name: String, nearest: &'static str },
 }
 
-/// A set of [`optional_passes`].
+/// A set of [`optional_passes`], with one bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Skipped(u128);
 
-const _: () = assert!(BUILD_STEPS.len() + PIPELINE.len() + EXTENSIONS.len() <= u128::BITS as usize);
+const _: () =
+    assert!(BUILD_STEPS.len() + PIPELINE.len() + OPTIONAL_EXTENSIONS.len() <= u128::BITS as usize);
 
 impl Skipped {
     /// Takes a name as a user types it: in either case, and with `-` or `_`.

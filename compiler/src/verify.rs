@@ -1,8 +1,8 @@
 //! Checks what the passes and the back end rely on: the shape of the graph, the op table's
 //! types, dominance, and the rule that deoptimization rests on.
 
-use crate::Error;
 use crate::ir::*;
+use crate::{Error, x64};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -212,7 +212,7 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
             returnable
                 && node.ty == callee.result
                 && types.iter().all(passable)
-                && callee.has_registers_for(ints + words, floats)
+                && x64::fits_registers(callee, ints + words, floats)
         }
         (Op::State, Imm::Frame(frame)) => {
             let split = types.split_at_checked(unit.graph.frames[frame].slots.len());

@@ -134,7 +134,7 @@ impl Effects {
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Convention {
-    /// System V. A guest value is passed as the words of its encoding.
+    /// The platform's C convention. A guest value is passed as the words of its encoding.
     C,
     /// A C function with integer arguments that is rarely called. The call saves all registers,
     /// so it costs the code around it nothing.
@@ -191,17 +191,6 @@ impl Callee {
     /// The same callee, with another convention.
     pub const fn by(self, convention: Convention) -> Callee {
         Callee { convention, ..self }
-    }
-
-    /// No argument goes on the stack, and only a C call has float registers.
-    pub(crate) fn has_registers_for(self, ints: usize, floats: usize) -> bool {
-        ints <= 6
-            && match self.convention {
-                Convention::C => floats <= 8,
-                Convention::Cold | Convention::Compiled => {
-                    floats == 0 && self.result != Type::Float
-                }
-            }
     }
 
     /// Whether a call can be dropped when its result is unused, or shared with an equal one.

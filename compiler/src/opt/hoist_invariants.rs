@@ -10,11 +10,10 @@
 use super::copier::Copier;
 use super::memory_versions::MemoryVersions;
 use crate::ir::*;
+use crate::x64::REGISTERS_ACROSS_A_LOOP;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Of the twelve general registers, the rest are left for what an iteration computes.
-const REGISTERS_ACROSS_A_LOOP: usize = 8;
 /// An inner loop is searched again with each around it. This bounds the work in a deep nest.
 const SEARCHES_PER_NODE: usize = 4;
 /// How many nodes may be copied to make the state at the loop's start.

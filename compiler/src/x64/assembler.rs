@@ -1,12 +1,20 @@
 //! Encodes instructions one by one with iced-x86, and resolves labels.
+//!
+//! There is one pass and no branch relaxation: a forward jump always has a 32-bit distance, which is
+//! filled in at the end.
+//!
+//! Invariant: an instruction never moves once it is encoded. So an offset that is noted for a table
+//! stays true, and so does any alignment.
 
+use super::abi::PATCHPOINT_NOP;
+use super::output::CodeOffset;
 use crate::Error;
-use crate::output::CodeOffset;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Label(usize);
 
+/// An operand after register allocation.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     Register(Register),
@@ -32,7 +40,7 @@ const NOPS: [&[u8]; 8] = [
     &[0x66, 0x90],
     &[0x0F, 0x1F, 0x00],
     &[0x0F, 0x1F, 0x40, 0x00],
-    &crate::output::PATCHPOINT_NOP,
+    &PATCHPOINT_NOP,
     &[0x66, 0x0F, 0x1F, 0x44, 0x00, 0x00],
     &[0x0F, 0x1F, 0x80, 0x00, 0x00, 0x00, 0x00],
     &[0x0F, 0x1F, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],

@@ -1,12 +1,17 @@
-//! Finds the integers that are another plus a constant, and that only frame states need. The code
-//! does not compute them; an exit adds the constant.
+//! Finds the additions that can be left to an exit.
+//!
+//! An interpreter's slot often holds an integer plus a constant that compiled code never needs, such
+//! as the next value of a loop's index. Computing it only for frame states would cost an instruction
+//! and a register. So the exit's table names the other integer, and the exit adds the constant.
+//!
+//! Invariant: only boxes use a deferred sum, and after `lower_values` only frame states use boxes.
 
 use crate::ir::*;
 use cranelift_entity::EntitySet;
 
 #[derive(Debug, Default)]
 pub(super) struct DeferredSums {
-    /// Once values are lowered, only states and descriptions use a box.
+    /// The values that some node other than a `box` uses.
     used_unboxed: EntitySet<Value>,
 }
 
@@ -18,7 +23,7 @@ impl DeferredSums {
         DeferredSums { used_unboxed }
     }
 
-    /// The integer that an exit reads for `value`, and what it adds, if the sum is left to it.
+    /// If `value` is a deferred sum: the integer that an exit reads, and the constant that it adds.
     pub fn terms(&self, graph: &Graph, value: Value) -> Option<(Value, i32)> {
         let Node { op: Op::Iadd, args, .. } = &graph[value] else { return None };
         let addend = graph.as_int(args[1])?.try_into().ok()?;

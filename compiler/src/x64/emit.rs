@@ -1,14 +1,23 @@
-//! Lays out the code: constants, the hot blocks in order, the cold blocks, then the exit stubs.
+//! Turns the allocated program into bytes and tables.
+//!
+//! The hot path should be dense and fall through, so all else is moved out of its way. The layout is:
+//! the pool of constants, the hot blocks, the cold blocks, the exit stubs, and the thunk for cold
+//! calls. A guard on the hot path is just a conditional jump to its stub, and a stub only pushes its
+//! index and joins the code that all exits share.
+//!
+//! Invariants:
+//! - Stub `n` belongs to exit `n` of the tables.
+//! - A patchpoint lies inside one aligned 8-byte word.
+//! - Each change to the native frame is recorded, so that an unwinder works at any instruction.
 
+use super::abi::{Location, NativeFrame, PATCHPOINT_NOP};
 use super::assembler::{Assembler, Label, Place};
 use super::exits::{self, describe};
 use super::mir::{Action, Arg, Literal, Program, Reg};
+use super::output::{self, CodeOffset, Patchpoint, Relocation};
 use super::registers::{INT_ARGUMENTS, SCRATCH, VOLATILE, named};
 use crate::Error;
 use crate::ir::{Graph, Op, Site, Value, Width};
-use crate::output::{
-    self, CodeOffset, Location, NativeFrame, PATCHPOINT_NOP, Patchpoint, Relocation,
-};
 use iced_x86::{Code, MemoryOperand, Register};
 use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output, PRegSet, RegClass};
 use rustc_hash::FxHashMap;
@@ -21,9 +30,10 @@ const R11: Place = Place::Register(SCRATCH);
 const HANDLER: Literal = Literal::Address(Relocation::ExitHandler);
 const OWNER: Literal = Literal::Address(Relocation::Owner);
 
+/// The out-of-line code of one exit, which is emitted after all blocks.
 struct Stub {
     label: Label,
-    /// Where a pause goes on.
+    /// For a pause, where the code continues.
     resume: Option<Label>,
     patchpoint: Option<CodeOffset>,
 }
@@ -38,7 +48,7 @@ struct Emitter<'a> {
     block_labels: Vec<Label>,
     /// One for each exit.
     stubs: Vec<Stub>,
-    shared_by_exits: exits::Shared,
+    exit_parts: exits::Interner,
     cold_call_thunk: Option<Label>,
 }
 
@@ -59,7 +69,7 @@ pub(super) fn emit(
         literals,
         block_labels,
         stubs,
-        shared_by_exits: Default::default(),
+        exit_parts: Default::default(),
         cold_call_thunk: None,
     };
     emitter.literal_pool();
@@ -152,7 +162,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// For each block, where control really goes: blocks with nothing but a jump are passed over.
+    /// For each block, the one that a jump to it really goes to. A block with nothing but a jump, as a
+    /// split edge is if it needs no moves, is left out.
     fn destinations(&self) -> Vec<usize> {
         let mut destinations: Vec<usize> = (0..self.program.blocks.len()).collect();
         for (index, block) in self.program.blocks.iter().enumerate().rev() {
@@ -226,6 +237,7 @@ impl Emitter<'_> {
         self.asm.emit(Code::Sub_rm64_imm32, &[RSP, Place::Imm(bytes.next_multiple_of(16) as i64)])
     }
 
+    /// Pops the frame, and emits the instruction that leaves. The code that follows has a frame again.
     fn leave_frame(&mut self, code: Code, places: &[Place]) -> Result<(), Error> {
         self.asm.emit(Code::Leaveq, &[])?;
         self.note_frame(NativeFrame::Absent);
@@ -270,10 +282,9 @@ impl Emitter<'_> {
             Action::ExitIf(flags, guard) => {
                 let stub = self.stub(guard, allocations, None);
                 self.asm.jump(flags.jump(), stub)?;
-                self.stubs
-                    .last()
-                    .and_then(|stub| stub.resume)
-                    .inspect(|&resume| self.asm.bind(resume));
+                if let Some(resume) = self.stubs.last().and_then(|stub| stub.resume) {
+                    self.asm.bind(resume);
+                }
                 Ok(())
             }
             Action::Exit(guard) => {
@@ -304,6 +315,7 @@ impl Emitter<'_> {
         }
     }
 
+    /// Adds the guard's exit to the tables, and returns the label of its stub.
     fn stub(
         &mut self,
         guard: Value,
@@ -312,7 +324,7 @@ impl Emitter<'_> {
     ) -> Label {
         let locations: SmallVec<[Location; 16]> =
             allocations.iter().copied().map(location_of).collect();
-        let (deferred, shared) = (&self.program.deferred, &mut self.shared_by_exits);
+        let (deferred, shared) = (&self.program.deferred, &mut self.exit_parts);
         self.code.exits.push(describe(self.graph, deferred, guard, &locations, shared));
         let (label, resume) =
             (self.asm.label(), (self.graph[guard].op == Op::Pause).then(|| self.asm.label()));
@@ -363,10 +375,15 @@ impl Emitter<'_> {
         let thunk = *self.cold_call_thunk.get_or_insert_with(|| self.asm.label());
         self.asm.jump(Code::Call_rel32_64, thunk)?;
         self.asm.emit(Code::Add_rm64_imm8, &[RSP, Place::Imm(8 * (args.len() as i64 - 1))])?;
-        let result = result.map(|result| self.place(Arg::Reg(result, Width::U64), allocations));
-        result.map_or(Ok(()), |result| self.asm.emit(Code::Mov_r64_rm64, &[result, R11]))
+        if let Some(result) = result {
+            let result = self.place(Arg::Reg(result, Width::U64), allocations);
+            self.asm.emit(Code::Mov_r64_rm64, &[result, R11])?;
+        }
+        Ok(())
     }
 
+    /// The routine that all cold calls share. It saves the registers that a C call may clobber, calls
+    /// the target, and returns its result in the scratch register.
     fn cold_call_thunk(&mut self) -> Result<(), Error> {
         let Some(thunk) = self.cold_call_thunk else { return Ok(()) };
         let moved = self.allocation.edits.iter().map(|(_, Edit::Move { to, .. })| to);

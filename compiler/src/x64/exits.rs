@@ -1,8 +1,15 @@
-//! Turns a guard's chain of frame states into an exit table.
+//! Makes the table from which an exit rebuilds the guest's frames.
+//!
+//! A guard should cost its test and nothing more, so no value is boxed or moved for its sake. The
+//! machine values under its frame states are operands that the allocator may keep anywhere, and the
+//! table records where they are and how each guest value is made from them.
+//!
+//! Invariant: selection and [`describe`] both get the guard's operands from [`live_values`], so the
+//! allocator's locations come back in the order that `describe` expects.
 
 use super::deferred_sums::DeferredSums;
+use super::output::{Exit, Frame, Location, Object, Recipe};
 use crate::ir::*;
-use crate::output::{Exit, Frame, Location, Object, Recipe};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::borrow::Borrow;
@@ -14,7 +21,8 @@ fn objects(graph: &Graph, guard: Value) -> &[Value] {
     graph.state(graph[guard].args[0]).map_or(&[], |state| state.objects)
 }
 
-fn guilty_tag(guard: &Node) -> Option<Value> {
+/// The tag that a lowered kind guard tests. Its exit reports it, so that the profile can learn the kind.
+fn tested_tag(guard: &Node) -> Option<Value> {
     (guard.op == Op::GuardTag).then(|| guard.args[2])
 }
 
@@ -27,8 +35,8 @@ fn constant_location(node: &Node) -> Option<Location> {
     }
 }
 
-/// The machine values that must be somewhere when the guard fails, each once.
-pub(super) fn held_values(
+/// The machine values that an exit reads when the guard fails, in ascending order and each once.
+pub(super) fn live_values(
     graph: &Graph,
     deferred: &DeferredSums,
     guard: Value,
@@ -39,23 +47,23 @@ pub(super) fn held_values(
         .chain(fields)
         .flat_map(|&value| &graph[value].args)
         .map(|&part| deferred.terms(graph, part).map_or(part, |(base, _)| base))
-        .chain(guilty_tag(&graph[guard]));
-    let mut held: SmallVec<[Value; 16]> =
+        .chain(tested_tag(&graph[guard]));
+    let mut live: SmallVec<[Value; 16]> =
         parts.filter(|&part| constant_location(&graph[part]).is_none()).collect();
-    held.sort_unstable();
-    held.dedup();
-    held
+    live.sort_unstable();
+    live.dedup();
+    live
 }
 
-/// The parts of a unit's exits so far.
+/// The parts of a unit's exits so far. Neighbouring guards mostly have equal ones, and share them.
 #[derive(Default)]
-pub(super) struct Shared {
+pub(super) struct Interner {
     frames: FxHashSet<Arc<Frame>>,
     chains: FxHashSet<Arc<[Arc<Frame>]>>,
     objects: FxHashSet<Arc<[Object]>>,
 }
 
-fn share<T: Eq + Hash + ?Sized>(
+fn intern<T: Eq + Hash + ?Sized>(
     known: &mut FxHashSet<Arc<T>>,
     part: impl Borrow<T> + Into<Arc<T>>,
 ) -> Arc<T> {
@@ -66,18 +74,18 @@ fn share<T: Eq + Hash + ?Sized>(
     })
 }
 
-/// `locations` says where each of the guard's [`held_values`] is.
+/// `locations` says where each of the guard's [`live_values`] is.
 pub(super) fn describe(
     graph: &Graph,
     deferred: &DeferredSums,
     guard: Value,
     locations: &[Location],
-    shared: &mut Shared,
+    interner: &mut Interner,
 ) -> Exit {
-    let held = held_values(graph, deferred, guard);
+    let live = live_values(graph, deferred, guard);
     let locate = |part: Value| {
         constant_location(&graph[part])
-            .unwrap_or_else(|| locations[held.partition_point(|&other| other < part)])
+            .unwrap_or_else(|| locations[live.partition_point(|&other| other < part)])
     };
     let recipe = |&value: &Value| {
         let payload = graph[value].args.first().copied();
@@ -103,7 +111,7 @@ pub(super) fn describe(
             note: layout.note,
             slots: layout.slots.iter().copied().zip(slots.iter().map(recipe)).collect(),
         });
-    let mut frames: Vec<_> = frames.map(|frame| share(&mut shared.frames, frame)).collect();
+    let mut frames: Vec<_> = frames.map(|frame| intern(&mut interner.frames, frame)).collect();
     frames.reverse();
     let objects = objects(graph, guard).iter().filter_map(|&object| {
         let Node { imm: Imm::Symbol(shape), args, .. } = &graph[object] else { return None };
@@ -114,13 +122,13 @@ pub(super) fn describe(
     let Imm::Exit(reason, expected) = node.imm else {
         unreachable!("the op table gives guards an exit")
     };
-    let guilty = guilty_tag(node).map(|tag| (expected, locate(tag)));
+    let guilty = tested_tag(node).map(|tag| (expected, locate(tag)));
     Exit {
         reason,
         blame: node.site,
         is_pause: node.op == Op::Pause,
         guilty,
-        frames: share(&mut shared.chains, frames),
-        objects: share(&mut shared.objects, objects.collect::<Vec<_>>()),
+        frames: intern(&mut interner.chains, frames),
+        objects: intern(&mut interner.objects, objects.collect::<Vec<_>>()),
     }
 }

@@ -1,7 +1,8 @@
-//! Conditions on the flags register.
+//! x86 condition codes, and the `jcc`, `setcc` and `cmovcc` instruction for each.
 
 use iced_x86::Code;
 
+/// A condition on the flags register. "Less" and "greater" are signed; "below" and "above" are not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Flags {
     Equal,

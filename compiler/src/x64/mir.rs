@@ -1,14 +1,21 @@
 //! The machine IR: x86 instructions over virtual registers, in the form that regalloc2 reads.
+//!
+//! The allocator sees only an instruction's list of operands, and the encoder needs their places in
+//! addressing modes. So an [`Action`] refers to registers by their index in that list.
+//!
+//! Invariants:
+//! - The program is in SSA form. A two-address instruction defines a new register that reuses its input.
+//! - Blocks are in the order of the unit's layout, and each has a contiguous range of instructions.
 
 use super::deferred_sums::DeferredSums;
 use super::flags::Flags;
+use super::output::Relocation;
 use crate::ir::{Site, Value, Width};
-use crate::output::Relocation;
 use iced_x86::{Code, Register};
 use regalloc2::{Block, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
 use smallvec::SmallVec;
 
-/// An 8-byte constant that lies before the code.
+/// An 8-byte constant in the pool before the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Literal {
     Bits(u64),
@@ -22,6 +29,7 @@ pub(super) enum Reg {
     Operand(u8),
 }
 
+/// An operand as the instruction encodes it.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Arg {
     Reg(Reg, Width),
@@ -32,17 +40,19 @@ pub(super) enum Arg {
 
 #[derive(Debug)]
 pub(super) enum Action {
+    /// One x86 instruction.
     Plain(Code, SmallVec<[Arg; 3]>),
-    /// Defines the unit's argument.
+    /// The prologue. It defines the unit's argument.
     Enter,
-    /// The operands are the virtual registers of a guard's frame state, in the order of its walk.
+    /// A conditional jump to the exit stub of this guard. Here and in the next two, the operands are
+    /// the guard's `exits::live_values`, in order.
     ExitIf(Flags, Value),
     Exit(Value),
     Patchpoint(Value),
-    /// The target, then the arguments. A result is the last operand.
+    /// A call that saves all registers: the target and then the arguments, and any result.
     ColdCall(SmallVec<[Arg; 3]>, Option<Reg>),
     Jump,
-    /// To the first successor if the condition holds.
+    /// Goes to the first successor if the condition holds, and else to the second.
     Branch(Flags),
     Return,
     TailCall(Arg),

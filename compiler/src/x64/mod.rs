@@ -1,57 +1,66 @@
-//! The x86-64 back end: select instructions, allocate registers, encode.
+//! The x86-64 back end. All that the compiler knows of the machine is in this module.
+//!
+//! A unit that has been through `lower_values` becomes machine code in three stages:
+//!
+//! 1. `select` turns nodes into x86 instructions over virtual registers, which `mir` defines.
+//! 2. regalloc2 assigns registers and spill slots, from those that `registers` offers it.
+//! 3. `emit` lays the blocks out and has `assembler` encode them. `exits` makes a table for each
+//!    guard, from where the allocator has put the values of its frame state.
+//!
+//! The result is an [`output::Code`], which is run as `abi` says. The verifier and the passes use only
+//! the few limits that are re-exported here.
 
+mod abi;
 mod assembler;
+mod cpu;
 mod deferred_sums;
 mod emit;
 mod exits;
 mod flags;
 mod mir;
+pub mod output;
 mod registers;
 mod select;
-mod select_control;
-mod select_data;
-mod select_memory;
 
-use crate::output::Code;
-use crate::skipped::{AVX, BMI2, Skipped};
-use crate::{Error, Phase, Settings, Unit};
+pub(crate) use abi::{REGISTERS_ACROSS_A_LOOP, fits_registers};
+pub use cpu::CpuFeatures;
+pub(crate) use cpu::OPTIONAL_EXTENSIONS;
+
+use crate::ir::Graph;
+use crate::{Error, Phase};
 use regalloc2::RegallocOptions;
 use regalloc2::checker::Checker;
 
-/// The extensions beyond SSE2 that the code may use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CpuFeatures {
-    pub sse41: bool,
-    pub avx: bool,
-    pub bmi2: bool,
+/// Holds the register allocator's memory from one unit to the next.
+#[derive(Default)]
+pub(crate) struct BackEnd {
+    allocator: regalloc2::Ctx,
 }
 
-impl CpuFeatures {
-    fn without(self, skipped: Skipped) -> CpuFeatures {
-        let (avx, bmi2) =
-            (self.avx && !skipped.contains(AVX), self.bmi2 && !skipped.contains(BMI2));
-        CpuFeatures { avx, bmi2, ..self }
+impl BackEnd {
+    /// With `verify`, the register allocation is checked. `ended` is called after each phase.
+    pub fn generate(
+        &mut self,
+        graph: &Graph,
+        cpu: CpuFeatures,
+        verify: bool,
+        ended: &mut dyn FnMut(Phase),
+    ) -> Result<output::Code, Error> {
+        let program = select::select(graph, cpu)?;
+        let machine = registers::machine();
+        let options = RegallocOptions { validate_ssa: verify, ..RegallocOptions::default() };
+        let allocation = regalloc2::run_with_ctx(&program, &machine, &options, &mut self.allocator)
+            .map_err(|error| Error::Backend(format!("register allocation failed: {error}")))?;
+        if verify {
+            let mut checker = Checker::new(&program, &machine);
+            checker.prepare(allocation);
+            checker
+                .run()
+                .map_err(|errors| Error::Backend(format!("the allocation is wrong: {errors:?}")))?;
+        }
+        ended(Phase::Allocate);
+        let code = emit::emit(graph, &program, allocation)?;
+        ended(Phase::Emit);
+        Ok(code)
     }
-}
-
-pub(crate) fn generate(
-    unit: &Unit,
-    settings: Settings,
-    allocator: &mut regalloc2::Ctx,
-    ended: &mut dyn FnMut(Phase),
-) -> Result<Code, Error> {
-    let program = select::select(&unit.graph, settings.cpu.without(settings.skipped))?;
-    let machine = registers::machine();
-    let options = RegallocOptions { validate_ssa: settings.verify, ..RegallocOptions::default() };
-    let allocation = regalloc2::run_with_ctx(&program, &machine, &options, allocator)
-        .map_err(|error| Error::Backend(format!("register allocation failed: {error}")))?;
-    if settings.verify {
-        let mut checker = Checker::new(&program, &machine);
-        checker.prepare(allocation);
-        checker
-            .run()
-            .map_err(|errors| Error::Backend(format!("the allocation is wrong: {errors:?}")))?;
-    }
-    ended(Phase::Allocate);
-    emit::emit(&unit.graph, &program, allocation).inspect(|_| ended(Phase::Emit))
 }

@@ -1,11 +1,15 @@
-//! Which registers do what.
+//! The role of each register.
+//!
+//! `rsp` and `rbp` hold the native frame, `r15` the context, and `r11` and `xmm15` are scratch. The
+//! allocator has the rest. It prefers those that a C call clobbers, which leaves the callee-saved
+//! ones for the values that live across calls.
 
 use crate::ir::Width;
 use iced_x86::Register;
 use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};
 
 pub(super) const CONTEXT: Register = Register::R15;
-/// Never allocated, so that a sequence or a stub can use it.
+/// Never allocated, so that the allocator's moves, cold calls and exit stubs can use it.
 pub(super) const SCRATCH: Register = Register::R11;
 
 const fn gpr(number: usize) -> PReg {
@@ -22,8 +26,11 @@ pub(super) const RDX: PReg = gpr(2);
 pub(super) const RSI: PReg = gpr(6);
 pub(super) const RDI: PReg = gpr(7);
 pub(super) const INT_ARGUMENTS: [PReg; 6] = [RDI, RSI, RDX, RCX, gpr(8), gpr(9)];
-/// The allocatable registers that a C function may change, and those that it keeps.
+/// A C call passes floats in this many registers, from `xmm0` on.
+pub(super) const FLOAT_ARGUMENT_COUNT: usize = 8;
+/// The allocatable general registers that a C function may change.
 pub(super) const VOLATILE: [PReg; 8] = [RAX, RCX, RDX, RSI, RDI, gpr(8), gpr(9), gpr(10)];
+/// Those that it keeps: `rbx` and `r12` to `r14`.
 const PRESERVED: [PReg; 4] = [gpr(3), gpr(12), gpr(13), gpr(14)];
 
 fn set_of(registers: impl IntoIterator<Item = PReg>) -> PRegSet {
@@ -48,6 +55,7 @@ pub(super) fn machine() -> MachineEnv {
     }
 }
 
+/// iced-x86's name for a register at some width.
 pub(super) fn named(register: PReg, width: Width) -> Register {
     let number = register.hw_enc() as u32;
     match (register.class(), width) {

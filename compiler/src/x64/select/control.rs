@@ -1,13 +1,14 @@
 //! Selects conditions, branches, guards and calls.
 
-use super::exits::held_values;
-use super::flags::Flags;
-use super::mir::{Action, Arg, Reg};
-use super::registers::{self, INT_ARGUMENTS, RAX, RDI, xmm};
-use super::select::{In, Selector, fixed, imm};
+use super::{In, Selector, fixed, imm};
 use crate::Error;
 use crate::ir::Width::{U8, U16, U32, U64};
 use crate::ir::{Callee, Convention, Op, Type, Value, Width};
+use crate::x64::abi::fits_registers;
+use crate::x64::exits::live_values;
+use crate::x64::flags::Flags;
+use crate::x64::mir::{Action, Arg, Reg};
+use crate::x64::registers::{self, INT_ARGUMENTS, RAX, RDI, xmm};
 use iced_x86::{Code, Register};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 use smallvec::SmallVec;
@@ -52,7 +53,8 @@ impl Selector<'_> {
         Flags::NotEqual
     }
 
-    /// A load that can be compared with `number` in memory, at its own width.
+    /// The operand for comparing `value` with `number`: a folded load at its own width if that gives
+    /// the same answer, or else a register.
     fn narrow_source(&mut self, value: Value, number: i32) -> (In, Width) {
         let fits = |width| match width {
             U8 => (0..=0x7F).contains(&number),
@@ -66,11 +68,12 @@ impl Selector<'_> {
         }
     }
 
+    /// Compares integers, and returns `flags`, or `swapped` if it had to swap the operands.
     fn compare(&mut self, left: Value, right: Value, flags: Flags, swapped: Flags) -> Flags {
-        if self.small(left).is_some() && self.small(right).is_none() {
+        if self.as_imm32(left).is_some() && self.as_imm32(right).is_none() {
             return self.compare(right, left, swapped, flags);
         }
-        let Some(number) = self.small(right) else {
+        let Some(number) = self.as_imm32(right) else {
             let left = if self.graph[left].op == Op::StackPointer {
                 fixed(Register::RSP)
             } else {
@@ -82,7 +85,7 @@ impl Selector<'_> {
         };
         let masked = &self.graph[left];
         let mask = (masked.op == Op::Iand && number == 0 && flags == Flags::Equal)
-            .then(|| self.small(masked.args[1]));
+            .then(|| self.as_imm32(masked.args[1]));
         if let Some(mask) = mask.flatten() {
             let (operand, width) = self.narrow_source(masked.args[0], mask);
             let code =
@@ -109,13 +112,14 @@ impl Selector<'_> {
         flags
     }
 
-    pub fn condition_as_value(&mut self, result: VReg, condition: Value) {
+    pub(super) fn condition_as_value(&mut self, result: VReg, condition: Value) {
         let (flags, byte) = (self.test(condition), self.temporary(Type::Int));
         self.plain(flags.set(), &[In::Def(byte, U8)]);
         self.plain(Code::Movzx_r32_rm8, &[In::Def(result, U32), In::Use(byte, U8)]);
     }
 
-    pub fn select_between(
+    /// Selects a `select` as a `cmov`. Floats go through general registers, since SSE has no such move.
+    pub(super) fn select_between(
         &mut self,
         result: VReg,
         ty: Type,
@@ -140,7 +144,8 @@ impl Selector<'_> {
         }
     }
 
-    pub fn control(&mut self, value: Value) {
+    /// Selects a terminator or a guard.
+    pub(super) fn control(&mut self, value: Value) {
         let node = &self.graph[value];
         match node.op {
             Op::Jump => {
@@ -161,12 +166,12 @@ impl Selector<'_> {
                 self.push(Action::TailCall(Arg::Reg(Reg::Operand(0), U64)), operands);
             }
             op => {
-                let anywhere = |held| {
-                    Operand::new(held, OperandConstraint::Any, OperandKind::Use, OperandPos::Late)
+                let anywhere = |live| {
+                    Operand::new(live, OperandConstraint::Any, OperandKind::Use, OperandPos::Late)
                 };
-                let held = held_values(self.graph, &self.deferred, value);
+                let live = live_values(self.graph, &self.deferred, value);
                 let operands: SmallVec<[Operand; 16]> =
-                    held.iter().map(|&held| anywhere(self.register(held))).collect();
+                    live.iter().map(|&live| anywhere(self.register(live))).collect();
                 let action = match op {
                     Op::Exit => Action::Exit(value),
                     Op::Patchpoint => Action::Patchpoint(value),
@@ -178,10 +183,10 @@ impl Selector<'_> {
         }
     }
 
-    pub fn call(&mut self, call: Value, callee: Callee) -> Result<(), Error> {
+    pub(super) fn call(&mut self, call: Value, callee: Callee) -> Result<(), Error> {
         let (&target, args) = self.graph[call].args.split_first().expect("a call has a target");
         let floats = args.iter().filter(|&&arg| self.graph[arg].ty == Type::Float).count();
-        if !callee.has_registers_for(args.len() - floats, floats) {
+        if !fits_registers(callee, args.len() - floats, floats) {
             return Err(Error::Backend(format!(
                 "{call} has more arguments than its convention has registers"
             )));
@@ -214,6 +219,7 @@ impl Selector<'_> {
         Ok(())
     }
 
+    /// A cold call clobbers nothing, and takes its arguments from wherever they are.
     fn cold_call(&mut self, call: Value, result: Option<VReg>) {
         let mut operands = SmallVec::<[Operand; 8]>::new();
         let mut args = SmallVec::new();

@@ -1,13 +1,13 @@
 //! Selects loads and stores.
 
-use super::select::{In, Selector, imm};
+use super::{In, Selector, imm};
 use crate::ir::Width::{U8, U32, U64};
 use crate::ir::{Access, Op, Traits, Type, Value, Width};
 use iced_x86::Code;
 use regalloc2::VReg;
 
 impl Selector<'_> {
-    pub fn load(&mut self, result: VReg, ty: Type, address: Value, access: Access) {
+    pub(super) fn load(&mut self, result: VReg, ty: Type, address: Value, access: Access) {
         let (code, width) = match access.width {
             _ if ty == Type::Float => (Code::Movsd_xmm_xmmm64, U64),
             U8 => (Code::Movzx_r32_rm8, U32),
@@ -19,8 +19,8 @@ impl Selector<'_> {
         self.plain(code, &[In::Def(result, width), place]);
     }
 
-    pub fn store(&mut self, address: Value, access: Access, mut value: Value) {
-        if self.update_in_place(address, access, value).is_some() {
+    pub(super) fn store(&mut self, address: Value, access: Access, mut value: Value) {
+        if self.update_in_place(address, access, value) {
             return;
         }
         if self.graph[value].op == Op::BitsOf && access.width == U64 {
@@ -33,7 +33,7 @@ impl Selector<'_> {
             U32 => (Code::Mov_rm32_r32, Code::Mov_rm32_imm32),
             U64 => (Code::Mov_rm64_r64, Code::Mov_rm64_imm32),
         };
-        let (code, source) = match self.small(value) {
+        let (code, source) = match self.as_imm32(value) {
             Some(number) => (immediate, imm(number.into())),
             None => (from_register, In::Use(self.register(value), access.width)),
         };
@@ -41,31 +41,32 @@ impl Selector<'_> {
         self.plain(code, &[place, source]);
     }
 
-    /// Makes one instruction of a store whose value is computed from what the place holds.
-    fn update_in_place(&mut self, address: Value, access: Access, value: Value) -> Option<()> {
+    /// Selects a load, an operation and a store to the same place as one instruction, such as
+    /// `add [rax], 1`. Returns whether the store has that form.
+    fn update_in_place(&mut self, address: Value, access: Access, value: Value) -> bool {
         let node = &self.graph[value];
         let (from_register, immediate) = match node.op {
-            _ if access.width != U64 || !self.has_one_use(value) => return None,
+            _ if access.width != U64 || !self.has_one_use(value) => return false,
             Op::Iadd => (Code::Add_rm64_r64, Code::Add_rm64_imm32),
             Op::Isub => (Code::Sub_rm64_r64, Code::Sub_rm64_imm32),
             Op::Iand => (Code::And_rm64_r64, Code::And_rm64_imm32),
             Op::Ior => (Code::Or_rm64_r64, Code::Or_rm64_imm32),
             Op::Ixor => (Code::Xor_rm64_r64, Code::Xor_rm64_imm32),
-            _ => return None,
+            _ => return false,
         };
         let is_content =
             |old| self.sinkable_load(old) == Some(access) && self.graph[old].args[0] == address;
         let change = match node.args[..] {
             [old, change] if is_content(old) => change,
             [change, old] if is_content(old) && node.op.is(Traits::COMMUTATIVE) => change,
-            _ => return None,
+            _ => return false,
         };
-        let (code, change) = match self.small(change) {
+        let (code, change) = match self.as_imm32(change) {
             Some(number) => (immediate, imm(number.into())),
             None => (from_register, self.used(change)),
         };
         let place = self.address(address, access.offset);
         self.plain(code, &[place, change]);
-        Some(())
+        true
     }
 }

@@ -1,16 +1,29 @@
-//! Instruction selection: the walk, and the matching of operands.
+//! Instruction selection: turns each node into x86 instructions over virtual registers.
 //!
-//! The walk goes backwards, so a node without effects is selected only if a later instruction asked
-//! for it in a register. Constants, addresses, comparisons and loads with one user are instead
-//! folded into the instructions that use them.
+//! One x86 instruction can do the work of several nodes, such as an address, a load and a comparison.
+//! To find those, the walk goes backwards, and so meets a user before its operands. The user matches
+//! the operands that it can fold in, and asks for the others in registers. A node without effects is
+//! selected only if some user has asked for its register.
+//!
+//! This file has the walk and the matching of operands. `data`, `memory` and `control` have the rules
+//! for each op.
+//!
+//! Invariants:
+//! - A load is folded into a user only if that is its one user and no write lies between them, so
+//!   memory is read as often, and with the same result, as the unit says.
+//! - The flags are never live from one node to another. Each user of a condition tests it again.
 
-use super::CpuFeatures;
+mod control;
+mod data;
+mod memory;
+
+use super::cpu::CpuFeatures;
 use super::deferred_sums::DeferredSums;
 use super::mir::*;
+use super::output::Relocation;
 use super::registers::{CONTEXT, RDI};
 use crate::Error;
 use crate::ir::*;
-use crate::output::Relocation;
 use cranelift_entity::SecondaryMap;
 use iced_x86::{Code, Register};
 use regalloc2::{Operand, PRegSet, RegClass, VReg};
@@ -18,46 +31,49 @@ use smallvec::SmallVec;
 
 /// An operand of an instruction that is being put together.
 #[derive(Clone, Copy)]
-pub(super) enum In {
+enum In {
     Use(VReg, Width),
     Def(VReg, Width),
     /// A two-address destination: reads the first register and defines the second.
     Update(VReg, VReg),
-    /// The same register as the instruction's first operand.
+    /// The same register as the instruction's first operand, as in `test rax, rax`.
     Again,
     Memory(Address),
+    /// An operand that needs no register from the allocator.
     Ready(Arg),
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Address {
-    /// None for the context.
+struct Address {
+    /// `None` stands for the context register.
     base: Option<VReg>,
     index: Option<(VReg, u32)>,
     offset: i32,
 }
 
-pub(super) const fn imm(number: i64) -> In {
+const fn imm(number: i64) -> In {
     In::Ready(Arg::Imm(number))
 }
 
-pub(super) const fn fixed(register: Register) -> In {
+const fn fixed(register: Register) -> In {
     In::Ready(Arg::Reg(Reg::Fixed(register), Width::U64))
 }
 
-pub(super) struct Selector<'a> {
-    pub graph: &'a Graph,
-    pub cpu: CpuFeatures,
-    pub deferred: DeferredSums,
+struct Selector<'a> {
+    graph: &'a Graph,
+    cpu: CpuFeatures,
+    deferred: DeferredSums,
+    /// The register of each node that some user has asked for.
     registers: SecondaryMap<Value, Option<VReg>>,
     register_count: usize,
     uses: SecondaryMap<Value, u32>,
     /// Two nodes with one epoch are in one block, with no write to memory between them.
     epochs: SecondaryMap<Value, u32>,
+    /// The node that is being selected.
     current: Value,
     /// The instructions of the current node, in order.
     selected: Vec<Instruction>,
-    pub jump_args: Vec<VReg>,
+    jump_args: Vec<VReg>,
 }
 
 pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> {
@@ -141,7 +157,24 @@ impl<'a> Selector<'a> {
         }
     }
 
-    pub fn temporary(&mut self, ty: Type) -> VReg {
+    fn select_node(&mut self, value: Value) -> Result<(), Error> {
+        let node = &self.graph[value];
+        match (node.op, node.imm) {
+            (Op::Store | Op::Initialize, Imm::Access(access)) => {
+                self.store(node.args[0], access, node.args[1])
+            }
+            (Op::Commit, _) => {}
+            (Op::Call, Imm::Callee(callee)) => self.call(value, callee)?,
+            (op, _) if op.is(Traits::GUARD) || op.is(Traits::TERMINATOR) => self.control(value),
+            _ => {
+                let result = self.result(value);
+                self.compute(value, result)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn temporary(&mut self, ty: Type) -> VReg {
         self.register_count += 1;
         VReg::new(
             self.register_count - 1,
@@ -150,14 +183,14 @@ impl<'a> Selector<'a> {
     }
 
     /// The register that a node defines. Asking for it makes the walk select the node.
-    pub fn result(&mut self, value: Value) -> VReg {
+    fn result(&mut self, value: Value) -> VReg {
         let register =
             self.registers[value].unwrap_or_else(|| self.temporary(self.graph[value].ty));
         *self.registers[value].insert(register)
     }
 
     /// A register that holds the value. A constant is loaded anew for each use.
-    pub fn register(&mut self, value: Value) -> VReg {
+    fn register(&mut self, value: Value) -> VReg {
         let node = &self.graph[value];
         if !node.op.is(Traits::CONSTANT) {
             return self.result(value);
@@ -179,16 +212,18 @@ impl<'a> Selector<'a> {
         register
     }
 
-    pub fn used(&mut self, value: Value) -> In {
+    /// The value as a register operand.
+    fn used(&mut self, value: Value) -> In {
         In::Use(self.register(value), Width::U64)
     }
 
     /// The value as a 32-bit immediate, if it is one.
-    pub fn small(&self, value: Value) -> Option<i32> {
+    fn as_imm32(&self, value: Value) -> Option<i32> {
         self.graph.as_int(value)?.try_into().ok()
     }
 
-    pub fn literal(&self, value: Value) -> Option<Arg> {
+    /// The value as an entry in the pool of constants, if it is a constant.
+    fn literal(&self, value: Value) -> Option<Arg> {
         Some(Arg::Literal(match self.graph[value].imm {
             Imm::Int(number) => Literal::Bits(number as u64),
             Imm::Float(bits) => Literal::Bits(bits),
@@ -197,12 +232,12 @@ impl<'a> Selector<'a> {
         }))
     }
 
-    pub fn has_one_use(&self, value: Value) -> bool {
+    fn has_one_use(&self, value: Value) -> bool {
         self.uses[value] == 1
     }
 
-    /// The access of a load that can be made here instead of where it stands.
-    pub fn sinkable_load(&self, value: Value) -> Option<Access> {
+    /// The access of a load that can be folded into the current node.
+    fn sinkable_load(&self, value: Value) -> Option<Access> {
         let (Op::Load, Imm::Access(access)) = (self.graph[value].op, self.graph[value].imm) else {
             return None;
         };
@@ -211,7 +246,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The value as a 64-bit register or memory operand.
-    pub fn source(&mut self, value: Value) -> In {
+    fn source(&mut self, value: Value) -> In {
         if let Some(literal) = self.literal(value) {
             return In::Ready(literal);
         }
@@ -226,7 +261,7 @@ impl<'a> Selector<'a> {
     /// Splits off a constant that is added to the value, if the sum with `offset` stays small.
     fn split_offset(&self, value: Value, scale: i32, offset: &mut i32) -> Value {
         let node = &self.graph[value];
-        let addend = (node.op == Op::Iadd).then(|| self.small(node.args[1])).flatten();
+        let addend = (node.op == Op::Iadd).then(|| self.as_imm32(node.args[1])).flatten();
         let Some(sum) = addend.and_then(|addend| offset.checked_add(addend.checked_mul(scale)?))
         else {
             return value;
@@ -235,7 +270,8 @@ impl<'a> Selector<'a> {
         node.args[0]
     }
 
-    pub fn address(&mut self, address: Value, mut offset: i32) -> In {
+    /// The memory operand for `address + offset`, with as much of the address folded in as x86 allows.
+    fn address(&mut self, address: Value, mut offset: i32) -> In {
         let base = self.split_offset(address, 1, &mut offset);
         let node = &self.graph[base];
         if node.op == Op::Iadd && !self.graph.is_constant(node.args[1]) {
@@ -245,10 +281,11 @@ impl<'a> Selector<'a> {
         In::Memory(Address { base, index: None, offset })
     }
 
-    pub fn sum(&mut self, left: Value, right: Value, offset: i32) -> In {
+    /// The memory operand for `left + right + offset`. A shift by 1 to 3 becomes the scale.
+    fn sum(&mut self, left: Value, right: Value, offset: i32) -> In {
         let scaled = |value: Value| {
             let node = &self.graph[value];
-            let shift = (node.op == Op::Shl).then(|| self.small(node.args[1])).flatten()?;
+            let shift = (node.op == Op::Shl).then(|| self.as_imm32(node.args[1])).flatten()?;
             (1..=3).contains(&shift).then(|| (node.args[0], 1 << shift))
         };
         let (base, (index, scale)) = match (scaled(left), scaled(right)) {
@@ -262,7 +299,7 @@ impl<'a> Selector<'a> {
         })
     }
 
-    pub fn push(
+    fn push(
         &mut self,
         action: Action,
         operands: impl IntoIterator<Item = Operand>,
@@ -271,8 +308,8 @@ impl<'a> Selector<'a> {
         self.selected.push_mut(Instruction { action, operands, clobbers: PRegSet::empty(), site })
     }
 
-    /// Adds an instruction. Operands that its encoding implies can be pushed onto the result.
-    pub fn plain(&mut self, code: Code, inputs: &[In]) -> &mut Instruction {
+    /// Adds one x86 instruction. The caller can push further operands that its encoding implies.
+    fn plain(&mut self, code: Code, inputs: &[In]) -> &mut Instruction {
         let mut operands = SmallVec::<[Operand; 4]>::new();
         let mut add = |operand| {
             operands.push(operand);

@@ -1,12 +1,12 @@
 //! Selects arithmetic and conversions.
 
-use super::CpuFeatures;
-use super::mir::{Arg, Literal};
-use super::registers::{RAX, RCX, RDX};
-use super::select::{In, Selector, fixed, imm};
+use super::{In, Selector, fixed, imm};
 use crate::Error;
 use crate::ir::Width::{U32, U64};
 use crate::ir::{Imm, Op, Traits, Type, Value};
+use crate::x64::cpu::CpuFeatures;
+use crate::x64::mir::{Arg, Literal};
+use crate::x64::registers::{RAX, RCX, RDX};
 use iced_x86::{Code, Register};
 use regalloc2::{Operand, VReg};
 
@@ -15,7 +15,7 @@ const SIGN_BIT: u64 = 1 << 63;
 const ROUND_DOWN: i64 = 9;
 const ROUND_UP: i64 = 10;
 
-/// The AVX or BMI2 instruction that does the same, but leaves its operands alone.
+/// The AVX or BMI2 form of an instruction, which does not overwrite an operand, if the CPU has it.
 fn with_three_operands(code: Code, cpu: CpuFeatures) -> Option<Code> {
     let (is_there, code) = match code {
         Code::Addsd_xmm_xmmm64 => (cpu.avx, Code::VEX_Vaddsd_xmm_xmm_xmmm64),
@@ -35,30 +35,14 @@ fn with_three_operands(code: Code, cpu: CpuFeatures) -> Option<Code> {
 }
 
 impl Selector<'_> {
-    pub fn select_node(&mut self, value: Value) -> Result<(), Error> {
-        let node = &self.graph[value];
-        match (node.op, node.imm) {
-            (Op::Store | Op::Initialize, Imm::Access(access)) => {
-                self.store(node.args[0], access, node.args[1])
-            }
-            (Op::Commit, _) => {}
-            (Op::Call, Imm::Callee(callee)) => self.call(value, callee)?,
-            (op, _) if op.is(Traits::GUARD) || op.is(Traits::TERMINATOR) => self.control(value),
-            _ => {
-                let result = self.result(value);
-                self.compute(value, result)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn compute(&mut self, value: Value, result: VReg) -> Result<(), Error> {
+    /// Selects a node that only computes `result`.
+    pub(super) fn compute(&mut self, value: Value, result: VReg) -> Result<(), Error> {
         let node = &self.graph[value];
         let (first, last) = (node.args[0], node.args[node.args.len() - 1]);
         match (node.op, node.imm) {
             (Op::Load, Imm::Access(access)) => self.load(result, node.ty, first, access),
             (Op::Iadd, _) => {
-                let sum = match self.small(last) {
+                let sum = match self.as_imm32(last) {
                     Some(addend) => self.address(first, addend),
                     None => self.sum(first, last, 0),
                 };
@@ -76,7 +60,7 @@ impl Selector<'_> {
             (Op::Ixor, _) => {
                 self.integer(result, first, last, Code::Xor_r64_rm64, Code::Xor_rm64_imm32)
             }
-            (Op::Imul, _) => match self.small(last) {
+            (Op::Imul, _) => match self.as_imm32(last) {
                 Some(factor) => {
                     self.unary(Code::Imul_r64_rm64_imm32, result, first, &[imm(factor.into())])
                 }
@@ -127,6 +111,7 @@ impl Selector<'_> {
         self.plain(code, &[&[In::Def(result, U64), operand], rest].concat());
     }
 
+    /// Selects an instruction that overwrites its first operand, or its three-operand form.
     fn in_place(&mut self, code: Code, result: VReg, operand: Value, rest: &[In]) {
         let operand = self.register(operand);
         let Some(code) = with_three_operands(code, self.cpu) else {
@@ -138,13 +123,13 @@ impl Selector<'_> {
         self.plain(code, &Vec::from_iter([In::Def(result, U64), operand].into_iter().chain(rest)));
     }
 
-    pub fn binary(&mut self, code: Code, result: VReg, left: Value, right: Value) {
+    pub(super) fn binary(&mut self, code: Code, result: VReg, left: Value, right: Value) {
         let right = self.source(right);
         self.in_place(code, result, left, &[right]);
     }
 
     fn integer(&mut self, result: VReg, left: Value, right: Value, general: Code, immediate: Code) {
-        match self.small(right) {
+        match self.as_imm32(right) {
             Some(number) => self.in_place(immediate, result, left, &[imm(number.into())]),
             None => self.binary(general, result, left, right),
         }

@@ -1,11 +1,11 @@
-//! What a compile yields, and the contract between that code and whoever runs it.
+//! What a compile yields: machine code, and the tables that the agent needs to install it, to patch
+//! it and to deoptimize from it.
 //!
-//! Code is entered with the context in `r15` and its argument in `rdi`, and returns in `rax`. It
-//! keeps `rbp` as a frame pointer, and preserves no other register but the context.
-//!
-//! To exit, it pushes the exit's index, puts [`Relocation::Owner`] in `r11`, and calls
-//! [`Relocation::ExitHandler`]. The handler preserves every register but `r11`. It returns with the
-//! zero flag set to go on after a pause, or with it clear and the unit's result in `r11`.
+//! The code is position independent, and holds addresses only in a pool of constants before its
+//! entry. So installing it is a copy, and one store for each [`Relocation`]. `x64/abi.rs` states how
+//! the code is entered and how it exits.
+
+pub use super::abi::{ALIGNMENT, Location, NativeFrame, PATCHPOINT_NOP};
 
 use crate::ir::{Kind, KindSet, Reason, Site, Slot, Symbol};
 use std::sync::Arc;
@@ -20,12 +20,7 @@ impl CodeOffset {
     }
 }
 
-/// The bytes must be placed at a multiple of this.
-pub const ALIGNMENT: usize = 64;
-
-/// A patchpoint until it is patched. It lies inside one aligned 8-byte word.
-pub const PATCHPOINT_NOP: [u8; 5] = [0x0F, 0x1F, 0x44, 0x00, 0x00];
-
+/// The machine code of one unit, with its tables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Code {
     /// Constants, then instructions from `entry` on.
@@ -34,30 +29,25 @@ pub struct Code {
     /// The 8-byte words that need an address.
     pub relocations: Vec<(CodeOffset, Relocation)>,
     pub patchpoints: Vec<Patchpoint>,
+    /// By the index that the exit's stub pushes.
     pub exits: Vec<Exit>,
     /// Where the code of each bytecode instruction starts, in ascending order.
     pub sites: Vec<(CodeOffset, Site)>,
-    /// For unwinders, in ascending order. The entry has no frame yet.
+    /// Where the native frame changes, in ascending order, for unwinders. At the entry it is absent.
     pub frame_changes: Vec<(CodeOffset, NativeFrame)>,
 }
 
-/// How much of its frame the code has from some instruction on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NativeFrame {
-    Absent,
-    /// The caller's frame pointer has been pushed.
-    Started,
-    Complete,
-}
-
+/// The address that a word in the pool of constants must be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Relocation {
     Symbol(Symbol),
+    /// The routine that every exit calls.
     ExitHandler,
-    /// Whatever lets the exit handler find this code's tables.
+    /// A word of the agent's choice, from which the exit handler finds this code's tables.
     Owner,
 }
 
+/// A no-op that the agent overwrites with a jump to an exit when it invalidates the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Patchpoint {
     pub at: CodeOffset,
@@ -65,20 +55,22 @@ pub struct Patchpoint {
     pub exit: CodeOffset,
 }
 
-/// Exits share the parts that are equal, which most are.
+/// All that is needed to deoptimize at one guard. Exits share their equal parts, which most are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exit {
     pub reason: Reason,
+    /// The instruction that the guard came from. It can differ from the one at which the guest resumes.
     pub blame: Site,
+    /// Whether the host may let the compiled code continue.
     pub is_pause: bool,
-    /// For a kind guard: the kinds that pass, and the tag that did not.
+    /// For a kind guard: the kinds that pass, and where the tag is that did not.
     pub guilty: Option<(KindSet, Location)>,
     /// Outermost first.
     pub frames: Arc<[Arc<Frame>]>,
     pub objects: Arc<[Object]>,
 }
 
-/// An object that the code has not allocated.
+/// A virtual object, which the host must allocate at the exit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
     pub kind: Kind,
@@ -86,6 +78,7 @@ pub struct Object {
     pub fields: Box<[Recipe]>,
 }
 
+/// A guest frame to rebuild. `slots` has those that are not up to date in memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub site: Site,
@@ -94,25 +87,15 @@ pub struct Frame {
     pub slots: Box<[(Slot, Recipe)]>,
 }
 
-/// How an exit gets a guest value.
+/// How an exit reconstructs a guest value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Recipe {
+    /// From its kind and the location of its payload.
     Boxed(Kind, Location),
-    /// The payload is the integer there plus a constant, with wrap-around.
+    /// Like `Boxed`, but the payload is the integer there plus a constant, with wrap-around.
     Sum(Kind, Location, i32),
-    /// The first and the last word of the encoding.
+    /// From the first and the last word of its encoding.
     Packed([Location; 2]),
-    /// By its index in the exit.
+    /// It is the virtual object with this index in the exit.
     Object(u8),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Location {
-    /// By hardware number.
-    Gpr(u8),
-    Xmm(u8),
-    /// Relative to the frame pointer.
-    Stack(i32),
-    Bits(u64),
-    Symbol(Symbol),
 }
