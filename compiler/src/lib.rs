@@ -14,8 +14,8 @@
 //! Compiling is a pure function. A unit holds no address, the crate has no threads, I/O or globals,
 //! and equal units give equal bytes. So any compile can be replayed from the unit's text.
 //!
-//! This crate is a part of `jitd-agent` and `jitd`. Only what `jitd-agent` documents is kept from one
-//! release to the next.
+//! This crate is a part of `jitd-agent` and `jitd`. Only what `jitd-agent` documents is kept from
+//! one release to the next.
 
 #![forbid(unsafe_code)]
 

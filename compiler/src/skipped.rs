@@ -1,4 +1,5 @@
-//! The optimizations that the `no=` option can leave out, so that a wrong result can be traced to one.
+//! The optimizations that the `no=` option can leave out, so that a wrong result can be traced to
+//! one.
 //!
 //! Invariant: the code is correct with any set of them left out.
 

@@ -1,5 +1,15 @@
-//! Checks what the passes and the back end rely on: the shape of the graph, the op table's
-//! types, dominance, and the rule that deoptimization rests on.
+//! The verifier: checks what the passes and the back end rely on.
+//!
+//! A unit comes from a host's code or from a text, and a mistake in either must end as an error and
+//! not as wrong machine code. So every unit is verified before the first pass, and with
+//! `JITD=verify` after each pass too. `docs/ir.md` lists the invariants, with the reason for each.
+//!
+//! This file checks the shape of the graph, dominance, the types of the op table, and the rule that
+//! deoptimization rests on. The submodules check the schema, templates, virtual objects and the
+//! sizes of exits.
+//!
+//! Invariant: each check may rely on those before it, and on nothing else about the unit's
+//! structure.
 
 use crate::ir::*;
 use crate::{Error, x64};
@@ -15,16 +25,18 @@ macro_rules! ensure {
     };
 }
 
-// Below the macro, which they use.
+// These come after the macro, so that they can use it.
 mod exit_sizes;
 mod objects;
 mod schema;
 mod templates;
 
+/// Checks a host's declarations alone, so that it can hear of a mistake before any unit is built.
 pub fn verify_schema(schema: &Schema) -> Result<(), Error> {
     schema::check(schema)
 }
 
+/// Checks a unit, and returns [`Error::Invalid`] with the first problem that it finds.
 pub fn verify(unit: &Unit) -> Result<(), Error> {
     schema::check(&unit.schema)?;
     templates::check(unit)?;
@@ -168,7 +180,7 @@ fn check_types(unit: &Unit, value: Value) -> Result<(), Error> {
     Ok(())
 }
 
-/// The rules for what the op table leaves open.
+/// Checks the typing rules that the op table cannot express, such as those behind `Operand::Any`.
 fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
     let model = &unit.schema.values;
     let fits = |access: Access, ty: Type| match ty {
@@ -247,7 +259,8 @@ fn is_visible_effect(node: &Node) -> bool {
     }
 }
 
-/// No visible effect lies between a frame state and a guard that resumes at it.
+/// Checks that no visible effect lies between a frame state and a guard that resumes at it. The
+/// interpreter would repeat such an effect after the exit.
 ///
 /// A routine that runs no guest code has its effect at the `commit` that follows it, so a guard
 /// between the two may test whether it failed.

@@ -1,7 +1,7 @@
 //! What a host has found out about values on one path, such as the exact class of an object.
 //!
-//! The IR's types know only kinds. A host that has guarded something finer records it here, as a word
-//! whose meaning is its own, so that it need not emit the guard again.
+//! The IR's types know only kinds. A host that has guarded something finer records it here, as a
+//! word whose meaning is its own, so that it need not emit the guard again.
 //!
 //! Invariant: a fact holds on every route to the current point. So it survives a merge only if all
 //! edges have it. The host drops the facts that a call or a loop may falsify.
@@ -27,9 +27,9 @@ impl Facts {
         self.entries.retain(|&(value, fact)| keep(value, fact));
     }
 
-    /// Turns the facts of a merge's first edge into those that all `edges` agree on, about their own
-    /// values or about those `in_slots` after the merge. `on_edge` gives what an edge has in the
-    /// place of a merged value.
+    /// Turns the facts of a merge's first edge into those that all `edges` agree on, about their
+    /// own values or about those `in_slots` after the merge. `on_edge` gives what an edge has in
+    /// the place of a merged value.
     pub fn merge<'a>(
         &mut self,
         edges: impl Iterator<Item = &'a Facts> + Clone,

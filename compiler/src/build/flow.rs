@@ -1,9 +1,9 @@
 //! Dataflow analysis of a function's bytecode, which the builder needs before it walks it.
 //!
 //! The builder makes one forward pass, but must know some things about the code ahead: which slots
-//! are live, so that frame states leave out the dead ones; which are *shared*, meaning that other code
-//! can reach them through a pointer; and what each loop assigns. The host describes each instruction
-//! as a [`Step`], and the sets are found by iterating to a fixed point.
+//! are live, so that frame states leave out the dead ones; which are *shared*, meaning that other
+//! code can reach them through a pointer; and what each loop assigns. The host describes each
+//! instruction as a [`Step`], and the sets are found by iterating to a fixed point.
 //!
 //! Invariant: a loop is a range of instructions, from the target of a back edge to the last
 //! instruction that jumps there, extended so that loops nest and never just overlap.
@@ -65,14 +65,14 @@ pub struct Step {
     pub writes: SlotSet,
     /// The slots that are written on some paths only.
     pub may_write: SlotSet,
-    /// The slots that other code can reach through a pointer afterwards, such as locals that a closure
-    /// captures. They stay in memory.
+    /// The slots that other code can reach through a pointer afterwards, such as locals that a
+    /// closure captures. They stay in memory.
     pub shares: SlotSet,
     /// The slots that other code can no longer reach afterwards.
     pub unshares: SlotSet,
     successors: SmallVec<[Pc; 2]>,
-    /// Whether it usually makes a call that needs the frame in memory. A loop with such an instruction
-    /// is not peeled, and the slots that it does not change are written back before it.
+    /// Whether it usually makes a call that needs the frame in memory. A loop with such an
+    /// instruction is not peeled, and the slots that it does not change are written back before it.
     pub calls: bool,
 }
 

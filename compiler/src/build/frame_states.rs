@@ -5,7 +5,8 @@
 //! when the first guard asks for it, and is then shared by the instruction's other guards. The
 //! states of the frames that wait on an inlined call are shared by the whole call.
 //!
-//! Each `note_` method is an event after which a captured state, or a later capture, would be wrong.
+//! Each `note_` method is an event after which a captured state, or a later capture, would be
+//! wrong.
 //!
 //! Invariants:
 //! - Resuming at a state that this hands out repeats no effect that the guest can see.
@@ -35,7 +36,8 @@ pub(super) struct FrameStates {
     start: Start,
     /// The instruction at which guards resume once the current one is complete on this path.
     next_pc: Option<Pc>,
-    /// The states of the outermost frames that wait on an inlined call, as far as they are captured.
+    /// The states of the outermost frames that wait on an inlined call, as far as they are
+    /// captured.
     callers: SmallVec<[Value; 4]>,
 }
 
@@ -155,8 +157,8 @@ impl FrameStates {
         self.forget_callers_from(depth);
     }
 
-    /// A virtual object has been allocated. The states that describe it would allocate a second one.
-    /// A checkpoint can stay, since it discards all that its instruction has done.
+    /// A virtual object has been allocated. The states that describe it would allocate a second
+    /// one. A checkpoint can stay, since it discards all that its instruction has done.
     pub fn note_materialization(&mut self) {
         self.forget_callers_from(0);
         if let Start::Captured(_) = self.start {

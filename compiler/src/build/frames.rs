@@ -1,4 +1,5 @@
-//! The stack of guest frames that are being translated: the unit's own, and one for each inlined call.
+//! The stack of guest frames that are being translated: the unit's own, and one for each inlined
+//! call.
 //!
 //! All frames of a unit lie in one array of slots, as they do on an interpreter's stack, and an
 //! inlined frame starts at some slot of its caller. So arguments are passed without being copied.
@@ -122,7 +123,8 @@ impl Frames {
         self.stack.iter().skip(1).take_while(|callee| callee.spec.base.index() <= index).count()
     }
 
-    /// The host's storage for the slot at `index`, if its frame has one, and the slot's number there.
+    /// The host's storage for the slot at `index`, if its frame has one, and the slot's number
+    /// there.
     pub fn storage_of(&self, index: usize) -> Option<(&Rc<dyn Storage>, Slot)> {
         let frame = self.stack.iter().rev().find(|frame| frame.spec.base.index() <= index)?;
         Some((frame.storage.as_ref()?, frame.spec.slot_at(index)))

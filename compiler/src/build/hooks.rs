@@ -12,7 +12,8 @@ use std::any::Any;
 /// A host's description of a virtual object, apart from the values of its fields.
 ///
 /// The object is allocated wherever it turns out to be needed, and the code cannot exit there. So
-/// neither `allocate` nor `fill` may fail, collect or branch; a [`super::HostOp`] can hold branches.
+/// neither `allocate` nor `fill` may fail, collect or branch; a [`super::HostOp`] can hold
+/// branches.
 pub trait Shape: Any {
     /// The kind of the object as a guest value.
     fn kind(&self) -> Kind;
@@ -22,7 +23,8 @@ pub trait Shape: Any {
     fn token(&self) -> Symbol;
 
     /// Whether a field is expected to stay the same throughout a loop. Such a field needs no loop
-    /// variable, so all that is known of its value stays known. If it does change, the object escapes.
+    /// variable, so all that is known of its value stays known. If it does change, the object
+    /// escapes.
     fn is_settled(&self, _field: usize) -> bool {
         false
     }

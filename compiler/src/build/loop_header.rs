@@ -36,7 +36,8 @@ pub(super) struct LoopVariables {
 
 impl LoopVariables {
     /// Carries the slots that are live at the header, which is `frame`'s current instruction, and
-    /// that the body assigns. Shared slots stay in memory, and virtual objects are carried by field.
+    /// that the body assigns. Shared slots stay in memory, and virtual objects are carried by
+    /// field.
     pub fn new(frame: &FrameSpec, body: &Loop, path: &Path) -> LoopVariables {
         let objects = LoopObjects::new(&path.slots, &path.objects);
         let (live, shared) = (frame.flow.live(frame.pc), frame.flow.shared(frame.pc));
@@ -64,7 +65,8 @@ impl LoopVariables {
         self.slots.contains(&index) || self.objects.is_in_slot(index)
     }
 
-    /// Also carries each reference that a collection in the loop could move, in the callers' frames too.
+    /// Also carries each reference that a collection in the loop could move, in the callers' frames
+    /// too.
     pub fn add_movable_references(&mut self, unit: &Unit, path: &Path) {
         let mut references = moving_gc::slots_with_references(unit, &path.slots);
         references.retain(|index| !self.slots.contains(index));

@@ -1,14 +1,14 @@
 //! Computes what is known where several forward edges meet.
 //!
-//! Each part of a [`Path`] has its own rule for merging, and this applies them in the order in which
-//! they depend on each other. First come the parts that only keep what all edges agree on. Then
-//! values are merged, which adds the block's parameters. Owned references and facts come last, since
-//! they are about the merged values.
+//! Each part of a [`Path`] has its own rule for merging, and this applies them in the order in
+//! which they depend on each other. First come the parts that only keep what all edges agree on.
+//! Then values are merged, which adds the block's parameters. Owned references and facts come last,
+//! since they are about the merged values.
 //!
 //! No code is emitted on the edges here. The builder does that afterwards, so that this holds:
 //!
-//! Invariant: at its jump, each edge has in memory every slot that the merged path has no value for,
-//! and owns exactly the references that the merged path owns.
+//! Invariant: at its jump, each edge has in memory every slot that the merged path has no value
+//! for, and owns exactly the references that the merged path owns.
 
 use super::emitter::Emitter;
 use super::escape::ObjectMerge;

@@ -5,10 +5,10 @@
 //! happens during that one walk: SSA construction, frame states, loop peeling, escape analysis,
 //! reference counting and support for a moving collector.
 //!
-//! The walk is an abstract interpretation. A *path* is the route that control has taken to the point
-//! that is being built, and `Path` is all that is known there. It is copied at a branch and
-//! merged where paths meet. Each concern has a type of its own, whose fields no other can reach.
-//! A module imports only from those above it in this table:
+//! The walk is an abstract interpretation. A *path* is the route that control has taken to the
+//! point that is being built, and `Path` is all that is known there. It is copied at a branch and
+//! merged where paths meet. Each concern has a type of its own, whose fields no other can reach. A
+//! module imports only from those above it in this table:
 //!
 //! | Module | Concern | State for the unit | State for each path |
 //! |---|---|---|---|

@@ -1,9 +1,9 @@
 //! Keeps references valid when the collector moves objects.
 //!
-//! The collector finds and updates the slots in memory, but there are no stack maps for registers or
-//! native frames. So slots in memory are the only references that outlast a call that can collect.
-//! Any other is *stale* from then on: the builder evicts its own, loads a slot again when it is next
-//! needed, and reports a host that uses a stale one.
+//! The collector finds and updates the slots in memory, but there are no stack maps for registers
+//! or native frames. So slots in memory are the only references that outlast a call that can
+//! collect. Any other is *stale* from then on: the builder evicts its own, loads a slot again when
+//! it is next needed, and reports a host that uses a stale one.
 //!
 //! Values are numbered in the order in which they are made, so one number for each path tells the
 //! stale references from the fresh ones.
@@ -81,7 +81,8 @@ pub(super) fn evict_references(emitter: &Emitter, slots: &mut Slots) {
     }
 }
 
-/// The callee as the optimizer must see it: a collection rewrites every place that holds a reference.
+/// The callee as the optimizer must see it: a collection rewrites every place that holds a
+/// reference.
 pub(super) fn adjust_callee(unit: &Unit, callee: Callee) -> Callee {
     let moves = objects_move(unit) && callee.effects.contains(Effects::COLLECT);
     Callee { writes: if moves { ClassSet::ALL } else { callee.writes }, ..callee }

@@ -1,7 +1,7 @@
 //! All that is known at one point on one path: the state of the abstract interpretation.
 //!
-//! Each part keeps its own invariants. The methods here are the events that concern several parts at
-//! once, such as a change in ownership, which also outdates the captured frame state.
+//! Each part keeps its own invariants. The methods here are the events that concern several parts
+//! at once, such as a change in ownership, which also outdates the captured frame state.
 //!
 //! Invariant: every value that a path mentions dominates the point that it describes.
 

@@ -1,8 +1,9 @@
 //! Decides which loops have their first iteration peeled.
 //!
-//! The guards and loads of a peeled iteration dominate the loop, so `simplify` can remove the loop's
-//! own copies of those that are invariant. The cost is twice the code, so only short innermost loops
-//! are peeled. A loop with calls would gain little, since a call invalidates most of what was loaded.
+//! The guards and loads of a peeled iteration dominate the loop, so `simplify` can remove the
+//! loop's own copies of those that are invariant. The cost is twice the code, so only short
+//! innermost loops are peeled. A loop with calls would gain little, since a call invalidates most
+//! of what was loaded.
 //!
 //! Peeling needs no copying: the walk simply does not open the loop on arrival; see `walk`.
 

@@ -1,7 +1,8 @@
 //! The parameters of a block at which forward edges meet. They are this IR's form of phis.
 //!
 //! All edges are known when the block is made, so a parameter is added only where they really
-//! differ. A *column* is what each edge has in one place, such as a slot, in the order of the edges.
+//! differ. A *column* is what each edge has in one place, such as a slot, in the order of the
+//! edges.
 //!
 //! Invariant: each edge has one argument for each parameter of the block, in the same order.
 

@@ -1,8 +1,8 @@
 //! Reference counting, with increments only where an object could otherwise be freed.
 //!
-//! An interpreter changes a count at nearly every copy between slots. Here a reference is owned by a
-//! value and not by a slot, so copies, inlined calls and virtual objects cost nothing. On each path,
-//! a reference is one of:
+//! An interpreter changes a count at nearly every copy between slots. Here a reference is owned by
+//! a value and not by a slot, so copies, inlined calls and virtual objects cost nothing. On each
+//! path, a reference is one of:
 //!
 //! - *owned*: the code has added to the object's count. A frame state lists these, so that an exit
 //!   can hand them to the interpreter or release them.
@@ -13,7 +13,8 @@
 //! The public API calls it a spare count.
 //!
 //! Invariants:
-//! - The paths into a block own the same references. Otherwise one of them would leak, or free too early.
+//! - The paths into a block own the same references. Otherwise one of them would leak, or free too
+//!   early.
 //! - Every reference in a slot is owned across a call that can see the frames.
 //! - Nothing here has any effect unless the host has turned counting on.
 
@@ -141,7 +142,8 @@ impl OwnedReferences {
     }
 
     /// The references that are owned after a merge: each of `held` that some edge owns. The other
-    /// edges will have to retain it. `on_edge` gives what an edge has in the place of a merged value.
+    /// edges will have to retain it. `on_edge` gives what an edge has in the place of a merged
+    /// value.
     pub fn merge<'a>(
         edges: impl Iterator<Item = &'a OwnedReferences> + Clone,
         held: impl Iterator<Item = Value>,

@@ -109,7 +109,8 @@ impl Slots {
         self.set_state(index, SlotState { value: Some(value), ..SlotState::default() });
     }
 
-    /// Gives a slot another name for its value, such as a block parameter. It is as dirty as before.
+    /// Gives a slot another name for its value, such as a block parameter. It is as dirty as
+    /// before.
     pub fn rename(&mut self, index: usize, value: Value) {
         let is_dirty = self.is_dirty(index);
         self.set_state(index, SlotState { value: Some(value), is_dirty, ..SlotState::default() });

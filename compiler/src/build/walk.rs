@@ -3,14 +3,14 @@
 //! The passes need a reducible graph, in which each loop is entered only at its header. But an OSR
 //! entry can be deep inside a nest of loops, and a guest's `goto` can jump into one.
 //!
-//! Instructions are taken in ascending order, each once all forward edges to it are known. A loop is
-//! *open* while its body is translated under a header block. A back edge to a loop that is not open
-//! waits until the walk has passed the loop's end, and then opens it, so that the body is translated
-//! again. That one rule makes any entry reducible. It also peels a first iteration, when a loop is
-//! simply not opened on arrival.
+//! Instructions are taken in ascending order, each once all forward edges to it are known. A loop
+//! is *open* while its body is translated under a header block. A back edge to a loop that is not
+//! open waits until the walk has passed the loop's end, and then opens it, so that the body is
+//! translated again. That one rule makes any entry reducible. It also peels a first iteration, when
+//! a loop is simply not opened on arrival.
 //!
-//! Each loop around an entry repeats the loops inside it, which is quadratic in a deep nest. There the
-//! unit exits at some outer back edge, and that loop gets an entry of its own once it is hot.
+//! Each loop around an entry repeats the loops inside it, which is quadratic in a deep nest. There
+//! the unit exits at some outer back edge, and that loop gets an entry of its own once it is hot.
 //!
 //! Invariants:
 //! - The open loops are nested, outermost first.
@@ -133,8 +133,9 @@ impl Walk {
         self.open.iter().find(|open| open.start == pc).map(|open| &open.header)
     }
 
-    /// Whether a write to `slot` at `pc` would be lost on a back edge, because the host's `Step`s did
-    /// not declare it and so the header has no parameter for it. A write on the way out is harmless.
+    /// Whether a write to `slot` at `pc` would be lost on a back edge, because the host's `Step`s
+    /// did not declare it and so the header has no parameter for it. A write on the way out is
+    /// harmless.
     pub fn would_lose_write(&self, pc: Pc, slot: Slot) -> bool {
         self.open.iter().any(|open| {
             self.flow.live(open.start).contains(slot)

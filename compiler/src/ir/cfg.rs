@@ -1,11 +1,17 @@
-//! Predecessors and dominators, from a layout that is a reverse postorder.
+//! Predecessors and dominators.
+//!
+//! The layout is a reverse postorder and every loop is reducible, so one pass over the forward
+//! edges finds the dominators, with no iteration. The dominator tree is then numbered in preorder,
+//! which makes a dominance query a range check.
+//!
+//! A [`Cfg`] is a snapshot: a pass that changes edges must make a new one.
 
 use super::{Block, Graph};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 #[derive(Clone, Default)]
-struct Facts {
+struct BlockInfo {
     predecessors: SmallVec<[Block; 2]>,
     position: u32,
     dominator: Option<Block>,
@@ -15,20 +21,20 @@ struct Facts {
 }
 
 pub(crate) struct Cfg {
-    facts: SecondaryMap<Block, Facts>,
+    blocks: SecondaryMap<Block, BlockInfo>,
 }
 
 impl Cfg {
     pub fn new(graph: &Graph) -> Cfg {
-        let mut cfg = Cfg { facts: SecondaryMap::with_capacity(graph.blocks.len()) };
+        let mut cfg = Cfg { blocks: SecondaryMap::with_capacity(graph.blocks.len()) };
         for (position, &block) in graph.layout.iter().enumerate() {
-            cfg.facts[block].position = position as u32;
+            cfg.blocks[block].position = position as u32;
             // Only forward edges are known by now, and only they decide dominance.
             // Latest first, so that the walks up the tree add up to one.
             let forward = cfg.predecessors(block).iter().rev().copied();
-            cfg.facts[block].dominator = forward.reduce(|a, b| cfg.common_dominator(a, b));
+            cfg.blocks[block].dominator = forward.reduce(|a, b| cfg.common_dominator(a, b));
             for &successor in graph.successors(block) {
-                cfg.facts[successor].predecessors.push(block);
+                cfg.blocks[successor].predecessors.push(block);
             }
         }
         cfg.number_dominator_tree(&graph.layout);
@@ -38,7 +44,7 @@ impl Cfg {
     pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.position(a) > self.position(b) { &mut a } else { &mut b };
-            match self.facts[*later].dominator {
+            match self.blocks[*later].dominator {
                 Some(dominator) => *later = dominator,
                 None => return *later,
             }
@@ -48,35 +54,36 @@ impl Cfg {
 
     fn number_dominator_tree(&mut self, layout: &[Block]) {
         for &block in layout.iter().rev() {
-            self.facts[block].count += 1;
-            if let Some(dominator) = self.facts[block].dominator {
-                self.facts[dominator].count += self.facts[block].count;
+            self.blocks[block].count += 1;
+            if let Some(dominator) = self.blocks[block].dominator {
+                self.blocks[dominator].count += self.blocks[block].count;
             }
         }
         let mut next_free = SecondaryMap::<Block, u32>::new();
         for &block in layout {
-            if let Some(dominator) = self.facts[block].dominator {
-                self.facts[block].first = next_free[dominator];
-                next_free[dominator] += self.facts[block].count;
+            if let Some(dominator) = self.blocks[block].dominator {
+                self.blocks[block].first = next_free[dominator];
+                next_free[dominator] += self.blocks[block].count;
             }
-            next_free[block] = self.facts[block].first + 1;
+            next_free[block] = self.blocks[block].first + 1;
         }
     }
 
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.facts[block].predecessors
+        &self.blocks[block].predecessors
     }
 
+    /// The block's index in the layout.
     pub fn position(&self, block: Block) -> u32 {
-        self.facts[block].position
+        self.blocks[block].position
     }
 
-    /// The nearest block that dominates this one, besides itself.
+    /// The immediate dominator.
     pub fn dominator(&self, block: Block) -> Option<Block> {
-        self.facts[block].dominator
+        self.blocks[block].dominator
     }
 
-    /// The blocks that go back to this one. A loop's header has some.
+    /// The blocks with a back edge to this one. Only a loop's header has any.
     pub fn latches(&self, block: Block) -> impl Iterator<Item = Block> {
         self.predecessors(block).iter().copied().filter(move |&from| self.is_back_edge(from, block))
     }
@@ -87,8 +94,8 @@ impl Cfg {
 
     /// A block dominates itself.
     pub fn dominates(&self, above: Block, below: Block) -> bool {
-        let Facts { first, count, .. } = self.facts[above];
-        (first..first + count).contains(&self.facts[below].first)
+        let BlockInfo { first, count, .. } = self.blocks[above];
+        (first..first + count).contains(&self.blocks[below].first)
     }
 
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
-/// What an op yields: an integer, a float, a condition or a guest value. It belongs to one unit, and
-/// can be used only on paths that have passed the place where it was made.
+/// What an op yields: an integer, a float, a condition or a guest value. It belongs to one unit,
+/// and can be used only on paths that have passed the place where it was made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
 entity_impl!(Value, "v");
@@ -85,7 +85,7 @@ pub struct Node {
     pub ty: Type,
     pub imm: Imm,
     pub args: SmallVec<[Value; 4]>,
-    /// The bytecode that the node came from, and that a failing guard blames.
+    /// The bytecode instruction that the node came from. A failing guard is attributed to it.
     pub site: Site,
 }
 
@@ -131,6 +131,7 @@ pub struct FrameLayout {
     pub slots: Vec<Slot>,
 }
 
+/// A `state` node's operands, taken apart.
 pub struct StateParts<'a> {
     pub layout: &'a FrameLayout,
     pub slots: &'a [Value],
@@ -143,7 +144,7 @@ pub struct BlockData {
     pub params: Vec<Value>,
     /// Ends with the terminator.
     pub nodes: Vec<Value>,
-    /// Laid out after the hot path.
+    /// Whether it rarely runs. Cold blocks are emitted after the hot ones.
     pub cold: bool,
 }
 

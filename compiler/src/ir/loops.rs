@@ -1,4 +1,7 @@
-//! The nest of loops. Each is named by its header.
+//! The nest of natural loops. A loop is named by its header.
+//!
+//! Headers are taken from the last to the first, so inner loops come before outer ones. A loop's
+//! blocks are found by walking back from its latches, and an inner loop is passed over in one step.
 
 use super::{Block, Cfg, Graph};
 use cranelift_entity::SecondaryMap;
@@ -39,7 +42,9 @@ impl Loops {
         if self.is_header[block] { Some(block) } else { self.enclosing[block] }
     }
 
-    /// Sums up each loop, inner loops included. `add_block` adds to a sum, and so does `add_sum`.
+    /// Computes a summary of each loop, by its header. `add_block` adds a block to the summary of
+    /// its innermost loop, and `add_sum` adds the summary of an inner loop to that of the loop
+    /// around it.
     pub fn summarize<T: Clone + Default>(
         &self,
         graph: &Graph,

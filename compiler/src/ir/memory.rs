@@ -1,4 +1,8 @@
 //! What loads, stores and calls may touch.
+//!
+//! The compiler cannot analyze a host's heap or its routines, so the host declares what it needs to
+//! know: an alias class for each access, and the classes and effects of each callee. The passes
+//! trust those declarations.
 
 use super::{Symbol, Type};
 
@@ -116,7 +120,7 @@ bitflags::bitflags! {
         const COLLECT = 2;
         /// It may run guest code, and so cannot be repeated.
         const RUN_GUEST = 4;
-        /// It may break an assumption, so a patchpoint follows its instruction.
+        /// It may invalidate an assumption, so a patchpoint follows its instruction.
         const INVALIDATE = 8;
         /// Returns something new each time, and is otherwise harmless to call again after an exit.
         const ALLOCATE = 16;

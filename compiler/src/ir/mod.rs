@@ -1,7 +1,9 @@
-//! SSA over a control-flow graph, with block parameters.
+//! The intermediate representation: SSA over a control-flow graph, with block parameters for phis.
 //!
-//! Every instruction is a [`Node`] named by the [`Value`] that it yields. Frame states are nodes
-//! too, so dominance, replacement and dead code removal treat them like any other operand.
+//! Every instruction is a [`Node`], named by the [`Value`] that it yields. Frame states are nodes
+//! too, so dominance, replacement and dead code removal treat them like any other operand. Guest
+//! values are typed by the set of kinds that they may have, and stay independent of the host's
+//! encoding until they are lowered. `docs/ir.md` introduces all this with an example.
 
 mod cfg;
 mod graph;

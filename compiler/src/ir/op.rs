@@ -1,13 +1,17 @@
-//! The one table of ops. The printer, parser, verifier, builder and passes all read it.
+//! The table of ops, with one row for each: its immediate, operands, result and traits.
+//!
+//! The printer, the parser, the verifier, the builder and the passes all read this table, and
+//! mostly ask for an op's [`Traits`] and not for the op. So a new op with the right traits is
+//! numbered, hoisted and removed correctly without a change to any pass.
 
 bitflags::bitflags! {
     /// An op with no trait is the careful default: it stays where it is and is never removed.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[doc(hidden)]
     pub struct Traits: u16 {
-        /// May go when nothing uses its result.
+        /// May be removed when nothing uses its result.
         const REMOVABLE = 1;
-        /// An equal node that dominates it can stand in for it.
+        /// An equal node that dominates it can replace it: it takes part in value numbering.
         const NUMBERED = 1 << 1;
         /// Depends on its operands alone, so it may be computed wherever they are.
         const MOVABLE = 1 << 2;
@@ -27,6 +31,7 @@ bitflags::bitflags! {
         /// Takes any number of further operands.
         const VARIADIC = 1 << 11;
 
+        /// Has no effect, but may rely on a test above, so it cannot be moved freely.
         const PINNED = Self::REMOVABLE.bits() | Self::NUMBERED.bits();
         const PURE = Self::PINNED.bits() | Self::MOVABLE.bits();
     }
@@ -115,7 +120,8 @@ macro_rules! row {
 }
 
 ops! {
-    // Those that a host can name, in `Builder::op`.
+    // The ops that a host can pass to `Builder::op`. Those below the line have methods of their
+    // own.
     /// The native stack pointer, for a limit on recursion.
     StackPointer [None]    ()                  -> Int:   PURE CONSTANT;
 
@@ -214,13 +220,13 @@ ops! {
     IsKind       [Kinds]   (Guest)             -> Bool:  PURE;
     /// The branch above proved that the value has one of these kinds.
     Narrow       [Kinds]   (Guest)             -> Guest: PINNED REFINES;
-    /// Ties the value's users to the branches and guards above.
+    /// Yields its operand, and keeps the result's users below the branches and guards above.
     Pin          [None]    (Int)               -> Int:   REMOVABLE REFINES;
 
     /// Of an integer, a float or a guest value, as the node's type says.
     Load         [Access]  (Int)               -> Any:   PINNED READS;
     Store        [Access]  (Int, Any)          -> Void:  WRITES;
-    /// A store to a place in a new object that nothing has read. An exit need not undo it.
+    /// A store to a place in a new object that nothing has read. It is no visible effect.
     Initialize   [Access]  (Int, Any)          -> Void:  WRITES;
     /// Stands for a template, whose effects it declares as a call would.
     HostOp       [HostOp]  ()                  -> Any:   READS WRITES VARIADIC;
@@ -243,7 +249,7 @@ ops! {
     GuardTag     [Exit]    (State, Bool, Int)  -> Void:  GUARD;
     /// Exits if the condition holds, but the host may let the code go on as if it had not.
     Pause        [Exit]    (State, Bool)       -> Void:  GUARD;
-    /// Does nothing until an assumption breaks.
+    /// Does nothing until the unit is invalidated, and exits from then on.
     Patchpoint   [Exit]    (State)             -> Void:  GUARD;
 
     Jump         [Target]  ()                  -> Void:  TERMINATOR VARIADIC;

@@ -1,4 +1,4 @@
-/// Why compiled code hands control to the host.
+/// Why compiled code exits or pauses. Logs and metrics show it as the reason for a deopt.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr, strum::EnumString,
 )]
@@ -19,9 +19,9 @@ pub enum Reason {
     Arity,
     /// The guest overrides the operation, or it raises an error.
     Override,
-    /// The code had not run when it was compiled.
+    /// The bytecode had never run when the unit was compiled, so it was left out.
     Unreached,
-    /// An assumption broke, and a patchpoint fired.
+    /// An assumption was invalidated, and the code reached a patchpoint.
     Invalidated,
     /// A hook or signal wants the interpreter.
     Interrupt,
@@ -31,7 +31,7 @@ pub enum Reason {
     Collect,
     /// An allocation failed, so the interpreter collects and tries again.
     Memory,
-    /// The write breaks an assumption, so the interpreter makes it.
+    /// The write would invalidate an assumption, so it is left to the interpreter.
     Watched,
     /// The rest of a deep nest of loops was left out, to keep the unit small.
     Size,

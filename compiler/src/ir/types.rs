@@ -2,7 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
-/// One of the kinds of value that a host declares, by its index among those of its [`super::Schema`].
+/// A dynamic type that a value's tag tells from the others, such as nil, integer or table. It is
+/// the index of one of the kinds in the host's [`super::Schema`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Kind(pub u8);
 

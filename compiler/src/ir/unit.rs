@@ -12,10 +12,11 @@ pub type Pc = u32;
 pub struct Slot(pub u32);
 
 impl Slot {
-    /// In a state, this is no place: it has the unit's tally.
+    /// A pseudo-slot under which a frame state lists the unit's tally.
     #[doc(hidden)]
     pub const TALLY: Slot = Slot(Slot::FIRST_COUNT.0 - 1);
-    /// From here on, a state's slots are no places: each is a count that the code has on its value.
+    /// The first of the pseudo-slots under which a frame state lists the references that the code
+    /// owns.
     #[doc(hidden)]
     pub const FIRST_COUNT: Slot = Slot(1 << 24);
 
@@ -53,13 +54,15 @@ pub struct Template {
     pub graph: Graph,
 }
 
+/// A bytecode instruction of one of the unit's functions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     pub function: FunctionRef,
     pub pc: Pc,
 }
 
-/// What a host declares once, for all of its units.
+/// What a host declares once, for all of its units: its kinds of value, their encoding, and its
+/// alias classes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Schema {
@@ -68,14 +71,15 @@ pub struct Schema {
     /// Indexed by [`AliasClass`], and starting with [`AliasClass::FRAME`].
     #[doc(hidden)]
     pub classes: Vec<(String, Mutability)>,
-    /// Only the builder needs them, so the text form has none.
+    /// The kinds whose objects a collection may move. Only the builder needs them, so the text form
+    /// has none.
     #[doc(hidden)]
     pub moving_kinds: KindSet,
 }
 
 impl Schema {
-    /// There can be 32 kinds, numbered from 0, and 31 alias classes, numbered from 1. A bare integer
-    /// or float is boxed as the first kind that holds one.
+    /// There can be 32 kinds, numbered from 0, and 31 alias classes, numbered from 1. A bare
+    /// integer or float is boxed as the first kind that holds one.
     pub fn new(encoding: Encoding, kinds: &[KindInfo], classes: &[(&str, Mutability)]) -> Schema {
         Schema::of_model(ValueModel { encoding, kinds: kinds.into() }, classes)
     }
@@ -107,7 +111,8 @@ impl Schema {
     }
 }
 
-/// Prints as text that parses back.
+/// A compilation unit: the IR of one entry of a function, with all that it inlines. It prints as
+/// text that parses back.
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub schema: Arc<Schema>,

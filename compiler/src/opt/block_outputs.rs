@@ -1,7 +1,14 @@
-//! Makes blocks pass on their values as arguments, so that they can be copied without breaking SSA.
+//! Prepares blocks to be duplicated without breaking SSA.
 //!
-//! A use below such a block, the *source*, lies under one of its children in the dominator tree.
-//! That child gets a parameter for the value. A state cannot be a parameter, so it is made again.
+//! Once a block is copied, its values no longer dominate their uses below it. So such a block, a
+//! *source*, is first made to pass its values on as arguments. Each use below a source lies under
+//! one of the source's children in the dominator tree, and that child gets a parameter for the
+//! value. A frame state cannot be a parameter, so the child gets a clone of it.
+//!
+//! A `branch` carries no arguments, so each edge out of a source gets a *bridge*: a new block with
+//! nothing but a jump.
+//!
+//! Invariant: afterwards, only a source and its bridges use the source's values.
 
 use crate::ir::*;
 use cranelift_entity::SecondaryMap;
@@ -12,23 +19,29 @@ struct Renamer<'a> {
     cfg: &'a Cfg,
     /// For each successor of a source, the new block on the edge to it.
     bridges: SecondaryMap<Block, Option<Block>>,
-    /// For a value of a source: that block, and the value's place in it.
+    /// For each value of a source: that block, and the value's position in it.
     origins: SecondaryMap<Value, Option<(Block, usize)>>,
+    /// Each block's children in the dominator tree.
     children: SecondaryMap<Block, Vec<Block>>,
-    stand_ins: FxHashMap<(Value, Block), Value>,
-    /// The states that each child makes again, with the places of their originals.
-    restated: SecondaryMap<Block, Vec<(usize, Value)>>,
+    /// The name of a source's value under one of the source's children.
+    new_names: FxHashMap<(Value, Block), Value>,
+    /// The states that each child starts with, each with the position of its original.
+    cloned_states: SecondaryMap<Block, Vec<(usize, Value)>>,
+    /// The nodes whose operands have yet to be renamed.
     users: Vec<(Block, Value)>,
 }
 
-/// Each source gets new successors, which hold only a jump with the values.
+/// Has each of `sources` pass its values on through bridges.
 ///
-/// No source is a child of another, or has a `virtual`. No successor has another predecessor.
+/// No source may be a child of another in the dominator tree, or have a `virtual` node. No
+/// successor of a source may have another predecessor.
 pub(super) fn pass_on(graph: &mut Graph, cfg: &Cfg, sources: &[Block]) {
-    let (bridges, origins, children, stand_ins, restated, users) = Default::default();
+    let (bridges, origins, children, new_names, cloned_states, users) = Default::default();
     let mut renamer =
-        Renamer { graph, cfg, bridges, origins, children, stand_ins, restated, users };
-    sources.iter().for_each(|&source| renamer.add_source(source));
+        Renamer { graph, cfg, bridges, origins, children, new_names, cloned_states, users };
+    for &source in sources {
+        renamer.add_source(source);
+    }
     let layout = std::mem::take(&mut renamer.graph.layout);
     for &block in &layout {
         if let Some(dominator) = cfg.dominator(block) {
@@ -40,11 +53,11 @@ pub(super) fn pass_on(graph: &mut Graph, cfg: &Cfg, sources: &[Block]) {
         renamer.rename_operands(block, user);
     }
 
-    let Renamer { graph, bridges, mut restated, .. } = renamer;
+    let Renamer { graph, bridges, mut cloned_states, .. } = renamer;
     for block in layout {
         graph.layout.extend(bridges[block].into_iter().chain([block]));
-        restated[block].sort_unstable();
-        graph.blocks[block].nodes.splice(..0, restated[block].iter().map(|&(_, state)| state));
+        cloned_states[block].sort_unstable();
+        graph.blocks[block].nodes.splice(..0, cloned_states[block].iter().map(|&(_, state)| state));
     }
 }
 
@@ -77,26 +90,26 @@ impl Renamer<'_> {
             let Some((source, place)) = self.origins[operand] else { continue };
             let mut children = self.children[source].iter().copied();
             if let Some(child) = children.find(|&child| self.cfg.dominates(child, block)) {
-                self.graph[user].args[index] = self.stand_in(operand, place, child);
+                self.graph[user].args[index] = self.renamed(operand, place, child);
             }
         }
     }
 
-    fn stand_in(&mut self, value: Value, place: usize, child: Block) -> Value {
-        if let Some(&known) = self.stand_ins.get(&(value, child)) {
+    fn renamed(&mut self, value: Value, place: usize, child: Block) -> Value {
+        if let Some(&known) = self.new_names.get(&(value, child)) {
             return known;
         }
-        let stand_in = if self.graph[value].ty == Type::State {
+        let renamed = if self.graph[value].ty == Type::State {
             let state = self.graph.add(self.graph[value].clone());
-            self.restated[child].push((place, state));
+            self.cloned_states[child].push((place, state));
             self.users.push((child, state));
             state
         } else {
             self.pass_to(child, value);
             self.graph.add_param(child, self.graph[value].ty)
         };
-        self.stand_ins.insert((value, child), stand_in);
-        stand_in
+        self.new_names.insert((value, child), renamed);
+        renamed
     }
 
     fn pass_to(&mut self, child: Block, value: Value) {

@@ -1,4 +1,7 @@
 //! Copies the nodes of a block as they would be if it were entered by one particular jump.
+//!
+//! The block's parameters map to that jump's arguments, and each node that is copied maps to its
+//! copy.
 
 use crate::ir::*;
 use rustc_hash::FxHashMap;

@@ -1,7 +1,10 @@
-//! Divides by a constant with a multiplication by its scaled reciprocal, and shifts.
+//! Replaces a division by a constant with a multiplication by its scaled reciprocal, and shifts.
 //!
-//! Let `m` be `2^p / d`, rounded up. Then `x * m >> p` is the quotient for every `x` up to `2^n`,
-//! if `m * d` exceeds `2^p` by at most `2^(p - n)` (Granlund and Montgomery, 1994).
+//! A hardware division takes many times as long as a multiplication. Let `m` be `2^p / d`, rounded
+//! up. Then `x * m >> p` is the quotient for every `x` up to `2^n`, if `m * d` exceeds `2^p` by at
+//! most `2^(p - n)` (Granlund and Montgomery, 1994).
+//!
+//! It runs after `infer_ranges`, which can bound a division but not the sequence that replaces it.
 
 use super::fold::fold;
 use super::substitution::Substitution;

@@ -1,4 +1,10 @@
-//! Puts a copy of its template in the place of each host op.
+//! Replaces each host op with a copy of its template.
+//!
+//! Until now, a sequence such as a write barrier has been one node, which the passes could share or
+//! remove whole. The op's block is split there, the template's blocks go in between, and its
+//! returns become jumps to the second half, whose parameter is the result.
+//!
+//! Invariant: afterwards the unit has no host op and no template. The back end relies on that.
 
 use super::substitution::Substitution;
 use crate::ir::*;
@@ -18,13 +24,16 @@ pub(super) fn run(unit: &mut Unit) {
                 continue;
             };
             block = expand(graph, block, graph[value].clone(), &templates[template].graph);
-            graph.blocks[block].params.first().inspect(|&&result| results.replace(value, result));
+            if let Some(&result) = graph.blocks[block].params.first() {
+                results.replace(value, result);
+            }
         }
     }
     results.apply(graph);
 }
 
-/// The template's entry goes on from `from`. Returns the block that its returns go to.
+/// Copies a template, with its entry block appended to `from`. Returns the block that its returns
+/// go to.
 fn expand(graph: &mut Graph, from: Block, op: Node, template: &Graph) -> Block {
     let (entry, is_cold) = (template.layout[0], graph.blocks[from].cold);
     let new_block = |graph: &mut Graph, cold: bool| {
@@ -68,7 +77,8 @@ fn expand(graph: &mut Graph, from: Block, op: Node, template: &Graph) -> Block {
     after
 }
 
-/// A constant has at most a payload, which has no operands.
+/// Copies a template's constant into the unit. Its only possible operand is a payload, which has
+/// none.
 fn copy_constant(graph: &mut Graph, template: &Graph, constant: Value) -> Value {
     let mut node = template[constant].clone();
     node.args.iter_mut().for_each(|payload| *payload = graph.add(template[*payload].clone()));

@@ -1,11 +1,18 @@
-//! Constant folding and algebra. The builder folds as it goes, and the passes fold again.
+//! Constant folding and algebraic simplification of one node.
 //!
-//! A rule looks at one node and its operands. It gives an existing value or a constant, or it
-//! rewrites the node in place; it never adds a node to a block.
+//! The builder folds each node as it is emitted, and the passes fold again once they know more. A
+//! rule looks at the node and at the definitions of its operands. It gives an existing value or a
+//! constant, or it rewrites the node in place.
+//!
+//! Invariants:
+//! - A rule never adds a node to a block, so it can be applied anywhere, even just to ask.
+//! - A folded result has exactly the bits that the machine would compute.
+//! - A commutative node comes out with any constant on the right, so other code looks only there.
 
 use crate::ir::*;
 
-/// Returns the value that `node` equals, if one is known.
+/// Returns the value that `node` equals, if one is known. Otherwise it may simplify `node` in
+/// place.
 pub(crate) fn fold(graph: &mut Graph, node: &mut Node) -> Option<Value> {
     if node.op.is(Traits::COMMUTATIVE) {
         let rank = |value| (graph.is_constant(value), value);
@@ -67,7 +74,7 @@ fn fold_integers(graph: &mut Graph, node: &mut Node) -> Option<Value> {
     }
 }
 
-/// What is left where an operation undoes the one that made its operand.
+/// The result of an operation that undoes the one that made its operand, as in `(a + b) - b`.
 fn cancel(graph: &Graph, op: Op, left: Value, right: Value) -> Option<Value> {
     let made_by = |op, value: Value| match graph[value].args[..] {
         [a, b] if graph[value].op == op => Some((a, b)),
@@ -86,6 +93,7 @@ fn cancel(graph: &Graph, op: Op, left: Value, right: Value) -> Option<Value> {
     }
 }
 
+/// Replaces the node with `left op right`, and folds that.
 fn rewrite(graph: &mut Graph, node: &mut Node, op: Op, left: Value, right: i64) -> Option<Value> {
     *node = Node::plain(op, &[left, graph.int(right)]).at(node.site);
     fold_integers(graph, node)
@@ -156,7 +164,7 @@ fn evaluate_floats(graph: &mut Graph, op: Op, a: f64, b: f64) -> Option<Value> {
         Op::BitsOf => return Some(graph.int(a.to_bits() as i64)),
         _ => return None,
     };
-    // The sign of a NaN can be printed, and only the hardware knows it.
+    // A guest can see the sign of a NaN, and Rust does not promise the one that the hardware gives.
     (!number.is_nan()).then(|| graph.float(number))
 }
 
@@ -194,7 +202,7 @@ fn fold_others(graph: &mut Graph, node: &Node) -> Option<Value> {
     }
 }
 
-/// Whether a guard is known to pass or known to leave.
+/// `Some(true)` if a guard is known to pass, and `Some(false)` if it is known to exit.
 pub(crate) fn guard_outcome(graph: &Graph, guard: &Node) -> Option<bool> {
     match guard.op {
         Op::Guard | Op::GuardValue | Op::GuardTag => graph.as_bool(guard.args[1]),

@@ -1,11 +1,20 @@
-//! Lifts out of a loop the guards, loads and costly operations that each iteration would repeat.
+//! Loop-invariant code motion, for guards, loads and costly operations.
 //!
-//! A lifted guard resumes where the loop starts, at a copy of the state of the header's first guard.
-//! It can fail earlier than it would have, but only where the interpreter can take over.
+//! Peeling removes the invariant work from short innermost loops, and this pass serves the others.
+//! For each loop, innermost first, it classifies the nodes, chooses those worth a register, and
+//! moves them to the preheader.
 //!
-//! A load may rest on a test without using its value: a bounds check yields nothing for a constant
-//! index. So of the tests that stay in the loop, a load passes only kind guards, and those that
-//! depend on a loop variable or on volatile memory.
+//! A hoisted guard needs a frame state from before the loop. It gets a copy of the state of the
+//! header's first guard, as that is on entry. So it can fail earlier than it would have, but only
+//! at a point where the interpreter can take over.
+//!
+//! A load may be safe only because of a test whose value it does not use: a bounds check of a
+//! constant index, for one. So of the tests that stay in the loop, a load is moved above only kind
+//! guards, and tests that depend on a loop variable or on volatile memory. A load that relies on
+//! one of those takes its address from the test's result.
+//!
+//! Invariant: a guard, a load or a division is hoisted only if every iteration that repeats would
+//! run it.
 
 use super::copier::Copier;
 use super::memory_versions::MemoryVersions;
@@ -19,16 +28,17 @@ const SEARCHES_PER_NODE: usize = 4;
 /// How many nodes may be copied to make the state at the loop's start.
 const MAX_STATE_NODES: usize = 32;
 
-/// Of a node that depends on no loop variable and no volatile memory.
+/// The class of a node that depends on no loop variable and on no volatile memory.
 #[derive(Clone, Copy, PartialEq)]
-enum Motion {
-    Free,
-    Stuck,
+enum Invariant {
+    Hoistable,
+    /// It must stay in the loop, as must a load of memory that the loop writes.
+    Pinned,
 }
 
-/// What lies between the loop's start and a node, and will stay there.
+/// What lies between the loop's start and the current node, and will stay in the loop.
 #[derive(Default)]
-struct Passed {
+struct Barriers {
     any_test: bool,
     invariant_test: bool,
     call: bool,
@@ -40,11 +50,12 @@ struct Search<'a> {
     schema: &'a Schema,
     written: &'a MemoryVersions,
     is_outside: &'a dyn Fn(Value) -> bool,
+    /// Whether there is a frame state at the loop's start for hoisted guards.
     can_resume: bool,
-    passed: Passed,
-    motions: FxHashMap<Value, Motion>,
-    /// The free nodes in order, each with whether every iteration runs it.
-    free: Vec<(Value, bool)>,
+    barriers: Barriers,
+    invariants: FxHashMap<Value, Invariant>,
+    /// In order, each with whether every iteration runs it.
+    hoistable: Vec<(Value, bool)>,
 }
 
 pub(super) fn run(unit: &mut Unit) {
@@ -55,17 +66,17 @@ pub(super) fn run(unit: &mut Unit) {
         return;
     }
     let written = MemoryVersions::written_in_loops(graph, &cfg);
-    let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    let mut block_of = SecondaryMap::<Value, Option<Block>>::new();
     for &block in &graph.layout {
         let BlockData { params, nodes, .. } = &graph.blocks[block];
-        params.iter().chain(nodes).for_each(|&value| homes[value] = Some(block));
+        params.iter().chain(nodes).for_each(|&value| block_of[value] = Some(block));
     }
     let mut fuel = SEARCHES_PER_NODE * graph.nodes.len();
 
     for &header in headers.iter().rev() {
         let mut entries =
             cfg.predecessors(header).iter().filter(|&&it| !cfg.is_back_edge(it, header));
-        let (Some(&before), None) = (entries.next(), entries.next()) else { continue };
+        let (Some(&preheader), None) = (entries.next(), entries.next()) else { continue };
         // Each iteration that repeats runs this block, and those that dominate it.
         let Some(last) = cfg.latches(header).reduce(|a, b| cfg.common_dominator(a, b)) else {
             continue;
@@ -81,28 +92,28 @@ pub(super) fn run(unit: &mut Unit) {
             graph,
             schema,
             written: &written[header],
-            is_outside: &|value| homes[value].is_none_or(|home| cfg.position(home) < start),
+            is_outside: &|value| block_of[value].is_none_or(|block| cfg.position(block) < start),
             can_resume: opening.is_some(),
-            passed: Passed::default(),
-            motions: FxHashMap::default(),
-            free: Vec::new(),
+            barriers: Barriers::default(),
+            invariants: FxHashMap::default(),
+            hoistable: Vec::new(),
         };
         for &block in blocks.iter().filter(|&&block| cfg.dominates(header, block)) {
             search.visit_block(block, cfg.dominates(block, last));
         }
-        let lifted = search.choose(graph.blocks[header].params.len());
-        lift(graph, header, before, &lifted, opening.unwrap_or_default(), &mut homes);
+        let hoisted = search.choose(graph.blocks[header].params.len());
+        hoist(graph, header, preheader, &hoisted, opening.unwrap_or_default(), &mut block_of);
     }
 }
 
-/// Provided that the header has a guard, and does nothing before it that could be seen.
+/// The position of the header's first guard, provided that no node before it has an effect.
 fn nodes_before_first_guard(graph: &Graph, header: Block) -> Option<usize> {
     let nodes = &graph.blocks[header].nodes;
     let count = nodes.iter().take(MAX_STATE_NODES).position(|&it| !graph[it].is_removable())?;
     graph[nodes[count]].op.is(Traits::GUARD).then_some(count)
 }
 
-/// Without a guard's state.
+/// The node's operands, without the frame state if it is a guard.
 fn operands(node: &Node) -> &[Value] {
     &node.args[usize::from(node.op.is(Traits::GUARD))..]
 }
@@ -116,77 +127,84 @@ impl Search<'_> {
     fn visit_block(&mut self, block: Block, always_runs: bool) {
         for &value in &self.graph.blocks[block].nodes {
             let node = &self.graph[value];
-            let motion = self.motion(node, always_runs);
-            self.motions.extend(motion.map(|motion| (value, motion)));
+            let invariant = self.classify(node, always_runs);
+            if let Some(invariant) = invariant {
+                self.invariants.insert(value, invariant);
+            }
             match node.op {
-                _ if motion == Some(Motion::Free) => self.free.push((value, always_runs)),
-                Op::GuardKind => self.passed.any_test = true,
-                Op::Branch | Op::Guard | Op::GuardValue | Op::GuardTag => {
-                    self.passed.any_test = true;
-                    self.passed.invariant_test |= motion.is_some();
+                _ if invariant == Some(Invariant::Hoistable) => {
+                    self.hoistable.push((value, always_runs))
                 }
-                // One that follows no call in the loop tests what was assumed before the loop.
-                Op::Patchpoint => self.passed.invariant_test |= !self.passed.call,
+                Op::GuardKind => self.barriers.any_test = true,
+                Op::Branch | Op::Guard | Op::GuardValue | Op::GuardTag => {
+                    self.barriers.any_test = true;
+                    self.barriers.invariant_test |= invariant.is_some();
+                }
+                // A patchpoint that follows no call in the loop checks an assumption from before
+                // it.
+                Op::Patchpoint => self.barriers.invariant_test |= !self.barriers.call,
                 Op::Initialize => {
-                    self.passed.invariant_test |= self.of_operand(node.args[0]).is_some()
+                    self.barriers.invariant_test |= self.of_operand(node.args[0]).is_some()
                 }
                 Op::Call => {
-                    self.passed.call = true;
-                    self.passed.hot_call |= !self.graph.blocks[block].cold;
+                    self.barriers.call = true;
+                    self.barriers.hot_call |= !self.graph.blocks[block].cold;
                 }
                 _ => {}
             }
         }
     }
 
-    fn of_operand(&self, value: Value) -> Option<Motion> {
+    fn of_operand(&self, value: Value) -> Option<Invariant> {
         if (self.is_outside)(value) {
-            Some(Motion::Free)
+            Some(Invariant::Hoistable)
         } else {
-            self.motions.get(&value).copied()
+            self.invariants.get(&value).copied()
         }
     }
 
-    /// None if the node varies.
-    fn motion(&self, node: &Node, always_runs: bool) -> Option<Motion> {
-        let is_safe = always_runs && !self.passed.invariant_test;
-        let mut is_free = match (node.op, node.imm) {
+    /// Returns `None` if the node varies from one iteration to the next.
+    fn classify(&self, node: &Node, always_runs: bool) -> Option<Invariant> {
+        let is_safe = always_runs && !self.barriers.invariant_test;
+        let mut is_hoistable = match (node.op, node.imm) {
             (op, _) if op.is(Traits::MOVABLE) => true,
             (Op::Load, Imm::Access(access)) => match self.schema.mutability(access.class) {
                 Mutability::Volatile => return None,
                 Mutability::Mutable if self.written.of_access(access) > 0 => false,
                 _ => is_safe,
             },
-            // The host hears only of failed speculations, and so stops making them.
+            // A hoisted guard can fail needlessly. Only a failed speculation leads to a recompile
+            // without the guard, so any other could go on failing for ever.
             (Op::Guard | Op::GuardValue | Op::GuardKind, Imm::Exit(reason, _)) => {
                 always_runs && self.can_resume && reason.is_failed_speculation()
             }
             (Op::Pin | Op::Narrow | Op::Sdiv | Op::Srem | Op::Udiv, _) => {
-                is_safe && !self.passed.any_test
+                is_safe && !self.barriers.any_test
             }
             (Op::Branch | Op::GuardTag | Op::Call | Op::HostOp, _) => false,
             _ => return None,
         };
         for &operand in operands(node) {
-            is_free &= self.of_operand(operand)? == Motion::Free;
+            is_hoistable &= self.of_operand(operand)? == Invariant::Hoistable;
         }
-        Some(if is_free { Motion::Free } else { Motion::Stuck })
+        Some(if is_hoistable { Invariant::Hoistable } else { Invariant::Pinned })
     }
 
-    /// Each guard, as many costly nodes as there are registers for, and all that these need.
+    /// The nodes to hoist: each guard, as many costly nodes as there are registers for, and their
+    /// operands.
     fn choose(&self, params: usize) -> Vec<Value> {
-        // A call would put a lifted value on the stack, and save nothing.
-        let mut spare = match self.passed.hot_call {
+        // A value that lives across a hot call is spilled, so hoisting it would save nothing.
+        let mut free_registers = match self.barriers.hot_call {
             true => 0,
             false => REGISTERS_ACROSS_A_LOOP.saturating_sub(params),
         };
         let (mut needed, mut chosen) = (FxHashSet::default(), Vec::new());
-        for &(value, always_runs) in self.free.iter().rev() {
+        for &(value, always_runs) in self.hoistable.iter().rev() {
             let node = &self.graph[value];
             let is_required = needed.contains(&value) || node.op.is(Traits::GUARD);
-            let is_worthwhile = always_runs && spare > 0 && is_worth_a_register(node.op);
+            let is_worthwhile = always_runs && free_registers > 0 && is_worth_a_register(node.op);
             if is_required || is_worthwhile {
-                spare -= usize::from(!is_required);
+                free_registers -= usize::from(!is_required);
                 needed.extend(operands(node).iter().copied());
                 chosen.push(value);
             }
@@ -196,33 +214,35 @@ impl Search<'_> {
     }
 }
 
-/// `opening` is how many of the header's nodes precede its first guard.
-fn lift(
+/// Moves nodes to the preheader. `opening` is the position of the header's first guard.
+fn hoist(
     graph: &mut Graph,
     header: Block,
-    before: Block,
-    lifted: &[Value],
+    preheader: Block,
+    hoisted: &[Value],
     opening: usize,
-    homes: &mut SecondaryMap<Value, Option<Block>>,
+    block_of: &mut SecondaryMap<Value, Option<Block>>,
 ) {
-    let Some(jump) = graph.blocks[before].nodes.pop() else { return };
-    let first_new = graph.blocks[before].nodes.len();
-    if lifted.iter().any(|&value| graph[value].op.is(Traits::GUARD)) {
+    let Some(jump) = graph.blocks[preheader].nodes.pop() else { return };
+    let first_new = graph.blocks[preheader].nodes.len();
+    if hoisted.iter().any(|&value| graph[value].op.is(Traits::GUARD)) {
         let mut copier = Copier::entering(graph, header, jump);
         for index in 0..opening {
-            copier.append(graph, before, graph.blocks[header].nodes[index]);
+            copier.append(graph, preheader, graph.blocks[header].nodes[index]);
         }
         let state = copier.copy_of(graph[graph.blocks[header].nodes[opening]].args[0]);
-        for &guard in lifted {
+        for &guard in hoisted {
             if graph[guard].op.is(Traits::GUARD) {
                 graph[guard].args[0] = state;
             }
         }
     }
-    let left: FxHashSet<Block> = lifted.iter().filter_map(|&value| homes[value]).collect();
-    graph.blocks[before].nodes.extend(lifted.iter().chain([&jump]));
-    graph.blocks[before].nodes[first_new..].iter().for_each(|&value| homes[value] = Some(before));
+    let left: FxHashSet<Block> = hoisted.iter().filter_map(|&value| block_of[value]).collect();
+    graph.blocks[preheader].nodes.extend(hoisted.iter().chain([&jump]));
+    for &value in &graph.blocks[preheader].nodes[first_new..] {
+        block_of[value] = Some(preheader);
+    }
     for block in left {
-        graph.blocks[block].nodes.retain(|&value| homes[value] == Some(block));
+        graph.blocks[block].nodes.retain(|&value| block_of[value] == Some(block));
     }
 }

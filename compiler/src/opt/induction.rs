@@ -1,4 +1,10 @@
-//! Guesses the range of a loop's parameters from their first values and their steps.
+//! Guesses the ranges of a loop's induction variables from their first values and their steps.
+//!
+//! A variable that counts up is guessed never to fall below its start, and one that counts down by
+//! one never to pass zero. `infer_ranges` checks such a guess at the back edges, where the loop's
+//! own test has narrowed the value. A countdown also bounds the number of iterations, and so the
+//! range of every other variable with a constant step, as in a numeric `for` loop with a
+//! precomputed count.
 
 use super::interval::Interval;
 use crate::ir::*;
@@ -27,7 +33,8 @@ fn step(graph: &Graph, cfg: &Cfg, header: Block, index: usize) -> Option<i128> {
     first.filter(|_| steps.all(|other| other == first))
 }
 
-/// `first` gives the range of a parameter on entry, unless a guess about it has proved wrong.
+/// A guess for each of the header's parameters. `first` gives the range of a parameter on entry,
+/// unless a guess about it has proved wrong.
 pub(super) fn guess(
     graph: &Graph,
     cfg: &Cfg,

@@ -1,9 +1,14 @@
-//! Range analysis. Each integer gets an interval, which the guards and branches above a use narrow.
-//! A comparison that the intervals decide becomes a constant, as does an integer that has one value
-//! left, and a mask that clears nothing goes.
+//! Range analysis, which removes bounds checks and overflow tests.
 //!
-//! One walk down the layout guesses at each loop header, and checks the guesses at the back edges.
-//! If one is wrong, the walk is made again without it.
+//! Each integer gets an interval, which the guards and branches above a use narrow. A comparison
+//! that the intervals decide becomes a constant, as does an integer with one possible value, and a
+//! mask that clears no bit is removed. `simplify` then drops the guards that have become trivial.
+//!
+//! Loops are not iterated to a fixed point. One walk down the layout guesses the range of each loop
+//! variable at its header (see `induction`), and checks the guess at the back edges. If one is
+//! wrong, the walk is made again without it.
+//!
+//! Invariant: findings are applied only from a walk in which every guess held.
 
 use super::induction::{self, Guess};
 use super::interval::Interval;
@@ -13,7 +18,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// The walk after these makes no guess.
+/// After this many walks with wrong guesses, a last one makes no guess at all.
 const WALKS_WITH_GUESSES: usize = 3;
 /// Only the latest few tests of a value are searched, to keep the walk linear.
 const TESTS_SEARCHED: usize = 8;
@@ -21,18 +26,21 @@ const TESTS_SEARCHED: usize = 8;
 struct Walk<'a> {
     graph: &'a Graph,
     cfg: &'a Cfg,
-    /// The parameters that a guess has been wrong about. None to make no guess at all.
-    unruly: Option<&'a EntitySet<Value>>,
+    /// The parameters about which a guess has been wrong, or `None` to make no guess at all.
+    refuted: Option<&'a EntitySet<Value>>,
     block: Block,
-    /// Where the value is defined. For a parameter, what the jumps so far have passed.
+    /// Each value's range at its definition. For a parameter, it covers what the jumps so far have
+    /// passed.
     ranges: SecondaryMap<Value, Option<Interval>>,
     /// Narrower ranges, each of which holds below a test in some block.
     tested: FxHashMap<Value, SmallVec<[(Block, Interval); 2]>>,
+    /// The parameters whose ranges must be checked at the back edges.
     guessed: EntitySet<Value>,
     wrong_guesses: Vec<Value>,
     findings: Vec<(Value, Finding)>,
 }
 
+/// What a node can be replaced with.
 enum Finding {
     Truth(bool),
     Number(i64),
@@ -53,12 +61,12 @@ pub(super) fn run(unit: &mut Unit) {
 }
 
 fn analyze(graph: &Graph) -> Vec<(Value, Finding)> {
-    let (cfg, mut unruly, mut walks) = (Cfg::new(graph), EntitySet::new(), 0);
+    let (cfg, mut refuted, mut walks) = (Cfg::new(graph), EntitySet::new(), 0);
     loop {
         let mut walk = Walk {
             graph,
             cfg: &cfg,
-            unruly: (walks < WALKS_WITH_GUESSES).then_some(&unruly),
+            refuted: (walks < WALKS_WITH_GUESSES).then_some(&refuted),
             block: graph.layout[0],
             ranges: SecondaryMap::with_capacity(graph.nodes.len()),
             tested: FxHashMap::default(),
@@ -66,17 +74,20 @@ fn analyze(graph: &Graph) -> Vec<(Value, Finding)> {
             wrong_guesses: Vec::new(),
             findings: Vec::new(),
         };
-        graph.layout.iter().for_each(|&block| walk.visit_block(block));
+        for &block in &graph.layout {
+            walk.visit_block(block);
+        }
         let Walk { wrong_guesses, findings, .. } = walk;
         if wrong_guesses.is_empty() {
             return findings;
         }
-        unruly.extend(wrong_guesses);
+        refuted.extend(wrong_guesses);
         walks += 1;
     }
 }
 
 impl Walk<'_> {
+    /// The range of a value in the current block.
     fn range(&self, value: Value) -> Interval {
         if let Some(number) = self.graph.as_int(value) {
             return Interval::exactly(number);
@@ -92,7 +103,8 @@ impl Walk<'_> {
         Some((args[0], self.graph.as_int(args[1])?.into()))
     }
 
-    /// A sum that passes the highest signed integer is still in order here.
+    /// The range of a value, read without a sign. A sum that overflows as a signed integer may
+    /// still have a useful one.
     fn unsigned_range(&self, value: Value) -> Interval {
         let range = self.range(value).unsigned();
         let sum = self.as_sum(value).map(|(base, addend)| self.range(base).plus(addend).unsigned());
@@ -123,7 +135,7 @@ impl Walk<'_> {
 
     fn guess_params(&mut self) {
         let first = |param| {
-            self.ranges[param].filter(|_| self.unruly.is_some_and(|it| !it.contains(param)))
+            self.ranges[param].filter(|_| self.refuted.is_some_and(|it| !it.contains(param)))
         };
         let guesses = induction::guess(self.graph, self.cfg, self.block, first);
         for (&param, guess) in self.graph.blocks[self.block].params.iter().zip(guesses) {
@@ -160,7 +172,8 @@ impl Walk<'_> {
             },
             (Op::Iand, _, &[left, mask]) if self.is_kept_by(left, mask) => {
                 self.findings.push((value, Finding::Same(left)));
-                return self.ranges[value] = Some(self.range(left));
+                self.ranges[value] = Some(self.range(left));
+                return;
             }
             (op, Imm::None, &[left, right]) => {
                 Interval::of_result(op, self.range(left), self.range(right))
@@ -180,6 +193,7 @@ impl Walk<'_> {
         })
     }
 
+    /// Whether `value & mask` equals `value`.
     fn is_kept_by(&self, value: Value, mask: Value) -> bool {
         let mask = self.graph.as_int(mask).filter(|mask| mask & mask.wrapping_add(1) == 0);
         mask.is_some_and(|mask| self.range(value).is_within(Interval::new(0, mask.into())))
@@ -203,7 +217,7 @@ impl Walk<'_> {
         }
         let node = &self.graph[condition];
         let &[left, right] = node.args.as_slice() else { return };
-        // A failed order holds the other way round, and is strict if it was not.
+        // The opposite of `a < b` is `b <= a`, and that of `a <= b` is `b < a`.
         let (lesser, greater) = if truth { (left, right) } else { (right, left) };
         let gap = i128::from((node.op != Op::Ile) == truth);
         match node.op {
@@ -233,7 +247,8 @@ impl Walk<'_> {
         self.narrow(block, greater, Interval::new(low + gap, high));
     }
 
-    /// Narrows the value, and the one that it is a constant away from.
+    /// Narrows a value to `bounds` in the blocks that `block` dominates. If it is another value
+    /// plus a constant, that one is narrowed too.
     fn narrow(&mut self, block: Block, value: Value, bounds: Interval) {
         let base = self.as_sum(value).map(|(base, addend)| (base, bounds.plus(-addend).wrapped()));
         for (value, bounds) in base.into_iter().chain([(value, bounds)]) {

@@ -1,8 +1,12 @@
-//! Ranges of integers, and what each operation makes of them.
+//! Interval arithmetic on 64-bit integers, for `infer_ranges`.
+//!
+//! Invariant: the interval of a result contains every value that the operation can give,
+//! wrap-around included. If a result may wrap, nothing is known of it.
 
 use crate::ir::Op;
 
-/// Never empty. The bounds are wide, so that a result can be computed first and then checked.
+/// The integers from `low` to `high`, both included. It is never empty. The bounds have 128 bits,
+/// so that a result can be computed first and checked for overflow afterwards.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Interval {
     pub low: i128,
@@ -68,7 +72,8 @@ impl Interval {
             .unwrap_or(Interval::UNSIGNED)
     }
 
-    /// For an operation that is monotonic in each operand.
+    /// The range of an operation that is monotonic in each operand, and so has its extremes at the
+    /// corners.
     fn by_corners(a: Interval, b: Interval, op: impl Fn(i128, i128) -> i128) -> Interval {
         let corners = [op(a.low, b.low), op(a.low, b.high), op(a.high, b.low), op(a.high, b.high)];
         corners.into_iter().map(|it| Interval::new(it, it)).reduce(Interval::union).unwrap_or(a)

@@ -1,8 +1,14 @@
-//! Replaces operations on guest values with operations on their words, as the host's value model
-//! says. Afterwards only frame states use guest values, and each is a `box`, a `pack` or
-//! a `virtual`.
+//! Lowers operations on guest values to operations on the words of the host's encoding.
 //!
-//! Nothing moves after this pass, so it also drops the refinements that held nodes in place.
+//! The passes before this one reason about kinds, whatever the encoding, and the back end knows
+//! only integers and floats. Here each guest value is split into its words, in parameters, loads,
+//! stores and calls, and each kind test becomes a test of a tag. The words are at once wrapped in a
+//! `box` or a `pack`, from which the next user takes them again, and which tells an exit how to
+//! rebuild the value.
+//!
+//! Invariants:
+//! - Afterwards only frame states use guest values, and each is a `box`, a `pack` or a `virtual`.
+//! - No later pass moves a node, so the refinements that held nodes below their tests are dropped.
 
 use super::substitution::Substitution;
 use super::value_encoding::{Encoder, Words};
@@ -36,7 +42,9 @@ pub(super) fn run(unit: &mut Unit) {
     }
     for block in layout {
         lowering.encoder.block = block;
-        bodies[block].iter().for_each(|&value| lowering.visit(value));
+        for &value in &bodies[block] {
+            lowering.visit(value);
+        }
     }
 }
 
@@ -64,6 +72,7 @@ impl Lowering<'_> {
         self.substitution.replace(value, lowered);
     }
 
+    /// Emits the lowered form of a node, and returns the value that replaces it.
     fn lower(&mut self, value: Value, mut node: Node) -> Value {
         let encoder = &mut self.encoder;
         let Some(&last) = node.args.last() else { return encoder.emit(node) };
@@ -136,7 +145,8 @@ impl Lowering<'_> {
         folded.unwrap_or_else(|| {
             let mut reprs =
                 encoder.graph[value].ty.kinds().iter().map(|kind| encoder.model.info(kind).repr);
-            // No kind fits only in code that cannot run.
+            // If no kind has such a payload, the code is unreachable and any representation will
+            // do.
             let any = if ty == Type::Float { Repr::Float } else { Repr::Int };
             let repr = reprs.find(|repr| repr.unboxed() == ty).unwrap_or(any);
             let word = encoder.words(value)[0];
@@ -175,6 +185,7 @@ impl Lowering<'_> {
     }
 }
 
+/// The place of the tag byte, in the pair encoding.
 fn tag_beside(payload: Access) -> Access {
     Access { width: Width::U8, ..payload.plus(Encoding::PAIR_TAG_OFFSET) }
 }

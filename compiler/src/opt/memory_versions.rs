@@ -1,5 +1,10 @@
-//! Gives each part of memory a version that changes whenever the part may have been written.
-//! Two loads from one address at one version give the same value.
+//! Alias analysis, in the form of a version number for each part of memory.
+//!
+//! A pass must know whether a write between two loads may have changed their place. The host
+//! divides memory into alias classes, and a class further by keys. Each write gives a new version
+//! to all that it may touch.
+//!
+//! Invariant: two loads of one place at one version give the same value.
 
 use crate::ir::*;
 use cranelift_entity::SecondaryMap;
@@ -7,27 +12,31 @@ use rustc_hash::FxHashMap;
 
 pub(super) type Version = u32;
 
-/// Each edge copies the parts. Past this many, a store under a new key writes its whole class.
+/// The versions are copied along each edge, so their number is bounded. Past this many, a store
+/// under a new key counts as a write to its whole class.
 const MAX_PARTS: usize = 64;
 
+/// A sort of write whose latest version is tracked.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Written {
-    /// By a store with no key, or a call.
+    /// A write that may touch any key of the class: a store without a key, or a call.
     Whole(AliasClass),
+    /// A store under this key.
     Key(AliasClass, Symbol),
-    /// By any write to the class.
-    Part(AliasClass),
+    /// Any write to the class, with or without a key.
+    Any(AliasClass),
 }
 
 /// The latest write of each sort. Versions only grow, so the highest that applies decides.
 #[derive(Clone, Default)]
 pub(super) struct MemoryVersions {
+    /// The latest write that may have touched all of memory.
     everything: Version,
     parts: FxHashMap<Written, Version>,
 }
 
 impl MemoryVersions {
-    /// By header. Whatever a loop may write has a version above zero.
+    /// What each loop may write, by the loop's header. Such memory has a version above zero.
     pub fn written_in_loops(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Block, MemoryVersions> {
         Loops::new(graph, cfg).summarize(
             graph,
@@ -47,12 +56,12 @@ impl MemoryVersions {
             Some(key) => self
                 .get(Written::Whole(access.class))
                 .max(self.get(Written::Key(access.class, key))),
-            None => self.get(Written::Part(access.class)),
+            None => self.get(Written::Any(access.class)),
         }
     }
 
     pub fn of_classes(&self, classes: ClassSet) -> Version {
-        classes.iter().map(|class| self.get(Written::Part(class))).max().unwrap_or(0)
+        classes.iter().map(|class| self.get(Written::Any(class))).max().unwrap_or(0)
     }
 
     /// Applies whatever `node` writes. `fresh` is higher than any version so far.
@@ -71,7 +80,7 @@ impl MemoryVersions {
         let key = key.map(|key| Written::Key(class, key));
         let key = key.filter(|key| self.parts.len() < MAX_PARTS || self.parts.contains_key(key));
         self.parts.insert(key.unwrap_or(Written::Whole(class)), fresh);
-        self.parts.insert(Written::Part(class), fresh);
+        self.parts.insert(Written::Any(class), fresh);
     }
 
     /// Applies each write that `other` has recorded.
@@ -83,12 +92,12 @@ impl MemoryVersions {
             match written {
                 Written::Whole(class) => self.write(class, None, fresh),
                 Written::Key(class, key) => self.write(class, Some(key), fresh),
-                Written::Part(_) => {}
+                Written::Any(_) => {}
             }
         }
     }
 
-    /// Keeps only the versions on which both paths agree.
+    /// Keeps the versions on which both paths agree, and gives all others the version `fresh`.
     pub fn merge(&mut self, other: &MemoryVersions, fresh: Version) {
         if self.everything != other.everything {
             *self = MemoryVersions { everything: fresh, parts: FxHashMap::default() };

@@ -1,5 +1,12 @@
-//! Removes the blocks that only pass control on, and joins each block to a sole predecessor that
-//! jumps to it.
+//! Simplifies the control-flow graph.
+//!
+//! Folded branches leave chains of blocks, and merges that only jump on. Those hide opportunities
+//! from the passes that look at one block, such as `thread_jumps` and `remove_dead_stores`. This
+//! sends the edges into an empty merge straight to its target, and joins each block to a sole
+//! predecessor that jumps to it.
+//!
+//! Invariant: the block before a loop's header stays, as the preheader that `hoist_invariants`
+//! needs.
 
 use super::substitution::Substitution;
 use crate::ir::*;
@@ -15,7 +22,7 @@ pub(super) fn run(unit: &mut Unit) {
     join_straight_lines(graph, &cfg);
 }
 
-/// A block before a header stays, as the one place to leave what is hoisted out of the loop.
+/// Whether the block is a merge with nothing but a jump, and neither a header nor a preheader.
 fn is_empty_merge(graph: &Graph, cfg: &Cfg, block: Block) -> bool {
     graph.blocks[block].nodes.len() == 1
         && cfg.predecessors(block).len() > 1
@@ -23,7 +30,8 @@ fn is_empty_merge(graph: &Graph, cfg: &Cfg, block: Block) -> bool {
         && matches!(graph.successors(block), &[target] if !cfg.is_header(target))
 }
 
-/// Returns whether there were any.
+/// Sends the jumps to each empty merge on to its target. Returns whether there were any such
+/// merges.
 fn bypass_empty_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
     let mut empty = graph.layout.clone();
     empty.retain(|&block| is_empty_merge(graph, cfg, block));
@@ -50,6 +58,7 @@ fn bypass_empty_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
     true
 }
 
+/// Those of `blocks` that cannot be bypassed, because another block uses one of their parameters.
 fn with_params_used_elsewhere(graph: &Graph, blocks: &[Block]) -> EntitySet<Block> {
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
     for &block in blocks {

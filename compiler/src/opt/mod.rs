@@ -1,4 +1,14 @@
-//! The passes, in the order that they run.
+//! The optimization passes. [`PIPELINE`] lists them in the order in which they run.
+//!
+//! A pass is a file with a function `run(&mut Unit)`. The other files are what passes share:
+//! `fold`, `substitution`, `copier`, `block_outputs`, `memory_versions`, `interval`, `induction`
+//! and `value_encoding`. No analysis is kept from one pass to the next.
+//!
+//! Invariants:
+//! - A pass takes a unit that passes the verifier, and leaves one that passes it and means the
+//!   same.
+//! - Any pass but the required ones can be skipped, so none may rely on an optional one having run.
+//! - A pass takes time that is about linear in the unit's size. Each search has a bound for that.
 
 mod block_outputs;
 mod copier;
@@ -30,7 +40,7 @@ pub struct Pass {
     pub run: fn(&mut Unit),
 }
 
-/// The back end needs these. Every other pass can be skipped, so none may rely on one having run.
+/// The passes that remove the ops for which the back end has no instructions.
 const REQUIRED: &[&str] = &["expand_host_ops", "lower_values"];
 
 impl Pass {

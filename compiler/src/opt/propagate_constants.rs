@@ -1,8 +1,13 @@
-//! Sparse conditional propagation of constants and kinds.
+//! Sparse conditional constant propagation (Wegman and Zadeck), extended to kinds.
 //!
-//! It starts from the hope that no block is reached and that no derived value has any kind, and
-//! gives up only as much as it must. So a loop variable that starts as an integer, or as a
-//! constant, and stays so on the paths that can run, is found to be one.
+//! Folding alone learns nothing about a loop variable, since that depends on itself. This analysis
+//! is optimistic: it assumes that no block is reached and that no derived value has any kind, and
+//! retracts only what the reachable code contradicts. So a variable that starts as an integer or a
+//! constant, and stays one on the paths that can run, is found to be one.
+//!
+//! Invariants:
+//! - A value only moves up the [`Lattice`] and only gains kinds, so the analysis ends.
+//! - Kinds are worked out in place, in the nodes' types, which are true only once it has ended.
 
 use super::fold::fold;
 use super::substitution::Substitution;
@@ -10,8 +15,9 @@ use crate::ir::*;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
+/// What is known of a value, from most to least.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Fact {
+enum Lattice {
     #[default]
     Unseen,
     Constant(Value),
@@ -20,25 +26,25 @@ enum Fact {
 
 struct Propagator<'a> {
     graph: &'a mut Graph,
-    facts: SecondaryMap<Value, Fact>,
+    facts: SecondaryMap<Value, Lattice>,
     reached: EntitySet<Block>,
-    /// The nodes to look at again when more is admitted of a value.
+    /// The nodes to visit again when a value is widened.
     users: SecondaryMap<Value, SmallVec<[Value; 4]>>,
     new_blocks: Vec<Block>,
-    outdated: Vec<Value>,
+    worklist: Vec<Value>,
 }
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
-    let (entry, (facts, reached, users, new_blocks, outdated)) =
+    let (entry, (facts, reached, users, new_blocks, worklist)) =
         (graph.layout[0], Default::default());
-    let mut propagator = Propagator { graph, facts, reached, users, new_blocks, outdated };
+    let mut propagator = Propagator { graph, facts, reached, users, new_blocks, worklist };
     propagator.reach(entry);
-    propagator.admit(propagator.graph.blocks[entry].params[0], Fact::Varies, KindSet::EMPTY);
+    propagator.widen(propagator.graph.blocks[entry].params[0], Lattice::Varies, KindSet::EMPTY);
     loop {
         if let Some(block) = propagator.new_blocks.pop() {
             propagator.visit_block(block);
-        } else if let Some(value) = propagator.outdated.pop() {
+        } else if let Some(value) = propagator.worklist.pop() {
             propagator.visit(value);
         } else {
             return propagator.rewrite();
@@ -46,6 +52,7 @@ pub(super) fn run(unit: &mut Unit) {
     }
 }
 
+/// Whether the op's kinds follow from its operands, as opposed to being declared by the host.
 fn derives_kinds(op: Op) -> bool {
     matches!(op, Op::Param | Op::Narrow | Op::GuardKind | Op::Select)
 }
@@ -58,16 +65,17 @@ fn follows_operands(node: &Node) -> bool {
 }
 
 impl Propagator<'_> {
-    fn fact(&self, value: Value) -> Fact {
+    fn fact(&self, value: Value) -> Lattice {
         match self.facts[value] {
-            // Operands are seen before their users, unless they stand in no block.
-            Fact::Unseen => Fact::Constant(value),
+            // Operands are visited before their users, so this one is a constant, which has no
+            // block.
+            Lattice::Unseen => Lattice::Constant(value),
             fact => fact,
         }
     }
 
     fn constant(&self, value: Value) -> Option<Value> {
-        if let Fact::Constant(constant) = self.fact(value) { Some(constant) } else { None }
+        if let Lattice::Constant(constant) = self.fact(value) { Some(constant) } else { None }
     }
 
     fn truth(&self, condition: Value) -> Option<bool> {
@@ -93,15 +101,15 @@ impl Propagator<'_> {
         for index in 0..self.graph.blocks[block].nodes.len() {
             let value = self.graph.blocks[block].nodes[index];
             if !follows_operands(&self.graph[value]) {
-                self.facts[value] = Fact::Varies;
+                self.facts[value] = Lattice::Varies;
                 continue;
             }
             for &arg in &self.graph[value].args {
                 let can_change = match self.facts[arg] {
-                    Fact::Varies => {
+                    Lattice::Varies => {
                         self.graph[arg].ty.is_guest() && derives_kinds(self.graph[arg].op)
                     }
-                    fact => fact != Fact::Unseen,
+                    fact => fact != Lattice::Unseen,
                 };
                 if can_change {
                     self.users[arg].push(value);
@@ -119,15 +127,19 @@ impl Propagator<'_> {
             (_, Imm::Target(target)) => return self.visit_jump(value, target),
             (_, Imm::Targets(targets)) => {
                 let truth = self.truth(node.args[0]);
-                let arms = targets.into_iter().zip([false, true]);
-                return arms.filter(|arm| truth != Some(arm.1)).for_each(|arm| self.reach(arm.0));
+                for (target, taken_if) in targets.into_iter().zip([true, false]) {
+                    if truth.is_none_or(|truth| truth == taken_if) {
+                        self.reach(target);
+                    }
+                }
+                return;
             }
             (Op::Narrow | Op::GuardKind, imm) => kinds_of(node.args.len() - 1) & imm.kinds(),
             (Op::Select, _) => kinds_of(1) | kinds_of(2),
             _ => KindSet::EMPTY,
         };
-        let fact = self.evaluate(value).map_or(Fact::Varies, Fact::Constant);
-        self.admit(value, fact, kinds);
+        let fact = self.evaluate(value).map_or(Lattice::Varies, Lattice::Constant);
+        self.widen(value, fact, kinds);
     }
 
     fn visit_jump(&mut self, jump: Value, target: Block) {
@@ -135,10 +147,11 @@ impl Propagator<'_> {
         for index in 0..self.graph[jump].args.len() {
             let (arg, param) =
                 (self.graph[jump].args[index], self.graph.blocks[target].params[index]);
-            self.admit(param, self.fact(arg), self.graph[arg].ty.kinds());
+            self.widen(param, self.fact(arg), self.graph[arg].ty.kinds());
         }
     }
 
+    /// The constant that a node yields, given what is known of its operands so far.
     fn evaluate(&mut self, value: Value) -> Option<Value> {
         let node = &self.graph[value];
         if node.op == Op::IsKind {
@@ -155,26 +168,28 @@ impl Propagator<'_> {
         fold(self.graph, &mut node).filter(|&equal| self.graph.is_constant(equal))
     }
 
-    /// Adds to what the value can be. That only grows, so the work ends.
-    fn admit(&mut self, value: Value, fact: Fact, kinds: KindSet) {
+    /// Joins `fact` and `kinds` into what the value can be, and queues its users if that changes
+    /// it.
+    fn widen(&mut self, value: Value, fact: Lattice, kinds: KindSet) {
         let (known, known_kinds) = (self.facts[value], self.graph[value].ty.kinds());
         self.facts[value] =
-            if known == Fact::Unseen || known == fact { fact } else { Fact::Varies };
+            if known == Lattice::Unseen || known == fact { fact } else { Lattice::Varies };
         let gains_kinds = !kinds.is_within(known_kinds);
         if gains_kinds {
             self.graph[value].ty = Type::Guest(known_kinds | kinds);
         }
-        if known != Fact::Unseen && (gains_kinds || self.facts[value] != known) {
-            self.outdated.extend(&self.users[value]);
+        if known != Lattice::Unseen && (gains_kinds || self.facts[value] != known) {
+            self.worklist.extend(&self.users[value]);
         }
     }
 
+    /// Drops the unreached blocks, substitutes the constants, and resolves the decided branches.
     fn rewrite(self) {
         let Propagator { graph, facts, reached, .. } = self;
         graph.layout.retain(|&block| reached.contains(block));
         let mut substitution = Substitution::default();
         for (value, &fact) in facts.iter() {
-            if let Fact::Constant(constant) = fact {
+            if let Lattice::Constant(constant) = fact {
                 substitution.replace(value, constant);
             }
         }

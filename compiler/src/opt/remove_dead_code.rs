@@ -1,4 +1,9 @@
 //! Removes the nodes and block parameters that no effect, guard or branch depends on.
+//!
+//! Other passes leave the nodes that they replace in place, and this one sweeps them up. It marks
+//! from the nodes that cannot be removed. A jump's argument is live only if its parameter is, so a
+//! loop variable that only feeds itself goes too. Frame states are operands of guards, so all that
+//! an exit needs stays.
 
 use super::remove_trivial_params::remove_param;
 use crate::ir::*;

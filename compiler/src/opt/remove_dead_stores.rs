@@ -1,10 +1,14 @@
 //! Removes a store that a later one in its block overwrites before anything can see it.
 //!
-//! Each guard sees all of memory: an exit leaves there the slots that its state does not list.
+//! This is common after inlining, where frames are set up again and again, and after
+//! `lower_values`, where a tag is stored beside each payload. Each block is walked backwards with a
+//! list of the places that will be overwritten. A node that may read a place takes it off the list.
+//!
+//! Invariant: a guard counts as reading all of memory, since the interpreter may take over there.
 
 use crate::ir::*;
 
-/// Only so many places are followed at once, to keep the walk linear.
+/// At most this many places are tracked at once, to keep the walk linear.
 const MAX_PLACES: usize = 16;
 
 struct Place {
@@ -46,8 +50,10 @@ impl Place {
     }
 }
 
-/// Someone else may watch volatile memory, but not the frames. Which bytes a guest value fills is
-/// known only once it is lowered.
+/// The place that a store writes, if the store may be removed.
+///
+/// One to volatile memory may not, since another thread may watch it; frames are the exception. Nor
+/// may one of a guest value, since the bytes that it fills are known only once it is lowered.
 fn stored_place(graph: &Graph, schema: &Schema, node: &Node) -> Option<Place> {
     let (Op::Store | Op::Initialize, Imm::Access(access)) = (node.op, node.imm) else {
         return None;
@@ -58,6 +64,7 @@ fn stored_place(graph: &Graph, schema: &Schema, node: &Node) -> Option<Place> {
         .then(|| Place { address: node.args[0], access })
 }
 
+/// Whether `node` may read what was stored.
 fn may_see(schema: &Schema, node: &Node, stored: Access) -> bool {
     // A guest's references can lead into a frame, and a volatile read may look anywhere.
     let may_overlap = |class| {

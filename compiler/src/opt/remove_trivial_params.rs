@@ -1,4 +1,10 @@
 //! Removes each block parameter that only ever receives one value besides itself.
+//!
+//! The builder gives a loop's header a parameter for all that the loop may change, and folded
+//! branches leave merges with fewer edges. Such a parameter hides its value from every other pass.
+//! Removing one can make another trivial, so this repeats until nothing changes.
+//!
+//! The one value dominates all edges into the block, so it can replace the parameter everywhere.
 
 use super::substitution::Substitution;
 use crate::ir::*;
@@ -28,6 +34,7 @@ pub(super) fn run(unit: &mut Unit) {
     substitution.apply(graph);
 }
 
+/// Removes a parameter, and its argument from each jump to the block.
 pub(super) fn remove_param(graph: &mut Graph, cfg: &Cfg, block: Block, index: usize) {
     graph.blocks[block].params.remove(index);
     for &from in cfg.predecessors(block) {

@@ -1,7 +1,15 @@
-//! One walk down the layout that folds, numbers values, forwards loads and removes guards.
+//! Global value numbering, with folding, load forwarding and the removal of redundant guards.
 //!
-//! Whatever was computed, loaded, stored or checked in a dominating place is not done again. A
-//! branch or guard that is decided is resolved, and the blocks that nothing reaches are dropped.
+//! Bytecode is translated one instruction at a time, so a unit repeats many guards, loads and
+//! computations. One walk down the layout keeps a table of what each block has computed, loaded,
+//! stored or checked. A node whose [`Key`] has an entry from a dominating block is replaced by that
+//! entry's value. A branch or guard whose condition becomes constant is resolved, and the blocks
+//! that nothing reaches any more are dropped.
+//!
+//! Invariants:
+//! - The layout is a reverse postorder, so a block is visited after all its forward predecessors.
+//! - The key of a load has the version of its memory, so an entry stops matching after a write that
+//!   may alias it. A loop's header renews the version of all that the loop writes.
 
 use super::fold::{fold, guard_outcome, into_exit};
 use super::memory_versions::{MemoryVersions, Version};
@@ -11,14 +19,17 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-/// Only the latest few places where a thing was learned are searched, to keep the walk linear.
-const PLACES_SEARCHED: usize = 8;
+/// Only the latest few entries for a key are searched, to keep the walk linear.
+const ENTRIES_SEARCHED: usize = 8;
 
+/// Something whose value may be known already.
 #[derive(PartialEq, Eq, Hash)]
-enum Question {
-    Result(Op, Imm, SmallVec<[Value; 4]>, Version),
+enum Key {
+    /// The result of an op. The version is that of the memory that it reads, or zero.
+    Expression(Op, Imm, SmallVec<[Value; 4]>, Version),
+    /// What a place in memory holds.
     Content(Value, Access, Version),
-    /// What a narrow store was given, before it dropped the high bits.
+    /// The value that a narrow store was given, before it dropped the high bits.
     Truncated(Value, Access, Version),
     /// The constant that a condition equals.
     Truth(Value),
@@ -32,9 +43,11 @@ struct Simplifier<'a> {
     cfg: Cfg,
     block: Block,
     substitution: Substitution,
-    answers: FxHashMap<Question, SmallVec<[(Block, Value); 1]>>,
+    /// Each value holds in the blocks that its block dominates.
+    table: FxHashMap<Key, SmallVec<[(Block, Value); 1]>>,
+    /// The versions at the current node.
     memory: MemoryVersions,
-    clock: Version,
+    last_version: Version,
     written_in_loop: SecondaryMap<Block, MemoryVersions>,
     /// The memory on entry to each block that has been reached.
     incoming: SecondaryMap<Block, Option<MemoryVersions>>,
@@ -51,9 +64,9 @@ pub(super) fn run(unit: &mut Unit) {
         schema: &unit.schema,
         block: layout[0],
         substitution: Substitution::default(),
-        answers: FxHashMap::default(),
+        table: FxHashMap::default(),
         memory: MemoryVersions::default(),
-        clock: 0,
+        last_version: 0,
         incoming: SecondaryMap::new(),
     };
     simplifier.incoming[layout[0]] = Some(MemoryVersions::default());
@@ -62,26 +75,26 @@ pub(super) fn run(unit: &mut Unit) {
 }
 
 impl Simplifier<'_> {
-    fn tick(&mut self) -> Version {
-        self.clock += 1;
-        self.clock
+    fn next_version(&mut self) -> Version {
+        self.last_version += 1;
+        self.last_version
     }
 
-    fn recall(&self, question: &Question) -> Option<Value> {
-        let mut places = self.answers.get(question)?.iter().rev().take(PLACES_SEARCHED);
-        places.find(|(block, _)| self.cfg.dominates(*block, self.block)).map(|&(_, value)| value)
+    fn lookup(&self, key: &Key) -> Option<Value> {
+        let mut entries = self.table.get(key)?.iter().rev().take(ENTRIES_SEARCHED);
+        entries.find(|(block, _)| self.cfg.dominates(*block, self.block)).map(|&(_, value)| value)
     }
 
-    fn learn(&mut self, block: Block, question: Question, answer: Value) {
-        self.answers.entry(question).or_default().push((block, answer));
+    fn record(&mut self, block: Block, key: Key, value: Value) {
+        self.table.entry(key).or_default().push((block, value));
     }
 
-    fn learn_truth(&mut self, block: Block, condition: Value, truth: bool) {
-        let answer = self.graph.bool(truth);
-        self.learn(block, Question::Truth(condition), answer);
+    fn record_truth(&mut self, block: Block, condition: Value, truth: bool) {
+        let value = self.graph.bool(truth);
+        self.record(block, Key::Truth(condition), value);
         if self.graph[condition].op == Op::Not {
             let opposite = self.graph.bool(!truth);
-            self.learn(block, Question::Truth(self.graph[condition].args[0]), opposite);
+            self.record(block, Key::Truth(self.graph[condition].args[0]), opposite);
         }
     }
 
@@ -89,7 +102,7 @@ impl Simplifier<'_> {
     fn visit_block(&mut self, block: Block) -> bool {
         let Some(memory) = self.incoming[block].take() else { return false };
         (self.block, self.memory) = (block, memory);
-        let fresh = self.tick();
+        let fresh = self.next_version();
         self.memory.record_all(&self.written_in_loop[block], fresh);
         for value in std::mem::take(&mut self.graph.blocks[block].nodes) {
             if self.visit(value) {
@@ -100,7 +113,7 @@ impl Simplifier<'_> {
             }
         }
         for successor in SmallVec::<[Block; 2]>::from_slice(self.graph.successors(block)) {
-            let fresh = self.tick();
+            let fresh = self.next_version();
             match &mut self.incoming[successor] {
                 Some(memory) => memory.merge(&self.memory, fresh),
                 unreached => *unreached = Some(self.memory.clone()),
@@ -109,15 +122,15 @@ impl Simplifier<'_> {
         true
     }
 
-    /// The most that is known of an operand here.
-    fn improve(&self, operand: Value, user: Op) -> Value {
+    /// The operand, or a constant or a narrower form that it is known to equal here.
+    fn best_operand(&self, operand: Value, user: Op) -> Value {
         let operand = self.substitution.resolve(operand);
         let better = match self.graph[operand].ty {
-            Type::Bool => self.recall(&Question::Truth(operand)),
+            Type::Bool => self.lookup(&Key::Truth(operand)),
             // Refining a loop's own parameter on its back edge would hide that it never changes.
             Type::Guest(_) if user == Op::Jump && self.graph[operand].op == Op::Param => None,
             Type::Guest(kinds) if kinds.single().is_none() => {
-                let refined = self.recall(&Question::Refinement(self.graph.unrefined(operand)));
+                let refined = self.lookup(&Key::Refinement(self.graph.unrefined(operand)));
                 refined.filter(|&refined| self.graph[refined].ty.kinds().is_within(kinds))
             }
             _ => None,
@@ -129,14 +142,15 @@ impl Simplifier<'_> {
     fn visit(&mut self, value: Value) -> bool {
         let mut node = self.graph[value].clone();
         for arg in &mut node.args {
-            *arg = self.improve(*arg, node.op);
+            *arg = self.best_operand(*arg, node.op);
         }
         match guard_outcome(self.graph, &node) {
             Some(false) => into_exit(&mut node),
             Some(true) if node.ty == Type::Void => return false,
             Some(true) => {
-                let twin = self.question_for(&node).and_then(|question| self.recall(&question));
-                node = Node::plain(Op::Pin, &[twin.unwrap_or(node.args[2])]).at(node.site);
+                // The guard goes, but its users must stay below the test that decided it.
+                let earlier = self.key_for(&node).and_then(|key| self.lookup(&key));
+                node = Node::plain(Op::Pin, &[earlier.unwrap_or(node.args[2])]).at(node.site);
             }
             None => {}
         }
@@ -145,26 +159,26 @@ impl Simplifier<'_> {
         if equal.is_none() && self.graph.would_be_constant(&node) {
             equal = Some(self.graph.add(node.clone()));
         }
-        let question = self.question_for(&node);
-        let recalled = || question.as_ref().and_then(|question| self.recall(question));
+        let key = self.key_for(&node);
+        let available = || key.as_ref().and_then(|key| self.lookup(key));
         let fits = |&known: &Value| self.graph[known].ty.join(node.ty) == Some(node.ty);
-        if let Some(equal) = equal.or_else(|| recalled().filter(fits)) {
+        if let Some(equal) = equal.or_else(|| available().filter(fits)) {
             self.substitution.replace(value, equal);
             return false;
         }
-        if let Some(question) = question {
-            self.learn(self.block, question, value);
+        if let Some(key) = key {
+            self.record(self.block, key, value);
         }
-        self.learn_from(value, &mut node);
+        self.record_effects(value, &mut node);
         self.graph[value] = node;
         true
     }
 
-    /// What the node computes, if an equal node can stand in for it.
-    fn question_for(&self, node: &Node) -> Option<Question> {
+    /// The key of the node's result, if an equal node can replace it.
+    fn key_for(&self, node: &Node) -> Option<Key> {
         match node.imm {
             Imm::Access(access) if node.op == Op::Load => {
-                self.about_place(Question::Content, node.args[0], access)
+                self.memory_key(Key::Content, node.args[0], access)
             }
             Imm::Callee(callee) | Imm::HostOp(_, callee)
                 if self.schema.has_volatile(callee.reads) =>
@@ -173,12 +187,12 @@ impl Simplifier<'_> {
             }
             Imm::Callee(callee) | Imm::HostOp(_, callee) if callee.only_reads() => {
                 let version = self.memory.of_classes(callee.reads);
-                Some(Question::Result(node.op, node.imm, node.args.clone(), version))
+                Some(Key::Expression(node.op, node.imm, node.args.clone(), version))
             }
             _ if node.op.is(Traits::NUMBERED) => {
                 // Where a guard resumes makes no difference to what it yields.
                 let operands = &node.args[usize::from(node.op.is(Traits::GUARD))..];
-                Some(Question::Result(node.op, node.imm, SmallVec::from_slice(operands), 0))
+                Some(Key::Expression(node.op, node.imm, SmallVec::from_slice(operands), 0))
             }
             _ => None,
         }
@@ -188,49 +202,48 @@ impl Simplifier<'_> {
     fn forward_narrow_store(&mut self, node: &mut Node) {
         if let (Op::Load, Imm::Access(access)) = (node.op, node.imm)
             && access.width != Width::U64
-            && let Some(question) = self.about_place(Question::Truncated, node.args[0], access)
-            && let Some(stored) = self.recall(&question)
+            && let Some(key) = self.memory_key(Key::Truncated, node.args[0], access)
+            && let Some(stored) = self.lookup(&key)
         {
             let mask = self.graph.int((1 << (8 * access.width.bytes())) - 1);
             *node = Node::plain(Op::Iand, &[stored, mask]).at(node.site);
         }
     }
 
-    fn about_place(
+    /// The key for a place in memory as it is now. Volatile memory has none.
+    fn memory_key(
         &self,
-        ask: fn(Value, Access, Version) -> Question,
+        variant: fn(Value, Access, Version) -> Key,
         address: Value,
         access: Access,
-    ) -> Option<Question> {
+    ) -> Option<Key> {
         let version = match self.schema.mutability(access.class) {
             Mutability::Mutable => self.memory.of_access(access),
             Mutability::Immutable => 0,
             Mutability::Volatile => return None,
         };
-        Some(ask(self.graph.unrefined(address), access, version))
+        Some(variant(self.graph.unrefined(address), access, version))
     }
 
-    fn learn_from(&mut self, value: Value, node: &mut Node) {
-        let fresh = self.tick();
+    /// Records what is known after a node that stays, and resolves it if it is a decided branch.
+    fn record_effects(&mut self, value: Value, node: &mut Node) {
+        let fresh = self.next_version();
         self.memory.record(node, fresh);
         match (node.op, node.imm) {
             (Op::Store | Op::Initialize, Imm::Access(access)) => {
-                let ask = if access.width == Width::U64 {
-                    Question::Content
-                } else {
-                    Question::Truncated
-                };
-                if let Some(question) = self.about_place(ask, node.args[0], access) {
-                    self.learn(self.block, question, node.args[1]);
+                let variant =
+                    if access.width == Width::U64 { Key::Content } else { Key::Truncated };
+                if let Some(key) = self.memory_key(variant, node.args[0], access) {
+                    self.record(self.block, key, node.args[1]);
                 }
             }
             (Op::Guard | Op::GuardValue | Op::GuardTag, _) => {
-                self.learn_truth(self.block, node.args[1], true);
+                self.record_truth(self.block, node.args[1], true);
             }
             (Op::Narrow | Op::GuardKind, imm) => {
                 let operand = node.args[node.args.len() - 1];
                 node.ty = Type::Guest(self.graph[operand].ty.kinds() & imm.kinds());
-                self.learn(self.block, Question::Refinement(self.graph.unrefined(operand)), value);
+                self.record(self.block, Key::Refinement(self.graph.unrefined(operand)), value);
             }
             (Op::Branch, Imm::Targets([yes, no])) => match self.graph.as_bool(node.args[0]) {
                 Some(truth) => {
@@ -238,8 +251,8 @@ impl Simplifier<'_> {
                     node.imm = Imm::Target(if truth { yes } else { no });
                 }
                 None => {
-                    self.learn_truth(yes, node.args[0], true);
-                    self.learn_truth(no, node.args[0], false);
+                    self.record_truth(yes, node.args[0], true);
+                    self.record_truth(no, node.args[0], false);
                 }
             },
             _ => {}

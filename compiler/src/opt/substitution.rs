@@ -1,4 +1,7 @@
-//! Replaces values with others, without use lists.
+//! Replaces values with others.
+//!
+//! The graph has no use lists, so a pass collects its replacements here and then rewrites all
+//! operands in one sweep. A replacement may itself be replaced, as long as no cycle forms.
 
 use crate::ir::{Graph, Value};
 use cranelift_entity::SecondaryMap;
@@ -29,6 +32,7 @@ impl Substitution {
         }
     }
 
+    /// Rewrites the operands of every placed node.
     pub fn apply(&self, graph: &mut Graph) {
         if self.replacements.is_empty() {
             return;

@@ -1,5 +1,15 @@
-//! Sends an edge into a merge straight to the outcome of the test that follows, if the edge's
-//! arguments decide that test. The edge gets its own copy of the nodes in between.
+//! Jump threading: sends an edge into a merge straight to the outcome of the test that follows it.
+//!
+//! An inlined predicate, or a comparison that yields a guest boolean, merges `true` and `false`
+//! only for the next instruction to branch on the result. If an edge's arguments decide that branch
+//! or guard, the edge gets its own copy of the nodes up to the test, and jumps to the outcome.
+//!
+//! A round plans the merges to thread, splits each after its test, has `block_outputs` make it safe
+//! to copy, and then copies it onto the edges.
+//!
+//! Invariants:
+//! - A loop's header is never threaded, since that would give the loop a second entry.
+//! - No merge of one round is the immediate dominator of another, as `block_outputs` requires.
 
 use super::block_outputs;
 use super::copier::Copier;
@@ -7,9 +17,9 @@ use super::fold::{fold, guard_outcome};
 use crate::ir::*;
 use cranelift_entity::EntitySet;
 
-/// A threaded jump makes a new merge, which a test of a nested predicate may follow.
+/// Threading makes new merges, which can be threaded in turn when predicates are nested.
 const ROUNDS: usize = 3;
-/// How much one edge may copy.
+/// The most nodes, and operands of them, that are copied onto one edge.
 const MAX_NODES: usize = 16;
 const MAX_OPERANDS: usize = 96;
 
@@ -37,7 +47,9 @@ pub(super) fn run(unit: &mut Unit) {
         end_at_tests(graph, &plans);
         let (cfg, merges) = (Cfg::new(graph), Vec::from_iter(plans.iter().map(|it| it.merge)));
         block_outputs::pass_on(graph, &cfg, &merges);
-        plans.iter().for_each(|plan| thread(graph, &cfg, plan));
+        for plan in &plans {
+            thread(graph, &cfg, plan);
+        }
         graph.drop_unreached_blocks();
     }
 }
@@ -45,7 +57,6 @@ pub(super) fn run(unit: &mut Unit) {
 fn find_plans(graph: &mut Graph) -> Vec<Plan> {
     let (cfg, mut planned, mut plans) = (Cfg::new(graph), EntitySet::new(), Vec::new());
     for merge in graph.layout.clone() {
-        // Threading through a header would give its loop a second entry.
         if graph.blocks[merge].params.is_empty()
             || cfg.predecessors(merge).len() < 2
             || cfg.is_header(merge)
@@ -73,7 +84,7 @@ fn plan_for(graph: &mut Graph, cfg: &Cfg, merge: Block) -> Option<Plan> {
     Some(Plan { merge, length, edges: edges.map(|(jump, it)| (jump, it.successor)).collect() })
 }
 
-/// Of those at the start of the block that are cheap to copy.
+/// The block's nodes up to the last test among the first few, which are cheap to copy.
 fn nodes_up_to_last_test(graph: &Graph, merge: Block) -> Option<Vec<Value>> {
     let mut operands = 0;
     let nodes = &graph.blocks[merge].nodes;
@@ -89,7 +100,8 @@ fn nodes_up_to_last_test(graph: &Graph, merge: Block) -> Option<Vec<Value>> {
     Some(nodes[..=last].to_vec())
 }
 
-/// Folds the nodes as they would be after `jump`, without changing them.
+/// The last test among `nodes` that is decided when the merge is entered by `jump`. It folds
+/// copies, and changes no node.
 fn last_outcome(graph: &mut Graph, merge: Block, jump: Value, nodes: &[Value]) -> Option<Outcome> {
     let (mut copier, mut outcome) = (Copier::entering(graph, merge, jump), None);
     for (&value, length) in nodes.iter().zip(1..) {
@@ -97,7 +109,10 @@ fn last_outcome(graph: &mut Graph, merge: Block, jump: Value, nodes: &[Value]) -
             continue;
         }
         let mut node = copier.node(graph, value);
-        let equal = fold(graph, &mut node).inspect(|&equal| copier.set_copy(value, equal));
+        let equal = fold(graph, &mut node);
+        if let Some(equal) = equal {
+            copier.set_copy(value, equal);
+        }
         let passes = match node.op {
             Op::Branch => {
                 let successor = graph.as_bool(node.args[0]).map(|truth| usize::from(!truth));
@@ -130,6 +145,7 @@ fn end_at_tests(graph: &mut Graph, plans: &[Plan]) {
     }
 }
 
+/// Replaces each planned jump with a copy of the merge, and of the jump on from its outcome.
 fn thread(graph: &mut Graph, cfg: &Cfg, Plan { merge, edges, .. }: &Plan) {
     let mut body = graph.blocks[*merge].nodes.clone();
     body.pop();
@@ -140,6 +156,8 @@ fn thread(graph: &mut Graph, cfg: &Cfg, Plan { merge, edges, .. }: &Plan) {
         let bridge = graph.terminator(graph.successors(*merge)[successor]);
         let mut copier = Copier::entering(graph, *merge, jump);
         graph.blocks[from].nodes.pop();
-        body.iter().chain(&bridge).for_each(|&value| copier.append(graph, from, value));
+        for &value in body.iter().chain(&bridge) {
+            copier.append(graph, from, value);
+        }
     }
 }

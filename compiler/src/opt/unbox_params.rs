@@ -1,5 +1,10 @@
-//! Passes the bare payload for each block parameter of one kind, so that integers and floats stay
-//! unboxed around loops. The box that is left inside the block folds away against its unboxes.
+//! Passes the bare payload for each block parameter that has only one kind.
+//!
+//! The builder's loop variables are guest values. Once `propagate_constants` has found that one is
+//! always an integer or a float, it can go around the loop unboxed, in one register of the right
+//! class. Each jump unboxes its argument and the block boxes its parameter again, so no user has to
+//! change; those conversions then fold away. A parameter whose kind has no payload is replaced by a
+//! constant.
 
 use super::substitution::Substitution;
 use crate::ir::*;

@@ -1,6 +1,10 @@
-//! Emits the machine operations that take guest values apart and put them together.
+//! Emits the integer operations that take guest values apart and put them together, for
+//! `lower_values`.
 //!
-//! Every guest value that it is given is a `box` or a `pack`.
+//! This is the compiled counterpart of `ValueModel::encode` and `decode`, and must agree with them,
+//! since an exit decodes with those what the code has encoded with this.
+//!
+//! Invariant: every guest value that it is given is a `box` or a `pack`.
 
 use super::fold::fold;
 use crate::ir::*;
@@ -58,6 +62,7 @@ impl Encoder<'_> {
         })
     }
 
+    /// The words of a guest value's encoding.
     pub fn words(&mut self, value: Value) -> Words {
         let node = &self.graph[value];
         let Imm::Kind(kind) = node.imm else { return Words::from_slice(&node.args) };
@@ -96,7 +101,8 @@ impl Encoder<'_> {
         }
     }
 
-    /// Whether a value with `tag`, which has one of the `possible` kinds, has a `wanted` one.
+    /// The condition that a value with `tag`, which has one of the `possible` kinds, has a `wanted`
+    /// one. It tests for the other kinds if that is cheaper.
     pub fn test_tag(&mut self, tag: Value, possible: KindSet, wanted: KindSet) -> Value {
         let (yes, no) = (possible & wanted, possible - wanted);
         if yes.is_empty() || no.is_empty() {

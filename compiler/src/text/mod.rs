@@ -1,4 +1,8 @@
-//! The text form of a unit. `docs/ir.md` describes it.
+//! The text form of a unit, for dumps, replays and tests. `docs/ir.md` describes it.
+//!
+//! Invariants:
+//! - A unit that is printed and parsed again compiles to the same bytes.
+//! - No text makes the parser panic. An error has a line and a column.
 
 mod lex;
 mod origins;

@@ -23,7 +23,7 @@ fn entity<E: EntityRef>(prefix: char, word: &str) -> Option<E> {
 }
 
 impl Origins {
-    /// Credits one line with all that the unit has gained since the last.
+    /// Records `start` as the position of all that the unit has gained since the last call.
     pub fn note(&mut self, unit: &Unit, start: Position) {
         self.kinds.resize(unit.schema.values.kinds.len(), start);
         self.values.resize(unit.graph.nodes.len(), start);

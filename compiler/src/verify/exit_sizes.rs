@@ -4,7 +4,8 @@ use crate::Error;
 use crate::ir::*;
 use cranelift_entity::SecondaryMap;
 
-/// Frames and slots. Each slot takes up to two of the 65,535 operands that regalloc2 allows.
+/// The most frames and slots in one exit. A slot takes up to two of the 65,535 operands that
+/// regalloc2 allows an instruction.
 const MAX_IN_ONE_EXIT: usize = 30_000;
 const MAX_IN_ALL_EXITS: usize = 50_000_000;
 

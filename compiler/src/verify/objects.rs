@@ -1,4 +1,5 @@
-//! Checks that a virtual object is only ever described, and that each exit can make its own.
+//! Checks that only frame states use a virtual object, and that each exit has one description of
+//! every virtual object that it must allocate.
 
 use crate::Error;
 use crate::build::MAX_OBJECTS;

@@ -6,9 +6,9 @@
 //! stack. It preserves no other register but the context, so a call between units saves only what
 //! is live.
 //!
-//! **Exit.** A stub pushes the exit's index, puts the owner (see `Relocation`) in `r11`, and calls the
-//! exit handler. The handler preserves every register but `r11`. It returns with the zero flag set
-//! to continue after a pause, or with that flag clear and the unit's result in `r11`.
+//! **Exit.** A stub pushes the exit's index, puts the owner (see `Relocation`) in `r11`, and calls
+//! the exit handler. The handler preserves every register but `r11`. It returns with the zero flag
+//! set to continue after a pause, or with that flag clear and the unit's result in `r11`.
 
 use super::registers::{FLOAT_ARGUMENT_COUNT, INT_ARGUMENTS};
 use crate::ir::{Callee, Convention, Symbol, Type};

@@ -1,7 +1,7 @@
 //! Encodes instructions one by one with iced-x86, and resolves labels.
 //!
-//! There is one pass and no branch relaxation: a forward jump always has a 32-bit distance, which is
-//! filled in at the end.
+//! There is one pass and no branch relaxation: a forward jump always has a 32-bit distance, which
+//! is filled in at the end.
 //!
 //! Invariant: an instruction never moves once it is encoded. So an offset that is noted for a table
 //! stays true, and so does any alignment.

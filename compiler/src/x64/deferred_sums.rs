@@ -1,8 +1,9 @@
 //! Finds the additions that can be left to an exit.
 //!
-//! An interpreter's slot often holds an integer plus a constant that compiled code never needs, such
-//! as the next value of a loop's index. Computing it only for frame states would cost an instruction
-//! and a register. So the exit's table names the other integer, and the exit adds the constant.
+//! An interpreter's slot often holds an integer plus a constant that compiled code never needs,
+//! such as the next value of a loop's index. Computing it only for frame states would cost an
+//! instruction and a register. So the exit's table names the other integer, and the exit adds the
+//! constant.
 //!
 //! Invariant: only boxes use a deferred sum, and after `lower_values` only frame states use boxes.
 

@@ -1,9 +1,9 @@
 //! Turns the allocated program into bytes and tables.
 //!
-//! The hot path should be dense and fall through, so all else is moved out of its way. The layout is:
-//! the pool of constants, the hot blocks, the cold blocks, the exit stubs, and the thunk for cold
-//! calls. A guard on the hot path is just a conditional jump to its stub, and a stub only pushes its
-//! index and joins the code that all exits share.
+//! The hot path should be dense and fall through, so all else is moved out of its way. The layout
+//! is: the pool of constants, the hot blocks, the cold blocks, the exit stubs, and the thunk for
+//! cold calls. A guard on the hot path is just a conditional jump to its stub, and a stub only
+//! pushes its index and joins the code that all exits share.
 //!
 //! Invariants:
 //! - Stub `n` belongs to exit `n` of the tables.
@@ -162,8 +162,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// For each block, the one that a jump to it really goes to. A block with nothing but a jump, as a
-    /// split edge is if it needs no moves, is left out.
+    /// For each block, the one that a jump to it really goes to. A block with nothing but a jump,
+    /// as a split edge is if it needs no moves, is left out.
     fn destinations(&self) -> Vec<usize> {
         let mut destinations: Vec<usize> = (0..self.program.blocks.len()).collect();
         for (index, block) in self.program.blocks.iter().enumerate().rev() {
@@ -237,7 +237,8 @@ impl Emitter<'_> {
         self.asm.emit(Code::Sub_rm64_imm32, &[RSP, Place::Imm(bytes.next_multiple_of(16) as i64)])
     }
 
-    /// Pops the frame, and emits the instruction that leaves. The code that follows has a frame again.
+    /// Pops the frame, and emits the instruction that leaves. The code that follows has a frame
+    /// again.
     fn leave_frame(&mut self, code: Code, places: &[Place]) -> Result<(), Error> {
         self.asm.emit(Code::Leaveq, &[])?;
         self.note_frame(NativeFrame::Absent);
@@ -382,8 +383,8 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// The routine that all cold calls share. It saves the registers that a C call may clobber, calls
-    /// the target, and returns its result in the scratch register.
+    /// The routine that all cold calls share. It saves the registers that a C call may clobber,
+    /// calls the target, and returns its result in the scratch register.
     fn cold_call_thunk(&mut self) -> Result<(), Error> {
         let Some(thunk) = self.cold_call_thunk else { return Ok(()) };
         let moved = self.allocation.edits.iter().map(|(_, Edit::Move { to, .. })| to);

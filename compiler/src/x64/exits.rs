@@ -21,7 +21,8 @@ fn objects(graph: &Graph, guard: Value) -> &[Value] {
     graph.state(graph[guard].args[0]).map_or(&[], |state| state.objects)
 }
 
-/// The tag that a lowered kind guard tests. Its exit reports it, so that the profile can learn the kind.
+/// The tag that a lowered kind guard tests. Its exit reports it, so that the profile can learn the
+/// kind.
 fn tested_tag(guard: &Node) -> Option<Value> {
     (guard.op == Op::GuardTag).then(|| guard.args[2])
 }

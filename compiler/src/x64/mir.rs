@@ -4,7 +4,8 @@
 //! addressing modes. So an [`Action`] refers to registers by their index in that list.
 //!
 //! Invariants:
-//! - The program is in SSA form. A two-address instruction defines a new register that reuses its input.
+//! - The program is in SSA form. A two-address instruction defines a new register that reuses its
+//!   input.
 //! - Blocks are in the order of the unit's layout, and each has a contiguous range of instructions.
 
 use super::deferred_sums::DeferredSums;
@@ -44,8 +45,8 @@ pub(super) enum Action {
     Plain(Code, SmallVec<[Arg; 3]>),
     /// The prologue. It defines the unit's argument.
     Enter,
-    /// A conditional jump to the exit stub of this guard. Here and in the next two, the operands are
-    /// the guard's `exits::live_values`, in order.
+    /// A conditional jump to the exit stub of this guard. Here and in the next two, the operands
+    /// are the guard's `exits::live_values`, in order.
     ExitIf(Flags, Value),
     Exit(Value),
     Patchpoint(Value),

@@ -7,8 +7,8 @@
 //! 3. `emit` lays the blocks out and has `assembler` encode them. `exits` makes a table for each
 //!    guard, from where the allocator has put the values of its frame state.
 //!
-//! The result is an [`output::Code`], which is run as `abi` says. The verifier and the passes use only
-//! the few limits that are re-exported here.
+//! The result is an [`output::Code`], which is run as `abi` says. The verifier and the passes use
+//! only the few limits that are re-exported here.
 
 mod abi;
 mod assembler;

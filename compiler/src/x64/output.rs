@@ -2,8 +2,8 @@
 //! it and to deoptimize from it.
 //!
 //! The code is position independent, and holds addresses only in a pool of constants before its
-//! entry. So installing it is a copy, and one store for each [`Relocation`]. `x64/abi.rs` states how
-//! the code is entered and how it exits.
+//! entry. So installing it is a copy, and one store for each [`Relocation`]. `x64/abi.rs` states
+//! how the code is entered and how it exits.
 
 pub use super::abi::{ALIGNMENT, Location, NativeFrame, PATCHPOINT_NOP};
 
@@ -33,7 +33,8 @@ pub struct Code {
     pub exits: Vec<Exit>,
     /// Where the code of each bytecode instruction starts, in ascending order.
     pub sites: Vec<(CodeOffset, Site)>,
-    /// Where the native frame changes, in ascending order, for unwinders. At the entry it is absent.
+    /// Where the native frame changes, in ascending order, for unwinders. At the entry it is
+    /// absent.
     pub frame_changes: Vec<(CodeOffset, NativeFrame)>,
 }
 
@@ -59,7 +60,8 @@ pub struct Patchpoint {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exit {
     pub reason: Reason,
-    /// The instruction that the guard came from. It can differ from the one at which the guest resumes.
+    /// The instruction that the guard came from. It can differ from the one at which the guest
+    /// resumes.
     pub blame: Site,
     /// Whether the host may let the compiled code continue.
     pub is_pause: bool,

@@ -19,7 +19,9 @@ fn finish(moves: bool, build: impl FnOnce(&mut Builder, Value)) -> Result<Unit, 
     b.resume_at(1);
     build(&mut b, object);
     b.ret(b.argument());
-    b.finish().inspect(|unit| verify(unit).unwrap())
+    let unit = b.finish()?;
+    verify(&unit).unwrap();
+    Ok(unit)
 }
 
 fn collect(b: &mut Builder) {

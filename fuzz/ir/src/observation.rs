@@ -33,7 +33,8 @@ pub(crate) struct ExitRecord {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Event {
     Call(Symbol, Vec<Content>),
-    /// A change to memory. It is seen only at the next pause or at the end, so stores may be reordered.
+    /// A change to memory. It is seen only at the next pause or at the end, so stores may be
+    /// reordered.
     Wrote(usize, Content),
     /// A pause after which the code continued.
     Pause(ExitRecord),

@@ -8,7 +8,8 @@ use cranelift_entity::EntitySet;
 use jitd_compiler::ir::*;
 use jitd_compiler::verify;
 
-/// Makes the change with the given index among those of its sort, or returns `None` if there are no more.
+/// Makes the change with the given index among those of its sort, or returns `None` if there are no
+/// more.
 type Edit = fn(&mut Case, usize) -> Option<()>;
 
 const EDITS: [Edit; 10] = [

@@ -54,8 +54,8 @@ impl Builder {
         }
     }
 
-    /// The condition that an integer fits the payload of a guest value in the schema's encoding. Guard
-    /// it before boxing a result that may have grown, such as a sum.
+    /// The condition that an integer fits the payload of a guest value in the schema's encoding.
+    /// Guard it before boxing a result that may have grown, such as a sum.
     pub fn fits_payload(&mut self, number: Value) -> Value {
         let bits = match self.emitter.model().encoding {
             Encoding::Pair => return self.bool(true),

@@ -69,8 +69,9 @@ impl Builder {
         }
     }
 
-    /// Declares the current instruction complete, so that guards are possible again after its stores
-    /// and calls. They resume at `pc`, but a failure is still attributed to this instruction.
+    /// Declares the current instruction complete, so that guards are possible again after its
+    /// stores and calls. They resume at `pc`, but a failure is still attributed to this
+    /// instruction.
     pub fn resume_at(&mut self, pc: Pc) {
         if !self.check_pc("resume_at", pc) {
             return;
@@ -150,7 +151,8 @@ impl Builder {
     }
 
     /// The arguments for the fields of a header's virtual objects. If one of those has escaped, the
-    /// path ends; the walk goes on, so that a second attempt at the unit knows of every such object.
+    /// path ends; the walk goes on, so that a second attempt at the unit knows of every such
+    /// object.
     fn field_arguments(&mut self, at_header: &LoopObjects) -> Vec<Value> {
         while self.is_reachable() {
             match at_header.arguments(&self.emitter, &self.path.slots, &self.path.objects) {

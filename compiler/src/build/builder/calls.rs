@@ -8,8 +8,9 @@ use crate::ir::*;
 use smallvec::SmallVec;
 
 impl Builder {
-    /// Calls `target` with `args`, which are boxed or unboxed as `params` says. If the callee can see the
-    /// frames, their slots are first written back to memory, and borrowed references are retained.
+    /// Calls `target` with `args`, which are boxed or unboxed as `params` says. If the callee can
+    /// see the frames, their slots are first written back to memory, and borrowed references are
+    /// retained.
     pub fn call(
         &mut self,
         callee: Callee,
@@ -37,9 +38,9 @@ impl Builder {
         result
     }
 
-    /// Emits a call that either makes a change that the guest can see, or changes nothing and returns a
-    /// negative number. The failure goes to `failed`, which may be an exit. After a success, no guard
-    /// is possible until the instruction is complete.
+    /// Emits a call that either makes a change that the guest can see, or changes nothing and
+    /// returns a negative number. The failure goes to `failed`, which may be an exit. After a
+    /// success, no guard is possible until the instruction is complete.
     pub fn try_change(&mut self, failed: Otherwise, call: impl FnOnce(&mut Builder) -> Value) {
         if let Otherwise::Exit(_) = failed {
             self.checkpoint();

@@ -29,16 +29,17 @@ impl Builder {
         self.labels.count()
     }
 
-    /// Ends the current path with a jump to `label`. All jumps to one label must pass the same number
-    /// of values.
+    /// Ends the current path with a jump to `label`. All jumps to one label must pass the same
+    /// number of values.
     pub fn goto(&mut self, label: Label, values: &[Value]) {
         if let Some(edge) = self.suspend(values) {
             self.labels.add_edge(label, edge);
         }
     }
 
-    /// Merges the paths that jumped to `label`, continues from there, and returns the merged values.
-    /// If none did, the path is dead and the result is `None`. The current path must have ended.
+    /// Merges the paths that jumped to `label`, continues from there, and returns the merged
+    /// values. If none did, the path is dead and the result is `None`. The current path must have
+    /// ended.
     pub fn bind(&mut self, label: Label) -> Option<impl Deref<Target = [Value]> + use<>> {
         if self.is_reachable() {
             self.misuse("bind", "the current path has not ended");
@@ -62,8 +63,8 @@ impl Builder {
         self.bind(label);
     }
 
-    /// Starts a loop inside the current instruction, such as a search along a hash chain. Returns its
-    /// label and its one integer variable, which starts as `initial`.
+    /// Starts a loop inside the current instruction, such as a search along a hash chain. Returns
+    /// its label and its one integer variable, which starts as `initial`.
     pub fn start_loop(&mut self, initial: Value) -> (LoopLabel, Value) {
         let label = LoopLabel { header: None, epoch: self.path.epoch };
         let Some(from) = self.emitter.current_block() else { return (label, initial) };
@@ -75,7 +76,8 @@ impl Builder {
         (LoopLabel { header: Some(header), ..label }, variable)
     }
 
-    /// Ends the current path with a jump back to a [`Builder::start_loop`], whose variable becomes `next`.
+    /// Ends the current path with a jump back to a [`Builder::start_loop`], whose variable becomes
+    /// `next`.
     pub fn repeat(&mut self, label: LoopLabel, next: Value) {
         if self.is_reachable() && self.path.epoch != label.epoch {
             self.misuse("repeat", "objects may move in a loop inside one instruction");
@@ -146,8 +148,9 @@ impl Builder {
         passed
     }
 
-    /// Has each edge on which a collection evicted a slot load it again, if another edge still has the
-    /// slot's value. That other edge is the hot one, and would otherwise have to store the value.
+    /// Has each edge on which a collection evicted a slot load it again, if another edge still has
+    /// the slot's value. That other edge is the hot one, and would otherwise have to store the
+    /// value.
     fn reload_evicted_slots(&mut self, edges: &mut [Edge]) {
         for this in 0..edges.len() {
             for index in 0..edges[this].path.slots.end() {

@@ -8,17 +8,17 @@ use std::rc::Rc;
 impl Builder {
     /// Has the builder keep reference counts in this unit. Call it before anything is built.
     ///
-    /// References are tracked by value and not by slot, so a copy between slots costs nothing. On each
-    /// path a reference is *owned* by the code, *borrowed* from something that keeps it alive until the
-    /// next call or release, or *uncounted*. A *spare count* is an owned reference that is dead: no
-    /// slot or virtual object needs it, so the host must release it.
+    /// References are tracked by value and not by slot, so a copy between slots costs nothing. On
+    /// each path a reference is *owned* by the code, *borrowed* from something that keeps it alive
+    /// until the next call or release, or *uncounted*. A *spare count* is an owned reference that
+    /// is dead: no slot or virtual object needs it, so the host must release it.
     pub fn count_references(&mut self, counting: Rc<dyn Counting>) {
         self.counted.enable(counting.kinds());
         self.counting = Some(counting);
     }
 
-    /// Declares that an object outlives the unit, so that references to it need no counting. `value`
-    /// is the guest value, or an address that guest values are boxed from.
+    /// Declares that an object outlives the unit, so that references to it need no counting.
+    /// `value` is the guest value, or an address that guest values are boxed from.
     pub fn set_uncounted(&mut self, value: Value) {
         self.counted.exempt(value);
     }
@@ -33,8 +33,9 @@ impl Builder {
         self.path.own(self.emitter.graph(), &self.counted, value);
     }
 
-    /// Hands the host an owned reference to `value`, to store somewhere or to pass to a routine that
-    /// takes it over. Returns the value, materialized. The code borrows it from that place afterwards.
+    /// Hands the host an owned reference to `value`, to store somewhere or to pass to a routine
+    /// that takes it over. Returns the value, materialized. The code borrows it from that place
+    /// afterwards.
     pub fn give(&mut self, value: Value) -> Value {
         let value = self.materialize(value);
         if !self.path.disown(value) {
@@ -53,8 +54,8 @@ impl Builder {
         self.path.references(self.graph(), &self.counted).into_iter()
     }
 
-    /// Retains each borrowed reference among [`Builder::references`], so that it survives whatever it
-    /// was borrowed from. A call that can see the frames does this by itself.
+    /// Retains each borrowed reference among [`Builder::references`], so that it survives whatever
+    /// it was borrowed from. A call that can see the frames does this by itself.
     pub fn protect(&mut self) {
         for value in self.references() {
             self.protect_one(value);
@@ -74,8 +75,8 @@ impl Builder {
         self.path.dead_references(self.graph(), &self.counted).into_iter()
     }
 
-    /// Sorts the owned references. That sets the order of [`Builder::spare_counts`], and the order in
-    /// which an exit lists them, and so the order in which finalizers run.
+    /// Sorts the owned references. That sets the order of [`Builder::spare_counts`], and the order
+    /// in which an exit lists them, and so the order in which finalizers run.
     pub fn sort_counts<K: Ord>(&mut self, key: impl Fn(Value) -> K) {
         self.path.owned.sort_by_key(key);
     }

@@ -22,7 +22,8 @@ impl Builder {
         let quotient = self.op(Op::Sdiv, &[dividend, divisor]);
         let product = self.op(Op::Imul, &[quotient, divisor]);
         let remainder = self.op(Op::Isub, &[dividend, product]);
-        // All ones if the division rounded up: there is a remainder, and its sign is not the divisor's.
+        // All ones if the division rounded up: there is a remainder, and its sign is not the
+        // divisor's.
         let sign = match known {
             Some(_) => remainder,
             None => {

@@ -102,7 +102,8 @@ impl Builder {
         &mut self.walks[self.frames.callers()]
     }
 
-    /// Returns whether the current function has an instruction at `pc`, and reports a misuse if not.
+    /// Returns whether the current function has an instruction at `pc`, and reports a misuse if
+    /// not.
     pub(super) fn check_pc(&mut self, call: &str, pc: Pc) -> bool {
         let length = self.frame_for(call).flow.length();
         if pc >= length {

@@ -37,7 +37,8 @@ impl Builder {
     }
 
     /// Requires `condition`, and returns a copy of the integer `checked` that depends on the test.
-    /// No pass moves a user of the copy above the test, so use it for an index after a bounds check.
+    /// No pass moves a user of the copy above the test, so use it for an index after a bounds
+    /// check.
     pub fn require_for(&mut self, checked: Value, condition: Value, otherwise: Otherwise) -> Value {
         let operands = [(condition, Operand::Bool), (checked, Operand::Int)]
             .map(|(value, wanted)| self.coerce("require_for", value, wanted));
@@ -96,21 +97,24 @@ impl Builder {
         }
     }
 
-    /// Emits a safepoint: if `condition` holds, the host gets the frames as it does at an exit. It may
-    /// then let the compiled code continue, provided that it has changed nothing but volatile memory.
+    /// Emits a safepoint: if `condition` holds, the host gets the frames as it does at an exit. It
+    /// may then let the compiled code continue, provided that it has changed nothing but volatile
+    /// memory.
     pub fn pause_if(&mut self, condition: Value, reason: Reason) {
         let condition = self.coerce("pause_if", condition, Operand::Bool);
         // A forced exit just before the pause would skip its work, and a periodic one every time.
         self.without_forced_exits(|builder| builder.void_guard(Op::Pause, reason, &[condition]));
     }
 
-    /// Captures the frame state now, so that the instruction can set slots and still exit afterwards.
+    /// Captures the frame state now, so that the instruction can set slots and still exit
+    /// afterwards.
     pub fn checkpoint(&mut self) {
         self.frame_state("checkpoint");
     }
 
-    /// Adds one to a counter in memory if `condition` holds. The guest cannot see the counter, so this
-    /// is no visible effect, and an instruction that is run again after an exit may count twice.
+    /// Adds one to a counter in memory if `condition` holds. The guest cannot see the counter, so
+    /// this is no visible effect, and an instruction that is run again after an exit may count
+    /// twice.
     #[doc(hidden)]
     pub fn count_if(&mut self, condition: Value, counter: Symbol) {
         let (one, zero) = (self.int(1), self.int(0));
@@ -184,7 +188,8 @@ impl Builder {
         state
     }
 
-    /// Continues where `condition` holds. Where it does not, runs `prepare` and goes to `otherwise`.
+    /// Continues where `condition` holds. Where it does not, runs `prepare` and goes to
+    /// `otherwise`.
     fn branch(
         &mut self,
         condition: Value,

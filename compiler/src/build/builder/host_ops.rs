@@ -1,8 +1,8 @@
 //! Host ops: operations that a host declares, with a template of IR as their body.
 //!
-//! The passes see one node with the declared effects, which they can share or remove as a whole, until
-//! `expand_host_ops` puts the template in its place. A builder of its own makes the template, once for
-//! each unit that uses the op.
+//! The passes see one node with the declared effects, which they can share or remove as a whole,
+//! until `expand_host_ops` puts the template in its place. A builder of its own makes the template,
+//! once for each unit that uses the op.
 
 use super::Builder;
 use crate::ir::*;
@@ -18,12 +18,13 @@ pub struct HostOp {
 }
 
 impl HostOp {
-    /// Declares a host op. Ops with the same name are taken to be the same. `callee` gives the effects
-    /// of the whole sequence, which must not need the frames in memory, and its result: `Int` or `Void`.
+    /// Declares a host op. Ops with the same name are taken to be the same. `callee` gives the
+    /// effects of the whole sequence, which must not need the frames in memory, and its result:
+    /// `Int` or `Void`.
     ///
-    /// `template` builds the body from its parameters, and returns the result. The body can be copied
-    /// to any place, so it cannot use slots, symbols or guards. Apart from what its calls do, it may
-    /// store only to frame memory and to new objects.
+    /// `template` builds the body from its parameters, and returns the result. The body can be
+    /// copied to any place, so it cannot use slots, symbols or guards. Apart from what its calls
+    /// do, it may store only to frame memory and to new objects.
     pub const fn new(
         name: &'static str,
         params: &'static [Operand],

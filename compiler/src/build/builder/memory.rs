@@ -52,8 +52,8 @@ impl Builder {
         }
     }
 
-    /// Stores an integer or a guest value in a new object, at a place that nothing has read or written.
-    /// Unlike a store, this is no visible effect, so a guard may follow it.
+    /// Stores an integer or a guest value in a new object, at a place that nothing has read or
+    /// written. Unlike a store, this is no visible effect, so a guard may follow it.
     pub fn initialize(&mut self, address: Value, access: Access, value: Value) {
         let address = self.coerce("initialize", address, Operand::Int);
         self.newest_object = Some(address);

@@ -63,8 +63,8 @@ pub struct BuildOptions {
 /// Builds the IR of one unit while a host walks its bytecode. A host gets one as part of a request.
 ///
 /// The builder folds as it goes. After an exit, or a test that cannot pass, the current path is
-/// *dead*, and all that is emitted is dropped until a label is bound. So a host can write the general
-/// case of an instruction once, and let known kinds prune it.
+/// *dead*, and all that is emitted is dropped until a label is bound. So a host can write the
+/// general case of an instruction once, and let known kinds prune it.
 ///
 /// A misuse does not panic. It gives the unit up, with an error that names the method and the
 /// bytecode instruction.
@@ -80,7 +80,8 @@ pub struct Builder {
     allocations: AllocationSites,
     counted: CountedValues,
     counting: Option<Rc<dyn Counting>>,
-    /// The address that was last given to `initialize`. Boxing it as an integer is surely a mistake.
+    /// The address that was last given to `initialize`. Boxing it as an integer is surely a
+    /// mistake.
     newest_object: Option<Value>,
 }
 

@@ -22,8 +22,8 @@ impl Builder {
         if self.options.skipped.contains(ESCAPE_ANALYSIS) { self.materialize(name) } else { name }
     }
 
-    /// Replaces the shape and the fields of a virtual object. As with [`Builder::set`], a guard that
-    /// follows in the same instruction needs a [`Builder::checkpoint`] before this.
+    /// Replaces the shape and the fields of a virtual object. As with [`Builder::set`], a guard
+    /// that follows in the same instruction needs a [`Builder::checkpoint`] before this.
     pub fn update_object(&mut self, value: Value, shape: Rc<dyn Shape>, fields: &[Value]) {
         if !self.is_reachable() {
             return;
@@ -47,7 +47,8 @@ impl Builder {
         self.path.objects.get(value).filter(|_| self.is_reachable()).cloned()
     }
 
-    /// The shape of a virtual object, or the shape that a materialized one had when it was allocated.
+    /// The shape of a virtual object, or the shape that a materialized one had when it was
+    /// allocated.
     pub fn known_shape(&self, value: Value) -> Option<Rc<dyn Shape>> {
         match self.path.objects.get(value) {
             Some(object) => Some(object.shape.clone()),
@@ -55,8 +56,8 @@ impl Builder {
         }
     }
 
-    /// Allocates a virtual object here, with the virtual objects that its fields lead to, and returns
-    /// the real one. Any other value is returned as it is.
+    /// Allocates a virtual object here, with the virtual objects that its fields lead to, and
+    /// returns the real one. Any other value is returned as it is.
     pub fn materialize(&mut self, value: Value) -> Value {
         if self.graph()[value].op != Op::Virtual || !self.is_reachable() {
             return value;
@@ -84,8 +85,8 @@ impl Builder {
         self.path.objects.resolve(value)
     }
 
-    /// Materializes each virtual object whose shape is `wanted`, if it can be reached from a caller's
-    /// frame or from a slot of the current frame that is `kept`.
+    /// Materializes each virtual object whose shape is `wanted`, if it can be reached from a
+    /// caller's frame or from a slot of the current frame that is `kept`.
     pub fn materialize_where(
         &mut self,
         kept: impl Fn(Slot) -> bool,
@@ -102,8 +103,8 @@ impl Builder {
     }
 
     /// Counts an allocation, and returns whether the host should test here if a collection is due.
-    /// That is so for the first allocation in the unit and in each loop iteration, and from there on
-    /// for one in `every`.
+    /// That is so for the first allocation in the unit and in each loop iteration, and from there
+    /// on for one in `every`.
     pub fn is_collection_test_due(&mut self, every: u32) -> bool {
         self.path.pacing.count_allocation(every)
     }

@@ -40,8 +40,8 @@ impl Builder {
 
     /// Puts a value in a slot. A bare integer or float is boxed as the first kind that holds one.
     ///
-    /// If a guard follows in the same instruction, call [`Builder::checkpoint`] before this, so that
-    /// the guard can still exit with the slot's old value.
+    /// If a guard follows in the same instruction, call [`Builder::checkpoint`] before this, so
+    /// that the guard can still exit with the slot's old value.
     pub fn set(&mut self, slot: Slot, value: Value) {
         let index = self.index_of("set", slot);
         let value = self.coerce("set", value, Operand::Guest);
@@ -75,8 +75,8 @@ impl Builder {
         self.set(to, value);
     }
 
-    /// Drops the builder's value for a slot, so that the next [`Builder::get`] loads it from memory.
-    /// Call it after a call that has written the slot.
+    /// Drops the builder's value for a slot, so that the next [`Builder::get`] loads it from
+    /// memory. Call it after a call that has written the slot.
     pub fn forget(&mut self, slot: Slot) {
         let index = self.index_of("forget", slot);
         self.path.slots.forget(index);
@@ -124,8 +124,8 @@ impl Builder {
         }
     }
 
-    /// Prepares the current frame's slots for the instruction at `pc`: those that are shared there go
-    /// to memory, and those that are dead there are dropped.
+    /// Prepares the current frame's slots for the instruction at `pc`: those that are shared there
+    /// go to memory, and those that are dead there are dropped.
     pub(super) fn prune_slots(&mut self, pc: Pc) {
         let frame = self.frame().clone();
         let (live, shared) = (frame.flow.live(pc), frame.flow.shared(pc));

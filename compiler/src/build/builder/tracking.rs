@@ -5,8 +5,9 @@ use crate::build::tally::Tally;
 use crate::ir::*;
 
 impl Builder {
-    /// Records a fact about a value, such as its exact class, as a word whose meaning is the host's.
-    /// The fact lasts while a slot holds the value, and survives a merge if all paths have it.
+    /// Records a fact about a value, such as its exact class, as a word whose meaning is the
+    /// host's. The fact lasts while a slot holds the value, and survives a merge if all paths have
+    /// it.
     pub fn learn(&mut self, value: Value, fact: u64) {
         self.path.facts.learn(value, fact);
     }
@@ -25,8 +26,8 @@ impl Builder {
     /// Has the unit keep a tally, which starts at zero. Call it before the first frame. The schema
     /// needs a kind for integers.
     ///
-    /// A tally is a counter that stays out of memory, such as a count of instructions against a limit.
-    /// An exit reports it as it was before the instruction at which the guest resumes.
+    /// A tally is a counter that stays out of memory, such as a count of instructions against a
+    /// limit. An exit reports it as it was before the instruction at which the guest resumes.
     pub fn start_tally(&mut self) {
         if !self.frames.is_empty() || self.emitter.model().first_with(Repr::Int).is_none() {
             return self.misuse("start_tally", "it needs a kind for integers, and no frame yet");

@@ -74,7 +74,8 @@ impl Builder {
         self.op(Op::Not, &[condition])
     }
 
-    /// `yes` if the condition holds, or else `no`, without a branch. If their types differ, both are boxed.
+    /// `yes` if the condition holds, or else `no`, without a branch. If their types differ, both
+    /// are boxed.
     pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
         let ty = self.emitter.common_type([yes, no].into_iter());
         let args = [

@@ -32,8 +32,8 @@ pub(in crate::build) struct ObjectMerge {
 }
 
 impl ObjectMerge {
-    /// Matches up the virtual objects of the edges. If some do not match, it returns them, each with
-    /// the index of its edge; the caller materializes those and tries again.
+    /// Matches up the virtual objects of the edges. If some do not match, it returns them, each
+    /// with the index of its edge; the caller materializes those and tries again.
     ///
     /// `host_holds_names` says that the host may still use an object that no slot holds.
     pub fn plan(

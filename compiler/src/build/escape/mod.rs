@@ -2,8 +2,8 @@
 //!
 //! Many objects, such as tuples, iterators and boxed numbers, are only taken apart again. So a new
 //! object starts out *virtual*: a `virtual` node names it, and the builder tracks its fields as SSA
-//! values. It is *materialized*, which means allocated and filled, at the first node that needs it in
-//! memory. A frame state describes the objects that are still virtual, and an exit has the host
+//! values. It is *materialized*, which means allocated and filled, at the first node that needs it
+//! in memory. A frame state describes the objects that are still virtual, and an exit has the host
 //! allocate them.
 //!
 //! This module only keeps the books. Where an object must be materialized it says so, and the

@@ -122,7 +122,8 @@ impl VirtualObjects {
         self.set_status(name, Status::Virtual { object, description: None });
     }
 
-    /// Records that an object has been allocated as `real`, and puts that in the fields that name it.
+    /// Records that an object has been allocated as `real`, and puts that in the fields that name
+    /// it.
     pub fn mark_materialized(&mut self, name: Value, real: Value) {
         self.set_status(name, Status::Materialized(real));
         for (_, status) in &mut self.entries {

@@ -53,8 +53,8 @@ impl Selector<'_> {
         Flags::NotEqual
     }
 
-    /// The operand for comparing `value` with `number`: a folded load at its own width if that gives
-    /// the same answer, or else a register.
+    /// The operand for comparing `value` with `number`: a folded load at its own width if that
+    /// gives the same answer, or else a register.
     fn narrow_source(&mut self, value: Value, number: i32) -> (In, Width) {
         let fits = |width| match width {
             U8 => (0..=0x7F).contains(&number),
@@ -118,7 +118,8 @@ impl Selector<'_> {
         self.plain(Code::Movzx_r32_rm8, &[In::Def(result, U32), In::Use(byte, U8)]);
     }
 
-    /// Selects a `select` as a `cmov`. Floats go through general registers, since SSE has no such move.
+    /// Selects a `select` as a `cmov`. Floats go through general registers, since SSE has no such
+    /// move.
     pub(super) fn select_between(
         &mut self,
         result: VReg,

@@ -3,7 +3,7 @@
 use super::{In, Selector, fixed, imm};
 use crate::Error;
 use crate::ir::Width::{U32, U64};
-use crate::ir::{Imm, Op, Traits, Type, Value};
+use crate::ir::{Imm, Op, Type, Value};
 use crate::x64::cpu::CpuFeatures;
 use crate::x64::mir::{Arg, Literal};
 use crate::x64::registers::{RAX, RCX, RDX};
@@ -84,7 +84,8 @@ impl Selector<'_> {
                 self.in_place(Code::Roundsd_xmm_xmmm64_imm8, result, first, &[In::Again, mode]);
             }
             (Op::IntToFloat, _) => {
-                // The conversion keeps the register's upper half, so clear it to avoid waiting for it.
+                // The conversion keeps the register's upper half, so clear it to avoid waiting for
+                // it.
                 let (cleared, number) = (self.temporary(Type::Float), self.source(first));
                 self.plain(Code::Xorps_xmm_xmmm128, &[In::Def(cleared, U64), In::Again]);
                 self.plain(Code::Cvtsi2sd_xmm_rm64, &[In::Update(cleared, result), number]);

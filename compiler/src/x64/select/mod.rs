@@ -1,12 +1,12 @@
 //! Instruction selection: turns each node into x86 instructions over virtual registers.
 //!
-//! One x86 instruction can do the work of several nodes, such as an address, a load and a comparison.
-//! To find those, the walk goes backwards, and so meets a user before its operands. The user matches
-//! the operands that it can fold in, and asks for the others in registers. A node without effects is
-//! selected only if some user has asked for its register.
+//! One x86 instruction can do the work of several nodes, such as an address, a load and a
+//! comparison. To find those, the walk goes backwards, and so meets a user before its operands. The
+//! user matches the operands that it can fold in, and asks for the others in registers. A node
+//! without effects is selected only if some user has asked for its register.
 //!
-//! This file has the walk and the matching of operands. `data`, `memory` and `control` have the rules
-//! for each op.
+//! This file has the walk and the matching of operands. `data`, `memory` and `control` have the
+//! rules for each op.
 //!
 //! Invariants:
 //! - A load is folded into a user only if that is its one user and no write lies between them, so
@@ -270,7 +270,8 @@ impl<'a> Selector<'a> {
         node.args[0]
     }
 
-    /// The memory operand for `address + offset`, with as much of the address folded in as x86 allows.
+    /// The memory operand for `address + offset`, with as much of the address folded in as x86
+    /// allows.
     fn address(&mut self, address: Value, mut offset: i32) -> In {
         let base = self.split_offset(address, 1, &mut offset);
         let node = &self.graph[base];

@@ -1,8 +1,8 @@
 //! Makes a random case from a seed.
 //!
-//! The unit passes the verifier, ends, and keeps the host's promises, all by construction. Addresses
-//! never mix with data, so a seed means the same wherever memory lies. The graph is written
-//! directly, since the builder would fold away much of what the passes should meet.
+//! The unit passes the verifier, ends, and keeps the host's promises, all by construction.
+//! Addresses never mix with data, so a seed means the same wherever memory lies. The graph is
+//! written directly, since the builder would fold away much of what the passes should meet.
 
 mod calls;
 mod constants;

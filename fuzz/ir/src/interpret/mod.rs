@@ -120,7 +120,8 @@ pub fn interpret(
     run_unit(unit, input, placement, usize::MAX, executed)
 }
 
-/// The runs that are made to exit early: at the first guard that they meet, at the second, and so on.
+/// The runs that are made to exit early: at the first guard that they meet, at the second, and so
+/// on.
 pub(crate) fn early_exits(unit: &Unit, input: &Input) -> impl Iterator<Item = Observation> {
     let runs =
         (0..).map_while(|guards| run_unit(unit, input, Placement::USUAL, guards, |_| {}).ok());

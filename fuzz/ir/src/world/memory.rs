@@ -9,7 +9,8 @@ use std::ops::Range;
 /// A word that every pause and logged call counts up, so only a volatile class may cover it.
 pub const CLOCK: usize = 504;
 pub const FIRST_SLOT: usize = 512;
-/// The distance between slots. It is the same in every encoding, so that one test can serve for all.
+/// The distance between slots. It is the same in every encoding, so that one test can serve for
+/// all.
 pub const SLOT_SIZE: usize = 16;
 pub const SIZE: usize = 1024;
 /// Fills the bytes of a slot that no store may touch.

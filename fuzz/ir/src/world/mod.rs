@@ -112,7 +112,8 @@ impl World {
         }
     }
 
-    /// Advances the clock word. That is the host's own write, so it is not observed as one of the unit's.
+    /// Advances the clock word. That is the host's own write, so it is not observed as one of the
+    /// unit's.
     fn tick(&mut self) {
         self.memory.write(CLOCK, 8, self.memory.read(CLOCK, 8).wrapping_add(1));
         if let Content::Word(seen) = &mut self.seen[CLOCK / 8] {
