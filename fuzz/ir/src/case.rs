@@ -10,9 +10,9 @@
 //! observed. A word is in decimal or hexadecimal, or is a float that stands for its bits.
 //! A comment like `; no: simplify` has the compiler skip that pass.
 
-use crate::observation::describe;
 use crate::world::encoding::fitted;
 use crate::world::memory::{FIRST_SLOT, SIZE, cells};
+use crate::world::observation::describe;
 use crate::world::{Content, Input};
 use jitd_compiler::ir::ValueModel;
 use jitd_compiler::{Error, Skipped, Unit};

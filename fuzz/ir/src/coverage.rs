@@ -1,7 +1,7 @@
 //! Counts what the cases exercised, so that a generator that has gone blind is noticed.
 
 use crate::Observation;
-use crate::observation::Event;
+use crate::world::observation::Event;
 use jitd_compiler::Unit;
 use jitd_compiler::ir::{Op, Reason};
 use jitd_compiler::opt::PIPELINE;

@@ -14,7 +14,6 @@ mod generate;
 pub mod interpret;
 mod mutate;
 mod native;
-mod observation;
 mod shrink;
 pub mod world;
 
@@ -23,5 +22,5 @@ pub use check::{Failure, check, check_passes, examine, first_wrong_pass, referen
 pub use coverage::Coverage;
 pub use generate::generate;
 pub use mutate::mutant;
-pub use observation::Observation;
 pub use shrink::shrink;
+pub use world::observation::Observation;

@@ -1,7 +1,7 @@
 //! What the host gets when a guard fails: frames, and the objects that were virtual.
 
 use super::{Datum, Interpreter, Undefined};
-use crate::observation::{ExitRecord, FrameRecord, ObjectRecord};
+use crate::world::observation::{ExitRecord, FrameRecord, ObjectRecord};
 use crate::world::{field_count, object_address};
 use jitd_agent::GuestValue;
 use jitd_compiler::ir::*;

@@ -2,7 +2,7 @@
 
 mod routines;
 
-use crate::observation::{Event, ExitRecord, FrameRecord, ObjectRecord};
+use crate::world::observation::{Event, ExitRecord, FrameRecord, ObjectRecord};
 use crate::world::{self, Binding, LEFT, World};
 use crate::{Case, Observation, Run};
 use jitd_agent::*;

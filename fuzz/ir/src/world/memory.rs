@@ -31,6 +31,11 @@ pub fn cells(range: Range<usize>) -> impl Iterator<Item = usize> {
         .filter(|&offset| offset < FIRST_SLOT || offset.is_multiple_of(SLOT_SIZE))
 }
 
+/// Where the host puts each object that an exit has it make.
+pub(crate) fn object_address(index: usize) -> u64 {
+    1000 + index as u64
+}
+
 /// How many bytes a guest value covers.
 pub fn value_size(model: &ValueModel) -> usize {
     7 + word_count(model)

@@ -6,14 +6,16 @@
 mod binding;
 pub(crate) mod encoding;
 pub(crate) mod memory;
+pub(crate) mod observation;
 
 pub use binding::{Binding, Param, Routine};
 pub use memory::Content;
+pub(crate) use memory::object_address;
 
-use crate::observation::{Event, ExitRecord, Observation};
 use encoding::{decode, fitted, word_count};
 use jitd_compiler::ir::{Kind, Reason, Schema, Symbol, Unit};
 use memory::{CLOCK, FIRST_SLOT, Memory, SIZE, cells};
+use observation::{Event, ExitRecord, Observation};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -22,11 +24,6 @@ pub const LEFT: u64 = 0x1EF7_1EF7_1EF7_1EF7;
 /// Only so many symbols can be routines, since each needs an entry in machine code.
 pub const ROUTINE_COUNT: usize = 32;
 pub const ROUTINE_SPACING: usize = 16;
-
-/// Where the host puts each object that an exit has it make.
-pub(crate) fn object_address(index: usize) -> u64 {
-    1000 + index as u64
-}
 
 /// The last decimal digit of a shape's token says how many fields it has.
 pub(crate) fn field_count(shape: u64) -> usize {

@@ -1,6 +1,6 @@
 //! All that a host can tell about one run, and how a `; run:` line writes it.
 
-use crate::world::{Content, object_address};
+use super::memory::{Content, object_address};
 use jitd_agent::GuestValue;
 use jitd_compiler::ir::{Kind, Reason, Schema, Site, Slot, Symbol, ValueModel};
 use std::fmt::{self, Display, Formatter};
