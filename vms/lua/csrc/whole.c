@@ -54,7 +54,7 @@ static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 #include "ljit_chunks.c"
 #include "ljit_describe.c"
 #include "ljit_enter.c"
-#include "ljit_generic.c"
+#include "ljit_general.c"
 #include "ljit_holes.c"
 #include "ljit_leaf.c"
 #include "ljit_module.c"

@@ -7,32 +7,19 @@
 //! This library serves the `jitd-lua` command and `liblua`, and has no Rust API of its own.
 
 mod abi;
-mod attach;
-mod builtins;
 mod bytecode;
 mod deopt;
 mod flow;
 mod heap;
 mod hooks;
-mod host_ops;
-mod jit;
-mod layout;
-mod locals;
-mod module;
-mod note;
-mod pattern;
-mod profiler;
-mod prototype;
-mod rebuild;
-mod routines;
+mod profile;
+mod runtime;
 mod schema;
-mod stack;
+mod state;
 mod translate;
-mod warm;
-mod watch;
 
 #[doc(hidden)]
 pub use {
-    attach::{new_state, new_state_with},
+    hooks::attach::{new_state, new_state_with},
     jitd_agent::Allocator,
 };

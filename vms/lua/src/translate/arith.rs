@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::bytecode::{Instruction, Opcode};
-use crate::routines::{FLOAT_MODULO, POWER};
+use crate::runtime::routines::{FLOAT_MODULO, POWER};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};

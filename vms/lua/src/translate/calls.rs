@@ -4,14 +4,14 @@ use super::Translator;
 use super::frames::NO_ROOM;
 use super::returns::Destination;
 use crate::abi::MULTRET;
-use crate::builtins::Builtin;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
+use crate::deopt::note::{Note, Top};
 use crate::flow::MAX_OPEN_RESULTS;
 use crate::heap::{self, Proto};
-use crate::note::{Note, Top};
-use crate::prototype::Prototype;
-use crate::routines::*;
+use crate::runtime::builtins::Builtin;
+use crate::runtime::routines::*;
 use crate::schema::*;
+use crate::state::record::Prototype;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Operand, Reason, Slot, Value};
 

@@ -3,9 +3,9 @@
 use super::Translator;
 use crate::abi::{self, Event, TValue};
 use crate::bytecode::Instruction;
+use crate::heap::thread::Thread;
 use crate::heap::{self, Object, Str, Table, Upvalue};
 use crate::schema::*;
-use crate::stack::Thread;
 use jitd_agent::build::Definition;
 use jitd_agent::ir::{Repr, Symbol, Value};
 

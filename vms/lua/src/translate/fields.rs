@@ -6,9 +6,9 @@
 use super::Translator;
 use crate::abi::{self, Event};
 use crate::heap::{self, Object, Str};
-use crate::host_ops::FIND_NODE;
-use crate::profiler::{Seen, Shape};
-use crate::routines::IS_WATCHED_KEY;
+use crate::profile::profiler::{Seen, Shape};
+use crate::runtime::host_ops::FIND_NODE;
+use crate::runtime::routines::IS_WATCHED_KEY;
 use crate::schema::*;
 use jitd_agent::Distribution;
 use jitd_agent::build::{Label, Otherwise};

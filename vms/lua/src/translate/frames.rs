@@ -7,9 +7,9 @@ use super::meter::Blocks;
 use super::returns::Destination;
 use super::{Activation, Translator};
 use crate::abi::{CIST_FRESH, CIST_TAIL, MASK_COUNT};
+use crate::deopt::note::{Note, Top};
 use crate::flow::MAX_OPEN_RESULTS;
 use crate::heap::Proto;
-use crate::note::{Note, Top};
 use crate::schema::*;
 use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
@@ -31,7 +31,7 @@ impl Translator<'_, '_> {
             (record.flow(proto), slot + self.activations.last().map_or(0, |caller| caller.base.0));
         self.size += record.reached_instructions();
         self.weak_address(proto, "prototype");
-        self.b.assume(crate::jit::is_untampered(proto));
+        self.b.assume(crate::state::jit::is_untampered(proto));
         let spec = FrameSpec::new(&record.function, &flow)
             .based_at(slot)
             .holding(value_kinds())

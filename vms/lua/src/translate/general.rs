@@ -2,8 +2,8 @@
 
 use super::Translator;
 use crate::bytecode::{Instruction, Opcode};
-use crate::note::Note;
-use crate::routines::EXECUTE;
+use crate::deopt::note::Note;
+use crate::runtime::routines::EXECUTE;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Value};
 

@@ -4,10 +4,10 @@ use super::returns::Destination;
 use super::{Activation, Translator};
 use crate::abi::MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
+use crate::deopt::note::{Note, Top};
 use crate::heap::Proto;
-use crate::note::{Note, Top};
-use crate::prototype::Prototype;
 use crate::schema::*;
+use crate::state::record::Prototype;
 use jitd_agent::ir::{Pc, Reason, Slot, Value};
 
 const MAX_DEPTH: usize = 6;

@@ -3,7 +3,7 @@
 use super::Translator;
 use crate::abi::{self, Event};
 use crate::heap;
-use crate::profiler::Seen;
+use crate::profile::profiler::Seen;
 use crate::schema::*;
 use jitd_agent::build::{Label, Otherwise};
 use jitd_agent::ir::{KindSet, Op, Value};

@@ -6,10 +6,10 @@
 use super::Translator;
 use crate::abi::{self, Event};
 use crate::bytecode::{Instruction, Opcode};
+use crate::deopt::note::Note;
 use crate::heap::{self, Closure, Object};
-use crate::note::Note;
-use crate::profiler::Seen;
-use crate::routines::LACKS_KEY;
+use crate::profile::profiler::Seen;
+use crate::runtime::routines::LACKS_KEY;
 use crate::schema::*;
 use jitd_agent::SiteProfile;
 use jitd_agent::build::Otherwise;

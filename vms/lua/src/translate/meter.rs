@@ -71,7 +71,7 @@ impl Translator<'_, '_> {
     pub(super) fn start_meter(&mut self) {
         match self.jit.global.is_metered() {
             true => self.b.start_tally(),
-            false => self.b.assume(crate::jit::is_unmetered(self.jit.global)),
+            false => self.b.assume(crate::state::jit::is_unmetered(self.jit.global)),
         }
     }
 

@@ -29,13 +29,13 @@ mod varargs;
 mod virtual_tables;
 
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
+use crate::deopt::layout::Layout;
+use crate::deopt::note::{Note, Top};
+use crate::heap::thread::{Room, Thread};
 use crate::heap::{self, Proto};
-use crate::jit::Jit;
-use crate::layout::Layout;
-use crate::note::{Note, Top};
-use crate::prototype::Prototype;
 use crate::schema::*;
-use crate::stack::{Room, Thread};
+use crate::state::jit::Jit;
+use crate::state::record::Prototype;
 use jitd_agent::Request;
 use jitd_agent::build::{Flow, Shape};
 use jitd_agent::ir::{Pc, Reason, Slot, Value};
@@ -127,7 +127,7 @@ impl<'a> Translator<'a, '_> {
         let unknown = self.b.get(FUNCTION_SLOT);
         let mut known = self.b.narrow(unknown, FUNCTION.into());
         if closure.proto().has_one_closure() {
-            self.b.assume(crate::jit::has_one_closure(closure.proto()));
+            self.b.assume(crate::state::jit::has_one_closure(closure.proto()));
             let constant = self.weak_constant(heap::Object::from(closure).as_value());
             self.b.refine(std::mem::replace(&mut known, constant), constant);
         }

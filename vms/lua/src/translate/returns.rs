@@ -3,8 +3,8 @@
 use super::Translator;
 use crate::abi::MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
-use crate::note::Top;
-use crate::routines::{FILL_NIL, MOVE_DOWN};
+use crate::deopt::note::Top;
+use crate::runtime::routines::{FILL_NIL, MOVE_DOWN};
 use crate::schema::*;
 use jitd_agent::build::{Label, Otherwise};
 use jitd_agent::ir::{Op, Reason, Slot, Value};

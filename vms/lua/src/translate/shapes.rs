@@ -2,11 +2,11 @@
 
 use super::Translator;
 use crate::abi;
+use crate::deopt::layout::{Content, Layout, TableLayout};
+use crate::deopt::materialize::Plan;
 use crate::heap::Str;
-use crate::host_ops::{self, NEW_OBJECT};
-use crate::layout::{Content, Layout, TableLayout};
-use crate::rebuild::Plan;
-use crate::routines::{FILL_CLOSURE, REFILL};
+use crate::runtime::host_ops::{self, NEW_OBJECT};
+use crate::runtime::routines::{FILL_CLOSURE, REFILL};
 use crate::schema::*;
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
@@ -30,7 +30,7 @@ pub(super) fn layout_of(shape: &dyn Shape) -> &Layout {
 impl Translator<'_, '_> {
     /// Whether objects can be put off. That takes an allocator that cannot fail when they are made.
     pub(super) fn can_defer_objects(&mut self) -> bool {
-        self.b.assume(crate::jit::has_own_allocator(self.jit.global));
+        self.b.assume(crate::state::jit::has_own_allocator(self.jit.global));
         self.jit.global.reserve_memory()
     }
 

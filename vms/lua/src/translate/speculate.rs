@@ -1,7 +1,7 @@
 //! Decides, from the profile and from past exits, what to guard and what to handle.
 
 use super::Translator;
-use crate::profiler::Seen;
+use crate::profile::profiler::Seen;
 use crate::schema::*;
 use jitd_agent::SiteProfile;
 use jitd_agent::build::{Label, Otherwise};

@@ -4,8 +4,8 @@ use super::Translator;
 use super::pacing::Allocation;
 use crate::bytecode::Instruction;
 use crate::heap::{Object, Str};
-use crate::profiler::Seen;
-use crate::routines::CONCATENATE;
+use crate::profile::profiler::Seen;
+use crate::runtime::routines::CONCATENATE;
 use crate::schema::*;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

@@ -3,10 +3,10 @@
 use super::Translator;
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::host_ops::{FIND_BORDER, TABLE_BARRIER};
-use crate::note::Top;
-use crate::profiler::Seen;
-use crate::routines::*;
+use crate::deopt::note::Top;
+use crate::profile::profiler::Seen;
+use crate::runtime::host_ops::{FIND_BORDER, TABLE_BARRIER};
+use crate::runtime::routines::*;
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::{HostOp, Label, Otherwise};

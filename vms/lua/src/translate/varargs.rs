@@ -4,9 +4,9 @@
 
 use super::Translator;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, register};
+use crate::deopt::note::Top;
 use crate::flow::MAX_OPEN_RESULTS;
-use crate::note::Top;
-use crate::routines::MOVE_DOWN;
+use crate::runtime::routines::MOVE_DOWN;
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Slot, Value};

@@ -4,8 +4,8 @@
 use super::Translator;
 use super::shapes::layout_of;
 use crate::abi::Event;
+use crate::deopt::layout::{Layout, TableLayout};
 use crate::heap::{self, Str};
-use crate::layout::{Layout, TableLayout};
 use crate::schema::*;
 use jitd_agent::build::{Definition, Otherwise};
 use jitd_agent::ir::{Op, Reason, Value};

@@ -2,10 +2,10 @@
 
 use super::{Results, Translator};
 use crate::abi::{self, Name};
-use crate::builtins::Basic;
+use crate::deopt::note::Top;
 use crate::heap::{self, Str};
-use crate::note::Top;
-use crate::routines::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_NUMBER, TO_STRING};
+use crate::runtime::builtins::Basic;
+use crate::runtime::routines::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_NUMBER, TO_STRING};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Kind, KindSet, Op, Reason, Value};

@@ -2,10 +2,10 @@
 
 use super::{Results, Translator};
 use crate::abi::{self, Name};
-use crate::builtins::{Builtin, Iteration};
 use crate::bytecode::Instruction;
 use crate::heap;
-use crate::routines::NEXT;
+use crate::runtime::builtins::{Builtin, Iteration};
+use crate::runtime::routines::NEXT;
 use crate::schema::*;
 use crate::translate::varargs::Wanted;
 use jitd_agent::build::Otherwise;

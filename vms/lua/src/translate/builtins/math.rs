@@ -2,8 +2,8 @@
 
 use super::{Results, Translator};
 use crate::abi::Name;
-use crate::builtins::Math;
-use crate::routines::*;
+use crate::runtime::builtins::Math;
+use crate::runtime::routines::*;
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::Otherwise;

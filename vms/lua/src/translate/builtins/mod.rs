@@ -7,18 +7,18 @@ mod basic;
 mod iteration;
 mod math;
 mod search;
-mod sequence;
-mod text;
+mod string;
+mod table;
 
 use super::Translator;
 use super::pacing::Allocation;
 use super::returns::Destination;
 use super::varargs::Wanted;
 use crate::abi::MULTRET;
-use crate::builtins::{Basic, Builtin};
 use crate::bytecode::{Instruction, Opcode};
+use crate::deopt::note::Top;
 use crate::flow::MAX_OPEN_RESULTS;
-use crate::note::Top;
+use crate::runtime::builtins::{Basic, Builtin};
 use crate::schema::*;
 use jitd_agent::ir::{KindSet, Reason, Value};
 

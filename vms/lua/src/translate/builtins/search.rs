@@ -1,9 +1,9 @@
 //! `string.find` and `string.match`, for a constant pattern or none.
 
 use super::{Results, Translator};
-use crate::builtins::Text;
-use crate::pattern::{self, Capture, Pattern};
-use crate::routines::{FIND_PLAINLY, SEARCH, SUBSTRING};
+use crate::runtime::builtins::Text;
+use crate::runtime::pattern::{self, Capture, Pattern};
+use crate::runtime::routines::{FIND_PLAINLY, SEARCH, SUBSTRING};
 use crate::schema::*;
 use crate::translate::pacing::Allocation;
 use crate::translate::varargs::Wanted;

@@ -1,11 +1,11 @@
 //! The JIT of one Lua state: what happens when the interpreter reaches a warm function.
 
-use crate::deopt::LuaHost;
+use crate::deopt::host::LuaHost;
+use crate::heap::thread::Thread;
 use crate::heap::{Global, Object, Proto};
-use crate::prototype::Prototype;
-use crate::stack::Thread;
-use crate::watch::Watches;
-use crate::{abi, profiler, schema, translate};
+use crate::state::record::Prototype;
+use crate::state::watch::Watches;
+use crate::{abi, profile::profiler, schema, translate};
 use jitd_agent::ir::Pc;
 use jitd_agent::{Agent, Assumption, Entry, Obstacle, Tick, Vm};
 use std::cell::Cell;

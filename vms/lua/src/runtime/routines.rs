@@ -24,8 +24,12 @@ pub const FILL_CLOSURE: Routine = Routine::new(
     VOID.reading(&[CELLS]).writing(&[AliasClass::FRAME]),
 );
 
-pub const SEARCH: Routine =
-    Routine::new("search", crate::pattern::search as *const (), &[Int; 3], INT.writing(&[RUNTIME]));
+pub const SEARCH: Routine = Routine::new(
+    "search",
+    crate::runtime::pattern::search as *const (),
+    &[Int; 3],
+    INT.writing(&[RUNTIME]),
+);
 
 jitd_agent::c_routines! {
     EXECUTE = luaJ_execute(Int): Callee::new(Type::Int);

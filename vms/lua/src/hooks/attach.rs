@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::heap::Global;
-use crate::jit::Jit;
+use crate::state::jit::Jit;
 use jitd_agent::{Agent, Options};
 use std::cell::RefCell;
 use std::ffi::c_void;

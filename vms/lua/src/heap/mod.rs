@@ -3,6 +3,8 @@
 //! A handle is made from a live object inside a hook, and is used only until the hook returns or
 //! lets the collector run. That is what makes its accessors sound.
 
+pub mod thread;
+
 use crate::abi::{self, Event, TValue};
 use crate::bytecode::{Instruction, register};
 use crate::schema::*;

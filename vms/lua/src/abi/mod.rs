@@ -1,7 +1,7 @@
 //! Mirrors of Lua's structures, as far as the JIT reads them, and the C functions that it calls.
 
+use crate::heap::thread::Thread;
 use crate::heap::{self, Global};
-use crate::stack::Thread;
 use std::ffi::{c_char, c_int, c_void};
 
 /// What compiled code returns instead of a number of results. See `csrc/ljit.h`.

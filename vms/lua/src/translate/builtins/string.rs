@@ -2,9 +2,9 @@
 
 use super::{Results, Translator};
 use crate::abi::Name;
-use crate::builtins::Text;
-use crate::profiler::Seen;
-use crate::routines::{SUBSTRING, SUBSTRING_IS};
+use crate::profile::profiler::Seen;
+use crate::runtime::builtins::Text;
+use crate::runtime::routines::{SUBSTRING, SUBSTRING_IS};
 use crate::schema::*;
 use crate::translate::pacing::Allocation;
 use crate::translate::varargs::Wanted;

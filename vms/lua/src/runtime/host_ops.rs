@@ -1,7 +1,7 @@
 //! Short sequences with branches, which the optimizer sees as one operation each.
 
 use crate::abi;
-use crate::routines::{BARRIER_BACK, BARRIER_FORWARD, BORDER, CLOSE_UPVALUES, REFILL};
+use crate::runtime::routines::{BARRIER_BACK, BARRIER_FORWARD, BORDER, CLOSE_UPVALUES, REFILL};
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::{Builder, HostOp, Label, Otherwise};

@@ -3,12 +3,12 @@
 //! Tables have no names, and the places of their keys depend on a random seed. So those parts of a
 //! profile are always gathered anew.
 
-use crate::builtins::Builtin;
 use crate::bytecode::Opcode;
 use crate::heap::Proto;
-use crate::jit::Jit;
-use crate::prototype::Prototype;
+use crate::runtime::builtins::Builtin;
 use crate::schema::NUMBERS;
+use crate::state::jit::Jit;
+use crate::state::record::Prototype;
 use jitd_agent::{Key, KeyHasher, Prospect};
 
 /// It changes with the meaning of any part of a profile.

@@ -1,7 +1,7 @@
 //! What `csrc/ljit_module.c` calls.
 
 use crate::heap::Proto;
-use crate::jit::Jit;
+use crate::state::jit::Jit;
 use jitd_agent::{Agent, Setting};
 use std::ffi::c_int;
 

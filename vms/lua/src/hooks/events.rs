@@ -2,11 +2,11 @@
 //!
 //! Nothing here raises a Lua error, so no `longjmp` crosses these frames.
 
+use crate::heap::thread::Thread;
 use crate::heap::{Object, Proto, Str};
-use crate::jit::{self, Jit};
-use crate::profiler;
-use crate::prototype::Prototype;
-use crate::stack::Thread;
+use crate::profile::profiler;
+use crate::state::jit::{self, Jit};
+use crate::state::record::Prototype;
 use std::ffi::c_int;
 
 #[unsafe(no_mangle)]

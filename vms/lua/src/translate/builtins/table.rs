@@ -2,8 +2,8 @@
 
 use super::{Results, Translator};
 use crate::abi::Event;
-use crate::builtins::Sequence;
-use crate::routines::{INSERT, MOVE, REMOVE, SET};
+use crate::runtime::builtins::Sequence;
+use crate::runtime::routines::{INSERT, MOVE, REMOVE, SET};
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::Otherwise;

@@ -5,7 +5,7 @@
 //! making up names does not make the table grow.
 
 use crate::heap::{Object, Str};
-use crate::jit::Jit;
+use crate::state::jit::Jit;
 use jitd_agent::{Advice, Assumption, Penalty, Place, Request, Topic};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;

@@ -1,8 +1,9 @@
 //! Describes what each instruction reads and writes, for the builder's flow analysis.
 
+mod locals;
+
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode, register};
 use crate::heap::Proto;
-use crate::locals;
 use jitd_agent::build::{Flow, SlotSet, Step};
 use jitd_agent::ir::{Pc, Slot};
 

@@ -2,11 +2,11 @@
 
 use crate::abi;
 use crate::bytecode::Opcode;
+use crate::deopt::materialize::Plan;
+use crate::deopt::note::{Note, Top};
 use crate::heap::Object;
-use crate::note::{Note, Top};
-use crate::prototype::Prototype;
-use crate::rebuild::Plan;
-use crate::stack::{Frame, Room, Thread};
+use crate::heap::thread::{Frame, Room, Thread};
+use crate::state::record::Prototype;
 use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 

@@ -2,11 +2,11 @@
 
 use crate::abi::{CALL_EVENT, Event};
 use crate::bytecode::{Instruction, Opcode};
+use crate::heap::thread::{Frame, Thread};
 use crate::heap::{Str, Table, Value};
-use crate::jit::Jit;
-use crate::prototype::Prototype;
 use crate::schema::*;
-use crate::stack::{Frame, Thread};
+use crate::state::jit::Jit;
+use crate::state::record::Prototype;
 use jitd_agent::SiteProfile;
 use jitd_agent::ir::Pc;
 

@@ -1,10 +1,10 @@
 //! Makes the objects that compiled code still had in registers when it exited.
 
 use crate::abi::{self, TValue};
+use crate::deopt::layout::{Content, Layout, TableLayout};
 use crate::heap::Global;
-use crate::layout::{Content, Layout, TableLayout};
+use crate::heap::thread::Thread;
 use crate::schema::tag_of;
-use crate::stack::Thread;
 use jitd_agent::GuestValue;
 use jitd_agent::ir::Width;
 use std::ffi::c_int;

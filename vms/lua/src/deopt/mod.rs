@@ -1,0 +1,4 @@
+pub mod host;
+pub mod layout;
+pub mod materialize;
+pub mod note;

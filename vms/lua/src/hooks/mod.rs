@@ -1,0 +1,3 @@
+pub mod attach;
+mod events;
+mod module;

@@ -1,0 +1,4 @@
+pub mod jit;
+pub mod record;
+pub mod warm;
+pub mod watch;
