@@ -1,5 +1,9 @@
 //! Builds PUC Lua from the `lua-src` crate, with `lua.patch` applied and `csrc/` beside it.
 
+#[allow(dead_code, unused_imports)]
+#[path = "src/abi/mod.rs"]
+mod abi;
+
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -23,6 +27,7 @@ fn main() -> Result<()> {
         fs::write(source.join(file.file_name().ok_or("nameless file")?), fs::read(&file)?)?;
     }
     apply_patch(&fs::read_to_string("lua.patch")?, &source)?;
+    fs::write(source.join("ljit_abicheck.h"), abi::static_assertions())?;
 
     let settings = out.join("settings.h");
     fs::write(

@@ -115,6 +115,8 @@ static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
 
 /* ljit_enter.c */
 LUAI_FUNC void luaJ_initstate(global_State *g);
+LUAI_FUNC void luaJ_attach(global_State *g);
+LUAI_FUNC lua_State *luaJ_newbarestate(void);
 LUAI_FUNC void luaJ_closestate(global_State *g);
 LUAI_FUNC void luaJ_initproto(global_State *g, Proto *p);
 LUAI_FUNC void luaJ_unhide(lua_State *L);
@@ -147,7 +149,7 @@ LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
 LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
 /* src/attach.rs */
-void *jitd_lua_attach(global_State *g);
+void jitd_lua_attach(global_State *g);
 
 /* src/hooks.rs. Each accepts a null 'jit'. */
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc);

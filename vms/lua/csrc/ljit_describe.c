@@ -37,7 +37,7 @@ static int evaluate(lua_State *L) {
 
 /* The library's functions are static, so a scratch state runs a chunk that returns 'n' of them. */
 void luaJ_findbuiltins(const char *chunk, lua_CFunction *found, int n) {
-  lua_State *L = luaL_newstate();
+  lua_State *L = luaJ_newbarestate();
   if (L == NULL) return;
   lua_pushcfunction(L, evaluate);
   lua_pushlightuserdata(L, (void *)chunk);
@@ -45,17 +45,3 @@ void luaJ_findbuiltins(const char *chunk, lua_CFunction *found, int n) {
     while (n-- > 0) found[n] = lua_tocfunction(L, n + 1);
   lua_close(L);
 }
-
-/* The last field that src/abi.rs mirrors in each structure, for its test. */
-const size_t luaJ_layout[] = {
-    sizeof(TValue),
-    offsetof(Node, u.key_val),
-    offsetof(Table, inside),
-    offsetof(TString, contents),
-    offsetof(UpVal, u),
-    offsetof(LClosure, upvals),
-    offsetof(Proto, jitname),
-    offsetof(CallInfo, callstatus),
-    offsetof(lua_State, hookmask),
-    offsetof(global_State, jitnames),
-};

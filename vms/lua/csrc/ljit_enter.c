@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "lauxlib.h"
 #include "ldebug.h"
 #include "ldo.h"
 #include "ljit.h"
@@ -59,6 +60,22 @@ void luaJ_initstate(global_State *g) {
   g->jitallocates = g->jitisbusy = g->jitfinalizes = g->jitmeters = 0;
   g->jitdeferred = g->jitslack = 0;
   luaJ_openheap(g);
+}
+
+/* 'lua_newstate' has no parameter that could ask for a state with no JIT. */
+static _Thread_local int wantsbarestate;
+
+void luaJ_attach(global_State *g) {
+  if (!wantsbarestate) jitd_lua_attach(g);
+}
+
+/* Makes a state with no JIT. The caller may attach one of its own. */
+lua_State *luaJ_newbarestate(void) {
+  lua_State *L;
+  wantsbarestate = 1;
+  L = luaL_newstate();
+  wantsbarestate = 0;
+  return L;
 }
 
 /* No Lua code runs after this, so there is no need to invalidate as the last objects are freed. */

@@ -64,3 +64,6 @@ static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 #include "ljit_string.c"
 #include "ljit_table.c"
 #include "ljit_watch.c"
+
+/* build.rs generates this. It fails the build if src/abi/ disagrees with the C definitions. */
+#include "ljit_abicheck.h"

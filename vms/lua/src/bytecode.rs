@@ -1,20 +1,8 @@
 //! Lua 5.4's instruction format.
 
+pub use crate::abi::Opcode;
+use crate::abi::*;
 use jitd_agent::ir::{Pc, Slot};
-
-#[rustfmt::skip]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
-#[repr(u8)]
-pub enum Opcode {
-    Move, LoadI, LoadF, LoadK, LoadKx, LoadFalse, LFalseSkip, LoadTrue, LoadNil, GetUpval, SetUpval,
-    GetTabUp, GetTable, GetI, GetField, SetTabUp, SetTable, SetI, SetField, NewTable, Method,
-    AddI, AddK, SubK, MulK, ModK, PowK, DivK, IdivK, BandK, BorK, BxorK, ShrI, ShlI,
-    Add, Sub, Mul, Mod, Pow, Div, Idiv, Band, Bor, Bxor, Shl, Shr, MmBin, MmBinI, MmBinK,
-    Unm, Bnot, Not, Len, Concat, Close, Tbc, Jmp,
-    Eq, Lt, Le, EqK, EqI, LtI, LeI, GtI, GeI, Test, TestSet,
-    Call, TailCall, Return, Return0, Return1, ForLoop, ForPrep, TForPrep, TForCall, TForLoop,
-    SetList, Closure, Vararg, VarargPrep, ExtraArg,
-}
 
 impl Opcode {
     /// Followed by an instruction that calls its metamethod.
@@ -27,18 +15,22 @@ impl Opcode {
         (Opcode::Eq..=Opcode::TestSet).contains(&self)
     }
 
-    /// The number of the event that overrides it, for those that have no `MMBIN` to say so.
-    pub fn event(self) -> Option<usize> {
+    /// The event that overrides it, for an opcode that no `MMBIN` follows.
+    pub fn event(self) -> Option<Event> {
         Some(match self {
-            Opcode::Len => 4,
-            Opcode::Eq => 5,
-            Opcode::Unm => 18,
-            Opcode::Bnot => 19,
-            Opcode::Lt => 20,
-            Opcode::Le => 21,
+            Opcode::Len => Event::Len,
+            Opcode::Eq => Event::Eq,
+            Opcode::Unm => Event::Unm,
+            Opcode::Bnot => Event::Bnot,
+            Opcode::Lt => Event::Lt,
+            Opcode::Le => Event::Le,
             _ => return None,
         })
     }
+}
+
+fn field(word: u32, bits: u32) -> u32 {
+    (word & bits) >> bits.trailing_zeros()
 }
 
 /// Slot 0 of a frame holds its function, and the registers follow.
@@ -61,40 +53,40 @@ pub struct Instruction {
 impl Instruction {
     pub fn at(code: &[u32], pc: Pc) -> Instruction {
         let (word, extra) = (code[pc as usize], code.get(pc as usize + 1).copied().unwrap_or(0));
-        let op = Opcode::from_repr(word as u8 & 0x7F).unwrap_or(Opcode::ExtraArg);
+        let op = *Opcode::ALL.get(field(word, OP_BITS) as usize).unwrap_or(&Opcode::ExtraArg);
         Instruction { op, pc, word, extra }
     }
 
     pub fn a(self) -> u32 {
-        self.word >> 7 & 0xFF
+        field(self.word, A_BITS)
     }
 
     pub fn b(self) -> u32 {
-        self.word >> 16 & 0xFF
+        field(self.word, B_BITS)
     }
 
     pub fn c(self) -> u32 {
-        self.word >> 24
+        field(self.word, C_BITS)
     }
 
     pub fn k(self) -> bool {
-        self.word >> 15 & 1 != 0
+        self.word & K_BIT != 0
     }
 
     pub fn bx(self) -> u32 {
-        self.word >> 15
+        field(self.word, BX_BITS)
     }
 
     pub fn signed_b(self) -> i64 {
-        i64::from(self.b()) - 127
+        i64::from(self.b()) - BYTE_BIAS
     }
 
     pub fn signed_c(self) -> i64 {
-        i64::from(self.c()) - 127
+        i64::from(self.c()) - BYTE_BIAS
     }
 
     pub fn signed_bx(self) -> i64 {
-        i64::from(self.bx()) - 0xFFFF
+        i64::from(self.bx()) - BX_BIAS
     }
 
     pub fn ra(self) -> Slot {
@@ -111,12 +103,17 @@ impl Instruction {
 
     /// The operand of the `EXTRAARG` that follows.
     pub fn extra_argument(self) -> u32 {
-        self.extra >> 7
+        field(self.extra, AX_BITS)
+    }
+
+    /// The event that an `MMBIN` calls the metamethod of.
+    pub fn metamethod_event(self) -> Event {
+        *Event::ALL.get(self.c() as usize).unwrap_or(&Event::Close)
     }
 
     /// C, with the high bits that `NEWTABLE` and `SETLIST` may have.
     pub fn extended_c(self) -> u32 {
-        self.c() + if self.k() { self.extra_argument() << 8 } else { 0 }
+        self.c() + if self.k() { self.extra_argument() << C_BITS.count_ones() } else { 0 }
     }
 
     /// Whether control can reach [`Instruction::next`].
@@ -145,7 +142,7 @@ impl Instruction {
 
     /// Where it can jump to. A test is taken together with its jump.
     pub fn target(self) -> Option<Pc> {
-        let after_jump = |word: u32, at: Pc| (at + 1 + (word >> 7)).wrapping_sub(0xFF_FFFF);
+        let after_jump = |word, at: Pc| (at + 1 + field(word, JUMP_BITS)).wrapping_sub(JUMP_BIAS);
         match self.op {
             Opcode::Jmp => Some(after_jump(self.word, self.pc)),
             op if op.is_test() => Some(after_jump(self.extra, self.pc + 1)),

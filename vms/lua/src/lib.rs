@@ -20,6 +20,7 @@ mod translate;
 
 #[doc(hidden)]
 pub use {
+    abi::constants,
     hooks::attach::{new_state, new_state_with},
     jitd_agent::Allocator,
 };

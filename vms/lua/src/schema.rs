@@ -1,27 +1,32 @@
 //! Lua's values and memory, described to the compiler.
 
-use crate::abi::{self, TValue};
+pub use crate::abi::VALUE_SIZE;
+use crate::abi::{self, Tag};
 use jitd_agent::ir::*;
 use std::mem::offset_of;
 
+const fn collectable(tag: Tag) -> u16 {
+    tag as u16 | abi::COLLECTABLE_BIT as u16
+}
+
 jitd_agent::kinds! {
     KINDS:
-    NIL "nil" Unit 0x00,
-    FALSE "false" Unit 0x01,
-    TRUE "true" Unit 0x11,
-    INTEGER "integer" Int 0x03,
-    FLOAT "float" Float 0x13,
-    LIGHT_USERDATA "light_userdata" Int 0x02,
-    C_FUNCTION "c_function" Pointer 0x16,
-    STRING "string" Pointer 0x44,
-    LONG_STRING "long_string" Pointer 0x54,
-    TABLE "table" Pointer 0x45,
-    FUNCTION "function" Pointer 0x46,
-    C_CLOSURE "c_closure" Pointer 0x66,
-    USERDATA "userdata" Pointer 0x47,
-    THREAD "thread" Pointer 0x48,
+    NIL "nil" Unit Tag::Nil as u16,
+    FALSE "false" Unit Tag::False as u16,
+    TRUE "true" Unit Tag::True as u16,
+    INTEGER "integer" Int Tag::NumInt as u16,
+    FLOAT "float" Float Tag::NumFlt as u16,
+    LIGHT_USERDATA "light_userdata" Int Tag::LightUserdata as u16,
+    C_FUNCTION "c_function" Pointer Tag::Lcf as u16,
+    STRING "string" Pointer collectable(Tag::ShrStr),
+    LONG_STRING "long_string" Pointer collectable(Tag::LngStr),
+    TABLE "table" Pointer collectable(Tag::Table),
+    FUNCTION "function" Pointer collectable(Tag::Lcl),
+    C_CLOSURE "c_closure" Pointer collectable(Tag::Ccl),
+    USERDATA "userdata" Pointer collectable(Tag::Userdata),
+    THREAD "thread" Pointer collectable(Tag::Thread),
     /// A nil that is only found inside tables.
-    EMPTY "empty" Unit 0x10,
+    EMPTY "empty" Unit Tag::Empty as u16,
 }
 
 pub const FALSY: KindSet = KindSet::of(&[NIL, FALSE]);
@@ -99,7 +104,6 @@ pub fn schema() -> Schema {
     Schema::new(Encoding::Pair, KINDS, CLASSES)
 }
 
-pub const VALUE_SIZE: i64 = size_of::<TValue>() as i64;
 pub const NODE_SIZE: i64 = size_of::<abi::Node>() as i64;
 
 /// The fields that compiled code reads and writes.
@@ -107,71 +111,82 @@ pub mod at {
     use super::*;
     const FRAME: AliasClass = AliasClass::FRAME;
 
+    const fn width_of<Owner, Field>(_: fn(&Owner) -> &Field) -> Width {
+        [Width::U8, Width::U16, Width::U32, Width::U64][size_of::<Field>().ilog2() as usize]
+    }
+
+    /// A row has the constant, its alias class, and the field that gives its offset and width.
     macro_rules! fields {
-        ($($name:ident: $class:ident $width:ident $owner:ident.$field:ident;)*) => {
-            jitd_agent::fields! { $($name: $class $width offset_of!(abi::$owner, $field);)* }
-        };
+        ($($name:ident: $class:ident $owner:ident.$field:ident;)*) => {$(
+            pub const $name: Access =
+                Access::new($class, width_of(|it: &abi::$owner| &it.$field), offset_of!(abi::$owner, $field));
+        )*};
+    }
+
+    // These are not one whole field: two that are stored at once, and the first items of arrays.
+    const _: () = assert!(CI_STATUS.offset == CI_RESULTS_AND_STATUS.offset + 2);
+    jitd_agent::fields! {
+        CI_RESULTS_AND_STATUS: FRAME U32 offset_of!(abi::CallInfo, nresults);
+        FIRST_UPVALUE: CELLS U64 offset_of!(abi::LClosure, upvals);
+        BYTE: CONSTANT U8 offset_of!(abi::TString, contents);
+        CHARACTERS: CONSTANT U64 offset_of!(abi::GlobalState, jitcharacters);
+        NAMES: CONSTANT U64 offset_of!(abi::GlobalState, jitnames);
     }
 
     fields! {
-        TYPE: RUNTIME U8 Header.tt;
-        MARKED: RUNTIME U8 Header.marked;
-        TOP: FRAME U64 LuaState.top;
-        CALL_INFO: FRAME U64 LuaState.ci;
-        GLOBAL: CONSTANT U64 LuaState.global;
-        STACK_LAST: RUNTIME U64 LuaState.stack_last;
-        TO_BE_CLOSED: RUNTIME U64 LuaState.tbclist;
-        HOOK_MASK: RUNTIME U32 LuaState.hookmask;
-        HOOK_COUNT: FRAME U32 LuaState.hookcount;
-        LAST_TRACED_PC: FRAME U32 LuaState.oldpc;
-        GC_DEBT: FRAME U64 GlobalState.gc_debt;
-        DEFERRED_DEBT: FRAME U64 GlobalState.jitdeferred;
-        NEWEST_OBJECT: FRAME U64 GlobalState.allgc;
-        CURRENT_WHITE: RUNTIME U8 GlobalState.currentwhite;
-        FREE_LISTS: CONSTANT U64 GlobalState.jitlists;
-        OPEN_UPVALUE: RUNTIME U64 LuaState.openupval;
-        NATIVE_STACK_LIMIT: RUNTIME U64 GlobalState.jitstacklimit;
+        TYPE: RUNTIME Header.tt;
+        MARKED: RUNTIME Header.marked;
+        TOP: FRAME LuaState.top;
+        CALL_INFO: FRAME LuaState.ci;
+        GLOBAL: CONSTANT LuaState.global;
+        STACK_LAST: RUNTIME LuaState.stack_last;
+        TO_BE_CLOSED: RUNTIME LuaState.tbclist;
+        HOOK_MASK: RUNTIME LuaState.hookmask;
+        HOOK_COUNT: FRAME LuaState.hookcount;
+        LAST_TRACED_PC: FRAME LuaState.oldpc;
+        GC_DEBT: FRAME GlobalState.gc_debt;
+        DEFERRED_DEBT: FRAME GlobalState.jitdeferred;
+        NEWEST_OBJECT: FRAME GlobalState.allgc;
+        CURRENT_WHITE: RUNTIME GlobalState.currentwhite;
+        FREE_LISTS: CONSTANT GlobalState.jitlists;
+        OPEN_UPVALUE: RUNTIME LuaState.openupval;
+        NATIVE_STACK_LIMIT: RUNTIME GlobalState.jitstacklimit;
 
-        CI_FUNC: FRAME U64 CallInfo.func;
-        CI_TOP: FRAME U64 CallInfo.top;
-        CI_NEXT: FRAME U64 CallInfo.next;
-        CI_SAVED_PC: FRAME U64 CallInfo.savedpc;
-        CI_EXTRA_ARGS: FRAME U32 CallInfo.nextraargs;
-        CI_RESULTS_AND_STATUS: FRAME U32 CallInfo.nresults;
-        CI_STATUS: FRAME U16 CallInfo.callstatus;
-        SLOT: FRAME U64 TValue.payload;
-        SLOT_TAG: FRAME U8 TValue.tag;
+        CI_FUNC: FRAME CallInfo.func;
+        CI_TOP: FRAME CallInfo.top;
+        CI_NEXT: FRAME CallInfo.next;
+        CI_SAVED_PC: FRAME CallInfo.savedpc;
+        CI_EXTRA_ARGS: FRAME CallInfo.nextraargs;
+        CI_STATUS: FRAME CallInfo.callstatus;
+        SLOT: FRAME TValue.payload;
+        SLOT_TAG: FRAME TValue.tag;
 
-        PROTO: CONSTANT U64 LClosure.p;
-        FIRST_UPVALUE: CELLS U64 LClosure.upvals;
-        PARAMETER_COUNT: CONSTANT U8 Proto.numparams;
-        FRAME_SIZE: CONSTANT U8 Proto.maxstacksize;
-        ENTRY: RUNTIME U64 Proto.jitentry;
-        UPVALUE_PLACE: CELLS U64 UpVal.v;
-        UPVALUE_WATCH: WATCHES U8 UpVal.watch;
-        UPVALUE: UPVALUES U64 TValue.payload;
-        SHORT_LENGTH: CONSTANT U8 TString.shrlen;
-        LONG_LENGTH: CONSTANT U64 TString.lnglen;
-        HASH: CONSTANT U32 TString.hash;
-        BYTE: CONSTANT U8 TString.contents;
-        CHARACTERS: CONSTANT U64 GlobalState.jitcharacters;
-        NAMES: CONSTANT U64 GlobalState.jitnames;
+        PROTO: CONSTANT LClosure.p;
+        PARAMETER_COUNT: CONSTANT Proto.numparams;
+        FRAME_SIZE: CONSTANT Proto.maxstacksize;
+        ENTRY: RUNTIME Proto.jitentry;
+        UPVALUE_PLACE: CELLS UpVal.v;
+        UPVALUE_WATCH: WATCHES UpVal.watch;
+        UPVALUE: UPVALUES TValue.payload;
+        SHORT_LENGTH: CONSTANT TString.shrlen;
+        LONG_LENGTH: CONSTANT TString.lnglen;
+        HASH: CONSTANT TString.hash;
 
-        TABLE_WATCH: WATCHES U8 Table.flags;
-        TABLE_ABSENCES: ABSENCES U8 Table.flags;
-        TABLE_LIMIT_FLAG: LIMITS U8 Table.flags;
-        METATABLE: METATABLES U64 Table.metatable;
-        ARRAY: ARRAYS U64 Table.array;
-        ARRAY_LIMIT: LIMITS U32 Table.alimit;
-        ELEMENT: ELEMENTS U64 TValue.payload;
-        NODE_VECTOR: NODES U64 Table.node;
-        LOG_NODE_COUNT: NODES U8 Table.lsizenode;
-        LAST_FREE: RUNTIME U64 Table.lastfree;
-        NODE_KEY: NODES U64 Node.key;
-        NODE_KEY_TAG: NODES U8 Node.key_tag;
-        CURRENT_KEY_TAG: RUNTIME U8 Node.key_tag;
-        NODE_NEXT: NODES U32 Node.next;
-        FIELD: FIELDS U64 Node.payload;
-        ANY_VALUE: RUNTIME U64 TValue.payload;
+        TABLE_WATCH: WATCHES Table.flags;
+        TABLE_ABSENCES: ABSENCES Table.flags;
+        TABLE_LIMIT_FLAG: LIMITS Table.flags;
+        METATABLE: METATABLES Table.metatable;
+        ARRAY: ARRAYS Table.array;
+        ARRAY_LIMIT: LIMITS Table.alimit;
+        ELEMENT: ELEMENTS TValue.payload;
+        NODE_VECTOR: NODES Table.node;
+        LOG_NODE_COUNT: NODES Table.lsizenode;
+        LAST_FREE: RUNTIME Table.lastfree;
+        NODE_KEY: NODES Node.key;
+        NODE_KEY_TAG: NODES Node.key_tag;
+        CURRENT_KEY_TAG: RUNTIME Node.key_tag;
+        NODE_NEXT: NODES Node.next;
+        FIELD: FIELDS Node.payload;
+        ANY_VALUE: RUNTIME TValue.payload;
     }
 }

@@ -5,12 +5,10 @@ use crate::bytecode::Opcode;
 use crate::deopt::materialize::Plan;
 use crate::deopt::note::{Note, Top};
 use crate::heap::Object;
-use crate::heap::thread::{Frame, Room, Thread};
+use crate::heap::{Frame, Room, Thread};
 use crate::state::record::Prototype;
 use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
-
-const SPARE_FRAMES: u32 = 12;
 
 pub struct LuaHost;
 
@@ -163,7 +161,7 @@ fn make_room(thread: Thread, root: Frame, innermost: Frame) {
     // A vararg function's frame will start past its arguments.
     let slots = innermost.slot_at(thread.top()).0 + of_unit;
     // Growing with the depth keeps the exits of a deep recursion few.
-    thread.make_room(Room { slots, frames: SPARE_FRAMES + thread.slots_in_use() / 32 });
+    thread.make_room(Room { slots, frames: abi::SPARE_FRAMES + thread.slots_in_use() / 32 });
 }
 
 fn record_entry_kinds(frame: Frame, exit: &Exit) {

@@ -3,15 +3,20 @@
 //! A table gets the very nodes that `ltable.c` would have given it, so `next` cannot tell who made
 //! it. Its parts lie in its own block.
 
-use crate::abi::{self, Node, TValue};
+use crate::abi::{self, MAX_SMALL_BLOCK, Node, TValue};
 use crate::heap::{Proto, Str};
 use crate::schema::*;
 use jitd_agent::ir::{Kind, Slot, Width};
 use std::mem::offset_of;
 
-/// The largest block that the allocator has a free list for.
-const MAX_BLOCK: usize = 512;
 const MAX_UPVALUES: usize = 8;
+
+// Neighbouring fields are written by one store. These are their positions in its bits.
+const LOG_SIZE_SHIFT: usize =
+    8 * (offset_of!(abi::Table, lsizenode) - offset_of!(abi::Table, flags));
+const KEY_TAG_SHIFT: usize = 8 * (offset_of!(Node, key_tag) - offset_of!(Node, tag));
+const NEXT_SHIFT: usize = 8 * (offset_of!(Node, next) - offset_of!(Node, tag));
+const _: () = assert!(LOG_SIZE_SHIFT == 8 && KEY_TAG_SHIFT < NEXT_SHIFT && NEXT_SHIFT == 32);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Layout {
@@ -78,14 +83,14 @@ impl TableLayout {
 
     /// `nodes` is zero or a power of two.
     pub fn new(elements: usize, nodes: usize) -> Option<TableLayout> {
-        (elements.max(nodes) <= MAX_BLOCK).then_some(())?;
+        (elements.max(nodes) <= MAX_SMALL_BLOCK).then_some(())?;
         let links = vec![Link::default(); nodes];
         TableLayout { elements, nodes: links, last_free: nodes, ..TableLayout::default() }
             .if_small()
     }
 
     fn if_small(self) -> Option<TableLayout> {
-        (self.size() <= MAX_BLOCK).then_some(self)
+        (self.size() <= MAX_SMALL_BLOCK).then_some(self)
     }
 
     fn size(&self) -> usize {
@@ -163,7 +168,7 @@ impl TableLayout {
         let in_nodes =
             |index, none| if self.nodes.is_empty() { none } else { Part(self.node_offset(index)) };
         let mut contents = vec![
-            (offset_of!(abi::Table, flags), Bits(Width::U16, flags | log_size << 8)),
+            (offset_of!(abi::Table, flags), Bits(Width::U16, flags | log_size << LOG_SIZE_SHIFT)),
             (offset_of!(abi::Table, alimit), Bits(Width::U32, self.elements as u64)),
             (
                 offset_of!(abi::Table, array),
@@ -181,7 +186,8 @@ impl TableLayout {
             let at = self.node_offset(index);
             let key_tag = u64::from(tag_of(if key.is_some() { STRING } else { NIL }));
             let distance = next.map_or(0, |next| next.wrapping_sub(index) as u64);
-            let tags_and_link = u64::from(tag_of(EMPTY)) | key_tag << 8 | distance << 32;
+            let tags_and_link =
+                u64::from(tag_of(EMPTY)) | key_tag << KEY_TAG_SHIFT | distance << NEXT_SHIFT;
             contents.push((at + offset_of!(Node, tag), Bits(Width::U64, tags_and_link)));
             contents
                 .push((at + offset_of!(Node, key), key.map_or(null, |key| Key(self.keys[key]))));

@@ -3,7 +3,7 @@
 use crate::abi::{self, TValue};
 use crate::deopt::layout::{Content, Layout, TableLayout};
 use crate::heap::Global;
-use crate::heap::thread::Thread;
+use crate::heap::Thread;
 use crate::schema::tag_of;
 use jitd_agent::GuestValue;
 use jitd_agent::ir::Width;
@@ -36,7 +36,7 @@ impl Plan {
     pub fn allocate(&self, thread: Thread) -> u64 {
         let tag = c_int::from(tag_of(self.layout.kind()) & !abi::COLLECTABLE_BIT);
         // SAFETY: the unit was compiled with memory in reserve for this.
-        unsafe { abi::luaJ_newobject(thread.global(), tag, self.layout.size()) as u64 }
+        unsafe { abi::luaJ_newobject(thread.global().pointer(), tag, self.layout.size()) as u64 }
     }
 
     /// # Safety
@@ -45,6 +45,7 @@ impl Plan {
     pub unsafe fn fill(&self, thread: Thread, object: u64, field: &dyn Fn(usize) -> GuestValue) {
         if let Layout::Closure { proto, frame } = self.layout {
             let (parent, registers) = (field(0).payload, thread.frame().place(frame + 1));
+            let (thread, proto) = (thread.pointer(), proto.pointer());
             // SAFETY: the parent is real if the closure needs it, and its frame is on the stack.
             return unsafe { abi::luaJ_fillclosure(thread, object, proto, parent, registers) };
         }

@@ -1,31 +1,12 @@
 //! Gives each new Lua state its JIT.
 
 use crate::abi;
-use crate::heap::Global;
+use crate::deopt::host::LuaHost;
+use crate::heap::{Global, Thread};
+use crate::schema::schema;
 use crate::state::jit::Jit;
-use jitd_agent::{Agent, Options};
-use std::cell::RefCell;
+use jitd_agent::{Agent, Options, Vm};
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
-
-enum Choice {
-    OfProcess,
-    Given(Agent),
-    NoJit,
-}
-
-thread_local! {
-    /// `lua_newstate` has no parameter for it. It has no destructor, since noting one takes memory.
-    static CHOICE: RefCell<ManuallyDrop<Choice>> =
-        const { RefCell::new(ManuallyDrop::new(Choice::OfProcess)) };
-}
-
-fn choosing<T>(choice: Choice, make_state: impl FnOnce() -> T) -> T {
-    let before = CHOICE.replace(ManuallyDrop::new(choice));
-    let made = make_state();
-    drop(ManuallyDrop::into_inner(CHOICE.replace(before)));
-    made
-}
 
 fn agent_of_process(options: fn() -> Options) -> &'static Agent {
     Agent::of_process(|| {
@@ -47,22 +28,25 @@ pub fn new_state(read_environment: bool) -> *mut c_void {
 /// Creates a `lua_State` on the given agent, or returns null when out of memory.
 pub fn new_state_with(agent: &Agent) -> *mut c_void {
     abi::luaJ_standalone();
-    choosing(Choice::Given(agent.clone()), || abi::luaL_newstate().cast())
+    let state = abi::luaJ_newbarestate();
+    if !state.is_null() {
+        // SAFETY: the state has just been made.
+        attach(agent, unsafe { Thread::at(state as usize) }.global());
+    }
+    state.cast()
 }
 
-pub fn without_jit<T>(make_state: impl FnOnce() -> T) -> T {
-    choosing(Choice::NoJit, make_state)
-}
-
-/// `jitd_lua_close` takes the result back.
+/// Attaches a state that an embedder or a C module has made with `lua_newstate`.
 #[unsafe(no_mangle)]
-extern "C" fn jitd_lua_attach(global: Global) -> Option<Box<Jit>> {
-    let chosen = CHOICE.with_borrow(|choice| match &**choice {
-        Choice::OfProcess => Some(agent_of_process(Options::from_environment).clone()),
-        Choice::Given(agent) => Some(agent.clone()),
-        Choice::NoJit => None,
-    });
-    let jit = Jit::new(&chosen?, global);
+extern "C" fn jitd_lua_attach(global: Global) {
+    attach(agent_of_process(Options::from_environment), global);
+}
+
+/// The state owns its JIT until `jitd_lua_close`. It gets none if the JIT is off.
+fn attach(agent: &Agent, global: Global) {
+    let jit = Jit::new(Vm::new(agent, schema(), LuaHost), global);
     jit.set_cold_counts();
-    jit.vm.cold_count().map(|_| Box::new(jit))
+    if jit.vm.cold_count().is_some() {
+        global.set_jit(Box::into_raw(Box::new(jit)).cast());
+    }
 }

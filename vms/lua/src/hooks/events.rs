@@ -2,7 +2,7 @@
 //!
 //! Nothing here raises a Lua error, so no `longjmp` crosses these frames.
 
-use crate::heap::thread::Thread;
+use crate::heap::Thread;
 use crate::heap::{Object, Proto, Str};
 use crate::profile::profiler;
 use crate::state::jit::{self, Jit};

@@ -1,8 +1,8 @@
 //! Records what each instruction sees, while the interpreter runs a frame under the profiler.
 
-use crate::abi::{CALL_EVENT, Event};
+use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::heap::thread::{Frame, Thread};
+use crate::heap::{Frame, Thread};
 use crate::heap::{Str, Table, Value};
 use crate::schema::*;
 use crate::state::jit::Jit;
@@ -170,7 +170,7 @@ impl Observer<'_> {
                 let is_flipped = i.op != MmBin && i.k();
                 let operands = if is_flipped { [second, a()] } else { [a(), second] };
                 self.operands(&operands);
-                self.operator(&operands, i.c() as usize);
+                self.operator(&operands, i.metamethod_event());
             }
             Unm | Bnot | Not | TestSet => self.operands(&[b()]),
             op if op.is_arithmetic() => self.operands(&[b()]),
@@ -202,7 +202,7 @@ impl Observer<'_> {
         }
     }
 
-    fn operator(&self, operands: &[Value], event: usize) {
+    fn operator(&self, operands: &[Value], event: Event) {
         operands
             .iter()
             .find_map(|it| it.as_table()?.metatable())
@@ -210,8 +210,8 @@ impl Observer<'_> {
     }
 
     /// Notes a metatable whose metamethod for `event` is called, so that it can be inlined.
-    fn handler(&self, metatable: Table, event: usize) {
-        if let Some(handler) = metatable.field(self.jit.global.name_of_event(event)).as_closure() {
+    fn handler(&self, metatable: Table, event: Event) {
+        if let Some(handler) = metatable.field(self.jit.global.event_name(event)).as_closure() {
             handler.proto().set_warm();
             self.saw(Seen::HANDLER);
             self.target(|| self.jit.remember(metatable));
@@ -245,7 +245,7 @@ impl Observer<'_> {
         } else if callee.kind() == C_FUNCTION {
             self.target(|| callee.payload() as usize);
         } else {
-            self.operator(&[callee], CALL_EVENT);
+            self.operator(&[callee], Event::Call);
         }
     }
 
@@ -260,7 +260,7 @@ impl Observer<'_> {
     /// Returns the `__index` table, if that is what the event finds.
     fn metamethod(&self, table: Table, event: Event) -> Option<Table> {
         let handler = self.jit.global.metamethod(table, event);
-        table.metatable().inspect(|&metatable| self.handler(metatable, event as usize));
+        table.metatable().inspect(|&metatable| self.handler(metatable, event));
         let index_table = handler.as_table().filter(|_| matches!(event, Event::Index));
         self.saw(match table.metatable() {
             None => Seen::NO_METATABLE,

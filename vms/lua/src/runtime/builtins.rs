@@ -86,9 +86,9 @@ fn find_addresses() -> Addresses {
     let chunk = format!("return {}", expressions.join(","));
     let (chunk, mut found) = (CString::new(chunk).unwrap_or_default(), [0; EXPRESSIONS.len()]);
     // SAFETY: the chunk is terminated, `found` has the stated length, and errors are caught in C.
-    crate::hooks::attach::without_jit(|| unsafe {
+    unsafe {
         crate::abi::luaJ_findbuiltins(chunk.as_ptr(), found.as_mut_ptr(), found.len() as i32)
-    });
+    };
     found
 }
 

@@ -1,13 +1,12 @@
 //! The JIT of one Lua state: what happens when the interpreter reaches a warm function.
 
-use crate::deopt::host::LuaHost;
-use crate::heap::thread::Thread;
+use crate::heap::Thread;
 use crate::heap::{Global, Object, Proto};
 use crate::state::record::Prototype;
 use crate::state::watch::Watches;
-use crate::{abi, profile::profiler, schema, translate};
+use crate::{profile::profiler, translate};
 use jitd_agent::ir::Pc;
-use jitd_agent::{Agent, Assumption, Entry, Obstacle, Tick, Vm};
+use jitd_agent::{Assumption, Entry, Obstacle, Tick, Vm};
 use std::cell::Cell;
 
 const HOOK: Obstacle =
@@ -44,20 +43,15 @@ pub fn is_unmetered(global: Global) -> Assumption {
 }
 
 impl Jit {
-    pub fn new(agent: &Agent, global: Global) -> Jit {
-        Jit {
-            vm: Vm::new(agent, schema::schema(), LuaHost),
-            global,
-            watches: Watches::default(),
-            has_named_builtins: false.into(),
-        }
+    pub fn new(vm: Vm, global: Global) -> Jit {
+        Jit { vm, global, watches: Watches::default(), has_named_builtins: false.into() }
     }
 
     /// Returns the object's address, as a weak handle.
     pub fn remember(&self, object: impl Into<Object>) -> usize {
         let object = object.into();
-        if object.marks() & abi::KNOWN == 0 {
-            object.mark_known();
+        if !object.is_tracked() {
+            object.mark_tracked();
             self.vm.remember(object.address());
         }
         object.address()

@@ -1,7 +1,7 @@
 //! The JIT's record of a warm `Proto`, which that `Proto` owns.
 
 use crate::heap::Proto;
-use crate::heap::thread::{Frame, Room};
+use crate::heap::{Frame, Room};
 use jitd_agent::build::Flow;
 use jitd_agent::ir::{Kind, KindSet, Pc, Slot};
 use jitd_agent::{Function, FunctionInfo};

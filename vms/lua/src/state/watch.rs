@@ -72,7 +72,7 @@ impl Watches {
         change: impl FnOnce(&mut Watch) -> R,
     ) -> R {
         if let Some(key) = key {
-            Object::from(key).mark_known();
+            Object::from(key).mark_tracked();
         }
         self.entry(subject, word(key), change)
     }

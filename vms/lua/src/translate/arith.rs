@@ -15,7 +15,7 @@ fn operator(op: Opcode) -> Opcode {
         ShrI => Shr,
         ShlI => Shl,
         // The forms with a constant come in the same order.
-        _ if op <= BxorK => Opcode::from_repr(op as u8 - AddK as u8 + Add as u8).unwrap_or(op),
+        _ if op <= BxorK => Opcode::ALL[op as usize - AddK as usize + Add as usize],
         _ => op,
     }
 }

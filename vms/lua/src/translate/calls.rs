@@ -3,7 +3,7 @@
 use super::Translator;
 use super::frames::NO_ROOM;
 use super::returns::Destination;
-use crate::abi::MULTRET;
+use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::note::{Note, Top};
 use crate::flow::MAX_OPEN_RESULTS;
@@ -31,7 +31,7 @@ impl Translator<'_, '_> {
             Opcode::TForCall => {
                 Call { function: i.ra() + 4, end: Top::At(i.ra() + 7), results: i.c() as i32 }
             }
-            Opcode::TailCall => Call { function: i.ra(), end, results: MULTRET },
+            Opcode::TailCall => Call { function: i.ra(), end, results: LUA_MULTRET },
             _ => Call { function: i.ra(), end, results: i.c() as i32 - 1 },
         }
     }
@@ -49,7 +49,7 @@ impl Translator<'_, '_> {
         let call = self.describe_call(i);
         if i.op == Opcode::TailCall {
             self.close_upvalues(FUNCTION_SLOT, i.ra()..Slot(u32::MAX));
-        } else if call.results == MULTRET {
+        } else if call.results == LUA_MULTRET {
             let usual = self.site().shapes[0]
                 .only()
                 .filter(|&count| count <= MAX_OPEN_RESULTS && self.b.may_speculate(Reason::Arity));
@@ -283,7 +283,7 @@ impl Translator<'_, '_> {
         }
         let address = self.b.slot_address(first);
         let end = self.slots_past(address, count);
-        if wanted == MULTRET {
+        if wanted == LUA_MULTRET {
             return self.b.store(self.state, at::TOP, end);
         }
         let needed = self.b.slot_address(first + wanted as u32);
@@ -330,12 +330,15 @@ impl Translator<'_, '_> {
     fn take_results(&mut self, i: Instruction, call: Call) {
         self.b.forget_from(call.function);
         let next_top = self.current().next_top;
-        self.with_top(if call.results == MULTRET { Top::Dynamic } else { Top::Unused }, |this| {
-            this.resume_after_call(i.next());
-            if let Top::At(end) = next_top {
-                this.require_top_at(end);
-            }
-        });
+        self.with_top(
+            if call.results == LUA_MULTRET { Top::Dynamic } else { Top::Unused },
+            |this| {
+                this.resume_after_call(i.next());
+                if let Top::At(end) = next_top {
+                    this.require_top_at(end);
+                }
+            },
+        );
         self.continue_with_results(i, call);
     }
 

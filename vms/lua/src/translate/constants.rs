@@ -3,7 +3,7 @@
 use super::Translator;
 use crate::abi::{self, Event, TValue};
 use crate::bytecode::Instruction;
-use crate::heap::thread::Thread;
+use crate::heap::Thread;
 use crate::heap::{self, Object, Str, Table, Upvalue};
 use crate::schema::*;
 use jitd_agent::build::Definition;
@@ -118,7 +118,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn watched_string_method(&mut self, key: Str) -> Option<heap::Value> {
-        let (metatable, place) = self.jit.global.metatable_of_type(abi::STRING_TYPE);
+        let (metatable, place) = self.jit.global.metatable_of_type(abi::LUA_TSTRING);
         self.jit.watches.start(self.b, place, None).then_some(())?;
         self.watched_inherited(metatable?, key)
     }

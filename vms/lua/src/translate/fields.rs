@@ -5,7 +5,7 @@
 
 use super::Translator;
 use crate::abi::{self, Event};
-use crate::heap::{self, Object, Str};
+use crate::heap::{self, Str};
 use crate::profile::profiler::{Seen, Shape};
 use crate::runtime::host_ops::FIND_NODE;
 use crate::runtime::routines::IS_WATCHED_KEY;
@@ -83,7 +83,7 @@ impl Translator<'_, '_> {
         self.b.bind(watched);
         let (key, suspect) = (self.key_address(name), self.b.label());
         let marks = self.b.load(key, at::MARKED);
-        let is_never_watched = self.lacks_bits(marks, abi::KNOWN);
+        let is_never_watched = self.lacks_bits(marks, abi::TRACKED);
         self.b.require(is_never_watched, Otherwise::Cold(suspect));
         self.b.goto(done, &[]);
 
@@ -216,7 +216,7 @@ impl Translator<'_, '_> {
                 self.watched_inherited(class, name)
             };
             has_others |= field.is_none();
-            classes.extend(field.map(|field| (Object::from(class).as_value(), field)));
+            classes.extend(field.map(|field| (class.into(), field)));
         }
         // Classes that keep dying would take the code with them.
         if classes.is_empty() || !self.b.may_speculate(Reason::Target) {

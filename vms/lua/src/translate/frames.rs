@@ -6,7 +6,7 @@
 use super::meter::Blocks;
 use super::returns::Destination;
 use super::{Activation, Translator};
-use crate::abi::{CIST_FRESH, CIST_TAIL, MASK_COUNT};
+use crate::abi::{CIST_FRESH, CIST_TAIL, LUA_MASKCOUNT};
 use crate::deopt::note::{Note, Top};
 use crate::flow::MAX_OPEN_RESULTS;
 use crate::heap::Proto;
@@ -81,7 +81,7 @@ impl Translator<'_, '_> {
     pub(super) fn poll(&mut self) {
         let mut hooks = self.b.load(self.state, at::HOOK_MASK);
         if self.jit.global.is_metered() {
-            hooks = self.b.op_int(Op::Iand, hooks, (!MASK_COUNT).into());
+            hooks = self.b.op_int(Op::Iand, hooks, (!LUA_MASKCOUNT).into());
         }
         let no_hooks = self.is_zero(hooks);
         self.b.require(no_hooks, Otherwise::Exit(Reason::Interrupt));

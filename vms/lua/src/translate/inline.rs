@@ -2,7 +2,7 @@
 
 use super::returns::Destination;
 use super::{Activation, Translator};
-use crate::abi::MULTRET;
+use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::note::{Note, Top};
 use crate::heap::Proto;
@@ -145,7 +145,7 @@ impl Translator<'_, '_> {
             return self.set_note(caller);
         }
         let count = match self.current().next_top {
-            Top::At(end) if call.results == MULTRET => end.0 - call.function.0,
+            Top::At(end) if call.results == LUA_MULTRET => end.0 - call.function.0,
             _ => call.results as u32,
         };
         let note = Note { results: call.results, ..Note::default() };

@@ -7,7 +7,7 @@ use super::Translator;
 use crate::abi::{self, Event};
 use crate::bytecode::{Instruction, Opcode};
 use crate::deopt::note::Note;
-use crate::heap::{self, Closure, Object};
+use crate::heap::{self, Closure};
 use crate::profile::profiler::Seen;
 use crate::runtime::routines::LACKS_KEY;
 use crate::schema::*;
@@ -17,7 +17,7 @@ use jitd_agent::ir::{Op, Reason, Value};
 
 /// A call of a metamethod that an instruction may make.
 struct Override {
-    event: usize,
+    event: Event,
     arguments: Vec<Value>,
 }
 
@@ -35,7 +35,7 @@ impl<'a> Translator<'a, '_> {
             return;
         };
         let Some(Override { event, arguments }) = self.describe_override(i) else { return };
-        let name = self.jit.global.name_of_event(event);
+        let name = self.jit.global.event_name(event);
         let frame = self.current().proto.end_slot();
         let handler =
             metatable.field(name).as_closure().filter(|it| self.fits_inline(frame, it.proto()));
@@ -71,13 +71,11 @@ impl<'a> Translator<'a, '_> {
     fn describe_override(&mut self, i: Instruction) -> Option<Override> {
         use Opcode::*;
         let (event, arguments) = match i.op {
-            GetTable | GetI | GetField => {
-                (Event::Index as usize, vec![self.b.get(i.rb()), self.key_of(i)])
-            }
+            GetTable | GetI | GetField => (Event::Index, vec![self.b.get(i.rb()), self.key_of(i)]),
             SetTable | SetI | SetField => {
                 let arguments =
                     vec![self.b.get(i.ra()), self.key_of(i), self.constant_or_register(i)];
-                (Event::NewIndex as usize, arguments)
+                (Event::NewIndex, arguments)
             }
             Len | Unm | Bnot => (i.op.event()?, vec![self.b.get(i.rb()); 2]),
             Eq | Lt | Le => (i.op.event()?, vec![self.b.get(i.ra()), self.b.get(i.rb())]),
@@ -92,7 +90,7 @@ impl<'a> Translator<'a, '_> {
                 if call.op != MmBin && call.k() {
                     arguments.reverse();
                 }
-                (call.c() as usize, arguments)
+                (call.metamethod_event(), arguments)
             }
             _ => return None,
         };
@@ -100,7 +98,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn watch_numbers_lack_metatable(&mut self) -> bool {
-        let (metatable, place) = self.jit.global.metatable_of_type(abi::NUMBER_TYPE);
+        let (metatable, place) = self.jit.global.metatable_of_type(abi::LUA_TNUMBER);
         metatable.is_none() && self.jit.watches.start(self.b, place, None)
     }
 
@@ -152,7 +150,7 @@ impl<'a> Translator<'a, '_> {
         }
         let has_result = !matches!(i.op, Opcode::SetTable | Opcode::SetI | Opcode::SetField);
         let note = Note { results: has_result.into(), is_metamethod: true, ..Note::default() };
-        let frame = [&[self.weak_constant(Object::from(handler).as_value())], arguments].concat();
+        let frame = [&[self.weak_constant(handler.into())], arguments].concat();
         let first = self.current().proto.end_slot();
         // The interpreter calls an operator's metamethod from an instruction of its own.
         self.charge(i.op.is_arithmetic().into());
@@ -180,14 +178,14 @@ impl<'a> Translator<'a, '_> {
         else {
             return;
         };
-        let name = self.jit.global.name_of_event(abi::CALL_EVENT);
+        let name = self.jit.global.event_name(Event::Call);
         let handler =
             metatable.field(name).as_closure().filter(|it| self.can_inline(i, it.proto()));
         if let Some(handler) =
             handler.filter(|_| i.op == Opcode::Call && self.watch(metatable, Some(name)))
         {
             self.require_metatable(callee, metatable, Otherwise::Exit(Reason::Target));
-            let constant = self.weak_constant(Object::from(handler).as_value());
+            let constant = self.weak_constant(handler.into());
             self.inline(i, handler.proto(), &[constant]);
         }
     }

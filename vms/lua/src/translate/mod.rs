@@ -31,8 +31,8 @@ mod virtual_tables;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::layout::Layout;
 use crate::deopt::note::{Note, Top};
-use crate::heap::thread::{Room, Thread};
-use crate::heap::{self, Proto};
+use crate::heap::Proto;
+use crate::heap::{Room, Thread};
 use crate::schema::*;
 use crate::state::jit::Jit;
 use crate::state::record::Prototype;
@@ -128,7 +128,7 @@ impl<'a> Translator<'a, '_> {
         let mut known = self.b.narrow(unknown, FUNCTION.into());
         if closure.proto().has_one_closure() {
             self.b.assume(crate::state::jit::has_one_closure(closure.proto()));
-            let constant = self.weak_constant(heap::Object::from(closure).as_value());
+            let constant = self.weak_constant(closure.into());
             self.b.refine(std::mem::replace(&mut known, constant), constant);
         }
         let Activation { record, flow, .. } = self.current();

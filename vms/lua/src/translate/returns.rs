@@ -1,7 +1,7 @@
 //! Returns, and the moving of several values at once.
 
 use super::Translator;
-use crate::abi::MULTRET;
+use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::note::Top;
 use crate::runtime::routines::{FILL_NIL, MOVE_DOWN};
@@ -104,7 +104,9 @@ impl Translator<'_, '_> {
                 let count = self.move_values(i.ra(), end, target);
                 return self.leave_unit(count);
             }
-            (_, Destination::Inlined { count, .. }) if self.current().note.results == MULTRET => {
+            (_, Destination::Inlined { count, .. })
+                if self.current().note.results == LUA_MULTRET =>
+            {
                 self.require_top_at(i.ra() + count);
                 i.ra() + count
             }
@@ -126,7 +128,7 @@ impl Translator<'_, '_> {
             let count = self.store_values(&values, target);
             return self.leave_unit(count);
         };
-        if self.current().note.results == MULTRET && values.len() != count as usize {
+        if self.current().note.results == LUA_MULTRET && values.len() != count as usize {
             return self.b.exit(Reason::Arity);
         }
         values.resize(count as usize, self.b.singleton(NIL));
@@ -137,7 +139,7 @@ impl Translator<'_, '_> {
     /// The callee of an inlined function's tail call has left its results in that function's place.
     pub(super) fn return_results_of_tail_call(&mut self, i: Instruction) {
         let Destination::Inlined { count, .. } = self.current().destination else { return };
-        let takes_all = self.current().note.results == MULTRET;
+        let takes_all = self.current().note.results == LUA_MULTRET;
         self.with_top(if takes_all { Top::Dynamic } else { Top::Unused }, |this| {
             this.resume_after_call(i.next());
             if takes_all {

@@ -3,7 +3,7 @@
 use super::Translator;
 use super::pacing::Allocation;
 use crate::bytecode::Instruction;
-use crate::heap::{Object, Str};
+use crate::heap::Str;
 use crate::profile::profiler::Seen;
 use crate::runtime::routines::CONCATENATE;
 use crate::schema::*;
@@ -12,7 +12,7 @@ use jitd_agent::ir::{Access, Op, Reason, Value};
 impl Translator<'_, '_> {
     /// The string is a constant of one of the unit's functions, or is never collected.
     pub(super) fn string_constant(&mut self, string: Str) -> Value {
-        self.strong_constant(Object::from(string).as_value())
+        self.strong_constant(string.into())
     }
 
     /// An entry of one of the state's arrays of strings that are never collected.

@@ -95,7 +95,7 @@ impl Translator<'_, '_> {
 
     /// Whether the metatable of strings has no such field, for as long as the code is valid.
     fn strings_lack(&mut self, field: Str) -> bool {
-        let (metatable, place) = self.jit.global.metatable_of_type(crate::abi::STRING_TYPE);
+        let (metatable, place) = self.jit.global.metatable_of_type(crate::abi::LUA_TSTRING);
         self.jit.watches.start(self.b, place, None)
             && metatable.is_none_or(|table| {
                 table.field(field) == heap::Value::NIL && self.watch(table, Some(field))

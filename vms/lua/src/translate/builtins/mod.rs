@@ -14,7 +14,7 @@ use super::Translator;
 use super::pacing::Allocation;
 use super::returns::Destination;
 use super::varargs::Wanted;
-use crate::abi::MULTRET;
+use crate::abi::LUA_MULTRET;
 use crate::bytecode::{Instruction, Opcode};
 use crate::deopt::note::Top;
 use crate::flow::MAX_OPEN_RESULTS;
@@ -77,7 +77,7 @@ impl Translator<'_, '_> {
     fn continue_with_builtin_results(&mut self, i: Instruction, mut results: Results) {
         let call = self.describe_call(i);
         let top = match call.results {
-            MULTRET => Top::At(call.function + results.values.len() as u32),
+            LUA_MULTRET => Top::At(call.function + results.values.len() as u32),
             count => {
                 results.values.resize(count as usize, self.b.singleton(NIL));
                 Top::Unused
@@ -120,10 +120,10 @@ impl Translator<'_, '_> {
             (Opcode::TailCall, Destination::Caller, _) => return None,
             (Opcode::TailCall, Destination::Inlined { count, .. }, _) => match current.note.results
             {
-                MULTRET => Wanted::All(count),
+                LUA_MULTRET => Wanted::All(count),
                 _ => Wanted::First(count),
             },
-            _ if call.results != MULTRET => Wanted::First(call.results as u32),
+            _ if call.results != LUA_MULTRET => Wanted::First(call.results as u32),
             (.., Top::At(end)) => Wanted::All(end.0 - call.function.0),
             _ => return None,
         };

@@ -1,5 +1,6 @@
 //! The part of `lua.h`, `lauxlib.h` and `lualib.h` that the command line uses.
 
+pub use jitd_lua::constants::*;
 use std::ffi::{c_char, c_int, c_void};
 
 #[repr(C)]
@@ -9,25 +10,6 @@ pub struct State {
 
 pub type CFunction = unsafe extern "C" fn(*mut State) -> c_int;
 pub type Hook = unsafe extern "C" fn(*mut State, *mut c_void);
-
-pub const LUA_OK: c_int = 0;
-pub const LUA_ERRSYNTAX: c_int = 3;
-pub const LUA_MULTRET: c_int = -1;
-pub const LUA_REGISTRYINDEX: c_int = -1_001_000;
-
-pub const LUA_TNIL: c_int = 0;
-pub const LUA_TNUMBER: c_int = 3;
-pub const LUA_TSTRING: c_int = 4;
-pub const LUA_TTABLE: c_int = 5;
-
-pub const LUA_GCSTOP: c_int = 0;
-pub const LUA_GCRESTART: c_int = 1;
-pub const LUA_GCGEN: c_int = 10;
-
-pub const LUA_MASKCALL: c_int = 1;
-pub const LUA_MASKRET: c_int = 2;
-pub const LUA_MASKLINE: c_int = 4;
-pub const LUA_MASKCOUNT: c_int = 8;
 
 // These raise no Lua error.
 unsafe extern "C" {

@@ -1,0 +1,168 @@
+//! Prototypes: a function's bytecode and constants, and the countdown that makes it warm.
+
+use super::handle::{handle, items};
+use super::string::Str;
+use super::value::{Object, Value};
+use crate::abi;
+use crate::bytecode::{Instruction, register};
+use jitd_agent::ir::{Pc, Slot};
+use std::ffi::{CStr, c_void};
+use std::ops::Range;
+
+handle!(object Proto(abi::Proto));
+
+impl Object {
+    pub fn as_proto(self) -> Option<Proto> {
+        Proto::wrap(self.pointer().cast()).filter(|_| self.raw().tt == abi::Tag::Proto as u8)
+    }
+}
+
+impl Proto {
+    pub fn code(&self) -> &[u32] {
+        // SAFETY: the prototype owns an array of this size.
+        unsafe { items(self.raw().code, self.raw().sizecode) }
+    }
+
+    pub fn instruction(self, pc: Pc) -> Instruction {
+        Instruction::at(self.code(), pc)
+    }
+
+    pub fn constant(self, index: u32) -> Value {
+        // SAFETY: the prototype owns an array of this size, and keeps its constants alive.
+        unsafe { Value::new(items(self.raw().k, self.raw().sizek)[index as usize]) }
+    }
+
+    pub fn constants(self) -> impl Iterator<Item = Value> {
+        (0..self.raw().sizek as u32).map(move |index| self.constant(index))
+    }
+
+    pub fn child(self, index: u32) -> Proto {
+        // SAFETY: the prototype owns an array of this size.
+        let children = unsafe { items(self.raw().p, self.raw().sizep) };
+        Proto::wrap(children[index as usize]).expect("a loaded prototype is complete")
+    }
+
+    pub fn upvalue_sources(&self) -> &[abi::Upvaldesc] {
+        // SAFETY: the prototype owns an array of this size.
+        unsafe { items(self.raw().upvalues, self.raw().sizeupvalues) }
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Proto> {
+        (0..self.raw().sizep as u32).map(move |index| self.child(index))
+    }
+
+    /// The registers of its parent that a new closure captures.
+    pub fn captured_registers(&self) -> impl Iterator<Item = Slot> {
+        self.upvalue_sources()
+            .iter()
+            .filter(|upvalue| upvalue.instack != 0)
+            .map(|upvalue| register(upvalue.idx.into()))
+    }
+
+    pub fn local_scopes(&self) -> impl Iterator<Item = Range<Pc>> {
+        // SAFETY: the prototype owns an array of this size.
+        let locals = unsafe { items(self.raw().locvars, self.raw().sizelocvars) };
+        locals.iter().map(|local| local.startpc as Pc..local.endpc as Pc)
+    }
+
+    /// Whether it was dumped without its debug information.
+    pub fn is_stripped(self) -> bool {
+        self.raw().sizelineinfo == 0
+    }
+
+    pub fn parameter_count(self) -> u32 {
+        self.raw().numparams.into()
+    }
+
+    pub fn is_vararg(self) -> bool {
+        self.raw().is_vararg != 0
+    }
+
+    /// The slot after its last register.
+    pub fn end_slot(self) -> Slot {
+        register(self.raw().maxstacksize.into())
+    }
+
+    pub fn first_line(self) -> u32 {
+        self.raw().linedefined as u32
+    }
+
+    /// Zero if the function was stripped.
+    pub fn lines(self) -> Vec<u32> {
+        // SAFETY: each pc is within the code.
+        let line = |pc| unsafe { abi::luaG_getfuncline(self.pointer(), pc) }.max(0) as u32;
+        (0..self.raw().sizecode).map(line).collect()
+    }
+
+    /// A file's whole name, or what Lua's messages call any other chunk.
+    pub fn source_name(self) -> String {
+        let Some(source) = Str::wrap(self.raw().source) else { return "?".into() };
+        if let Some(file) = source.bytes().strip_prefix(b"@") {
+            return String::from_utf8_lossy(file).into();
+        }
+        let mut name = [0; abi::LUA_IDSIZE];
+        // SAFETY: the buffer has the size that luaO_chunkid fills, and is terminated by it.
+        unsafe {
+            abi::luaO_chunkid(name.as_mut_ptr(), source.bytes().as_ptr(), source.bytes().len());
+            CStr::from_ptr(name.as_ptr()).to_string_lossy().into()
+        }
+    }
+
+    /// What reports call the function: as its definition does, or else as its caller did.
+    pub fn title(self, name: impl FnOnce() -> Option<String>) -> String {
+        let own = Str::wrap(self.raw().jitname).map(Str::to_text);
+        let name =
+            if self.first_line() == 0 { Some("main chunk".into()) } else { own.or_else(name) };
+        name.unwrap_or_else(|| "function".into())
+    }
+
+    pub fn has_one_closure(self) -> bool {
+        self.raw().nclosures <= 1
+    }
+
+    pub fn jit_data(self) -> *mut c_void {
+        self.raw().jitdata
+    }
+
+    pub fn set_jit_data(self, data: *mut c_void) {
+        self.update(|raw| raw.jitdata = data);
+    }
+
+    pub fn set_entry(self, address: usize) {
+        self.update(|raw| raw.jitentry = address);
+    }
+
+    pub fn set_many_closures(self) {
+        self.update(|raw| raw.nclosures = 2);
+    }
+
+    /// Has the interpreter keep so many calls and back edges to itself.
+    pub fn rest(self, ticks: u32) {
+        self.update(|raw| raw.jitcount = ticks.try_into().unwrap_or(i32::MAX));
+    }
+
+    /// Has the interpreter report the function's calls and back edges from now on.
+    pub fn set_warm(self) {
+        self.update(|raw| {
+            let (count, later) =
+                (std::mem::take(&mut raw.jitcount), std::mem::take(&mut raw.jitlater));
+            raw.jitowed = raw.jitowed.max(count.saturating_add(later));
+        });
+    }
+
+    /// How far from warm the function is, if it has only ticked to look for a saved profile.
+    pub fn later_ticks(self) -> u32 {
+        self.raw().jitlater as u32
+    }
+
+    pub fn rest_of_later(self, most: u32) {
+        let ticks = self.later_ticks().min(most);
+        self.update(|raw| raw.jitlater -= ticks as i32);
+        self.rest(ticks - 1);
+    }
+
+    /// How far from warm the function was when it was made so.
+    pub fn owed_ticks(self) -> u32 {
+        self.raw().jitowed as u32
+    }
+}

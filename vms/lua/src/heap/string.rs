@@ -1,0 +1,33 @@
+//! Strings. Lua interns the short ones, so two of those are equal only if their handles are.
+
+use super::handle::handle;
+use super::value::Value;
+use crate::abi;
+use crate::schema::STRING;
+
+handle!(object Str(abi::TString));
+
+impl Value {
+    pub fn as_short_string(self) -> Option<Str> {
+        Str::wrap(self.pointer(STRING))
+    }
+}
+
+impl Str {
+    pub fn hash(self) -> u32 {
+        self.raw().hash
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        let length =
+            if self.raw().shrlen == 0xFF { self.raw().lnglen } else { self.raw().shrlen.into() };
+        // SAFETY: a string's bytes follow its header.
+        unsafe {
+            std::slice::from_raw_parts((&raw const (*self.pointer()).contents).cast(), length)
+        }
+    }
+
+    pub fn to_text(self) -> String {
+        String::from_utf8_lossy(self.bytes()).into()
+    }
+}

@@ -1,0 +1,79 @@
+//! Lua values, and the header that all collectable objects share.
+
+use super::handle::handle;
+use crate::abi::{self, TValue};
+use crate::schema::*;
+use jitd_agent::ir::Kind;
+
+handle!(
+    /// Any collectable object.
+    Object(abi::Header)
+);
+
+impl Object {
+    /// # Safety
+    ///
+    /// An object that has not been freed is at `address`.
+    pub unsafe fn at(address: usize) -> Option<Object> {
+        Object::wrap(address as *mut _)
+    }
+
+    pub fn is_tracked(self) -> bool {
+        self.raw().marked & abi::TRACKED != 0
+    }
+
+    /// Has the collector tell the JIT when it frees the object.
+    pub fn mark_tracked(self) {
+        self.update(|raw| raw.marked |= abi::TRACKED);
+    }
+
+    /// Gives nil for an object that no value can refer to, such as a prototype.
+    pub fn as_value(self) -> Value {
+        let kind = kind_of(self.raw().tt | abi::COLLECTABLE_BIT);
+        Value { kind, payload: self.address() as u64 }
+    }
+}
+
+/// A copy of a `TValue`. Two are equal if they have the same kind and bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    kind: Kind,
+    payload: u64,
+}
+
+impl Value {
+    pub const NIL: Value = Value { kind: NIL, payload: 0 };
+
+    /// # Safety
+    ///
+    /// If the value is collectable, its object is alive.
+    pub unsafe fn new(TValue { payload, tag }: TValue) -> Value {
+        let kind = kind_of(tag);
+        Value { kind, payload: if (FALSY | TRUE).contains(kind) { 0 } else { payload } }
+    }
+
+    pub fn integer(number: i64) -> Value {
+        Value { kind: INTEGER, payload: number as u64 }
+    }
+
+    pub fn c_function(address: usize) -> Value {
+        Value { kind: C_FUNCTION, payload: address as u64 }
+    }
+
+    pub fn kind(self) -> Kind {
+        self.kind
+    }
+
+    pub fn payload(self) -> u64 {
+        self.payload
+    }
+
+    /// Null unless the value has this kind.
+    pub(super) fn pointer<T>(self, kind: Kind) -> *mut T {
+        if self.kind == kind { self.payload as *mut T } else { std::ptr::null_mut() }
+    }
+
+    pub fn as_object(self) -> Option<Object> {
+        Object::wrap(self.payload as *mut _).filter(|_| COLLECTABLE.contains(self.kind))
+    }
+}
