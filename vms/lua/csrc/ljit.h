@@ -103,7 +103,7 @@ enum {
   { Proto *last = (fs)->f->p[(fs)->np - 1]; last->jitname = (name); luaC_objbarrier(L, last, last->jitname); }
 
 #define luaJ_countclosure(L, p) \
-  (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_cloned(G(L)->jit, p) : (void)0)
+  (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_second_closure(G(L)->jit, p) : (void)0)
 
 /* 'lua_insert', which each 'pcall' and 'coroutine.resume' does. */
 static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
@@ -156,11 +156,11 @@ const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
 void jitd_lua_called(void *jit);
 void jitd_lua_profile(void *jit, lua_State *L, int pc);
 void jitd_lua_hooked(void *jit, lua_State *L, int ticks);
-void jitd_lua_cramped(void *jit);
-void jitd_lua_metered(void *jit);
+void jitd_lua_stack_too_small(void *jit);
+void jitd_lua_count_hook_set(void *jit);
 void jitd_lua_freed(void *jit, GCObject *o);
-void jitd_lua_cloned(void *jit, Proto *p);
-void jitd_lua_tampered(void *jit, Proto *p);
+void jitd_lua_second_closure(void *jit, Proto *p);
+void jitd_lua_debug_write(void *jit, Proto *p);
 void jitd_lua_changed(void *jit, lua_State *writer, const void *subject, const TString *key);
 int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
 void jitd_lua_stopped_allocating(void *jit);

@@ -123,7 +123,7 @@ static int hasnativestack(global_State *g) {
   /* A recursion that has merely gone deep is no news. */
   if (!isreported && (lastentered == NULL || here < bottom || here >= top)) {
     isreported = 1;
-    jitd_lua_cramped(g->jit);
+    jitd_lua_stack_too_small(g->jit);
   }
   return 0;
 }
@@ -182,7 +182,7 @@ static void notehook(lua_State *L) {
     counthooked(L);
   else if (!G(L)->jitmeters) {
     G(L)->jitmeters = 1;
-    jitd_lua_metered(G(L)->jit);
+    jitd_lua_count_hook_set(G(L)->jit);
   }
 }
 

@@ -37,7 +37,7 @@ void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt) {
 
 void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local) {
   UpVal *uv;
-  if (isLua(ci)) jitd_lua_tampered(G(L)->jit, ci_func(ci)->p);
+  if (isLua(ci)) jitd_lua_debug_write(G(L)->jit, ci_func(ci)->p);
   for (uv = L->openupval; uv != NULL; uv = uv->u.open.next)
     if (uplevel(uv) == local) luaJ_willsetupval(L, uv);
 }

@@ -117,7 +117,7 @@ impl Instruction {
     }
 
     /// Whether control can reach [`Instruction::next`].
-    pub fn goes_on(self) -> bool {
+    pub fn falls_through(self) -> bool {
         use Opcode::*;
         !matches!(
             self.op,
@@ -136,7 +136,7 @@ impl Instruction {
     }
 
     /// The instruction that its frame is at while a function that it called runs.
-    pub fn waiting_pc(self) -> Pc {
+    pub fn calling_pc(self) -> Pc {
         self.pc + u32::from(self.op.is_arithmetic())
     }
 

@@ -9,6 +9,7 @@
 mod abi;
 mod bytecode;
 mod deopt;
+mod driver;
 mod flow;
 mod heap;
 mod hooks;
@@ -21,6 +22,6 @@ mod translate;
 #[doc(hidden)]
 pub use {
     abi::constants,
-    hooks::attach::{new_state, new_state_with},
+    hooks::{new_state, new_state_with},
     jitd_agent::Allocator,
 };

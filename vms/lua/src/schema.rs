@@ -145,7 +145,7 @@ pub mod at {
         HOOK_COUNT: FRAME LuaState.hookcount;
         LAST_TRACED_PC: FRAME LuaState.oldpc;
         GC_DEBT: FRAME GlobalState.gc_debt;
-        DEFERRED_DEBT: FRAME GlobalState.jitdeferred;
+        VIRTUAL_DEBT: FRAME GlobalState.jitdeferred;
         NEWEST_OBJECT: FRAME GlobalState.allgc;
         CURRENT_WHITE: RUNTIME GlobalState.currentwhite;
         FREE_LISTS: CONSTANT GlobalState.jitlists;

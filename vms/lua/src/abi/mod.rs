@@ -6,8 +6,8 @@
 //! `_Static_assert`s, and compiles them with Lua. So nothing here may import from another module.
 
 pub mod constants;
-pub mod functions;
-pub mod mirror;
+mod functions;
+mod mirror;
 mod structs;
 
 pub use {constants::*, functions::*, structs::*};
@@ -15,11 +15,13 @@ pub use {constants::*, functions::*, structs::*};
 /// C source that compiles only if every mirror is right.
 #[allow(dead_code, reason = "only build.rs calls it")]
 pub fn static_assertions() -> String {
-    let structs = STRUCTS.iter().flat_map(mirror::Struct::claims);
-    let constants = [CONSTANTS, VARIANTS].concat().into_iter().map(mirror::Constant::claim);
     let assertion = |(expression, value): mirror::Claim| {
         let message = format!("src/abi expects {expression} to be {value}");
         format!("_Static_assert(({expression}) == {value}, {message:?});\n")
     };
-    structs.chain(constants).map(assertion).collect()
+    [struct_claims(), constant_claims(), enum_claims()]
+        .concat()
+        .into_iter()
+        .map(assertion)
+        .collect()
 }

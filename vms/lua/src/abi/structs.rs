@@ -2,6 +2,7 @@
 
 use super::mirror;
 use std::ffi::{c_int, c_void};
+use std::mem::offset_of;
 
 /// The fields of [`Header`], which each collectable structure starts with, without its padding.
 type CommonHeader = [u8; 10];

@@ -1,12 +1,11 @@
 //! Rebuilds Lua frames from an exit, and runs the collector for paused code.
 
+use super::materialize::Template;
+use super::note::{Note, Top};
 use crate::abi;
 use crate::bytecode::Opcode;
-use crate::deopt::materialize::Plan;
-use crate::deopt::note::{Note, Top};
-use crate::heap::Object;
-use crate::heap::{Frame, Room, Thread};
-use crate::state::record::Prototype;
+use crate::heap::{Frame, Object, Proto, StackNeeds, Thread};
+use crate::state::FunctionRecord;
 use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 
@@ -16,7 +15,7 @@ impl Host for LuaHost {
     fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
         // SAFETY: compiled code is entered with its thread as the context.
         let thread = unsafe { Thread::at(exit.context()) };
-        thread.charge(exit.tally());
+        thread.count_instructions(exit.tally());
         let (root, root_end) = (thread.frame(), thread.frame().end());
         let Some(innermost) = rebuild_frames(thread, exit) else {
             return Outcome::Leave(abi::NO_MEMORY as u64);
@@ -27,12 +26,12 @@ impl Host for LuaHost {
                 root.set_end(root_end);
                 if let Some(resume) = collect(thread, innermost, exit) {
                     thread.set_frame(root);
-                    thread.charge(-exit.tally());
+                    thread.count_instructions(-exit.tally());
                     return resume;
                 }
                 root.set_end(root.place(own_end));
             }
-            Reason::Stack => make_room(thread, root, innermost),
+            Reason::Stack => reserve_stack(thread, root, innermost),
             Reason::Type => record_entry_kinds(innermost, exit),
             _ => {}
         }
@@ -49,33 +48,36 @@ impl Host for LuaHost {
     }
 
     fn profile_inherited(&self, _: &Vm, function: &Function) {
-        // SAFETY: the token is the address of a `Proto`, and a dead function inherits nothing.
-        if let Some(proto) = unsafe { Object::at(function.token()) }.and_then(Object::as_proto) {
-            Prototype::of(proto)
-                .inspect(|record| record.inherit_entry_kinds(proto, crate::schema::value_kinds()));
+        if let Some(proto) = proto_of(function)
+            && let Some(record) = FunctionRecord::of(proto)
+        {
+            record.inherit_entry_kinds(proto);
         }
     }
 
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
-        // SAFETY: the token is the address of a `Proto`, and a dead function has no entries.
-        if let Some(proto) = unsafe { Object::at(function.token()) }.and_then(Object::as_proto) {
-            proto.set_entry(
-                entry.map_or(abi::luaJ_uncompiled as *const () as usize, Entry::address),
-            );
+        if let Some(proto) = proto_of(function) {
+            let uncompiled = abi::luaJ_uncompiled as *const () as usize;
+            proto.set_entry(entry.map_or(uncompiled, Entry::address));
         }
     }
 }
 
 impl ObjectMaker for LuaHost {
     fn allocate(&self, exit: &Exit, shape: usize, _: &dyn Fn(usize) -> GuestValue) -> u64 {
-        // SAFETY: the context is the thread, and each token is a plan that the unit keeps.
-        unsafe { Plan::at(shape).allocate(Thread::at(exit.context())) }
+        // SAFETY: the context is the thread, and each token is a template that the unit keeps.
+        unsafe { Template::at(shape).allocate(Thread::at(exit.context())) }
     }
 
     fn fill(&self, exit: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {
-        // SAFETY: as above, and the agent passes what that plan allocated.
-        unsafe { Plan::at(shape).fill(Thread::at(exit.context()), object, field) }
+        // SAFETY: as above, and the agent passes what that template allocated.
+        unsafe { Template::at(shape).fill(Thread::at(exit.context()), object, field) }
     }
+}
+
+fn proto_of(function: &Function) -> Option<Proto> {
+    // SAFETY: the token is the address of a `Proto`, and the agent reports nothing of a dead one.
+    unsafe { Object::at(function.token()) }?.as_proto()
 }
 
 /// Returns the innermost frame, or none when there is no memory for a `CallInfo`. Stock Lua would
@@ -86,7 +88,7 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
         frame.slots().for_each(|(slot, value)| root.set(frame.base + slot.0, value));
     }
     let last = exit.frames().next_back()?;
-    let present = || exit.frames().filter(|frame| !Note::from(frame.note).is_gone);
+    let present = || exit.frames().filter(|frame| !Note::from(frame.note).has_tail_called);
     let end_of =
         |base: Slot| root.get(base).as_closure().map(|closure| base + closure.proto().end_slot().0);
     match Note::from(last.note).top {
@@ -106,7 +108,7 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
             thread.push_frame(root.place(state.base), note.results)?
         };
         frame.set_end(root.place(end_of(state.base)?));
-        let waiting = || frame.proto().instruction(state.pc).waiting_pc() + 1;
+        let waiting = || frame.proto().instruction(state.pc).calling_pc() + 1;
         frame.set_next_pc(if state.base == last.base { state.pc } else { waiting() });
         // The interpreter then records whatever the speculation missed.
         frame.set_profiled(exit.reason().is_failed_speculation());
@@ -118,7 +120,8 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
         }
         rebuilt = Some(frame);
     }
-    if let Note { is_gone: true, is_metamethod: true, results, .. } = Note::from(last.note) {
+    if let Note { has_tail_called: true, is_metamethod: true, results, .. } = Note::from(last.note)
+    {
         // The metamethod ended with a tail call, which has returned.
         thread.finish_instruction(root.place(last.base + results as u32));
     }
@@ -130,11 +133,11 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
 fn hide_continuations(thread: Thread, innermost: Frame, exit: &Exit) {
     let notes = exit.frames().rev().map(|state| Note::from(state.note));
     let frames = std::iter::successors(Some(innermost), |frame| frame.caller());
-    for (note, frame) in notes.filter(|note| !note.is_gone).zip(frames) {
+    for (note, frame) in notes.filter(|note| !note.has_tail_called).zip(frames) {
         let previous = frame.previous_pc().map(|pc| frame.proto().instruction(pc).op);
-        if note.is_begun || matches!(previous, Some(Opcode::TForCall | Opcode::TailCall)) {
+        if note.is_partly_run || matches!(previous, Some(Opcode::TForCall | Opcode::TailCall)) {
             frame.hide_next_instruction();
-            thread.note_hiding_frame();
+            thread.note_hidden_instruction();
         }
     }
 }
@@ -156,17 +159,21 @@ fn collect(thread: Thread, frame: Frame, exit: &Exit) -> Option<Outcome> {
 
 /// Gives the unit the slots that it needs and no more, since a program may have a million coroutines.
 /// The interpreter makes room for a callee itself.
-fn make_room(thread: Thread, root: Frame, innermost: Frame) {
-    let of_unit = Prototype::of(root.proto()).map_or(0, |record| record.room.get().slots);
+fn reserve_stack(thread: Thread, root: Frame, innermost: Frame) {
+    let of_unit =
+        FunctionRecord::of(root.proto()).map_or(0, |record| record.stack_needs.get().slots);
     // A vararg function's frame will start past its arguments.
     let slots = innermost.slot_at(thread.top()).0 + of_unit;
     // Growing with the depth keeps the exits of a deep recursion few.
-    thread.make_room(Room { slots, frames: abi::SPARE_FRAMES + thread.slots_in_use() / 32 });
+    thread.reserve_stack(StackNeeds {
+        slots,
+        frames: abi::SPARE_FRAMES + thread.slots_in_use() / 32,
+    });
 }
 
 fn record_entry_kinds(frame: Frame, exit: &Exit) {
     let pc = exit.frames().next_back().map_or(0, |state| state.pc);
-    if let Some(record) = Prototype::of(frame.proto()).filter(|record| record.is_entry(pc)) {
+    if let Some(record) = FunctionRecord::of(frame.proto()).filter(|record| record.is_entry(pc)) {
         record.record_entry(frame, pc);
     }
 }

@@ -3,7 +3,7 @@
 //! A table gets the very nodes that `ltable.c` would have given it, so `next` cannot tell who made
 //! it. Its parts lie in its own block.
 
-use crate::abi::{self, MAX_SMALL_BLOCK, Node, TValue};
+use crate::abi::{self, MAX_SMALL_BLOCK, Node, TValue, Table};
 use crate::heap::{Proto, Str};
 use crate::schema::*;
 use jitd_agent::ir::{Kind, Slot, Width};
@@ -12,8 +12,7 @@ use std::mem::offset_of;
 const MAX_UPVALUES: usize = 8;
 
 // Neighbouring fields are written by one store. These are their positions in its bits.
-const LOG_SIZE_SHIFT: usize =
-    8 * (offset_of!(abi::Table, lsizenode) - offset_of!(abi::Table, flags));
+const LOG_SIZE_SHIFT: usize = 8 * (offset_of!(Table, lsizenode) - offset_of!(Table, flags));
 const KEY_TAG_SHIFT: usize = 8 * (offset_of!(Node, key_tag) - offset_of!(Node, tag));
 const NEXT_SHIFT: usize = 8 * (offset_of!(Node, next) - offset_of!(Node, tag));
 const _: () = assert!(LOG_SIZE_SHIFT == 8 && KEY_TAG_SHIFT < NEXT_SHIFT && NEXT_SHIFT == 32);
@@ -83,7 +82,9 @@ impl TableLayout {
 
     /// `nodes` is zero or a power of two.
     pub fn new(elements: usize, nodes: usize) -> Option<TableLayout> {
-        (elements.max(nodes) <= MAX_SMALL_BLOCK).then_some(())?;
+        if elements.max(nodes) > MAX_SMALL_BLOCK {
+            return None;
+        }
         let links = vec![Link::default(); nodes];
         TableLayout { elements, nodes: links, last_free: nodes, ..TableLayout::default() }
             .if_small()
@@ -98,7 +99,7 @@ impl TableLayout {
     }
 
     fn node_offset(&self, index: usize) -> usize {
-        size_of::<abi::Table>() + self.elements * size_of::<TValue>() + index * size_of::<Node>()
+        size_of::<Table>() + self.elements * size_of::<TValue>() + index * size_of::<Node>()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -128,7 +129,9 @@ impl TableLayout {
         grown.keys.push(key);
         if self.keys.len() == self.nodes.len() {
             // A rehash would also count the elements, whose kinds may not be known.
-            (self.elements == 0).then_some(())?;
+            if self.elements != 0 {
+                return None;
+            }
             grown.last_free = grown.keys.len().next_power_of_two();
             grown.nodes = vec![Link::default(); grown.last_free];
             self.nodes.iter().filter_map(|node| node.key).for_each(|old| grown.insert(old));
@@ -161,26 +164,25 @@ impl TableLayout {
     /// the names of the metamethods whose absence a table caches.
     pub fn contents(&self, events: &[Str]) -> Vec<(usize, Content)> {
         use Content::*;
-        let (null, inside) = (Bits(Width::U64, 0), self.size() - size_of::<abi::Table>());
+        let (null, inside) = (Bits(Width::U64, 0), self.size() - size_of::<Table>());
         let absent = (0..).zip(events).filter(|(_, event)| !self.keys.contains(event));
         let flags = absent.fold(0, |flags, (bit, _)| flags | 1 << bit);
         let log_size = self.nodes.len().checked_ilog2().map_or(0, u64::from);
         let in_nodes =
             |index, none| if self.nodes.is_empty() { none } else { Part(self.node_offset(index)) };
         let mut contents = vec![
-            (offset_of!(abi::Table, flags), Bits(Width::U16, flags | log_size << LOG_SIZE_SHIFT)),
-            (offset_of!(abi::Table, alimit), Bits(Width::U32, self.elements as u64)),
+            (offset_of!(Table, flags), Bits(Width::U16, flags | log_size << LOG_SIZE_SHIFT)),
+            (offset_of!(Table, alimit), Bits(Width::U32, self.elements as u64)),
             (
-                offset_of!(abi::Table, array),
-                if self.elements == 0 { null } else { Part(size_of::<abi::Table>()) },
+                offset_of!(Table, array),
+                if self.elements == 0 { null } else { Part(size_of::<Table>()) },
             ),
-            (offset_of!(abi::Table, node), in_nodes(0, DummyNode)),
-            (offset_of!(abi::Table, lastfree), in_nodes(self.last_free, null)),
-            (offset_of!(abi::Table, metatable), if self.has_metatable { Metatable } else { null }),
-            (offset_of!(abi::Table, inside), Bits(Width::U64, inside as u64)),
+            (offset_of!(Table, node), in_nodes(0, DummyNode)),
+            (offset_of!(Table, lastfree), in_nodes(self.last_free, null)),
+            (offset_of!(Table, metatable), if self.has_metatable { Metatable } else { null }),
+            (offset_of!(Table, inside), Bits(Width::U64, inside as u64)),
         ];
-        let element =
-            |index| (size_of::<abi::Table>() + index * size_of::<TValue>(), Field(1 + index));
+        let element = |index| (size_of::<Table>() + index * size_of::<TValue>(), Field(1 + index));
         contents.extend((0..self.elements).map(element));
         for (index, &Link { key, next }) in self.nodes.iter().enumerate() {
             let at = self.node_offset(index);

@@ -1,36 +1,35 @@
 //! Makes the objects that compiled code still had in registers when it exited.
 
+use super::layout::{Content, Layout, TableLayout};
 use crate::abi::{self, TValue};
-use crate::deopt::layout::{Content, Layout, TableLayout};
-use crate::heap::Global;
-use crate::heap::Thread;
+use crate::heap::{Global, Thread};
 use crate::schema::tag_of;
 use jitd_agent::GuestValue;
 use jitd_agent::ir::Width;
 use std::ffi::c_int;
 
 /// What an exit knows a shape by. The unit keeps it alive.
-pub struct Plan {
+pub struct Template {
     pub layout: Layout,
     /// For a table, worked out beforehand, since an exit must not need memory.
     pub contents: Vec<(usize, Content)>,
 }
 
-impl Plan {
-    pub fn new(layout: Layout, global: Global) -> Plan {
+impl Template {
+    pub fn new(layout: Layout, global: Global) -> Template {
         let contents = match &layout {
             Layout::Table(table) => table.contents(&global.cached_events()),
             Layout::Closure { .. } => Vec::new(),
         };
-        Plan { layout, contents }
+        Template { layout, contents }
     }
 
     /// # Safety
     ///
-    /// `token` is the address of a plan that the exiting unit keeps.
-    pub unsafe fn at<'a>(token: usize) -> &'a Plan {
+    /// `token` is the address of a template that the exiting unit keeps.
+    pub unsafe fn at<'a>(token: usize) -> &'a Template {
         // SAFETY: the caller's promise.
-        unsafe { &*(token as *const Plan) }
+        unsafe { &*(token as *const Template) }
     }
 
     pub fn allocate(&self, thread: Thread) -> u64 {
@@ -41,7 +40,7 @@ impl Plan {
 
     /// # Safety
     ///
-    /// `object` is from [`Plan::allocate`], and the fields are those that the layout lists.
+    /// `object` is from [`Template::allocate`], and the fields are those that the layout lists.
     pub unsafe fn fill(&self, thread: Thread, object: u64, field: &dyn Fn(usize) -> GuestValue) {
         if let Layout::Closure { proto, frame } = self.layout {
             let (parent, registers) = (field(0).payload, thread.frame().place(frame + 1));

@@ -18,9 +18,9 @@ pub struct Note {
     pub results: i32,
     pub is_tail_called: bool,
     /// The function has made a tail call, so it has no frame any more.
-    pub is_gone: bool,
+    pub has_tail_called: bool,
     /// The instruction has run in part, so hooks must not see it when it starts again.
-    pub is_begun: bool,
+    pub is_partly_run: bool,
     /// Its caller waits in an instruction that is no call.
     pub is_metamethod: bool,
     pub top: Top,
@@ -28,7 +28,7 @@ pub struct Note {
 
 impl Note {
     pub fn of_tail_callee(self) -> Note {
-        Note { is_tail_called: true, is_gone: false, top: Top::Unused, ..self }
+        Note { is_tail_called: true, has_tail_called: false, top: Top::Unused, ..self }
     }
 }
 
@@ -41,8 +41,8 @@ impl From<Note> for u32 {
         };
         (note.results + 1) as u32
             | u32::from(note.is_tail_called) << 9
-            | u32::from(note.is_gone) << 10
-            | u32::from(note.is_begun) << 11
+            | u32::from(note.has_tail_called) << 10
+            | u32::from(note.is_partly_run) << 11
             | u32::from(note.is_metamethod) << 12
             | top << 13
     }
@@ -58,8 +58,8 @@ impl From<u32> for Note {
         Note {
             results: (bits & 0x1FF) as i32 - 1,
             is_tail_called: bits >> 9 & 1 != 0,
-            is_gone: bits >> 10 & 1 != 0,
-            is_begun: bits >> 11 & 1 != 0,
+            has_tail_called: bits >> 10 & 1 != 0,
+            is_partly_run: bits >> 11 & 1 != 0,
             is_metamethod: bits >> 12 & 1 != 0,
             top,
         }

@@ -42,7 +42,8 @@ fn inferred_ends(proto: Proto) -> Vec<Slot> {
             continue;
         }
         *known = Some(end);
-        for (successor, jumps) in [(i.target(), true), (i.goes_on().then(|| i.next()), false)] {
+        for (successor, jumps) in [(i.target(), true), (i.falls_through().then(|| i.next()), false)]
+        {
             if let Some(successor) = successor {
                 pending.push((successor, written_end(i, jumps).map_or(end, |it| it.max(end))));
             }

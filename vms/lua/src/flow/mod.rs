@@ -1,6 +1,9 @@
 //! Describes what each instruction reads and writes, for the builder's flow analysis.
 
+mod blocks;
 mod locals;
+
+pub use blocks::Blocks;
 
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode, register};
 use crate::heap::Proto;
@@ -89,7 +92,7 @@ fn describe(proto: Proto, i: Instruction) -> Step {
         }
         _ => {}
     }
-    step.going_to(i.target()).going_to(i.goes_on().then(|| i.next()))
+    step.going_to(i.target()).going_to(i.falls_through().then(|| i.next()))
 }
 
 /// Whether a function that `proto` makes captures the slot and assigns to it.

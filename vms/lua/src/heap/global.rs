@@ -1,7 +1,7 @@
 //! The `global_State`, which the threads of one Lua state share.
 
 use super::handle::handle;
-use super::value::{Object, Value};
+use super::value::Object;
 use super::{string::Str, table::Table};
 use crate::abi::{self, Event};
 use std::ffi::{c_int, c_void};
@@ -18,7 +18,7 @@ impl Global {
         self.raw().jitmeters != 0
     }
 
-    pub fn set_cold_counts(self, count: Option<u32>, later: u32) {
+    pub fn set_first_countdown(self, count: Option<u32>, later: u32) {
         let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
         self.update(|raw| (raw.jitcold, raw.jitlater) = (count, later as i32));
     }
@@ -44,10 +44,6 @@ impl Global {
     pub fn reserve_memory(self) -> bool {
         // SAFETY: the state is alive, and this neither raises an error nor collects.
         unsafe { abi::luaJ_reserve(self.pointer()) != 0 }
-    }
-
-    pub fn metamethod(self, table: Table, event: Event) -> Value {
-        table.metatable().map_or(Value::NIL, |metatable| metatable.field(self.event_name(event)))
     }
 
     /// The metatable that all values of a type share, and the address that holds it.

@@ -137,7 +137,7 @@ impl Proto {
     }
 
     /// Has the interpreter keep so many calls and back edges to itself.
-    pub fn rest(self, ticks: u32) {
+    pub fn set_countdown(self, ticks: u32) {
         self.update(|raw| raw.jitcount = ticks.try_into().unwrap_or(i32::MAX));
     }
 
@@ -151,18 +151,18 @@ impl Proto {
     }
 
     /// How far from warm the function is, if it has only ticked to look for a saved profile.
-    pub fn later_ticks(self) -> u32 {
+    pub fn remaining_ticks(self) -> u32 {
         self.raw().jitlater as u32
     }
 
-    pub fn rest_of_later(self, most: u32) {
-        let ticks = self.later_ticks().min(most);
+    pub fn count_down_remaining(self, most: u32) {
+        let ticks = self.remaining_ticks().min(most);
         self.update(|raw| raw.jitlater -= ticks as i32);
-        self.rest(ticks - 1);
+        self.set_countdown(ticks - 1);
     }
 
     /// How far from warm the function was when it was made so.
-    pub fn owed_ticks(self) -> u32 {
+    pub fn skipped_ticks(self) -> u32 {
         self.raw().jitowed as u32
     }
 }

@@ -20,7 +20,7 @@ unsafe fn to_text(name: *const c_char) -> Option<String> {
 
 /// What a unit needs of the stack, and how many spare `CallInfo`s.
 #[derive(Clone, Copy, Default)]
-pub struct Room {
+pub struct StackNeeds {
     pub slots: u32,
     pub frames: u32,
 }
@@ -81,7 +81,7 @@ impl Thread {
 
     /// Takes instructions from the budget of a count hook, which must still run out. A signal handler
     /// may have set it after some of them.
-    pub fn charge(self, instructions: i64) {
+    pub fn count_instructions(self, instructions: i64) {
         if instructions != 0 && self.has_hook() {
             // The count is that of the hook that was just seen.
             compiler_fence(Ordering::SeqCst);
@@ -91,7 +91,7 @@ impl Thread {
     }
 
     /// Has `luaJ_resuming` look for frames that hide their next instruction.
-    pub fn note_hiding_frame(self) {
+    pub fn note_hidden_instruction(self) {
         self.update(|raw| raw.base_ci.callstatus |= abi::CIST_HOOKYIELD);
     }
 
@@ -142,7 +142,7 @@ impl Thread {
     }
 
     /// Makes room past the current frame's function if it can. The stack may move.
-    pub fn make_room(self, Room { slots, frames }: Room) {
+    pub fn reserve_stack(self, StackNeeds { slots, frames }: StackNeeds) {
         // SAFETY: it raises nothing.
         unsafe { abi::luaJ_makeroom(self.pointer(), slots as i32, frames as i32) }
     }

@@ -1,10 +1,10 @@
 //! Gives each new Lua state its JIT.
 
 use crate::abi;
-use crate::deopt::host::LuaHost;
+use crate::deopt::LuaHost;
 use crate::heap::{Global, Thread};
 use crate::schema::schema;
-use crate::state::jit::Jit;
+use crate::state::{Jit, warm};
 use jitd_agent::{Agent, Options, Vm};
 use std::ffi::c_void;
 
@@ -45,8 +45,11 @@ extern "C" fn jitd_lua_attach(global: Global) {
 /// The state owns its JIT until `jitd_lua_close`. It gets none if the JIT is off.
 fn attach(agent: &Agent, global: Global) {
     let jit = Jit::new(Vm::new(agent, schema(), LuaHost), global);
-    jit.set_cold_counts();
+    warm::set_first_countdown(&jit.vm, global);
     if jit.vm.cold_count().is_some() {
         global.set_jit(Box::into_raw(Box::new(jit)).cast());
     }
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_lua_close(_jit: Option<Box<Jit>>) {}

@@ -1,91 +1,93 @@
-//! The functions that C calls, as declared in `csrc/ljit.h`.
-//!
-//! Nothing here raises a Lua error, so no `longjmp` crosses these frames.
+//! What the interpreter and the collector report. `csrc/ljit.h` says when each is called.
 
-use crate::heap::Thread;
-use crate::heap::{Object, Proto, Str};
-use crate::profile::profiler;
-use crate::state::jit::{self, Jit};
-use crate::state::record::Prototype;
+use crate::heap::{Object, Proto, Str, Thread};
+use crate::state::{FunctionRecord, Jit, assumptions};
+use crate::{driver, profile};
+use jitd_agent::Obstacle;
 use std::ffi::c_int;
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_close(_jit: Option<Box<Jit>>) {}
+const HOOK: Obstacle =
+    Obstacle::new("hook", "a debug hook is set that is more than a count, or has a very small one");
+const SMALL_STACK: Obstacle = Obstacle::new(
+    "stack",
+    "a thread's stack is too small, or Lua runs on a stack that is not its thread's own",
+);
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_exiting(jit: Option<&Jit>) {
-    jit.inspect(|jit| jit.vm.save_profiles());
+/// Declares functions for C that do nothing in a state with no JIT.
+macro_rules! events {
+    ($(fn $name:ident($jit:ident $(, $parameter:ident: $ty:ty)*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($jit: Option<&Jit> $(, $parameter: $ty)*) {
+            if let Some($jit) = $jit $body
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_tick(jit: Option<&Jit>, thread: Thread, pc: c_int) -> usize {
-    jit.and_then(|jit| jit.tick(thread, pc as u32)).map_or(0, |entry| entry.address())
-}
+events! {
+    fn jitd_lua_exiting(jit) {
+        jit.vm.save_profiles();
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_called(jit: Option<&Jit>) {
-    jit.inspect(|jit| jit.vm.count_direct_call());
-}
+    fn jitd_lua_called(jit) {
+        jit.vm.count_direct_call();
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_profile(jit: Option<&Jit>, thread: Thread, pc: c_int) {
-    jit.inspect(|jit| profiler::record(jit, thread, pc as u32));
-}
+    fn jitd_lua_profile(jit, thread: Thread, pc: c_int) {
+        profile::record(jit, thread, pc as u32);
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_hooked(jit: Option<&Jit>, thread: Thread, ticks: c_int) {
-    jit.inspect(|jit| jit.note_hooked(thread, ticks as u64));
-}
+    fn jitd_lua_hooked(jit, thread: Thread, ticks: c_int) {
+        let agent = jit.vm.agent();
+        agent.note_obstacle(HOOK);
+        if agent.wants_advice() && let Some(record) = jit.running_record(thread) {
+            let hook = HOOK;
+let why = [hook.cause(), "Take the hook off around it, with debug.sethook()."];
+            agent.advise_interpreted(&record.function, ticks as u64, || why.map(String::from));
+        }
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_cramped(jit: Option<&Jit>) {
-    if let Some(jit) = jit {
-        jit.vm.agent().note_obstacle(jit::SMALL_STACK);
+    fn jitd_lua_stack_too_small(jit) {
+        jit.vm.agent().note_obstacle(SMALL_STACK);
+    }
+
+    fn jitd_lua_second_closure(jit, proto: Proto) {
+        jit.note_second_closure(proto);
+    }
+
+    fn jitd_lua_debug_write(jit, proto: Proto) {
+        let cause = "had a variable set by the debug library";
+        jit.invalidate_proto(proto, assumptions::no_debug_writes(proto), cause);
+    }
+
+    fn jitd_lua_changed(jit, writer: Option<Thread>, subject: usize, key: Option<Str>) {
+        jit.watches.note_change(&jit.vm, subject, key, || writer?.place());
+    }
+
+    fn jitd_lua_stopped_allocating(jit) {
+        let cause = || "the allocator was replaced, or ran out of memory".into();
+        jit.vm.agent().invalidate(assumptions::own_allocator(jit.global), cause);
+    }
+
+    fn jitd_lua_count_hook_set(jit) {
+        let cause = || "a count hook was set".into();
+        jit.vm.agent().invalidate(assumptions::no_count_hook(jit.global), cause);
     }
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn jitd_lua_tick(jit: Option<&Jit>, thread: Thread, pc: c_int) -> usize {
+    jit.and_then(|jit| driver::tick(jit, thread, pc as u32)).map_or(0, |entry| entry.address())
+}
+
+/// A closing state drops its JIT first, and its functions' records afterwards.
+#[unsafe(no_mangle)]
 extern "C" fn jitd_lua_freed(jit: Option<&Jit>, object: Object) {
-    jit.inspect(|jit| jit.forget(object));
-    object.as_proto().inspect(|&proto| Prototype::detach(proto));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_cloned(jit: Option<&Jit>, proto: Proto) {
-    jit.inspect(|jit| jit.note_second_closure(proto));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_tampered(jit: Option<&Jit>, proto: Proto) {
-    jit.inspect(|jit| {
-        jit.invalidate_proto(
-            proto,
-            jit::is_untampered(proto),
-            "had a variable set by the debug library",
-        )
-    });
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_changed(
-    jit: Option<&Jit>,
-    writer: Option<Thread>,
-    subject: usize,
-    key: Option<Str>,
-) {
-    jit.inspect(|jit| jit.note_change(subject, key, || writer?.place()));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_stopped_allocating(jit: Option<&Jit>) {
-    let cause = || "the allocator was replaced, or ran out of memory".into();
-    jit.inspect(|jit| jit.vm.agent().invalidate(jit::has_own_allocator(jit.global), cause));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_lua_metered(jit: Option<&Jit>) {
-    let cause = || "a count hook was set".into();
-    jit.inspect(|jit| jit.vm.agent().invalidate(jit::is_unmetered(jit.global), cause));
+    if let Some(jit) = jit {
+        jit.forget(object);
+    }
+    if let Some(proto) = object.as_proto() {
+        FunctionRecord::detach(proto);
+    }
 }
 
 #[unsafe(no_mangle)]

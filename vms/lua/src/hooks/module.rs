@@ -2,7 +2,7 @@
 
 use crate::abi::{JitEntry, LUA_TBOOLEAN, LUA_TNUMBER, LUA_TSTRING};
 use crate::heap::Proto;
-use crate::state::jit::Jit;
+use crate::state::Jit;
 use jitd_agent::{Agent, Setting};
 use std::ffi::c_int;
 
@@ -51,7 +51,7 @@ extern "C" fn jitd_lua_obstacle(jit: Option<&Jit>, index: c_int, entry: Out) -> 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_lua_enable(jit: Option<&Jit>, proto: Proto, is_enabled: c_int) {
     if let Some(jit) = jit {
-        let function = &jit.prototype(proto, || None).function;
+        let function = &jit.record_of(proto, || None).function;
         if function.is_enabled() != (is_enabled != 0) {
             jit.vm.set_enabled(function, is_enabled != 0);
             proto.set_warm();

@@ -1,93 +1,16 @@
 //! Records what each instruction sees, while the interpreter runs a frame under the profiler.
 
+use super::facts::{KeyPosition, Seen};
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::heap::{Frame, Thread};
-use crate::heap::{Str, Table, Value};
+use crate::heap::{Frame, Table, Thread, Value};
 use crate::schema::*;
-use crate::state::jit::Jit;
-use crate::state::record::Prototype;
+use crate::state::{FunctionRecord, Jit};
 use jitd_agent::SiteProfile;
 use jitd_agent::ir::Pc;
 
-bitflags::bitflags! {
-    /// What a table access met.
-    #[derive(Clone, Copy, PartialEq, Eq)]
-    pub struct Seen: u16 {
-        /// The table itself had a value, as an element or under a short string.
-        const VALUE = 1;
-        /// It had a place for the key, but no value.
-        const VACANT = 1 << 1;
-        const NO_PLACE = 1 << 2;
-        /// The next four are about accesses that found no value.
-        const NO_METATABLE = 1 << 3;
-        const NO_METAMETHOD = 1 << 4;
-        const INDEX_TABLE = 1 << 5;
-        /// A metamethod that needs the general case.
-        const HANDLER = 1 << 6;
-        /// The `__index` table was not the metatable itself.
-        const SEPARATE_INDEX = 1 << 7;
-        const WATCHED = 1 << 8;
-        /// The value was not always the same.
-        const CHANGING = 1 << 9;
-        /// The last two of three arguments differed, as the bounds of a longer substring do.
-        const RANGE = 1 << 15;
-        const METATABLE = Self::NO_METAMETHOD.bits() | Self::INDEX_TABLE.bits() | Self::HANDLER.bits();
-    }
-}
-
-/// Where a short string was found in a table with `1 << log_size` nodes, or how it was missed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    At {
-        log_size: u8,
-        node: u32,
-    },
-    /// The search ended at its first node, or at this second one.
-    Missing {
-        log_size: u8,
-        second: Option<u32>,
-    },
-    Irregular,
-}
-
-impl Shape {
-    const MAX_LOG_SIZE: u8 = 16;
-
-    fn of(table: Table, key: Str) -> Shape {
-        let log_size = table.log_node_count();
-        match table.find(key) {
-            _ if log_size > Shape::MAX_LOG_SIZE => Shape::Irregular,
-            Some(node) => Shape::At { log_size, node: node as u32 },
-            None if table.chain(key).count() > 2 => Shape::Irregular,
-            None => {
-                Shape::Missing { log_size, second: table.chain(key).nth(1).map(|node| node as u32) }
-            }
-        }
-    }
-
-    fn encode(self) -> u32 {
-        match self {
-            Shape::Irregular => 0,
-            Shape::At { log_size, node } => 1 | u32::from(log_size) << 2 | node << 8,
-            Shape::Missing { log_size, second } => {
-                2 | u32::from(log_size) << 2 | second.map_or(0, |node| node + 1) << 8
-            }
-        }
-    }
-
-    pub fn decode(bits: u32) -> Shape {
-        let (log_size, node) = (bits as u8 >> 2, bits >> 8);
-        match bits & 3 {
-            1 => Shape::At { log_size, node },
-            2 => Shape::Missing { log_size, second: node.checked_sub(1) },
-            _ => Shape::Irregular,
-        }
-    }
-}
-
 /// Follows up the instruction that ran last, now that control has reached `pc`.
-pub fn record_outcome(record: &Prototype, thread: Thread, pc: Pc) {
+pub fn record_outcome(record: &FunctionRecord, thread: Thread, pc: Pc) {
     use Opcode::*;
     let frame = thread.frame();
     let Some(previous) = frame.previous_pc() else { return };
@@ -97,7 +20,7 @@ pub fn record_outcome(record: &Prototype, thread: Thread, pc: Pc) {
         op if op.is_test() => return site.record_branch(pc != i.next()),
         TForCall => {
             // The interpreter goes from here to the loop's body without stopping.
-            record.function.profile()[previous as usize + 1].record_run();
+            record.site(previous + 1).record_run();
             Some(i.ra() + 4).filter(|&first| frame.kind(first) != NIL)
         }
         Call if i.c() == 0 => {
@@ -118,18 +41,18 @@ pub fn record_outcome(record: &Prototype, thread: Thread, pc: Pc) {
 /// Looks at the instruction at `pc`, which is about to run.
 pub fn record(jit: &Jit, thread: Thread, pc: Pc) {
     let frame = thread.frame();
-    let Some(record) = Prototype::of(frame.proto()) else { return };
+    let Some(record) = FunctionRecord::of(frame.proto()) else { return };
     record_outcome(record, thread, pc);
     let mut i = frame.proto().instruction(pc);
     if i.op == Opcode::TForPrep {
         // The interpreter goes on to the first call of the iterator without stopping.
-        let site = &record.function.profile()[pc as usize];
+        let site = record.site(pc);
         site.record_run();
         site.operands[0].record(frame.kind(i.ra() + 3));
         i = frame.proto().instruction(i.target().unwrap_or(pc));
     }
 
-    Observer { jit, frame, site: &record.function.profile()[i.pc as usize] }.instruction(i);
+    Observer { jit, frame, site: record.site(i.pc) }.instruction(i);
 }
 
 struct Observer<'a> {
@@ -203,10 +126,9 @@ impl Observer<'_> {
     }
 
     fn operator(&self, operands: &[Value], event: Event) {
-        operands
-            .iter()
-            .find_map(|it| it.as_table()?.metatable())
-            .inspect(|&it| self.handler(it, event));
+        if let Some(metatable) = operands.iter().find_map(|it| it.as_table()?.metatable()) {
+            self.handler(metatable, event);
+        }
     }
 
     /// Notes a metatable whose metamethod for `event` is called, so that it can be inlined.
@@ -214,25 +136,23 @@ impl Observer<'_> {
         if let Some(handler) = metatable.field(self.jit.global.event_name(event)).as_closure() {
             handler.proto().set_warm();
             self.saw(Seen::HANDLER);
-            self.target(|| self.jit.remember(metatable));
+            self.target(|| self.jit.track(metatable));
         }
     }
 
     fn operands(&self, values: &[Value]) {
-        self.site
-            .operands
-            .iter()
-            .zip(values)
-            .for_each(|(kinds, value)| _ = kinds.record(value.kind()));
+        for (kinds, value) in self.site.operands.iter().zip(values) {
+            kinds.record(value.kind());
+        }
     }
 
     fn saw(&self, seen: Seen) {
         self.site.record_flags(seen.bits());
     }
 
-    fn target(&self, remember: impl FnOnce() -> usize) {
+    fn target(&self, track: impl FnOnce() -> usize) {
         if !self.site.targets.is_megamorphic() {
-            self.site.targets.record(remember());
+            self.site.targets.record(track());
         }
     }
 
@@ -241,7 +161,7 @@ impl Observer<'_> {
         if let Some(closure) = callee.as_closure() {
             // A callee needs a profile of its own before it can be inlined.
             closure.proto().set_warm();
-            self.target(|| self.jit.remember(closure.proto()));
+            self.target(|| self.jit.track(closure.proto()));
         } else if callee.kind() == C_FUNCTION {
             self.target(|| callee.payload() as usize);
         } else {
@@ -251,22 +171,24 @@ impl Observer<'_> {
 
     fn overridable(&self, values: &[Value], event: Event) {
         self.operands(values);
-        values
-            .iter()
-            .filter_map(|value| value.as_table())
-            .for_each(|table| _ = self.metamethod(table, event));
+        for table in values.iter().filter_map(|value| value.as_table()) {
+            self.metamethod(table, event);
+        }
     }
 
     /// Returns the `__index` table, if that is what the event finds.
     fn metamethod(&self, table: Table, event: Event) -> Option<Table> {
-        let handler = self.jit.global.metamethod(table, event);
-        table.metatable().inspect(|&metatable| self.handler(metatable, event));
-        let index_table = handler.as_table().filter(|_| matches!(event, Event::Index));
-        self.saw(match table.metatable() {
-            None => Seen::NO_METATABLE,
-            Some(_) if handler == Value::NIL => Seen::NO_METAMETHOD,
-            Some(_) if index_table.is_some() => Seen::INDEX_TABLE,
-            Some(_) => Seen::HANDLER,
+        let Some(metatable) = table.metatable() else {
+            self.saw(Seen::NO_METATABLE);
+            return None;
+        };
+        self.handler(metatable, event);
+        let handler = metatable.field(self.jit.global.event_name(event));
+        let index_table = handler.as_table().filter(|_| event == Event::Index);
+        self.saw(match index_table {
+            Some(_) => Seen::INDEX_TABLE,
+            None if handler == Value::NIL => Seen::NO_METAMETHOD,
+            None => Seen::HANDLER,
         });
         index_table
     }
@@ -274,15 +196,15 @@ impl Observer<'_> {
     fn global_access(&self, environment: Value, key: Value, event: Event) {
         self.own_access(environment, key, event);
         if let Some(table) = environment.as_table() {
-            self.target(|| self.jit.remember(table));
+            self.target(|| self.jit.track(table));
         }
     }
 
     fn access(&self, receiver: Value, key: Value, event: Event) {
         let Some((metatable, index_table)) = self.own_access(receiver, key, event) else { return };
-        self.target(|| self.jit.remember(index_table));
+        self.target(|| self.jit.track(index_table));
         self.site.shapes[1]
-            .record(Shape::of(metatable, self.jit.global.event_name(Event::Index)).encode());
+            .record(KeyPosition::of(metatable, self.jit.global.event_name(Event::Index)).encode());
         if metatable != index_table {
             self.saw(Seen::SEPARATE_INDEX);
         }
@@ -294,7 +216,7 @@ impl Observer<'_> {
         let table = receiver.as_table()?;
         let held = match key.as_short_string() {
             Some(key) => {
-                self.site.shapes[0].record(Shape::of(table, key).encode());
+                self.site.shapes[0].record(KeyPosition::of(table, key).encode());
                 table.find(key).map(|node| table.node_value(node))
             }
             None if key.kind() == INTEGER => table.element(key.payload() as i64),

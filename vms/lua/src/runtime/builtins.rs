@@ -58,13 +58,13 @@ libraries! {
         Type "math.type",
         Ult "math.ult",
     }
-    Sequence {
+    TableLib {
         Insert "table.insert",
         Move "table.move",
         Remove "table.remove",
         Unpack "table.unpack",
     }
-    Text {
+    StringLib {
         Byte "string.byte",
         Char "string.char",
         Find "string.find",

@@ -1,10 +1,10 @@
 //! Short sequences with branches, which the optimizer sees as one operation each.
 
+use super::routines::{BARRIER_BACK, BARRIER_FORWARD, BORDER, CLOSE_UPVALUES, REFILL};
 use crate::abi;
-use crate::runtime::routines::{BARRIER_BACK, BARRIER_FORWARD, BORDER, CLOSE_UPVALUES, REFILL};
 use crate::schema::*;
 use jitd_agent::Routine;
-use jitd_agent::build::{Builder, HostOp, Label, Otherwise};
+use jitd_agent::build::{Builder, HostOp, Otherwise};
 use jitd_agent::ir::Operand::{Guest, Int};
 use jitd_agent::ir::{Access, AliasClass, Callee, Effects, Op, Type, Value, Width};
 
@@ -31,7 +31,7 @@ pub const NEW_OBJECT: HostOp = HostOp::new(
         b.store(list, LINK, second);
         b.goto(taken, &[first]);
         b.bind(empty);
-        let block = call(b, &REFILL, refill, &[global, size]);
+        let block = call_at(b, &REFILL, refill, &[global, size]);
         let object = b.join(taken, block);
 
         let debt = b.load(global, at::GC_DEBT);
@@ -100,9 +100,7 @@ pub const FIND_BORDER: HostOp =
         let end = b.op(Op::Iadd, &[array, bytes]);
         let last = b.load_value(end, at::ELEMENT.plus(-VALUE_SIZE as i32), entry_kinds());
         b.require_kind(last, non_nil(), Otherwise::Goto(search));
-        let flags = b.load(table, at::TABLE_LIMIT_FLAG);
-        let flag = b.op_int(Op::Iand, flags, abi::LIMIT_IS_NOT_SIZE.into());
-        let is_full = b.op_int(Op::Ieq, flag, 0);
+        let is_full = lacks_bits(b, table, at::TABLE_LIMIT_FLAG, abi::LIMIT_IS_NOT_SIZE);
         b.require(is_full, Otherwise::Goto(has_spare));
         b.rejoin(ends_array);
         let last_free = b.load(table, at::LAST_FREE);
@@ -112,16 +110,14 @@ pub const FIND_BORDER: HostOp =
 
         b.bind(has_spare);
         // Whatever the flag says, a power of two is the array's real size.
-        let below = b.op_int(Op::Iadd, limit, -1);
-        let other_bits = b.op(Op::Iand, &[limit, below]);
-        let is_power_of_two = b.op_int(Op::Ieq, other_bits, 0);
-        b.require_not(is_power_of_two, Otherwise::Goto(search));
+        let is_size = is_power_of_two(b, limit);
+        b.require_not(is_size, Otherwise::Goto(search));
         let next = b.load_value(end, at::ELEMENT, entry_kinds());
         b.require_kind(next, entry_kinds() - non_nil(), Otherwise::Goto(search));
         b.goto(done, &[limit]);
 
         b.bind(search);
-        let border = call(b, &BORDER, routine, &[table]);
+        let border = call_at(b, &BORDER, routine, &[table]);
         Some(b.join(done, border))
     });
 
@@ -146,34 +142,62 @@ pub const CLOSE: HostOp = HostOp::new("close", &[Int, Int], CLOSE_UPVALUES.calle
     let place = b.load(highest, at::UPVALUE_PLACE);
     let is_below = b.op(Op::Ult, &[place, level]);
     b.require_not(is_below, Otherwise::Goto(done));
-    call(b, &CLOSE_UPVALUES, routine, &[state, level]);
+    call_at(b, &CLOSE_UPVALUES, routine, &[state, level]);
     b.rejoin(done);
     None
 });
 
-pub fn call(b: &mut Builder, routine: &Routine, address: Value, args: &[Value]) -> Value {
+/// Like `Thread::count_instructions`. With no hook it writes nothing, or it could undo a signal handler's `lua_sethook`.
+pub const SPEND_BUDGET: HostOp = HostOp::new(
+    "spend_budget",
+    &[Int],
+    Callee::pure(Type::Void).writing(&[AliasClass::FRAME]),
+    |b, args| {
+        let (&[tally], state, done) = (args.as_array()?, b.context(), b.label());
+        let hooks = b.load(state, at::HOOK_MASK);
+        let has_none = b.op_int(Op::Ieq, hooks, 0);
+        b.require_not(has_none, Otherwise::Goto(done));
+        let (budget, one) = (b.load(state, at::HOOK_COUNT), b.int(1));
+        let left = b.op(Op::Isub, &[budget, tally]);
+        let is_overdrawn = b.op(Op::Ilt, &[left, one]);
+        let left = b.select(is_overdrawn, one, left);
+        b.store(state, at::HOOK_COUNT, left);
+        b.rejoin(done);
+        None
+    },
+);
+
+pub fn call_at(b: &mut Builder, routine: &Routine, address: Value, args: &[Value]) -> Value {
     b.call(routine.callee(), address, routine.params(), args)
 }
 
-fn lacks_marks(b: &mut Builder, object: Value, marks: u8) -> Value {
-    let all = b.load(object, at::MARKED);
-    let masked = b.op_int(Op::Iand, all, marks.into());
+/// The condition that a byte of an object has none of `bits` set.
+pub fn lacks_bits(b: &mut Builder, object: Value, byte: Access, bits: u8) -> Value {
+    let all = b.load(object, byte);
+    let masked = b.op_int(Op::Iand, all, bits.into());
     b.op_int(Op::Ieq, masked, 0)
+}
+
+/// The condition that a number is a power of two, or zero.
+pub fn is_power_of_two(b: &mut Builder, number: Value) -> Value {
+    let below = b.op_int(Op::Iadd, number, -1);
+    let other_bits = b.op(Op::Iand, &[number, below]);
+    b.op_int(Op::Ieq, other_bits, 0)
 }
 
 /// Calls the routine if a black object now refers to a white one.
 fn barrier(b: &mut Builder, args: &[Value], routine: &Routine) -> Option<Value> {
     let &[address, parent, value] = args.as_array()?;
-    let [is_black, done]: [Label; 2] = [b.label(), b.label()];
-    let is_safe = lacks_marks(b, parent, abi::BLACK);
+    let (is_black, done) = (b.label(), b.label());
+    let is_safe = lacks_bits(b, parent, at::MARKED, abi::BLACK);
     b.require(is_safe, Otherwise::Cold(is_black));
     b.goto(done, &[]);
     b.bind(is_black);
     let child = b.require_kind(value, COLLECTABLE, Otherwise::Goto(done));
-    let is_safe = lacks_marks(b, child, abi::WHITE_BITS);
+    let is_safe = lacks_bits(b, child, at::MARKED, abi::WHITE_BITS);
     b.require_not(is_safe, Otherwise::Goto(done));
     let args = [b.context(), parent, child];
-    call(b, routine, address, &args[..routine.params().len()]);
+    call_at(b, routine, address, &args[..routine.params().len()]);
     b.rejoin(done);
     None
 }

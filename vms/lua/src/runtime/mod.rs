@@ -1,4 +1,8 @@
+//! What compiled code calls or recognizes: C routines, library functions, and sequences of IR.
+
 pub mod builtins;
-pub mod host_ops;
+mod host_ops;
 pub mod pattern;
-pub mod routines;
+mod routines;
+
+pub use {host_ops::*, routines::*};

@@ -24,12 +24,8 @@ pub const FILL_CLOSURE: Routine = Routine::new(
     VOID.reading(&[CELLS]).writing(&[AliasClass::FRAME]),
 );
 
-pub const SEARCH: Routine = Routine::new(
-    "search",
-    crate::runtime::pattern::search as *const (),
-    &[Int; 3],
-    INT.writing(&[RUNTIME]),
-);
+pub const SEARCH: Routine =
+    Routine::new("search", super::pattern::search as *const (), &[Int; 3], INT.writing(&[RUNTIME]));
 
 jitd_agent::c_routines! {
     EXECUTE = luaJ_execute(Int): Callee::new(Type::Int);
@@ -69,7 +65,7 @@ jitd_agent::c_routines! {
     TO_NUMBER = luaJ_tonumber(Int, Int): VOID.reading(&[RUNTIME]).writing(&[AliasClass::FRAME]);
     SUBSTRING = luaJ_substring(Int, Int, Int, Int): NEW_STRING;
     SUBSTRING_IS = luaJ_substringis(Int, Int, Int, Int): INT;
-    FIND_PLAINLY = luaJ_findplainly(Int, Int, Int): INT;
+    FIND_SUBSTRING = luaJ_findplainly(Int, Int, Int): INT;
     PRECEDES = luaJ_precedes(Int, Guest, Guest, Int): INT.reading(&[RUNTIME]);
 
     ACOS = acos(Float): REAL;

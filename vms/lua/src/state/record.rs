@@ -1,51 +1,61 @@
 //! The JIT's record of a warm `Proto`, which that `Proto` owns.
 
-use crate::heap::Proto;
-use crate::heap::{Frame, Room};
+use crate::heap::{Frame, Proto, StackNeeds};
+use crate::schema::value_kinds;
 use jitd_agent::build::Flow;
 use jitd_agent::ir::{Kind, KindSet, Pc, Slot};
-use jitd_agent::{Function, FunctionInfo};
+use jitd_agent::{Function, FunctionInfo, SiteProfile};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-pub struct Prototype {
+pub struct FunctionRecord {
     pub function: Function,
     /// The address of a closure that has run, which matters while there is only one.
     pub closure: Cell<usize>,
     /// The most that a unit of the function has needed.
-    pub room: Cell<Room>,
+    pub stack_needs: Cell<StackNeeds>,
     flow: OnceCell<Rc<Flow>>,
     /// The kinds that each slot has had at each entry.
     entry_kinds: RefCell<FxHashMap<Pc, Vec<KindSet>>>,
 }
 
-impl Prototype {
+impl FunctionRecord {
     /// The record lives as long as the `Proto`, and so at least as long as the handle is valid.
-    pub fn of<'a>(proto: Proto) -> Option<&'a Prototype> {
+    pub fn of<'a>(proto: Proto) -> Option<&'a FunctionRecord> {
         // SAFETY: only `attach` sets the pointer, and only `detach` frees it.
-        unsafe { proto.jit_data().cast::<Prototype>().as_ref() }
+        unsafe { proto.jit_data().cast::<FunctionRecord>().as_ref() }
     }
 
-    /// The JIT must hear when `proto` is freed, and then call [`Prototype::detach`].
-    pub fn attach<'a>(proto: Proto, name: String) -> &'a Prototype {
+    /// The JIT must hear when `proto` is freed, and then call [`FunctionRecord::detach`].
+    pub fn attach<'a>(proto: Proto, name: String) -> &'a FunctionRecord {
         let (file, line, lines) = (proto.source_name(), proto.first_line(), proto.lines());
         let function =
             Function::new(FunctionInfo::new(proto.address(), name, lines).defined_at(file, line));
-        function.postpone(proto.owed_ticks());
-        let (closure, room, flow, entry_kinds) = Default::default();
-        let record = Box::leak(Box::new(Prototype { function, closure, room, flow, entry_kinds }));
+        function.postpone(proto.skipped_ticks());
+        let (closure, stack_needs, flow, entry_kinds) = Default::default();
+        let record = Box::leak(Box::new(FunctionRecord {
+            function,
+            closure,
+            stack_needs,
+            flow,
+            entry_kinds,
+        }));
         proto.set_jit_data(std::ptr::from_mut(record).cast());
         record
     }
 
     pub fn detach(proto: Proto) {
-        let record = proto.jit_data().cast::<Prototype>();
+        let record = proto.jit_data().cast::<FunctionRecord>();
         proto.set_jit_data(std::ptr::null_mut());
         if !record.is_null() {
             // SAFETY: `attach` leaked this box, and the pointer to it has just been cleared.
             unsafe { Box::from_raw(record) }.function.retire();
         }
+    }
+
+    pub fn site(&self, pc: Pc) -> &SiteProfile {
+        &self.function.profile()[pc as usize]
     }
 
     pub fn flow(&self, proto: Proto) -> Rc<Flow> {
@@ -77,10 +87,10 @@ impl Prototype {
         }
     }
 
-    pub fn inherit_entry_kinds(&self, proto: Proto, known: KindSet) {
+    pub fn inherit_entry_kinds(&self, proto: Proto) {
         for mark in self.function.marks() {
             let (pc, slot) = (mark >> 16, Slot((mark >> 8) as u8 as u32));
-            let kind = known.iter().find(|kind| kind.0 == mark as u8);
+            let kind = value_kinds().iter().find(|kind| kind.0 == mark as u8);
             if let Some(kind) = kind.filter(|_| pc < proto.code().len() as u64) {
                 self.add_entry_kinds(proto, pc as Pc, [(slot, kind)]);
             }

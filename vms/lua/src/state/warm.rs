@@ -4,12 +4,10 @@
 //! profile are always gathered anew.
 
 use crate::bytecode::Opcode;
-use crate::heap::Proto;
+use crate::heap::{Global, Proto};
 use crate::runtime::builtins::Builtin;
 use crate::schema::NUMBERS;
-use crate::state::jit::Jit;
-use crate::state::record::Prototype;
-use jitd_agent::{Key, KeyHasher, Prospect};
+use jitd_agent::{Function, Key, KeyHasher, Prospect, Vm};
 
 /// It changes with the meaning of any part of a profile.
 const DIALECT: &str = "lua5.4/1";
@@ -32,44 +30,45 @@ fn key_of(proto: Proto) -> Key {
     hasher.finish()
 }
 
-impl Jit {
-    /// While profiles may come, new functions tick at their first call.
-    pub fn set_cold_counts(&self) {
-        match self.vm.cold_count() {
-            Some(count) if self.vm.expects_profiles() => {
-                self.global.set_cold_counts(Some(0), count)
-            }
-            count => self.global.set_cold_counts(count, 0),
-        }
+/// Sets the countdown that functions get when they are loaded. While saved profiles may come, it is
+/// zero, so that a function ticks at its first call and can look for one.
+pub fn set_first_countdown(vm: &Vm, global: Global) {
+    match vm.cold_count() {
+        Some(count) if vm.expects_profiles() => global.set_first_countdown(Some(0), count),
+        count => global.set_first_countdown(count, 0),
     }
+}
 
-    /// For a function that has no record. Returns whether it is to go on without one.
-    pub fn stays_cold(&self, proto: Proto) -> bool {
-        self.set_cold_counts();
-        if proto.later_ticks() == 0 {
+/// Handles the tick of a function that has no record. Returns true if it ticked only to look for a
+/// saved profile and found none, in which case its countdown goes on.
+pub fn stays_cold(vm: &Vm, global: Global, proto: Proto) -> bool {
+    set_first_countdown(vm, global);
+    if proto.remaining_ticks() == 0 {
+        return false;
+    }
+    match vm.prospect(|| key_of(proto)) {
+        Prospect::Unknown => proto.count_down_remaining(TICKS_PER_LOOK),
+        Prospect::Hot | Prospect::Profiled => {
+            proto.set_warm();
             return false;
         }
-        match self.vm.prospect(|| key_of(proto)) {
-            Prospect::Unknown => proto.rest_of_later(TICKS_PER_LOOK),
-            Prospect::Hot | Prospect::Profiled => {
-                proto.set_warm();
-                return false;
-            }
-            _ => proto.rest_of_later(u32::MAX),
-        }
-        true
+        _ => proto.count_down_remaining(u32::MAX),
     }
+    true
+}
 
-    pub fn introduce(&self, proto: Proto, record: &Prototype) {
-        if !self.has_named_builtins.replace(true) {
-            for (name, address) in Builtin::all() {
-                self.vm.name_object(address, || KeyHasher::new(DIALECT).add(name).finish());
-            }
-        }
-        let key = std::cell::LazyCell::new(|| key_of(proto));
-        // At other instructions, a shape is a place in a table, which code takes on trust.
-        let counts_values = |pc| matches!(proto.instruction(pc).op, Opcode::Call | Opcode::Vararg);
-        self.vm.name_object(proto.address(), || *key);
-        self.vm.introduce(&record.function, || *key, counts_values);
+/// Lets saved profiles name library functions as the targets of calls.
+pub fn name_builtins(vm: &Vm) {
+    for (name, address) in Builtin::all() {
+        vm.name_object(address, || KeyHasher::new(DIALECT).add(name).finish());
     }
+}
+
+/// Lets a function inherit a saved profile, and has its own saved.
+pub fn introduce(vm: &Vm, proto: Proto, function: &Function) {
+    let key = std::cell::LazyCell::new(|| key_of(proto));
+    // At other instructions a shape is a key's position, which depends on the process's hash seed.
+    let counts_values = |pc| matches!(proto.instruction(pc).op, Opcode::Call | Opcode::Vararg);
+    vm.name_object(proto.address(), || *key);
+    vm.introduce(function, || *key, counts_values);
 }

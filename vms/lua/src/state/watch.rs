@@ -5,8 +5,7 @@
 //! making up names does not make the table grow.
 
 use crate::heap::{Object, Str};
-use crate::state::jit::Jit;
-use jitd_agent::{Advice, Assumption, Penalty, Place, Request, Topic};
+use jitd_agent::{Advice, Assumption, Penalty, Place, Request, Topic, Vm};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -103,6 +102,44 @@ impl Watches {
         }
         started
     }
+
+    pub fn note_change(
+        &self,
+        vm: &Vm,
+        subject: usize,
+        key: Option<Str>,
+        writer: impl FnOnce() -> Option<Place>,
+    ) {
+        if !self.is_active(subject, key) {
+            return;
+        }
+        let writer = writer();
+        let changes = self.update(subject, key, |watch| {
+            (watch.active, watch.writer) = (false, writer.clone().map(Rc::new));
+            vm.penalize(&mut watch.changes);
+            vm.strikes(&watch.changes)
+        });
+        let cause = || {
+            let line = writer.as_ref().map(|Place { file, line, .. }| format!(" at {file}:{line}"));
+            format!("{} changed{}", describe(key), line.unwrap_or_default())
+        };
+        vm.agent().invalidate(Assumption::new(subject, word(key)), cause);
+        if changes > 1 {
+            vm.agent().advise(1, || Some(redefinition(writer?, key, COST_OF_RECOMPILE)));
+        }
+    }
+
+    /// Lets compiled code write the field without a check. The table must be remembered.
+    pub fn never_watch(
+        &self,
+        vm: &Vm,
+        table: usize,
+        key: Str,
+        writer: impl FnOnce() -> Option<Place>,
+    ) {
+        self.note_change(vm, table, Some(key), writer);
+        self.update(table, Some(key), |watch| watch.is_stored_silently = true);
+    }
 }
 
 fn describe(key: Option<Str>) -> String {
@@ -118,39 +155,6 @@ fn redefinition_with(problem: String, writer: Place, cost: Duration) -> Advice {
     let remedy =
         "Define it once, and keep what changes in a local, a parameter or a field of an object.";
     Advice::new(Topic::Redefinition, writer, problem, remedy, cost)
-}
-
-impl Jit {
-    pub fn note_change(
-        &self,
-        subject: usize,
-        key: Option<Str>,
-        writer: impl FnOnce() -> Option<Place>,
-    ) {
-        if !self.watches.is_active(subject, key) {
-            return;
-        }
-        let writer = writer();
-        let changes = self.watches.update(subject, key, |watch| {
-            (watch.active, watch.writer) = (false, writer.clone().map(Rc::new));
-            self.vm.penalize(&mut watch.changes);
-            self.vm.strikes(&watch.changes)
-        });
-        let cause = || {
-            let line = writer.as_ref().map(|Place { file, line, .. }| format!(" at {file}:{line}"));
-            format!("{} changed{}", describe(key), line.unwrap_or_default())
-        };
-        self.vm.agent().invalidate(Assumption::new(subject, word(key)), cause);
-        if changes > 1 {
-            self.vm.agent().advise(1, || Some(redefinition(writer?, key, COST_OF_RECOMPILE)));
-        }
-    }
-
-    /// Lets compiled code write the field without a check. The table must be remembered.
-    pub fn never_watch(&self, table: usize, key: Str, writer: impl FnOnce() -> Option<Place>) {
-        self.note_change(table, Some(key), writer);
-        self.watches.update(table, Some(key), |watch| watch.is_stored_silently = true);
-    }
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! Tells the program's author what is slow at the current instruction.
 
-use super::Translator;
 use super::inline::Refusal;
+use super::translator::Translator;
 use crate::bytecode::{Instruction, Opcode};
 use crate::heap::{Proto, Str};
-use crate::profile::profiler::Seen;
+use crate::profile::Seen;
 use crate::schema::*;
 use crate::state::watch::redefinition;
 use jitd_agent::ir::{Kind, KindSet, Value};
@@ -12,11 +12,11 @@ use jitd_agent::{Advice, Place, Topic};
 use std::time::Duration;
 
 /// Estimates, in nanoseconds.
-const COST_OF_BRANCHING_ON_KIND: u64 = 5;
-const COST_OF_GENERAL_CASE: u64 = 50;
-const COST_OF_CALL: u64 = 4;
-const COST_OF_VARARG_CALL: u64 = 10;
-const COST_OF_NEW_DEFINITION: u64 = 40;
+const COST_OF_BRANCHING_ON_KIND: Duration = Duration::from_nanos(5);
+const COST_OF_GENERAL_CASE: Duration = Duration::from_nanos(50);
+const COST_OF_CALL: Duration = Duration::from_nanos(4);
+const COST_OF_VARARG_CALL: Duration = Duration::from_nanos(10);
+const COST_OF_NEW_DEFINITION: Duration = Duration::from_nanos(40);
 
 /// As a Lua programmer tells types apart, but for the two kinds of number.
 fn type_name(kind: Kind) -> &'static str {
@@ -36,8 +36,8 @@ fn type_names(kinds: KindSet) -> Vec<&'static str> {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn place(&self) -> Option<Place> {
-        self.current().record.function.place(Some(self.current().instruction.pc))
+    pub fn place(&self) -> Option<Place> {
+        self.current().record.function.place(Some(self.instruction().pc))
     }
 
     fn advise(&mut self, advice: impl FnOnce(&Self, Place) -> Option<Advice>) {
@@ -48,7 +48,7 @@ impl Translator<'_, '_> {
     }
 
     /// Counts the passes that take a slower way than the usual one.
-    pub(super) fn advise_on_types(&mut self, i: Instruction) {
+    pub fn advise_on_types(&mut self, i: Instruction) {
         use Opcode::*;
         let (slots, role) = match i.op {
             _ if !self.b.agent().wants_advice() => return,
@@ -62,11 +62,8 @@ impl Translator<'_, '_> {
         };
         for (slot, seen) in slots.into_iter().zip(&self.site().operands) {
             let kinds: KindSet = seen.ranked().collect();
-            let (Some(slot), Some(usual), [_, _, ..]) =
-                (slot, seen.ranked().next(), &type_names(kinds)[..])
-            else {
-                continue;
-            };
+            let (names, usual) = (type_names(kinds), seen.ranked().next());
+            let (Some(slot), Some(usual), 2..) = (slot, usual, names.len()) else { continue };
             let is_inline = role == "key" || kinds.is_within(NUMBERS);
             let (quick, cost) = match is_inline {
                 true => (usual.into(), COST_OF_BRANCHING_ON_KIND),
@@ -82,48 +79,40 @@ impl Translator<'_, '_> {
             let (value, place) = (self.b.get(slot), self.place());
             if self.b.kinds(value).single().is_none() {
                 let is_slow = self.b.is_kind(value, value_kinds() - quick);
-                let problem =
-                    format!("One {role} here has several types: {}.", type_names(kinds).join(", "));
-                let (topic, cost) = (Topic::Types, Duration::from_nanos(cost));
-                self.b
-                    .advise_if(is_slow, || Some(Advice::new(topic, place?, problem, remedy, cost)));
+                let problem = format!("One {role} here has several types: {}.", names.join(", "));
+                let advice = || Some(Advice::new(Topic::Types, place?, problem, remedy, cost));
+                self.b.advise_if(is_slow, advice);
             }
         }
     }
 
     /// For a store of a new closure under a constant name. Only a table that code has taken fields of
     /// for constants is likely to be a class or a module.
-    pub(super) fn advise_on_definition(&mut self, i: Instruction, name: Str, value: Value) {
+    pub fn advise_on_definition(&mut self, i: Instruction, name: Str, value: Value) {
         if self.known_proto(value).is_some()
             && (i.op == Opcode::SetTabUp || self.saw(Seen::WATCHED))
         {
-            let cost = Duration::from_nanos(COST_OF_NEW_DEFINITION);
-            self.advise(|_, place| Some(redefinition(place, Some(name), cost)));
+            self.advise(|_, place| Some(redefinition(place, Some(name), COST_OF_NEW_DEFINITION)));
         }
     }
 
-    pub(super) fn advise_on_call(&mut self, i: Instruction, known: Option<Proto>) {
+    pub fn advise_on_call(&mut self, i: Instruction, known: Option<Proto>) {
         self.advise(|this, place| {
-            let targets = &this.site().targets;
-            let profiled = targets.ranked().filter_map(|it| this.jit.recall(it)?.as_proto());
-            let refused = |callee| Some((callee, this.refusal_of_call(i, callee)?));
-            let (problem, remedy, cost) = if known.is_none() && targets.is_megamorphic() {
+            let (problem, remedy, cost) = if known.is_none() && this.site().targets.is_megamorphic()
+            {
+                let problem = "This call is not inlined: it goes to more than four functions.";
                 let remedy = "Split the call by case, so that each line calls at most four.";
-                (
-                    "This call is not inlined: it goes to more than four functions.".into(),
-                    remedy,
-                    COST_OF_CALL,
-                )
+                (problem.into(), remedy, COST_OF_CALL)
             } else {
+                let refused = |callee| Some((callee, this.refusal_of_call(i, callee)?));
                 let (callee, refusal) =
-                    known.map_or_else(|| { profiled }.find_map(refused), refused)?;
+                    known.map_or_else(|| this.profiled_callees().find_map(refused), refused)?;
                 let (why, remedy) = explain(refusal)?;
                 let (file, line) = (callee.source_name(), callee.first_line());
                 let file = file.rsplit('/').next()?;
                 let cost = if callee.is_vararg() { COST_OF_VARARG_CALL } else { COST_OF_CALL };
                 (format!("The function at {file}:{line} is not inlined here: {why}."), remedy, cost)
             };
-            let cost = Duration::from_nanos(cost);
             Some(Advice::new(Topic::NotInlined, place, problem, remedy, cost))
         });
     }

@@ -1,8 +1,8 @@
 //! Arithmetic and bitwise operators on integers and floats.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::bytecode::{Instruction, Opcode};
-use crate::runtime::routines::{FLOAT_MODULO, POWER};
+use crate::runtime::{FLOAT_MODULO, POWER};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -21,7 +21,7 @@ fn operator(op: Opcode) -> Opcode {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn arithmetic(&mut self, i: Instruction) -> Value {
+    pub fn arithmetic(&mut self, i: Instruction) -> Value {
         let op = operator(i.op);
         let kinds = if op >= Opcode::Band { INTEGER.into() } else { NUMBERS };
         let left = self.b.get(i.rb());
@@ -30,10 +30,8 @@ impl Translator<'_, '_> {
             _ if i.op == op => self.b.get(i.rc()),
             _ => self.constant(i.c()),
         };
-        let [mut left, mut right] = [(left, 0), (right, 1)].map(|(value, operand)| {
-            let value = self.speculate_operand(value, operand);
-            self.expect(value, operand, kinds)
-        });
+        let [mut left, mut right] =
+            [(left, 0), (right, 1)].map(|(value, at)| self.specialize_operand(value, at, kinds));
         if i.op == Opcode::ShlI {
             std::mem::swap(&mut left, &mut right);
         }
@@ -52,20 +50,19 @@ impl Translator<'_, '_> {
     }
 
     /// Converts a number. `check` sees an integer first.
-    pub(super) fn as_float_operand(
+    pub fn as_float_operand(
         &mut self,
         number: Value,
         check: impl FnOnce(&mut Self, Value),
     ) -> Value {
-        let (is_integer, done) = (self.b.label(), self.b.label());
+        let is_integer = self.b.label();
         let float = self.b.require_kind(number, FLOAT, Otherwise::Goto(is_integer));
         let float = self.b.unboxed(float);
-        self.b.goto(done, &[float]);
-        self.b.bind(is_integer);
-        let integer = self.b.narrow(number, INTEGER.into());
-        check(self, integer);
-        let converted = self.b.op(Op::IntToFloat, &[integer]);
-        self.b.join(done, converted)
+        self.or_else(float, is_integer, |this| {
+            let integer = this.b.narrow(number, INTEGER.into());
+            check(this, integer);
+            this.b.op(Op::IntToFloat, &[integer])
+        })
     }
 
     fn on_integers(&mut self, op: Opcode, left: Value, right: Value) -> Value {
@@ -79,7 +76,10 @@ impl Translator<'_, '_> {
             Opcode::Bxor => Op::Ixor,
             Opcode::Shl => return self.shift(Op::Shl, Op::Shr, left, right),
             Opcode::Shr => return self.shift(Op::Shr, Op::Shl, left, right),
-            _ => return self.floor_divide(op == Opcode::Mod, left, right),
+            _ => {
+                let divisor = self.guard_divisor(right);
+                return self.b.floor_divide(op == Opcode::Mod, left, divisor);
+            }
         };
         self.b.op(op, &[left, right])
     }
@@ -88,23 +88,21 @@ impl Translator<'_, '_> {
     fn shift(&mut self, forwards: Op, backwards: Op, value: Value, count: Value) -> Value {
         let zero = self.b.int(0);
         let negated = self.b.op(Op::Isub, &[zero, count]);
-        [(backwards, negated), (forwards, count)].into_iter().fold(
-            zero,
-            |otherwise, (op, count)| {
-                let (in_range, shifted) =
-                    (self.b.op_int(Op::Ult, count, 64), self.b.op(op, &[value, count]));
-                self.b.select(in_range, shifted, otherwise)
-            },
-        )
+        let mut result = zero;
+        for (op, count) in [(backwards, negated), (forwards, count)] {
+            let in_range = self.b.op_int(Op::Ult, count, 64);
+            let shifted = self.b.op(op, &[value, count]);
+            result = self.b.select(in_range, shifted, result);
+        }
+        result
     }
 
-    fn floor_divide(&mut self, wants_remainder: bool, dividend: Value, divisor: Value) -> Value {
-        // Zero is an error, and -1 can overflow the hardware's division.
+    /// Rules out zero, which is an error, and -1, which can overflow the hardware's division.
+    pub fn guard_divisor(&mut self, divisor: Value) -> Value {
         let successor = self.b.op_int(Op::Iadd, divisor, 1);
         let is_special = self.b.op_int(Op::Ult, successor, 2);
-        let (is_plain, otherwise) = (self.b.not(is_special), self.unhandled(Reason::Range, false));
-        let divisor = self.b.require_for(divisor, is_plain, otherwise);
-        self.b.floor_divide(wants_remainder, dividend, divisor)
+        let is_plain = self.b.not(is_special);
+        self.guard_for(divisor, is_plain, Reason::Range)
     }
 
     fn on_floats(&mut self, op: Opcode, left: Value, right: Value) -> Value {
@@ -124,45 +122,28 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn unary(&mut self, i: Instruction) -> Value {
+    pub fn unary(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
-        let operand = self.speculate_operand(operand, 0);
         if i.op == Opcode::Bnot {
-            let integer = self.expect(operand, 0, INTEGER);
+            let integer = self.specialize_operand(operand, 0, INTEGER.into());
             return self.b.op_int(Op::Ixor, integer, -1);
         }
-        let number = self.expect(operand, 0, NUMBERS);
+        let number = self.specialize_operand(operand, 0, NUMBERS);
         self.by_number_kind(number, Self::negate, |this, float| this.b.op(Op::Fneg, &[float]))
     }
 
-    pub(super) fn negate(&mut self, integer: Value) -> Value {
-        let zero = self.b.int(0);
-        self.b.op(Op::Isub, &[zero, integer])
-    }
-
-    pub(super) fn is_positive(&mut self, integer: Value) -> Value {
-        let zero = self.b.int(0);
-        self.b.op(Op::Ilt, &[zero, integer])
-    }
-
-    pub(super) fn lesser(&mut self, left: Value, right: Value) -> Value {
-        let is_left = self.b.op(Op::Ilt, &[left, right]);
-        self.b.select(is_left, left, right)
-    }
-
-    pub(super) fn by_number_kind(
+    pub fn by_number_kind(
         &mut self,
         number: Value,
         on_integer: impl FnOnce(&mut Self, Value) -> Value,
         on_float: impl FnOnce(&mut Self, Value) -> Value,
     ) -> Value {
-        let (is_float, done) = (self.b.label(), self.b.label());
+        let is_float = self.b.label();
         let integer = self.b.require_kind(number, INTEGER, Otherwise::Goto(is_float));
         let result = on_integer(self, integer);
-        self.b.goto(done, &[result]);
-        self.b.bind(is_float);
-        let float = self.b.narrow(number, FLOAT.into());
-        let result = on_float(self, float);
-        self.b.join(done, result)
+        self.or_else(result, is_float, |this| {
+            let float = this.b.narrow(number, FLOAT.into());
+            on_float(this, float)
+        })
     }
 }

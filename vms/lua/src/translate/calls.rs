@@ -1,23 +1,20 @@
 //! Calls: finding the callee, and calling it when it is not inlined.
 
-use super::Translator;
 use super::frames::NO_ROOM;
-use super::returns::Destination;
+use super::translator::{Destination, Translator};
 use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
-use crate::deopt::note::{Note, Top};
-use crate::flow::MAX_OPEN_RESULTS;
+use crate::deopt::{Note, Top};
 use crate::heap::{self, Proto};
 use crate::runtime::builtins::Builtin;
-use crate::runtime::routines::*;
+use crate::runtime::*;
 use crate::schema::*;
-use crate::state::record::Prototype;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Operand, Reason, Slot, Value};
 
 /// Where a call's function and arguments lie, and how many results it wants.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
+pub struct Call {
     pub function: Slot,
     pub end: Top,
     pub results: i32,
@@ -25,7 +22,7 @@ pub(super) struct Call {
 
 impl Translator<'_, '_> {
     /// The call that `i` makes, before an iterator's arguments have been copied into place.
-    pub(super) fn describe_call(&self, i: Instruction) -> Call {
+    pub fn describe_call(&self, i: Instruction) -> Call {
         let end = if i.b() == 0 { self.current().note.top } else { Top::At(i.ra() + i.b()) };
         match i.op {
             Opcode::TForCall => {
@@ -36,7 +33,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn prepare_call(&mut self, i: Instruction) -> Call {
+    pub fn prepare_call(&mut self, i: Instruction) -> Call {
         if i.op == Opcode::TForCall {
             self.b.checkpoint();
             let values = self.get_slots(i.ra(), i.ra() + 3);
@@ -45,16 +42,13 @@ impl Translator<'_, '_> {
         self.describe_call(i)
     }
 
-    pub(super) fn call(&mut self, i: Instruction) {
+    pub fn call(&mut self, i: Instruction) {
         let call = self.describe_call(i);
         if i.op == Opcode::TailCall {
             self.close_upvalues(FUNCTION_SLOT, i.ra()..Slot(u32::MAX));
         } else if call.results == LUA_MULTRET {
-            let usual = self.site().shapes[0]
-                .only()
-                .filter(|&count| count <= MAX_OPEN_RESULTS && self.b.may_speculate(Reason::Arity));
-            self.current_mut().next_top =
-                usual.map_or(Top::Dynamic, |count| Top::At(call.function + count));
+            let end = self.usual_value_count().map(|count| Top::At(call.function + count));
+            self.current_mut().next_top = end.unwrap_or(Top::Dynamic);
         }
 
         let callee = self.b.get(i.ra());
@@ -66,9 +60,8 @@ impl Translator<'_, '_> {
         }
         let (likely, targets) = (self.likely_kinds(callee, 0), &self.site().targets);
         let can_guess = self.b.may_speculate(Reason::Target) && !targets.is_megamorphic();
-        if let Some(address) = targets.only().filter(|&address| {
-            can_guess && likely == C_FUNCTION.into() && Builtin::at(address).is_some()
-        }) {
+        let usual = targets.only().filter(|_| can_guess && likely == C_FUNCTION.into());
+        if let Some(address) = usual.filter(|&address| Builtin::at(address).is_some()) {
             let builtin = heap::Value::c_function(address);
             self.require_identity(callee, builtin, Otherwise::Exit(Reason::Target));
             return self.call_known(i, builtin);
@@ -79,7 +72,7 @@ impl Translator<'_, '_> {
             }
             return self.call_through_runtime(i);
         }
-        let closure = self.expect(callee, 0, FUNCTION);
+        let closure = self.guard_operand(callee, 0, FUNCTION);
         if can_guess {
             self.call_profiled_closures(i, closure);
         }
@@ -102,35 +95,19 @@ impl Translator<'_, '_> {
 
     /// Tests for each function that the site has called, where that lets it be inlined.
     fn call_profiled_closures(&mut self, i: Instruction, closure: Value) {
-        let seen: Vec<Proto> = self
-            .site()
-            .targets
-            .ranked()
-            .filter_map(|address| self.jit.recall(address)?.as_proto())
-            .collect();
+        let seen: Vec<Proto> = self.profiled_callees().collect();
         let chosen: Vec<Proto> =
-            seen.iter().copied().filter(|&proto| self.can_inline(i, proto)).collect();
+            seen.iter().copied().filter(|&it| self.can_inline(i, it)).collect();
         for (index, &proto) in chosen.iter().enumerate() {
+            let has_others = index + 1 < seen.len() || self.site().targets.has_others();
             let other = self.b.label();
-            let otherwise = self.exit_or(
-                other,
-                Reason::Target,
-                index + 1 < seen.len() || self.site().targets.has_others(),
-            );
-            let only_closure = Prototype::of(proto)
-                .filter(|_| proto.has_one_closure())
-                .and_then(|record| self.jit.recall(record.closure.get()));
-            match only_closure
-                .map(|object| object.as_value())
-                .filter(|value| value.as_closure().is_some_and(|it| it.proto() == proto))
-            {
-                Some(only) => _ = self.require_identity(closure, only, otherwise),
-                None => {
-                    let operands =
-                        [self.b.load(closure, at::PROTO), self.weak_address(proto, "prototype")];
-                    let is_it = self.b.op(Op::Ieq, &operands);
-                    self.b.require(is_it, otherwise);
-                }
+            let otherwise = self.exit_or(other, Reason::Target, has_others);
+            if let Some(only) = self.jit.only_closure(proto) {
+                self.require_identity(closure, only.into(), otherwise);
+            } else {
+                let actual = self.b.load(closure, at::PROTO);
+                let expected = self.weak_address(proto, "prototype");
+                self.require_equal([actual, expected], otherwise);
             }
             self.call_lua(i, Some(proto));
             self.b.bind(other);
@@ -152,17 +129,13 @@ impl Translator<'_, '_> {
     }
 
     /// Returns the callee's `Proto`, once its frame is sure to fit at `frame`.
-    fn require_room_for_callee(
-        &mut self,
-        i: Instruction,
-        frame: Slot,
-        known: Option<Proto>,
-    ) -> Value {
+    fn require_room_for_callee(&mut self, frame: Slot, known: Option<Proto>) -> Value {
         if let Some(proto) = known {
             self.use_slots(proto.end_slot() + frame.0);
             return self.weak_address(proto, "prototype");
         }
-        let closure = self.b.get(i.ra());
+        let slot = self.instruction().ra();
+        let closure = self.b.get(slot);
         let closure = self.b.narrow(closure, FUNCTION.into());
         let proto = self.b.load(closure, at::PROTO);
         let (registers, size) =
@@ -187,10 +160,8 @@ impl Translator<'_, '_> {
             (given..wanted).for_each(|index| self.store_in_frame(function, 1 + index, nil));
             end = self.b.op_int(Op::Iadd, function, i64::from(1 + given.max(wanted)) * VALUE_SIZE);
         } else {
-            let (wanted, first) = (
-                self.b.load(proto, at::PARAMETER_COUNT),
-                self.b.op_int(Op::Iadd, function, VALUE_SIZE),
-            );
+            let wanted = self.b.load(proto, at::PARAMETER_COUNT);
+            let first = self.b.op_int(Op::Iadd, function, VALUE_SIZE);
             let needed = self.slots_past(first, wanted);
             end = self.fill_with_nil(end, needed);
         }
@@ -213,13 +184,13 @@ impl Translator<'_, '_> {
     fn jump_to_compiled(&mut self, i: Instruction, known: Option<Proto>) {
         let (call, root) = (self.describe_call(i), self.b.argument());
         self.poll();
-        let proto = self.require_room_for_callee(i, FUNCTION_SLOT, known);
+        let proto = self.require_room_for_callee(FUNCTION_SLOT, known);
         let frame = self.leave_outermost_frame();
         let end = self.move_call_down(call, frame);
         self.complete_arguments(frame, end, Self::argument_count(call), proto, known);
         self.mark_tail_called(root);
         let entry = self.b.load(proto, at::ENTRY);
-        self.settle_budget();
+        self.write_back_hook_count();
         self.trace_pc(0);
         self.b.tail_call(entry, root);
     }
@@ -233,7 +204,7 @@ impl Translator<'_, '_> {
         let limit = self.b.load(global, at::NATIVE_STACK_LIMIT);
         let is_too_deep = self.b.op(Op::Ult, &[stack_pointer, limit]);
         self.b.require_not(is_too_deep, NO_ROOM);
-        let proto = self.require_room_for_callee(i, frame, known);
+        let proto = self.require_room_for_callee(frame, known);
         // A tail call from an inlined function takes over that function's place.
         let call_infos = self.reserve_call_infos(usize::from(!is_tail));
         let callee = call_infos[call_infos.len() - 1];
@@ -241,7 +212,7 @@ impl Translator<'_, '_> {
         self.prepare_call(i);
         let function = self.b.slot_address(frame);
         let end = if is_tail {
-            self.set_note(Note { is_gone: true, ..before });
+            self.set_note(Note { has_tail_called: true, ..before });
             let end = self.move_call_down(call, function);
             self.b.forget_from(FUNCTION_SLOT);
             end
@@ -253,7 +224,7 @@ impl Translator<'_, '_> {
         let note =
             if is_tail { before.of_tail_callee() } else { Note { results, ..Note::default() } };
         self.start_call_info(callee, function, note);
-        self.publish_frames(&call_infos);
+        self.write_back_frames(&call_infos);
         self.trace_pc(0);
 
         let (interpret, returned, entry) =
@@ -265,7 +236,7 @@ impl Translator<'_, '_> {
         let count = self.b.call_routine(&FINISH_CALL, &[self.state, callee, count]);
         let count = self.b.join(returned, count);
 
-        self.reclaim_frames(&call_infos);
+        self.reload_frames(&call_infos);
         self.trace_return();
         self.adjust_results(frame, count, results);
         if is_tail {
@@ -291,7 +262,7 @@ impl Translator<'_, '_> {
     }
 
     /// Calls anything: a C function, a callable object, or a value that raises an error.
-    pub(super) fn call_through_runtime(&mut self, i: Instruction) {
+    pub fn call_through_runtime(&mut self, i: Instruction) {
         let is_last_frame =
             i.op == Opcode::TailCall && self.current().destination == Destination::Caller;
         if i.op == Opcode::TailCall && !is_last_frame {
@@ -303,13 +274,12 @@ impl Translator<'_, '_> {
         let call_infos = self.reserve_call_infos(0);
         let call = self.prepare_call(i);
         self.store_top(call.end);
-        self.publish_frames(&call_infos);
+        self.write_back_frames(&call_infos);
         let function = self.b.slot_address(call.function);
         if is_last_frame {
-            let (status, starts_lua) =
-                (self.b.call_routine(&TAIL_CALL, &[self.state, function]), self.b.label());
+            let (starts_lua, returned) = (self.b.label(), self.b.label());
+            let status = self.b.call_routine(&TAIL_CALL, &[self.state, function]);
             self.b.unless_failed(status, starts_lua);
-            let returned = self.b.label();
             self.b.goto(returned, &[]);
             self.b.bind(starts_lua);
             self.b.ret(status);
@@ -318,7 +288,7 @@ impl Translator<'_, '_> {
             let results = self.b.int(call.results.into());
             self.b.call_routine(&CALL, &[self.state, function, results]);
         }
-        self.reclaim_frames(&call_infos);
+        self.reload_frames(&call_infos);
         if i.op == Opcode::TailCall {
             // The return that follows a tail call passes the results on.
             self.current_mut().next_top = Top::Dynamic;
@@ -342,20 +312,17 @@ impl Translator<'_, '_> {
         self.continue_with_results(i, call);
     }
 
-    pub(super) fn require_top_at(&mut self, end: Slot) {
+    pub fn require_top_at(&mut self, end: Slot) {
         let tops = [self.top_address(Top::Dynamic), self.top_address(Top::At(end))];
-        let is_expected = self.b.op(Op::Ieq, &tops);
-        self.b.require(is_expected, Otherwise::Exit(Reason::Arity));
+        self.require_equal(tops, Otherwise::Exit(Reason::Arity));
     }
 
-    pub(super) fn continue_with_results(&mut self, i: Instruction, call: Call) {
+    pub fn continue_with_results(&mut self, i: Instruction, call: Call) {
         let next_top = self.current().next_top;
         let has_result =
             call.results > 0 || matches!(next_top, Top::At(end) if end > call.function);
-        if i.op == Opcode::Call
-            && has_result
-            && self.current().flow.live(i.next()).contains(call.function)
-        {
+        let is_live = || self.current().flow.live(i.next()).contains(call.function);
+        if i.op == Opcode::Call && has_result && is_live() {
             self.with_top(next_top, |this| {
                 this.b.resume_at(i.next());
                 let result = this.b.get(call.function);

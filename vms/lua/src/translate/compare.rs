@@ -1,11 +1,11 @@
 //! Tests, each with the jump that follows it.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
 use crate::heap::Str;
-use crate::profile::profiler::Seen;
-use crate::runtime::routines::{EQUAL, PRECEDES};
+use crate::profile::Seen;
+use crate::runtime::{EQUAL, PRECEDES};
 use crate::schema::*;
 use jitd_agent::build::{Definition, Otherwise};
 use jitd_agent::ir::{KindSet, Op, Reason, Repr, Value};
@@ -23,12 +23,12 @@ struct Outcomes {
     no: Otherwise,
 }
 
-fn is_aside(outcome: Otherwise, other: Otherwise) -> bool {
+fn is_colder(outcome: Otherwise, other: Otherwise) -> bool {
     matches!((outcome, other), (Otherwise::Exit(_), _) | (Otherwise::Cold(_), Otherwise::Goto(_)))
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn test(&mut self, i: Instruction) {
+    pub fn test(&mut self, i: Instruction) {
         use Opcode::*;
         let labels = [(true, self.b.label()), (false, self.b.label())];
         let runs = self.site().branches(true).saturating_add(self.site().branches(false));
@@ -73,7 +73,7 @@ impl Translator<'_, '_> {
 
     /// The path that goes on is one that neither exits nor is rare.
     fn decide(&mut self, condition: Value, Outcomes { yes, no }: Outcomes) {
-        if is_aside(yes, no) {
+        if is_colder(yes, no) {
             self.require_outcome(condition, false, yes);
             self.b.give_up(no);
         } else {
@@ -95,9 +95,11 @@ impl Translator<'_, '_> {
     }
 
     /// The short string that the current call's result is compared with, if that is its only use.
-    pub(super) fn only_compared_with(&self) -> Option<Str> {
-        let (current, call) = (self.current(), self.current().instruction);
-        (call.op == Opcode::Call && call.c() == 2).then_some(())?;
+    pub fn only_compared_with(&self) -> Option<Str> {
+        let (current, call) = (self.current(), self.instruction());
+        if call.op != Opcode::Call || call.c() != 2 {
+            return None;
+        }
         let (test, result) = (current.proto.instruction(call.next()), call.ra());
         let is_used_later = |truth| current.flow.live(test.destination(truth)).contains(result);
         let is_only_use = test.op == Opcode::EqK
@@ -108,10 +110,10 @@ impl Translator<'_, '_> {
     }
 
     /// A result for such a call that is never computed: the constant if it `is_equal`, or else false.
-    pub(super) fn stand_in(&mut self, mut is_equal: Value, constant: Str) -> Value {
+    pub fn placeholder(&mut self, mut is_equal: Value, constant: Str) -> Value {
         let current = self.current();
         let test = current.proto.instruction(current.instruction.next());
-        let site = &current.record.function.profile()[test.pc as usize];
+        let site = current.record.site(test.pc);
         let has_been = |truth| site.branches(test.destination(truth) != test.next()) > 0;
         // An exit from the test itself would need the stand-in in a register.
         if has_been(true) != has_been(false) && self.b.may_speculate(Reason::Unreached) {
@@ -135,13 +137,8 @@ impl Translator<'_, '_> {
             .then_some(condition)
     }
 
-    pub(super) fn boolean(&mut self, condition: Value) -> Value {
-        let [yes, no] = [TRUE, FALSE].map(|kind| self.b.singleton(kind));
-        self.b.select(condition, yes, no)
-    }
-
     fn decide_kind(&mut self, value: Value, kinds: KindSet, Outcomes { yes, no }: Outcomes) {
-        if is_aside(yes, no) {
+        if is_colder(yes, no) {
             self.b.require_kind(value, value_kinds() - kinds, yes);
             self.b.give_up(no);
         } else {
@@ -150,7 +147,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn logical_not(&mut self, i: Instruction) -> Value {
+    pub fn logical_not(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
         let is_false = self.b.is_kind(operand, FALSY);
         self.boolean(is_false)
@@ -159,35 +156,24 @@ impl Translator<'_, '_> {
     fn order(&mut self, op: Opcode, left: Value, right: Value, outcomes: Outcomes) {
         if self.likely_kinds(left, 0).is_within(STRINGS) && matches!(op, Opcode::Lt | Opcode::Le) {
             let [left, right] =
-                [(left, 0), (right, 1)].map(|(it, at)| self.expect(it, at, STRINGS));
+                [(left, 0), (right, 1)].map(|(it, at)| self.guard_operand(it, at, STRINGS));
             let or_equal = self.b.int((op == Opcode::Le).into());
             let answer = self.b.call_routine(&PRECEDES, &[self.state, left, right, or_equal]);
             let holds = self.b.op_int(Op::Ieq, answer, 1);
             return self.decide(holds, outcomes);
         }
-        let mut operands = [(left, 0), (right, 1)].map(|(value, operand)| {
-            let value = self.speculate_operand(value, operand);
-            self.expect(value, operand, NUMBERS)
-        });
+        let mut operands =
+            [(left, 0), (right, 1)].map(|(value, at)| self.specialize_operand(value, at, NUMBERS));
         if matches!(op, Opcode::GtI | Opcode::GeI) {
             operands.reverse();
         }
-        match op {
-            Opcode::Lt | Opcode::LtI | Opcode::GtI => {
-                self.compare_numbers(Op::Ilt, Op::Flt, operands, outcomes)
-            }
-            _ => self.compare_numbers(Op::Ile, Op::Fle, operands, outcomes),
-        }
+        let is_strict = matches!(op, Opcode::Lt | Opcode::LtI | Opcode::GtI);
+        let ops = if is_strict { [Op::Ilt, Op::Flt] } else { [Op::Ile, Op::Fle] };
+        self.compare_numbers(ops, operands, outcomes)
     }
 
-    fn compare_numbers(
-        &mut self,
-        on_integers: Op,
-        on_floats: Op,
-        operands: [Value; 2],
-        outcomes: Outcomes,
-    ) {
-        let floats = self.b.label();
+    fn compare_numbers(&mut self, ops: [Op; 2], operands: [Value; 2], outcomes: Outcomes) {
+        let ([on_integers, on_floats], floats) = (ops, self.b.label());
         let integers =
             operands.map(|value| self.b.require_kind(value, INTEGER, Otherwise::Goto(floats)));
         let holds = self.b.op(on_integers, &integers);
@@ -201,20 +187,16 @@ impl Translator<'_, '_> {
 
     fn require_exact_as_float(&mut self, integer: Value) {
         let shifted = self.b.op_int(Op::Iadd, integer, EXACT_INTEGER_LIMIT);
-        let (is_exact, otherwise) = (
-            self.b.op_int(Op::Ult, shifted, 2 * EXACT_INTEGER_LIMIT),
-            self.unhandled(Reason::Range, false),
-        );
-        self.b.require(is_exact, otherwise);
+        let is_exact = self.b.op_int(Op::Ult, shifted, 2 * EXACT_INTEGER_LIMIT);
+        self.guard(is_exact, Reason::Range);
     }
 
-    fn equal(&mut self, left: Value, right: Value, outcomes: Outcomes) {
+    fn equal(&mut self, mut left: Value, mut right: Value, outcomes: Outcomes) {
         if let Some(condition) = self.equals_string_if(left, right) {
             return self.decide(condition, outcomes);
         }
         let is_settled = |this: &Self, value| this.b.kinds(value).single().is_some();
         // One operand of known kind is enough, and a number needs to know the other's.
-        let (mut left, mut right) = (left, right);
         if !is_settled(self, right) || self.b.kinds(right).is_within(NUMBERS) {
             left = self.speculate_operand(left, 0);
         }
@@ -232,7 +214,7 @@ impl Translator<'_, '_> {
         }
         if NUMBERS.contains(kind) {
             let other = self.b.require_kind(other, NUMBERS, outcomes.no);
-            return self.compare_numbers(Op::Ieq, Op::Feq, [other, known], outcomes);
+            return self.compare_numbers([Op::Ieq, Op::Feq], [other, known], outcomes);
         }
         let other = self.b.require_kind(other, kind, outcomes.no);
         if kind != TABLE {
@@ -249,8 +231,8 @@ impl Translator<'_, '_> {
 
     fn equal_by_routine(&mut self, left: Value, right: Value, outcomes: Outcomes) {
         let answer = self.b.call_routine(&EQUAL, &[self.state, left, right]);
-        if self.current().instruction.op == Opcode::Eq {
-            let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
+        if self.instruction().op == Opcode::Eq {
+            let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
             self.require_success(answer, otherwise);
         }
         let differ = self.is_zero(answer);

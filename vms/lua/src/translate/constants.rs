@@ -1,17 +1,12 @@
 //! Constants: those in the bytecode, and the fields and upvalues that are watched for changes.
 
-use super::Translator;
-use crate::abi::{self, Event, TValue};
+use super::translator::Translator;
+use crate::abi::TValue;
 use crate::bytecode::Instruction;
-use crate::heap::Thread;
-use crate::heap::{self, Object, Str, Table, Upvalue};
+use crate::heap::{self, Object, Str};
 use crate::schema::*;
-use jitd_agent::build::Definition;
+use jitd_agent::build::{Definition, Otherwise};
 use jitd_agent::ir::{Repr, Symbol, Value};
-
-const MAX_WATCHED_CHAIN: usize = 16;
-/// An open upvalue is a constant only if its owner is among so many outermost frames.
-const MAX_OWNER_DEPTH: usize = 64;
 
 fn describe(value: heap::Value) -> String {
     match (value.as_short_string(), value.as_closure()) {
@@ -23,16 +18,16 @@ fn describe(value: heap::Value) -> String {
 
 impl Translator<'_, '_> {
     /// A constant of the current function, which keeps it alive.
-    pub(super) fn constant(&mut self, index: u32) -> Value {
+    pub fn constant(&mut self, index: u32) -> Value {
         self.strong_constant(self.current().proto.constant(index))
     }
 
     /// The operand C, which is a constant or a register.
-    pub(super) fn constant_or_register(&mut self, i: Instruction) -> Value {
+    pub fn constant_or_register(&mut self, i: Instruction) -> Value {
         if i.k() { self.constant(i.c()) } else { self.b.get(i.rc()) }
     }
 
-    pub(super) fn strong_constant(&mut self, value: heap::Value) -> Value {
+    pub fn strong_constant(&mut self, value: heap::Value) -> Value {
         let payload = match repr_of(value.kind()) {
             Repr::Unit => return self.b.singleton(value.kind()),
             Repr::Float => self.b.float(f64::from_bits(value.payload())),
@@ -42,30 +37,35 @@ impl Translator<'_, '_> {
         self.b.boxed(value.kind(), payload)
     }
 
+    /// The string is a constant of one of the unit's functions, or is never collected.
+    pub fn string_constant(&mut self, string: Str) -> Value {
+        self.strong_constant(string.into())
+    }
+
     /// A value that the code does not keep alive, and is invalidated by the death of.
-    pub(super) fn weak_constant(&mut self, value: heap::Value) -> Value {
+    pub fn weak_constant(&mut self, value: heap::Value) -> Value {
         if let Some(object) = value.as_object() {
-            self.b.object(self.jit.remember(object), || describe(value));
+            self.b.object(self.jit.track(object), || describe(value));
         }
         self.strong_constant(value)
     }
 
-    pub(super) fn weak_address(&mut self, object: impl Into<Object>, name: &str) -> Value {
-        let symbol = self.b.object(self.jit.remember(object), || name.into());
+    pub fn weak_address(&mut self, object: impl Into<Object>, name: &str) -> Value {
+        let symbol = self.b.object(self.jit.track(object), || name.into());
         self.b.address_of(symbol)
     }
 
-    pub(super) fn address(&mut self, address: usize, name: impl FnOnce() -> String) -> Value {
+    pub fn address(&mut self, address: usize, name: impl FnOnce() -> String) -> Value {
         let symbol = self.b.symbol(address, name);
         self.b.address_of(symbol)
     }
 
-    pub(super) fn key_symbol(&mut self, key: Str) -> Symbol {
+    pub fn key_symbol(&mut self, key: Str) -> Symbol {
         self.b.symbol(key.address(), || format!("'{}'", key.to_text()))
     }
 
     /// The object or C function that `value` is known to be.
-    pub(super) fn known_object(&self, value: Value) -> Option<heap::Value> {
+    pub fn known_object(&self, value: Value) -> Option<heap::Value> {
         let Definition::Boxed(kind, payload) = self.b.definition(self.b.unrefined(value)) else {
             return None;
         };
@@ -75,71 +75,31 @@ impl Translator<'_, '_> {
         Some(unsafe { heap::Value::new(TValue { payload, tag: tag_of(kind) }) })
     }
 
-    pub(super) fn known_integer(&mut self, value: Value) -> Option<i64> {
+    /// The short string that `value` is known to be.
+    pub fn known_name(&self, value: Value) -> Option<Str> {
+        self.known_object(value)?.as_short_string()
+    }
+
+    /// Returns the constant that `value` has been found to be.
+    pub fn require_identity(
+        &mut self,
+        value: Value,
+        expected: heap::Value,
+        otherwise: Otherwise,
+    ) -> Value {
+        let value = self.b.require_kind(value, expected.kind(), otherwise);
+        let constant = self.weak_constant(expected);
+        self.require_equal([value, constant], otherwise);
+        self.b.refine(value, constant);
+        constant
+    }
+
+    pub fn known_table(&self, value: Value) -> Option<heap::Table> {
+        self.known_object(value)?.as_table()
+    }
+
+    pub fn known_integer(&mut self, value: Value) -> Option<i64> {
         let payload = (self.b.kinds(value) == INTEGER.into()).then(|| self.b.unboxed(value))?;
         self.b.as_int(payload)
-    }
-
-    /// Watches one key of a table, or with none, which metatable it has.
-    pub(super) fn watch(&mut self, table: Table, key: Option<Str>) -> bool {
-        self.weak_address(table, "watched table");
-        let started = self.jit.watches.start(self.b, table.address(), key);
-        if started {
-            table.mark_watched();
-        }
-        started
-    }
-
-    /// What `metatable.__index[key]` is and will be, for as long as the code is valid.
-    pub(super) fn watched_inherited(&mut self, metatable: Table, key: Str) -> Option<heap::Value> {
-        let index = self.jit.global.event_name(Event::Index);
-        let holder =
-            metatable.field(index).as_table().filter(|_| self.watch(metatable, Some(index)))?;
-        self.watched_field(holder, key)
-    }
-
-    /// Likewise for `table[key]`, through any `__index` tables.
-    pub(super) fn watched_field(&mut self, mut table: Table, key: Str) -> Option<heap::Value> {
-        let index = self.jit.global.event_name(Event::Index);
-        for _ in 0..MAX_WATCHED_CHAIN {
-            let value = self.watch(table, Some(key)).then(|| table.field(key))?;
-            if value != heap::Value::NIL {
-                return Some(value);
-            }
-            let Some(metatable) = self.watch(table, None).then(|| table.metatable())? else {
-                return Some(value);
-            };
-            match self.watch(metatable, Some(index)).then(|| metatable.field(index))? {
-                heap::Value::NIL => return Some(value),
-                handler => table = handler.as_table()?,
-            }
-        }
-        None
-    }
-
-    pub(super) fn watched_string_method(&mut self, key: Str) -> Option<heap::Value> {
-        let (metatable, place) = self.jit.global.metatable_of_type(abi::LUA_TSTRING);
-        self.jit.watches.start(self.b, place, None).then_some(())?;
-        self.watched_inherited(metatable?, key)
-    }
-
-    pub(super) fn watched_upvalue(&mut self, upvalue: Upvalue) -> Option<heap::Value> {
-        // Stores through the upvalue are reported, but its owner writes it as a plain register,
-        // and so does a closure that has not been made.
-        let is_settled = upvalue.open_slot().is_none_or(|place| {
-            let threads = [self.thread, Thread::main(self.jit.global)];
-            let owner =
-                threads.into_iter().find_map(|thread| thread.owner_of(place, MAX_OWNER_DEPTH));
-            owner.is_some_and(|(proto, slot)| {
-                !self.jit.prototype(proto, || None).flow(proto).is_written_while_shared(slot)
-                    && !crate::flow::is_assigned_by_child(proto, slot)
-            })
-        });
-        if upvalue.watch() == abi::UPVALUE_WRITTEN || !is_settled {
-            return None;
-        }
-        self.weak_address(upvalue, "upvalue");
-        upvalue.set_watch(abi::UPVALUE_CONSTANT);
-        self.jit.watches.start(self.b, upvalue.address(), None).then(|| upvalue.value())
     }
 }

@@ -3,22 +3,21 @@
 //! While compiled code runs, `L->ci` is the outermost frame's, and inlined frames have none. Around
 //! a call that can see frames, each gets one.
 
-use super::meter::Blocks;
-use super::returns::Destination;
-use super::{Activation, Translator};
+use super::translator::{Activation, Destination, Translator};
 use crate::abi::{CIST_FRESH, CIST_TAIL, LUA_MASKCOUNT};
-use crate::deopt::note::{Note, Top};
-use crate::flow::MAX_OPEN_RESULTS;
+use crate::deopt::{Note, Top};
+use crate::flow::{Blocks, MAX_OPEN_RESULTS};
 use crate::heap::Proto;
 use crate::schema::*;
+use crate::state::assumptions;
 use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 
-pub(super) const NO_ROOM: Otherwise = Otherwise::Exit(Reason::Stack);
+pub const NO_ROOM: Otherwise = Otherwise::Exit(Reason::Stack);
 
 impl Translator<'_, '_> {
     /// Starts on a function whose frame begins at `slot` of the current one.
-    pub(super) fn activate(
+    pub fn activate(
         &mut self,
         proto: Proto,
         slot: Slot,
@@ -26,12 +25,12 @@ impl Translator<'_, '_> {
         note: Note,
         destination: Destination,
     ) {
-        let record = self.jit.prototype(proto, || None);
+        let record = self.jit.record_of(proto, || None);
         let (flow, base) =
             (record.flow(proto), slot + self.activations.last().map_or(0, |caller| caller.base.0));
         self.size += record.reached_instructions();
         self.weak_address(proto, "prototype");
-        self.b.assume(crate::state::jit::is_untampered(proto));
+        self.b.assume(assumptions::no_debug_writes(proto));
         let spec = FrameSpec::new(&record.function, &flow)
             .based_at(slot)
             .holding(value_kinds())
@@ -55,58 +54,47 @@ impl Translator<'_, '_> {
     }
 
     /// Extends the unit's claim on the stack up to a slot of the current frame.
-    pub(super) fn use_slots(&mut self, end: Slot) {
+    pub fn use_slots(&mut self, end: Slot) {
         self.extent = self.extent.max(end + self.current().base.0);
     }
 
     /// Checks once that all frames of the unit fit, and keeps the collector from shrinking them away.
-    pub(super) fn claim_stack(&mut self) {
+    pub fn reserve_unit_stack(&mut self) {
         let (base, root) = (self.b.frame_base(), self.b.argument());
         let end = self.b.op(Op::Iadd, &[base, self.extent_bytes]);
         self.require_stack_up_to(end);
         self.b.store(root, at::CI_TOP, end);
     }
 
-    pub(super) fn require_stack_up_to(&mut self, end: Value) {
+    pub fn require_stack_up_to(&mut self, end: Value) {
         let last = self.b.load(self.state, at::STACK_LAST);
         let overflows = self.b.op(Op::Ult, &[last, end]);
         self.b.require_not(overflows, NO_ROOM);
     }
 
-    pub(super) fn global_state(&mut self) -> Value {
-        self.b.load(self.state, at::GLOBAL)
-    }
-
     /// Leaves if a hook has been set that the code cannot serve, which is also how Ctrl-C arrives.
-    pub(super) fn poll(&mut self) {
+    pub fn poll(&mut self) {
         let mut hooks = self.b.load(self.state, at::HOOK_MASK);
         if self.jit.global.is_metered() {
             hooks = self.b.op_int(Op::Iand, hooks, (!LUA_MASKCOUNT).into());
         }
-        let no_hooks = self.is_zero(hooks);
-        self.b.require(no_hooks, Otherwise::Exit(Reason::Interrupt));
+        self.require_zero(hooks, Otherwise::Exit(Reason::Interrupt));
     }
 
-    pub(super) fn reload_base(&mut self) {
+    pub fn reload_base(&mut self) {
         let root = self.b.argument();
         let base = self.b.load(root, at::CI_FUNC);
         self.b.set_frame_base(base);
     }
 
-    /// The address of the value that lies `count` slots past `first`.
-    pub(super) fn slots_past(&mut self, first: Value, count: Value) -> Value {
-        let bytes = self.b.op_int(Op::Imul, count, VALUE_SIZE);
-        self.b.op(Op::Iadd, &[first, bytes])
-    }
-
-    pub(super) fn top_address(&mut self, top: Top) -> Value {
+    pub fn top_address(&mut self, top: Top) -> Value {
         match top {
             Top::At(slot) => self.b.slot_address(slot),
             Top::Dynamic | Top::Unused => self.b.load(self.state, at::TOP),
         }
     }
 
-    pub(super) fn store_top(&mut self, top: Top) {
+    pub fn store_top(&mut self, top: Top) {
         if let Top::At(slot) = top {
             let address = self.b.slot_address(slot);
             self.b.store(self.state, at::TOP, address);
@@ -114,8 +102,9 @@ impl Translator<'_, '_> {
     }
 
     /// Finds a `CallInfo` for each frame, and `extra` more. These are the last guards before a call.
-    pub(super) fn reserve_call_infos(&mut self, extra: usize) -> Vec<Value> {
-        let frames = self.activations.iter().filter(|activation| !activation.note.is_gone).count();
+    pub fn reserve_call_infos(&mut self, extra: usize) -> Vec<Value> {
+        let frames =
+            self.activations.iter().filter(|activation| !activation.note.has_tail_called).count();
         self.spare_frames = self.spare_frames.max((frames + extra - 1) as u32);
         let mut call_infos = vec![self.b.argument()];
         for index in 1..frames + extra {
@@ -125,7 +114,7 @@ impl Translator<'_, '_> {
         call_infos
     }
 
-    pub(super) fn start_call_info(&mut self, call_info: Value, function: Value, note: Note) {
+    pub fn start_call_info(&mut self, call_info: Value, function: Value, note: Note) {
         // After a yield, Lua finishes the instruction that a fresh frame returns to.
         let status = if note.is_tail_called { CIST_TAIL } else { 0 }
             | if note.is_metamethod { CIST_FRESH } else { 0 };
@@ -134,29 +123,27 @@ impl Translator<'_, '_> {
         self.b.store(call_info, at::CI_RESULTS_AND_STATUS, both);
     }
 
-    pub(super) fn mark_tail_called(&mut self, call_info: Value) {
+    pub fn mark_tail_called(&mut self, call_info: Value) {
         let status = self.b.load(call_info, at::CI_STATUS);
         let marked = self.b.op_int(Op::Ior, status, CIST_TAIL.into());
         self.b.store(call_info, at::CI_STATUS, marked);
     }
 
     /// Fills in the frames' `CallInfo`s, and makes the last of `call_infos` current.
-    pub(super) fn publish_frames(&mut self, call_infos: &[Value]) {
-        self.settle_budget();
-        let present = self.activations.iter().filter(|activation| !activation.note.is_gone);
+    pub fn write_back_frames(&mut self, call_infos: &[Value]) {
+        self.write_back_hook_count();
+        let present = self.activations.iter().filter(|activation| !activation.note.has_tail_called);
         let innermost = std::ptr::from_ref(self.current());
         let pc = |it: &Activation| match std::ptr::eq(it, innermost) {
             true => it.instruction.pc,
-            false => it.instruction.waiting_pc(),
+            false => it.instruction.calling_pc(),
         };
         let frames: Vec<_> = present.map(|it| (it.proto, it.base, it.note, pc(it))).collect();
         for (depth, (&call_info, (proto, base, note, pc))) in
             call_infos.iter().zip(frames).enumerate()
         {
-            let code = self.address(
-                proto.code().as_ptr() as usize + size_of::<u32>() * (pc as usize + 1),
-                || format!("pc {pc}"),
-            );
+            let next = proto.code().as_ptr().wrapping_add(pc as usize + 1);
+            let code = self.address(next as usize, || format!("pc {pc}"));
             self.b.store(call_info, at::CI_SAVED_PC, code);
             if depth > 0 {
                 let root = self.b.frame_base();
@@ -174,7 +161,7 @@ impl Translator<'_, '_> {
     }
 
     /// Takes back the frames after a call, which may have moved the stack.
-    pub(super) fn reclaim_frames(&mut self, call_infos: &[Value]) {
+    pub fn reload_frames(&mut self, call_infos: &[Value]) {
         if let [root, _, ..] = *call_infos {
             self.b.store(self.state, at::CALL_INFO, root);
         }

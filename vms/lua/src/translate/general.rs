@@ -1,23 +1,23 @@
 //! The general case of an instruction: `luaJ_execute` runs it on the frame in memory.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::bytecode::{Instruction, Opcode};
-use crate::deopt::note::Note;
-use crate::runtime::routines::EXECUTE;
+use crate::deopt::Note;
+use crate::runtime::EXECUTE;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Value};
 
 impl Translator<'_, '_> {
-    pub(super) fn general_case(&mut self, i: Instruction) {
+    pub fn general_case(&mut self, i: Instruction) {
         use Opcode::*;
         if matches!(i.op, Call | TailCall | TForCall) {
             return self.call_through_runtime(i);
         }
         let call_infos = self.reserve_call_infos(0);
         self.store_top(self.current().note.top);
-        self.publish_frames(&call_infos);
+        self.write_back_frames(&call_infos);
         let outcome = self.b.call_routine(&EXECUTE, &[self.state]);
-        self.reclaim_frames(&call_infos);
+        self.reload_frames(&call_infos);
         match i.op {
             op if op.is_test() => {
                 self.resume_either(outcome, i.destination(true), i.destination(false))
@@ -27,13 +27,13 @@ impl Translator<'_, '_> {
                 self.resume_either(outcome, i.target().unwrap_or(i.next()), i.next());
             }
             TForPrep => {
-                self.waive_first_call();
+                self.uncount_first_call();
                 self.resume_and_continue(i.target().unwrap_or(i.next()));
             }
             // The variables are closed now, so running the return again would only return.
             Return => {
                 let before = self.current().note;
-                self.set_note(Note { is_begun: true, ..before });
+                self.set_note(Note { is_partly_run: true, ..before });
                 self.resume_after_call(i.pc);
                 self.set_note(before);
                 self.return_values(i);
@@ -59,7 +59,7 @@ impl Translator<'_, '_> {
     }
 
     /// Leaves at `pc` if the call broke an assumption, set a hook or used up its budget.
-    pub(super) fn resume_after_call(&mut self, pc: Pc) {
+    pub fn resume_after_call(&mut self, pc: Pc) {
         self.b.resume_at(pc);
         self.poll();
         self.require_budget_within_block(pc);

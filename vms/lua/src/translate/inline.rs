@@ -1,13 +1,12 @@
 //! Which calls are inlined, and how.
 
-use super::returns::Destination;
-use super::{Activation, Translator};
+use super::translator::{Activation, Destination, Translator};
 use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
-use crate::deopt::note::{Note, Top};
+use crate::deopt::{Note, Top};
 use crate::heap::Proto;
 use crate::schema::*;
-use crate::state::record::Prototype;
+use crate::state::FunctionRecord;
 use jitd_agent::ir::{Pc, Reason, Slot, Value};
 
 const MAX_DEPTH: usize = 6;
@@ -31,7 +30,7 @@ const MAX_CALLEE_CODE: usize = 400;
 
 /// Why a call is not inlined.
 #[derive(Clone, Copy)]
-pub(super) enum Refusal {
+pub enum Refusal {
     Vararg,
     OpenList,
     LargeCallee,
@@ -47,11 +46,11 @@ struct Budget {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn can_inline(&self, i: Instruction, callee: Proto) -> bool {
+    pub fn can_inline(&self, i: Instruction, callee: Proto) -> bool {
         self.refusal_of_call(i, callee).is_none()
     }
 
-    pub(super) fn refusal_of_call(&self, i: Instruction, callee: Proto) -> Option<Refusal> {
+    pub fn refusal_of_call(&self, i: Instruction, callee: Proto) -> Option<Refusal> {
         let (call, current) = (self.describe_call(i), self.current());
         let has_fixed_frames = matches!(call.end, Top::At(_))
             && if i.op == Opcode::TailCall {
@@ -64,7 +63,7 @@ impl Translator<'_, '_> {
     }
 
     /// Whether a call with fixed arguments and results is worth inlining, with its frame at `slot`.
-    pub(super) fn fits_inline(&self, slot: Slot, callee: Proto) -> bool {
+    pub fn fits_inline(&self, slot: Slot, callee: Proto) -> bool {
         self.refusal_of_frame(slot, callee).is_none()
     }
 
@@ -73,7 +72,7 @@ impl Translator<'_, '_> {
         if length > MAX_CALLEE_CODE {
             return Some(Refusal::LargeCallee);
         }
-        let Some(record) = Prototype::of(callee) else { return Some(Refusal::Needless) };
+        let Some(record) = FunctionRecord::of(callee) else { return Some(Refusal::Needless) };
         let (profile, size) = (record.function.profile(), record.reached_instructions());
         let copies =
             self.activations.iter().filter(|activation| activation.proto == callee).count();
@@ -119,28 +118,23 @@ impl Translator<'_, '_> {
     /// loop goes round.
     fn frequency(&self) -> f32 {
         let share = |activation: &Activation| {
-            let runs = |pc: Pc| activation.record.function.profile()[pc as usize].runs() as f32;
+            let runs = |pc: Pc| activation.record.site(pc).runs() as f32;
             runs(activation.instruction.pc) / runs(activation.entry).max(1.0)
         };
         self.activations.iter().map(share).product()
     }
 
     /// `before` comes in front of the called value and its arguments.
-    pub(super) fn inline(&mut self, i: Instruction, callee: Proto, before: &[Value]) {
+    pub fn inline(&mut self, i: Instruction, callee: Proto, before: &[Value]) {
         let (call, caller) = (self.prepare_call(i), self.current().note);
         let Top::At(end) = call.end else { return };
         let frame = [before, &self.get_slots(call.function, end)].concat();
 
         if i.op == Opcode::TailCall {
             self.set_frame(FUNCTION_SLOT, callee, frame);
-            self.set_note(Note { is_gone: true, ..caller });
-            self.activate(
-                callee,
-                FUNCTION_SLOT,
-                0,
-                caller.of_tail_callee(),
-                self.current().destination,
-            );
+            self.set_note(Note { has_tail_called: true, ..caller });
+            let destination = self.current().destination;
+            self.activate(callee, FUNCTION_SLOT, 0, caller.of_tail_callee(), destination);
             self.finish_inlined();
             return self.set_note(caller);
         }
@@ -156,7 +150,7 @@ impl Translator<'_, '_> {
     }
 
     /// `frame` has the function and its arguments. Gives `count` results, unless it never returns.
-    pub(super) fn inline_frame(
+    pub fn inline_frame(
         &mut self,
         first: Slot,
         callee: Proto,

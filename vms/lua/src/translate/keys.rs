@@ -1,9 +1,10 @@
 //! Access by keys that are computed: short strings, and the index that extends a sequence.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::abi::{self, Event};
 use crate::heap;
-use crate::profile::profiler::Seen;
+use crate::profile::Seen;
+use crate::runtime::{is_power_of_two, lacks_bits};
 use crate::schema::*;
 use jitd_agent::build::{Label, Otherwise};
 use jitd_agent::ir::{KindSet, Op, Value};
@@ -18,34 +19,22 @@ impl Translator<'_, '_> {
     }
 
     /// What the table itself has under a short string.
-    pub(super) fn raw_field(&mut self, table: Value, key: Value) -> Value {
+    pub fn raw_field(&mut self, table: Value, key: Value) -> Value {
         let nil = self.b.singleton(NIL);
-        if let Some(name) = self.known_object(key).and_then(heap::Value::as_short_string) {
+        if let Some(name) = self.known_name(key) {
             if let Some(table) = self.virtual_table(table) {
                 return table.field(name).map_or(nil, |value| self.b.narrow(value, non_nil()));
             }
-            if let Some(known) = self.known_object(table).and_then(heap::Value::as_table)
+            if let Some(known) = self.known_table(table)
                 && known.field(name) == heap::Value::NIL
                 && self.watch(known, Some(name))
             {
                 return nil;
             }
         }
-        let (absent, done) = (self.b.label(), self.b.label());
+        let absent = self.b.label();
         let (_, value) = self.find_entry(table, key, absent);
-        self.b.goto(done, &[value]);
-        self.b.bind(absent);
-        self.b.join(done, nil)
-    }
-
-    /// Turns the nil of an empty place into the one that a register can hold.
-    pub(super) fn value_of_entry(&mut self, entry: Value) -> Value {
-        let (empty, done) = (self.b.label(), self.b.label());
-        let value = self.b.require_kind(entry, non_nil(), Otherwise::Goto(empty));
-        self.b.goto(done, &[value]);
-        self.b.bind(empty);
-        let nil = self.b.singleton(NIL);
-        self.b.join(done, nil)
+        self.or_else(value, absent, |_| nil)
     }
 
     /// Where keys of other kinds go, if the site's key is computed and can be one of these.
@@ -59,7 +48,7 @@ impl Translator<'_, '_> {
     }
 
     /// Sends the value of a short string to `done`. The path goes on for what is not that simple.
-    pub(super) fn get_by_string(&mut self, table: Value, key: Value, done: Label) {
+    pub fn get_by_string(&mut self, table: Value, key: Value, done: Label) {
         let (absent, other) = (self.b.label(), self.b.label());
         let Some(otherwise) = self.split_on_key(key, STRING.into(), other) else { return };
         let key = self.b.require_kind(key, STRING, otherwise);
@@ -67,80 +56,51 @@ impl Translator<'_, '_> {
         self.b.goto(done, &[value]);
         self.b.bind(absent);
         let (metatable, nil) = (self.b.load(table, at::METATABLE), self.b.singleton(NIL));
-        let is_plain = self.is_zero(metatable);
         let inherits = if self.saw(Seen::METATABLE) { Otherwise::Goto(other) } else { otherwise };
-        self.b.require(is_plain, inherits);
+        self.require_zero(metatable, inherits);
         self.b.goto(done, &[nil]);
         self.b.bind(other);
     }
 
     /// Replaces the value of a short string and goes to `done`. The path goes on if it cannot.
-    pub(super) fn replace_by_string(
-        &mut self,
-        table: Value,
-        key: Value,
-        value: Value,
-        done: Label,
-    ) {
+    pub fn set_by_string(&mut self, table: Value, key: Value, value: Value, done: Label) {
         let other = self.b.label();
         let otherwise = self.split_on_key(key, STRING.into(), other);
         let Some(otherwise) = otherwise.filter(|_| self.saw(Seen::VALUE)) else { return };
         let key = self.b.require_kind(key, STRING, otherwise);
-        let flags = self.b.load(table, at::TABLE_WATCH);
-        let is_unwatched = self.lacks_bits(flags, abi::WATCHED);
+        let is_unwatched = lacks_bits(self.b, table, at::TABLE_WATCH, abi::WATCHED);
         self.b.require(is_unwatched, otherwise);
         let (node, _) = self.find_entry(table, key, other);
-        self.b.store_value(node, at::FIELD, value);
-        self.table_barrier(table, value);
+        self.store_entry(table, node, at::FIELD, value);
         self.b.goto(done, &[]);
         self.b.bind(other);
     }
 
     /// Stores just past `alimit` and goes to `done`. The path goes on if the array ends there.
-    pub(super) fn extend_sequence(&mut self, table: Value, key: Value, value: Value, done: Label) {
+    pub fn extend_sequence(&mut self, table: Value, key: Value, value: Value, done: Label) {
         let other = self.b.label();
         let may_extend = self.saw(Seen::NO_PLACE) && !self.saw(Seen::HANDLER);
         let otherwise = self.split_on_key(key, INTEGER.into(), other);
         let Some(otherwise) = otherwise.filter(|_| may_extend) else { return };
         let index = self.b.require_kind(key, INTEGER, otherwise);
         self.require_no_metamethod(table, Event::NewIndex);
-        let place = self.claim_spare_element(table, index, other);
-        self.b.store_value(place, at::ELEMENT, value);
-        self.table_barrier(table, value);
+        let place = self.raise_limit(table, index, other);
+        self.store_entry(table, place, at::ELEMENT, value);
         self.b.goto(done, &[]);
         self.b.bind(other);
     }
 
     /// Raises `alimit` by one to `index`, as `luaH_getint` would, and returns that element's place.
-    pub(super) fn claim_spare_element(
-        &mut self,
-        table: Value,
-        index: Value,
-        other: Label,
-    ) -> Value {
+    pub fn raise_limit(&mut self, table: Value, index: Value, other: Label) -> Value {
         let (limit, other) = (self.b.load(table, at::ARRAY_LIMIT), Otherwise::Goto(other));
         let before = self.b.op_int(Op::Iadd, index, -1);
-        let is_next = self.b.op(Op::Ieq, &[before, limit]);
-        self.b.require(is_next, other);
-        let flags = self.b.load(table, at::TABLE_LIMIT_FLAG);
-        let is_full = self.lacks_bits(flags, abi::LIMIT_IS_NOT_SIZE);
+        self.require_equal([before, limit], other);
+        let is_full = lacks_bits(self.b, table, at::TABLE_LIMIT_FLAG, abi::LIMIT_IS_NOT_SIZE);
         self.b.require_not(is_full, other);
-        let is_size = self.is_power_of_two(limit);
+        let is_size = is_power_of_two(self.b, limit);
         self.b.require_not(is_size, other);
         self.b.store(table, at::ARRAY_LIMIT, index);
         let array = self.b.load(table, at::ARRAY);
         self.slots_past(array, limit)
-    }
-
-    /// Zero counts as one.
-    pub(super) fn is_power_of_two(&mut self, number: Value) -> Value {
-        let below = self.b.op_int(Op::Iadd, number, -1);
-        let other_bits = self.b.op(Op::Iand, &[number, below]);
-        self.is_zero(other_bits)
-    }
-
-    pub(super) fn has_no_hash_part(&mut self, table: Value) -> Value {
-        let last_free = self.b.load(table, at::LAST_FREE);
-        self.is_zero(last_free)
     }
 }

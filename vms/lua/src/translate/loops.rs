@@ -1,6 +1,6 @@
 //! Numeric and generic `for` loops. The iterator's call is in `calls`.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::bytecode::Instruction;
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
@@ -8,13 +8,14 @@ use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
     /// An integer loop keeps its index, the iterations left, its step, and a copy of the index.
-    pub(super) fn for_prepare(&mut self, i: Instruction) {
+    pub fn for_prepare(&mut self, i: Instruction) {
         let [first, limit, step] = [0, 1, 2].map(|offset| self.b.get(i.ra() + offset));
-        let (first, limit) = (self.expect(first, 0, INTEGER), self.expect(limit, 1, INTEGER));
-        let otherwise = self.unhandled(Reason::Type, false);
+        let (first, limit) =
+            (self.guard_operand(first, 0, INTEGER), self.guard_operand(limit, 1, INTEGER));
+        let otherwise = self.b.otherwise(Reason::Type);
         let step = self.b.require_kind(step, INTEGER, otherwise);
-        let (is_error, otherwise) = (self.is_zero(step), self.unhandled(Reason::Range, false));
-        self.b.require_not(is_error, otherwise);
+        let is_error = self.is_zero(step);
+        self.guard_not(is_error, Reason::Range);
 
         let (descends, negated) = (self.b.op_int(Op::Ilt, step, 0), self.negate(step));
         let [first, limit, step] = [first, limit, step].map(|value| self.b.unboxed(value));
@@ -32,7 +33,7 @@ impl Translator<'_, '_> {
         self.jump(i);
     }
 
-    pub(super) fn for_loop(&mut self, i: Instruction) {
+    pub fn for_loop(&mut self, i: Instruction) {
         let [index, limit, step] = [0, 1, 2].map(|offset| self.b.get(i.ra() + offset));
         let step = self.speculate_operand(step, 0);
         let (is_float, done) = (self.b.label(), self.b.label());
@@ -70,18 +71,17 @@ impl Translator<'_, '_> {
         self.jump(i);
     }
 
-    pub(super) fn iterator_prepare(&mut self, i: Instruction) {
+    pub fn iterator_prepare(&mut self, i: Instruction) {
         let closing_value = self.b.get(i.ra() + 3);
-        let closing_value = self.speculate_operand(closing_value, 0);
-        self.expect(closing_value, 0, FALSY);
-        self.waive_first_call();
+        self.specialize_operand(closing_value, 0, FALSY);
+        self.uncount_first_call();
         self.jump(i);
     }
 
-    pub(super) fn iterator_loop(&mut self, i: Instruction) {
+    pub fn iterator_loop(&mut self, i: Instruction) {
         let (done, first) = (self.b.label(), self.b.get(i.ra() + 4));
         let first = self.b.require_kind(first, non_nil(), Otherwise::Goto(done));
-        let call_site = &self.current().record.function.profile()[i.pc.saturating_sub(1) as usize];
+        let call_site = self.current().record.site(i.pc.saturating_sub(1));
         let first = self.speculate(first, call_site.result.kinds());
         self.b.set(i.ra() + 2, first);
         self.jump(i);

@@ -3,54 +3,41 @@
 //! Its frame lies past its caller's registers, as in the interpreter. If the code exits inside it,
 //! the interpreter finishes the instruction when it returns, as it would after a yield.
 
-use super::Translator;
-use crate::abi::{self, Event};
+use super::translator::Translator;
+use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::deopt::note::Note;
-use crate::heap::{self, Closure};
-use crate::profile::profiler::Seen;
-use crate::runtime::routines::LACKS_KEY;
+use crate::deopt::Note;
+use crate::heap::{Closure, Table};
+use crate::profile::Seen;
+use crate::runtime::LACKS_KEY;
 use crate::schema::*;
-use jitd_agent::SiteProfile;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
+use jitd_agent::ir::{Reason, Value};
 
-/// A call of a metamethod that an instruction may make.
-struct Override {
-    event: Event,
-    arguments: Vec<Value>,
-}
-
-impl<'a> Translator<'a, '_> {
+impl Translator<'_, '_> {
     /// Translates the instruction for the usual metatable. The current path is left for any other
     /// case, and is dead if there is none.
-    pub(super) fn inline_metamethod(&mut self, i: Instruction) {
-        let site = self.metamethod_site(i);
-        let is_only_handled =
-            Seen::from_bits_retain(site.flags()) & Seen::METATABLE == Seen::HANDLER;
-        let usual =
-            site.targets.only().filter(|_| is_only_handled && self.b.may_speculate(Reason::Target));
-        let Some(metatable) = usual.and_then(|it| self.jit.recall(it)?.as_value().as_table())
-        else {
-            return;
-        };
-        let Some(Override { event, arguments }) = self.describe_override(i) else { return };
+    pub fn inline_metamethod(&mut self, i: Instruction) {
+        // An operator's metamethod is called, and so profiled, by the instruction after it.
+        let site = self.current().record.site(i.calling_pc());
+        let seen = Seen::from_bits_retain(site.flags());
+        let usual = self.usual_table(site).filter(|_| seen & Seen::METATABLE == Seen::HANDLER);
+        let Some(metatable) = usual else { return };
+        let Some((event, arguments)) = self.metamethod_call(i) else { return };
         let name = self.jit.global.event_name(event);
         let frame = self.current().proto.end_slot();
-        let handler =
-            metatable.field(name).as_closure().filter(|it| self.fits_inline(frame, it.proto()));
-        // A number's own metatable comes first, so it must have none.
+        let Some(handler) = metatable.field(name).as_closure() else { return };
+        // This is the argument whose metatable it is. A number's own would come first, so it must have none.
         let holder = usize::from(site.operands[0].kinds().is_some_and(|it| it.is_within(NUMBERS)));
-        let Some(handler) = handler.filter(|_| {
-            (holder == 0 || self.watch_numbers_lack_metatable())
-                && self.watch(metatable, Some(name))
-        }) else {
+        if !self.fits_inline(frame, handler.proto())
+            || (holder == 1 && !self.watch_numbers_lack_metatable())
+            || !self.watch(metatable, Some(name))
+        {
             return;
-        };
+        }
 
         let other = self.b.label();
-        let has_others = Seen::from_bits_retain(site.flags())
-            .intersects(Seen::VALUE | Seen::NO_METATABLE)
+        let has_others = seen.intersects(Seen::VALUE | Seen::NO_METATABLE)
             || site.operands[holder].only() != Some(TABLE)
             || site.runs() < self.site().runs();
         let otherwise = self.exit_or(other, Reason::Target, has_others || i.op == Opcode::Eq);
@@ -58,19 +45,15 @@ impl<'a> Translator<'a, '_> {
             self.b.require_kind(arguments[0], NUMBERS, otherwise);
         }
         let table = self.require_metatable(arguments[holder], metatable, otherwise);
-        self.require_override(i, table, &arguments, otherwise);
+        self.require_override(table, &arguments, otherwise);
         self.call_handler(i, handler, &arguments);
         self.b.bind(other);
     }
 
-    /// An operator's metamethod is called, and so profiled, by the instruction after it.
-    fn metamethod_site(&self, i: Instruction) -> &'a SiteProfile {
-        &self.current().record.function.profile()[i.waiting_pc() as usize]
-    }
-
-    fn describe_override(&mut self, i: Instruction) -> Option<Override> {
+    /// The event and the arguments of the metamethod that an instruction may call.
+    fn metamethod_call(&mut self, i: Instruction) -> Option<(Event, Vec<Value>)> {
         use Opcode::*;
-        let (event, arguments) = match i.op {
+        Some(match i.op {
             GetTable | GetI | GetField => (Event::Index, vec![self.b.get(i.rb()), self.key_of(i)]),
             SetTable | SetI | SetField => {
                 let arguments =
@@ -80,7 +63,7 @@ impl<'a> Translator<'a, '_> {
             Len | Unm | Bnot => (i.op.event()?, vec![self.b.get(i.rb()); 2]),
             Eq | Lt | Le => (i.op.event()?, vec![self.b.get(i.ra()), self.b.get(i.rb())]),
             op if op.is_arithmetic() => {
-                let call = self.current().proto.instruction(i.waiting_pc());
+                let call = self.current().proto.instruction(i.calling_pc());
                 let second = match call.op {
                     MmBin => self.b.get(call.rb()),
                     MmBinI => self.b.int(call.signed_b()),
@@ -93,44 +76,26 @@ impl<'a> Translator<'a, '_> {
                 (call.metamethod_event(), arguments)
             }
             _ => return None,
-        };
-        Some(Override { event, arguments })
+        })
     }
 
-    fn watch_numbers_lack_metatable(&mut self) -> bool {
-        let (metatable, place) = self.jit.global.metatable_of_type(abi::LUA_TNUMBER);
-        metatable.is_none() && self.jit.watches.start(self.b, place, None)
-    }
-
-    fn require_metatable(
-        &mut self,
-        value: Value,
-        expected: heap::Table,
-        otherwise: Otherwise,
-    ) -> Value {
+    fn require_metatable(&mut self, value: Value, expected: Table, otherwise: Otherwise) -> Value {
         let table = self.b.require_kind(value, TABLE, otherwise);
         let operands = [self.metatable_of(table), self.weak_address(expected, "metatable")];
-        let is_it = self.b.op(Op::Ieq, &operands);
-        self.b.require(is_it, otherwise);
+        self.require_equal(operands, otherwise);
         table
     }
 
     /// Goes on only if the instruction would not have its answer without the metamethod.
-    fn require_override(
-        &mut self,
-        i: Instruction,
-        table: Value,
-        arguments: &[Value],
-        otherwise: Otherwise,
-    ) {
+    fn require_override(&mut self, table: Value, arguments: &[Value], otherwise: Otherwise) {
         use Opcode::*;
-        let is_needless = match i.op {
+        let has_own_answer = match self.instruction().op {
             Eq => {
                 let other = self.b.require_kind(arguments[1], TABLE, otherwise);
                 self.is_same_table(table, other)
             }
             GetTable | GetI | GetField | SetTable | SetI | SetField => {
-                let name = self.known_object(arguments[1]).and_then(heap::Value::as_short_string);
+                let name = self.known_name(arguments[1]);
                 match self.virtual_table(table).zip(name) {
                     Some((table, name)) => self.b.bool(table.field(name).is_some()),
                     None => {
@@ -141,7 +106,7 @@ impl<'a> Translator<'a, '_> {
             }
             _ => return,
         };
-        self.b.require_not(is_needless, otherwise);
+        self.b.require_not(has_own_answer, otherwise);
     }
 
     fn call_handler(&mut self, i: Instruction, handler: Closure, arguments: &[Value]) {
@@ -153,12 +118,9 @@ impl<'a> Translator<'a, '_> {
         let frame = [&[self.weak_constant(handler.into())], arguments].concat();
         let first = self.current().proto.end_slot();
         // The interpreter calls an operator's metamethod from an instruction of its own.
-        self.charge(i.op.is_arithmetic().into());
-        let Some(results) =
-            self.inline_frame(first, handler.proto(), frame, note, has_result.into())
-        else {
-            return;
-        };
+        self.count_instructions(i.op.is_arithmetic().into());
+        let results = self.inline_frame(first, handler.proto(), frame, note, has_result.into());
+        let Some(results) = results else { return };
         if i.op.is_test() {
             let is_false = self.b.label();
             self.b.require_kind(results[0], value_kinds() - FALSY, Otherwise::Goto(is_false));
@@ -172,17 +134,13 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Likewise for a call of a table, whose handler takes it as a first argument.
-    pub(super) fn inline_call_handler(&mut self, i: Instruction, callee: Value) {
-        let usual = self.site().targets.only().filter(|_| self.b.may_speculate(Reason::Target));
-        let Some(metatable) = usual.and_then(|it| self.jit.recall(it)?.as_value().as_table())
-        else {
-            return;
-        };
+    pub fn inline_call_handler(&mut self, i: Instruction, callee: Value) {
+        let Some(metatable) = self.usual_table(self.site()) else { return };
         let name = self.jit.global.event_name(Event::Call);
-        let handler =
-            metatable.field(name).as_closure().filter(|it| self.can_inline(i, it.proto()));
-        if let Some(handler) =
-            handler.filter(|_| i.op == Opcode::Call && self.watch(metatable, Some(name)))
+        let Some(handler) = metatable.field(name).as_closure() else { return };
+        if i.op == Opcode::Call
+            && self.can_inline(i, handler.proto())
+            && self.watch(metatable, Some(name))
         {
             self.require_metatable(callee, metatable, Otherwise::Exit(Reason::Target));
             let constant = self.weak_constant(handler.into());

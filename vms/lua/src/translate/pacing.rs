@@ -4,7 +4,7 @@
 //! elided still adds to the collector's debt, and each operation after which Lua tests that debt is
 //! followed by a test here too.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::schema::at;
 use jitd_agent::ir::{Op, Reason};
 
@@ -14,7 +14,7 @@ const DEBT_OF_ELIDED_OBJECT: i64 = 16;
 
 /// What became of the objects that the interpreter would have made for an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Allocation {
+pub enum Allocation {
     /// Each was allocated or existed already. Lua tests the debt either way, since a table that grows
     /// adds to it with no test.
     Real,
@@ -25,7 +25,7 @@ pub(super) enum Allocation {
 impl Translator<'_, '_> {
     /// For the end of an instruction. Collecting before the allocation instead can keep the
     /// generational mode from ever catching up.
-    pub(super) fn collect_if_due(&mut self, allocation: Allocation) {
+    pub fn collect_if_due(&mut self, allocation: Allocation) {
         // Only a test that adds to the debt can stand for those after it.
         let is_elided = allocation == Allocation::Elided;
         if !self.b.is_collection_test_due(if is_elided { ALLOCATIONS_PER_TEST } else { 1 }) {
@@ -34,9 +34,9 @@ impl Translator<'_, '_> {
         let (global, zero) = (self.global_state(), self.b.int(0));
         let mut debt = self.b.load(global, at::GC_DEBT);
         if is_elided {
-            let deferred = self.b.load(global, at::DEFERRED_DEBT);
+            let deferred = self.b.load(global, at::VIRTUAL_DEBT);
             let deferred = self.b.op_int(Op::Iadd, deferred, DEBT_OF_ELIDED_OBJECT);
-            self.b.store(global, at::DEFERRED_DEBT, deferred);
+            self.b.store(global, at::VIRTUAL_DEBT, deferred);
             debt = self.b.op(Op::Iadd, &[debt, deferred]);
         }
         let is_due = self.b.op(Op::Ilt, &[zero, debt]);

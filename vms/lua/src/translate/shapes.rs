@@ -1,20 +1,19 @@
 //! Describes new tables and closures to the builder, which makes them only where they escape.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::abi;
-use crate::deopt::layout::{Content, Layout, TableLayout};
-use crate::deopt::materialize::Plan;
+use crate::deopt::{Content, Layout, TableLayout, Template};
 use crate::heap::Str;
-use crate::runtime::host_ops::{self, NEW_OBJECT};
-use crate::runtime::routines::{FILL_CLOSURE, REFILL};
+use crate::runtime::{FILL_CLOSURE, NEW_OBJECT, REFILL, call_at};
 use crate::schema::*;
+use crate::state::assumptions;
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
 use std::any::Any;
 use std::rc::Rc;
 
-pub(super) struct LuaShape {
-    plan: Rc<Plan>,
+pub struct LuaShape {
+    template: Rc<Template>,
     token: Symbol,
     refill: Value,
     /// For a table: the dummy node. For a closure: the routine that fills it, and its prototype.
@@ -22,24 +21,24 @@ pub(super) struct LuaShape {
     keys: Vec<(Str, Value)>,
 }
 
-pub(super) fn layout_of(shape: &dyn Shape) -> &Layout {
+pub fn layout_of(shape: &dyn Shape) -> &Layout {
     let shape = (shape as &dyn Any).downcast_ref::<LuaShape>();
-    &shape.expect("all shapes in a unit are its host's").plan.layout
+    &shape.expect("all shapes in a unit are its host's").template.layout
 }
 
 impl Translator<'_, '_> {
     /// Whether objects can be put off. That takes an allocator that cannot fail when they are made.
-    pub(super) fn can_defer_objects(&mut self) -> bool {
-        self.b.assume(crate::state::jit::has_own_allocator(self.jit.global));
+    pub fn can_sink_allocations(&mut self) -> bool {
+        self.b.assume(assumptions::own_allocator(self.jit.global));
         self.jit.global.reserve_memory()
     }
 
-    pub(super) fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
+    pub fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
         if let Some(shape) = self.shapes.get(&layout) {
             return shape.clone();
         }
-        let plan = Rc::new(Plan::new(layout.clone(), self.jit.global));
-        let token = self.b.keep(plan.clone(), || format!("{} layout", name_of(layout.kind())));
+        let template = Rc::new(Template::new(layout.clone(), self.jit.global));
+        let token = self.b.keep(template.clone(), || format!("{} layout", name_of(layout.kind())));
         let (addresses, keys) = match &layout {
             Layout::Table(table) => (
                 vec![self.address(abi::luaJ_dummynode, || "dummy node".into())],
@@ -51,7 +50,7 @@ impl Translator<'_, '_> {
             }
         };
         let refill = self.b.address_of_routine(&REFILL);
-        let shape = Rc::new(LuaShape { plan, token, refill, addresses, keys });
+        let shape = Rc::new(LuaShape { template, token, refill, addresses, keys });
         self.shapes.insert(layout, shape.clone());
         shape
     }
@@ -59,7 +58,7 @@ impl Translator<'_, '_> {
 
 impl Shape for LuaShape {
     fn kind(&self) -> Kind {
-        self.plan.layout.kind()
+        self.template.layout.kind()
     }
 
     fn token(&self) -> Symbol {
@@ -73,24 +72,24 @@ impl Shape for LuaShape {
 
     /// A table that is empty before a loop is usually filled by it.
     fn may_outlast_loops(&self) -> bool {
-        !matches!(&self.plan.layout, Layout::Table(table) if table.is_empty())
+        !matches!(&self.template.layout, Layout::Table(table) if table.is_empty())
     }
 
     fn allocate(&self, b: &mut Builder, _: &[Value]) -> Value {
         let tag = b.int((tag_of(self.kind()) & !abi::COLLECTABLE_BIT).into());
-        let size = b.int(self.plan.layout.size() as i64);
+        let size = b.int(self.template.layout.size() as i64);
         b.host_op(&NEW_OBJECT, &[self.refill, tag, size])
     }
 
     fn fill(&self, b: &mut Builder, object: Value, fields: &[Value]) {
-        if let Layout::Closure { frame, .. } = self.plan.layout {
+        if let Layout::Closure { frame, .. } = self.template.layout {
             let parent = if b.kinds(fields[0]) == NIL.into() { b.int(0) } else { fields[0] };
             let registers = b.op_int(Op::Iadd, b.frame_base(), i64::from(frame.0 + 1) * VALUE_SIZE);
             let args = [b.context(), object, self.addresses[1], parent, registers];
-            host_ops::call(b, &FILL_CLOSURE, self.addresses[0], &args);
+            call_at(b, &FILL_CLOSURE, self.addresses[0], &args);
             return;
         }
-        for &(offset, content) in &self.plan.contents {
+        for &(offset, content) in &self.template.contents {
             let (width, value) = match content {
                 Content::Bits(width, bits) => (width, b.int(bits as i64)),
                 Content::Part(offset) => (Width::U64, b.op_int(Op::Iadd, object, offset as i64)),

@@ -1,22 +1,16 @@
 //! Strings: their lengths, the ones that every state has, and concatenation.
 
-use super::Translator;
 use super::pacing::Allocation;
+use super::translator::Translator;
 use crate::bytecode::Instruction;
-use crate::heap::Str;
-use crate::profile::profiler::Seen;
-use crate::runtime::routines::CONCATENATE;
+use crate::profile::Seen;
+use crate::runtime::CONCATENATE;
 use crate::schema::*;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 
 impl Translator<'_, '_> {
-    /// The string is a constant of one of the unit's functions, or is never collected.
-    pub(super) fn string_constant(&mut self, string: Str) -> Value {
-        self.strong_constant(string.into())
-    }
-
     /// An entry of one of the state's arrays of strings that are never collected.
-    pub(super) fn fixed_string(&mut self, array: Access, index: Value) -> Value {
+    pub fn fixed_string(&mut self, array: Access, index: Value) -> Value {
         let global = self.global_state();
         let offset = self.b.op_int(Op::Imul, index, size_of::<usize>() as i64);
         let place = self.b.op(Op::Iadd, &[global, offset]);
@@ -24,15 +18,15 @@ impl Translator<'_, '_> {
         self.b.boxed(STRING, string)
     }
 
-    pub(super) fn string_length(&mut self, string: Value) -> Value {
+    pub fn string_length(&mut self, string: Value) -> Value {
         let is_short = self.b.is_kind(string, STRING);
         let [short, long] = [at::SHORT_LENGTH, at::LONG_LENGTH].map(|it| self.b.load(string, it));
         self.b.select(is_short, short, long)
     }
 
     /// The value of what a routine has made, unless it has failed.
-    pub(super) fn new_string(&mut self, address: Value) -> Value {
-        let otherwise = self.unhandled(Reason::Override, false);
+    pub fn new_string(&mut self, address: Value) -> Value {
+        let otherwise = self.b.otherwise(Reason::Override);
         let address = self.require_non_null(address, otherwise);
         let short_length = self.b.load(address, at::SHORT_LENGTH);
         let is_long = self.b.op_int(Op::Ieq, short_length, u8::MAX.into());
@@ -40,7 +34,7 @@ impl Translator<'_, '_> {
         self.b.select(is_long, long, short)
     }
 
-    pub(super) fn concatenate(&mut self, i: Instruction) {
+    pub fn concatenate(&mut self, i: Instruction) {
         if self.saw(Seen::HANDLER) {
             return self.general_case(i);
         }

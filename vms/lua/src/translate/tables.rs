@@ -1,51 +1,29 @@
 //! Table access by any key, array parts, constructors and length. Constant strings are in `fields`.
 
-use super::Translator;
+use super::translator::Translator;
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::deopt::note::Top;
-use crate::profile::profiler::Seen;
-use crate::runtime::host_ops::{FIND_BORDER, TABLE_BARRIER};
-use crate::runtime::routines::*;
+use crate::deopt::Top;
+use crate::profile::Seen;
+use crate::runtime::*;
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::{HostOp, Label, Otherwise};
-use jitd_agent::ir::{Op, Reason, Value};
+use jitd_agent::ir::{Access, Op, Reason, Value};
 
 impl Translator<'_, '_> {
     /// The table of a global access, as a constant if it is always the same one.
     fn environment(&mut self, upvalue: u32) -> Value {
         let environment = self.upvalue(upvalue);
-        let usual = self
-            .site()
-            .targets
-            .only()
-            .and_then(|address| self.jit.recall(address))
-            .map(|object| object.as_value());
-        match usual.filter(|usual| usual.kind() == TABLE && self.b.may_speculate(Reason::Target)) {
+        match self.usual_table(self.site()) {
             Some(usual) if self.known_object(environment).is_none() => {
-                self.require_identity(environment, usual, Otherwise::Exit(Reason::Target))
+                self.require_identity(environment, usual.into(), Otherwise::Exit(Reason::Target))
             }
             _ => environment,
         }
     }
 
-    /// Returns the constant that `value` has been found to be.
-    pub(super) fn require_identity(
-        &mut self,
-        value: Value,
-        expected: crate::heap::Value,
-        otherwise: Otherwise,
-    ) -> Value {
-        let (value, constant) =
-            (self.b.require_kind(value, expected.kind(), otherwise), self.weak_constant(expected));
-        let is_same = self.b.op(Op::Ieq, &[value, constant]);
-        self.b.require(is_same, otherwise);
-        self.b.refine(value, constant);
-        constant
-    }
-
-    pub(super) fn key_of(&mut self, i: Instruction) -> Value {
+    pub fn key_of(&mut self, i: Instruction) -> Value {
         match i.op {
             Opcode::GetTable => self.b.get(i.rc()),
             Opcode::SetTable => self.b.get(i.rb()),
@@ -57,17 +35,16 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn get(&mut self, i: Instruction) -> Value {
+    pub fn get(&mut self, i: Instruction) -> Value {
         let receiver =
             if i.op == Opcode::GetTabUp { self.environment(i.b()) } else { self.b.get(i.rb()) };
         let key = self.key_of(i);
-        let name = self.known_object(key).and_then(|key| key.as_short_string());
-        let value = match (self.get_virtual(receiver, key), name) {
+        let value = match (self.get_virtual(receiver, key), self.known_name(key)) {
             (Some(value), _) => value,
             (None, Some(name)) => self.get_field(receiver, key, name),
             (None, None) => {
                 let (table, key) =
-                    (self.expect(receiver, 0, TABLE), self.speculate_operand(key, 1));
+                    (self.guard_operand(receiver, 0, TABLE), self.speculate_operand(key, 1));
                 self.get_element(table, key)
             }
         };
@@ -87,19 +64,11 @@ impl Translator<'_, '_> {
         }
         let otherwise = self.exit_or(elsewhere, Reason::Type, likely != INTEGER.into());
         let index = self.b.require_kind(key, INTEGER, otherwise);
-        self.place_in_array(
-            table,
-            index,
-            self.exit_or(elsewhere, Reason::Bounds, self.saw(Seen::NO_PLACE)),
-        )
+        let outside = self.exit_or(elsewhere, Reason::Bounds, self.saw(Seen::NO_PLACE));
+        self.place_in_array(table, index, outside)
     }
 
-    pub(super) fn place_in_array(
-        &mut self,
-        table: Value,
-        index: Value,
-        outside: Otherwise,
-    ) -> Value {
+    pub fn place_in_array(&mut self, table: Value, index: Value, outside: Otherwise) -> Value {
         let (offset, limit) =
             (self.b.op_int(Op::Iadd, index, -1), self.b.load(table, at::ARRAY_LIMIT));
         let is_inside = self.b.op(Op::Ult, &[offset, limit]);
@@ -109,16 +78,11 @@ impl Translator<'_, '_> {
     }
 
     /// Goes on if an entry of a table has a value. If there was always one, checks its kind as well.
-    pub(super) fn require_present(&mut self, entry: Value, vacant: Label, lacks: Seen) -> Value {
+    pub fn require_present(&mut self, entry: Value, vacant: Label, lacks: Seen) -> Value {
         let otherwise = self.exit_or(vacant, Reason::Type, self.saw(lacks));
-        let usual = self
-            .worth_guarding(self.site().result.kinds())
-            .filter(|_| matches!(otherwise, Otherwise::Exit(_)));
-        self.b.require_kind(
-            entry,
-            usual.filter(|usual| !usual.contains(NIL)).unwrap_or(non_nil()),
-            otherwise,
-        )
+        let usual = self.worth_guarding(self.site().result.kinds());
+        let usual = usual.filter(|it| matches!(otherwise, Otherwise::Exit(_)) && !it.contains(NIL));
+        self.b.require_kind(entry, usual.unwrap_or(non_nil()), otherwise)
     }
 
     fn get_element(&mut self, table: Value, key: Value) -> Value {
@@ -130,9 +94,8 @@ impl Translator<'_, '_> {
 
         self.b.bind(vacant);
         let metatable = self.b.load(table, at::METATABLE);
-        let is_plain = self.is_zero(metatable);
         let otherwise = self.exit_or(elsewhere, Reason::Override, self.saw(Seen::METATABLE));
-        self.b.require(is_plain, otherwise);
+        self.require_zero(metatable, otherwise);
         let nil = self.b.singleton(NIL);
         self.b.goto(done, &[nil]);
 
@@ -142,23 +105,23 @@ impl Translator<'_, '_> {
         self.b.join(done, value)
     }
 
-    pub(super) fn get_by_routine(&mut self, table: Value, key: Value) -> Value {
+    pub fn get_by_routine(&mut self, table: Value, key: Value) -> Value {
         let found = self.b.call_routine(&GET, &[self.state, table, key]);
-        let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
+        let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
         let found = self.require_non_null(found, otherwise);
         self.b.load_value(found, at::ANY_VALUE, value_kinds())
     }
 
-    pub(super) fn set(&mut self, i: Instruction) {
+    pub fn set(&mut self, i: Instruction) {
         let receiver =
             if i.op == Opcode::SetTabUp { self.environment(i.a()) } else { self.b.get(i.ra()) };
         let key = self.key_of(i);
-        let (table, value) = (self.expect(receiver, 0, TABLE), self.constant_or_register(i));
+        let (table, value) = (self.guard_operand(receiver, 0, TABLE), self.constant_or_register(i));
         if self.set_virtual(table, key, value) {
             return;
         }
         let (elsewhere, done) = (self.b.label(), self.b.label());
-        let (place, access) = match self.known_object(key).and_then(|key| key.as_short_string()) {
+        let (place, access) = match self.known_name(key) {
             Some(name) => {
                 self.advise_on_definition(i, name, value);
                 (self.writable_node(table, name, elsewhere), at::FIELD.keyed(self.key_symbol(name)))
@@ -175,32 +138,33 @@ impl Translator<'_, '_> {
             let otherwise = self.exit_or(elsewhere, Reason::Type, self.saw(Seen::VACANT));
             self.b.require_kind(old, non_nil(), otherwise);
         }
-        self.b.store_value(place, access, value);
-        self.table_barrier(table, value);
+        self.store_entry(table, place, access, value);
         self.b.goto(done, &[]);
 
         self.b.bind(elsewhere);
-        self.replace_by_string(table, key, value, done);
+        self.set_by_string(table, key, value, done);
         self.extend_sequence(table, key, value, done);
-        let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
+        let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
         self.b.try_routine(&SET, &[self.state, table, key, value], otherwise);
         self.b.rejoin(done);
     }
 
     /// Tells the collector that `parent` now has `value`.
-    pub(super) fn barrier(&mut self, op: &HostOp, routine: &Routine, parent: Value, value: Value) {
+    pub fn barrier(&mut self, op: &HostOp, routine: &Routine, parent: Value, value: Value) {
         if self.b.kinds(value).intersects(COLLECTABLE) {
             let address = self.b.address_of_routine(routine);
             self.b.host_op(op, &[address, parent, value]);
         }
     }
 
-    pub(super) fn table_barrier(&mut self, table: Value, value: Value) {
+    /// Stores into an element or a node of `table`, with the write barrier.
+    pub fn store_entry(&mut self, table: Value, place: Value, access: Access, value: Value) {
+        self.b.store_value(place, access, value);
         self.barrier(&TABLE_BARRIER, &BARRIER_BACK, table, value);
     }
 
     /// Its address, or zero.
-    pub(super) fn metatable_of(&mut self, table: Value) -> Value {
+    pub fn metatable_of(&mut self, table: Value) -> Value {
         match self.virtual_table(table).map(|table| table.metatable()) {
             Some(Some(metatable)) => self.b.unboxed(metatable),
             Some(None) => self.b.int(0),
@@ -208,31 +172,32 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn require_no_metamethod(&mut self, table: Value, event: Event) {
+    pub fn require_no_metamethod(&mut self, table: Value, event: Event) {
         if let Some(table) = self.virtual_table(table) {
-            return table.metatable().into_iter().for_each(|it| self.require_lack_of(it, event));
+            return table
+                .metatable()
+                .into_iter()
+                .for_each(|it| self.require_metatable_lacks(it, event));
         }
         let (done, metatable) = (self.b.label(), self.b.load(table, at::METATABLE));
         let is_plain = self.is_zero(metatable);
-        if !self.saw(Seen::METATABLE)
-            && self.saw(Seen::NO_METATABLE)
-            && self.b.may_speculate(Reason::Override)
-        {
+        let was_always_plain = self.saw(Seen::NO_METATABLE) && !self.saw(Seen::METATABLE);
+        if was_always_plain && self.b.may_speculate(Reason::Override) {
             return self.b.require(is_plain, Otherwise::Exit(Reason::Override));
         }
         let metatable = self.require_non_null(metatable, Otherwise::Goto(done));
-        self.require_lack_of(metatable, event);
+        self.require_metatable_lacks(metatable, event);
         self.b.rejoin(done);
     }
 
     /// Goes on only if `metatable` has no metamethod for `event`.
-    pub(super) fn require_lack_of(&mut self, metatable: Value, event: Event) {
+    pub fn require_metatable_lacks(&mut self, metatable: Value, event: Event) {
         let (done, uncached) = (self.b.label(), self.b.label());
-        let lacks_it = match self.has_event(metatable, event) {
+        let lacks_it = match self.has_metamethod(metatable, event) {
             Some(has_it) => self.b.bool(!has_it),
             None => {
-                let absences = self.b.load(metatable, at::TABLE_ABSENCES);
-                let may_have_it = self.lacks_bits(absences, 1 << event as u8);
+                let may_have_it =
+                    lacks_bits(self.b, metatable, at::TABLE_ABSENCES, 1 << event as u8);
                 self.b.require_not(may_have_it, Otherwise::Cold(uncached));
                 self.b.goto(done, &[]);
                 self.b.bind(uncached);
@@ -241,12 +206,12 @@ impl Translator<'_, '_> {
                 self.is_zero(has_it)
             }
         };
-        let otherwise = self.unhandled(Reason::Override, self.saw(Seen::HANDLER));
+        let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
         self.b.require(lacks_it, otherwise);
         self.b.rejoin(done);
     }
 
-    pub(super) fn new_table(&mut self, i: Instruction) -> Value {
+    pub fn new_table(&mut self, i: Instruction) -> Value {
         let nodes: i64 = i.b().checked_sub(1).map_or(0, |log_size| 1 << log_size.min(32));
         if let Some(table) = self.new_virtual_table(i.extended_c() as usize, nodes as usize) {
             return table;
@@ -257,10 +222,10 @@ impl Translator<'_, '_> {
         self.b.boxed(TABLE, table)
     }
 
-    pub(super) fn set_list(&mut self, i: Instruction) {
+    pub fn set_list(&mut self, i: Instruction) {
         let end = if i.b() > 0 { Top::At(i.ra() + 1 + i.b()) } else { self.current().note.top };
         // The constructor has made room for the values that it counted. Others need a resize.
-        let otherwise = self.unhandled(Reason::Bounds, false);
+        let otherwise = self.b.otherwise(Reason::Bounds);
         let table = self.b.get(i.ra());
         let table = self.b.require_kind(table, TABLE, otherwise);
         let Top::At(last) = end else {
@@ -282,8 +247,7 @@ impl Translator<'_, '_> {
         let first = self.b.op_int(Op::Iadd, array, i64::from(i.extended_c()) * VALUE_SIZE);
         for (index, value) in (0..).zip(values) {
             let place = self.b.op_int(Op::Iadd, first, index * VALUE_SIZE);
-            self.b.store_value(place, at::ELEMENT, value);
-            self.table_barrier(table, value);
+            self.store_entry(table, place, at::ELEMENT, value);
         }
     }
 
@@ -293,25 +257,23 @@ impl Translator<'_, '_> {
         self.b.try_routine(&SET_LIST, &[self.state, table, before, first, end], otherwise);
     }
 
-    pub(super) fn length(&mut self, i: Instruction) -> Value {
+    pub fn length(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
         if let Some(length) = self.virtual_length(operand) {
             return length;
         }
-        let operand = self.speculate_operand(operand, 0);
-        let operand = self.expect(operand, 0, STRINGS | TABLE);
-        let (is_table, done) = (self.b.label(), self.b.label());
+        let operand = self.specialize_operand(operand, 0, STRINGS | TABLE);
+        let is_table = self.b.label();
         let string = self.b.require_kind(operand, STRINGS, Otherwise::Goto(is_table));
         let length = self.string_length(string);
-        self.b.goto(done, &[length]);
-        self.b.bind(is_table);
-        let table = self.b.narrow(operand, TABLE.into());
-        self.require_no_metamethod(table, Event::Len);
-        let border = self.border(table);
-        self.b.join(done, border)
+        self.or_else(length, is_table, |this| {
+            let table = this.b.narrow(operand, TABLE.into());
+            this.require_no_metamethod(table, Event::Len);
+            this.border(table)
+        })
     }
 
-    pub(super) fn border(&mut self, table: Value) -> Value {
+    pub fn border(&mut self, table: Value) -> Value {
         let routine = self.b.address_of_routine(&BORDER);
         self.b.host_op(&FIND_BORDER, &[routine, table])
     }

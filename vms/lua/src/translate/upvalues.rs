@@ -1,20 +1,19 @@
 //! Upvalues and closures.
 
-use super::Translator;
 use super::shapes::layout_of;
+use super::translator::Translator;
 use crate::abi;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode, register};
-use crate::deopt::layout::Layout;
+use crate::deopt::Layout;
 use crate::heap::{Proto, Upvalue};
-use crate::runtime::host_ops::{CLOSE, UPVALUE_BARRIER};
-use crate::runtime::routines::{BARRIER_FORWARD, CLOSE_UPVALUES, NEW_CLOSURE};
+use crate::runtime::{BARRIER_FORWARD, CLOSE, CLOSE_UPVALUES, NEW_CLOSURE, UPVALUE_BARRIER};
 use crate::schema::*;
 use jitd_agent::build::{Otherwise, Shape};
 use jitd_agent::ir::{Access, Op, Reason, Slot, Value};
 use std::ops::Range;
 
 /// Where the current function finds one of its upvalues.
-enum Home {
+enum Location {
     /// The closure has not been made, and the variable is a register of the frame that would have.
     Register(Access),
     Known(Upvalue),
@@ -29,14 +28,14 @@ impl Translator<'_, '_> {
     }
 
     /// The prototype of a closure that the unit itself has made or put off.
-    pub(super) fn known_proto(&self, closure: Value) -> Option<Proto> {
+    pub fn known_proto(&self, closure: Value) -> Option<Proto> {
         match self.b.known_shape(closure).as_deref().map(layout_of) {
             Some(&Layout::Closure { proto, .. }) => Some(proto),
             _ => self.fresh_closures.get(&self.b.unrefined(closure)).copied(),
         }
     }
 
-    fn home(&mut self, mut index: u32) -> Home {
+    fn locate_upvalue(&mut self, mut index: u32) -> Location {
         let mut closure = self.own_closure();
         if let Some(object) = self.b.virtual_object(closure)
             && let Layout::Closure { proto, frame } = layout_of(&*object.shape)
@@ -44,52 +43,49 @@ impl Translator<'_, '_> {
         {
             if source.instack != 0 {
                 let slot = register(source.idx.into()) + frame.0;
-                return Home::Register(at::UPVALUE.plus(slot.0 as i32 * VALUE_SIZE as i32));
+                return Location::Register(at::UPVALUE.plus(slot.0 as i32 * VALUE_SIZE as i32));
             }
             (closure, index) = (object.fields[0], source.idx.into());
         }
         let known = self.known_object(closure).and_then(|it| it.as_closure()?.upvalue(index));
-        known.map_or(Home::Closure(closure, index), Home::Known)
+        known.map_or(Location::Closure(closure, index), Location::Known)
     }
 
     fn load_cell(&mut self, closure: Value, index: u32) -> Value {
         self.b.load(closure, at::FIRST_UPVALUE.plus((size_of::<usize>() as u32 * index) as i32))
     }
 
-    pub(super) fn upvalue(&mut self, index: u32) -> Value {
-        let cell = match self.home(index) {
-            Home::Register(access) => {
+    pub fn upvalue(&mut self, index: u32) -> Value {
+        let cell = match self.locate_upvalue(index) {
+            Location::Register(access) => {
                 let frames = self.b.frame_base();
                 return self.b.load_value(frames, access, value_kinds());
             }
-            Home::Known(upvalue) => match self.watched_upvalue(upvalue) {
+            Location::Known(upvalue) => match self.watched_upvalue(upvalue) {
                 Some(value) => return self.weak_constant(value),
                 None => self.weak_address(upvalue, "upvalue"),
             },
-            Home::Closure(closure, index) => self.load_cell(closure, index),
+            Location::Closure(closure, index) => self.load_cell(closure, index),
         };
         let place = self.b.load(cell, at::UPVALUE_PLACE);
         self.b.load_value(place, at::UPVALUE, value_kinds())
     }
 
-    pub(super) fn get_upvalue(&mut self, index: u32) -> Value {
-        let value = self.upvalue(index);
-        self.speculate_result(value)
-    }
-
-    pub(super) fn set_upvalue(&mut self, i: Instruction) {
+    pub fn set_upvalue(&mut self, i: Instruction) {
         let value = self.b.get(i.ra());
-        let cell = match self.home(i.b()) {
-            Home::Register(access) => {
+        let cell = match self.locate_upvalue(i.b()) {
+            Location::Register(access) => {
                 let frames = self.b.frame_base();
                 return self.b.store_value(frames, access, value);
             }
-            Home::Known(upvalue) => {
+            Location::Known(upvalue) => {
                 upvalue.set_watch(abi::UPVALUE_WRITTEN);
-                self.jit.note_change(upvalue.address(), None, || self.place());
+                self.jit
+                    .watches
+                    .note_change(&self.jit.vm, upvalue.address(), None, || self.place());
                 self.weak_address(upvalue, "upvalue")
             }
-            Home::Closure(closure, index) => {
+            Location::Closure(closure, index) => {
                 let cell = self.load_cell(closure, index);
                 let watch = self.b.load(cell, at::UPVALUE_WATCH);
                 let is_constant = self.b.op_int(Op::Ieq, watch, abi::UPVALUE_CONSTANT.into());
@@ -102,14 +98,14 @@ impl Translator<'_, '_> {
         self.barrier(&UPVALUE_BARRIER, &BARRIER_FORWARD, cell, value);
     }
 
-    pub(super) fn new_closure(&mut self, i: Instruction) -> Value {
+    pub fn new_closure(&mut self, i: Instruction) -> Value {
         let child = self.current().proto.child(i.bx());
         // Compiled code does not count closures, as it must not invalidate there.
         child.set_many_closures();
         self.jit.note_second_closure(child);
         let parent = self.own_closure();
         let layout = Layout::closure(child, self.current().base);
-        if let Some(layout) = layout.filter(|_| self.can_defer_objects()) {
+        if let Some(layout) = layout.filter(|_| self.can_sink_allocations()) {
             // The upvalues that it inherits have to exist by the time that it is made.
             let parent = match child.upvalue_sources().iter().any(|source| source.instack == 0) {
                 true => self.b.materialize(parent),
@@ -129,7 +125,7 @@ impl Translator<'_, '_> {
 
     /// Closes the upvalues and to-be-closed variables from `level` up. Of the frame's slots, only
     /// those that are `kept` matter afterwards.
-    pub(super) fn close(&mut self, level: Slot, kept: Range<Slot>) {
+    pub fn close(&mut self, level: Slot, kept: Range<Slot>) {
         let (proto, profile) = (self.current().proto, self.current().record.function.profile());
         let closers = (0..profile.len()).filter_map(|pc| match proto.instruction(pc as u32).op {
             Opcode::Tbc => Some(true),
@@ -139,18 +135,15 @@ impl Translator<'_, '_> {
             _ => None,
         });
         if let Some(has_closed) = closers.reduce(|a, b| a || b) {
-            let (latest, level) =
-                (self.b.load(self.state, at::TO_BE_CLOSED), self.b.slot_address(level));
-            let (is_below, otherwise) = (
-                self.b.op(Op::Ult, &[latest, level]),
-                self.unhandled(Reason::Override, has_closed),
-            );
+            let operands = [self.b.load(self.state, at::TO_BE_CLOSED), self.b.slot_address(level)];
+            let is_below = self.b.op(Op::Ult, &operands);
+            let otherwise = self.fallback(Reason::Override, has_closed);
             self.b.require(is_below, otherwise);
         }
         self.close_upvalues(level, kept);
     }
 
-    pub(super) fn close_upvalues(&mut self, level: Slot, kept: Range<Slot>) {
+    pub fn close_upvalues(&mut self, level: Slot, kept: Range<Slot>) {
         let current = self.current();
         if current.flow.shared(current.instruction.pc).iter().any(|slot| slot >= level) {
             // A closure that outlives its variables needs them in upvalues.

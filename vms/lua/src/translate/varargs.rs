@@ -2,34 +2,17 @@
 //!
 //! The extra arguments lie just below the frame. Vararg functions are never inlined.
 
-use super::Translator;
+use super::slots::Wanted;
+use super::translator::Translator;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, register};
-use crate::deopt::note::Top;
-use crate::flow::MAX_OPEN_RESULTS;
-use crate::runtime::routines::MOVE_DOWN;
+use crate::deopt::Top;
+use crate::runtime::MOVE_DOWN;
 use crate::schema::*;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Slot, Value};
-
-/// What an instruction takes of a list.
-#[derive(Clone, Copy)]
-pub(super) enum Wanted {
-    /// So many values, with nil for those that are missing.
-    First(u32),
-    /// Every value, and it expects so many.
-    All(u32),
-}
-
-impl Wanted {
-    pub fn count(self) -> u32 {
-        let (Wanted::First(count) | Wanted::All(count)) = self;
-        count
-    }
-}
+use jitd_agent::ir::Op;
 
 impl Translator<'_, '_> {
     /// Moves the function and its parameters above the arguments, as `luaT_adjustvarargs` does.
-    pub(super) fn prepare_varargs(&mut self, i: Instruction) {
+    pub fn prepare_varargs(&mut self, i: Instruction) {
         let (root, origin) = (self.b.argument(), self.b.frame_base());
         let (base, fixed) = (self.top_address(Top::Dynamic), register(i.a()));
         let end = self.b.op(Op::Iadd, &[base, self.extent_bytes]);
@@ -48,16 +31,13 @@ impl Translator<'_, '_> {
         self.trace_pc(i.next());
     }
 
-    pub(super) fn varargs(&mut self, i: Instruction) {
+    pub fn varargs(&mut self, i: Instruction) {
         let (root, base) = (self.b.argument(), self.b.frame_base());
         let count = self.b.load(root, at::CI_EXTRA_ARGS);
         let back = self.negate(count);
         let first = self.slots_past(base, back);
-        let usual = self.site().shapes[0]
-            .only()
-            .filter(|&count| count <= MAX_OPEN_RESULTS && self.b.may_speculate(Reason::Arity));
-        let Some(wanted) = i.c().checked_sub(1).map(Wanted::First).or(usual.map(Wanted::All))
-        else {
+        let usual = self.usual_value_count().map(Wanted::All);
+        let Some(wanted) = i.c().checked_sub(1).map(Wanted::First).or(usual) else {
             let target = self.b.slot_address(i.ra());
             let end = self.slots_past(target, count);
             self.require_stack_up_to(end);
@@ -75,49 +55,5 @@ impl Translator<'_, '_> {
             self.b.forget_from(i.ra());
         }
         self.set_slots(i.ra(), &values);
-    }
-
-    /// Takes from `count` values at `start`, of which `item` loads one by its index.
-    pub(super) fn take_list(
-        &mut self,
-        mut start: Value,
-        count: Value,
-        wanted: Wanted,
-        item: impl Fn(&mut Self, Value, i64) -> Value,
-    ) -> Vec<Value> {
-        let indices = 0..i64::from(wanted.count());
-        if let Wanted::All(expected) = wanted {
-            let is_expected = self.b.op_int(Op::Ieq, count, expected.into());
-            let otherwise = self.unhandled(Reason::Arity, false);
-            start = self.b.require_for(start, is_expected, otherwise);
-            return indices.map(|index| item(self, start, index)).collect();
-        }
-        let take = |index| {
-            let (missing, done, position) = (self.b.label(), self.b.label(), self.b.int(index));
-            let is_given = self.b.op(Op::Ilt, &[position, count]);
-            let start = self.b.require_for(start, is_given, Otherwise::Goto(missing));
-            let value = item(self, start, index);
-            self.b.goto(done, &[value]);
-            self.b.bind(missing);
-            let nil = self.b.singleton(NIL);
-            self.b.join(done, nil)
-        };
-        indices.map(take).collect()
-    }
-
-    pub(super) fn take_slots(&mut self, first: Value, count: Value, wanted: Wanted) -> Vec<Value> {
-        self.take_list(first, count, wanted, Self::load_slot)
-    }
-
-    pub(super) fn load_slot(&mut self, first: Value, index: i64) -> Value {
-        self.b.load_value(first, at::SLOT.plus((index * VALUE_SIZE) as i32), value_kinds())
-    }
-
-    /// Puts values in memory from a slot on, and returns its address. The builder does not hear of
-    /// it, so each slot has that value already, or is forgotten.
-    pub(super) fn pass_in_slots(&mut self, first: Slot, values: &[Value]) -> Value {
-        let address = self.b.slot_address(first);
-        (0..).zip(values).for_each(|(index, &value)| self.store_in_frame(address, index, value));
-        address
     }
 }

@@ -1,10 +1,10 @@
 //! Operations on tables that have not been made yet. Each gives up where it does not know the
 //! answer, and the usual translation then has the table made.
 
-use super::Translator;
 use super::shapes::layout_of;
+use super::translator::Translator;
 use crate::abi::Event;
-use crate::deopt::layout::{Layout, TableLayout};
+use crate::deopt::{Layout, TableLayout};
 use crate::heap::{self, Str};
 use crate::schema::*;
 use jitd_agent::build::{Definition, Otherwise};
@@ -13,7 +13,7 @@ use jitd_agent::ir::{Op, Reason, Value};
 /// Chains of `__index` can be cycles.
 const MAX_VIRTUAL_CHAIN: usize = 4;
 
-pub(super) struct VirtualTable {
+pub struct VirtualTable {
     layout: TableLayout,
     fields: Vec<Value>,
 }
@@ -29,13 +29,13 @@ impl VirtualTable {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn new_virtual_table(&mut self, elements: usize, nodes: usize) -> Option<Value> {
-        let layout = TableLayout::new(elements, nodes).filter(|_| self.can_defer_objects())?;
+    pub fn new_virtual_table(&mut self, elements: usize, nodes: usize) -> Option<Value> {
+        let layout = TableLayout::new(elements, nodes).filter(|_| self.can_sink_allocations())?;
         let (shape, nil) = (self.shape(Layout::Table(layout)), self.b.singleton(NIL));
         Some(self.b.new_object(shape, &vec![nil; 1 + elements]))
     }
 
-    pub(super) fn virtual_table(&self, value: Value) -> Option<VirtualTable> {
+    pub fn virtual_table(&self, value: Value) -> Option<VirtualTable> {
         let object = self.b.virtual_object(value)?;
         let Layout::Table(layout) = layout_of(&*object.shape) else { return None };
         Some(VirtualTable { layout: layout.clone(), fields: object.fields.clone() })
@@ -55,9 +55,9 @@ impl Translator<'_, '_> {
         table.layout.field_of_element(self.b.as_int(index)?).filter(|_| !table.layout.has_metatable)
     }
 
-    pub(super) fn get_virtual(&mut self, receiver: Value, key: Value) -> Option<Value> {
+    pub fn get_virtual(&mut self, receiver: Value, key: Value) -> Option<Value> {
         let mut table = self.virtual_table(receiver)?;
-        let Some(name) = self.known_object(key).and_then(heap::Value::as_short_string) else {
+        let Some(name) = self.known_name(key) else {
             let element = table.fields[self.plain_element(&table, key)?];
             return Some(self.b.narrow(element, value_kinds()));
         };
@@ -82,21 +82,17 @@ impl Translator<'_, '_> {
     }
 
     /// A virtual table is no other than itself, so this makes none.
-    pub(super) fn is_same_table(&mut self, left: Value, right: Value) -> Value {
+    pub fn is_same_table(&mut self, left: Value, right: Value) -> Value {
         match self.b.virtual_object(left).or(self.b.virtual_object(right)) {
             Some(_) => self.b.bool(left == right),
             None => self.b.op(Op::Ieq, &[left, right]),
         }
     }
 
-    fn known_table(&self, value: Value) -> Option<heap::Table> {
-        self.known_object(value)?.as_table()
-    }
-
     /// Returns whether the store is done. If not, nothing was emitted.
-    pub(super) fn set_virtual(&mut self, receiver: Value, key: Value, value: Value) -> bool {
+    pub fn set_virtual(&mut self, receiver: Value, key: Value, value: Value) -> bool {
         let Some(mut table) = self.virtual_table(receiver) else { return false };
-        let Some(name) = self.known_object(key).and_then(heap::Value::as_short_string) else {
+        let Some(name) = self.known_name(key) else {
             let Some(index) = self.plain_element(&table, key) else { return false };
             table.fields[index] = value;
             self.update(receiver, table);
@@ -105,14 +101,10 @@ impl Translator<'_, '_> {
         let (known, seen) = (self.b.kinds(value), self.site().result.kinds());
         let likely = seen.map(|seen| seen & known).filter(|it| !it.is_empty()).unwrap_or(known);
         let index = table.layout.field_of_key(name);
+        let may_remove =
+            known.contains(NIL) && (likely.contains(NIL) || !self.b.may_speculate(Reason::Type));
         let layout = match index {
-            Some(_)
-                if known.contains(NIL)
-                    && (likely.contains(NIL) || !self.b.may_speculate(Reason::Type)) =>
-            {
-                None
-            }
-            Some(_) => Some(table.layout.clone()),
+            Some(_) => Some(table.layout).filter(|_| !may_remove),
             None => table.layout.with_key(name),
         };
         let Some(layout) = layout else { return false };
@@ -142,12 +134,7 @@ impl Translator<'_, '_> {
     }
 
     /// Sets the elements that follow the first `before`, and returns whether that is done.
-    pub(super) fn set_virtual_list(
-        &mut self,
-        receiver: Value,
-        before: usize,
-        values: &[Value],
-    ) -> bool {
+    pub fn set_virtual_list(&mut self, receiver: Value, before: usize, values: &[Value]) -> bool {
         let Some(mut table) = self.virtual_table(receiver) else { return false };
         let count = before + values.len();
         if count > table.layout.elements {
@@ -160,7 +147,7 @@ impl Translator<'_, '_> {
         true
     }
 
-    pub(super) fn virtual_length(&mut self, operand: Value) -> Option<Value> {
+    pub fn virtual_length(&mut self, operand: Value) -> Option<Value> {
         let table = self.virtual_table(operand).filter(|table| !table.layout.has_metatable)?;
         let elements = &table.fields[1..=table.layout.elements];
         let is_full = elements.iter().all(|&element| !self.b.kinds(element).contains(NIL));
@@ -168,14 +155,14 @@ impl Translator<'_, '_> {
     }
 
     /// Returns whether it is done. A table with a finalizer has to be real.
-    pub(super) fn set_virtual_metatable(&mut self, receiver: Value, metatable: Value) -> bool {
+    pub fn set_virtual_metatable(&mut self, receiver: Value, metatable: Value) -> bool {
         if self.virtual_table(receiver).is_none_or(|table| table.layout.has_metatable)
-            || self.has_event(metatable, Event::Gc) == Some(true)
+            || self.has_metamethod(metatable, Event::Gc) == Some(true)
             || !self.b.may_speculate(Reason::Override)
         {
             return false;
         }
-        self.require_lack_of(metatable, Event::Gc);
+        self.require_metatable_lacks(metatable, Event::Gc);
         if let Some(mut table) = self.virtual_table(receiver) {
             (table.layout.has_metatable, table.fields[TableLayout::METATABLE]) = (true, metatable);
             self.update(receiver, table);
@@ -184,7 +171,7 @@ impl Translator<'_, '_> {
     }
 
     /// Whether a metatable has a metamethod, if that is known for as long as the code is valid.
-    pub(super) fn has_event(&mut self, metatable: Value, event: Event) -> Option<bool> {
+    pub fn has_metamethod(&mut self, metatable: Value, event: Event) -> Option<bool> {
         let name = self.jit.global.event_name(event);
         if let Some(table) = self.virtual_table(metatable) {
             return Some(table.field(name).is_some());

@@ -44,7 +44,7 @@ impl Input {
         }
     }
 
-    pub fn remember(&mut self, entry: &[u8]) {
+    pub fn add_to_history(&mut self, entry: &[u8]) {
         if let Self::Editor(editor) = self {
             // A history in memory cannot fail.
             _ = editor.add_history_entry(String::from_utf8_lossy(entry));

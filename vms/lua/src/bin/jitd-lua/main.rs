@@ -23,5 +23,5 @@ unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
         // SAFETY: the C runtime passes `argc` strings that last as long as the process.
         .map(|index| unsafe { CStr::from_ptr(*argv.add(index)) })
         .collect();
-    run::command_line(&arguments) as c_int
+    run::command_line(&arguments)
 }

@@ -2,17 +2,13 @@
 
 use crate::input::Input;
 use crate::lua::{self, Call, Lua};
-use crate::run::Exit;
 use crate::stdio;
+use libc::{EXIT_FAILURE, EXIT_SUCCESS, c_int};
 
-pub fn run(lua: &mut Lua) -> Exit {
-    match read_eval_print(lua, &mut Input::open()) {
-        Ok(()) => Exit::Success,
-        Err(error) => {
-            report(&error);
-            Exit::Failure
-        }
-    }
+pub fn run(lua: &mut Lua) -> c_int {
+    let Err(error) = read_eval_print(lua, &mut Input::open()) else { return EXIT_SUCCESS };
+    report(&error);
+    EXIT_FAILURE
 }
 
 /// Fails only if the loop itself cannot go on, as when `_PROMPT` raises an error.
@@ -23,7 +19,7 @@ fn read_eval_print(lua: &mut Lua, input: &mut Input) -> lua::Result<()> {
             entry = [b"return ", expression].concat();
         }
         let source = complete(lua, input, &mut entry)?;
-        input.remember(&entry);
+        input.add_to_history(&entry);
         match load(lua, &source).and_then(Call::run) {
             Ok(results) => {
                 if let Err(error) = results.print()? {

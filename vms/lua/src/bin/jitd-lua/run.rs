@@ -1,27 +1,23 @@
 //! Carries out a command line, in the order that stock `lua` does.
 
 use std::env;
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, c_int};
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 
 use crate::lua::{self, Lua};
 use crate::options::{Options, Step};
 use crate::{repl, stdio};
+use libc::{EXIT_FAILURE, EXIT_SUCCESS};
 
-pub enum Exit {
-    Success = 0,
-    Failure = 1,
-}
-
-pub fn command_line(arguments: &[&CStr]) -> Exit {
+pub fn command_line(arguments: &[&CStr]) -> c_int {
     let program = match arguments.first() {
         Some(name) if !name.is_empty() => name.to_bytes(),
         _ => b"lua",
     };
     let fail = |message: &[u8]| {
         report(program, message);
-        Exit::Failure
+        EXIT_FAILURE
     };
     let options = match Options::parse(arguments) {
         Ok(options) => options,
@@ -35,7 +31,12 @@ pub fn command_line(arguments: &[&CStr]) -> Exit {
         .unwrap_or_else(|error| fail(error.message()))
 }
 
-fn run(lua: &mut Lua, program: &[u8], arguments: &[&CStr], options: &Options) -> lua::Result<Exit> {
+fn run(
+    lua: &mut Lua,
+    program: &[u8],
+    arguments: &[&CStr],
+    options: &Options,
+) -> lua::Result<c_int> {
     if options.show_version {
         show_version();
     }
@@ -70,7 +71,7 @@ fn run(lua: &mut Lua, program: &[u8], arguments: &[&CStr], options: &Options) ->
             report(program, error.message());
         }
     }
-    Ok(Exit::Success)
+    Ok(EXIT_SUCCESS)
 }
 
 fn run_init(lua: &mut Lua) -> lua::Result<()> {

@@ -20,7 +20,8 @@ impl Pattern {
         while !rest.is_empty() {
             rest = match rest {
                 [b'(', b')', rest @ ..] => {
-                    pattern.start_capture(Capture::Position).map(|_| rest)?
+                    pattern.start_capture(Capture::Position)?;
+                    rest
                 }
                 [b'(', rest @ ..] => {
                     open.push(pattern.start_capture(Capture::Text)?);

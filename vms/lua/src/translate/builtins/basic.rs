@@ -2,16 +2,15 @@
 
 use super::{Results, Translator};
 use crate::abi::{self, Name};
-use crate::deopt::note::Top;
-use crate::heap::{self, Str};
+use crate::deopt::Top;
 use crate::runtime::builtins::Basic;
-use crate::runtime::routines::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_NUMBER, TO_STRING};
+use crate::runtime::{RAW_EQUAL, RAW_GET, RAW_SET, SET_METATABLE, TO_NUMBER, TO_STRING};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Kind, KindSet, Op, Reason, Value};
 
 impl Translator<'_, '_> {
-    pub(super) fn basic_function(&mut self, function: Basic, args: &[Value]) -> Option<Results> {
+    pub fn basic_function(&mut self, function: Basic, args: &[Value]) -> Option<Results> {
         let result = match (function, args) {
             (Basic::Assert, &[condition, ref rest @ ..]) => {
                 let condition = self.require_argument(condition, value_kinds() - FALSY);
@@ -28,8 +27,7 @@ impl Translator<'_, '_> {
             (Basic::RawGet, &[table, key]) => self.raw_get(table, key),
             (Basic::RawSet, &[table, key, value]) => {
                 let table = self.first_argument(table, TABLE);
-                let otherwise = self.unhandled(Reason::Override, false);
-                self.b.try_routine(&RAW_SET, &[self.state, table, key, value], otherwise);
+                self.try_leaf_call(&RAW_SET, &[self.state, table, key, value]);
                 table
             }
             (Basic::RawEqual, &[left, right]) => {
@@ -53,7 +51,7 @@ impl Translator<'_, '_> {
             let kinds: KindSet =
                 value_kinds().iter().filter(|&it| name_of(it) == expected).collect();
             let has_type = self.b.is_kind(value, kinds);
-            return self.stand_in(has_type, expected);
+            return self.placeholder(has_type, expected);
         }
         let value = self.speculate_operand(value, 1);
         let mut names = self.b.kinds(value).iter().map(name_of);
@@ -61,7 +59,7 @@ impl Translator<'_, '_> {
             return self.string_constant(name);
         }
         // The IR does not show a value's tag, but the value's own slot does.
-        let place = self.pass_in_slots(self.current().instruction.ra() + 1, &[value]);
+        let place = self.pass_in_slots(self.instruction().ra() + 1, &[value]);
         let tag = self.b.load(place, at::SLOT_TAG);
         let index = self.b.op_int(Op::Iand, tag, abi::TYPE_BITS.into());
         self.fixed_string(at::NAMES, index)
@@ -70,41 +68,31 @@ impl Translator<'_, '_> {
     fn convert_to_number(&mut self, value: Value) -> Value {
         let likely = self.likely_kinds(value, 1);
         let kinds = if likely.is_within(NUMBERS) { NUMBERS } else { STRINGS | NUMBERS };
-        let (value, function) = (self.expect(value, 1, kinds), self.current().instruction.ra());
-        let (is_string, done) = (self.b.label(), self.b.label());
+        let (value, function) = (self.guard_operand(value, 1, kinds), self.instruction().ra());
+        let is_string = self.b.label();
         let number = self.b.require_kind(value, NUMBERS, Otherwise::Goto(is_string));
-        self.b.goto(done, &[number]);
-        self.b.bind(is_string);
-        let (string, result) = (self.b.narrow(value, STRINGS), self.b.slot_address(function));
-        self.b.call_routine(&TO_NUMBER, &[string, result]);
-        let number = self.b.load_value(result, at::SLOT, NUMBERS | NIL);
-        self.b.join(done, number)
+        self.or_else(number, is_string, |this| {
+            let (string, result) = (this.b.narrow(value, STRINGS), this.b.slot_address(function));
+            this.b.call_routine(&TO_NUMBER, &[string, result]);
+            this.b.load_value(result, at::SLOT, NUMBERS | NIL)
+        })
     }
 
     fn convert_to_string(&mut self, value: Value) -> Option<Results> {
         let likely = self.likely_kinds(value, 1);
         if likely.is_within(STRINGS) && self.strings_lack(self.jit.global.name(Name::ToString)) {
-            return Some(Results::string(self.expect(value, 1, STRINGS)));
+            return Some(Results::string(self.guard_operand(value, 1, STRINGS)));
         }
         likely.intersects(STRINGS | NUMBERS).then(|| {
-            let value = self.expect(value, 1, STRINGS | NUMBERS);
+            let value = self.guard_operand(value, 1, STRINGS | NUMBERS);
             let string = self.b.call_routine(&TO_STRING, &[self.state, value]);
             Results::string(self.new_string(string))
         })
     }
 
-    /// Whether the metatable of strings has no such field, for as long as the code is valid.
-    fn strings_lack(&mut self, field: Str) -> bool {
-        let (metatable, place) = self.jit.global.metatable_of_type(crate::abi::LUA_TSTRING);
-        self.jit.watches.start(self.b, place, None)
-            && metatable.is_none_or(|table| {
-                table.field(field) == heap::Value::NIL && self.watch(table, Some(field))
-            })
-    }
-
     /// Returns the table's metatable or nil, and goes on only if that has no such `field`.
-    pub(super) fn metatable_without(&mut self, table: Value, field: Name) -> Value {
-        let (plain, done) = (self.b.label(), self.b.label());
+    pub fn metatable_without(&mut self, table: Value, field: Name) -> Value {
+        let plain = self.b.label();
         let metatable = match self.virtual_table(table).map(|table| table.metatable()) {
             Some(None) => return self.b.singleton(NIL),
             Some(Some(metatable)) => metatable,
@@ -116,16 +104,13 @@ impl Translator<'_, '_> {
         };
         let key = self.string_constant(self.jit.global.name(field));
         let found = self.raw_field(metatable, key);
-        let otherwise = self.unhandled(Reason::Override, false);
+        let otherwise = self.b.otherwise(Reason::Override);
         self.b.require_kind(found, NIL, otherwise);
-        self.b.goto(done, &[metatable]);
-        self.b.bind(plain);
-        let nil = self.b.singleton(NIL);
-        self.b.join(done, nil)
+        self.or_nil(metatable, plain)
     }
 
     fn get_metatable(&mut self, table: Value) -> Results {
-        let table = self.expect(table, 1, TABLE);
+        let table = self.guard_operand(table, 1, TABLE);
         Results::after_metafield(vec![self.metatable_without(table, Name::Metatable)])
     }
 
@@ -135,14 +120,12 @@ impl Translator<'_, '_> {
         if self.set_virtual_metatable(table, metatable) {
             return table.into();
         }
-        let otherwise = self.unhandled(Reason::Override, false);
-        self.b.try_routine(&SET_METATABLE, &[self.state, table, metatable], otherwise);
+        self.try_leaf_call(&SET_METATABLE, &[self.state, table, metatable]);
         Results::after_metafield(vec![table])
     }
 
     fn raw_get(&mut self, table: Value, key: Value) -> Value {
-        let (table, other, done) =
-            (self.first_argument(table, TABLE), self.b.label(), self.b.label());
+        let (table, other) = (self.first_argument(table, TABLE), self.b.label());
         if self.virtual_table(table).is_some_and(|table| table.metatable().is_none())
             && let Some(value) = self.get_virtual(table, key)
         {
@@ -150,16 +133,14 @@ impl Translator<'_, '_> {
         }
         let name = self.b.require_kind(key, STRING, Otherwise::Goto(other));
         let value = self.raw_field(table, name);
-        self.b.goto(done, &[value]);
-        self.b.bind(other);
-        let found = self.b.call_routine(&RAW_GET, &[self.state, table, key]);
-        let value = self.b.load_value(found, at::ANY_VALUE, value_kinds());
-        self.b.join(done, value)
+        self.or_else(value, other, |this| {
+            let found = this.b.call_routine(&RAW_GET, &[this.state, table, key]);
+            this.b.load_value(found, at::ANY_VALUE, value_kinds())
+        })
     }
 
     fn asks_for_count(&self, selector: Value) -> bool {
-        let text = self.known_object(selector).and_then(heap::Value::as_short_string);
-        text.is_some_and(|text| text.to_text().starts_with('#'))
+        self.known_name(selector).is_some_and(|text| text.bytes().starts_with(b"#"))
     }
 
     fn select(&mut self, selector: Value, list: &[Value]) -> Option<Results> {
@@ -172,7 +153,7 @@ impl Translator<'_, '_> {
             Some(position) if (-count..0).contains(&position) => count + position,
             _ => {
                 self.wanted_results()?;
-                let first = self.current().instruction.ra() + 2;
+                let first = self.instruction().ra() + 2;
                 self.pass_in_slots(first, list);
                 return self.select_from(selector, Top::At(first + count as u32));
             }
@@ -181,8 +162,8 @@ impl Translator<'_, '_> {
     }
 
     /// For arguments whose number is not known, and that lie in memory but for the fixed ones.
-    pub(super) fn select_from_stack(&mut self, end: Top) -> Option<Results> {
-        let first = self.current().instruction.ra() + 1;
+    pub fn select_from_stack(&mut self, end: Top) -> Option<Results> {
+        let first = self.instruction().ra() + 1;
         let selector = self.b.get(first);
         if !self.asks_for_count(selector) {
             self.wanted_results()?;
@@ -190,12 +171,12 @@ impl Translator<'_, '_> {
         }
         let bounds = [self.b.slot_address(first), self.top_address(end)];
         let has_selector = self.b.op(Op::Ult, &bounds);
-        self.require_usual(has_selector);
+        self.guard(has_selector, Reason::Range);
         self.select_from(selector, end)
     }
 
     fn select_from(&mut self, selector: Value, end: Top) -> Option<Results> {
-        let first = self.current().instruction.ra() + 2;
+        let first = self.instruction().ra() + 2;
         let (first, end) = (self.b.slot_address(first), self.top_address(end));
         let bytes = self.b.op(Op::Isub, &[end, first]);
         let count = self.b.op_int(Op::Sar, bytes, VALUE_SIZE.ilog2().into());
@@ -204,7 +185,7 @@ impl Translator<'_, '_> {
         }
         let (wanted, position) = (self.wanted_results()?, self.integer_argument(selector));
         let is_positive = self.is_positive(position);
-        self.require_usual(is_positive);
+        self.guard(is_positive, Reason::Range);
         let skipped = self.b.op_int(Op::Iadd, position, -1);
         let skipped = self.lesser(skipped, count);
         let (first, count) =

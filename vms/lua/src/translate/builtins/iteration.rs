@@ -5,18 +5,14 @@ use crate::abi::{self, Name};
 use crate::bytecode::Instruction;
 use crate::heap;
 use crate::runtime::builtins::{Builtin, Iteration};
-use crate::runtime::routines::NEXT;
+use crate::runtime::{NEXT, lacks_bits};
 use crate::schema::*;
-use crate::translate::varargs::Wanted;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Slot, Value};
+use crate::translate::slots::Wanted;
+use jitd_agent::build::{Label, Otherwise};
+use jitd_agent::ir::{Op, Slot, Value};
 
 impl Translator<'_, '_> {
-    pub(super) fn iteration_function(
-        &mut self,
-        function: Iteration,
-        args: &[Value],
-    ) -> Option<Results> {
+    pub fn iteration_function(&mut self, function: Iteration, args: &[Value]) -> Option<Results> {
         let nil = self.b.singleton(NIL);
         let results = match (function, args) {
             (Iteration::Ipairs, &[subject]) => {
@@ -34,7 +30,7 @@ impl Translator<'_, '_> {
             {
                 let table = self.first_argument(table, TABLE);
                 let key = key.first().copied().unwrap_or(nil);
-                self.next_by_routine(table, key, self.current().instruction.ra())
+                self.next_by_routine(table, key, self.instruction().ra())
             }
             _ => return None,
         };
@@ -45,7 +41,7 @@ impl Translator<'_, '_> {
         self.weak_constant(heap::Value::c_function(Builtin::Iteration(step).address()))
     }
 
-    pub(super) fn iteration_step(&mut self, i: Instruction, step: Iteration) -> Option<Results> {
+    pub fn iteration_step(&mut self, i: Instruction, step: Iteration) -> Option<Results> {
         let [table, control] = [1, 2].map(|offset| self.b.get(i.ra() + offset));
         match step {
             Iteration::IpairsStep => Some(self.ipairs_step(table, control).into()),
@@ -54,25 +50,28 @@ impl Translator<'_, '_> {
         }
     }
 
+    fn present_element(&mut self, table: Value, index: Value, outside: Label, nil: Label) -> Value {
+        let place = self.place_in_array(table, index, Otherwise::Goto(outside));
+        let element = self.b.load_value(place, at::ELEMENT, entry_kinds());
+        self.b.require_kind(element, non_nil(), Otherwise::Goto(nil))
+    }
+
     fn ipairs_step(&mut self, table: Value, index: Value) -> Vec<Value> {
         let (table, index) = (self.first_argument(table, TABLE), self.integer_argument(index));
         let [outside, absent, unknown, ended, done] = [(); 5].map(|()| self.b.label());
         let index = self.b.op_int(Op::Iadd, index, 1);
-        let place = self.place_in_array(table, index, Otherwise::Goto(outside));
-        let entry = self.b.load_value(place, at::ELEMENT, entry_kinds());
-        let value = self.b.require_kind(entry, non_nil(), Otherwise::Goto(absent));
+        let value = self.present_element(table, index, outside, absent);
         self.b.goto(done, &[index, value]);
 
         self.b.bind(outside);
-        let flags = self.b.load(table, at::TABLE_LIMIT_FLAG);
-        let is_past_array = self.lacks_bits(flags, abi::LIMIT_IS_NOT_SIZE);
+        let is_past_array = lacks_bits(self.b, table, at::TABLE_LIMIT_FLAG, abi::LIMIT_IS_NOT_SIZE);
         self.b.require(is_past_array, Otherwise::Cold(unknown));
-        let has_no_hash_part = self.has_no_hash_part(table);
-        self.b.require(has_no_hash_part, Otherwise::Cold(unknown));
+        // A table with no hash part has no `lastfree`.
+        let last_free = self.b.load(table, at::LAST_FREE);
+        self.require_zero(last_free, Otherwise::Cold(unknown));
         self.b.rejoin(absent);
         let metatable = self.b.load(table, at::METATABLE);
-        let is_plain = self.is_zero(metatable);
-        self.b.require(is_plain, Otherwise::Cold(unknown));
+        self.require_zero(metatable, Otherwise::Cold(unknown));
         self.b.goto(ended, &[]);
 
         self.b.bind(unknown);
@@ -95,9 +94,7 @@ impl Translator<'_, '_> {
             let is_element = self.is_positive(index);
             self.b.require(is_element, Otherwise::Goto(other));
             let index = self.b.op_int(Op::Iadd, index, 1);
-            let place = self.place_in_array(table, index, Otherwise::Goto(other));
-            let element = self.b.load_value(place, at::ELEMENT, entry_kinds());
-            let value = self.b.require_kind(element, non_nil(), Otherwise::Goto(other));
+            let value = self.present_element(table, index, other, other);
             self.b.goto(done, &[index, value]);
             self.b.bind(other);
         }
@@ -108,8 +105,7 @@ impl Translator<'_, '_> {
 
     fn next_by_routine(&mut self, table: Value, key: Value, entry: Slot) -> Vec<Value> {
         let entry = self.b.slot_address(entry);
-        let otherwise = self.unhandled(Reason::Override, false);
-        self.b.try_routine(&NEXT, &[self.state, table, key, entry], otherwise);
+        self.try_leaf_call(&NEXT, &[self.state, table, key, entry]);
         vec![self.load_slot(entry, 0), self.load_slot(entry, 1)]
     }
 }

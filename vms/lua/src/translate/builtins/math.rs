@@ -3,7 +3,7 @@
 use super::{Results, Translator};
 use crate::abi::Name;
 use crate::runtime::builtins::Math;
-use crate::runtime::routines::*;
+use crate::runtime::*;
 use crate::schema::*;
 use jitd_agent::Routine;
 use jitd_agent::build::Otherwise;
@@ -27,7 +27,7 @@ fn elementary(function: Math) -> Option<Elementary> {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn math_function(&mut self, function: Math, args: &[Value]) -> Option<Results> {
+    pub fn math_function(&mut self, function: Math, args: &[Value]) -> Option<Results> {
         let result = match (function, args) {
             (Math::Max | Math::Min, &[first, ref rest @ ..]) => {
                 let first = self.first_argument(first, NUMBERS);
@@ -40,11 +40,8 @@ impl Translator<'_, '_> {
             }
             (Math::Ceil | Math::Floor | Math::ToInteger, &[number]) => {
                 let number = self.first_argument(number, NUMBERS);
-                self.by_number_kind(
-                    number,
-                    |_, it| it,
-                    |this, x| this.float_to_integer(function, x),
-                )
+                let round = |this: &mut Self, float| this.float_to_integer(function, float);
+                self.by_number_kind(number, |_, integer| integer, round)
             }
             (Math::Fmod, &[dividend, divisor]) => self.truncated_remainder(dividend, divisor),
             (Math::Ult, &[left, right]) => {
@@ -111,9 +108,8 @@ impl Translator<'_, '_> {
         let rounding = if function == Math::Floor { Op::Ffloor } else { Op::Fceil };
         let rounded = self.b.op(rounding, &[float]);
         let integer = self.b.op(Op::FloatToInt, &[rounded]);
-        let (is_out_of_range, otherwise) =
-            (self.b.op_int(Op::Ieq, integer, i64::MIN), self.unhandled(Reason::Range, false));
-        self.b.require_not(is_out_of_range, otherwise);
+        let is_out_of_range = self.b.op_int(Op::Ieq, integer, i64::MIN);
+        self.guard_not(is_out_of_range, Reason::Range);
         integer
     }
 
@@ -134,20 +130,15 @@ impl Translator<'_, '_> {
     fn truncated_remainder(&mut self, dividend: Value, divisor: Value) -> Value {
         let operands =
             [self.first_argument(dividend, NUMBERS), self.require_argument(divisor, NUMBERS)];
-        let (floats, done) = (self.b.label(), self.b.label());
+        let floats = self.b.label();
         let [dividend, divisor] =
             operands.map(|number| self.b.require_kind(number, INTEGER, Otherwise::Goto(floats)));
-        // Zero is an error, and -1 can overflow the hardware's division.
-        let successor = self.b.op_int(Op::Iadd, divisor, 1);
-        let is_special = self.b.op_int(Op::Ult, successor, 2);
-        let (is_plain, otherwise) = (self.b.not(is_special), self.unhandled(Reason::Range, false));
-        let divisor = self.b.require_for(divisor, is_plain, otherwise);
+        let divisor = self.guard_divisor(divisor);
         let remainder = self.b.op(Op::Srem, &[dividend, divisor]);
-        self.b.goto(done, &[remainder]);
-        self.b.bind(floats);
-        let operands = operands.map(|number| self.as_float_operand(number, |_, _| {}));
-        let remainder = self.b.call_routine(&FLOAT_REMAINDER, &operands);
-        self.b.join(done, remainder)
+        self.or_else(remainder, floats, |this| {
+            let operands = operands.map(|number| this.as_float_operand(number, |_, _| {}));
+            this.b.call_routine(&FLOAT_REMAINDER, &operands)
+        })
     }
 
     fn number_type(&mut self, value: Value) -> Value {
@@ -156,7 +147,7 @@ impl Translator<'_, '_> {
         let expected = self.only_compared_with();
         if let Some(&(kind, name)) = names.iter().find(|&&(_, name)| Some(name) == expected) {
             let has_kind = self.b.is_kind(value, kind);
-            return self.stand_in(has_kind, name);
+            return self.placeholder(has_kind, name);
         }
         names.into_iter().fold(self.b.singleton(NIL), |otherwise, (kind, name)| {
             let (has_kind, name) = (self.b.is_kind(value, kind), self.string_constant(name));

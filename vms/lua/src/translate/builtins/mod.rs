@@ -10,19 +10,18 @@ mod search;
 mod string;
 mod table;
 
-use super::Translator;
 use super::pacing::Allocation;
-use super::returns::Destination;
-use super::varargs::Wanted;
+use super::slots::Wanted;
+use super::translator::{Destination, Translator};
 use crate::abi::LUA_MULTRET;
 use crate::bytecode::{Instruction, Opcode};
-use crate::deopt::note::Top;
+use crate::deopt::Top;
 use crate::flow::MAX_OPEN_RESULTS;
 use crate::runtime::builtins::{Basic, Builtin};
 use crate::schema::*;
 use jitd_agent::ir::{KindSet, Reason, Value};
 
-struct Results {
+pub struct Results {
     values: Vec<Value>,
     /// Set if the real function makes a string, and so may collect.
     allocation: Option<Allocation>,
@@ -53,7 +52,7 @@ impl Results {
 
 impl Translator<'_, '_> {
     /// Returns false, with nothing emitted, if the function has no inline form for this call.
-    pub(super) fn call_builtin(&mut self, i: Instruction, builtin: Builtin) -> bool {
+    pub fn call_builtin(&mut self, i: Instruction, builtin: Builtin) -> bool {
         let results = match (i.op, builtin, self.describe_call(i).end) {
             (Opcode::TForCall, Builtin::Iteration(iterator), _) => self.iteration_step(i, iterator),
             (Opcode::TForCall, ..) => None,
@@ -63,14 +62,16 @@ impl Translator<'_, '_> {
                     Builtin::Basic(function) => self.basic_function(function, &arguments),
                     Builtin::Iteration(function) => self.iteration_function(function, &arguments),
                     Builtin::Math(function) => self.math_function(function, &arguments),
-                    Builtin::Sequence(function) => self.table_function(function, &arguments),
-                    Builtin::Text(function) => self.string_function(function, &arguments),
+                    Builtin::TableLib(function) => self.table_function(function, &arguments),
+                    Builtin::StringLib(function) => self.string_function(function, &arguments),
                 }
             }
             (_, Builtin::Basic(Basic::Select), end) => self.select_from_stack(end),
             _ => None,
         };
-        results.map(|results| self.continue_with_builtin_results(i, results)).is_some()
+        let Some(results) = results else { return false };
+        self.continue_with_builtin_results(i, results);
+        true
     }
 
     /// After a tail call, the return that follows passes the results on.
@@ -132,7 +133,7 @@ impl Translator<'_, '_> {
 
     fn require_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
         let kinds = kinds.into();
-        let otherwise = self.unhandled(Reason::Type, !self.b.kinds(argument).intersects(kinds));
+        let otherwise = self.fallback(Reason::Type, !self.b.kinds(argument).intersects(kinds));
         self.b.require_kind(argument, kinds, otherwise)
     }
 
@@ -143,13 +144,6 @@ impl Translator<'_, '_> {
 
     /// The profile has a call's first argument as its second operand.
     fn first_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
-        let argument = self.speculate_operand(argument, 1);
-        self.expect(argument, 1, kinds)
-    }
-
-    /// Leaves the arguments for which `condition` does not hold to the real call.
-    fn require_usual(&mut self, condition: Value) {
-        let otherwise = self.unhandled(Reason::Range, false);
-        self.b.require(condition, otherwise);
+        self.specialize_operand(argument, 1, kinds.into())
     }
 }

@@ -1,12 +1,12 @@
 //! `string.find` and `string.match`, for a constant pattern or none.
 
 use super::{Results, Translator};
-use crate::runtime::builtins::Text;
+use crate::runtime::builtins::StringLib;
 use crate::runtime::pattern::{self, Capture, Pattern};
-use crate::runtime::routines::{FIND_PLAINLY, SEARCH, SUBSTRING};
+use crate::runtime::{FIND_SUBSTRING, SEARCH, SUBSTRING};
 use crate::schema::*;
 use crate::translate::pacing::Allocation;
-use crate::translate::varargs::Wanted;
+use crate::translate::slots::Wanted;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 use std::rc::Rc;
@@ -20,17 +20,12 @@ enum Part {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn find_plainly(
-        &mut self,
-        string: Value,
-        needle: Value,
-        start: Value,
-    ) -> Option<Results> {
+    pub fn find_substring(&mut self, [string, needle, start]: [Value; 3]) -> Option<Results> {
         let count = self.results_of_search(2)?;
         let (string, needle) =
             (self.string_argument(string), self.require_argument(needle, STRINGS));
         let start = self.integer_argument(start);
-        let first = self.b.call_routine(&FIND_PLAINLY, &[string, needle, start]);
+        let first = self.b.call_routine(&FIND_SUBSTRING, &[string, needle, start]);
         let is_found = self.is_positive(first);
         let values = self.if_found(is_found, |this| {
             let (length, before) = (this.string_length(needle), this.b.op_int(Op::Iadd, first, -1));
@@ -39,20 +34,15 @@ impl Translator<'_, '_> {
         Some(values.into())
     }
 
-    pub(super) fn search(
-        &mut self,
-        function: Text,
-        string: Value,
-        text: Value,
-        start: Value,
-    ) -> Option<Results> {
-        let (needle, text) = (text, self.known_object(text)?.as_short_string()?);
-        if function == Text::Find && pattern::is_plain(text.bytes()) {
-            return self.find_plainly(string, needle, start);
+    pub fn search(&mut self, function: StringLib, args: [Value; 3]) -> Option<Results> {
+        let [string, text, start] = args;
+        let text = self.known_name(text)?;
+        if function == StringLib::Find && pattern::is_plain(text.bytes()) {
+            return self.find_substring(args);
         }
         let pattern = Pattern::parse(text.bytes())?;
         let mut parts = match function {
-            Text::Find => vec![Part::Start(0), Part::End(0)],
+            StringLib::Find => vec![Part::Start(0), Part::End(0)],
             _ if pattern.captures.is_empty() => vec![Part::Text(0)],
             _ => vec![],
         };
@@ -71,7 +61,7 @@ impl Translator<'_, '_> {
         let symbol = self.b.keep(Rc::new(pattern), || format!("pattern '{}'", text.to_text()));
         let pattern = self.b.address_of(symbol);
         let outcome = self.b.call_routine(&SEARCH, &[pattern, string, start]);
-        let otherwise = self.unhandled(Reason::Range, false);
+        let otherwise = self.b.otherwise(Reason::Range);
         self.require_success(outcome, otherwise);
         let is_found = self.b.op_int(Op::Ieq, outcome, pattern::FOUND);
         let values = self.if_found(is_found, |this| {
@@ -97,7 +87,7 @@ impl Translator<'_, '_> {
     ) -> Vec<Value> {
         let (missing, done) = (self.b.label(), self.b.label());
         let otherwise = match self.wanted_results() {
-            Some(Wanted::All(2..)) => self.unhandled(Reason::Range, false),
+            Some(Wanted::All(2..)) => self.b.otherwise(Reason::Range),
             _ => Otherwise::Goto(missing),
         };
         self.b.require(is_found, otherwise);

@@ -2,12 +2,12 @@
 
 use super::{Results, Translator};
 use crate::abi::Name;
-use crate::profile::profiler::Seen;
-use crate::runtime::builtins::Text;
-use crate::runtime::routines::{SUBSTRING, SUBSTRING_IS};
+use crate::profile::Seen;
+use crate::runtime::builtins::StringLib;
+use crate::runtime::{SUBSTRING, SUBSTRING_IS};
 use crate::schema::*;
 use crate::translate::pacing::Allocation;
-use crate::translate::varargs::Wanted;
+use crate::translate::slots::Wanted;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
@@ -15,44 +15,40 @@ use jitd_agent::ir::{Op, Reason, Value};
 const MAX_BYTES: i64 = 256;
 
 impl Translator<'_, '_> {
-    pub(super) fn string_function(&mut self, function: Text, args: &[Value]) -> Option<Results> {
+    pub fn string_function(&mut self, function: StringLib, args: &[Value]) -> Option<Results> {
+        use StringLib::*;
         let [one, last] = [1, -1].map(|position| self.b.int(position));
         Some(match (function, args) {
-            (Text::Len, &[string]) => {
+            (Len, &[string]) => {
                 let string = self.string_argument(string);
                 self.string_length(string).into()
             }
-            (Text::Char, &[code]) => {
+            (Char, &[code]) => {
                 let code = self.integer_argument(code);
-                let (is_byte, otherwise) =
-                    (self.b.op_int(Op::Ult, code, 256), self.unhandled(Reason::Range, false));
-                let code = self.b.require_for(code, is_byte, otherwise);
+                let is_byte = self.b.op_int(Op::Ult, code, 256);
+                let code = self.guard_for(code, is_byte, Reason::Range);
                 Results::string(self.fixed_string(at::CHARACTERS, code))
             }
-            (Text::Byte, &[string]) => self.byte(string, one).into(),
-            (Text::Byte, &[string, position]) => self.byte(string, position).into(),
-            (Text::Byte, &[string, first, last]) if first == last => {
-                self.byte(string, first).into()
+            (Byte, &[string]) => self.byte(string, one).into(),
+            (Byte, &[string, position]) => self.byte(string, position).into(),
+            (Byte, &[string, first, last]) if first == last => self.byte(string, first).into(),
+            (Byte, &[string, first, last]) => self.bytes(string, first, last)?.into(),
+            (Sub, &[string, first]) => self.substring(string, first, last),
+            (Sub, &[string, first, last]) => self.substring(string, first, last),
+            (Find, &[string, needle, start, plain]) if self.b.kinds(plain) == TRUE.into() => {
+                self.find_substring([string, needle, start])?
             }
-            (Text::Byte, &[string, first, last]) => self.bytes(string, first, last)?.into(),
-            (Text::Sub, &[string, first]) => self.substring(string, first, last),
-            (Text::Sub, &[string, first, last]) => self.substring(string, first, last),
-            (Text::Find, &[string, needle, start, plain]) if self.b.kinds(plain) == TRUE.into() => {
-                self.find_plainly(string, needle, start)?
-            }
-            (Text::Find | Text::Match, &[string, pattern]) => {
-                self.search(function, string, pattern, one)?
-            }
-            (Text::Find | Text::Match, &[string, pattern, start]) => {
-                self.search(function, string, pattern, start)?
+            (Find | Match, &[string, pattern]) => self.search(function, [string, pattern, one])?,
+            (Find | Match, &[string, pattern, start]) => {
+                self.search(function, [string, pattern, start])?
             }
             _ => return None,
         })
     }
 
     /// Short and long strings have the same code, so there is nothing to speculate on.
-    pub(super) fn string_argument(&mut self, string: Value) -> Value {
-        self.expect(string, 1, STRINGS)
+    pub fn string_argument(&mut self, string: Value) -> Value {
+        self.guard_operand(string, 1, STRINGS)
     }
 
     /// The byte at a position, which counts from the end if it is negative.
@@ -69,16 +65,15 @@ impl Translator<'_, '_> {
 
     fn byte(&mut self, string: Value, position: Value) -> Value {
         let (string, position) = (self.string_argument(string), self.integer_argument(position));
-        let (missing, done) = (self.b.label(), self.b.label());
+        let missing = self.b.label();
         let outside = match self.wanted_results() {
-            Some(Wanted::First(_)) => self.exit_or(missing, Reason::Bounds, self.has_given_nil()),
-            _ => self.unhandled(Reason::Bounds, false),
+            Some(Wanted::First(_)) => {
+                self.exit_or(missing, Reason::Bounds, self.has_returned_nil())
+            }
+            _ => self.b.otherwise(Reason::Bounds),
         };
         let byte = self.byte_at(string, position, outside);
-        self.b.goto(done, &[byte]);
-        self.b.bind(missing);
-        let nil = self.b.singleton(NIL);
-        self.b.join(done, nil)
+        self.or_nil(byte, missing)
     }
 
     fn bytes(&mut self, string: Value, first: Value, last: Value) -> Option<Vec<Value>> {
@@ -86,14 +81,14 @@ impl Translator<'_, '_> {
         let [first, last] = [first, last].map(|position| {
             let position = self.integer_argument(position);
             let is_from_start = self.is_positive(position);
-            self.require_usual(is_from_start);
+            self.guard(is_from_start, Reason::Range);
             position
         });
         let (length, skipped) = (self.string_length(string), self.b.op_int(Op::Iadd, first, -1));
         let last = self.lesser(last, length);
         let count = self.b.op(Op::Isub, &[last, skipped]);
         let is_short = self.b.op_int(Op::Ile, count, MAX_BYTES);
-        self.require_usual(is_short);
+        self.guard(is_short, Reason::Range);
         let start = self.b.op(Op::Iadd, &[string, skipped]);
         Some(self.take_list(start, count, wanted, |this, start, index| {
             this.b.load(start, at::BYTE.plus(index as i32))
@@ -106,15 +101,14 @@ impl Translator<'_, '_> {
         let string = self.string_argument(string);
         let [first, last] = [first, last].map(|position| self.integer_argument(position));
         if is_one_position {
-            let is_same = self.b.op(Op::Ieq, &[first, last]);
-            self.b.require(is_same, Otherwise::Exit(Reason::Range));
+            self.require_equal([first, last], Otherwise::Exit(Reason::Range));
             return Results::string(self.character(string, first));
         }
         if let Some(expected) = self.only_compared_with() {
             let constant = self.string_constant(expected);
             let answer = self.b.call_routine(&SUBSTRING_IS, &[string, first, last, constant]);
             let is_expected = self.b.op_int(Op::Ieq, answer, 1);
-            let values = vec![self.stand_in(is_expected, expected)];
+            let values = vec![self.placeholder(is_expected, expected)];
             return Results { values, allocation: Some(Allocation::Elided) };
         }
         let part = self.b.call_routine(&SUBSTRING, &[self.state, string, first, last]);
@@ -122,12 +116,10 @@ impl Translator<'_, '_> {
     }
 
     fn character(&mut self, string: Value, position: Value) -> Value {
-        let (outside, done) = (self.b.label(), self.b.label());
+        let outside = self.b.label();
         let byte = self.byte_at(string, position, Otherwise::Cold(outside));
         let character = self.fixed_string(at::CHARACTERS, byte);
-        self.b.goto(done, &[character]);
-        self.b.bind(outside);
-        let empty = self.string_constant(self.jit.global.name(Name::Empty));
-        self.b.join(done, empty)
+        let empty = self.jit.global.name(Name::Empty);
+        self.or_else(character, outside, |this| this.string_constant(empty))
     }
 }

@@ -2,10 +2,9 @@
 
 use super::{Results, Translator};
 use crate::abi::Event;
-use crate::runtime::builtins::Sequence;
-use crate::runtime::routines::{INSERT, MOVE, REMOVE, SET};
+use crate::runtime::builtins::TableLib;
+use crate::runtime::{INSERT, MOVE, REMOVE, SET};
 use crate::schema::*;
-use jitd_agent::Routine;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
@@ -13,44 +12,39 @@ use jitd_agent::ir::{Op, Reason, Value};
 const MAX_UNPACKED: i64 = 256;
 
 impl Translator<'_, '_> {
-    pub(super) fn table_function(&mut self, function: Sequence, args: &[Value]) -> Option<Results> {
+    pub fn table_function(&mut self, function: TableLib, args: &[Value]) -> Option<Results> {
         let results = match (function, args) {
-            (Sequence::Insert, &[table, value]) => {
+            (TableLib::Insert, &[table, value]) => {
                 self.append(table, value);
                 vec![]
             }
-            (Sequence::Insert, &[table, position, value]) => {
+            (TableLib::Insert, &[table, position, value]) => {
                 let (table, position) =
                     (self.first_argument(table, TABLE), self.integer_argument(position));
-                self.change_table(&INSERT, &[self.state, table, position, value]);
+                self.try_leaf_call(&INSERT, &[self.state, table, position, value]);
                 vec![]
             }
-            (Sequence::Remove, &[table, ref position @ ..]) if position.len() <= 1 => {
+            (TableLib::Remove, &[table, ref position @ ..]) if position.len() <= 1 => {
                 let table = self.first_argument(table, TABLE);
                 let given = self.b.int(position.len() as i64);
                 let position = position.first().map_or(given, |&it| self.integer_argument(it));
-                let function = self.current().instruction.ra();
+                let function = self.instruction().ra();
                 let removed = self.b.slot_address(function);
-                self.change_table(&REMOVE, &[self.state, table, given, position, removed]);
+                self.try_leaf_call(&REMOVE, &[self.state, table, given, position, removed]);
                 vec![self.load_slot(removed, 0)]
             }
-            (Sequence::Move, &[from, first, last, target, ref to @ ..]) => {
+            (TableLib::Move, &[from, first, last, target, ref to @ ..]) => {
                 let from = self.first_argument(from, TABLE);
                 let to = to.first().map_or(from, |&to| self.require_argument(to, TABLE));
                 let [first, last, target] =
                     [first, last, target].map(|it| self.integer_argument(it));
-                self.change_table(&MOVE, &[self.state, from, first, last, target, to]);
+                self.try_leaf_call(&MOVE, &[self.state, from, first, last, target, to]);
                 vec![to]
             }
-            (Sequence::Unpack, &[table, ref bounds @ ..]) => self.unpack(table, bounds)?,
+            (TableLib::Unpack, &[table, ref bounds @ ..]) => self.unpack(table, bounds)?,
             _ => return None,
         };
         Some(results.into())
-    }
-
-    fn change_table(&mut self, routine: &Routine, args: &[Value]) {
-        let otherwise = self.unhandled(Reason::Override, false);
-        self.b.try_routine(routine, args, otherwise);
     }
 
     fn append(&mut self, table: Value, value: Value) {
@@ -64,13 +58,12 @@ impl Translator<'_, '_> {
         let place = self.place_in_array(table, index, Otherwise::Goto(past_limit));
         self.b.goto(has_place, &[place]);
         self.b.bind(past_limit);
-        let place = self.claim_spare_element(table, index, full);
+        let place = self.raise_limit(table, index, full);
         let place = self.b.join(has_place, place);
-        self.b.store_value(place, at::ELEMENT, value);
-        self.table_barrier(table, value);
+        self.store_entry(table, place, at::ELEMENT, value);
         self.b.goto(done, &[]);
         self.b.bind(full);
-        self.change_table(&SET, &[self.state, table, index, value]);
+        self.try_leaf_call(&SET, &[self.state, table, index, value]);
         self.b.rejoin(done);
     }
 
@@ -96,14 +89,17 @@ impl Translator<'_, '_> {
         for (low, high) in [(skipped, last), (last, limit), (count, self.b.int(MAX_UNPACKED))] {
             let is_above = self.b.op(Op::Ult, &[high, low]);
             let is_in_order = self.b.not(is_above);
-            self.require_usual(is_in_order);
+            self.guard(is_in_order, Reason::Range);
         }
         let array = self.b.load(table, at::ARRAY);
         let elements = self.slots_past(array, skipped);
         Some(self.take_list(elements, count, wanted, |this, elements, index| {
             let access = at::ELEMENT.plus((index * VALUE_SIZE) as i32);
             let entry = this.b.load_value(elements, access, entry_kinds());
-            this.value_of_entry(entry)
+            // An empty element has a variant of nil that no register may hold.
+            let empty = this.b.label();
+            let value = this.b.require_kind(entry, non_nil(), Otherwise::Goto(empty));
+            this.or_nil(value, empty)
         }))
     }
 }

@@ -7,7 +7,7 @@ use std::ptr;
 use super::error::{self, Error, Result};
 use super::ffi::*;
 use super::interrupt::interruptible;
-use super::protect::protect;
+use super::protect::{check, protect};
 use super::state::Lua;
 
 /// A stack that holds a function and then its arguments.
@@ -23,7 +23,7 @@ impl Lua {
         // SAFETY: the length is that of `source`, and the parser catches its own errors.
         unsafe {
             let status = luaL_loadbufferx(state, start, length, chunk_name.as_ptr(), ptr::null());
-            Error::check(state, status)?;
+            check(state, status)?;
         }
         Ok(Call(state, PhantomData))
     }
@@ -94,7 +94,7 @@ impl<'lua> Call<'lua> {
             let status = interruptible(state, || {
                 lua_pcallk(state, arguments, LUA_MULTRET, 1, 0, ptr::null())
             });
-            Error::check(state, status)?;
+            check(state, status)?;
         }
         Ok(Results(state, PhantomData))
     }
@@ -132,7 +132,7 @@ impl Results<'_> {
                 1
             })?;
             lua_rotate(state, 2, 1);
-            Ok(Error::check(state, lua_pcallk(state, count, 0, 0, 0, ptr::null())))
+            Ok(check(state, lua_pcallk(state, count, 0, 0, 0, ptr::null())))
         }
     }
 }

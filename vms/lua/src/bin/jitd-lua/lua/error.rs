@@ -1,16 +1,15 @@
 //! Lua errors, copied out of the state.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::ptr;
 
 use super::ffi::*;
-use super::protect::protect;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 pub struct Error {
-    text: Option<Vec<u8>>,
-    is_syntax: bool,
+    pub(super) text: Option<Vec<u8>>,
+    pub(super) is_syntax: bool,
 }
 
 impl Error {
@@ -30,31 +29,6 @@ impl Error {
 
     pub(super) fn stack_overflow() -> Self {
         Self { text: Some(b"stack overflow".to_vec()), is_syntax: false }
-    }
-
-    /// Pops the error object, if `status` says that there is one.
-    ///
-    /// # Safety
-    /// `status` comes from the latest load or protected call on `state`.
-    pub(super) unsafe fn check(state: *mut State, status: c_int) -> Result<()> {
-        if status == LUA_OK {
-            return Ok(());
-        }
-        // SAFETY: the object is on top. Only a number's conversion can raise an error, and a
-        // string's bytes last until it is popped.
-        let text = unsafe {
-            if lua_type(state, -1) == LUA_TNUMBER {
-                protect(state, 1, || {
-                    lua_tolstring(state, 1, ptr::null_mut());
-                    1
-                })?;
-            }
-            let text = lua_tolstring(state, -1, ptr::null_mut());
-            let text = (!text.is_null()).then(|| CStr::from_ptr(text).to_bytes().to_vec());
-            lua_settop(state, -2);
-            text
-        };
-        Err(Self { text, is_syntax: status == LUA_ERRSYNTAX })
     }
 }
 

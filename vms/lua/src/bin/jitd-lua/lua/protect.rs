@@ -1,6 +1,6 @@
 //! Turns Lua's `longjmp` into a `Result`.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::ptr;
 
 use super::error::{Error, Result};
@@ -31,7 +31,7 @@ pub unsafe fn protect(
         let status = hidden_from_hooks(state, || {
             lua_pcallk(state, arguments + 1, LUA_MULTRET, 0, 0, ptr::null())
         });
-        Error::check(state, status)
+        check(state, status)
     }
 }
 
@@ -65,4 +65,29 @@ unsafe fn hidden_from_hooks(state: *mut State, call: impl FnOnce() -> c_int) -> 
         }
         status
     }
+}
+
+/// Pops the error object, if `status` says that there is one.
+///
+/// # Safety
+/// `status` comes from the latest load or protected call on `state`.
+pub unsafe fn check(state: *mut State, status: c_int) -> Result<()> {
+    if status == LUA_OK {
+        return Ok(());
+    }
+    // SAFETY: the object is on top. Only a number's conversion can raise an error, and a
+    // string's bytes last until it is popped.
+    let text = unsafe {
+        if lua_type(state, -1) == LUA_TNUMBER {
+            protect(state, 1, || {
+                lua_tolstring(state, 1, ptr::null_mut());
+                1
+            })?;
+        }
+        let text = lua_tolstring(state, -1, ptr::null_mut());
+        let text = (!text.is_null()).then(|| CStr::from_ptr(text).to_bytes().to_vec());
+        lua_settop(state, -2);
+        text
+    };
+    Err(Error { text, is_syntax: status == LUA_ERRSYNTAX })
 }
