@@ -10,42 +10,26 @@ use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Lua's default module folders, with the ones that Debian adds.
-const LUA_PATH: &str = "/usr/local/share/lua/5.4/?.lua;/usr/local/share/lua/5.4/?/init.lua;\
-    /usr/local/lib/lua/5.4/?.lua;/usr/local/lib/lua/5.4/?/init.lua;\
-    /usr/share/lua/5.4/?.lua;/usr/share/lua/5.4/?/init.lua;./?.lua;./?/init.lua";
-const LUA_CPATH: &str = "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;\
-    /usr/lib/lua/5.4/?.so;/usr/local/lib/lua/5.4/loadall.so;./?.so";
-
 fn main() -> Result<()> {
     println!("cargo:rerun-if-changed=lua.patch");
     println!("cargo:rerun-if-changed=csrc");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let source = out.join("lua");
     fs::create_dir_all(&source)?;
-    for file in files_in(&locate_stock_source(&out)?)? {
-        fs::write(source.join(file.file_name().ok_or("nameless file")?), fs::read(&file)?)?;
+    for file in fs::read_dir(locate_stock_source(&out)?)? {
+        let file = file?;
+        fs::write(source.join(file.file_name()), fs::read(file.path())?)?;
     }
     apply_patch(&fs::read_to_string("lua.patch")?, &source)?;
     fs::write(source.join("ljit_abicheck.h"), abi::static_assertions())?;
 
-    let settings = out.join("settings.h");
-    fs::write(
-        &settings,
-        format!(
-            "#define LUA_USE_LINUX\n#define LUA_COMPAT_5_3\n\
-             #define LUA_PATH_DEFAULT {LUA_PATH:?}\n#define LUA_CPATH_DEFAULT {LUA_CPATH:?}\n"
-        ),
-    )?;
     // `checked/build.rs` compiles the same files again.
     println!("cargo::metadata=source={}", source.display());
-    println!("cargo::metadata=settings={}", settings.display());
 
     cc::Build::new()
         .file("csrc/whole.c")
         .includes([source.as_path(), Path::new("csrc")])
-        .flag("-include")
-        .flag(&settings)
+        .flags(["-include", "csrc/ljit_prefix.h"])
         .opt_level(2)
         // The same object serves `liblua`. These two make it no slower in an executable.
         .flag("-fno-semantic-interposition")
@@ -60,13 +44,6 @@ fn main() -> Result<()> {
     // C modules find the Lua API in the executable.
     println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol=lua*");
     Ok(())
-}
-
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files =
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.sort();
-    Ok(files)
 }
 
 /// `lua-src` does not tell where its files are, but the C preprocessor does.

@@ -26,8 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     cc::Build::new()
         .files(files)
         .includes(&folders)
-        .flag("-include")
-        .flag(env::var("DEP_JITD_LUA_SETTINGS")?)
+        .flags(["-include", "../csrc/ljit_prefix.h"])
         .define("LUAI_ASSERT", None)
         // The jump table skips the assertions between instructions.
         .define("LUA_USE_JUMPTABLE", "0")

@@ -1,53 +1,50 @@
 /*
-** The hooks that lua.patch calls. Functions named jitd_lua_* are in src/hooks.rs, and the
-** constants here are mirrored in src/abi.rs.
+** The interface between Lua and the JIT. lua.patch calls the luaJ_* hooks, which do what is cheap or
+** may raise an error, and report the rest to the jitd_lua_* functions of src/hooks/.
+**
+** src/abi/ mirrors the constants and structures that Rust needs, and the build checks each of them.
 */
 
 #ifndef ljit_h
 #define ljit_h
 
-#include "lgc.h"
 #include "ljit_alloc.h"
 #include "ljit_pace.h"
-#include "lobject.h"
-#include "lstate.h"
 
 /*
 ** Compiled code returns the number of results, which lie from its frame's 'func' on (one nil if
-** there are none), or one of the negative codes.
+** there are none), or one of the negative codes. 'luaJ_start' and 'luaJ_loop' return any code.
 */
-#define LUAJ_INTERPRET 1  /* from a hook: nothing ran */
-#define LUAJ_RETURNED 0   /* from a hook: the frame has returned */
-#define LUAJ_START (-1)   /* 'L->ci' is a call that has yet to start */
-#define LUAJ_RESUME (-2)  /* the interpreter goes on in 'L->ci' */
-#define LUAJ_NOMEMORY (-3)
+#define LUAJ_INTERPRET 1   /* no compiled code ran */
+#define LUAJ_RETURNED 0    /* compiled code ran until the frame returned */
+#define LUAJ_START (-1)    /* 'L->ci' is a call that the interpreter must start */
+#define LUAJ_RESUME (-2)   /* a side exit: the interpreter goes on in 'L->ci' */
+#define LUAJ_NOMEMORY (-3) /* a side exit had no memory for an inlined function's frame */
 
-/* In 'callstatus': the frame stops before each instruction, to be profiled. */
-#define CIST_PROFILE (1 << 14)
-/* Likewise: a loop has brought the frame back to its first instruction, which is no new call. */
-#define CIST_RESUMED (1 << 15)
+/* What a leaf routine returns when it has changed nothing, and the general case must run. */
+#define LUAJ_FAILED (-1)
 
-/* Beside CIST_FRESH: no C function waits for this metamethod. Lua uses the bit for C frames only. */
-#define CIST_FINISH CIST_OAH
+/* Bits of 'callstatus'. Lua itself uses the last of them for C frames only. */
+#define CIST_PROFILE (1 << 14) /* the frame stops before each instruction, to be profiled */
+#define CIST_RESUMED (1 << 15) /* it has exited at its first instruction, which is no new call */
+#define CIST_FINISH CIST_OAH   /* an inlined metamethod, whose return must run 'luaV_finishOp' */
 
 /* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
-#define LUAJ_KNOWN (1 << 7)
+#define LUAJ_TRACKED (1 << 7)
 
 /* In a table's 'flags': code may depend on its metatable or on some of its keys. */
 #define LUAJ_WATCHED (1 << 6)
 
-/* An upvalue's 'watch'. */
-#define LUAJ_UNWRITTEN 0
-#define LUAJ_CONSTANT 1 /* code depends on its value */
-#define LUAJ_WRITTEN 2
+/* An upvalue's 'watch'. Only one that was never assigned to can become a constant of compiled code. */
+enum { LUAJ_UNWRITTEN, LUAJ_CONSTANT, LUAJ_WRITTEN };
 
-/* Free CallInfos that the collector leaves, for inlined frames. */
+/* The collector leaves so many free CallInfos, for inlined frames. */
 #define LUAJ_SPARECI 12
 
-/* In 'jitdeferred': more than any credit that the collector gives. */
+/* A 'jitvirtualdebt' above any credit that the collector gives, which makes code pause at once. */
 #define LUAJ_MUSTPAUSE (MAX_LMEM / 2)
 
-/* In 'jitnames', after the name of each type. These strings are never collected. */
+/* The indices of 'jitnames', after the name of each type. These strings are never collected. */
 enum {
   LUAJ_EMPTY = LUA_NUMTYPES, LUAJ_INTEGER, LUAJ_FLOAT, LUAJ_METATABLE, LUAJ_PAIRS, LUAJ_TOSTRING,
   LUAJ_NUMNAMES
@@ -63,29 +60,30 @@ enum {
 /* The main thread's stack is left alone up to this size, since moving it stops compiled code. */
 #define LUAJ_KEPTSTACK 4096
 
-/* Objects that follow each other in a list mostly lie in descending order in their pages. */
+/* For sweeps: objects that follow each other in a list mostly lie in descending order in memory. */
 #define luaJ_prefetchbelow(o) __builtin_prefetch((const char *)(o) - 768)
 
 /* Counts a call or a back edge, and tells whether the function is warm. */
-#define luaJ_count(p) l_unlikely(--(p)->jitcount < 0)
+#define luaJ_countdown(p) l_unlikely(--(p)->jitcountdown < 0)
 
 /* Whether a hook is set that only the interpreter can serve. */
 #define luaJ_istraced(L) ((L)->hookmask & ~LUA_MASKCOUNT)
 
-/* A coroutine goes on. Its base frame has this flag if an exit has given it to another. */
+/* A coroutine is resumed. This flag on its base frame means that 'luaJ_unhide' has work to do. */
 #define luaJ_resuming(L) (l_unlikely((L)->base_ci.callstatus & CIST_HOOKYIELD) ? luaJ_unhide(L) : (void)0)
 
-/* The collector did something that paused code cannot ignore. */
-#define luaJ_disturb(g) ((void)(g)->jitdisturbances++)
+/* Notes a change, such as a finalizer's run or a moved stack, after which paused code must exit. */
+#define luaJ_sideeffect(g) ((void)(g)->jitsideeffects++)
 
 #define luaJ_iswatched(t) l_unlikely((t)->flags & LUAJ_WATCHED)
-#define luaJ_isknown(o) l_unlikely((o)->marked & LUAJ_KNOWN)
+#define luaJ_istracked(o) l_unlikely((o)->marked & LUAJ_TRACKED)
 
-#define luaJ_willfree(g, o) (luaJ_isknown(o) ? jitd_lua_freed((g)->jit, o) : (void)0)
+#define luaJ_willfree(g, o) (luaJ_istracked(o) ? jitd_lua_freed((g)->jit, o) : (void)0)
 
-/* In the interpreter, before a store: the JIT reports the line that breaks an assumption. */
+/* Saves the pc before a store, so that the log can name the line that invalidates code. */
 #define luaJ_savepcfor(t) (luaJ_iswatched(hvalue(t)) ? (void)savepc(L) : (void)0)
 
+/* These come before each write that may change what compiled code takes for a constant. */
 #define luaJ_willsetslot(L, t, slot, v) \
   (luaJ_iswatched(t) ? luaJ_slotchanges(G(L), L, t, slot, v) : (void)0)
 
@@ -93,7 +91,7 @@ enum {
   (luaJ_iswatched(t) && ttisshrstring(key) ? luaJ_keychanges(G(L), L, t, tsvalue(key)) : (void)0)
 
 #define luaJ_willclear(g, t, n) \
-  (luaJ_disturb(g), luaJ_iswatched(t) ? luaJ_slotchanges(g, NULL, t, gval(n), &(g)->nilvalue) : (void)0)
+  (luaJ_sideeffect(g), luaJ_iswatched(t) ? luaJ_slotchanges(g, NULL, t, gval(n), &(g)->nilvalue) : (void)0)
 
 #define luaJ_willsetupval(L, uv) \
   (l_unlikely((uv)->watch != LUAJ_WRITTEN) ? luaJ_upvalchanges(L, uv) : (void)0)
@@ -105,7 +103,7 @@ enum {
 #define luaJ_countclosure(L, p) \
   (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_second_closure(G(L)->jit, p) : (void)0)
 
-/* 'lua_insert', which each 'pcall' and 'coroutine.resume' does. */
+/* A fast path for 'lua_insert', which each 'pcall' and 'coroutine.resume' does. */
 static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
   TValue moved;
   setobj(L, &moved, s2v(last));
@@ -114,16 +112,22 @@ static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
 }
 
 /* ljit_enter.c */
-LUAI_FUNC void luaJ_initstate(global_State *g);
-LUAI_FUNC void luaJ_attach(global_State *g);
-LUAI_FUNC lua_State *luaJ_newbarestate(void);
-LUAI_FUNC void luaJ_closestate(global_State *g);
-LUAI_FUNC void luaJ_initproto(global_State *g, Proto *p);
 LUAI_FUNC void luaJ_unhide(lua_State *L);
 LUAI_FUNC void luaJ_run(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_start(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc);
 LUAI_FUNC int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc);
+
+/* ljit_state.c */
+ptrdiff_t luaJ_uncompiled(void);
+lua_State *luaJ_newauxstate(lua_Alloc stock);
+void *luaJ_resizebox(lua_State *L, void *old, size_t oldsize, size_t size);
+void luaJ_willexit(lua_State *L);
+LUAI_FUNC lua_State *luaJ_newbarestate(void);
+LUAI_FUNC void luaJ_initstate(global_State *g);
+LUAI_FUNC void luaJ_attach(global_State *g);
+LUAI_FUNC void luaJ_closestate(global_State *g);
+LUAI_FUNC void luaJ_initproto(global_State *g, Proto *p);
 
 /* ljit_watch.c. The writer 'L' is null for the collector. */
 LUAI_FUNC void luaJ_keychanges(global_State *g, lua_State *L, Table *t, TString *key);
@@ -131,43 +135,41 @@ LUAI_FUNC void luaJ_slotchanges(global_State *g, lua_State *L, Table *t, const T
 LUAI_FUNC void luaJ_upvalchanges(lua_State *L, UpVal *uv);
 LUAI_FUNC void luaJ_willsetmetatable(lua_State *L, const TValue *o, Table *mt);
 LUAI_FUNC void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local);
-
-/* ljit_leaf.c */
-LUAI_FUNC ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v);
-
-/* ljit_objects.c */
-LUAI_FUNC void luaJ_stopallocating(global_State *g);
-
-/* ljit_string.c */
-LUAI_FUNC void luaJ_initstrings(lua_State *L);
+ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key);
 
 /* ljit_table.c */
 LUAI_FUNC TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size);
 LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
+LUAI_FUNC int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key);
 
-/* lvm.c */
+/* ljit_leaf.c, ljit_module.c, ljit_objects.c, ljit_string.c and lvm.c have one each. */
+LUAI_FUNC ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v);
+LUAMOD_API int luaopen_jitd(lua_State *L);
+LUAI_FUNC void luaJ_stopallocating(global_State *g);
+LUAI_FUNC void luaJ_initstrings(lua_State *L);
 LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
-/* src/attach.rs */
+/* src/hooks/attach.rs */
 void jitd_lua_attach(global_State *g);
-
-/* src/hooks.rs. Each accepts a null 'jit'. */
-const void *jitd_lua_tick(void *jit, lua_State *L, int pc);
-void jitd_lua_called(void *jit);
-void jitd_lua_profile(void *jit, lua_State *L, int pc);
-void jitd_lua_hooked(void *jit, lua_State *L, int ticks);
-void jitd_lua_stack_too_small(void *jit);
-void jitd_lua_count_hook_set(void *jit);
-void jitd_lua_freed(void *jit, GCObject *o);
-void jitd_lua_second_closure(void *jit, Proto *p);
-void jitd_lua_debug_write(void *jit, Proto *p);
-void jitd_lua_changed(void *jit, lua_State *writer, const void *subject, const TString *key);
-int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
-void jitd_lua_stopped_allocating(void *jit);
-void jitd_lua_exiting(void *jit);
 void jitd_lua_close(void *jit);
 
-/* src/module.rs. The first two return zero past the end of their list. */
+/* src/hooks/events.rs. 'jit' is null in a state with no JIT. */
+const void *jitd_lua_tick(void *jit, lua_State *L, int pc); /* gives the code to enter, or null */
+void jitd_lua_called(void *jit);                            /* code was entered with no tick */
+void jitd_lua_profile(void *jit, lua_State *L, int pc);     /* a profiled frame is about to run 'pc' */
+void jitd_lua_hooked(void *jit, lua_State *L, int ticks);   /* a debug hook has kept code interpreted */
+void jitd_lua_stack_too_small(void *jit);                   /* and so has the native stack */
+void jitd_lua_exiting(void *jit);                           /* 'os.exit' may not close the state */
+void jitd_lua_freed(void *jit, GCObject *o);                /* a tracked object is about to be freed */
+int jitd_lua_is_watched(void *jit, const Table *t, const TString *key);
+/* Each of these invalidates an assumption. */
+void jitd_lua_changed(void *jit, lua_State *writer, const void *subject, const TString *key);
+void jitd_lua_count_hook_set(void *jit);
+void jitd_lua_second_closure(void *jit, Proto *p);
+void jitd_lua_debug_write(void *jit, Proto *p);
+void jitd_lua_stopped_allocating(void *jit);
+
+/* src/hooks/module.rs. The functions that read an entry return zero past the end of their list. */
 typedef struct JitEntry {
   const char *name;
   size_t namelength;

@@ -7,19 +7,16 @@
 ** where it lies, so the inline cases are off.
 */
 
-#define LUA_CORE
-
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ljit.h"
 #include "ljit_heap.h"
 
 /*
-** Code that has had to use the reserve is invalid, and leaves at its next test for a collection.
-** Until then it can make the objects that a path keeps virtual (the builder's MAX_OBJECTS, 24) and
-** those between two tests (ALLOCATIONS_PER_TEST, 8). Each takes at most
+** Code that has had to use the reserve is invalidated, and exits at its next safepoint.
+** Until then it can materialize the objects that a path keeps virtual (the builder's MAX_OBJECTS, 24) and
+** those between two safepoints (ALLOCATIONS_PER_TEST, 8). Each takes at most
 ** LUAJ_MAXSMALL bytes with its upvalues, so that is a quarter of these pages.
 */
 #define RESERVED_PAGES 4
@@ -41,17 +38,17 @@ typedef struct Heap {
 /* Its address is the 'ud' that asks 'luaJ_openheap' for pages. */
 static char wantspages;
 
-static void coolpagesforgrowth(Heap *heap) {
+static void purgepagesforgrowth(Heap *heap) {
   Chunks *chunks = &heap->pages.chunks;
-  size_t growth = (heap->outside - heap->peakoutside) / LUAJ_PAGEBYTES, nwarm = chunks->nunused[LUAJ_WARM];
-  luaJ_coolpages(chunks, nwarm > LUAJ_KEPTPAGES + growth ? nwarm - growth : LUAJ_KEPTPAGES);
+  size_t growth = (heap->outside - heap->peakoutside) / LUAJ_PAGEBYTES, nresident = chunks->nunused[LUAJ_RESIDENT];
+  luaJ_purgepages(chunks, nresident > LUAJ_KEPTPAGES + growth ? nresident - growth : LUAJ_KEPTPAGES);
   heap->peakoutside = heap->outside;
 }
 
 static void trimmallocforgrowth(Heap *heap) {
   const Chunks *chunks = &heap->pages.chunks;
   size_t kept = KEPT_BY_MALLOC + chunks->ninuse * LUAJ_PAGEBYTES / 8;
-  if (chunks->nunused[LUAJ_WARM] > 0 || heap->peakoutside < heap->outside + kept) return;
+  if (chunks->nunused[LUAJ_RESIDENT] > 0 || heap->peakoutside < heap->outside + kept) return;
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
@@ -64,10 +61,10 @@ static void *calloutside(Heap *heap, lua_Alloc f, void *ud, void *old, size_t ol
   if (new == NULL && size > 0) {
     if (!luaJ_unmapunused(&heap->pages.chunks) || (new = f(ud, old, oldsize, size)) == NULL) return NULL;
   }
-  if (old == NULL) oldsize = 0; /* it was a type */
+  if (old == NULL) oldsize = 0; /* for a new block, Lua passes its type there */
   heap->nstrays += issmall(size) - issmall(oldsize);
   heap->outside += size - oldsize;
-  if (heap->outside > heap->peakoutside + LUAJ_CHUNKBYTES) coolpagesforgrowth(heap);
+  if (heap->outside > heap->peakoutside + LUAJ_CHUNKBYTES) purgepagesforgrowth(heap);
   return new;
 }
 
@@ -115,7 +112,7 @@ static void *resizeoutside(Heap *heap, void *old, size_t oldsize, size_t size) {
 ** An allocator from 'lua_setallocf' may pass the state's older blocks to 'realloc' or 'free', and may
 ** count them. So it gets a copy from malloc in place of a block of a page.
 */
-static void *handover(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
+static void *callcustom(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
   void *copy = callstock(heap, NULL, 0, oldsize), *new;
   if (copy == NULL) return size <= oldsize ? resizepaged(heap, old, oldsize, size) : NULL;
   memcpy(copy, old, oldsize);
@@ -128,22 +125,22 @@ static void *handover(global_State *g, Heap *heap, void *old, size_t oldsize, si
 }
 
 void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
-  Heap *heap = (Heap *)g->jitlists;
+  Heap *heap = (Heap *)g->jitfreelists;
   int isstock, ispaged;
   void *new;
   if (heap == NULL) return g->frealloc(g->ud, old, oldsize, size);
   isstock = g->frealloc == heap->stock;
-  ispaged = old != NULL && (oldsize <= g->jitinline ||
+  ispaged = old != NULL && (oldsize <= g->jitinlinesize ||
                             (oldsize <= LUAJ_MAXMEDIUM && luaJ_ispaged(&heap->pages.chunks, old)));
   if (ispaged)
-    new = isstock ? resizepaged(heap, old, oldsize, size) : handover(g, heap, old, oldsize, size);
+    new = isstock ? resizepaged(heap, old, oldsize, size) : callcustom(g, heap, old, oldsize, size);
   else if (!isstock)
     new = calloutside(heap, g->frealloc, g->ud, old, oldsize, size);
   else if (old != NULL)
     new = resizeoutside(heap, old, oldsize, size);
   else
     new = size > 0 ? newblock(heap, size) : NULL;
-  g->jitinline = g->frealloc == heap->stock && heap->nstrays == 0 ? LUAJ_MAXSMALL : 0;
+  g->jitinlinesize = g->frealloc == heap->stock && heap->nstrays == 0 ? LUAJ_MAXSMALL : 0;
   return new;
 }
 
@@ -168,35 +165,35 @@ void luaJ_openheap(global_State *g) {
   if ((heap = calloc(1, sizeof(Heap))) == NULL) return;
   heap->stock = g->frealloc;
   luaJ_initpages(&heap->pages);
-  g->jitlists = &heap->pages.lists;
-  g->jitallocates = 1;
+  g->jitfreelists = &heap->pages.lists;
+  g->jitcansink = 1;
 }
 
 void luaJ_closeheap(global_State *g) {
-  Heap *heap = (Heap *)g->jitlists;
+  Heap *heap = (Heap *)g->jitfreelists;
   if (heap != NULL) luaJ_freechunks(&heap->pages.chunks);
   free(heap);
 }
 
-/* A reserve that has been used is made whole again, so a shortage does not slow the state for good. */
+/* Refills a reserve that has been used, so that one shortage does not slow the state for good. */
 int luaJ_reserve(global_State *g) {
-  Heap *heap = (Heap *)g->jitlists;
+  Heap *heap = (Heap *)g->jitfreelists;
   Page **page;
   if (heap == NULL || g->frealloc != heap->stock) return 0;
   for (page = heap->reserve; page < heap->reserve + RESERVED_PAGES; page++) {
     if (*page != NULL && (*page)->taken == 0) continue;
     if (*page != NULL) luaJ_sharepage(&heap->pages, *page);
-    if ((*page = luaJ_withholdpage(&heap->pages)) == NULL) return 0;
+    if ((*page = luaJ_reservepage(&heap->pages)) == NULL) return 0;
   }
-  g->jitallocates = 1;
+  g->jitcansink = 1;
   return 1;
 }
 
 void *luaJ_refill(global_State *g, size_t size) {
-  Page **page = ((Heap *)g->jitlists)->reserve;
+  Page **page = ((Heap *)g->jitfreelists)->reserve;
   void *block = luaJ_reallocate(g, NULL, 0, size);
   if (l_likely(block != NULL)) return block;
-  if (g->jitallocates) luaJ_stopallocating(g);
+  if (g->jitcansink) luaJ_stopallocating(g);
   while ((block = luaJ_cutblocks(*page, grainsof(size), 1)) == NULL) page++;
   return block;
 }

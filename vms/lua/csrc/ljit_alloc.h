@@ -1,7 +1,7 @@
 /*
-** The allocator of jitd-lua's states. Once code is compiled, malloc is most of what is left of an
-** allocating program, and a Lua state has what a faster one needs: one thread at a time, and the
-** true size of each block that it frees.
+** The allocator of jitd-lua's states. Once a program is compiled, much of its time goes to malloc.
+** Size classes with free lists are faster, and a Lua state allows them: only one thread uses it at a
+** time, and it gives the true size of each block that it frees.
 **
 ** A C module promises neither, so it never meets this allocator. The state's 'lua_Alloc' is stock
 ** Lua's 'realloc', and the pages here are a private layer in front of it. No block of a page is ever
@@ -72,11 +72,11 @@ LUAI_FUNC int luaJ_reserve(global_State *g);
 /* Gives a small block to compiled code that found its class's list empty. */
 LUAI_FUNC void *luaJ_refill(global_State *g, size_t size);
 
-/* These two give up where a page would have to change lists, or the state has no inline cases. */
+/* The fast paths. They fail if a page would have to change lists, or if 'jitinlinesize' is zero. */
 static inline void *luaJ_popblock(global_State *g, size_t size) {
   FreeBlock **list, *block;
-  if (size - 1 >= g->jitinline) return NULL;
-  list = &g->jitlists->ofclass[luaJ_classof(size)];
+  if (size - 1 >= g->jitinlinesize) return NULL;
+  list = &g->jitfreelists->ofclass[luaJ_classof(size)];
   if (l_likely((block = *list) != NULL)) __builtin_prefetch(*list = block->next);
   return block;
 }
@@ -84,7 +84,7 @@ static inline void *luaJ_popblock(global_State *g, size_t size) {
 static inline int luaJ_pushblock(global_State *g, void *block, size_t size) {
   Page *page = luaJ_pageof(block);
   int class = (int)luaJ_classof(size), taken;
-  if (size - 1 >= g->jitinline) return 0;
+  if (size - 1 >= g->jitinlinesize) return 0;
   taken = page->taken - class;
   if (l_unlikely(page->class != class || taken <= page->floor)) return 0;
   ((FreeBlock *)block)->next = page->free;

@@ -6,9 +6,6 @@
 ** mappings, or until something else has failed for lack of address space.
 */
 
-#define _GNU_SOURCE
-#define LUA_CORE
-
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -25,7 +22,7 @@ typedef struct Chunk {
   struct Chunk *nextinbucket;
 } Chunk;
 
-#define chunkoflink(link, warmth) ((Chunk *)((link) - (warmth)))
+#define chunkoflink(link, residency) ((Chunk *)((link) - (residency)))
 #define chunkstart(p) ((char *)((uintptr_t)(p) & ~(LUAJ_CHUNKBYTES - 1)))
 #define pagebit(p) ((uint64_t)1 << ((uintptr_t)(p) % LUAJ_CHUNKBYTES / LUAJ_PAGEBYTES))
 #define firstpageof(chunk, set) ((chunk)->start + __builtin_ctzll(set) * LUAJ_PAGEBYTES)
@@ -41,15 +38,15 @@ static Chunk **findchunk(Chunks *chunks, const void *address) {
   return link;
 }
 
-static void addunused(Chunks *chunks, Chunk *chunk, int warmth, uint64_t set) {
-  chunk->unused[warmth] |= set;
-  chunks->nunused[warmth] += __builtin_popcountll(set);
-  luaJ_moveafter(&chunks->withunused[warmth], &chunk->links[warmth]);
+static void addunused(Chunks *chunks, Chunk *chunk, int residency, uint64_t set) {
+  chunk->unused[residency] |= set;
+  chunks->nunused[residency] += __builtin_popcountll(set);
+  luaJ_moveafter(&chunks->withunused[residency], &chunk->links[residency]);
 }
 
-static void removeunused(Chunks *chunks, Chunk *chunk, int warmth, uint64_t set) {
-  chunks->nunused[warmth] -= __builtin_popcountll(chunk->unused[warmth] & set);
-  if ((chunk->unused[warmth] &= ~set) == 0) luaJ_unlink(&chunk->links[warmth]);
+static void removeunused(Chunks *chunks, Chunk *chunk, int residency, uint64_t set) {
+  chunks->nunused[residency] -= __builtin_popcountll(chunk->unused[residency] & set);
+  if ((chunk->unused[residency] &= ~set) == 0) luaJ_unlink(&chunk->links[residency]);
 }
 
 /* The size is a power of two. */
@@ -74,16 +71,16 @@ static int mappages(Chunks *chunks, size_t size) {
       return 0;
     }
     (*chunk)->start = chunkstart(start);
-    luaJ_initlist(&(*chunk)->links[LUAJ_WARM]);
-    luaJ_initlist(&(*chunk)->links[LUAJ_COLD]);
+    luaJ_initlist(&(*chunk)->links[LUAJ_RESIDENT]);
+    luaJ_initlist(&(*chunk)->links[LUAJ_PURGED]);
   }
   (*chunk)->mapped |= set;
-  addunused(chunks, *chunk, LUAJ_COLD, set);
+  addunused(chunks, *chunk, LUAJ_PURGED, set);
   return 1;
 }
 
-/* Malloc would get what is left under a limit, and may never give it back. So pages take that too. */
-static void addcoldpages(Chunks *chunks) {
+/* Near a limit on memory this maps two pages at a time, since malloc may never return what it takes. */
+static void addfreshpages(Chunks *chunks) {
   if (chunks->untilretry > 0)
     chunks->untilretry--;
   else if (!mappages(chunks, LUAJ_CHUNKBYTES) && !mappages(chunks, 2 * LUAJ_PAGEBYTES))
@@ -94,8 +91,8 @@ static void addcoldpages(Chunks *chunks) {
 static void unmappages(Chunks *chunks, Chunk *chunk, uint64_t set) {
   uint64_t run;
   for (; (run = firstrun(set)) != 0; set ^= run) {
-    removeunused(chunks, chunk, LUAJ_WARM, run);
-    removeunused(chunks, chunk, LUAJ_COLD, run);
+    removeunused(chunks, chunk, LUAJ_RESIDENT, run);
+    removeunused(chunks, chunk, LUAJ_PURGED, run);
     chunk->mapped ^= run;
     /* It fails in a process that has its most mappings. Only the addresses are lost then. */
     if (munmap(firstpageof(chunk, run), bytesofpages(run)) != 0)
@@ -109,8 +106,8 @@ static void unmappages(Chunks *chunks, Chunk *chunk, uint64_t set) {
 }
 
 void luaJ_initchunks(Chunks *chunks) {
-  luaJ_initlist(&chunks->withunused[LUAJ_WARM]);
-  luaJ_initlist(&chunks->withunused[LUAJ_COLD]);
+  luaJ_initlist(&chunks->withunused[LUAJ_RESIDENT]);
+  luaJ_initlist(&chunks->withunused[LUAJ_PURGED]);
 }
 
 void luaJ_freechunks(Chunks *chunks) {
@@ -125,37 +122,37 @@ int luaJ_ispaged(Chunks *chunks, const void *block) {
   return chunk != NULL && (chunk->mapped & pagebit(block)) != 0;
 }
 
-/* Gives a page with any contents, or null. A cold one may come from a new chunk. */
-Page *luaJ_takepage(Chunks *chunks, int warmth) {
+/* Gives a page with any contents, or null. A purged one may come from a new chunk. */
+Page *luaJ_takepage(Chunks *chunks, int residency) {
   Chunk *chunk;
   char *page;
-  if (warmth == LUAJ_COLD && chunks->nunused[LUAJ_COLD] == 0) addcoldpages(chunks);
-  if (chunks->nunused[warmth] == 0) return NULL;
-  chunk = chunkoflink(chunks->withunused[warmth].next, warmth);
-  page = firstpageof(chunk, chunk->unused[warmth]);
-  removeunused(chunks, chunk, warmth, pagebit(page));
+  if (residency == LUAJ_PURGED && chunks->nunused[LUAJ_PURGED] == 0) addfreshpages(chunks);
+  if (chunks->nunused[residency] == 0) return NULL;
+  chunk = chunkoflink(chunks->withunused[residency].next, residency);
+  page = firstpageof(chunk, chunk->unused[residency]);
+  removeunused(chunks, chunk, residency, pagebit(page));
   chunks->ninuse++;
   return (Page *)page;
 }
 
-/* The heap is likely to double before the next collection, so that many pages stay warm. */
+/* The heap is likely to double before the next collection, so that many pages stay resident. */
 void luaJ_returnpage(Chunks *chunks, Page *page) {
-  addunused(chunks, *findchunk(chunks, page), LUAJ_WARM, pagebit(page));
+  addunused(chunks, *findchunk(chunks, page), LUAJ_RESIDENT, pagebit(page));
   chunks->ninuse--;
-  luaJ_coolpages(chunks, 2 * LUAJ_KEPTPAGES + chunks->ninuse);
+  luaJ_purgepages(chunks, 2 * LUAJ_KEPTPAGES + chunks->ninuse);
 }
 
-/* Gives up the memory of the pages that have been unused the longest, until at most 'kept' are warm. */
-void luaJ_coolpages(Chunks *chunks, size_t kept) {
-  while (chunks->nunused[LUAJ_WARM] > kept) {
-    Chunk *chunk = chunkoflink(chunks->withunused[LUAJ_WARM].previous, LUAJ_WARM);
-    uint64_t set = chunk->unused[LUAJ_WARM], run;
-    if ((set | chunk->unused[LUAJ_COLD]) == chunk->mapped) {
+/* Purges the pages that have been unused the longest, until at most 'kept' are resident. */
+void luaJ_purgepages(Chunks *chunks, size_t kept) {
+  while (chunks->nunused[LUAJ_RESIDENT] > kept) {
+    Chunk *chunk = chunkoflink(chunks->withunused[LUAJ_RESIDENT].previous, LUAJ_RESIDENT);
+    uint64_t set = chunk->unused[LUAJ_RESIDENT], run;
+    if ((set | chunk->unused[LUAJ_PURGED]) == chunk->mapped) {
       unmappages(chunks, chunk, chunk->mapped);
       continue;
     }
-    removeunused(chunks, chunk, LUAJ_WARM, set);
-    addunused(chunks, chunk, LUAJ_COLD, set);
+    removeunused(chunks, chunk, LUAJ_RESIDENT, set);
+    addunused(chunks, chunk, LUAJ_PURGED, set);
     for (; (run = firstrun(set)) != 0; set ^= run)
       madvise(firstpageof(chunk, run), bytesofpages(run), MADV_DONTNEED);
   }
@@ -163,11 +160,11 @@ void luaJ_coolpages(Chunks *chunks, size_t kept) {
 
 /* Gives up the addresses of all unused pages, and tells whether there were any. */
 int luaJ_unmapunused(Chunks *chunks) {
-  int warmth, hadany = chunks->nunused[LUAJ_WARM] + chunks->nunused[LUAJ_COLD] > 0;
-  for (warmth = LUAJ_WARM; warmth <= LUAJ_COLD; warmth++)
-    while (chunks->nunused[warmth] > 0) {
-      Chunk *chunk = chunkoflink(chunks->withunused[warmth].next, warmth);
-      unmappages(chunks, chunk, chunk->unused[LUAJ_WARM] | chunk->unused[LUAJ_COLD]);
+  int residency, hadany = chunks->nunused[LUAJ_RESIDENT] + chunks->nunused[LUAJ_PURGED] > 0;
+  for (residency = LUAJ_RESIDENT; residency <= LUAJ_PURGED; residency++)
+    while (chunks->nunused[residency] > 0) {
+      Chunk *chunk = chunkoflink(chunks->withunused[residency].next, residency);
+      unmappages(chunks, chunk, chunk->unused[LUAJ_RESIDENT] | chunk->unused[LUAJ_PURGED]);
     }
   return hadany;
 }

@@ -1,11 +1,6 @@
-/*
-** Facts that the Rust side needs and that only C code can find out.
-*/
-
-#define LUA_CORE
+/* Facts that the Rust side needs, and gets from Lua's own C API. */
 
 #include "lauxlib.h"
-#include "ljit.h"
 #include "lualib.h"
 
 /* The name by which the running function was called, or null. */

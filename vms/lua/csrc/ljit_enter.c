@@ -4,16 +4,10 @@
 ** complete, and native frames are only a cache of them.
 */
 
-#define _GNU_SOURCE
-#define LUA_CORE
-
-#include <limits.h>
 #include <pthread.h>
 
-#include "lauxlib.h"
 #include "ldebug.h"
 #include "ldo.h"
-#include "ljit.h"
 #include "lopcodes.h"
 #include "lvm.h"
 
@@ -25,81 +19,18 @@
 #define NATIVE_STACK_BUDGET (4 << 20)
 /* Code is entered only this far above the limit, so that it does not exit at its first call. */
 #define NATIVE_STACK_MARGIN (4 << 10)
-/* In instructions: what the interpreter runs in about the time that an entry takes. */
+/* The interpreter runs about so many instructions in the time that an entry takes. */
 #define MIN_RESUMED_RUN 12
-/* With no more of a count hook's budget left, an entry and its exit cost more than they gain. */
+/* If a count hook is due within so many instructions, an entry and its exit cost more than they gain. */
 #define MIN_BUDGET 40
 #define HOOKED_TICKS_PER_REPORT 4999
 
 ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 
-/* The entry of each function that has no compiled code. */
-ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
-
-/* An embedder may make thousands of small states, so only those of our command get pages. */
-static _Atomic int isstandalone;
-
-void luaJ_standalone(void) { isstandalone = 1; }
-
-lua_State *luaJ_newauxstate(lua_Alloc stock) {
-  return isstandalone ? luaJ_newstate(stock) : lua_newstate(stock, NULL);
-}
-
-/* A string buffer may need the memory of unused pages, as any other block of the state may. */
-void *luaJ_resizebox(lua_State *L, void *old, size_t oldsize, size_t size) {
-  return luaJ_reallocate(G(L), old, oldsize, size);
-}
-
-void luaJ_initstate(global_State *g) {
-  g->jit = NULL;
-  g->jitstacklimit = NULL;
-  g->jitcold = INT_MAX;
-  g->jitlater = 0;
-  g->jitdisturbances = g->jitinline = g->jitminors = 0;
-  g->jitlists = NULL;
-  g->jitallocates = g->jitisbusy = g->jitfinalizes = g->jitmeters = 0;
-  g->jitdeferred = g->jitslack = 0;
-  luaJ_openheap(g);
-}
-
-/* 'lua_newstate' has no parameter that could ask for a state with no JIT. */
-static _Thread_local int wantsbarestate;
-
-void luaJ_attach(global_State *g) {
-  if (!wantsbarestate) jitd_lua_attach(g);
-}
-
-/* Makes a state with no JIT. The caller may attach one of its own. */
-lua_State *luaJ_newbarestate(void) {
-  lua_State *L;
-  wantsbarestate = 1;
-  L = luaL_newstate();
-  wantsbarestate = 0;
-  return L;
-}
-
-/* No Lua code runs after this, so there is no need to invalidate as the last objects are freed. */
-void luaJ_closestate(global_State *g) {
-  jitd_lua_close(g->jit);
-  g->jit = NULL;
-}
-
-void luaJ_willexit(lua_State *L) { jitd_lua_exiting(G(L)->jit); }
-
-void luaJ_initproto(global_State *g, Proto *p) {
-  p->jitcount = g->jitcold;
-  p->jitlater = g->jitlater;
-  p->jitowed = 0;
-  p->nclosures = 0;
-  p->jitentry = (const void *)luaJ_uncompiled;
-  p->jitdata = NULL;
-  p->jitname = NULL;
-}
-
 /* The last coroutine in which a tick has entered code on this thread. It may have been freed. */
 static _Thread_local const lua_State *lastentered;
 
-/* Sets the limit for this thread, and tells whether there is room. An unknown stack has none. */
+/* Sets 'jitstacklimit' for this thread, and tells whether code has room. On a foreign stack it has none. */
 static int hasnativestack(global_State *g) {
   static _Thread_local const char *limit, *top, *bottom;
   static _Thread_local int isreported;
@@ -120,7 +51,7 @@ static int hasnativestack(global_State *g) {
   }
   g->jitstacklimit = limit;
   if (limit + NATIVE_STACK_MARGIN < here && here < top) return 1;
-  /* A recursion that has merely gone deep is no news. */
+  /* It is an obstacle only if the stack is foreign or never had room, not if a recursion has gone deep. */
   if (!isreported && (lastentered == NULL || here < bottom || here >= top)) {
     isreported = 1;
     jitd_lua_stack_too_small(g->jit);
@@ -129,7 +60,7 @@ static int hasnativestack(global_State *g) {
 }
 
 /* Finishes what compiled code leaves out when it returns one of its negative codes. */
-static int takeover(lua_State *L, int code) {
+static int finishexit(lua_State *L, int code) {
   CallInfo *ci = L->ci;
   if (code == LUAJ_NOMEMORY) luaM_error(L);
   if (code == LUAJ_START) {
@@ -143,7 +74,7 @@ static int takeover(lua_State *L, int code) {
 
 /*
 ** Whether the interpreter or a C function can make a call as compiled code would, with no tick.
-** The agent knows this thread by now, and the coroutine has been given room.
+** That takes an earlier tick in this coroutine, which told the agent of the thread and grew the stack.
 */
 static int cancalldirectly(lua_State *L, CallInfo *ci) {
   return L == lastentered && ci_func(ci)->p->jitentry != (const void *)luaJ_uncompiled &&
@@ -158,7 +89,7 @@ static void finishreturn(lua_State *L, CallInfo *ci, int n) {
   if (l_unlikely(L->hookmask) && isLua(L->ci)) L->oldpc = pcRel(L->ci->u.l.savedpc, ci_func(L->ci)->p);
 }
 
-/* Reports a sample of the ticks that a hook keeps from the JIT. The period is a prime. */
+/* Reports a sample of the ticks that a hook keeps from the JIT. A prime period avoids aliasing. */
 static void counthooked(lua_State *L) {
   static _Thread_local int ticks;
   if (++ticks < HOOKED_TICKS_PER_REPORT) return;
@@ -166,11 +97,11 @@ static void counthooked(lua_State *L) {
   ticks = 0;
 }
 
-/* Whether the thread's hook lets code run now. Code that keeps a budget needs one with no hook too. */
+/* Whether the thread's hook lets code run now. Metered code tests 'hookcount' even with no hook set. */
 static int hasbudget(lua_State *L) {
   if (L->hookmask) return !luaJ_istraced(L) && G(L)->jitmeters && L->hookcount > MIN_BUDGET;
   if (l_unlikely(G(L)->jitmeters) && L->hookcount <= MIN_BUDGET) {
-    volatile lua_State *shared = L; /* with a signal handler, which may set a hook just now */
+    volatile lua_State *shared = L; /* shared with a signal handler, which may set a hook just now */
     shared->hookcount = INT_MAX;
     if (shared->hookmask) shared->hookcount = shared->basehookcount;
   }
@@ -186,12 +117,13 @@ static void notehook(lua_State *L) {
   }
 }
 
+/* Enters compiled code at 'pc', if there is some and it may run. A negative 'pc' is no entry. */
 static int tick(lua_State *L, CallInfo *ci, int pc) {
   global_State *g = G(L);
   const char *lastlimit = g->jitstacklimit;
   const void *entry = ci_func(ci)->p->jitentry;
   int n;
-  ci_func(ci)->p->jitcount = g->jit != NULL ? 0 : INT_MAX;
+  ci_func(ci)->p->jitcountdown = g->jit != NULL ? 0 : INT_MAX;
   if (L->hookmask) notehook(L);
   /* After a hook has yielded, the interpreter has to pass its instruction without calling it again. */
   if (L->hookmask && (ci->callstatus & CIST_HOOKYIELD)) return LUAJ_INTERPRET;
@@ -201,7 +133,7 @@ static int tick(lua_State *L, CallInfo *ci, int pc) {
     lastentered = L;
   } else
     jitd_lua_called(g->jit);
-  if ((n = (int)jitd_enter(ci, L, entry)) < 0) return takeover(L, n);
+  if ((n = (int)jitd_enter(ci, L, entry)) < 0) return finishexit(L, n);
   finishreturn(L, ci, n);
   return LUAJ_RETURNED;
 }
@@ -221,7 +153,7 @@ static int isworthresuming(const Instruction *pc) {
   return 1;
 }
 
-/* Also reached when a coroutine is resumed in the middle of a function. */
+/* The tick at a call. It is also reached when a coroutine is resumed in the middle of a function. */
 int luaJ_start(lua_State *L, CallInfo *ci) {
   const Instruction *pc = ci->u.l.savedpc, *code = ci_func(ci)->p->code;
   int outcome;
@@ -236,8 +168,8 @@ int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc) {
 }
 
 /*
-** Returns whether hooks are not to see the instruction: there is none, or an exit
-** has left the frame where the interpreter would not have stopped. 'savedpc' tells what ran last.
+** Profiles the instruction at 'pc', and returns whether debug hooks are to skip it. They are if none
+** is set, or if a side exit has left the frame where the interpreter would not have stopped for them.
 */
 int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc) {
   Proto *p = ci_func(ci)->p;
@@ -252,7 +184,7 @@ int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc) {
   return ishidden || !L->hookmask;
 }
 
-/* After a yield, stock Lua fetches the instruction that a waiting frame would have hidden from hooks. */
+/* After a yield, stock Lua does stop for hooks where a side exit has told a calling frame not to. */
 void luaJ_unhide(lua_State *L) {
   CallInfo *ci;
   for (ci = L->ci->previous; ci != NULL; ci = ci->previous) ci->callstatus &= ~CIST_HOOKYIELD;
@@ -261,7 +193,7 @@ void luaJ_unhide(lua_State *L) {
 /* Interprets the rest of a call that compiled code made, and returns the number of results. */
 ptrdiff_t luaJ_finishcall(lua_State *L, CallInfo *ci, ptrdiff_t code) {
   /* Starting the interpreter counts as a call, which must not enter the code that just left. */
-  if (takeover(L, (int)code) == LUAJ_RESUME) ci_func(L->ci)->p->jitcount = 1;
+  if (finishexit(L, (int)code) == LUAJ_RESUME) ci_func(L->ci)->p->jitcountdown = 1;
   ci->callstatus |= CIST_FRESH;
   luaV_execute(L, L->ci);
   return L->top.p - ci->func.p;
@@ -286,7 +218,7 @@ void luaJ_run(lua_State *L, CallInfo *ci) {
     luaJ_finishcall(L, ci, n);
 }
 
-/* For a call that has room, and no hook to tell. */
+/* A short form of 'luaD_precall' for a C function, when the stack has room and no hook is set. */
 static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
   CallInfo *ci = L->ci = L->ci->next;
   int n;
@@ -327,24 +259,20 @@ ptrdiff_t luaJ_tailcall(lua_State *L, StkId func) {
 /* Runs a step of the collector for paused code, and tells whether that code can go on. */
 int luaJ_collect(lua_State *L) {
   global_State *g = G(L);
-  unsigned int before = g->jitdisturbances;
-  if (g->jitdeferred < LUAJ_MUSTPAUSE) luaE_setdebt(g, g->GCdebt + g->jitdeferred);
-  g->jitdeferred = 0;
-  g->jitisbusy = g->jitallocates;
+  unsigned int before = g->jitsideeffects;
+  if (g->jitvirtualdebt < LUAJ_MUSTPAUSE) luaE_setdebt(g, g->GCdebt + g->jitvirtualdebt);
+  g->jitvirtualdebt = 0;
+  g->jitpaces = g->jitcansink;
   luaC_checkGC(L);
-  return g->jitdisturbances == before;
+  return g->jitsideeffects == before;
 }
 
-/* Gives the current frame room for so many slots and callees. If that fails, the code exits. */
-void luaJ_makeroom(lua_State *L, int slots, int frames) {
-  global_State *g = G(L);
-  lu_byte stopped = g->gcstopem;
+/* Gives the current frame room for so many slots and callees. It may fail, since code checks for itself. */
+void luaJ_reservestack(lua_State *L, int slots, int frames) {
   CallInfo *ci = L->ci;
   ptrdiff_t missing = L->ci->func.p + slots - L->stack_last.p;
   ptrdiff_t size = stacksize(L) + (missing > stacksize(L) ? missing : stacksize(L));
   while (frames > 0 && (ci = ci->next) != NULL) frames--;
-  g->gcstopem = 1;
-  while (frames-- > 0 && luaE_extendCI(L, 0) != NULL) {}
-  g->gcstopem = stopped;
+  luaJ_withoutcollecting(G(L), while (frames-- > 0 && luaE_extendCI(L, 0) != NULL) {});
   if (missing > 0 && size <= LUAI_MAXSTACK) luaD_reallocstack(L, (int)size, 0);
 }

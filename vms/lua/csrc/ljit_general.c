@@ -1,14 +1,11 @@
 /*
-** The general case of each instruction, for compiled code that has written its frames out.
+** The general case of each instruction, for compiled code that has written back its frames.
 ** These may raise errors, yield and run Lua code, exactly as the interpreter would.
 */
-
-#define LUA_CORE
 
 #include "ldebug.h"
 #include "ldo.h"
 #include "lfunc.h"
-#include "ljit.h"
 #include "lopcodes.h"
 #include "ltable.h"
 #include "lvm.h"
@@ -31,7 +28,7 @@ static void set(lua_State *L, const TValue *t, TValue *key, TValue *v) {
     luaV_finishset(L, t, key, v, slot);
 }
 
-/* Failing that, the next instruction has the metamethod, and errors and yields must point to it. */
+/* Does arithmetic. A metamethod belongs to the next instruction, where errors and yields must point. */
 static void operate(lua_State *L, CallInfo *ci, StkId ra, int op, const TValue *a, const TValue *b) {
   StkId base = ci->func.p + 1;
   Instruction i;

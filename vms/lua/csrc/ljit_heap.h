@@ -37,12 +37,12 @@ static inline void luaJ_moveafter(Link *place, Link *link) {
   place->next = link->next->previous = link;
 }
 
-/* An unused page is warm while it is still in memory, and cold if touching it would fault. */
-enum { LUAJ_WARM, LUAJ_COLD };
+/* An unused page is resident while it is still in memory, and purged if touching it would fault. */
+enum { LUAJ_RESIDENT, LUAJ_PURGED };
 
 typedef struct Chunks {
   struct Chunk *buckets[LUAJ_CHUNKBUCKETS]; /* by address */
-  Link withunused[2];                       /* the chunks with a warm page; with a cold one */
+  Link withunused[2];                       /* the chunks with a resident page; with a purged one */
   size_t nunused[2], ninuse;                /* pages */
   int untilretry;                           /* requests to refuse after a failed 'mmap' */
 } Chunks;
@@ -60,9 +60,9 @@ typedef struct Pages {
 LUAI_FUNC void luaJ_initchunks(Chunks *chunks);
 LUAI_FUNC void luaJ_freechunks(Chunks *chunks);
 LUAI_FUNC int luaJ_ispaged(Chunks *chunks, const void *block);
-LUAI_FUNC Page *luaJ_takepage(Chunks *chunks, int warmth);
+LUAI_FUNC Page *luaJ_takepage(Chunks *chunks, int residency);
 LUAI_FUNC void luaJ_returnpage(Chunks *chunks, Page *page);
-LUAI_FUNC void luaJ_coolpages(Chunks *chunks, size_t kept);
+LUAI_FUNC void luaJ_purgepages(Chunks *chunks, size_t kept);
 LUAI_FUNC int luaJ_unmapunused(Chunks *chunks);
 
 /* ljit_holes.c */
@@ -76,7 +76,7 @@ LUAI_FUNC void luaJ_initpages(Pages *pages);
 LUAI_FUNC void *luaJ_newsmall(Pages *pages, int class);
 LUAI_FUNC void *luaJ_newmedium(Pages *pages, int grains, int isurgent);
 LUAI_FUNC void luaJ_freepaged(Pages *pages, void *block, int grains);
-LUAI_FUNC Page *luaJ_withholdpage(Pages *pages);
+LUAI_FUNC Page *luaJ_reservepage(Pages *pages);
 LUAI_FUNC void luaJ_sharepage(Pages *pages, Page *page);
 
 #endif

@@ -3,8 +3,6 @@
 ** neighbours merge, and blocks of any size can be cut between those that are still in use.
 */
 
-#define LUA_CORE
-
 #include <string.h>
 
 #include "ljit_heap.h"

@@ -1,35 +1,25 @@
 /*
-** Routines that compiled code calls without writing its frames out. None raises an error, runs Lua
-** code, collects or invalidates. Where it would have to, it changes nothing and reports failure: a
-** null pointer or a negative number. Values come by value, as two registers.
+** Leaf routines, which compiled code calls without writing back its frames. None raises an error,
+** runs Lua code, collects or invalidates. Where it would have to, it changes nothing and returns a
+** null pointer or LUAJ_FAILED. A TValue argument is passed by value, in two registers.
 */
-
-#define LUA_CORE
 
 #include <math.h>
 
 #include "ldo.h"
 #include "lfunc.h"
-#include "ljit.h"
 #include "ltable.h"
 #include "lvm.h"
 
-#define FAILED (-1)
 /* Longer chains of '__index' tables are left to the interpreter, which also finds cycles. */
 #define MAX_INDEX_CHAIN 32
 /* Growing a table beyond this may raise "table overflow", which needs the frames. */
-#define MAX_QUIET_LOG_SIZE 28
-
-ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key);
+#define MAX_LEAF_LOG_SIZE 28
 
 /* Runs 'f' with no emergency collection, and tells whether it had the memory that it needed. */
-static int quietly(lua_State *L, Pfunc f, void *argument) {
-  global_State *g = G(L);
-  lu_byte stopped = g->gcstopem;
+static int tryallocating(lua_State *L, Pfunc f, void *argument) {
   int status;
-  g->gcstopem = 1;
-  status = luaD_rawrunprotected(L, f, argument);
-  g->gcstopem = stopped;
+  luaJ_withoutcollecting(G(L), status = luaD_rawrunprotected(L, f, argument));
   return status == LUA_OK;
 }
 
@@ -47,7 +37,7 @@ static void newtable(lua_State *L, void *argument) {
 
 Table *luaJ_newtable(lua_State *L, ptrdiff_t narray, ptrdiff_t nhash) {
   struct NewTable new = {cast_uint(narray), cast_uint(nhash), NULL};
-  if (nhash >> MAX_QUIET_LOG_SIZE == 0) quietly(L, newtable, &new);
+  if (nhash >> MAX_LEAF_LOG_SIZE == 0) tryallocating(L, newtable, &new);
   return new.result;
 }
 
@@ -72,7 +62,7 @@ static void newclosure(lua_State *L, void *argument) {
 
 LClosure *luaJ_newclosure(lua_State *L, Proto *p, LClosure *parent, StkId base) {
   struct NewClosure new = {p, parent, NULL, base};
-  quietly(L, newclosure, &new);
+  tryallocating(L, newclosure, &new);
   return new.result;
 }
 
@@ -113,34 +103,25 @@ static int hasfreenode(Table *t) {
   return 0;
 }
 
-static int growsquietly(lua_State *L, Table *t, const TValue *key) {
-  lu_byte stopped = G(L)->gcstopem;
-  int grew;
-  G(L)->gcstopem = 1;
-  grew = luaJ_growarray(L, t, key);
-  G(L)->gcstopem = stopped;
-  return grew;
-}
-
 l_sinline ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw) {
   struct NewKey new = {t, &key, luaH_get(t, &key), &v};
   if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
-    return FAILED;
+    return LUAJ_FAILED;
   if (isempty(new.slot)) {
-    if (!raw && fasttm(L, t->metatable, TM_NEWINDEX) != NULL) return FAILED;
+    if (!raw && fasttm(L, t->metatable, TM_NEWINDEX) != NULL) return LUAJ_FAILED;
     invalidateTMcache(t);
   }
   if (!isabstkey(new.slot)) {
     setobj2t(L, cast(TValue *, new.slot), &v);
   } else if (ttisnil(&key) || (ttisfloat(&key) && isnan(fltvalue(&key))))
-    return FAILED;
+    return LUAJ_FAILED;
   else if (hasfreenode(t))
     newkey(L, &new);
-  else if (!ttisnil(&v) && growsquietly(L, t, &key)) {
+  else if (!ttisnil(&v) && luaJ_trygrowarray(L, t, &key)) {
     setobj2t(L, &t->array[ivalue(&key) - 1], &v);
-  } else if (t->lsizenode >= MAX_QUIET_LOG_SIZE || t->alimit >> MAX_QUIET_LOG_SIZE != 0 ||
-           !quietly(L, newkey, &new))
-    return FAILED;
+  } else if (t->lsizenode >= MAX_LEAF_LOG_SIZE || t->alimit >> MAX_LEAF_LOG_SIZE != 0 ||
+           !tryallocating(L, newkey, &new))
+    return LUAJ_FAILED;
   luaC_barrierback(L, obj2gco(t), &v);
   return 0;
 }
@@ -154,9 +135,9 @@ const TValue *luaJ_rawget(lua_State *L, Table *t, TValue key) {
   return isempty(found) ? &G(L)->nilvalue : found;
 }
 
-/* Only for a table that has none yet, and needs no finalizer. */
+/* Fails if the table has a metatable already, is watched, or would get a finalizer. */
 ptrdiff_t luaJ_setmetatable(lua_State *L, Table *t, Table *mt) {
-  if (t->metatable != NULL || luaJ_iswatched(t) || fasttm(L, mt, TM_GC) != NULL) return FAILED;
+  if (t->metatable != NULL || luaJ_iswatched(t) || fasttm(L, mt, TM_GC) != NULL) return LUAJ_FAILED;
   t->metatable = mt;
   luaC_objbarrier(L, t, mt);
   return 0;
@@ -169,7 +150,7 @@ static Table *metatableof(const TValue *v) {
 ptrdiff_t luaJ_equal(lua_State *L, TValue a, TValue b) {
   if (luaV_rawequalobj(&a, &b)) return 1;
   if (rawtt(&a) != rawtt(&b) || !(ttistable(&a) || ttisfulluserdata(&a))) return 0;
-  return fasttm(L, metatableof(&a), TM_EQ) || fasttm(L, metatableof(&b), TM_EQ) ? FAILED : 0;
+  return fasttm(L, metatableof(&a), TM_EQ) || fasttm(L, metatableof(&b), TM_EQ) ? LUAJ_FAILED : 0;
 }
 
 ptrdiff_t luaJ_rawequal(TValue a, TValue b) { return luaV_rawequalobj(&a, &b); }
@@ -186,7 +167,7 @@ void luaJ_fillnil(StkId from, StkId end) {
   for (; from < end; from++) setnilvalue(s2v(from));
 }
 
-/* Moves the values from 'from' up to 'end' down, and returns their number. None leave one nil. */
+/* Moves the values from 'from' up to 'end' down, and returns their number. If that is 0, stores a nil. */
 ptrdiff_t luaJ_movedown(StkId to, StkId from, StkId end) {
   ptrdiff_t i, n = end - from;
   if (n == 0) setnilvalue(s2v(to));

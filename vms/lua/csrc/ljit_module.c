@@ -1,11 +1,6 @@
-/*
-** The module 'jitd'. It is C because it makes tables and raises errors.
-*/
-
-#define LUA_CORE
+/* The module 'jitd'. It is C because it makes tables and raises errors. */
 
 #include "lauxlib.h"
-#include "ljit.h"
 
 /* Makes a table from one of the agent's lists. */
 static int pushlist(lua_State *L, int (*read)(void *jit, int index, JitEntry *entry)) {

@@ -1,17 +1,12 @@
-/*
-** Makes the objects that compiled code has put off. Nothing here can fail: see 'luaJ_refill'.
-*/
-
-#define LUA_CORE
+/* Materializes the virtual objects of compiled code. Nothing here can fail: see 'luaJ_refill'. */
 
 #include <string.h>
 
 #include "lfunc.h"
-#include "ljit.h"
 
-/* Compiled code has the same steps inline. */
+/* Allocates and links an object. NEW_OBJECT in src/runtime/host_ops.rs is the same steps as IR. */
 GCObject *luaJ_newobject(global_State *g, int tt, size_t size) {
-  FreeBlock **list = &g->jitlists->ofclass[luaJ_classof(size)];
+  FreeBlock **list = &g->jitfreelists->ofclass[luaJ_classof(size)];
   GCObject *o = (GCObject *)*list;
   if (l_likely(o != NULL))
     *list = (*list)->next;
@@ -24,10 +19,10 @@ GCObject *luaJ_newobject(global_State *g, int tt, size_t size) {
   return g->allgc = o;
 }
 
-/* The code pauses where it would next allocate, and finds that it is invalid. */
+/* Invalidates the code that sinks allocations, and makes running code exit at its next safepoint. */
 void luaJ_stopallocating(global_State *g) {
-  g->jitallocates = 0;
-  g->jitdeferred = LUAJ_MUSTPAUSE;
+  g->jitcansink = 0;
+  g->jitvirtualdebt = LUAJ_MUSTPAUSE;
   jitd_lua_stopped_allocating(g->jit);
 }
 

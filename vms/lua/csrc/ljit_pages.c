@@ -10,8 +10,6 @@
 ** Those become holes when they are freed.
 */
 
-#define LUA_CORE
-
 #include "ljit_heap.h"
 
 /* A page is sparse when no more than this is taken. */
@@ -63,29 +61,29 @@ static Page *sharesparse(Pages *pages, int grains, int isurgent) {
   size_t kept = isurgent ? 0 : LUAJ_KEPTPAGES / 2 + pages->chunks.ninuse / 16;
   Page *page;
   while ((page = findshared(pages, grains)) == NULL && pages->allsparse > kept) {
-    int class, richest = 0;
+    int class, sparsest = 0;
     for (class = 1; class < LUAJ_NUMCLASSES; class++)
-      if (pages->nsparse[class] > pages->nsparse[richest]) richest = class;
-    luaJ_sharepage(pages, (Page *)pages->sparse[richest].previous);
+      if (pages->nsparse[class] > pages->nsparse[sparsest]) sparsest = class;
+    luaJ_sharepage(pages, (Page *)pages->sparse[sparsest].previous);
   }
   return page;
 }
 
-static Page *newpage(Pages *pages, int warmth) {
-  Page *page = luaJ_takepage(&pages->chunks, warmth);
+static Page *newpage(Pages *pages, int residency) {
+  Page *page = luaJ_takepage(&pages->chunks, residency);
   if (page != NULL) luaJ_clearpage(page);
   return page;
 }
 
-/* Tries the sources in the order of what they add to the process. */
+/* Finds a page with room for a class. It tries first what adds least to the process's memory. */
 static Page *findpage(Pages *pages, int class) {
   Page *page = firstpage(&pages->dense[class]);
   if (page == NULL) page = firstpage(&pages->sparse[class]);
   if (page != NULL) return page;
   page = findshared(pages, class);
-  if (page == NULL) page = newpage(pages, LUAJ_WARM);
+  if (page == NULL) page = newpage(pages, LUAJ_RESIDENT);
   if (page == NULL) page = sharesparse(pages, class, 0);
-  if (page == NULL) page = newpage(pages, LUAJ_COLD);
+  if (page == NULL) page = newpage(pages, LUAJ_PURGED);
   if (page == NULL) page = sharesparse(pages, class, 1);
   if (page != NULL) {
     page->class = class;
@@ -111,7 +109,7 @@ static FreeBlock *takeblocks(Pages *pages, Page *page) {
   return blocks;
 }
 
-/* For a page that has fallen to its floor. */
+/* Moves a page whose 'taken' has fallen to its 'floor' to the list where it now belongs. */
 static void relistpage(Pages *pages, Page *page) {
   unlistpage(pages, page);
   if (page->taken == 0)
@@ -130,7 +128,7 @@ static void relistpage(Pages *pages, Page *page) {
   }
 }
 
-/* The rest must be zero. */
+/* The structure must be zeroed already. */
 void luaJ_initpages(Pages *pages) {
   int i;
   for (i = 0; i < LUAJ_NUMCLASSES; i++) {
@@ -174,9 +172,9 @@ void luaJ_freepaged(Pages *pages, void *block, int grains) {
 }
 
 /* Gives an empty page, or null. Only the caller cuts blocks from it, until it shares the page. */
-Page *luaJ_withholdpage(Pages *pages) {
-  Page *page = newpage(pages, LUAJ_WARM);
-  if (page == NULL) page = newpage(pages, LUAJ_COLD);
+Page *luaJ_reservepage(Pages *pages) {
+  Page *page = newpage(pages, LUAJ_RESIDENT);
+  if (page == NULL) page = newpage(pages, LUAJ_PURGED);
   if (page != NULL) page->floor = -1;
   return page;
 }

@@ -1,21 +1,18 @@
 /*
 ** Leaf routines for the table library, constructors and 'next', under the rules of ljit_leaf.c.
-** Where they touch an element past 'alimit' they move it as the library would, since it decides
+** Where they touch an element past 'alimit' they raise that limit as the library would, since it decides
 ** which border '#' finds.
 */
 
-#define LUA_CORE
-
 #include <math.h>
 
-#include "ljit.h"
 #include "ltable.h"
 #include "lvm.h"
 
-#define FAILED (-1)
-#define MAX_QUIET_LIST (1 << 26)
+#define MAX_LEAF_LIST (1 << 26)
 #define CURSORS 61
 
+/* Whether no metamethod can take part in what the table library does to 't'. */
 static int isplain(lua_State *L, Table *t) {
   Table *mt = t->metatable;
   return mt == NULL || !(fasttm(L, mt, TM_INDEX) || fasttm(L, mt, TM_NEWINDEX) ||
@@ -44,16 +41,12 @@ static void moveelements(TValue *to, const TValue *from, ptrdiff_t n) {
 ptrdiff_t luaJ_insert(lua_State *L, Table *t, lua_Integer position, TValue v) {
   lua_Integer last;
   TValue end;
-  if (!isplain(L, t)) return FAILED;
+  if (!isplain(L, t)) return LUAJ_FAILED;
   last = l_castU2S(luaH_getn(t) + 1);
   setivalue(&end, last);
-  if (position < 1 || position > last) return FAILED;
+  if (position < 1 || position > last) return LUAJ_FAILED;
   if (position == last) return luaJ_set(L, t, end, v);
-  if (!holds(t, 1, last)) {
-    int grew;
-    luaJ_withoutcollecting(G(L), grew = luaJ_growarray(L, t, &end));
-    if (!grew) return FAILED;
-  }
+  if (!holds(t, 1, last) && !luaJ_trygrowarray(L, t, &end)) return LUAJ_FAILED;
   luaH_getint(t, last);
   moveelements(&t->array[position], &t->array[position - 1], last - position);
   copy(&t->array[position - 1], &v);
@@ -64,14 +57,14 @@ ptrdiff_t luaJ_insert(lua_State *L, Table *t, lua_Integer position, TValue v) {
 /* Without a position, it takes the last element. */
 ptrdiff_t luaJ_remove(lua_State *L, Table *t, ptrdiff_t hasposition, lua_Integer position, StkId removed) {
   lua_Integer last;
-  if (!isplain(L, t)) return FAILED;
+  if (!isplain(L, t)) return LUAJ_FAILED;
   last = luaH_getn(t);
   if (!hasposition) position = last;
   if (last == 0 && l_castS2U(position) <= 1 && isempty(luaH_getint(t, position))) {
     setnilvalue(s2v(removed));
     return 0;
   }
-  if (position < 1 || position > last || !holds(t, 1, last)) return FAILED;
+  if (position < 1 || position > last || !holds(t, 1, last)) return LUAJ_FAILED;
   luaH_getint(t, last);
   copy(s2v(removed), &t->array[position - 1]);
   moveelements(&t->array[position - 1], &t->array[position], last - position);
@@ -82,9 +75,9 @@ ptrdiff_t luaJ_remove(lua_State *L, Table *t, ptrdiff_t hasposition, lua_Integer
 ptrdiff_t luaJ_move(lua_State *L, Table *from, lua_Integer first, lua_Integer last, lua_Integer target, Table *to) {
   lua_Integer i, n;
   if (last < first) return 0;
-  if (first < 1 || !isplain(L, from) || !isplain(L, to)) return FAILED;
+  if (first < 1 || !isplain(L, from) || !isplain(L, to)) return LUAJ_FAILED;
   n = last - first + 1;
-  if (!holds(from, first, n) || !holds(to, target, n)) return FAILED;
+  if (!holds(from, first, n) || !holds(to, target, n)) return LUAJ_FAILED;
   luaH_getint(from, last);
   luaH_getint(to, target + n - 1);
   moveelements(&to->array[target - 1], &from->array[first - 1], n);
@@ -98,9 +91,9 @@ ptrdiff_t luaJ_setlist(lua_State *L, Table *t, ptrdiff_t before, StkId first, St
   ptrdiff_t i, n = end - first, size = luaH_realasize(t);
   if (before + n > size) {
     TValue *array;
-    if (!isdummy(t) || before > size || before + n > MAX_QUIET_LIST) return FAILED;
+    if (!isdummy(t) || before > size || before + n > MAX_LEAF_LIST) return LUAJ_FAILED;
     luaJ_withoutcollecting(G(L), array = luaJ_resizearray(L, t, size, before + n));
-    if (array == NULL) return FAILED;
+    if (array == NULL) return LUAJ_FAILED;
     t->array = array;
     t->alimit = before + n;
     setrealasize(t);
@@ -128,16 +121,16 @@ static ptrdiff_t placespassed(Table *t, const TValue *key, unsigned int size) {
       keyival(gnode(t, guess)) == val_(key).i)
     return (ptrdiff_t)size + guess + 1;
   /* A float must not find its integer, and a key that is not there may be an error. */
-  if (ttisfloat(key) && fltvalue(key) == floor(fltvalue(key))) return FAILED;
+  if (ttisfloat(key) && fltvalue(key) == floor(fltvalue(key))) return LUAJ_FAILED;
   found = luaH_get(t, key);
-  return isabstkey(found) ? FAILED : size + (nodefromval(found) - t->node) + 1;
+  return isabstkey(found) ? LUAJ_FAILED : size + (nodefromval(found) - t->node) + 1;
 }
 
 /* Puts the entry after 'key' in two slots, or two nils. */
 ptrdiff_t luaJ_next(lua_State *L, Table *t, TValue key, StkId entry) {
   unsigned int size = isrealasize(t) ? t->alimit : luaH_realasize(t);
   ptrdiff_t i = placespassed(t, &key, size);
-  if (i < 0) return FAILED;
+  if (i < 0) return LUAJ_FAILED;
   for (; i < size; i++)
     if (!isempty(&t->array[i])) {
       setivalue(s2v(entry), i + 1);

@@ -1,15 +1,9 @@
-/*
-** Leaf routines that make and compare strings, under the rules of ljit_leaf.c.
-*/
-
-#define _GNU_SOURCE
-#define LUA_CORE
+/* Leaf routines that make and compare strings, under the rules of ljit_leaf.c. */
 
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "ljit.h"
 #include "lstring.h"
 #include "ltable.h"
 #include "lvm.h"
@@ -148,7 +142,7 @@ void luaJ_tonumber(TString *s, StkId result) {
   if (luaO_str2num(getstr(s), s2v(result)) != tsslen(s) + 1) setnilvalue(s2v(result));
 }
 
-/* What 'string.sub' takes. */
+/* The bytes that 'string.sub' would return. */
 static Piece slice(const TString *s, lua_Integer first, lua_Integer last) {
   lua_Integer length = (lua_Integer)tsslen(s);
   if (first < 0) first += length + 1;
@@ -185,7 +179,7 @@ static const char *findtext(const char *from, const char *end, const char *needl
   return NULL;
 }
 
-/* Returns a position, or zero. */
+/* A plain 'string.find'. Returns the position of the match, or zero. */
 ptrdiff_t luaJ_findplainly(TString *s, TString *needle, lua_Integer start) {
   Piece rest = slice(s, start, -1);
   const char *end = getstr(s) + tsslen(s), *found;

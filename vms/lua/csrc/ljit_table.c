@@ -1,12 +1,7 @@
-/*
-** The growth of array parts, for the interpreter and compiled code alike.
-*/
-
-#define LUA_CORE
+/* The growth of array parts, for the interpreter and compiled code alike. */
 
 #include <string.h>
 
-#include "ljit.h"
 #include "lmem.h"
 #include "ltable.h"
 
@@ -40,4 +35,11 @@ int luaJ_growarray(lua_State *L, Table *t, const TValue *key) {
   t->alimit = newsize;
   setrealasize(t);
   return 1;
+}
+
+/* Likewise for a leaf routine, which must not start an emergency collection. */
+int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key) {
+  int grew;
+  luaJ_withoutcollecting(G(L), grew = luaJ_growarray(L, t, key));
+  return grew;
 }

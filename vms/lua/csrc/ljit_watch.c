@@ -1,16 +1,11 @@
-/*
-** Tells the JIT of writes that may break what compiled code takes for a constant.
-*/
-
-#define LUA_CORE
+/* Tells the JIT of writes that may change what compiled code takes for a constant. */
 
 #include "ldebug.h"
 #include "lfunc.h"
-#include "ljit.h"
 #include "ltable.h"
 
 void luaJ_keychanges(global_State *g, lua_State *L, Table *t, TString *key) {
-  if (luaJ_isknown(key)) jitd_lua_changed(g->jit, L, t, key);
+  if (luaJ_istracked(key)) jitd_lua_changed(g->jit, L, t, key);
 }
 
 void luaJ_slotchanges(global_State *g, lua_State *L, Table *t, const TValue *slot, const TValue *v) {
@@ -42,7 +37,7 @@ void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local) {
     if (uplevel(uv) == local) luaJ_willsetupval(L, uv);
 }
 
-/* Whether compiled code must leave a store to the interpreter. */
+/* Whether a store must take the general case, because it would invalidate code. */
 ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key) {
-  return luaJ_iswatched(t) && luaJ_isknown(key) && jitd_lua_is_watched(G(L)->jit, t, key);
+  return luaJ_iswatched(t) && luaJ_istracked(key) && jitd_lua_is_watched(G(L)->jit, t, key);
 }

@@ -1,12 +1,4 @@
-/*
-** Lua and the JIT's routines as one translation unit, so that calls between them can be inlined.
-*/
-
-#define _GNU_SOURCE
-#define LUA_CORE
-#define LUA_LIB
-
-#include "lprefix.h"
+/* Lua and the JIT's routines as one translation unit, so that calls between them can be inlined. */
 
 #include "ltable.h"
 
@@ -61,6 +53,7 @@ static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 #include "ljit_objects.c"
 #include "ljit_pages.c"
 #include "ljit_sequence.c"
+#include "ljit_state.c"
 #include "ljit_string.c"
 #include "ljit_table.c"
 #include "ljit_watch.c"

@@ -145,10 +145,10 @@ pub mod at {
         HOOK_COUNT: FRAME LuaState.hookcount;
         LAST_TRACED_PC: FRAME LuaState.oldpc;
         GC_DEBT: FRAME GlobalState.gc_debt;
-        VIRTUAL_DEBT: FRAME GlobalState.jitdeferred;
+        VIRTUAL_DEBT: FRAME GlobalState.jitvirtualdebt;
         NEWEST_OBJECT: FRAME GlobalState.allgc;
         CURRENT_WHITE: RUNTIME GlobalState.currentwhite;
-        FREE_LISTS: CONSTANT GlobalState.jitlists;
+        FREE_LISTS: CONSTANT GlobalState.jitfreelists;
         OPEN_UPVALUE: RUNTIME LuaState.openupval;
         NATIVE_STACK_LIMIT: RUNTIME GlobalState.jitstacklimit;
 

@@ -3,8 +3,6 @@
 ** and stays poisoned and out of use for a while after it is freed.
 */
 
-#define LUA_CORE
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,8 +79,8 @@ lua_State *luaJ_newstate(lua_Alloc stock) {
   UNUSED(stock);
   startcollecting();
   if ((L = lua_newstate(reallocate, NULL)) == NULL) return NULL;
-  G(L)->jitlists = &lists;
-  G(L)->jitallocates = 1;
+  G(L)->jitfreelists = &lists;
+  G(L)->jitcansink = 1;
   return L;
 }
 
@@ -94,6 +92,6 @@ void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
   return g->frealloc(g->ud, old, oldsize, size);
 }
 
-int luaJ_reserve(global_State *g) { return g->jitallocates; }
+int luaJ_reserve(global_State *g) { return g->jitcansink; }
 
 void *luaJ_refill(global_State *g, size_t size) { return reallocate(g->ud, NULL, 0, size); }

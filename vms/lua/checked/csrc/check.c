@@ -8,8 +8,6 @@
 ** - Frames and open upvalues lie in order within their stack.
 */
 
-#define LUA_CORE
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

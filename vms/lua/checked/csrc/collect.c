@@ -6,10 +6,6 @@
 ** fall in step with a loop, but it is the same in each run.
 */
 
-#define LUA_CORE
-
-#include "lprefix.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 

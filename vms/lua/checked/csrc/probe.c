@@ -3,8 +3,6 @@
 ** names it: a test gets it with 'package.loadlib("", "luaopen_probe")()'.
 */
 
-#define LUA_CORE
-
 #include "checked.h"
 #include "lauxlib.h"
 #include "lgc.h"

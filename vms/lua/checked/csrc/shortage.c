@@ -3,9 +3,6 @@
 ** interpreter. So in the modes with emergencies, some of them run out of memory part of the way.
 */
 
-#define _GNU_SOURCE
-#define LUA_CORE
-
 #include "checked.h"
 #include "ldo.h"
 #include "ljit.h"

@@ -43,7 +43,7 @@ mirror::constants! {
     // Bits of an object's `marked`, of a table's `flags`, and of a value's tag.
     WHITE_BITS as "WHITEBITS": u8 = 0b11 << 3;
     BLACK as "bitmask(BLACKBIT)": u8 = 1 << 5;
-    TRACKED as "LUAJ_KNOWN": u8 = 1 << 7;
+    TRACKED as "LUAJ_TRACKED": u8 = 1 << 7;
     WATCHED as "LUAJ_WATCHED": u8 = 1 << 6;
     LIMIT_IS_NOT_SIZE as "BITRAS": u8 = 1 << 7;
     COLLECTABLE_BIT as "BIT_ISCOLLECTABLE": u8 = 0x40;

@@ -20,7 +20,7 @@ unsafe extern "C" {
     ) -> *mut Proto;
     pub fn luaJ_calledas(state: *mut LuaState) -> *const c_char;
     pub fn luaJ_collect(state: *mut LuaState) -> c_int;
-    pub fn luaJ_makeroom(state: *mut LuaState, slots: c_int, frames: c_int);
+    pub fn luaJ_reservestack(state: *mut LuaState, slots: c_int, frames: c_int);
     pub fn luaJ_reserve(global: *mut GlobalState) -> c_int;
     pub fn luaJ_newobject(global: *mut GlobalState, tag: c_int, size: usize) -> usize;
     pub fn luaJ_fillclosure(

@@ -20,7 +20,7 @@ impl Global {
 
     pub fn set_first_countdown(self, count: Option<u32>, later: u32) {
         let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
-        self.update(|raw| (raw.jitcold, raw.jitlater) = (count, later as i32));
+        self.update(|raw| (raw.jitfirstcountdown, raw.jitremaining) = (count, later as i32));
     }
 
     pub fn event_name(self, event: Event) -> Str {

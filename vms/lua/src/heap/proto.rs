@@ -138,31 +138,31 @@ impl Proto {
 
     /// Has the interpreter keep so many calls and back edges to itself.
     pub fn set_countdown(self, ticks: u32) {
-        self.update(|raw| raw.jitcount = ticks.try_into().unwrap_or(i32::MAX));
+        self.update(|raw| raw.jitcountdown = ticks.try_into().unwrap_or(i32::MAX));
     }
 
     /// Has the interpreter report the function's calls and back edges from now on.
     pub fn set_warm(self) {
         self.update(|raw| {
             let (count, later) =
-                (std::mem::take(&mut raw.jitcount), std::mem::take(&mut raw.jitlater));
-            raw.jitowed = raw.jitowed.max(count.saturating_add(later));
+                (std::mem::take(&mut raw.jitcountdown), std::mem::take(&mut raw.jitremaining));
+            raw.jitskipped = raw.jitskipped.max(count.saturating_add(later));
         });
     }
 
     /// How far from warm the function is, if it has only ticked to look for a saved profile.
     pub fn remaining_ticks(self) -> u32 {
-        self.raw().jitlater as u32
+        self.raw().jitremaining as u32
     }
 
     pub fn count_down_remaining(self, most: u32) {
         let ticks = self.remaining_ticks().min(most);
-        self.update(|raw| raw.jitlater -= ticks as i32);
+        self.update(|raw| raw.jitremaining -= ticks as i32);
         self.set_countdown(ticks - 1);
     }
 
     /// How far from warm the function was when it was made so.
     pub fn skipped_ticks(self) -> u32 {
-        self.raw().jitowed as u32
+        self.raw().jitskipped as u32
     }
 }

@@ -144,7 +144,7 @@ impl Thread {
     /// Makes room past the current frame's function if it can. The stack may move.
     pub fn reserve_stack(self, StackNeeds { slots, frames }: StackNeeds) {
         // SAFETY: it raises nothing.
-        unsafe { abi::luaJ_makeroom(self.pointer(), slots as i32, frames as i32) }
+        unsafe { abi::luaJ_reservestack(self.pointer(), slots as i32, frames as i32) }
     }
 
     pub fn slots_in_use(self) -> u32 {
