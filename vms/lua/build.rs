@@ -21,6 +21,7 @@ fn main() -> Result<()> {
         fs::write(source.join(file.file_name()), fs::read(file.path())?)?;
     }
     apply_patch(&fs::read_to_string("lua.patch")?, &source)?;
+    fs::write(source.join("ljit_files.h"), includes_of(&source)? + &includes_of("csrc".as_ref())?)?;
     fs::write(source.join("ljit_abicheck.h"), abi::static_assertions())?;
 
     // `checked/build.rs` compiles the same files again.
@@ -44,6 +45,17 @@ fn main() -> Result<()> {
     // C modules find the Lua API in the executable.
     println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol=lua*");
     Ok(())
+}
+
+/// An `#include` of each C file in a folder, with Lua's core before its libraries.
+fn includes_of(folder: &Path) -> Result<String> {
+    let mut names = Vec::new();
+    for file in fs::read_dir(folder)? {
+        names.push(file?.file_name().to_string_lossy().into_owned());
+    }
+    names.retain(|name| name.ends_with(".c") && name != "whole.c");
+    names.sort_by_key(|name| (name.ends_with("lib.c") || name == "linit.c", name.clone()));
+    Ok(names.iter().map(|name| format!("#include {name:?}\n")).collect())
 }
 
 /// `lua-src` does not tell where its files are, but the C preprocessor does.
