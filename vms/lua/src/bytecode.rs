@@ -5,12 +5,12 @@ use crate::abi::*;
 use jitd_agent::ir::{Pc, Slot};
 
 impl Opcode {
-    /// Followed by an instruction that calls its metamethod.
+    /// Whether it is a binary operator, which an `MMBIN` follows to call the metamethod.
     pub fn is_arithmetic(self) -> bool {
         (Opcode::AddI..=Opcode::Shr).contains(&self)
     }
 
-    /// Followed by the jump that it takes or skips.
+    /// Whether it is a test, which the jump follows that it takes or skips.
     pub fn is_test(self) -> bool {
         (Opcode::Eq..=Opcode::TestSet).contains(&self)
     }
@@ -135,7 +135,7 @@ impl Instruction {
         self.pc + 1 + u32::from(skips)
     }
 
-    /// The instruction that its frame is at while a function that it called runs.
+    /// The pc of the frame while a function or a metamethod that this instruction has called runs.
     pub fn calling_pc(self) -> Pc {
         self.pc + u32::from(self.op.is_arithmetic())
     }

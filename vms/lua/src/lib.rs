@@ -1,8 +1,19 @@
-//! PUC Lua 5.4 as a host of the jitd agent.
+//! PUC Lua 5.4 as a host of the jitd agent. `docs/lua.md` explains what it does.
 //!
-//! `lua.patch` and `csrc/` put hooks into the interpreter. `hooks` receives them, `profiler`
-//! records what the interpreter sees, `translate` turns bytecode into units, and `deopt` turns
-//! exits back into Lua frames. `docs/lua.md` explains how they fit.
+//! `lua.patch` and `csrc/` put hooks into the interpreter, and hold all code that may raise a Lua
+//! error. The Rust half has layers, each of which imports only from those below it:
+//!
+//! | Layer | Holds |
+//! |---|---|
+//! | `hooks` | the functions that C calls |
+//! | `driver` | the tick, which has a warm function profiled, compiled or entered |
+//! | `translate` | the translation of bytecode and its profile into IR |
+//! | `profile`, `deopt` | what the interpreter sees; turning a side exit back into Lua frames |
+//! | `state` | the JIT of one Lua state: weak handles, function records, watches, assumptions |
+//! | `flow`, `runtime` | analyses of bytecode; the routines and builtins that compiled code uses |
+//! | `heap` | safe handles to Lua's objects, threads and frames |
+//! | `bytecode`, `schema` | instructions; values and memory as the compiler sees them |
+//! | `abi` | mirrors of C's definitions, which the build checks |
 //!
 //! This library serves the `jitd-lua` command and `liblua`, and has no Rust API of its own.
 

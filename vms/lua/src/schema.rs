@@ -1,4 +1,7 @@
 //! Lua's values and memory, described to the compiler.
+//!
+//! A kind is a tag of a `TValue`. An alias class is a set of places in memory, and a store or a
+//! call only invalidates the loads of the classes that it writes.
 
 pub use crate::abi::VALUE_SIZE;
 use crate::abi::{self, Tag};
@@ -91,7 +94,7 @@ jitd_agent::alias_classes! {
     NODES "nodes" Mutable,
     ELEMENTS "elements" Mutable,
     ARRAYS "arrays" Mutable,
-    /// `alimit`, which even reads move. An old value is still safe.
+    /// A table's `alimit`, which even a read may change. A stale value is still safe to use.
     LIMITS "limits" Mutable,
     METATABLES "metatables" Mutable,
     /// A metatable's cache of the metamethods that it lacks.

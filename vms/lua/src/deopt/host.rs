@@ -1,4 +1,4 @@
-//! Rebuilds Lua frames from an exit, and runs the collector for paused code.
+//! The agent's callbacks, of which `exit` rebuilds Lua's frames.
 
 use super::materialize::Template;
 use super::note::{Note, Top};
@@ -80,8 +80,8 @@ fn proto_of(function: &Function) -> Option<Proto> {
     unsafe { Object::at(function.token()) }?.as_proto()
 }
 
-/// Returns the innermost frame, or none when there is no memory for a `CallInfo`. Stock Lua would
-/// have failed in the same way at the call that was inlined.
+/// Writes back the slots and pushes the inlined frames, and returns the innermost. It gives none if
+/// there is no memory for a `CallInfo`, where stock Lua would have failed at the call.
 fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
     let root = thread.frame();
     for frame in exit.frames() {
@@ -128,8 +128,8 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
     rebuilt
 }
 
-/// The interpreter runs some instructions as a part of the one before, with no stop for hooks: the
-/// test after an iterator's call, and the return after a tail call to C.
+/// Keeps hooks from seeing an instruction that the interpreter runs as a part of the one before:
+/// the test after an iterator's call, and the return after a tail call to C.
 fn hide_continuations(thread: Thread, innermost: Frame, exit: &Exit) {
     let notes = exit.frames().rev().map(|state| Note::from(state.note));
     let frames = std::iter::successors(Some(innermost), |frame| frame.caller());
@@ -157,12 +157,11 @@ fn collect(thread: Thread, frame: Frame, exit: &Exit) -> Option<Outcome> {
     exit.resume().filter(|_| undisturbed && !thread.is_traced())
 }
 
-/// Gives the unit the slots that it needs and no more, since a program may have a million coroutines.
-/// The interpreter makes room for a callee itself.
+/// Grows the stack by what the unit needs and no more, since there may be a million coroutines.
 fn reserve_stack(thread: Thread, root: Frame, innermost: Frame) {
     let of_unit =
         FunctionRecord::of(root.proto()).map_or(0, |record| record.stack_needs.get().slots);
-    // A vararg function's frame will start past its arguments.
+    // Count from the top, since a vararg function's frame will start past its arguments.
     let slots = innermost.slot_at(thread.top()).0 + of_unit;
     // Growing with the depth keeps the exits of a deep recursion few.
     thread.reserve_stack(StackNeeds {

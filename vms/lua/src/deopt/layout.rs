@@ -1,7 +1,8 @@
-//! The layout of a table or closure that compiled code has put off making.
+//! The layout of a virtual table or closure: what must be stored where to materialize it.
 //!
-//! A table gets the very nodes that `ltable.c` would have given it, so `next` cannot tell who made
-//! it. Its parts lie in its own block.
+//! A table gets the very nodes that `ltable.c` would have given it, so that `next` visits its keys
+//! in the same order. Its array and its nodes lie in the table's own block, so one allocation makes
+//! it.
 
 use crate::abi::{self, MAX_SMALL_BLOCK, Node, TValue, Table};
 use crate::heap::{Proto, Str};
@@ -20,15 +21,15 @@ const _: () = assert!(LOG_SIZE_SHIFT == 8 && KEY_TAG_SHIFT < NEXT_SHIFT && NEXT_
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Layout {
     Table(TableLayout),
-    /// Its one field is the closure that it inherits upvalues from, if it does. `frame` is where
-    /// the function that made it lies, counted from the unit's own.
+    /// Its one field is the closure that it inherits upvalues from, or nil. `frame` is the base of
+    /// the function that made it, counted from the unit's own.
     Closure {
         proto: Proto,
         frame: Slot,
     },
 }
 
-/// The fields are the metatable or nil, the elements, then the value of each key, which is not nil.
+/// A virtual table's fields are its metatable or nil, its elements, and then a value for each key.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct TableLayout {
     pub has_metatable: bool,
@@ -118,12 +119,13 @@ impl TableLayout {
         Some(1 + self.elements + self.keys.iter().position(|&known| known == key)?)
     }
 
-    /// A resize would put the keys in other nodes, so there must be none.
+    /// Resizes the array part. It fails if there are keys, which a resize would move to other
+    /// nodes.
     pub fn with_elements(&self, elements: usize) -> Option<TableLayout> {
         self.keys.is_empty().then(|| TableLayout { elements, ..self.clone() })?.if_small()
     }
 
-    /// The key's field is the new last one.
+    /// Adds a key, as `luaH_newkey` would. Its value becomes the last field.
     pub fn with_key(&self, key: Str) -> Option<TableLayout> {
         let mut grown = self.clone();
         grown.keys.push(key);
@@ -144,7 +146,7 @@ impl TableLayout {
         self.keys[key].hash() as usize & (self.nodes.len() - 1)
     }
 
-    /// A key has its main position, unless another key with that same one does.
+    /// A key takes its main position, unless that holds another key whose main position it is.
     fn insert(&mut self, key: usize) {
         let (main, key) = (self.main_position(key), Some(key));
         let Some(holder) = self.nodes[main].key else { return self.nodes[main].key = key };

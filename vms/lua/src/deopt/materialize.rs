@@ -1,4 +1,4 @@
-//! Makes the objects that compiled code still had in registers when it exited.
+//! Materializes the objects that are still virtual at a side exit.
 
 use super::layout::{Content, Layout, TableLayout};
 use crate::abi::{self, TValue};
@@ -8,10 +8,11 @@ use jitd_agent::GuestValue;
 use jitd_agent::ir::Width;
 use std::ffi::c_int;
 
-/// What an exit knows a shape by. The unit keeps it alive.
+/// How to materialize one shape of object. A side exit has its address, and the unit keeps it
+/// alive.
 pub struct Template {
     pub layout: Layout,
-    /// For a table, worked out beforehand, since an exit must not need memory.
+    /// A table's stores. They are worked out beforehand, since an exit must not need memory.
     pub contents: Vec<(usize, Content)>,
 }
 

@@ -1,10 +1,13 @@
-//! Deoptimization: turns a side exit of compiled code back into frames that the interpreter can run.
+//! Deoptimization: turns a side exit of compiled code back into frames that the interpreter can
+//! run.
 //!
 //! The agent decodes the exit into frame states, one for each inlined function. `host` writes their
-//! slots to the Lua stack and pushes the missing `CallInfo`s, from what the translator has put in
-//! each state's `note`. `materialize` makes the virtual objects, whose `layout` compiled code uses too.
+//! slots to the Lua stack and pushes the missing `CallInfo`s, as each state's `note` describes
+//! them. `materialize` makes the virtual objects, from memory that was set aside, since it cannot
+//! fail.
 //!
-//! An exit cannot raise an error, so virtual objects are made from memory that was set aside.
+//! A safepoint pauses the code in the same way, and runs the collector on the rebuilt frames. If
+//! that has changed nothing that the code depends on, the frames are dropped and the code resumes.
 
 mod host;
 mod layout;

@@ -1,13 +1,14 @@
-//! What a frame state says of a Lua frame besides its slots.
+//! The note of a frame state: what a side exit must know of a Lua frame besides its pc and slots.
 
 use jitd_agent::ir::Slot;
 
-/// Where the values end, between an instruction that leaves many and the one that takes them.
+/// Where an open list of values ends, between the instruction that leaves it, such as a call with
+/// multiple results, and the one that takes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Top {
     #[default]
     Unused,
-    /// `L->top` says.
+    /// The end is only known at run time, and is in `L->top`.
     Dynamic,
     At(Slot),
 }
@@ -17,11 +18,11 @@ pub struct Note {
     /// The `nresults` of an inlined frame.
     pub results: i32,
     pub is_tail_called: bool,
-    /// The function has made a tail call, so it has no frame any more.
+    /// The function has made a tail call, so its callee has taken over its frame.
     pub has_tail_called: bool,
     /// The instruction has run in part, so hooks must not see it when it starts again.
     pub is_partly_run: bool,
-    /// Its caller waits in an instruction that is no call.
+    /// The function is a metamethod, so its return must finish its caller's instruction.
     pub is_metamethod: bool,
     pub top: Top,
 }

@@ -9,7 +9,7 @@ const LONGEST_BLOCK: u32 = 24;
 
 pub struct Blocks {
     pub starts: Vec<bool>,
-    /// The most that the instructions from each to the end of its block can count for.
+    /// For each pc, the most instructions that a hook can count from there to the end of the block.
     pub costs: Vec<u32>,
 }
 

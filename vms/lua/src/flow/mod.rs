@@ -1,4 +1,5 @@
-//! Describes what each instruction reads and writes, for the builder's flow analysis.
+//! Analyses of bytecode. This file tells the builder's liveness analysis what each instruction
+//! does.
 
 mod blocks;
 mod locals;
@@ -10,7 +11,7 @@ use crate::heap::Proto;
 use jitd_agent::build::{Flow, SlotSet, Step};
 use jitd_agent::ir::{Pc, Slot};
 
-/// Multiple results can reach past a frame's registers. So many of them can be virtual.
+/// So many multiple results can be kept as SSA values. They may reach past the frame's registers.
 pub const MAX_OPEN_RESULTS: u32 = 6;
 
 pub fn analyze(proto: Proto) -> Flow {

@@ -23,7 +23,7 @@ impl Frame {
         Slot((place.addr().saturating_sub(self.raw().func.addr()) / size_of::<TValue>()) as u32)
     }
 
-    /// `slot` is one that the function uses.
+    /// Reads a slot, which must be one that the function uses.
     pub fn get(self, slot: Slot) -> Value {
         // SAFETY: a function's slots are on the stack, where the collector leaves nothing dead.
         unsafe { Value::new(*self.place(slot)) }
@@ -34,7 +34,7 @@ impl Frame {
         kind_of(unsafe { (*self.place(slot)).tag })
     }
 
-    /// `slot` is within the extent that compiled code checked on entry.
+    /// Writes a slot, which must be within the extent that compiled code checked on entry.
     pub fn set(self, slot: Slot, value: GuestValue) {
         // SAFETY: the slot is on the stack. Its padding links to-be-closed variables, so the fields
         // are written one by one.

@@ -13,11 +13,12 @@ impl Global {
         self.update(|raw| raw.jit = jit);
     }
 
-    /// Whether code keeps the budget of a count hook. Once it has to, it always does.
+    /// Whether code must count instructions for a count hook. Once it must, it always does.
     pub fn is_metered(self) -> bool {
         self.raw().jitmeters != 0
     }
 
+    /// Sets both parts of the countdown of functions that are loaded later. None keeps them cold.
     pub fn set_first_countdown(self, count: Option<u32>, later: u32) {
         let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
         self.update(|raw| (raw.jitfirstcountdown, raw.jitremaining) = (count, later as i32));
@@ -35,12 +36,12 @@ impl Global {
         self.type_name(name as u8)
     }
 
-    /// In the order of the bits that cache their absence.
+    /// The names of the events whose absence a metatable caches, in the order of their bits.
     pub fn cached_events(self) -> Vec<Str> {
         self.raw().tmname[..=Event::Eq as usize].iter().filter_map(|&it| Str::wrap(it)).collect()
     }
 
-    /// Whether compiled code can allocate without fail.
+    /// Sets memory aside for materializing virtual objects, and returns whether it could.
     pub fn reserve_memory(self) -> bool {
         // SAFETY: the state is alive, and this neither raises an error nor collects.
         unsafe { abi::luaJ_reserve(self.pointer()) != 0 }

@@ -87,7 +87,7 @@ impl Proto {
         self.raw().linedefined as u32
     }
 
-    /// Zero if the function was stripped.
+    /// The line of each instruction, or zeros if the function was stripped.
     pub fn lines(self) -> Vec<u32> {
         // SAFETY: each pc is within the code.
         let line = |pc| unsafe { abi::luaG_getfuncline(self.pointer(), pc) }.max(0) as u32;
@@ -108,7 +108,7 @@ impl Proto {
         }
     }
 
-    /// What reports call the function: as its definition does, or else as its caller did.
+    /// The name for reports: the one in its definition, or else the one that it was called by.
     pub fn title(self, name: impl FnOnce() -> Option<String>) -> String {
         let own = Str::wrap(self.raw().jitname).map(Str::to_text);
         let name =
@@ -136,12 +136,12 @@ impl Proto {
         self.update(|raw| raw.nclosures = 2);
     }
 
-    /// Has the interpreter keep so many calls and back edges to itself.
+    /// Lets so many calls and back edges pass before the next tick.
     pub fn set_countdown(self, ticks: u32) {
         self.update(|raw| raw.jitcountdown = ticks.try_into().unwrap_or(i32::MAX));
     }
 
-    /// Has the interpreter report the function's calls and back edges from now on.
+    /// Ends the countdown early, so that the function's next call or back edge is a tick.
     pub fn set_warm(self) {
         self.update(|raw| {
             let (count, later) =
@@ -150,7 +150,7 @@ impl Proto {
         });
     }
 
-    /// How far from warm the function is, if it has only ticked to look for a saved profile.
+    /// What is left of the countdown, if the function has only ticked to look for a saved profile.
     pub fn remaining_ticks(self) -> u32 {
         self.raw().jitremaining as u32
     }
@@ -161,7 +161,7 @@ impl Proto {
         self.set_countdown(ticks - 1);
     }
 
-    /// How far from warm the function was when it was made so.
+    /// What was left of the countdown when [`Proto::set_warm`] ended it.
     pub fn skipped_ticks(self) -> u32 {
         self.raw().jitskipped as u32
     }

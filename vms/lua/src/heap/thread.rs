@@ -18,7 +18,7 @@ unsafe fn to_text(name: *const c_char) -> Option<String> {
     (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_string_lossy().into())
 }
 
-/// What a unit needs of the stack, and how many spare `CallInfo`s.
+/// What a unit needs: stack slots past its function, and free `CallInfo`s for inlined frames.
 #[derive(Clone, Copy, Default)]
 pub struct StackNeeds {
     pub slots: u32,
@@ -79,18 +79,18 @@ impl Thread {
         self.raw().hookmask & !abi::LUA_MASKCOUNT != 0
     }
 
-    /// Takes instructions from the budget of a count hook, which must still run out. A signal handler
-    /// may have set it after some of them.
+    /// Takes instructions from a count hook's budget, but leaves one, so that the hook is still
+    /// called. A signal handler may have set the hook after some of them had run.
     pub fn count_instructions(self, instructions: i64) {
         if instructions != 0 && self.has_hook() {
-            // The count is that of the hook that was just seen.
+            // Read the count after the mask, so that it belongs to the hook that was just seen.
             compiler_fence(Ordering::SeqCst);
             let left = (i64::from(self.raw().hookcount) - instructions).max(1);
             self.update(|raw| raw.hookcount = left as u32);
         }
     }
 
-    /// Has `luaJ_resuming` look for frames that hide their next instruction.
+    /// Tells `luaJ_resuming` that a frame of this thread hides its next instruction from hooks.
     pub fn note_hidden_instruction(self) {
         self.update(|raw| raw.base_ci.callstatus |= abi::CIST_HOOKYIELD);
     }
@@ -101,7 +101,7 @@ impl Thread {
         unsafe { to_text(abi::luaJ_calledas(self.pointer())) }
     }
 
-    /// The line that the nearest Lua function is at, as far as that has saved its pc.
+    /// The current line of the nearest Lua function, as of when that last saved its pc.
     pub fn place(self) -> Option<Place> {
         let (mut line, mut name) = (0, std::ptr::null());
         // SAFETY: it only reads frames, and the name is null or one of a caller's strings.
@@ -141,7 +141,7 @@ impl Thread {
         self.set_top(self.frame().end());
     }
 
-    /// Makes room past the current frame's function if it can. The stack may move.
+    /// Grows the stack and the list of frames, if there is memory. The stack may move.
     pub fn reserve_stack(self, StackNeeds { slots, frames }: StackNeeds) {
         // SAFETY: it raises nothing.
         unsafe { abi::luaJ_reservestack(self.pointer(), slots as i32, frames as i32) }

@@ -60,7 +60,7 @@ let why = [hook.cause(), "Take the hook off around it, with debug.sethook()."];
     }
 
     fn jitd_lua_changed(jit, writer: Option<Thread>, subject: usize, key: Option<Str>) {
-        jit.watches.note_change(&jit.vm, subject, key, || writer?.place());
+        jit.watches.note_change(&jit.vm, subject, key, &|| writer?.place());
     }
 
     fn jitd_lua_stopped_allocating(jit) {

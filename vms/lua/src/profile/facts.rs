@@ -3,26 +3,26 @@
 use crate::heap::{Str, Table};
 
 bitflags::bitflags! {
-    /// What a table access met.
+    /// The cases that an instruction has met. Most are about table accesses.
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub struct Seen: u16 {
         /// The table itself had a value, as an element or under a short string.
         const VALUE = 1;
-        /// It had a place for the key, but no value.
+        /// It had an element or a node for the key, but no value there.
         const VACANT = 1 << 1;
         const NO_PLACE = 1 << 2;
-        /// The next four are about accesses that found no value.
+        /// This and the next three say what an access did that found no value.
         const NO_METATABLE = 1 << 3;
         const NO_METAMETHOD = 1 << 4;
         const INDEX_TABLE = 1 << 5;
-        /// A metamethod that needs the general case.
+        /// It met a metamethod that is no `__index` table.
         const HANDLER = 1 << 6;
         /// The `__index` table was not the metatable itself.
         const SEPARATE_INDEX = 1 << 7;
         const WATCHED = 1 << 8;
         /// The value was not always the same.
         const CHANGING = 1 << 9;
-        /// The last two of three arguments differed, as the bounds of a longer substring do.
+        /// A call was not of the form `f(s, i, i)`, as a `string.sub` of one character is.
         const RANGE = 1 << 15;
         const METATABLE = Self::NO_METAMETHOD.bits() | Self::INDEX_TABLE.bits() | Self::HANDLER.bits();
     }
@@ -35,7 +35,7 @@ pub enum KeyPosition {
         log_size: u8,
         node: u32,
     },
-    /// The search ended at its first node, or at this second one.
+    /// The key's chain ended at its first node, or at this second one.
     Missing {
         log_size: u8,
         second: Option<u32>,

@@ -9,7 +9,7 @@ use crate::state::{FunctionRecord, Jit};
 use jitd_agent::SiteProfile;
 use jitd_agent::ir::Pc;
 
-/// Follows up the instruction that ran last, now that control has reached `pc`.
+/// Records the result or the branch of the instruction that ran last, now that control is at `pc`.
 pub fn record_outcome(record: &FunctionRecord, thread: Thread, pc: Pc) {
     use Opcode::*;
     let frame = thread.frame();
@@ -38,7 +38,7 @@ pub fn record_outcome(record: &FunctionRecord, thread: Thread, pc: Pc) {
     }
 }
 
-/// Looks at the instruction at `pc`, which is about to run.
+/// Records the operands of the instruction at `pc`, which is about to run.
 pub fn record(jit: &Jit, thread: Thread, pc: Pc) {
     let frame = thread.frame();
     let Some(record) = FunctionRecord::of(frame.proto()) else { return };
@@ -176,7 +176,7 @@ impl Observer<'_> {
         }
     }
 
-    /// Returns the `__index` table, if that is what the event finds.
+    /// Records the table's metamethod for an event, and returns it if it is an `__index` table.
     fn metamethod(&self, table: Table, event: Event) -> Option<Table> {
         let Some(metatable) = table.metatable() else {
             self.saw(Seen::NO_METATABLE);

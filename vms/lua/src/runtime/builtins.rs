@@ -1,4 +1,7 @@
-//! Recognizes the library functions that compile to inline code.
+//! The library functions that have fast paths, and how a call's target is recognized as one.
+//!
+//! Lua's library functions are static, so their addresses are found by evaluating each expression
+//! below in a scratch state. A program may rename or replace them, since only the address counts.
 
 use once_cell::race::OnceBox;
 use std::ffi::CString;
@@ -93,8 +96,7 @@ fn find_addresses() -> Addresses {
 }
 
 impl Builtin {
-    /// The expression for each, and its address. Finding them takes as long as building a unit does,
-    /// so the first request is spared it.
+    /// The expression and the address of each builtin. The first call finds them, which is slow.
     pub fn all() -> impl Iterator<Item = (&'static str, usize)> {
         EXPRESSIONS.iter().zip(addresses()).map(|(&(_, name), &address)| (name, address))
     }
@@ -103,7 +105,6 @@ impl Builtin {
         addresses().iter().position(|&known| known == address).map(|index| EXPRESSIONS[index].0)
     }
 
-    /// Known for every builtin once it is for any.
     pub fn address(self) -> usize {
         EXPRESSIONS.iter().position(|&(it, _)| it == self).map_or(0, |index| addresses()[index])
     }

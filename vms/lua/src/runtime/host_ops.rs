@@ -1,4 +1,6 @@
-//! Short sequences with branches, which the optimizer sees as one operation each.
+//! Short sequences with branches, which the optimizer sees as one operation each and expands late.
+//!
+//! A host op has no symbols, so it takes the address of any routine that it calls as an argument.
 
 use super::routines::{BARRIER_BACK, BARRIER_FORWARD, BORDER, CLOSE_UPVALUES, REFILL};
 use crate::abi;
@@ -10,7 +12,7 @@ use jitd_agent::ir::{Access, AliasClass, Callee, Effects, Op, Type, Value, Width
 
 const LINK: Access = Access::new(AliasClass::FRAME, Width::U64, 0);
 
-/// `luaJ_newobject`. Takes the address of [`REFILL`], the type and the size.
+/// Allocates as `luaJ_newobject` does. Takes the address of [`REFILL`], the type and the size.
 pub const NEW_OBJECT: HostOp = HostOp::new(
     "new_object",
     &[Int, Int, Int],
@@ -86,8 +88,8 @@ pub const FIND_NODE: HostOp =
         Some(b.join(done, node))
     });
 
-/// Takes the address of [`BORDER`] and a table. Has the cases inline in which that would find
-/// `alimit` to be the border, and leave it.
+/// Finds a table's length. Takes the address of [`BORDER`] and the table, and calls that routine
+/// unless `alimit` is the answer.
 pub const FIND_BORDER: HostOp =
     HostOp::new("find_border", &[Int, Int], BORDER.callee(), |b, args| {
         let &[routine, table] = args.as_array()?;
@@ -121,7 +123,7 @@ pub const FIND_BORDER: HostOp =
         Some(b.join(done, border))
     });
 
-/// Each barrier takes the address of its routine, the parent, and the value that it now has.
+/// Each write barrier takes the address of its routine, the parent, and the value that was stored.
 pub const TABLE_BARRIER: HostOp =
     HostOp::new("table_barrier", &[Int, Int, Guest], BARRIER_BACK.callee(), |b, args| {
         barrier(b, args, &BARRIER_BACK)
@@ -132,7 +134,8 @@ pub const UPVALUE_BARRIER: HostOp =
         barrier(b, args, &BARRIER_FORWARD)
     });
 
-/// Takes the address of [`CLOSE_UPVALUES`] and the level. Often no closure was ever made.
+/// Closes the open upvalues, if there are any. Takes the address of [`CLOSE_UPVALUES`] and the
+/// level.
 pub const CLOSE: HostOp = HostOp::new("close", &[Int, Int], CLOSE_UPVALUES.callee(), |b, args| {
     let (&[routine, level], state) = (args.as_array()?, b.context());
     let (done, highest) = (b.label(), b.load(state, at::OPEN_UPVALUE));
@@ -147,7 +150,8 @@ pub const CLOSE: HostOp = HostOp::new("close", &[Int, Int], CLOSE_UPVALUES.calle
     None
 });
 
-/// Like `Thread::count_instructions`. With no hook it writes nothing, or it could undo a signal handler's `lua_sethook`.
+/// Takes a tally from `L->hookcount`. With no hook it writes nothing, since that could undo a
+/// signal handler's `lua_sethook`.
 pub const SPEND_BUDGET: HostOp = HostOp::new(
     "spend_budget",
     &[Int],

@@ -1,4 +1,7 @@
-//! The C functions that compiled code calls, with what each may touch.
+//! The C functions that compiled code calls, with the alias classes that each reads and writes.
+//!
+//! `Callee::new` is a call that may run guest code, and needs the frames written back. The rest are
+//! leaf calls, which keep the rules of `csrc/ljit_leaf.c`. The optimizer trusts these effects.
 
 use crate::schema::*;
 use jitd_agent::Routine;

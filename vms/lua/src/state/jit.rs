@@ -17,7 +17,7 @@ impl Jit {
         Jit { vm, global, watches: Watches::default(), has_named_builtins: false.into() }
     }
 
-    /// Returns the object's address, as a weak handle.
+    /// Returns a weak handle, which is the object's address, and has the object's death reported.
     pub fn track(&self, object: impl Into<Object>) -> usize {
         let object = object.into();
         if !object.is_tracked() {
@@ -27,9 +27,9 @@ impl Jit {
         object.address()
     }
 
-    /// The object behind a weak handle, which may have been replaced by one of another type.
+    /// The object behind a weak handle. It may be a later one, of any type, at the same address.
     pub fn resolve(&self, address: usize) -> Option<Object> {
-        // SAFETY: a remembered object is forgotten when it is freed.
+        // SAFETY: a tracked object is forgotten when it is freed.
         let object = self.vm.is_remembered(address).then(|| unsafe { Object::at(address) })??;
         (!self.global.is_dead(object)).then_some(object)
     }
@@ -49,11 +49,8 @@ impl Jit {
         self.vm.object_died(object.address());
     }
 
-    pub fn record_of(
-        &self,
-        proto: Proto,
-        name: impl FnOnce() -> Option<String>,
-    ) -> &FunctionRecord {
+    /// Finds or makes a function's record. `name` gives the name by which it was called.
+    pub fn record(&self, proto: Proto, name: impl FnOnce() -> Option<String>) -> &FunctionRecord {
         FunctionRecord::of(proto).unwrap_or_else(|| {
             self.track(proto);
             let record = FunctionRecord::attach(proto, proto.title(name));
@@ -65,17 +62,16 @@ impl Jit {
         })
     }
 
-    /// Like [`Jit::record_of`] for the running function, but gives none if memory is short.
+    /// Like [`Jit::record`] for the running function, but gives none if memory is short.
     pub fn running_record(&self, thread: Thread) -> Option<&FunctionRecord> {
         let proto = thread.frame().proto();
-        self.vm.with_memory_for(proto.code().len(), || self.record_of(proto, || thread.called_as()))
+        self.vm.with_memory_for(proto.code().len(), || self.record(proto, || thread.called_as()))
     }
 
     pub fn invalidate_proto(&self, proto: Proto, assumption: Assumption, cause: &str) {
         if FunctionRecord::of(proto).is_some() {
-            let cause = || {
-                format!("the function at {}:{} {cause}", proto.source_name(), proto.first_line())
-            };
+            let line = proto.first_line();
+            let cause = || format!("the function at {}:{line} {cause}", proto.source_name());
             self.vm.agent().invalidate(assumption, cause);
         }
     }

@@ -1,4 +1,5 @@
-//! The JIT's record of a warm `Proto`, which that `Proto` owns.
+//! The JIT's record of a warm function, which its `Proto` owns: the profile, and facts about its
+//! code.
 
 use crate::heap::{Frame, Proto, StackNeeds};
 use crate::schema::value_kinds;
@@ -11,9 +12,9 @@ use std::rc::Rc;
 
 pub struct FunctionRecord {
     pub function: Function,
-    /// The address of a closure that has run, which matters while there is only one.
+    /// A weak handle to a closure of the function, which matters while there is only one.
     pub closure: Cell<usize>,
-    /// The most that a unit of the function has needed.
+    /// The most stack that a unit of the function has needed.
     pub stack_needs: Cell<StackNeeds>,
     flow: OnceCell<Rc<Flow>>,
     /// The kinds that each slot has had at each entry.
@@ -62,7 +63,7 @@ impl FunctionRecord {
         self.flow.get_or_init(|| Rc::new(crate::flow::analyze(proto))).clone()
     }
 
-    /// How many instructions a unit would have code for.
+    /// How many instructions have run under the profiler. Only those get code.
     pub fn reached_instructions(&self) -> u32 {
         self.function.profile().iter().filter(|site| site.runs() > 0).count() as u32
     }
@@ -73,7 +74,7 @@ impl FunctionRecord {
         self.add_entry_kinds(frame.proto(), pc, kinds);
     }
 
-    /// Each is also a mark, so that it is saved.
+    /// Each new kind is also kept as a mark on the agent's function, so that warm starts save it.
     fn add_entry_kinds(&self, proto: Proto, pc: Pc, kinds: impl IntoIterator<Item = (Slot, Kind)>) {
         let mut entries = self.entry_kinds.borrow_mut();
         let slots =

@@ -1,7 +1,7 @@
 //! Lua's part in warm starts: the keys of functions, and a first look at each for a saved profile.
 //!
-//! Tables have no names, and the places of their keys depend on a random seed. So those parts of a
-//! profile are always gathered anew.
+//! Tables have no names, and the positions of their keys depend on a random seed. So those parts of
+//! a profile are always gathered anew.
 
 use crate::bytecode::Opcode;
 use crate::heap::{Global, Proto};
@@ -9,12 +9,12 @@ use crate::runtime::builtins::Builtin;
 use crate::schema::NUMBERS;
 use jitd_agent::{Function, Key, KeyHasher, Prospect, Vm};
 
-/// It changes with the meaning of any part of a profile.
+/// The version of this host's profiles. Change it when any part of a profile changes its meaning.
 const DIALECT: &str = "lua5.4/1";
-/// While the profiles are on their way, a function looks again after so many ticks.
+/// While saved profiles are still being fetched, a function looks again after so many ticks.
 const TICKS_PER_LOOK: u32 = 200;
 
-/// Neither its lines nor its folder count, so it stays warm when it moves.
+/// Names a function across processes. Its lines and its folder are left out, so that it may move.
 fn key_of(proto: Proto) -> Key {
     let (mut hasher, source) = (KeyHasher::new(DIALECT), proto.source_name());
     hasher.add(source.rsplit('/').next().unwrap_or_default()).add(proto.title(|| None));

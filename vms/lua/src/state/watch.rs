@@ -1,8 +1,14 @@
-//! Which fields, metatables and upvalues compiled code takes for constants.
+//! Watches: the fields, metatables and upvalues that compiled code takes for constants.
 //!
-//! A watch is named by its subject's address and a key. No key stands for a table's metatable, or
-//! an upvalue's value. It is forgotten when its subject or its key is freed, so a program that keeps
-//! making up names does not make the table grow.
+//! A guard on each global or method would cost a lookup, so code depends on an assumption instead.
+//! A flag on the table, or on the upvalue, makes each write path in C report to
+//! [`Watches::note_change`] before it writes. That has the agent invalidate the code, which turns
+//! its patchpoints into jumps to side exits. A frame that is waiting in a call meets one as soon as
+//! the call returns.
+//!
+//! A watch is named by its subject's address and a key. With no key, it is on a table's metatable
+//! or an upvalue's value. It is dropped when its subject or its key is freed, so they do not pile
+//! up.
 
 use crate::heap::{Object, Str};
 use jitd_agent::{Advice, Assumption, Penalty, Place, Request, Topic, Vm};
@@ -11,20 +17,23 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// A key that has broken code so often of late is not watched, until that penalty has faded.
+/// A key that has invalidated code so often of late is not watched, until that penalty has faded.
 const CHANGES_TO_GIVE_UP: u32 = 3;
 
 /// Estimates, for advice.
 const COST_OF_LOOKUP: Duration = Duration::from_nanos(3);
 const COST_OF_RECOMPILE: Duration = Duration::from_micros(500);
 
+/// Finds the line that makes a change. That takes time, so it is only asked if the change matters.
+type Writer<'a> = &'a dyn Fn() -> Option<Place>;
+
 #[derive(Default)]
 struct Watch {
     active: bool,
     changes: Penalty,
-    /// Compiled code stores to it and tells no one, so it cannot be watched.
-    is_stored_silently: bool,
-    /// Of the last change.
+    /// Compiled code stores to it with no check for a watch, so it can never be watched.
+    has_unchecked_stores: bool,
+    /// The line that changed it last.
     writer: Option<Rc<Place>>,
 }
 
@@ -35,16 +44,15 @@ pub struct Watches {
     subjects_of_keys: RefCell<FxHashMap<usize, FxHashSet<usize>>>,
 }
 
-fn word(key: Option<Str>) -> usize {
+fn key_address(key: Option<Str>) -> usize {
     key.map_or(0, Str::address)
 }
 
 impl Watches {
     pub fn is_active(&self, subject: usize, key: Option<Str>) -> bool {
-        self.all
-            .borrow()
-            .get(&subject)
-            .and_then(|keys| keys.get(&word(key)))
+        let all = self.all.borrow();
+        all.get(&subject)
+            .and_then(|keys| keys.get(&key_address(key)))
             .is_some_and(|watch| watch.active)
     }
 
@@ -63,53 +71,41 @@ impl Watches {
         }
     }
 
-    /// Also has the key's death, and writes to it, reported.
-    fn update<R>(
-        &self,
-        subject: usize,
-        key: Option<Str>,
-        change: impl FnOnce(&mut Watch) -> R,
-    ) -> R {
+    /// Edits a watch, and marks its key, so that C reports writes to the key and its death.
+    fn update<R>(&self, subject: usize, key: Option<Str>, edit: impl FnOnce(&mut Watch) -> R) -> R {
         if let Some(key) = key {
             Object::from(key).mark_tracked();
         }
-        self.entry(subject, word(key), change)
+        self.entry(subject, key_address(key), edit)
     }
 
-    fn entry<R>(&self, subject: usize, key: usize, change: impl FnOnce(&mut Watch) -> R) -> R {
+    fn entry<R>(&self, subject: usize, key: usize, edit: impl FnOnce(&mut Watch) -> R) -> R {
         self.subjects_of_keys.borrow_mut().entry(key).or_default().insert(subject);
-        change(self.all.borrow_mut().entry(subject).or_default().entry(key).or_default())
+        edit(self.all.borrow_mut().entry(subject).or_default().entry(key).or_default())
     }
 
-    /// Makes the request depend on the watch, unless it has been given up. The caller sees to it
-    /// that writes are reported, and that the subject's death is.
+    /// Makes the unit depend on the watch, or returns false if it has been given up. The caller
+    /// must flag the subject, so that writes to it and its death are reported.
     pub fn start(&self, request: &mut Request, subject: usize, key: Option<Str>) -> bool {
         let (started, writer) = self.update(subject, key, |watch| {
-            watch.active = !watch.is_stored_silently
+            watch.active = !watch.has_unchecked_stores
                 && !request.is_penalized(&watch.changes, CHANGES_TO_GIVE_UP);
             (watch.active, watch.writer.clone())
         });
         if started {
-            request.assume(Assumption::new(subject, word(key)));
+            request.assume(Assumption::new(subject, key_address(key)));
         } else {
             request.advise(|| {
-                let problem = format!(
-                    "Each read of {} is a lookup, since this keeps redefining it.",
-                    describe(key)
-                );
+                let key = describe(key);
+                let problem =
+                    format!("Each read of {key} is a lookup, since this keeps redefining it.");
                 Some(redefinition_with(problem, Place::clone(&*writer?), COST_OF_LOOKUP))
             });
         }
         started
     }
 
-    pub fn note_change(
-        &self,
-        vm: &Vm,
-        subject: usize,
-        key: Option<Str>,
-        writer: impl FnOnce() -> Option<Place>,
-    ) {
+    pub fn note_change(&self, vm: &Vm, subject: usize, key: Option<Str>, writer: Writer) {
         if !self.is_active(subject, key) {
             return;
         }
@@ -123,22 +119,16 @@ impl Watches {
             let line = writer.as_ref().map(|Place { file, line, .. }| format!(" at {file}:{line}"));
             format!("{} changed{}", describe(key), line.unwrap_or_default())
         };
-        vm.agent().invalidate(Assumption::new(subject, word(key)), cause);
+        vm.agent().invalidate(Assumption::new(subject, key_address(key)), cause);
         if changes > 1 {
             vm.agent().advise(1, || Some(redefinition(writer?, key, COST_OF_RECOMPILE)));
         }
     }
 
-    /// Lets compiled code write the field without a check. The table must be remembered.
-    pub fn never_watch(
-        &self,
-        vm: &Vm,
-        table: usize,
-        key: Str,
-        writer: impl FnOnce() -> Option<Place>,
-    ) {
+    /// Lets compiled code write the field with no check. The table must be tracked.
+    pub fn never_watch(&self, vm: &Vm, table: usize, key: Str, writer: Writer) {
         self.note_change(vm, table, Some(key), writer);
-        self.update(table, Some(key), |watch| watch.is_stored_silently = true);
+        self.update(table, Some(key), |watch| watch.has_unchecked_stores = true);
     }
 }
 

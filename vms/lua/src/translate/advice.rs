@@ -11,14 +11,14 @@ use jitd_agent::ir::{Kind, KindSet, Value};
 use jitd_agent::{Advice, Place, Topic};
 use std::time::Duration;
 
-/// Estimates, in nanoseconds.
+/// Estimates of what each problem costs a run, by which advice is ranked. They decide nothing else.
 const COST_OF_BRANCHING_ON_KIND: Duration = Duration::from_nanos(5);
 const COST_OF_GENERAL_CASE: Duration = Duration::from_nanos(50);
 const COST_OF_CALL: Duration = Duration::from_nanos(4);
 const COST_OF_VARARG_CALL: Duration = Duration::from_nanos(10);
 const COST_OF_NEW_DEFINITION: Duration = Duration::from_nanos(40);
 
-/// As a Lua programmer tells types apart, but for the two kinds of number.
+/// The name that a Lua programmer knows the type by, except that integers and floats differ.
 fn type_name(kind: Kind) -> &'static str {
     match kind {
         _ if STRINGS.contains(kind) => "string",
@@ -47,7 +47,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Counts the passes that take a slower way than the usual one.
+    /// Has the code count how often an operand of several types takes a slower path than its usual
+    /// one.
     pub fn advise_on_types(&mut self, i: Instruction) {
         use Opcode::*;
         let (slots, role) = match i.op {
@@ -86,8 +87,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// For a store of a new closure under a constant name. Only a table that code has taken fields of
-    /// for constants is likely to be a class or a module.
+    /// Advises on storing a new closure under a constant name, if the table is the globals or is
+    /// watched, and so is likely to be a class or a module.
     pub fn advise_on_definition(&mut self, i: Instruction, name: Str, value: Value) {
         if self.known_proto(value).is_some()
             && (i.op == Opcode::SetTabUp || self.saw(Seen::WATCHED))
@@ -118,7 +119,7 @@ impl Translator<'_, '_> {
     }
 }
 
-/// None where the program's author has nothing to change.
+/// The reason and the remedy, or none if the program's author has nothing to change.
 fn explain(refusal: Refusal) -> Option<(&'static str, &'static str)> {
     Some(match refusal {
         Refusal::Vararg => ("it takes `...`", "Give it named parameters."),

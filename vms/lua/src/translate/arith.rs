@@ -44,17 +44,13 @@ impl Translator<'_, '_> {
             self.b.goto(done, &[result]);
             self.b.bind(floats);
         }
-        let [left, right] = [left, right].map(|value| self.as_float_operand(value, |_, _| {}));
+        let [left, right] = [left, right].map(|value| self.convert_to_float(value, |_, _| {}));
         let result = self.on_floats(op, left, right);
         self.b.join(done, result)
     }
 
-    /// Converts a number. `check` sees an integer first.
-    pub fn as_float_operand(
-        &mut self,
-        number: Value,
-        check: impl FnOnce(&mut Self, Value),
-    ) -> Value {
+    /// Converts a number to a float. `check` may emit a guard on an integer before that.
+    pub fn convert_to_float(&mut self, number: Value, check: fn(&mut Self, Value)) -> Value {
         let is_integer = self.b.label();
         let float = self.b.require_kind(number, FLOAT, Otherwise::Goto(is_integer));
         let float = self.b.unboxed(float);

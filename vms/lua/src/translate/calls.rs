@@ -1,12 +1,11 @@
-//! Calls: finding the callee, and calling it when it is not inlined.
+//! Calls that are not inlined: straight to the callee's `jitentry`, or through the runtime.
 
 use super::frames::NO_ROOM;
 use super::translator::{Destination, Translator};
 use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::{Note, Top};
-use crate::heap::{self, Proto};
-use crate::runtime::builtins::Builtin;
+use crate::heap::Proto;
 use crate::runtime::*;
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
@@ -33,6 +32,7 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// Copies an iterator and its arguments to where they are called, as `TFORCALL` does.
     pub fn prepare_call(&mut self, i: Instruction) -> Call {
         if i.op == Opcode::TForCall {
             self.b.checkpoint();
@@ -40,92 +40,6 @@ impl Translator<'_, '_> {
             self.set_slots(i.ra() + 4, &values);
         }
         self.describe_call(i)
-    }
-
-    pub fn call(&mut self, i: Instruction) {
-        let call = self.describe_call(i);
-        if i.op == Opcode::TailCall {
-            self.close_upvalues(FUNCTION_SLOT, i.ra()..Slot(u32::MAX));
-        } else if call.results == LUA_MULTRET {
-            let end = self.usual_value_count().map(|count| Top::At(call.function + count));
-            self.current_mut().next_top = end.unwrap_or(Top::Dynamic);
-        }
-
-        let callee = self.b.get(i.ra());
-        if let Some(known) = self.known_object(callee) {
-            return self.call_known(i, known);
-        }
-        if let Some(proto) = self.known_proto(callee) {
-            return self.call_lua(i, Some(proto));
-        }
-        let (likely, targets) = (self.likely_kinds(callee, 0), &self.site().targets);
-        let can_guess = self.b.may_speculate(Reason::Target) && !targets.is_megamorphic();
-        let usual = targets.only().filter(|_| can_guess && likely == C_FUNCTION.into());
-        if let Some(address) = usual.filter(|&address| Builtin::at(address).is_some()) {
-            let builtin = heap::Value::c_function(address);
-            self.require_identity(callee, builtin, Otherwise::Exit(Reason::Target));
-            return self.call_known(i, builtin);
-        }
-        if !likely.contains(FUNCTION) {
-            if likely == TABLE.into() {
-                self.inline_call_handler(i, callee);
-            }
-            return self.call_through_runtime(i);
-        }
-        let closure = self.guard_operand(callee, 0, FUNCTION);
-        if can_guess {
-            self.call_profiled_closures(i, closure);
-        }
-        self.call_lua(i, None);
-    }
-
-    fn call_known(&mut self, i: Instruction, callee: heap::Value) {
-        let builtin =
-            (callee.kind() == C_FUNCTION).then(|| Builtin::at(callee.payload() as usize)).flatten();
-        match callee.as_closure() {
-            Some(closure) => self.call_lua(i, Some(closure.proto())),
-            None if builtin.is_some_and(|builtin| self.call_builtin(i, builtin)) => {}
-            None => {
-                let callee = self.b.get(i.ra());
-                self.inline_call_handler(i, callee);
-                self.call_through_runtime(i)
-            }
-        }
-    }
-
-    /// Tests for each function that the site has called, where that lets it be inlined.
-    fn call_profiled_closures(&mut self, i: Instruction, closure: Value) {
-        let seen: Vec<Proto> = self.profiled_callees().collect();
-        let chosen: Vec<Proto> =
-            seen.iter().copied().filter(|&it| self.can_inline(i, it)).collect();
-        for (index, &proto) in chosen.iter().enumerate() {
-            let has_others = index + 1 < seen.len() || self.site().targets.has_others();
-            let other = self.b.label();
-            let otherwise = self.exit_or(other, Reason::Target, has_others);
-            if let Some(only) = self.jit.only_closure(proto) {
-                self.require_identity(closure, only.into(), otherwise);
-            } else {
-                let actual = self.b.load(closure, at::PROTO);
-                let expected = self.weak_address(proto, "prototype");
-                self.require_equal([actual, expected], otherwise);
-            }
-            self.call_lua(i, Some(proto));
-            self.b.bind(other);
-        }
-    }
-
-    fn call_lua(&mut self, i: Instruction, proto: Option<Proto>) {
-        if !self.b.is_reachable() {
-            return;
-        }
-        if let Some(proto) = proto.filter(|&proto| self.can_inline(i, proto)) {
-            return self.inline(i, proto, &[]);
-        }
-        self.advise_on_call(i, proto);
-        match i.op == Opcode::TailCall && self.current().destination == Destination::Caller {
-            true => self.jump_to_compiled(i, proto),
-            false => self.call_compiled(i, proto),
-        }
     }
 
     /// Returns the callee's `Proto`, once its frame is sure to fit at `frame`.
@@ -145,7 +59,7 @@ impl Translator<'_, '_> {
         proto
     }
 
-    /// Gives nil to the parameters that have no argument, and says where the arguments end.
+    /// Gives nil to the parameters that have no argument, and sets `L->top` for a vararg callee.
     fn complete_arguments(
         &mut self,
         function: Value,
@@ -181,7 +95,7 @@ impl Translator<'_, '_> {
     }
 
     /// A tail call that reuses the unit's own `CallInfo`.
-    fn jump_to_compiled(&mut self, i: Instruction, known: Option<Proto>) {
+    pub fn jump_to_compiled(&mut self, i: Instruction, known: Option<Proto>) {
         let (call, root) = (self.describe_call(i), self.b.argument());
         self.poll();
         let proto = self.require_room_for_callee(FUNCTION_SLOT, known);
@@ -195,7 +109,8 @@ impl Translator<'_, '_> {
         self.b.tail_call(entry, root);
     }
 
-    fn call_compiled(&mut self, i: Instruction, known: Option<Proto>) {
+    /// A direct call. If the callee has no code, or exits, the interpreter finishes it.
+    pub fn call_compiled(&mut self, i: Instruction, known: Option<Proto>) {
         let (before, is_tail) = (self.current().note, i.op == Opcode::TailCall);
         let call = self.describe_call(i);
         let (frame, results) =
@@ -227,14 +142,11 @@ impl Translator<'_, '_> {
         self.write_back_frames(&call_infos);
         self.trace_pc(0);
 
-        let (interpret, returned, entry) =
-            (self.b.label(), self.b.label(), self.b.load(proto, at::ENTRY));
+        let (interpret, entry) = (self.b.label(), self.b.load(proto, at::ENTRY));
         let count = self.b.call(COMPILED_CODE, entry, &[Operand::Int], &[callee]);
         self.b.unless_failed(count, interpret);
-        self.b.goto(returned, &[count]);
-        self.b.bind(interpret);
-        let count = self.b.call_routine(&FINISH_CALL, &[self.state, callee, count]);
-        let count = self.b.join(returned, count);
+        let args = [self.state, callee, count];
+        let count = self.or_else(count, interpret, |this| this.b.call_routine(&FINISH_CALL, &args));
 
         self.reload_frames(&call_infos);
         self.trace_return();
@@ -247,7 +159,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Compiled code leaves at least one value, and the rest of adjusting to its caller.
+    /// Pads the results with nil, or sets `L->top`. A compiled callee only makes sure of the first.
     fn adjust_results(&mut self, first: Slot, count: Value, wanted: i32) {
         if matches!(wanted, 0 | 1) {
             return;
@@ -266,8 +178,8 @@ impl Translator<'_, '_> {
         let is_last_frame =
             i.op == Opcode::TailCall && self.current().destination == Destination::Caller;
         if i.op == Opcode::TailCall && !is_last_frame {
-            // A C function runs above its tail caller, but nothing else does. The profile of this
-            // exit keeps the function from being inlined again.
+            // An inlined function's tail call is only handled here if it goes to C, which runs
+            // above its caller. Any other callee exits, and is profiled, which ends the inlining.
             let callee = self.b.get(i.ra());
             self.b.require_kind(callee, FUNCTIONS - FUNCTION, Otherwise::Exit(Reason::Type));
         }
@@ -300,15 +212,13 @@ impl Translator<'_, '_> {
     fn take_results(&mut self, i: Instruction, call: Call) {
         self.b.forget_from(call.function);
         let next_top = self.current().next_top;
-        self.with_top(
-            if call.results == LUA_MULTRET { Top::Dynamic } else { Top::Unused },
-            |this| {
-                this.resume_after_call(i.next());
-                if let Top::At(end) = next_top {
-                    this.require_top_at(end);
-                }
-            },
-        );
+        let top = if call.results == LUA_MULTRET { Top::Dynamic } else { Top::Unused };
+        self.with_top(top, |this| {
+            this.resume_after_call(i.next());
+            if let Top::At(end) = next_top {
+                this.require_top_at(end);
+            }
+        });
         self.continue_with_results(i, call);
     }
 

@@ -71,7 +71,7 @@ impl Translator<'_, '_> {
         self.current().flow.leaves_loop(test.pc, test.destination(truth))
     }
 
-    /// The path that goes on is one that neither exits nor is rare.
+    /// Branches on a condition. The outcome that neither exits nor is rare falls through.
     fn decide(&mut self, condition: Value, Outcomes { yes, no }: Outcomes) {
         if is_colder(yes, no) {
             self.require_outcome(condition, false, yes);
@@ -82,7 +82,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// A test of a value's kind also narrows that value.
+    /// Requires that a condition has this outcome. A test of a value's kind also narrows that
+    /// value.
     fn require_outcome(&mut self, condition: Value, outcome: bool, otherwise: Otherwise) {
         match self.b.definition(condition) {
             Definition::KindTest(value, kinds) => {
@@ -109,13 +110,15 @@ impl Translator<'_, '_> {
         is_only_use.then(|| current.proto.constant(test.b()).as_short_string())?
     }
 
-    /// A result for such a call that is never computed: the constant if it `is_equal`, or else false.
+    /// Stands for such a call's result, which is then never computed: it is `constant` if the
+    /// result would equal that, and otherwise false.
     pub fn placeholder(&mut self, mut is_equal: Value, constant: Str) -> Value {
         let current = self.current();
         let test = current.proto.instruction(current.instruction.next());
         let site = current.record.site(test.pc);
         let has_been = |truth| site.branches(test.destination(truth) != test.next()) > 0;
-        // An exit from the test itself would need the stand-in in a register.
+        // Guard here, since an exit from the comparison would hand the placeholder to the
+        // interpreter.
         if has_been(true) != has_been(false) && self.b.may_speculate(Reason::Unreached) {
             self.require_outcome(is_equal, has_been(true), Otherwise::Exit(Reason::Unreached));
             is_equal = self.b.bool(has_been(true));
@@ -124,7 +127,7 @@ impl Translator<'_, '_> {
         self.b.select(is_equal, constant, other)
     }
 
-    /// The condition under which a constant or a stand-in equals a short string.
+    /// The condition under which a constant or a placeholder equals a short string.
     fn equals_string_if(&mut self, value: Value, string: Value) -> Option<Value> {
         let string = self.known_object(string).filter(|it| it.kind() == STRING)?;
         if let Some(known) = self.known_object(value) {
@@ -180,7 +183,7 @@ impl Translator<'_, '_> {
         self.decide(holds, outcomes);
         self.b.bind(floats);
         let operands =
-            operands.map(|value| self.as_float_operand(value, Self::require_exact_as_float));
+            operands.map(|value| self.convert_to_float(value, Self::require_exact_as_float));
         let holds = self.b.op(on_floats, &operands);
         self.decide(holds, outcomes);
     }
@@ -196,7 +199,7 @@ impl Translator<'_, '_> {
             return self.decide(condition, outcomes);
         }
         let is_settled = |this: &Self, value| this.b.kinds(value).single().is_some();
-        // One operand of known kind is enough, and a number needs to know the other's.
+        // It is enough to know one operand's kind, unless that is a number, which compares by both.
         if !is_settled(self, right) || self.b.kinds(right).is_within(NUMBERS) {
             left = self.speculate_operand(left, 0);
         }

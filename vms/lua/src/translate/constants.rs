@@ -22,7 +22,7 @@ impl Translator<'_, '_> {
         self.strong_constant(self.current().proto.constant(index))
     }
 
-    /// The operand C, which is a constant or a register.
+    /// The operand C, which is a constant if the flag k is set.
     pub fn constant_or_register(&mut self, i: Instruction) -> Value {
         if i.k() { self.constant(i.c()) } else { self.b.get(i.rc()) }
     }
@@ -42,7 +42,7 @@ impl Translator<'_, '_> {
         self.strong_constant(string.into())
     }
 
-    /// A value that the code does not keep alive, and is invalidated by the death of.
+    /// A constant that the code does not keep alive. The code is invalidated if it is freed.
     pub fn weak_constant(&mut self, value: heap::Value) -> Value {
         if let Some(object) = value.as_object() {
             self.b.object(self.jit.track(object), || describe(value));
@@ -80,7 +80,7 @@ impl Translator<'_, '_> {
         self.known_object(value)?.as_short_string()
     }
 
-    /// Returns the constant that `value` has been found to be.
+    /// Guards that `value` is the object `expected`, and returns that as a constant.
     pub fn require_identity(
         &mut self,
         value: Value,

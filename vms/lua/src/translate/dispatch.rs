@@ -30,26 +30,25 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
     translator.enter(pc);
     translator.walk();
     translator.b.settle(extent_bytes, i64::from(translator.extent.0) * VALUE_SIZE);
-    let room = &translator.current().record.stack_needs;
-    let StackNeeds { slots, frames } = room.get();
-    room.set(StackNeeds {
-        slots: slots.max(translator.extent.0),
-        frames: frames.max(translator.spare_frames),
-    });
+    let needs = &translator.current().record.stack_needs;
+    let StackNeeds { slots, frames } = needs.get();
+    let (slots, frames) = (slots.max(translator.extent.0), frames.max(translator.spare_frames));
+    needs.set(StackNeeds { slots, frames });
 }
 
 impl Translator<'_, '_> {
+    /// Emits the unit's prologue, which guards on the kinds that the live slots have had at `pc`.
     fn enter(&mut self, pc: Pc) {
         let closure = self.thread.frame().closure();
         self.start_meter();
         self.reload_base();
         self.activate(closure.proto(), Slot(0), pc, Note::default(), Destination::Caller);
         let unknown = self.b.get(FUNCTION_SLOT);
-        let mut known = self.b.narrow(unknown, FUNCTION.into());
+        let known = self.b.narrow(unknown, FUNCTION.into());
         if closure.proto().has_one_closure() {
             self.b.assume(assumptions::one_closure(closure.proto()));
             let constant = self.weak_constant(closure.into());
-            self.b.refine(std::mem::replace(&mut known, constant), constant);
+            self.b.refine(known, constant);
         }
         let Activation { record, flow, .. } = self.current();
         let (seen, flow) = (record.entry_kinds(pc), flow.clone());
@@ -91,7 +90,7 @@ impl Translator<'_, '_> {
     }
 
     fn has_never_run(&self, i: Instruction) -> bool {
-        // The profiler sees neither of these.
+        // The profiler never stops at `VARARGPREP`, nor at the return after a tail call.
         self.site().runs() == 0 && i.op != Opcode::VarargPrep && !self.follows_tail_call(i)
     }
 
@@ -99,6 +98,7 @@ impl Translator<'_, '_> {
         i.pc > 0 && self.current().proto.instruction(i.pc - 1).op == Opcode::TailCall
     }
 
+    /// Emits the fast path. The opcodes that are matched here give a value for register A.
     fn fast_path(&mut self, i: Instruction) {
         use Opcode::*;
         let result = match i.op {

@@ -56,17 +56,17 @@ impl Translator<'_, '_> {
         self.b.require(is_zero, otherwise);
     }
 
-    /// Merges `value` from the current path with what `other_value` computes at the label `other`.
+    /// Merges `value` from the current path with what `then` computes at the label `other`.
     pub fn or_else(
         &mut self,
         value: Value,
         other: Label,
-        other_value: impl FnOnce(&mut Self) -> Value,
+        then: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
         let done = self.b.label();
         self.b.goto(done, &[value]);
         self.b.bind(other);
-        let value = other_value(self);
+        let value = then(self);
         self.b.join(done, value)
     }
 

@@ -1,7 +1,9 @@
 //! Access by a constant short string: fields, globals and methods.
 //!
-//! A site that always found its key in one node checks that node. Any other walks the key's chain.
-//! What a constant table holds, or a class that the receiver inherits from, is watched.
+//! Lua's tables have no hidden classes, but tables that were built alike have a key in the same
+//! node. So a site that always found its key in one node guards on that node, as an inline cache
+//! would, and any other walks the key's chain. A field of a constant table, or of a class (an
+//! `__index` table) that the receiver inherits from, is watched and becomes a constant.
 
 use super::translator::Translator;
 use crate::abi::{self, Event};
@@ -51,15 +53,15 @@ impl Translator<'_, '_> {
         self.b.load_value(node, access, entry_kinds())
     }
 
-    /// The node to store in. A store that needs a new one goes to `elsewhere`.
+    /// Finds the node in which to store. A store that needs a new node goes to `elsewhere`.
     pub fn writable_node(&mut self, table: Value, name: Str, elsewhere: Label) -> Value {
-        // A metamethod's name also concerns the table's cache of those that it lacks.
+        // Storing a metamethod must also reset the table's cache of absent ones, which C does.
         if name.to_text().starts_with("__") || !self.saw(Seen::VALUE | Seen::VACANT) {
             self.b.goto(elsewhere, &[]);
         }
         match self.known_table(table) {
             Some(known) if self.b.is_reachable() => {
-                self.jit.watches.never_watch(&self.jit.vm, known.address(), name, || self.place())
+                self.jit.watches.never_watch(&self.jit.vm, known.address(), name, &|| self.place())
             }
             _ => self.require_unwatched(table, name),
         }
@@ -71,6 +73,8 @@ impl Translator<'_, '_> {
         node
     }
 
+    /// Guards that no code depends on this field. The table's flag and the key's mark rule out
+    /// most.
     fn require_unwatched(&mut self, table: Value, name: Str) {
         let (watched, done) = (self.b.label(), self.b.label());
         let is_unwatched = lacks_bits(self.b, table, at::TABLE_WATCH, abi::WATCHED);
@@ -97,7 +101,8 @@ impl Translator<'_, '_> {
         self.b.address_of(symbol)
     }
 
-    /// For a key that the table lacks, this either gives up or gives the dummy node.
+    /// Finds the key's node. If the table lacks the key, it goes to `absent` or gives the dummy
+    /// node.
     fn find_node(
         &mut self,
         table: Value,
@@ -133,6 +138,7 @@ impl Translator<'_, '_> {
             return node;
         }
 
+        // The key was always missing, so guard that its chain is still the same and lacks it.
         let first = name.hash() & ((1 << log_size) - 1);
         let second = if let Missing { second, .. } = usual { second } else { None };
         let end_of_chain = second.map(|second| (second, None));
@@ -166,7 +172,7 @@ impl Translator<'_, '_> {
         self.b.host_op(&FIND_NODE, &[table, key, hash, dummy])
     }
 
-    /// Sends to `done` what a table that lacks the field inherits.
+    /// Sends to `done` the value that a table inherits for a field that it lacks.
     fn inherit(&mut self, table: Value, key: Value, name: Str, done: Label) {
         let (plain, unknown) = (self.b.label(), self.b.label());
         let metatable = self.metatable_of(table);

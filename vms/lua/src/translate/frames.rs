@@ -1,7 +1,8 @@
-//! Keeps Lua's stack and `CallInfo` list true at the points where anything can see them.
+//! Writes back Lua's stack and `CallInfo` list before anything can see them.
 //!
-//! While compiled code runs, `L->ci` is the outermost frame's, and inlined frames have none. Around
-//! a call that can see frames, each gets one.
+//! While compiled code runs, registers live in SSA values, `L->ci` is the outermost frame's, and
+//! inlined functions have no `CallInfo`. Before a call that may run guest code, raise an error or
+//! yield, all that is written back. Native frames are then only a cache, which `longjmp` may drop.
 
 use super::translator::{Activation, Destination, Translator};
 use crate::abi::{CIST_FRESH, CIST_TAIL, LUA_MASKCOUNT};
@@ -25,7 +26,7 @@ impl Translator<'_, '_> {
         note: Note,
         destination: Destination,
     ) {
-        let record = self.jit.record_of(proto, || None);
+        let record = self.jit.record(proto, || None);
         let (flow, base) =
             (record.flow(proto), slot + self.activations.last().map_or(0, |caller| caller.base.0));
         self.size += record.reached_instructions();
@@ -72,7 +73,7 @@ impl Translator<'_, '_> {
         self.b.require_not(overflows, NO_ROOM);
     }
 
-    /// Leaves if a hook has been set that the code cannot serve, which is also how Ctrl-C arrives.
+    /// Exits if a hook has been set that compiled code cannot serve. Ctrl-C arrives as such a hook.
     pub fn poll(&mut self) {
         let mut hooks = self.b.load(self.state, at::HOOK_MASK);
         if self.jit.global.is_metered() {
@@ -101,7 +102,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Finds a `CallInfo` for each frame, and `extra` more. These are the last guards before a call.
+    /// Guards that there is a free `CallInfo` for each inlined frame, and `extra` more. Returns
+    /// them all, after the outermost frame's. These are the last guards before a call.
     pub fn reserve_call_infos(&mut self, extra: usize) -> Vec<Value> {
         let frames =
             self.activations.iter().filter(|activation| !activation.note.has_tail_called).count();
@@ -160,7 +162,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Takes back the frames after a call, which may have moved the stack.
+    /// Drops the inlined frames' `CallInfo`s after a call, and reloads the base, which may have
+    /// moved.
     pub fn reload_frames(&mut self, call_infos: &[Value]) {
         if let [root, _, ..] = *call_infos {
             self.b.store(self.state, at::CALL_INFO, root);

@@ -1,4 +1,5 @@
-//! The general case of an instruction: `luaJ_execute` runs it on the frame in memory.
+//! The general case of an instruction: the frames are written back, and `luaJ_execute` runs it as
+//! the interpreter would.
 
 use super::translator::Translator;
 use crate::bytecode::{Instruction, Opcode};
@@ -30,7 +31,8 @@ impl Translator<'_, '_> {
                 self.uncount_first_call();
                 self.resume_and_continue(i.target().unwrap_or(i.next()));
             }
-            // The variables are closed now, so running the return again would only return.
+            // The to-be-closed variables are closed now, so an exit can safely run the return
+            // again.
             Return => {
                 let before = self.current().note;
                 self.set_note(Note { is_partly_run: true, ..before });
@@ -58,7 +60,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Leaves at `pc` if the call broke an assumption, set a hook or used up its budget.
+    /// Exits to `pc` if the call has invalidated the code, set a hook, or used up a hook's budget.
     pub fn resume_after_call(&mut self, pc: Pc) {
         self.b.resume_at(pc);
         self.poll();

@@ -39,9 +39,9 @@ pub enum Refusal {
 }
 
 struct Budget {
-    /// Of the whole unit, as far as it is known.
+    /// The bytecode instructions of the whole unit, as far as it is known.
     instructions: u32,
-    /// Those that have been built, which count the repeats of loops too.
+    /// The IR nodes that have been built, in which a peeled loop counts twice.
     nodes: usize,
 }
 
@@ -52,12 +52,11 @@ impl Translator<'_, '_> {
 
     pub fn refusal_of_call(&self, i: Instruction, callee: Proto) -> Option<Refusal> {
         let (call, current) = (self.describe_call(i), self.current());
-        let has_fixed_frames = matches!(call.end, Top::At(_))
-            && if i.op == Opcode::TailCall {
-                !current.proto.is_vararg()
-            } else {
-                current.next_top != Top::Dynamic
-            };
+        let has_fixed_results = match i.op {
+            Opcode::TailCall => !current.proto.is_vararg(),
+            _ => current.next_top != Top::Dynamic,
+        };
+        let has_fixed_frames = matches!(call.end, Top::At(_)) && has_fixed_results;
         self.refusal_of_frame(call.function, callee)
             .or((!has_fixed_frames).then_some(Refusal::OpenList))
     }
@@ -84,7 +83,8 @@ impl Translator<'_, '_> {
             (true, false) => BUDGET_FOR_RARE,
             (false, _) => BUDGET,
         };
-        // See `call_through_runtime`.
+        // An inlined tail call must go only to Lua functions or only to C: see
+        // `call_through_runtime`.
         let is_plain_tail_call = |pc: usize| {
             let kinds = &profile[pc].operands[0];
             kinds.is_empty()
@@ -124,7 +124,7 @@ impl Translator<'_, '_> {
         self.activations.iter().map(share).product()
     }
 
-    /// `before` comes in front of the called value and its arguments.
+    /// Inlines the call `i`. For `__call`, `before` has the metamethod, which precedes the callee.
     pub fn inline(&mut self, i: Instruction, callee: Proto, before: &[Value]) {
         let (call, caller) = (self.prepare_call(i), self.current().note);
         let Top::At(end) = call.end else { return };
@@ -149,7 +149,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// `frame` has the function and its arguments. Gives `count` results, unless it never returns.
+    /// Translates `callee` in a frame at `first`, which `frame` fills with the function and its
+    /// arguments. Returns `count` results, or none if no path returns.
     pub fn inline_frame(
         &mut self,
         first: Slot,

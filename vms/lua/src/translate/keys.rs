@@ -18,7 +18,7 @@ impl Translator<'_, '_> {
         (node, self.b.require_kind(entry, non_nil(), absent))
     }
 
-    /// What the table itself has under a short string.
+    /// The value that the table itself has under a short string, or nil.
     pub fn raw_field(&mut self, table: Value, key: Value) -> Value {
         let nil = self.b.singleton(NIL);
         if let Some(name) = self.known_name(key) {
@@ -37,7 +37,7 @@ impl Translator<'_, '_> {
         self.or_else(value, absent, |_| nil)
     }
 
-    /// Where keys of other kinds go, if the site's key is computed and can be one of these.
+    /// Where keys that lack `kinds` go. It is none if a fast path for `kinds` is of no use here.
     fn split_on_key(&self, key: Value, kinds: KindSet, other: Label) -> Option<Otherwise> {
         let likely = self.likely_kinds(key, 1);
         let is_name = self.known_object(key).is_some_and(|key| key.kind() == STRING);
@@ -47,7 +47,7 @@ impl Translator<'_, '_> {
         })
     }
 
-    /// Sends the value of a short string to `done`. The path goes on for what is not that simple.
+    /// Sends the value under a short string to `done`. Any other case falls through.
     pub fn get_by_string(&mut self, table: Value, key: Value, done: Label) {
         let (absent, other) = (self.b.label(), self.b.label());
         let Some(otherwise) = self.split_on_key(key, STRING.into(), other) else { return };
@@ -62,7 +62,7 @@ impl Translator<'_, '_> {
         self.b.bind(other);
     }
 
-    /// Replaces the value of a short string and goes to `done`. The path goes on if it cannot.
+    /// Replaces the value under a short string and goes to `done`. Any other case falls through.
     pub fn set_by_string(&mut self, table: Value, key: Value, value: Value, done: Label) {
         let other = self.b.label();
         let otherwise = self.split_on_key(key, STRING.into(), other);
@@ -76,7 +76,8 @@ impl Translator<'_, '_> {
         self.b.bind(other);
     }
 
-    /// Stores just past `alimit` and goes to `done`. The path goes on if the array ends there.
+    /// Stores just past `alimit`, if the array has room, and goes to `done`. Otherwise it falls
+    /// through.
     pub fn extend_sequence(&mut self, table: Value, key: Value, value: Value, done: Label) {
         let other = self.b.label();
         let may_extend = self.saw(Seen::NO_PLACE) && !self.saw(Seen::HANDLER);

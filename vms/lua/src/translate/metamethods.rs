@@ -1,7 +1,7 @@
-//! Inlines a metamethod that is a Lua function, where a site has met one metatable.
+//! Inlines a metamethod that is a Lua function, where a site has met only one metatable.
 //!
-//! Its frame lies past its caller's registers, as in the interpreter. If the code exits inside it,
-//! the interpreter finishes the instruction when it returns, as it would after a yield.
+//! Its frame lies past its caller's registers, as in the interpreter. After a side exit inside it,
+//! the interpreter finishes the caller's instruction when it returns, as it would after a yield.
 
 use super::translator::Translator;
 use crate::abi::Event;
@@ -15,8 +15,7 @@ use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Reason, Value};
 
 impl Translator<'_, '_> {
-    /// Translates the instruction for the usual metatable. The current path is left for any other
-    /// case, and is dead if there is none.
+    /// Translates the instruction for the usual metatable. Any other case falls through.
     pub fn inline_metamethod(&mut self, i: Instruction) {
         // An operator's metamethod is called, and so profiled, by the instruction after it.
         let site = self.current().record.site(i.calling_pc());
@@ -86,7 +85,7 @@ impl Translator<'_, '_> {
         table
     }
 
-    /// Goes on only if the instruction would not have its answer without the metamethod.
+    /// Guards that the instruction does call the metamethod, and has no answer of its own.
     fn require_override(&mut self, table: Value, arguments: &[Value], otherwise: Otherwise) {
         use Opcode::*;
         let has_own_answer = match self.instruction().op {
@@ -133,7 +132,8 @@ impl Translator<'_, '_> {
         self.continue_at(i.next());
     }
 
-    /// Likewise for a call of a table, whose handler takes it as a first argument.
+    /// Inlines `__call` for a table, which becomes the first argument. Any other case falls
+    /// through.
     pub fn inline_call_handler(&mut self, i: Instruction, callee: Value) {
         let Some(metatable) = self.usual_table(self.site()) else { return };
         let name = self.jit.global.event_name(Event::Call);

@@ -1,12 +1,13 @@
-//! Keeps the budget of a count hook exact, so that the hook is called where the interpreter would
-//! call it.
+//! Counts instructions for a count hook, so that it is called exactly where the interpreter would.
 //!
-//! The builder's tally has the instructions that have run since `L->hookcount` was last written. Each
-//! block begins with a test that the budget outlasts it, and otherwise leaves it to the interpreter.
-//! Anything that can run other Lua code gets the budget written first.
+//! The hook's budget is `L->hookcount`, and the builder's tally has the instructions that have run
+//! since that was written. Each block starts with a guard that the budget outlasts it, so the
+//! interpreter runs the last instructions and calls the hook. The count is written back before
+//! anything that may run guest code.
 //!
-//! Under any hook the interpreter also sets `L->oldpc` at each call and return, and so does this code.
-//! If the count hook turns on line hooks, that decides whether the running line counts as a new one.
+//! Under any hook the interpreter sets `L->oldpc` at each call and return, and so does this code.
+//! If the count hook turns on line hooks, that decides whether the running line counts as a new
+//! one.
 
 use super::translator::Translator;
 use crate::bytecode::{Instruction, Opcode};
@@ -25,7 +26,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// For the start of each instruction.
+    /// Counts an instruction, after a guard on the budget if it starts a block.
     pub fn meter(&mut self, i: Instruction) {
         let Some(Blocks { starts, costs }) = &self.current().blocks else { return };
         if starts[i.pc as usize] {
@@ -37,7 +38,7 @@ impl Translator<'_, '_> {
         self.count_instructions((!is_free).into());
     }
 
-    /// For the instruction after one that has run other Lua code.
+    /// Guards on the budget again at `pc`, after an instruction that may have run guest code.
     pub fn require_budget_within_block(&mut self, pc: Pc) {
         let blocks = self.current().blocks.as_ref().filter(|it| !it.starts[pc as usize]);
         if let Some(cost) = blocks.map(|it| it.costs[pc as usize]) {
@@ -58,7 +59,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// For a return to the innermost frame that no tail call has replaced.
+    /// Sets `L->oldpc` as a return does, for the innermost frame that no tail call has replaced.
     pub fn trace_return(&mut self) {
         if let Some(caller) = self.activations.iter().rfind(|it| !it.note.has_tail_called) {
             self.trace_pc(caller.instruction.calling_pc());

@@ -1,12 +1,17 @@
-//! Turns Lua bytecode and its profile into a unit.
+//! Turns Lua bytecode and its profile into a unit of IR. Start reading at `dispatch`.
 //!
-//! Each instruction has a fast path for what the profile saw. Where that path's conditions fail,
-//! control either exits or, if the profile or an earlier exit showed the need, goes to the
-//! instruction's general case, which is a call into the runtime with the frames written out.
+//! Each instruction gets a fast path for what its profile saw, behind guards. A failed guard is a
+//! side exit, and the interpreter runs the instruction again. If the profile or earlier exits show
+//! that a guard does fail, it jumps to the instruction's general case instead, which is a call into
+//! C. `speculate` makes that choice, and `general` emits that call.
+//!
+//! So that it can be run again, an instruction does nothing that the program can see before its
+//! last guard. Methods named `require_…` and `guard…` go on only where their condition holds.
 
 mod advice;
 mod arith;
 mod builtins;
+mod callees;
 mod calls;
 mod compare;
 mod constants;

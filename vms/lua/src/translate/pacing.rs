@@ -1,32 +1,32 @@
-//! Has the collector run where the interpreter would, also for objects that are never allocated.
+//! Safepoints: runs the collector where the interpreter would, even if nothing was allocated.
 //!
 //! A program may loop until a finalizer has run or a weak entry has gone. So an allocation that is
 //! elided still adds to the collector's debt, and each operation after which Lua tests that debt is
-//! followed by a test here too.
+//! followed by a test here too. If a collection is due, the code pauses: see `deopt`.
 
 use super::translator::Translator;
 use crate::schema::at;
 use jitd_agent::ir::{Op, Reason};
 
-/// The reserve in `ljit_alloc.c` must hold this many objects more than a path keeps virtual.
+/// One safepoint serves so many elided allocations. The reserve in `ljit_alloc.c` depends on it.
 const ALLOCATIONS_PER_TEST: u32 = 8;
 const DEBT_OF_ELIDED_OBJECT: i64 = 16;
 
 /// What became of the objects that the interpreter would have made for an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Allocation {
-    /// Each was allocated or existed already. Lua tests the debt either way, since a table that grows
-    /// adds to it with no test.
+    /// Each was allocated or existed already. Lua tests the debt either way, since a table that
+    /// grows adds to it with no test.
     Real,
-    /// One may never be made.
+    /// At least one may never be allocated.
     Elided,
 }
 
 impl Translator<'_, '_> {
-    /// For the end of an instruction. Collecting before the allocation instead can keep the
+    /// Emits a safepoint at the end of an instruction. One before the allocation could keep the
     /// generational mode from ever catching up.
     pub fn collect_if_due(&mut self, allocation: Allocation) {
-        // Only a test that adds to the debt can stand for those after it.
+        // A safepoint can stand for later ones only if it adds to the debt itself.
         let is_elided = allocation == Allocation::Elided;
         if !self.b.is_collection_test_due(if is_elided { ALLOCATIONS_PER_TEST } else { 1 }) {
             return;

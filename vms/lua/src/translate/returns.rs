@@ -1,4 +1,4 @@
-//! Returns, and the moving of several values at once.
+//! Returns: out of the unit, or to the rest of an inlined call.
 
 use super::translator::{Destination, Translator};
 use crate::abi::LUA_MULTRET;
@@ -8,7 +8,7 @@ use crate::schema::*;
 use jitd_agent::ir::{Op, Reason, Slot, Value};
 
 impl Translator<'_, '_> {
-    /// Returns where the unit's function was called, which a vararg function has moved away from.
+    /// Returns where the unit's function was called. A vararg function's frame is moved back there.
     pub fn leave_outermost_frame(&mut self) -> Value {
         let (proto, root, base) = (self.current().proto, self.b.argument(), self.b.frame_base());
         if !proto.is_vararg() {
@@ -81,7 +81,7 @@ impl Translator<'_, '_> {
         self.b.goto(label, &values);
     }
 
-    /// The callee of an inlined function's tail call has left its results in that function's place.
+    /// Returns from an inlined function with the results that its tail call has left in its slots.
     pub fn return_results_of_tail_call(&mut self, i: Instruction) {
         let Destination::Inlined { count, .. } = self.current().destination else { return };
         let takes_all = self.current().note.results == LUA_MULTRET;

@@ -1,4 +1,4 @@
-//! Describes new tables and closures to the builder, which makes them only where they escape.
+//! Describes virtual tables and closures to the builder, and emits the IR that materializes them.
 
 use super::translator::Translator;
 use crate::abi;
@@ -27,7 +27,8 @@ pub fn layout_of(shape: &dyn Shape) -> &Layout {
 }
 
 impl Translator<'_, '_> {
-    /// Whether objects can be put off. That takes an allocator that cannot fail when they are made.
+    /// Whether objects may be virtual. That takes an allocator that cannot fail to materialize
+    /// them.
     pub fn can_sink_allocations(&mut self) -> bool {
         self.b.assume(assumptions::own_allocator(self.jit.global));
         self.jit.global.reserve_memory()
@@ -65,12 +66,12 @@ impl Shape for LuaShape {
         self.token
     }
 
-    /// A table's metatable, or a closure's parent.
+    /// Field 0 is a table's metatable or a closure's parent, which a loop does not change.
     fn is_settled(&self, field: usize) -> bool {
         field == 0
     }
 
-    /// A table that is empty before a loop is usually filled by it.
+    /// A table that is empty before a loop is usually filled by it, so it is materialized first.
     fn may_outlast_loops(&self) -> bool {
         !matches!(&self.template.layout, Layout::Table(table) if table.is_empty())
     }

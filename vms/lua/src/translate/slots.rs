@@ -12,7 +12,7 @@ use jitd_agent::ir::{Op, Reason, Slot, Value};
 pub enum Wanted {
     /// So many values, with nil for those that are missing.
     First(u32),
-    /// Every value, and it expects so many.
+    /// Every value, on the speculation that there are so many.
     All(u32),
 }
 
@@ -66,7 +66,7 @@ impl Translator<'_, '_> {
         })
     }
 
-    /// Takes from `count` values at `start`, of which `item` loads one by its index.
+    /// Takes what is `wanted` of the `count` values at `start`. `item` loads one by its index.
     pub fn take_list(
         &mut self,
         mut start: Value,
@@ -98,8 +98,8 @@ impl Translator<'_, '_> {
         self.b.load_value(first, at::SLOT.plus((index * VALUE_SIZE) as i32), value_kinds())
     }
 
-    /// Puts values in memory from a slot on, and returns its address. The builder does not hear of
-    /// it, so each slot has that value already, or is forgotten.
+    /// Stores values in memory from a slot on, and returns its address. The builder is not told, so
+    /// each slot must have that value already, or be forgotten.
     pub fn pass_in_slots(&mut self, first: Slot, values: &[Value]) -> Value {
         let address = self.b.slot_address(first);
         (0..).zip(values).for_each(|(index, &value)| self.store_in_frame(address, index, value));

@@ -18,7 +18,8 @@ impl<'a> Translator<'a, '_> {
         Seen::from_bits_retain(self.site().flags()).intersects(any_of)
     }
 
-    /// An exit, unless the case `happens` or exits for it have failed before; then `label`.
+    /// Where a failed guard goes: to a side exit, or to `label` if the profile says that the case
+    /// `happens`, or if exits for this reason have cost recompiles.
     pub fn exit_or(&self, label: Label, reason: Reason, happens: bool) -> Otherwise {
         if !happens && self.b.may_speculate(reason) {
             Otherwise::Exit(reason)
@@ -31,12 +32,12 @@ impl<'a> Translator<'a, '_> {
         Otherwise::Cold(self.b.general_case())
     }
 
-    /// Where a case goes that the fast path does not handle.
+    /// Likewise, but with the general case in the place of a label.
     pub fn fallback(&mut self, reason: Reason, happens: bool) -> Otherwise {
         if happens { self.general_case_edge() } else { self.b.otherwise(reason) }
     }
 
-    /// The kinds that an operand is likely to have. What is known beats a profile that disagrees.
+    /// The kinds that an operand is likely to have. What is proven beats a profile that disagrees.
     pub fn likely_kinds(&self, value: Value, operand: usize) -> KindSet {
         let known = self.b.kinds(value);
         let seen = self.site().operands[operand].kinds().map(|seen| seen & known);
@@ -47,10 +48,10 @@ impl<'a> Translator<'a, '_> {
     pub fn guard_operand(
         &mut self,
         value: Value,
-        operand: usize,
+        index: usize,
         kinds: impl Into<KindSet>,
     ) -> Value {
-        let (likely, kinds) = (self.likely_kinds(value, operand), kinds.into());
+        let (likely, kinds) = (self.likely_kinds(value, index), kinds.into());
         let otherwise = self.fallback(Reason::Type, !likely.is_within(kinds));
         if !likely.intersects(kinds) {
             self.b.give_up(otherwise);
@@ -65,6 +66,7 @@ impl<'a> Translator<'a, '_> {
         if seen.is_within(BOOLEANS) { Some(BOOLEANS) } else { seen.single().map(KindSet::from) }
     }
 
+    /// Guards that a value has the kind that it has always had, if it has had only one.
     pub fn speculate(&mut self, value: Value, seen: Option<KindSet>) -> Value {
         match self.worth_guarding(seen).filter(|&kinds| self.b.kinds(value).intersects(kinds)) {
             Some(kinds) => self.b.require_kind(value, kinds, Otherwise::Exit(Reason::Type)),

@@ -24,7 +24,7 @@ impl Translator<'_, '_> {
         self.b.select(is_short, short, long)
     }
 
-    /// The value of what a routine has made, unless it has failed.
+    /// Boxes the string that a leaf routine has returned, and guards that the routine did not fail.
     pub fn new_string(&mut self, address: Value) -> Value {
         let otherwise = self.b.otherwise(Reason::Override);
         let address = self.require_non_null(address, otherwise);

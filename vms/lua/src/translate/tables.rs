@@ -77,7 +77,7 @@ impl Translator<'_, '_> {
         self.slots_past(array, offset)
     }
 
-    /// Goes on if an entry of a table has a value. If there was always one, checks its kind as well.
+    /// Guards that a table's entry is not nil, and for its usual kind if it has never been.
     pub fn require_present(&mut self, entry: Value, vacant: Label, lacks: Seen) -> Value {
         let otherwise = self.exit_or(vacant, Reason::Type, self.saw(lacks));
         let usual = self.worth_guarding(self.site().result.kinds());
@@ -149,7 +149,7 @@ impl Translator<'_, '_> {
         self.b.rejoin(done);
     }
 
-    /// Tells the collector that `parent` now has `value`.
+    /// Emits the write barrier, which tells the collector that `parent` now refers to `value`.
     pub fn barrier(&mut self, op: &HostOp, routine: &Routine, parent: Value, value: Value) {
         if self.b.kinds(value).intersects(COLLECTABLE) {
             let address = self.b.address_of_routine(routine);
@@ -163,7 +163,7 @@ impl Translator<'_, '_> {
         self.barrier(&TABLE_BARRIER, &BARRIER_BACK, table, value);
     }
 
-    /// Its address, or zero.
+    /// The address of the table's metatable, or zero.
     pub fn metatable_of(&mut self, table: Value) -> Value {
         match self.virtual_table(table).map(|table| table.metatable()) {
             Some(Some(metatable)) => self.b.unboxed(metatable),
@@ -174,10 +174,10 @@ impl Translator<'_, '_> {
 
     pub fn require_no_metamethod(&mut self, table: Value, event: Event) {
         if let Some(table) = self.virtual_table(table) {
-            return table
-                .metatable()
-                .into_iter()
-                .for_each(|it| self.require_metatable_lacks(it, event));
+            if let Some(metatable) = table.metatable() {
+                self.require_metatable_lacks(metatable, event);
+            }
+            return;
         }
         let (done, metatable) = (self.b.label(), self.b.load(table, at::METATABLE));
         let is_plain = self.is_zero(metatable);
@@ -273,6 +273,7 @@ impl Translator<'_, '_> {
         })
     }
 
+    /// The raw length of a table.
     pub fn border(&mut self, table: Value) -> Value {
         let routine = self.b.address_of_routine(&BORDER);
         self.b.host_op(&FIND_BORDER, &[routine, table])

@@ -14,10 +14,10 @@ use std::rc::Rc;
 /// Where a function's results go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Destination {
-    /// Out of the unit.
+    /// The function is the unit's own, and returns from the unit.
     Caller,
-    /// To the rest of an inlined call, which takes `count` values. If it takes all results, it
-    /// expects that there are just so many.
+    /// The function is inlined, and jumps to `label` with `count` values. A caller that takes all
+    /// results speculates that there are exactly so many.
     Inlined { label: Label, count: u32 },
 }
 
@@ -27,33 +27,36 @@ pub struct Activation<'a> {
     pub record: &'a FunctionRecord,
     pub flow: Rc<Flow>,
     pub entry: Pc,
-    /// Counted from the outermost frame.
+    /// Where its frame starts, counted from the outermost frame.
     pub base: Slot,
     pub destination: Destination,
-    /// Holds before the current instruction.
+    /// What a side exit before the current instruction must know of the frame.
     pub note: Note,
     pub instruction: Instruction,
-    /// Where the values that the current instruction leaves end.
+    /// The `top` of the next instruction's note: where the current one's open results end.
     pub next_top: Top,
-    /// Where the budget of a count hook is checked, if the unit does that.
+    /// Its blocks, if the unit counts instructions for a count hook.
     pub blocks: Option<Blocks>,
 }
 
 pub struct Translator<'a, 'vm> {
+    /// The builder of the IR, and the agent's side of the compile.
     pub b: &'a mut Request<'vm>,
     pub jit: &'a Jit,
     pub thread: Thread,
+    /// The unit's function, and then the chain of calls that are being inlined.
     pub activations: Vec<Activation<'a>>,
     /// The `lua_State`.
     pub state: Value,
-    /// The end of the slots that the unit uses, and the constant that will say so in bytes.
+    /// The end of the slots that the unit uses, and an IR constant that is set to it, in bytes,
+    /// last.
     pub extent: Slot,
     pub extent_bytes: Value,
     /// The most `CallInfo`s that a call in the unit needs.
     pub spare_frames: u32,
-    /// The instructions of its function, and of those that have been inlined so far.
+    /// The bytecode instructions that have been taken into the unit, for the inlining budget.
     pub size: u32,
-    /// The closures that the unit makes itself.
+    /// The prototype of each closure that the unit allocates itself.
     pub fresh_closures: FxHashMap<Value, Proto>,
     pub shapes: FxHashMap<Layout, Rc<dyn Shape>>,
 }
@@ -76,7 +79,7 @@ impl<'a> Translator<'a, '_> {
         self.b.set_note(note.into());
     }
 
-    /// Runs `after`, whose frame states lie past the current instruction.
+    /// Runs `after` with the `top` that its side exits, which resume past the instruction, need.
     pub fn with_top(&mut self, top: Top, after: impl FnOnce(&mut Self)) {
         let before = self.current().note;
         self.set_note(Note { top, ..before });

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 /// Where the current function finds one of its upvalues.
 enum Location {
-    /// The closure has not been made, and the variable is a register of the frame that would have.
+    /// The closure is virtual, and the variable is a register of the frame that made it.
     Register(Access),
     Known(Upvalue),
     /// A real closure, and the upvalue's index there.
@@ -27,7 +27,7 @@ impl Translator<'_, '_> {
         self.b.narrow(closure, FUNCTION.into())
     }
 
-    /// The prototype of a closure that the unit itself has made or put off.
+    /// The prototype of a closure, real or virtual, that the unit itself has made.
     pub fn known_proto(&self, closure: Value) -> Option<Proto> {
         match self.b.known_shape(closure).as_deref().map(layout_of) {
             Some(&Layout::Closure { proto, .. }) => Some(proto),
@@ -82,7 +82,7 @@ impl Translator<'_, '_> {
                 upvalue.set_watch(abi::UPVALUE_WRITTEN);
                 self.jit
                     .watches
-                    .note_change(&self.jit.vm, upvalue.address(), None, || self.place());
+                    .note_change(&self.jit.vm, upvalue.address(), None, &|| self.place());
                 self.weak_address(upvalue, "upvalue")
             }
             Location::Closure(closure, index) => {
@@ -100,13 +100,13 @@ impl Translator<'_, '_> {
 
     pub fn new_closure(&mut self, i: Instruction) -> Value {
         let child = self.current().proto.child(i.bx());
-        // Compiled code does not count closures, as it must not invalidate there.
+        // Compiled code does not count closures, so assume now that there will be several.
         child.set_many_closures();
         self.jit.note_second_closure(child);
         let parent = self.own_closure();
         let layout = Layout::closure(child, self.current().base);
         if let Some(layout) = layout.filter(|_| self.can_sink_allocations()) {
-            // The upvalues that it inherits have to exist by the time that it is made.
+            // The upvalues that it inherits must exist by the time that it is materialized.
             let parent = match child.upvalue_sources().iter().any(|source| source.instack == 0) {
                 true => self.b.materialize(parent),
                 false => self.b.singleton(NIL),

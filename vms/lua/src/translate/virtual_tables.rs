@@ -1,5 +1,7 @@
-//! Operations on tables that have not been made yet. Each gives up where it does not know the
-//! answer, and the usual translation then has the table made.
+//! Operations on virtual tables, whose fields are SSA values and which have not been allocated.
+//!
+//! Each operation gives up if it cannot tell the answer at compile time. The usual translation then
+//! takes over, and the builder materializes the table.
 
 use super::shapes::layout_of;
 use super::translator::Translator;
@@ -81,7 +83,7 @@ impl Translator<'_, '_> {
         None
     }
 
-    /// A virtual table is no other than itself, so this makes none.
+    /// Compares two tables. A virtual one equals only itself, so it need not be materialized.
     pub fn is_same_table(&mut self, left: Value, right: Value) -> Value {
         match self.b.virtual_object(left).or(self.b.virtual_object(right)) {
             Some(_) => self.b.bool(left == right),
@@ -89,7 +91,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Returns whether the store is done. If not, nothing was emitted.
+    /// Stores into a virtual table. Returns false, with nothing emitted, if it cannot.
     pub fn set_virtual(&mut self, receiver: Value, key: Value, value: Value) -> bool {
         let Some(mut table) = self.virtual_table(receiver) else { return false };
         let Some(name) = self.known_name(key) else {
@@ -112,7 +114,7 @@ impl Translator<'_, '_> {
             self.require_no_metamethod(receiver, Event::NewIndex);
         }
 
-        // Nil adds no key.
+        // Storing nil adds no key.
         let (is_nil, done) = (self.b.label(), self.b.label());
         if likely == NIL.into() && self.b.may_speculate(Reason::Type) {
             self.b.require_kind(value, NIL, Otherwise::Exit(Reason::Type));
@@ -154,7 +156,7 @@ impl Translator<'_, '_> {
         is_full.then(|| self.b.int(elements.len() as i64))
     }
 
-    /// Returns whether it is done. A table with a finalizer has to be real.
+    /// Returns whether it could set the metatable. A table with a finalizer cannot stay virtual.
     pub fn set_virtual_metatable(&mut self, receiver: Value, metatable: Value) -> bool {
         if self.virtual_table(receiver).is_none_or(|table| table.layout.has_metatable)
             || self.has_metamethod(metatable, Event::Gc) == Some(true)

@@ -11,7 +11,8 @@ const MAX_WATCHED_CHAIN: usize = 16;
 const MAX_OWNER_DEPTH: usize = 64;
 
 impl Translator<'_, '_> {
-    /// Watches one key of a table, or with none, which metatable it has.
+    /// Watches one key of a table or, with no key, which metatable it has. Returns whether it
+    /// could.
     pub fn watch(&mut self, table: Table, key: Option<Str>) -> bool {
         self.weak_address(table, "watched table");
         let started = self.jit.watches.start(self.b, table.address(), key);
@@ -21,7 +22,7 @@ impl Translator<'_, '_> {
         started
     }
 
-    /// What `metatable.__index[key]` is and will be, for as long as the code is valid.
+    /// The value of `metatable.__index[key]`.
     pub fn watched_inherited(&mut self, metatable: Table, key: Str) -> Option<heap::Value> {
         let index = self.jit.global.event_name(Event::Index);
         let holder =
@@ -29,7 +30,7 @@ impl Translator<'_, '_> {
         self.watched_field(holder, key)
     }
 
-    /// Likewise for `table[key]`, through any `__index` tables.
+    /// The value of `table[key]`, through any `__index` tables.
     pub fn watched_field(&mut self, mut table: Table, key: Str) -> Option<heap::Value> {
         let index = self.jit.global.event_name(Event::Index);
         for _ in 0..MAX_WATCHED_CHAIN {
@@ -55,14 +56,14 @@ impl Translator<'_, '_> {
     }
 
     pub fn watched_upvalue(&mut self, upvalue: Upvalue) -> Option<heap::Value> {
-        // Stores through the upvalue are reported, but its owner writes it as a plain register,
-        // and so does a closure that has not been made.
+        // Only stores through the upvalue are reported. While it is open, the function that owns
+        // the variable can write it as a plain register, and so can a virtual closure.
         let is_settled = upvalue.open_slot().is_none_or(|place| {
             let threads = [self.thread, Thread::main(self.jit.global)];
             let owner =
                 threads.into_iter().find_map(|thread| thread.owner_of(place, MAX_OWNER_DEPTH));
             owner.is_some_and(|(proto, slot)| {
-                !self.jit.record_of(proto, || None).flow(proto).is_written_while_shared(slot)
+                !self.jit.record(proto, || None).flow(proto).is_written_while_shared(slot)
                     && !crate::flow::is_assigned_by_child(proto, slot)
             })
         });
@@ -74,7 +75,7 @@ impl Translator<'_, '_> {
         self.jit.watches.start(self.b, upvalue.address(), None).then(|| upvalue.value())
     }
 
-    /// Whether the metatable of strings has no such field, for as long as the code is valid.
+    /// Whether the metatable of strings has no such field.
     pub fn strings_lack(&mut self, field: Str) -> bool {
         let (metatable, place) = self.jit.global.metatable_of_type(abi::LUA_TSTRING);
         self.jit.watches.start(self.b, place, None)

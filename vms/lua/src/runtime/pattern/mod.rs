@@ -15,7 +15,7 @@ pub const FOUND: i64 = 1;
 const NOT_FOUND: i64 = 0;
 const UNDECIDED: i64 = -1;
 
-/// A bit for each item.
+/// A set of the pattern's items, such as `%d` or `[a-z]`, with a bit for each.
 type Items = u64;
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ enum Step {
     Optional(Items),
     Longest(Items),
     Shortest(Items),
-    /// Notes the offset in one of the bounds.
+    /// Records the current offset as the start or the end of a capture.
     Mark(usize),
     End,
 }

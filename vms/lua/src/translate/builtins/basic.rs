@@ -161,7 +161,7 @@ impl Translator<'_, '_> {
         Some(list[skipped as usize..].to_vec().into())
     }
 
-    /// For arguments whose number is not known, and that lie in memory but for the fixed ones.
+    /// `select` with a number of arguments that is only known at run time. They end at `end`.
     pub fn select_from_stack(&mut self, end: Top) -> Option<Results> {
         let first = self.instruction().ra() + 1;
         let selector = self.b.get(first);

@@ -24,7 +24,8 @@ impl Translator<'_, '_> {
                 let results = vec![self.iterator(Iteration::Next), table, nil];
                 return Some(Results::after_metafield(results));
             }
-            // At the end there is one nil, where the routine gives two.
+            // At the end `next` returns one nil and the routine two, so the caller must not count
+            // them.
             (Iteration::Next, &[table, ref key @ ..])
                 if matches!(self.wanted_results(), Some(Wanted::First(_))) =>
             {
@@ -85,7 +86,8 @@ impl Translator<'_, '_> {
         self.b.bind(done).map_or_else(Vec::new, |values| values.to_vec())
     }
 
-    /// Goes from one element to its neighbour inline, in a loop that has met integer keys.
+    /// A step of `next`. It is inline from one element to the next, if the loop has met integer
+    /// keys.
     fn pairs_step(&mut self, table: Value, key: Value, entry: Slot) -> Vec<Value> {
         let (table, other, done) =
             (self.first_argument(table, TABLE), self.b.label(), self.b.label());

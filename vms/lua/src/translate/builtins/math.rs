@@ -85,12 +85,12 @@ impl Translator<'_, '_> {
 
     fn first_float(&mut self, number: Value) -> Value {
         let number = self.first_argument(number, NUMBERS);
-        self.as_float_operand(number, |_, _| {})
+        self.convert_to_float(number, |_, _| {})
     }
 
     fn float_argument(&mut self, number: Value) -> Value {
         let number = self.require_argument(number, NUMBERS);
-        self.as_float_operand(number, |_, _| {})
+        self.convert_to_float(number, |_, _| {})
     }
 
     fn absolute(&mut self, integer: Value) -> Value {
@@ -136,7 +136,7 @@ impl Translator<'_, '_> {
         let divisor = self.guard_divisor(divisor);
         let remainder = self.b.op(Op::Srem, &[dividend, divisor]);
         self.or_else(remainder, floats, |this| {
-            let operands = operands.map(|number| this.as_float_operand(number, |_, _| {}));
+            let operands = operands.map(|number| this.convert_to_float(number, |_, _| {}));
             this.b.call_routine(&FLOAT_REMAINDER, &operands)
         })
     }

@@ -1,7 +1,9 @@
-//! The usual cases of hot library functions, as inline code or leaf calls. Any other case makes the
-//! real call, so no error is raised here.
+//! Fast paths for library functions: inline code or leaf calls, with no frame for the callee.
 //!
-//! Each library's function gives `None`, with nothing emitted, for a call that it has no form for.
+//! A fast path handles the usual arguments, and guards for them before it changes anything. Any
+//! other case makes the real call, so none raises an error. To add one, list the function in
+//! `runtime::builtins`, and give it an arm in its library's file here. That file's function returns
+//! `None`, with nothing emitted, for a call that it has no fast path for.
 
 mod basic;
 mod iteration;
@@ -44,14 +46,14 @@ impl Results {
         Results { values: vec![value], allocation: Some(Allocation::Real) }
     }
 
-    /// For a function that pushes a metafield's name in order to look it up.
+    /// For a function that looks up a metafield: it pushes the field's name, and so may collect.
     fn after_metafield(values: Vec<Value>) -> Results {
         Results { values, allocation: Some(Allocation::Real) }
     }
 }
 
 impl Translator<'_, '_> {
-    /// Returns false, with nothing emitted, if the function has no inline form for this call.
+    /// Returns false, with nothing emitted, if the function has no fast path for this call.
     pub fn call_builtin(&mut self, i: Instruction, builtin: Builtin) -> bool {
         let results = match (i.op, builtin, self.describe_call(i).end) {
             (Opcode::TForCall, Builtin::Iteration(iterator), _) => self.iteration_step(i, iterator),
@@ -106,14 +108,14 @@ impl Translator<'_, '_> {
                 this.b.exit(Reason::Arity);
             }
         });
-        // The result may be a stand-in, whose kind the profile does not know.
+        // The result may be a placeholder, whose kind the profile does not describe.
         match self.only_compared_with() {
             Some(_) => self.continue_at(i.next()),
             None => self.continue_with_results(i, call),
         }
     }
 
-    /// What the current call takes of a list of results, if that is known and not much.
+    /// How many results the current call takes, if that is known and small.
     fn wanted_results(&self) -> Option<Wanted> {
         let current = self.current();
         let call = self.describe_call(current.instruction);
@@ -142,7 +144,7 @@ impl Translator<'_, '_> {
         self.b.unboxed(integer)
     }
 
-    /// The profile has a call's first argument as its second operand.
+    /// Guards on a call's first argument, the only one with a profile. It is operand 1 there.
     fn first_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
         self.specialize_operand(argument, 1, kinds.into())
     }

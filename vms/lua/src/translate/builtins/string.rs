@@ -46,7 +46,7 @@ impl Translator<'_, '_> {
         })
     }
 
-    /// Short and long strings have the same code, so there is nothing to speculate on.
+    /// Guards that the first argument is a string. Short and long ones take the same code.
     pub fn string_argument(&mut self, string: Value) -> Value {
         self.guard_operand(string, 1, STRINGS)
     }
