@@ -117,8 +117,7 @@ impl Translator<'_, '_> {
         let test = current.proto.instruction(current.instruction.next());
         let site = current.record.site(test.pc);
         let has_been = |truth| site.branches(test.destination(truth) != test.next()) > 0;
-        // Guard here, since an exit from the comparison would hand the placeholder to the
-        // interpreter.
+        // Guard here, since an exit from the comparison would have to compute the placeholder.
         if has_been(true) != has_been(false) && self.b.may_speculate(Reason::Unreached) {
             self.require_outcome(is_equal, has_been(true), Otherwise::Exit(Reason::Unreached));
             is_equal = self.b.bool(has_been(true));
