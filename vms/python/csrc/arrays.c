@@ -1,4 +1,5 @@
-/* The module `array` has no header, so what is assumed of its objects is checked against their buffers. */
+/* The module `array` has no header, so `Array` is checked at run time: its size against the offset of the
+ * field that follows, and its items against the buffer. An array that fails gets no fast path. */
 
 #include "jitd.h"
 
@@ -6,7 +7,7 @@
 const void *jitd_array_formats[128];
 
 bool jitd_is_array_class(PyTypeObject *type) {
-    return type->tp_flags & Py_TPFLAGS_IMMUTABLETYPE && type->tp_basicsize >= (Py_ssize_t)sizeof(Array) &&
+    return type->tp_flags & Py_TPFLAGS_IMMUTABLETYPE && type->tp_weaklistoffset == sizeof(Array) &&
            strcmp(type->tp_name, "array.array") == 0;
 }
 

@@ -27,7 +27,7 @@ static PyObject *set_threshold(PyObject *module, PyObject *args) {
     bool was_eager = jitd_is_collector_eager();
     PyObject *result = stock_set_threshold(module, args);
     if (jitd_is_collector_eager() != was_eager && PyInterpreterState_Get() == PyInterpreterState_Main()) {
-        jitd_note_new_threshold();
+        jitd_invalidate_all("the collector's threshold changed");
     }
     return result;
 }

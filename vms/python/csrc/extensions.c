@@ -86,7 +86,7 @@ bool jitd_has_greenlets(void) {
 static PyObject *create_dynamic(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     PyObject *extension = stock_create_dynamic(module, args, count);
     unsigned gained = PyInterpreterState_Get() == PyInterpreterState_Main() ? search_libraries() : 0;
-    if (gained & PATCHES_FUNCTIONS) jitd_note_patching_library();
+    if (gained & PATCHES_FUNCTIONS) jitd_invalidate_all("a library was loaded that can patch functions");
     if (gained & HIDES_FRAMES) jitd_note_greenlets();
     return extension;
 }

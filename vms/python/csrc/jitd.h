@@ -78,7 +78,7 @@ typedef struct {
 } Record;
 
 typedef struct {
-    int32_t target, depth;
+    uint32_t target, depth;
     bool pushes_lasti;
 } Handler;
 
@@ -100,9 +100,8 @@ void *jitd_tick(Frame *frame, int offset);
 bool jitd_profile(Frame *frame, int offset);
 void jitd_note_frame_object(PyCodeObject *code);
 void jitd_note_tool_change(PyCodeObject *code, bool is_tool_coming);
-void jitd_note_new_version(void);
-void jitd_note_new_threshold(void);
-void jitd_note_patching_library(void);
+void jitd_invalidate_all(const char *cause);
+void jitd_free_record(Record *record);
 void jitd_note_greenlets(void);
 void jitd_note_new_bases(PyObject *type);
 void jitd_note_shortage(void);

@@ -1,4 +1,4 @@
-/* Run at build time. It prints, as Rust, the offsets and numbers that compiled code relies on. */
+/* Run at build time. It prints, as Rust, the offsets and numbers that `src/abi.rs` includes. */
 
 #include "jitd.h"
 
@@ -12,35 +12,66 @@
 #include <internal/pycore_opcode_metadata.h>
 
 #define VALUE(type, name, value) printf("pub const %s: %s = %lld;\n", #name, #type, (long long)(value))
-#define OFFSET(name, type, field) VALUE(usize, name, offsetof(type, field))
+#define BYTES(type, field) sizeof(((type *)0)->field)
+#define OFFSET(name, type, field)              \
+    VALUE(usize, name, offsetof(type, field)); \
+    printf("#[allow(non_snake_case, dead_code)] pub mod %s { pub const BYTES: usize = %zu; }\n", #name, BYTES(type, field))
+/* For a field that Rust reads or writes as a plain word, with no check of its own. */
+#define WORD(name, type, field) \
+    OFFSET(name, type, field);  \
+    static_assert(BYTES(type, field) == sizeof(void *), #type "." #field " is not a word")
 #define SAME(type, name) VALUE(type, name, name)
 
-static void print_frames(void) {
-    OFFSET(FRAME_CODE, Frame, f_executable);
-    OFFSET(FRAME_PREVIOUS, Frame, previous);
-    OFFSET(FRAME_FUNCTION, Frame, f_funcobj);
-    OFFSET(FRAME_GLOBALS, Frame, f_globals);
-    OFFSET(FRAME_BUILTINS, Frame, f_builtins);
-    OFFSET(FRAME_NAMESPACE, Frame, f_locals);
-    OFFSET(FRAME_OBJECT, Frame, frame_obj);
-    OFFSET(FRAME_INSTRUCTION, Frame, instr_ptr);
-    OFFSET(FRAME_STACK_POINTER, Frame, stackpointer);
-    OFFSET(FRAME_RETURN_OFFSET, Frame, return_offset);
-    OFFSET(FRAME_LOCALS, Frame, localsplus);
-    /* One store of zero sets `return_offset`, `owner` and `visited`. */
-    static_assert(FRAME_OWNED_BY_THREAD == 0, "");
-    static_assert(offsetof(Frame, return_offset) + 8 == offsetof(Frame, localsplus), "");
+/* The structures that Rust declares too, with each field that it uses. Those of the stable ABI cannot change. */
+#define FIELD(type, field) {#type "." #field, offsetof(type, field), BYTES(type, field)}
+#define SLOT(field) FIELD(PyTypeObject, field)
+static const struct {
+    const char *name;
+    size_t offset, bytes;
+} MIRRORED[] = {
+    FIELD(Record, entry), FIELD(Record, countdown), FIELD(Record, stack_words), FIELD(Record, readonly_parameters),
+    FIELD(Record, needs_real_frame), FIELD(Record, is_entry_useless), FIELD(Record, is_small),
+    FIELD(Handler, target), FIELD(Handler, depth), FIELD(Handler, pushes_lasti),
+    FIELD(PyCFunctionObject, m_ml), FIELD(PyCFunctionObject, m_self), FIELD(PyDescrObject, d_type),
+    FIELD(PyMethodDescrObject, d_method), FIELD(PyMemberDescrObject, d_member),
+    SLOT(tp_name), SLOT(tp_basicsize), SLOT(tp_flags), SLOT(tp_base), SLOT(tp_mro), SLOT(tp_dict), SLOT(tp_dictoffset),
+    SLOT(tp_getattro), SLOT(tp_setattro), SLOT(tp_richcompare), SLOT(tp_descr_get), SLOT(tp_descr_set), SLOT(tp_call),
+    SLOT(tp_new), SLOT(tp_alloc), SLOT(tp_finalize), SLOT(tp_del), SLOT(tp_vectorcall),
+};
+#define SAME_SIZE(type) printf("const _: () = assert!(size_of::<%s>() == %zu, \"%s has another size in C\");\n", #type, sizeof(type), #type)
 
-    OFFSET(THREAD_EVAL_BREAKER, PyThreadState, eval_breaker);
+static void print_frames(void) {
+    /* The low bits of a stack reference. */
+    VALUE(usize, ABSENT, PyStackRef_NULL_BITS);
+    VALUE(usize, BORROWED, Py_TAG_REFCNT);
+    VALUE(usize, INT_MARK, Py_INT_TAG);
+    static_assert(PyStackRef_NULL_BITS == 1 && Py_TAG_REFCNT == 1 && Py_INT_TAG == 3, "the tags of _PyStackRef");
+    WORD(FRAME_CODE, Frame, f_executable);
+    WORD(FRAME_PREVIOUS, Frame, previous);
+    WORD(FRAME_FUNCTION, Frame, f_funcobj);
+    WORD(FRAME_GLOBALS, Frame, f_globals);
+    WORD(FRAME_BUILTINS, Frame, f_builtins);
+    WORD(FRAME_NAMESPACE, Frame, f_locals);
+    WORD(FRAME_OBJECT, Frame, frame_obj);
+    WORD(FRAME_INSTRUCTION, Frame, instr_ptr);
+    WORD(FRAME_STACK_POINTER, Frame, stackpointer);
+    OFFSET(FRAME_RETURN_OFFSET, Frame, return_offset);
+    WORD(FRAME_LOCALS, Frame, localsplus[0]);
+    /* One store of zero sets `return_offset`, `owner` and `visited`. */
+    static_assert(FRAME_OWNED_BY_THREAD == 0, "Frame.owner");
+    static_assert(BYTES(Frame, return_offset) == 2 && offsetof(Frame, return_offset) + 8 == offsetof(Frame, localsplus), "Frame.return_offset");
+
+    WORD(THREAD_EVAL_BREAKER, PyThreadState, eval_breaker);
     OFFSET(THREAD_RECURSION, PyThreadState, py_recursion_remaining);
-    OFFSET(THREAD_FRAME, PyThreadState, current_frame);
-    OFFSET(THREAD_EXCEPTION, PyThreadState, current_exception);
-    OFFSET(THREAD_DATA_TOP, PyThreadState, datastack_top);
-    OFFSET(THREAD_DATA_LIMIT, PyThreadState, datastack_limit);
-    OFFSET(THREAD_STACK_TOP, _PyThreadStateImpl, c_stack_top);
-    OFFSET(THREAD_STACK_LIMIT, _PyThreadStateImpl, c_stack_soft_limit);
+    WORD(THREAD_FRAME, PyThreadState, current_frame);
+    WORD(THREAD_EXCEPTION, PyThreadState, current_exception);
+    WORD(THREAD_DATA_TOP, PyThreadState, datastack_top);
+    WORD(THREAD_DATA_LIMIT, PyThreadState, datastack_limit);
+    WORD(THREAD_STACK_TOP, _PyThreadStateImpl, c_stack_top);
+    WORD(THREAD_STACK_LIMIT, _PyThreadStateImpl, c_stack_soft_limit);
     VALUE(i64, EVENTS_MASK, _PY_EVAL_EVENTS_MASK);
 
+    WORD(RECORD_ENTRY, Record, entry);
     SAME(i64, STATUS_TAG);
     SAME(i64, DECLINED);
     SAME(i64, EXITED);
@@ -56,7 +87,7 @@ static void print_frames(void) {
 }
 
 static void print_code(void) {
-    OFFSET(CODE_UNITS, PyCodeObject, co_code_adaptive);
+    OFFSET(CODE_UNITS, PyCodeObject, co_code_adaptive[0]);
     OFFSET(CODE_CONSTANTS, PyCodeObject, co_consts);
     OFFSET(CODE_NAMES, PyCodeObject, co_names);
     OFFSET(CODE_LOCAL_NAMES, PyCodeObject, co_localsplusnames);
@@ -80,20 +111,25 @@ static void print_code(void) {
     OFFSET(FUNCTION_VECTORCALL, PyFunctionObject, vectorcall);
     OFFSET(FUNCTION_VERSION, PyFunctionObject, func_version);
     VALUE(u32, FIRST_FUNCTION_VERSION, FUNC_VERSION_FIRST_VALID);
+    VALUE(u32, SETS_CLOSURE, MAKE_FUNCTION_CLOSURE);
     OFFSET(METHOD_FUNCTION, PyMethodObject, im_func);
     OFFSET(METHOD_SELF, PyMethodObject, im_self);
 }
 
 static void print_objects(void) {
+    OFFSET(OBJECT_COUNT, PyObject, ob_refcnt);
     OFFSET(OBJECT_TYPE, PyObject, ob_type);
     OFFSET(OBJECT_FLAGS, PyObject, ob_flags);
+    static_assert(_Py_IMMORTAL_FLAGS == Py_TAG_REFCNT, "PyObject.ob_flags gives the tag of a stack reference");
     OFFSET(OBJECT_SIZE, PyVarObject, ob_size);
+    VALUE(u64, HAS_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
+    VALUE(u64, HAS_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
     VALUE(i32, OBJECT_MANAGED_DICT, MANAGED_DICT_OFFSET);
     OFFSET(VALUES_CAPACITY, PyDictValues, capacity);
     OFFSET(VALUES_SIZE, PyDictValues, size);
     OFFSET(VALUES_VALID, PyDictValues, valid);
-    OFFSET(VALUES_ITEMS, PyDictValues, values);
-    OFFSET(TYPE_SHARED_KEYS, PyHeapTypeObject, ht_cached_keys);
+    WORD(VALUES_ITEMS, PyDictValues, values[0]);
+    WORD(TYPE_SHARED_KEYS, PyHeapTypeObject, ht_cached_keys);
     OFFSET(KEYS_ENTRIES, PyDictKeysObject, dk_nentries);
     OFFSET(DICT_KEYS, PyDictObject, ma_keys);
     OFFSET(DICT_USED, PyDictObject, ma_used);
@@ -105,11 +141,11 @@ static void print_objects(void) {
     VALUE(i64, MODULE_WATCHER_MARK, 0);
 #endif
     OFFSET(SET_USED, PySetObject, used);
-    OFFSET(MODULE_DICT, PyModuleObject, md_dict);
+    WORD(MODULE_DICT, PyModuleObject, md_dict);
     OFFSET(CELL_VALUE, PyCellObject, ob_ref);
     OFFSET(LIST_ITEMS, PyListObject, ob_item);
     OFFSET(LIST_CAPACITY, PyListObject, allocated);
-    OFFSET(TUPLE_ITEMS, PyTupleObject, ob_item);
+    OFFSET(TUPLE_ITEMS, PyTupleObject, ob_item[0]);
     OFFSET(BYTES_ITEMS, PyBytesObject, ob_sval);
     OFFSET(BYTEARRAY_ITEMS, PyByteArrayObject, ob_start);
     OFFSET(ARRAY_ITEMS, Array, items);
@@ -121,8 +157,8 @@ static void print_objects(void) {
     OFFSET(STR_LENGTH, PyASCIIObject, length);
     OFFSET(FLOAT_VALUE, PyFloatObject, ob_fval);
     OFFSET(INT_TAG, PyLongObject, long_value.lv_tag);
-    OFFSET(INT_DIGIT, PyLongObject, long_value.ob_digit);
-    static_assert(PyLong_SHIFT == 30 && NON_SIZE_BITS == 3, "");
+    OFFSET(INT_DIGIT, PyLongObject, long_value.ob_digit[0]);
+    static_assert(PyLong_SHIFT == 30 && NON_SIZE_BITS == 3 && SIGN_ZERO == 1 && SIGN_NEGATIVE == 2, "PyLongObject.long_value");
     VALUE(i64, INT_SIZE, sizeof(PyLongObject));
     VALUE(i64, SMALL_INTS_START, -_PY_NSMALLNEGINTS);
     VALUE(i64, SMALL_INTS_END, _PY_NSMALLPOSINTS);
@@ -131,15 +167,27 @@ static void print_objects(void) {
     OFFSET(RANGE_ITERATOR_LEFT, _PyRangeIterObject, len);
     OFFSET(ITERATOR_INDEX, _PyListIterObject, it_index);
     OFFSET(ITERATOR_SEQUENCE, _PyListIterObject, it_seq);
-    static_assert(offsetof(_PyListIterObject, it_seq) == offsetof(_PyTupleIterObject, it_seq), "");
+    static_assert(offsetof(_PyListIterObject, it_seq) == offsetof(_PyTupleIterObject, it_seq), "_PyTupleIterObject.it_seq");
+    static_assert(offsetof(_PyListIterObject, it_index) == offsetof(_PyTupleIterObject, it_index), "_PyTupleIterObject.it_index");
     VALUE(i64, FREE_LIST_LIMIT, Py_MIN(Py_ints_MAXFREELIST, Py_floats_MAXFREELIST));
-    OFFSET(FREE_LIST_SIZE, struct _Py_freelist, size);
+    WORD(FREE_LIST_FIRST, struct _Py_freelist, freelist);
+    WORD(FREE_LIST_SIZE, struct _Py_freelist, size);
 }
 
 int main(void) {
     print_frames();
     print_code();
     print_objects();
+    for (size_t index = 0; index < sizeof MIRRORED / sizeof *MIRRORED; index++) {
+        printf("check_field!(%s, %zu, %zu);\n", MIRRORED[index].name, MIRRORED[index].offset, MIRRORED[index].bytes);
+    }
+    SAME_SIZE(Record);
+    SAME_SIZE(Handler);
+    VALUE(i32, CODE_CREATED, PY_CODE_EVENT_CREATE);
+    VALUE(i32, DICT_ADDED, PyDict_EVENT_ADDED);
+    VALUE(i32, DICT_MODIFIED, PyDict_EVENT_MODIFIED);
+    VALUE(i32, FUNCTION_CREATED, PyFunction_EVENT_CREATE);
+    VALUE(i32, FUNCTION_GETS_CODE, PyFunction_EVENT_MODIFY_CODE);
     printf("pub const SINCE_3_15: bool = %s;\n", SINCE_3_15 ? "true" : "false");
 #ifdef Py_REF_DEBUG
     puts("pub const TOTALS_REFERENCES: bool = true;");

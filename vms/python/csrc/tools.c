@@ -56,7 +56,7 @@ uint32_t jitd_find_obstacles(void) {
 bool jitd_adopt_version(PyThreadState *tstate) {
     if (has_global_events()) return false;
     jitd_version = _Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & ~_PY_EVAL_EVENTS_MASK;
-    jitd_note_new_version();
+    jitd_invalidate_all("a tracing tool came and went");
     return true;
 }
 

@@ -8,9 +8,6 @@ use pyo3::ffi;
 use std::ffi::{CStr, c_ulong};
 use strum::IntoEnumIterator;
 
-const INLINE_VALUES: c_ulong = 1 << 2;
-const MANAGED_DICT: c_ulong = 1 << 4;
-
 macro_rules! builtin_classes {
     ($($name:ident = $static:ident;)*) => {
         unsafe extern "C" { $(static mut $static: u8;)* }
@@ -203,12 +200,12 @@ impl Class {
     }
 
     pub fn has_managed_dict(self) -> bool {
-        self.has_flag(MANAGED_DICT)
+        self.has_flag(abi::HAS_MANAGED_DICT)
     }
 
     /// The offset at which an instance has the values of its attributes.
     pub fn inline_values(self) -> Option<usize> {
-        self.has_flag(INLINE_VALUES).then(|| self.slots().tp_basicsize as usize)
+        self.has_flag(abi::HAS_INLINE_VALUES).then(|| self.slots().tp_basicsize as usize)
     }
 
     /// How many of its bases, with itself, have the member at this offset.

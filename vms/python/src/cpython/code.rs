@@ -29,10 +29,14 @@ impl Code {
         pub free_variables: u32 = CODE_FREE;
         /// In words.
         pub frame_size: u32 = CODE_FRAME_SIZE;
-        /// With caches.
-        pub units: u32 = OBJECT_SIZE;
+        size: usize = OBJECT_SIZE;
         flags: i32 = CODE_FLAGS;
         handlers: Object = CODE_HANDLERS;
+    }
+
+    /// The length of its bytecode in code units, with the caches.
+    pub fn units(self) -> u32 {
+        self.size() as u32
     }
 
     /// It, and the code of all that is defined in it.

@@ -21,6 +21,7 @@ macro_rules! fields {
     ($($(#[$doc:meta])* $visibility:vis $name:ident: $type:ty = $offset:ident;)*) => {$(
         $(#[$doc])*
         $visibility fn $name(self) -> $type {
+            const _: () = assert!(size_of::<$type>() == $crate::abi::$offset::BYTES, concat!(stringify!($offset), " has another size in C"));
             // SAFETY: the handle is to a live structure, whose layout has this field.
             unsafe { $crate::cpython::memory::read(self.address(), $crate::abi::$offset) }
         }

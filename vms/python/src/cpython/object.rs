@@ -60,15 +60,11 @@ impl Object {
 
     fields! {
         pub class: Class = OBJECT_TYPE;
+        pub count: u32 = OBJECT_COUNT;
     }
 
     pub fn type_tag(self) -> TypeTag {
         self.class().instance_tag()
-    }
-
-    pub fn count(self) -> u32 {
-        // SAFETY: every object starts with its count.
-        unsafe { read(self.address(), 0) }
     }
 
     pub fn is_immortal(self) -> bool {

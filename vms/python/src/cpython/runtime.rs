@@ -21,13 +21,9 @@ unsafe extern "C" {
     pub safe fn jitd_lazy_import_class() -> Option<Class>;
     pub safe fn jitd_check_layouts() -> *const c_char;
     pub safe fn jitd_learn_class_dealloc(any_class: Class);
-    pub safe fn jitd_start_monitoring(
-        sys: Object,
-        module: Object,
-        tool: c_int,
-        function: Object,
-    ) -> c_int;
-    pub safe fn jitd_start_records(free: extern "C" fn(*mut c_void)) -> bool;
+    pub safe fn jitd_start_monitoring(sys: Object, module: Object, id: c_int, any: Object)
+    -> c_int;
+    pub safe fn jitd_start_records() -> bool;
     pub safe fn jitd_record_of(code: Code) -> *const c_void;
     pub fn jitd_attach_record(code: Code, record: *mut c_void) -> bool;
     pub safe fn jitd_set_events(code: Code, counts: bool, profiles: bool);

@@ -1,6 +1,6 @@
 //! What the C runtime and CPython's watchers call. All hold the GIL, and no panic leaves them.
 
-use crate::abi;
+use crate::abi::{self, CODE_CREATED, FUNCTION_CREATED, FUNCTION_GETS_CODE};
 use crate::bytecode::Handler;
 
 use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction, runtime};
@@ -13,13 +13,7 @@ use crate::profiler;
 use crate::tiering::sampler;
 use crate::translate::schema::schema;
 use jitd_agent::{Agent, Entry, Vm};
-use std::ffi::{c_int, c_void};
-
-const CODE_CREATED: c_int = 0;
-const DICT_ADDED: c_int = 0;
-const DICT_MODIFIED: c_int = 1;
-const FUNCTION_CREATED: c_int = 0;
-const FUNCTION_GETS_CODE: c_int = 2;
+use std::ffi::{CStr, c_char, c_int};
 
 unsafe extern "C" {
     safe fn PyType_AddWatcher(callback: extern "C" fn(Class) -> c_int) -> c_int;
@@ -36,7 +30,9 @@ pub fn install(agent: &Agent) -> Option<&'static Jit> {
     let watches =
         Watches::new(granted(PyType_AddWatcher(on_class))?, granted(PyDict_AddWatcher(on_dict))?);
     granted(PyFunction_AddWatcher(on_function))?;
-    runtime::jitd_start_records(on_code_freed).then_some(())?;
+    if !runtime::jitd_start_records() {
+        return None;
+    }
     let jit = Jit::install(|| Vm::new(agent, schema(), PythonHost), watches);
     granted(PyCode_AddWatcher(on_code))?;
     Some(jit)
@@ -50,8 +46,8 @@ extern "C" fn on_class(class: Class) -> c_int {
 /// A dict that is cloned into has the source for its key.
 extern "C" fn on_dict(event: c_int, dict: Dict, key: Option<Object>) -> c_int {
     let change = match event {
-        DICT_ADDED => DictChange::Definition,
-        DICT_MODIFIED => DictChange::Rebinding,
+        abi::DICT_ADDED => DictChange::Definition,
+        abi::DICT_MODIFIED => DictChange::Rebinding,
         _ => DictChange::Deletion,
     };
     with_jit(|jit| match key.filter(|key| key.class() == Class::str()) {
@@ -92,12 +88,9 @@ extern "C" fn on_code(event: c_int, code: Code) -> c_int {
     0
 }
 
-extern "C" fn on_code_freed(record: *mut c_void) {
-    if !record.is_null() {
-        // SAFETY: it is the box that `Jit::warm` gave to the code.
-        let record = unsafe { Box::from_raw(record.cast::<Record>()) };
-        with_jit(|jit| jit.forget(&record));
-    }
+#[unsafe(no_mangle)]
+extern "C" fn jitd_free_record(record: Box<Record>) {
+    with_jit(|jit| jit.forget(&record));
 }
 
 #[unsafe(no_mangle)]
@@ -142,18 +135,9 @@ extern "C" fn jitd_is_compiled_against(function: PyFunction) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn jitd_note_new_version() {
-    with_jit(|jit| jit.invalidate_all("a tracing tool came and went"));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_note_new_threshold() {
-    with_jit(|jit| jit.invalidate_all("the collector's threshold changed"));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn jitd_note_patching_library() {
-    with_jit(|jit| jit.invalidate_all("a library was loaded that can patch functions"));
+unsafe extern "C" fn jitd_invalidate_all(cause: *const c_char) {
+    // SAFETY: the runtime passes a literal.
+    with_jit(|jit| jit.invalidate_all(&unsafe { CStr::from_ptr(cause) }.to_string_lossy()));
 }
 
 /// No greenlet has been suspended yet.
@@ -203,6 +187,6 @@ extern "C" fn jitd_find_handler(code: Code, offset: u32, found: &mut abi::Handle
         }
     });
     let Some(Handler { target, depth, pushes_lasti }) = handler else { return false };
-    *found = abi::Handler { target: target as i32, depth: depth as i32, pushes_lasti };
+    *found = abi::Handler { target, depth, pushes_lasti };
     true
 }

@@ -2,6 +2,7 @@
 
 use super::account::Account;
 use super::site::{Seen, Site};
+use crate::abi;
 use crate::bytecode::{Bytecode, Instruction, Opcode::*};
 use crate::cpython::{Code, Object, runtime};
 use jitd_agent::ir::Pc;
@@ -13,16 +14,10 @@ use std::time::Instant;
 const SETTLING_PASSES: u32 = 50;
 const MAX_RUNS_WITHOUT_NEWS: u32 = 20_000;
 
-/// It starts with the fields of the C runtime's `Record`.
 #[repr(C)]
 pub struct Record {
-    pub entry: Cell<usize>,
-    pub countdown: Cell<u32>,
-    pub stack_words: Cell<u32>,
-    pub readonly_parameters: Cell<u32>,
-    pub needs_real_frame: Cell<bool>,
-    pub is_entry_useless: Cell<bool>,
-    pub is_small: Cell<bool>,
+    /// It comes first, since C and compiled code have the record's address.
+    shared: abi::Record,
 
     pub code: Code,
     /// So many more instructions are recorded, whichever they are. That gives frequencies.
@@ -76,18 +71,24 @@ pub fn must_suspend_events(code: Code) -> bool {
     runtime::jitd_is_monitored(code) || !runtime::jitd_has_reserve()
 }
 
+impl std::ops::Deref for Record {
+    type Target = abi::Record;
+    fn deref(&self) -> &abi::Record {
+        &self.shared
+    }
+}
+
 impl Record {
     pub fn new(code: Code, countdown: u32) -> Record {
         Record {
-            entry: Cell::new(runtime::jitd_decline as *const () as usize),
-            countdown: countdown.into(),
-            stack_words: 0.into(),
-            readonly_parameters: 0.into(),
-            needs_real_frame: (code.is_generator() || !code.is_function()).into(),
+            shared: abi::Record {
+                entry: Cell::new(runtime::jitd_decline as *const () as usize),
+                countdown: countdown.into(),
+                needs_real_frame: (code.is_generator() || !code.is_function()).into(),
+                ..Default::default()
+            },
             code,
             samples_left: 0.into(),
-            is_entry_useless: false.into(),
-            is_small: false.into(),
             has_ticked: false.into(),
             is_profiled: false.into(),
             is_counted: false.into(),

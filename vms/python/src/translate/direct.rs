@@ -55,7 +55,7 @@ impl Translator<'_, '_> {
             self.b.symbol(record.address(), || format!("record of {}", code.name().text()));
         let result = self.call_reentrant(Some(&place), |this| {
             let (record, frame) = (this.b.address_of(symbol), place.address(this.b));
-            let entry = this.b.load(record, private(0));
+            let entry = this.b.load(record, private(abi::RECORD_ENTRY));
             let status = this.b.call(COMPILED_CODE, entry, &[Operand::Int], &[frame]);
             let (unfinished, done, tag) =
                 (this.b.label(), this.b.label(), this.b.op_int(Op::Iand, status, abi::STATUS_TAG));

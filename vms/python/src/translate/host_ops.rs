@@ -131,12 +131,13 @@ fn release_number(b: &mut Builder, object: Value, is_int: bool) -> Value {
         b.require(is_compact, Otherwise::Goto(other));
     }
     let list = free_list(b, is_int);
-    let (size, first) = (b.load(list, private(abi::FREE_LIST_SIZE)), b.load(list, private(0)));
+    let (size, first) =
+        (b.load(list, private(abi::FREE_LIST_SIZE)), b.load(list, private(abi::FREE_LIST_FIRST)));
     let has_room = b.op_int(Op::Ult, size, abi::FREE_LIST_LIMIT);
     b.require(has_room, Otherwise::Goto(other));
     let size = b.op_int(Op::Iadd, size, 1);
     b.store(object, private(0), first);
-    b.store(list, private(0), object);
+    b.store(list, private(abi::FREE_LIST_FIRST), object);
     b.store(list, private(abi::FREE_LIST_SIZE), size);
     b.goto(done, &[]);
     b.bind(other);
@@ -195,13 +196,13 @@ fn write_int(b: &mut Builder, object: Value, [tag, digit]: [Value; 2]) {
 /// An object that has its class, and a count of one.
 fn take_free(b: &mut Builder, is_int: bool, empty: Label) -> Value {
     let list = free_list(b, is_int);
-    let first = b.load(list, private(0));
+    let first = b.load(list, private(abi::FREE_LIST_FIRST));
     let is_empty = if TOTALS_REFERENCES { b.bool(true) } else { b.op_int(Op::Ieq, first, 0) };
     b.require_not(is_empty, Otherwise::Cold(empty));
     let (second, size) = (b.load(first, private(0)), b.load(list, private(abi::FREE_LIST_SIZE)));
     let (size, one) = (b.op_int(Op::Iadd, size, -1), b.int(1));
     b.store(list, private(abi::FREE_LIST_SIZE), size);
-    b.store(list, private(0), second);
+    b.store(list, private(abi::FREE_LIST_FIRST), second);
     b.store(first, private(0), one);
     first
 }

@@ -8,9 +8,6 @@ use crate::translate::schema::{at, private};
 use crate::translate::translator::Translator;
 use jitd_agent::ir::{Reason, Value};
 
-/// The argument of SET_FUNCTION_ATTRIBUTE for the cells.
-const SETS_CLOSURE: u32 = 8;
-
 impl Translator<'_, '_> {
     pub fn make_function(&mut self) {
         let (value, frame) = (self.operand(0), self.b.argument());
@@ -46,7 +43,7 @@ impl Translator<'_, '_> {
 
     pub fn set_function_attribute(&mut self) {
         let (cells, function) = (self.operand(0), self.operand(1));
-        if self.i().arg != SETS_CLOSURE || !self.new_functions.contains_key(&function) {
+        if self.i().arg != abi::SETS_CLOSURE || !self.new_functions.contains_key(&function) {
             return self.b.fall_back();
         }
         let given = self.b.give(cells);
