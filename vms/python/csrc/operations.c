@@ -1,4 +1,5 @@
-/* The general case of each instruction that can run guest code or fail. */
+/* The general case of each instruction that can run guest code or fail: a routine that does what the
+ * interpreter would. `translate/general.rs` emits the calls, and `Operation` in jitd.h is their contract. */
 
 #include "jitd.h"
 
@@ -16,14 +17,18 @@
 #include <internal/pycore_lazyimportobject.h>
 #endif
 
-#define OPERATION(name)                                                                            \
-    static inline PyObject *name##_body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg); \
-    static PyObject *name(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {       \
-        PyObject *result = name##_body(tstate, tstate->current_frame, in, oparg);                  \
-        jitd_release_operands(in, owned);                                                          \
-        return result;                                                                             \
-    }                                                                                              \
-    static inline PyObject *name##_body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg)
+extern Operation *jitd_operations[256];
+
+/* Defines the routine for an opcode. The body that follows only borrows its operands. */
+#define OPERATION(opcode)                                                                                        \
+    static inline PyObject *opcode##_body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg);        \
+    static PyObject *general_##opcode(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {         \
+        PyObject *result = opcode##_body(tstate, tstate->current_frame, in, oparg);                              \
+        jitd_release_operands(in, owned);                                                                        \
+        return result;                                                                                           \
+    }                                                                                                            \
+    static __attribute__((constructor)) void add_##opcode(void) { jitd_operations[opcode] = general_##opcode; }  \
+    static inline PyObject *opcode##_body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg)
 
 #define NAME(index) PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, index)
 #define CELL(index) ((PyCellObject *)PyStackRef_AsPyObjectBorrow(frame->localsplus[index]))
@@ -42,88 +47,19 @@ static PyObject *truth(int status) {
 #include "operations/names.h"
 #include "operations/protocols.h"
 
-Operation *const jitd_operations[256] = {
-    [BINARY_OP] = binary_op,
-    [BINARY_SLICE] = binary_slice,
-    [BUILD_INTERPOLATION] = build_interpolation,
-    [BUILD_LIST] = build_list,
-    [BUILD_MAP] = build_map,
-    [BUILD_SET] = build_set,
-    [BUILD_SLICE] = build_slice,
-    [BUILD_STRING] = build_string,
-    [BUILD_TEMPLATE] = build_template,
+/* Indexed by opcode. OPERATION adds its routines when the library is loaded; these release their own operands. */
+Operation *jitd_operations[256] = {
     [CALL] = jitd_call,
     [CALL_FUNCTION_EX] = jitd_call_unpacked,
-    [CALL_INTRINSIC_1] = intrinsic_1,
-    [CALL_INTRINSIC_2] = intrinsic_2,
     [CALL_KW] = jitd_call_with_names,
     [CHECK_EG_MATCH] = check_group_match,
-    [CHECK_EXC_MATCH] = check_exception_match,
-    [COMPARE_OP] = compare,
-    [CONTAINS_OP] = contains,
-    [CONVERT_VALUE] = convert_value,
-    [DELETE_ATTR] = delete_attribute,
-    [DELETE_DEREF] = delete_cell,
-    /* Compiled code deletes a bound local itself. */
-    [DELETE_FAST] = load_checked,
-    [DELETE_GLOBAL] = delete_global,
-    [DELETE_NAME] = delete_name,
-    [DELETE_SUBSCR] = delete_item,
-    [DICT_MERGE] = dict_merge,
-    [DICT_UPDATE] = dict_update,
-    [END_ASYNC_FOR] = end_async_for,
-    [FORMAT_SIMPLE] = format_simple,
-    [FORMAT_WITH_SPEC] = format_with_spec,
+    /* Compiled code deletes a bound local itself, so this only has to raise. */
+    [DELETE_FAST] = general_LOAD_FAST_CHECK,
     [FOR_ITER] = jitd_next,
-    [GET_AITER] = get_async_iterator,
-    [GET_ANEXT] = get_async_next,
-    [GET_AWAITABLE] = get_awaitable,
-    [GET_ITER] = get_iterator,
-    [GET_LEN] = get_length,
-#if !SINCE_3_15
-    [GET_YIELD_FROM_ITER] = get_delegate,
-#endif
-    [IMPORT_FROM] = import_from,
-    [IMPORT_NAME] = import_name,
-    [LIST_APPEND] = list_append,
-    [LIST_EXTEND] = list_extend,
-    [LOAD_ATTR] = load_attribute,
-    [LOAD_BUILD_CLASS] = load_build_class,
-    [LOAD_DEREF] = load_cell,
-    [LOAD_FAST_CHECK] = load_checked,
-    [LOAD_FROM_DICT_OR_DEREF] = load_from_dict_or_cell,
-    [LOAD_FROM_DICT_OR_GLOBALS] = load_from_dict_or_globals,
-    [LOAD_GLOBAL] = load_global,
-    [LOAD_LOCALS] = load_namespace,
-    [LOAD_NAME] = load_name,
-    [LOAD_SPECIAL] = load_special,
     [LOAD_SUPER_ATTR] = load_super_attribute,
-    [MAKE_FUNCTION] = make_function,
-    [MAP_ADD] = map_add,
-    [MATCH_CLASS] = match_class,
-    [MATCH_KEYS] = match_keys,
-    [MATCH_MAPPING] = match_mapping,
-    [MATCH_SEQUENCE] = match_sequence,
-    [POP_EXCEPT] = pop_except,
-    [PUSH_EXC_INFO] = push_exception_info,
-    [RAISE_VARARGS] = raise_exception,
-    [RERAISE] = reraise,
     [SEND] = jitd_send,
-    [SETUP_ANNOTATIONS] = set_up_annotations,
-    [SET_ADD] = set_add,
-    [SET_FUNCTION_ATTRIBUTE] = set_function_attribute,
-    [SET_UPDATE] = set_update,
-    [STORE_ATTR] = store_attribute,
-    [STORE_GLOBAL] = store_global,
-    [STORE_NAME] = store_name,
-    [STORE_SLICE] = store_slice,
-    [STORE_SUBSCR] = store_item,
-    [TO_BOOL] = to_bool,
-    [UNARY_INVERT] = invert,
-    [UNARY_NEGATIVE] = negate,
     [UNPACK_EX] = unpack_starred,
     [UNPACK_SEQUENCE] = unpack,
-    [WITH_EXCEPT_START] = exit_with_exception,
 };
 
 PyObject *jitd_common_constant(int index) {

@@ -1,43 +1,43 @@
 /* Building, indexing and unpacking. Part of operations.c. */
 
-OPERATION(binary_slice) {
+OPERATION(BINARY_SLICE) {
     PyObject *slice = PySlice_New(in[1], in[2], NULL);
     PyObject *result = slice ? PyObject_GetItem(in[0], slice) : NULL;
     Py_XDECREF(slice);
     return result;
 }
 
-OPERATION(store_slice) {
+OPERATION(STORE_SLICE) {
     PyObject *slice = PySlice_New(in[2], in[3], NULL);
     int status = slice ? PyObject_SetItem(in[1], slice, in[0]) : -1;
     Py_XDECREF(slice);
     return done(status);
 }
 
-OPERATION(store_item) {
+OPERATION(STORE_SUBSCR) {
     return done(PyObject_SetItem(in[1], in[2], in[0]));
 }
 
-OPERATION(delete_item) {
+OPERATION(DELETE_SUBSCR) {
     return done(PyObject_DelItem(in[0], in[1]));
 }
 
-OPERATION(contains) {
+OPERATION(CONTAINS_OP) {
     int found = PySequence_Contains(in[1], in[0]);
     return truth(found < 0 ? found : found ^ oparg);
 }
 
-OPERATION(build_list) {
+OPERATION(BUILD_LIST) {
     PyObject *list = PyList_New(oparg);
     for (int index = 0; list != NULL && index < oparg; index++) PyList_SET_ITEM(list, index, Py_NewRef(in[index]));
     return list;
 }
 
-OPERATION(build_map) {
+OPERATION(BUILD_MAP) {
     return _PyDict_FromItems(in, 2, in + 1, 2, oparg);
 }
 
-OPERATION(build_set) {
+OPERATION(BUILD_SET) {
     PyObject *set = PySet_New(NULL);
     for (int index = 0; set != NULL && index < oparg; index++) {
         if (PySet_Add(set, in[index]) < 0) Py_CLEAR(set);
@@ -45,28 +45,28 @@ OPERATION(build_set) {
     return set;
 }
 
-OPERATION(build_slice) {
+OPERATION(BUILD_SLICE) {
     return PySlice_New(in[0], in[1], oparg == 3 ? in[2] : NULL);
 }
 
-OPERATION(build_string) {
+OPERATION(BUILD_STRING) {
     return _PyUnicode_JoinArray(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR), in, oparg);
 }
 
-OPERATION(build_interpolation) {
+OPERATION(BUILD_INTERPOLATION) {
     PyObject *format = oparg & 1 ? in[2] : Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR);
     return _PyInterpolation_Build(in[0], in[1], oparg >> 2, format);
 }
 
-OPERATION(build_template) {
+OPERATION(BUILD_TEMPLATE) {
     return _PyTemplate_Build(in[0], in[1]);
 }
 
-OPERATION(list_append) {
+OPERATION(LIST_APPEND) {
     return done(PyList_Append(in[0], in[oparg]));
 }
 
-OPERATION(list_extend) {
+OPERATION(LIST_EXTEND) {
     PyObject *items = in[oparg];
     if (_PyList_Extend((PyListObject *)in[0], items) != NULL) return Py_None;
     if (PyErr_ExceptionMatches(PyExc_TypeError) && Py_TYPE(items)->tp_iter == NULL && !PySequence_Check(items)) {
@@ -75,19 +75,19 @@ OPERATION(list_extend) {
     return NULL;
 }
 
-OPERATION(set_add) {
+OPERATION(SET_ADD) {
     return done(PySet_Add(in[0], in[oparg]));
 }
 
-OPERATION(set_update) {
+OPERATION(SET_UPDATE) {
     return done(_PySet_Update(in[0], in[oparg]));
 }
 
-OPERATION(map_add) {
+OPERATION(MAP_ADD) {
     return done(PyDict_SetItem(in[0], in[oparg], in[oparg + 1]));
 }
 
-OPERATION(dict_update) {
+OPERATION(DICT_UPDATE) {
     if (PyDict_Update(in[0], in[oparg]) == 0) return Py_None;
     if (!PyErr_ExceptionMatches(PyExc_AttributeError)) return NULL;
 #if SINCE_3_15
@@ -103,7 +103,7 @@ OPERATION(dict_update) {
 #endif
 }
 
-OPERATION(dict_merge) {
+OPERATION(DICT_MERGE) {
     PyObject *callable = in[0], *keywords = in[3], *more = in[3 + oparg];
 #if SINCE_3_15
     PyObject *repeated = NULL;
@@ -135,25 +135,25 @@ static PyObject *unpack_starred(PyThreadState *tstate, PyObject **in, int oparg,
     return unpack_items(tstate, in, owned, oparg & 0xFF, oparg >> 8);
 }
 
-OPERATION(get_length) {
+OPERATION(GET_LEN) {
     Py_ssize_t length = PyObject_Length(in[0]);
     return length < 0 ? NULL : PyLong_FromSsize_t(length);
 }
 
-OPERATION(match_class) {
+OPERATION(MATCH_CLASS) {
     PyObject *attributes = _PyEval_MatchClass(tstate, in[0], in[1], oparg, in[2]);
     return attributes != NULL || PyErr_Occurred() ? attributes : Py_None;
 }
 
-OPERATION(match_keys) {
+OPERATION(MATCH_KEYS) {
     return _PyEval_MatchKeys(tstate, in[0], in[1]);
 }
 
-OPERATION(match_mapping) {
+OPERATION(MATCH_MAPPING) {
     return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_MAPPING));
 }
 
-OPERATION(match_sequence) {
+OPERATION(MATCH_SEQUENCE) {
     return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_SEQUENCE));
 }
 

@@ -28,7 +28,7 @@ static bool set_cause(PyObject *exception, PyObject *given) {
     return true;
 }
 
-OPERATION(raise_exception) {
+OPERATION(RAISE_VARARGS) {
     if (oparg == 0) {
         PyObject *handled = PyErr_GetHandledException();
         if (handled == NULL) return PyErr_Format(PyExc_RuntimeError, "No active exception to reraise");
@@ -44,7 +44,7 @@ OPERATION(raise_exception) {
     return NULL;
 }
 
-OPERATION(reraise) {
+OPERATION(RERAISE) {
     if (oparg > 0) {
         _PyStackRef position = {.bits = (uintptr_t)in[0]};
         frame->instr_ptr = _PyFrame_GetBytecode(frame) + PyStackRef_UntagInt(position);
@@ -52,23 +52,23 @@ OPERATION(reraise) {
     return raise_again(frame, in[oparg]);
 }
 
-OPERATION(end_async_for) {
+OPERATION(END_ASYNC_FOR) {
     return PyErr_GivenExceptionMatches(in[1], PyExc_StopAsyncIteration) ? Py_None : raise_again(frame, in[1]);
 }
 
-OPERATION(push_exception_info) {
+OPERATION(PUSH_EXC_INFO) {
     PyObject *previous = tstate->exc_info->exc_value;
     tstate->exc_info->exc_value = Py_NewRef(in[0]);
     in[1] = Py_NewRef(in[0]);
     return previous ? previous : Py_None;
 }
 
-OPERATION(pop_except) {
+OPERATION(POP_EXCEPT) {
     Py_XSETREF(tstate->exc_info->exc_value, in[0] == Py_None ? NULL : Py_NewRef(in[0]));
     return Py_None;
 }
 
-OPERATION(check_exception_match) {
+OPERATION(CHECK_EXC_MATCH) {
     return _PyEval_CheckExceptTypeValid(tstate, in[1]) < 0 ? NULL : truth(PyErr_GivenExceptionMatches(in[0], in[1]));
 }
 
@@ -83,7 +83,7 @@ static PyObject *check_group_match(PyThreadState *tstate, PyObject **in, int opa
     return rest;
 }
 
-OPERATION(exit_with_exception) {
+OPERATION(WITH_EXCEPT_START) {
     PyObject *traceback = PyException_GetTraceback(in[4]);
     PyObject *args[] = {in[1], PyExceptionInstance_Class(in[4]), in[4], traceback ? traceback : Py_None};
     bool is_bound = in[1] == ABSENT;

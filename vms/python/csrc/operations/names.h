@@ -16,20 +16,20 @@ static PyObject *global_named(Frame *frame, PyObject *name) {
     return PyStackRef_IsNull(value) ? NULL : PyStackRef_AsPyObjectSteal(value);
 }
 
-OPERATION(load_global) {
+OPERATION(LOAD_GLOBAL) {
     return global_named(frame, NAME(oparg >> 1));
 }
 
-OPERATION(store_global) {
+OPERATION(STORE_GLOBAL) {
     return done(PyDict_SetItem(frame->f_globals, NAME(oparg), in[0]));
 }
 
-OPERATION(delete_global) {
+OPERATION(DELETE_GLOBAL) {
     int found = PyDict_Pop(frame->f_globals, NAME(oparg), NULL);
     return found == 0 ? undefined(tstate, NAME(oparg)) : done(found);
 }
 
-OPERATION(load_name) {
+OPERATION(LOAD_NAME) {
     PyObject *value = _PyEval_LoadName(tstate, frame, NAME(oparg));
 #if SINCE_3_15
     if (value != NULL && PyLazyImport_CheckExact(value)) {
@@ -40,21 +40,21 @@ OPERATION(load_name) {
     return value;
 }
 
-OPERATION(store_name) {
+OPERATION(STORE_NAME) {
     if (frame->f_locals == NULL) return PyErr_Format(PyExc_SystemError, "no locals found when storing %R", NAME(oparg));
     return done(PyObject_SetItem(frame->f_locals, NAME(oparg), in[0]));
 }
 
-OPERATION(delete_name) {
+OPERATION(DELETE_NAME) {
     if (frame->f_locals == NULL) return PyErr_Format(PyExc_SystemError, "no locals when deleting %R", NAME(oparg));
     return PyObject_DelItem(frame->f_locals, NAME(oparg)) < 0 ? undefined(tstate, NAME(oparg)) : Py_None;
 }
 
-OPERATION(load_namespace) {
+OPERATION(LOAD_LOCALS) {
     return frame->f_locals ? Py_NewRef(frame->f_locals) : PyErr_Format(PyExc_SystemError, "no locals found");
 }
 
-OPERATION(load_checked) {
+OPERATION(LOAD_FAST_CHECK) {
     _PyStackRef value = frame->localsplus[oparg];
     if (!PyStackRef_IsNull(value)) return PyStackRef_AsPyObjectNew(value);
     _PyEval_FormatExcCheckArg(tstate, PyExc_UnboundLocalError,
@@ -63,31 +63,31 @@ OPERATION(load_checked) {
     return NULL;
 }
 
-OPERATION(load_cell) {
+OPERATION(LOAD_DEREF) {
     return CELL(oparg)->ob_ref ? Py_NewRef(CELL(oparg)->ob_ref) : unbound(tstate, frame, oparg);
 }
 
-OPERATION(delete_cell) {
+OPERATION(DELETE_DEREF) {
     return CELL(oparg)->ob_ref ? done(PyCell_Set((PyObject *)CELL(oparg), NULL)) : unbound(tstate, frame, oparg);
 }
 
-OPERATION(load_from_dict_or_cell) {
+OPERATION(LOAD_FROM_DICT_OR_DEREF) {
     PyObject *value, *name = PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_localsplusnames, oparg);
-    return PyMapping_GetOptionalItem(in[0], name, &value) != 0 ? value : load_cell_body(tstate, frame, in, oparg);
+    return PyMapping_GetOptionalItem(in[0], name, &value) != 0 ? value : LOAD_DEREF_body(tstate, frame, in, oparg);
 }
 
-OPERATION(load_from_dict_or_globals) {
+OPERATION(LOAD_FROM_DICT_OR_GLOBALS) {
     PyObject *value;
     return PyMapping_GetOptionalItem(in[0], NAME(oparg), &value) != 0 ? value : global_named(frame, NAME(oparg));
 }
 
-OPERATION(load_build_class) {
+OPERATION(LOAD_BUILD_CLASS) {
     PyObject *builder;
     if (PyMapping_GetOptionalItemString(frame->f_builtins, "__build_class__", &builder) != 0) return builder;
     return PyErr_Format(PyExc_NameError, "__build_class__ not found");
 }
 
-OPERATION(set_up_annotations) {
+OPERATION(SETUP_ANNOTATIONS) {
     if (frame->f_locals == NULL) return PyErr_Format(PyExc_SystemError, "no locals found when setting up annotations");
     PyObject *annotations;
     int status = PyMapping_GetOptionalItemString(frame->f_locals, "__annotations__", &annotations);
@@ -99,18 +99,18 @@ OPERATION(set_up_annotations) {
     return done(status);
 }
 
-OPERATION(load_attribute) {
+OPERATION(LOAD_ATTR) {
     if (!(oparg & 1)) return PyObject_GetAttr(in[0], NAME(oparg >> 1));
     PyObject *attribute = NULL;
     in[1] = _PyObject_GetMethod(in[0], NAME(oparg >> 1), &attribute) ? Py_NewRef(in[0]) : ABSENT;
     return attribute;
 }
 
-OPERATION(store_attribute) {
+OPERATION(STORE_ATTR) {
     return done(PyObject_SetAttr(in[1], NAME(oparg), in[0]));
 }
 
-OPERATION(delete_attribute) {
+OPERATION(DELETE_ATTR) {
     return done(PyObject_DelAttr(in[0], NAME(oparg)));
 }
 
@@ -132,7 +132,7 @@ static PyObject *load_super_attribute(PyThreadState *tstate, PyObject **in, int 
     return attribute;
 }
 
-OPERATION(import_name) {
+OPERATION(IMPORT_NAME) {
 #if SINCE_3_15
     PyObject *builtins = frame->f_builtins, *globals = frame->f_globals, *name = NAME(oparg >> 2);
     if (oparg & 2) return _PyEval_ImportName(tstate, builtins, globals, frame->f_locals, name, in[1], in[0]);
@@ -142,20 +142,20 @@ OPERATION(import_name) {
 #endif
 }
 
-OPERATION(import_from) {
+OPERATION(IMPORT_FROM) {
 #if SINCE_3_15
     if (PyLazyImport_CheckExact(in[0])) return _PyEval_LazyImportFrom(tstate, frame, in[0], NAME(oparg));
 #endif
     return _PyEval_ImportFrom(tstate, in[0], NAME(oparg));
 }
 
-OPERATION(make_function) {
+OPERATION(MAKE_FUNCTION) {
     PyObject *function = PyFunction_New(in[0], frame->f_globals);
     if (function != NULL) _PyFunction_SetVersion((PyFunctionObject *)function, ((PyCodeObject *)in[0])->co_version);
     return function;
 }
 
-OPERATION(set_function_attribute) {
+OPERATION(SET_FUNCTION_ATTRIBUTE) {
     *(PyObject **)((char *)in[1] + _Py_FunctionAttributeOffsets[oparg]) = Py_NewRef(in[0]);
     if (!SINCE_3_15 && oparg == MAKE_FUNCTION_ANNOTATE && PyFunction_Check(in[0])) {
         PyObject *name = PyUnicode_FromFormat("%U.__annotate__", ((PyFunctionObject *)in[1])->func_qualname);

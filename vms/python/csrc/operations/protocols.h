@@ -1,69 +1,69 @@
 /* Operators, conversions, and the protocols of `for`, `with` and `await`. Part of operations.c. */
 
-OPERATION(binary_op) {
+OPERATION(BINARY_OP) {
     return _PyEval_BinaryOps[oparg](in[0], in[1]);
 }
 
-OPERATION(compare) {
+OPERATION(COMPARE_OP) {
     PyObject *result = PyObject_RichCompare(in[0], in[1], oparg >> 5);
     if (result != NULL && oparg & 16 && !PyBool_Check(result)) Py_SETREF(result, truth(PyObject_IsTrue(result)));
     return result;
 }
 
-OPERATION(to_bool) {
+OPERATION(TO_BOOL) {
     return truth(PyObject_IsTrue(in[0]));
 }
 
-OPERATION(negate) {
+OPERATION(UNARY_NEGATIVE) {
     return PyNumber_Negative(in[0]);
 }
 
-OPERATION(invert) {
+OPERATION(UNARY_INVERT) {
     return PyNumber_Invert(in[0]);
 }
 
-OPERATION(convert_value) {
+OPERATION(CONVERT_VALUE) {
     return _PyEval_ConversionFuncs[oparg](in[0]);
 }
 
-OPERATION(format_simple) {
+OPERATION(FORMAT_SIMPLE) {
     return PyObject_Format(in[0], NULL);
 }
 
-OPERATION(format_with_spec) {
+OPERATION(FORMAT_WITH_SPEC) {
     return PyObject_Format(in[0], in[1]);
 }
 
-OPERATION(intrinsic_1) {
+OPERATION(CALL_INTRINSIC_1) {
     return _PyIntrinsics_UnaryFunctions[oparg].func(tstate, in[0]);
 }
 
-OPERATION(intrinsic_2) {
+OPERATION(CALL_INTRINSIC_2) {
     return _PyIntrinsics_BinaryFunctions[oparg].func(tstate, in[0], in[1]);
 }
 
 #if SINCE_3_15
-OPERATION(get_iterator) {
+OPERATION(GET_ITER) {
     _PyStackRef iterator = _PyEval_GetIter(PyStackRef_FromPyObjectNew(in[0]), (_PyStackRef *)&in[1], oparg);
     return PyStackRef_IsError(iterator) ? NULL : PyStackRef_AsPyObjectSteal(iterator);
 }
 #else
-OPERATION(get_iterator) {
+OPERATION(GET_ITER) {
     return PyObject_GetIter(in[0]);
 }
 
-OPERATION(get_delegate) {
+OPERATION(GET_YIELD_FROM_ITER) {
     if (!PyCoro_CheckExact(in[0])) return PyObject_GetIter(in[0]);
     if (_PyFrame_GetCode(frame)->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE)) return Py_NewRef(in[0]);
     return PyErr_Format(PyExc_TypeError, "cannot 'yield from' a coroutine object in a non-coroutine generator");
 }
 #endif
 
-OPERATION(get_awaitable) {
+OPERATION(GET_AWAITABLE) {
     return _PyEval_GetAwaitable(in[0], oparg);
 }
 
-OPERATION(get_async_iterator) {
+OPERATION(GET_AITER) {
     PyTypeObject *type = Py_TYPE(in[0]);
     if (type->tp_as_async == NULL || type->tp_as_async->am_aiter == NULL) {
         return PyErr_Format(PyExc_TypeError, "'async for' requires an object with __aiter__ method, got %.100s",
@@ -80,11 +80,11 @@ OPERATION(get_async_iterator) {
     return iterator;
 }
 
-OPERATION(get_async_next) {
+OPERATION(GET_ANEXT) {
     return _PyEval_GetANext(in[0]);
 }
 
-OPERATION(load_special) {
+OPERATION(LOAD_SPECIAL) {
     const _Py_SpecialMethod *special = &_Py_SpecialMethods[oparg];
     _PyStackRef found[] = {PyStackRef_NULL, PyStackRef_FromPyObjectNew(in[0])};
     int status = _PyObject_LookupSpecialMethod(special->name, found);
