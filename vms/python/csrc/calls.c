@@ -34,7 +34,7 @@ static inline PyObject *call_function(PyThreadState *tstate, PyObject *function,
     return is_warm ? jitd_run_from_start(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
 }
 
-/* Saves a call from C the way through the interpreter. */
+/* The vectorcall of a compiled function that C calls, which enters its unit without the interpreter. */
 PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t count, PyObject *names) {
     PyThreadState *tstate = PyThreadState_GetUnchecked();
     Record *record = jitd_record_in(tstate, (PyCodeObject *)PyFunction_GET_CODE(function));
@@ -55,7 +55,7 @@ static bool is_python_function(PyObject *callable) {
     return vectorcall == jitd_stock_vectorcall || vectorcall == jitd_vectorcall;
 }
 
-/* The interpreter takes the same short cuts. */
+/* Calls a C function directly if its convention allows, as the interpreter's specialized calls do. */
 static inline PyObject *call_native(PyObject *callable, PyObject **args, Py_ssize_t count, PyObject *names) {
     PyMethodDef *method = NULL;
     PyObject *self = NULL, **rest = args;
@@ -117,7 +117,7 @@ PyObject *jitd_call_with_names(PyThreadState *tstate, PyObject **in, int oparg, 
     return call(tstate, in, oparg, in[2 + oparg], owned);
 }
 
-/* Moves the arguments into the callee's frame, as the interpreter does. It takes the tuple's count. */
+/* Moves the arguments into the callee's frame, as the interpreter does. It steals the reference to the tuple. */
 static PyObject *call_spread(PyThreadState *tstate, PyObject **in, PyObject *tuple, PyObject *names, uint64_t owned) {
     PyObject *args[MAX_ARGUMENTS], *key, *value;
     Py_ssize_t positional = PyTuple_GET_SIZE(tuple), count = 0, position = 0;
@@ -152,8 +152,8 @@ PyObject *jitd_call_unpacked(PyThreadState *tstate, PyObject **in, int oparg, ui
     return poll_after(tstate, result);
 }
 
-/* A frame that compiled code has pushed borrows its code from the function. This gives it a count of its own,
- * if it has that code, or with NULL in any case. Its unit must be invalid, since that would not release the count. */
+/* A frame that compiled code has pushed borrows its code from the function. This makes each frame of `code`, or
+ * with NULL every frame, own that reference. Their units must be invalid, since they would not release it. */
 void jitd_own_code_in_frames(PyObject *code) {
     for (PyThreadState *tstate = jitd_interpreter->threads.head; tstate != NULL; tstate = tstate->next) {
         for (Frame *frame = tstate->current_frame; frame != NULL; frame = frame->previous) {

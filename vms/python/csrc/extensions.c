@@ -1,4 +1,4 @@
-/* Finds the native libraries that compiled code has to be made differently for, by their dynamic symbols.
+/* Finds the native libraries that need other compiled code, by their dynamic symbols.
  *
  * No watcher hears of `PyFunction_SetVectorcall` or `PyFunction_SetClosure`, so only a guard at each call can
  * cover them, and that costs code with many calls several percent. The guards are made once a library is loaded
@@ -16,7 +16,7 @@ enum { PATCHES_FUNCTIONS = 1, HIDES_FRAMES = 2 };
 static const struct {
     const char *symbol;
     unsigned ability;
-} SIGNS[] = {
+} TELLTALES[] = {
     {"PyFunction_SetVectorcall", PATCHES_FUNCTIONS},
     {"PyFunction_SetClosure", PATCHES_FUNCTIONS},
     {"PyInit__ctypes", PATCHES_FUNCTIONS},
@@ -51,9 +51,9 @@ static void note_symbols(const struct dl_phdr_info *library) {
     }
     /* Not every loader relocates this address. */
     if (names < library->dlpi_addr) names += library->dlpi_addr;
-    for (size_t index = 0; index < Py_ARRAY_LENGTH(SIGNS); index++) {
-        const char *symbol = SIGNS[index].symbol;
-        if (memmem((void *)names, size, symbol, strlen(symbol)) != NULL) abilities |= SIGNS[index].ability;
+    for (size_t index = 0; index < Py_ARRAY_LENGTH(TELLTALES); index++) {
+        const char *symbol = TELLTALES[index].symbol;
+        if (memmem((void *)names, size, symbol, strlen(symbol)) != NULL) abilities |= TELLTALES[index].ability;
     }
 }
 

@@ -1,4 +1,6 @@
-/* Iteration, and stock generator objects whose frames run as compiled code. */
+/* The general cases of iteration, and generators whose frames run as compiled code.
+ *
+ * Generators stay stock objects. The slots and methods that resume one are wrapped, so that they enter its unit. */
 
 #include "jitd.h"
 
@@ -24,7 +26,7 @@ PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame) {
     return (PyObject *)generator;
 }
 
-/* What a call of the function returns, but for its parameters. It is quiet, and NULL if it cannot be. */
+/* The generator that a call would return, with no parameters set yet. A leaf routine: NULL if it cannot be. */
 PyObject *jitd_new_generator(PyThreadState *tstate, PyFunctionObject *function) {
     PyCodeObject *code = (PyCodeObject *)function->func_code;
     PyGenObject *generator = tstate->coroutine_origin_tracking_depth ? NULL : (PyGenObject *)_Py_MakeCoro(function);
@@ -109,7 +111,7 @@ static PyObject *send_method(PyObject *generator, PyObject *value) {
     return send_by(PyGen_CheckExact(generator) ? stock_generator_method : stock_coroutine_method, generator, value);
 }
 
-/* For consumers in C, such as `sum` and asyncio's tasks, and for compiled ones. */
+/* Wraps the slots and methods through which C, such as `sum` and asyncio's tasks, and compiled code resume one. */
 void jitd_hook_generators(void) {
     stock_next = PyGen_Type.tp_iternext;
     stock_send = PyGen_Type.tp_as_async->am_send;

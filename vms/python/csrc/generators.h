@@ -11,7 +11,7 @@ static inline void jitd_activate(PyThreadState *tstate, PyGenObject *generator) 
     tstate->exc_info = &generator->gi_exc_state;
 }
 
-/* Leaves the frame at a RESUME. */
+/* Makes the generator the running one, and leaves its frame at a RESUME. */
 static inline void jitd_push_sent_value(PyThreadState *tstate, PyGenObject *generator, PyObject *value) {
     Frame *frame = &generator->gi_iframe;
     if (generator->gi_frame_state == FRAME_CREATED) {
@@ -23,7 +23,7 @@ static inline void jitd_push_sent_value(PyThreadState *tstate, PyGenObject *gene
     jitd_activate(tstate, generator);
 }
 
-/* What is left of a yield once the frame and the state are set. */
+/* Completes a yield, once the unit has set the frame's position and the generator's state. */
 static inline void jitd_suspend(PyThreadState *tstate, PyGenObject *generator) {
     tstate->exc_info = generator->gi_exc_state.previous_item;
     generator->gi_exc_state.previous_item = NULL;

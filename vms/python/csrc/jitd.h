@@ -1,6 +1,7 @@
 /* The runtime under compiled code, on CPython's internal headers.
  *
- * A routine is *quiet* if it runs no guest code and looks at no frame. Any other is *loud*. */
+ * A *leaf* routine runs no guest code and looks at no frame, so compiled code calls it without writing its
+ * frames back. Any other routine is *reentrant*. All of them run under the GIL. */
 
 #ifndef JITD_H
 #define JITD_H
@@ -33,25 +34,25 @@ typedef _PyInterpreterFrame Frame;
 #define ABSENT ((PyObject *)1)
 #define IS_OBJECT(value) ((value) != NULL && ((uintptr_t)(value) & 1) == 0)
 
-/* A unit returns its result, plus HAS_DEFERRED if objects wait to be freed, or a status. A
- * generator's result is what it yields, and its frame and state are then past the yield. */
+/* What a unit returns: a result, or one of the statuses below. A result has HAS_DEFERRED added if objects
+ * wait to be freed. That of a generator is what it yields, and its frame and state are then past the yield. */
 typedef uintptr_t Status;
 enum {
     HAS_DEFERRED = 1,
     STATUS_TAG = 3,
-    /* The frame is as it was. */
+    /* The unit did not start, and the frame is as it was. */
     DECLINED = 0 << 2 | STATUS_TAG,
-    /* The frame, and any above it, are ready for the interpreter. An exception may be pending. */
+    /* After a side exit, the frame and any above it are ready for the interpreter. An exception may be pending. */
     EXITED = 1 << 2 | STATUS_TAG,
-    /* An observed frame is ready at its RETURN_VALUE. */
+    /* Code that needs a real frame has got as far as its RETURN_VALUE. */
     AT_RETURN = 2 << 2 | STATUS_TAG,
     /* An exception is pending, and the frame has no handler for it. */
     UNCAUGHT = 3 << 2 | STATUS_TAG,
-    /* Like EXITED, at the start of a loop whose back edge would have seen to what is pending. */
+    /* Like EXITED, at a loop's header. The back edge would have handled signals and pending calls. */
     INTERRUPTED = 4 << 2 | STATUS_TAG,
 };
 
-/* In `return_offset`, which only the interpreter's own calls use otherwise. */
+/* Marks in a frame's `return_offset`, which is free while the interpreter makes no call from that frame. */
 enum {
     /* The frame that waits for an inlined call does not want its result. */
     DISCARDS_RESULT = 0x8000,
@@ -59,7 +60,7 @@ enum {
     RERAISED = 0x7FFF,
 };
 
-/* The start of a warm code object's record. */
+/* The start of a warm code object's record. `src/abi.rs` declares it too, and layout.c checks that. */
 typedef struct {
     /* The unit for calls, or `jitd_decline`. */
     void *entry;
@@ -67,7 +68,7 @@ typedef struct {
     uint32_t countdown;
     /* The words of data stack that its units need above the frame. */
     uint32_t stack_words;
-    /* So many of its first parameters are never assigned, and stay in the frame. */
+    /* So many of its first parameters are never assigned. Its units leave those in the frame. */
     uint32_t readonly_parameters;
     /* Its units keep all locals in the frame, where a frame object can see them. */
     bool needs_real_frame;
@@ -90,11 +91,11 @@ typedef struct {
     const void *format;
 } Array;
 
-/* A routine for one opcode. `in` has its operands, of which it releases those in the mask `owned`.
- * It returns its first result or NULL, and leaves further results in the slots after that one's. */
+/* The general case of one opcode. `in` has its operands, of which it releases those in the mask `owned`.
+ * It returns its first result, or NULL if it raised, and leaves result N in `in[N]` for any further ones. */
 typedef PyObject *Operation(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned);
 
-/* In Rust. */
+/* The agent's trampoline, and the callbacks in `src/extension`. */
 Status jitd_enter(Frame *frame, PyThreadState *tstate, void *entry);
 void *jitd_tick(Frame *frame, int offset);
 bool jitd_profile(Frame *frame, int offset);
@@ -113,7 +114,7 @@ void jitd_end(void);
 bool jitd_is_compiled_against(PyObject *function);
 bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
 
-/* ballast.c */
+/* reserve.c */
 extern bool jitd_is_short_of_memory;
 bool jitd_has_reserve(void);
 void jitd_free_reserve(void);
@@ -166,7 +167,7 @@ void jitd_enter_from_event(PyThreadState *tstate, Record *record, int offset);
 PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record);
 PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *record);
 
-/* Compiled calls use the C stack, and the interpreter's do not. So it takes over half way down. */
+/* Compiled calls use the C stack and the interpreter's do not, so it takes over once half is used. */
 static inline bool jitd_has_stack(PyThreadState *tstate) {
     _PyThreadStateImpl *thread = (_PyThreadStateImpl *)tstate;
     return 2 * (uintptr_t)__builtin_frame_address(0) > thread->c_stack_top + thread->c_stack_soft_limit;
@@ -183,17 +184,17 @@ static inline void jitd_unlink_frame(PyThreadState *tstate, Frame *frame) {
     tstate->py_recursion_remaining++;
 }
 
-/* At its end, CPython drops its watchers and may still run finalizers. And tracemalloc wants to see
- * the frames at each allocation. */
+/* Compiled code would bypass a frame hook. It needs the watchers, which CPython drops before its last
+ * finalizers. And tracemalloc wants to see the frames at each allocation. */
 static inline bool jitd_allows_compiled_code(PyThreadState *tstate) {
     return tstate->interp->eval_frame == NULL && tstate->interp->_finalizing == NULL &&
            _PyRuntime.ref_tracer.tracer_func == NULL;
 }
 
-/* A tick tells the agent of each thread that runs its code. */
+/* The thread that last entered code through a tick. The agent must learn of each, so any other ticks first. */
 extern uint64_t jitd_last_thread;
 
-/* Whether the unit for calls can be entered without a tick. It tests the rest itself. */
+/* Whether the unit for calls can be entered without a tick. The unit tests all other conditions itself. */
 static inline bool jitd_is_ready(PyThreadState *tstate, Record *record) {
     return record->entry != jitd_decline && tstate->id == jitd_last_thread && !tstate->tracing && jitd_allows_compiled_code(tstate);
 }
@@ -241,7 +242,7 @@ static inline _PyStackRef jitd_borrowed(PyObject *object) {
     return (_PyStackRef){.bits = (uintptr_t)object | 1};
 }
 
-/* For a value as compiled code holds it, with its count. */
+/* Makes a stack reference from a value that compiled code owns. */
 static inline _PyStackRef jitd_owned(PyObject *value) {
     return IS_OBJECT(value) ? PyStackRef_FromPyObjectSteal(value) : (_PyStackRef){.bits = (uintptr_t)value};
 }

@@ -1,4 +1,4 @@
-/* Lookups that run no guest code. */
+/* Lookups as leaf routines. Each gives up where it would need a `__hash__` or an `__eq__` that may be guest code. */
 
 #include "jitd.h"
 

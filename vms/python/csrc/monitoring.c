@@ -1,4 +1,7 @@
-/* The interpreter reports warm code through local `sys.monitoring` events. */
+/* The callbacks for the local `sys.monitoring` events of warm code, which cost cold code nothing.
+ *
+ * PY_START and JUMP count calls and back edges, and enter compiled code. INSTRUCTION feeds the profiler. A
+ * callback that returns DISABLE gets no more events from that instruction until they are set again. */
 
 #include "jitd.h"
 
@@ -27,7 +30,7 @@ static PyObject *on_start(PyObject *module, PyObject *const *args, Py_ssize_t co
     Frame *frame = count == 2 ? frame_of_event(tstate, PY_MONITORING_EVENT_PY_START, args) : NULL;
     Record *record = frame ? jitd_record_in(tstate, (PyCodeObject *)args[0]) : NULL;
     if (record == NULL) Py_RETURN_NONE;
-    /* Only the interpreter resumes one of these. */
+    /* Only the interpreter resumes an asynchronous generator, so a unit for its start would not pay. */
     if (((PyCodeObject *)args[0])->co_flags & CO_ASYNC_GENERATOR) return Py_NewRef(disable);
     PyFunctionObject *function = _PyFrame_GetFunction(frame);
     bool is_called_from_c = frame->previous->owner == FRAME_OWNED_BY_INTERPRETER && frame->owner == FRAME_OWNED_BY_THREAD;
@@ -61,7 +64,7 @@ static int register_callback(PyObject *monitoring, int tool, int event, PyMethod
     return previous ? 0 : -1;
 }
 
-/* Takes a tool id that is in use by us, and any function, for the way in which those are called. */
+/* `tool` is an id that we have reserved. `function` is any function, from which the stock vectorcall is read. */
 int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionObject *function) {
     static PyMethodDef callbacks[] = {
         {"jitd_start", _PyCFunction_CAST(on_start), METH_FASTCALL},

@@ -1,6 +1,7 @@
-/* Makes the objects that compiled code has kept virtual.
+/* Leaf routines that make objects, or that read strings and ints.
  *
- * That happens where no exception can be raised, so a lack of memory is met with ballast. */
+ * A virtual object is materialized where no exception can be raised, so those routines cannot fail. They
+ * draw on reserve.c when memory runs out. */
 
 #include "jitd.h"
 
@@ -15,12 +16,12 @@ static PyMemAllocatorEx usual_allocator;
 static void *allocate_directly(void *context, size_t bytes) {
     void *block = malloc(bytes);
     while (block == NULL && jitd_spend_reserve()) block = malloc(bytes);
-    /* The ballast holds tens of thousands of objects, and all code is leaving. */
+    /* The reserve holds tens of thousands of objects, and all compiled code is exiting. */
     if (block == NULL) Py_FatalError("jitd: out of memory");
     return block;
 }
 
-/* After an allocation has failed. If ballast does not help, a hook on the allocator refuses for reasons
+/* After an allocation has failed. If the reserve does not help, a hook on the allocator refuses for reasons
  * of its own, as in tests of C extensions. So the last try goes around the hook. */
 static __attribute__((cold)) void prepare_retry(int failures) {
     PyErr_Clear();
@@ -32,7 +33,7 @@ static __attribute__((cold)) void prepare_retry(int failures) {
     PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &direct);
 }
 
-/* The hook must never be asked to free what it has not made. */
+/* Makes the object immortal, since the hook must never be asked to free what it has not allocated. */
 static __attribute__((cold)) void finish_retry(PyObject *made) {
     PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &usual_allocator);
     made->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
@@ -90,14 +91,14 @@ PyObject *jitd_new_iterator(PyTypeObject *type) {
     return (PyObject *)made;
 }
 
-/* The instance has no count on its class yet. */
+/* The instance owns no reference to its class yet: whoever fills in its fields adds that. */
 PyObject *jitd_new_instance(PyTypeObject *type) {
     PyObject *made = INFALLIBLY(PyType_GenericAlloc(type, 0));
     Py_DECREF(type);
     return made;
 }
 
-/* The rest can exit instead, so they return NULL with no exception set. */
+/* The callers of the routines below can take a side exit, so these return NULL with no exception set. */
 static PyObject *without_error(PyObject *made) {
     if (made == NULL) PyErr_Clear();
     return made;
@@ -170,7 +171,7 @@ PyObject *jitd_is_instance(PyObject *object, PyObject *wanted) {
     return is_plain && _PyType_Lookup(type, name) == honest ? Py_False : NULL;
 }
 
-/* Another tool's watcher could run guest code. */
+/* NULL if that could run guest code: another tool's watcher, or the comparison of a key in `globals`. */
 PyObject *jitd_new_function(PyCodeObject *code, PyObject *globals) {
     uint8_t watchers = jitd_interpreter->active_func_watchers;
     if ((watchers & (watchers - 1)) != 0 || !DK_IS_UNICODE(((PyDictObject *)globals)->ma_keys)) return NULL;

@@ -1,5 +1,11 @@
-/* Frees objects quietly. One whose death could run guest code is deferred, and compiled code then
- * leaves before it does anything else. */
+/* Releases references without running guest code.
+ *
+ * Any release may be the last, and run a finalizer or a weak reference's callback. To treat each as a
+ * reentrant call would be slow. So this file frees an object only if it knows that the destructor runs no guest
+ * code, and releases the children in the same way. Any other object is *deferred*: compiled code then exits
+ * before its next instruction, and the object is freed once the frames are real.
+ *
+ * Objects die in the interpreter's order. Once one is deferred, all later ones that could matter queue behind it. */
 
 #include "jitd.h"
 
@@ -10,7 +16,7 @@ typedef struct {
     size_t length, capacity;
 } Deferred;
 
-/* A count on each, in the order in which the interpreter would release them. */
+/* An owned reference to each, in the order in which the interpreter would release them. */
 static Deferred deferred;
 static destructor class_dealloc;
 
@@ -18,7 +24,7 @@ void jitd_learn_class_dealloc(PyTypeObject *any_class) {
     class_dealloc = any_class->tp_dealloc;
 }
 
-/* Without memory or ballast, the object leaks. */
+/* Without memory and with no reserve left, the object leaks. */
 static void defer(PyObject *object) {
     if (deferred.length == deferred.capacity) {
         size_t capacity = deferred.capacity * 2 + 16;
@@ -70,7 +76,7 @@ static void clear_items(PyObject **items, Py_ssize_t count, int depth) {
     }
 }
 
-/* Its destructor goes through the items again. It needs the true size only to pick a free list. */
+/* The tuple's destructor goes through the items again. It needs the true size only to pick a free list. */
 static void empty_tuple(PyTupleObject *tuple, int depth) {
     Py_ssize_t kept = Py_MIN(Py_SIZE(tuple), PyTuple_MAXSAVESIZE + 1);
     release_items(tuple->ob_item + kept, Py_SIZE(tuple) - kept, depth);
@@ -141,7 +147,7 @@ static void free_instance(PyObject *object, int depth) {
     Py_DECREF(type);
 }
 
-/* One whose destructor does nothing but release what `tp_traverse` lists, and its leaves. */
+/* Whether its destructor releases nothing but what `tp_traverse` lists, and objects that have no children. */
 static bool is_plain_container(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (type == &PyDict_Type) return (((PyDictObject *)object)->_ma_watcher_tag & DICT_WATCHER_MASK) == 0;
@@ -180,7 +186,7 @@ static bool is_traversed_in_order(PyObject *object) {
     return !PyFunction_Check(object) && !PySlice_Check(object) && !Py_IS_TYPE(object, &PyFilter_Type);
 }
 
-/* Keeps the children alive through the container's own destructor. */
+/* Holds the children while the container's own destructor runs, and then releases them. False if it cannot. */
 static __attribute__((noinline)) bool free_container(PyObject *object, int depth) {
     Children children;
     children.count = 0;
@@ -202,7 +208,7 @@ static bool is_spent_generator(PyObject *object) {
            PyUnicode_CheckExact(generator->gi_name) && PyUnicode_CheckExact(generator->gi_qualname);
 }
 
-/* Releases a count that is the last, or that must wait its turn behind a deferred one. */
+/* Releases a reference that is the last, or that must wait its turn behind a deferred one. */
 static void release(PyObject *object, int depth) {
     PyTypeObject *type = Py_TYPE(object);
     if (is_leaf(type)) {
@@ -233,14 +239,14 @@ static void release(PyObject *object, int depth) {
     }
 }
 
-/* Releases a value's count, and returns whether anything is deferred. */
+/* Releases a reference, and returns whether anything is deferred. */
 uintptr_t jitd_release_or_defer(PyObject *value) {
     if (!IS_OBJECT(value)) return deferred.length != 0;
     release_child(value, 0);
     return deferred.length != 0;
 }
 
-/* As far as the object itself tells. */
+/* A guess for the profiler, which does not look at the object's children. */
 bool jitd_can_free_at_once(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (type->tp_dealloc == class_dealloc) return is_plain_instance(object);

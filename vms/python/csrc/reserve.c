@@ -1,10 +1,10 @@
-/* Memory that is held back for allocations that a program would not make without jitd, and that must
- * therefore not fail. Compiled code makes its virtual objects where no exception can be raised. And the
+/* A reserve of memory for allocations that a program would not make without jitd, and that must therefore
+ * not fail. Compiled code materializes its virtual objects where no exception can be raised. And the
  * interpreter makes an int for each of our events, even in a handler of MemoryError.
  *
- * When such an allocation finds no memory, a piece of the ballast is freed and it is tried again. All
- * code then leaves and our events come off. So it is the program that runs out and gets its MemoryError,
- * where it would have anyway. The JIT stands down until the ballast is whole again.
+ * When such an allocation finds no memory, a piece of the reserve is freed and it is tried again. All code
+ * is then invalidated and our events are suspended, until the reserve is whole again. So it is the program
+ * that runs out and gets its MemoryError, where it would have anyway.
  *
  * The pieces come from `malloc`, which CPython's allocator turns to when it gets no arena. They are too
  * small to be mappings of their own, so a freed one stays with the process whatever its limits are. */
@@ -14,7 +14,7 @@
 enum {
     PIECES = 16,
     PIECE_BYTES = 64 << 10,
-    /* After a shortage, so many more must be there. The ballast must not take what the program needs. */
+    /* After a shortage, so many more must be available, so that the reserve takes nothing that the program needs. */
     SPARE_PIECES = 32,
 };
 
@@ -35,7 +35,7 @@ static int suspend_events(void *unused) {
     return 0;
 }
 
-/* False if none is left. */
+/* Frees one piece. False if none is left. */
 bool jitd_spend_reserve(void) {
     if (held == 0) return false;
     shrink_to(held - 1);
@@ -49,7 +49,7 @@ bool jitd_spend_reserve(void) {
 }
 
 /* CPython's raw allocator. An event's int cannot be told from the program's own small objects, so each
- * of those is given ballast until our events are off. */
+ * of those draws on the reserve until our events are off. */
 static void *malloc_from_reserve(void *context, size_t bytes) {
     void *block = stock_malloc(context, bytes);
     if (block != NULL || bytes > sizeof(PyLongObject)) return block;
@@ -58,7 +58,7 @@ static void *malloc_from_reserve(void *context, size_t bytes) {
     return may_be_for_event && jitd_spend_reserve() ? stock_malloc(context, bytes) : NULL;
 }
 
-/* tracemalloc would take our hook away with its own, so that is waited out. */
+/* tracemalloc would remove our hook along with its own, so the hook waits until that is off. */
 static void hook_allocator(void) {
     if (stock_malloc != NULL || _PyRuntime.ref_tracer.tracer_func != NULL) return;
     PyMemAllocatorEx allocator;
@@ -78,7 +78,7 @@ bool jitd_refill_reserve(void) {
     return !jitd_is_short_of_memory;
 }
 
-/* Whether there may be events and compiled code. The first call takes the ballast on. */
+/* Whether there may be events and compiled code. The first call fills the reserve. */
 bool jitd_has_reserve(void) {
     return !jitd_is_short_of_memory && jitd_refill_reserve();
 }

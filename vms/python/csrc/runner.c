@@ -1,8 +1,11 @@
-/* Enters compiled code, and has the interpreter finish what that leaves.
+/* Enters compiled code, and has the interpreter finish a frame after a side exit.
  *
- * A frame reaches compiled code in one of three ways. The interpreter runs it and calls back, and
- * gets it back afterwards. Or `jitd_run` sees it through to its end. Or compiled code has pushed it
- * and calls its unit directly, and needs `jitd_finish_call` only if that returns no plain result. */
+ * A frame reaches its unit in one of three ways:
+ * - The interpreter is running it, and makes a monitoring callback. `jitd_enter_from_event` runs the unit, and
+ *   leaves the frame at the instruction where the interpreter is to go on.
+ * - A call from C or from a general case has pushed it. `jitd_run` takes it to its end.
+ * - Compiled code has pushed it and calls the unit directly. It needs `jitd_finish_call` only if the unit
+ *   returns no plain result. */
 
 #include "jitd.h"
 
@@ -65,7 +68,7 @@ PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status) 
     return result;
 }
 
-/* Runs the frames that were inlined above `root`. */
+/* Interprets the frames that were inlined above `root`, innermost first, passing each result to its caller. */
 static void finish_callees(PyThreadState *tstate, Frame *root) {
     while (tstate->current_frame != root) {
         Frame *caller = tstate->current_frame->previous;
@@ -86,9 +89,10 @@ static void tag_references(_PyStackRef *from, _PyStackRef *to) {
     for (; from < to; from++) *from = jitd_owned((PyObject *)from->bits);
 }
 
-/* Set by an exit that follows an instruction's work: that instruction. */
+/* The instruction that has just run, if an exit resumes at the next one. Finalizers must see its line. */
 _Py_CODEUNIT *jitd_last_instruction;
 
+/* Does what an exit has left for when the frames are real, until `frame` is the current one again. */
 static void finish_exit(PyThreadState *tstate, Frame *frame, Status status) {
     if (status == AT_RETURN || status == DECLINED) return;
     Frame *innermost = tstate->current_frame;
@@ -136,7 +140,7 @@ static void *find_entry(PyThreadState *tstate, Frame *frame, Record *record, int
     return entry;
 }
 
-/* The unit takes over the counts of the locals that it does not leave in the frame. */
+/* The unit will own the locals that it takes from the frame, so none of them may be borrowed. */
 static inline void prepare(Frame *frame, Record *record) {
     if (record->needs_real_frame) return;
     for (_PyStackRef *local = frame->localsplus + record->readonly_parameters; local < _PyFrame_Stackbase(frame); local++) {
@@ -171,7 +175,7 @@ static void clear_locals_from(Frame *frame, int first) {
     }
 }
 
-/* Takes the result of a unit that has released all but the resident locals. */
+/* Takes the result of a unit that has released all locals but the read-only parameters. */
 static PyObject *take_result(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
     clear_locals_from(frame, record->readonly_parameters);
     if (status & HAS_DEFERRED) {
@@ -204,7 +208,7 @@ void jitd_enter_from_event(PyThreadState *tstate, Record *record, int offset) {
     tstate->what_event = event;
 }
 
-/* Sees the current frame through, from what its unit returned. */
+/* Takes the current frame to its end or to a yield, from whatever its unit returned. */
 PyObject *jitd_handle_status(PyThreadState *tstate, Frame *frame, Record *record, Status status) {
     if (status == DECLINED) {
         if (tstate->tracing || tstate->py_recursion_remaining < 0) return jitd_finish_frame(tstate, frame, status);
@@ -258,7 +262,7 @@ static bool make_cell(_PyStackRef *local) {
     return true;
 }
 
-/* For a new frame, which has yet to run the instructions before its first RESUME. */
+/* Like `jitd_run` for a new frame, which has yet to run the instructions before its first RESUME. */
 PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *record) {
     PyCodeObject *code = _PyFrame_GetCode(frame);
     for (;; frame->instr_ptr++) {
@@ -275,7 +279,7 @@ PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *recor
     return is_ready ? run_if_warm(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
 }
 
-/* Completes a direct call. Its caller undoes the linking of the frame in any case. */
+/* Completes a direct call. The calling unit then unlinks the frame, whatever has happened here. */
 PyObject *jitd_finish_call(PyThreadState *tstate, Frame *frame, Status status, Record *record) {
     PyObject *result;
     if (status == DECLINED) {

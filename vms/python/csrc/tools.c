@@ -1,7 +1,7 @@
 /* Keeps out of the way of other `sys.monitoring` tools, and of tracing and profiling functions.
  *
  * Compiled code sends no events, so it runs only while nobody wants any. And CPython reports some
- * events wrongly in code that two tools have instrumented, so ours go before another's come. */
+ * events wrongly in code that two tools have instrumented, so ours are removed before another's are set. */
 
 #include "jitd.h"
 
@@ -52,7 +52,7 @@ uint32_t jitd_find_obstacles(void) {
            (jitd_is_short_of_memory ? HAS_NO_RESERVE : 0);
 }
 
-/* After the global events have changed. Returns whether compiled code may run. */
+/* Adopts the new version after the global events have changed, unless some are still set. Returns whether it did. */
 bool jitd_adopt_version(PyThreadState *tstate) {
     if (has_global_events()) return false;
     jitd_version = _Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & ~_PY_EVAL_EVENTS_MASK;
@@ -97,7 +97,7 @@ void jitd_set_events(PyCodeObject *code, bool counts, bool profiles) {
     PyErr_SetRaisedException(pending);
 }
 
-/* For one code object, or with NULL for all. */
+/* `code` is the code object whose events are about to change or have changed, or NULL for all. */
 static void note_tool_change(PyObject *code, bool is_tool_coming) {
     if (PyInterpreterState_Get() == PyInterpreterState_Main()) jitd_note_tool_change((PyCodeObject *)code, is_tool_coming);
 }
@@ -114,7 +114,7 @@ static bool is_own_id(PyObject *module, PyObject *id) {
     return module == monitoring && PyLong_Check(id) && PyLong_AsLongAndOverflow(id, &overflow) == tool;
 }
 
-/* Takes the events and the callbacks along. If this fails, the JIT is without its events. */
+/* Moves to another tool id, with the events and the callbacks. If this fails, the JIT is without its events. */
 static bool move_to(int other) {
     static const int events[] = {PY_MONITORING_EVENT_PY_START, PY_MONITORING_EVENT_JUMP, PY_MONITORING_EVENT_INSTRUCTION};
     PyInterpreterState *interp = PyInterpreterState_Main();
@@ -180,7 +180,7 @@ static PyCFunction wrap(const char *name, PyCFunction wrapper) {
     return jitd_wrap_method(PyModule_GetDef(monitoring)->m_methods, name, wrapper);
 }
 
-/* Nothing else tells of what other tools do. */
+/* Wraps the functions that set events and hooks, since CPython has no other way to hear of other tools. */
 void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool) {
     PyMethodDef *setters = PyModule_GetDef(sys)->m_methods;
     stock_settrace = jitd_wrap_method(setters, "settrace", settrace);

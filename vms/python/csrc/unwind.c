@@ -15,7 +15,7 @@ static void note_exception(PyThreadState *tstate, Frame *frame) {
     _PyEval_MonitorRaise(tstate, frame, frame->instr_ptr);
 }
 
-/* For a handler in compiled code. */
+/* Takes the pending exception for a handler in compiled code. */
 PyObject *jitd_catch(PyThreadState *tstate) {
     note_exception(tstate, tstate->current_frame);
     return PyErr_GetRaisedException();
@@ -39,15 +39,15 @@ bool jitd_unwind(PyThreadState *tstate, Frame *frame, bool may_have_handler) {
     return true;
 }
 
-/* The frame has no frame object, so nothing asks for its line. */
+/* Has the interpreter return `result` next. The frame has no frame object, so nothing asks for its line. */
 void jitd_leave_with_result(Frame *frame, PyObject *result) {
     static _Py_CODEUNIT instruction = {.op = {RETURN_VALUE, 0}};
     _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal(result));
     frame->instr_ptr = &instruction;
 }
 
-/* RERAISE puts the frame's position back, and finds no handler since it lies outside the code.
- * Its operands may take the spare word that follows each frame on the data stack. */
+/* Has the interpreter raise next. RERAISE puts the frame's position back, and finds no handler since it lies
+ * outside the code. Its operands may take the spare word that follows each frame on the data stack. */
 void jitd_leave_with_exception(Frame *frame) {
     static _Py_CODEUNIT instruction = {.op = {RERAISE, 1}};
     _PyFrame_StackPush(frame, PyStackRef_TagInt(_PyInterpreterFrame_LASTI(frame)));

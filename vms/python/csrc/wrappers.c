@@ -10,7 +10,7 @@ static struct {
 } wrapped[MAX_WRAPPED];
 static int count;
 
-/* Returns what it was, or NULL if there is none of that name. */
+/* Returns the stock function, or NULL if there is no method of that name. */
 PyCFunction jitd_wrap_method(PyMethodDef *methods, const char *name, PyCFunction wrapper) {
     while (methods->ml_name != NULL && strcmp(methods->ml_name, name) != 0) methods++;
     if (methods->ml_name == NULL) return NULL;

@@ -157,7 +157,7 @@ OPERATION(MATCH_SEQUENCE) {
     return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_SEQUENCE));
 }
 
-/* `text += more`, which takes a count on the text so that it can grow in place. */
+/* `text += more`, which steals the reference to the text so that it can grow in place. */
 PyObject *jitd_append_string(PyObject *text, PyObject *more) {
     PyUnicode_Append(&text, more);
     return text;
