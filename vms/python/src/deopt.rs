@@ -1,16 +1,15 @@
-//! Rebuilds the interpreter's frames from an exit. The C runtime then has them run.
+//! Deoptimization: rebuilds the interpreter's frames at a side exit, and learns from the exit.
+//!
+//! The agent decodes the exit's snapshot, and has [`ObjectMaker`] materialize its virtual objects. Then
+//! [`Host::exit`] writes the slots to the unit's own frame, and pushes a frame for each inlined call.
+//!
+//! No guest code runs here, since the frames are incomplete. The unit returns a status, and
+//! `csrc/runner.c` then runs any finalizers and has the interpreter finish the frames.
 
 use crate::abi;
-use crate::cpython::layout::Layout;
-use crate::cpython::{Frame, Object, Thread, runtime};
-use crate::jit::Jit;
-use crate::jit::frame_state::{FrameNote, HEADER};
-use crate::jit::record::Record;
-use crate::jit::site::{Seen, Site};
-use crate::jit::with_jit;
-use jitd_agent::ir::Reason::{
-    self, Bounds, Collect, Forced, Invalidated, Override, Range, Watched,
-};
+use crate::cpython::{Frame, Layout, Object, Thread, runtime};
+use crate::jit::{FrameNote, HEADER, Jit, Record, Seen, Site, with_jit};
+use jitd_agent::ir::Reason::{self, *};
 use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
 use pyo3::ffi;
 
@@ -37,21 +36,21 @@ impl Host for PythonHost {
             return Outcome::Leave(abi::DECLINED as u64);
         };
         // SAFETY: the unit ran the current frame, made room for those that it inlined, and kept their
-        // code and values alive. Its counts are the host's now.
+        // code and values alive. The references that it owned are ours to release.
         unsafe {
             rebuild_frames(thread, root, exit);
-            if exit.reason() == Reason::Memory {
+            if exit.reason() == Memory {
                 runtime::jitd_make_retry_safe();
             }
-            exit.counts()
-                .for_each(|value| _ = runtime::jitd_release_or_defer(value.payload as usize));
-            Jit::get().inspect(|jit| learn(jit, thread, exit));
+            for value in exit.counts() {
+                runtime::jitd_release_or_defer(value.payload as usize);
+            }
+            if let Some(jit) = Jit::get() {
+                learn(jit, thread, exit);
+            }
         }
-        Outcome::Leave(if exit.reason() == Reason::Interrupt {
-            abi::INTERRUPTED
-        } else {
-            abi::EXITED
-        } as u64)
+        let is_interrupt = exit.reason() == Interrupt;
+        Outcome::Leave(if is_interrupt { abi::INTERRUPTED } else { abi::EXITED } as u64)
     }
 
     fn object_maker(&self) -> Option<&dyn ObjectMaker> {
@@ -61,9 +60,9 @@ impl Host for PythonHost {
     fn profile_inherited(&self, _: &Vm, function: &Function) {
         // SAFETY: a function that is retired inherits nothing.
         let record = unsafe { Record::of(function) };
-        with_jit(|jit| {
-            record.analysis().map(|analysis| jit.adopt_inherited_profile(record, analysis))
-        });
+        if let Some(analysis) = record.analysis() {
+            with_jit(|jit| jit.adopt_inherited_profile(record, analysis));
+        }
     }
 
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
@@ -110,17 +109,16 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
                 None => record.readonly_parameters.get(),
                 Some(_) => 0,
             };
-            let header = [abi::FRAME_CODE, abi::FRAME_FUNCTION];
-            header
-                .into_iter()
-                .chain((first..top).map(Frame::place))
-                .for_each(|it| frame.own_at(it));
+            let places = (first..top).map(Frame::place);
+            for offset in [abi::FRAME_CODE, abi::FRAME_FUNCTION].into_iter().chain(places) {
+                frame.own_at(offset);
+            }
             frame.set_top(top);
             if callee_base.is_some() {
                 let discards = (note & FrameNote::DISCARDS_RESULT).bits();
                 frame.set_position(i.offset, ((i.end - i.offset) | discards) as u16);
             } else if thread.exception().is_none() {
-                // Or else it stays at the instruction that raised.
+                // With an exception, the frame stays at the instruction that raised.
                 frame.set_position(i.start, 0);
                 let (blamed, pc) = exit.blame();
                 if blamed.token() == record.address()
@@ -150,11 +148,11 @@ unsafe fn write_slots(frame: Frame, state: &ExitFrame, record: &Record, caller: 
     }
 }
 
-/// Has the interpreter profile what was missed, and changes the plan for exits that keep coming.
+/// Has the interpreter profile what a guard missed, and recompiles for other exits that keep coming.
 unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
     let frames = thread.frames();
     for (depth, (state, frame)) in exit.frames().rev().zip(frames).enumerate() {
-        // SAFETY: the frame has a count on its code.
+        // SAFETY: the frame owns a reference to its code.
         let record = unsafe { Record::of(state.function) };
         let Some(analysis) = record.analysis() else { continue };
         let (blamed, pc) = exit.blame();
@@ -164,11 +162,11 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
                 || (state.pc == pc && analysis.bytecode.at(pc).always_raises())
         };
         match (exit.reason(), blame) {
-            // What has not run reports by itself.
-            (Reason::Unreached, _) => {}
+            // An instruction that has never run still has its event, so the profiler will see it.
+            (Unreached, _) => {}
             (reason, _) if reason.is_failed_speculation() => {
                 let exits = blame.map(|pc| count_exit(analysis.site(pc), reason));
-                // Further exits would show the same.
+                // Further exits would show the same, so they are profiled ever more rarely.
                 if exits.is_some_and(u32::is_power_of_two) {
                     analysis.unsettle_profile();
                     record.profile_for(PASSES_AFTER_EXIT);
@@ -176,13 +174,13 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
                     record.profile_for(1);
                 }
             }
-            (Collect, Some(pc)) => {
-                jit.count_deopt(analysis)
-                    .then(|| jit.force_recompile(record, false, Some((pc, Seen::FINALIZES))));
+            (Collect, Some(pc)) if jit.count_deopt(analysis) => {
+                jit.force_recompile(record, false, Some((pc, Seen::FINALIZES)))
             }
             (Watched, Some(pc)) if raises(pc) => {
-                jit.count_deopt(analysis)
-                    .then(|| jit.force_recompile(record, true, Some((pc, Seen::RAISES))));
+                if jit.count_deopt(analysis) {
+                    jit.force_recompile(record, true, Some((pc, Seen::RAISES)));
+                }
             }
             (Watched, _) if frame.frame_object().is_some() && jit.count_deopt(analysis) => {
                 jit.force_recompile(record, true, None)
@@ -192,6 +190,7 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
     }
 }
 
+/// Returns the site's exits so far. If profiling has not found their cause, it gets its general case.
 fn count_exit(site: Site, reason: Reason) -> u32 {
     let exits = site.note_exit();
     let is_unexplained = match reason {

@@ -1,22 +1,25 @@
-//! Records what an instruction is about to do, from the interpreter's stack.
+//! Collects type feedback: records what an instruction is about to do, from the interpreter's stack.
+//!
+//! CPython's own inline caches show only one class at a polymorphic site. So profiled code has a
+//! `sys.monitoring` event before each instruction, which comes here. [`Site`] has the encoding.
+//!
+//! The profiler must run no guest code. Its methods give up with `?` on whatever they cannot inspect,
+//! and the results of most of them mean nothing else.
 
 use crate::bytecode::{Instruction, Opcode::*, Operator};
-use crate::cpython::builtins::Builtin;
 use crate::cpython::lookup::{self, Load, Store};
-use crate::cpython::packed::Packed;
-use crate::cpython::{Class, Frame, Object, PyFunction, TypeTag, runtime};
-use crate::jit::Jit;
-use crate::jit::record::{Analysis, Record};
-use crate::jit::site::{Call, Called, IS_OWNER, Seen, Site};
+use crate::cpython::{Builtin, Class, Frame, Object, Packed, PyFunction, TypeTag, runtime};
+use crate::jit::{Analysis, Call, Called, IS_OWNER, Jit, Record, Seen, Site};
 use crate::translate;
 use jitd_agent::ir::Pc;
+use std::ffi::CStr;
 
 /// How often a callee is profiled for the sake of its callers, and for how many passes each time.
 const MAX_VISITS: u32 = 5;
 const PASSES_PER_VISIT: u32 = 10;
 /// Outside a thorough profile, an instruction is recorded until it has run so often.
 const ENOUGH_RUNS: u32 = 8;
-/// The same, where an earlier process saw classes or callees that this one has yet to.
+/// The same, where a saved profile has classes or callees that this process has not seen yet.
 const RUNS_FOR_TARGETS: u32 = 200;
 
 struct Profiler<'a> {
@@ -42,10 +45,11 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     }
     analysis.count_run(!site.has_run());
     if !is_thorough && !site.has_run() && i.op == JUMP_BACKWARD {
-        // Or else a loop that comes late would count as rare.
+        // A loop that starts late needs frequencies too, or it would count as rare.
         record.profile_for(PASSES_PER_VISIT);
     }
     site.0.record_run();
+    // An instruction has raised if its handler is the next to run.
     let previous = analysis.last_profiled.replace(is_thorough.then_some(pc));
     let leads_here =
         |&from: &u32| analysis.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
@@ -78,6 +82,7 @@ impl Profiler<'_> {
             .note_if(operands.any(|it| runtime::jitd_is_unshared_array(it)), Seen::TEMPORARY_ARRAY);
     }
 
+    /// Notes whether the instruction drops the last reference to an object that has a finalizer.
     fn deaths(&self) {
         let is_dropped = matches!(
             self.i.op,
@@ -86,20 +91,13 @@ impl Profiler<'_> {
         let operand = is_dropped.then(|| self.frame.owned_on_stack(self.i.popped - 1));
         let locals = self.i.assigned().map(|index| self.frame.owned_local(index));
         let mut dropped = operand.into_iter().chain(locals).flatten();
-        self.site.note_if(
-            dropped.any(|it| it.count() == 1 && !runtime::jitd_can_free_at_once(it)),
-            Seen::FINALIZES,
-        );
+        let finalizes = |it: Object| it.count() == 1 && !runtime::jitd_can_free_at_once(it);
+        self.site.note_if(dropped.any(finalizes), Seen::FINALIZES);
     }
 
-    /// For a key that only guest code could look up.
-    fn key(&self, dict: Object, key: Object) -> Option<()> {
-        let dict = dict.as_dict()?;
-        self.site.note_if(
-            dict.place_of(key).is_none() && !dict.is_sure_to_lack(key),
-            Seen::UNUSUAL | Seen::REENTRANT,
-        );
-        Some(())
+    /// Notes that the fast path cannot handle these operands, and that the general case may run guest code.
+    fn note_general_case_if(&self, condition: bool) {
+        self.site.note_if(condition, Seen::UNUSUAL | Seen::REENTRANT);
     }
 
     fn operands(&self) -> Option<()> {
@@ -110,7 +108,7 @@ impl Profiler<'_> {
             CONTAINS_OP => {
                 self.types(self.operand(1), None);
                 let answer = runtime::jitd_try_contains(self.operand(1)?, self.operand(0)?);
-                self.site.note_if(answer < 0, Seen::UNUSUAL | Seen::REENTRANT);
+                self.note_general_case_if(answer < 0);
             }
             COMPARE_OP => {
                 self.types(self.operand(0), self.operand(1));
@@ -128,11 +126,7 @@ impl Profiler<'_> {
             }
             STORE_SUBSCR => {
                 self.item(self.operand(1)?, self.operand(2)?);
-                self.visit(lookup::special_method(
-                    self.operand(1)?.class(),
-                    c"__setitem__",
-                    &mut lookup::NoDependencies,
-                )?);
+                self.visit_special(self.operand(1)?.class(), c"__setitem__");
             }
             LOAD_ATTR => self.get_attribute(self.operand(0)?)?,
             STORE_ATTR => self.set_attribute(self.operand(1)?)?,
@@ -149,10 +143,10 @@ impl Profiler<'_> {
                     }
                 }
             }
+            STORE_NAME if !self.frame.has_globals_for_locals() => {}
             STORE_GLOBAL | STORE_NAME => {
                 let ([globals, _], name) =
                     (self.frame.namespaces()?, self.record.name_of(&self.i)?);
-                (self.i.op == STORE_GLOBAL || self.frame.has_globals_for_locals()).then_some(())?;
                 self.site.note_replaced(globals.get(name)?.type_tag());
                 self.jit.watches.namespaces.note_assignment(&self.jit.vm, globals, name);
             }
@@ -188,19 +182,13 @@ impl Profiler<'_> {
     fn binary(&self, operator: Operator, left: Object, right: Object) -> Option<()> {
         if operator == Operator::Subscript {
             self.item(left, right);
-            self.visit(lookup::special_method(
-                left.class(),
-                c"__getitem__",
-                &mut lookup::NoDependencies,
-            )?);
+            self.visit_special(left.class(), c"__getitem__");
             return Some(());
         }
         self.types(Some(left), Some(right));
         self.note_temporary_arrays();
-        self.site.note_if(
-            !translate::has_fast_path(operator, [left, right].map(Object::type_tag)),
-            Seen::REENTRANT,
-        );
+        let is_inline = translate::has_fast_path(operator, [left, right].map(Object::type_tag));
+        self.site.note_if(!is_inline, Seen::REENTRANT);
         let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
         let result = match operator {
             Operator::Multiply => left * right,
@@ -219,20 +207,23 @@ impl Profiler<'_> {
             self.types(Some(container), Some(key));
             if container.type_tag() == TypeTag::Other {
                 self.class(container);
-                Packed::of(container).inspect(|&packed| self.site.note_packed(packed));
+                if let Some(packed) = Packed::of(container) {
+                    self.site.note_packed(packed);
+                }
+            } else if key.type_tag() != TypeTag::Int {
+                self.site.note(Seen::REENTRANT);
             }
-            self.site.note_if(
-                key.type_tag() != TypeTag::Int && container.type_tag() != TypeTag::Other,
-                Seen::REENTRANT,
-            );
             let index = key.as_int()?;
             self.site.note_if(index < 0, Seen::NEGATIVE_INDEX);
-            matches!(container.type_tag(), TypeTag::List | TypeTag::Tuple).then_some(())?;
+            if !matches!(container.type_tag(), TypeTag::List | TypeTag::Tuple) {
+                return None;
+            }
             let index = if index < 0 { index + container.items().len() as i64 } else { index };
             container.item(index.try_into().unwrap_or(u32::MAX))
         };
-        self.site.note_if(old.is_none(), Seen::UNUSUAL | Seen::REENTRANT);
-        old.map(|old| self.site.note_replaced(old.type_tag()))
+        self.note_general_case_if(old.is_none());
+        self.site.note_replaced(old?.type_tag());
+        Some(())
     }
 
     fn get_attribute(&self, owner: Object) -> Option<()> {
@@ -283,25 +274,29 @@ impl Profiler<'_> {
             let is_converted =
                 [Class::int(), Class::float(), Class::range(), Class::metaclass()].contains(&class);
             self.site.note_if(!is_converted && !class.is_plain(), Seen::REENTRANT);
-            lookup::special_method(class, c"__init__", &mut lookup::NoDependencies)
-                .and_then(|it| self.visit(it));
+            self.visit_special(class, c"__init__");
             (Called::Class, self.jit.track_class(class))
         } else {
             let builtin = Builtin::of(callable)?;
-            match (builtin, self.operand(first).zip(self.operand(first + 1))) {
-                (Builtin::Get, Some((dict, key))) => _ = self.key(dict, key),
-                (Builtin::IsInstance, Some((object, class))) => {
-                    self.site.note_if(
-                        runtime::jitd_is_instance(object, class).is_none(),
-                        Seen::UNUSUAL | Seen::REENTRANT,
-                    );
-                }
-                _ => {}
-            }
+            self.note_general_case_if(
+                match (builtin, self.operand(first), self.operand(first + 1)) {
+                    (Builtin::Get, Some(dict), Some(key)) => dict
+                        .as_dict()
+                        .is_some_and(|it| it.place_of(key).is_none() && !it.is_sure_to_lack(key)),
+                    (Builtin::IsInstance, Some(object), Some(class)) => {
+                        runtime::jitd_is_instance(object, class).is_none()
+                    }
+                    _ => false,
+                },
+            );
             note_arguments();
             (Called::Builtin, self.jit.track_builtin(callable, builtin)?)
         };
         Some(Call { called, address, has_self })
+    }
+
+    fn visit_special(&self, class: Class, name: &'static CStr) -> Option<usize> {
+        self.visit(lookup::special_method(class, name, &mut lookup::NoDependencies)?)
     }
 
     /// Has a callee profiled too, so that it can be inlined. Returns the address of its code.

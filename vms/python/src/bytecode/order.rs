@@ -1,6 +1,6 @@
 //! Ranks the nodes of a control-flow graph so that only the back edges of loops go down.
 //!
-//! The compiler puts handlers after all other code, and from there they jump back into it. Ranked
+//! CPython puts handlers after all other code, and from there they jump back into it. Ranked
 //! by address, each such jump would look like a loop.
 
 use std::cmp::Reverse;

@@ -1,9 +1,10 @@
-//! The functions and methods in C that compiled code has in line.
+//! The builtin functions and methods that have fast paths, each known by the name of its C definition.
+//! `translate/instructions/builtins.rs` emits the code for each.
 
 use super::handles::{Class, Object};
 use pyo3::ffi;
+use smallvec::SmallVec;
 use std::ffi::CStr;
-use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub enum Builtin {
@@ -50,15 +51,17 @@ impl Builtin {
             } else if class == Class::native_method() {
                 let descriptor = &*pointer.cast::<ffi::PyMethodDescrObject>();
                 let owner = Object::from_ptr(descriptor.d_common.d_type)?.as_class()?;
-                [Class::list(), Class::dict()].contains(&owner).then_some(())?;
+                if ![Class::list(), Class::dict()].contains(&owner) {
+                    return None;
+                }
                 ((*descriptor.d_common.d_type).tp_name, descriptor.d_method)
             } else {
                 return None;
             };
             (CStr::from_ptr(owner).to_str().ok()?, CStr::from_ptr((*method).ml_name).to_str().ok()?)
         };
-        let mut title = smallvec::SmallVec::<[u8; 32]>::new();
-        [owner, ".", name].iter().for_each(|part| title.extend_from_slice(part.as_bytes()));
-        Builtin::from_str(str::from_utf8(&title).ok()?).ok()
+        let title =
+            SmallVec::<[u8; 32]>::from_iter([owner, ".", name].into_iter().flat_map(str::bytes));
+        str::from_utf8(&title).ok()?.parse().ok()
     }
 }

@@ -17,6 +17,12 @@ macro_rules! builtin_classes {
     };
 }
 
+macro_rules! same_slot {
+    ($left:expr, $right:expr, $slot:ident) => {
+        $left.slots().$slot.map(|it| it as usize) == $right.slots().$slot.map(|it| it as usize)
+    };
+}
+
 builtin_classes! {
     object = PyBaseObject_Type;
     metaclass = PyType_Type;
@@ -66,13 +72,12 @@ impl TypeTag {
 }
 
 impl Class {
-    /// The reference lasts as long as the handle is good.
+    /// The reference is valid for as long as the handle is.
     fn slots<'a>(self) -> &'a ffi::PyTypeObject {
         // SAFETY: a class is a type object.
         unsafe { &*self.as_ptr().cast() }
     }
 
-    /// The sort of its instances.
     pub fn instance_tag(self) -> TypeTag {
         TypeTag::iter().find(|ty| ty.class() == Some(self)).unwrap_or(TypeTag::Other)
     }
@@ -81,7 +86,7 @@ impl Class {
         self.slots().tp_flags & flag != 0
     }
 
-    /// Whether it lives for good.
+    /// Whether it is a static type, and so is never freed.
     pub fn is_static(self) -> bool {
         !self.has_flag(ffi::Py_TPFLAGS_HEAPTYPE)
     }
@@ -149,20 +154,17 @@ impl Class {
         None
     }
 
-    /// Whether it gets attributes as `other` does.
+    /// Whether its instances load attributes as those of `other` do.
     pub fn gets_like(self, other: Class) -> bool {
-        self.slots().tp_getattro.map(|it| it as usize)
-            == other.slots().tp_getattro.map(|it| it as usize)
+        same_slot!(self, other, tp_getattro)
     }
 
     pub fn sets_like_object(self) -> bool {
-        let setter = |class: Class| class.slots().tp_setattro.map(|it| it as usize);
-        setter(self) == setter(Class::object())
+        same_slot!(self, Class::object(), tp_setattro)
     }
 
     pub fn compares_like_object(self) -> bool {
-        let comparer = |class: Class| class.slots().tp_richcompare.map(|it| it as usize);
-        comparer(self) == comparer(Class::object())
+        same_slot!(self, Class::object(), tp_richcompare)
     }
 
     pub fn is_descriptor(self) -> bool {
@@ -185,11 +187,10 @@ impl Class {
 
     /// Whether a call makes an instance as `object` does, which then has no finalizer.
     pub fn is_plain(self) -> bool {
-        let (own, object) = (self.slots(), Class::object().slots());
-        let calls = |metaclass: Class| metaclass.slots().tp_call.map(|it| it as usize);
-        calls(self.class()) == calls(Class::metaclass())
-            && own.tp_new.map(|it| it as usize) == object.tp_new.map(|it| it as usize)
-            && own.tp_alloc.map(|it| it as usize) == object.tp_alloc.map(|it| it as usize)
+        let own = self.slots();
+        same_slot!(self.class(), Class::metaclass(), tp_call)
+            && same_slot!(self, Class::object(), tp_new)
+            && same_slot!(self, Class::object(), tp_alloc)
             && (own.tp_finalize.is_none() && own.tp_del.is_none() && own.tp_vectorcall.is_none())
             && !(self.is_static() || self.has_flag(ffi::Py_TPFLAGS_IS_ABSTRACT))
             && (self.inline_values().is_some() || !self.has_instance_dict())
@@ -232,9 +233,11 @@ impl Class {
         })
     }
 
-    /// Where instances keep what one of `__slots__` stands for, and whether it can be assigned.
+    /// For the descriptor of one of `__slots__`: its offset in an instance, and whether it is writable.
     pub fn member_offset(self, descriptor: Object) -> Option<(usize, bool)> {
-        (descriptor.class() == Class::member()).then_some(())?;
+        if descriptor.class() != Class::member() {
+            return None;
+        }
         // SAFETY: a member descriptor has its class and its definition.
         let (owner, member) = unsafe {
             let descriptor = &*descriptor.as_ptr().cast::<ffi::PyMemberDescrObject>();
@@ -248,13 +251,11 @@ impl Class {
 }
 
 impl Object {
-    /// The fields that refer to `value`, in an object of a builtin class.
+    /// The offsets of the fields that refer to `value`, in an object of a builtin class.
     pub fn offsets_of(self, value: Object) -> impl Iterator<Item = usize> {
         let offsets = (0..self.class().slots().tp_basicsize as usize).step_by(abi::WORD);
         // SAFETY: the object has that size.
-        offsets.filter(
-            move |&offset| unsafe { read::<usize>(self.address(), offset) } == value.address(),
-        )
+        offsets.filter(move |&it| unsafe { read::<usize>(self.address(), it) } == value.address())
     }
 
     /// Whether its inline values are in use, and whether it has a dict object.

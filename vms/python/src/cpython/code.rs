@@ -39,7 +39,7 @@ impl Code {
         self.size() as u32
     }
 
-    /// It, and the code of all that is defined in it.
+    /// This code, and that of all the functions and classes that are defined in it.
     pub fn with_nested(self) -> Vec<Code> {
         let (mut all, mut done) = (vec![self], 0);
         while let Some(code) = all.get(done) {
@@ -74,7 +74,7 @@ impl Code {
         self.address() + abi::CODE_UNITS + 2 * offset as usize
     }
 
-    /// As the compiler made it, without specializations or instrumentation.
+    /// The bytecode as CPython's compiler made it, without specializations or instrumentation.
     pub fn bytecode(self) -> Option<Vec<u8>> {
         // SAFETY: it is a code object.
         Strong::from_call(|| unsafe { PyCode_GetCode(self) }).map(|it| it.bytes().into())
@@ -144,7 +144,7 @@ impl PyFunction {
         PyFunction::usual_vectorcalls().contains(&self.vectorcall())
     }
 
-    /// CPython takes it away for good at any change that matters to a call.
+    /// The function's version, which CPython clears for good at any change that matters to a call.
     pub fn version(self) -> Option<u32> {
         Some(self.raw_version()).filter(|&it| it >= abi::FIRST_FUNCTION_VERSION)
     }

@@ -56,7 +56,7 @@ impl Frame {
         self.namespace() == Some(self.globals())
     }
 
-    /// None for a reference that has no count.
+    /// None for a borrowed reference.
     fn owned(self, offset: usize) -> Option<Object> {
         // SAFETY: the callers name stack references that are in use.
         unsafe { Object::at(read(self.address(), offset)) }
@@ -82,7 +82,7 @@ impl Frame {
     }
 }
 
-/// For frames that compiled code has left half written.
+/// These complete the frames that compiled code has left half written.
 impl Frame {
     fn set(self, offset: usize, word: usize) {
         // SAFETY: the callers name words within the frame.
@@ -103,7 +103,7 @@ impl Frame {
         }
     }
 
-    /// Stores a value as compiled code holds it, without a count. Zero is a failed call's result.
+    /// Stores a value of compiled code as a borrowed reference. Zero, a failed call's result, becomes NULL.
     ///
     /// # Safety
     ///
@@ -112,7 +112,7 @@ impl Frame {
         self.set(Frame::place(index), if value == 0 { ABSENT } else { value | BORROWED });
     }
 
-    /// Gives a borrowed reference a count of its own.
+    /// Makes a borrowed reference an owned one.
     ///
     /// # Safety
     ///
@@ -171,13 +171,13 @@ impl Thread {
         data_limit: usize = THREAD_DATA_LIMIT;
     }
 
-    /// Makes a unit's own frame the current one. Those that it shows to samplers lie in the free part
+    /// Makes a unit's own frame the current one. Those that it has published to samplers lie in the free part
     /// of the data stack.
     pub fn unlink_inlined_frames(self) {
         let is_inlined =
             |frame: &Frame| (self.data_top()..self.data_limit()).contains(&frame.address());
         while let Some(frame) = self.innermost().filter(is_inlined) {
-            // SAFETY: it is the field's type, and a frame that is shown has its header.
+            // SAFETY: it is the field's type, and a published frame has its header.
             unsafe { write(self.0, abi::THREAD_FRAME, frame.previous()) };
         }
     }
@@ -199,13 +199,10 @@ impl Thread {
     /// There is room, and the frame is complete before the interpreter sees it.
     pub unsafe fn push_frame(self, code: Code) -> Frame {
         let frame = self.next_frame();
+        let end = frame.address() + WORD * code.frame_size() as usize;
         // SAFETY: these are the fields' types.
         unsafe {
-            write(
-                self.0,
-                abi::THREAD_DATA_TOP,
-                frame.address() + WORD * code.frame_size() as usize,
-            );
+            write(self.0, abi::THREAD_DATA_TOP, end);
             write(self.0, abi::THREAD_FRAME, frame);
             write(self.0, abi::THREAD_RECURSION, self.recursion_left() - 1);
         }

@@ -1,7 +1,10 @@
-//! The objects that compiled code can keep virtual, and how an exit makes them.
+//! The kinds of object that compiled code can keep virtual, and how an exit materializes each.
+//!
+//! `translate/shapes.rs` emits the code that does the same within a unit, and the two must agree. Each
+//! variant of [`Layout`] says what the fields of such an object are.
 
 use super::handles::Class;
-use super::memory::write;
+use super::memory::{read, write};
 use super::runtime;
 use crate::abi::{self, WORD};
 use smallvec::SmallVec;
@@ -74,7 +77,7 @@ impl Layout {
     ///
     /// The fields are those of a virtual object of this layout.
     pub unsafe fn allocate(&self, field: impl Fn(usize) -> usize) -> usize {
-        // SAFETY: the caller's promise. The unit keeps a constant alive, and counts a class.
+        // SAFETY: the caller's promise. The unit keeps a constant alive, and owns a reference to a class.
         unsafe {
             match *self {
                 Layout::Int | Layout::Float if field(1) != 0 => {
@@ -110,15 +113,14 @@ impl Layout {
                     put(abi::ITERATOR_SEQUENCE, 0);
                     write(object, abi::ITERATOR_INDEX, field(1));
                 }
-                Layout::Tuple(length) => {
-                    (0..*length).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it))
+                &Layout::Tuple(count) => {
+                    (0..count).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it))
                 }
                 Layout::Instance(_, places) => {
                     put(abi::OBJECT_TYPE, 0);
                     places.iter().zip(1..).for_each(|(place, index)| put(place.offset(), index));
                     for (position, (values, index)) in inline_indices(places).enumerate() {
-                        let capacity =
-                            ((object + values + abi::VALUES_CAPACITY) as *const u8).read();
+                        let capacity: u8 = read(object, values + abi::VALUES_CAPACITY);
                         let order = values + abi::VALUES_ITEMS + WORD * usize::from(capacity);
                         write(object, order + position, index);
                         write(object, values + abi::VALUES_SIZE, position as u8 + 1);
@@ -129,7 +131,8 @@ impl Layout {
     }
 }
 
-/// Those that count for the order of the instance's dict, each with the offset of the values.
+/// The inline values among `places`, each as the offset of the values and its index. An instance records
+/// the order in which these were set, since its dict must show that.
 pub fn inline_indices(places: &[Place]) -> impl Iterator<Item = (usize, u8)> {
     places.iter().filter_map(|place| match *place {
         Place::Inline { values, index } => Some((values, index)),

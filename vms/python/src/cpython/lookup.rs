@@ -1,4 +1,8 @@
-//! What getting or setting an attribute comes to, for all instances of a class as it is now.
+//! Resolves the load or store of an attribute for all instances of a class, as an inline cache would.
+//!
+//! This follows Python's rules for descriptors, with the class as it is now. Whatever an answer rests on
+//! is reported to [`Dependencies`], which the translator turns into assumptions and guards. Each function
+//! returns None where only the general case gets the same result as the interpreter.
 
 use super::handles::{Class, Object, PyFunction};
 use super::layout::Place;
@@ -13,7 +17,7 @@ pub enum Receiver {
     Class,
 }
 
-/// How to tell that an instance does not hide what its class has.
+/// How to test that an instance has no attribute of its own that shadows its class's.
 #[derive(Clone, Copy, Debug)]
 pub enum ShadowCheck {
     Needless,
@@ -30,10 +34,11 @@ pub enum ShadowCheck {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Load {
-    /// With what the class has for an instance that lacks it.
+    /// The instance's field, or else the class's value for an instance that lacks it.
     Field(Place, Option<Object>),
-    /// Likewise, wherever it keeps its attributes.
+    /// The same, by a search of wherever the instance keeps its attributes.
     Search(Option<Object>),
+    /// A value or a method of the class.
     Shared(Object, Receiver, ShadowCheck),
     Property(PyFunction),
 }
@@ -44,17 +49,17 @@ pub enum Store {
     Property(PyFunction),
 }
 
-/// How compiled code makes sure of what a lookup has found.
+/// What the answer of a lookup depends on.
 pub trait Dependencies {
-    /// Whether it can count on the class keeping its bases, its slots and its special names, and what
-    /// it has or lacks under `name`.
+    /// Assumes that the class keeps its bases, its slots and its special names, and what it has or lacks
+    /// under `name`. Returns false if that cannot be assumed.
     fn depend_on_entry(&mut self, class: Class, name: Option<Object>) -> bool;
 
     fn depend_on(&mut self, class: Class) -> bool {
         self.depend_on_entry(class, None)
     }
 
-    /// For a field of a class or of one of its entries, whose changes no watcher hears of.
+    /// Guards a field of a class or of one of its entries, whose changes call no watcher.
     fn require_field(&mut self, object: Object, offset: usize, value: Object);
 
     fn depend_on_class_of(&mut self, object: Object) -> bool {
@@ -65,7 +70,7 @@ pub trait Dependencies {
     }
 }
 
-/// For a lookup that holds only now.
+/// For the profiler, whose answers need to hold only now.
 pub struct NoDependencies;
 
 impl Dependencies for NoDependencies {
@@ -82,12 +87,12 @@ fn inline_place(class: Class, name: Object) -> Option<Place> {
     Some(Place::Inline { values: class.inline_values()?, index: class.inline_index(name)? })
 }
 
-/// The function that a builtin descriptor has. Calling its `__init__` again replaces that.
+/// The function that a builtin descriptor wraps. It is guarded, since calling `__init__` again replaces it.
 fn wrapped(descriptor: Object, attribute: &CStr, depend: Depend) -> Option<PyFunction> {
     let function = descriptor.builtin_attribute(attribute)?.as_function()?;
-    descriptor
-        .offsets_of(*function)
-        .for_each(|offset| depend.require_field(descriptor, offset, *function));
+    for offset in descriptor.offsets_of(*function) {
+        depend.require_field(descriptor, offset, *function);
+    }
     Some(function)
 }
 
@@ -95,7 +100,8 @@ fn accessor(entry: Object, which: &CStr, depend: Depend) -> Option<PyFunction> {
     (entry.class() == Class::property()).then(|| wrapped(entry, which, depend))?
 }
 
-/// What a class's entry gives. A bound method is never made, so that takes `is_called`.
+/// Applies the descriptor protocol to a class's entry. No bound method is made, so a method resolves
+/// only if it `is_called` at once.
 pub fn bind(
     entry: Object,
     has_instance: bool,
@@ -129,13 +135,16 @@ pub fn resolve_load(
     // A `__getattr__` matters only if the search fails, which in a property it can.
     let has_hook = !class.gets_like(Class::object());
     let search = |class: Class| class.lookup_special(c"__getattribute__");
-    (depend.depend_on_entry(class, Some(name))
-        && (!has_hook || search(class) == search(Class::object())))
-    .then_some(())?;
+    if !depend.depend_on_entry(class, Some(name))
+        || (has_hook && search(class) != search(Class::object()))
+    {
+        return None;
+    }
     let is_searched = class.has_instance_dict() && (has_dicts || class.inline_values().is_none());
     let place = inline_place(class, name);
-    let own = |default| {
-        if is_searched { Some(Load::Search(default)) } else { Some(Load::Field(place?, default)) }
+    let own = |default| match is_searched {
+        true => Some(Load::Search(default)),
+        false => Some(Load::Field(place?, default)),
     };
     let Some(entry) = class.lookup(name) else { return own(None) };
     if !depend.depend_on_class_of(entry) {
@@ -164,7 +173,7 @@ pub fn resolve_load(
         .map(|(value, receiver)| Load::Shared(value, receiver, shadow_check))
 }
 
-/// For an attribute of the class itself.
+/// Resolves an attribute of the class itself.
 pub fn resolve_class_load(
     class: Class,
     name: Object,
@@ -177,17 +186,17 @@ pub fn resolve_class_load(
         && depend.depend_on_entry(metaclass, Some(name))
         && metaclass.gets_like(Class::metaclass());
     let yields = |entry: Object| entry.class().is_static() && !entry.class().is_data_descriptor();
-    (is_plain && metaclass.lookup(name).is_none_or(yields)).then_some(())?;
-    bind(
-        class.lookup(name).filter(|&entry| depend.depend_on_class_of(entry))?,
-        false,
-        is_called,
-        depend,
-    )
+    if !is_plain || !metaclass.lookup(name).is_none_or(yields) {
+        return None;
+    }
+    let entry = class.lookup(name).filter(|&entry| depend.depend_on_class_of(entry))?;
+    bind(entry, false, is_called, depend)
 }
 
 pub fn resolve_store(class: Class, name: Object, depend: Depend) -> Option<Store> {
-    (depend.depend_on_entry(class, Some(name)) && class.sets_like_object()).then_some(())?;
+    if !depend.depend_on_entry(class, Some(name)) || !class.sets_like_object() {
+        return None;
+    }
     match class.lookup(name) {
         Some(entry) if !depend.depend_on_class_of(entry) => None,
         Some(entry) if entry.class().is_data_descriptor() => match class.member_offset(entry) {

@@ -7,18 +7,22 @@
 //! A handle owns no reference. It is made from an object that is alive, and is valid only while the
 //! GIL is held and no guest code has run since. Every safe method in this folder rests on that.
 
-pub mod builtins;
+mod builtins;
 mod class;
 mod code;
 mod frame;
 mod handles;
-pub mod layout;
+mod layout;
 pub mod lookup;
 mod memory;
 mod object;
-pub mod packed;
+mod packed;
 pub mod runtime;
 
+pub use builtins::Builtin;
 pub use frame::Thread;
 pub use handles::{Class, Code, Dict, Frame, Object, PyFunction, TypeTag};
+pub use layout::{Layout, Place, inline_indices};
+pub use lookup::Dependencies;
 pub use object::Strong;
+pub use packed::{Container, Packed};

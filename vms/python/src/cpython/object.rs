@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 const LONG_STRING: usize = 4096;
 
 impl Object {
-    /// None for the values on a stack that are no objects.
+    /// None for zero, and for the stack's NULL and tagged integers, which are odd.
     ///
     /// # Safety
     ///
@@ -71,7 +71,7 @@ impl Object {
         (self.count() as i32) < 0
     }
 
-    /// Keeps it alive for good.
+    /// Adds a reference to it.
     pub fn leak(self) -> Object {
         // SAFETY: it is alive.
         unsafe { runtime::jitd_retain(self.address()) };
@@ -127,7 +127,7 @@ impl Object {
             .then(|| unsafe { read(self.address(), abi::FLOAT_VALUE) })
     }
 
-    /// Whether it is a `str` or `bytes` whose memory, or a copy of it, is worth a thought.
+    /// Whether it is a `str` or `bytes` that is too long to copy often, or to keep alive needlessly.
     pub fn is_long_string(self) -> bool {
         let field = match self.class() {
             class if class == Class::str() => abi::STR_LENGTH,
@@ -145,7 +145,7 @@ impl Object {
 
     pub(super) fn item_slice(self) -> &'static [Object] {
         let address = self.address();
-        // SAFETY: each class has these fields and that many items, which last while the handle is good.
+        // SAFETY: each class has these fields and that many items, which last while the handle is valid.
         unsafe {
             let slice = |first: usize| match read(address, abi::OBJECT_SIZE) {
                 0 => &[],
@@ -163,26 +163,22 @@ impl Object {
         self.items().nth(index as usize)
     }
 
-    /// For messages. A string with lone surrogates has them escaped.
+    /// The text of a `str`, for messages. Lone surrogates are escaped.
     pub fn text(self) -> String {
+        let (codec, errors) = (c"utf-8".as_ptr(), c"backslashreplace".as_ptr());
         // SAFETY: the GIL is held, and a string's own encoder runs no guest code.
-        let encoded = Strong::from_call(|| unsafe {
-            ffi::PyUnicode_AsEncodedString(
-                self.as_ptr(),
-                c"utf-8".as_ptr(),
-                c"backslashreplace".as_ptr(),
-            )
-        });
+        let encode = || unsafe { ffi::PyUnicode_AsEncodedString(self.as_ptr(), codec, errors) };
+        let encoded = Strong::from_call(encode);
         encoded.map(|bytes| String::from_utf8_lossy(bytes.bytes()).into()).unwrap_or_default()
     }
 
-    /// For an attribute that a builtin class defines, which takes no guest code to get.
+    /// Gets an attribute that a builtin class defines, and that thus runs no guest code.
     pub fn builtin_attribute(self, name: &CStr) -> Option<Strong> {
         // SAFETY: the GIL is held.
         Strong::from_call(|| unsafe { ffi::PyObject_GetAttrString(self.as_ptr(), name.as_ptr()) })
     }
 
-    /// An interned string that lasts.
+    /// An interned string, which is never freed.
     pub fn name(text: &'static CStr) -> Option<Object> {
         // SAFETY: the GIL is held.
         let name = Strong::from_call(|| unsafe { ffi::PyUnicode_InternFromString(text.as_ptr()) })?;
@@ -190,7 +186,7 @@ impl Object {
     }
 }
 
-/// A count on an object whose death runs no guest code.
+/// An owned reference to an object whose death runs no guest code.
 pub struct Strong(Object);
 
 impl Strong {
@@ -206,10 +202,10 @@ impl Strong {
         })
     }
 
-    /// For a weak reference.
+    /// The object behind a weak reference, if it is alive.
     pub fn referent(&self) -> Option<Object> {
         let mut referent = std::ptr::null_mut();
-        // SAFETY: the GIL is held, and the object had other counts than the one that is dropped.
+        // SAFETY: the GIL is held, and the object has other references than the one that is dropped.
         unsafe {
             ffi::PyWeakref_GetRef(self.as_ptr(), &mut referent);
             Object::from_ptr(referent).map(|it| *Strong(it))
@@ -229,7 +225,7 @@ impl Strong {
 
     pub(super) fn bytes(&self) -> &[u8] {
         assert_eq!(self.class(), Class::bytes());
-        // SAFETY: a bytes object does not change, and lives as long as this count.
+        // SAFETY: a bytes object does not change, and lives as long as this reference.
         unsafe {
             let start = ffi::PyBytes_AsString(self.as_ptr()).cast();
             std::slice::from_raw_parts(start, ffi::PyBytes_Size(self.as_ptr()) as usize)
@@ -246,7 +242,7 @@ impl std::ops::Deref for Strong {
 
 impl Drop for Strong {
     fn drop(&mut self) {
-        // SAFETY: the count is ours.
+        // SAFETY: the reference is ours.
         unsafe { ffi::Py_DecRef(self.as_ptr()) }
     }
 }

@@ -4,7 +4,7 @@ use super::handles::{Class, Object};
 use super::runtime;
 use jitd_agent::ir::Width;
 
-/// What an item is. Zero is none, so that a profile can tell.
+/// The type of an item, as the `array` module's code for it. None is zero, which a profile reserves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(u8)]
 pub enum Packed {

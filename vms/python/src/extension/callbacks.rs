@@ -1,14 +1,11 @@
-//! What the C runtime and CPython's watchers call. All hold the GIL, and no panic leaves them.
+//! The functions that CPython's watchers and the C runtime call. All hold the GIL, and no panic leaves them.
 
 use crate::abi::{self, CODE_CREATED, FUNCTION_CREATED, FUNCTION_GETS_CODE};
 use crate::bytecode::Handler;
-
 use crate::cpython::{Class, Code, Dict, Frame, Object, PyFunction, runtime};
 use crate::deopt::PythonHost;
-use crate::jit::obstacles;
-use crate::jit::record::Record;
 use crate::jit::watch::{DictChange, Watches};
-use crate::jit::{Jit, with_jit};
+use crate::jit::{Jit, Record, obstacles, with_jit};
 use crate::profiler;
 use crate::tiering::sampler;
 use crate::translate::schema::schema;
@@ -24,7 +21,7 @@ unsafe extern "C" {
     safe fn PyCode_AddWatcher(callback: extern "C" fn(c_int, Code) -> c_int) -> c_int;
 }
 
-/// None if CPython has no more watchers to give, with its exception set.
+/// Adds the watchers and makes the JIT. None if CPython has no more watchers, with an exception set.
 pub fn install(agent: &Agent) -> Option<&'static Jit> {
     let granted = |id: c_int| (id >= 0).then_some(id);
     let watches =
@@ -43,7 +40,7 @@ extern "C" fn on_class(class: Class) -> c_int {
     0
 }
 
-/// A dict that is cloned into has the source for its key.
+/// An event that concerns the whole dict has no key, or for a clone, the source in its place.
 extern "C" fn on_dict(event: c_int, dict: Dict, key: Option<Object>) -> c_int {
     let change = match event {
         abi::DICT_ADDED => DictChange::Definition,
@@ -64,9 +61,8 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
                 && let Some(record) = jit.record_of(function.code())
             {
                 runtime::jitd_own_code_in_frames(Some(record.code));
-                jit.vm.agent().invalidate(record.strategy_assumption(), || {
-                    "a function got other code".into()
-                });
+                let cause = || "a function got other code".into();
+                jit.vm.agent().invalidate(record.strategy_assumption(), cause);
             }
             if jit.vm.is_remembered(function.address()) {
                 jit.vm.object_died(function.address());
@@ -109,8 +105,11 @@ extern "C" fn jitd_profile(frame: Frame, offset: u32) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_frame_object(code: Code) {
     with_jit(|jit| {
-        let record = jit.record_of(code)?;
-        jit.count_deopt(record.analysis()?).then(|| jit.force_recompile(record, true, None))
+        if let Some(record) = jit.record_of(code)
+            && record.analysis().is_some_and(|it| jit.count_deopt(it))
+        {
+            jit.force_recompile(record, true, None);
+        }
     });
 }
 
@@ -119,7 +118,7 @@ extern "C" fn jitd_note_tool_change(code: Option<Code>, is_tool_coming: bool) {
     with_jit(|jit| {
         jit.note_tool_change(code, is_tool_coming);
         if jit.counts_all_code() {
-            // There are no samples to show it.
+            // There are no samples, which would otherwise report the tool.
             obstacles::look(jit);
         }
     });
@@ -140,7 +139,7 @@ unsafe extern "C" fn jitd_invalidate_all(cause: *const c_char) {
     with_jit(|jit| jit.invalidate_all(&unsafe { CStr::from_ptr(cause) }.to_string_lossy()));
 }
 
-/// No greenlet has been suspended yet.
+/// No greenlet has been suspended yet, so every frame can still be found.
 #[unsafe(no_mangle)]
 extern "C" fn jitd_note_greenlets() {
     with_jit(|jit| {

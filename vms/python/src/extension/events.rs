@@ -1,4 +1,4 @@
-//! Brings the agent's events to Python. They come on any thread, so they wait for a pending call.
+//! Delivers the agent's events to `jitd`'s hooks. They come on any thread, so they wait for a pending call.
 
 use crate::cpython::runtime;
 use jitd_agent::{Agent, Event};
@@ -35,7 +35,7 @@ pub fn stop_delivering() {
     let _old = mailbox().deliver.take();
 }
 
-/// At the interpreter's end, when nothing may be posted or called any more.
+/// Drops the events at the interpreter's end, when nothing may be posted or called any more.
 pub fn abandon() {
     let mut mailbox = mailbox();
     std::mem::forget(mailbox.deliver.take());
@@ -60,17 +60,15 @@ fn flush() {
         let (events, deliver) = {
             let mut mailbox = mailbox();
             mailbox.is_posted = false;
-            (
-                std::mem::take(&mut mailbox.waiting),
-                mailbox.deliver.as_ref().map(|it| it.clone_ref(py)),
-            )
+            let deliver = mailbox.deliver.as_ref().map(|it| it.clone_ref(py));
+            (std::mem::take(&mut mailbox.waiting), deliver)
         };
-        for (event, deliver) in events.iter().zip(deliver.iter().cycle()) {
-            let delivered =
-                fields_of(py, event).and_then(|fields| deliver.call(py, (), Some(&fields)));
-            delivered
-                .map(drop)
-                .unwrap_or_else(|error| error.write_unraisable(py, Some(deliver.bind(py))));
+        let Some(deliver) = deliver else { return };
+        for event in &events {
+            if let Err(error) = fields_of(py, event).and_then(|it| deliver.call(py, (), Some(&it)))
+            {
+                error.write_unraisable(py, Some(deliver.bind(py)));
+            }
         }
     });
 }

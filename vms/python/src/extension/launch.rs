@@ -2,7 +2,6 @@
 //! exception, and returns whether there was none.
 
 use crate::cpython::Thread;
-use crate::jit::record::Record;
 use crate::jit::with_jit;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -11,10 +10,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 unsafe extern "C" {
-    fn jitd_on_empty_stack(
-        run: extern "C" fn(*mut c_void) -> c_int,
-        argument: *mut c_void,
-    ) -> c_int;
+    fn jitd_on_empty_stack(run: extern "C" fn(*mut c_void) -> c_int, work: *mut c_void) -> c_int;
 }
 
 fn on_empty_stack(_: Python, mut work: &mut dyn FnMut() -> c_int) -> bool {
@@ -23,12 +19,11 @@ fn on_empty_stack(_: Python, mut work: &mut dyn FnMut() -> c_int) -> bool {
         unsafe { (*work.cast::<&mut dyn FnMut() -> c_int>())() }
     }
     // CPython cannot bring the events of a hidden frame up to date.
-    with_jit(|jit| {
-        Thread::current()
-            .frames()
-            .filter_map(|it| jit.record_of(it.code()))
-            .for_each(Record::stop_events)
-    });
+    for frame in Thread::current().frames() {
+        if let Some(record) = with_jit(|jit| jit.record_of(frame.code())) {
+            record.stop_events();
+        }
+    }
     // SAFETY: the token stands for the GIL.
     unsafe { jitd_on_empty_stack(run, (&raw mut work).cast()) == 0 }
 }
@@ -52,13 +47,9 @@ pub fn run_file(py: Python, descriptor: c_int, name: PathBuf) -> PyResult<bool> 
 pub fn run_call(callable: &Bound<PyAny>, args: &Bound<pyo3::types::PyTuple>) -> bool {
     let py = callable.py();
     let mut run = || {
-        callable.call1(args).map_or_else(
-            |error| {
-                error.print_and_set_sys_last_vars(py);
-                -1
-            },
-            |_| 0,
-        )
+        let Err(error) = callable.call1(args) else { return 0 };
+        error.print_and_set_sys_last_vars(py);
+        -1
     };
     on_empty_stack(py, &mut run)
 }

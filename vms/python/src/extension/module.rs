@@ -29,7 +29,7 @@ fn jit(_: Python) -> Option<&'static Jit> {
 }
 
 fn handle(object: &Bound<PyAny>) -> Object {
-    // SAFETY: the binding has a count.
+    // SAFETY: the binding owns a reference.
     unsafe { Object::from_ptr(object.as_ptr()) }.expect("a bound object has an address")
 }
 
@@ -51,7 +51,8 @@ fn is_off() -> bool {
     agent().options().off
 }
 
-/// Takes the id of a monitoring tool, and any function and any class that were written in Python.
+/// Starts the JIT as the monitoring tool `tool`. `function` and `class` are any that were written in
+/// Python, from which the runtime reads the stock vectorcall and destructor.
 #[pyfunction]
 fn start(
     monitoring: &Bound<PyAny>,
@@ -69,31 +70,35 @@ fn start(
     }
     runtime::jitd_learn_class_dealloc(class);
     let sys = py.import("sys")?;
-    let is_monitoring =
-        runtime::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) == 0;
-    let jit = is_monitoring
-        .then(|| callbacks::install(agent()))
-        .flatten()
-        .ok_or_else(|| PyErr::fetch(py))?;
+    if runtime::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) != 0 {
+        return Err(PyErr::fetch(py));
+    }
+    let jit = callbacks::install(agent()).ok_or_else(|| PyErr::fetch(py))?;
     if !jit.counts_all_code() {
         sampler::start(jit);
         return Ok(());
     }
-    // The code that is made from now on is heard of.
+    // The code watcher reports only the code that is made from now on.
     for object in py.import("gc")?.call_method0("get_objects")?.try_iter()? {
-        handle(&object?).as_function().inspect(|function| warm_all(jit, function.code()));
+        if let Some(function) = handle(&object?).as_function() {
+            warm_all(jit, function.code());
+        }
     }
     Thread::current().frames().for_each(|frame| warm_all(jit, frame.code()));
     Ok(())
 }
 
 fn warm_all(jit: &Jit, code: Code) {
-    code.with_nested().into_iter().for_each(|code| _ = jit.warm(code));
+    for code in code.with_nested() {
+        jit.warm(code);
+    }
 }
 
 #[pyfunction]
 fn switch(py: Python, is_on: bool) {
-    jit(py).inspect(|jit| jit.switch(is_on));
+    if let Some(jit) = jit(py) {
+        jit.switch(is_on);
+    }
 }
 
 #[pyfunction]
@@ -148,7 +153,7 @@ fn observe(deliver: Option<Py<PyAny>>) {
     }
 }
 
-/// Each cause by its name.
+/// The cause of each obstacle, by its name.
 #[pyfunction]
 fn obstacles(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     with_jit(crate::jit::obstacles::look);
@@ -156,7 +161,7 @@ fn obstacles(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     all.iter().map(|it| (it.name(), it.cause())).into_py_dict(py)
 }
 
-/// For a JIT that cannot start at all.
+/// Records why the JIT cannot start at all.
 #[pyfunction]
 fn note_problem(problem: String) {
     agent().note_obstacle(Obstacle::described("interpreter", problem));

@@ -34,7 +34,7 @@ pub fn save_profiles() {
     with_jit(|jit| jit.vm.save_profiles());
 }
 
-/// While guest code can still run.
+/// The first part of the interpreter's end, while guest code can still run.
 #[pyfunction]
 pub fn shut_down() {
     with_jit(|jit| {

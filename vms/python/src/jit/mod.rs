@@ -5,14 +5,17 @@
 //! them: `tiering` does that. The GIL guards all of it, so it uses cells and no locks.
 
 mod account;
-pub mod frame_state;
+mod frame_state;
 pub mod obstacles;
 mod recompile;
-pub mod record;
+mod record;
 mod sample_timer;
-pub mod site;
+mod site;
 mod state;
 mod warm;
 pub mod watch;
 
+pub use frame_state::{FrameNote, HEADER, local_slot};
+pub use record::{Analysis, Record};
+pub use site::{Call, Called, IS_OWNER, Seen, Site};
 pub use state::{Jit, may_run, with_jit};

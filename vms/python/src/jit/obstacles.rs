@@ -41,7 +41,7 @@ const OBSTACLES: [(u32, Obstacle); 5] = [
     ),
 ];
 
-/// Reports those that the current thread meets now.
+/// Reports the obstacles that the current thread meets now.
 pub fn look(jit: &Jit) {
     let found = if jit.is_on() { runtime::jitd_find_obstacles() } else { 0 };
     for (bit, obstacle) in OBSTACLES {

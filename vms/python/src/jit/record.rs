@@ -1,4 +1,11 @@
-//! The JIT's record of a warm code object, which that object owns.
+//! What the JIT keeps for a code object.
+//!
+//! Most code never gets hot, so the cost comes in two steps. Code that has been sampled or called from
+//! profiled code is *warm*, and owns a small [`Record`], which counts it and sets its monitoring events.
+//! Code that is profiled also gets an [`Analysis`], with the decoded bytecode and the agent's `Function`.
+//!
+//! A profile starts *thorough*: every instruction reports each run, which gives frequencies. After
+//! that only instructions that have seldom run go on reporting, at no cost to the others.
 
 use super::account::Account;
 use super::site::{Seen, Site};
@@ -6,7 +13,7 @@ use crate::abi;
 use crate::bytecode::{Bytecode, Instruction, Opcode::*};
 use crate::cpython::{Code, Object, runtime};
 use jitd_agent::ir::Pc;
-use jitd_agent::{Assumption, Function, FunctionInfo};
+use jitd_agent::{Assumption, Function, FunctionInfo, SiteProfile};
 use std::cell::{Cell, OnceCell};
 use std::time::Instant;
 
@@ -20,13 +27,13 @@ pub struct Record {
     shared: abi::Record,
 
     pub code: Code,
-    /// So many more instructions are recorded, whichever they are. That gives frequencies.
+    /// So many more runs of instructions are recorded before the profile stops being thorough.
     samples_left: Cell<u32>,
-    /// After those, instructions that have seldom run go on reporting, at no cost to the others.
+    /// The interpreter is to report its instructions.
     is_profiled: Cell<bool>,
     /// The interpreter is to report its calls and loops.
     is_counted: Cell<bool>,
-    /// Another tool has events there, or there is no memory for ours.
+    /// It reports nothing for now, since another tool has events there or memory is short.
     are_events_suspended: Cell<bool>,
     pub account: Account,
     pub has_ticked: Cell<bool>,
@@ -40,7 +47,7 @@ pub struct Analysis {
     /// The address of the last function that was seen with this code.
     pub last_function: Cell<usize>,
     pub has_many_functions: Cell<bool>,
-    /// A unit has named one of them.
+    /// A unit has the address of one of those functions in it.
     pub is_compiled_against: Cell<bool>,
     /// The addresses of its globals and builtins, as last seen.
     pub namespaces: Cell<[usize; 2]>,
@@ -52,13 +59,13 @@ pub struct Analysis {
     pub reached: Cell<u32>,
     runs_without_news: Cell<u32>,
     pub last_profiled: Cell<Option<Pc>>,
-    /// Exits that another plan would avoid, since the time in `first_strike`.
+    /// The exits since `window_start` that [`super::recompile`] could avoid.
     pub recent_deopts: Cell<u32>,
     pub window_start: Cell<Option<Instant>>,
     pub is_switched_off: Cell<bool>,
 }
 
-/// What is saved of a record besides its profile.
+/// What a saved profile keeps of a record, besides its sites.
 #[derive(Clone, Copy, strum::FromRepr)]
 #[repr(u64)]
 pub enum Mark {
@@ -110,13 +117,14 @@ impl Record {
         unsafe { &*std::ptr::with_exposed_provenance(function.token()) }
     }
 
-    /// Whether it is observed, and which of its instructions raise or finalize.
+    /// The assumption that nothing changes about how the code is compiled: whether it needs a real
+    /// frame, and which of its instructions raise or run finalizers.
     pub fn strategy_assumption(&self) -> Assumption {
         Assumption::new(self.address(), 0)
     }
 
-    /// Whether compiled code handles what an instruction raises. Only an observed frame can, and a
-    /// saved profile may say that one raises without saying the other.
+    /// Whether compiled code handles what an instruction raises. That takes a real frame, and a saved
+    /// profile may say that an instruction raises without saying so.
     pub fn catches_at(&self, site: Site) -> bool {
         self.needs_real_frame.get() && site.saw(Seen::RAISES)
     }
@@ -138,7 +146,7 @@ impl Record {
         self.analysis.get_or_init(|| self.new_analysis()).as_deref()
     }
 
-    /// For code that an earlier process compiled.
+    /// Has the next call or back edge tick, for code that an earlier process compiled.
     pub fn tick_soon(&self) {
         self.countdown.set(0);
         self.set_counted(true);
@@ -191,7 +199,7 @@ impl Record {
         self.update_events();
     }
 
-    /// Returns whether the profile is still a thorough one.
+    /// Counts one run of an instruction, and returns whether the profile is still thorough.
     pub fn take_sample(&self) -> bool {
         self.samples_left.replace(self.samples_left.get().saturating_sub(1)) > 0
     }
@@ -205,7 +213,8 @@ impl Record {
         self.update_events();
     }
 
-    /// The interpreter brings them up to date at a RESUME, which an exit does not pass.
+    /// Brings the code's instrumentation up to date, by toggling an event. The interpreter does that at a
+    /// RESUME, which it does not pass when it resumes after an exit.
     pub fn refresh_events(&self) {
         if !runtime::jitd_has_current_events(self.code) {
             let [counts, profiles] = self.wanted_events();
@@ -229,7 +238,6 @@ impl Record {
         self.update_events();
     }
 
-    /// Whether it is to count, and to profile.
     fn wanted_events(&self) -> [bool; 2] {
         [self.is_counted.get(), self.is_profiled.get()]
             .map(|it| it && !self.are_events_suspended.get())
@@ -272,29 +280,32 @@ impl Analysis {
             > MAX_RUNS_WITHOUT_NEWS.min(SETTLING_PASSES * self.reached.get())
     }
 
-    /// Something has happened that the profile does not have.
+    /// Allows thorough profiling again, since something has happened that the profile lacks.
     pub fn unsettle_profile(&self) {
         self.runs_without_news.set(0);
         self.visits.set(0);
     }
 
-    /// A profile that began in a loop may lack the way there.
+    /// Whether the first instruction has been profiled. A profile that began in a loop may lack it.
     pub fn has_profile_of_start(&self) -> bool {
-        let sites = self.bytecode.instructions.iter().zip(self.function.profile());
-        sites.skip_while(|(i, _)| i.op != RESUME).nth(1).is_none_or(|(_, site)| site.own_runs() > 0)
+        let first = self.sites().skip_while(|(i, _)| i.op != RESUME).nth(1);
+        first.is_none_or(|(_, site)| site.own_runs() > 0)
     }
 
     pub fn has_run_loop(&self) -> bool {
-        let mut sites = self.bytecode.instructions.iter().zip(self.function.profile());
-        self.bytecode.has_loop() && sites.any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)
+        self.bytecode.has_loop()
+            && self.sites().any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)
     }
 
     /// Whether a generator yields in most iterations of this loop.
     pub fn yields_often(&self, header: Pc) -> bool {
-        let sites = self.bytecode.instructions.iter().zip(self.function.profile());
-        let yields: u64 =
-            sites.filter(|(i, _)| i.op == YIELD_VALUE).map(|(_, it)| u64::from(it.runs())).sum();
-        2 * yields > self.site(header).0.runs().into()
+        let yields = self.sites().filter(|(i, _)| i.op == YIELD_VALUE);
+        2 * yields.map(|(_, it)| u64::from(it.runs())).sum::<u64>()
+            > self.site(header).0.runs().into()
+    }
+
+    fn sites(&self) -> impl Iterator<Item = (&Instruction, &SiteProfile)> {
+        self.bytecode.instructions.iter().zip(self.function.profile())
     }
 
     pub fn site(&self, pc: Pc) -> Site<'_> {

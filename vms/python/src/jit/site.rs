@@ -1,7 +1,10 @@
-//! What the parts of an instruction's profile mean for Python.
+//! How Python's type feedback is encoded in the agent's `SiteProfile`, of which each instruction has one.
+//!
+//! Its flags are [`Seen`]. `shapes[0]` has the pair of operand types, and `shapes[1]` what a store replaced
+//! or the items of a packed sequence. `targets` has classes or callees, and the branch count has exits.
+//! Saved profiles hold all this, so a change of meaning needs a new dialect in `warm.rs`.
 
-use crate::cpython::TypeTag;
-use crate::cpython::packed::Packed;
+use crate::cpython::{Packed, TypeTag};
 use jitd_agent::SiteProfile;
 
 bitflags::bitflags! {
@@ -18,7 +21,7 @@ bitflags::bitflags! {
         const RAISES = 1 << 5;
         /// It frees objects whose death may run guest code.
         const FINALIZES = 1 << 6;
-        /// It is expected to make a loud call.
+        /// It is expected to make a reentrant call.
         const REENTRANT = 1 << 7;
         /// An operand is an array of numpy's that nothing else refers to.
         const TEMPORARY_ARRAY = 1 << 8;
@@ -31,7 +34,7 @@ pub const IS_OWNER: usize = 1;
 /// What a call called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 pub enum Called {
-    /// With the address of its code.
+    /// The address of either kind of function is that of its code.
     Function,
     BoundMethod,
     Class,
@@ -76,14 +79,14 @@ impl Site<'_> {
         self.0.shapes[0].record((left as u32) << 8 | right as u32);
     }
 
-    /// The most frequent first, and whether there were more.
+    /// The pairs of operand types, the most frequent first, and whether there were more than those.
     pub fn types(self) -> (impl Iterator<Item = [TypeTag; 2]>, bool) {
         let ty = |bits: u32| TypeTag::from_repr(bits as u8).unwrap_or(TypeTag::Other);
         let pairs = &self.0.shapes[0];
         (pairs.ranked().map(move |bits| [ty(bits >> 8), ty(bits)]), pairs.is_megamorphic())
     }
 
-    /// For a store: the sort of the value that it replaced.
+    /// Records the type of the value that a store replaced.
     pub fn note_replaced(self, ty: TypeTag) {
         self.0.shapes[1].record(ty as u32);
     }
@@ -96,7 +99,7 @@ impl Site<'_> {
         TypeTag::from_repr(self.0.shapes[1].only()? as u8)
     }
 
-    /// For a subscript of a container that is of no sort, and so replaces no object.
+    /// Such a container holds no objects, so this cannot collide with `note_replaced`.
     pub fn note_packed(self, packed: Packed) {
         self.0.shapes[1].record(u32::from(packed as u8) << 8);
     }
@@ -113,7 +116,7 @@ impl Site<'_> {
         (self.0.targets.ranked(), self.0.targets.has_others())
     }
 
-    /// With none, it called something else.
+    /// None stands for any callee that has no fast path.
     pub fn note_call(self, call: Option<Call>) {
         let bits = |it: Call| it.address | usize::from(it.has_self) << 2 | it.called as usize;
         self.0.targets.record(call.map_or(0, bits));

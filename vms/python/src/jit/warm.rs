@@ -1,16 +1,16 @@
-//! Python's part in warm starts: the keys of code, classes and builtins, and what a record inherits.
+//! Warm starts: the keys that name code, classes and builtins across processes, and what a record
+//! inherits from a saved profile.
 
 use super::record::{Analysis, Mark, Record};
 use super::state::Jit;
 use crate::abi::SINCE_3_15;
-use crate::cpython::builtins::Builtin;
-use crate::cpython::{Class, Code, Object, TypeTag};
+use crate::cpython::{Builtin, Class, Code, Object, TypeTag};
 use jitd_agent::{Key, KeyHasher, Prospect};
 
 /// It changes with the meaning of any part of a profile.
 const DIALECT: &str = if SINCE_3_15 { "python3.15/1" } else { "python3.14/1" };
 
-/// Neither its lines nor its folder count, so it stays warm when it moves.
+/// The key ignores line numbers and folders, so that code keeps its profile when it moves.
 fn key_of(code: Code) -> Key {
     let (mut hasher, file) = (KeyHasher::new(DIALECT), code.file().text());
     hasher.add(file.rsplit('/').next().unwrap_or_default()).add(code.name().text());
@@ -34,7 +34,7 @@ fn key_of_class(class: Class) -> Key {
 }
 
 impl Jit {
-    /// For code that has just been made.
+    /// Tests code that has just been made for a saved profile. Most fails the cheap test of its name.
     pub fn look_for_profile(&self, code: Code) {
         if self.vm.expects_profiles() && self.vm.may_have_profile(|| code.name().text()) {
             self.warm_if_profiled(code);
@@ -74,7 +74,7 @@ impl Jit {
         }
     }
 
-    /// Returns a handle for a profile.
+    /// Returns a weak handle on the class, for a profile.
     pub fn track_class(&self, class: Class) -> usize {
         self.vm.name_object(class.address(), || key_of_class(class));
         self.watches.classes.track(class)

@@ -1,8 +1,7 @@
 //! The tick: what happens when the countdown of warm code expires, at a call or at a loop's back edge.
 
 use crate::cpython::{Frame, runtime};
-use crate::jit::Jit;
-use crate::jit::record::{Analysis, Record};
+use crate::jit::{Analysis, Jit, Record};
 use crate::translate;
 use jitd_agent::ir::Pc;
 use jitd_agent::{Entry, Tick};

@@ -3,9 +3,7 @@
 
 use super::stopwatch;
 use crate::cpython::{Thread, runtime};
-use crate::jit::Jit;
-use crate::jit::obstacles;
-use crate::jit::with_jit;
+use crate::jit::{Jit, obstacles, with_jit};
 use std::ffi::{c_int, c_void};
 use std::time::Duration;
 

@@ -3,8 +3,7 @@
 use super::translator::Translator;
 use crate::bytecode::Opcode::*;
 use crate::cpython::{Class, Object, TypeTag};
-use crate::jit::site::{Called, IS_OWNER, Seen};
-use crate::jit::watch;
+use crate::jit::{Called, IS_OWNER, Seen, watch};
 use jitd_agent::{Advice, Topic};
 use std::time::Duration;
 

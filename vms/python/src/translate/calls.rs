@@ -5,14 +5,8 @@ use super::schema::at;
 use super::translator::Translator;
 use crate::bytecode::Opcode::CALL_KW;
 use crate::bytecode::arguments::Argument;
-use crate::cpython::builtins::Builtin;
-use crate::cpython::layout::Layout;
-use crate::cpython::lookup;
-use crate::cpython::lookup::Dependencies;
-use crate::cpython::{Class, Code, Object, PyFunction};
-use crate::jit::record::{Analysis, Record};
-use crate::jit::site::{Call, Called};
-use crate::jit::watch;
+use crate::cpython::{Builtin, Class, Code, Dependencies, Layout, Object, PyFunction, lookup};
+use crate::jit::{Analysis, Call, Called, Record, watch};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

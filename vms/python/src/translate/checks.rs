@@ -3,9 +3,8 @@
 use super::constants::IS_ITSELF;
 use super::schema::{SHAPES, at};
 use super::translator::Translator;
-use crate::cpython::lookup::Dependencies;
-use crate::cpython::{Class, Object, TypeTag};
-use crate::jit::site::Seen;
+use crate::cpython::{Class, Dependencies, Object, TypeTag};
+use crate::jit::Seen;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 

@@ -3,10 +3,8 @@
 use super::ref_counting::literal;
 use super::translator::Translator;
 use crate::abi::ABSENT;
-use crate::cpython::layout::Layout;
-use crate::cpython::{Class, Object, Strong, TypeTag};
-use crate::jit::watch;
-use crate::jit::with_jit;
+use crate::cpython::{Class, Layout, Object, Strong, TypeTag};
+use crate::jit::{watch, with_jit};
 use jitd_agent::ir::{Op, Reason, Value};
 use std::rc::Rc;
 

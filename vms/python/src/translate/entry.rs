@@ -7,9 +7,7 @@ use super::translator::Translator;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK};
 use crate::bytecode::Opcode::*;
 use crate::cpython::{Frame, Object};
-use crate::jit::frame_state::FrameNote;
-use crate::jit::frame_state::{HEADER, local_slot};
-use crate::jit::record::Record;
+use crate::jit::{FrameNote, HEADER, Record, local_slot};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Pc, Value};
 

@@ -4,9 +4,7 @@
 //! the stack. Every local is live, since a traceback or a finalizer can tell if it is gone.
 
 use crate::bytecode::{Instruction, Opcode::YIELD_VALUE};
-use crate::jit::frame_state::{HEADER, local_slot};
-use crate::jit::record::{Analysis, Record};
-use crate::jit::site::Seen;
+use crate::jit::{Analysis, HEADER, Record, Seen, local_slot};
 use jitd_agent::build::{Flow, Step};
 use jitd_agent::ir::Pc;
 

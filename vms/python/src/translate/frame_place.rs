@@ -6,7 +6,7 @@
 use super::schema::{at, private};
 use crate::abi::{self, BORROWED, WORD};
 use crate::cpython::{Code, Frame};
-use crate::jit::frame_state::HEADER;
+use crate::jit::HEADER;
 use jitd_agent::build::{Builder, Storage};
 use jitd_agent::ir::{Op, Slot, Value};
 use std::rc::Rc;

@@ -9,7 +9,7 @@ use super::schema::{OBJECT, at, private};
 use super::translator::{Activation, Translator};
 use crate::abi;
 use crate::cpython::{Dict, runtime};
-use crate::jit::record::Record;
+use crate::jit::Record;
 use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 use std::rc::Rc;

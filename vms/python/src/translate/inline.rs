@@ -3,9 +3,7 @@
 use super::calls::{CallPlan, Callee, Continuation};
 use super::translator::Translator;
 use crate::cpython::Dict;
-use crate::jit::frame_state::FrameNote;
-use crate::jit::record::{Analysis, Record};
-use crate::jit::watch;
+use crate::jit::{Analysis, FrameNote, Record, watch};
 use jitd_agent::ir::Value;
 
 const MAX_DEPTH: usize = 6;

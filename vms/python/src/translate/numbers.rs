@@ -3,9 +3,8 @@
 use super::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
 use super::schema::at;
 use super::translator::Translator;
-use crate::cpython::TypeTag;
-use crate::cpython::layout::Layout;
-use crate::jit::site::Seen;
+use crate::cpython::{Layout, TypeTag};
+use crate::jit::Seen;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 

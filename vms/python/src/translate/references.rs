@@ -7,7 +7,7 @@ use super::schema::OBJECT;
 use super::shapes::is_index;
 use super::translator::Translator;
 use crate::cpython::{Class, TypeTag};
-use crate::jit::site::Seen;
+use crate::jit::Seen;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Pc, Reason, Value};
 

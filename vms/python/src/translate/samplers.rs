@@ -10,7 +10,7 @@
 use super::schema::private;
 use super::translator::Translator;
 use crate::abi;
-use crate::jit::record::Analysis;
+use crate::jit::Analysis;
 use jitd_agent::ir::{Pc, Value};
 
 /// A callee of up to so many instructions takes about as long as noting its line would.

@@ -4,7 +4,7 @@ use super::host_ops::{self, FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT, 
 use super::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
 use super::schema::*;
 use crate::abi::{INT_MARK, WORD};
-use crate::cpython::layout::{Layout, Place, inline_indices};
+use crate::cpython::{Layout, Place, inline_indices};
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
 use std::any::Any;

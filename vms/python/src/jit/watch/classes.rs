@@ -24,7 +24,7 @@ unsafe extern "C" {
 }
 
 struct KnownClass {
-    /// None for a static one.
+    /// A weak reference, which a static class does not need.
     weak: Option<Strong>,
     is_unchanged: Watchpoint,
 }
@@ -33,7 +33,7 @@ pub struct Classes {
     watcher: c_int,
     known: RefCell<FxHashMap<usize, KnownClass>>,
     known_after_sweep: Cell<usize>,
-    /// No class gets other bases. Only code that watches names needs it.
+    /// The assumption that no class gets other bases. Only code that watches names needs it.
     keep_bases: RefCell<Watchpoint>,
 }
 
@@ -51,7 +51,7 @@ impl Classes {
         Assumption::new(self.keep_bases.as_ptr().addr(), 0)
     }
 
-    /// Returns a handle for a profile.
+    /// Returns a weak handle on the class.
     pub fn track(&self, class: Class) -> usize {
         if self.resolve(class.address()).is_none() {
             let mut known = self.known.borrow_mut();
@@ -93,7 +93,7 @@ impl Classes {
     /// Builtin classes are watched too, since some libraries patch them through the C API.
     fn depend_on_whole(&self, request: &mut Request, class: Class) -> bool {
         self.track(class);
-        // A class without a version tag changes in silence.
+        // CPython calls no watcher for a class without a version tag.
         let is_watched =
             PyUnstable_Type_AssignVersionTag(class) != 0 && PyType_Watch(self.watcher, class) == 0;
         let mut known = self.known.borrow_mut();
@@ -103,7 +103,7 @@ impl Classes {
         known.is_unchanged.try_to_assume(request, is_unchanged(class), CHANGES_TO_GIVE_UP)
     }
 
-    /// Also when the class is collected.
+    /// CPython also calls the watcher when the class is collected.
     pub fn note_change(&self, vm: &Vm, class: Class) {
         if let Some(known) = self.known.borrow_mut().get_mut(&class.address()) {
             let cause = || format!("the class {} changed", class.title());

@@ -1,4 +1,4 @@
-//! Weak handles on classes, functions and namespaces, and what breaks when those change.
+//! Weak handles on classes, functions and namespaces, and the invalidation of code when those change.
 //!
 //! Compiled code treats what a class or a module has under a name as a constant, and CPython's watchers
 //! say when that stops being true. A change costs a recompile, so whatever keeps changing is penalized and
@@ -10,9 +10,9 @@
 //! |---|---|
 //! | `__bases__` | `csrc/bases.c` |
 //! | a class that has used up its version tags, or has its own `mro` | watching the dicts, in [`classes`] |
-//! | `__class__`; calling `__init__` on a property, a classmethod or a staticmethod | guards, in `lookup.rs` |
+//! | `__class__`; calling `__init__` on a property, a classmethod or a staticmethod | guards, in `cpython/lookup.rs` |
 //! | a store through an instance, to a dict that shares its values | such a dict is not watched |
-//! | the resize of a dict in `update` | a guard, in `translate/globals.rs` |
+//! | the resize of a dict in `update` | a guard, in `translate/instructions/globals.rs` |
 //! | `PyFunction_SetVectorcall`, `PyFunction_SetClosure` | guards in `translate/calls.rs`, if `csrc/extensions.c` finds a need |
 //! | `__kwdefaults__` in place; the contents of a cell | never taken for constant |
 
@@ -61,13 +61,13 @@ impl Watches {
     }
 }
 
-/// A function is forgotten when its code or its defaults change.
+/// Returns a weak handle. It also expires when the function's code or defaults change.
 pub fn track_function(vm: &Vm, function: PyFunction) -> usize {
     vm.remember(function.address());
     function.address()
 }
 
-/// The function, code object or namespace behind a handle, or one that has taken its address.
+/// The function, code object or namespace behind a weak handle, or a tracked one that has taken its address.
 pub fn resolve(vm: &Vm, address: usize) -> Option<Object> {
     // SAFETY: a remembered object is forgotten when it is freed.
     vm.is_remembered(address).then(|| unsafe { Object::at(address) })?

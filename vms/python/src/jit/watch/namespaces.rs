@@ -85,7 +85,7 @@ impl Namespaces {
         Namespaces { watcher, known: RefCell::default() }
     }
 
-    /// Returns a handle, if each change to the dict will be heard of.
+    /// Watches the dict, and returns a weak handle on it. None if it could change without a callback.
     pub fn track(&self, vm: &Vm, dict: Dict) -> Option<usize> {
         if self.namespace(dict).is_none() {
             if !runtime::jitd_is_watchable(*dict) || PyDict_Watch(self.watcher, dict) != 0 {
@@ -97,7 +97,7 @@ impl Namespaces {
         Some(dict.address())
     }
 
-    /// For a change that may affect any name, and for the dict's death.
+    /// Invalidates all that depends on the dict, at its death or at a change that may affect any name.
     pub fn forget(&self, vm: &Vm, dict: Dict) {
         self.known.borrow_mut().remove(&dict);
         PyDict_Unwatch(self.watcher, dict);
@@ -118,7 +118,7 @@ impl Namespaces {
         Some(RefMut::map(self.namespace(dict)?, |it| it.names.entry(hash(name)).or_default()))
     }
 
-    /// For a name that profiled code reads, so that it is known to change before the first compile.
+    /// Starts to watch a name that profiled code reads, so that the first compile knows if it changes.
     pub fn note_use(&self, vm: &Vm, dict: Dict, name: Object) {
         // Code that is made on the fly brings ever new names, and their entries outlive it.
         if self.namespace(dict).is_some_and(|it| it.names.len() > SPARE_NAMES + 2 * dict.length()) {
@@ -128,7 +128,7 @@ impl Namespaces {
         self.name(dict, name);
     }
 
-    /// For a name that profiled code assigns.
+    /// Makes a variable of a name that profiled code assigns.
     pub fn note_assignment(&self, vm: &Vm, dict: Dict, name: Object) {
         self.note_use(vm, dict, name);
         if let Some(mut entry) = self.name(dict, name) {
@@ -138,7 +138,7 @@ impl Namespaces {
         }
     }
 
-    /// Whether compiled code may store to the name without a word to the watcher.
+    /// Whether compiled code may store to the name without calling the watcher.
     pub fn is_assigned(&self, dict: Dict, name: Object) -> bool {
         self.name(dict, name).is_some_and(|it| it.is_assigned)
     }
@@ -179,7 +179,7 @@ impl Namespaces {
         })
     }
 
-    /// `name` is a `str`.
+    /// Invalidates what a change is about to make untrue. `name` is a `str`.
     pub fn note_change(&self, vm: &Vm, dict: Dict, name: Object, change: DictChange) {
         let Some(mut namespace) = self.namespace(dict) else { return };
         let cause = || match change {

@@ -5,7 +5,7 @@ use crate::bytecode::{
     Operator::{self, *},
 };
 use crate::cpython::{Class, TypeTag};
-use crate::jit::site::Seen;
+use crate::jit::Seen;
 use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::translate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
 use crate::translate::translator::Translator;

@@ -1,10 +1,8 @@
 //! Attributes, by the class of their owner.
 
-use crate::cpython::layout::{Layout, Place};
-use crate::cpython::lookup::Dependencies;
 use crate::cpython::lookup::{self, Load, Receiver, ShadowCheck, Store};
-use crate::cpython::{Class, Object};
-use crate::jit::site::{IS_OWNER, Seen};
+use crate::cpython::{Class, Dependencies, Layout, Object, Place};
+use crate::jit::{IS_OWNER, Seen};
 use crate::translate::calls::{Action, Callee, Continuation};
 use crate::translate::routines::OWN_ATTRIBUTE;
 use crate::translate::schema::at;

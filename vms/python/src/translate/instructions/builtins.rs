@@ -1,10 +1,8 @@
 //! Calls of builtin functions and classes that need no call.
 
 use super::compare::Relation;
-use crate::cpython::builtins::Builtin;
-use crate::cpython::lookup::Dependencies;
-use crate::cpython::{Class, Object, TypeTag};
-use crate::jit::site::Seen;
+use crate::cpython::{Builtin, Class, Dependencies, Object, TypeTag};
+use crate::jit::Seen;
 use crate::translate::numbers::{INT_LIMIT, is_int, is_number};
 use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
 use crate::translate::schema::at;

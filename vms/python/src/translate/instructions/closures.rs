@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::cpython::{Class, Frame, Object};
-use crate::jit::frame_state::HEADER;
+use crate::jit::HEADER;
 use crate::translate::routines::{NEW_FUNCTION, NEW_GENERATOR};
 use crate::translate::schema::{at, private};
 use crate::translate::translator::Translator;

@@ -1,8 +1,6 @@
 //! Comparisons and truth.
 
-use crate::cpython::layout::Layout;
-use crate::cpython::lookup::Dependencies;
-use crate::cpython::{Class, Object, TypeTag};
+use crate::cpython::{Class, Dependencies, Layout, Object, TypeTag};
 use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
 use crate::translate::routines::ARE_STRINGS_EQUAL;
 use crate::translate::schema::at;

@@ -4,7 +4,7 @@
 use crate::abi;
 use crate::bytecode::Opcode::*;
 use crate::cpython::{Dict, Object, runtime};
-use crate::jit::frame_state::HEADER;
+use crate::jit::HEADER;
 use crate::translate::schema::{CONSTANT, at};
 use crate::translate::translator::Translator;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};

@@ -5,7 +5,7 @@
 
 use super::locals::local_at;
 use crate::cpython::Class;
-use crate::jit::site::Seen;
+use crate::jit::Seen;
 use crate::translate::host_ops::RELEASE;
 use crate::translate::routines::{APPEND_STRING, MAY_BE_REUSED};
 use crate::translate::translator::Translator;

@@ -1,9 +1,8 @@
 //! Subscripts, and `in`.
 
 use crate::abi::{ABSENT, WORD};
-use crate::cpython::lookup;
-use crate::cpython::{Class, TypeTag};
-use crate::jit::site::Seen;
+use crate::cpython::{Class, TypeTag, lookup};
+use crate::jit::Seen;
 use crate::translate::calls::{Action, Callee, Continuation};
 use crate::translate::numbers::is_int;
 use crate::translate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};

@@ -3,7 +3,7 @@
 use crate::abi::BORROWED;
 use crate::bytecode::Opcode::*;
 use crate::cpython::Frame;
-use crate::jit::frame_state::local_slot;
+use crate::jit::local_slot;
 use crate::translate::host_ops::{self, IMMORTAL_BIT};
 use crate::translate::ref_counting::literal;
 use crate::translate::routines::NEW_CELL;

@@ -5,8 +5,7 @@
 
 use crate::abi::{self, SINCE_3_15};
 use crate::bytecode::Opcode::GET_ITER;
-use crate::cpython::layout::Layout;
-use crate::cpython::{Class, TypeTag};
+use crate::cpython::{Class, Layout, TypeTag};
 use crate::translate::schema::at;
 use crate::translate::translator::Translator;
 use jitd_agent::ir::{Op, Reason, Value};

@@ -1,9 +1,7 @@
 //! Subscripts of sequences that keep numbers without boxes.
 
 use crate::abi;
-use crate::cpython::lookup::Dependencies;
-use crate::cpython::packed::{Container, Packed};
-use crate::cpython::{Class, TypeTag, runtime};
+use crate::cpython::{Class, Container, Dependencies, Packed, TypeTag, runtime};
 use crate::translate::schema::{PACKED, at};
 use crate::translate::translator::Translator;
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};

@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::cpython::Frame;
-use crate::jit::frame_state::{HEADER, local_slot};
+use crate::jit::{HEADER, local_slot};
 use crate::translate::schema::at;
 use crate::translate::translator::Translator;
 use jitd_agent::ir::Op;

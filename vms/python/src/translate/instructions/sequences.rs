@@ -1,7 +1,6 @@
 //! Building and unpacking tuples and lists.
 
-use crate::cpython::layout::Layout;
-use crate::cpython::{Class, Object, TypeTag};
+use crate::cpython::{Class, Layout, Object, TypeTag};
 use crate::translate::routines::{GROW_LIST, NEW_LIST};
 use crate::translate::schema::at;
 use crate::translate::translator::Translator;
