@@ -96,7 +96,8 @@ def test_methods_properties_and_constructors_leave_no_call_in_a_loop(runner):
     run.assert_compiled("work")
     unit = [text for text in run.units if 'function f0 "work ' in text][-1]
     assert all(f'"{name} ' in unit for name in ["Point.__init__", "Base.__init__", "Point.twice"])
-    assert not re.search(r"jitd_new_instance|run_guest", unit)
+    (allocator,) = re.findall(r'symbol (s\d+) "jitd_new_instance"', unit)
+    assert f"symbol[{allocator}]" not in unit and "run_guest" not in unit
 
 
 def test_a_rebound_global_invalidates_once_and_is_then_loaded(runner):

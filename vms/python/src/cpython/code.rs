@@ -135,8 +135,7 @@ impl PyFunction {
 
     /// What the `vectorcall` of a function is, unless an extension has set its own.
     pub fn usual_vectorcalls() -> [usize; 2] {
-        // SAFETY: it is set before anything is compiled.
-        [unsafe { runtime::jitd_stock_vectorcall }, runtime::jitd_vectorcall as *const () as usize]
+        [runtime::jitd_stock_vectorcall, runtime::jitd_vectorcall as *const () as usize]
     }
 
     /// Whether a call runs its code.

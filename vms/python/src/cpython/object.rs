@@ -42,8 +42,9 @@ impl Object {
         Object::of_static(unsafe { if truth { ffi::Py_True() } else { ffi::Py_False() } })
     }
 
-    pub fn small_int(number: u8) -> Object {
-        Object::of_static(runtime::jitd_new_int(number.into()) as *mut u8)
+    /// For a number that CPython caches.
+    pub fn small_int(number: i64) -> Object {
+        Object::of_static(runtime::jitd_new_int(number) as *mut u8)
     }
 
     pub fn empty_tuple() -> Object {
@@ -121,6 +122,12 @@ impl Object {
             .filter(|&it| it != i64::MIN)
     }
 
+    /// Whether it is one of the ints that CPython caches, and not just equal to one.
+    pub fn is_small_int(self) -> bool {
+        let cached = abi::SMALL_INTS_START..abi::SMALL_INTS_END;
+        self.as_int().is_some_and(|it| cached.contains(&it) && Object::small_int(it) == self)
+    }
+
     pub fn as_float(self) -> Option<f64> {
         // SAFETY: a float has the field.
         (self.type_tag() == TypeTag::Float)
@@ -170,6 +177,17 @@ impl Object {
         let encode = || unsafe { ffi::PyUnicode_AsEncodedString(self.as_ptr(), codec, errors) };
         let encoded = Strong::from_call(encode);
         encoded.map(|bytes| String::from_utf8_lossy(bytes.bytes()).into()).unwrap_or_default()
+    }
+
+    /// Names it for dumps.
+    pub fn describe(self) -> String {
+        match (self.as_class(), self.as_function(), self.as_code(), self.as_int()) {
+            (Some(class), ..) => format!("class {}", class.title()),
+            (_, Some(function), ..) => format!("function {}", function.code().name().text()),
+            (_, _, Some(code), _) => format!("code of {}", code.name().text()),
+            (.., Some(number)) => format!("{} {number}", self.class().title()),
+            _ => format!("a {}", self.class().title()),
+        }
     }
 
     /// Gets an attribute that a builtin class defines, and that thus runs no guest code.

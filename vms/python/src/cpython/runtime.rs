@@ -10,9 +10,10 @@ unsafe extern "C" {
     pub safe static jitd_operations: [usize; 256];
     pub static mut jitd_version: usize;
     pub static mut jitd_last_instruction: usize;
-    pub static jitd_stock_vectorcall: usize;
-    pub static jitd_free_ints: usize;
-    pub static jitd_free_floats: usize;
+    // These three are set once, before the JIT is made.
+    pub safe static jitd_stock_vectorcall: usize;
+    pub safe static jitd_free_ints: usize;
+    pub safe static jitd_free_floats: usize;
 
     pub safe fn jitd_cache_units(opcode: u8) -> c_int;
     pub safe fn jitd_popped(opcode: u8, arg: u32) -> c_int;

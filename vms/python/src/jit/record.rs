@@ -252,7 +252,7 @@ impl Record {
     pub fn constant_of(&self, i: &Instruction) -> Option<Object> {
         match i.op {
             LOAD_CONST => self.code.constants().item(i.arg),
-            LOAD_SMALL_INT => Some(Object::small_int(i.arg as u8)),
+            LOAD_SMALL_INT => Some(Object::small_int((i.arg as u8).into())),
             LOAD_COMMON_CONSTANT => runtime::jitd_common_constant(i.arg),
             _ => None,
         }

@@ -101,7 +101,7 @@ impl<'a> Translator<'a, '_> {
         }
         let actual = self.b.load(function, at::FUNCTION_VECTORCALL);
         let [is_stock, is_ours] =
-            PyFunction::usual_vectorcalls().map(|it| self.b.op_int(Op::Ieq, actual, it as i64));
+            PyFunction::usual_vectorcalls().map(|it| self.is_address(actual, it, "vectorcall"));
         let is_usual = self.b.op(Op::Or, &[is_stock, is_ours]);
         self.require(is_usual, Reason::Target);
     }
@@ -283,8 +283,7 @@ impl<'a> Translator<'a, '_> {
             }
             Callee::WithCode(code) => {
                 self.require_class(function, Class::function(), otherwise);
-                let symbol =
-                    self.b.object(code.address(), || format!("code of {}", code.name().text()));
+                let symbol = self.b.object(code.address(), || code.describe());
                 let (actual, expected) =
                     (self.b.load(function, at::FUNCTION_CODE), self.b.address_of(symbol));
                 let is_it = self.b.op(Op::Ieq, &[actual, expected]);

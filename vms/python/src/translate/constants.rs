@@ -1,10 +1,9 @@
 //! Objects that are known while compiling.
 
-use super::ref_counting::literal;
 use super::translator::Translator;
 use crate::abi::ABSENT;
 use crate::cpython::{Class, Layout, Object, Strong, TypeTag};
-use crate::jit::{watch, with_jit};
+use crate::jit::{Record, watch, with_jit};
 use jitd_agent::ir::{Op, Reason, Value};
 use std::rc::Rc;
 
@@ -22,38 +21,27 @@ impl Drop for Kept {
     }
 }
 
-fn describe(object: Object) -> String {
-    match (object.as_class(), object.as_function()) {
-        (Some(class), _) => format!("class {}", class.title()),
-        (_, Some(function)) => format!("function {}", function.code().name().text()),
-        _ => format!("a {}", object.class().title()),
-    }
-}
-
 impl Translator<'_, '_> {
-    fn immortal(&mut self, word: usize) -> Value {
-        let address = self.b.int(word as i64);
-        self.b.set_uncounted(address);
-        self.object_at(address)
-    }
-
+    /// The stack's NULL, which is also what an unbound local holds.
     pub fn absent(&mut self) -> Value {
-        self.immortal(ABSENT)
+        let word = self.b.int(ABSENT as i64);
+        self.b.set_uncounted(word);
+        self.object_at(word)
     }
 
     /// The caller has made the unit depend on whatever keeps the object alive.
     pub fn address_of(&mut self, object: Object) -> Value {
-        if object.is_immortal() {
-            return self.b.int(object.address() as i64);
-        }
         let symbol = match object.as_function() {
+            _ if object.is_immortal() => self.symbols.declare_immortal(self.b, object),
             Some(function) => {
-                let analysis =
-                    self.jit.record_of(function.code()).and_then(|record| record.analysis());
-                analysis.inspect(|analysis| analysis.is_compiled_against.set(true));
-                self.b.object(watch::track_function(&self.jit.vm, function), || describe(object))
+                if let Some(analysis) =
+                    self.jit.record_of(function.code()).and_then(Record::analysis)
+                {
+                    analysis.is_compiled_against.set(true);
+                }
+                self.b.object(watch::track_function(&self.jit.vm, function), || object.describe())
             }
-            None => self.b.symbol(object.address(), || describe(object)),
+            None => self.b.symbol(object.address(), || object.describe()),
         };
         self.b.address_of(symbol)
     }
@@ -61,9 +49,8 @@ impl Translator<'_, '_> {
     /// The unit keeps a leaf alive, since nothing can tell.
     fn kept_address_of(&mut self, leaf: Object) -> Value {
         if !leaf.is_immortal() && self.kept.insert(leaf) {
-            self.b.keep(Rc::new(Kept(Some(Strong::new(leaf)))), || {
-                format!("count on {}", describe(leaf))
-            });
+            let kept = Rc::new(Kept(Some(Strong::new(leaf))));
+            self.b.keep(kept, || format!("reference to {}", leaf.describe()));
         }
         let address = self.address_of(leaf);
         self.b.set_uncounted(address);
@@ -78,9 +65,10 @@ impl Translator<'_, '_> {
             _ => None,
         };
         if let Some((layout, number)) = number {
-            let is_cached = object.as_int().and_then(super::host_ops::small_int_address)
-                == Some(object.address() as i64);
-            let origin = if is_cached { self.b.int(0) } else { self.kept_address_of(object) };
+            if object.is_small_int() {
+                return self.new_int(number);
+            }
+            let origin = self.kept_address_of(object);
             return self.new_object(layout, &[number, origin]);
         }
         // A long string's memory must come back as soon as the program drops it.
@@ -114,7 +102,7 @@ impl Translator<'_, '_> {
                 .map(|it| (it ^ IS_ITSELF) as usize)
         };
         // SAFETY: facts and literals are made from objects, and no guest code runs meanwhile.
-        let found = || unsafe { Object::at(learned().or(literal(self.b, value))?) };
+        let found = || unsafe { Object::at(learned().or(self.symbols.literal(self.b, value))?) };
         self.constants.get(&value).copied().or_else(found)
     }
 
@@ -146,6 +134,21 @@ impl Translator<'_, '_> {
         self.complete(&[result]);
     }
 
+    /// Compares a word with an address that is not that of an object. `name` is for dumps.
+    pub fn is_address(&mut self, word: Value, address: usize, name: &str) -> Value {
+        let symbol = self.b.symbol(address, || name.into());
+        let address = self.b.address_of(symbol);
+        self.b.op(Op::Ieq, &[word, address])
+    }
+
+    /// Whether two real objects are the same. The builder cannot tell that of two symbols.
+    pub fn have_same_address(&mut self, left: Value, right: Value) -> Value {
+        match [left, right].map(|it| self.symbols.literal(self.b, it)) {
+            [Some(left), Some(right)] => self.b.bool(left == right),
+            _ => self.b.op(Op::Ieq, &[left, right]),
+        }
+    }
+
     /// For a bool.
     pub fn truth_of(&mut self, value: Value) -> Value {
         self.truths.get(&value).copied().unwrap_or_else(|| self.is(value, Object::boolean(true)))
@@ -165,7 +168,7 @@ impl Translator<'_, '_> {
     }
 
     pub fn is_absent(&mut self, value: Value) -> Value {
-        match literal(self.b, value) {
+        match self.symbols.literal(self.b, value) {
             Some(word) => self.b.bool(word == ABSENT),
             None if self.class_of(value).is_some() || !self.counting.may_be_odd(self.b, value) => {
                 self.b.bool(false)

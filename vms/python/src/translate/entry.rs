@@ -20,7 +20,7 @@ impl<'a> Translator<'a, '_> {
         let area = self.b.load(self.thread, private(abi::THREAD_DATA_TOP));
         self.decline_unless_ready(area, needs);
 
-        let symbol = self.b.symbol(code.address(), || format!("code of {}", code.name().text()));
+        let symbol = self.b.symbol(code.address(), || code.describe());
         let place = FramePlace::outermost(self.b.argument(), area, code, self.b.address_of(symbol));
         // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
         self.activate(record, place, HEADER, pc, frame.namespaces().map(|both| (both, false)));
@@ -122,7 +122,7 @@ impl<'a> Translator<'a, '_> {
         let locals = self.current().record.code.locals();
         for index in locals..locals + depth {
             let bits = self.load_from_frame(index);
-            let word = self.b.host_op(&TAKE, &[bits]);
+            let word = self.host_op(&TAKE, &[bits]);
             let value = self.any_value(word);
             self.b.own(value);
             self.b.set(local_slot(index), value);
@@ -153,7 +153,7 @@ impl<'a> Translator<'a, '_> {
                 // Mostly it is sent None, and drops that.
                 let bits = self.load_from_frame(self.current().record.code.locals() + i.depth - 1);
                 let is_none =
-                    self.b.op_int(Op::Ieq, bits, (Object::none().address() | BORROWED) as i64);
+                    self.is_address(bits, Object::none().address() | BORROWED, "borrowed None");
                 self.b.require(is_none, Otherwise::Cold(sent));
                 self.set_stack_pointer(0);
                 self.take_stack(i.depth - 1);

@@ -18,7 +18,7 @@ impl<'a> Translator<'a, '_> {
     /// The place for the frame of a call from the current one.
     pub fn place_for(&mut self, record: &Record) -> Rc<FramePlace> {
         let (code, caller) = (record.code, self.current().place.clone());
-        let symbol = self.b.object(code.address(), || format!("code of {}", code.name().text()));
+        let symbol = self.b.object(code.address(), || code.describe());
         let place = caller.for_callee(code, self.b.address_of(symbol));
         // The interpreter keeps a word free after each frame.
         self.stack_words = self.stack_words.max(place.end + 1);

@@ -22,13 +22,13 @@ impl Translator<'_, '_> {
         let counter = self.b.address_of(symbol);
         self.add_to_word(counter, 1);
         for &code in borrowed {
-            self.b.host_op(&RETAIN, &[code]);
+            self.host_op(&RETAIN, &[code]);
         }
         let result = call(self);
         for &code in borrowed {
             // If this is the last count, the function has got other code and the unit is invalid. The
             // release then waits for the exit that follows.
-            self.b.host_op(&RELEASE, &[code]);
+            self.host_op(&RELEASE, &[code]);
         }
         self.add_to_word(counter, -1);
         result

@@ -1,69 +1,103 @@
-//! Short sequences with branches, which the optimizer sees as one operation each.
+//! Reference counts and boxed numbers, in line.
 //!
-//! A debug build of CPython keeps a total of all counts, so there the runtime does the counting.
+//! Each of these is a few instructions with a branch or two. As ordinary IR they would split blocks and
+//! hide much from the optimizer. So each is a *host op*: one node, whose template is expanded late.
+//!
+//! A template cannot have symbols, so an op lists the [`Global`]s that it uses, and gets them as further
+//! operands. A debug build of CPython keeps a total of all references, so there the runtime does the work.
 
-use super::routines::{self, ALLOCATES, COUNTS};
+use super::routines::{ALLOCATES, COUNTS, WORD};
 use super::schema::{at, private};
+use super::symbols::{Global, Global::*, Symbols};
 use crate::abi::{self, TOTALS_REFERENCES};
-use crate::cpython::{Object, runtime};
-use jitd_agent::Routine;
-use jitd_agent::build::{Builder, HostOp, Label, Otherwise};
-use jitd_agent::ir::Operand::Int;
-use jitd_agent::ir::{Callee, Op, Type, Value};
+use jitd_agent::build::{self, Builder, Label, Otherwise};
+use jitd_agent::ir::{Op, Operand, Value};
+use smallvec::SmallVec;
 
-pub const DIGIT_BITS: i64 = 30;
+const DIGIT_BITS: i64 = 30;
 /// An int's tag has its sign in the low bits, and its number of digits above these.
-pub const TAG_FLAG_BITS: i64 = 3;
+const TAG_FLAG_BITS: i64 = 3;
+/// An int has at most one digit if its tag is below this.
+pub const COMPACT_TAGS: i64 = 2 << TAG_FLAG_BITS;
 
-/// For an address that lasts as long as the process.
-pub fn call(b: &mut Builder, routine: &Routine, args: &[Value]) -> Value {
-    let address = b.int(routine.address() as i64);
-    b.call(routine.callee(), address, routine.params(), args)
+pub struct HostOp(build::HostOp, &'static [Global]);
+
+impl HostOp {
+    pub fn emit(&self, b: &mut Builder, symbols: &Symbols, args: &[Value]) -> Value {
+        let mut operands = SmallVec::<[Value; 6]>::from_slice(args);
+        operands.extend(self.1.iter().map(|&global| symbols.global(b, global)));
+        b.host_op(&self.0, &operands)
+    }
+}
+
+/// The globals that a template has been given, and the operand for each.
+#[derive(Clone, Copy)]
+struct Globals<'a>(&'a [Global], &'a [Value]);
+
+impl Globals<'_> {
+    fn get(self, global: Global) -> Value {
+        self.1[self.0.iter().position(|&it| it == global).expect("the op lists its globals")]
+    }
+
+    fn call(self, b: &mut Builder, global: Global, arg: Value) -> Value {
+        let routine = global.routine().expect("the global is a routine");
+        b.call(routine.callee(), self.get(global), routine.params(), &[arg])
+    }
 }
 
 macro_rules! host_ops {
-    ($($(#[$doc:meta])* $constant:ident = $name:literal ($($arg:ident),*): $callee:expr, |$b:ident| $body:expr;)*) => {$(
+    ($($(#[$doc:meta])* $constant:ident = $body:ident($($arg:ident),*; $($global:ident),*): $callee:expr;)*) => {$(
         $(#[$doc])*
-        pub const $constant: HostOp = HostOp::new($name, &[$({ _ = stringify!($arg); Int }),*], $callee, |$b, args| {
-                let &[$($arg),*] = args.as_array()?;
-                Some($body)
+        pub const $constant: HostOp = {
+            const GLOBALS: &[Global] = &[$($global),*];
+            const PARAMS: &[Operand] = &[Operand::Int; [$(stringify!($arg)),*].len() + GLOBALS.len()];
+            let op = build::HostOp::new(stringify!($body), PARAMS, $callee, |b, operands| {
+                let (&[$($arg),*], rest) = operands.split_first_chunk()?;
+                Some($body(b, Globals(GLOBALS, rest), $($arg),*))
             });
+            HostOp(op, GLOBALS)
+        };
     )*};
 }
 
 host_ops! {
-    RETAIN = "retain"(object): COUNTS, |b| retain(b, object);
-    /// For a value that may be no object.
-    RETAIN_ANY = "retain_any"(value): COUNTS, |b| if_object(b, value, retain);
-    /// The value of a stack reference, with a count even if that had none.
-    TAKE = "take"(bits): COUNTS, |b| take(b, bits);
-    /// Nonzero if an object now waits to be freed.
-    RELEASE = "release"(object): COUNTS, |b| release(b, object);
-    RELEASE_ANY = "release_any"(value): COUNTS, |b| if_object(b, value, release);
+    RETAIN = retain(object; Retain): COUNTS;
+    /// The ops that end in `ANY` also take NULL and tagged integers.
+    RETAIN_ANY = retain_any(value; Retain): COUNTS;
+    /// The value of a stack reference, owned even if that was borrowed.
+    TAKE = take(bits; Retain): COUNTS;
+    /// Gives a word that is not zero if an object has been deferred. See `csrc/release.c`.
+    RELEASE = release(object; ReleaseOrDefer): COUNTS;
+    RELEASE_ANY = release_any(value; ReleaseOrDefer): COUNTS;
+    RELEASE_FLOAT = release_float(object; ReleaseOrDefer, FreeFloats): COUNTS;
+    RELEASE_INT = release_int(object; ReleaseOrDefer, FreeInts): COUNTS;
+    IMMORTAL_BIT_ANY = immortal_bit_any(value;): WORD;
 
-    RELEASE_FLOAT = "release_float"(object): COUNTS, |b| release_number(b, object, false);
-    RELEASE_INT = "release_int"(object): COUNTS, |b| release_number(b, object, true);
-
-    NEW_INT = "new_int"(number): ALLOCATES, |b| new_int(b, number);
-    NEW_FLOAT = "new_float"(bits): ALLOCATES, |b| new_float(b, bits);
-    /// Gives the constant that the number came from, unless that is zero.
-    INT_OR_ORIGIN = "int_or_origin"(number, origin): ALLOCATES, |b| or_origin(b, number, origin, new_int);
-    FLOAT_OR_ORIGIN = "float_or_origin"(bits, origin): ALLOCATES, |b| or_origin(b, bits, origin, new_float);
-    /// Trades a count on one number for a count on another, in the same object if it can.
-    REBOX_INT = "rebox_int"(old, number): ALLOCATES, |b| rebox_int(b, old, number);
-    REBOX_FLOAT = "rebox_float"(old, bits): ALLOCATES, |b| rebox_float(b, old, bits);
-
-    /// The lowest integer for an int that is too large.
-    WIDE_INT = "wide_int"(object): Callee::pure(Type::Int), |b| wide_int(b, object);
-    /// For a value that may be no object.
-    IMMORTAL_BIT = "immortal_bit"(value): Callee::pure(Type::Int), |b| if_object(b, value, immortal_bit);
+    NEW_INT = new_int(number; NewInt, FreeInts, SmallInts): ALLOCATES;
+    NEW_FLOAT = new_float(bits; NewFloat, FreeFloats): ALLOCATES;
+    /// Gives `origin`, the constant that the number came from, unless that is zero.
+    INT_OR_ORIGIN = int_or_origin(number, origin; Retain, NewInt, FreeInts, SmallInts): ALLOCATES;
+    FLOAT_OR_ORIGIN = float_or_origin(bits, origin; Retain, NewFloat, FreeFloats): ALLOCATES;
+    /// Releases `old` and boxes a number, in the same object if nothing else refers to that.
+    REBOX_INT = rebox_int(old, number; ReleaseOrDefer, NewInt, FreeInts, SmallInts): ALLOCATES;
+    REBOX_FLOAT = rebox_float(old, bits; ReleaseOrDefer, NewFloat, FreeFloats): ALLOCATES;
+    /// The value of an int of any size, or `i64::MIN` if it is too large.
+    WIDE_INT = wide_int(object; WideInt): WORD;
 }
 
-fn if_object(b: &mut Builder, value: Value, work: fn(&mut Builder, Value) -> Value) -> Value {
+type Body = fn(&mut Builder, Globals, Value) -> Value;
+
+/// Goes on if `word op number` holds, and else jumps to `other`.
+fn branch(b: &mut Builder, word: Value, op: Op, number: i64, other: Label) {
+    let holds = b.op_int(op, word, number);
+    b.require(holds, Otherwise::Goto(other));
+}
+
+fn if_object(b: &mut Builder, g: Globals, value: Value, work: Body) -> Value {
     let (other, done, low_bit) = (b.label(), b.label(), b.op_int(Op::Iand, value, 1));
     let is_object = b.op_int(Op::Ieq, low_bit, 0);
     let object = b.require_for(value, is_object, Otherwise::Goto(other));
-    let result = work(b, object);
+    let result = work(b, g, object);
     b.goto(done, &[result]);
     b.bind(other);
     let zero = b.int(0);
@@ -75,10 +109,14 @@ pub fn immortal_bit(b: &mut Builder, object: Value) -> Value {
     b.op_int(Op::Iand, flags, 1)
 }
 
-/// An immortal object has the top bit of its count set.
-fn retain(b: &mut Builder, object: Value) -> Value {
+fn immortal_bit_any(b: &mut Builder, g: Globals, value: Value) -> Value {
+    if_object(b, g, value, |b, _, object| immortal_bit(b, object))
+}
+
+/// The count of an immortal object has its top bit set, and is left as it is without a branch.
+fn retain(b: &mut Builder, g: Globals, object: Value) -> Value {
     if TOTALS_REFERENCES {
-        return call(b, &routines::RETAIN, &[object]);
+        return g.call(b, Retain, object);
     }
     let count = b.load(object, at::COUNT);
     let (immortal, more) = (b.op_int(Op::Shr, count, 31), b.op_int(Op::Iadd, count, 1));
@@ -87,10 +125,13 @@ fn retain(b: &mut Builder, object: Value) -> Value {
     b.int(0)
 }
 
-fn take(b: &mut Builder, bits: Value) -> Value {
+fn retain_any(b: &mut Builder, g: Globals, value: Value) -> Value {
+    if_object(b, g, value, retain)
+}
+
+fn take(b: &mut Builder, g: Globals, bits: Value) -> Value {
     let (odd, done, low_bit) = (b.label(), b.label(), b.op_int(Op::Iand, bits, 1));
-    let is_owned = b.op_int(Op::Ieq, low_bit, 0);
-    b.require(is_owned, Otherwise::Goto(odd));
+    branch(b, low_bit, Op::Ieq, 0, odd);
     b.goto(done, &[bits]);
     b.bind(odd);
     let (borrowed, address) = (b.label(), b.op_int(Op::Ixor, bits, 1));
@@ -101,11 +142,11 @@ fn take(b: &mut Builder, bits: Value) -> Value {
     b.goto(done, &[bits]);
     b.bind(borrowed);
     let object = b.op(Op::Pin, &[address]);
-    retain(b, object);
+    retain(b, g, object);
     b.join(done, object)
 }
 
-fn release(b: &mut Builder, object: Value) -> Value {
+fn release(b: &mut Builder, g: Globals, object: Value) -> Value {
     let (last, done, count) = (b.label(), b.label(), b.load(object, at::COUNT));
     let is_last = if TOTALS_REFERENCES { b.bool(true) } else { b.op_int(Op::Ieq, count, 1) };
     b.require_not(is_last, Otherwise::Cold(last));
@@ -114,62 +155,63 @@ fn release(b: &mut Builder, object: Value) -> Value {
     b.store(object, at::COUNT, count);
     b.goto(done, &[zero]);
     b.bind(last);
-    let has_deferred = call(b, &routines::RELEASE_OR_DEFER, &[object]);
+    let has_deferred = g.call(b, ReleaseOrDefer, object);
     b.join(done, has_deferred)
 }
 
-/// The last count on a float, or on an int of one digit, puts it on its free list.
-fn release_number(b: &mut Builder, object: Value, is_int: bool) -> Value {
-    let (other, done, zero) = (b.label(), b.label(), b.int(0));
+fn release_any(b: &mut Builder, g: Globals, value: Value) -> Value {
+    if_object(b, g, value, release)
+}
+
+fn release_int(b: &mut Builder, g: Globals, object: Value) -> Value {
+    release_number(b, g, object, FreeInts)
+}
+
+fn release_float(b: &mut Builder, g: Globals, object: Value) -> Value {
+    release_number(b, g, object, FreeFloats)
+}
+
+/// A float or an int of one digit goes on its free list, which is linked through the objects' first words.
+fn release_number(b: &mut Builder, g: Globals, object: Value, free_list: Global) -> Value {
+    let (other, done, zero, list) = (b.label(), b.label(), b.int(0), g.get(free_list));
     if TOTALS_REFERENCES {
-        return release(b, object);
+        return release(b, g, object);
     }
-    require_last_count(b, object, other);
-    if is_int {
+    require_unshared(b, object, other);
+    if free_list == FreeInts {
         let tag = b.load(object, at::INT_TAG);
-        let is_compact = b.op_int(Op::Ult, tag, 2 << TAG_FLAG_BITS);
-        b.require(is_compact, Otherwise::Goto(other));
+        branch(b, tag, Op::Ult, COMPACT_TAGS, other);
     }
-    let list = free_list(b, is_int);
-    let (size, first) =
-        (b.load(list, private(abi::FREE_LIST_SIZE)), b.load(list, private(abi::FREE_LIST_FIRST)));
-    let has_room = b.op_int(Op::Ult, size, abi::FREE_LIST_LIMIT);
-    b.require(has_room, Otherwise::Goto(other));
+    let (size, first) = (b.load(list, at::FREE_LIST_SIZE), b.load(list, at::FREE_LIST_FIRST));
+    branch(b, size, Op::Ult, abi::FREE_LIST_LIMIT, other);
     let size = b.op_int(Op::Iadd, size, 1);
     b.store(object, private(0), first);
-    b.store(list, private(abi::FREE_LIST_FIRST), object);
-    b.store(list, private(abi::FREE_LIST_SIZE), size);
+    b.store(list, at::FREE_LIST_FIRST, object);
+    b.store(list, at::FREE_LIST_SIZE, size);
     b.goto(done, &[]);
     b.bind(other);
-    release(b, object);
+    release(b, g, object);
     b.rejoin(done);
     zero
 }
 
-fn free_list(b: &mut Builder, is_int: bool) -> Value {
-    // SAFETY: both are set before anything is compiled.
-    b.int(unsafe { if is_int { runtime::jitd_free_ints } else { runtime::jitd_free_floats } } as i64)
+fn int_or_origin(b: &mut Builder, g: Globals, number: Value, origin: Value) -> Value {
+    or_origin(b, g, number, origin, new_int)
 }
 
-fn or_origin(
-    b: &mut Builder,
-    number: Value,
-    origin: Value,
-    make: fn(&mut Builder, Value) -> Value,
-) -> Value {
-    let (constant, done, is_computed) = (b.label(), b.label(), b.op_int(Op::Ieq, origin, 0));
-    b.require(is_computed, Otherwise::Goto(constant));
-    let made = make(b, number);
+fn float_or_origin(b: &mut Builder, g: Globals, bits: Value, origin: Value) -> Value {
+    or_origin(b, g, bits, origin, new_float)
+}
+
+fn or_origin(b: &mut Builder, g: Globals, number: Value, origin: Value, make: Body) -> Value {
+    let (constant, done) = (b.label(), b.label());
+    branch(b, origin, Op::Ieq, 0, constant);
+    let made = make(b, g, number);
     b.goto(done, &[made]);
     b.bind(constant);
     let origin = b.op(Op::Pin, &[origin]);
-    if_object(b, origin, retain);
+    retain_any(b, g, origin);
     b.join(done, origin)
-}
-
-pub fn small_int_address(number: i64) -> Option<i64> {
-    let is_small = (abi::SMALL_INTS_START..abi::SMALL_INTS_END).contains(&number);
-    is_small.then(|| Object::small_int(0).address() as i64 + number * abi::INT_SIZE)
 }
 
 fn is_small(b: &mut Builder, number: Value) -> Value {
@@ -177,7 +219,7 @@ fn is_small(b: &mut Builder, number: Value) -> Value {
     b.op_int(Op::Ult, index, abi::SMALL_INTS_END - abi::SMALL_INTS_START)
 }
 
-/// The tag and the digit of a number that is not zero. It goes to `wide` if one digit is too few.
+/// The tag and the digit of a number that is not zero. It jumps to `wide` if one digit is too few.
 fn compact_parts(b: &mut Builder, number: Value, wide: Label) -> [Value; 2] {
     let sign = b.op_int(Op::Sar, number, 63);
     let flipped = b.op(Op::Ixor, &[number, sign]);
@@ -193,88 +235,86 @@ fn write_int(b: &mut Builder, object: Value, [tag, digit]: [Value; 2]) {
     b.initialize(object, at::DIGIT, digit);
 }
 
-/// An object that has its class, and a count of one.
-fn take_free(b: &mut Builder, is_int: bool, empty: Label) -> Value {
-    let list = free_list(b, is_int);
-    let first = b.load(list, private(abi::FREE_LIST_FIRST));
+/// Pops an object off a free list. It still has its class, and gets a count of one.
+fn take_free(b: &mut Builder, list: Value, empty: Label) -> Value {
+    let first = b.load(list, at::FREE_LIST_FIRST);
     let is_empty = if TOTALS_REFERENCES { b.bool(true) } else { b.op_int(Op::Ieq, first, 0) };
     b.require_not(is_empty, Otherwise::Cold(empty));
-    let (second, size) = (b.load(first, private(0)), b.load(list, private(abi::FREE_LIST_SIZE)));
+    let (second, size) = (b.load(first, private(0)), b.load(list, at::FREE_LIST_SIZE));
     let (size, one) = (b.op_int(Op::Iadd, size, -1), b.int(1));
-    b.store(list, private(abi::FREE_LIST_SIZE), size);
-    b.store(list, private(abi::FREE_LIST_FIRST), second);
+    b.store(list, at::FREE_LIST_SIZE, size);
+    b.store(list, at::FREE_LIST_FIRST, second);
     b.store(first, private(0), one);
     first
 }
 
-fn new_int(b: &mut Builder, number: Value) -> Value {
+fn new_int(b: &mut Builder, g: Globals, number: Value) -> Value {
     let ([large, slow, done], is_small) = ([(); 3].map(|()| b.label()), is_small(b, number));
     b.require(is_small, Otherwise::Goto(large));
     let offset = b.op_int(Op::Imul, number, abi::INT_SIZE);
-    let cached = b.op_int(Op::Iadd, offset, Object::small_int(0).address() as i64);
+    let cached = b.op(Op::Iadd, &[offset, g.get(SmallInts)]);
     b.goto(done, &[cached]);
     b.bind(large);
     let parts = compact_parts(b, number, slow);
-    let object = take_free(b, true, slow);
+    let object = take_free(b, g.get(FreeInts), slow);
     write_int(b, object, parts);
     b.goto(done, &[object]);
     b.bind(slow);
-    let made = call(b, &routines::NEW_INT, &[number]);
+    let made = g.call(b, NewInt, number);
     b.join(done, made)
 }
 
-fn new_float(b: &mut Builder, bits: Value) -> Value {
+fn new_float(b: &mut Builder, g: Globals, bits: Value) -> Value {
     let (slow, done) = (b.label(), b.label());
-    let object = take_free(b, false, slow);
+    let object = take_free(b, g.get(FreeFloats), slow);
     b.initialize(object, at::FLOAT_BITS, bits);
     b.goto(done, &[object]);
     b.bind(slow);
-    let made = call(b, &routines::NEW_FLOAT, &[bits]);
+    let made = g.call(b, NewFloat, bits);
     b.join(done, made)
 }
 
-fn require_last_count(b: &mut Builder, object: Value, shared: Label) {
+fn require_unshared(b: &mut Builder, object: Value, shared: Label) {
     let count = b.load(object, at::COUNT);
-    let is_last = b.op_int(Op::Ieq, count, 1);
-    b.require(is_last, Otherwise::Goto(shared));
+    branch(b, count, Op::Ieq, 1, shared);
 }
 
-fn rebox_int(b: &mut Builder, old: Value, number: Value) -> Value {
+fn rebox_int(b: &mut Builder, g: Globals, old: Value, number: Value) -> Value {
     let (other, done) = (b.label(), b.label());
-    require_last_count(b, old, other);
+    require_unshared(b, old, other);
     let is_small = is_small(b, number);
     b.require_not(is_small, Otherwise::Goto(other));
     let parts = compact_parts(b, number, other);
     write_int(b, old, parts);
     b.goto(done, &[old]);
     b.bind(other);
-    release(b, old);
-    let made = new_int(b, number);
+    release(b, g, old);
+    let made = new_int(b, g, number);
     b.join(done, made)
 }
 
-fn rebox_float(b: &mut Builder, old: Value, bits: Value) -> Value {
+fn rebox_float(b: &mut Builder, g: Globals, old: Value, bits: Value) -> Value {
     let (other, done) = (b.label(), b.label());
-    require_last_count(b, old, other);
+    require_unshared(b, old, other);
     b.initialize(old, at::FLOAT_BITS, bits);
     b.goto(done, &[old]);
     b.bind(other);
-    release(b, old);
-    let made = new_float(b, bits);
+    release(b, g, old);
+    let made = new_float(b, g, bits);
     b.join(done, made)
 }
 
-/// One, zero or minus one.
+/// The sign in an int's tag, as one, zero or minus one.
 pub fn sign_of(b: &mut Builder, tag: Value) -> Value {
     let (one, bits) = (b.int(1), b.op_int(Op::Iand, tag, 3));
     b.op(Op::Isub, &[one, bits])
 }
 
-fn wide_int(b: &mut Builder, object: Value) -> Value {
+fn wide_int(b: &mut Builder, g: Globals, object: Value) -> Value {
     let [longer, longest, done] = [(); 3].map(|()| b.label());
     let (tag, low) = (b.load(object, at::INT_TAG), b.load(object, at::DIGIT));
-    let (sign, has_one) = (sign_of(b, tag), b.op_int(Op::Ult, tag, 2 << TAG_FLAG_BITS));
-    b.require(has_one, Otherwise::Goto(longer));
+    let sign = sign_of(b, tag);
+    branch(b, tag, Op::Ult, COMPACT_TAGS, longer);
     let number = b.op(Op::Imul, &[low, sign]);
     b.goto(done, &[number]);
     b.bind(longer);
@@ -286,6 +326,6 @@ fn wide_int(b: &mut Builder, object: Value) -> Value {
     let number = b.op(Op::Imul, &[magnitude, sign]);
     b.goto(done, &[number]);
     b.bind(longest);
-    let number = call(b, &routines::WIDE_INT, &[object]);
+    let number = g.call(b, WideInt, object);
     b.join(done, number)
 }

@@ -34,6 +34,7 @@ mod routines;
 mod samplers;
 pub mod schema;
 mod shapes;
+mod symbols;
 mod translator;
 mod unit;
 

@@ -1,6 +1,6 @@
 //! Ints and floats without their boxes. An int is in registers only while it has at most 63 bits.
 
-use super::host_ops::{self, REBOX_FLOAT, REBOX_INT, TAG_FLAG_BITS, WIDE_INT};
+use super::host_ops::{self, COMPACT_TAGS, REBOX_FLOAT, REBOX_INT, WIDE_INT};
 use super::schema::at;
 use super::translator::Translator;
 use crate::cpython::{Layout, TypeTag};
@@ -22,6 +22,10 @@ pub fn is_number(ty: TypeTag) -> bool {
 
 impl Translator<'_, '_> {
     pub fn new_int(&mut self, number: Value) -> Value {
+        let constant = self.b.is_constant(number).then(|| self.b.unboxed(number));
+        if let Some(number) = constant.and_then(|it| self.b.as_int(it)) {
+            self.symbols.declare_int(self.b, number);
+        }
         let origin = self.b.int(0);
         self.new_object(Layout::Int, &[number, origin])
     }
@@ -45,12 +49,12 @@ impl Translator<'_, '_> {
             let (one, zero) = (self.b.int(1), self.b.int(0));
             return self.b.select(condition, one, zero);
         } else if self.site().saw(Seen::WIDE) {
-            let number = self.b.host_op(&WIDE_INT, &[value]);
+            let number = self.host_op(&WIDE_INT, &[value]);
             self.require_in_range(number);
             return number;
         }
         let tag = self.b.load(value, at::INT_TAG);
-        let is_compact = self.b.op_int(Op::Ult, tag, 2 << TAG_FLAG_BITS);
+        let is_compact = self.b.op_int(Op::Ult, tag, COMPACT_TAGS);
         self.require(is_compact, Reason::Range);
         let (digit, sign) = (self.b.load(value, at::DIGIT), host_ops::sign_of(self.b, tag));
         self.b.op(Op::Imul, &[digit, sign])
@@ -94,10 +98,8 @@ impl Translator<'_, '_> {
         let new = match fresh.filter(|_| !self.b.is_held(value)) {
             Some((ty, word)) => {
                 self.protect_from(ty.class());
-                self.b.host_op(
-                    if ty == TypeTag::Int { &REBOX_INT } else { &REBOX_FLOAT },
-                    &[old, word],
-                )
+                let rebox = if ty == TypeTag::Int { REBOX_INT } else { REBOX_FLOAT };
+                self.host_op(&rebox, &[old, word])
             }
             None => {
                 self.b.own(old);

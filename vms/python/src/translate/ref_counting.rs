@@ -3,16 +3,18 @@
 use super::host_ops::{RETAIN, RETAIN_ANY};
 use super::schema::OBJECT;
 use super::shapes::is_index;
+use super::symbols::Symbols;
 use jitd_agent::build::{Builder, Counting, Definition};
 use jitd_agent::ir::{KindSet, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::cell::RefCell;
+use std::rc::Rc;
 
 pub type References = SmallVec<[Value; 8]>;
 
-#[derive(Default)]
 pub struct RefCounting {
+    pub symbols: Rc<Symbols>,
     /// The values, other than merged ones, that may be NULL or a tagged integer.
     pub maybe_odd: RefCell<FxHashSet<Value>>,
 }
@@ -23,20 +25,15 @@ impl RefCounting {
     }
 }
 
-/// The address of an immortal object, or the word for NULL.
-pub fn literal(b: &Builder, value: Value) -> Option<usize> {
-    let Definition::Boxed(_, address) = b.definition(value) else { return None };
-    b.as_int(address).map(|it| it as usize)
-}
-
 impl Counting for RefCounting {
     fn kinds(&self) -> KindSet {
         OBJECT.into()
     }
 
     fn retain(&self, b: &mut Builder, value: Value) {
-        if literal(b, value).is_none() && !is_index(b, value) {
-            b.host_op(if self.may_be_odd(b, value) { &RETAIN_ANY } else { &RETAIN }, &[value]);
+        if self.symbols.literal(b, value).is_none() && !is_index(b, value) {
+            let retain = if self.may_be_odd(b, value) { RETAIN_ANY } else { RETAIN };
+            retain.emit(b, &self.symbols, &[value]);
         }
     }
 }

@@ -101,7 +101,7 @@ impl Translator<'_, '_> {
                 None if self.counting.may_be_odd(self.b, value) => &RELEASE_ANY,
                 _ => &RELEASE,
             };
-            let deferred = self.b.host_op(release, &[value]);
+            let deferred = self.host_op(release, &[value]);
             if !class.is_some_and(Class::is_leaf) {
                 has_deferred = self.b.op(Op::Ior, &[has_deferred, deferred]);
             }

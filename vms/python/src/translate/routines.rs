@@ -5,7 +5,7 @@ use jitd_agent::ir::Convention::{Cold, Compiled};
 use jitd_agent::ir::Operand::Int;
 use jitd_agent::ir::{AliasClass, Callee, Effects, Operand, Type};
 
-const WORD: Callee = Callee::pure(Type::Int);
+pub const WORD: Callee = Callee::pure(Type::Int);
 const REAL: Callee = Callee::pure(Type::Float);
 /// Counts and the allocator's state are frame memory.
 pub const COUNTS: Callee = WORD.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);

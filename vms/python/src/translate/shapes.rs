@@ -1,19 +1,62 @@
 //! Describes new objects to the builder, which makes them only where they escape.
 
-use super::host_ops::{self, FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT, call};
+use super::host_ops::{FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT};
 use super::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
 use super::schema::*;
+use super::symbols::Symbols;
 use crate::abi::{INT_MARK, WORD};
 use crate::cpython::{Layout, Place, inline_indices};
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
+use jitd_agent::{Request, Routine};
 use std::any::Any;
 use std::rc::Rc;
 
 pub struct PythonShape {
-    pub layout: Rc<Layout>,
+    layout: Rc<Layout>,
     /// Stands for `layout` at an exit.
-    pub token: Symbol,
+    token: Symbol,
+    symbols: Rc<Symbols>,
+    /// The routine that allocates such an object, unless it is a number, and the routine's address.
+    allocator: Option<(Routine, Value)>,
+    /// The class of an iterator.
+    class: Option<Symbol>,
+}
+
+impl PythonShape {
+    pub fn declare(b: &mut Request, symbols: &Rc<Symbols>, layout: Layout) -> Rc<dyn Shape> {
+        let title = layout.class().map_or("index".into(), |class| class.title());
+        let (routine, class) = match layout {
+            Layout::Int | Layout::Float | Layout::Index => (None, None),
+            Layout::Range { .. } => (Some(NEW_RANGE_ITERATOR), None),
+            Layout::Iterator(it) => (Some(NEW_ITERATOR), Some(symbols.declare_immortal(b, *it))),
+            Layout::Tuple(_) => (Some(NEW_TUPLE), None),
+            Layout::Instance(..) => (Some(NEW_INSTANCE), None),
+        };
+        let (layout, allocator) =
+            (Rc::new(layout), routine.map(|it| (it, b.address_of_routine(&it))));
+        let token = b.keep(layout.clone(), || format!("{title} layout"));
+        Rc::new(PythonShape { layout, token, symbols: symbols.clone(), allocator, class })
+    }
+
+    fn box_number(&self, b: &mut Builder, number: Value, origin: Value) -> Value {
+        let (is_int, origin) = (*self.layout == Layout::Int, b.unboxed(origin));
+        let word = if is_int { b.unboxed(number) } else { b.op(Op::BitsOf, &[number]) };
+        let small = b.as_int(word).filter(|_| is_int).and_then(|it| self.symbols.small_int(it));
+        let [new, or_origin] =
+            if is_int { [NEW_INT, INT_OR_ORIGIN] } else { [NEW_FLOAT, FLOAT_OR_ORIGIN] };
+        match (b.as_int(origin), small) {
+            (Some(0), Some(symbol)) => {
+                let address = b.address_of(symbol);
+                b.set_uncounted(address);
+                address
+            }
+            (Some(0), None) => new.emit(b, &self.symbols, &[word]),
+            // The unit keeps a constant alive, so this needs no reference.
+            _ if b.is_constant(origin) => origin,
+            _ => or_origin.emit(b, &self.symbols, &[word, origin]),
+        }
+    }
 }
 
 pub fn layout_of(b: &Builder, value: Value) -> Option<Rc<Layout>> {
@@ -23,23 +66,6 @@ pub fn layout_of(b: &Builder, value: Value) -> Option<Rc<Layout>> {
 
 pub fn is_index(b: &Builder, value: Value) -> bool {
     layout_of(b, value).is_some_and(|layout| *layout == Layout::Index)
-}
-
-fn make_number(b: &mut Builder, is_int: bool, number: Value, origin: Value) -> Value {
-    let origin = b.unboxed(origin);
-    let word = if is_int { b.unboxed(number) } else { b.op(Op::BitsOf, &[number]) };
-    let small = b.as_int(word).filter(|_| is_int).and_then(host_ops::small_int_address);
-    match (b.as_int(origin), small) {
-        (Some(0), Some(address)) => {
-            let address = b.int(address);
-            b.set_uncounted(address);
-            address
-        }
-        (Some(0), None) => b.host_op(if is_int { &NEW_INT } else { &NEW_FLOAT }, &[word]),
-        // It is uncounted.
-        _ if b.is_constant(origin) => origin,
-        _ => b.host_op(if is_int { &INT_OR_ORIGIN } else { &FLOAT_OR_ORIGIN }, &[word, origin]),
-    }
 }
 
 /// Records that an instance has got the attribute with this index, as the one after so many others.
@@ -78,30 +104,21 @@ impl Shape for PythonShape {
     }
 
     fn allocate(&self, b: &mut Builder, fields: &[Value]) -> Value {
-        match *self.layout {
-            Layout::Int | Layout::Float => {
-                make_number(b, *self.layout == Layout::Int, fields[0], fields[1])
-            }
+        let args = match *self.layout {
+            Layout::Int | Layout::Float => return self.box_number(b, fields[0], fields[1]),
             Layout::Index => {
                 let shifted = b.op_int(Op::Shl, fields[0], 2);
                 let word = b.op_int(Op::Ior, shifted, INT_MARK as i64);
                 b.set_uncounted(word);
-                word
+                return word;
             }
-            Layout::Range { step } => {
-                let step = b.int(step);
-                call(b, &NEW_RANGE_ITERATOR, &[fields[0], fields[1], step])
-            }
-            Layout::Iterator(class) => {
-                let class = b.int(class.address() as i64);
-                call(b, &NEW_ITERATOR, &[class])
-            }
-            Layout::Tuple(length) => {
-                let length = b.int(length as i64);
-                call(b, &NEW_TUPLE, &[length])
-            }
-            Layout::Instance(..) => call(b, &NEW_INSTANCE, &fields[..1]),
-        }
+            Layout::Range { step } => vec![fields[0], fields[1], b.int(step)],
+            Layout::Iterator(_) => Vec::from_iter(self.class.map(|it| b.address_of(it))),
+            Layout::Tuple(length) => vec![b.int(length as i64)],
+            Layout::Instance(..) => vec![fields[0]],
+        };
+        let (routine, target) = self.allocator.expect("the layout has a routine");
+        b.call(routine.callee(), target, routine.params(), &args)
     }
 
     fn fill(&self, b: &mut Builder, object: Value, fields: &[Value]) {

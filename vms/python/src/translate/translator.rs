@@ -1,8 +1,10 @@
 //! The state of a translation, and access to the current instruction and its operands.
 
 use super::frame_place::FramePlace;
+use super::host_ops::HostOp;
 use super::ref_counting::{RefCounting, References};
 use super::shapes::{self, PythonShape};
+use super::symbols::Symbols;
 use crate::bytecode::Instruction;
 use crate::cpython::{Code, Dict, Layout, Object};
 use crate::jit::{Analysis, Jit, Record, Site, local_slot};
@@ -52,6 +54,7 @@ pub struct Translator<'a, 'vm> {
     /// The most words of data stack, and the most frames, that the unit puts above its own frame.
     pub stack_words: u32,
     pub depth: u32,
+    pub symbols: Rc<Symbols>,
     pub counting: Rc<RefCounting>,
     pub constants: FxHashMap<Value, Object>,
     /// The constants that only guest code can take from their holders, so that no release frees them.
@@ -144,16 +147,13 @@ impl<'a> Translator<'a, '_> {
         self.go_to(self.next_pc());
     }
 
+    pub fn host_op(&mut self, op: &HostOp, args: &[Value]) -> Value {
+        op.emit(self.b, &self.symbols, args)
+    }
+
     pub fn shape(&mut self, layout: Layout) -> Rc<dyn Shape> {
-        let shape = self.shapes.entry(layout).or_insert_with_key(|layout| {
-            let title = layout.class().map_or("index".into(), |class| class.title());
-            let layout = Rc::new(layout.clone());
-            Rc::new(PythonShape {
-                token: self.b.keep(layout.clone(), || format!("{title} layout")),
-                layout,
-            })
-        });
-        shape.clone()
+        let make = |layout: &Layout| PythonShape::declare(self.b, &self.symbols, layout.clone());
+        self.shapes.entry(layout).or_insert_with_key(make).clone()
     }
 
     pub fn new_object(&mut self, layout: Layout, fields: &[Value]) -> Value {

@@ -1,5 +1,7 @@
 //! Builds a unit: the walk over its instructions, and the choice of a fast path for each opcode.
 
+use super::ref_counting::RefCounting;
+use super::symbols::Symbols;
 use super::translator::Translator;
 use crate::abi::WORD;
 use crate::bytecode::{Opcode::*, Operator};
@@ -7,6 +9,7 @@ use crate::cpython::{Frame, runtime};
 use crate::jit::Jit;
 use jitd_agent::Request;
 use jitd_agent::ir::{Pc, Reason};
+use std::rc::Rc;
 
 /// Loops of up to this many instructions have their first iteration peeled, which is also what lets
 /// their numbers go without boxes.
@@ -19,6 +22,7 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
     // Even a unit that makes no reentrant call has to ask, or else it would never be freed.
     let frame_count = b.frame_count();
     let (thread, stack_bytes, depth) = (b.context(), b.unsettled(), b.unsettled());
+    let symbols = Rc::new(Symbols::new(b));
     let mut translator = Translator {
         b,
         jit,
@@ -31,7 +35,8 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         readonly_locals: Default::default(),
         stack_words: 0,
         depth: 0,
-        counting: Default::default(),
+        counting: Rc::new(RefCounting { symbols: symbols.clone(), maybe_odd: Default::default() }),
+        symbols,
         constants: Default::default(),
         rooted: Default::default(),
         kept: Default::default(),

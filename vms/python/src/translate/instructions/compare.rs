@@ -82,7 +82,7 @@ impl Translator<'_, '_> {
 
     fn are_strings_equal(&mut self, left: Value, right: Value) -> Value {
         let (done, other, yes) = (self.b.label(), self.b.label(), self.b.int(1));
-        let is_same = self.b.op(Op::Ieq, &[left, right]);
+        let is_same = self.have_same_address(left, right);
         self.b.require(is_same, Otherwise::Goto(other));
         self.b.goto(done, &[yes]);
         self.b.bind(other);
@@ -116,7 +116,7 @@ impl Translator<'_, '_> {
         if left == right || differ || is_unique(left) || is_unique(right) {
             return self.b.bool(left == right);
         }
-        self.b.op(Op::Ieq, &[left, right])
+        self.have_same_address(left, right)
     }
 
     pub fn compare_identities(&mut self) {

@@ -55,10 +55,8 @@ impl Translator<'_, '_> {
             return Some((self.place_of_entry(namespace, name), at::DICT_VALUE));
         }
         // `update` may move the values before any watcher hears of it.
-        let (keys, expected) =
-            (self.b.load(namespace, at::DICT_KEYS), self.b.symbol(dict.keys(), || "keys".into()));
-        let expected = self.b.address_of(expected);
-        let is_in_place = self.b.op(Op::Ieq, &[keys, expected]);
+        let keys = self.b.load(namespace, at::DICT_KEYS);
+        let is_in_place = self.is_address(keys, dict.keys(), "keys");
         self.require(is_in_place, Reason::Shape);
         let place = self.b.symbol(address, || name.text());
         Some((self.b.address_of(place), at::DICT_VALUE.keyed(place)))

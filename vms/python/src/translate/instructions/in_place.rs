@@ -80,7 +80,7 @@ impl Translator<'_, '_> {
         self.protect_from(Some(Class::str()));
         // These are further counts on the text, so none is the last.
         for dead in self.b.take_spare_counts() {
-            self.b.host_op(&RELEASE, &[dead]);
+            self.host_op(&RELEASE, &[dead]);
         }
         let (place, offset) = (self.current().place.clone(), self.i().offset);
         place.write_position(self.b, offset);

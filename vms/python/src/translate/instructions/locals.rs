@@ -4,8 +4,7 @@ use crate::abi::BORROWED;
 use crate::bytecode::Opcode::*;
 use crate::cpython::Frame;
 use crate::jit::local_slot;
-use crate::translate::host_ops::{self, IMMORTAL_BIT};
-use crate::translate::ref_counting::literal;
+use crate::translate::host_ops::{self, IMMORTAL_BIT_ANY};
 use crate::translate::routines::NEW_CELL;
 use crate::translate::schema::{LOCALS, at};
 use crate::translate::shapes::is_index;
@@ -34,11 +33,11 @@ impl Translator<'_, '_> {
 
     /// For a value that comes with a count.
     pub fn stack_reference(&mut self, value: Value) -> Value {
-        let tag = match literal(self.b, value) {
+        let tag = match self.symbols.literal(self.b, value) {
             Some(_) => self.b.int(BORROWED as i64),
             None if is_index(self.b, value) => self.b.int(0),
             None if self.counting.may_be_odd(self.b, value) => {
-                self.b.host_op(&IMMORTAL_BIT, &[value])
+                self.host_op(&IMMORTAL_BIT_ANY, &[value])
             }
             None => host_ops::immortal_bit(self.b, value),
         };

@@ -31,11 +31,9 @@ impl Translator<'_, '_> {
             Container::Array => {
                 let format = self.b.load(sequence, at::ARRAY_FORMAT);
                 // SAFETY: the GIL guards it. Until the profiler sets it, it matches no array.
-                self.require_equal(
-                    format,
-                    unsafe { runtime::jitd_array_formats[packed as usize] } as i64,
-                    Reason::Shape,
-                );
+                let expected = unsafe { runtime::jitd_array_formats[packed as usize] };
+                let is_expected = self.is_address(format, expected, "array format");
+                self.require(is_expected, Reason::Shape);
                 self.b.load(sequence, at::ARRAY_ITEMS)
             }
         };
