@@ -6,7 +6,7 @@
 //! translates its bytecode through a [`Request`], and from then on gets an [`Entry`] to [`Vm::run`].
 //! When that code leaves early, the interpreter gets its frames back. [`stress`] tests all of it.
 //!
-//! A host that wants its own counters or frames uses [`Vm::tick`], [`enter`] and [`Host::exit`].
+//! A host that keeps its own counters or frames uses [`Vm::drive`], [`enter`] and [`Host::exit`].
 //!
 //! The manual's `tutorial.md` builds `examples/stack_vm` in steps, and `agent.md` has the rules for
 //! collectors, reference counts and warm starts.
@@ -30,44 +30,60 @@
 
 #![deny(missing_docs)]
 
+// Each layer imports only from those after it. `docs/architecture.md` has the map.
 mod agent;
-mod base;
-pub mod build;
-mod code;
-mod compile;
-mod declare;
-mod deopt;
 mod driver;
-pub mod ir;
-mod profile;
 mod stress;
-mod telemetry;
-mod tiering;
 mod vm;
+
+mod telemetry;
+
 mod warm;
+
+mod tiering;
+
+mod deopt;
+
+mod compile;
+
+mod code;
+
+mod profile;
+
+mod base;
+
+pub mod build;
+mod declare;
+pub mod ir;
 
 pub use agent::Agent;
 pub use base::event::Event;
 pub use base::memory::Allocator;
-#[doc(hidden)]
-pub use base::memory::with_memory_for;
 pub use base::obstacle::Obstacle;
 pub use base::options::{Destination, OptionError, Options, Setting};
-#[doc(hidden)]
-pub use base::panics::contain as contain_panic;
-pub use base::threads::{StoppedThreads, spawn_thread, timer::Sampler};
+pub use base::threads::{StoppedThreads, spawn_thread};
 pub use base::x64::trampolines::{Entry, enter};
+#[doc(hidden)]
+pub use base::{memory::with_memory_for, panics::contain as contain_panic};
 pub use code::assumptions::Assumption;
-pub use compile::{frame::FrameState, request::Request, routine::Routine};
+pub use compile::frame::FrameState;
+pub use compile::request::Request;
+pub use compile::routine::Routine;
 pub use deopt::exit::{Exit, ExitFrame, Outcome};
-pub use deopt::{frames::Exited, objects::ObjectMaker};
+pub use deopt::frames::Exited;
+pub use deopt::objects::ObjectMaker;
+pub use driver::drive::Decision;
 pub use jitd_proto::message::Place;
 pub use profile::function::{Function, FunctionInfo};
-pub use profile::penalty::Penalty;
 pub use profile::site::{Distribution, GuestValue, SiteProfile};
 pub use stress::{StressFailure, stress};
 pub use telemetry::advice::{Advice, Topic};
 pub use telemetry::stats::Stats;
+pub use tiering::cost_model::{CostModel, Sampled};
+pub use tiering::inlining::Inlining;
 pub use tiering::policy::Tick;
+pub use tiering::recording::{ProfileCause, RecordedRun, Recording};
+pub use tiering::sampling::{Sample, Sampler};
+pub use tiering::watchpoint::{Fallback, Watchpoint};
 pub use vm::{Host, Vm};
 pub use warm::{Key, KeyHasher, Prospect};

@@ -15,5 +15,6 @@ pub(crate) mod obstacle;
 pub(crate) mod options;
 pub(crate) mod panics;
 pub(crate) mod stderr;
+pub(crate) mod stopwatch;
 pub(crate) mod threads;
 pub(crate) mod x64;

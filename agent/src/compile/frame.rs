@@ -69,6 +69,8 @@ impl FrameSpec {
 /// A frame that is being translated.
 pub(crate) struct OpenFrame {
     pub spec: FrameSpec,
+    /// What one run in its function's profile counts for in the unit.
+    pub(super) frequency_per_run: f32,
     /// That of its current instruction, if a path goes there.
     pub(super) general_case: Option<Label>,
     /// Where its returns go. It is set for the frames of [`Request::translate`](crate::Request::translate).

@@ -239,6 +239,12 @@ impl Request<'_> {
     /// [`Request::pop_frame`]. [`Request::translate`] does all three.
     pub fn push_frame(&mut self, spec: FrameSpec) {
         let pc = spec.pc.unwrap_or(if self.frames.is_empty() { self.entry_pc() } else { 0 });
+        let mut runs = spec.function.profile().iter().map(SiteProfile::runs);
+        let frequency_per_run = match self.frames.is_empty() {
+            true => 1.0 / runs.max().unwrap_or(0).max(1) as f32,
+            // The callee's first instruction runs as often as this call.
+            false => self.frequency() / runs.find(|&runs| runs > 0).unwrap_or(1) as f32,
+        };
         let frame = BuilderFrame {
             function: self.function(&spec.function),
             flow: spec.flow.clone(),
@@ -253,7 +259,7 @@ impl Request<'_> {
             let problem = format!("the flow has {steps} instructions, and the function {lines}");
             self.misuse("push_frame", problem);
         }
-        self.frames.push(OpenFrame { spec, general_case: None, returns: None });
+        self.frames.push(OpenFrame { spec, frequency_per_run, general_case: None, returns: None });
     }
 
     /// Returns to the instruction that made an inlined call, which can no longer exit. The callee's

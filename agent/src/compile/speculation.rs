@@ -18,6 +18,13 @@ impl Request<'_> {
         sites.get(self.site().pc as usize).unwrap_or(&self.no_profile)
     }
 
+    /// How often the current instruction runs, for each run of the unit's hottest code.
+    pub(crate) fn frequency(&self) -> f32 {
+        self.frames
+            .last()
+            .map_or(1.0, |frame| self.profile().runs() as f32 * frame.frequency_per_run)
+    }
+
     /// What a guard should do when it fails: exit while the instruction
     /// [may speculate](Request::may_speculate), and after that go to its general case.
     pub fn otherwise(&mut self, reason: Reason) -> Otherwise {
@@ -36,7 +43,7 @@ impl Request<'_> {
 
     /// Whether the penalty has reached `limit`, so that the unit must not speculate. The unit is then compiled
     /// again once the penalty has decayed.
-    pub fn is_penalized(&self, penalty: &Penalty, limit: u32) -> bool {
+    pub(crate) fn is_penalized(&self, penalty: &Penalty, limit: u32) -> bool {
         let Some(expiry) = penalty.expiry(self.started, limit) else { return false };
         self.unit.recompile_at.update(|known| Some(known.map_or(expiry, |it| it.min(expiry))));
         true

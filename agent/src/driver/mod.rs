@@ -1,7 +1,8 @@
 //! The driver: what an interpreter calls at its calls and back edges.
 //!
-//! `simple` is for an interpreter whose frames are an array of values. It also keeps the counters, and writes the
+//! `drive` is the loop that all hosts share. `simple` wraps it for an interpreter whose frames are an array of values: it also keeps the counters, and writes the
 //! slots back after an exit. `direct_calls` lets the units of such a host call each other.
 
 mod direct_calls;
+pub(crate) mod drive;
 mod simple;

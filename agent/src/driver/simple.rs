@@ -1,19 +1,19 @@
 //! The short way to drive the JIT, for an interpreter whose frames are an array of values.
 
+use super::drive::Decision;
 use crate::base::x64::trampolines::{Entry, enter};
 use crate::compile::request::Request;
 use crate::deopt::frames::Exited;
 use crate::ir::Pc;
 use crate::profile::counters::CallCounters;
 use crate::profile::function::Function;
-use crate::tiering::policy::Tick;
 use crate::vm::Vm;
 
 impl Vm {
     /// Counts a call (at pc 0) or a back edge to `pc`, and returns the code to [run](Vm::run) there
     /// if there is some. When a compile is due, `translate` builds the unit.
     ///
-    /// This does all that [`Vm::cold_count`], [`Vm::tick`] and [`Vm::compile`] leave to the host. Code
+    /// This is [`Vm::drive`] with a countdown and a profiling flag that the agent keeps. Code
     /// may be freed here, so an earlier entry must not be used afterwards.
     #[inline]
     pub fn count(
@@ -44,15 +44,11 @@ impl Vm {
             countdown.set(self.cold_count().unwrap_or(u32::MAX));
             return self.count(function, pc, translate);
         }
-        let mut tick = self.tick(function, pc);
-        if tick == Tick::Compile {
-            self.compile(function, pc, translate);
-            tick = self.tick(function, pc);
-        }
-        is_profiled.set(tick == Tick::Profile);
-        match tick {
-            Tick::Enter(entry) => return Some(entry),
-            Tick::Rest(ticks) => countdown.set(ticks),
+        let decision = self.drive(function, pc, None, translate);
+        is_profiled.set(decision == Decision::Profile);
+        match decision {
+            Decision::Enter(entry) => return Some(entry),
+            Decision::Interpret(ticks) => countdown.set(ticks),
             _ => {}
         }
         None

@@ -20,6 +20,7 @@ pub struct FunctionInfo {
     pub(crate) file: String,
     pub(crate) line: u32,
     pub(crate) lines: Vec<u32>,
+    is_stack_code: bool,
 }
 
 impl FunctionInfo {
@@ -31,12 +32,18 @@ impl FunctionInfo {
         lines: impl IntoIterator<Item = u32>,
     ) -> FunctionInfo {
         let (name, lines) = (name.into(), lines.into_iter().collect());
-        FunctionInfo { token, name, file: "?".into(), line: 0, lines }
+        FunctionInfo { token, name, file: "?".into(), line: 0, lines, is_stack_code: false }
     }
 
     /// Says where the function is defined.
     pub fn defined_at(self, file: impl Into<String>, line: u32) -> FunctionInfo {
         FunctionInfo { file: file.into(), line, ..self }
+    }
+
+    /// Says that the bytecode is for a stack machine. That takes about twice as many instructions as a register
+    /// machine for the same work, which the inlining budget allows for.
+    pub fn for_stack_machine(self) -> FunctionInfo {
+        FunctionInfo { is_stack_code: true, ..self }
     }
 
     pub(crate) fn line_of(&self, pc: Pc) -> u32 {
@@ -54,6 +61,8 @@ struct Record {
     is_enabled: Cell<bool>,
     is_retired: Cell<bool>,
     counters: CallCounters,
+    /// [`Function::reached_instructions`], for a host that records all runs through [`Function::count_run`].
+    reached: Cell<Option<u32>>,
 
     // These are saved for warm starts.
     profile: Box<[SiteProfile]>,
@@ -84,6 +93,7 @@ impl Function {
             is_enabled: true.into(),
             is_retired: false.into(),
             counters: CallCounters::default(),
+            reached: None.into(),
             profile,
             failures: FailedSpeculations::default(),
             escapes: RefCell::default(),
@@ -117,6 +127,22 @@ impl Function {
         let site = self.counters().is_profiled.get().then(|| self.profile().get(pc as usize))??;
         site.record_run();
         Some(site)
+    }
+
+    /// How many instructions have run while it was profiled, and so would have code in a unit.
+    pub fn reached_instructions(&self) -> u32 {
+        let count = || self.profile().iter().filter(|site| site.runs() > 0).count() as u32;
+        self.0.reached.get().unwrap_or_else(count)
+    }
+
+    /// Counts a run of one of its instructions.
+    pub(crate) fn count_run(&self, site: &SiteProfile) {
+        self.0.reached.set(Some(self.reached_instructions() + u32::from(site.runs() == 0)));
+        site.record_run();
+    }
+
+    pub(crate) fn instructions_per_operation(&self) -> f32 {
+        if self.0.info.is_stack_code { 2.0 } else { 1.0 }
     }
 
     #[doc(hidden)]
@@ -163,6 +189,7 @@ impl Function {
 
     pub(crate) fn mark_inherited(&self) {
         self.0.has_inherited.set(true);
+        self.0.reached.set(None);
     }
 
     /// Whether it has inherited a profile, and has been compiled: at this entry, or at any.

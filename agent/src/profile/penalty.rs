@@ -12,7 +12,7 @@ const LONGEST_DECAY_TIME: Duration = Duration::from_secs(600);
 
 /// How often something has cost compiled code its place of late.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Penalty {
+pub(crate) struct Penalty {
     /// As of `last_failure`.
     failures: u32,
     last_failure: Duration,
@@ -22,20 +22,20 @@ pub struct Penalty {
 
 impl Penalty {
     /// The failures that have not decayed.
-    pub(crate) fn count(&self, now: Duration) -> u32 {
+    pub fn count(&self, now: Duration) -> u32 {
         let waited = now.saturating_sub(self.last_failure).as_millis();
         let decayed = waited.checked_div(self.decay_time.as_millis()).unwrap_or(0);
         self.failures.saturating_sub(decayed.try_into().unwrap_or(u32::MAX))
     }
 
-    pub(crate) fn add(&mut self, now: Duration, first_decay_time: Duration) {
+    pub fn add(&mut self, now: Duration, first_decay_time: Duration) {
         let decay_time = (2 * self.decay_time).clamp(first_decay_time, LONGEST_DECAY_TIME);
         *self =
             Penalty { failures: self.count(now).saturating_add(1), last_failure: now, decay_time };
     }
 
     /// When the count will have fallen below `limit`. None if it is below that now.
-    pub(crate) fn expiry(&self, now: Duration, limit: u32) -> Option<Duration> {
+    pub fn expiry(&self, now: Duration, limit: u32) -> Option<Duration> {
         (self.count(now) >= limit).then(|| {
             self.last_failure + self.decay_time * (self.failures - limit).saturating_add(1)
         })

@@ -10,6 +10,7 @@ use super::thresholds::{is_frugal, profile_window};
 use crate::code::units::UnitRecord;
 use crate::deopt::exit::Exit;
 use crate::ir::Reason;
+use crate::profile::function::Function;
 use std::time::Duration;
 
 /// Exits at one guard after which the unit is discarded, unless the threshold is lower.
@@ -19,21 +20,26 @@ const BYTES_PER_EXIT: usize = 16;
 const MOST_EXITS_TO_DISCARD: usize = 2_000;
 /// After a warm start, code is compiled before the program has settled, and is known to stay hot.
 const WARM_EXITS_TO_DISCARD: u32 = 16;
+/// An instruction's case that has caused more exits than this gets code of its own.
+pub(crate) const EXITS_OF_A_RARE_CASE: u32 = 20;
+/// So many avoidable exits, and one more for each instruction, have a function translated for their cause.
+const AVOIDABLE_EXITS: u32 = 50;
+/// They must come within this time. Rarer exits cost less than code that expects them would.
+const AVOIDABLE_EXIT_WINDOW: Duration = Duration::from_secs(1);
 
 impl Policy {
     /// Counts an exit, and discards its unit if that is due.
     pub fn note_exit(&self, exit: &Exit, is_warm_start: bool) {
         let count = exit.code.count_exit(exit.index());
+        let limit = || self.exits_to_discard(exit.code.instructions().len(), is_warm_start);
         match exit.reason() {
             Reason::Invalidated => self.discard(exit.unit, Discard::FailedSpeculation),
             Reason::ForcedInvalidation => {
                 self.discard(exit.unit, Discard::Forced);
                 self.units.invalidate(exit.unit, "forced");
             }
-            reason if reason.is_failed_speculation() && exit.unit.is_current.get() => {
-                if count >= self.exits_to_discard(exit.code.instructions().len(), is_warm_start) {
-                    self.discard_for_failed_guard(exit);
-                }
+            reason if reason.is_failed_speculation() && count >= limit() => {
+                self.discard_for_failed_guard(exit)
             }
             _ => {}
         }
@@ -51,12 +57,34 @@ impl Policy {
     }
 
     fn discard_for_failed_guard(&self, exit: &Exit) {
+        if !exit.unit.is_current.get() {
+            return;
+        }
         let ((function, pc), reason, now) = (exit.blame(), exit.reason(), self.context.now());
         let is_new_code =
             reason == Reason::Unreached && function.failures().at(pc, reason, now).count(now) == 0;
         let why = if is_new_code { Discard::Outdated } else { Discard::FailedSpeculation };
         self.discard(exit.unit, why);
         function.failures().record(pc, reason, now);
+    }
+
+    /// Returns whether there have been too many of late.
+    pub fn count_avoidable_exit(&self, function: &Function) -> bool {
+        let (now, (mut count, mut since)) =
+            (self.context.now(), function.state().avoidable_exits.get());
+        let limit = if self.counts_all_code() {
+            2
+        } else {
+            AVOIDABLE_EXITS + function.reached_instructions()
+        };
+        if !self.counts_all_code() && now.saturating_sub(since) > AVOIDABLE_EXIT_WINDOW {
+            (count, since) = (0, now);
+        }
+        count += 1;
+        let is_too_many = count >= limit;
+        // The count is only halved, since other instructions may be about to reach the limit as well.
+        function.state().avoidable_exits.set((if is_too_many { count / 2 } else { count }, since));
+        is_too_many
     }
 
     /// Has a unit that a penalty kept from speculating compiled again when that has decayed.

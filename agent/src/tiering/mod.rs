@@ -3,16 +3,22 @@
 //!
 //! An *entry point* is the start of a function or the head of a loop. `entry` has its states, and `policy` moves
 //! it through them at each *tick*, which is a call or a back edge that the interpreter reports. `deopts` and
-//! `eviction` take its code away again.
+//! `eviction` take its code away again. A translation asks `inlining` and `watchpoint` what to speculate on.
+//! `sampling`, `cost_model` and `recording` serve a host whose interpreter is slow at counting and profiling.
 //!
 //! Recompiles converge for three reasons. The profile only widens. A speculation that has cost its unit twice is
 //! not made again. And an entry that keeps losing its code waits ever longer, and at last speculates on nothing.
 //! The last two are penalties, which decay, since programs have phases.
 
 mod churn;
+pub(crate) mod cost_model;
 pub(crate) mod deopts;
 pub(crate) mod entry;
 mod eviction;
+pub(crate) mod inlining;
 pub(crate) mod policy;
+pub(crate) mod recording;
+pub(crate) mod sampling;
 mod state;
 mod thresholds;
+pub(crate) mod watchpoint;

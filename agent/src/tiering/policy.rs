@@ -104,6 +104,10 @@ impl Policy {
         self.options().threshold.get()
     }
 
+    pub fn counts_all_code(&self) -> bool {
+        self.options().sync || !is_frugal(self.options())
+    }
+
     #[inline]
     pub fn tick(&self, function: &Function, pc: Pc) -> Result<Tick, NotCompiled> {
         if !function.is_enabled() {
@@ -252,6 +256,9 @@ impl Policy {
         }
         let unit = self.units.add(function, pc, Compilation::new(number, name, counts()));
         self.churn.note_compile();
+        function.state().was_compiled.set(true);
+        // This is for the next time that it has no code.
+        function.unsettle_profile();
         if let Some(every) = self.options().invalidate_every {
             unit.invalidation_countdown.set(entry.forced_invalidation_interval(every.get()));
         }

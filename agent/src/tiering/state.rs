@@ -5,6 +5,7 @@ use crate::ir::Pc;
 use crate::profile::function::Function;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 pub(super) type EntryPoints = FxHashMap<Pc, EntryPoint>;
 
@@ -18,6 +19,17 @@ pub(super) struct FunctionState {
     pub iterations: Cell<u32>,
     /// The last countdown of a function that gets advice for staying interpreted.
     pub advised_countdown: Cell<u32>,
+    /// This process has translated it.
+    pub was_compiled: Cell<bool>,
+
+    /// The exits that another translation would avoid, and since when they have been counted.
+    pub avoidable_exits: Cell<(u32, Duration)>,
+
+    /// So many more runs of any instruction are recorded.
+    pub thorough_runs: Cell<u32>,
+    pub runs_since_new_instruction: Cell<u32>,
+    /// How often its callers have had it profiled.
+    pub caller_visits: Cell<u32>,
 }
 
 impl Function {

@@ -16,12 +16,6 @@ use jitd_proto::counters::{Counter, Timing};
 use std::sync::Arc;
 
 impl Vm {
-    /// How many calls and back edges of a function pass before the host starts to call
-    /// [`Vm::tick`]. None if it need not, because the JIT is off or has been switched off.
-    pub fn cold_count(&self) -> Option<u32> {
-        self.0.policy.cold_count()
-    }
-
     /// Runs `make`, which makes the [`Function`] and the host's own records for code of so many
     /// instructions, unless there may be no memory for that. The code then stays cold for now.
     pub fn with_memory_for<T>(&self, instructions: usize, make: impl FnOnce() -> T) -> Option<T> {
@@ -30,7 +24,8 @@ impl Vm {
         Some(make())
     }
 
-    /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold.
+    /// Reports a call (at pc 0) or a back edge to `pc`, in a function that is no longer cold. This is one
+    /// step of [`Vm::drive`], which most hosts call instead.
     /// Code may be freed here, so an [`Entry`](crate::Entry) that an earlier tick gave must not be used after it.
     pub fn tick(&self, function: &Function, pc: Pc) -> Tick {
         self.0.policy.sweep_if_due();
@@ -52,12 +47,6 @@ impl Vm {
     pub fn count_direct_call(&self) {
         self.agent().context().counters.add(Counter::CallEntries, 1);
         self.agent().telemetry().note_activity();
-    }
-
-    /// Lets the function be compiled or inlined, or keeps it interpreted, which invalidates all code that
-    /// contains it. The host must tick at the function's next call or back edge.
-    pub fn set_enabled(&self, function: &Function, is_enabled: bool) {
-        self.0.policy.set_enabled(function, is_enabled);
     }
 
     /// Answers [`Tick::Compile`]: has `translate` build the unit that enters `function` at

@@ -1,12 +1,13 @@
 //! The public face of one interpreter's JIT. It holds each layer's state and connects them; the decisions are
 //! made below.
 //!
-//! `compiling` takes a tick to a queued job, and `exits` takes a side exit back to the interpreter. `objects` and
-//! `warm_starts` pass on to their layers.
+//! `compiling` takes a tick to a queued job, and `exits` takes a side exit back to the interpreter. `objects`,
+//! `tiering` and `warm_starts` pass on to their layers.
 
 mod compiling;
 mod exits;
 mod objects;
+mod tiering;
 mod warm_starts;
 
 use crate::agent::Agent;
@@ -111,16 +112,6 @@ impl Vm {
     /// hidden stacks can get rid of its units in this way, while it is still known which have frames.
     pub fn free_dead_code(&self) {
         self.0.policy.sweep(false);
-    }
-
-    /// Adds a strike, for a change that has invalidated code.
-    pub fn penalize(&self, penalty: &mut crate::Penalty) {
-        penalty.add(self.agent().context().now(), std::time::Duration::from_millis(50));
-    }
-
-    /// The strikes that have not been forgiven yet. Under the option `sync`, none is.
-    pub fn strikes(&self, penalty: &crate::Penalty) -> u32 {
-        penalty.count(self.agent().context().now())
     }
 }
 

@@ -23,6 +23,11 @@ pub enum Prospect {
     Unknown,
 }
 
+impl Prospect {
+    /// While it is [`Unknown`](Prospect::Unknown), a function asks again after so many calls and back edges.
+    pub const RETRY_COUNTDOWN: u32 = 200;
+}
+
 #[derive(Default)]
 pub(crate) struct SavedProfiles {
     records: Vec<u8>,

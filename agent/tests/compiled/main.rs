@@ -15,4 +15,5 @@ mod pressure;
 mod reclaim;
 mod reports;
 mod rig;
+mod tiering;
 mod unwinding;

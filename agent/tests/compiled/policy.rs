@@ -2,7 +2,7 @@
 
 use crate::rig::*;
 use jitd_agent::ir::Reason;
-use jitd_agent::{Penalty, Request, Tick};
+use jitd_agent::{Assumption, Fallback, Request, Tick, Watchpoint};
 
 /// Calls the function as an interpreter would, and returns the last call's result if it was compiled.
 fn call_often(rig: &Rig, calls: u32, build: impl Fn(&mut Request)) -> Option<u64> {
@@ -77,15 +77,22 @@ fn a_translation_that_panics_or_misuses_the_builder_is_tried_once() {
 
 #[test]
 fn a_unit_that_held_back_speculates_again_once_the_penalty_has_faded() {
-    let (rig, mut penalty) = (Rig::new("threshold=2"), Penalty::default());
-    while rig.vm.strikes(&penalty) < 5 {
-        rig.vm.penalize(&mut penalty);
-    }
+    let (rig, watchpoint) = (Rig::new("threshold=2"), Watchpoint::default());
+    let assumption = Assumption::new(8, 0);
     let build = |b: &mut Request| {
-        let is_penalized = b.is_penalized(&penalty, 5);
-        return_int(b, is_penalized.into());
+        let holds_back = !b.watch(&watchpoint, assumption, Fallback::GeneralCase);
+        return_int(b, holds_back.into());
     };
-    wait_until("the unit holds back", || call_often(&rig, 1, build) == Some(1));
+    wait_until("the unit holds back", || {
+        let result = call_often(&rig, 1, build);
+        rig.vm.fire(&watchpoint, assumption, String::new);
+        result == Some(1)
+    });
+    let before = rig.agent.stats();
     wait_until("the unit speculates", || call_often(&rig, 1, build) == Some(0));
-    assert_eq!((rig.agent.stats().compiles, rig.agent.stats().invalidations), (2, 1));
+    let after = rig.agent.stats();
+    assert_eq!(
+        (after.compiles - before.compiles, after.invalidations - before.invalidations),
+        (1, 1)
+    );
 }

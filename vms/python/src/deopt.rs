@@ -10,12 +10,10 @@ use crate::abi;
 use crate::cpython::{Frame, Layout, Object, Thread, runtime};
 use crate::jit::{FrameNote, HEADER, Jit, Record, Seen, Site, with_jit};
 use jitd_agent::ir::Reason::{self, *};
-use jitd_agent::{Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
+use jitd_agent::{
+    Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, ProfileCause, Vm,
+};
 use pyo3::ffi;
-
-/// After so many exits at an instruction, its general case is no longer rare.
-const USUAL_EXITS: u32 = 20;
-const PASSES_AFTER_EXIT: u32 = 4;
 
 pub struct PythonHost;
 
@@ -165,24 +163,21 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
             // An instruction that has never run still has its event, so the profiler will see it.
             (Unreached, _) => {}
             (reason, _) if reason.is_failed_speculation() => {
-                let exits = blame.map(|pc| count_exit(analysis.site(pc), reason));
-                // Further exits would show the same, so they are profiled ever more rarely.
-                if exits.is_some_and(u32::is_power_of_two) {
-                    analysis.unsettle_profile();
-                    record.profile_for(PASSES_AFTER_EXIT);
-                } else if blame.is_none() {
-                    record.profile_for(1);
-                }
+                let exits = blame.map(|pc| count_exit(&jit.vm, analysis.site(pc), reason));
+                record.profile(exits.map_or(ProfileCause::Bystander, ProfileCause::FailedGuard));
             }
-            (Collect, Some(pc)) if jit.count_deopt(analysis) => {
+            (Collect, Some(pc)) if jit.vm.count_deopt(&analysis.function) => {
                 jit.force_recompile(record, false, Some((pc, Seen::FINALIZES)))
             }
             (Watched, Some(pc)) if raises(pc) => {
-                if jit.count_deopt(analysis) {
+                let is_habit = jit.vm.count_deopt(&analysis.function);
+                if is_habit {
                     jit.force_recompile(record, true, Some((pc, Seen::RAISES)));
                 }
             }
-            (Watched, _) if frame.frame_object().is_some() && jit.count_deopt(analysis) => {
+            (Watched, _)
+                if frame.frame_object().is_some() && jit.vm.count_deopt(&analysis.function) =>
+            {
                 jit.force_recompile(record, true, None)
             }
             _ => {}
@@ -191,13 +186,13 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
 }
 
 /// Returns the site's exits so far. If profiling has not found their cause, it gets its general case.
-fn count_exit(site: Site, reason: Reason) -> u32 {
+fn count_exit(vm: &Vm, site: Site, reason: Reason) -> u32 {
     let exits = site.note_exit();
     let is_unexplained = match reason {
         Range => !site.saw(Seen::WIDE),
         Bounds => !site.saw(Seen::NEGATIVE_INDEX),
         _ => reason == Override,
     };
-    site.note_if(exits > USUAL_EXITS && is_unexplained, Seen::UNUSUAL);
+    site.note_if(vm.is_common_case(exits) && is_unexplained, Seen::UNUSUAL);
     exits
 }

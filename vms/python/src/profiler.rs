@@ -11,16 +11,9 @@ use crate::cpython::lookup::{self, Load, Store};
 use crate::cpython::{Builtin, Class, Frame, Object, Packed, PyFunction, TypeTag, runtime};
 use crate::jit::{Analysis, Call, Called, IS_OWNER, Jit, Record, Seen, Site};
 use crate::translate;
+use jitd_agent::ProfileCause;
 use jitd_agent::ir::Pc;
 use std::ffi::CStr;
-
-/// How often a callee is profiled for the sake of its callers, and for how many passes each time.
-const MAX_VISITS: u32 = 5;
-const PASSES_PER_VISIT: u32 = 10;
-/// Outside a thorough profile, an instruction is recorded until it has run so often.
-const ENOUGH_RUNS: u32 = 8;
-/// The same, where a saved profile has classes or callees that this process has not seen yet.
-const RUNS_FOR_TARGETS: u32 = 200;
 
 struct Profiler<'a> {
     jit: &'a Jit,
@@ -33,24 +26,16 @@ struct Profiler<'a> {
 
 /// Returns whether the instruction is to be reported again.
 pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<bool> {
-    let (is_thorough, analysis) = (record.take_sample(), jit.analyze(record)?);
+    let analysis = jit.analyze(record)?;
     let pc = analysis.bytecode.pc_at(offset)?;
     let (i, site) =
         (Some(analysis.bytecode.at(pc)).filter(|i| i.start == offset)?, analysis.site(pc));
-    let awaits_targets = site.0.targets.has_others() && !site.0.targets.is_megamorphic();
-    if !is_thorough
-        && site.0.own_runs() >= if awaits_targets { RUNS_FOR_TARGETS } else { ENOUGH_RUNS }
-    {
-        return Some(false);
+    let run = analysis.function.record_run(pc)?;
+    if run.is_first && !run.is_thorough && i.op == JUMP_BACKWARD {
+        record.profile(ProfileCause::LateLoop);
     }
-    analysis.count_run(!site.has_run());
-    if !is_thorough && !site.has_run() && i.op == JUMP_BACKWARD {
-        // A loop that starts late needs frequencies too, or it would count as rare.
-        record.profile_for(PASSES_PER_VISIT);
-    }
-    site.0.record_run();
     // An instruction has raised if its handler is the next to run.
-    let previous = analysis.last_profiled.replace(is_thorough.then_some(pc));
+    let previous = analysis.last_profiled.replace(run.is_thorough.then_some(pc));
     let leads_here =
         |&from: &u32| analysis.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
     for raiser in previous.filter(leads_here).into_iter().chain(i.always_raises().then_some(pc)) {
@@ -306,12 +291,8 @@ impl Profiler<'_> {
         self.jit.note_function(analysis, function);
         let is_inlinable = translate::is_inlinable(record, analysis);
         self.site.note_if(!is_inlinable && !analysis.bytecode.is_plain_generator, Seen::REENTRANT);
-        if analysis.visits.get() < MAX_VISITS && !record.has_unit() && is_inlinable {
-            analysis.visits.update(|visits| visits + 1);
-            match analysis.function.has_inherited() {
-                true => record.profile_lightly(),
-                false => record.profile_for(PASSES_PER_VISIT),
-            }
+        if is_inlinable && !record.has_unit() {
+            record.profile(ProfileCause::Caller);
         }
         Some(function.code().address())
     }

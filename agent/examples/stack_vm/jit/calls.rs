@@ -2,14 +2,13 @@
 
 use super::{Jit, describe::FUNCTION};
 use crate::interpreter::Machine;
-use jitd_agent::Request;
 use jitd_agent::ir::{Op, Reason, Slot};
+use jitd_agent::{Inlining, Request};
 
 impl Jit {
     pub(super) fn call(&self, machine: &Machine, b: &mut Request, callee: Slot) {
-        let usual = b.profile().targets.only().filter(|_| b.may_inline() && b.depth() < 3);
-        let Some(function) = usual.filter(|&it| self.functions[it].0.profile()[0].runs() > 0)
-        else {
+        let pays = |&it: &usize| b.should_inline(&self.functions[it].0) == Inlining::Inline;
+        let Some(function) = b.profile().targets.only().filter(pays) else {
             return b.fall_back();
         };
         // Both guards fold away when the callee is a constant global.

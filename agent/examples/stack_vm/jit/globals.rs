@@ -3,17 +3,16 @@
 use super::{Jit, describe::GLOBAL};
 use crate::interpreter::Machine;
 use jitd_agent::ir::{Access, Slot};
-use jitd_agent::{Assumption, Request};
+use jitd_agent::{Assumption, Fallback, Request};
+
+fn keeps_its_value(global: usize) -> Assumption {
+    Assumption::new(0, global)
+}
 
 impl Jit {
-    fn constancy(&self, global: usize) -> Option<Assumption> {
-        (self.global_changes[global].get() < 4).then(|| Assumption::new(0, global))
-    }
-
     pub(super) fn get_global(&self, machine: &Machine, b: &mut Request, global: usize, to: Slot) {
-        let place = &machine.globals[global];
-        let value = if let Some(assumption) = self.constancy(global) {
-            b.assume(assumption);
+        let (place, watchpoint) = (&machine.globals[global], &self.watchpoints[global]);
+        let value = if b.watch(watchpoint, keeps_its_value(global), Fallback::Load) {
             b.constant(self.vm.decode(place.get().0))
         } else {
             let symbol = b.symbol(place.as_ptr().addr(), || format!("global {global}"));
@@ -24,9 +23,8 @@ impl Jit {
     }
 
     pub fn global_changed(&self, global: usize) {
-        if let Some(assumption) = self.constancy(global) {
-            self.global_changes[global].update(|changes| changes + 1);
-            self.vm.agent().invalidate(assumption, || format!("global {global} changed"));
-        }
+        let cause = || format!("global {global} changed");
+        self.vm.fire(&self.watchpoints[global], keeps_its_value(global), cause);
+        self.vm.note_unwatched_change(&self.watchpoints[global]);
     }
 }

@@ -10,7 +10,7 @@ use crate::Stage;
 use crate::bytecode::{Code, GLOBALS, Instruction};
 use crate::interpreter::{Fault, Frame, Machine, Next};
 use jitd_agent::build::Flow;
-use jitd_agent::{Agent, Exited, Function, FunctionInfo, Vm};
+use jitd_agent::{Agent, Exited, Function, FunctionInfo, Vm, Watchpoint};
 use std::{cell::Cell, rc::Rc};
 
 const RETURNED: u64 = 0;
@@ -19,7 +19,7 @@ pub struct Jit {
     stage: Stage,
     vm: Vm,
     functions: Vec<(Function, Rc<Flow>)>,
-    global_changes: [Cell<u32>; GLOBALS],
+    watchpoints: [Watchpoint; GLOBALS],
     fault: Cell<Option<Fault>>,
 }
 
@@ -27,10 +27,10 @@ impl Jit {
     pub fn new(agent: &Agent, program: &[Code], stage: Stage) -> Jit {
         let functions = program.iter().enumerate().map(|(index, code)| {
             let info = FunctionInfo::new(index, &code.name, 0..code.instructions.len() as u32);
-            (Function::new(info), Rc::new(describe::flow(code)))
+            (Function::new(info.for_stack_machine()), Rc::new(describe::flow(code)))
         });
         let (vm, functions) = (Vm::new(agent, describe::schema(), ()), functions.collect());
-        Jit { stage, vm, functions, global_changes: Default::default(), fault: None.into() }
+        Jit { stage, vm, functions, watchpoints: Default::default(), fault: None.into() }
     }
 
     #[inline]
@@ -41,7 +41,11 @@ impl Jit {
             Instruction::Binary(_) => (0..2).for_each(|index| {
                 site.operands[index].record(self.vm.decode(operand(index).0).kind);
             }),
-            Instruction::Call => _ = operand(0).as_function().map(|it| site.targets.record(it)),
+            Instruction::Call => {
+                if let Some(callee) = operand(0).as_function() {
+                    site.targets.record(callee);
+                }
+            }
             _ => {}
         }
     }
@@ -86,6 +90,8 @@ extern "C" fn interpret(machine: &Machine, slots: usize, function: usize, pc: u3
     let mut frame = machine.frame_at(function, base, pc);
     let fault =
         machine.step(&mut frame, machine.functions[function].instructions[pc as usize]).err();
-    machine.jit.as_ref().inspect(|jit| jit.fault.set(fault));
+    if let Some(jit) = &machine.jit {
+        jit.fault.set(fault);
+    }
     if fault.is_some() { -1 } else { frame.pc.into() }
 }

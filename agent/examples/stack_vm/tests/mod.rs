@@ -98,10 +98,10 @@ fn a_recursive_function_is_entered_at_its_start() {
 
 #[test]
 fn a_callee_that_changes_a_constant_global_invalidates_its_running_caller() {
-    let source =
-        counting("", "&update i call =j total G + =total") + "update x: x x 1000 % - =G 0 return;";
+    let source = counting("", "&update i call =j total G + H + =total")
+        + "update x: x x 1000 % - =G x x 2000 % - =H 0 return;";
     let run = agrees(&source, 3000);
-    assert_eq!(run.result, Ok(Value::int(1000 * 1000 + 1000 * 2000)));
+    assert_eq!(run.result, Ok(Value::int(1000 * 1000 + 1000 * 4000)));
     assert!(run.stats.invalidations >= 2 && run.stats.patches > 0, "{:?}", run.stats);
 }
 

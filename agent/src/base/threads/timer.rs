@@ -19,27 +19,27 @@ const BACK_OFF: u32 = 4;
 const SHORTEST_READING: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Asks a host for samples, on a thread that the agent owns and that exists only while the host answers.
 /// In a process that is nearly idle, it asks only once a second. Dropping it ends the requests.
-pub struct Sampler {
+pub(crate) struct SampleTimer {
     shared: Arc<Mutex<State>>,
     worker: Arc<Worker>,
 }
 
 struct State {
-    /// None once the sampler has been dropped.
+    /// None once the timer has been dropped.
     ask: Option<Box<dyn Fn() -> bool + Send>>,
     period: Duration,
     /// The period, or longer if the process is idle.
     pause: Duration,
     meter: CpuMeter,
     last_reading: Instant,
+    /// A request has been made and not answered.
     is_open: bool,
     /// No thread will ask again unless it is woken.
     is_dormant: bool,
 }
 
-static SAMPLERS: Mutex<Vec<Arc<Mutex<State>>>> = Mutex::new(Vec::new());
+static TIMERS: Mutex<Vec<Arc<Mutex<State>>>> = Mutex::new(Vec::new());
 
 /// A host's thread must hold off forks while it has the guard.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -48,11 +48,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Leaves a request open in both processes, since only an answer starts a thread in the child.
 pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
-    for state in lock(&SAMPLERS).iter() {
+    for state in lock(&TIMERS).iter() {
         lock(state).open_request();
     }
     fork.in_child(|| {
-        for state in lock(&SAMPLERS).iter() {
+        for state in lock(&TIMERS).iter() {
             let mut state = lock(state);
             // An idle parent says nothing about its child.
             (state.pause, state.is_dormant) = (state.period, true);
@@ -94,10 +94,10 @@ fn keep_asking(state: &Mutex<State>, thread: &WorkerThread) {
     state.open_request();
 }
 
-impl Sampler {
-    /// `ask` has the interpreter call [`Sampler::answer`] soon, and returns whether it will. It is
+impl SampleTimer {
+    /// `ask` has the interpreter call [`SampleTimer::answer`] soon, and returns whether it will. It is
     /// called on any thread, first from here, and must not use the agent.
-    pub fn new(period: Duration, ask: impl Fn() -> bool + Send + 'static) -> Sampler {
+    pub fn new(period: Duration, ask: impl Fn() -> bool + Send + 'static) -> SampleTimer {
         let (ask, meter) = (Some(Box::new(ask) as Box<_>), CpuMeter::default());
         let mut state = State {
             ask,
@@ -115,12 +115,12 @@ impl Sampler {
         let work = move |thread: &WorkerThread| keep_asking(&state, thread);
         let worker = Worker::new(c"jitd-sample", STACK_BYTES, work);
         let _no_fork = fork::hold_off();
-        lock(&SAMPLERS).push(shared.clone());
+        lock(&TIMERS).push(shared.clone());
         if !is_open {
             // The thread keeps asking.
             _ = worker.wake();
         }
-        Sampler { shared, worker }
+        SampleTimer { shared, worker }
     }
 
     /// Closes the open request, and has the next made after `period`. If no thread can be had for that,
@@ -155,11 +155,11 @@ impl Sampler {
     }
 }
 
-impl Drop for Sampler {
+impl Drop for SampleTimer {
     fn drop(&mut self) {
         let _no_fork = fork::hold_off();
         lock(&self.shared).ask = None;
-        lock(&SAMPLERS).retain(|state| !Arc::ptr_eq(state, &self.shared));
+        lock(&TIMERS).retain(|state| !Arc::ptr_eq(state, &self.shared));
         self.worker.wake_if_running();
     }
 }

@@ -108,7 +108,9 @@ impl MachineState {
 /// What the exits of one unit call. It returns the unit's result, or `None` to let the code go on.
 ///
 /// The code holds this value's address, so it must stay in place for as long as the code can run.
-pub(crate) struct ExitHandler(pub Box<dyn Fn(&MachineState) -> Option<u64>>);
+pub(crate) struct ExitHandler(pub Box<HandleExit>);
+
+type HandleExit = dyn Fn(&MachineState) -> Option<u64>;
 
 pub(crate) fn exit_trampoline_address() -> usize {
     exit_trampoline as *const () as usize

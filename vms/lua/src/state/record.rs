@@ -63,11 +63,6 @@ impl FunctionRecord {
         self.flow.get_or_init(|| Rc::new(crate::flow::analyze(proto))).clone()
     }
 
-    /// How many instructions have run under the profiler. Only those get code.
-    pub fn reached_instructions(&self) -> u32 {
-        self.function.profile().iter().filter(|site| site.runs() > 0).count() as u32
-    }
-
     pub fn record_entry(&self, frame: Frame, pc: Pc) {
         let kinds =
             (0..frame.proto().end_slot().0).map(|slot| (Slot(slot), frame.kind(Slot(slot))));

@@ -11,8 +11,6 @@ use jitd_agent::{Function, Key, KeyHasher, Prospect, Vm};
 
 /// The version of this host's profiles. Change it when any part of a profile changes its meaning.
 const DIALECT: &str = "lua5.4/1";
-/// While saved profiles are still being fetched, a function looks again after so many ticks.
-const TICKS_PER_LOOK: u32 = 200;
 
 /// Names a function across processes. Its lines and its folder are left out, so that it may move.
 fn key_of(proto: Proto) -> Key {
@@ -47,7 +45,7 @@ pub fn stays_cold(vm: &Vm, global: Global, proto: Proto) -> bool {
         return false;
     }
     match vm.prospect(|| key_of(proto)) {
-        Prospect::Unknown => proto.count_down_remaining(TICKS_PER_LOOK),
+        Prospect::Unknown => proto.count_down_remaining(Prospect::RETRY_COUNTDOWN),
         Prospect::Hot | Prospect::Profiled => {
             proto.set_warm();
             return false;

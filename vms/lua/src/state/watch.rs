@@ -11,14 +11,11 @@
 //! up.
 
 use crate::heap::{Object, Str};
-use jitd_agent::{Advice, Assumption, Penalty, Place, Request, Topic, Vm};
+use jitd_agent::{Advice, Assumption, Fallback, Place, Request, Topic, Vm, Watchpoint};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
-
-/// A key that has invalidated code so often of late is not watched, until that penalty has faded.
-const CHANGES_TO_GIVE_UP: u32 = 3;
 
 /// Estimates, for advice.
 const COST_OF_LOOKUP: Duration = Duration::from_nanos(3);
@@ -29,8 +26,7 @@ type Writer<'a> = &'a dyn Fn() -> Option<Place>;
 
 #[derive(Default)]
 struct Watch {
-    active: bool,
-    changes: Penalty,
+    watchpoint: Watchpoint,
     /// Compiled code stores to it with no check for a watch, so it can never be watched.
     has_unchecked_stores: bool,
     /// The line that changed it last.
@@ -53,7 +49,7 @@ impl Watches {
         let all = self.all.borrow();
         all.get(&subject)
             .and_then(|keys| keys.get(&key_address(key)))
-            .is_some_and(|watch| watch.active)
+            .is_some_and(|watch| watch.watchpoint.is_armed())
     }
 
     /// Drops the watches that have a freed object as their subject or their key.
@@ -87,14 +83,13 @@ impl Watches {
     /// Makes the unit depend on the watch, or returns false if it has been given up. The caller
     /// must flag the subject, so that writes to it and its death are reported.
     pub fn start(&self, request: &mut Request, subject: usize, key: Option<Str>) -> bool {
+        let assumption = Assumption::new(subject, key_address(key));
         let (started, writer) = self.update(subject, key, |watch| {
-            watch.active = !watch.has_unchecked_stores
-                && !request.is_penalized(&watch.changes, CHANGES_TO_GIVE_UP);
-            (watch.active, watch.writer.clone())
+            let started = !watch.has_unchecked_stores
+                && request.watch(&watch.watchpoint, assumption, Fallback::Lookup);
+            (started, watch.writer.clone())
         });
-        if started {
-            request.assume(Assumption::new(subject, key_address(key)));
-        } else {
+        if !started {
             request.advise(|| {
                 let key = describe(key);
                 let problem =
@@ -110,17 +105,16 @@ impl Watches {
             return;
         }
         let writer = writer();
-        let changes = self.update(subject, key, |watch| {
-            (watch.active, watch.writer) = (false, writer.clone().map(Rc::new));
-            vm.penalize(&mut watch.changes);
-            vm.strikes(&watch.changes)
-        });
         let cause = || {
             let line = writer.as_ref().map(|Place { file, line, .. }| format!(" at {file}:{line}"));
             format!("{} changed{}", describe(key), line.unwrap_or_default())
         };
-        vm.agent().invalidate(Assumption::new(subject, key_address(key)), cause);
-        if changes > 1 {
+        let keeps_changing = self.update(subject, key, |watch| {
+            watch.writer = writer.clone().map(Rc::new);
+            vm.fire(&watch.watchpoint, Assumption::new(subject, key_address(key)), cause);
+            vm.keeps_changing(&watch.watchpoint)
+        });
+        if keeps_changing {
             vm.agent().advise(1, || Some(redefinition(writer?, key, COST_OF_RECOMPILE)));
         }
     }

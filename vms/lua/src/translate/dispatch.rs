@@ -23,7 +23,6 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
         extent: Slot(0),
         extent_bytes,
         spare_frames: 0,
-        size: 0,
         fresh_closures,
         shapes,
     };

@@ -29,7 +29,6 @@ impl Translator<'_, '_> {
         let record = self.jit.record(proto, || None);
         let (flow, base) =
             (record.flow(proto), slot + self.activations.last().map_or(0, |caller| caller.base.0));
-        self.size += record.reached_instructions();
         self.weak_address(proto, "prototype");
         self.b.assume(assumptions::no_debug_writes(proto));
         let spec = FrameSpec::new(&record.function, &flow)
@@ -41,7 +40,6 @@ impl Translator<'_, '_> {
             proto,
             record,
             flow,
-            entry: pc,
             base,
             destination,
             note,

@@ -1,32 +1,17 @@
 //! Which calls are inlined, and how.
 
-use super::translator::{Activation, Destination, Translator};
+use super::translator::{Destination, Translator};
 use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::{Note, Top};
 use crate::heap::Proto;
 use crate::schema::*;
 use crate::state::FunctionRecord;
-use jitd_agent::ir::{Pc, Reason, Slot, Value};
+use jitd_agent::Inlining;
+use jitd_agent::ir::{Reason, Slot, Value};
 
-const MAX_DEPTH: usize = 6;
 /// No inlined frame ends past this slot.
 const MAX_EXTENT: u32 = 256;
-/// Sizes count the instructions that have run. A tiny function costs less inline than its call does.
-const TINY_CALLEE: u32 = 16;
-const MAX_CALLEE: u32 = 60;
-/// The budgets bound what a request costs the VM's thread.
-const BUDGET: Budget = Budget { instructions: 200, nodes: 1200 };
-const BUDGET_FOR_TINY: Budget = Budget { instructions: 300, nodes: 1500 };
-/// These two leave room for the calls that gain more.
-const BUDGET_FOR_RARE: Budget = Budget { instructions: 150, nodes: 700 };
-const BUDGET_FOR_RECURSION: Budget = Budget { instructions: 100, nodes: 500 };
-/// A call that is made less often than this gets only a tiny function inlined.
-const LEAST_FREQUENCY: f32 = 0.2;
-/// A recursive function is in one chain of frames at most so often.
-const MAX_COPIES: usize = 2;
-/// A longer function is not even looked at.
-const MAX_CALLEE_CODE: usize = 400;
 
 /// Why a call is not inlined.
 #[derive(Clone, Copy)]
@@ -36,13 +21,6 @@ pub enum Refusal {
     LargeCallee,
     /// The call is rare or recursive, the unit is full, or the like.
     Needless,
-}
-
-struct Budget {
-    /// The bytecode instructions of the whole unit, as far as it is known.
-    instructions: u32,
-    /// The IR nodes that have been built, in which a peeled loop counts twice.
-    nodes: usize,
 }
 
 impl Translator<'_, '_> {
@@ -67,22 +45,9 @@ impl Translator<'_, '_> {
     }
 
     fn refusal_of_frame(&self, slot: Slot, callee: Proto) -> Option<Refusal> {
-        let length = callee.code().len();
-        if length > MAX_CALLEE_CODE {
-            return Some(Refusal::LargeCallee);
-        }
         let Some(record) = FunctionRecord::of(callee) else { return Some(Refusal::Needless) };
-        let (profile, size) = (record.function.profile(), record.reached_instructions());
-        let copies =
-            self.activations.iter().filter(|activation| activation.proto == callee).count();
-        let is_tiny = size <= TINY_CALLEE && copies == 0;
-        let is_frequent = self.frequency() >= LEAST_FREQUENCY;
-        let budget = match (is_tiny, is_frequent) {
-            _ if copies > 0 => BUDGET_FOR_RECURSION,
-            (true, true) => BUDGET_FOR_TINY,
-            (true, false) => BUDGET_FOR_RARE,
-            (false, _) => BUDGET,
-        };
+        let (profile, inlining) =
+            (record.function.profile(), self.b.should_inline(&record.function));
         // An inlined tail call must go only to Lua functions or only to C: see
         // `call_through_runtime`.
         let is_plain_tail_call = |pc: usize| {
@@ -93,35 +58,17 @@ impl Translator<'_, '_> {
                 })
         };
         let mut tail_calls =
-            (0..length).filter(|&pc| callee.instruction(pc as u32).op == Opcode::TailCall);
-        let is_wanted = self.b.may_inline()
-            && record.function.is_enabled()
-            && profile[0].runs() > 0
-            && copies < MAX_COPIES
-            && (is_tiny || is_frequent)
-            && tail_calls.all(is_plain_tail_call);
-        let has_room = self.size + size <= budget.instructions
-            && self.b.size() < budget.nodes
-            && self.activations.len() < MAX_DEPTH
+            (0..profile.len()).filter(|&pc| callee.instruction(pc as u32).op == Opcode::TailCall);
+        let is_possible = profile[0].runs() > 0
+            && tail_calls.all(is_plain_tail_call)
             && self.current().base.0 + slot.0 + callee.end_slot().0 <= MAX_EXTENT;
         let refusals = [
             (callee.is_vararg(), Refusal::Vararg),
-            (!is_wanted || copies > 0 && size > MAX_CALLEE, Refusal::Needless),
-            (size > MAX_CALLEE, Refusal::LargeCallee),
-            (!has_room, Refusal::Needless),
+            (inlining == Inlining::CalleeTooLarge, Refusal::LargeCallee),
+            (inlining != Inlining::Inline || !is_possible, Refusal::Needless),
             (!self.b.may_speculate(Reason::Arity), Refusal::OpenList),
         ];
         refusals.into_iter().find_map(|(applies, refusal)| applies.then_some(refusal))
-    }
-
-    /// How often the current instruction runs for each time that the unit is entered, or that its
-    /// loop goes round.
-    fn frequency(&self) -> f32 {
-        let share = |activation: &Activation| {
-            let runs = |pc: Pc| activation.record.site(pc).runs() as f32;
-            runs(activation.instruction.pc) / runs(activation.entry).max(1.0)
-        };
-        self.activations.iter().map(share).product()
     }
 
     /// Inlines the call `i`. For `__call`, `before` has the metamethod, which precedes the callee.

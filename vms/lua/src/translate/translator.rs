@@ -26,7 +26,6 @@ pub struct Activation<'a> {
     pub proto: Proto,
     pub record: &'a FunctionRecord,
     pub flow: Rc<Flow>,
-    pub entry: Pc,
     /// Where its frame starts, counted from the outermost frame.
     pub base: Slot,
     pub destination: Destination,
@@ -54,8 +53,6 @@ pub struct Translator<'a, 'vm> {
     pub extent_bytes: Value,
     /// The most `CallInfo`s that a call in the unit needs.
     pub spare_frames: u32,
-    /// The bytecode instructions that have been taken into the unit, for the inlining budget.
-    pub size: u32,
     /// The prototype of each closure that the unit allocates itself.
     pub fresh_closures: FxHashMap<Value, Proto>,
     pub shapes: FxHashMap<Layout, Rc<dyn Shape>>,

@@ -7,7 +7,7 @@ use crate::deopt::PythonHost;
 use crate::jit::watch::{DictChange, Watches};
 use crate::jit::{Jit, Record, obstacles, with_jit};
 use crate::profiler;
-use crate::tiering::sampler;
+use crate::tiering::{driver, sampler};
 use crate::translate::schema::schema;
 use jitd_agent::{Agent, Entry, Vm};
 use std::ffi::{CStr, c_char, c_int};
@@ -75,7 +75,7 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
 extern "C" fn on_code(event: c_int, code: Code) -> c_int {
     if event == CODE_CREATED {
         with_jit(|jit| {
-            if jit.counts_all_code() {
+            if jit.vm.counts_all_code() {
                 jit.warm(code);
             }
             jit.look_for_profile(code);
@@ -91,7 +91,7 @@ extern "C" fn jitd_free_record(record: Box<Record>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_tick(frame: Frame, offset: u32) -> usize {
-    with_jit(|jit| jit.tick(frame, offset).map_or(0, Entry::address))
+    with_jit(|jit| driver::tick(jit, frame, offset).map_or(0, Entry::address))
 }
 
 /// Returns whether the instruction is to be reported no more.
@@ -106,7 +106,7 @@ extern "C" fn jitd_profile(frame: Frame, offset: u32) -> bool {
 extern "C" fn jitd_note_frame_object(code: Code) {
     with_jit(|jit| {
         if let Some(record) = jit.record_of(code)
-            && record.analysis().is_some_and(|it| jit.count_deopt(it))
+            && record.analysis().is_some_and(|it| jit.vm.count_deopt(&it.function))
         {
             jit.force_recompile(record, true, None);
         }
@@ -117,7 +117,7 @@ extern "C" fn jitd_note_frame_object(code: Code) {
 extern "C" fn jitd_note_tool_change(code: Option<Code>, is_tool_coming: bool) {
     with_jit(|jit| {
         jit.note_tool_change(code, is_tool_coming);
-        if jit.counts_all_code() {
+        if jit.vm.counts_all_code() {
             // There are no samples, which would otherwise report the tool.
             obstacles::look(jit);
         }

@@ -74,7 +74,7 @@ fn start(
         return Err(PyErr::fetch(py));
     }
     let jit = callbacks::install(agent()).ok_or_else(|| PyErr::fetch(py))?;
-    if !jit.counts_all_code() {
+    if !jit.vm.counts_all_code() {
         sampler::start(jit);
         return Ok(());
     }

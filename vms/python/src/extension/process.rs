@@ -39,7 +39,7 @@ pub fn save_profiles() {
 pub fn shut_down() {
     with_jit(|jit| {
         crate::jit::obstacles::look(jit);
-        jit.sample_timer.stop();
+        jit.sampler.take();
     });
     save_profiles();
     events::stop_delivering();

@@ -4,12 +4,10 @@
 //! The profiler, the translator and deoptimization all read and update this state. Nothing here calls
 //! them: `tiering` does that. The GIL guards all of it, so it uses cells and no locks.
 
-mod account;
 mod frame_state;
 pub mod obstacles;
 mod recompile;
 mod record;
-mod sample_timer;
 mod site;
 mod state;
 mod warm;

@@ -3,23 +3,16 @@
 //! Most code never gets hot, so the cost comes in two steps. Code that has been sampled or called from
 //! profiled code is *warm*, and owns a small [`Record`], which counts it and sets its monitoring events.
 //! Code that is profiled also gets an [`Analysis`], with the decoded bytecode and the agent's `Function`.
-//!
-//! A profile starts *thorough*: every instruction reports each run, which gives frequencies. After
-//! that only instructions that have seldom run go on reporting, at no cost to the others.
 
-use super::account::Account;
 use super::site::{Seen, Site};
 use crate::abi;
 use crate::bytecode::{Bytecode, Instruction, Opcode::*};
 use crate::cpython::{Code, Object, runtime};
 use jitd_agent::ir::Pc;
-use jitd_agent::{Assumption, Function, FunctionInfo, SiteProfile};
+use jitd_agent::{
+    Assumption, CostModel, Function, FunctionInfo, ProfileCause, Recording, SiteProfile,
+};
 use std::cell::{Cell, OnceCell};
-use std::time::Instant;
-
-/// A profile that has reached no new instruction for so long gets no more samples.
-const SETTLING_PASSES: u32 = 50;
-const MAX_RUNS_WITHOUT_NEWS: u32 = 20_000;
 
 #[repr(C)]
 pub struct Record {
@@ -27,16 +20,13 @@ pub struct Record {
     shared: abi::Record,
 
     pub code: Code,
-    /// So many more runs of instructions are recorded before the profile stops being thorough.
-    samples_left: Cell<u32>,
     /// The interpreter is to report its instructions.
     is_profiled: Cell<bool>,
     /// The interpreter is to report its calls and loops.
     is_counted: Cell<bool>,
     /// It reports nothing for now, since another tool has events there or memory is short.
     are_events_suspended: Cell<bool>,
-    pub account: Account,
-    pub has_ticked: Cell<bool>,
+    pub costs: CostModel,
     analysis: OnceCell<Option<Box<Analysis>>>,
 }
 
@@ -53,15 +43,8 @@ pub struct Analysis {
     pub namespaces: Cell<[usize; 2]>,
     /// The address of the class that its `super()` starts after.
     pub owner: Cell<usize>,
-    /// How often its callers have had it profiled.
-    pub visits: Cell<u32>,
-    /// How many instructions have run, and so would have code in a unit.
-    pub reached: Cell<u32>,
-    runs_without_news: Cell<u32>,
+    /// The instruction that ran last, while all runs are recorded.
     pub last_profiled: Cell<Option<Pc>>,
-    /// The exits since `window_start` that [`super::recompile`] could avoid.
-    pub recent_deopts: Cell<u32>,
-    pub window_start: Cell<Option<Instant>>,
     pub is_switched_off: Cell<bool>,
 }
 
@@ -95,12 +78,10 @@ impl Record {
                 ..Default::default()
             },
             code,
-            samples_left: 0.into(),
-            has_ticked: false.into(),
             is_profiled: false.into(),
             is_counted: false.into(),
             are_events_suspended: must_suspend_events(code).into(),
-            account: Account::new(code),
+            costs: CostModel::new(code.units()),
             analysis: OnceCell::new(),
         }
     }
@@ -159,7 +140,7 @@ impl Record {
         let line = code.first_line();
         let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
         let lines = bytecode.instructions.iter().map(line_of);
-        let info = FunctionInfo::new(self.address(), code.name().text(), lines);
+        let info = FunctionInfo::new(self.address(), code.name().text(), lines).for_stack_machine();
         let function = Function::new(info.defined_at(code.file().text(), line));
         Some(Box::new(Analysis {
             bytecode,
@@ -169,39 +150,29 @@ impl Record {
             is_compiled_against: false.into(),
             namespaces: [0; 2].into(),
             owner: 0.into(),
-            visits: 0.into(),
-            reached: 0.into(),
-            runs_without_news: 0.into(),
             last_profiled: None.into(),
-            recent_deopts: 0.into(),
-            window_start: None.into(),
             is_switched_off: false.into(),
         }))
     }
 
-    /// Has about so many passes through the code profiled.
-    pub fn profile_for(&self, passes: u32) {
-        let Some(analysis) = self.analysis().filter(|it| !it.is_profile_settled()) else { return };
-        let samples = passes.saturating_mul(analysis.bytecode.instructions.len() as u32);
-        if self.samples_left.replace(samples.max(self.samples_left.get())) == 0 {
-            analysis.last_profiled.set(None);
-            // Instructions that have stopped reporting start again when their event is set anew.
-            for is_profiled in [false, true] {
-                self.is_profiled.set(is_profiled);
-                self.update_events();
+    /// Has the instructions report to the profiler, as far as the agent finds the cause worth it.
+    pub fn profile(&self, cause: ProfileCause) {
+        let Some(analysis) = self.analysis() else { return };
+        match analysis.function.start_recording(cause) {
+            Recording::Light => self.set_profiled(true),
+            Recording::Thorough => {
+                analysis.last_profiled.set(None);
+                // Instructions that have stopped reporting start again when their event is set anew.
+                self.set_profiled(false);
+                self.set_profiled(true);
             }
+            _ => {}
         }
     }
 
-    /// For code that has inherited its frequencies: has each instruction report its first few runs.
-    pub fn profile_lightly(&self) {
-        self.is_profiled.set(true);
+    fn set_profiled(&self, is_profiled: bool) {
+        self.is_profiled.set(is_profiled);
         self.update_events();
-    }
-
-    /// Counts one run of an instruction, and returns whether the profile is still thorough.
-    pub fn take_sample(&self) -> bool {
-        self.samples_left.replace(self.samples_left.get().saturating_sub(1)) > 0
     }
 
     pub fn is_counted(&self) -> bool {
@@ -224,7 +195,9 @@ impl Record {
     }
 
     pub fn stop_events(&self) {
-        self.samples_left.set(0);
+        if let Some(analysis) = self.analysis() {
+            analysis.function.stop_recording();
+        }
         self.is_profiled.set(false);
         self.set_counted(false);
     }
@@ -270,22 +243,6 @@ impl Record {
 }
 
 impl Analysis {
-    pub fn count_run(&self, is_first: bool) {
-        self.reached.update(|count| count + u32::from(is_first));
-        self.runs_without_news.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
-    }
-
-    fn is_profile_settled(&self) -> bool {
-        self.runs_without_news.get()
-            > MAX_RUNS_WITHOUT_NEWS.min(SETTLING_PASSES * self.reached.get())
-    }
-
-    /// Allows thorough profiling again, since something has happened that the profile lacks.
-    pub fn unsettle_profile(&self) {
-        self.runs_without_news.set(0);
-        self.visits.set(0);
-    }
-
     /// Whether the first instruction has been profiled. A profile that began in a loop may lack it.
     pub fn has_profile_of_start(&self) -> bool {
         let first = self.sites().skip_while(|(i, _)| i.op != RESUME).nth(1);
@@ -295,13 +252,6 @@ impl Analysis {
     pub fn has_run_loop(&self) -> bool {
         self.bytecode.has_loop()
             && self.sites().any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)
-    }
-
-    /// Whether a generator yields in most iterations of this loop.
-    pub fn yields_often(&self, header: Pc) -> bool {
-        let yields = self.sites().filter(|(i, _)| i.op == YIELD_VALUE);
-        2 * yields.map(|(_, it)| u64::from(it.runs())).sum::<u64>()
-            > self.site(header).0.runs().into()
     }
 
     fn sites(&self) -> impl Iterator<Item = (&Instruction, &SiteProfile)> {

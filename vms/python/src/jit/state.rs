@@ -1,18 +1,14 @@
 //! The one [`Jit`] of the main interpreter, and the life of the records that it gives to code.
 
 use super::record::{Analysis, Mark, Record, must_suspend_events};
-use super::sample_timer::SampleTimer;
 use super::watch::{self, Watches};
 use crate::cpython::{Code, PyFunction, runtime};
-use jitd_agent::{Assumption, Vm};
+use jitd_agent::{Assumption, Sampler, Vm};
 use pyo3::ffi;
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, Ordering};
-
-/// Whoever sets a lower threshold wants every function counted, and not only those that are sampled.
-const LOWEST_SAMPLED_THRESHOLD: u32 = 200;
 
 static JIT: AtomicPtr<Jit> = AtomicPtr::new(std::ptr::null_mut());
 /// The VM of an interpreter that has ended. To free its code would only slow the process's exit, so
@@ -27,7 +23,8 @@ pub struct Jit {
     suspended_code: RefCell<FxHashSet<Code>>,
     /// False from `jitd.disable()` until `jitd.enable()`.
     pub is_enabled: Cell<bool>,
-    pub sample_timer: SampleTimer,
+    /// None while all code is counted, and once the interpreter is ending.
+    pub sampler: RefCell<Option<Sampler>>,
 }
 
 /// The assumption that every unit makes. To invalidate it discards all compiled code.
@@ -41,7 +38,9 @@ pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
     // SAFETY: CPython calls back with the GIL held.
     let jit = unsafe { Jit::get().filter(|_| ffi::Py_IsFinalizing() == 0) };
     let work = |jit: &'static Jit| {
-        jit.sample_timer.note_callback(jit.vm.agent());
+        if let Some(sampler) = &*jit.sampler.borrow() {
+            sampler.note_callback();
+        }
         work(jit)
     };
     jit.and_then(|jit| catch_unwind(AssertUnwindSafe(|| work(jit))).ok()).unwrap_or_default()
@@ -60,7 +59,7 @@ impl Jit {
             instrumented_code: Default::default(),
             suspended_code: Default::default(),
             is_enabled: true.into(),
-            sample_timer: SampleTimer::default(),
+            sampler: Default::default(),
         }));
         JIT.store(jit, Ordering::Relaxed);
         jit
@@ -101,12 +100,6 @@ impl Jit {
         self.vm.agent().invalidate(may_run(), || cause.into());
     }
 
-    /// Whether all code is counted from its first call, with no sampling, so that runs repeat.
-    pub fn counts_all_code(&self) -> bool {
-        let options = self.vm.agent().options();
-        options.sync || options.threshold.get() < LOWEST_SAMPLED_THRESHOLD
-    }
-
     /// The record of warm code. It lives as long as the code, and so as long as the handle is valid.
     pub fn record_of<'a>(&self, code: Code) -> Option<&'a Record> {
         // SAFETY: only `warm` gives code a record.
@@ -141,7 +134,7 @@ impl Jit {
         let record = self.record_of(code)?;
         self.vm.remember(code.address());
         self.code_set_of(record).borrow_mut().insert(code);
-        record.set_counted(self.counts_all_code());
+        record.set_counted(self.vm.counts_all_code());
         Some(record)
     }
 
@@ -178,7 +171,7 @@ impl Jit {
         let affected = match code {
             Some(code) => vec![code],
             None if is_tool_coming => Vec::from_iter(self.instrumented_code.take()),
-            None if self.counts_all_code() => Vec::from_iter(self.suspended_code.take()),
+            None if self.vm.counts_all_code() => Vec::from_iter(self.suspended_code.take()),
             None => return,
         };
         for record in affected.into_iter().filter_map(|it| self.record_of(it)) {

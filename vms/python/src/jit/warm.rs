@@ -61,8 +61,6 @@ impl Jit {
     }
 
     pub fn adopt_inherited_profile(&self, record: &Record, analysis: &Analysis) {
-        let sites = analysis.function.profile().iter();
-        analysis.reached.set(sites.filter(|site| site.runs() > 0).count() as u32);
         for mark in analysis.function.marks().into_iter().filter_map(Mark::from_repr) {
             match mark {
                 Mark::NeedsRealFrame => self.force_recompile(record, true, None),

@@ -1,92 +1,67 @@
 //! The tick: what happens when the countdown of warm code expires, at a call or at a loop's back edge.
+//!
+//! The agent decides. This reports what it needs to know, and carries the decision out.
 
+use crate::bytecode::Opcode::YIELD_VALUE;
 use crate::cpython::{Frame, runtime};
-use crate::jit::{Analysis, Jit, Record};
+use crate::jit::{Analysis, Jit, Record, Seen, Site};
 use crate::translate;
 use jitd_agent::ir::Pc;
-use jitd_agent::{Entry, Tick};
-use std::time::Instant;
+use jitd_agent::{CostModel, Decision, Entry, ProfileCause, Request, Sampled, SiteProfile};
 
-/// The interpreter runs a function of fewer instructions faster than it can enter its unit.
-const SMALLEST_ENTERED: u32 = 30;
+struct Report<'a>(&'a Record, &'a Analysis);
 
-impl Jit {
-    /// Returns the unit to enter, if there is one. `offset` is zero for a call, or else a loop's header.
-    pub fn tick(&self, frame: Frame, offset: u32) -> Option<Entry> {
-        let record = self.active_record_of(frame.code())?;
-        let may_tick = self.is_enabled.get() && (record.is_counted() || self.earns_profile(record));
-        let Some(analysis) = may_tick.then(|| self.analyze(record)).flatten() else {
-            record.countdown.set(self.vm.agent().options().threshold.get());
-            return None;
-        };
-        let pc = if offset == 0 { 0 } else { analysis.bytecode.pc_at(offset)? };
-        self.update_switch(record, analysis);
-        if runtime::jitd_has_greenlets() {
-            self.vm.note_hidden_stacks();
-        }
-        let mut tick = self.vm.tick(&analysis.function, pc);
-        if tick == Tick::Compile {
-            if !self.counts_all_code() && !self.is_worth_compiling(record, analysis, pc) {
-                return None;
-            }
-            let started = Instant::now();
-            self.vm.compile(&analysis.function, pc, |request| {
-                translate::unit(self, request, frame, pc)
-            });
-            record.account.pay(started.elapsed());
-            // For the next time that it has no code.
-            analysis.unsettle_profile();
-            record.set_counted(true);
-            record.is_small.set(
-                !self.counts_all_code()
-                    && analysis.reached.get() < SMALLEST_ENTERED
-                    && !analysis.bytecode.has_loop(),
-            );
-            tick = self.vm.tick(&analysis.function, pc);
-        }
-        match tick {
-            Tick::Enter(entry) => return Some(entry),
-            Tick::Profile if analysis.function.has_inherited() && !record.account.has_paid() => {
-                record.profile_lightly()
-            }
-            Tick::Profile => record.profile_for(2),
-            Tick::Rest(ticks) => record.countdown.set(ticks),
-            _ => {}
-        }
-        None
+impl Sampled for Report<'_> {
+    fn cost_model(&self) -> &CostModel {
+        &self.0.costs
     }
 
-    /// If not, the code is left alone until it is sampled enough, or called enough by compiled code.
-    fn is_worth_compiling(&self, record: &Record, analysis: &Analysis, pc: Pc) -> bool {
-        if pc != 0 && analysis.yields_often(pc) {
-            record.is_entry_useless.set(true);
-            return false;
-        }
-        if pc == 0 && !record.code.is_generator() && !analysis.has_profile_of_start() {
-            record.profile_for(1);
-            return false;
-        }
-        // The unit for calls will have the loop in it, so one for the loop has to earn its place.
-        if analysis.function.was_hot(Some(pc)) && (pc == 0 || !analysis.function.was_hot(Some(0))) {
-            return true;
-        }
-        record.account.set_price(analysis.function.profile(), analysis.reached.get());
-        let is_earned =
-            record.account.earn_for(self.vm.agent().options().threshold.get(), record.code);
-        if !is_earned {
-            record.countdown.set(self.vm.agent().options().threshold.get());
+    fn calls_runtime(&self, site: &SiteProfile) -> bool {
+        Site(site).saw(Seen::REENTRANT)
+    }
+
+    fn suspends(&self, pc: Pc) -> bool {
+        self.1.bytecode.at(pc).op == YIELD_VALUE
+    }
+
+    /// A generator is mostly entered where it has yielded, so its start does not matter.
+    fn has_profile_of_start(&self) -> bool {
+        self.0.code.is_generator() || self.1.has_profile_of_start()
+    }
+}
+
+/// Returns the unit to enter, if there is one. `offset` is zero for a call, or else a loop's header.
+pub fn tick(jit: &Jit, frame: Frame, offset: u32) -> Option<Entry> {
+    let (vm, record) = (&jit.vm, jit.active_record_of(frame.code())?);
+    // Compiled callers run the countdown down too, even of code that the interpreter does not count.
+    let may_tick =
+        jit.is_enabled.get() && (record.is_counted() || vm.is_worth_profiling(&record.costs));
+    let Some(analysis) = may_tick.then(|| jit.analyze(record)).flatten() else {
+        record.countdown.set(vm.retry_countdown());
+        return None;
+    };
+    let pc = if offset == 0 { 0 } else { analysis.bytecode.pc_at(offset)? };
+    jit.update_switch(record, analysis);
+    if runtime::jitd_has_greenlets() {
+        vm.note_hidden_stacks();
+    }
+    let translate = |request: &mut Request| {
+        translate::unit(jit, request, frame, pc);
+        record.set_counted(true);
+        record
+            .is_small
+            .set(!vm.is_worth_entering(&analysis.function) && !analysis.bytecode.has_loop());
+    };
+    match vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate) {
+        Decision::Enter(entry) => return Some(entry),
+        Decision::Profile => record.profile(ProfileCause::Tick),
+        Decision::Interpret(ticks) => record.countdown.set(ticks),
+        Decision::StopCounting(ticks) => {
+            record.countdown.set(ticks);
             record.set_counted(false);
         }
-        is_earned
+        Decision::IgnoreLoop => record.is_entry_useless.set(true),
+        _ => {}
     }
-
-    /// For code that only compiled callers count.
-    fn earns_profile(&self, record: &Record) -> bool {
-        let has_begun = record.has_ticked.get();
-        record.has_ticked.set(
-            has_begun
-                || record.account.earn_for(self.vm.agent().options().threshold.get(), record.code),
-        );
-        record.has_ticked.get()
-    }
+    None
 }

@@ -1,5 +1,4 @@
-//! Decides when code is profiled and compiled.
+//! Reports ticks and samples to the agent, which decides when code is profiled and compiled.
 
-mod driver;
+pub mod driver;
 pub mod sampler;
-mod stopwatch;

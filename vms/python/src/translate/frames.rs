@@ -43,18 +43,12 @@ impl<'a> Translator<'a, '_> {
         self.b.push_frame(spec.based_at(base).starting_at(pc).holding(OBJECT));
         self.b.set_storage(place.clone());
         let (i, (dropped, returns)) = (analysis.bytecode.at(pc), Default::default());
-        let mut runs = analysis.function.profile().iter().map(|site| site.runs());
-        let frequency_per_run = match self.activations.is_empty() {
-            true => 1.0 / runs.max().unwrap_or(0).max(1) as f32,
-            false => self.frequency() / runs.find(|&runs| runs > 0).unwrap_or(1) as f32,
-        };
         self.activations.push(Activation {
             record,
             analysis,
             place,
             function: None,
             namespaces,
-            frequency_per_run,
             flow,
             pc,
             i,

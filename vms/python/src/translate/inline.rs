@@ -4,52 +4,19 @@ use super::calls::{CallPlan, Callee, Continuation};
 use super::translator::Translator;
 use crate::cpython::Dict;
 use crate::jit::{Analysis, FrameNote, Record, watch};
+use jitd_agent::Inlining;
 use jitd_agent::ir::Value;
-
-const MAX_DEPTH: usize = 6;
-/// In instructions that have run. A direct call costs a larger callee little.
-const LARGEST_CALLEE: u32 = 120;
-/// Up to this size, a callee takes no more code than its call would.
-const TINY_CALLEE: u32 = 12;
-/// A call that runs less often than this, for each run of the unit's hottest code, stays a call.
-const LEAST_FREQUENCY: f32 = 0.1;
-/// In nodes of the unit so far. The more a call costs next to its callee, the more of the bonus it gets.
-const BUDGET: usize = 700;
-const BONUS: usize = 1_800;
-const SMALL_CALLEE: f32 = 30.0;
 
 pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
     !record.needs_real_frame.get()
         && !record.code.has_star_parameters()
-        && analysis.reached.get() <= LARGEST_CALLEE
+        && analysis.function.is_small_enough_to_inline()
 }
 
 impl<'a> Translator<'a, '_> {
     pub fn is_worth_inlining(&self, CallPlan { record, analysis, .. }: &CallPlan) -> bool {
-        let size = analysis.reached.get();
-        let copies = self.activations.iter().filter(|it| std::ptr::eq(it.record, *record)).count();
-        self.b.may_inline()
-            && analysis.function.is_enabled()
-            && (size > 0 && is_inlinable(record, analysis))
-            && self.activations.len() < MAX_DEPTH
-            && copies < 2
-            && self.b.size() < self.budget_for(size)
-    }
-
-    fn budget_for(&self, size: u32) -> usize {
-        let frequency = self.frequency().min(1.0);
-        match size {
-            ..=TINY_CALLEE => BUDGET + BONUS,
-            _ if frequency < LEAST_FREQUENCY => 0,
-            _ => {
-                BUDGET + (BONUS as f32 * frequency * (SMALL_CALLEE / size as f32).min(1.0)) as usize
-            }
-        }
-    }
-
-    /// How often the current instruction runs, for each run of the unit's hottest code.
-    pub fn frequency(&self) -> f32 {
-        self.site().0.runs() as f32 * self.current().frequency_per_run
+        is_inlinable(record, analysis)
+            && self.b.should_inline(&analysis.function) == Inlining::Inline
     }
 
     fn namespaces_of(&self, plan: &CallPlan) -> Option<([Dict; 2], bool)> {

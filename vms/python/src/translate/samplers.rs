@@ -36,7 +36,7 @@ impl Translator<'_, '_> {
     }
 
     pub fn publish_call(&mut self, callee: &Analysis) {
-        if callee.reached.get() > NEGLIGIBLE_CALLEE || callee.has_run_loop() {
+        if callee.function.reached_instructions() > NEGLIGIBLE_CALLEE || callee.has_run_loop() {
             self.publish_position(self.i().offset);
         }
     }

@@ -23,8 +23,6 @@ pub struct Activation<'a> {
     pub function: Option<Value>,
     /// Its globals and builtins, and whether those need no guard.
     pub namespaces: Option<([Dict; 2], bool)>,
-    /// What one run in its profile counts for in the unit.
-    pub frequency_per_run: f32,
     pub flow: Rc<Flow>,
     pub pc: Pc,
     pub i: Instruction,

@@ -5,18 +5,12 @@
 //! the class's MRO instead: on the names that it looks up, and on all special names, which set the slots.
 
 use super::namespaces::Namespaces;
-use super::watchpoint::Watchpoint;
 use crate::abi::TOTALS_REFERENCES;
 use crate::cpython::{Class, Object, Strong, runtime};
-use jitd_agent::{Assumption, Request, Vm};
+use jitd_agent::{Assumption, Fallback, Request, Vm, Watchpoint};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
-
-/// After so many changes under compiled code, a class is watched name by name.
-const CHANGES_TO_WATCH_NAMES: u32 = 2;
-/// After so many, what cannot be watched in that way is no longer relied on.
-const CHANGES_TO_GIVE_UP: u32 = 6;
 
 unsafe extern "C" {
     safe fn PyType_Watch(watcher: c_int, class: Class) -> c_int;
@@ -34,7 +28,7 @@ pub struct Classes {
     known: RefCell<FxHashMap<usize, KnownClass>>,
     known_after_sweep: Cell<usize>,
     /// The assumption that no class gets other bases. Only code that watches names needs it.
-    keep_bases: RefCell<Watchpoint>,
+    keep_bases: Watchpoint,
 }
 
 fn is_unchanged(class: Class) -> Assumption {
@@ -48,7 +42,7 @@ impl Classes {
     }
 
     fn bases_assumption(&self) -> Assumption {
-        Assumption::new(self.keep_bases.as_ptr().addr(), 0)
+        Assumption::new((&raw const self.keep_bases).addr(), 0)
     }
 
     /// Returns a weak handle on the class.
@@ -59,7 +53,7 @@ impl Classes {
             if TOTALS_REFERENCES || known.len() > 64 + 2 * self.known_after_sweep.get() {
                 // One that is being collected has lost its weak references, but has yet to change.
                 known.retain(|_, it| {
-                    it.is_unchanged.is_assumed
+                    it.is_unchanged.is_armed()
                         || it.weak.as_ref().is_none_or(|it| it.referent().is_some())
                 });
                 self.known_after_sweep.set(known.len());
@@ -68,7 +62,7 @@ impl Classes {
             if let Some(weak) = weak {
                 // A class that a finalizer has revived may still have code that depends on it.
                 let old = known.remove(&class.address()).map(|it| it.is_unchanged);
-                let is_unchanged = old.filter(|it| it.is_assumed).unwrap_or_default();
+                let is_unchanged = old.filter(|it| it.is_armed()).unwrap_or_default();
                 known.insert(class.address(), KnownClass { weak, is_unchanged });
             }
         }
@@ -86,8 +80,7 @@ impl Classes {
 
     pub fn keeps_changing(&self, vm: &Vm, class: Class) -> bool {
         let known = self.known.borrow();
-        let penalty = known.get(&class.address()).map(|it| it.is_unchanged.penalty);
-        penalty.is_some_and(|it| vm.strikes(&it) >= CHANGES_TO_WATCH_NAMES)
+        known.get(&class.address()).is_some_and(|it| vm.keeps_changing(&it.is_unchanged))
     }
 
     /// Builtin classes are watched too, since some libraries patch them through the C API.
@@ -100,20 +93,20 @@ impl Classes {
         let Some(known) = known.get_mut(&class.address()).filter(|_| is_watched) else {
             return false;
         };
-        known.is_unchanged.try_to_assume(request, is_unchanged(class), CHANGES_TO_GIVE_UP)
+        request.watch(&known.is_unchanged, is_unchanged(class), Fallback::GeneralCase)
     }
 
     /// CPython also calls the watcher when the class is collected.
     pub fn note_change(&self, vm: &Vm, class: Class) {
         if let Some(known) = self.known.borrow_mut().get_mut(&class.address()) {
             let cause = || format!("the class {} changed", class.title());
-            known.is_unchanged.invalidate(vm, is_unchanged(class), cause);
+            vm.fire(&known.is_unchanged, is_unchanged(class), cause);
         }
     }
 
     pub fn note_new_bases(&self, vm: &Vm, class: Class) {
         let cause = || format!("the class {} got other bases", class.title());
-        self.keep_bases.borrow_mut().invalidate(vm, self.bases_assumption(), cause);
+        vm.fire(&self.keep_bases, self.bases_assumption(), cause);
     }
 
     /// Makes the unit depend on the class being alive, on its slots and special names, and on what it has
@@ -134,7 +127,7 @@ impl Classes {
             return true;
         }
         let bases = self.bases_assumption();
-        if !self.keep_bases.borrow_mut().try_to_assume(request, bases, CHANGES_TO_GIVE_UP) {
+        if !request.watch(&self.keep_bases, bases, Fallback::GeneralCase) {
             return false;
         }
         // A metaclass's own `mro` may leave the class itself out.

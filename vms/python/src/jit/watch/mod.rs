@@ -18,7 +18,6 @@
 
 mod classes;
 mod namespaces;
-mod watchpoint;
 
 pub use classes::Classes;
 pub use namespaces::{DictChange, Namespaces};

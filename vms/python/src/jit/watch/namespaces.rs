@@ -6,18 +6,13 @@
 //! Only names that warm code uses have an entry here, so a change to any other costs two lookups and no
 //! memory. Names are known by their hashes. A collision merely invalidates more than it must.
 
-use super::watchpoint::Watchpoint;
 use crate::cpython::{Class, Dict, Object, runtime};
-use jitd_agent::{Assumption, Request, Vm};
+use jitd_agent::{Assumption, Fallback, Request, Vm, Watchpoint};
 use pyo3::ffi;
 use rustc_hash::FxHashMap;
 use std::cell::{RefCell, RefMut};
 use std::ffi::c_int;
 
-/// Strikes after which a name is a variable, and those after which it is looked up each time.
-const REBINDINGS_TO_LOAD: u32 = 1;
-const MOVES_TO_LOOK_UP: u32 = 4;
-const SPECIAL_CHANGES_TO_GIVE_UP: u32 = 4;
 /// A namespace is forgotten when it has so many more entries than twice the names that it holds.
 const SPARE_NAMES: usize = 1024;
 
@@ -134,7 +129,7 @@ impl Namespaces {
         if let Some(mut entry) = self.name(dict, name) {
             entry.is_assigned = true;
             let cause = || format!("{} was bound again", name.text());
-            entry.keeps_value.invalidate(vm, keeps_value(dict, name), cause);
+            vm.fire(&entry.keeps_value, keeps_value(dict, name), cause);
         }
     }
 
@@ -146,22 +141,22 @@ impl Namespaces {
     /// Makes the unit depend on the name keeping its value, or staying unbound. Returns false if it is
     /// no constant. The unit already depends on the dict being alive.
     pub fn depend_on_binding(&self, request: &mut Request, dict: Dict, name: Object) -> bool {
-        let Some(mut entry) = self.name(dict, name) else { return false };
+        let Some(entry) = self.name(dict, name) else { return false };
         let assumption = keeps_value(dict, name);
         (!entry.is_assigned || dict.is_sure_to_lack(name))
-            && entry.keeps_value.try_to_assume(request, assumption, REBINDINGS_TO_LOAD)
+            && request.watch(&entry.keeps_value, assumption, Fallback::Load)
     }
 
     /// Likewise for the name's value staying where it is.
     pub fn depend_on_place(&self, request: &mut Request, dict: Dict, name: Object) -> bool {
         let Some(mut namespace) = self.namespace(dict) else { return false };
-        if !namespace.keeps_layout.is_assumed {
+        if !namespace.keeps_layout.is_armed() {
             namespace.keys = dict.keys();
         }
         let Namespace { names, keeps_layout: layout, .. } = &mut *namespace;
         let defined = &mut names.entry(hash(name)).or_default().stays_defined;
-        defined.try_to_assume(request, stays_defined(dict, name), MOVES_TO_LOOK_UP)
-            && layout.try_to_assume(request, keeps_layout(dict), MOVES_TO_LOOK_UP)
+        request.watch(defined, stays_defined(dict, name), Fallback::Lookup)
+            && request.watch(layout, keeps_layout(dict), Fallback::Lookup)
     }
 
     /// Makes the unit depend on a class's dict being alive, and on all its names of the form `__name__`.
@@ -173,9 +168,9 @@ impl Namespaces {
     ) -> bool {
         let Some(handle) = self.track(vm, dict) else { return false };
         request.object(handle, || "namespace".into());
-        self.namespace(dict).is_some_and(|mut it| {
+        self.namespace(dict).is_some_and(|it| {
             let assumption = keeps_special_names(dict);
-            it.keeps_special_names.try_to_assume(request, assumption, SPECIAL_CHANGES_TO_GIVE_UP)
+            request.watch(&it.keeps_special_names, assumption, Fallback::Lookup)
         })
     }
 
@@ -187,22 +182,18 @@ impl Namespaces {
             _ => format!("{} was defined or deleted", name.text()),
         };
         if namespace.keys != dict.keys() {
-            namespace.keeps_layout.invalidate(vm, keeps_layout(dict), cause);
+            vm.fire(&namespace.keeps_layout, keeps_layout(dict), cause);
         }
-        if namespace.keeps_special_names.is_assumed && runtime::jitd_is_special_name(name) {
-            namespace.keeps_special_names.invalidate(vm, keeps_special_names(dict), cause);
+        if namespace.keeps_special_names.is_armed() && runtime::jitd_is_special_name(name) {
+            vm.fire(&namespace.keeps_special_names, keeps_special_names(dict), cause);
         }
         let Some(entry) = namespace.names.get_mut(&hash(name)) else { return };
-        entry.keeps_value.invalidate(vm, keeps_value(dict, name), cause);
+        vm.fire(&entry.keeps_value, keeps_value(dict, name), cause);
         match change {
-            DictChange::Deletion => {
-                entry.stays_defined.invalidate(vm, stays_defined(dict, name), cause)
-            }
+            DictChange::Deletion => vm.fire(&entry.stays_defined, stays_defined(dict, name), cause),
             // It would have invalidated code, had there been any yet.
-            DictChange::Rebinding
-                if !entry.is_assigned && vm.strikes(&entry.keeps_value.penalty) == 0 =>
-            {
-                vm.penalize(&mut entry.keeps_value.penalty)
+            DictChange::Rebinding if !entry.is_assigned => {
+                vm.note_unwatched_change(&entry.keeps_value)
             }
             _ => {}
         }

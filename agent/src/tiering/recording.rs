@@ -1,0 +1,136 @@
+//! How much to profile, for a host that can switch recording off instruction by instruction.
+//!
+//! **Problem.** Recording through a hook costs many times what the instruction does, so a whole profile window of
+//! it would cost more than the compile.
+//!
+//! **Approach.** Each cause grants a few *thorough* passes through the function, in which every run is recorded.
+//! That gives frequencies. After those, recording is *light*: only instructions that have seldom run go on
+//! reporting, at no cost to the others. A profile that has reached no new instruction for long has *settled*, and
+//! gets no more passes until something happens that it does not have.
+
+use crate::ir::Pc;
+use crate::profile::function::Function;
+
+const PASSES_PER_TICK: u32 = 2;
+const PASSES_PER_CALLER: u32 = 10;
+const PASSES_FOR_LATE_LOOP: u32 = 10;
+const PASSES_AFTER_EXIT: u32 = 4;
+/// How often a callee is profiled for the sake of its callers.
+const MAX_CALLER_VISITS: u32 = 5;
+/// A profile settles after so many passes without a new instruction, or after so many runs.
+const SETTLING_PASSES: u32 = 50;
+const MAX_SETTLING_RUNS: u32 = 20_000;
+/// Light recording takes an instruction until it has run so often.
+const LIGHT_RUNS: u32 = 8;
+/// The same, where an earlier process saw classes or callees that this one has yet to.
+const RUNS_FOR_TARGETS: u32 = 200;
+
+/// Why a function should be profiled now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProfileCause {
+    /// The driver has [decided](crate::Decision::Profile) so.
+    Tick,
+    /// A caller that is being profiled could inline it.
+    Caller,
+    /// A loop has first run under light recording, and would otherwise count as rare.
+    LateLoop,
+    /// A guard of one of its instructions has failed, for the so-manyth time.
+    FailedGuard(u32),
+    /// It was among the frames of an exit for which another function is to blame.
+    Bystander,
+}
+
+/// What the host has to do about [`Function::start_recording`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recording {
+    /// Nothing.
+    Unchanged,
+    /// Have the instructions report, but for those that have been switched off.
+    Light,
+    /// Have all instructions report.
+    Thorough,
+}
+
+/// A run of an instruction that is to be recorded.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RecordedRun {
+    /// All runs are being recorded now.
+    pub is_thorough: bool,
+    /// The instruction has not run before.
+    pub is_first: bool,
+}
+
+impl Function {
+    /// Grants as much recording as `cause` is worth.
+    pub fn start_recording(&self, cause: ProfileCause) -> Recording {
+        let state = self.state();
+        let passes = match cause {
+            // An inherited profile has its frequencies, and lacks only addresses.
+            ProfileCause::Tick if self.has_inherited() && !state.was_compiled.get() => {
+                return Recording::Light;
+            }
+            ProfileCause::Tick => PASSES_PER_TICK,
+            ProfileCause::Caller if state.caller_visits.get() >= MAX_CALLER_VISITS => {
+                return Recording::Unchanged;
+            }
+            ProfileCause::Caller => {
+                state.caller_visits.update(|visits| visits + 1);
+                if self.has_inherited() {
+                    return Recording::Light;
+                }
+                PASSES_PER_CALLER
+            }
+            ProfileCause::LateLoop => PASSES_FOR_LATE_LOOP,
+            ProfileCause::FailedGuard(exits) if exits.is_power_of_two() => {
+                self.unsettle_profile();
+                PASSES_AFTER_EXIT
+            }
+            // Most further exits would show the same.
+            ProfileCause::FailedGuard(_) => return Recording::Unchanged,
+            ProfileCause::Bystander => 1,
+        };
+        let settling_runs = MAX_SETTLING_RUNS.min(SETTLING_PASSES * self.reached_instructions());
+        if state.runs_since_new_instruction.get() > settling_runs {
+            return Recording::Unchanged;
+        }
+        let runs = passes.saturating_mul(self.profile().len() as u32);
+        match state.thorough_runs.replace(runs.max(state.thorough_runs.get())) {
+            0 => Recording::Thorough,
+            _ => Recording::Unchanged,
+        }
+    }
+
+    /// Ends thorough recording, for a host that has had to take its hooks off the function.
+    pub fn stop_recording(&self) {
+        self.state().thorough_runs.set(0);
+    }
+
+    /// An instruction reports. This counts the run if it is to be recorded. If not, the host switches the
+    /// instruction off, until the next [`Recording::Thorough`].
+    pub fn record_run(&self, pc: Pc) -> Option<RecordedRun> {
+        let (state, site) = (self.state(), self.profile().get(pc as usize)?);
+        let is_thorough =
+            state.thorough_runs.replace(state.thorough_runs.get().saturating_sub(1)) > 0;
+        let awaits_targets = site.targets.has_others() && !site.targets.is_megamorphic();
+        if !is_thorough
+            && site.own_runs() >= if awaits_targets { RUNS_FOR_TARGETS } else { LIGHT_RUNS }
+        {
+            return None;
+        }
+        let is_first = site.runs() == 0;
+        self.count_run(site);
+        state
+            .runs_since_new_instruction
+            .update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
+        Some(RecordedRun { is_thorough, is_first })
+    }
+
+    /// Something has happened that the profile does not have.
+    pub(super) fn unsettle_profile(&self) {
+        self.state().runs_since_new_instruction.set(0);
+        self.state().caller_visits.set(0);
+    }
+}

@@ -1,0 +1,169 @@
+//! What the policy answers to the reports of a host: watches, inlining, recording and the cost model.
+
+use crate::rig::*;
+use jitd_agent::build::{Flow, FrameSpec, Step};
+use jitd_agent::ir::Pc;
+use jitd_agent::*;
+use std::cell::Cell;
+use std::rc::Rc;
+
+fn function_of(instructions: u32) -> Function {
+    Function::new(FunctionInfo::new(0, "callee", 0..instructions))
+}
+
+fn run_all(function: &Function) {
+    function.profile().iter().for_each(SiteProfile::record_run);
+}
+
+/// Drives the rig's function at `pc` for so many calls, as an interpreter with a countdown would.
+fn drive(
+    rig: &Rig,
+    pc: Pc,
+    calls: u32,
+    sampled: Option<&dyn Sampled>,
+    build: impl Fn(&mut Request),
+) -> Vec<Decision> {
+    let (mut decisions, mut countdown) = (Vec::new(), 0);
+    for _ in 0..calls {
+        if countdown > 0 {
+            countdown -= 1;
+            continue;
+        }
+        let decision = rig.vm.drive(&rig.function, pc, sampled, |b| {
+            let flow = Rc::new(Flow::new(&[1, 2, 3, 4].map(|next| Step::new().going_to([next]))));
+            b.push_frame(FrameSpec::new(&rig.function, &flow));
+            b.next_instruction();
+            build(b);
+            b.pop_frame();
+        });
+        if let Decision::Interpret(ticks) | Decision::StopCounting(ticks) = decision {
+            countdown = ticks;
+        }
+        decisions.push(decision);
+    }
+    decisions
+}
+
+#[test]
+fn the_costlier_the_fallback_the_longer_a_watch_is_kept() {
+    let invalidations = [Fallback::Load, Fallback::Lookup, Fallback::GeneralCase].map(|fallback| {
+        let (rig, watchpoint, assumption) =
+            (Rig::new(EAGER), Watchpoint::default(), Assumption::new(8, 0));
+        for _ in 0..20 {
+            let decisions = drive(&rig, 0, 4, None, |b| {
+                b.watch(&watchpoint, assumption, fallback);
+                return_int(b, 0);
+            });
+            assert!(matches!(decisions.last(), Some(Decision::Enter(_))), "{decisions:?}");
+            rig.vm.fire(&watchpoint, assumption, String::new);
+        }
+        assert!(!watchpoint.is_armed());
+        rig.agent.stats().invalidations
+    });
+    assert_eq!(invalidations, [1, 3, 6]);
+}
+
+#[test]
+fn inlining_goes_by_the_size_of_what_has_run() {
+    let rig = Rig::new(EAGER);
+    let stack_code = Function::new(FunctionInfo::new(0, "callee", 0..100).for_stack_machine());
+    let [small, large, never_run, mostly_cold, disabled] = [20, 100, 20, 1000, 20].map(function_of);
+    [&rig.function, &small, &large, &stack_code, &disabled].into_iter().for_each(run_all);
+    mostly_cold.profile()[..20].iter().for_each(SiteProfile::record_run);
+    rig.vm.set_enabled(&disabled, false);
+    let answers = Cell::new(None);
+    drive(&rig, 0, 3, None, |b| {
+        let callees = [&small, &mostly_cold, &stack_code, &large, &never_run, &disabled];
+        answers.set(Some(callees.map(|callee| b.should_inline(callee))));
+        return_int(b, 0);
+    });
+    use Inlining::*;
+    assert_eq!(
+        answers.get(),
+        Some([Inline, Inline, Inline, CalleeTooLarge, NotWorthwhile, NotWorthwhile])
+    );
+}
+
+#[test]
+fn a_rare_call_is_inlined_only_if_its_callee_is_tiny() {
+    let (rig, [tiny, small]) = (Rig::new(EAGER), [3, 30].map(function_of));
+    [&rig.function, &tiny, &small].into_iter().for_each(run_all);
+    (0..1000).for_each(|_| rig.function.profile()[2].record_run());
+    let answers = Cell::new(None);
+    drive(&rig, 0, 3, None, |b| {
+        answers.set(Some([b.should_inline(&tiny), b.should_inline(&small)]));
+        return_int(b, 0);
+    });
+    assert_eq!(answers.get(), Some([Inlining::Inline, Inlining::NotWorthwhile]));
+}
+
+#[test]
+fn thorough_recording_gives_way_to_light_recording_and_settles() {
+    let function = function_of(2);
+    assert_eq!(function.start_recording(ProfileCause::Tick), Recording::Thorough);
+    let runs: Vec<_> = std::iter::from_fn(|| function.record_run(0)).collect();
+    let thorough = runs.iter().take_while(|run| run.is_thorough).count();
+    assert!(0 < thorough && thorough < runs.len() && runs[0].is_first && !runs[1].is_first);
+    assert_eq!(function.reached_instructions(), 1);
+
+    let rounds = (0..1000).take_while(|_| {
+        let recording = function.start_recording(ProfileCause::Tick);
+        while function.record_run(0).is_some() {}
+        recording == Recording::Thorough
+    });
+    assert!((1..100).contains(&rounds.count()));
+    assert_eq!(function.start_recording(ProfileCause::FailedGuard(1)), Recording::Thorough);
+}
+
+struct Report {
+    costs: CostModel,
+    calls_runtime: bool,
+    suspends: bool,
+}
+
+impl Sampled for Report {
+    fn cost_model(&self) -> &CostModel {
+        &self.costs
+    }
+
+    fn calls_runtime(&self, _: &SiteProfile) -> bool {
+        self.calls_runtime
+    }
+
+    fn suspends(&self, pc: Pc) -> bool {
+        self.suspends && pc == 2
+    }
+
+    fn has_profile_of_start(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn code_that_mostly_calls_the_runtime_is_interpreted_for_longer() {
+    let refusals = [false, true].map(|calls_runtime| {
+        let rig = Rig::new("threshold=1000");
+        let report = Report { costs: CostModel::new(20), calls_runtime, suspends: false };
+        (0..100).for_each(|_| run_all(&rig.function));
+        let (mut refusals, was_built) = (0, Cell::new(false));
+        while !was_built.get() {
+            let decisions = drive(&rig, 0, 1, Some(&report), |b| {
+                was_built.set(true);
+                return_int(b, 0);
+            });
+            refusals += usize::from(matches!(decisions[..], [Decision::StopCounting(_)]));
+        }
+        refusals
+    });
+    assert!(refusals[0] > 0 && refusals[1] > 10 * refusals[0], "{refusals:?}");
+}
+
+#[test]
+fn a_loop_that_suspends_in_each_iteration_gets_no_code() {
+    let (rig, costs) = (Rig::new("threshold=1000"), CostModel::new(20));
+    run_all(&rig.function);
+    let report = Report { costs, calls_runtime: false, suspends: true };
+    let decisions = drive(&rig, 1, 2000, Some(&report), |_| panic!("it was translated"));
+    assert_eq!(decisions.last(), Some(&Decision::IgnoreLoop));
+    assert_eq!(rig.agent.stats().compile_failures, 0);
+}
