@@ -4,7 +4,6 @@ use crate::agent::Agent;
 use crate::base::event::Event;
 use crate::base::options::Options;
 use std::fmt::Debug;
-use std::sync::mpsc;
 
 const MODES: &[&str] = &[
     "sync,threshold=2",
@@ -55,7 +54,7 @@ struct Run<T> {
 
 fn attempt<T>(options: &str, run: &mut impl FnMut(&Agent) -> T) -> Run<T> {
     let agent = Agent::new(Options { verify: true, ..Options::parse(options).0 });
-    let (sender, units) = mpsc::channel();
+    let (sender, units) = crossbeam_channel::unbounded();
     agent.observe(move |event| {
         if matches!(event, Event::Compile { .. } | Event::Abort { .. }) {
             _ = sender.send(event.clone());

@@ -1,52 +1,58 @@
 //! Delivers the agent's events to `jitd`'s hooks. They come on any thread, so they wait for a pending call.
 
 use crate::cpython::runtime;
+use crossbeam_queue::SegQueue;
 use jitd_agent::{Agent, Event};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Past this many that wait, events are dropped.
 const MAX_WAITING: usize = 10_000;
 
-struct Mailbox {
-    deliver: Option<Py<PyAny>>,
-    waiting: Vec<Event>,
-    is_posted: bool,
+/// The agent posts with its own locks held, so posting takes none.
+static WAITING: SegQueue<Event> = SegQueue::new();
+static HAS_RECEIVER: AtomicBool = AtomicBool::new(false);
+static IS_CALL_PENDING: AtomicBool = AtomicBool::new(false);
+
+/// The Python function that gets the events. It is used only with the GIL.
+fn receiver() -> MutexGuard<'static, Option<Py<PyAny>>> {
+    static RECEIVER: Mutex<Option<Py<PyAny>>> = Mutex::new(None);
+    RECEIVER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-static MAILBOX: Mutex<Mailbox> =
-    Mutex::new(Mailbox { deliver: None, waiting: Vec::new(), is_posted: false });
-
-fn mailbox() -> MutexGuard<'static, Mailbox> {
-    MAILBOX.lock().unwrap_or_else(PoisonError::into_inner)
+fn replace_receiver(new: Option<Py<PyAny>>) -> Option<Py<PyAny>> {
+    HAS_RECEIVER.store(new.is_some(), SeqCst);
+    std::mem::replace(&mut receiver(), new)
 }
 
 /// Whatever waits goes to the old receiver first.
 pub fn deliver_to(agent: &Agent, deliver: Py<PyAny>) {
     flush();
     agent.observe(post);
-    let _old = mailbox().deliver.replace(deliver);
+    replace_receiver(Some(deliver));
 }
 
 pub fn stop_delivering() {
     flush();
-    let _old = mailbox().deliver.take();
+    replace_receiver(None);
 }
 
 /// Drops the events at the interpreter's end, when nothing may be posted or called any more.
 pub fn abandon() {
-    let mut mailbox = mailbox();
-    std::mem::forget(mailbox.deliver.take());
-    (mailbox.waiting, mailbox.is_posted) = (Vec::new(), false);
+    std::mem::forget(replace_receiver(None));
+    while WAITING.pop().is_some() {}
+    IS_CALL_PENDING.store(false, SeqCst);
 }
 
 fn post(event: &Event) {
-    let mut mailbox = mailbox();
-    if mailbox.deliver.is_some() && mailbox.waiting.len() < MAX_WAITING {
-        mailbox.waiting.push(event.clone());
-        mailbox.is_posted = mailbox.is_posted || runtime::jitd_add_pending_call(on_pending);
+    if HAS_RECEIVER.load(SeqCst) && WAITING.len() < MAX_WAITING {
+        WAITING.push(event.clone());
+        if !IS_CALL_PENDING.swap(true, SeqCst) && !runtime::jitd_add_pending_call(on_pending) {
+            IS_CALL_PENDING.store(false, SeqCst);
+        }
     }
 }
 
@@ -57,16 +63,13 @@ extern "C" fn on_pending(_: *mut c_void) -> c_int {
 
 fn flush() {
     Python::attach(|py| {
-        let (events, deliver) = {
-            let mut mailbox = mailbox();
-            mailbox.is_posted = false;
-            let deliver = mailbox.deliver.as_ref().map(|it| it.clone_ref(py));
-            (std::mem::take(&mut mailbox.waiting), deliver)
-        };
-        let Some(deliver) = deliver else { return };
+        IS_CALL_PENDING.store(false, SeqCst);
+        // The events that a hook causes wait for the next call.
+        let events: Vec<_> = (0..WAITING.len()).map_while(|_| WAITING.pop()).collect();
+        let Some(deliver) = receiver().as_ref().map(|it| it.clone_ref(py)) else { return };
         for event in &events {
-            if let Err(error) = fields_of(py, event).and_then(|it| deliver.call(py, (), Some(&it)))
-            {
+            let fields = fields_of(py, event);
+            if let Err(error) = fields.and_then(|fields| deliver.call(py, (), Some(&fields))) {
                 error.write_unraisable(py, Some(deliver.bind(py)));
             }
         }
