@@ -1,12 +1,15 @@
 //! Lua closures, and the upvalues through which they share variables.
 
-use super::handle::{handle, items};
-use super::{proto::Proto, value::Value};
+use super::handle::items;
+use super::{
+    proto::Proto,
+    value::{Value, object},
+};
 use crate::abi::{self, TValue};
 use crate::schema::FUNCTION;
 
-handle!(object Closure(abi::LClosure));
-handle!(object Upvalue(abi::UpVal));
+object!(Closure(abi::LClosure));
+object!(Upvalue(abi::UpVal));
 
 impl Value {
     pub fn as_closure(self) -> Option<Closure> {

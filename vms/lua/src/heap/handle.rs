@@ -1,22 +1,7 @@
 //! What every handle has.
 
-/// Declares a handle to a structure of `abi`. An `object` converts to `Object` and to `Value` too.
+/// Declares a handle to a structure of `abi`.
 macro_rules! handle {
-    ($(#[$doc:meta])* object $name:ident($raw:ty)) => {
-        handle!($(#[$doc])* $name($raw));
-
-        impl From<$name> for super::value::Object {
-            fn from(handle: $name) -> Self {
-                Self::wrap(handle.pointer().cast()).expect("a handle is not null")
-            }
-        }
-
-        impl From<$name> for super::value::Value {
-            fn from(handle: $name) -> Self {
-                super::value::Object::from(handle).as_value()
-            }
-        }
-    };
     ($(#[$doc:meta])* $name:ident($raw:ty)) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

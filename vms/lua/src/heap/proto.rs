@@ -1,15 +1,15 @@
 //! Prototypes: a function's bytecode and constants, and the countdown that makes it warm.
 
-use super::handle::{handle, items};
+use super::handle::items;
 use super::string::Str;
-use super::value::{Object, Value};
+use super::value::{Object, Value, object};
 use crate::abi;
 use crate::bytecode::{Instruction, register};
 use jitd_agent::ir::{Pc, Slot};
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
 
-handle!(object Proto(abi::Proto));
+object!(Proto(abi::Proto));
 
 impl Object {
     pub fn as_proto(self) -> Option<Proto> {

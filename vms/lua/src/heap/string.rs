@@ -1,11 +1,10 @@
 //! Strings. Lua interns the short ones, so two of those are equal only if their handles are.
 
-use super::handle::handle;
-use super::value::Value;
+use super::value::{Value, object};
 use crate::abi;
 use crate::schema::STRING;
 
-handle!(object Str(abi::TString));
+object!(Str(abi::TString));
 
 impl Value {
     pub fn as_short_string(self) -> Option<Str> {

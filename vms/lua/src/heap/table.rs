@@ -1,11 +1,14 @@
 //! Tables: an array part, and a hash part whose colliding nodes are linked in chains.
 
-use super::handle::{handle, items};
-use super::{string::Str, value::Value};
+use super::handle::items;
+use super::{
+    string::Str,
+    value::{Value, object},
+};
 use crate::abi::{self, TValue};
 use crate::schema::*;
 
-handle!(object Table(abi::Table));
+object!(Table(abi::Table));
 
 impl Value {
     pub fn as_table(self) -> Option<Table> {

@@ -10,6 +10,27 @@ handle!(
     Object(abi::Header)
 );
 
+/// Declares a handle to one type of object, which converts to [`Object`] and to [`Value`].
+macro_rules! object {
+    ($name:ident($raw:ty)) => {
+        super::handle::handle!($name($raw));
+
+        impl From<$name> for super::value::Object {
+            fn from(handle: $name) -> Self {
+                Self::wrap(handle.pointer().cast()).expect("a handle is not null")
+            }
+        }
+
+        impl From<$name> for super::value::Value {
+            fn from(handle: $name) -> Self {
+                super::value::Object::from(handle).as_value()
+            }
+        }
+    };
+}
+
+pub(super) use object;
+
 impl Object {
     /// # Safety
     ///

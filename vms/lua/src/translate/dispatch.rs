@@ -60,7 +60,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Translates every instruction of the current function that control reaches.
+    /// Translates each instruction of the current function that control reaches. Inlining recurses
+    /// here.
     pub fn walk(&mut self) {
         loop {
             // A loop's patchpoint is placed on the way to its first instruction, so this comes first.
