@@ -72,7 +72,7 @@ typedef enum JitdEffect {
   JITD_THROW = 1,
   JITD_COLLECT = 2,
   JITD_RUN_GUEST = 4,
-  // It may break an assumption.
+  // It may invalidate an assumption.
   JITD_INVALIDATE = 8,
   // It returns something new each time, and is otherwise harmless to call again after an exit.
   JITD_ALLOCATE = 16,
@@ -227,7 +227,7 @@ typedef enum JitdReason {
   JITD_REASON_OVERRIDE,
   // The code had not run when it was compiled.
   JITD_REASON_UNREACHED,
-  // An assumption broke, and a patchpoint fired.
+  // An assumption was invalidated, and a patchpoint fired.
   JITD_REASON_INVALIDATED,
   // A hook or signal wants the interpreter.
   JITD_REASON_INTERRUPT,
@@ -237,7 +237,7 @@ typedef enum JitdReason {
   JITD_REASON_COLLECT,
   // An allocation failed, so the interpreter collects and tries again.
   JITD_REASON_MEMORY,
-  // The write breaks an assumption, so the interpreter makes it.
+  // The write invalidates an assumption, so the interpreter makes it.
   JITD_REASON_WATCHED,
   // The rest of a deep nest of loops was left out, to keep the unit small.
   JITD_REASON_SIZE,
@@ -609,7 +609,7 @@ const char *jitd_last_error(void);
 // Gives the unit up, with an error that names `call` and the current instruction.
 void jitd_misuse(JitdBuilder b, JitdText call, JitdText problem);
 
-// Calls the function at `target`. If that can see frames, the slots are written out first; afterwards,
+// Calls the function at `target`. If that can see frames, the slots are written back first; afterwards,
 // jitd_forget those that it has changed.
 JitdValue jitd_call(JitdBuilder b, struct JitdSignature signature, JitdValue target, struct JitdValues args);
 
@@ -706,19 +706,20 @@ void jitd_ret(JitdBuilder b, JitdValue result);
 // Leaves the unit for another compiled entry.
 void jitd_tail_call(JitdBuilder b, JitdValue entry, JitdValue argument);
 
-// Has the builder keep counts on a set of kinds. Call it first. `retain` adds one, with no branch or exit.
-// A count belongs to a value and not to a slot. `data` must last until the translation ends.
-void jitd_count_references(JitdBuilder b, uint32_t kinds, void (*retain)(void *data,
-                                                                         JitdBuilder b,
-                                                                         JitdValue value), void *data);
+// Has the builder count references to a set of kinds. Call it first. `retain` emits an increment, with no branch or exit.
+// An owned reference belongs to a value and not to a slot. `data` must last until the translation ends.
+void jitd_count_references(JitdBuilder b,
+                           uint32_t kinds,
+                           void (*retain)(void *data, JitdBuilder b, JitdValue value),
+                           void *data);
 
-// Takes over a count, such as that of a routine's result.
+// Takes ownership of a reference, such as a routine's result.
 void jitd_own(JitdBuilder b, JitdValue value);
 
-// Returns the real object with a count that the host must put somewhere.
+// Returns the real object as an owned reference, which the host must store or release.
 JitdValue jitd_give(JitdBuilder b, JitdValue value);
 
-// Says that a reference, or any that is boxed from an address, needs no count in this unit.
+// Says that a reference, or any that is boxed from an address, need not be counted in this unit.
 void jitd_set_uncounted(JitdBuilder b, JitdValue value);
 
 bool jitd_is_counted(JitdBuilder b, JitdValue value);
@@ -731,12 +732,14 @@ void jitd_protect(JitdBuilder b);
 
 void jitd_protect_one(JitdBuilder b, JitdValue value);
 
-// Sets the order of the spare counts, and of those that an exit lists.
+// Sets the order of the dead references, and of those that an exit lists.
 void jitd_sort_counts(JitdBuilder b, int64_t (*key)(void *data, JitdValue value), void *data);
 
-// Hands over the counts that no slot needs, which the host must release before the instruction ends.
+// Gives the dead references: owned ones that no slot needs, which the host must release before the instruction ends.
 // Returns how many there are. If they do not fit, it takes none.
-size_t jitd_take_spare_counts(JitdBuilder b, JitdValue *out, size_t capacity);
+size_t jitd_take_spare_counts(JitdBuilder b,
+                              JitdValue *out,
+                              size_t capacity);
 
 // Translates a frame, the unit's own or an inlined one, and gives what it passes to jitd_return_value. If it
 // never does, that is no value and the path is dead. `instruction` is called for each pc that control reaches,

@@ -35,7 +35,9 @@ pub unsafe extern "C" fn jitd_agent_new(spec: *const JitdAgentSpec) -> Option<Bo
                 errors.first().map_or(Ok(options), |it| Err(it.to_string()))?
             }
         };
-        spec.vm.bytes().inspect(|_| options.vm = spec.vm.read());
+        if spec.vm.bytes().is_some() {
+            options.vm = spec.vm.read();
+        }
         options.interpreter =
             spec.interpreter.read().split_terminator(',').map(|it| it.trim().into()).collect();
         options.shares_perf_map = spec.shares_perf_map;

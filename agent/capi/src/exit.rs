@@ -2,7 +2,7 @@
 
 use crate::boundary::*;
 use crate::terms::{JitdGuestValue, JitdReason};
-use jitd_agent::{Exit, ExitFrame, FrameState, GuestValue};
+use jitd_agent::{Exit, ExitFrame, Exited, FrameState, GuestValue};
 
 /// Compiled code that has stopped. It lasts until the callback returns.
 pub struct JitdExit<'a>(pub &'a Exit<'a>);
@@ -131,4 +131,30 @@ pub extern "C" fn jitd_exit_can_resume(exit: Option<&JitdExit>) -> bool {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_field(fields: Option<&JitdFields>, index: usize) -> JitdGuestValue {
     with(fields, |fields| fields.0(index).into())
+}
+
+/// The most frames that a unit can have at once, its own among them.
+pub const JITD_MAX_FRAMES: usize = 16;
+
+/// How a run of compiled code ended.
+#[derive(Default)]
+#[repr(C)]
+pub struct JitdRun {
+    /// What the unit returned.
+    pub result: u64,
+    /// After an exit: a JitdReason, the tally, and the frames, the unit's own first.
+    pub reason: u32,
+    pub tally: i64,
+    pub frame_count: usize,
+    pub frames: [JitdFrameState; JITD_MAX_FRAMES],
+    pub reserved: [u64; 4],
+}
+
+impl From<Exited> for JitdRun {
+    fn from(Exited { reason, frames, tally, .. }: Exited) -> JitdRun {
+        let mut run = JitdRun { reason: JitdReason::of(reason), tally, ..JitdRun::default() };
+        run.frame_count =
+            run.frames.iter_mut().zip(frames).map(|(to, frame)| *to = frame.into()).count();
+        run
+    }
 }

@@ -41,7 +41,9 @@ pub unsafe extern "C" fn jitd_function_new(
 /// Cancels its compiles and lets go of its code. Call it when the guest frees the function.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_function_free(function: Option<Box<JitdFunction>>) {
-    with(Some(function), |function| _ = function.inspect(|it| it.0.retire()));
+    if let Some(function) = function {
+        with(Some(function), |function| function.0.retire());
+    }
 }
 
 /// False while jitd_vm_set_enabled has switched it off. It must not be inlined then.

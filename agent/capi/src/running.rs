@@ -2,15 +2,11 @@
 
 use crate::boundary::*;
 use crate::builder::{JitdBuilder, lend};
-use crate::exit::JitdFrameState;
+use crate::exit::JitdRun;
 use crate::function::JitdFunction;
-use crate::terms::JitdReason;
 use crate::vm::JitdVm;
-use jitd_agent::{Entry, Exited, Request, Tick};
+use jitd_agent::{Entry, Request, Tick};
 use std::ffi::c_void;
-
-/// The most frames that a unit can have at once, its own among them.
-pub const JITD_MAX_FRAMES: usize = 16;
 
 /// Builds a unit. The builder lasts until this returns.
 pub type JitdTranslate = Option<extern "C" fn(data: *mut c_void, b: JitdBuilder)>;
@@ -34,29 +30,6 @@ pub extern "C" fn jitd_vm_count(
         let (vm, function) = given(vm.zip(function), "handle")?;
         Ok(vm.0.count(&function.0, pc, translation(translate, data)?).map_or(0, Entry::address))
     })
-}
-
-/// How a run of compiled code ended.
-#[derive(Default)]
-#[repr(C)]
-pub struct JitdRun {
-    /// What the unit returned.
-    pub result: u64,
-    /// After an exit: a JitdReason, the tally, and the frames, the unit's own first.
-    pub reason: u32,
-    pub tally: i64,
-    pub frame_count: usize,
-    pub frames: [JitdFrameState; JITD_MAX_FRAMES],
-    pub reserved: [u64; 4],
-}
-
-impl From<Exited> for JitdRun {
-    fn from(Exited { reason, frames, tally, .. }: Exited) -> JitdRun {
-        let mut run = JitdRun { reason: JitdReason::of(reason), tally, ..JitdRun::default() };
-        run.frame_count =
-            run.frames.iter_mut().zip(frames).map(|(to, frame)| *to = frame.into()).count();
-        run
-    }
 }
 
 /// Runs compiled code on the frame whose slot 0 is at `slots`, and returns true if the unit returned. After

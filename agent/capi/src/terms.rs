@@ -159,7 +159,7 @@ pub enum JitdReason {
     JITD_REASON_OVERRIDE,
     /// The code had not run when it was compiled.
     JITD_REASON_UNREACHED,
-    /// An assumption broke, and a patchpoint fired.
+    /// An assumption was invalidated, and a patchpoint fired.
     JITD_REASON_INVALIDATED,
     /// A hook or signal wants the interpreter.
     JITD_REASON_INTERRUPT,
@@ -169,7 +169,7 @@ pub enum JitdReason {
     JITD_REASON_COLLECT,
     /// An allocation failed, so the interpreter collects and tries again.
     JITD_REASON_MEMORY,
-    /// The write breaks an assumption, so the interpreter makes it.
+    /// The write invalidates an assumption, so the interpreter makes it.
     JITD_REASON_WATCHED,
     /// The rest of a deep nest of loops was left out, to keep the unit small.
     JITD_REASON_SIZE,
@@ -291,7 +291,7 @@ pub enum JitdEffect {
     JITD_THROW = 1,
     JITD_COLLECT = 2,
     JITD_RUN_GUEST = 4,
-    /// It may break an assumption.
+    /// It may invalidate an assumption.
     JITD_INVALIDATE = 8,
     /// It returns something new each time, and is otherwise harmless to call again after an exit.
     JITD_ALLOCATE = 16,

@@ -92,11 +92,15 @@ impl Host for JitdVmSpec {
 
     fn call_entry_changed(&self, function: &Function, entry: Option<Entry>) {
         let entry = entry.map_or(0, Entry::address);
-        self.call_entry_changed.inspect(|callback| callback(self.data, function.token(), entry));
+        if let Some(callback) = self.call_entry_changed {
+            callback(self.data, function.token(), entry);
+        }
     }
 
     fn profile_inherited(&self, _: &Vm, function: &Function) {
-        self.profile_inherited.inspect(|callback| callback(self.data, function.token()));
+        if let Some(callback) = self.profile_inherited {
+            callback(self.data, function.token());
+        }
     }
 }
 
@@ -107,8 +111,9 @@ impl ObjectMaker for JitdVmSpec {
     }
 
     fn fill(&self, exit: &Exit, shape: usize, object: u64, field: &dyn Fn(usize) -> GuestValue) {
-        self.fill_object
-            .inspect(|it| it(self.data, &JitdExit(exit), shape, object, &JitdFields(field)));
+        if let Some(fill) = self.fill_object {
+            fill(self.data, &JitdExit(exit), shape, object, &JitdFields(field));
+        }
     }
 }
 

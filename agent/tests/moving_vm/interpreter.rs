@@ -152,7 +152,9 @@ impl Machine {
                 slot(to).set(field(operand(0, from), word).unwrap_or(slot(from)).get());
             }
             Set(to, word, from) => {
-                field(operand(0, to), word).inspect(|field| field.set(slot(from).get()));
+                if let Some(field) = field(operand(0, to), word) {
+                    field.set(slot(from).get());
+                }
             }
             GetGlobal(to, global) => slot(to).set(self.globals[global].get()),
             SetGlobal(global, from) => self.globals[global].set(slot(from).get()),

@@ -2,8 +2,8 @@
 
 use super::control::{JitdLabel, JitdOtherwise};
 use super::*;
+use crate::exit::JitdRun;
 use crate::function::JitdFunction;
-use crate::running::JitdRun;
 use crate::terms::{JitdCallee, JitdOperand};
 use jitd_agent::ir::{Callee, Operand, Slot};
 use std::ffi::c_void;
@@ -27,7 +27,7 @@ impl JitdSignature {
     }
 }
 
-/// Calls the function at `target`. If that can see frames, the slots are written out first; afterwards,
+/// Calls the function at `target`. If that can see frames, the slots are written back first; afterwards,
 /// jitd_forget those that it has changed.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_call(

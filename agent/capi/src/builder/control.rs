@@ -188,7 +188,9 @@ pub unsafe extern "C" fn jitd_bind(
 pub extern "C" fn jitd_start_loop(b: JitdBuilder, initial: JitdValue) -> JitdValue {
     b.on("jitd_start_loop", initial, |builder, initial| {
         let (label, variable) = builder.start_loop(initial);
-        b.0.inspect(|state| state.loops.borrow_mut().push((variable, label)));
+        if let Some(state) = b.0 {
+            state.loops.borrow_mut().push((variable, label));
+        }
         variable.into()
     })
 }

@@ -22,8 +22,8 @@ impl Counting for Counted {
     }
 }
 
-/// Has the builder keep counts on a set of kinds. Call it first. `retain` adds one, with no branch or exit.
-/// A count belongs to a value and not to a slot. `data` must last until the translation ends.
+/// Has the builder count references to a set of kinds. Call it first. `retain` emits an increment, with no branch or exit.
+/// An owned reference belongs to a value and not to a slot. `data` must last until the translation ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_count_references(
     b: JitdBuilder,
@@ -38,19 +38,19 @@ pub extern "C" fn jitd_count_references(
     });
 }
 
-/// Takes over a count, such as that of a routine's result.
+/// Takes ownership of a reference, such as a routine's result.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_own(b: JitdBuilder, value: JitdValue) {
     b.on("jitd_own", value, Builder::own);
 }
 
-/// Returns the real object with a count that the host must put somewhere.
+/// Returns the real object as an owned reference, which the host must store or release.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_give(b: JitdBuilder, value: JitdValue) -> JitdValue {
     b.on("jitd_give", value, |b, value| b.give(value).into())
 }
 
-/// Says that a reference, or any that is boxed from an address, needs no count in this unit.
+/// Says that a reference, or any that is boxed from an address, need not be counted in this unit.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_set_uncounted(b: JitdBuilder, value: JitdValue) {
     b.on("jitd_set_uncounted", value, Builder::set_uncounted);
@@ -78,7 +78,7 @@ pub extern "C" fn jitd_protect_one(b: JitdBuilder, value: JitdValue) {
     b.on("jitd_protect_one", value, Builder::protect_one);
 }
 
-/// Sets the order of the spare counts, and of those that an exit lists.
+/// Sets the order of the dead references, and of those that an exit lists.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_sort_counts(
     b: JitdBuilder,
@@ -90,7 +90,7 @@ pub extern "C" fn jitd_sort_counts(
     });
 }
 
-/// Hands over the counts that no slot needs, which the host must release before the instruction ends.
+/// Gives the dead references: owned ones that no slot needs, which the host must release before the instruction ends.
 /// Returns how many there are. If they do not fit, it takes none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_take_spare_counts(

@@ -1,10 +1,10 @@
 //! Frames, their slots, and the walk over their instructions.
 
 use super::*;
+use crate::exit::JITD_MAX_FRAMES;
 use crate::exit::JitdFrameState;
 use crate::flow::JitdFlow;
 use crate::function::JitdFunction;
-use crate::running::JITD_MAX_FRAMES;
 use crate::terms;
 use jitd_agent::build::{FrameSpec, Storage};
 use jitd_agent::ir::{KindSet, Slot};
