@@ -18,7 +18,7 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build demo fuzz install test test-build test-python
+.PHONY: build demo fuzz install test test-build test-python pytest
 
 build:
 	$(CARGO) build --release --locked
@@ -80,6 +80,10 @@ test: test-build
 
 test-python: test-build
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)"
+
+# Some of the wheel's tests, on one CPython. Usage: make pytest ARGS='-k NAME'
+pytest: test-build
+	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)" --quick $(ARGS)
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.
 fuzz:

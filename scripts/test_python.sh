@@ -1,12 +1,20 @@
 #!/usr/bin/env bash
-# Usage: test_python.sh TARGET-FOLDER
+# Usage: test_python.sh TARGET-FOLDER [--quick PYTEST-ARGUMENT...]
 #
 # For each CPython that jitd supports, builds the wheel, installs it in a fresh environment, and tests it.
 # A CPython that cannot be had is skipped, which is a failure if CI=true.
+#
+# With --quick, it takes the first CPython only, keeps its environment, and runs only pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 target=$1 cargo=${CARGO:-cargo}
 source scripts/python_tools.sh "$target"
+
+is_quick=false
+if [[ ${2:-} == --quick ]]; then
+  is_quick=true PYTHON_VERSIONS=("${PYTHON_VERSIONS[0]}")
+  shift 2
+fi
 
 status=0
 for version in "${PYTHON_VERSIONS[@]}"; do
@@ -16,12 +24,20 @@ for version in "${PYTHON_VERSIONS[@]}"; do
     continue
   fi
   environment=$target/test-tools/wheel-$version
-  rm -rf "$environment"
-  "$python" -m venv "$environment"
+  if $is_quick && [[ -d $environment ]]; then
+    "$environment/bin/pip" uninstall --quiet --yes jitd
+  else
+    "$python" -m venv --clear "$environment"
+  fi
   "$(python_tools "$python")/maturin" build --quiet --locked --manifest-path vms/python/Cargo.toml \
     --interpreter "$python" --target-dir "$target" --out "$environment/wheels"
   "$environment/bin/pip" install --quiet --disable-pip-version-check "$environment"/wheels/*.whl \
     --requirement vms/python/tests/requirements.txt
+  export JITD_TEST_PYTHON=$environment/bin/python JITD_TEST_JITD=$target/debug/jitd
+  pytest=("$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto vms/python/tests)
+  if $is_quick; then
+    exec "${pytest[@]}" --ignore vms/python/tests/test_uwsgi.py "$@"
+  fi
   skips=()
   if uwsgi=$(uwsgi_wheel "$environment/bin/python"); then
     "$environment/bin/pip" install --quiet --disable-pip-version-check "$uwsgi"
@@ -30,8 +46,7 @@ for version in "${PYTHON_VERSIONS[@]}"; do
     skips+=(--ignore vms/python/tests/test_uwsgi.py)
     [[ ${CI:-} != true ]] || status=1
   fi
-  export JITD_TEST_PYTHON=$environment/bin/python JITD_TEST_JITD=$target/debug/jitd
-  "$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto "${skips[@]}" vms/python/tests || status=1
+  "${pytest[@]}" "${skips[@]}" || status=1
   $cargo test --workspace --locked --test python -- --ignored --skip leaks || status=1
   bash scripts/with_tools.sh "$target/test-tools" \
     $cargo test --workspace --locked --test service -- --ignored python:: || status=1
