@@ -8,8 +8,8 @@
 //!
 //! A host that keeps its own counters or frames uses [`Vm::drive`], [`enter`] and [`Host::exit`].
 //!
-//! The manual's `tutorial.md` builds `examples/stack_vm` in steps, and `agent.md` has the rules for
-//! collectors, reference counts and warm starts.
+//! The manual's `tutorial.md` builds `examples/stack_vm` in steps. `agent.md` has the rules for
+//! embedding, and leads on to those for translating, assumptions, the heap and tiering.
 //!
 //! # Threads
 //!
