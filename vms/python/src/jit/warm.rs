@@ -78,6 +78,10 @@ impl Jit {
         self.watches.classes.track(class)
     }
 
+    pub fn resolve_class(&self, handle: usize) -> Option<Class> {
+        self.watches.classes.resolve(handle)
+    }
+
     pub fn track_builtin(&self, object: Object, builtin: Builtin) -> Option<usize> {
         let handle = self.watches.track_builtin(object)?;
         let key = || KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish();

@@ -10,6 +10,12 @@ use std::time::Duration;
 /// An estimate of what it costs over a fast path.
 const COST_OF_GENERAL_CASE: Duration = Duration::from_nanos(25);
 
+const NEEDS_REAL_FRAME: [&str; 2] = [
+    "often raises, or has its frame looked at",
+    "Test for the case instead of raising, and keep sys._getframe off the hot path.",
+];
+
+/// A topic, the problem and its remedy.
 type Finding = (Topic, String, &'static str);
 
 impl Translator<'_, '_> {
@@ -35,16 +41,13 @@ impl Translator<'_, '_> {
         let problem = format!("The class {} keeps being changed.", class.title());
         let remedy =
             "Keep what changes in an instance or a global, not in an attribute of the class.";
-        self.jit.watches.classes.keeps_changing(&self.jit.vm, class).then_some((
-            Topic::Redefinition,
-            problem,
-            remedy,
-        ))
+        let keeps_changing = self.jit.watches.classes.keeps_changing(&self.jit.vm, class);
+        keeps_changing.then_some((Topic::Redefinition, problem, remedy))
     }
 
     fn on_attribute(&self) -> Option<Finding> {
         let (seen, has_more) = self.site().classes();
-        let mut classes = seen.filter_map(|it| self.jit.watches.classes.resolve(it & !IS_OWNER));
+        let mut classes = seen.filter_map(|it| self.jit.resolve_class(it & !IS_OWNER));
         classes.find_map(|class| self.on_changing(class)).or_else(|| {
             let problem = format!("`.{}` is used on more than 4 classes here.", self.name().text());
             let remedy = "Use fewer classes here, or give the usual ones a line of their own.";
@@ -59,36 +62,28 @@ impl Translator<'_, '_> {
         let known = self.constant_of(callable).and_then(Object::as_function).map(|it| it.code());
         let seen = seen.filter_map(|call| watch::resolve(&self.jit.vm, call.address)?.as_code());
         let obstacle = known.into_iter().chain(seen).find_map(|code| {
-            let needs_real_frame = self.jit.record_of(code)?.needs_real_frame.get() && !code.is_generator();
-            let (why, remedy) = match code.has_star_parameters() {
-                true => ("takes *args or **kwargs", "Name its parameters."),
-                false => needs_real_frame.then_some((
-                    "often raises, or has its frame looked at",
-                    "Test for the case instead of raising, and keep sys._getframe off the hot path.",
-                ))?,
+            let needs_real_frame = self.jit.record_of(code)?.needs_real_frame.get();
+            let [why, remedy] = match code.has_star_parameters() {
+                true => ["takes *args or **kwargs", "Name its parameters."],
+                false => (needs_real_frame && !code.is_generator()).then_some(NEEDS_REAL_FRAME)?,
             };
-            Some((Topic::NotInlined, format!("{} is not inlined: it {why}.", code.name().text()), remedy))
+            let problem = format!("{} is not inlined: it {why}.", code.name().text());
+            Some((Topic::NotInlined, problem, remedy))
         });
+        let problem = "More than 4 functions are called here.".into();
         let remedy = "Give the usual callees a line of their own.";
-        obstacle.or(has_more
-            .then(|| (Topic::Types, "More than 4 functions are called here.".into(), remedy)))
+        obstacle.or(has_more.then_some((Topic::Types, problem, remedy)))
     }
 
     fn on_operands(&self) -> Option<Finding> {
         let (mut pairs, has_more) = self.site().types();
         if self.site().saw(Seen::UNUSUAL) && pairs.all(|pair| pair == [TypeTag::Int; 2]) {
             let problem = "These ints have more than 62 bits, or the operation raises.".into();
-            return Some((
-                Topic::Types,
-                problem,
-                "Reduce or mask them earlier, if only their low bits matter.",
-            ));
+            let remedy = "Reduce or mask them earlier, if only their low bits matter.";
+            return Some((Topic::Types, problem, remedy));
         }
         let problem = "The operands have more than 4 combinations of types.".into();
-        has_more.then_some((
-            Topic::Types,
-            problem,
-            "Give each type a line, or a function, of its own.",
-        ))
+        let remedy = "Give each type a line, or a function, of its own.";
+        has_more.then_some((Topic::Types, problem, remedy))
     }
 }

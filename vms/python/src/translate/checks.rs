@@ -1,11 +1,15 @@
-//! What is known of a value's class, and the choice among the cases that a site has seen.
+//! Guards, and the dispatch among the cases that a site has seen.
+//!
+//! A guard on a class is not repeated. Its result is kept as a *fact* of the value, which the builder
+//! carries along each path. Guest code can assign to `__class__`, so after a reentrant call only the
+//! facts about classes that forbid that remain.
 
 use super::constants::IS_ITSELF;
 use super::schema::{SHAPES, at};
 use super::translator::Translator;
 use crate::cpython::{Class, Dependencies, Object, TypeTag};
 use crate::jit::Seen;
-use jitd_agent::build::Otherwise;
+use jitd_agent::build::{Builder, Otherwise};
 use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 /// The cases that have a fast path, and whether the site has seen any other.
@@ -16,9 +20,47 @@ pub struct Cases<T> {
 
 impl<T> Cases<T> {
     pub fn new(all: impl IntoIterator<Item = Option<T>>, has_more: bool) -> Cases<T> {
-        let mut is_open = has_more;
-        let handled = all.into_iter().inspect(|case| is_open |= case.is_none()).flatten().collect();
-        Cases { handled, is_open }
+        let all = Vec::from_iter(all);
+        let is_open = has_more || all.iter().any(Option::is_none);
+        Cases { handled: all.into_iter().flatten().collect(), is_open }
+    }
+}
+
+/// Where a failed guard goes: straight to an [`Otherwise`], or for a [`Reason`], where the profile says.
+pub trait OnFailure {
+    fn resolve(self, translator: &mut Translator) -> Otherwise;
+}
+
+impl OnFailure for Otherwise {
+    fn resolve(self, _: &mut Translator) -> Otherwise {
+        self
+    }
+}
+
+impl OnFailure for Reason {
+    fn resolve(self, translator: &mut Translator) -> Otherwise {
+        if translator.site().saw(Seen::UNUSUAL) && !matches!(self, Reason::Type | Reason::Target) {
+            Otherwise::Goto(translator.b.general_case())
+        } else {
+            translator.b.otherwise(self)
+        }
+    }
+}
+
+/// An operand of a comparison: a value, or a number that stands for its constant.
+pub trait Word {
+    fn value(self, b: &mut Builder) -> Value;
+}
+
+impl Word for Value {
+    fn value(self, _: &mut Builder) -> Value {
+        self
+    }
+}
+
+impl Word for i64 {
+    fn value(self, b: &mut Builder) -> Value {
+        b.int(self)
     }
 }
 
@@ -36,47 +78,53 @@ impl Dependencies for Translator<'_, '_> {
     fn require_field(&mut self, object: Object, offset: usize, value: Object) {
         let (holder, expected) = (self.address_of(object), self.address_of(value));
         let actual = self.b.load(holder, Access::new(SHAPES, Width::U64, offset));
-        let is_unchanged = self.b.op(Op::Ieq, &[actual, expected]);
-        self.require(is_unchanged, Reason::Target);
+        self.require_op(actual, Op::Ieq, expected, Reason::Target);
     }
 }
 
 impl Translator<'_, '_> {
-    /// Where a fast path goes if it cannot go on.
-    pub fn otherwise(&mut self, reason: Reason) -> Otherwise {
-        if self.site().saw(Seen::UNUSUAL) && !matches!(reason, Reason::Type | Reason::Target) {
-            Otherwise::Goto(self.b.general_case())
-        } else {
-            self.b.otherwise(reason)
-        }
-    }
-
-    pub fn require(&mut self, condition: Value, reason: Reason) {
-        let otherwise = self.otherwise(reason);
+    pub fn require(&mut self, condition: Value, or: impl OnFailure) {
+        let otherwise = or.resolve(self);
         self.b.require(condition, otherwise);
     }
 
-    pub fn require_not(&mut self, condition: Value, reason: Reason) {
+    pub fn require_not(&mut self, condition: Value, or: impl OnFailure) {
         let opposite = self.b.not(condition);
-        self.require(opposite, reason);
+        self.require(opposite, or);
     }
 
-    pub fn require_equal(&mut self, word: Value, expected: i64, reason: Reason) {
-        let is_equal = self.b.op_int(Op::Ieq, word, expected);
-        self.require(is_equal, reason);
+    /// Returns a copy of `value` whose uses cannot move above the guard.
+    pub fn require_for(&mut self, value: Value, condition: Value, or: impl OnFailure) -> Value {
+        let otherwise = or.resolve(self);
+        self.b.require_for(value, condition, otherwise)
     }
 
-    pub fn require_nonzero(&mut self, word: Value, reason: Reason) {
-        let is_zero = self.b.op_int(Op::Ieq, word, 0);
-        self.require_not(is_zero, reason);
+    pub fn test(&mut self, left: impl Word, op: Op, right: impl Word) -> Value {
+        let operands = [left.value(self.b), right.value(self.b)];
+        self.b.op(op, &operands)
     }
 
-    /// For a routine's new object. Without memory, the interpreter raises.
+    pub fn require_op(&mut self, left: impl Word, op: Op, right: impl Word, or: impl OnFailure) {
+        let holds = self.test(left, op, right);
+        self.require(holds, or);
+    }
+
+    pub fn require_unequal(&mut self, left: Value, right: impl Word, or: impl OnFailure) {
+        let is_equal = self.test(left, Op::Ieq, right);
+        self.require_not(is_equal, or);
+    }
+
+    /// Takes the new object that a routine returned. If there was no memory, the interpreter tries again.
     pub fn require_allocated(&mut self, address: Value, class: Option<Class>) -> Value {
-        let failed = self.b.op_int(Op::Ieq, address, 0);
-        self.b.require_not(failed, Otherwise::Exit(Reason::Memory));
+        self.require_unequal(address, 0, Otherwise::Exit(Reason::Memory));
+        self.owned_instance_at(address, class)
+    }
+
+    pub fn owned_instance_at(&mut self, address: Value, class: Option<Class>) -> Value {
         let value = self.owned_object_at(address);
-        class.inspect(|&class| self.learn_class(value, class));
+        if let Some(class) = class {
+            self.learn_class(value, class);
+        }
         value
     }
 
@@ -84,7 +132,6 @@ impl Translator<'_, '_> {
         self.b.learn(value, class.address() as u64);
     }
 
-    /// Guest code can assign to `__class__`.
     pub fn forget_changeable_classes(&mut self) {
         self.b.keep_facts(|fact| class_in(fact).is_none_or(Class::is_final_for_instances));
     }
@@ -99,8 +146,9 @@ impl Translator<'_, '_> {
             .or_else(|| self.b.fact(value).filter(|fact| fact & IS_ITSELF == 0).and_then(class_in))
     }
 
-    /// The unit relies on the class already.
-    pub fn require_class(&mut self, value: Value, class: Class, otherwise: Otherwise) {
+    /// The caller has made the unit depend on the class, unless that is a builtin.
+    pub fn require_class(&mut self, value: Value, class: Class, or: impl OnFailure) {
+        let otherwise = or.resolve(self);
         match self.class_of(value) {
             Some(known) if known == class => {}
             Some(_) => self.b.give_up(otherwise),
@@ -108,8 +156,7 @@ impl Translator<'_, '_> {
                 let field =
                     if class.is_final_for_instances() { at::FINAL_CLASS } else { at::CLASS };
                 let (actual, expected) = (self.b.load(value, field), self.address_of(*class));
-                let is_it = self.b.op(Op::Ieq, &[actual, expected]);
-                self.b.require(is_it, otherwise);
+                self.require_op(actual, Op::Ieq, expected, otherwise);
                 if self.constant_of(value).is_none() {
                     self.learn_class(value, class);
                 }
@@ -117,13 +164,16 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub fn require_type(&mut self, value: Value, ty: TypeTag, otherwise: Otherwise) {
-        ty.class().inspect(|&class| self.require_class(value, class, otherwise));
+    /// `TypeTag::Other` gets no guard.
+    pub fn require_type(&mut self, value: Value, ty: TypeTag, or: impl OnFailure) {
+        if let Some(class) = ty.class() {
+            self.require_class(value, class, or);
+        }
     }
 
-    pub fn require_identity(&mut self, value: Value, object: Object, otherwise: Otherwise) {
+    pub fn require_identity(&mut self, value: Value, object: Object, or: impl OnFailure) {
         let is_it = self.is(value, object);
-        self.b.require(is_it, otherwise);
+        self.require(is_it, or);
         self.b.learn(value, object.address() as u64 | IS_ITSELF);
     }
 
@@ -137,7 +187,7 @@ impl Translator<'_, '_> {
         let mut rest = cases.handled.into_iter().peekable();
         while let Some(case) = rest.next() {
             if rest.peek().is_none() && !cases.is_open {
-                let otherwise = self.otherwise(reason);
+                let otherwise = reason.resolve(self);
                 return emit(self, case, otherwise);
             }
             let next = self.b.label();
@@ -149,7 +199,7 @@ impl Translator<'_, '_> {
         self.b.fall_back();
     }
 
-    /// The pairs of sorts that the site has seen, as far as the values are not known here.
+    /// The pairs of types that the site has seen, with each type replaced that is already known here.
     pub fn type_cases(
         &self,
         values: &[Value],
@@ -165,35 +215,40 @@ impl Translator<'_, '_> {
         for pair in seen.map(|pair| [0, 1].map(|index| known[index].unwrap_or(pair[index]))) {
             pairs.extend((!pairs.contains(&pair)).then_some(pair));
         }
-        Cases::new(
-            pairs.into_iter().map(|pair| is_handled(pair).then_some(pair)),
-            has_more && !is_certain,
-        )
+        let cases = pairs.into_iter().map(|pair| is_handled(pair).then_some(pair));
+        Cases::new(cases, has_more && !is_certain)
     }
 
-    /// For one value, the second sort is `None`.
+    /// Has `emit` end a path for each pair of types that the site saw, and that `is_handled`.
     pub fn by_types(
         &mut self,
         values: &[Value],
         is_handled: impl Fn([TypeTag; 2]) -> bool,
         mut emit: impl FnMut(&mut Self, [TypeTag; 2]),
     ) {
-        self.dispatch(
-            self.type_cases(values, is_handled),
-            Reason::Type,
-            |this, types, otherwise| {
-                values
-                    .iter()
-                    .zip(types)
-                    .for_each(|(&value, ty)| this.require_type(value, ty, otherwise));
-                if this.b.is_reachable() {
-                    emit(this, types);
-                }
-            },
-        );
+        let cases = self.type_cases(values, is_handled);
+        self.dispatch(cases, Reason::Type, |this, types, otherwise| {
+            for (&value, ty) in values.iter().zip(types) {
+                this.require_type(value, ty, otherwise);
+            }
+            if this.b.is_reachable() {
+                emit(this, types);
+            }
+        });
     }
 
-    /// `plan` says what to do for a class, and makes the unit rely on it.
+    /// Likewise for one value, which is the first operand whose type the profiler recorded.
+    pub fn by_type(
+        &mut self,
+        value: Value,
+        handled: &[TypeTag],
+        mut emit: impl FnMut(&mut Self, TypeTag),
+    ) {
+        self.by_types(&[value], |[ty, _]| handled.contains(&ty), |this, [ty, _]| emit(this, ty));
+    }
+
+    /// Likewise for each class that the site saw. `plan` decides what to do for a class, and makes the
+    /// unit depend on whatever that rests on. It gives None for a class that has no fast path.
     pub fn by_class<T>(
         &mut self,
         value: Value,
@@ -201,27 +256,29 @@ impl Translator<'_, '_> {
         mut emit: impl FnMut(&mut Self, Class, T),
     ) {
         let (seen, has_more) = self.site().classes();
-        let (classes, has_more) =
-            match self.class_of(value).or(self.constant_of(value).map(Object::class)) {
-                Some(class) => (vec![Some(class)], false),
-                None => (
-                    seen.map(|address| self.jit.watches.classes.resolve(address)).collect(),
-                    has_more,
-                ),
-            };
-        let plans: Vec<_> = classes
-            .into_iter()
-            .map(|class| class.and_then(|it| Some((it, plan(self, it)?))))
-            .collect();
-        self.dispatch(
-            Cases::new(plans, has_more),
-            Reason::Type,
-            |this, (class, plan), otherwise| {
-                this.require_class(value, class, otherwise);
-                if this.b.is_reachable() {
-                    emit(this, class, plan);
-                }
-            },
-        );
+        let known = self.class_of(value).or(self.constant_of(value).map(Object::class));
+        let classes = match known {
+            Some(class) => vec![Some(class)],
+            None => seen.map(|handle| self.jit.resolve_class(handle)).collect(),
+        };
+        let plans = classes.into_iter().map(|class| Some((class?, plan(self, class?)?)));
+        let cases = Cases::new(plans, has_more && known.is_none());
+        self.dispatch(cases, Reason::Type, |this, (class, plan), otherwise| {
+            this.require_class(value, class, otherwise);
+            if this.b.is_reachable() {
+                emit(this, class, plan);
+            }
+        });
+    }
+
+    /// For cases that need no plan.
+    pub fn by_class_if(
+        &mut self,
+        value: Value,
+        is_handled: impl Fn(&mut Self, Class) -> bool,
+        mut emit: impl FnMut(&mut Self, Class),
+    ) {
+        let plan = |this: &mut Self, class| is_handled(this, class).then_some(class);
+        self.by_class(value, plan, |this, class, _| emit(this, class));
     }
 }

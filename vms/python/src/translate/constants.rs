@@ -1,4 +1,8 @@
 //! Objects that are known while compiling.
+//!
+//! A unit must not keep alive what the program has dropped. So it borrows a constant from its holder, such
+//! as a class or a namespace, and an assumption about that holder invalidates it before the constant dies.
+//! Only numbers and short strings are kept alive, since no program can tell. Those need no counting.
 
 use super::translator::Translator;
 use crate::abi::ABSENT;
@@ -10,7 +14,7 @@ use std::rc::Rc;
 /// A fact is the address of a value's class, or with this bit, of the value itself.
 pub const IS_ITSELF: u64 = 1;
 
-/// A unit's count on a constant.
+/// A unit's own reference to a constant.
 struct Kept(Option<Strong>);
 
 impl Drop for Kept {
@@ -46,7 +50,7 @@ impl Translator<'_, '_> {
         self.b.address_of(symbol)
     }
 
-    /// The unit keeps a leaf alive, since nothing can tell.
+    /// Has the unit keep the object alive.
     fn kept_address_of(&mut self, leaf: Object) -> Value {
         if !leaf.is_immortal() && self.kept.insert(leaf) {
             let kept = Rc::new(Kept(Some(Strong::new(leaf))));
@@ -57,7 +61,7 @@ impl Translator<'_, '_> {
         address
     }
 
-    /// For an object whose holder the unit depends on.
+    /// The caller has made the unit depend on the object's holder. A number becomes a virtual object.
     pub fn constant(&mut self, object: Object) -> Value {
         let number = match object.type_tag() {
             TypeTag::Int => object.as_int().map(|number| (Layout::Int, self.b.int(number))),
@@ -80,14 +84,14 @@ impl Translator<'_, '_> {
         let value = self.object_at(address);
         self.constants.insert(value, object);
         match object.type_tag() {
-            // Both bools agree on this where paths meet.
+            // A fact survives a merge only if all paths agree, and True and False agree on their class.
             TypeTag::Bool => self.learn_class(value, Class::bool()),
             _ => self.b.learn(value, object.address() as u64 | IS_ITSELF),
         }
         value
     }
 
-    /// For one whose holder is a class, a namespace or a code object, none of which dies quietly.
+    /// For a constant whose holder is a class, a namespace or a code object, which no leaf release can free.
     pub fn rooted_constant(&mut self, object: Object) -> Value {
         let value = self.constant(object);
         self.rooted.insert(value);
@@ -95,14 +99,10 @@ impl Translator<'_, '_> {
     }
 
     pub fn constant_of(&self, value: Value) -> Option<Object> {
-        let learned = || {
-            self.b
-                .fact(value)
-                .filter(|fact| fact & IS_ITSELF != 0)
-                .map(|it| (it ^ IS_ITSELF) as usize)
-        };
+        let fact = self.b.fact(value).filter(|fact| fact & IS_ITSELF != 0);
+        let learned = fact.map(|it| (it ^ IS_ITSELF) as usize);
         // SAFETY: facts and literals are made from objects, and no guest code runs meanwhile.
-        let found = || unsafe { Object::at(learned().or(self.symbols.literal(self.b, value))?) };
+        let found = || unsafe { Object::at(learned.or(self.symbols.literal(self.b, value))?) };
         self.constants.get(&value).copied().or_else(found)
     }
 
@@ -114,14 +114,6 @@ impl Translator<'_, '_> {
         self.complete(&[value]);
     }
 
-    pub fn boolean(&mut self, condition: Value) -> Value {
-        let [yes, no] = [true, false].map(|truth| self.address_of(Object::boolean(truth)));
-        let address = self.b.select(condition, yes, no);
-        let value = self.bool_at(address);
-        self.truths.insert(value, condition);
-        value
-    }
-
     pub fn bool_at(&mut self, address: Value) -> Value {
         self.b.set_uncounted(address);
         let value = self.object_at(address);
@@ -130,14 +122,21 @@ impl Translator<'_, '_> {
     }
 
     pub fn complete_with_truth(&mut self, condition: Value) {
-        let result = self.boolean(condition);
+        let [yes, no] = [true, false].map(|truth| self.address_of(Object::boolean(truth)));
+        let address = self.b.select(condition, yes, no);
+        let result = self.bool_at(address);
+        self.truths.insert(result, condition);
         self.complete(&[result]);
     }
 
-    /// Compares a word with an address that is not that of an object. `name` is for dumps.
+    /// An address that is not that of an object, and that outlives the unit. `name` is for dumps.
+    pub fn address(&mut self, address: usize, name: impl FnOnce() -> String) -> Value {
+        let symbol = self.b.symbol(address, name);
+        self.b.address_of(symbol)
+    }
+
     pub fn is_address(&mut self, word: Value, address: usize, name: &str) -> Value {
-        let symbol = self.b.symbol(address, || name.into());
-        let address = self.b.address_of(symbol);
+        let address = self.address(address, || name.into());
         self.b.op(Op::Ieq, &[word, address])
     }
 
@@ -149,12 +148,12 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// For a bool.
+    /// The condition for a value that is a bool.
     pub fn truth_of(&mut self, value: Value) -> Value {
         self.truths.get(&value).copied().unwrap_or_else(|| self.is(value, Object::boolean(true)))
     }
 
-    /// For an object that the unit depends on, and that is no number.
+    /// The condition `value is object`, for an object that the unit depends on and that is no number.
     pub fn is(&mut self, value: Value, object: Object) -> Value {
         if let Some(known) = self.constant_of(value) {
             return self.b.bool(known == object);

@@ -1,22 +1,21 @@
-//! Calls from one unit straight into another, with a frame that the caller pushes.
+//! Direct calls, from one unit straight into another.
+//!
+//! The caller pushes the callee's frame, and calls the entry in the callee's record. While that has no
+//! unit the entry declines, so the caller needs no patching when it gets one. Parameters that the callee
+//! never assigns are lent to it. It owns the others, since it may drop them before it returns.
 
-use super::calls::{CallPlan, Continuation};
+use super::calls::{CallPlan, Continuation, Invocation};
 use super::routines::{COMPILED_CODE, FINISH_CALL};
 use super::schema::private;
 use super::translator::Translator;
 use crate::abi;
 use crate::cpython::Frame;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Operand, Value};
+use jitd_agent::ir::{Op, Operand};
 
 impl Translator<'_, '_> {
-    pub fn call_directly(
-        &mut self,
-        plan: &CallPlan,
-        function: Value,
-        parameters: Vec<Value>,
-        continuation: Continuation,
-    ) {
+    pub fn call_directly(&mut self, call: Invocation) {
+        let Invocation { plan, function, parameters, continuation } = call;
         let CallPlan { record, analysis, .. } = plan;
         if analysis.bytecode.cells.as_ref().is_none_or(|cells| !cells.is_empty()) {
             return self.b.fall_back();
@@ -25,42 +24,35 @@ impl Translator<'_, '_> {
         let operands = self.operands_from(0);
         let base = self.prepare_continuation(continuation);
         self.b.write_out();
-        let parameters: Vec<_> =
-            parameters.into_iter().map(|value| self.b.materialize(value)).collect();
-        let (readonly_locals, assigned) =
-            parameters.split_at(record.readonly_parameters.get() as usize);
+        let parameters = Vec::from_iter(parameters.into_iter().map(|it| self.b.materialize(it)));
+        let (lent, assigned) = parameters.split_at(record.readonly_parameters.get() as usize);
 
         // What the callee borrows waits on the stack.
-        let unused = operands
-            .into_iter()
-            .map(|it| self.b.materialize(it))
-            .filter(|it| !assigned.contains(it));
-        let mut held: Vec<_> =
-            unused.chain([function]).chain(readonly_locals.iter().copied()).collect();
+        let mut held = Vec::from_iter(operands.into_iter().map(|it| self.b.materialize(it)));
+        held.retain(|it| !assigned.contains(it));
+        held.extend([function].iter().chain(lent));
         let cells = self.free_variables(function, code);
         held.extend(cells.iter().filter(|&&cell| self.b.is_counted(cell)));
-        (0..).zip(held).for_each(|(index, value)| self.b.set(base + index, value));
+        self.set_slots(base, held);
         place.write_header(self.b, function);
         place.write_position(self.b, analysis.bytecode.at(0).start);
         let free = (code.locals() - code.free_variables()..).zip(cells);
-        for (index, value) in (0..).zip(readonly_locals.iter().copied()).chain(free) {
+        for (index, value) in (0..).zip(lent.iter().copied()).chain(free) {
             place.write_borrowed(self.b, Frame::place(index), value);
         }
-        for (index, &value) in (readonly_locals.len() as u32..).zip(assigned) {
+        for (index, &value) in (lent.len() as u32..).zip(assigned) {
             self.b.give(value);
             place.write(self.b, Frame::place(index), value);
         }
 
-        let symbol =
-            self.b.symbol(record.address(), || format!("record of {}", code.name().text()));
+        let record = self.address(record.address(), || format!("record of {}", code.name().text()));
         let result = self.call_reentrant(Some(&place), |this| {
-            let (record, frame) = (this.b.address_of(symbol), place.address(this.b));
+            let frame = place.address(this.b);
             let entry = this.b.load(record, private(abi::RECORD_ENTRY));
             let status = this.b.call(COMPILED_CODE, entry, &[Operand::Int], &[frame]);
-            let (unfinished, done, tag) =
-                (this.b.label(), this.b.label(), this.b.op_int(Op::Iand, status, abi::STATUS_TAG));
-            let is_result = this.b.op_int(Op::Ieq, tag, 0);
-            this.b.require(is_result, Otherwise::Cold(unfinished));
+            let (unfinished, done) = (this.b.label(), this.b.label());
+            let tag = this.b.op_int(Op::Iand, status, abi::STATUS_TAG);
+            this.require_op(tag, Op::Ieq, 0, Otherwise::Cold(unfinished));
             this.b.goto(done, &[status]);
             this.b.bind(unfinished);
             let frame = place.address(this.b);

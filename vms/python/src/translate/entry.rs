@@ -1,4 +1,7 @@
-//! The start of a unit: what it needs of the thread, and what it takes from the frame.
+//! The prologue of a unit, for a call, an OSR entry at a loop, or the resumption of a generator.
+//!
+//! It first tests that the thread has enough stack and nothing pending, and otherwise *declines*, with the
+//! frame untouched. Then it moves the frame's locals and stack into slots, and owns them from there on.
 
 use super::frame_place::FramePlace;
 use super::host_ops::TAKE;
@@ -20,20 +23,18 @@ impl<'a> Translator<'a, '_> {
         let area = self.b.load(self.thread, private(abi::THREAD_DATA_TOP));
         self.decline_unless_ready(area, needs);
 
-        let symbol = self.b.symbol(code.address(), || code.describe());
-        let place = FramePlace::outermost(self.b.argument(), area, code, self.b.address_of(symbol));
+        let code_address = self.address(code.address(), || code.describe());
+        let place = FramePlace::outermost(self.b.argument(), area, code, code_address);
         // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
         self.activate(record, place, HEADER, pc, frame.namespaces().map(|both| (both, false)));
-        let real_frame =
-            if self.needs_real_frame { FrameNote::REAL_FRAME } else { FrameNote::empty() };
-        self.b.set_note((FrameNote::TAKEN | real_frame).bits());
+        self.set_note(FrameNote::empty());
         if !self.needs_real_frame {
             self.take_locals(record, pc);
         }
         if pc == 0 {
             self.resume_generator();
         }
-        self.take_stack(self.current().analysis.bytecode.at(pc).depth);
+        self.take_stack(self.bytecode().at(pc).depth);
         self.b.resume_at(pc);
     }
 
@@ -43,22 +44,18 @@ impl<'a> Translator<'a, '_> {
             [abi::THREAD_DATA_LIMIT, abi::THREAD_STACK_TOP, abi::THREAD_STACK_LIMIT]
                 .map(|offset| self.b.load(self.thread, private(offset)));
         let end = self.b.op(Op::Iadd, &[area, stack_bytes]);
-        let has_room = self.b.op(Op::Ult, &[end, data_limit]);
-        self.b.require(has_room, Otherwise::Cold(declined));
+        self.require_op(end, Op::Ult, data_limit, Otherwise::Cold(declined));
 
         // As in `jitd_has_stack`.
         let (pointer, both) =
             (self.b.op(Op::StackPointer, &[]), self.b.op(Op::Iadd, &[stack_top, stack_limit]));
         let half_way = self.b.op_int(Op::Shr, both, 1);
-        let has_stack = self.b.op(Op::Ult, &[half_way, pointer]);
-        self.b.require(has_stack, Otherwise::Cold(declined));
+        self.require_op(half_way, Op::Ult, pointer, Otherwise::Cold(declined));
 
         let left = self.b.load(self.thread, at::RECURSION_LEFT);
         let spare = self.b.op(Op::Isub, &[left, depth]);
-        let is_shallow = self.b.op_int(Op::Ult, spare, i32::MAX.into());
-        self.b.require(is_shallow, Otherwise::Cold(declined));
-        let is_idle = self.has_nothing_pending();
-        self.b.require(is_idle, Otherwise::Cold(declined));
+        self.require_op(spare, Op::Ult, i64::from(i32::MAX), Otherwise::Cold(declined));
+        self.require_nothing_pending(Otherwise::Cold(declined));
         self.b.goto(ready, &[]);
         self.b.bind(declined);
         let status = self.b.int(abi::DECLINED);
@@ -74,15 +71,11 @@ impl<'a> Translator<'a, '_> {
 
     /// Likewise for one that may be NULL or a tagged integer.
     pub fn untagged_any(&mut self, bits: Value) -> Value {
-        let (is_absent, mark) = (
-            self.b.op_int(Op::Ieq, bits, ABSENT as i64),
-            self.b.op_int(Op::Iand, bits, INT_MARK as i64),
-        );
-        let is_int = self.b.op_int(Op::Ieq, mark, INT_MARK as i64);
-        let (is_odd, address) = (
-            self.b.op(Op::Or, &[is_absent, is_int]),
-            self.b.op_int(Op::Iand, bits, !(BORROWED as i64)),
-        );
+        let is_absent = self.test(bits, Op::Ieq, ABSENT as i64);
+        let mark = self.b.op_int(Op::Iand, bits, INT_MARK as i64);
+        let is_int = self.test(mark, Op::Ieq, INT_MARK as i64);
+        let is_odd = self.b.op(Op::Or, &[is_absent, is_int]);
+        let address = self.b.op_int(Op::Iand, bits, !(BORROWED as i64));
         let word = self.b.select(is_odd, bits, address);
         self.any_value(word)
     }
@@ -93,15 +86,14 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn take_locals(&mut self, record: &Record, pc: Pc) {
-        let (code, cells) = (record.code, self.current().analysis.bytecode.cells.as_ref());
+        let (code, cells) = (record.code, self.bytecode().cells.as_ref());
         let is_given = |index: u32| {
             index < code.named_parameters() || cells.is_some_and(|it| it.contains(&index))
         };
+        let assigned = record.readonly_parameters.get()..code.locals() - code.free_variables();
         for index in 0..code.locals() {
             let bits = self.load_from_frame(index);
-            if index < record.readonly_parameters.get()
-                || index >= code.locals() - code.free_variables()
-            {
+            if !assigned.contains(&index) {
                 let value = self.untagged(bits);
                 self.b.set_uncounted(value);
                 self.readonly_locals.insert(index, value);
@@ -119,7 +111,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn take_stack(&mut self, depth: u32) {
-        let locals = self.current().record.code.locals();
+        let locals = self.code().locals();
         for index in locals..locals + depth {
             let bits = self.load_from_frame(index);
             let word = self.host_op(&TAKE, &[bits]);
@@ -133,25 +125,24 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub fn set_stack_pointer(&mut self, depth: u32) {
-        let (frame, locals) = (self.b.argument(), self.current().record.code.locals());
+        let (frame, locals) = (self.b.argument(), self.code().locals());
         let top = self.b.op_int(Op::Iadd, frame, Frame::place(locals + depth) as i64);
         self.b.store(frame, private(abi::FRAME_STACK_POINTER), top);
     }
 
-    /// One unit serves the start of a generator and each place where it goes on.
+    /// One unit serves the start of a generator and each of its resumptions, by the frame's position.
     fn resume_generator(&mut self) {
-        let (frame, bytecode) = (self.b.argument(), &self.current().analysis.bytecode);
+        let (frame, bytecode) = (self.b.argument(), &self.bytecode());
         let position = self.b.load(frame, private(abi::FRAME_INSTRUCTION));
         for &pc in &bytecode.resumptions {
-            let (other, place) = (self.b.label(), self.current().place.clone());
+            let (other, place) = (self.b.label(), self.place());
             let expected = place.address_of_unit(self.b, bytecode.at(pc).start);
-            let is_here = self.b.op(Op::Ieq, &[position, expected]);
-            self.b.require(is_here, Otherwise::Goto(other));
+            self.require_op(position, Op::Ieq, expected, Otherwise::Goto(other));
             let (i, sent) = (bytecode.at(pc), self.b.label());
             let next = bytecode.at(self.pc_at(i.end));
             if i.op == RESUME && next.op == POP_TOP {
-                // Mostly it is sent None, and drops that.
-                let bits = self.load_from_frame(self.current().record.code.locals() + i.depth - 1);
+                // A generator is mostly sent None, and drops that at once.
+                let bits = self.load_from_frame(self.code().locals() + i.depth - 1);
                 let is_none =
                     self.is_address(bits, Object::none().address() | BORROWED, "borrowed None");
                 self.b.require(is_none, Otherwise::Cold(sent));

@@ -1,4 +1,5 @@
-//! Exceptions at instructions that raise often. Anywhere else, one is an exit.
+//! Exception handlers in compiled code, for instructions that raise often. Anywhere else, an exception
+//! is a side exit, and `csrc/unwind.c` finds its handler.
 
 use super::routines::CATCH;
 use super::translator::Translator;
@@ -12,15 +13,15 @@ impl Translator<'_, '_> {
         self.current().record.catches_at(self.site())
     }
 
-    /// Follows a loud call that fails with zero. Code that raises is observed, and so outermost.
+    /// Follows a reentrant call that returns zero if it raised. Code that catches needs a real frame, so
+    /// it is never inlined.
     pub fn catch_if_raised(&mut self, result: Value) {
         if !self.catches() {
             return;
         }
         let succeeded = self.b.label();
         if !self.i().always_raises() {
-            let failed = self.b.op_int(Op::Ieq, result, 0);
-            self.b.require(failed, Otherwise::Goto(succeeded));
+            self.require_op(result, Op::Ieq, 0, Otherwise::Goto(succeeded));
         }
         match self.i().handler {
             Some(handler) => self.go_to_handler(handler),
@@ -29,19 +30,18 @@ impl Translator<'_, '_> {
         self.b.bind(succeeded);
     }
 
-    /// Returns the first free slot.
+    /// Drops the stack above `depth`, and returns the first free slot.
     fn pop_down_to(&mut self, depth: u32) -> Slot {
         let (first, end) = (self.stack(depth), self.operand_slot(self.i().staying()));
         let popped: Vec<_> = (first.0..end.0).rev().map(|slot| self.b.get(Slot(slot))).collect();
-        let dropped = self.in_order_of_release(popped.into_iter());
-        self.current_mut().dropped.extend(dropped);
+        self.note_dropped(&popped);
         self.b.forget_from(first);
         first
     }
 
     fn go_to_handler(&mut self, handler: Handler) {
         // The frame keeps its position, which a RERAISE has put back to where the exception came from.
-        let place = self.current().place.clone();
+        let place = self.place();
         let exception =
             self.keeping_code_alive(&[], |this| this.b.call_routine(&CATCH, &[this.thread]));
         let mut pushed = vec![self.owned_object_at(exception)];
@@ -55,7 +55,7 @@ impl Translator<'_, '_> {
             pushed.insert(0, self.any_value(tagged));
         }
         let first = self.pop_down_to(handler.depth);
-        (0..).zip(pushed).for_each(|(index, value)| self.b.set(first + index, value));
+        self.set_slots(first, pushed);
         self.continue_after_call(self.pc_at(handler.target));
     }
 

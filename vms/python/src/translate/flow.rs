@@ -1,14 +1,13 @@
-//! Tells the builder what each instruction does to a frame's slots.
+//! Tells the builder which slots each instruction reads and writes, for its liveness and loop analysis.
 //!
-//! Slot 0 is the frame's header, which follows from its function. The locals come next, and then
-//! the stack. Every local is live, since a traceback or a finalizer can tell if it is gone.
+//! Every local is always live, since a traceback or a finalizer can tell if it is gone.
 
 use crate::bytecode::{Instruction, Opcode::YIELD_VALUE};
 use crate::jit::{Analysis, HEADER, Record, Seen, local_slot};
 use jitd_agent::build::{Flow, Step};
 use jitd_agent::ir::Pc;
 
-/// A loop is compiled for its loud calls if one is made in at least this part of its iterations.
+/// A loop counts as one with reentrant calls if it makes one at least once in so many iterations.
 const CALL_PERIOD: u32 = 4;
 
 pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {

@@ -1,7 +1,12 @@
-//! The interpreter's frames as a loud call sees them.
+//! Reentrant calls, and the interpreter's frames as those see them.
 //!
-//! Inlined frames lie on the data stack above the unit's own, and are linked to the thread for
-//! the length of such a call, or else only for [`super::samplers`]. Their locals are borrowed, and their stacks look empty.
+//! Guest code can walk the frames, so before such a call each inlined function gets a real one on the
+//! data stack, which is linked to the thread until the call returns. Its locals are borrowed from the
+//! slots, and its stack looks empty.
+//!
+//! That is safe only while nobody writes to such a frame. Python code can do so only through a frame
+//! object, so one guard after the call exits if a frame has got one, an exception is pending, or a tool
+//! has asked for events.
 
 use super::flow;
 use super::frame_place::FramePlace;
@@ -9,7 +14,7 @@ use super::schema::{OBJECT, at, private};
 use super::translator::{Activation, Translator};
 use crate::abi;
 use crate::cpython::{Dict, runtime};
-use crate::jit::Record;
+use crate::jit::{FrameNote, Record};
 use jitd_agent::build::{FrameSpec, Otherwise};
 use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
 use std::rc::Rc;
@@ -17,7 +22,7 @@ use std::rc::Rc;
 impl<'a> Translator<'a, '_> {
     /// The place for the frame of a call from the current one.
     pub fn place_for(&mut self, record: &Record) -> Rc<FramePlace> {
-        let (code, caller) = (record.code, self.current().place.clone());
+        let (code, caller) = (record.code, self.place());
         let symbol = self.b.object(code.address(), || code.describe());
         let place = caller.for_callee(code, self.b.address_of(symbol));
         // The interpreter keeps a word free after each frame.
@@ -27,6 +32,7 @@ impl<'a> Translator<'a, '_> {
         place
     }
 
+    /// Starts to translate a function at `pc`, with its slots from `base` on.
     pub fn activate(
         &mut self,
         record: &'a Record,
@@ -35,7 +41,7 @@ impl<'a> Translator<'a, '_> {
         pc: Pc,
         namespaces: Option<([Dict; 2], bool)>,
     ) {
-        let analysis = record.analysis().expect("only code with details is translated");
+        let analysis = record.analysis().expect("only analyzed code is translated");
         record.refresh_events();
         self.b.assume(record.strategy_assumption());
         let flow = Rc::new(flow::analyze(record, analysis));
@@ -57,8 +63,8 @@ impl<'a> Translator<'a, '_> {
         });
     }
 
-    /// Makes a loud call, with a frame for the callee if it is compiled code. The path must go on
-    /// through [`Translator::go_on_after_loud_call`].
+    /// Makes a reentrant call, with a frame for the callee if that is compiled code. The path must go on
+    /// through [`Translator::continue_after_call`].
     pub fn call_reentrant(
         &mut self,
         callee: Option<&FramePlace>,
@@ -69,7 +75,7 @@ impl<'a> Translator<'a, '_> {
         for Activation { place, i, .. } in &self.activations {
             place.write_position(self.b, i.offset);
         }
-        let current = self.current().place.clone();
+        let current = self.place();
         let added = (self.activations.len() - 1 + usize::from(callee.is_some())) as i64;
         if added != 0 {
             let innermost = callee.unwrap_or(&current);
@@ -90,29 +96,31 @@ impl<'a> Translator<'a, '_> {
 
     /// Has the thread's data stack end so many words into the area, with so many more frames on it.
     fn claim_data_stack(&mut self, words: u32, frames: i64) {
-        let top = self.current().place.clone().word(self.b, words);
+        let top = self.place().word(self.b, words);
         self.b.store(self.thread, private(abi::THREAD_DATA_TOP), top);
         let left = self.b.load(self.thread, at::RECURSION_LEFT);
         let left = self.b.op_int(Op::Iadd, left, -frames);
         self.b.store(self.thread, at::RECURSION_LEFT, left);
     }
 
-    /// Zero, but for the bits of what is pending, while no tool has asked for events.
+    /// `eval_breaker` XOR the instrumentation version: not zero if the interpreter has work to do, and
+    /// above `EVENTS_MASK` if a tool has asked for events.
     fn pending_work(&mut self) -> Value {
         let breaker = self.b.load(self.thread, private(abi::THREAD_EVAL_BREAKER));
         // SAFETY: the GIL guards it.
         self.b.op_int(Op::Ixor, breaker, unsafe { runtime::jitd_version } as i64)
     }
 
-    pub fn has_nothing_pending(&mut self) -> Value {
+    /// Polls for signals, other threads, pending calls and the collector.
+    pub fn require_nothing_pending(&mut self, otherwise: Otherwise) {
         let pending_work = self.pending_work();
-        self.b.op_int(Op::Ieq, pending_work, 0)
+        self.require_op(pending_work, Op::Ieq, 0, otherwise);
     }
 
-    /// For signals, other threads and the collector.
-    pub fn poll(&mut self) {
-        let is_idle = self.has_nothing_pending();
-        self.b.require(is_idle, Otherwise::Exit(Reason::Interrupt));
+    /// Sets the current frame's note for the exits from here on.
+    pub fn set_note(&mut self, mut note: FrameNote) {
+        note.set(FrameNote::REAL_FRAME, self.has_locals_in_memory());
+        self.b.set_note((note | FrameNote::TAKEN).bits());
     }
 
     /// Exits if the call raised, started a tool, or got hold of a frame whose locals it might change.
@@ -126,8 +134,7 @@ impl<'a> Translator<'a, '_> {
             let frame_object = place.read(self.b, abi::FRAME_OBJECT);
             trouble = self.b.op(Op::Ior, &[trouble, frame_object]);
         }
-        let may_continue = self.b.op_int(Op::Ult, trouble, abi::EVENTS_MASK + 1);
-        self.b.require(may_continue, Otherwise::Exit(Reason::Watched));
+        self.require_op(trouble, Op::Ult, abi::EVENTS_MASK + 1, Otherwise::Exit(Reason::Watched));
     }
 
     pub fn continue_after_call(&mut self, pc: Pc) {

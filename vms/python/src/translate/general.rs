@@ -1,4 +1,7 @@
-//! An instruction's general case: a loud call to the runtime's routine for its opcode.
+//! An instruction's general case: a reentrant call to the routine for its opcode in `csrc/operations.c`.
+//!
+//! The operands are passed on the stack of the interpreter's frame, above its stack pointer, with a mask
+//! of those that the routine is to release.
 
 use super::routines::{OPERATION_PARAMS, REENTRANT};
 use super::translator::Translator;
@@ -8,7 +11,7 @@ use crate::cpython::{Class, Frame, runtime};
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
-/// Those that reach down the stack for a container leave what lies between alone.
+/// An instruction that reaches down the stack for its container does not read what lies between.
 fn reads_operand(i: Instruction, index: u32) -> bool {
     let reaches_down =
         matches!(i.op, DICT_UPDATE | LIST_APPEND | LIST_EXTEND | MAP_ADD | SET_ADD | SET_UPDATE);
@@ -36,7 +39,7 @@ impl Translator<'_, '_> {
     }
 
     pub fn general_case(&mut self) {
-        let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
+        let (i, place, field) = (self.i(), self.place(), self.operand_fields());
         let routine = runtime::jitd_operations[usize::from(i.number)];
         if routine == 0 {
             return self.b.exit(Reason::Size);
@@ -45,12 +48,12 @@ impl Translator<'_, '_> {
         }
         self.advise_on_general_case();
         let owned = self.pass_operands();
-        let symbol = self.b.symbol(routine, || format!("opcode {}", i.number));
-        let (target, frame) = (self.b.address_of(symbol), place.address(self.b));
+        let target = self.address(routine, || format!("opcode {}", i.number));
+        let frame = place.address(self.b);
         let operands = self.b.op_int(Op::Iadd, frame, field(0) as i64);
         let args = [self.thread, operands, self.b.int(i.arg.into()), self.b.int(owned)];
-        let result = self
-            .call_reentrant(None, |this| this.b.call(REENTRANT, target, OPERATION_PARAMS, &args));
+        let call = |this: &mut Self| this.b.call(REENTRANT, target, OPERATION_PARAMS, &args);
+        let result = self.call_reentrant(None, call);
         if SINCE_3_15 && matches!(i.op, FOR_ITER | SEND) {
             let (index, slot) = (place.read(self.b, field(1)), self.operand_slot(1));
             self.b.set_uncounted(index);
@@ -66,10 +69,10 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Returns the mask of those whose counts the routine gets.
+    /// Returns the mask of the operands whose references the routine takes over.
     fn pass_operands(&mut self) -> i64 {
-        let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
-        // What a local's object has is no longer safe from the callee once that object is made.
+        let (i, place, field) = (self.i(), self.place(), self.operand_fields());
+        // This comes first, since it materializes the locals' virtual objects, which then hold their fields.
         self.b.write_out();
         let mut operands = Vec::new();
         for index in (0..i.popped).filter(|&index| reads_operand(i, index)) {
@@ -90,26 +93,21 @@ impl Translator<'_, '_> {
 
     /// If the routine failed, the exit that follows sees NULLs.
     fn take_results(&mut self, first: Value) {
-        let (i, place, field) = (self.i(), self.current().place.clone(), self.operand_fields());
+        let (i, place, field) = (self.i(), self.place(), self.operand_fields());
         let mut results = Vec::new();
         for index in i.staying()..i.pushed {
             let value = match result_class(i) {
                 Some(class) if class == Class::bool() => self.bool_at(first),
-                class if results.is_empty() => {
-                    let value = self.owned_object_at(first);
-                    class.inspect(|&class| self.learn_class(value, class));
-                    value
-                }
+                class if results.is_empty() => self.owned_instance_at(first, class),
                 _ if i.op == LOAD_GLOBAL => self.absent(),
                 _ => {
-                    let (word, absent) =
-                        (place.read(self.b, field(index)), self.b.int(ABSENT as i64));
-                    let failed = self.b.op_int(Op::Ieq, first, 0);
+                    let word = place.read(self.b, field(index));
+                    let (absent, failed) =
+                        (self.b.int(ABSENT as i64), self.test(first, Op::Ieq, 0));
                     let word = self.b.select(failed, absent, word);
-                    let value = if matches!(i.op, UNPACK_SEQUENCE | UNPACK_EX) {
-                        self.object_at(word)
-                    } else {
-                        self.any_value(word)
+                    let value = match i.op {
+                        UNPACK_SEQUENCE | UNPACK_EX => self.object_at(word),
+                        _ => self.any_value(word),
                     };
                     self.b.own(value);
                     value
@@ -122,8 +120,8 @@ impl Translator<'_, '_> {
     }
 
     fn take_item(&mut self, item: Value) {
-        let (exhausted, is_over) = (self.b.label(), self.b.op_int(Op::Ieq, item, ABSENT as i64));
-        self.b.require_not(is_over, Otherwise::Goto(exhausted));
+        let exhausted = self.b.label();
+        self.require_unequal(item, ABSENT as i64, Otherwise::Goto(exhausted));
         self.take_results(item);
         self.b.bind(exhausted);
         self.continue_after_call(self.jump_pc());
@@ -131,8 +129,7 @@ impl Translator<'_, '_> {
 
     fn take_reply(&mut self, reply: Value) {
         let (returned, mark) = (self.b.label(), self.b.op_int(Op::Iand, reply, 1));
-        let is_yielded = self.b.op_int(Op::Ieq, mark, 0);
-        self.b.require(is_yielded, Otherwise::Goto(returned));
+        self.require_op(mark, Op::Ieq, 0, Otherwise::Goto(returned));
         self.take_results(reply);
         self.b.bind(returned);
         let result = self.untagged(reply);

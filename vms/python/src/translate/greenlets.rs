@@ -3,7 +3,8 @@
 //! A switch of greenlets copies the native stack to the heap and unlinks the interpreter's frames from
 //! the thread. Two walks then miss them: the agent's, for code that is still in use, and
 //! `jitd_own_code_in_frames`, for code objects that frames borrow. A switch can only happen within a
-//! loud call. So once `greenlet` is imported, a unit holds a count on both for the length of each.
+//! reentrant call. So once `greenlet` is imported, a unit counts itself as in use, and owns a reference to
+//! those code objects, for the length of each.
 
 use super::host_ops::{RELEASE, RETAIN};
 use super::schema::private;
@@ -26,7 +27,7 @@ impl Translator<'_, '_> {
         }
         let result = call(self);
         for &code in borrowed {
-            // If this is the last count, the function has got other code and the unit is invalid. The
+            // If this is the last reference, the function has got other code and the unit is invalid. The
             // release then waits for the exit that follows.
             self.host_op(&RELEASE, &[code]);
         }

@@ -1,11 +1,13 @@
-//! Translates a callee in the place of its call.
+//! Inlining: translates a callee in the place of its call.
+//!
+//! The callee's function and locals go in the slots above the caller's stack, and its instructions are
+//! walked like any others. No interpreter frame is written unless it makes a reentrant call or exits.
 
-use super::calls::{CallPlan, Callee, Continuation};
+use super::calls::{CallPlan, Callee, Continuation, Invocation};
 use super::translator::Translator;
 use crate::cpython::Dict;
 use crate::jit::{Analysis, FrameNote, Record, watch};
 use jitd_agent::Inlining;
-use jitd_agent::ir::Value;
 
 pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
     !record.needs_real_frame.get()
@@ -28,19 +30,8 @@ impl<'a> Translator<'a, '_> {
         Some(([globals?, builtins?], false))
     }
 
-    fn set_note(&mut self, extra: FrameNote) {
-        let real_frame =
-            if self.has_locals_in_memory() { FrameNote::REAL_FRAME } else { FrameNote::empty() };
-        self.b.set_note((FrameNote::TAKEN | real_frame | extra).bits());
-    }
-
-    pub fn inline(
-        &mut self,
-        plan: &CallPlan<'a>,
-        function: Value,
-        mut locals: Vec<Value>,
-        continuation: Continuation,
-    ) {
+    pub fn inline(&mut self, call: Invocation<'a>) {
+        let Invocation { ref plan, function, parameters: mut locals, continuation } = call;
         let (code, absent) = (plan.record.code, self.absent());
         locals.resize((code.locals() - code.free_variables()) as usize, absent);
         locals.extend(self.free_variables(function, code));
@@ -48,9 +39,7 @@ impl<'a> Translator<'a, '_> {
             locals[index as usize] = self.new_cell(locals[index as usize]);
         }
         let base = self.prepare_continuation(continuation);
-        (0..)
-            .zip([function].into_iter().chain(locals))
-            .for_each(|(index, value)| self.b.set(base + index, value));
+        self.set_slots(base, [function].into_iter().chain(locals));
         let pushes = matches!(continuation, Continuation::Push);
         self.set_note(if pushes { FrameNote::empty() } else { FrameNote::DISCARDS_RESULT });
 

@@ -1,4 +1,8 @@
-//! Ints and floats without their boxes. An int is in registers only while it has at most 63 bits.
+//! Ints and floats without their boxes.
+//!
+//! The result of arithmetic is a virtual object with the number as a field. It is boxed only where it
+//! escapes, and then once, so that `is` keeps its meaning. An unboxed int lies within ±[`INT_LIMIT`], so
+//! that a sum cannot wrap. A larger result fails a guard.
 
 use super::host_ops::{self, COMPACT_TAGS, REBOX_FLOAT, REBOX_INT, WIDE_INT};
 use super::schema::at;
@@ -10,14 +14,16 @@ use jitd_agent::ir::{Access, Op, Reason, Value};
 
 pub const INT_LIMIT: i64 = 1 << 62;
 /// Up to here, a float has each int exactly.
-pub const EXACT_LIMIT: i64 = 1 << 53;
+const EXACT_LIMIT: i64 = 1 << 53;
+
+pub const NUMBERS: &[TypeTag] = &[TypeTag::Int, TypeTag::Bool, TypeTag::Float];
 
 pub fn is_int(ty: TypeTag) -> bool {
     matches!(ty, TypeTag::Int | TypeTag::Bool)
 }
 
 pub fn is_number(ty: TypeTag) -> bool {
-    is_int(ty) || ty == TypeTag::Float
+    NUMBERS.contains(&ty)
 }
 
 impl Translator<'_, '_> {
@@ -41,7 +47,7 @@ impl Translator<'_, '_> {
         self.complete(&[result]);
     }
 
-    /// For a value that is known to be an int or a bool.
+    /// Unboxes a value that is known to be an int or a bool.
     pub fn int_of(&mut self, value: Value) -> Value {
         if let Some((_, fields)) = self.parts_of(value) {
             return self.b.unboxed(fields[0]);
@@ -54,13 +60,12 @@ impl Translator<'_, '_> {
             return number;
         }
         let tag = self.b.load(value, at::INT_TAG);
-        let is_compact = self.b.op_int(Op::Ult, tag, COMPACT_TAGS);
-        self.require(is_compact, Reason::Range);
+        self.require_op(tag, Op::Ult, COMPACT_TAGS, Reason::Range);
         let (digit, sign) = (self.b.load(value, at::DIGIT), host_ops::sign_of(self.b, tag));
         self.b.op(Op::Imul, &[digit, sign])
     }
 
-    /// For a number of that sort.
+    /// Unboxes a number of that type as a float.
     pub fn float_of(&mut self, value: Value, ty: TypeTag) -> Value {
         if is_int(ty) {
             let int = self.int_of(value);
@@ -71,21 +76,25 @@ impl Translator<'_, '_> {
         self.b.load_float(value, at::FLOAT_BITS)
     }
 
-    /// For a number that has not wrapped.
+    /// Converts an int to a float, behind a guard that this is exact.
+    pub fn exact_float(&mut self, int: Value) -> Value {
+        self.require_within(int, EXACT_LIMIT);
+        self.b.op(Op::IntToFloat, &[int])
+    }
+
+    /// Guards that a number, which has not wrapped, may stay unboxed.
     pub fn require_in_range(&mut self, number: Value) {
-        let (zero, raised) = (self.b.int(0), self.b.op_int(Op::Iadd, number, INT_LIMIT));
-        let fits = self.b.op(Op::Ile, &[zero, raised]);
-        self.require(fits, Reason::Range);
+        let raised = self.b.op_int(Op::Iadd, number, INT_LIMIT);
+        self.require_op(0, Op::Ile, raised, Reason::Range);
     }
 
     pub fn require_within(&mut self, number: Value, limit: i64) {
         let raised = self.b.op_int(Op::Iadd, number, limit);
-        let fits = self.b.op_int(Op::Ult, raised, 2 * limit);
-        self.require(fits, Reason::Range);
+        self.require_op(raised, Op::Ult, 2 * limit, Reason::Range);
     }
 
-    /// Completes an instruction that stores `value` in the place of the object at `old`. A number that
-    /// nothing else has goes into the old one's box, if that has no other use either.
+    /// Completes an instruction that stores `value` over the object `old`. If `value` is a new number and
+    /// nothing else refers to `old`, that box is reused, which makes `self.x += 1.0` free of allocation.
     pub fn replace(&mut self, address: Value, access: Access, old: Value, value: Value) {
         let old = self.object_at(old);
         let fresh =
@@ -110,15 +119,15 @@ impl Translator<'_, '_> {
         self.complete(&[]);
     }
 
-    /// The sort and the bits of a virtual number that has been computed.
+    /// The type and the bits of a virtual number that has been computed, and is no constant.
     fn fresh_number(&mut self, value: Value) -> Option<(TypeTag, Value)> {
         let (layout, fields) =
             self.parts_of(value).filter(|(it, _)| matches!(**it, Layout::Int | Layout::Float))?;
         let [number, origin] = [fields[0], fields[1]].map(|field| self.b.unboxed(field));
-        (self.b.as_int(origin) == Some(0) && !self.b.is_constant(number)).then_some(())?;
-        Some(match *layout {
-            Layout::Int => (TypeTag::Int, number),
-            _ => (TypeTag::Float, self.b.op(Op::BitsOf, &[number])),
-        })
+        match *layout {
+            _ if self.b.as_int(origin) != Some(0) || self.b.is_constant(number) => None,
+            Layout::Int => Some((TypeTag::Int, number)),
+            _ => Some((TypeTag::Float, self.b.op(Op::BitsOf, &[number]))),
+        }
     }
 }

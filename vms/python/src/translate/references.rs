@@ -1,4 +1,12 @@
-//! Counts: how one is added, and how an instruction lets go of those that it leaves spare.
+//! Reference counts: which values are owned, and how an instruction releases those that it leaves dead.
+//!
+//! The interpreter counts every reference. Here a loaded value is only *borrowed* from its holder, and
+//! the builder adds a reference where the object could otherwise die: before a reentrant call, or before
+//! the release of something that might hold it.
+//!
+//! Finalizers must run in the interpreter's order, and see real frames. So dead references are released
+//! at the end of their instruction, in that order. A release that would run guest code is deferred, and
+//! the unit then exits. Where the profile says that this is usual, the release is a reentrant call.
 
 use super::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT};
 use super::ref_counting::References;
@@ -9,13 +17,13 @@ use super::translator::Translator;
 use crate::cpython::{Class, TypeTag};
 use crate::jit::Seen;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Pc, Reason, Value};
+use jitd_agent::ir::{Access, Op, Pc, Reason, Value};
 
 fn is_immortal(class: Option<Class>) -> bool {
     class.is_some_and(|class| matches!(class.instance_tag(), TypeTag::Bool | TypeTag::None))
 }
 
-/// A count that has to be released, and the class of its object if that is known.
+/// Each reference that has to be released, with the class of its object if that is known.
 type DeadReferences = Vec<(Value, Option<Class>)>;
 
 impl Translator<'_, '_> {
@@ -31,31 +39,39 @@ impl Translator<'_, '_> {
         value
     }
 
+    pub fn load_object(&mut self, base: Value, field: Access) -> Value {
+        let address = self.b.load(base, field);
+        self.object_at(address)
+    }
+
     pub fn owned_object_at(&mut self, address: Value) -> Value {
         let value = self.object_at(address);
         self.b.own(value);
         value
     }
 
-    /// The references that go when these values do, one after another.
-    pub fn in_order_of_release(&self, values: impl Iterator<Item = Value>) -> References {
+    /// The references that are dropped when these values are, with virtual objects taken apart.
+    pub fn in_order_of_release(&self, values: &[Value]) -> References {
         let mut order = References::new();
-        for value in values {
-            match self.parts_of(value) {
-                Some((layout, fields)) => {
-                    let indices = layout.order_of_release(fields.len());
-                    order.extend(self.in_order_of_release(
-                        indices.into_iter().map(|it| fields[it]).collect::<Vec<_>>().into_iter(),
-                    ));
+        for &value in values {
+            if let Some((layout, fields)) = self.parts_of(value) {
+                for index in layout.order_of_release(fields.len()) {
+                    order.extend(self.in_order_of_release(&[fields[index]]));
                 }
-                None if self.b.is_counted(value) => order.push(value),
-                None => {}
+            } else if self.b.is_counted(value) {
+                order.push(value);
             }
         }
         order
     }
 
-    /// Counts the borrowed references that the death of an object of this class could free.
+    /// Notes that the current instruction drops these values next.
+    pub fn note_dropped(&mut self, values: &[Value]) {
+        let dropped = self.in_order_of_release(values);
+        self.current_mut().dropped.extend(dropped);
+    }
+
+    /// Makes owned references of the borrowed ones that the death of an object of this class could free.
     pub fn protect_from(&mut self, dying: Option<Class>) {
         let leaf = dying.filter(|class| class.is_leaf());
         for value in self.b.references() {
@@ -67,23 +83,23 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// An object dies with the last reference to it.
+    /// Sorts the owned references for release. An object dies when the last reference to it is dropped.
     pub fn order_releases(&mut self) {
         let dropped = &self.activations[self.activations.len() - 1].dropped;
         self.b.sort_counts(|value| dropped.iter().rposition(|&it| it == value));
     }
 
-    /// The builder forgets the class of a value with its last slot, so this comes first.
-    fn classes_of_dead(&mut self) -> DeadReferences {
+    /// Takes the dead references from the builder, as of the instruction `next` if there is one.
+    fn take_dead(&mut self, next: Option<Pc>) -> DeadReferences {
         self.order_releases();
-        self.b.spare_counts().map(|value| (value, self.class_of(value))).collect()
-    }
-
-    fn take_dead(&mut self, classes: &DeadReferences) -> DeadReferences {
-        let class_of =
-            |value| classes.iter().find(|(known, _)| *known == value).and_then(|it| it.1);
-        let mut dead: DeadReferences =
-            self.b.take_spare_counts().map(|it| (it, class_of(it))).collect();
+        // The builder forgets the class of a value with its last slot, so the classes come first.
+        let classes: DeadReferences =
+            self.b.spare_counts().map(|it| (it, self.class_of(it))).collect();
+        if let Some(pc) = next {
+            self.b.resume_at(pc);
+        }
+        let class_of = |value| classes.iter().find(|it| it.0 == value).and_then(|it| it.1);
+        let mut dead = Vec::from_iter(self.b.take_spare_counts().map(|it| (it, class_of(it))));
         dead.retain(|&(value, class)| {
             !is_immortal(class) && !is_index(self.b, value) && !self.indices.contains(&value)
         });
@@ -109,10 +125,9 @@ impl Translator<'_, '_> {
         has_deferred
     }
 
-    /// For a path that leaves the unit, where the runtime sees to finalizers.
+    /// Releases the dead references on a path that returns, after which the runtime runs any finalizers.
     pub fn release_dead(&mut self) -> Value {
-        let classes = self.classes_of_dead();
-        let dead = self.take_dead(&classes);
+        let dead = self.take_dead(None);
         self.release_or_defer(&dead)
     }
 
@@ -121,22 +136,19 @@ impl Translator<'_, '_> {
         if !self.b.is_reachable() {
             return;
         }
-        let classes = self.classes_of_dead();
-        self.b.resume_at(pc);
-        let dead = self.take_dead(&classes);
-        if self.site().saw(Seen::FINALIZES)
-            && dead.iter().any(|(_, class)| !class.is_some_and(Class::is_leaf))
-        {
+        let dead = self.take_dead(Some(pc));
+        let may_finalize = dead.iter().any(|(_, class)| !class.is_some_and(Class::is_leaf));
+        if may_finalize && self.site().saw(Seen::FINALIZES) {
             self.call_reentrant(None, |this| {
-                dead.iter()
-                    .for_each(|&(value, _)| _ = this.b.call_routine(&RELEASE_REENTRANT, &[value]));
+                for &(value, _) in &dead {
+                    this.b.call_routine(&RELEASE_REENTRANT, &[value]);
+                }
                 this.b.int(0)
             });
             self.guard_after_call(pc);
         } else {
             let has_deferred = self.release_or_defer(&dead);
-            let is_done = self.b.op_int(Op::Ieq, has_deferred, 0);
-            self.b.require(is_done, Otherwise::Exit(Reason::Collect));
+            self.require_op(has_deferred, Op::Ieq, 0, Otherwise::Exit(Reason::Collect));
         }
         self.publish_loop_entry(pc);
         if pc > self.current().pc && self.current().flow.starts_loop_with_calls(pc) {

@@ -1,4 +1,7 @@
-//! The functions that compiled code calls, with what each may touch.
+//! The C functions that compiled code calls, with the memory that each may read and write.
+//!
+//! The optimizer trusts these declarations, and moves or reuses loads across a call by them. A routine
+//! that is not `REENTRANT` must run no guest code.
 
 use super::schema::*;
 use jitd_agent::ir::Convention::{Cold, Compiled};
@@ -7,13 +10,13 @@ use jitd_agent::ir::{AliasClass, Callee, Effects, Operand, Type};
 
 pub const WORD: Callee = Callee::pure(Type::Int);
 const REAL: Callee = Callee::pure(Type::Float);
-/// Counts and the allocator's state are frame memory.
+/// Reference counts and the allocator's state are frame memory.
 pub const COUNTS: Callee = WORD.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);
 pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
 /// It may run guest code.
 pub const REENTRANT: Callee = Callee::new(Type::Int);
 pub const COMPILED_CODE: Callee = REENTRANT.by(Compiled);
-/// Those of the routine for an opcode.
+/// The parameters of the general case of any opcode.
 pub const OPERATION_PARAMS: &[Operand] = &[Int; 4];
 
 jitd_agent::c_routines! {

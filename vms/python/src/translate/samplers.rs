@@ -1,11 +1,11 @@
 //! Keeps the thread's frames true enough for samplers that take no lock, such as py-spy.
 //!
 //! Those follow `current_frame` and read each frame's instruction pointer at any moment. Writing both
-//! for every line and inlined call would cost too much. So a function that has a loop is *shown*: its
-//! frame is linked even while it is inlined. A shown frame's position is written as it enters a loop
+//! for every line and inlined call would cost too much. So a function that has a loop is *published*: its
+//! frame is linked even while it is inlined. A published frame's position is written as it enters a loop
 //! and at each inlined call, which is thus the line that a callee without a loop counts on.
 //!
-//! A shown frame that is inlined has only its header. No other reader looks, and an exit unlinks it.
+//! A published frame that is inlined has only its header. No other reader looks, and an exit unlinks it.
 
 use super::schema::private;
 use super::translator::Translator;
@@ -23,13 +23,13 @@ impl Translator<'_, '_> {
 
     fn publish_position(&mut self, offset: u32) {
         if self.is_published() {
-            self.current().place.clone().write_position(self.b, offset);
+            self.place().write_position(self.b, offset);
         }
     }
 
-    /// For a path that goes from the current instruction to `pc`.
+    /// Writes the position if the jump from the current instruction to `pc` enters a loop.
     pub fn publish_loop_entry(&mut self, pc: Pc) {
-        let bytecode = &self.current().analysis.bytecode;
+        let bytecode = &self.bytecode();
         if pc > self.current().pc && bytecode.starts_loop(pc) {
             self.publish_position(bytecode.at(pc).offset);
         }

@@ -1,7 +1,6 @@
 //! Python's values and memory, described to the compiler.
 //!
-//! Every slot holds an [`OBJECT`]. A number that needs no box is a virtual object, with the number
-//! for a field, so that it is made at most once and `is` keeps its meaning.
+//! Every slot holds an [`OBJECT`]. The other two kinds are only for the fields of virtual numbers.
 
 use crate::abi;
 use jitd_agent::ir::*;
@@ -17,7 +16,7 @@ jitd_agent::kinds! {
 jitd_agent::alias_classes! {
     CLASSES:
     CONSTANT "constant" Immutable,
-    /// What only a loud call changes: an object's class, where it keeps attributes, and the like.
+    /// What only a reentrant call changes: an object's class, where it keeps attributes, and the like.
     SHAPES "shapes" Mutable,
     /// Keyed by offset.
     ATTRIBUTES "attributes" Mutable,
@@ -29,7 +28,7 @@ jitd_agent::alias_classes! {
     PACKED "packed" Mutable,
     CELLS "cells" Mutable,
     ITERATORS "iterators" Mutable,
-    /// Those of an observed frame.
+    /// The locals of code that needs a real frame.
     LOCALS "locals" Mutable,
 }
 

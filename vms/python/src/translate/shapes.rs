@@ -1,4 +1,4 @@
-//! Describes new objects to the builder, which makes them only where they escape.
+//! Describes each [`Layout`] of virtual object to the builder, which materializes one only where it escapes.
 
 use super::host_ops::{FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT};
 use super::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
@@ -68,12 +68,12 @@ pub fn is_index(b: &Builder, value: Value) -> bool {
     layout_of(b, value).is_some_and(|layout| *layout == Layout::Index)
 }
 
-/// Records that an instance has got the attribute with this index, as the one after so many others.
-pub fn note_insertion(b: &mut Builder, instance: Value, values: usize, index: u8, position: Value) {
+/// Records that an instance has got the attribute with this index, `after` so many others.
+pub fn note_insertion(b: &mut Builder, instance: Value, values: usize, index: u8, after: Value) {
     let capacity = b.load(instance, at::VALUES_CAPACITY.plus(values as i32));
     let bytes = b.op_int(Op::Imul, capacity, WORD as i64);
     let (order, index) = (b.op(Op::Iadd, &[instance, bytes]), b.int(index.into()));
-    let (place, size) = (b.op(Op::Iadd, &[order, position]), b.op_int(Op::Iadd, position, 1));
+    let (place, size) = (b.op(Op::Iadd, &[order, after]), b.op_int(Op::Iadd, after, 1));
     b.store(place, at::INSERTION_ORDER.plus(values as i32), index);
     b.store(instance, at::VALUES_SIZE.plus(values as i32), size);
 }
@@ -135,17 +135,15 @@ impl Shape for PythonShape {
                 b.initialize(object, at::ITERATOR_INDEX, index);
             }
             Layout::Tuple(_) => {
-                let offsets = (0..).step_by(WORD);
-                offsets
-                    .zip(fields)
-                    .for_each(|(offset, &item)| put(b, at::TUPLE_ITEM.plus(offset), item));
+                for (offset, &item) in (0..).step_by(WORD).zip(fields) {
+                    put(b, at::TUPLE_ITEM.plus(offset), item);
+                }
             }
             Layout::Instance(_, places) => {
                 put(b, at::CLASS, fields[0]);
-                places
-                    .iter()
-                    .zip(&fields[1..])
-                    .for_each(|(&place, &it)| put(b, attribute_at(place), it));
+                for (&place, &value) in places.iter().zip(&fields[1..]) {
+                    put(b, attribute_at(place), value);
+                }
                 for (position, (values, index)) in (0..).zip(inline_indices(places)) {
                     let position = b.int(position);
                     note_insertion(b, object, values, index, position);

@@ -5,7 +5,7 @@ use super::host_ops::HostOp;
 use super::ref_counting::{RefCounting, References};
 use super::shapes::{self, PythonShape};
 use super::symbols::Symbols;
-use crate::bytecode::Instruction;
+use crate::bytecode::{Bytecode, Instruction};
 use crate::cpython::{Code, Dict, Layout, Object};
 use crate::jit::{Analysis, Jit, Record, Site, local_slot};
 use jitd_agent::Request;
@@ -85,6 +85,18 @@ impl<'a> Translator<'a, '_> {
         self.activations.len() == 1
     }
 
+    pub fn code(&self) -> Code {
+        self.current().record.code
+    }
+
+    pub fn bytecode(&self) -> &'a Bytecode {
+        &self.current().analysis.bytecode
+    }
+
+    pub fn place(&self) -> Rc<FramePlace> {
+        self.current().place.clone()
+    }
+
     pub fn i(&self) -> Instruction {
         self.current().i
     }
@@ -94,7 +106,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub fn pc_at(&self, offset: u32) -> Pc {
-        self.current().analysis.bytecode.pc_at(offset).expect("a successor has been ranked")
+        self.bytecode().pc_at(offset).expect("a successor has been ranked")
     }
 
     pub fn next_pc(&self) -> Pc {
@@ -106,7 +118,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub fn stack(&self, depth: u32) -> Slot {
-        local_slot(self.current().record.code.locals() + depth)
+        local_slot(self.code().locals() + depth)
     }
 
     /// Operand 0 is the deepest on the stack.
@@ -117,6 +129,13 @@ impl<'a> Translator<'a, '_> {
     pub fn operand(&mut self, index: u32) -> Value {
         let slot = self.operand_slot(index);
         self.b.get(slot)
+    }
+
+    /// Sets the slots from `first` on.
+    pub fn set_slots(&mut self, first: Slot, values: impl IntoIterator<Item = Value>) {
+        for (index, value) in (0..).zip(values) {
+            self.b.set(first + index, value);
+        }
     }
 
     pub fn operands_from(&mut self, first: u32) -> Vec<Value> {
@@ -133,10 +152,7 @@ impl<'a> Translator<'a, '_> {
     /// Puts results in the place of those operands.
     pub fn replace_operands(&mut self, results: &[Value]) {
         self.pop_operands();
-        for (index, &result) in (self.i().staying()..).zip(results) {
-            let slot = self.operand_slot(index);
-            self.b.set(slot, result);
-        }
+        self.set_slots(self.operand_slot(self.i().staying()), results.iter().copied());
     }
 
     /// Pushes the instruction's results, and ends this path with a jump to the next instruction.

@@ -8,6 +8,7 @@ use crate::bytecode::{Opcode::*, Operator};
 use crate::cpython::{Frame, runtime};
 use crate::jit::Jit;
 use jitd_agent::Request;
+use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Reason};
 use std::rc::Rc;
 
@@ -63,14 +64,15 @@ impl Translator<'_, '_> {
                 (position.pc, activation.analysis.bytecode.at(position.pc));
             if position.starts_loop {
                 self.forget_changeable_classes();
-                self.poll();
+                self.require_nothing_pending(Otherwise::Exit(Reason::Interrupt));
             }
             if !self.is_worth_code(position.pc) {
                 self.b.exit(Reason::Unreached);
                 continue;
             }
-            let operands = self.operands_from(self.i().staying());
-            self.current_mut().dropped = self.in_order_of_release(operands.into_iter().rev());
+            let mut operands = self.operands_from(self.i().staying());
+            operands.reverse();
+            self.current_mut().dropped = self.in_order_of_release(&operands);
             self.fast_paths();
             if self.b.bind_general_case() {
                 self.try_in_place();

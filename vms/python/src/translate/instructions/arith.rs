@@ -1,12 +1,10 @@
-//! Arithmetic and bitwise operators. What would raise, or needs a big int, is the general case.
+//! Arithmetic and bitwise operators. Whatever would raise, or needs a big int, fails a guard.
 
-use crate::bytecode::{
-    Opcode::*,
-    Operator::{self, *},
-};
+use crate::bytecode::Opcode::UNARY_NEGATIVE;
+use crate::bytecode::Operator::{self, *};
 use crate::cpython::{Class, TypeTag};
 use crate::jit::Seen;
-use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
+use crate::translate::numbers::{is_int, is_number};
 use crate::translate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
 use crate::translate::translator::Translator;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -23,37 +21,28 @@ pub fn has_fast_path(operator: Operator, types: [TypeTag; 2]) -> bool {
 impl Translator<'_, '_> {
     pub fn arithmetic(&mut self, operator: Operator) {
         let (left, right) = (self.operand(0), self.operand(1));
-        self.by_types(
-            &[left, right],
-            |types| has_fast_path(operator, types),
-            |this, types| match types {
-                [TypeTag::Str, _] => this.concatenate(left, right),
-                [TypeTag::Bool, TypeTag::Bool] if matches!(operator, And | Or | Xor) => {
-                    let (left, right) = (this.int_of(left), this.int_of(right));
-                    let bit = this.on_ints(operator, left, right);
-                    let is_set = this.b.op_int(Op::Ieq, bit, 1);
-                    this.complete_with_truth(is_set);
-                }
-                _ if types.into_iter().all(is_int) => {
-                    let (left, right) = (this.int_of(left), this.int_of(right));
-                    this.int_arithmetic(operator, left, right);
-                }
-                _ => {
-                    let (left, right) =
-                        (this.float_of(left, types[0]), this.float_of(right, types[1]));
-                    this.float_arithmetic(operator, left, right);
-                }
-            },
-        );
+        let is_handled = |types| has_fast_path(operator, types);
+        self.by_types(&[left, right], is_handled, |this, types| {
+            if types[0] == TypeTag::Str {
+                return this.concatenate(left, right);
+            } else if !types.into_iter().all(is_int) {
+                let (left, right) = (this.float_of(left, types[0]), this.float_of(right, types[1]));
+                return this.float_arithmetic(operator, left, right);
+            }
+            let (left, right) = (this.int_of(left), this.int_of(right));
+            if types == [TypeTag::Bool; 2] && matches!(operator, And | Or | Xor) {
+                let bit = this.on_ints(operator, left, right);
+                let is_set = this.test(bit, Op::Ieq, 1);
+                return this.complete_with_truth(is_set);
+            }
+            this.int_arithmetic(operator, left, right);
+        });
     }
 
     fn int_arithmetic(&mut self, operator: Operator, left: Value, right: Value) {
         let result = match (operator, self.b.as_int(right)) {
             (Divide, _) => {
-                let [left, right] = [left, right].map(|int| {
-                    self.require_within(int, EXACT_LIMIT);
-                    self.b.op(Op::IntToFloat, &[int])
-                });
+                let (left, right) = (self.exact_float(left), self.exact_float(right));
                 return self.float_arithmetic(Divide, left, right);
             }
             (Power, Some(exponent @ 2..=4)) => {
@@ -74,16 +63,15 @@ impl Translator<'_, '_> {
             Subtract => Op::Isub,
             Multiply if self.site().saw(Seen::WIDE) => return self.wide_product(left, right),
             Multiply => {
-                [left, right]
-                    .into_iter()
-                    .for_each(|factor| self.require_within(factor, (1 << 30) + 1));
+                self.require_within(left, (1 << 30) + 1);
+                self.require_within(right, (1 << 30) + 1);
                 Op::Imul
             }
             ShiftLeft => return self.shift_left(left, right),
             ShiftRight => {
-                let (count, most) = (self.checked_count(right, i64::MAX), self.b.int(63));
-                let is_short = self.b.op(Op::Ult, &[count, most]);
-                let count = self.b.select(is_short, count, most);
+                self.require_op(right, Op::Ult, i64::MAX, Reason::Range);
+                let (is_short, most) = (self.test(right, Op::Ult, 63), self.b.int(63));
+                let count = self.b.select(is_short, right, most);
                 return self.b.op(Op::Sar, &[left, count]);
             }
             _ => return self.floor_divide(operator == Remainder, left, right),
@@ -96,38 +84,29 @@ impl Translator<'_, '_> {
     }
 
     fn wide_product(&mut self, left: Value, right: Value) -> Value {
-        let (low, high) =
-            (self.b.op(Op::Imul, &[left, right]), self.b.op(Op::SmulHigh, &[left, right]));
+        let [low, high] = [Op::Imul, Op::SmulHigh].map(|op| self.b.op(op, &[left, right]));
         // The product fits if all bits from 62 up are the same.
         let top = self.b.op_int(Op::Sar, low, 62);
-        let fits = self.b.op(Op::Ieq, &[top, high]);
-        self.require(fits, Reason::Range);
+        self.require_op(top, Op::Ieq, high, Reason::Range);
         self.require_in_range(low);
         low
     }
 
-    fn checked_count(&mut self, count: Value, limit: i64) -> Value {
-        let is_valid = self.b.op_int(Op::Ult, count, limit);
-        self.require(is_valid, Reason::Range);
-        count
-    }
-
     fn shift_left(&mut self, number: Value, count: Value) -> Value {
-        let count = self.checked_count(count, 63);
+        self.require_op(count, Op::Ult, 63, Reason::Range);
         let shifted = self.b.op(Op::Shl, &[number, count]);
         let restored = self.b.op(Op::Sar, &[shifted, count]);
-        let is_whole = self.b.op(Op::Ieq, &[restored, number]);
-        self.require(is_whole, Reason::Range);
+        self.require_op(restored, Op::Ieq, number, Reason::Range);
         self.require_in_range(shifted);
         shifted
     }
 
     fn floor_divide(&mut self, wants_remainder: bool, dividend: Value, divisor: Value) -> Value {
-        // Minus one could take the quotient out of range.
+        // Zero raises, and minus one could take the quotient out of range.
         let successor = self.b.op_int(Op::Iadd, divisor, 1);
         let is_special = self.b.op_int(Op::Ult, successor, 2);
-        let (is_plain, otherwise) = (self.b.not(is_special), self.otherwise(Reason::Range));
-        let divisor = self.b.require_for(divisor, is_plain, otherwise);
+        let is_plain = self.b.not(is_special);
+        let divisor = self.require_for(divisor, is_plain, Reason::Range);
         self.b.floor_divide(wants_remainder, dividend, divisor)
     }
 
@@ -138,7 +117,7 @@ impl Translator<'_, '_> {
             Subtract => Op::Fsub,
             Multiply => Op::Fmul,
             Divide => {
-                let is_zero = self.b.op(Op::Feq, &[right, zero]);
+                let is_zero = self.test(right, Op::Feq, zero);
                 self.require_not(is_zero, Reason::Range);
                 Op::Fdiv
             }
@@ -146,11 +125,10 @@ impl Translator<'_, '_> {
                 let power = self.b.call_routine(&POWER, &[left, right]);
                 return self.complete_if_finite(power);
             }
-            // Only other signs need a correction.
+            // C's `fmod` agrees with Python where both operands are positive.
             Remainder => {
                 for operand in [left, right] {
-                    let is_positive = self.b.op(Op::Flt, &[zero, operand]);
-                    self.require(is_positive, Reason::Range);
+                    self.require_op(zero, Op::Flt, operand, Reason::Range);
                 }
                 let remainder = self.b.call_routine(&FLOAT_REMAINDER, &[left, right]);
                 return self.complete_if_finite(remainder);
@@ -161,11 +139,10 @@ impl Translator<'_, '_> {
         self.complete_with_float(result);
     }
 
-    /// Any other result of the C library's may stand for an error.
+    /// For a result of the C library's, where an infinity or a NaN may stand for an error that Python raises.
     pub fn complete_if_finite(&mut self, result: Value) {
         let (size, infinity) = (self.b.op(Op::Fabs, &[result]), self.b.float(f64::INFINITY));
-        let is_finite = self.b.op(Op::Flt, &[size, infinity]);
-        self.require(is_finite, Reason::Range);
+        self.require_op(size, Op::Flt, infinity, Reason::Range);
         self.complete_with_float(result);
     }
 
@@ -178,9 +155,8 @@ impl Translator<'_, '_> {
 
     pub fn unary(&mut self) {
         let (value, negates) = (self.operand(0), self.i().op == UNARY_NEGATIVE);
-        let is_handled =
-            |[ty, _]: [TypeTag; 2]| ty == TypeTag::Int || (ty == TypeTag::Float && negates);
-        self.by_types(&[value], is_handled, |this, [ty, _]| {
+        let handled: &[_] = if negates { &[TypeTag::Int, TypeTag::Float] } else { &[TypeTag::Int] };
+        self.by_type(value, handled, |this, ty| {
             if ty == TypeTag::Float {
                 let number = this.float_of(value, ty);
                 let negated = this.b.op(Op::Fneg, &[number]);

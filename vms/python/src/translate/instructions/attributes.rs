@@ -1,9 +1,12 @@
-//! Attributes, by the class of their owner.
+//! Loads and stores of attributes, as polymorphic inline caches on the class of their owner.
+//!
+//! `cpython/lookup.rs` resolves the name for each class, and this emits the result: a field of the
+//! instance, a constant from the class, or a call of a property. A virtual instance needs no code at all.
 
 use crate::cpython::lookup::{self, Load, Receiver, ShadowCheck, Store};
 use crate::cpython::{Class, Dependencies, Layout, Object, Place};
 use crate::jit::{IS_OWNER, Seen};
-use crate::translate::calls::{Action, Callee, Continuation};
+use crate::translate::calls::{Action, Continuation};
 use crate::translate::routines::OWN_ATTRIBUTE;
 use crate::translate::schema::at;
 use crate::translate::shapes::{attribute_at, note_insertion};
@@ -11,7 +14,7 @@ use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Access, Op, Reason, Value};
 
-/// A virtual instance with more attributes is made.
+/// A virtual instance that gets more attributes is materialized.
 const MAX_VIRTUAL_ATTRIBUTES: usize = 16;
 
 impl<'a> Translator<'a, '_> {
@@ -22,7 +25,7 @@ impl<'a> Translator<'a, '_> {
 
     fn require_inline_values(&mut self, owner: Value, values: usize) {
         let is_valid = self.b.load(owner, at::VALUES_VALID.plus(values as i32));
-        self.require_nonzero(is_valid, Reason::Shape);
+        self.require_unequal(is_valid, 0, Reason::Shape);
     }
 
     /// The address of the attribute's value in a real instance, or zero.
@@ -34,7 +37,7 @@ impl<'a> Translator<'a, '_> {
         self.b.load(owner, access)
     }
 
-    /// The outer option is none for a real instance.
+    /// None for a real instance, and `Some(None)` for a virtual one that lacks the attribute.
     fn virtual_field_of(&self, owner: Value, place: Place) -> Option<Option<Value>> {
         let (layout, fields) = self.parts_of(owner)?;
         let Layout::Instance(_, places) = &*layout else { return None };
@@ -46,18 +49,13 @@ impl<'a> Translator<'a, '_> {
         self.complete(&results[..self.i().pushed as usize]);
     }
 
-    fn complete_with_shared(
-        &mut self,
-        (value, receiver): (Object, Receiver),
-        instance: Value,
-        class: Class,
-    ) {
-        let receiver = match receiver {
+    fn complete_with_shared(&mut self, found: (Object, Receiver), instance: Value, class: Class) {
+        let receiver = match found.1 {
             Receiver::Nothing => None,
             Receiver::Instance => Some(instance),
             Receiver::Class => Some(self.rooted_constant(*class)),
         };
-        let value = self.rooted_constant(value);
+        let value = self.rooted_constant(found.0);
         self.complete_with_attribute(value, receiver);
     }
 
@@ -70,8 +68,7 @@ impl<'a> Translator<'a, '_> {
                 None => self.b.fall_back(),
             };
         } else if let Some(dict) = known.and_then(Object::module_dict) {
-            let otherwise = self.otherwise(Reason::Type);
-            self.require_class(owner, Class::module(), otherwise);
+            self.require_class(owner, Class::module(), Reason::Type);
             let is_plain = self.depend_on_entry(Class::module(), Some(name))
                 && Class::module().lookup(name).is_none()
                 && self.watch_namespace(dict).is_some();
@@ -80,16 +77,11 @@ impl<'a> Translator<'a, '_> {
                 None => self.b.fall_back(),
             };
         }
+        let has_dicts = self.site().saw(Seen::UNUSUAL);
         let plan = |this: &mut Self, class| match lookup::resolve_load(
-            class,
-            name,
-            is_called,
-            this.site().saw(Seen::UNUSUAL),
-            this,
+            class, name, is_called, has_dicts, this,
         )? {
-            Load::Property(getter) => {
-                this.plan_call(Callee::Known(getter), 1, &[]).map(Action::Call)
-            }
+            Load::Property(getter) => this.plan_accessor(getter, 1),
             load => Some(Action::Plain(load)),
         };
         self.by_class(owner, plan, |this, class, action| match action {
@@ -100,9 +92,8 @@ impl<'a> Translator<'a, '_> {
                 if let Some(default) = default {
                     address = this.or_default(address, default);
                 }
-                let absent = this.b.int(crate::abi::ABSENT as i64);
-                let is_found = this.b.op(Op::Ult, &[absent, address]);
-                this.require_rarely_else(is_found);
+                let is_found = this.test(crate::abi::ABSENT as i64, Op::Ult, address);
+                this.require_usual(is_found);
                 let value = this.object_at(address);
                 this.complete_with_attribute(value, None);
             }
@@ -119,8 +110,8 @@ impl<'a> Translator<'a, '_> {
         self.b.call_routine(&OWN_ATTRIBUTE, &[owner, name])
     }
 
-    /// The site's unusual case is the dict, which is handled.
-    fn require_rarely_else(&mut self, condition: Value) {
+    /// Like `require`, but ignores `Seen::UNUSUAL`. Here that means a dict, which the fast path handles.
+    fn require_usual(&mut self, condition: Value) {
         let otherwise = match self.b.may_speculate(Reason::Shape) {
             true => Otherwise::Exit(Reason::Shape),
             false => Otherwise::Cold(self.b.general_case()),
@@ -133,17 +124,12 @@ impl<'a> Translator<'a, '_> {
         self.b.select(is_missing, default, address)
     }
 
-    /// The one class that has been the owner here.
+    /// If one class has itself been the owner every time, guards that it is now.
     fn guess_owner(&mut self, owner: Value) -> Option<Object> {
         let seen = self.site().0.targets.only().filter(|seen| seen & IS_OWNER != 0)?;
-        let class = self
-            .jit
-            .watches
-            .classes
-            .resolve(seen ^ IS_OWNER)
-            .filter(|&class| self.depend_on(class))?;
-        let otherwise = self.otherwise(Reason::Target);
-        self.require_identity(owner, *class, otherwise);
+        let class =
+            self.jit.resolve_class(seen ^ IS_OWNER).filter(|&class| self.depend_on(class))?;
+        self.require_identity(owner, *class, Reason::Target);
         Some(*class)
     }
 
@@ -157,7 +143,7 @@ impl<'a> Translator<'a, '_> {
                 if let Some(default) = default {
                     address = self.or_default(address, default);
                 } else {
-                    self.require_nonzero(address, Reason::Shape);
+                    self.require_unequal(address, 0, Reason::Shape);
                 }
                 self.object_at(address)
             }
@@ -166,17 +152,14 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn require_unshadowed(&mut self, owner: Value, shadow_check: ShadowCheck) {
+        let is_virtual = self.parts_of(owner).is_some();
         let (word, expected) = match shadow_check {
             ShadowCheck::EmptyField(place)
                 if self.virtual_field_of(owner, place).flatten().is_some() =>
             {
                 return self.b.fall_back();
             }
-            ShadowCheck::KeyCount { .. } | ShadowCheck::EmptyField(_)
-                if self.parts_of(owner).is_some() =>
-            {
-                return;
-            }
+            ShadowCheck::KeyCount { .. } | ShadowCheck::EmptyField(_) if is_virtual => return,
             ShadowCheck::Needless => return,
             ShadowCheck::DictSearch => (self.search(owner), 0),
             // The class's instances keep gaining attributes.
@@ -186,33 +169,30 @@ impl<'a> Translator<'a, '_> {
             ShadowCheck::EmptyField(place) => (self.field_of(owner, place), 0),
             ShadowCheck::KeyCount { values, keys, count } => {
                 self.require_inline_values(owner, values);
-                let keys = self.b.symbol(keys, || "attribute names".into());
-                let keys = self.b.address_of(keys);
+                let keys = self.address(keys, || "attribute names".into());
                 (self.b.load(keys, at::KEY_COUNT), count as i64)
             }
         };
         let holds = self.b.op_int(Op::Ieq, word, expected);
-        self.require_rarely_else(holds);
+        self.require_usual(holds);
     }
 
     pub fn load_super_attribute(&mut self) {
         let (proxy, start, instance) = (self.operand(0), self.operand(1), self.operand(2));
         let (name, is_called) = (self.name(), self.i().pushed == 2);
-        let expected = self.jit.watches.classes.resolve(self.current().analysis.owner.get());
+        let expected = self.jit.resolve_class(self.current().analysis.owner.get());
         let is_plain = self.constant_of(proxy) == Some(*Class::super_proxy());
         let Some(expected) = expected.filter(|&class| is_plain && self.depend_on(class)) else {
             return self.b.fall_back();
         };
-        let otherwise = self.otherwise(Reason::Target);
-        self.require_identity(start, *expected, otherwise);
+        self.require_identity(start, *expected, Reason::Target);
         let plan = |this: &mut Self, class: Class| {
             let is_instance = this.depend_on_entry(class, Some(name))
                 && class.is_subclass_of(expected)
                 && !class.is_subclass_of(Class::metaclass());
-            let entry = class
-                .lookup_after(expected, name)
-                .filter(|it| is_instance && it.class().is_method_descriptor())?;
-            lookup::bind(entry, true, is_called, this)
+            let entry = class.lookup_after(expected, name).filter(|_| is_instance)?;
+            let method = Some(entry).filter(|it| it.class().is_method_descriptor())?;
+            lookup::bind(method, true, is_called, this)
         };
         self.by_class(instance, plan, |this, class, found| {
             this.complete_with_shared(found, instance, class)
@@ -222,9 +202,7 @@ impl<'a> Translator<'a, '_> {
     pub fn store_attribute(&mut self) {
         let (value, owner, name) = (self.operand(0), self.operand(1), self.name());
         let plan = |this: &mut Self, class| match lookup::resolve_store(class, name, this)? {
-            Store::Property(setter) => {
-                this.plan_call(Callee::Known(setter), 2, &[]).map(Action::Call)
-            }
+            Store::Property(setter) => this.plan_accessor(setter, 2),
             Store::Field(place) => Some(Action::Plain(place)),
         };
         self.by_class(owner, plan, |this, _, action| match action {
@@ -239,19 +217,14 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn leads_to(&self, from: Value, object: Value) -> bool {
-        from == object
-            || self
-                .parts_of(from)
-                .is_some_and(|(_, fields)| fields.iter().any(|&it| self.leads_to(it, object)))
+        let fields = self.parts_of(from).map(|(_, fields)| fields).unwrap_or_default();
+        from == object || fields.into_iter().any(|field| self.leads_to(field, object))
     }
 
-    /// A cycle is left to the collector, and so is real.
+    /// Returns whether the owner stays virtual. A cycle must be real, since only the collector can free it.
     fn store_virtual_field(&mut self, owner: Value, place: Place, value: Value) -> bool {
-        let Some((layout, mut fields)) =
-            self.parts_of(owner).filter(|_| !self.leads_to(value, owner))
-        else {
-            return false;
-        };
+        let parts = self.parts_of(owner).filter(|_| !self.leads_to(value, owner));
+        let Some((layout, mut fields)) = parts else { return false };
         let Layout::Instance(class, mut places) = (*layout).clone() else { return false };
         match places.iter().position(|&it| it == place) {
             Some(index) => fields[1 + index] = value,
@@ -273,16 +246,15 @@ impl<'a> Translator<'a, '_> {
             (self.operand(0), self.field_of(owner, place), self.attribute_access(place));
         if let Place::Inline { .. } = place {
             let dict = self.b.load(owner, at::MANAGED_DICT);
-            self.require_equal(dict, 0, Reason::Shape);
+            self.require_op(dict, Op::Ieq, 0, Reason::Shape);
         }
         let (is_new, added) = (self.b.op_int(Op::Ieq, old, 0), self.b.label());
         let [adds, replaces] = [Seen::ADDS, Seen::REPLACES]
             .map(|it| self.site().saw(it) || !self.b.may_speculate(Reason::Arity));
         if replaces || !adds {
-            self.b.require_not(
-                is_new,
-                if adds { Otherwise::Goto(added) } else { Otherwise::Exit(Reason::Arity) },
-            );
+            let otherwise =
+                if adds { Otherwise::Goto(added) } else { Otherwise::Exit(Reason::Arity) };
+            self.b.require_not(is_new, otherwise);
             self.replace(owner, access, old, value);
             self.b.bind(added);
         } else {

@@ -1,6 +1,7 @@
-//! Jumps. A way that has never been taken is an exit.
+//! Jumps. A branch that has never been taken gets no code, only a side exit.
 
 use crate::bytecode::Opcode::*;
+use crate::cpython::Object;
 use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Pc, Reason, Value};
@@ -39,13 +40,10 @@ impl Translator<'_, '_> {
         let (value, op) = (self.operand(0), self.i().op);
         let holds = match op {
             POP_JUMP_IF_TRUE | POP_JUMP_IF_FALSE => self.truth_of(value),
-            _ => self.is_none(value),
+            _ => self.is(value, Object::none()),
         };
-        let stays = if matches!(op, POP_JUMP_IF_TRUE | POP_JUMP_IF_NONE) {
-            self.b.not(holds)
-        } else {
-            holds
-        };
+        let jumps_if_so = matches!(op, POP_JUMP_IF_TRUE | POP_JUMP_IF_NONE);
+        let stays = if jumps_if_so { self.b.not(holds) } else { holds };
         self.fork(stays, [self.next_pc(), self.jump_pc()], |this| this.complete(&[]));
         self.pop_operands();
         self.go_to(self.jump_pc());

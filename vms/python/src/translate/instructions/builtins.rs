@@ -1,9 +1,13 @@
-//! Calls of builtin functions and classes that need no call.
+//! Fast paths for calls of builtin functions, methods and classes.
+//!
+//! The callee has been guarded already, and the profile has the types of its first two arguments, of
+//! which a method's receiver is the first. Any other form of call falls back to the general case.
 
 use super::compare::Relation;
+use crate::cpython::TypeTag::{Dict, Float, Int, List, Set, Str, Tuple};
 use crate::cpython::{Builtin, Class, Dependencies, Object, TypeTag};
 use crate::jit::Seen;
-use crate::translate::numbers::{INT_LIMIT, is_int, is_number};
+use crate::translate::numbers::{INT_LIMIT, NUMBERS, is_int, is_number};
 use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
 use crate::translate::schema::at;
 use crate::translate::translator::Translator;
@@ -11,60 +15,24 @@ use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
-    fn by_type(
-        &mut self,
-        value: Value,
-        is_handled: impl Fn(TypeTag) -> bool,
-        mut emit: impl FnMut(&mut Self, TypeTag),
-    ) {
-        self.by_types(&[value], |[ty, _]| is_handled(ty), |this, [ty, _]| emit(this, ty));
-    }
-
     pub fn call_builtin(&mut self, builtin: Builtin, args: &[Value]) {
         use Builtin::*;
         match (builtin, args) {
             _ if !self.b.is_reachable() => {}
-            (Len, &[value]) => {
-                let has_length = |ty| {
-                    matches!(
-                        ty,
-                        TypeTag::Str
-                            | TypeTag::List
-                            | TypeTag::Tuple
-                            | TypeTag::Dict
-                            | TypeTag::Set
-                    )
-                };
-                self.by_type(value, has_length, |this, ty| {
-                    let length = this.length_of(value, ty).expect("it has a length");
-                    this.complete_with_int(length);
-                });
-            }
-            (Abs, &[value]) => self.by_type(
-                value,
-                |ty| matches!(ty, TypeTag::Int | TypeTag::Float),
-                |this, ty| this.absolute(value, ty),
-            ),
-            (Min | Max, &[first, second]) => self.by_types(
-                args,
-                |types| types.into_iter().all(is_number),
-                |this, types| {
-                    let relation = if builtin == Min { Relation::Greater } else { Relation::Less };
-                    let takes_second = this.relate_numbers(relation, [first, second], types);
-                    this.complete_with_either(takes_second, second, first);
-                },
-            ),
-            (Ord, &[text]) => self.by_type(
-                text,
-                |ty| ty == TypeTag::Str,
-                |this, _| {
-                    let (length, zero) = (this.b.load(text, at::STR_LENGTH), this.b.int(0));
-                    this.require_equal(length, 1, Reason::Override);
-                    let code_point = this.b.call_routine(&CODE_POINT_AT, &[text, zero]);
-                    this.complete_with_int(code_point);
-                },
-            ),
-            (Sqrt | Sin | Cos | Exp, &[value]) => self.by_type(value, is_number, |this, ty| {
+            (Len, &[value]) => self.by_type(value, &[Str, List, Tuple, Dict, Set], |this, ty| {
+                let length = this.length_of(value, ty).expect("it has a length");
+                this.complete_with_int(length);
+            }),
+            (Abs, &[value]) => self.by_type(value, &[Int, Float], |this, ty| this.abs(value, ty)),
+            (Min, &[first, second]) => self.choose(Relation::Greater, first, second),
+            (Max, &[first, second]) => self.choose(Relation::Less, first, second),
+            (Ord, &[text]) => self.by_type(text, &[Str], |this, _| {
+                let (length, zero) = (this.b.load(text, at::STR_LENGTH), this.b.int(0));
+                this.require_op(length, Op::Ieq, 1, Reason::Override);
+                let code_point = this.b.call_routine(&CODE_POINT_AT, &[text, zero]);
+                this.complete_with_int(code_point);
+            }),
+            (Sqrt | Sin | Cos | Exp, &[value]) => self.by_type(value, NUMBERS, |this, ty| {
                 let number = this.float_of(value, ty);
                 let result = match builtin {
                     Sin => this.b.call_routine(&SIN, &[number]),
@@ -77,36 +45,32 @@ impl Translator<'_, '_> {
             (Floor, &[value]) => self.round(value, Some(Op::Ffloor)),
             (Ceil, &[value]) => self.round(value, Some(Op::Fceil)),
             (IsInstance, &[value, wanted]) => self.test_instance(value, wanted),
-            (Append, &[list, item]) => self.by_type(
-                list,
-                |ty| ty == TypeTag::List,
-                |this, _| {
-                    this.append(list, item);
-                    let none = this.constant(Object::none());
-                    this.complete(&[none]);
-                },
-            ),
-            (Get, &[dict, key] | &[dict, key, _]) => self.by_type(
-                dict,
-                |ty| ty == TypeTag::Dict,
-                |this, _| {
-                    this.get_or(dict, key, args.get(2).copied());
-                },
-            ),
+            (Append, &[list, item]) => self.by_type(list, &[List], |this, _| {
+                this.append(list, item);
+                let none = this.constant(Object::none());
+                this.complete(&[none]);
+            }),
+            (Get, &[dict, key] | &[dict, key, _]) => {
+                self.by_type(dict, &[Dict], |this, _| this.get_or(dict, key, args.len() == 3))
+            }
             _ => self.b.fall_back(),
         }
     }
 
-    fn complete_with_either(&mut self, condition: Value, yes: Value, no: Value) {
-        let other = self.b.label();
-        self.b.require(condition, Otherwise::Goto(other));
-        self.complete(&[yes]);
-        self.b.bind(other);
-        self.complete(&[no]);
+    /// Gives the second of two numbers if the first has that relation to it, and else the first.
+    fn choose(&mut self, relation: Relation, first: Value, second: Value) {
+        let are_numbers = |types: [TypeTag; 2]| types.into_iter().all(is_number);
+        self.by_types(&[first, second], are_numbers, |this, types| {
+            let (holds, other) = (this.relate(relation, [first, second], types), this.b.label());
+            this.b.require(holds, Otherwise::Goto(other));
+            this.complete(&[second]);
+            this.b.bind(other);
+            this.complete(&[first]);
+        });
     }
 
-    fn absolute(&mut self, value: Value, ty: TypeTag) {
-        if ty == TypeTag::Float {
+    fn abs(&mut self, value: Value, ty: TypeTag) {
+        if ty == Float {
             let number = self.float_of(value, ty);
             let size = self.b.op(Op::Fabs, &[number]);
             return self.complete_with_float(size);
@@ -117,29 +81,23 @@ impl Translator<'_, '_> {
         self.complete_with_int(size);
     }
 
-    /// With no rounding of its own, it cuts the fraction off.
+    /// Converts a number to an int. With no `rounding`, it truncates.
     fn round(&mut self, value: Value, rounding: Option<Op>) {
-        self.by_type(
-            value,
-            |ty| matches!(ty, TypeTag::Int | TypeTag::Float),
-            |this, ty| {
-                if ty == TypeTag::Int {
-                    return this.complete(&[value]);
-                }
-                let number = this.float_of(value, ty);
-                let whole = rounding.map_or(number, |op| this.b.op(op, &[number]));
-                let int = this.b.op(Op::FloatToInt, &[whole]);
-                this.require_within(int, INT_LIMIT / 2);
-                this.complete_with_int(int);
-            },
-        );
+        self.by_type(value, &[Int, Float], |this, ty| {
+            if ty == Int {
+                return this.complete(&[value]);
+            }
+            let number = this.float_of(value, ty);
+            let whole = rounding.map_or(number, |op| this.b.op(op, &[number]));
+            let int = this.b.op(Op::FloatToInt, &[whole]);
+            this.require_within(int, INT_LIMIT / 2);
+            this.complete_with_int(int);
+        });
     }
 
     fn test_instance(&mut self, value: Value, wanted: Value) {
-        let class = self
-            .constant_of(wanted)
-            .and_then(Object::as_class)
-            .filter(|it| it.class() == Class::metaclass());
+        let class = self.constant_of(wanted).and_then(Object::as_class);
+        let class = class.filter(|it| it.class() == Class::metaclass());
         if let Some((actual, class)) = self.class_of(value).zip(class)
             && self.depend_on(actual)
             && (actual.is_subclass_of(class) || actual.instance_tag() != TypeTag::Other)
@@ -160,24 +118,23 @@ impl Translator<'_, '_> {
             return self.b.fall_back();
         }
         let answer = self.b.call_routine(&IS_INSTANCE, &[value, wanted]);
-        self.require_nonzero(answer, Reason::Override);
+        self.require_unequal(answer, 0, Reason::Override);
         let answer = self.bool_at(answer);
         self.complete(&[answer]);
     }
 
-    fn get_or(&mut self, dict: Value, key: Value, default: Option<Value>) {
+    fn get_or(&mut self, dict: Value, key: Value, has_default: bool) {
         let (missing, place) = (self.b.label(), self.place_in_dict(dict, key));
         let is_missing = self.b.op_int(Op::Ieq, place, 0);
         let is_found = self.b.not(is_missing);
         let place = self.b.require_for(place, is_found, Otherwise::Goto(missing));
-        let address = self.b.load(place, at::DICT_VALUE);
-        let value = self.object_at(address);
+        let value = self.load_object(place, at::DICT_VALUE);
         self.complete(&[value]);
         self.b.bind(missing);
-        // The lookup may have made the key, and with it the default.
-        let default = match default {
-            Some(_) => self.operand(self.i().popped - 1),
-            None => self.constant(Object::none()),
+        // The operand is read again, since the lookup may have materialized it along with the key.
+        let default = match has_default {
+            true => self.operand(self.i().popped - 1),
+            false => self.constant(Object::none()),
         };
         self.complete(&[default]);
     }
@@ -186,9 +143,9 @@ impl Translator<'_, '_> {
     pub fn convert(&mut self, class: Class, args: &[Value]) {
         match (class.instance_tag(), args) {
             _ if !self.b.is_reachable() => {}
-            (TypeTag::Int, &[value]) => self.round(value, None),
-            (TypeTag::Float, &[value]) => self.by_type(value, is_number, |this, ty| match ty {
-                TypeTag::Float => this.complete(&[value]),
+            (Int, &[value]) => self.round(value, None),
+            (Float, &[value]) => self.by_type(value, NUMBERS, |this, ty| match ty {
+                Float => this.complete(&[value]),
                 _ => {
                     let number = this.float_of(value, ty);
                     this.complete_with_float(number);
@@ -197,10 +154,7 @@ impl Translator<'_, '_> {
             (_, &[value]) if class == Class::metaclass() => {
                 let class = match self.class_of(value) {
                     Some(known) => self.constant(*known),
-                    None => {
-                        let address = self.b.load(value, at::CLASS);
-                        self.object_at(address)
-                    }
+                    None => self.load_object(value, at::CLASS),
                 };
                 self.complete(&[class]);
             }
@@ -221,15 +175,11 @@ impl Translator<'_, '_> {
         let (Some(step), bounds) = (step, &args[..args.len().min(2)]) else {
             return self.b.fall_back();
         };
-        self.by_types(
-            bounds,
-            |types| types[..bounds.len()].iter().copied().all(is_int),
-            |this, _| {
-                let start =
-                    if let [start, _] = *bounds { this.int_of(start) } else { this.b.int(0) };
-                let stop = this.int_of(bounds[bounds.len() - 1]);
-                this.start_range(start, stop, step);
-            },
-        );
+        let are_ints = |types: [TypeTag; 2]| types[..bounds.len()].iter().copied().all(is_int);
+        self.by_types(bounds, are_ints, |this, _| {
+            let start = if let [start, _] = *bounds { this.int_of(start) } else { this.b.int(0) };
+            let stop = this.int_of(bounds[bounds.len() - 1]);
+            this.start_range(start, stop, step);
+        });
     }
 }

@@ -21,9 +21,8 @@ impl Translator<'_, '_> {
             self.b.load(parent, at::FUNCTION_GLOBALS)
         };
         let address = self.b.call_routine(&NEW_FUNCTION, &[value, globals]);
-        self.require_nonzero(address, Reason::Override);
-        let function = self.owned_object_at(address);
-        self.learn_class(function, Class::function());
+        self.require_unequal(address, 0, Reason::Override);
+        let function = self.owned_instance_at(address, Some(Class::function()));
         self.new_functions.insert(function, code);
         self.complete(&[function]);
     }
@@ -31,7 +30,7 @@ impl Translator<'_, '_> {
     /// Completes a call of a generator's function, which runs none of its code.
     pub fn new_generator(&mut self, function: Value, parameters: Vec<Value>) {
         let address = self.b.call_routine(&NEW_GENERATOR, &[self.thread, function]);
-        self.require_nonzero(address, Reason::Override);
+        self.require_unequal(address, 0, Reason::Override);
         let generator = self.owned_object_at(address);
         for (index, value) in (0..).zip(parameters) {
             let given = self.b.give(value);

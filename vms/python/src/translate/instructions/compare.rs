@@ -1,12 +1,13 @@
 //! Comparisons and truth.
 
-use crate::cpython::{Class, Dependencies, Layout, Object, TypeTag};
-use crate::translate::numbers::{EXACT_LIMIT, is_int, is_number};
+use crate::cpython::{Class, Dependencies, Layout, TypeTag};
+use crate::translate::host_ops::sign_of;
+use crate::translate::numbers::{is_int, is_number};
 use crate::translate::routines::ARE_STRINGS_EQUAL;
 use crate::translate::schema::at;
 use crate::translate::translator::Translator;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Value};
+use jitd_agent::ir::{Op, Reason, Value};
 
 /// In the order of COMPARE_OP's argument.
 #[derive(Clone, Copy, PartialEq, Eq, strum::FromRepr)]
@@ -36,7 +37,7 @@ impl Translator<'_, '_> {
         self.by_types(&[left, right], has_fast_path, |this, types| {
             let is_equal = match types {
                 _ if types.into_iter().all(is_number) => {
-                    let holds = this.relate_numbers(relation, [left, right], types);
+                    let holds = this.relate(relation, [left, right], types);
                     return this.complete_with_truth(holds);
                 }
                 [TypeTag::Str, TypeTag::Str] => this.are_strings_equal(left, right),
@@ -52,20 +53,14 @@ impl Translator<'_, '_> {
         self.complete_with_truth(holds);
     }
 
-    pub fn relate_numbers(
-        &mut self,
-        relation: Relation,
-        values: [Value; 2],
-        types: [TypeTag; 2],
-    ) -> Value {
+    pub fn relate(&mut self, relation: Relation, values: [Value; 2], types: [TypeTag; 2]) -> Value {
         let are_ints = types.into_iter().all(is_int);
         let [left, right] = [0, 1].map(|index| match types[index] {
             TypeTag::Float => self.float_of(values[index], TypeTag::Float),
             _ if are_ints => self.int_of(values[index]),
             _ => {
                 let int = self.int_of(values[index]);
-                self.require_within(int, EXACT_LIMIT);
-                self.b.op(Op::IntToFloat, &[int])
+                self.exact_float(int)
             }
         });
         let [less, at_most, equal] =
@@ -91,14 +86,11 @@ impl Translator<'_, '_> {
         self.b.op_int(Op::Ieq, answer, 1)
     }
 
-    /// Two instances of one class that has no comparisons of its own.
+    /// `==` and `!=` are identity for two instances of one class that has no comparisons of its own.
     fn compare_instances(&mut self, relation: Relation, left: Value, right: Value) {
-        let plan = |this: &mut Self, class: Class| {
-            (this.depend_on(class) && class.compares_like_object()).then_some(())
-        };
-        self.by_class(left, plan, |this, class, ()| {
-            let fallback = this.otherwise(jitd_agent::ir::Reason::Shape);
-            this.require_class(right, class, fallback);
+        let is_plain = |this: &mut Self, it: Class| this.depend_on(it) && it.compares_like_object();
+        self.by_class_if(left, is_plain, |this, class| {
+            this.require_class(right, class, Reason::Shape);
             let is_same = this.are_identical(left, right);
             this.complete_with_equality(relation == Unequal, is_same);
         });
@@ -109,10 +101,8 @@ impl Translator<'_, '_> {
         let is_unique = |value| {
             self.parts_of(value).is_some_and(|(it, _)| !matches!(*it, Layout::Int | Layout::Float))
         };
-        let differ = self
-            .class_of(left)
-            .zip(self.class_of(right))
-            .is_some_and(|(left, right)| left != right);
+        let classes = self.class_of(left).zip(self.class_of(right));
+        let differ = classes.is_some_and(|(left, right)| left != right);
         if left == right || differ || is_unique(left) || is_unique(right) {
             return self.b.bool(left == right);
         }
@@ -125,7 +115,7 @@ impl Translator<'_, '_> {
         self.complete_with_equality(self.i().arg != 0, is_same);
     }
 
-    /// For a value of that sort, if it has a length in line.
+    /// The length of a value of that type. None if the type has no length.
     pub fn length_of(&mut self, value: Value, ty: TypeTag) -> Option<Value> {
         if let Some((layout, items)) = self.parts_of(value) {
             return matches!(*layout, Layout::Tuple(_)).then(|| self.b.int(items.len() as i64));
@@ -143,19 +133,18 @@ impl Translator<'_, '_> {
 
     pub fn convert_to_bool(&mut self) {
         let value = self.operand(0);
-        let plan = |this: &mut Self, class: Class| {
-            (class.instance_tag() != TypeTag::Other
-                || (this.depend_on(class) && class.has_only_true_instances()))
-            .then_some(())
+        let is_handled = |this: &mut Self, class: Class| {
+            class.instance_tag() != TypeTag::Other
+                || (this.depend_on(class) && class.has_only_true_instances())
         };
-        self.by_class(value, plan, |this, class, ()| {
+        self.by_class_if(value, is_handled, |this, class| {
             let is_false = match class.instance_tag() {
                 TypeTag::Bool => return this.complete(&[value]),
                 TypeTag::None => this.b.bool(true),
                 TypeTag::Other => this.b.bool(false),
                 TypeTag::Int if this.parts_of(value).is_none() => {
                     let tag = this.b.load(value, at::INT_TAG);
-                    let sign = crate::translate::host_ops::sign_of(this.b, tag);
+                    let sign = sign_of(this.b, tag);
                     this.b.op_int(Op::Ieq, sign, 0)
                 }
                 TypeTag::Float => {
@@ -175,9 +164,5 @@ impl Translator<'_, '_> {
         let value = self.operand(0);
         let truth = self.truth_of(value);
         self.complete_with_equality(true, truth);
-    }
-
-    pub fn is_none(&mut self, value: Value) -> Value {
-        self.is(value, Object::none())
     }
 }

@@ -1,5 +1,7 @@
-//! Globals, builtins and the attributes of modules. A name is a constant unless it has been bound again
-//! of late, or warm code assigns it.
+//! Globals, builtins and the attributes of modules.
+//!
+//! A name is a constant, under an assumption that its dict's watcher invalidates. If it has been bound
+//! again of late, or warm code assigns it, it is a variable: a load from where the dict has its value.
 
 use crate::abi;
 use crate::bytecode::Opcode::*;
@@ -23,16 +25,17 @@ impl Translator<'_, '_> {
     fn require_in_frame(&mut self, field: usize, expected: Value) {
         let frame = self.b.argument();
         let actual = self.b.load(frame, Access::new(CONSTANT, Width::U64, field));
-        let is_it = self.b.op(Op::Ieq, &[actual, expected]);
-        self.require(is_it, Reason::Target);
+        self.require_op(actual, Op::Ieq, expected, Reason::Target);
     }
 
-    /// One code object can run with several.
+    /// The current function's globals or builtins, behind a guard, since one code object can run with several.
     fn namespace(&mut self, which: usize) -> Option<Dict> {
         let (namespaces, is_certain) = self.current().namespaces?;
         let expected = self.watch_namespace(namespaces[which])?;
         if matches!(self.i().op, LOAD_NAME | STORE_NAME) && which == GLOBALS {
-            (self.has_globals_for_locals && self.is_outermost()).then_some(())?;
+            if !self.has_globals_for_locals || !self.is_outermost() {
+                return None;
+            }
             self.require_in_frame(abi::FRAME_NAMESPACE, expected);
         }
         if self.is_outermost() {
@@ -41,8 +44,7 @@ impl Translator<'_, '_> {
             let function = self.b.get(HEADER);
             let actual =
                 self.b.load(function, [at::FUNCTION_GLOBALS, at::FUNCTION_BUILTINS][which]);
-            let is_it = self.b.op(Op::Ieq, &[actual, expected]);
-            self.require(is_it, Reason::Target);
+            self.require_op(actual, Op::Ieq, expected, Reason::Target);
         }
         Some(namespaces[which])
     }
@@ -62,15 +64,14 @@ impl Translator<'_, '_> {
         Some((self.b.address_of(place), at::DICT_VALUE.keyed(place)))
     }
 
-    /// For a namespace that is watched. None if it lacks the name.
+    /// Loads a name from a namespace that is watched. None if it lacks the name.
     pub fn read_name(&mut self, dict: Dict, name: Object) -> Option<Value> {
         let value = dict.get(name).filter(|value| !value.is_lazy_import())?;
         if self.jit.watches.namespaces.depend_on_binding(self.b, dict, name) {
             return Some(self.rooted_constant(value));
         }
         let (place, access) = self.place_of_variable(dict, name)?;
-        let address = self.b.load(place, access);
-        let value = self.object_at(address);
+        let value = self.load_object(place, access);
         self.require_loaded(value);
         Some(value)
     }
@@ -79,8 +80,7 @@ impl Translator<'_, '_> {
     fn require_loaded(&mut self, value: Value) {
         if let Some(lazy) = runtime::jitd_lazy_import_class() {
             let (class, lazy) = (self.b.load(value, at::FINAL_CLASS), self.address_of(*lazy));
-            let is_lazy = self.b.op(Op::Ieq, &[class, lazy]);
-            self.require_not(is_lazy, Reason::Override);
+            self.require_unequal(class, lazy, Reason::Override);
         }
     }
 
@@ -104,21 +104,20 @@ impl Translator<'_, '_> {
 
     pub fn store_global(&mut self) {
         let (name, value) = (self.name(), self.operand(0));
-        let globals = self
-            .namespace(GLOBALS)
-            .filter(|&dict| self.jit.watches.namespaces.is_assigned(dict, name));
+        let (namespaces, globals) = (&self.jit.watches.namespaces, self.namespace(GLOBALS));
+        let globals = globals.filter(|&dict| namespaces.is_assigned(dict, name));
         let found = globals
             .and_then(|dict| self.watch_namespace(dict).zip(self.place_of_variable(dict, name)));
         let Some((dict, (place, access))) = found else { return self.b.fall_back() };
         // Any other watcher has to hear of the store. The one that 3.15 has on every module's dict
         // cares only if the value is a lazy import.
-        if self.class_of(value).is_none_or(|class| Some(class) == runtime::jitd_lazy_import_class())
-        {
+        let lazy = runtime::jitd_lazy_import_class();
+        if self.class_of(value).is_none_or(|class| Some(class) == lazy) {
             self.require_loaded(value);
         }
         let watchers = self.b.load(dict, at::DICT_WATCHERS);
         let watchers = self.b.op_int(Op::Iand, watchers, !abi::MODULE_WATCHER_MARK);
-        self.require_equal(watchers, self.jit.watches.namespaces.own_mark(), Reason::Override);
+        self.require_op(watchers, Op::Ieq, namespaces.own_mark(), Reason::Override);
         let old = self.b.load(place, access);
         self.replace(place, access, old, value);
     }

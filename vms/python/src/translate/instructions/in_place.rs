@@ -20,7 +20,7 @@ impl Translator<'_, '_> {
                 self.exit_if_reusable(operand);
             }
         }
-        let (bytecode, pc) = (&self.current().analysis.bytecode, self.current().pc);
+        let (bytecode, pc) = (&self.bytecode(), self.current().pc);
         if bytecode.local_of_sum(pc).is_none() {
             return;
         }
@@ -37,12 +37,11 @@ impl Translator<'_, '_> {
     fn exit_if_reusable(&mut self, operand: Value) {
         if self.class_of(operand).is_none() {
             let answer = self.b.call_routine(&MAY_BE_REUSED, &[operand]);
-            let is_needed = self.b.op_int(Op::Ieq, answer, 0);
-            self.b.require(is_needed, Otherwise::Exit(Reason::Watched));
+            self.require_op(answer, Op::Ieq, 0, Otherwise::Exit(Reason::Watched));
         }
     }
 
-    /// For two strings. `text += more` unbinds the local first, so that the text has one count and can
+    /// For two strings. `text += more` unbinds the local first, so that the text has one reference and can
     /// grow. The path goes on if the sum does not replace the text in a local.
     pub fn append_in_place(&mut self, text: Value, more: Value) {
         let activation = self.current();
@@ -51,8 +50,7 @@ impl Translator<'_, '_> {
         if self.has_locals_in_memory() {
             let frame = self.b.argument();
             let bits = self.b.load(frame, local_at(local));
-            let is_owner = self.b.op(Op::Ieq, &[bits, text]);
-            self.b.require(is_owner, Otherwise::Goto(other));
+            self.require_op(bits, Op::Ieq, text, Otherwise::Goto(other));
             self.b.store(frame, local_at(local), absent);
             self.b.own(text);
         } else {
@@ -61,8 +59,7 @@ impl Translator<'_, '_> {
             if self.b.virtual_object(held).is_some() {
                 return;
             } else if held != text {
-                let is_same = self.b.op(Op::Ieq, &[held, text]);
-                self.b.require(is_same, Otherwise::Goto(other));
+                self.require_op(held, Op::Ieq, text, Otherwise::Goto(other));
             }
             self.set_local(local, absent);
         }
@@ -72,27 +69,25 @@ impl Translator<'_, '_> {
         self.b.bind(other);
     }
 
-    /// It runs no guest code, so it needs no frames. Without memory it raises, and the unit exits.
+    /// This is a leaf call. Without memory it raises, and the unit exits.
     fn grow_text(&mut self, text: Value, more: Value, absent: Value) {
         let slot = self.operand_slot(0);
         self.b.set(slot, absent);
         self.b.give(text);
         self.protect_from(Some(Class::str()));
-        // These are further counts on the text, so none is the last.
+        // These are further references to the text, so none is the last.
         for dead in self.b.take_spare_counts() {
             self.host_op(&RELEASE, &[dead]);
         }
-        let (place, offset) = (self.current().place.clone(), self.i().offset);
+        let (place, offset) = (self.place(), self.i().offset);
         place.write_position(self.b, offset);
         let address = self.b.call_routine(&APPEND_STRING, &[text, more]);
-        let joined = self.owned_object_at(address);
-        self.learn_class(joined, Class::str());
+        let joined = self.owned_instance_at(address, Some(Class::str()));
         self.replace_operands(&[joined]);
         self.order_releases();
         let next = self.next_pc();
         self.b.resume_at(next);
-        let failed = self.b.op_int(Op::Ieq, address, 0);
-        self.b.require_not(failed, Otherwise::Exit(Reason::Watched));
+        self.require_unequal(address, 0, Otherwise::Exit(Reason::Watched));
         self.go_to(next);
     }
 }

@@ -1,6 +1,9 @@
 //! Local variables and cells.
+//!
+//! A local is usually a slot, which the builder tracks as an SSA value. In code that needs a real frame,
+//! it is a word of that frame, so that a frame object always sees its current value.
 
-use crate::abi::BORROWED;
+use crate::abi::{ABSENT, BORROWED};
 use crate::bytecode::Opcode::*;
 use crate::cpython::Frame;
 use crate::jit::local_slot;
@@ -31,7 +34,7 @@ impl Translator<'_, '_> {
         readonly_parameters.unwrap_or_else(|| self.b.get(local_slot(index)))
     }
 
-    /// For a value that comes with a count.
+    /// The word that an interpreter's frame holds for an owned value. It tags an immortal one as borrowed.
     pub fn stack_reference(&mut self, value: Value) -> Value {
         let tag = match self.symbols.literal(self.b, value) {
             Some(_) => self.b.int(BORROWED as i64),
@@ -50,7 +53,7 @@ impl Translator<'_, '_> {
             let (given, bits) = (self.b.give(value), self.b.load(frame, local_at(index)));
             let reference = self.stack_reference(given);
             self.b.store(frame, local_at(index), reference);
-            // A reference without a count is odd, and so its release does nothing.
+            // A borrowed reference is odd, and so its release does nothing.
             let old = self.any_value(bits);
             self.b.own(old);
             old
@@ -59,8 +62,7 @@ impl Translator<'_, '_> {
             self.b.set(local_slot(index), value);
             old
         };
-        let dropped = self.in_order_of_release([old].into_iter());
-        self.current_mut().dropped.extend(dropped);
+        self.note_dropped(&[old]);
     }
 
     pub fn move_locals(&mut self) {
@@ -106,7 +108,7 @@ impl Translator<'_, '_> {
     pub fn load_cell(&mut self) {
         let cell = self.local(self.i().arg, true);
         let address = self.b.load(cell, at::CELL_VALUE);
-        self.require_nonzero(address, Reason::Override);
+        self.require_unequal(address, 0, Reason::Override);
         let value = self.object_at(address);
         self.complete(&[value]);
     }
@@ -115,8 +117,7 @@ impl Translator<'_, '_> {
         let (cell, value) = (self.local(self.i().arg, true), self.operand(0));
         let (old, given) = (self.b.load(cell, at::CELL_VALUE), self.b.give(value));
         self.b.store(cell, at::CELL_VALUE, given);
-        let (was_empty, absent) =
-            (self.b.op_int(Op::Ieq, old, 0), self.b.int(crate::abi::ABSENT as i64));
+        let (was_empty, absent) = (self.b.op_int(Op::Ieq, old, 0), self.b.int(ABSENT as i64));
         let old = self.b.select(was_empty, absent, old);
         let old = self.any_value(old);
         self.b.own(old);

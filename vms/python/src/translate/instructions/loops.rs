@@ -11,16 +11,17 @@ use crate::translate::translator::Translator;
 use jitd_agent::ir::{Op, Reason, Value};
 
 fn sequence_of(iterator: Class) -> Option<TypeTag> {
-    let pairs =
-        [(Class::list_iterator(), TypeTag::List), (Class::tuple_iterator(), TypeTag::Tuple)];
-    pairs.into_iter().find(|&(class, _)| class == iterator).map(|(_, ty)| ty)
+    match iterator {
+        _ if iterator == Class::list_iterator() => Some(TypeTag::List),
+        _ => (iterator == Class::tuple_iterator()).then_some(TypeTag::Tuple),
+    }
 }
 
 fn is_sequence(class: Class) -> bool {
     matches!(class.instance_tag(), TypeTag::List | TypeTag::Tuple)
 }
 
-/// Whether a loop over an instance, or with one for its iterator, needs no loud call.
+/// Whether a loop over an instance of the class, or with one as its iterator, needs no reentrant call.
 pub fn has_inline_iteration(class: Class) -> bool {
     is_sequence(class)
         || sequence_of(class).is_some()
@@ -30,7 +31,7 @@ pub fn has_inline_iteration(class: Class) -> bool {
 impl Translator<'_, '_> {
     /// Whether the current instruction's result goes straight into a loop.
     pub fn is_iterated(&self) -> bool {
-        let next = self.current().analysis.bytecode.at(self.next_pc());
+        let next = self.bytecode().at(self.next_pc());
         next.op == GET_ITER && next.arg == 0
     }
 
@@ -38,45 +39,38 @@ impl Translator<'_, '_> {
     pub fn start_range(&mut self, start: Value, stop: Value, step: i64) {
         let results = [self.new_object(Layout::Range { step }, &[start, stop]), self.absent()];
         self.replace_operands(&results[..1 + usize::from(SINCE_3_15)]);
-        self.go_to(self.pc_at(self.current().analysis.bytecode.at(self.next_pc()).end));
+        self.go_to(self.pc_at(self.bytecode().at(self.next_pc()).end));
     }
 
     pub fn get_iterator(&mut self) {
         let (iterable, start) = (self.operand(0), self.b.int(0));
-        let plan = |this: &mut Self, class| {
-            (is_sequence(class) && (!SINCE_3_15 || this.i().arg == 0)).then_some(())
-        };
-        self.by_class(iterable, plan, |this, class, ()| {
+        let is_for_loop = !SINCE_3_15 || self.i().arg == 0;
+        let is_handled = |_: &mut Self, class| is_for_loop && is_sequence(class);
+        self.by_class_if(iterable, is_handled, |this, class| {
             let sequence = this.b.materialize(iterable);
             if SINCE_3_15 {
                 let index = this.new_object(Layout::Index, &[start]);
                 return this.complete(&[sequence, index]);
             }
-            let class = if class == Class::list() {
-                Class::list_iterator()
-            } else {
-                Class::tuple_iterator()
-            };
+            let is_list = class == Class::list();
+            let class = if is_list { Class::list_iterator() } else { Class::tuple_iterator() };
             let iterator = this.new_object(Layout::Iterator(class), &[sequence, start]);
             this.complete(&[iterator]);
         });
     }
 
-    /// A coroutine that has not started is not being awaited.
+    /// A coroutine is its own awaitable. If it has not started, nothing else can be awaiting it.
     pub fn get_awaitable(&mut self) {
         let awaited = self.operand(0);
-        self.by_class(
-            awaited,
-            |_, class| (class == Class::coroutine()).then_some(()),
-            |this, _, ()| {
-                let state = this.b.load(awaited, at::GENERATOR_STATE);
-                this.require_equal(state, abi::GENERATOR_CREATED.into(), Reason::Shape);
-                this.complete(&[awaited]);
-            },
-        );
+        let is_coroutine = |_: &mut Self, class| class == Class::coroutine();
+        self.by_class_if(awaited, is_coroutine, |this, _| {
+            let state = this.b.load(awaited, at::GENERATOR_STATE);
+            this.require_op(state, Op::Ieq, i64::from(abi::GENERATOR_CREATED), Reason::Shape);
+            this.complete(&[awaited]);
+        });
     }
 
-    /// Has `emit` go on with the next item if there is one. The path goes on if there is none.
+    /// If `has_more`, completes the instruction with the item that `emit` gives. The exhausted path goes on.
     fn if_more(&mut self, has_more: Value, emit: impl FnOnce(&mut Self) -> Value) {
         self.fork(has_more, [self.next_pc(), self.jump_pc()], |this| {
             let item = emit(this);
@@ -84,7 +78,7 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// `advance` gets the index after the item's.
+    /// Likewise for a sequence and an index. `advance` is to store the next index.
     fn if_item(
         &mut self,
         sequence: Value,
@@ -105,26 +99,20 @@ impl Translator<'_, '_> {
 
     pub fn iterate(&mut self) {
         let iterator = self.operand(0);
-        let is_known = |class| {
+        let is_handled = |_: &mut Self, class| {
             class == Class::range_iterator()
                 || sequence_of(class).is_some()
                 || (SINCE_3_15 && is_sequence(class))
         };
-        self.by_class(
-            iterator,
-            |_, class| is_known(class).then_some(()),
-            |this, class, ()| {
-                match (this.parts_of(iterator), sequence_of(class)) {
-                    _ if is_sequence(class) => this.next_by_index(iterator, class.instance_tag()),
-                    (Some((layout, fields)), ty) => {
-                        this.next_of_virtual(iterator, &layout, &fields, ty)
-                    }
-                    (None, Some(ty)) => this.next_of_sequence(iterator, ty),
-                    (None, None) => this.next_of_range(iterator),
-                }
-                this.go_to(this.jump_pc());
-            },
-        );
+        self.by_class_if(iterator, is_handled, |this, class| {
+            match (this.parts_of(iterator), sequence_of(class)) {
+                _ if is_sequence(class) => this.next_by_index(iterator, class.instance_tag()),
+                (Some((layout, fields)), _) => this.next_of_virtual(iterator, &layout, &fields),
+                (None, Some(ty)) => this.next_of_sequence(iterator, ty),
+                (None, None) => this.next_of_range(iterator),
+            }
+            this.go_to(this.jump_pc());
+        });
     }
 
     fn next_by_index(&mut self, sequence: Value, ty: TypeTag) {
@@ -140,15 +128,9 @@ impl Translator<'_, '_> {
         });
     }
 
-    fn next_of_virtual(
-        &mut self,
-        iterator: Value,
-        layout: &Layout,
-        fields: &[Value],
-        ty: Option<TypeTag>,
-    ) {
+    fn next_of_virtual(&mut self, iterator: Value, layout: &Layout, fields: &[Value]) {
         let shape = self.shape(layout.clone());
-        if let Some(ty) = ty {
+        if let Some(ty) = layout.class().and_then(sequence_of) {
             let index = self.b.unboxed(fields[1]);
             return self.if_item(fields[0], ty, index, |this, next| {
                 this.b.update_object(iterator, shape, &[fields[0], next])
@@ -166,8 +148,8 @@ impl Translator<'_, '_> {
     }
 
     fn next_of_range(&mut self, iterator: Value) {
-        let (zero, left) = (self.b.int(0), self.b.load(iterator, at::RANGE_LEFT));
-        let has_more = self.b.op(Op::Ilt, &[zero, left]);
+        let left = self.b.load(iterator, at::RANGE_LEFT);
+        let has_more = self.test(0, Op::Ilt, left);
         self.if_more(has_more, |this| {
             let (number, step) =
                 (this.b.load(iterator, at::RANGE_NEXT), this.b.load(iterator, at::RANGE_STEP));
@@ -182,13 +164,13 @@ impl Translator<'_, '_> {
 
     fn next_of_sequence(&mut self, iterator: Value, ty: TypeTag) {
         let address = self.b.load(iterator, at::ITERATOR_SEQUENCE);
-        self.require_nonzero(address, Reason::Shape);
+        self.require_unequal(address, 0, Reason::Shape);
         let (sequence, index) =
             (self.object_at(address), self.b.load(iterator, at::ITERATOR_INDEX));
         self.if_item(sequence, ty, index, |this, next| {
             this.b.store(iterator, at::ITERATOR_INDEX, next)
         });
-        // At its end, an iterator lets go of its sequence.
+        // At its end, an iterator releases its sequence.
         let (zero, past) = (self.b.int(0), self.b.int(-1));
         self.b.store(iterator, at::ITERATOR_SEQUENCE, zero);
         if ty == TypeTag::List {

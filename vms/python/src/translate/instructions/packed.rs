@@ -13,18 +13,15 @@ impl Translator<'_, '_> {
             .then_some((container, packed))
     }
 
-    fn require_at_site(&mut self, value: Value, ty: TypeTag) {
-        let otherwise = self.otherwise(Reason::Shape);
-        self.require_type(value, ty, otherwise);
-    }
-
-    fn place_of_number(
+    /// Completes a load from the sequence, or a store of `stored` to it.
+    pub fn subscript_packed(
         &mut self,
         sequence: Value,
         key: Value,
+        stored: Option<Value>,
         (container, packed): (Container, Packed),
-    ) -> (Value, Access) {
-        self.require_at_site(key, TypeTag::Int);
+    ) {
+        self.require_type(key, TypeTag::Int, Reason::Shape);
         let items = match container {
             Container::Bytes => self.b.op_int(Op::Iadd, sequence, abi::BYTES_ITEMS as i64),
             Container::ByteArray => self.b.load(sequence, at::BYTEARRAY_ITEMS),
@@ -40,23 +37,22 @@ impl Translator<'_, '_> {
         let length = self.b.load(sequence, at::PACKED_LENGTH);
         let index = self.index_within(length, key);
         let offset = self.b.op_int(Op::Imul, index, packed.width().bytes() as i64);
-        (self.b.op(Op::Iadd, &[items, offset]), Access::new(PACKED, packed.width(), 0))
+        let place = self.b.op(Op::Iadd, &[items, offset]);
+        let access = Access::new(PACKED, packed.width(), 0);
+        let Some(value) = stored else { return self.load_packed(place, access, packed) };
+        let bits = self.packed_bits(value, packed);
+        self.b.store(place, access, bits);
+        self.complete(&[]);
     }
 
-    /// The number that an item with these low bits is.
+    /// Extends the low bits of an item to the number that they stand for.
     fn extended(&mut self, bits: Value, packed: Packed) -> Value {
         let spare = 64 - 8 * packed.width().bytes() as i64;
         let raised = self.b.op_int(Op::Shl, bits, spare);
         self.b.op_int(if packed.is_signed() { Op::Sar } else { Op::Shr }, raised, spare)
     }
 
-    pub fn load_packed(
-        &mut self,
-        sequence: Value,
-        key: Value,
-        plan @ (_, packed): (Container, Packed),
-    ) {
-        let (place, access) = self.place_of_number(sequence, key, plan);
+    fn load_packed(&mut self, place: Value, access: Access, packed: Packed) {
         if packed == Packed::Double {
             let number = self.b.load_float(place, access);
             return self.complete_with_float(number);
@@ -69,32 +65,18 @@ impl Translator<'_, '_> {
         self.complete_with_int(number);
     }
 
-    pub fn store_packed(
-        &mut self,
-        sequence: Value,
-        key: Value,
-        value: Value,
-        plan @ (_, packed): (Container, Packed),
-    ) {
-        let (place, access) = self.place_of_number(sequence, key, plan);
-        let bits = if packed == Packed::Double {
-            let ty = self
-                .class_of(value)
-                .map(Class::instance_tag)
-                .filter(|&it| it == TypeTag::Int)
-                .unwrap_or(TypeTag::Float);
-            self.require_at_site(value, ty);
+    /// The bits of an item with this value, behind a guard that it fits.
+    fn packed_bits(&mut self, value: Value, packed: Packed) -> Value {
+        let is_int = packed != Packed::Double || self.class_of(value) == Some(Class::int());
+        let ty = if is_int { TypeTag::Int } else { TypeTag::Float };
+        self.require_type(value, ty, Reason::Shape);
+        if packed == Packed::Double {
             let number = self.float_of(value, ty);
-            self.b.op(Op::BitsOf, &[number])
-        } else {
-            self.require_at_site(value, TypeTag::Int);
-            let number = self.int_of(value);
-            let stored = self.extended(number, packed);
-            let fits = self.b.op(Op::Ieq, &[stored, number]);
-            self.require(fits, Reason::Range);
-            number
-        };
-        self.b.store(place, access, bits);
-        self.complete(&[]);
+            return self.b.op(Op::BitsOf, &[number]);
+        }
+        let number = self.int_of(value);
+        let stored = self.extended(number, packed);
+        self.require_op(stored, Op::Ieq, number, Reason::Range);
+        number
     }
 }

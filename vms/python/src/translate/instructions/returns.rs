@@ -15,14 +15,12 @@ impl Translator<'_, '_> {
             return self.b.ret(status);
         }
         let (result, is_outermost) = (self.operand(0), self.is_outermost());
-        let indices = (0..self.current().record.code.locals()).rev();
-        let in_slots: Vec<u32> =
-            indices.filter(|it| !is_outermost || !self.readonly_locals.contains_key(it)).collect();
-        let locals: Vec<_> =
-            in_slots.into_iter().map(|index| self.b.get(local_slot(index))).collect();
-        let dropped = self.in_order_of_release(locals.into_iter());
+        let mut indices = Vec::from_iter((0..self.code().locals()).rev());
+        indices.retain(|it| !is_outermost || !self.readonly_locals.contains_key(it));
+        let locals = Vec::from_iter(indices.into_iter().map(|it| self.b.get(local_slot(it))));
+        let dropped = self.in_order_of_release(&locals);
         if !is_outermost {
-            // Each return keeps its own path, so that what it leaves is released before they meet.
+            // Each return keeps its own path, so that its dead references are released before the merge.
             let label = self.b.label();
             self.b.goto(label, &[result]);
             return self.current_mut().returns.push((label, dropped));
@@ -35,9 +33,9 @@ impl Translator<'_, '_> {
         self.b.ret(status);
     }
 
-    /// Puts so much of the stack back in an observed frame, with its counts.
+    /// Moves the stack up to `depth` into the real frame, and leaves that at the instruction at `offset`.
     fn write_back_stack(&mut self, depth: u32, offset: u32) {
-        let (place, locals) = (self.current().place.clone(), self.current().record.code.locals());
+        let (place, locals) = (self.place(), self.code().locals());
         for index in locals..locals + depth {
             let value = self.b.get(local_slot(index));
             let value = self.b.give(value);

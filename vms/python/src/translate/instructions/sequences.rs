@@ -31,18 +31,16 @@ impl Translator<'_, '_> {
         self.complete(&[list]);
     }
 
-    /// The item is an operand of the current instruction.
+    /// Appends an operand of the current instruction, which is not completed.
     pub fn append(&mut self, list: Value, item: Value) {
         let (full, has_room) = (self.b.label(), self.b.label());
-        let (length, capacity) =
-            (self.b.load(list, at::LIST_LENGTH), self.b.load(list, at::LIST_CAPACITY));
-        let fits = self.b.op(Op::Ilt, &[length, capacity]);
-        self.b.require(fits, Otherwise::Cold(full));
+        let [length, capacity] =
+            [at::LIST_LENGTH, at::LIST_CAPACITY].map(|it| self.b.load(list, it));
+        self.require_op(length, Op::Ilt, capacity, Otherwise::Cold(full));
         self.b.goto(has_room, &[]);
         self.b.bind(full);
         let grown = self.b.call_routine(&GROW_LIST, &[list]);
-        let failed = self.b.op_int(Op::Ieq, grown, 0);
-        self.b.require_not(failed, Otherwise::Exit(Reason::Memory));
+        self.require_unequal(grown, 0, Otherwise::Exit(Reason::Memory));
         self.b.rejoin(has_room);
 
         let (given, (place, access)) =
@@ -60,17 +58,12 @@ impl Translator<'_, '_> {
 
     pub fn unpack(&mut self) {
         let (sequence, count) = (self.operand(0), i64::from(self.i().arg));
-        self.by_types(
-            &[sequence],
-            |[ty, _]| matches!(ty, TypeTag::List | TypeTag::Tuple),
-            |this, [ty, _]| {
-                let length = this.length_of(sequence, ty).expect("it is a sequence");
-                this.require_equal(length, count, Reason::Arity);
-                let indices: Vec<_> = (0..count).rev().map(|index| this.b.int(index)).collect();
-                let items: Vec<_> =
-                    indices.into_iter().map(|index| this.item_at(sequence, ty, index)).collect();
-                this.complete(&items);
-            },
-        );
+        self.by_type(sequence, &[TypeTag::List, TypeTag::Tuple], |this, ty| {
+            let length = this.length_of(sequence, ty).expect("it is a sequence");
+            this.require_op(length, Op::Ieq, count, Reason::Arity);
+            let indices = Vec::from_iter((0..count).rev().map(|index| this.b.int(index)));
+            let items = Vec::from_iter(indices.iter().map(|&it| this.item_at(sequence, ty, it)));
+            this.complete(&items);
+        });
     }
 }
