@@ -19,16 +19,19 @@
 
 extern Operation *jitd_operations[256];
 
-/* Defines the routine for an opcode. The body that follows only borrows its operands. */
-#define OPERATION(opcode)                                                                                        \
-    static inline PyObject *opcode##_body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg);        \
-    static PyObject *general_##opcode(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {         \
-        PyObject *result = opcode##_body(tstate, tstate->current_frame, in, oparg);                              \
-        jitd_release_operands(in, owned);                                                                        \
-        return result;                                                                                           \
-    }                                                                                                            \
-    static __attribute__((constructor)) void add_##opcode(void) { jitd_operations[opcode] = general_##opcode; }  \
-    static inline PyObject *opcode##_body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg)
+#define DEFINE(opcode, routine, body)                                                                   \
+    static inline PyObject *body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg);        \
+    static PyObject *routine(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {         \
+        PyObject *result = body(tstate, tstate->current_frame, in, oparg);                              \
+        jitd_release_operands(in, owned);                                                               \
+        return result;                                                                                  \
+    }                                                                                                   \
+    static __attribute__((constructor)) void add_##routine(void) { jitd_operations[opcode] = routine; } \
+    static inline PyObject *body(PyThreadState *tstate, Frame *frame, PyObject **in, int oparg)
+
+/* Each defines the routine for an opcode, from a block or an expression that only borrows its operands. */
+#define OPERATION(opcode) DEFINE(opcode, general_##opcode, opcode##_body)
+#define RETURNS(opcode, result) DEFINE(opcode, general_##opcode, opcode##_body) { return result; }
 
 #define NAME(index) PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, index)
 #define CELL(index) ((PyCellObject *)PyStackRef_AsPyObjectBorrow(frame->localsplus[index]))
@@ -47,7 +50,7 @@ static PyObject *truth(int status) {
 #include "operations/names.h"
 #include "operations/protocols.h"
 
-/* Indexed by opcode. OPERATION adds its routines when the library is loaded; these release their own operands. */
+/* Indexed by opcode. The macros above add their routines when the library is loaded; these release their own operands. */
 Operation *jitd_operations[256] = {
     [CALL] = jitd_call,
     [CALL_FUNCTION_EX] = jitd_call_unpacked,

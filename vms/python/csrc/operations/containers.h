@@ -1,5 +1,19 @@
 /* Building, indexing and unpacking. Part of operations.c. */
 
+RETURNS(STORE_SUBSCR, done(PyObject_SetItem(in[1], in[2], in[0])))
+RETURNS(DELETE_SUBSCR, done(PyObject_DelItem(in[0], in[1])))
+RETURNS(BUILD_MAP, _PyDict_FromItems(in, 2, in + 1, 2, oparg))
+RETURNS(BUILD_SLICE, PySlice_New(in[0], in[1], oparg == 3 ? in[2] : NULL))
+RETURNS(BUILD_STRING, _PyUnicode_JoinArray(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR), in, oparg))
+RETURNS(BUILD_TEMPLATE, _PyTemplate_Build(in[0], in[1]))
+RETURNS(LIST_APPEND, done(PyList_Append(in[0], in[oparg])))
+RETURNS(SET_ADD, done(PySet_Add(in[0], in[oparg])))
+RETURNS(SET_UPDATE, done(_PySet_Update(in[0], in[oparg])))
+RETURNS(MAP_ADD, done(PyDict_SetItem(in[0], in[oparg], in[oparg + 1])))
+RETURNS(MATCH_KEYS, _PyEval_MatchKeys(tstate, in[0], in[1]))
+RETURNS(MATCH_MAPPING, truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_MAPPING)))
+RETURNS(MATCH_SEQUENCE, truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_SEQUENCE)))
+
 OPERATION(BINARY_SLICE) {
     PyObject *slice = PySlice_New(in[1], in[2], NULL);
     PyObject *result = slice ? PyObject_GetItem(in[0], slice) : NULL;
@@ -14,14 +28,6 @@ OPERATION(STORE_SLICE) {
     return done(status);
 }
 
-OPERATION(STORE_SUBSCR) {
-    return done(PyObject_SetItem(in[1], in[2], in[0]));
-}
-
-OPERATION(DELETE_SUBSCR) {
-    return done(PyObject_DelItem(in[0], in[1]));
-}
-
 OPERATION(CONTAINS_OP) {
     int found = PySequence_Contains(in[1], in[0]);
     return truth(found < 0 ? found : found ^ oparg);
@@ -33,10 +39,6 @@ OPERATION(BUILD_LIST) {
     return list;
 }
 
-OPERATION(BUILD_MAP) {
-    return _PyDict_FromItems(in, 2, in + 1, 2, oparg);
-}
-
 OPERATION(BUILD_SET) {
     PyObject *set = PySet_New(NULL);
     for (int index = 0; set != NULL && index < oparg; index++) {
@@ -45,25 +47,9 @@ OPERATION(BUILD_SET) {
     return set;
 }
 
-OPERATION(BUILD_SLICE) {
-    return PySlice_New(in[0], in[1], oparg == 3 ? in[2] : NULL);
-}
-
-OPERATION(BUILD_STRING) {
-    return _PyUnicode_JoinArray(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR), in, oparg);
-}
-
 OPERATION(BUILD_INTERPOLATION) {
     PyObject *format = oparg & 1 ? in[2] : Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR);
     return _PyInterpolation_Build(in[0], in[1], oparg >> 2, format);
-}
-
-OPERATION(BUILD_TEMPLATE) {
-    return _PyTemplate_Build(in[0], in[1]);
-}
-
-OPERATION(LIST_APPEND) {
-    return done(PyList_Append(in[0], in[oparg]));
 }
 
 OPERATION(LIST_EXTEND) {
@@ -73,18 +59,6 @@ OPERATION(LIST_EXTEND) {
         PyErr_Format(PyExc_TypeError, "Value after * must be an iterable, not %.200s", Py_TYPE(items)->tp_name);
     }
     return NULL;
-}
-
-OPERATION(SET_ADD) {
-    return done(PySet_Add(in[0], in[oparg]));
-}
-
-OPERATION(SET_UPDATE) {
-    return done(_PySet_Update(in[0], in[oparg]));
-}
-
-OPERATION(MAP_ADD) {
-    return done(PyDict_SetItem(in[0], in[oparg], in[oparg + 1]));
 }
 
 OPERATION(DICT_UPDATE) {
@@ -143,18 +117,6 @@ OPERATION(GET_LEN) {
 OPERATION(MATCH_CLASS) {
     PyObject *attributes = _PyEval_MatchClass(tstate, in[0], in[1], oparg, in[2]);
     return attributes != NULL || PyErr_Occurred() ? attributes : Py_None;
-}
-
-OPERATION(MATCH_KEYS) {
-    return _PyEval_MatchKeys(tstate, in[0], in[1]);
-}
-
-OPERATION(MATCH_MAPPING) {
-    return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_MAPPING));
-}
-
-OPERATION(MATCH_SEQUENCE) {
-    return truth(PyType_HasFeature(Py_TYPE(in[0]), Py_TPFLAGS_SEQUENCE));
 }
 
 /* `text += more`, which steals the reference to the text so that it can grow in place. */

@@ -16,13 +16,12 @@ static PyObject *global_named(Frame *frame, PyObject *name) {
     return PyStackRef_IsNull(value) ? NULL : PyStackRef_AsPyObjectSteal(value);
 }
 
-OPERATION(LOAD_GLOBAL) {
-    return global_named(frame, NAME(oparg >> 1));
-}
-
-OPERATION(STORE_GLOBAL) {
-    return done(PyDict_SetItem(frame->f_globals, NAME(oparg), in[0]));
-}
+RETURNS(LOAD_GLOBAL, global_named(frame, NAME(oparg >> 1)))
+RETURNS(STORE_GLOBAL, done(PyDict_SetItem(frame->f_globals, NAME(oparg), in[0])))
+RETURNS(LOAD_LOCALS, frame->f_locals ? Py_NewRef(frame->f_locals) : PyErr_Format(PyExc_SystemError, "no locals found"))
+RETURNS(LOAD_DEREF, CELL(oparg)->ob_ref ? Py_NewRef(CELL(oparg)->ob_ref) : unbound(tstate, frame, oparg))
+RETURNS(STORE_ATTR, done(PyObject_SetAttr(in[1], NAME(oparg), in[0])))
+RETURNS(DELETE_ATTR, done(PyObject_DelAttr(in[0], NAME(oparg))))
 
 OPERATION(DELETE_GLOBAL) {
     int found = PyDict_Pop(frame->f_globals, NAME(oparg), NULL);
@@ -50,10 +49,6 @@ OPERATION(DELETE_NAME) {
     return PyObject_DelItem(frame->f_locals, NAME(oparg)) < 0 ? undefined(tstate, NAME(oparg)) : Py_None;
 }
 
-OPERATION(LOAD_LOCALS) {
-    return frame->f_locals ? Py_NewRef(frame->f_locals) : PyErr_Format(PyExc_SystemError, "no locals found");
-}
-
 OPERATION(LOAD_FAST_CHECK) {
     _PyStackRef value = frame->localsplus[oparg];
     if (!PyStackRef_IsNull(value)) return PyStackRef_AsPyObjectNew(value);
@@ -61,10 +56,6 @@ OPERATION(LOAD_FAST_CHECK) {
                               "cannot access local variable '%s' where it is not associated with a value",
                               PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_localsplusnames, oparg));
     return NULL;
-}
-
-OPERATION(LOAD_DEREF) {
-    return CELL(oparg)->ob_ref ? Py_NewRef(CELL(oparg)->ob_ref) : unbound(tstate, frame, oparg);
 }
 
 OPERATION(DELETE_DEREF) {
@@ -104,14 +95,6 @@ OPERATION(LOAD_ATTR) {
     PyObject *attribute = NULL;
     in[1] = _PyObject_GetMethod(in[0], NAME(oparg >> 1), &attribute) ? Py_NewRef(in[0]) : ABSENT;
     return attribute;
-}
-
-OPERATION(STORE_ATTR) {
-    return done(PyObject_SetAttr(in[1], NAME(oparg), in[0]));
-}
-
-OPERATION(DELETE_ATTR) {
-    return done(PyObject_DelAttr(in[0], NAME(oparg)));
 }
 
 static PyObject *load_super_attribute(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {

@@ -1,45 +1,21 @@
 /* Operators, conversions, and the protocols of `for`, `with` and `await`. Part of operations.c. */
 
-OPERATION(BINARY_OP) {
-    return _PyEval_BinaryOps[oparg](in[0], in[1]);
-}
+RETURNS(BINARY_OP, _PyEval_BinaryOps[oparg](in[0], in[1]))
+RETURNS(TO_BOOL, truth(PyObject_IsTrue(in[0])))
+RETURNS(UNARY_NEGATIVE, PyNumber_Negative(in[0]))
+RETURNS(UNARY_INVERT, PyNumber_Invert(in[0]))
+RETURNS(CONVERT_VALUE, _PyEval_ConversionFuncs[oparg](in[0]))
+RETURNS(FORMAT_SIMPLE, PyObject_Format(in[0], NULL))
+RETURNS(FORMAT_WITH_SPEC, PyObject_Format(in[0], in[1]))
+RETURNS(CALL_INTRINSIC_1, _PyIntrinsics_UnaryFunctions[oparg].func(tstate, in[0]))
+RETURNS(CALL_INTRINSIC_2, _PyIntrinsics_BinaryFunctions[oparg].func(tstate, in[0], in[1]))
+RETURNS(GET_AWAITABLE, _PyEval_GetAwaitable(in[0], oparg))
+RETURNS(GET_ANEXT, _PyEval_GetANext(in[0]))
 
 OPERATION(COMPARE_OP) {
     PyObject *result = PyObject_RichCompare(in[0], in[1], oparg >> 5);
     if (result != NULL && oparg & 16 && !PyBool_Check(result)) Py_SETREF(result, truth(PyObject_IsTrue(result)));
     return result;
-}
-
-OPERATION(TO_BOOL) {
-    return truth(PyObject_IsTrue(in[0]));
-}
-
-OPERATION(UNARY_NEGATIVE) {
-    return PyNumber_Negative(in[0]);
-}
-
-OPERATION(UNARY_INVERT) {
-    return PyNumber_Invert(in[0]);
-}
-
-OPERATION(CONVERT_VALUE) {
-    return _PyEval_ConversionFuncs[oparg](in[0]);
-}
-
-OPERATION(FORMAT_SIMPLE) {
-    return PyObject_Format(in[0], NULL);
-}
-
-OPERATION(FORMAT_WITH_SPEC) {
-    return PyObject_Format(in[0], in[1]);
-}
-
-OPERATION(CALL_INTRINSIC_1) {
-    return _PyIntrinsics_UnaryFunctions[oparg].func(tstate, in[0]);
-}
-
-OPERATION(CALL_INTRINSIC_2) {
-    return _PyIntrinsics_BinaryFunctions[oparg].func(tstate, in[0], in[1]);
 }
 
 #if SINCE_3_15
@@ -59,10 +35,6 @@ OPERATION(GET_YIELD_FROM_ITER) {
 }
 #endif
 
-OPERATION(GET_AWAITABLE) {
-    return _PyEval_GetAwaitable(in[0], oparg);
-}
-
 OPERATION(GET_AITER) {
     PyTypeObject *type = Py_TYPE(in[0]);
     if (type->tp_as_async == NULL || type->tp_as_async->am_aiter == NULL) {
@@ -78,10 +50,6 @@ OPERATION(GET_AITER) {
         Py_CLEAR(iterator);
     }
     return iterator;
-}
-
-OPERATION(GET_ANEXT) {
-    return _PyEval_GetANext(in[0]);
 }
 
 OPERATION(LOAD_SPECIAL) {
