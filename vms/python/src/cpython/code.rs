@@ -127,8 +127,8 @@ impl PyFunction {
         pub code: Code = FUNCTION_CODE;
         pub defaults: Option<Object> = FUNCTION_DEFAULTS;
         /// The collector clears both, some time before it frees the function.
-        globals: Option<Object> = FUNCTION_GLOBALS;
-        builtins: Option<Object> = FUNCTION_BUILTINS;
+        pub(super) globals: Option<Object> = FUNCTION_GLOBALS;
+        pub(super) builtins: Option<Object> = FUNCTION_BUILTINS;
         vectorcall: usize = FUNCTION_VECTORCALL;
         raw_version: u32 = FUNCTION_VERSION;
     }

@@ -96,8 +96,8 @@ impl Frame {
         self.set(abi::FRAME_CODE, code.address() | BORROWED);
         self.set(abi::FRAME_FUNCTION, function.address() | BORROWED);
         self.set(abi::FRAME_PREVIOUS, previous.address());
-        self.set(abi::FRAME_GLOBALS, function.globals_address());
-        self.set(abi::FRAME_BUILTINS, function.builtins_address());
+        self.set(abi::FRAME_GLOBALS, function.globals().map_or(0, Object::address));
+        self.set(abi::FRAME_BUILTINS, function.builtins().map_or(0, Object::address));
         for offset in [abi::FRAME_NAMESPACE, abi::FRAME_OBJECT, abi::FRAME_RETURN_OFFSET] {
             self.set(offset, 0);
         }
@@ -141,13 +141,6 @@ impl Frame {
         self.set(abi::FRAME_INSTRUCTION, self.code().address_of_unit(offset));
         // SAFETY: the field has this width.
         unsafe { write(self.address(), abi::FRAME_RETURN_OFFSET, return_offset) }
-    }
-}
-
-impl PyFunction {
-    fields! {
-        globals_address: usize = FUNCTION_GLOBALS;
-        builtins_address: usize = FUNCTION_BUILTINS;
     }
 }
 

@@ -1,9 +1,8 @@
 //! Tells the program's author why the current instruction takes its general case.
 
-use super::translator::Translator;
+use super::prelude::*;
 use crate::bytecode::Opcode::*;
-use crate::cpython::{Class, Object, TypeTag};
-use crate::jit::{Called, IS_OWNER, Seen, watch};
+use crate::jit::{Called, IS_OWNER, watch};
 use jitd_agent::{Advice, Topic};
 use std::time::Duration;
 

@@ -5,16 +5,13 @@
 //! directly (`direct.rs`). Planning emits nothing that has an effect, so any call can still be left to
 //! the general case.
 
-use super::checks::Cases;
-use super::schema::at;
-use super::translator::Translator;
+use super::dispatch::Cases;
+use super::prelude::*;
 use crate::abi::WORD;
 use crate::bytecode::Opcode::CALL_KW;
 use crate::bytecode::arguments::Argument;
-use crate::cpython::{Builtin, Class, Code, Dependencies, Layout, Object, PyFunction};
+use crate::cpython::{Builtin, PyFunction};
 use crate::jit::{Analysis, Call, Called, Record, watch};
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Access, Op, Reason, Slot, Value};
 
 #[derive(Clone, Copy)]
 pub enum Callee {

@@ -4,11 +4,10 @@
 //! as a class or a namespace, and an assumption about that holder invalidates it before the constant dies.
 //! Only numbers and short strings are kept alive, since no program can tell. Those need no counting.
 
-use super::translator::Translator;
+use super::prelude::*;
 use crate::abi::ABSENT;
-use crate::cpython::{Class, Layout, Object, Strong, TypeTag};
+use crate::cpython::Strong;
 use crate::jit::{Record, watch, with_jit};
-use jitd_agent::ir::{Op, Reason, Value};
 use std::rc::Rc;
 
 /// A fact is the address of a value's class, or with this bit, of the value itself.

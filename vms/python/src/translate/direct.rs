@@ -5,13 +5,10 @@
 //! never assigns are lent to it. It owns the others, since it may drop them before it returns.
 
 use super::calls::{CallPlan, Continuation, Invocation};
+use super::prelude::*;
 use super::routines::{COMPILED_CODE, FINISH_CALL};
-use super::schema::private;
-use super::translator::Translator;
 use crate::abi;
-use crate::cpython::Frame;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Operand};
+use jitd_agent::ir::Operand;
 
 impl Translator<'_, '_> {
     pub fn call_directly(&mut self, call: Invocation) {

@@ -5,14 +5,10 @@
 
 use super::frame_place::FramePlace;
 use super::host_ops::TAKE;
-use super::schema::{at, private};
-use super::translator::Translator;
+use super::prelude::*;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK};
 use crate::bytecode::Opcode::*;
-use crate::cpython::{Frame, Object};
 use crate::jit::{FrameNote, HEADER, Record, local_slot};
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Pc, Value};
 
 impl<'a> Translator<'a, '_> {
     /// `needs` are the bytes of data stack and the number of frames that the unit will turn out to use.

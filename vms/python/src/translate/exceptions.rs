@@ -1,12 +1,10 @@
 //! Exception handlers in compiled code, for instructions that raise often. Anywhere else, an exception
 //! is a side exit, and `csrc/unwind.c` finds its handler.
 
+use super::prelude::*;
 use super::routines::CATCH;
-use super::translator::Translator;
 use crate::abi::{self, INT_MARK};
 use crate::bytecode::Handler;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Slot, Value};
 
 impl Translator<'_, '_> {
     pub fn catches(&self) -> bool {

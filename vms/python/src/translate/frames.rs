@@ -10,13 +10,12 @@
 
 use super::flow;
 use super::frame_place::FramePlace;
-use super::schema::{OBJECT, at, private};
-use super::translator::{Activation, Translator};
+use super::prelude::*;
+use super::schema::OBJECT;
+use super::translator::Activation;
 use crate::abi;
-use crate::cpython::{Dict, runtime};
 use crate::jit::{FrameNote, Record};
-use jitd_agent::build::{FrameSpec, Otherwise};
-use jitd_agent::ir::{Op, Pc, Reason, Slot, Value};
+use jitd_agent::build::FrameSpec;
 use std::rc::Rc;
 
 impl<'a> Translator<'a, '_> {

@@ -3,13 +3,10 @@
 //! The operands are passed on the stack of the interpreter's frame, above its stack pointer, with a mask
 //! of those that the routine is to release.
 
+use super::prelude::*;
 use super::routines::{OPERATION_PARAMS, REENTRANT};
-use super::translator::Translator;
 use crate::abi::{ABSENT, SINCE_3_15};
 use crate::bytecode::{Instruction, Opcode::*};
-use crate::cpython::{Class, Frame, runtime};
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
 
 /// An instruction that reaches down the stack for its container does not read what lies between.
 fn reads_operand(i: Instruction, index: u32) -> bool {

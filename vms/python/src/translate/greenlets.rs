@@ -7,9 +7,7 @@
 //! those code objects, for the length of each.
 
 use super::host_ops::{RELEASE, RETAIN};
-use super::schema::private;
-use super::translator::Translator;
-use jitd_agent::ir::{Op, Value};
+use super::prelude::*;
 
 impl Translator<'_, '_> {
     /// Makes a call that may switch greenlets. `borrowed` are the code objects of the frames that the

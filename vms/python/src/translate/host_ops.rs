@@ -45,44 +45,46 @@ impl Globals<'_> {
     }
 }
 
+/// A row has the op, its operands, its globals, its effects, and then its template.
 macro_rules! host_ops {
-    ($($(#[$doc:meta])* $constant:ident = $body:ident($($arg:ident),*; $($global:ident),*): $callee:expr;)*) => {$(
+    ($b:ident, $g:ident: $($(#[$doc:meta])* $name:ident($($arg:ident),*; $($global:ident),*): $callee:expr => $body:expr;)*) => {$(
         $(#[$doc])*
-        pub const $constant: HostOp = {
+        pub const $name: HostOp = {
             const GLOBALS: &[Global] = &[$($global),*];
             const PARAMS: &[Operand] = &[Operand::Int; [$(stringify!($arg)),*].len() + GLOBALS.len()];
-            let op = build::HostOp::new(stringify!($body), PARAMS, $callee, |b, operands| {
+            let op = build::HostOp::new(stringify!($name), PARAMS, $callee, |$b, operands| {
                 let (&[$($arg),*], rest) = operands.split_first_chunk()?;
-                Some($body(b, Globals(GLOBALS, rest), $($arg),*))
+                let $g = Globals(GLOBALS, rest);
+                Some($body)
             });
             HostOp(op, GLOBALS)
         };
     )*};
 }
 
-host_ops! {
-    RETAIN = retain(object; Retain): COUNTS;
+host_ops! { b, g:
+    RETAIN(object; Retain): COUNTS => retain(b, g, object);
     /// The ops that end in `ANY` also take NULL and tagged integers.
-    RETAIN_ANY = retain_any(value; Retain): COUNTS;
+    RETAIN_ANY(value; Retain): COUNTS => if_object(b, g, value, retain);
     /// The value of a stack reference, owned even if that was borrowed.
-    TAKE = take(bits; Retain): COUNTS;
+    TAKE(bits; Retain): COUNTS => take(b, g, bits);
     /// Gives a word that is not zero if an object has been deferred. See `csrc/release.c`.
-    RELEASE = release(object; ReleaseOrDefer): COUNTS;
-    RELEASE_ANY = release_any(value; ReleaseOrDefer): COUNTS;
-    RELEASE_FLOAT = release_float(object; ReleaseOrDefer, FreeFloats): COUNTS;
-    RELEASE_INT = release_int(object; ReleaseOrDefer, FreeInts): COUNTS;
-    IMMORTAL_BIT_ANY = immortal_bit_any(value;): WORD;
+    RELEASE(object; ReleaseOrDefer): COUNTS => release(b, g, object);
+    RELEASE_ANY(value; ReleaseOrDefer): COUNTS => if_object(b, g, value, release);
+    RELEASE_FLOAT(object; ReleaseOrDefer, FreeFloats): COUNTS => release_number(b, g, object, FreeFloats);
+    RELEASE_INT(object; ReleaseOrDefer, FreeInts): COUNTS => release_number(b, g, object, FreeInts);
+    IMMORTAL_BIT_ANY(value;): WORD => if_object(b, g, value, |b, _, it| immortal_bit(b, it));
 
-    NEW_INT = new_int(number; NewInt, FreeInts, SmallInts): ALLOCATES;
-    NEW_FLOAT = new_float(bits; NewFloat, FreeFloats): ALLOCATES;
+    NEW_INT(number; NewInt, FreeInts, SmallInts): ALLOCATES => new_int(b, g, number);
+    NEW_FLOAT(bits; NewFloat, FreeFloats): ALLOCATES => new_float(b, g, bits);
     /// Gives `origin`, the constant that the number came from, unless that is zero.
-    INT_OR_ORIGIN = int_or_origin(number, origin; Retain, NewInt, FreeInts, SmallInts): ALLOCATES;
-    FLOAT_OR_ORIGIN = float_or_origin(bits, origin; Retain, NewFloat, FreeFloats): ALLOCATES;
+    INT_OR_ORIGIN(number, origin; Retain, NewInt, FreeInts, SmallInts): ALLOCATES => or_origin(b, g, number, origin, new_int);
+    FLOAT_OR_ORIGIN(bits, origin; Retain, NewFloat, FreeFloats): ALLOCATES => or_origin(b, g, bits, origin, new_float);
     /// Releases `old` and boxes a number, in the same object if nothing else refers to that.
-    REBOX_INT = rebox_int(old, number; ReleaseOrDefer, NewInt, FreeInts, SmallInts): ALLOCATES;
-    REBOX_FLOAT = rebox_float(old, bits; ReleaseOrDefer, NewFloat, FreeFloats): ALLOCATES;
+    REBOX_INT(old, number; ReleaseOrDefer, NewInt, FreeInts, SmallInts): ALLOCATES => rebox_int(b, g, old, number);
+    REBOX_FLOAT(old, bits; ReleaseOrDefer, NewFloat, FreeFloats): ALLOCATES => rebox_float(b, g, old, bits);
     /// The value of an int of any size, or `i64::MIN` if it is too large.
-    WIDE_INT = wide_int(object; WideInt): WORD;
+    WIDE_INT(object; WideInt): WORD => wide_int(b, g, object);
 }
 
 type Body = fn(&mut Builder, Globals, Value) -> Value;
@@ -109,10 +111,6 @@ pub fn immortal_bit(b: &mut Builder, object: Value) -> Value {
     b.op_int(Op::Iand, flags, 1)
 }
 
-fn immortal_bit_any(b: &mut Builder, g: Globals, value: Value) -> Value {
-    if_object(b, g, value, |b, _, object| immortal_bit(b, object))
-}
-
 /// The count of an immortal object has its top bit set, and is left as it is without a branch.
 fn retain(b: &mut Builder, g: Globals, object: Value) -> Value {
     if TOTALS_REFERENCES {
@@ -123,10 +121,6 @@ fn retain(b: &mut Builder, g: Globals, object: Value) -> Value {
     let count = b.op(Op::Isub, &[more, immortal]);
     b.store(object, at::COUNT, count);
     b.int(0)
-}
-
-fn retain_any(b: &mut Builder, g: Globals, value: Value) -> Value {
-    if_object(b, g, value, retain)
 }
 
 fn take(b: &mut Builder, g: Globals, bits: Value) -> Value {
@@ -159,18 +153,6 @@ fn release(b: &mut Builder, g: Globals, object: Value) -> Value {
     b.join(done, has_deferred)
 }
 
-fn release_any(b: &mut Builder, g: Globals, value: Value) -> Value {
-    if_object(b, g, value, release)
-}
-
-fn release_int(b: &mut Builder, g: Globals, object: Value) -> Value {
-    release_number(b, g, object, FreeInts)
-}
-
-fn release_float(b: &mut Builder, g: Globals, object: Value) -> Value {
-    release_number(b, g, object, FreeFloats)
-}
-
 /// A float or an int of one digit goes on its free list, which is linked through the objects' first words.
 fn release_number(b: &mut Builder, g: Globals, object: Value, free_list: Global) -> Value {
     let (other, done, zero, list) = (b.label(), b.label(), b.int(0), g.get(free_list));
@@ -195,14 +177,6 @@ fn release_number(b: &mut Builder, g: Globals, object: Value, free_list: Global)
     zero
 }
 
-fn int_or_origin(b: &mut Builder, g: Globals, number: Value, origin: Value) -> Value {
-    or_origin(b, g, number, origin, new_int)
-}
-
-fn float_or_origin(b: &mut Builder, g: Globals, bits: Value, origin: Value) -> Value {
-    or_origin(b, g, bits, origin, new_float)
-}
-
 fn or_origin(b: &mut Builder, g: Globals, number: Value, origin: Value, make: Body) -> Value {
     let (constant, done) = (b.label(), b.label());
     branch(b, origin, Op::Ieq, 0, constant);
@@ -210,7 +184,7 @@ fn or_origin(b: &mut Builder, g: Globals, number: Value, origin: Value, make: Bo
     b.goto(done, &[made]);
     b.bind(constant);
     let origin = b.op(Op::Pin, &[origin]);
-    retain_any(b, g, origin);
+    if_object(b, g, origin, retain);
     b.join(done, origin)
 }
 

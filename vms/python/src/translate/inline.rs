@@ -4,8 +4,7 @@
 //! walked like any others. No interpreter frame is written unless it makes a reentrant call or exits.
 
 use super::calls::{CallPlan, Callee, Continuation, Invocation};
-use super::translator::Translator;
-use crate::cpython::Dict;
+use super::prelude::*;
 use crate::jit::{Analysis, FrameNote, Record, watch};
 use jitd_agent::Inlining;
 

@@ -14,9 +14,9 @@
 
 mod advice;
 mod calls;
-mod checks;
 mod constants;
 mod direct;
+mod dispatch;
 mod entry;
 mod exceptions;
 mod flow;
@@ -24,10 +24,12 @@ mod frame_place;
 mod frames;
 mod general;
 mod greenlets;
+mod guards;
 mod host_ops;
 mod inline;
 mod instructions;
 mod numbers;
+mod prelude;
 mod ref_counting;
 mod references;
 mod routines;

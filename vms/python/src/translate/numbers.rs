@@ -5,12 +5,7 @@
 //! that a sum cannot wrap. A larger result fails a guard.
 
 use super::host_ops::{self, COMPACT_TAGS, REBOX_FLOAT, REBOX_INT, WIDE_INT};
-use super::schema::at;
-use super::translator::Translator;
-use crate::cpython::{Layout, TypeTag};
-use crate::jit::Seen;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Access, Op, Reason, Value};
+use super::prelude::*;
 
 pub const INT_LIMIT: i64 = 1 << 62;
 /// Up to here, a float has each int exactly.

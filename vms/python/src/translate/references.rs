@@ -9,15 +9,11 @@
 //! the unit then exits. Where the profile says that this is usual, the release is a reentrant call.
 
 use super::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT};
+use super::prelude::*;
 use super::ref_counting::References;
 use super::routines::RELEASE_REENTRANT;
 use super::schema::OBJECT;
 use super::shapes::is_index;
-use super::translator::Translator;
-use crate::cpython::{Class, TypeTag};
-use crate::jit::Seen;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Access, Op, Pc, Reason, Value};
 
 fn is_immortal(class: Option<Class>) -> bool {
     class.is_some_and(|class| matches!(class.instance_tag(), TypeTag::Bool | TypeTag::None))

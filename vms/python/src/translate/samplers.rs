@@ -7,11 +7,9 @@
 //!
 //! A published frame that is inlined has only its header. No other reader looks, and an exit unlinks it.
 
-use super::schema::private;
-use super::translator::Translator;
+use super::prelude::*;
 use crate::abi;
 use crate::jit::Analysis;
-use jitd_agent::ir::{Pc, Value};
 
 /// A callee of up to so many instructions takes about as long as noting its line would.
 const NEGLIGIBLE_CALLEE: u32 = 6;

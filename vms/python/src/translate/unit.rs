@@ -1,15 +1,12 @@
 //! Builds a unit: the walk over its instructions, and the choice of a fast path for each opcode.
 
+use super::prelude::*;
 use super::ref_counting::RefCounting;
 use super::symbols::Symbols;
-use super::translator::Translator;
 use crate::abi::WORD;
 use crate::bytecode::{Opcode::*, Operator};
-use crate::cpython::{Frame, runtime};
 use crate::jit::Jit;
 use jitd_agent::Request;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Pc, Reason};
 use std::rc::Rc;
 
 /// Loops of up to this many instructions have their first iteration peeled, which is also what lets

@@ -2,12 +2,9 @@
 
 use crate::bytecode::Opcode::UNARY_NEGATIVE;
 use crate::bytecode::Operator::{self, *};
-use crate::cpython::{Class, TypeTag};
-use crate::jit::Seen;
 use crate::translate::numbers::{is_int, is_number};
+use crate::translate::prelude::*;
 use crate::translate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Op, Reason, Value};
 
 pub fn has_fast_path(operator: Operator, types: [TypeTag; 2]) -> bool {
     match operator {

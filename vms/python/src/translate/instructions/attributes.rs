@@ -3,16 +3,13 @@
 //! `cpython/lookup.rs` resolves the name for each class, and this emits the result: a field of the
 //! instance, a constant from the class, or a call of a property. A virtual instance needs no code at all.
 
+use crate::cpython::Place;
 use crate::cpython::lookup::{self, Load, Receiver, ShadowCheck, Store};
-use crate::cpython::{Class, Dependencies, Layout, Object, Place};
-use crate::jit::{IS_OWNER, Seen};
+use crate::jit::IS_OWNER;
 use crate::translate::calls::{Action, Continuation};
+use crate::translate::prelude::*;
 use crate::translate::routines::OWN_ATTRIBUTE;
-use crate::translate::schema::at;
 use crate::translate::shapes::{attribute_at, note_insertion};
-use crate::translate::translator::Translator;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Access, Op, Reason, Value};
 
 /// A virtual instance that gets more attributes is materialized.
 const MAX_VIRTUAL_ATTRIBUTES: usize = 16;

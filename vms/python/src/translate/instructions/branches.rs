@@ -1,10 +1,7 @@
 //! Jumps. A branch that has never been taken gets no code, only a side exit.
 
 use crate::bytecode::Opcode::*;
-use crate::cpython::Object;
-use crate::translate::translator::Translator;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Pc, Reason, Value};
+use crate::translate::prelude::*;
 
 impl Translator<'_, '_> {
     pub fn jump_pc(&self) -> Pc {

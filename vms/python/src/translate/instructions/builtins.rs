@@ -4,15 +4,11 @@
 //! which a method's receiver is the first. Any other form of call falls back to the general case.
 
 use super::compare::Relation;
+use crate::cpython::Builtin;
 use crate::cpython::TypeTag::{Dict, Float, Int, List, Set, Str, Tuple};
-use crate::cpython::{Builtin, Class, Dependencies, Object, TypeTag};
-use crate::jit::Seen;
 use crate::translate::numbers::{INT_LIMIT, NUMBERS, is_int, is_number};
+use crate::translate::prelude::*;
 use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
-use crate::translate::schema::at;
-use crate::translate::translator::Translator;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
     pub fn call_builtin(&mut self, builtin: Builtin, args: &[Value]) {

@@ -1,12 +1,9 @@
 //! New functions, whose code is known wherever the unit calls them, and new generators.
 
 use crate::abi;
-use crate::cpython::{Class, Frame, Object};
 use crate::jit::HEADER;
+use crate::translate::prelude::*;
 use crate::translate::routines::{NEW_FUNCTION, NEW_GENERATOR};
-use crate::translate::schema::{at, private};
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Reason, Value};
 
 impl Translator<'_, '_> {
     pub fn make_function(&mut self) {

@@ -1,13 +1,9 @@
 //! Comparisons and truth.
 
-use crate::cpython::{Class, Dependencies, Layout, TypeTag};
 use crate::translate::host_ops::sign_of;
 use crate::translate::numbers::{is_int, is_number};
+use crate::translate::prelude::*;
 use crate::translate::routines::ARE_STRINGS_EQUAL;
-use crate::translate::schema::at;
-use crate::translate::translator::Translator;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
 
 /// In the order of COMPARE_OP's argument.
 #[derive(Clone, Copy, PartialEq, Eq, strum::FromRepr)]

@@ -5,11 +5,9 @@
 
 use crate::abi;
 use crate::bytecode::Opcode::*;
-use crate::cpython::{Dict, Object, runtime};
 use crate::jit::HEADER;
-use crate::translate::schema::{CONSTANT, at};
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Access, Op, Reason, Value, Width};
+use crate::translate::prelude::*;
+use crate::translate::schema::CONSTANT;
 
 const GLOBALS: usize = 0;
 const BUILTINS: usize = 1;

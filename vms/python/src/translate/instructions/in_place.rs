@@ -4,13 +4,9 @@
 //! seen before: a loop of `text += more` would take quadratic time, and numpy would copy large arrays.
 
 use super::locals::local_at;
-use crate::cpython::Class;
-use crate::jit::Seen;
 use crate::translate::host_ops::RELEASE;
+use crate::translate::prelude::*;
 use crate::translate::routines::{APPEND_STRING, MAY_BE_REUSED};
-use crate::translate::translator::Translator;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
     /// Comes before an instruction's general case. The path goes on unless a trick applies.

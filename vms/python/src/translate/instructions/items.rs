@@ -2,14 +2,11 @@
 
 use crate::abi::{ABSENT, WORD};
 use crate::cpython::TypeTag::{Dict, Int, List, Other, Str, Tuple};
-use crate::cpython::{Class, TypeTag, lookup};
-use crate::jit::Seen;
+use crate::cpython::lookup;
 use crate::translate::calls::{Action, Continuation};
 use crate::translate::numbers::is_int;
+use crate::translate::prelude::*;
 use crate::translate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};
-use crate::translate::schema::at;
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Access, Op, Reason, Value};
 
 impl Translator<'_, '_> {
     /// Returns an index that lies within the sequence.

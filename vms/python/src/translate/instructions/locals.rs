@@ -5,14 +5,12 @@
 
 use crate::abi::{ABSENT, BORROWED};
 use crate::bytecode::Opcode::*;
-use crate::cpython::Frame;
 use crate::jit::local_slot;
 use crate::translate::host_ops::{self, IMMORTAL_BIT_ANY};
+use crate::translate::prelude::*;
 use crate::translate::routines::NEW_CELL;
-use crate::translate::schema::{LOCALS, at};
+use crate::translate::schema::LOCALS;
 use crate::translate::shapes::is_index;
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Access, Op, Reason, Value, Width};
 
 pub fn local_at(index: u32) -> Access {
     Access::new(LOCALS, Width::U64, Frame::place(index))

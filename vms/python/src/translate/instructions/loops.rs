@@ -5,10 +5,7 @@
 
 use crate::abi::{self, SINCE_3_15};
 use crate::bytecode::Opcode::GET_ITER;
-use crate::cpython::{Class, Layout, TypeTag};
-use crate::translate::schema::at;
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Op, Reason, Value};
+use crate::translate::prelude::*;
 
 fn sequence_of(iterator: Class) -> Option<TypeTag> {
     match iterator {

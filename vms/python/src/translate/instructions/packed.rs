@@ -1,10 +1,9 @@
 //! Subscripts of sequences that keep numbers without boxes.
 
 use crate::abi;
-use crate::cpython::{Class, Container, Dependencies, Packed, TypeTag, runtime};
-use crate::translate::schema::{PACKED, at};
-use crate::translate::translator::Translator;
-use jitd_agent::ir::{Access, Op, Reason, Value, Width};
+use crate::cpython::{Container, Packed};
+use crate::translate::prelude::*;
+use crate::translate::schema::PACKED;
 
 impl Translator<'_, '_> {
     pub fn plan_packed(&mut self, class: Class) -> Option<(Container, Packed)> {

@@ -1,11 +1,8 @@
 //! Returns and yields.
 
 use crate::abi;
-use crate::cpython::Frame;
 use crate::jit::{HEADER, local_slot};
-use crate::translate::schema::at;
-use crate::translate::translator::Translator;
-use jitd_agent::ir::Op;
+use crate::translate::prelude::*;
 
 impl Translator<'_, '_> {
     pub fn return_value(&mut self) {

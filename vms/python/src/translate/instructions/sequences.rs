@@ -1,11 +1,7 @@
 //! Building and unpacking tuples and lists.
 
-use crate::cpython::{Class, Layout, Object, TypeTag};
+use crate::translate::prelude::*;
 use crate::translate::routines::{GROW_LIST, NEW_LIST};
-use crate::translate::schema::at;
-use crate::translate::translator::Translator;
-use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
 
 impl Translator<'_, '_> {
     pub fn build_tuple(&mut self) {

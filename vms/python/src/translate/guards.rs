@@ -1,30 +1,13 @@
-//! Guards, and the dispatch among the cases that a site has seen.
+//! Guards, and what they make known about a value.
 //!
 //! A guard on a class is not repeated. Its result is kept as a *fact* of the value, which the builder
 //! carries along each path. Guest code can assign to `__class__`, so after a reentrant call only the
 //! facts about classes that forbid that remain.
 
 use super::constants::IS_ITSELF;
-use super::schema::{SHAPES, at};
-use super::translator::Translator;
-use crate::cpython::{Class, Dependencies, Object, TypeTag};
-use crate::jit::Seen;
-use jitd_agent::build::{Builder, Otherwise};
-use jitd_agent::ir::{Access, Op, Reason, Value, Width};
-
-/// The cases that have a fast path, and whether the site has seen any other.
-pub struct Cases<T> {
-    handled: Vec<T>,
-    is_open: bool,
-}
-
-impl<T> Cases<T> {
-    pub fn new(all: impl IntoIterator<Item = Option<T>>, has_more: bool) -> Cases<T> {
-        let all = Vec::from_iter(all);
-        let is_open = has_more || all.iter().any(Option::is_none);
-        Cases { handled: all.into_iter().flatten().collect(), is_open }
-    }
-}
+use super::prelude::*;
+use super::schema::SHAPES;
+use jitd_agent::build::Builder;
 
 /// Where a failed guard goes: straight to an [`Otherwise`], or for a [`Reason`], where the profile says.
 pub trait OnFailure {
@@ -175,110 +158,5 @@ impl Translator<'_, '_> {
         let is_it = self.is(value, object);
         self.require(is_it, or);
         self.b.learn(value, object.address() as u64 | IS_ITSELF);
-    }
-
-    /// Tries each case in turn. `emit` tests for it, and then ends the path.
-    pub fn dispatch<T>(
-        &mut self,
-        cases: Cases<T>,
-        reason: Reason,
-        mut emit: impl FnMut(&mut Self, T, Otherwise),
-    ) {
-        let mut rest = cases.handled.into_iter().peekable();
-        while let Some(case) = rest.next() {
-            if rest.peek().is_none() && !cases.is_open {
-                let otherwise = reason.resolve(self);
-                return emit(self, case, otherwise);
-            }
-            let next = self.b.label();
-            emit(self, case, Otherwise::Goto(next));
-            if self.b.bind(next).is_none() {
-                return;
-            }
-        }
-        self.b.fall_back();
-    }
-
-    /// The pairs of types that the site has seen, with each type replaced that is already known here.
-    pub fn type_cases(
-        &self,
-        values: &[Value],
-        is_handled: impl Fn([TypeTag; 2]) -> bool,
-    ) -> Cases<[TypeTag; 2]> {
-        let known = [0, 1].map(|index| match values.get(index) {
-            Some(&value) => self.class_of(value).map(Class::instance_tag),
-            None => Some(TypeTag::None),
-        });
-        let (seen, has_more) = self.site().types();
-        let mut pairs = Vec::from_iter(known[0].zip(known[1]).map(<[TypeTag; 2]>::from));
-        let is_certain = !pairs.is_empty();
-        for pair in seen.map(|pair| [0, 1].map(|index| known[index].unwrap_or(pair[index]))) {
-            pairs.extend((!pairs.contains(&pair)).then_some(pair));
-        }
-        let cases = pairs.into_iter().map(|pair| is_handled(pair).then_some(pair));
-        Cases::new(cases, has_more && !is_certain)
-    }
-
-    /// Has `emit` end a path for each pair of types that the site saw, and that `is_handled`.
-    pub fn by_types(
-        &mut self,
-        values: &[Value],
-        is_handled: impl Fn([TypeTag; 2]) -> bool,
-        mut emit: impl FnMut(&mut Self, [TypeTag; 2]),
-    ) {
-        let cases = self.type_cases(values, is_handled);
-        self.dispatch(cases, Reason::Type, |this, types, otherwise| {
-            for (&value, ty) in values.iter().zip(types) {
-                this.require_type(value, ty, otherwise);
-            }
-            if this.b.is_reachable() {
-                emit(this, types);
-            }
-        });
-    }
-
-    /// Likewise for one value, which is the first operand whose type the profiler recorded.
-    pub fn by_type(
-        &mut self,
-        value: Value,
-        handled: &[TypeTag],
-        mut emit: impl FnMut(&mut Self, TypeTag),
-    ) {
-        self.by_types(&[value], |[ty, _]| handled.contains(&ty), |this, [ty, _]| emit(this, ty));
-    }
-
-    /// Likewise for each class that the site saw. `plan` decides what to do for a class, and makes the
-    /// unit depend on whatever that rests on. It gives None for a class that has no fast path.
-    pub fn by_class<T>(
-        &mut self,
-        value: Value,
-        mut plan: impl FnMut(&mut Self, Class) -> Option<T>,
-        mut emit: impl FnMut(&mut Self, Class, T),
-    ) {
-        let (seen, has_more) = self.site().classes();
-        let known = self.class_of(value).or(self.constant_of(value).map(Object::class));
-        let classes = match known {
-            Some(class) => vec![Some(class)],
-            None => seen.map(|handle| self.jit.resolve_class(handle)).collect(),
-        };
-        let plans = classes.into_iter().map(|class| Some((class?, plan(self, class?)?)));
-        let cases = Cases::new(plans, has_more && known.is_none());
-        self.dispatch(cases, Reason::Type, |this, (class, plan), otherwise| {
-            this.require_class(value, class, otherwise);
-            if this.b.is_reachable() {
-                emit(this, class, plan);
-            }
-        });
-    }
-
-    /// For cases that need no plan.
-    pub fn by_class_if(
-        &mut self,
-        value: Value,
-        is_handled: impl Fn(&mut Self, Class) -> bool,
-        mut emit: impl FnMut(&mut Self, Class),
-    ) {
-        let plan = |this: &mut Self, class| is_handled(this, class).then_some(class);
-        self.by_class(value, plan, |this, class, _| emit(this, class));
     }
 }
