@@ -97,7 +97,7 @@ static const struct _inittab *find_builtin(const char *name) {
     return builtin->name ? builtin : NULL;
 }
 
-/* For a module that every CPython has built in. It need not be imported. */
+/* The methods of a module that every CPython has built in. It need not be imported. */
 PyMethodDef *jitd_methods_of(const char *module) {
     return ((PyModuleDef *)find_builtin(module)->initfunc())->m_methods;
 }

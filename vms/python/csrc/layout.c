@@ -112,6 +112,10 @@ static void print_code(void) {
     OFFSET(FUNCTION_VERSION, PyFunctionObject, func_version);
     VALUE(u32, FIRST_FUNCTION_VERSION, FUNC_VERSION_FIRST_VALID);
     VALUE(u32, SETS_CLOSURE, MAKE_FUNCTION_CLOSURE);
+    static_assert(NB_ADD == 0 && NB_AND == 1 && NB_FLOOR_DIVIDE == 2 && NB_LSHIFT == 3 && NB_MATRIX_MULTIPLY == 4 &&
+                      NB_MULTIPLY == 5 && NB_REMAINDER == 6 && NB_OR == 7 && NB_POWER == 8 && NB_RSHIFT == 9 &&
+                      NB_SUBTRACT == 10 && NB_TRUE_DIVIDE == 11 && NB_XOR == 12 && NB_INPLACE_ADD == 13 && NB_SUBSCR == 26,
+                  "the order of bytecode::Operator");
     OFFSET(METHOD_FUNCTION, PyMethodObject, im_func);
     OFFSET(METHOD_SELF, PyMethodObject, im_self);
 }

@@ -83,7 +83,7 @@ PyObject *jitd_new_range_iterator(long next, long stop, long step) {
     return (PyObject *)made;
 }
 
-/* For a list or a tuple, with its fields still to be set. */
+/* An iterator over a list or a tuple, with its fields still to be set. */
 PyObject *jitd_new_iterator(PyTypeObject *type) {
     _PyListIterObject *made = INFALLIBLY(PyObject_GC_New(_PyListIterObject, type));
     made->it_seq = NULL;
@@ -119,7 +119,7 @@ PyObject *jitd_grow_list(PyListObject *list) {
     return (PyObject *)list;
 }
 
-/* For after an exit that was taken for want of memory, since the interpreter now tries the instruction.
+/* Follows an exit that was taken for want of memory, after which the interpreter tries the instruction.
  * In 3.15.1, a specialized `list.append` that fails releases its item twice; the plain call does not. */
 void jitd_make_retry_safe(void) {
     _Py_CODEUNIT *instruction = PyThreadState_Get()->current_frame->instr_ptr;

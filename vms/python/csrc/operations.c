@@ -36,7 +36,7 @@ extern Operation *jitd_operations[256];
 #define NAME(index) PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, index)
 #define CELL(index) ((PyCellObject *)PyStackRef_AsPyObjectBorrow(frame->localsplus[index]))
 
-/* For an instruction that has no result. */
+/* What a routine returns if its instruction has no result. */
 static PyObject *done(int status) {
     return status < 0 ? NULL : Py_None;
 }

@@ -38,7 +38,7 @@ static inline PyObject *pass_up(PyThreadState *tstate, PyGenObject *generator, P
     return is_yielded ? _PyEval_EvalFrame(tstate, frame, 0) : run_or_interpret(tstate, frame);
 }
 
-/* For a generator that can take the value. Returns what it yields or returns. */
+/* Resumes a generator that can be sent the value. Returns what it yields or returns. */
 PyObject *jitd_resume_chain(PyThreadState *tstate, PyGenObject *generator, PyObject *value) {
     PyGenObject *outermost = generator, *delegate;
     bool is_unwatched = jitd_is_version_known(tstate) && !tstate->tracing && jitd_allows_compiled_code(tstate);

@@ -82,7 +82,7 @@ static bool has_own_event(PyCodeObject *code, int event) {
     return code->_co_monitoring != NULL && code->_co_monitoring->local_monitors.tools[event] & 1 << tool;
 }
 
-/* If this fails, the code stays as it is. */
+/* Sets our local events on the code. If that fails, the code stays as it is. */
 void jitd_set_events(PyCodeObject *code, bool counts, bool profiles) {
     if (counts == has_own_event(code, PY_MONITORING_EVENT_PY_START) &&
         profiles == has_own_event(code, PY_MONITORING_EVENT_INSTRUCTION)) {
@@ -164,7 +164,7 @@ static PyObject *register_callback(PyObject *module, PyObject *const *args, Py_s
     return count > 0 && is_own_id(module, args[0]) ? Py_None : stock_register_callback(module, args, count);
 }
 
-/* For the functions of `sys` that set a tracing or profiling function. */
+/* Wraps a function of `sys` that sets a tracing or profiling function. */
 #define WRAP_HOOK_SETTER(name) \
     static PyCFunction stock_##name; \
     static PyObject *name(PyObject *module, PyObject *hook) { \

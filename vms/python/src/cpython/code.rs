@@ -24,10 +24,10 @@ impl Code {
         pub positional: u32 = CODE_POSITIONAL;
         pub positional_only: u32 = CODE_POSITIONAL_ONLY;
         pub keyword_only: u32 = CODE_KEYWORD_ONLY;
-        /// With cells and free variables, which come last.
+        /// The number of locals, with the cells and the free variables, which come last.
         pub locals: u32 = CODE_LOCALS;
         pub free_variables: u32 = CODE_FREE;
-        /// In words.
+        /// The size of its frame in words.
         pub frame_size: u32 = CODE_FRAME_SIZE;
         size: usize = OBJECT_SIZE;
         flags: i32 = CODE_FLAGS;

@@ -43,7 +43,7 @@ pub enum Layout {
     Iterator(Class),
     /// The tagged integer with which 3.15 goes through a sequence.
     Index,
-    /// So many items.
+    /// The items, of which there are so many.
     Tuple(usize),
     /// The class, and then the attributes in the order in which they were set.
     Instance(Class, SmallVec<[Place; 4]>),

@@ -70,7 +70,7 @@ pub trait Dependencies {
     }
 }
 
-/// For the profiler, whose answers need to hold only now.
+/// Ignores all dependencies, for the profiler, whose answers need to hold only now.
 pub struct NoDependencies;
 
 impl Dependencies for NoDependencies {
@@ -124,7 +124,7 @@ pub fn bind(
     (is_called || receiver == Receiver::Nothing).then_some((value, receiver))
 }
 
-/// With `has_dicts`, instances have been seen that keep their attributes in a dict.
+/// Resolves a load from an instance. `has_dicts` says that some have kept their attributes in a dict.
 pub fn resolve_load(
     class: Class,
     name: Object,

@@ -42,7 +42,7 @@ impl Object {
         Object::of_static(unsafe { if truth { ffi::Py_True() } else { ffi::Py_False() } })
     }
 
-    /// For a number that CPython caches.
+    /// The cached int for a number, which must be in the cache's range.
     pub fn small_int(number: i64) -> Object {
         Object::of_static(runtime::jitd_new_int(number) as *mut u8)
     }

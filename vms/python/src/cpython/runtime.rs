@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_int, c_void};
 // SAFETY: the signatures are those in `csrc`. The safe ones need only the GIL and live objects,
 // which the handles stand for.
 unsafe extern "C" {
-    /// It is complete once the library is loaded.
+    /// The general case of each opcode, or zero. The table is complete once the library is loaded.
     pub safe static jitd_operations: [usize; 256];
     pub static mut jitd_version: usize;
     pub static mut jitd_last_instruction: usize;

@@ -2,7 +2,8 @@
 //!
 //! By default a unit takes a side exit when an instruction raises, when a release must run a finalizer,
 //! and when a callee has asked for the frame object. No speculation has failed then, so the agent does
-//! not react. If such exits keep coming, as `Vm::count_deopt` judges it, the function is compiled with slower code that handles them.
+//! not recompile by itself. Once `Vm::count_deopt` says that such exits keep coming, the function gets
+//! slower code that handles them.
 
 use super::record::{Mark, Record};
 use super::site::Seen;

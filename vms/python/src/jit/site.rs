@@ -8,6 +8,7 @@ use crate::cpython::{Packed, TypeTag};
 use jitd_agent::SiteProfile;
 
 bitflags::bitflags! {
+    /// What an instruction has been seen to meet or to do.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Seen: u16 {
         /// An int of more than one digit.

@@ -7,7 +7,7 @@ use crate::abi::SINCE_3_15;
 use crate::cpython::{Builtin, Class, Code, Object, TypeTag};
 use jitd_agent::{Key, KeyHasher, Prospect};
 
-/// It changes with the meaning of any part of a profile.
+/// Every key starts from this. It must change whenever any part of a profile changes its meaning.
 const DIALECT: &str = if SINCE_3_15 { "python3.15/1" } else { "python3.14/1" };
 
 /// The key ignores line numbers and folders, so that code keeps its profile when it moves.

@@ -63,7 +63,7 @@ pub enum Action<'a, T> {
 enum Target<'a> {
     Function(CallPlan<'a>),
     BoundMethod(CallPlan<'a>),
-    /// With its `__init__`, unless that is `object`'s.
+    /// A class, with the plan for its `__init__` unless that is `object`'s.
     Constructor(Class, Option<CallPlan<'a>>),
     Conversion(Class),
     Builtin(Object, Builtin),

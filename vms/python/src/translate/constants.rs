@@ -90,7 +90,7 @@ impl Translator<'_, '_> {
         value
     }
 
-    /// For a constant whose holder is a class, a namespace or a code object, which no leaf release can free.
+    /// A constant held by a class, a namespace or a code object, so that only guest code can free it.
     pub fn rooted_constant(&mut self, object: Object) -> Value {
         let value = self.constant(object);
         self.rooted.insert(value);

@@ -114,7 +114,7 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// For cases that need no plan.
+    /// Like [`Translator::by_class`], for fast paths that need to know only the class.
     pub fn by_class_if(
         &mut self,
         value: Value,

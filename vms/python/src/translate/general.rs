@@ -88,7 +88,7 @@ impl Translator<'_, '_> {
         owned
     }
 
-    /// If the routine failed, the exit that follows sees NULLs.
+    /// Pushes the routine's results. If it has raised, the exit that follows sees NULLs in their place.
     fn take_results(&mut self, first: Value) {
         let (i, place, field) = (self.i(), self.place(), self.operand_fields());
         let mut results = Vec::new();
@@ -116,6 +116,7 @@ impl Translator<'_, '_> {
         self.continue_after_call(self.next_pc());
     }
 
+    /// Goes on from a FOR_ITER, whose routine returns ABSENT when the iterator is exhausted.
     fn take_item(&mut self, item: Value) {
         let exhausted = self.b.label();
         self.require_unequal(item, ABSENT as i64, Otherwise::Goto(exhausted));
@@ -124,6 +125,7 @@ impl Translator<'_, '_> {
         self.continue_after_call(self.jump_pc());
     }
 
+    /// Goes on from a SEND, whose routine sets the lowest bit of a value that was returned and not yielded.
     fn take_reply(&mut self, reply: Value) {
         let (returned, mark) = (self.b.label(), self.b.op_int(Op::Iand, reply, 1));
         self.require_op(mark, Op::Ieq, 0, Otherwise::Goto(returned));

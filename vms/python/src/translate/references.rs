@@ -23,12 +23,12 @@ fn is_immortal(class: Option<Class>) -> bool {
 type DeadReferences = Vec<(Value, Option<Class>)>;
 
 impl Translator<'_, '_> {
-    /// A borrowed reference.
+    /// Makes a guest value of an object's address, as a borrowed reference.
     pub fn object_at(&mut self, address: Value) -> Value {
         self.b.boxed(OBJECT, address)
     }
 
-    /// Likewise, for a word that may be no object.
+    /// Likewise, for a word that may be NULL or a tagged integer.
     pub fn any_value(&mut self, word: Value) -> Value {
         let value = self.object_at(word);
         self.counting.maybe_odd.borrow_mut().insert(value);

@@ -13,7 +13,7 @@ const REAL: Callee = Callee::pure(Type::Float);
 /// Reference counts and the allocator's state are frame memory.
 pub const COUNTS: Callee = WORD.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);
 pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
-/// It may run guest code.
+/// A call that may run guest code, and so may see the frames and change anything.
 pub const REENTRANT: Callee = Callee::new(Type::Int);
 pub const COMPILED_CODE: Callee = REENTRANT.by(Compiled);
 /// The parameters of the general case of any opcode.

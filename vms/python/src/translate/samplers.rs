@@ -39,7 +39,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// For a function that has just been inlined. If it has a loop, its frame and its callers' are linked.
+    /// Links the frame of a function that has just been inlined, with its callers', if it has a loop.
     pub fn publish_callee(&mut self, function: Value) {
         self.current_mut().function = Some(function);
         if !self.current().analysis.has_run_loop() {

@@ -9,7 +9,7 @@ jitd_agent::kinds! {
     KINDS:
     INT "int" Int 0,
     FLOAT "float" Float 1,
-    /// Or one of the stack's odd words: NULL, or a tagged integer.
+    /// An object, or one of the stack's odd words: NULL, or a tagged integer.
     OBJECT "object" Pointer 2,
 }
 
@@ -67,7 +67,7 @@ pub mod at {
         COUNT: FRAME U32 OBJECT_COUNT;
         FLAGS: CONSTANT U16 OBJECT_FLAGS;
         CLASS: SHAPES U64 OBJECT_TYPE;
-        /// For a comparison with a class that no object can take on or lose.
+        /// The class as a constant, which is sound in a comparison with one that no object can take on or lose.
         FINAL_CLASS: CONSTANT U64 OBJECT_TYPE;
         VALUES_VALID: SHAPES U8 VALUES_VALID;
         VALUES_CAPACITY: CONSTANT U8 VALUES_CAPACITY;

@@ -45,7 +45,7 @@ pub struct Translator<'a, 'vm> {
     pub frame_count: Option<Symbol>,
     /// The outermost function keeps its locals in the interpreter's frame.
     pub needs_real_frame: bool,
-    /// It is the body of a module.
+    /// The outermost function is the body of a module.
     pub has_globals_for_locals: bool,
     /// Those of its locals that never change, and so need no slot, by their index.
     pub readonly_locals: FxHashMap<u32, Value>,

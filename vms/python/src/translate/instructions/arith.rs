@@ -136,7 +136,7 @@ impl Translator<'_, '_> {
         self.complete_with_float(result);
     }
 
-    /// For a result of the C library's, where an infinity or a NaN may stand for an error that Python raises.
+    /// Guards a result of the C library's, since an infinity or a NaN may stand for an error that Python raises.
     pub fn complete_if_finite(&mut self, result: Value) {
         let (size, infinity) = (self.b.op(Op::Fabs, &[result]), self.b.float(f64::INFINITY));
         self.require_op(size, Op::Flt, infinity, Reason::Range);

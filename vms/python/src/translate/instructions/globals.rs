@@ -26,7 +26,7 @@ impl Translator<'_, '_> {
         self.require_op(actual, Op::Ieq, expected, Reason::Target);
     }
 
-    /// The current function's globals or builtins, behind a guard, since one code object can run with several.
+    /// The current function's globals or builtins. A guard is needed, since code can run with several.
     fn namespace(&mut self, which: usize) -> Option<Dict> {
         let (namespaces, is_certain) = self.current().namespaces?;
         let expected = self.watch_namespace(namespaces[which])?;

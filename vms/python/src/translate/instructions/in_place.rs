@@ -9,7 +9,7 @@ use crate::translate::prelude::*;
 use crate::translate::routines::{APPEND_STRING, MAY_BE_REUSED};
 
 impl Translator<'_, '_> {
-    /// Comes before an instruction's general case. The path goes on unless a trick applies.
+    /// Tries both tricks before an instruction's general case. The path goes on if neither applies.
     pub fn try_in_place(&mut self) {
         if self.site().saw(Seen::TEMPORARY_ARRAY) {
             for operand in self.operands_from(0) {
@@ -37,8 +37,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// For two strings. `text += more` unbinds the local first, so that the text has one reference and can
-    /// grow. The path goes on if the sum does not replace the text in a local.
+    /// Emits `text += more` for two strings. It unbinds the local first, so that the text has one reference
+    /// and can grow. The path goes on if the sum does not replace the text in a local.
     pub fn append_in_place(&mut self, text: Value, more: Value) {
         let activation = self.current();
         let Some(local) = activation.analysis.bytecode.local_of_sum(activation.pc) else { return };

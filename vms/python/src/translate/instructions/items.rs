@@ -113,8 +113,8 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// For a packed sequence, or a class with a special method in Python. `args` are the container, the key,
-    /// and for a store the value.
+    /// Subscripts a packed sequence, or an instance whose special method is in Python. `args` are the
+    /// container, the key, and for a store the value.
     fn subscript_instance(&mut self, args: &[Value]) {
         let (container, key, stored) = (args[0], args[1], args.get(2).copied());
         let (method, continuation) = match stored {
