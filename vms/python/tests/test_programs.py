@@ -30,6 +30,6 @@ def test_units_are_the_same_in_every_process(runner, program, imports):
     first, second = (runner.jitd("-c", source, options="sync,threshold=20") for _ in range(2))
     assert (first.status, first.err) == (0, "") and first.units
     assert first.units == second.units
-    # This holds even where addresses are not randomized. Libraries and most objects lie in this range.
+    # Libraries and objects lie in this range, so this holds even without address randomization.
     constants = map(int, re.findall(r"iconst\[(\d+)\]", "".join(first.units)))
     assert not [it for it in constants if 0x5500_0000_0000 <= it < 0x8000_0000_0000]
