@@ -44,6 +44,9 @@ fn fold_integers(graph: &mut Graph, node: &mut Node) -> Option<Value> {
     if let Some(remaining) = cancel(graph, node.op, left, right) {
         return Some(remaining);
     }
+    if node.op == Op::Ieq {
+        return fold_equality(graph, node);
+    }
     match (node.op, graph.as_int(right)?) {
         (Op::Iadd | Op::Isub | Op::Ior | Op::Ixor | Op::Shl | Op::Shr | Op::Sar, 0)
         | (Op::Imul | Op::Sdiv | Op::Udiv, 1)
@@ -58,17 +61,6 @@ fn fold_integers(graph: &mut Graph, node: &mut Node) -> Option<Value> {
         {
             let both = evaluate_integers(graph, op, graph.as_int(graph[left].args[1])?, number)?;
             rewrite(graph, node, op, graph[left].args[0], graph.as_int(both)?)
-        }
-        (Op::Ieq, number) if graph[left].op == Op::Select => {
-            let &[condition, yes, no] = graph[left].args.as_slice() else { return None };
-            match (graph.as_int(yes)? == number, graph.as_int(no)? == number) {
-                (true, false) => Some(condition),
-                (false, true) => {
-                    *node = Node::plain(Op::Not, &[condition]).at(node.site);
-                    fold_others(graph, node)
-                }
-                (either, _) => Some(graph.bool(either)),
-            }
         }
         _ => None,
     }
@@ -122,6 +114,30 @@ fn evaluate_integers(graph: &mut Graph, op: Op, a: i64, b: i64) -> Option<Value>
         _ => return None,
     };
     Some(graph.int(number))
+}
+
+/// Whether two constants are equal. Different symbols stand for different addresses.
+fn are_equal(graph: &Graph, left: Value, right: Value) -> Option<bool> {
+    match (graph[left].op, graph[right].op) {
+        (Op::Symbol, Op::Symbol) => Some(graph[left].imm == graph[right].imm),
+        _ => Some(graph.as_int(left)? == graph.as_int(right)?),
+    }
+}
+
+/// Compares a constant with another, or with a choice between two.
+fn fold_equality(graph: &mut Graph, node: &mut Node) -> Option<Value> {
+    let (left, right) = (node.args[0], node.args[1]);
+    let (Op::Select, &[condition, yes, no]) = (graph[left].op, graph[left].args.as_slice()) else {
+        return are_equal(graph, left, right).map(|truth| graph.bool(truth));
+    };
+    match (are_equal(graph, yes, right)?, are_equal(graph, no, right)?) {
+        (true, false) => Some(condition),
+        (false, true) => {
+            *node = Node::plain(Op::Not, &[condition]).at(node.site);
+            fold_others(graph, node)
+        }
+        (either, _) => Some(graph.bool(either)),
+    }
 }
 
 fn fold_floats(graph: &mut Graph, node: &mut Node) -> Option<Value> {
