@@ -17,8 +17,8 @@ const MAX_DEPTH: usize = 6;
 const MAX_COPIES: usize = 2;
 
 // Sizes of callees, in operations that have run.
-/// Up to this size, a callee takes no more code than its call would.
-const TINY_CALLEE: f32 = 6.0;
+/// Up to this size, a callee takes hardly more code than its call would.
+const TINY_CALLEE: f32 = 12.0;
 /// A callee that is larger gets a smaller part of the bonus.
 const SMALL_CALLEE: f32 = 15.0;
 /// A call costs a larger callee little.
@@ -30,6 +30,8 @@ const LEAST_FREQUENCY: f32 = 0.1;
 // Sizes of the unit so far, in IR nodes.
 const BASE_BUDGET: f32 = 700.0;
 const BONUS: f32 = 1_800.0;
+/// Unrolling a recursion removes only some of its calls, so it leaves most of the room to others.
+const RECURSION_BUDGET: f32 = 500.0;
 
 /// Whether to inline a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,11 +70,16 @@ impl Request<'_> {
         if is_wanted && size > LARGEST_CALLEE && copies == 0 {
             return Inlining::CalleeTooLarge;
         }
-        let share_of_bonus =
-            if size <= TINY_CALLEE { 1.0 } else { frequency * (SMALL_CALLEE / size).min(1.0) };
+        let budget = if copies > 0 {
+            RECURSION_BUDGET
+        } else if size <= TINY_CALLEE {
+            BASE_BUDGET + BONUS
+        } else {
+            BASE_BUDGET + BONUS * frequency * (SMALL_CALLEE / size).min(1.0)
+        };
         let has_room = size <= LARGEST_CALLEE
             && self.frames.len() < MAX_DEPTH
-            && (self.size() as f32) < BASE_BUDGET + BONUS * share_of_bonus;
+            && (self.size() as f32) < budget;
         if is_wanted && has_room { Inlining::Inline } else { Inlining::NotWorthwhile }
     }
 }
