@@ -11,6 +11,7 @@
 //! [`NativeStacks::has_unknown`] says so for good.
 
 use crate::base::fork::{self, Preparation};
+use crate::base::memory::has_address_space;
 use crate::base::threads::ExitHook;
 use crate::base::x64::{PAGE, read_racy_word, stack_pointer};
 use rustix::mm::{Advice, madvise};
@@ -110,6 +111,14 @@ pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
     });
 }
 
+fn kernel_can_read(word: usize) -> bool {
+    let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the call only compares the word with 1, and does not wait.
+    unsafe { libc::syscall(libc::SYS_futex, word, operation, 1, &raw const no_wait) };
+    std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
 impl Stack {
     /// The main thread's stack grows as it is used, and if there is no address space for that, the process
     /// dies. Compiled calls use stack where an interpreter's do not, so it is grown beforehand. A read by
@@ -120,12 +129,14 @@ impl Stack {
         }
         let Range { start, end } = self.addresses;
         let word = end.saturating_sub(MAPPED_AHEAD).max(start + PAGE).next_multiple_of(PAGE);
-        let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the call only compares the word with 1, and does not wait.
-        unsafe { libc::syscall(libc::SYS_futex, word, operation, 1, &raw const no_wait) };
-        let is_mapped = std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT);
-        self.is_mapped.store(is_mapped, Relaxed);
+        if !kernel_can_read(word) {
+            if !has_address_space(MAPPED_AHEAD) {
+                return;
+            }
+            // Either space has just been freed, or the read always fails, as it does under Valgrind.
+            kernel_can_read(word);
+        }
+        self.is_mapped.store(true, Relaxed);
     }
 
     fn has_thread(&self) -> bool {

@@ -15,6 +15,7 @@ mod pages;
 
 pub use heap::Allocator;
 pub(crate) use heap::{prepare_to_fork, trim};
+pub(crate) use pages::has_address_space;
 
 use super::context::Context;
 use super::obstacle::Obstacle;

@@ -24,3 +24,10 @@ pub(super) unsafe fn unmap(start: *mut u8, bytes: usize) -> bool {
     // SAFETY: the caller's promise.
     unsafe { mm::munmap(start.cast(), bytes) }.is_ok()
 }
+
+/// Whether so many bytes could be mapped now.
+pub(crate) fn has_address_space(bytes: usize) -> bool {
+    let probe = map(bytes);
+    // SAFETY: the probe is ours.
+    !probe.is_null() && unsafe { unmap(probe, bytes) }
+}
