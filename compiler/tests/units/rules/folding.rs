@@ -193,7 +193,7 @@ fn a_test_of_a_choice_between_constants_is_the_choice() {
 fn different_symbols_are_different_addresses() {
     let start = "v1: bool = ilt v0, v13\n v2: int = symbol[s0]\n v3: int = symbol[s1]
         v4: int = select v1, v2, v3\n v99: bool = ";
-    let rules = [("ieq v2, v3", "ieq v0, v3"), ("ieq v4, v3", "ieq v4, v0")];
+    let rules = [("ieq v2, v3", "ieq v0, v3"), ("ieq v4, v3", "ieq v0, v4")];
     assert_snapshot!(folded(start, PASS_ON, &rules));
 }
 
