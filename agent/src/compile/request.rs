@@ -48,6 +48,8 @@ pub struct Request<'vm> {
     pub(super) builder: Builder,
     /// The unit's own, and then each that is being inlined.
     pub(crate) frames: Vec<OpenFrame>,
+    /// How many frames have been inlined so far, and the sum of their lengths in operations.
+    pub(crate) inlined: (u32, f32),
     /// The profile of an instruction that does not exist, at which a misused builder may be.
     pub(super) no_profile: SiteProfile,
     pub(super) ready_made: Option<Unit>,
@@ -82,6 +84,7 @@ impl<'vm> Request<'vm> {
             unit: unit.clone(),
             builder: Builder::new(vm.schema.clone()),
             frames: Vec::new(),
+            inlined: (0, 0.0),
             no_profile: SiteProfile::default(),
             ready_made: None,
             bindings: Vec::new(),
@@ -220,7 +223,7 @@ impl Request<'_> {
     }
 
     /// Compiles `unit` in place of what was built. `bindings` has the address of each of its
-    /// symbols, and its functions are those given to [`Request::function`], in order.
+    /// symbols, no two alike, and its functions are those given to [`Request::function`], in order.
     #[doc(hidden)]
     pub fn submit(&mut self, unit: Unit, bindings: Vec<usize>) {
         assert_eq!(unit.symbols.len(), bindings.len(), "each symbol needs an address");
@@ -258,6 +261,10 @@ impl Request<'_> {
         if steps as usize != lines {
             let problem = format!("the flow has {steps} instructions, and the function {lines}");
             self.misuse("push_frame", problem);
+        }
+        if !self.frames.is_empty() {
+            self.inlined.0 += 1;
+            self.inlined.1 += lines as f32 / spec.function.instructions_per_operation();
         }
         self.frames.push(OpenFrame { spec, frequency_per_run, general_case: None, returns: None });
     }

@@ -23,6 +23,7 @@ use export::dump::Dumps;
 use jitd_proto::message::Switches;
 use link::Link;
 use log::Log;
+use std::cell::LazyCell;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock};
 
@@ -124,9 +125,10 @@ impl Subscriber for Telemetry {
             Notice::SavedProfile => self.note_change(),
             Notice::Event(event) => {
                 self.note_change();
-                self.log(|| event().to_string());
+                let event = LazyCell::new(event);
+                self.log(|| event.to_string());
                 if let Some(observer) = self.observer.get()
-                    && let Err(panic) = panics::contain(|| observer(&event()))
+                    && let Err(panic) = panics::contain(|| observer(&event))
                 {
                     self.log(|| format!("the observer {panic}"));
                 }

@@ -87,8 +87,17 @@ impl Policy {
         is_too_many
     }
 
+    /// Prepares for the exits and the expiry of a unit that has just been built.
+    pub fn note_built(&self, unit: &UnitRecord) {
+        self.schedule_recompile(unit);
+        // An exit must not allocate, so each function that it can be in gets its state now.
+        for function in unit.functions.borrow().iter() {
+            function.state();
+        }
+    }
+
     /// Has a unit that a penalty kept from speculating compiled again when that has decayed.
-    pub fn schedule_recompile(&self, unit: &UnitRecord) {
+    fn schedule_recompile(&self, unit: &UnitRecord) {
         if let Some(time) = unit.recompile_at.get() {
             self.next_recompile.update(|next| Some(next.map_or(time, |next| next.min(time))));
         }

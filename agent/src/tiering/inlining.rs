@@ -33,6 +33,11 @@ const BONUS: f32 = 1_800.0;
 /// Unrolling a recursion removes only some of its calls, so it leaves most of the room to others.
 const RECURSION_BUDGET: f32 = 500.0;
 
+/// A callee costs the translation time even if it yields no node. So the whole lengths of all that a unit inlines
+/// are limited too, in operations, and each frame counts as a few more.
+const MAX_INLINED_LENGTH: f32 = 2_000.0;
+const LENGTH_OF_A_FRAME: f32 = 8.0;
+
 /// Whether to inline a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,6 +65,14 @@ impl Function {
 impl Request<'_> {
     /// Whether it pays to inline a call of `callee` at the current instruction.
     pub fn should_inline(&self, callee: &Function) -> Inlining {
+        let length = callee.profile().len() as f32 / callee.instructions_per_operation();
+        if length > MAX_INLINED_LENGTH {
+            return Inlining::CalleeTooLarge;
+        }
+        let (frames, operations) = self.inlined;
+        if frames as f32 * LENGTH_OF_A_FRAME + operations + length > MAX_INLINED_LENGTH {
+            return Inlining::NotWorthwhile;
+        }
         let (size, frequency) = (callee.operations(), self.frequency().min(1.0));
         let copies = self.frames.iter().filter(|frame| frame.spec.function.is(callee)).count();
         let is_wanted = self.may_inline()

@@ -35,7 +35,7 @@ pub enum ProfileCause {
     Caller,
     /// A loop has first run under light recording, and would otherwise count as rare.
     LateLoop,
-    /// A guard of one of its instructions has failed, for the so-manyth time.
+    /// A guard of one of its instructions has failed. The number says how often that has happened there.
     FailedGuard(u32),
     /// It was among the frames of an exit for which another function is to blame.
     Bystander,

@@ -62,7 +62,7 @@ impl Vm {
             Err(NoJob::NoMemory) => return policy.discard(&unit, Discard::Evicted),
             Err(NoJob::Escaped) => return policy.discard(&unit, Discard::Rebuild),
         };
-        policy.schedule_recompile(&unit);
+        policy.note_built(&unit);
         self.0.warm.note_compile(&unit);
         let agent = self.agent();
         agent.context().counters.add_time(Timing::Build, job.build_time);

@@ -76,7 +76,7 @@ impl WarmStart {
         self.names.borrow_mut().forget(address);
     }
 
-    /// Whether it is time to [catch up](WarmStart::catch_up). This is true once for each epoch.
+    /// Whether the exchange has started an epoch since the last call, so that [`WarmStart::catch_up`] is due.
     #[inline]
     pub fn has_new_epoch(&self) -> bool {
         let epoch = self.exchange.epoch();

@@ -98,6 +98,23 @@ fn a_rare_call_is_inlined_only_if_its_callee_is_tiny() {
 }
 
 #[test]
+fn callees_that_yield_no_code_still_use_up_the_budget() {
+    let (rig, empty, inlined) = (Rig::new(EAGER), function_of(1), Cell::new(0));
+    [&rig.function, &empty].into_iter().for_each(run_all);
+    let flow = Rc::new(Flow::new(&[Step::new()]));
+    drive(&rig, 0, 3, None, |b| {
+        let result = b.int(0);
+        while inlined.get() < 10_000 && b.should_inline(&empty) == Inlining::Inline {
+            b.translate(FrameSpec::new(&empty, &flow), |b, _| b.return_value(result));
+            inlined.update(|count| count + 1);
+        }
+        b.ret(result);
+    });
+    assert!((100..500).contains(&inlined.get()), "{inlined:?}");
+    assert_eq!(rig.agent.stats().compiles, 1);
+}
+
+#[test]
 fn thorough_recording_gives_way_to_light_recording_and_settles() {
     let function = function_of(2);
     assert_eq!(function.start_recording(ProfileCause::Tick), Recording::Thorough);

@@ -59,13 +59,15 @@ impl Translator<'_, '_> {
         };
         let mut tail_calls =
             (0..profile.len()).filter(|&pc| callee.instruction(pc as u32).op == Opcode::TailCall);
-        let is_possible = profile[0].runs() > 0
-            && tail_calls.all(is_plain_tail_call)
-            && self.current().base.0 + slot.0 + callee.end_slot().0 <= MAX_EXTENT;
+        let mut is_possible = || {
+            profile[0].runs() > 0
+                && tail_calls.all(is_plain_tail_call)
+                && self.current().base.0 + slot.0 + callee.end_slot().0 <= MAX_EXTENT
+        };
         let refusals = [
             (callee.is_vararg(), Refusal::Vararg),
             (inlining == Inlining::CalleeTooLarge, Refusal::LargeCallee),
-            (inlining != Inlining::Inline || !is_possible, Refusal::Needless),
+            (inlining != Inlining::Inline || !is_possible(), Refusal::Needless),
             (!self.b.may_speculate(Reason::Arity), Refusal::OpenList),
         ];
         refusals.into_iter().find_map(|(applies, refusal)| applies.then_some(refusal))

@@ -12,12 +12,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// Past this many that wait, events are dropped.
 const MAX_WAITING: usize = 10_000;
 
-/// The agent posts with its own locks held, so posting takes none.
 static WAITING: SegQueue<Event> = SegQueue::new();
 static HAS_RECEIVER: AtomicBool = AtomicBool::new(false);
 static IS_CALL_PENDING: AtomicBool = AtomicBool::new(false);
 
-/// The Python function that gets the events. It is used only with the GIL.
+/// The Python function that gets the events.
 fn receiver() -> MutexGuard<'static, Option<Py<PyAny>>> {
     static RECEIVER: Mutex<Option<Py<PyAny>>> = Mutex::new(None);
     RECEIVER.lock().unwrap_or_else(PoisonError::into_inner)
@@ -50,8 +49,12 @@ pub fn abandon() {
 fn post(event: &Event) {
     if HAS_RECEIVER.load(SeqCst) && WAITING.len() < MAX_WAITING {
         WAITING.push(event.clone());
-        if !IS_CALL_PENDING.swap(true, SeqCst) && !runtime::jitd_add_pending_call(on_pending) {
-            IS_CALL_PENDING.store(false, SeqCst);
+        if !IS_CALL_PENDING.swap(true, SeqCst) {
+            // The lock keeps the interpreter from ending meanwhile.
+            let receiver = receiver();
+            if receiver.is_none() || !runtime::jitd_add_pending_call(on_pending) {
+                IS_CALL_PENDING.store(false, SeqCst);
+            }
         }
     }
 }
