@@ -81,8 +81,8 @@ test: test-build
 test-python: test-build
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)"
 
-# Some of the wheel's tests, on one CPython. Usage: make pytest ARGS='-k NAME'
-pytest: test-build
+# Some of the wheel's tests, on one CPython and without those that need the daemon. Usage: make pytest ARGS='-k NAME'
+pytest:
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)" --quick $(ARGS)
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.

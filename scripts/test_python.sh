@@ -4,7 +4,8 @@
 # For each CPython that jitd supports, builds the wheel, installs it in a fresh environment, and tests it.
 # A CPython that cannot be had is skipped, which is a failure if CI=true.
 #
-# With --quick, it takes the first CPython only, keeps its environment, and runs only pytest.
+# With --quick, it takes the first CPython only, keeps its environment, and runs only the files of pytest
+# that need no `jitd` command.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 target=$1 cargo=${CARGO:-cargo}
@@ -25,22 +26,22 @@ for version in "${PYTHON_VERSIONS[@]}"; do
   fi
   environment=$target/test-tools/wheel-$version
   if $is_quick && [[ -d $environment ]]; then
-    "$environment/bin/pip" uninstall --quiet --yes jitd
+    "$environment/bin/python" -m pip uninstall --quiet --yes jitd
   else
     "$python" -m venv --clear "$environment"
   fi
   "$(python_tools "$python")/maturin" build --quiet --locked --manifest-path vms/python/Cargo.toml \
     --interpreter "$python" --target-dir "$target" --out "$environment/wheels"
-  "$environment/bin/pip" install --quiet --disable-pip-version-check "$environment"/wheels/*.whl \
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$environment"/wheels/*.whl \
     --requirement vms/python/tests/requirements.txt
   export JITD_TEST_PYTHON=$environment/bin/python JITD_TEST_JITD=$target/debug/jitd
   pytest=("$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto vms/python/tests)
   if $is_quick; then
-    exec "${pytest[@]}" --ignore vms/python/tests/test_uwsgi.py "$@"
+    exec "${pytest[@]}" --ignore=vms/python/tests/test_{uwsgi,tools,obstacles}.py "$@"
   fi
   skips=()
   if uwsgi=$(uwsgi_wheel "$environment/bin/python"); then
-    "$environment/bin/pip" install --quiet --disable-pip-version-check "$uwsgi"
+    "$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$uwsgi"
   else
     echo "SKIPPED the tests of uWSGI on CPython $version. To run them, make \`pip wheel uwsgi\` work, which needs a C compiler." >&2
     skips+=(--ignore vms/python/tests/test_uwsgi.py)

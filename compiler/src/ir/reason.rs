@@ -31,7 +31,8 @@ pub enum Reason {
     Collect,
     /// An allocation failed, so the interpreter collects and tries again.
     Memory,
-    /// The write would invalidate an assumption, so it is left to the interpreter.
+    /// Something may be watching what comes next, so it is left to the interpreter: a write that would
+    /// invalidate an assumption, or an exception or a tool that needs real frames.
     Watched,
     /// The rest of a deep nest of loops was left out, to keep the unit small.
     Size,

@@ -29,8 +29,9 @@ impl Host for PythonHost {
     fn exit(&self, _: &Vm, exit: &Exit) -> Outcome {
         let thread = Thread::current();
         thread.unlink_inlined_frames();
-        let is_taken = exit.frames().next().is_some_and(|root| root.note != 0);
-        let Some(root) = thread.frame().filter(|_| is_taken) else {
+        // With no note, the unit has exited in its prologue, and the frame is still as it came.
+        let has_changed_frame = exit.frames().next().is_some_and(|root| root.note != 0);
+        let Some(root) = thread.frame().filter(|_| has_changed_frame) else {
             return Outcome::Leave(abi::DECLINED as u64);
         };
         // SAFETY: the unit ran the current frame, made room for those that it inlined, and kept their

@@ -40,9 +40,9 @@ events! {
         let agent = jit.vm.agent();
         agent.note_obstacle(HOOK);
         if agent.wants_advice() && let Some(record) = jit.running_record(thread) {
-            let hook = HOOK;
-let why = [hook.cause(), "Take the hook off around it, with debug.sethook()."];
-            agent.advise_interpreted(&record.function, ticks as u64, || why.map(String::from));
+            let remedy = "Take the hook off around it, with debug.sethook().";
+            let why = || [HOOK.cause(), remedy].map(String::from);
+            agent.advise_interpreted(&record.function, ticks as u64, why);
         }
     }
 

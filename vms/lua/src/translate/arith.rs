@@ -49,7 +49,8 @@ impl Translator<'_, '_> {
         self.b.join(done, result)
     }
 
-    /// Converts a number to a float. `check` may emit a guard on an integer before that.
+    /// Converts a number to a float. If it is an integer, `check` is first called with it,
+    /// and may emit a guard, such as one that the conversion is exact.
     pub fn convert_to_float(&mut self, number: Value, check: fn(&mut Self, Value)) -> Value {
         let is_integer = self.b.label();
         let float = self.b.require_kind(number, FLOAT, Otherwise::Goto(is_integer));

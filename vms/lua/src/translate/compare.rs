@@ -234,7 +234,7 @@ impl Translator<'_, '_> {
     fn equal_by_routine(&mut self, left: Value, right: Value, outcomes: Outcomes) {
         let answer = self.b.call_routine(&EQUAL, &[self.state, left, right]);
         if self.instruction().op == Opcode::Eq {
-            let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
+            let otherwise = self.exit_or_general_case(Reason::Override, self.saw(Seen::HANDLER));
             self.require_success(answer, otherwise);
         }
         let differ = self.is_zero(answer);

@@ -32,8 +32,8 @@ impl<'a> Translator<'a, '_> {
         Otherwise::Cold(self.b.general_case())
     }
 
-    /// Likewise, but with the general case in the place of a label.
-    pub fn fallback(&mut self, reason: Reason, happens: bool) -> Otherwise {
+    /// Where a failed guard goes: to the general case if the profile says that it `happens`, and else to an exit.
+    pub fn exit_or_general_case(&mut self, reason: Reason, happens: bool) -> Otherwise {
         if happens { self.general_case_edge() } else { self.b.otherwise(reason) }
     }
 
@@ -52,7 +52,7 @@ impl<'a> Translator<'a, '_> {
         kinds: impl Into<KindSet>,
     ) -> Value {
         let (likely, kinds) = (self.likely_kinds(value, index), kinds.into());
-        let otherwise = self.fallback(Reason::Type, !likely.is_within(kinds));
+        let otherwise = self.exit_or_general_case(Reason::Type, !likely.is_within(kinds));
         if !likely.intersects(kinds) {
             self.b.give_up(otherwise);
         }

@@ -107,7 +107,7 @@ impl Translator<'_, '_> {
 
     pub fn get_by_routine(&mut self, table: Value, key: Value) -> Value {
         let found = self.b.call_routine(&GET, &[self.state, table, key]);
-        let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
+        let otherwise = self.exit_or_general_case(Reason::Override, self.saw(Seen::HANDLER));
         let found = self.require_non_null(found, otherwise);
         self.b.load_value(found, at::ANY_VALUE, value_kinds())
     }
@@ -144,7 +144,7 @@ impl Translator<'_, '_> {
         self.b.bind(elsewhere);
         self.set_by_string(table, key, value, done);
         self.extend_sequence(table, key, value, done);
-        let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
+        let otherwise = self.exit_or_general_case(Reason::Override, self.saw(Seen::HANDLER));
         self.b.try_routine(&SET, &[self.state, table, key, value], otherwise);
         self.b.rejoin(done);
     }
@@ -206,7 +206,7 @@ impl Translator<'_, '_> {
                 self.is_zero(has_it)
             }
         };
-        let otherwise = self.fallback(Reason::Override, self.saw(Seen::HANDLER));
+        let otherwise = self.exit_or_general_case(Reason::Override, self.saw(Seen::HANDLER));
         self.b.require(lacks_it, otherwise);
         self.b.rejoin(done);
     }

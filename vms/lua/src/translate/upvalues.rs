@@ -137,7 +137,7 @@ impl Translator<'_, '_> {
         if let Some(has_closed) = closers.reduce(|a, b| a || b) {
             let operands = [self.b.load(self.state, at::TO_BE_CLOSED), self.b.slot_address(level)];
             let is_below = self.b.op(Op::Ult, &operands);
-            let otherwise = self.fallback(Reason::Override, has_closed);
+            let otherwise = self.exit_or_general_case(Reason::Override, has_closed);
             self.b.require(is_below, otherwise);
         }
         self.close_upvalues(level, kept);

@@ -135,7 +135,8 @@ impl Translator<'_, '_> {
 
     fn require_argument(&mut self, argument: Value, kinds: impl Into<KindSet>) -> Value {
         let kinds = kinds.into();
-        let otherwise = self.fallback(Reason::Type, !self.b.kinds(argument).intersects(kinds));
+        let otherwise =
+            self.exit_or_general_case(Reason::Type, !self.b.kinds(argument).intersects(kinds));
         self.b.require_kind(argument, kinds, otherwise)
     }
 

@@ -52,7 +52,8 @@ pub struct Namespaces {
     known: RefCell<FxHashMap<Dict, Namespace>>,
 }
 
-// A dict is larger than these offsets, so that none of them is another object's address.
+// Each sort of assumption adds its own small number to the dict's address. A dict is larger than those, so
+// none of the sums is another object's address.
 fn keeps_value(dict: Dict, name: Object) -> Assumption {
     Assumption::new(dict.address(), hash(name))
 }
