@@ -96,6 +96,7 @@ impl Agent {
         if let Some(destination) = &self.options().stats {
             self.stats().report(&self.obstacles(), destination);
         }
+        self.0.general_cases.report();
     }
 
     /// Has `observer` called for each event from now on. An agent takes one, so this returns false if

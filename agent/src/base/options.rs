@@ -34,6 +34,8 @@ pub struct Options {
     pub code_limit: usize,
     /// Where [`crate::Agent::report`] writes the counters.
     pub stats: Option<Destination>,
+    /// Count how often compiled code takes each general case, for [`crate::Agent::report`].
+    pub general_cases: bool,
     /// Where a line goes for each [`crate::Event`].
     pub log: Option<Destination>,
     /// Name code in `/tmp/perf-PID.map`.
@@ -83,6 +85,7 @@ impl Default for Options {
             threads: NonZeroU32::MIN,
             code_limit: 64 << 20,
             stats: None,
+            general_cases: false,
             log: None,
             perf_map: false,
             jitdump: None,
@@ -158,6 +161,7 @@ const SETTERS: &[(&str, Setter)] = &[
     ("threads", |options, given| count(given, MAX_THREADS).map(|n| options.threads = n)),
     ("code-limit", |options, given| size(given).map(|bytes| options.code_limit = bytes)),
     ("stats", |options, given| destination(given).map(|to| options.stats = Some(to))),
+    ("general-cases", |options, given| flag(given).map(|on| options.general_cases = on)),
     ("log", |options, given| destination(given).map(|to| options.log = Some(to))),
     ("perf-map", |options, given| flag(given).map(|on| options.perf_map = on)),
     ("jitdump", |options, given| {
@@ -292,6 +296,7 @@ impl Options {
             ("threads", Some(Setting::Number(self.threads.get().into()))),
             ("code-limit", Some(Setting::Number(self.code_limit as u64))),
             ("stats", self.stats.as_ref().map(destination)),
+            ("general-cases", Some(Setting::Flag(self.general_cases))),
             ("log", self.log.as_ref().map(destination)),
             ("perf-map", Some(Setting::Flag(self.perf_map))),
             ("jitdump", self.jitdump.as_ref().map(path)),

@@ -7,6 +7,7 @@
 pub(crate) mod advice;
 mod deopts;
 pub(crate) mod export;
+mod general_cases;
 pub(crate) mod link;
 pub(crate) mod log;
 mod quiet_stderr;
@@ -20,6 +21,7 @@ use crate::base::panics;
 use crate::code::cache::CodeCache;
 use crate::warm::ProfileExchange;
 use export::dump::Dumps;
+use general_cases::GeneralCases;
 use jitd_proto::message::Switches;
 use link::Link;
 use log::Log;
@@ -35,6 +37,7 @@ pub(crate) struct Telemetry {
     pub code: Arc<CodeCache>,
     pub profiles: Arc<ProfileExchange>,
     pub dumps: Dumps,
+    pub general_cases: GeneralCases,
     pub observer: OnceLock<Observer>,
     log: Log,
     /// None if the options name no socket.
@@ -52,7 +55,8 @@ impl Telemetry {
         let link = page.map(|page| Link::new(page, code.clone(), profiles.clone()));
         let (context, dumps, observer) = (code.context.clone(), Dumps::new(), OnceLock::new());
         switches::apply_options(&code);
-        Telemetry { context, code, profiles, dumps, observer, log, link }
+        let general_cases = GeneralCases::default();
+        Telemetry { context, code, profiles, dumps, general_cases, observer, log, link }
     }
 
     /// Creates the files that must exist from the start, and attaches to a daemon if there is one.

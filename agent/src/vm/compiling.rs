@@ -101,6 +101,17 @@ impl Request<'_> {
         self.owner().agent()
     }
 
+    /// Has the code count each time that it passes here, if the option `general-cases` is set. `name`
+    /// says which operation this is, and why it has no fast path.
+    pub fn count_general_case(&mut self, name: impl FnOnce() -> String) {
+        if self.agent().options().general_cases {
+            let counter = self.agent().telemetry().general_cases.counter(name());
+            let (counter, always) =
+                (self.symbol(counter, || "general case".into()), self.bool(true));
+            self.count_if(always, counter);
+        }
+    }
+
     /// Has the code count each time that it passes here as one case of the advice.
     pub fn advise(&mut self, advice: impl FnOnce() -> Option<Advice>) {
         let always = self.bool(true);

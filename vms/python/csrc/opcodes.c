@@ -17,3 +17,7 @@ int jitd_popped(uint8_t opcode, int oparg) {
 int jitd_pushed(uint8_t opcode, int oparg) {
     return _PyOpcode_num_pushed(opcode, oparg);
 }
+
+const char *jitd_opcode_name(uint8_t opcode) {
+    return _PyOpcode_OpName[opcode] ? _PyOpcode_OpName[opcode] : "unknown";
+}

@@ -275,7 +275,7 @@ impl Profiler<'_> {
                 },
             );
             note_arguments();
-            (Called::Builtin, self.jit.track_builtin(callable, builtin)?)
+            (Called::Builtin, self.jit.track_builtin(callable)?)
         };
         Some(Call { called, address, has_self })
     }

@@ -6,7 +6,7 @@ use pyo3::ffi;
 use smallvec::SmallVec;
 use std::ffi::CStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 pub enum Builtin {
     #[strum(serialize = "builtins.abs")]
     Abs,
@@ -38,30 +38,46 @@ pub enum Builtin {
     Get,
 }
 
+/// The module or the class that defines a C function, and its name.
+fn definition_of(callable: Object) -> Option<[&'static str; 2]> {
+    let (class, pointer) = (callable.class(), callable.as_ptr());
+    // SAFETY: the class says what the object is, and definitions and their names are static.
+    unsafe {
+        let name_of = |class: Class| {
+            class.is_static().then(|| (*class.as_ptr().cast::<ffi::PyTypeObject>()).tp_name)
+        };
+        let (owner, method) = if class == Class::native_function() {
+            let function = &*pointer.cast::<ffi::PyCFunctionObject>();
+            let module =
+                Object::from_ptr(function.m_self).filter(|it| it.class() == Class::module())?;
+            (ffi::PyModule_GetDef(module.as_ptr()).as_ref()?.m_name, function.m_ml)
+        } else if class == Class::native_method() {
+            let descriptor = &*pointer.cast::<ffi::PyMethodDescrObject>();
+            let owner = Object::from_ptr(descriptor.d_common.d_type)?.as_class()?;
+            (name_of(owner)?, descriptor.d_method)
+        } else {
+            return None;
+        };
+        Some([
+            CStr::from_ptr(owner).to_str().ok()?,
+            CStr::from_ptr((*method).ml_name).to_str().ok()?,
+        ])
+    }
+}
+
+/// The name of a C function, such as `math.sin` or `list.append`.
+pub fn native_name(callable: Object) -> Option<String> {
+    Some(definition_of(callable)?.join("."))
+}
+
 impl Builtin {
     pub fn of(callable: Object) -> Option<Builtin> {
-        let (class, pointer) = (callable.class(), callable.as_ptr());
-        // SAFETY: the class says what the object is, and definitions and their names are static.
-        let (owner, name) = unsafe {
-            let (owner, method) = if class == Class::native_function() {
-                let function = &*pointer.cast::<ffi::PyCFunctionObject>();
-                let module =
-                    Object::from_ptr(function.m_self).filter(|it| it.class() == Class::module())?;
-                (ffi::PyModule_GetDef(module.as_ptr()).as_ref()?.m_name, function.m_ml)
-            } else if class == Class::native_method() {
-                let descriptor = &*pointer.cast::<ffi::PyMethodDescrObject>();
-                let owner = Object::from_ptr(descriptor.d_common.d_type)?.as_class()?;
-                if ![Class::list(), Class::dict()].contains(&owner) {
-                    return None;
-                }
-                ((*descriptor.d_common.d_type).tp_name, descriptor.d_method)
-            } else {
-                return None;
-            };
-            (CStr::from_ptr(owner).to_str().ok()?, CStr::from_ptr((*method).ml_name).to_str().ok()?)
-        };
+        let [owner, name] = definition_of(callable)?;
         let title =
             SmallVec::<[u8; 32]>::from_iter([owner, ".", name].into_iter().flat_map(str::bytes));
-        str::from_utf8(&title).ok()?.parse().ok()
+        let builtin: Builtin = str::from_utf8(&title).ok()?.parse().ok()?;
+        // A module can be named like a class.
+        let is_method = matches!(builtin, Builtin::Append | Builtin::Get);
+        (is_method == (callable.class() == Class::native_method())).then_some(builtin)
     }
 }

@@ -19,7 +19,7 @@ mod object;
 mod packed;
 pub mod runtime;
 
-pub use builtins::Builtin;
+pub use builtins::{Builtin, native_name};
 pub use frame::Thread;
 pub use handles::{Class, Code, Dict, Frame, Object, PyFunction, TypeTag};
 pub use layout::{Layout, Place, inline_indices};

@@ -18,6 +18,7 @@ unsafe extern "C" {
     pub safe fn jitd_cache_units(opcode: u8) -> c_int;
     pub safe fn jitd_popped(opcode: u8, arg: u32) -> c_int;
     pub safe fn jitd_pushed(opcode: u8, arg: u32) -> c_int;
+    safe fn jitd_opcode_name(opcode: u8) -> *const c_char;
     pub safe fn jitd_common_constant(index: u32) -> Option<Object>;
 
     pub safe fn jitd_lazy_import_class() -> Option<Class>;
@@ -70,4 +71,9 @@ unsafe extern "C" {
     pub fn jitd_new_instance(class: usize) -> usize;
 
     pub safe fn _PyType_Lookup(class: Class, name: Object) -> Option<Object>;
+}
+
+pub fn opcode_name(opcode: u8) -> std::borrow::Cow<'static, str> {
+    // SAFETY: it returns a static string.
+    unsafe { std::ffi::CStr::from_ptr(jitd_opcode_name(opcode)) }.to_string_lossy()
 }

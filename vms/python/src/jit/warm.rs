@@ -4,7 +4,7 @@
 use super::record::{Analysis, Mark, Record};
 use super::state::Jit;
 use crate::abi::SINCE_3_15;
-use crate::cpython::{Builtin, Class, Code, Object, TypeTag};
+use crate::cpython::{Class, Code, Object, TypeTag, native_name};
 use jitd_agent::{Key, KeyHasher, Prospect};
 
 /// Every key starts from this. It must change whenever any part of a profile changes its meaning.
@@ -82,9 +82,9 @@ impl Jit {
         self.watches.classes.resolve(handle)
     }
 
-    pub fn track_builtin(&self, object: Object, builtin: Builtin) -> Option<usize> {
+    pub fn track_builtin(&self, object: Object) -> Option<usize> {
         let handle = self.watches.track_builtin(object)?;
-        let key = || KeyHasher::new(DIALECT).add(<&str>::from(builtin)).finish();
+        let key = || KeyHasher::new(DIALECT).add(native_name(object).unwrap_or_default()).finish();
         self.vm.name_object(handle, key);
         Some(handle)
     }

@@ -44,6 +44,7 @@ impl Translator<'_, '_> {
             return self.b.exit(Reason::Watched);
         }
         self.advise_on_general_case();
+        self.count_general_case();
         let owned = self.pass_operands();
         let target = self.address(routine, || format!("opcode {}", i.number));
         let frame = place.address(self.b);

@@ -14,6 +14,7 @@
 
 mod advice;
 mod calls;
+mod causes;
 mod constants;
 mod direct;
 mod dispatch;
