@@ -134,6 +134,10 @@ static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) 
     return has_place ? extras->items[jitd_record_index] : NULL;
 }
 
+/* attribute_cache.c */
+enum { IS_UNBOUND = 2 };
+void jitd_clear_attribute_cache(void);
+
 /* bases.c, collector.c, compatibility.c and extensions.c */
 void jitd_watch_bases(void);
 void jitd_watch_collector(void);
@@ -144,6 +148,8 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 /* lookups.c */
 Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
+Py_ssize_t jitd_shared_index(PyHeapTypeObject *type, PyObject *name);
+PyObject *jitd_own_attribute(PyObject *object, PyObject *name);
 
 /* monitoring.c */
 bool jitd_add_pending_call(int (*callback)(void *));

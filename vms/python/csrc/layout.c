@@ -133,6 +133,7 @@ static void print_objects(void) {
     OFFSET(VALUES_SIZE, PyDictValues, size);
     OFFSET(VALUES_VALID, PyDictValues, valid);
     WORD(VALUES_ITEMS, PyDictValues, values[0]);
+    SAME(usize, IS_UNBOUND);
     WORD(TYPE_SHARED_KEYS, PyHeapTypeObject, ht_cached_keys);
     OFFSET(KEYS_ENTRIES, PyDictKeysObject, dk_nentries);
     OFFSET(DICT_KEYS, PyDictObject, ma_keys);

@@ -149,28 +149,6 @@ uintptr_t jitd_are_strings_equal(PyObject *left, PyObject *right) {
     return *first == *second && memcmp(first, second, length * kind) == 0;
 }
 
-/* True or False, or NULL if only guest code could tell. */
-PyObject *jitd_is_instance(PyObject *object, PyObject *wanted) {
-    PyTypeObject *type = Py_TYPE(object);
-    if (PyTuple_CheckExact(wanted)) {
-        PyObject *answer = Py_False;
-        for (Py_ssize_t index = 0; answer == Py_False && index < Py_SIZE(wanted); index++) {
-            PyObject *each = PyTuple_GET_ITEM(wanted, index);
-            answer = PyTuple_CheckExact(each) ? NULL : jitd_is_instance(object, each);
-        }
-        return answer;
-    }
-    if ((PyObject *)type == wanted) return Py_True;
-    if (!PyType_CheckExact(wanted)) return NULL;
-    if (PyType_IsSubtype(type, (PyTypeObject *)wanted)) return Py_True;
-    /* The object may claim another class. */
-    static PyObject *honest;
-    PyObject *name = &_Py_ID(__class__);
-    if (honest == NULL) honest = _PyType_Lookup(&PyBaseObject_Type, name);
-    bool is_plain = type->tp_getattro == PyObject_GenericGetAttr || type == &PyType_Type;
-    return is_plain && _PyType_Lookup(type, name) == honest ? Py_False : NULL;
-}
-
 /* NULL if that could run guest code: another tool's watcher, or the comparison of a key in `globals`. */
 PyObject *jitd_new_function(PyCodeObject *code, PyObject *globals) {
     uint8_t watchers = jitd_interpreter->active_func_watchers;

@@ -24,6 +24,7 @@ bool jitd_attach_record(PyCodeObject *code, Record *record) {
 /* False with an exception set. No header declares `co_extra`, so `jitd_record_in` is tried on a sample. */
 bool jitd_start_records(void) {
     jitd_interpreter = PyInterpreterState_Main();
+    jitd_clear_attribute_cache();
     jitd_record_index = PyUnstable_Eval_RequestCodeExtraIndex(free_record);
     if (jitd_record_index < 0) return PyErr_Format(PyExc_RuntimeError, "code objects have no room for more tools");
     PyCodeObject *sample = PyCode_NewEmpty("sample", "sample", 1);

@@ -8,7 +8,7 @@
 
 use crate::bytecode::{Instruction, Opcode::*, Operator};
 use crate::cpython::lookup::{self, Load, Store};
-use crate::cpython::{Builtin, Class, Frame, Object, Packed, PyFunction, TypeTag, runtime};
+use crate::cpython::{Builtin, Class, Found, Frame, Object, Packed, PyFunction, TypeTag, runtime};
 use crate::jit::{Analysis, Call, Called, IS_OWNER, Jit, Record, Seen, Site};
 use crate::translate;
 use jitd_agent::ProfileCause;
@@ -212,11 +212,15 @@ impl Profiler<'_> {
     }
 
     fn get_attribute(&self, owner: Object) -> Option<()> {
+        let (name, is_called) = (self.record.name_of(&self.i)?, self.i.pushed == 2);
+        let found = owner.try_attribute(name);
+        self.site.note_cached(found == Found::Value || (found == Found::Method && is_called));
+        self.site.note_if(found == Found::Value && is_called, Seen::CALLS_VALUE);
         if let Some(class) = owner.as_class() {
             self.site.note_class(self.jit.track_class(class) | IS_OWNER);
             return Some(());
         }
-        let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
+        let class = self.class(owner);
         if let Some(dict) = owner.module_dict() {
             self.jit.watches.namespaces.note_use(&self.jit.vm, dict, name);
         }
@@ -233,6 +237,7 @@ impl Profiler<'_> {
 
     fn set_attribute(&self, owner: Object) -> Option<()> {
         let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
+        self.site.note_cached(runtime::jitd_can_store_attribute(owner, name));
         match lookup::resolve_store(class, name, &mut lookup::NoDependencies)? {
             Store::Property(setter) => _ = self.visit(setter),
             Store::Field(_) if owner.attribute_storage().1 => self.site.note(Seen::UNUSUAL),
@@ -270,6 +275,14 @@ impl Profiler<'_> {
                         .is_some_and(|it| it.place_of(key).is_none() && !it.is_sure_to_lack(key)),
                     (Builtin::IsInstance, Some(object), Some(class)) => {
                         runtime::jitd_is_instance(object, class).is_none()
+                    }
+                    (Builtin::GetAttr | Builtin::HasAttr, Some(object), Some(name)) => {
+                        match object.try_attribute(name) {
+                            Found::Unknown => true,
+                            Found::Method => builtin == Builtin::GetAttr,
+                            Found::Nothing => builtin == Builtin::GetAttr && self.i.arg < 3,
+                            Found::Value => false,
+                        }
                     }
                     _ => false,
                 },

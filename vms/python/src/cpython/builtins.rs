@@ -10,6 +10,10 @@ use std::ffi::CStr;
 pub enum Builtin {
     #[strum(serialize = "builtins.abs")]
     Abs,
+    #[strum(serialize = "builtins.getattr")]
+    GetAttr,
+    #[strum(serialize = "builtins.hasattr")]
+    HasAttr,
     #[strum(serialize = "builtins.isinstance")]
     IsInstance,
     #[strum(serialize = "builtins.len")]

@@ -250,7 +250,29 @@ impl Class {
     }
 }
 
+/// What the attribute cache has for an object and a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Found {
+    /// Only the general case can tell.
+    Unknown,
+    Nothing,
+    Value,
+    Method,
+}
+
 impl Object {
+    pub fn try_attribute(self, name: Object) -> Found {
+        if name.class() != Class::str() {
+            return Found::Unknown;
+        }
+        match runtime::jitd_try_attribute(self, name) {
+            0 => Found::Unknown,
+            abi::ABSENT => Found::Nothing,
+            word if word & abi::IS_UNBOUND != 0 => Found::Method,
+            _ => Found::Value,
+        }
+    }
+
     /// The offsets of the fields that refer to `value`, in an object of a builtin class.
     pub fn offsets_of(self, value: Object) -> impl Iterator<Item = usize> {
         let offsets = (0..self.class().slots().tp_basicsize as usize).step_by(abi::WORD);

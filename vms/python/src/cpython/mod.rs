@@ -20,6 +20,7 @@ mod packed;
 pub mod runtime;
 
 pub use builtins::{Builtin, native_name};
+pub use class::Found;
 pub use frame::Thread;
 pub use handles::{Class, Code, Dict, Frame, Object, PyFunction, TypeTag};
 pub use layout::{Layout, Place, inline_indices};

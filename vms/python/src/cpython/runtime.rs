@@ -50,6 +50,8 @@ unsafe extern "C" {
 
     pub safe fn jitd_try_contains(container: Object, key: Object) -> isize;
     pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
+    pub safe fn jitd_try_attribute(object: Object, name: Object) -> usize;
+    pub safe fn jitd_can_store_attribute(object: Object, name: Object) -> bool;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
     pub safe fn jitd_is_special_name(name: Object) -> bool;
     pub safe fn jitd_is_unshared_array(object: Object) -> bool;

@@ -26,6 +26,11 @@ bitflags::bitflags! {
         const REENTRANT = 1 << 7;
         /// An operand is an array of numpy's that nothing else refers to.
         const TEMPORARY_ARRAY = 1 << 8;
+        /// The attribute cache has had the answer, and has not had it.
+        const CACHED = 1 << 9;
+        const UNCACHED = 1 << 10;
+        /// An attribute that is called at once was no method.
+        const CALLS_VALUE = 1 << 11;
     }
 }
 
@@ -68,6 +73,15 @@ impl Site<'_> {
 
     pub fn saw(self, seen: Seen) -> bool {
         Seen::from_bits_retain(self.0.flags()).contains(seen)
+    }
+
+    pub fn note_cached(self, is_cached: bool) {
+        self.note(if is_cached { Seen::CACHED } else { Seen::UNCACHED });
+    }
+
+    /// Whether the attribute cache has had every answer.
+    pub fn is_always_cached(self) -> bool {
+        self.saw(Seen::CACHED) && !self.saw(Seen::UNCACHED)
     }
 
     /// Counts an exit, and returns how many there have been.

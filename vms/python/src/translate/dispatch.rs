@@ -100,9 +100,13 @@ impl Translator<'_, '_> {
     ) {
         let (seen, has_more) = self.site().classes();
         let known = self.class_of(value).or(self.constant_of(value).map(Object::class));
+        // Where there are many classes, the attribute cache is smaller than tests for a few, and as fast.
+        let is_left_to_cache =
+            self.site().0.targets.is_megamorphic() && self.site().is_always_cached();
+        let tested = if is_left_to_cache { 1 } else { usize::MAX };
         let classes = match known {
             Some(class) => vec![Some(class)],
-            None => seen.map(|handle| self.jit.resolve_class(handle)).collect(),
+            None => seen.take(tested).map(|handle| self.jit.resolve_class(handle)).collect(),
         };
         let plans = classes.into_iter().map(|class| Some((class?, plan(self, class?)?)));
         let cases = Cases::new(plans, has_more && known.is_none());

@@ -8,10 +8,12 @@ use jitd_agent::ir::Convention::{Cold, Compiled};
 use jitd_agent::ir::Operand::Int;
 use jitd_agent::ir::{AliasClass, Callee, Effects, Operand, Type};
 
+const FRAME: AliasClass = AliasClass::FRAME;
+
 pub const WORD: Callee = Callee::pure(Type::Int);
 const REAL: Callee = Callee::pure(Type::Float);
 /// Reference counts and the allocator's state are frame memory.
-pub const COUNTS: Callee = WORD.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);
+pub const COUNTS: Callee = WORD.reading(&[FRAME]).writing(&[FRAME]);
 pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
 /// A call that may run guest code, and so may see the frames and change anything.
 pub const REENTRANT: Callee = Callee::new(Type::Int);
@@ -41,13 +43,16 @@ jitd_agent::c_routines! {
     WIDE_INT = jitd_wide_int(Int): WORD.by(Cold);
     JOIN_STRINGS = jitd_join_strings(Int, Int): ALLOCATES;
     APPEND_STRING = jitd_append_string(Int, Int): ALLOCATES;
-    MAY_BE_REUSED = jitd_may_be_reused(Int): ALLOCATES.reading(&[AliasClass::FRAME, SHAPES]);
+    MAY_BE_REUSED = jitd_may_be_reused(Int): ALLOCATES.reading(&[FRAME, SHAPES]);
     CHARACTER_AT = jitd_character_at(Int, Int): ALLOCATES;
     CODE_POINT_AT = jitd_code_point_at(Int, Int): WORD;
     ARE_STRINGS_EQUAL = jitd_are_strings_equal(Int, Int): WORD;
     DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
     CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
+    TRY_ATTRIBUTE = jitd_try_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
+    TRY_STORE_ATTRIBUTE = jitd_try_store_attribute(Int, Int, Int):
+        WORD.reading(&[FRAME, SHAPES, ATTRIBUTES]).writing(&[FRAME, ATTRIBUTES]);
     IS_INSTANCE = jitd_is_instance(Int, Int): WORD.reading(&[SHAPES]);
 
     COS = cos(Float): REAL;

@@ -73,7 +73,10 @@ impl Translator<'_, '_> {
             self.fast_paths();
             if self.b.bind_general_case() {
                 self.try_in_place();
-                self.general_case();
+                self.try_attribute_cache();
+                if self.b.is_reachable() {
+                    self.general_case();
+                }
             }
         }
     }

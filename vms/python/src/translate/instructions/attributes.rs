@@ -41,7 +41,7 @@ impl<'a> Translator<'a, '_> {
         Some(places.iter().position(|&it| it == place).map(|index| fields[1 + index]))
     }
 
-    fn complete_with_attribute(&mut self, value: Value, receiver: Option<Value>) {
+    pub fn complete_with_attribute(&mut self, value: Value, receiver: Option<Value>) {
         let results = [value, receiver.unwrap_or_else(|| self.absent())];
         self.complete(&results[..self.i().pushed as usize]);
     }

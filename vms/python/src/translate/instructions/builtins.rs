@@ -41,6 +41,10 @@ impl Translator<'_, '_> {
             (Floor, &[value]) => self.round(value, Some(Op::Ffloor)),
             (Ceil, &[value]) => self.round(value, Some(Op::Fceil)),
             (IsInstance, &[value, wanted]) => self.test_instance(value, wanted),
+            (GetAttr, &[owner, name] | &[owner, name, _]) => {
+                self.get_attribute_or(owner, name, args.len() == 3)
+            }
+            (HasAttr, &[owner, name]) => self.has_attribute(owner, name),
             (Append, &[list, item]) => self.by_type(list, &[List], |this, _| {
                 this.append(list, item);
                 let none = this.constant(Object::none());

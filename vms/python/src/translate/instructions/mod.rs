@@ -1,6 +1,7 @@
 //! The fast paths, with one file for each family of instructions.
 
 pub mod arith;
+mod attribute_cache;
 mod attributes;
 mod branches;
 mod builtins;

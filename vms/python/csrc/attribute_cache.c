@@ -1,0 +1,227 @@
+/* Attributes at sites that see too many classes to test for each, as leaf routines.
+ *
+ * One table serves all such sites. An entry says, for a name and a class's version tag, where instances keep
+ * the attribute and what the class has under that name. CPython gives a class a new tag at each change to it or
+ * its bases, so an entry needs no invalidation, and can borrow what it has found.
+ *
+ * Two things change without a new tag, and are tested at each use: the names that instances share, which only
+ * grow, and the class of what was found. */
+
+#include "jitd.h"
+
+enum { ENTRIES = 2048 };
+
+/* Where an instance may have the attribute. */
+typedef enum { NOWHERE, IN_MEMBER, IN_VALUES, IN_DICT, IS_CLASS } Storage;
+
+typedef struct {
+    uint32_t version;
+    /* Of the member, or of the inline values. */
+    uint32_t offset;
+    PyObject *name;
+    /* What the class has under the name, or NULL. ABSENT if only guest code could tell. */
+    PyObject *shared;
+    uint8_t storage;
+    /* The index among the inline values, or negative if the name was not among the first `known_names`. */
+    int8_t index;
+    uint8_t known_names;
+    /* The class loads as `object` does, and has no `__getattr__` either, and stores as `object` does. */
+    bool loads_plainly, misses_plainly, stores_plainly;
+} Resolution;
+
+static Resolution table[ENTRIES];
+static bool is_in_use;
+
+/* Another interpreter hands out the same tags again. */
+void jitd_clear_attribute_cache(void) {
+    if (is_in_use) memset(table, 0, sizeof table);
+    is_in_use = false;
+}
+
+/* Like `_PyType_Lookup`, which may run guest code and changes reference counts. */
+static PyObject *find_in_class(PyTypeObject *type, PyObject *name) {
+    if (type->tp_mro == NULL) return ABSENT;
+    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(type->tp_mro); index++) {
+        PyObject *dict = PyType_GetDict((PyTypeObject *)PyTuple_GET_ITEM(type->tp_mro, index));
+        if (dict == NULL) return ABSENT;
+        Py_DECREF(dict);
+        PyObject **place = jitd_dict_place((PyDictObject *)dict, name);
+        if (place != NULL) return IS_OBJECT(place) ? *place : ABSENT;
+    }
+    return NULL;
+}
+
+static bool inherits(PyTypeObject *type, PyTypeObject *base, PyObject *name) {
+    return find_in_class(type, name) == find_in_class(base, name);
+}
+
+static inline Py_ssize_t shared_names(PyTypeObject *type) {
+    return ((PyHeapTypeObject *)type)->ht_cached_keys->dk_nentries;
+}
+
+/* The definition of one of `__slots__`, if that is what the descriptor is. */
+static PyMemberDef *as_member(PyTypeObject *type, PyObject *descriptor) {
+    if (!IS_OBJECT(descriptor) || !Py_IS_TYPE(descriptor, &PyMemberDescr_Type)) return NULL;
+    PyMemberDef *member = ((PyMemberDescrObject *)descriptor)->d_member;
+    bool is_plain = member->type == Py_T_OBJECT_EX && (member->flags & ~Py_READONLY) == 0;
+    return is_plain && PyType_IsSubtype(type, PyDescr_TYPE(descriptor)) ? member : NULL;
+}
+
+static __attribute__((noinline)) const Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
+    /* A mortal name's address may be used again, so its resolution is not kept. */
+    static Resolution passing;
+    if (!_Py_IsImmortal(name) || !PyUnstable_Type_AssignVersionTag(type)) entry = &passing;
+    is_in_use = true;
+
+    *entry = (Resolution){.version = type->tp_version_tag, .name = name, .shared = find_in_class(type, name), .index = -1};
+    if (entry->shared == ABSENT) return entry;
+    entry->misses_plainly = type->tp_getattro == PyObject_GenericGetAttr;
+    entry->loads_plainly = entry->misses_plainly || (PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
+                                                     inherits(type, &PyBaseObject_Type, &_Py_ID(__getattribute__)));
+    entry->stores_plainly = type->tp_setattro == PyObject_GenericSetAttr;
+
+    PyMemberDef *member = as_member(type, entry->shared);
+    if (member != NULL) {
+        entry->storage = IN_MEMBER;
+        entry->offset = member->offset;
+        entry->stores_plainly &= !(member->flags & Py_READONLY);
+    } else if (name == &_Py_ID(__class__) && inherits(type, &PyBaseObject_Type, name)) {
+        entry->storage = IS_CLASS;
+    } else if (PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) {
+        entry->storage = IN_VALUES;
+        entry->offset = type->tp_basicsize;
+        entry->index = jitd_shared_index((PyHeapTypeObject *)type, name);
+        entry->known_names = shared_names(type);
+    } else if (PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) || type->tp_dictoffset != 0) {
+        entry->storage = IN_DICT;
+    }
+    return entry;
+}
+
+/* The result is valid until the next call. */
+static inline const Resolution *resolve(PyTypeObject *type, PyObject *name) {
+    Resolution *entry = &table[(type->tp_version_tag * 9 ^ (uintptr_t)name >> 4) % ENTRIES];
+    bool is_current = entry->version == type->tp_version_tag && entry->name == name &&
+                      (entry->storage != IN_VALUES || entry->index >= 0 || entry->known_names == shared_names(type));
+    return __builtin_expect(is_current, true) ? entry : resolve_anew(entry, type, name);
+}
+
+static inline void *field_of(PyObject *object, const Resolution *resolution) {
+    return (char *)object + resolution->offset;
+}
+
+/* The getters of a static method and of a named tuple's field return what something else holds. */
+static __attribute__((noinline)) PyObject *borrow_through(PyObject *descriptor, PyObject *object, PyTypeObject *type) {
+    PyTypeObject *kind = Py_TYPE(descriptor);
+    bool is_field = object != NULL && PyTuple_Check(object) && PyType_HasFeature(kind, Py_TPFLAGS_IMMUTABLETYPE) &&
+                    strcmp(kind->tp_name, "collections._tuplegetter") == 0;
+    if (!is_field && kind != &PyStaticMethod_Type) return NULL;
+    PyObject *value = kind->tp_descr_get(descriptor, object, (PyObject *)type);
+    if (value == NULL) PyErr_Clear();
+    Py_XDECREF(value);
+    return value;
+}
+
+static __attribute__((noinline)) PyObject *load_from_class(PyTypeObject *type, PyObject *name) {
+    if (Py_TYPE(type)->tp_getattro != PyType_Type.tp_getattro) return NULL;
+    PyObject *above = resolve(Py_TYPE(type), name)->shared;
+    if (above == ABSENT) return NULL;
+    if (above != NULL && Py_TYPE(above)->tp_descr_set != NULL) {
+        bool is_name = name == &_Py_ID(__name__) && PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
+                       above == resolve(&PyType_Type, name)->shared;
+        return is_name ? ((PyHeapTypeObject *)type)->ht_name : NULL;
+    }
+    PyObject *shared = resolve(type, name)->shared;
+    if (shared == NULL) return above == NULL ? ABSENT : NULL;
+    if (shared == ABSENT) return NULL;
+    return Py_TYPE(shared)->tp_descr_get == NULL || PyFunction_Check(shared) ? shared : borrow_through(shared, NULL, type);
+}
+
+/* A borrowed reference to the attribute, with IS_UNBOUND added for a method that needs the object as its first
+ * argument. ABSENT if the load would raise AttributeError, and NULL if only the general case can tell. */
+PyObject *jitd_try_attribute(PyObject *object, PyObject *name) {
+    PyTypeObject *type = Py_TYPE(object);
+    const Resolution *resolution = resolve(type, name);
+    if (!resolution->loads_plainly) return PyType_Check(object) ? load_from_class((PyTypeObject *)object, name) : NULL;
+    PyObject *shared = resolution->shared, *own = NULL;
+    if (resolution->storage == IN_MEMBER) {
+        own = *(PyObject **)field_of(object, resolution);
+        shared = NULL;
+    } else if (resolution->storage == IS_CLASS) {
+        return (PyObject *)type;
+    } else if (shared != NULL && Py_TYPE(shared)->tp_descr_set != NULL) {
+        return borrow_through(shared, object, type);
+    } else if (resolution->storage != NOWHERE) {
+        PyDictValues *values = field_of(object, resolution);
+        if (resolution->storage == IN_DICT || !values->valid) {
+            own = jitd_own_attribute(object, name);
+            if (own == ABSENT) return NULL;
+        } else if (resolution->index >= 0) {
+            own = values->values[resolution->index];
+        }
+    }
+    if (own != NULL) return own;
+    if (shared == NULL) return resolution->misses_plainly ? ABSENT : NULL;
+    if (Py_TYPE(shared)->tp_descr_get == NULL) return shared;
+    if (PyType_HasFeature(Py_TYPE(shared), Py_TPFLAGS_METHOD_DESCRIPTOR)) return (PyObject *)((uintptr_t)shared | IS_UNBOUND);
+    return borrow_through(shared, object, type);
+}
+
+static inline PyObject **place_to_store(PyObject *object, const Resolution *resolution) {
+    if (!resolution->stores_plainly) return NULL;
+    if (resolution->storage == IN_MEMBER) return field_of(object, resolution);
+    if (resolution->storage != IN_VALUES || resolution->index < 0) return NULL;
+    if (resolution->shared != NULL && Py_TYPE(resolution->shared)->tp_descr_set != NULL) return NULL;
+    PyDictValues *values = field_of(object, resolution);
+    bool is_plain = values->valid && _PyObject_ManagedDictPointer(object)->dict == NULL;
+    return is_plain ? &values->values[resolution->index] : NULL;
+}
+
+bool jitd_can_store_attribute(PyObject *object, PyObject *name) {
+    return place_to_store(object, resolve(Py_TYPE(object), name)) != NULL;
+}
+
+/* Returns the old value, owned, or ABSENT if there was none. NULL if only the general case can do the store. */
+PyObject *jitd_try_store_attribute(PyObject *object, PyObject *name, PyObject *value) {
+    const Resolution *resolution = resolve(Py_TYPE(object), name);
+    PyObject **place = place_to_store(object, resolution);
+    if (place == NULL) return NULL;
+    PyObject *old = *place;
+    *place = Py_NewRef(value);
+    if (old != NULL) return old;
+    if (resolution->storage == IN_VALUES) _PyDictValues_AddToInsertionOrder(field_of(object, resolution), resolution->index);
+    return ABSENT;
+}
+
+static inline bool has_plain_instance_check(PyObject *wanted) {
+    if (PyType_CheckExact(wanted)) return true;
+    PyObject *name = &_Py_ID(__instancecheck__), *check = resolve(Py_TYPE(wanted), name)->shared;
+    return PyType_Check(wanted) && check == resolve(&PyType_Type, name)->shared;
+}
+
+/* An object can claim another class through `__class__`. */
+static inline bool tells_its_class(PyTypeObject *type) {
+    const Resolution *resolution = resolve(type, &_Py_ID(__class__));
+    return type == &PyType_Type || (resolution->storage == IS_CLASS && resolution->loads_plainly);
+}
+
+static inline bool has_base(PyTypeObject *type, PyObject *base) {
+    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(type->tp_mro); index++) {
+        if (PyTuple_GET_ITEM(type->tp_mro, index) == base) return true;
+    }
+    return false;
+}
+
+/* `isinstance`: True or False, or NULL if only guest code could tell. */
+PyObject *jitd_is_instance(PyObject *object, PyObject *wanted) {
+    PyTypeObject *type = Py_TYPE(object);
+    bool is_tuple = PyTuple_CheckExact(wanted);
+    PyObject **classes = is_tuple ? &PyTuple_GET_ITEM(wanted, 0) : &wanted;
+    for (Py_ssize_t index = 0, count = is_tuple ? Py_SIZE(wanted) : 1; index < count; index++) {
+        if (classes[index] == (PyObject *)type) return Py_True;
+        if (!has_plain_instance_check(classes[index]) || type->tp_mro == NULL) return NULL;
+        if (has_base(type, classes[index])) return Py_True;
+        if (index == 0 && !tells_its_class(type)) return NULL;
+    }
+    return Py_False;
+}

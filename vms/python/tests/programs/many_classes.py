@@ -1,0 +1,144 @@
+"""Attributes at sites that see more classes than they test for."""
+
+import collections
+import enum
+
+
+class Meta(type):
+    only_above = "above"
+
+
+class Base:
+    shared = "base"
+
+    def __init__(self, value):
+        self.value = value
+
+    def method(self):
+        return self.value
+
+    @staticmethod
+    def static():
+        return "static"
+
+
+class Slotted:
+    __slots__ = ("value",)
+    shared = "slotted"
+    __init__, method, static = Base.__init__, Base.method, staticmethod(Base.static)
+
+
+class Hooked(Base):
+    def __getattr__(self, name):
+        return f"hook {name}"
+
+
+class Liar(Base):
+    __class__ = property(lambda self: int)
+
+
+class Marker:
+    def __repr__(self):
+        return "marker"
+
+
+class Dying:
+    def __del__(self):
+        print("died")
+
+
+class Picky(type):
+    def __instancecheck__(cls, instance):
+        return instance.value == 2
+
+
+Pair = collections.namedtuple("Pair", "value shared")
+Colour = enum.Enum("Colour", "RED")
+kinds = [Meta(f"Kind{i}", (Base,), {}) for i in range(8)]
+objects = [kind(i) for i, kind in enumerate([*kinds, Slotted, Hooked])]
+
+
+def hot_loads(objects):
+    return [(it.value, it.shared, it.__class__.__name__) for it in objects]
+
+
+def hot_calls(objects):
+    return [(it.method(), it.static()) for it in objects]
+
+
+def hot_stores(objects, step):
+    for it in objects:
+        it.value = step
+
+
+def hot_new_instances():
+    made = [object.__new__(kind) for kind in kinds]
+    for it in made:
+        it.second = 2
+    for it in made:
+        it.first = 1
+    return [list(vars(it)) for it in made]
+
+
+def hot_class_loads(classes):
+    return [(it.shared, it.__name__, it.only_above, it.static()) for it in classes]
+
+
+def hot_by_name(objects, name):
+    return [(getattr(it, name, None), hasattr(it, name), hasattr(it, "method")) for it in objects]
+
+
+def hot_tests(objects, wanted):
+    return [isinstance(it, wanted) for it in objects]
+
+
+def attempt(work, *args):
+    try:
+        return work(*args)
+    except (AttributeError, TypeError) as error:
+        return repr(error)
+
+
+def show(title):
+    for step in range(40):
+        results = [
+            attempt(hot_loads, [*objects, Pair(step, 1)]),
+            attempt(hot_calls, objects),
+            attempt(hot_stores, objects, step % 3),
+            attempt(hot_new_instances),
+            attempt(hot_class_loads, kinds),
+            attempt(hot_by_name, objects[:-1], "".join(["la", "ter"])),
+            attempt(hot_by_name, objects[:-1], "shared"),
+            attempt(hot_tests, objects, (kinds[1], Colour, int)),
+        ]
+        if step in (0, 39):
+            print(title, results)
+
+
+show("at first")
+Base.shared = Marker()
+show("a base changed")
+objects[3].shared = objects[3].later = "own"
+objects[4].method = lambda: "own method"
+show("instances shadow their class")
+Marker.__get__ = lambda self, instance, owner: "getter"
+show("a value became a descriptor")
+Marker.__set__ = lambda self, instance, value: None
+show("and a data descriptor")
+Base.shared = "plain again"
+vars(objects[1])["value"] = "through the dict"
+objects[2].__dict__ = {"value": "another dict"}
+show("instances have dicts")
+objects[5].value = Dying()
+del objects[6].value, objects[8].value
+show("attributes are gone")
+kinds[7].value = property(lambda self: "property")
+show("a class has a property")
+del kinds[7].value
+Meta.shared = property(lambda cls: "from the metaclass")
+Meta.__instancecheck__ = Picky.__instancecheck__
+show("the metaclass changed")
+del Meta.__instancecheck__
+objects.insert(0, Liar(0))
+show("an object claims another class")
+print(attempt(hot_by_name, objects, 1), attempt(hot_tests, objects, 1))
