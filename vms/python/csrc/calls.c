@@ -6,18 +6,86 @@ vectorcallfunc jitd_stock_vectorcall;
 
 enum { MAX_ARGUMENTS = 64 };
 
-static bool takes_exactly(PyCodeObject *code, Py_ssize_t count) {
+static bool has_only_positional_parameters(PyCodeObject *code) {
     int flags = code->co_flags & (CO_OPTIMIZED | CO_VARARGS | CO_VARKEYWORDS);
-    return flags == CO_OPTIMIZED && code->co_argcount == count && code->co_kwonlyargcount == 0;
+    return flags == CO_OPTIMIZED && code->co_kwonlyargcount == 0;
+}
+
+/* Whether all that comes before the code's first RESUME is the copying of free variables. */
+static inline bool has_plain_prologue(PyCodeObject *code) {
+    return code->_co_firsttraceable == (code->co_nfreevars > 0);
+}
+
+/* Calls a unit as compiled code does (see `translate/direct.rs`), so that a frame which returns needs no clearing. */
+static PyObject *call_unit(PyThreadState *tstate, PyFunctionObject *function, Record *record, PyObject *const *args,
+                           uint64_t owned) {
+    /* The frame borrows from these two, which the callee may take from its function. */
+    PyCodeObject *code = (PyCodeObject *)Py_NewRef(function->func_code);
+    PyObject *closure = Py_XNewRef(function->func_closure);
+    Frame *frame = (Frame *)tstate->datastack_top, *caller = tstate->current_frame;
+    tstate->datastack_top += code->co_framesize;
+    frame->f_executable = jitd_borrowed((PyObject *)code);
+    frame->f_funcobj = jitd_borrowed((PyObject *)function);
+    frame->f_globals = function->func_globals;
+    frame->f_builtins = function->func_builtins;
+    frame->f_locals = NULL;
+    frame->frame_obj = NULL;
+    frame->instr_ptr = _PyCode_CODE(code) + code->_co_firsttraceable;
+    frame->stackpointer = frame->localsplus + code->co_nlocalsplus;
+    memset(&frame->return_offset, 0, sizeof(void *));
+
+    int lent = record->readonly_parameters;
+    for (int index = 0; index < lent; index++) frame->localsplus[index] = jitd_borrowed(args[index]);
+    for (int index = lent; index < code->co_argcount; index++) {
+        frame->localsplus[index].bits = (uintptr_t)(owned >> index & 1 ? args[index] : Py_NewRef(args[index]));
+    }
+    for (int index = 0; index < code->co_nfreevars; index++) {
+        frame->stackpointer[index - code->co_nfreevars] = jitd_borrowed(PyTuple_GET_ITEM(closure, index));
+    }
+
+    jitd_link_frame(tstate, frame);
+    Status status = jitd_enter(frame, tstate, record->entry);
+    PyObject *result = status & STATUS_TAG ? jitd_finish_call(tstate, frame, status, record) : (PyObject *)status;
+    tstate->current_frame = caller;
+    tstate->py_recursion_remaining++;
+    tstate->datastack_top = (PyObject **)frame;
+    Py_XDECREF(closure);
+    jitd_release_operands((PyObject **)args, owned & ((1ull << lent) - 1));
+    Py_DECREF(code);
+    return result;
+}
+
+static inline bool can_call_unit(PyThreadState *tstate, PyCodeObject *code, Record *record) {
+    return record != NULL && !record->needs_real_frame && jitd_is_ready(tstate, record) && has_plain_prologue(code) &&
+           code->co_argcount < MAX_ARGUMENTS && _PyThreadState_HasStackSpace(tstate, code->co_framesize);
+}
+
+/* Likewise, if the function has defaults for all parameters after the first `count`. ABSENT if not. */
+static PyObject *call_unit_with_defaults(PyThreadState *tstate, PyFunctionObject *function, Record *record,
+                                         PyObject *const *args, Py_ssize_t count, uint64_t owned) {
+    Py_ssize_t wanted = ((PyCodeObject *)function->func_code)->co_argcount;
+    PyObject *defaults = function->func_defaults, *all[MAX_ARGUMENTS];
+    if (defaults == NULL || count > wanted || count + PyTuple_GET_SIZE(defaults) < wanted) return ABSENT;
+    for (Py_ssize_t index = 0; index < wanted; index++) {
+        all[index] = index < count ? args[index] : Py_NewRef(PyTuple_GET_ITEM(defaults, Py_SIZE(defaults) - wanted + index));
+    }
+    return call_unit(tstate, function, record, all, owned | ~0ull << count);
 }
 
 /* The arguments in the mask `owned` go to the callee, which may let them die before it returns. */
 static inline PyObject *call_function(PyThreadState *tstate, PyObject *function, Record *record,
                                       PyObject *const *args, Py_ssize_t count, PyObject *names, uint64_t owned) {
     PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
+    bool is_positional = names == NULL && has_only_positional_parameters(code);
+    if (is_positional && can_call_unit(tstate, code, record)) {
+        PyFunctionObject *object = (PyFunctionObject *)function;
+        if (count == code->co_argcount) return call_unit(tstate, object, record, args, owned);
+        PyObject *result = call_unit_with_defaults(tstate, object, record, args, count, owned);
+        if (result != ABSENT) return result;
+    }
     _PyStackRef references[MAX_ARGUMENTS], *places = references;
     Frame *frame = NULL;
-    if (names == NULL && takes_exactly(code, count) && _PyThreadState_HasStackSpace(tstate, code->co_framesize)) {
+    if (is_positional && count == code->co_argcount && _PyThreadState_HasStackSpace(tstate, code->co_framesize)) {
         frame = _PyFrame_PushUnchecked(tstate, jitd_borrowed(function), count, NULL);
         places = frame->localsplus;
     }

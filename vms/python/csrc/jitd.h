@@ -171,6 +171,7 @@ void jitd_copy_free_variables(Frame *frame, PyCodeObject *code);
 PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status);
 void jitd_enter_from_event(PyThreadState *tstate, Record *record, int offset);
 PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record);
+PyObject *jitd_finish_call(PyThreadState *tstate, Frame *frame, Status status, Record *record);
 PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *record);
 
 /* Compiled calls use the C stack and the interpreter's do not, so it takes over once half is used. */

@@ -4,8 +4,8 @@
  * - The interpreter is running it, and makes a monitoring callback. `jitd_enter_from_event` runs the unit, and
  *   leaves the frame at the instruction where the interpreter is to go on.
  * - A call from C or from a general case has pushed it. `jitd_run` takes it to its end.
- * - Compiled code has pushed it and calls the unit directly. It needs `jitd_finish_call` only if the unit
- *   returns no plain result. */
+ * - Compiled code, or `call_unit`, has pushed it and calls the unit directly. It needs `jitd_finish_call`
+ *   only if the unit returns no plain result. */
 
 #include "jitd.h"
 
