@@ -152,6 +152,11 @@ static inline PyObject *call_native(PyObject *callable, PyObject **args, Py_ssiz
     return result;
 }
 
+/* The word before `args` must be free. */
+PyObject *jitd_call_native(PyObject *callable, PyObject **args, Py_ssize_t count) {
+    return call_native(callable, args, count, NULL);
+}
+
 static inline PyObject *poll_after(PyThreadState *tstate, PyObject *result) {
     if (result != NULL && jitd_handle_pending(tstate) < 0) Py_CLEAR(result);
     return result;

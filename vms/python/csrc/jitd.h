@@ -54,10 +54,18 @@ enum {
 
 /* Marks in a frame's `return_offset`, which is free while the interpreter makes no call from that frame. */
 enum {
-    /* The frame that waits for an inlined call does not want its result. */
-    DISCARDS_RESULT = 0x8000,
+    /* A frame that waits for an inlined call has there the length of its instruction, one of the sequels
+     * below, and how many operands it holds meanwhile. */
+    SEQUEL_SHIFT = 4,
+    HELD_SHIFT = 8,
     /* The pending exception has this frame in its traceback already. */
     RERAISED = 0x7FFF,
+};
+
+/* See `Sequel` in `translate/continuation.rs`. */
+enum {
+    THEN_KEEP, THEN_DISCARD, THEN_ATTRIBUTE, THEN_OPERATOR, THEN_COMPARISON, THEN_TRUTH, THEN_LENGTH_AS_TRUTH, THEN_LENGTH,
+    THEN_CONTAINMENT, THEN_INSTANCE,
 };
 
 /* The start of a warm code object's record. `src/abi.rs` declares it too, and layout.c checks that. */
@@ -208,6 +216,9 @@ static inline bool jitd_is_ready(PyThreadState *tstate, Record *record) {
 
 PyObject *jitd_handle_status(PyThreadState *tstate, Frame *frame, Record *record, Status status);
 
+/* sequels.c */
+void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result);
+
 /* unwind.c */
 bool jitd_unwind(PyThreadState *tstate, Frame *frame, bool may_have_handler);
 void jitd_leave_with_result(Frame *frame, PyObject *result);
@@ -215,6 +226,7 @@ void jitd_leave_with_exception(Frame *frame);
 
 /* calls.c */
 Operation jitd_call, jitd_call_with_names, jitd_call_unpacked;
+PyObject *jitd_call_native(PyObject *callable, PyObject **args, Py_ssize_t count);
 extern vectorcallfunc jitd_stock_vectorcall;
 PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t count, PyObject *names);
 
@@ -244,6 +256,12 @@ static inline int jitd_handle_pending(PyThreadState *tstate) {
 /* wrappers.c */
 PyCFunction jitd_wrap_method(PyMethodDef *methods, const char *name, PyCFunction wrapper);
 void jitd_unwrap_methods(void);
+
+/* For a leaf routine whose caller can take a side exit, after which the interpreter meets the error again. */
+static inline PyObject *jitd_without_error(PyObject *made) {
+    if (made == NULL) PyErr_Clear();
+    return made;
+}
 
 static inline _PyStackRef jitd_borrowed(PyObject *object) {
     return (_PyStackRef){.bits = (uintptr_t)object | 1};

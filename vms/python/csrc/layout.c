@@ -3,6 +3,7 @@
 #include "jitd.h"
 
 #include <internal/pycore_function.h>
+#include <internal/pycore_intrinsics.h>
 #include <internal/pycore_list.h>
 #include <internal/pycore_moduleobject.h>
 #include <internal/pycore_opcode_utils.h>
@@ -78,7 +79,19 @@ static void print_frames(void) {
     SAME(i64, AT_RETURN);
     SAME(i64, UNCAUGHT);
     SAME(i64, INTERRUPTED);
-    SAME(u32, DISCARDS_RESULT);
+    SAME(u32, SEQUEL_SHIFT);
+    SAME(u32, HELD_SHIFT);
+    SAME(u32, THEN_KEEP);
+    SAME(u32, THEN_DISCARD);
+    SAME(u32, THEN_ATTRIBUTE);
+    SAME(u32, THEN_OPERATOR);
+    SAME(u32, THEN_COMPARISON);
+    SAME(u32, THEN_TRUTH);
+    SAME(u32, THEN_LENGTH_AS_TRUTH);
+    SAME(u32, THEN_LENGTH);
+    SAME(u32, THEN_CONTAINMENT);
+    SAME(u32, THEN_INSTANCE);
+    static_assert(INLINE_CACHE_ENTRIES_LOAD_ATTR < 15, "the length of an instruction fits below SEQUEL_SHIFT");
     SAME(u32, HAS_FRAME_HOOK);
     SAME(u32, HAS_ALLOCATION_TRACER);
     SAME(u32, HAS_TRACER);
@@ -107,10 +120,12 @@ static void print_code(void) {
     OFFSET(FUNCTION_GLOBALS, PyFunctionObject, func_globals);
     OFFSET(FUNCTION_BUILTINS, PyFunctionObject, func_builtins);
     OFFSET(FUNCTION_DEFAULTS, PyFunctionObject, func_defaults);
+    OFFSET(FUNCTION_KEYWORD_DEFAULTS, PyFunctionObject, func_kwdefaults);
     OFFSET(FUNCTION_CLOSURE, PyFunctionObject, func_closure);
     OFFSET(FUNCTION_VECTORCALL, PyFunctionObject, vectorcall);
     OFFSET(FUNCTION_VERSION, PyFunctionObject, func_version);
     VALUE(u32, FIRST_FUNCTION_VERSION, FUNC_VERSION_FIRST_VALID);
+    VALUE(u32, LIST_TO_TUPLE, INTRINSIC_LIST_TO_TUPLE);
     VALUE(u32, SETS_CLOSURE, MAKE_FUNCTION_CLOSURE);
     static_assert(NB_ADD == 0 && NB_AND == 1 && NB_FLOOR_DIVIDE == 2 && NB_LSHIFT == 3 && NB_MATRIX_MULTIPLY == 4 &&
                       NB_MULTIPLY == 5 && NB_REMAINDER == 6 && NB_OR == 7 && NB_POWER == 8 && NB_RSHIFT == 9 &&
@@ -137,6 +152,9 @@ static void print_objects(void) {
     WORD(TYPE_SHARED_KEYS, PyHeapTypeObject, ht_cached_keys);
     OFFSET(KEYS_ENTRIES, PyDictKeysObject, dk_nentries);
     OFFSET(DICT_KEYS, PyDictObject, ma_keys);
+    /* The smallest table has eight indices of one byte. */
+    VALUE(usize, SMALL_TABLE_VALUES, offsetof(PyDictKeysObject, dk_indices) + 8 + offsetof(PyDictUnicodeEntry, me_value));
+    VALUE(usize, TABLE_ENTRY_SIZE, sizeof(PyDictUnicodeEntry));
     OFFSET(DICT_USED, PyDictObject, ma_used);
     OFFSET(DICT_SPLIT_VALUES, PyDictObject, ma_values);
     OFFSET(DICT_WATCHERS, PyDictObject, _ma_watcher_tag);

@@ -99,6 +99,11 @@ bool jitd_is_watchable(PyDictObject *dict) {
     return PyDict_CheckExact(dict) && dict->ma_values == NULL && DK_IS_UNICODE(dict->ma_keys);
 }
 
+/* Two such strings are equal only if they are the same. */
+bool jitd_is_interned(PyObject *object) {
+    return PyUnicode_CheckExact(object) && PyUnicode_CHECK_INTERNED(object);
+}
+
 /* Whether it has the form `__name__`. */
 bool jitd_is_special_name(PyObject *name) {
     Py_ssize_t length = PyUnicode_GET_LENGTH(name);

@@ -11,7 +11,9 @@
 
 enum { FAILURES_TO_GO_AROUND = 4 };
 
-static PyMemAllocatorEx usual_allocator;
+/* A dict's table comes from the first. */
+static const PyMemAllocatorDomain DOMAINS[] = {PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ};
+static PyMemAllocatorEx usual_allocators[2];
 
 static void *allocate_directly(void *context, size_t bytes) {
     void *block = malloc(bytes);
@@ -27,15 +29,17 @@ static __attribute__((cold)) void prepare_retry(int failures) {
     PyErr_Clear();
     jitd_spend_reserve();
     if (failures < FAILURES_TO_GO_AROUND) return;
-    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &usual_allocator);
-    PyMemAllocatorEx direct = usual_allocator;
-    direct.malloc = allocate_directly;
-    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &direct);
+    for (int index = 0; index < 2; index++) {
+        PyMem_GetAllocator(DOMAINS[index], &usual_allocators[index]);
+        PyMemAllocatorEx direct = usual_allocators[index];
+        direct.malloc = allocate_directly;
+        PyMem_SetAllocator(DOMAINS[index], &direct);
+    }
 }
 
 /* Makes the object immortal, since the hook must never be asked to free what it has not allocated. */
 static __attribute__((cold)) void finish_retry(PyObject *made) {
-    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &usual_allocator);
+    for (int index = 0; index < 2; index++) PyMem_SetAllocator(DOMAINS[index], &usual_allocators[index]);
     made->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
     made->ob_flags = _Py_IMMORTAL_FLAGS;
     if (PyObject_IS_GC(made)) PyObject_GC_UnTrack(made);
@@ -98,23 +102,36 @@ PyObject *jitd_new_instance(PyTypeObject *type) {
     return made;
 }
 
-/* The callers of the routines below can take a side exit, so these return NULL with no exception set. */
-static PyObject *without_error(PyObject *made) {
-    if (made == NULL) PyErr_Clear();
-    return made;
+static PyObject *dict_with_keys(PyObject **keys) {
+    PyObject *dict = PyDict_New();
+    for (; dict != NULL && *keys != NULL; keys++) {
+        if (PyDict_SetItem(dict, *keys, Py_None) < 0) Py_CLEAR(dict);
+    }
+    return dict;
 }
 
+/* A dict of the strings up to the first NULL. Its values, and both fields of a method, are None until they are filled in. */
+PyObject *jitd_new_dict(PyObject *first, PyObject *second, PyObject *third, PyObject *fourth, PyObject *fifth) {
+    PyObject *keys[] = {first, second, third, fourth, fifth, NULL};
+    return INFALLIBLY(dict_with_keys(keys));
+}
+
+PyObject *jitd_new_method(void) {
+    return INFALLIBLY(PyMethod_New(Py_None, Py_None));
+}
+
+/* The callers of the routines below can take a side exit, so these return NULL with no exception set. */
 PyObject *jitd_new_list(Py_ssize_t length) {
-    return without_error(PyList_New(length));
+    return jitd_without_error(PyList_New(length));
 }
 
 PyObject *jitd_new_cell(PyObject *value) {
-    return without_error(PyCell_New(value == ABSENT ? NULL : value));
+    return jitd_without_error(PyCell_New(value == ABSENT ? NULL : value));
 }
 
 /* Makes room for one more item. */
 PyObject *jitd_grow_list(PyListObject *list) {
-    if (_PyList_AppendTakeRefListResize(list, Py_None) < 0) return without_error(NULL);
+    if (_PyList_AppendTakeRefListResize(list, Py_None) < 0) return jitd_without_error(NULL);
     Py_SET_SIZE(list, Py_SIZE(list) - 1);
     return (PyObject *)list;
 }
@@ -130,11 +147,11 @@ void jitd_make_retry_safe(void) {
 }
 
 PyObject *jitd_join_strings(PyObject *left, PyObject *right) {
-    return without_error(PyUnicode_Concat(left, right));
+    return jitd_without_error(PyUnicode_Concat(left, right));
 }
 
 PyObject *jitd_character_at(PyObject *text, Py_ssize_t index) {
-    return without_error(PyUnicode_FromOrdinal(PyUnicode_READ_CHAR(text, index)));
+    return jitd_without_error(PyUnicode_FromOrdinal(PyUnicode_READ_CHAR(text, index)));
 }
 
 uintptr_t jitd_code_point_at(PyObject *text, Py_ssize_t index) {
@@ -153,7 +170,7 @@ uintptr_t jitd_are_strings_equal(PyObject *left, PyObject *right) {
 PyObject *jitd_new_function(PyCodeObject *code, PyObject *globals) {
     uint8_t watchers = jitd_interpreter->active_func_watchers;
     if ((watchers & (watchers - 1)) != 0 || !DK_IS_UNICODE(((PyDictObject *)globals)->ma_keys)) return NULL;
-    PyObject *function = without_error(PyFunction_New((PyObject *)code, globals));
+    PyObject *function = jitd_without_error(PyFunction_New((PyObject *)code, globals));
     if (function != NULL) _PyFunction_SetVersion((PyFunctionObject *)function, code->co_version);
     return function;
 }

@@ -72,16 +72,10 @@ PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status) 
 static void finish_callees(PyThreadState *tstate, Frame *root) {
     while (tstate->current_frame != root) {
         Frame *caller = tstate->current_frame->previous;
-        uint16_t continuation = caller->return_offset;
+        uint16_t waiting = caller->return_offset;
         PyObject *result = jitd_finish_frame(tstate, tstate->current_frame, EXITED);
         caller->return_offset = 0;
-        if (result == NULL) continue;
-        if (continuation & DISCARDS_RESULT) {
-            Py_DECREF(result);
-        } else {
-            _PyFrame_StackPush(caller, PyStackRef_FromPyObjectSteal(result));
-        }
-        jitd_advance_frame(tstate, caller, caller->instr_ptr + (continuation & ~DISCARDS_RESULT));
+        jitd_run_sequel(tstate, caller, waiting, result);
     }
 }
 
@@ -284,7 +278,7 @@ PyObject *jitd_finish_call(PyThreadState *tstate, Frame *frame, Status status, R
     PyObject *result;
     if (status == DECLINED) {
         PyCodeObject *code = _PyFrame_GetCode(frame);
-        int parameters = code->co_argcount + code->co_kwonlyargcount;
+        int parameters = code->co_argcount + code->co_kwonlyargcount + __builtin_popcount(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS));
         frame->f_executable = PyStackRef_MakeHeapSafe(frame->f_executable);
         tag_references(frame->localsplus + record->readonly_parameters, frame->localsplus + parameters);
         clear_locals_from(frame, parameters);

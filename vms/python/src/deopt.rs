@@ -114,8 +114,7 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
             }
             frame.set_top(top);
             if callee_base.is_some() {
-                let discards = (note & FrameNote::DISCARDS_RESULT).bits();
-                frame.set_position(i.offset, ((i.end - i.offset) | discards) as u16);
+                frame.set_position(i.offset, note.return_offset(i.end - i.offset));
             } else if thread.exception().is_none() {
                 // With an exception, the frame stays at the instruction that raised.
                 frame.set_position(i.start, 0);

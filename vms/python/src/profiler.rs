@@ -93,18 +93,38 @@ impl Profiler<'_> {
             CONTAINS_OP => {
                 self.types(self.operand(1), None);
                 let answer = runtime::jitd_try_contains(self.operand(1)?, self.operand(0)?);
-                self.note_general_case_if(answer < 0);
+                match self.special(self.operand(1)?, c"__contains__") {
+                    Some(()) => _ = self.class(self.operand(1)?),
+                    None => self.note_general_case_if(answer < 0),
+                }
             }
             COMPARE_OP => {
                 self.types(self.operand(0), self.operand(1));
                 self.class(self.operand(0)?);
+                self.operator_method(self.operand(0)?, self.operand(1)?);
             }
             UNARY_NEGATIVE | UNARY_INVERT => {
                 self.types(self.operand(0), None);
                 self.note_temporary_arrays();
             }
             UNPACK_SEQUENCE => self.types(self.operand(0), None),
-            TO_BOOL | GET_AWAITABLE => _ = self.class(self.operand(0)?),
+            GET_AWAITABLE | LOAD_SPECIAL => _ = self.class(self.operand(0)?),
+            TO_BOOL => {
+                let object = self.operand(0)?;
+                self.class(object);
+                self.special(object, c"__bool__").or_else(|| self.special(object, c"__len__"));
+            }
+            RETURN_VALUE => {
+                self.site.note_if(self.operand(0)? == Object::not_implemented(), Seen::UNUSUAL)
+            }
+            FORMAT_SIMPLE => {
+                self.types(self.operand(0), None);
+                let is_inline = matches!(self.operand(0)?.type_tag(), TypeTag::Str | TypeTag::Int);
+                self.site.note_if(!is_inline, Seen::REENTRANT);
+            }
+            BINARY_SLICE => {
+                self.slice(self.operand(0)?, Some([self.operand(1)?, self.operand(2)?]))
+            }
             GET_ITER | FOR_ITER => {
                 let class = self.class(self.operand(0)?);
                 self.site.note_if(!translate::has_inline_iteration(class), Seen::REENTRANT);
@@ -135,13 +155,20 @@ impl Profiler<'_> {
                 self.site.note_replaced(globals.get(name)?.type_tag());
                 self.jit.watches.namespaces.note_assignment(&self.jit.vm, globals, name);
             }
-            CALL | CALL_KW => {
+            LIST_EXTEND => self.length(self.operand(self.i.arg)?),
+            DICT_MERGE => {
+                let more = self.operand(self.i.popped - 1)?.as_dict();
+                self.site.note_if(more.is_none_or(|it| it.length() > 0), Seen::UNUSUAL);
+            }
+            CALL | CALL_KW | CALL_FUNCTION_EX => {
+                if self.i.op == CALL_FUNCTION_EX {
+                    self.length(self.operand(2)?);
+                }
                 let call = self.call(self.operand(0)?);
                 self.site.note_if(call.is_none(), Seen::REENTRANT);
                 self.site.note_call(call);
             }
-            BINARY_SLICE | BUILD_MAP | BUILD_SET | BUILD_STRING | CALL_FUNCTION_EX
-            | DELETE_SUBSCR | FORMAT_SIMPLE | LOAD_SPECIAL | MAP_ADD | SET_ADD | STORE_SLICE => {
+            BUILD_SET | DELETE_SUBSCR | MAP_ADD | SET_ADD | STORE_SLICE => {
                 self.site.note(Seen::REENTRANT)
             }
             _ => {}
@@ -152,6 +179,11 @@ impl Profiler<'_> {
     fn class(&self, object: Object) -> Class {
         self.site.note_class(self.jit.track_class(object.class()));
         object.class()
+    }
+
+    fn length(&self, unpacked: Object) {
+        self.site
+            .note_length((unpacked.type_tag() == TypeTag::Tuple).then(|| unpacked.items().len()));
     }
 
     fn types(&self, left: Option<Object>, right: Option<Object>) {
@@ -165,14 +197,25 @@ impl Profiler<'_> {
     }
 
     fn binary(&self, operator: Operator, left: Object, right: Object) -> Option<()> {
-        if operator == Operator::Subscript {
+        if operator == Operator::Subscript
+            && right.class() == Class::slice()
+            && left.type_tag() != TypeTag::Other
+        {
+            self.types(Some(left), Some(right));
+            self.slice(left, right.bounds_of_slice());
+            return Some(());
+        } else if operator == Operator::Subscript {
             self.item(left, right);
             self.visit_special(left.class(), c"__getitem__");
             return Some(());
         }
         self.types(Some(left), Some(right));
         self.note_temporary_arrays();
-        let is_inline = translate::has_fast_path(operator, [left, right].map(Object::type_tag));
+        if left.type_tag() == TypeTag::Other {
+            self.class(left);
+        }
+        let is_inline = translate::has_fast_path(operator, [left, right].map(Object::type_tag))
+            || self.operator_method(left, right).is_some();
         self.site.note_if(!is_inline, Seen::REENTRANT);
         let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
         let result = match operator {
@@ -182,6 +225,31 @@ impl Profiler<'_> {
         };
         self.site.note_if(result.unsigned_abs() >> 62 != 0, Seen::UNUSUAL);
         Some(())
+    }
+
+    /// None if the left operand has no method in Python for this instruction.
+    fn operator_method(&self, left: Object, right: Object) -> Option<()> {
+        self.visit(lookup::operator_method(left.class(), self.i, &mut lookup::NoDependencies)?);
+        self.site.note(Seen::SPECIAL_METHOD);
+        let is_builtin = match right.type_tag() {
+            TypeTag::Other => false,
+            ty => self.i.op == COMPARE_OP || matches!(ty, TypeTag::Int | TypeTag::Float),
+        };
+        self.note_general_case_if(!is_builtin && right.class() != left.class());
+        Some(())
+    }
+
+    fn special(&self, object: Object, name: &'static CStr) -> Option<()> {
+        self.visit_special(object.class(), name)?;
+        self.site.note(Seen::SPECIAL_METHOD);
+        Some(())
+    }
+
+    fn slice(&self, sequence: Object, bounds: Option<[Object; 2]>) {
+        let is_plain =
+            bounds.is_some_and(|[start, stop]| runtime::jitd_can_slice(sequence, start, stop));
+        self.site.note_if(is_plain, Seen::SLICES);
+        self.note_general_case_if(!is_plain);
     }
 
     fn item(&self, container: Object, key: Object) -> Option<()> {
@@ -226,11 +294,11 @@ impl Profiler<'_> {
         }
         let (has_values, has_dict) = owner.attribute_storage();
         self.site.note_if(has_dict && !has_values, Seen::UNUSUAL);
-        if class.lookup(name)?.class() == Class::property()
-            && let Load::Property(getter) =
+        if found == Found::Unknown
+            && let Load::Property(function) | Load::Hook(function, _) | Load::Getter(function, ..) =
                 lookup::resolve_load(class, name, false, false, &mut lookup::NoDependencies)?
         {
-            self.visit(getter);
+            self.visit(function);
         }
         Some(())
     }
@@ -263,34 +331,53 @@ impl Profiler<'_> {
             note_arguments();
             let is_converted =
                 [Class::int(), Class::float(), Class::range(), Class::metaclass()].contains(&class);
-            self.site.note_if(!is_converted && !class.is_plain(), Seen::REENTRANT);
+            let is_made_inline = class.is_plain()
+                || lookup::factory(class, &mut lookup::NoDependencies)
+                    .and_then(|it| self.visit(it))
+                    .is_some();
+            self.site.note_if(!is_converted && !is_made_inline, Seen::REENTRANT);
             self.visit_special(class, c"__init__");
             (Called::Class, self.jit.track_class(class))
+        } else if self.visit_special(callable.class(), c"__call__").is_some() {
+            (Called::Other, self.jit.track_class(callable.class()))
         } else {
-            let builtin = Builtin::of(callable)?;
-            self.note_general_case_if(
-                match (builtin, self.operand(first), self.operand(first + 1)) {
-                    (Builtin::Get, Some(dict), Some(key)) => dict
-                        .as_dict()
-                        .is_some_and(|it| it.place_of(key).is_none() && !it.is_sure_to_lack(key)),
-                    (Builtin::IsInstance, Some(object), Some(class)) => {
-                        runtime::jitd_is_instance(object, class).is_none()
-                    }
-                    (Builtin::GetAttr | Builtin::HasAttr, Some(object), Some(name)) => {
-                        match object.try_attribute(name) {
-                            Found::Unknown => true,
-                            Found::Method => builtin == Builtin::GetAttr,
-                            Found::Nothing => builtin == Builtin::GetAttr && self.i.arg < 3,
-                            Found::Value => false,
-                        }
-                    }
-                    _ => false,
-                },
-            );
+            self.builtin(Builtin::of(callable)?, first);
             note_arguments();
-            (Called::Builtin, self.jit.track_builtin(callable)?)
+            (Called::Other, self.jit.track_builtin(callable)?)
         };
         Some(Call { called, address, has_self })
+    }
+
+    /// Notes whether the arguments, which start at the operand `first`, suit the builtin's fast path.
+    fn builtin(&self, builtin: Builtin, first: u32) {
+        let is_unusual = match (builtin, self.operand(first), self.operand(first + 1)) {
+            (Builtin::Len, Some(object), _) => {
+                if self.special(object, c"__len__").is_some() {
+                    self.analysis.measured.set(self.jit.track_class(object.class()));
+                }
+                false
+            }
+            (Builtin::Get, Some(dict), Some(key)) => dict
+                .as_dict()
+                .is_some_and(|it| it.place_of(key).is_none() && !it.is_sure_to_lack(key)),
+            (Builtin::IsInstance, Some(object), Some(class)) => {
+                runtime::jitd_is_instance(object, class).is_none()
+            }
+            (Builtin::GetAttr | Builtin::HasAttr, Some(object), Some(name)) => {
+                match object.try_attribute(name) {
+                    Found::Unknown => true,
+                    Found::Method => builtin == Builtin::GetAttr,
+                    Found::Nothing => builtin == Builtin::GetAttr && self.i.arg < 3,
+                    Found::Value => false,
+                }
+            }
+            (Builtin::Text, ..) => {
+                let mut args = (first..self.i.popped).filter_map(|index| self.operand(index));
+                !args.all(|it| runtime::jitd_is_text_operand(it))
+            }
+            _ => false,
+        };
+        self.note_general_case_if(is_unusual);
     }
 
     fn visit_special(&self, class: Class, name: &'static CStr) -> Option<usize> {

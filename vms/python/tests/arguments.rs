@@ -1,9 +1,20 @@
 //! Binding a call's arguments to parameters. Each expectation is what CPython does with that call.
 
-use _native::bytecode::arguments::Argument::{self, Default, Given};
+use _native::bytecode::arguments::Argument::{
+    self, Default, Given, KeywordDefault, Keywords, Rest,
+};
 use _native::bytecode::arguments::Signature;
 
 type Bound = Option<Vec<Argument<&'static str>>>;
+
+const EMPTY: Signature<&str> = Signature {
+    parameters: &[],
+    positional_only: 0,
+    positional: 0,
+    defaults: &[],
+    takes_rest: false,
+    takes_keywords: false,
+};
 
 /// `def f(a, /, b, c="C", *, d)`
 const MIXED: Signature<&str> = Signature {
@@ -11,20 +22,22 @@ const MIXED: Signature<&str> = Signature {
     positional_only: 1,
     positional: 3,
     defaults: &["C"],
+    ..EMPTY
 };
+
+/// `def f(a, /, b, c="C", *args, d, **kwargs)`
+const STARRED: Signature<&str> = Signature { takes_rest: true, takes_keywords: true, ..MIXED };
 
 /// `def f(a, b)` with these `__defaults__`, called with so many positional arguments.
 fn call_pair(defaults: &[&'static str], count: usize) -> Bound {
-    Signature { parameters: &["a", "b"], positional_only: 0, positional: 2, defaults }
-        .bind(count, &[])
+    Signature { parameters: &["a", "b"], positional: 2, defaults, ..EMPTY }.bind(count, &[])
 }
 
 #[test]
 fn a_function_without_parameters_takes_no_argument() {
-    let empty = Signature { parameters: &[], positional_only: 0, positional: 0, defaults: &[] };
-    assert_eq!(empty.bind(0, &[]), Some(vec![]));
-    assert_eq!(empty.bind(1, &[]), None);
-    assert_eq!(empty.bind(1, &["a"]), None);
+    assert_eq!(EMPTY.bind(0, &[]), Some(vec![]));
+    assert_eq!(EMPTY.bind(1, &[]), None);
+    assert_eq!(EMPTY.bind(1, &["a"]), None);
 }
 
 #[test]
@@ -61,7 +74,7 @@ fn a_default_fills_a_gap_before_a_keyword() {
 #[test]
 fn a_keyword_only_parameter_takes_neither_a_position_nor_a_positional_default() {
     assert_eq!(MIXED.bind(4, &[]), None);
-    assert_eq!(MIXED.bind(3, &[]), None);
+    assert_eq!(MIXED.bind(3, &[]), Some(vec![Given(0), Given(1), Given(2), KeywordDefault("d")]));
 }
 
 #[test]
@@ -83,4 +96,25 @@ fn an_unknown_keyword_is_refused() {
 #[test]
 fn more_keywords_than_arguments_are_refused() {
     assert_eq!(MIXED.bind(1, &["b", "d"]), None);
+}
+
+#[test]
+fn stars_take_what_no_parameter_does() {
+    let named = [Given(0), Given(1), Given(2), Given(6)];
+    let stars = [Rest(3..5), Keywords(vec![("e", 5), ("a", 7)])];
+    assert_eq!(STARRED.bind(8, &["e", "d", "a"]), Some([&named[..], &stars].concat()));
+}
+
+#[test]
+fn stars_may_stay_empty() {
+    let named = [Given(0), Given(1), Default("C"), KeywordDefault("d")];
+    let stars = [Rest(2..2), Keywords(vec![])];
+    assert_eq!(STARRED.bind(2, &[]), Some([&named[..], &stars].concat()));
+}
+
+#[test]
+fn stars_excuse_no_missing_or_repeated_argument() {
+    assert_eq!(STARRED.bind(2, &["e"]), None);
+    assert_eq!(STARRED.bind(3, &["b"]), None);
+    assert_eq!(STARRED.bind(4, &["e", "e"]), None);
 }

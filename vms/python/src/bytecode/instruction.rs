@@ -5,6 +5,8 @@
 
 use super::exception_table::{ExceptionTable, Handler};
 use super::opcode::Opcode::{self, *};
+use super::opcode::Operator;
+use std::ffi::CStr;
 
 /// The general case passes the operands that it owns as the bits of one word.
 const MAX_OPERANDS: u32 = 63;
@@ -54,6 +56,30 @@ impl Instruction {
             CHECK_EXC_MATCH | SEND => self.popped - 1,
             _ => 0,
         }
+    }
+
+    /// Whether a `COMPARE_OP` makes a bool of its result.
+    pub fn coerces_to_bool(&self) -> bool {
+        self.arg & 16 != 0
+    }
+
+    /// The method that a `COMPARE_OP`, a `LOAD_SPECIAL` or an operator other than `**` looks up.
+    pub fn special_name(&self) -> Option<&'static CStr> {
+        const RELATIONS: [&CStr; 6] =
+            [c"__lt__", c"__le__", c"__eq__", c"__ne__", c"__gt__", c"__ge__"];
+        const MANAGERS: [&CStr; 4] = [c"__enter__", c"__exit__", c"__aenter__", c"__aexit__"];
+        match self.op {
+            COMPARE_OP => RELATIONS.get(self.arg as usize >> 5).copied(),
+            LOAD_SPECIAL => MANAGERS.get(self.arg as usize).copied(),
+            BINARY_OP => Some(Operator::of(self.arg).methods()?[0]),
+            _ => None,
+        }
+    }
+
+    /// The method that an operator such as `+=` tries first.
+    pub fn in_place_name(&self) -> Option<&'static CStr> {
+        let is_in_place = self.op == BINARY_OP && self.arg >= Operator::Subscript as u32;
+        Some(Operator::of(self.arg).methods().filter(|_| is_in_place)?[1])
     }
 
     pub fn always_raises(&self) -> bool {

@@ -35,7 +35,7 @@ opcodes! {
     JUMP_FORWARD JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT GET_ITER FOR_ITER END_FOR POP_ITER
     POP_JUMP_IF_FALSE POP_JUMP_IF_TRUE POP_JUMP_IF_NONE POP_JUMP_IF_NOT_NONE
     // Functions, generators and exceptions.
-    MAKE_FUNCTION SET_FUNCTION_ATTRIBUTE CALL CALL_KW CALL_FUNCTION_EX RESUME RETURN_VALUE
+    MAKE_FUNCTION SET_FUNCTION_ATTRIBUTE CALL CALL_KW CALL_FUNCTION_EX CALL_INTRINSIC_1 RESUME RETURN_VALUE
     RETURN_GENERATOR YIELD_VALUE SEND END_SEND GET_ANEXT GET_AWAITABLE
     RAISE_VARARGS RERAISE CHECK_EXC_MATCH WITH_EXCEPT_START
 }
@@ -64,5 +64,24 @@ impl Operator {
     pub fn of(arg: u32) -> Operator {
         let (arg, forms) = (arg as usize, Operator::Subscript as usize);
         Operator::from_repr(arg % forms).filter(|_| arg < 2 * forms).unwrap_or(Operator::Subscript)
+    }
+
+    /// Its special method, and the one for its form in place.
+    pub fn methods(self) -> Option<[&'static std::ffi::CStr; 2]> {
+        Some(match self {
+            Operator::Add => [c"__add__", c"__iadd__"],
+            Operator::And => [c"__and__", c"__iand__"],
+            Operator::FloorDivide => [c"__floordiv__", c"__ifloordiv__"],
+            Operator::ShiftLeft => [c"__lshift__", c"__ilshift__"],
+            Operator::MatrixMultiply => [c"__matmul__", c"__imatmul__"],
+            Operator::Multiply => [c"__mul__", c"__imul__"],
+            Operator::Remainder => [c"__mod__", c"__imod__"],
+            Operator::Or => [c"__or__", c"__ior__"],
+            Operator::ShiftRight => [c"__rshift__", c"__irshift__"],
+            Operator::Subtract => [c"__sub__", c"__isub__"],
+            Operator::Divide => [c"__truediv__", c"__itruediv__"],
+            Operator::Xor => [c"__xor__", c"__ixor__"],
+            Operator::Power | Operator::Subscript => return None,
+        })
     }
 }

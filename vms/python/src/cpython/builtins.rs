@@ -40,7 +40,50 @@ pub enum Builtin {
     Append,
     #[strum(serialize = "dict.get")]
     Get,
+    #[strum(serialize = "object.__new__")]
+    New,
+    /// Any of [`TEXT_METHODS`].
+    #[strum(disabled)]
+    Text,
 }
+
+/// The methods of `str` that run no guest code if their arguments are builtin, and seldom raise.
+const TEXT_METHODS: &[&str] = &[
+    "capitalize",
+    "casefold",
+    "count",
+    "endswith",
+    "find",
+    "isalnum",
+    "isalpha",
+    "isascii",
+    "isdecimal",
+    "isdigit",
+    "isidentifier",
+    "islower",
+    "isspace",
+    "isupper",
+    "join",
+    "ljust",
+    "lower",
+    "lstrip",
+    "partition",
+    "removeprefix",
+    "removesuffix",
+    "replace",
+    "rfind",
+    "rjust",
+    "rpartition",
+    "rsplit",
+    "rstrip",
+    "split",
+    "splitlines",
+    "startswith",
+    "strip",
+    "title",
+    "upper",
+    "zfill",
+];
 
 /// The module or the class that defines a C function, and its name.
 fn definition_of(callable: Object) -> Option<[&'static str; 2]> {
@@ -52,9 +95,13 @@ fn definition_of(callable: Object) -> Option<[&'static str; 2]> {
         };
         let (owner, method) = if class == Class::native_function() {
             let function = &*pointer.cast::<ffi::PyCFunctionObject>();
-            let module =
-                Object::from_ptr(function.m_self).filter(|it| it.class() == Class::module())?;
-            (ffi::PyModule_GetDef(module.as_ptr()).as_ref()?.m_name, function.m_ml)
+            let owner = match Object::from_ptr(function.m_self)? {
+                it if it.class() == Class::module() => {
+                    ffi::PyModule_GetDef(it.as_ptr()).as_ref()?.m_name
+                }
+                it => name_of(it.as_class()?)?,
+            };
+            (owner, function.m_ml)
         } else if class == Class::native_method() {
             let descriptor = &*pointer.cast::<ffi::PyMethodDescrObject>();
             let owner = Object::from_ptr(descriptor.d_common.d_type)?.as_class()?;
@@ -77,11 +124,14 @@ pub fn native_name(callable: Object) -> Option<String> {
 impl Builtin {
     pub fn of(callable: Object) -> Option<Builtin> {
         let [owner, name] = definition_of(callable)?;
+        let is_method = callable.class() == Class::native_method();
+        if is_method && owner == "str" {
+            return TEXT_METHODS.contains(&name).then_some(Builtin::Text);
+        }
         let title =
             SmallVec::<[u8; 32]>::from_iter([owner, ".", name].into_iter().flat_map(str::bytes));
         let builtin: Builtin = str::from_utf8(&title).ok()?.parse().ok()?;
         // A module can be named like a class.
-        let is_method = matches!(builtin, Builtin::Append | Builtin::Get);
-        (is_method == (callable.class() == Class::native_method())).then_some(builtin)
+        (is_method == matches!(builtin, Builtin::Append | Builtin::Get)).then_some(builtin)
     }
 }

@@ -38,6 +38,7 @@ builtin_classes! {
     dict = PyDict_Type;
     set = PySet_Type;
     range = PyRange_Type;
+    slice = PySlice_Type;
     code = PyCode_Type;
     function = PyFunction_Type;
     method = PyMethod_Type;
@@ -185,13 +186,31 @@ impl Class {
             && [c"__bool__", c"__len__"].into_iter().all(|it| self.lookup_special(it).is_none())
     }
 
+    /// Whether a call of it runs `__new__` and then `__init__`.
+    pub fn is_called_as_usual(self) -> bool {
+        same_slot!(self.class(), Class::metaclass(), tp_call)
+            && self.slots().tp_vectorcall.is_none()
+    }
+
     /// Whether a call makes an instance as `object` does, which then has no finalizer.
     pub fn is_plain(self) -> bool {
-        let own = self.slots();
-        same_slot!(self.class(), Class::metaclass(), tp_call)
+        self.is_called_as_usual()
             && same_slot!(self, Class::object(), tp_new)
-            && same_slot!(self, Class::object(), tp_alloc)
-            && (own.tp_finalize.is_none() && own.tp_del.is_none() && own.tp_vectorcall.is_none())
+            && self.has_plain_instances()
+    }
+
+    /// Likewise for `object.__new__`, which refuses a class that has a base with another `__new__` in C.
+    pub fn is_plain_for_object_new(self) -> bool {
+        let is_in_python = |base: Class| {
+            base.lookup_special(c"__new__").is_some_and(|it| it.class() == Class::static_method())
+        };
+        self.has_plain_instances()
+            && self.mro().all(|it| same_slot!(it, Class::object(), tp_new) || is_in_python(it))
+    }
+
+    fn has_plain_instances(self) -> bool {
+        same_slot!(self, Class::object(), tp_alloc)
+            && (self.slots().tp_finalize.is_none() && self.slots().tp_del.is_none())
             && !(self.is_static() || self.has_flag(ffi::Py_TPFLAGS_IS_ABSTRACT))
             && (self.inline_values().is_some() || !self.has_instance_dict())
     }

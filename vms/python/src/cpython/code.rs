@@ -1,7 +1,7 @@
 //! Code objects and functions.
 
 use super::handles::{Code, Dict, Object, PyFunction};
-use super::memory::fields;
+use super::memory::{fields, read};
 use super::object::Strong;
 use super::runtime;
 use crate::abi;
@@ -49,12 +49,21 @@ impl Code {
         all
     }
 
-    pub fn named_parameters(self) -> u32 {
+    fn named_parameters(self) -> u32 {
         self.positional() + self.keyword_only()
     }
 
-    pub fn has_star_parameters(self) -> bool {
-        self.flags() & (ffi::CO_VARARGS | ffi::CO_VARKEYWORDS) != 0
+    /// With `*args` and `**kwargs`, which follow the named ones.
+    pub fn parameters(self) -> u32 {
+        self.named_parameters() + u32::from(self.takes_rest()) + u32::from(self.takes_keywords())
+    }
+
+    pub fn takes_rest(self) -> bool {
+        self.flags() & ffi::CO_VARARGS != 0
+    }
+
+    pub fn takes_keywords(self) -> bool {
+        self.flags() & ffi::CO_VARKEYWORDS != 0
     }
 
     pub fn is_generator(self) -> bool {
@@ -102,6 +111,8 @@ impl Code {
             positional_only: self.positional_only() as usize,
             positional: self.positional() as usize,
             defaults: defaults.map_or(&[], Object::item_slice),
+            takes_rest: self.takes_rest(),
+            takes_keywords: self.takes_keywords(),
         }
     }
 
@@ -129,6 +140,7 @@ impl PyFunction {
         /// The collector clears both, some time before it frees the function.
         pub(super) globals: Option<Object> = FUNCTION_GLOBALS;
         pub(super) builtins: Option<Object> = FUNCTION_BUILTINS;
+        closure: Option<Object> = FUNCTION_CLOSURE;
         vectorcall: usize = FUNCTION_VECTORCALL;
         raw_version: u32 = FUNCTION_VERSION;
     }
@@ -146,6 +158,14 @@ impl PyFunction {
     /// The function's version, which CPython clears for good at any change that matters to a call.
     pub fn version(self) -> Option<u32> {
         Some(self.raw_version()).filter(|&it| it >= abi::FIRST_FUNCTION_VERSION)
+    }
+
+    /// What the local with this index holds now, if that is a free variable.
+    pub fn free_variable(self, local: u32) -> Option<Object> {
+        let index = local.checked_sub(self.code().locals() - self.code().free_variables())?;
+        let cell = self.closure()?.item(index)?;
+        // SAFETY: a closure holds only cells.
+        unsafe { read(cell.address(), abi::CELL_VALUE) }
     }
 
     /// Its globals and its builtins, if both are plain dicts.

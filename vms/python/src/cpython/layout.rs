@@ -3,11 +3,14 @@
 //! `translate/shapes.rs` emits the code that does the same within a unit, and the two must agree. Each
 //! variant of [`Layout`] says what the fields of such an object are.
 
-use super::handles::Class;
+use super::handles::{Class, Object};
 use super::memory::{read, write};
 use super::runtime;
 use crate::abi::{self, WORD};
 use smallvec::SmallVec;
+
+/// So many keys fit a dict's smallest table, whose values thus lie at fixed offsets.
+pub const MAX_VIRTUAL_KEYS: usize = 5;
 
 /// Where an instance keeps an attribute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +50,10 @@ pub enum Layout {
     Tuple(usize),
     /// The class, and then the attributes in the order in which they were set.
     Instance(Class, SmallVec<[Place; 4]>),
+    /// The value for each of these keys, which are interned strings that the unit keeps alive.
+    Dict(SmallVec<[Object; MAX_VIRTUAL_KEYS]>),
+    /// The function, and its receiver.
+    Method,
 }
 
 impl Layout {
@@ -57,12 +64,17 @@ impl Layout {
             Layout::Float => Class::float(),
             Layout::Range { .. } => Class::range_iterator(),
             Layout::Tuple(_) => Class::tuple(),
+            Layout::Dict(_) => Class::dict(),
+            Layout::Method => Class::method(),
             Layout::Iterator(class) | Layout::Instance(class, _) => class,
         })
     }
 
     /// The indices of so many fields, in the order in which the object's death releases them.
     pub fn order_of_release(&self, fields: usize) -> Vec<usize> {
+        if matches!(self, Layout::Dict(_) | Layout::Method) {
+            return (0..fields).collect();
+        }
         let mut order: Vec<_> = (0..fields).rev().collect();
         if let Layout::Instance(class, places) = self {
             order[..places.len()].sort_by_key(|&field| match places[field - 1] {
@@ -93,6 +105,11 @@ impl Layout {
                 Layout::Iterator(class) => runtime::jitd_new_iterator(class.address()),
                 Layout::Tuple(length) => runtime::jitd_new_tuple(length),
                 Layout::Instance(..) => runtime::jitd_new_instance(field(0)),
+                Layout::Dict(ref keys) => {
+                    let key = |index: usize| keys.get(index).copied();
+                    runtime::jitd_new_dict(key(0), key(1), key(2), key(3), key(4))
+                }
+                Layout::Method => runtime::jitd_new_method(),
             }
         }
     }
@@ -116,6 +133,17 @@ impl Layout {
                 &Layout::Tuple(count) => {
                     (0..count).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it))
                 }
+                Layout::Dict(keys) => {
+                    let table = read(object, abi::DICT_KEYS);
+                    for index in 0..keys.len() {
+                        runtime::jitd_retain(field(index));
+                        write(table, value_in_small_table(index), field(index));
+                    }
+                }
+                Layout::Method => {
+                    put(abi::METHOD_FUNCTION, 0);
+                    put(abi::METHOD_SELF, 1);
+                }
                 Layout::Instance(_, places) => {
                     put(abi::OBJECT_TYPE, 0);
                     places.iter().zip(1..).for_each(|(place, index)| put(place.offset(), index));
@@ -138,4 +166,9 @@ pub fn inline_indices(places: &[Place]) -> impl Iterator<Item = (usize, u8)> {
         Place::Inline { values, index } => Some((values, index)),
         Place::Member(_) => None,
     })
+}
+
+/// The offset of a value in the table of a dict that `jitd_new_dict` has made.
+pub fn value_in_small_table(index: usize) -> usize {
+    abi::SMALL_TABLE_VALUES + index * abi::TABLE_ENTRY_SIZE
 }

@@ -7,6 +7,7 @@
 use super::handles::{Class, Object, PyFunction};
 use super::layout::Place;
 use crate::abi;
+use crate::bytecode::Instruction;
 use std::ffi::CStr;
 
 /// What a function that was found in a class gets for its first argument.
@@ -41,6 +42,10 @@ pub enum Load {
     /// A value or a method of the class.
     Shared(Object, Receiver, ShadowCheck),
     Property(PyFunction),
+    /// The class's `__getattr__`, for a name that neither the class nor its instances have.
+    Hook(PyFunction, ShadowCheck),
+    /// The `__get__` of this descriptor.
+    Getter(PyFunction, Object, ShadowCheck),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -100,8 +105,8 @@ fn accessor(entry: Object, which: &CStr, depend: Depend) -> Option<PyFunction> {
     (entry.class() == Class::property()).then(|| wrapped(entry, which, depend))?
 }
 
-/// Applies the descriptor protocol to a class's entry. No bound method is made, so a method resolves
-/// only if it `is_called` at once.
+/// Applies the descriptor protocol to a class's entry. A method in C resolves only if it `is_called` at
+/// once, since compiled code can bind only those in Python.
 pub fn bind(
     entry: Object,
     has_instance: bool,
@@ -121,7 +126,8 @@ pub fn bind(
         _ if class == Class::function() => (entry, Receiver::Nothing),
         _ => return None,
     };
-    (is_called || receiver == Receiver::Nothing).then_some((value, receiver))
+    (is_called || receiver == Receiver::Nothing || value.as_function().is_some())
+        .then_some((value, receiver))
 }
 
 /// Resolves a load from an instance. `has_dicts` says that some have kept their attributes in a dict.
@@ -146,29 +152,40 @@ pub fn resolve_load(
         true => Some(Load::Search(default)),
         false => Some(Load::Field(place?, default)),
     };
-    let Some(entry) = class.lookup(name) else { return own(None) };
+    let shadow_check = match (place, class.inline_values().zip(class.shared_keys())) {
+        _ if is_searched => ShadowCheck::DictSearch,
+        (Some(place), _) => ShadowCheck::EmptyField(place),
+        (None, Some((values, (keys, count)))) => ShadowCheck::KeyCount { values, keys, count },
+        _ => ShadowCheck::Needless,
+    };
+    let Some(entry) = class.lookup(name) else {
+        let hook =
+            || Some(Load::Hook(special_method(class, c"__getattr__", depend)?, shadow_check));
+        return own(None).or_else(hook);
+    };
     if !depend.depend_on_class_of(entry) {
         return None;
     } else if let Some((offset, _)) = class.member_offset(entry) {
         return Some(Load::Field(Place::Member(offset), None));
     } else if Some(entry) == Class::object().lookup_special(c"__class__") {
         return Some(Load::Shared(*class, Receiver::Nothing, ShadowCheck::Needless));
-    } else if entry.class().is_data_descriptor() {
-        return accessor(entry, c"fget", depend)
-            .filter(|_| !has_hook && !is_called)
-            .map(Load::Property);
     }
-    let shadow_check = match (place, class.inline_values().zip(class.shared_keys())) {
-        _ if (is_searched || place.is_some()) && !entry.class().is_descriptor() => {
-            return own(Some(entry));
-        }
+    let getter = special_method(entry.class(), c"__get__", depend).filter(|_| !has_hook);
+    if entry.class().is_data_descriptor() {
+        return match getter {
+            Some(getter) => Some(Load::Getter(getter, entry, ShadowCheck::Needless)),
+            None => accessor(entry, c"fget", depend)
+                .filter(|_| !has_hook && !is_called)
+                .map(Load::Property),
+        };
+    } else if (is_searched || place.is_some()) && !entry.class().is_descriptor() {
+        return own(Some(entry));
+    } else if place.is_some() && !entry.class().is_method_descriptor() {
         // As `functools.cached_property` leaves it.
-        (Some(_), _) if !entry.class().is_method_descriptor() => return own(None),
-        _ if is_searched => ShadowCheck::DictSearch,
-        (Some(place), _) => ShadowCheck::EmptyField(place),
-        (None, Some((values, (keys, count)))) => ShadowCheck::KeyCount { values, keys, count },
-        _ => ShadowCheck::Needless,
-    };
+        return own(None);
+    } else if let Some(getter) = getter.filter(|_| !is_searched) {
+        return Some(Load::Getter(getter, entry, shadow_check));
+    }
     bind(entry, true, is_called, depend)
         .map(|(value, receiver)| Load::Shared(value, receiver, shadow_check))
 }
@@ -214,4 +231,20 @@ pub fn special_method(class: Class, name: &'static CStr, depend: Depend) -> Opti
     (!class.is_static() && depend.depend_on(class))
         .then(|| class.lookup_special(name))??
         .as_function()
+}
+
+/// The method in Python that a comparison or an operator calls first, if the right operand has no priority.
+pub fn operator_method(class: Class, i: Instruction, depend: Depend) -> Option<PyFunction> {
+    let method = special_method(class, i.special_name()?, depend)?;
+    i.in_place_name().and_then(|it| class.lookup_special(it)).is_none().then_some(method)
+}
+
+/// The `__new__` in Python of a class that has no `__init__`, so that calling the class calls only that.
+pub fn factory(class: Class, depend: Depend) -> Option<PyFunction> {
+    let initializer = |class: Class| class.lookup_special(c"__init__");
+    if !class.is_called_as_usual() || initializer(class) != initializer(Class::object()) {
+        return None;
+    }
+    let (function, receiver) = resolve_class_load(class, Object::name(c"__new__")?, true, depend)?;
+    function.as_function().filter(|_| receiver == Receiver::Nothing)
 }

@@ -23,7 +23,7 @@ pub use builtins::{Builtin, native_name};
 pub use class::Found;
 pub use frame::Thread;
 pub use handles::{Class, Code, Dict, Frame, Object, PyFunction, TypeTag};
-pub use layout::{Layout, Place, inline_indices};
+pub use layout::{Layout, MAX_VIRTUAL_KEYS, Place, inline_indices, value_in_small_table};
 pub use lookup::Dependencies;
 pub use object::Strong;
 pub use packed::{Container, Packed};

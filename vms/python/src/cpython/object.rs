@@ -37,6 +37,11 @@ impl Object {
         Object::of_static(unsafe { ffi::Py_None() })
     }
 
+    pub fn not_implemented() -> Object {
+        // SAFETY: it takes the address of a static.
+        Object::of_static(unsafe { ffi::Py_NotImplemented() })
+    }
+
     pub fn boolean(truth: bool) -> Object {
         // SAFETY: each takes the address of a static.
         Object::of_static(unsafe { if truth { ffi::Py_True() } else { ffi::Py_False() } })
@@ -101,6 +106,13 @@ impl Object {
         let field = |offset| unsafe { read(self.address(), offset) };
         (self.class() == Class::method())
             .then(|| [abi::METHOD_FUNCTION, abi::METHOD_SELF].map(field))
+    }
+
+    /// The start and the stop of a slice that has no step.
+    pub fn bounds_of_slice(self) -> Option<[Object; 2]> {
+        let field = |name| self.builtin_attribute(name).map(|it| *it);
+        let is_plain = self.class() == Class::slice() && field(c"step")? == Object::none();
+        is_plain.then(|| Some([field(c"start")?, field(c"stop")?]))?
     }
 
     pub fn is_lazy_import(self) -> bool {

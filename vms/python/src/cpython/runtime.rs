@@ -3,6 +3,8 @@
 use super::handles::{Class, Code, Dict, Frame, Object};
 use std::ffi::{c_char, c_int, c_void};
 
+type Key = Option<Object>;
+
 // SAFETY: the signatures are those in `csrc`. The safe ones need only the GIL and live objects,
 // which the handles stand for.
 unsafe extern "C" {
@@ -53,6 +55,9 @@ unsafe extern "C" {
     pub safe fn jitd_try_attribute(object: Object, name: Object) -> usize;
     pub safe fn jitd_can_store_attribute(object: Object, name: Object) -> bool;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
+    pub safe fn jitd_is_text_operand(object: Object) -> bool;
+    pub safe fn jitd_can_slice(sequence: Object, start: Object, stop: Object) -> bool;
+    pub safe fn jitd_is_interned(object: Object) -> bool;
     pub safe fn jitd_is_special_name(name: Object) -> bool;
     pub safe fn jitd_is_unshared_array(object: Object) -> bool;
     pub fn jitd_shared_index(class: Class, name: Object) -> isize;
@@ -71,6 +76,8 @@ unsafe extern "C" {
     pub safe fn jitd_new_range_iterator(next: i64, stop: i64, step: i64) -> usize;
     pub fn jitd_new_iterator(class: usize) -> usize;
     pub fn jitd_new_instance(class: usize) -> usize;
+    pub fn jitd_new_dict(a: Key, b: Key, c: Key, d: Key, e: Key) -> usize;
+    pub safe fn jitd_new_method() -> usize;
 
     pub safe fn _PyType_Lookup(class: Class, name: Object) -> Option<Object>;
 }

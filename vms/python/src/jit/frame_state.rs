@@ -3,6 +3,7 @@
 //! Slot 0 holds the function, from which the frame's header follows. Then come the locals, and then
 //! the stack.
 
+use crate::abi::{HELD_SHIFT, SEQUEL_SHIFT};
 use jitd_agent::ir::Slot;
 
 pub const HEADER: Slot = Slot(0);
@@ -19,7 +20,17 @@ bitflags::bitflags! {
         const TAKEN = 1;
         /// The locals are in the interpreter's frame, and not in slots.
         const REAL_FRAME = 1 << 1;
-        /// The frame waits for an inlined call whose result it does not want.
-        const DISCARDS_RESULT = crate::abi::DISCARDS_RESULT;
+    }
+}
+
+impl FrameNote {
+    /// For a frame that waits for an inlined call, with its sequel and so many operands held.
+    pub fn waiting(sequel: u32, held: u32) -> FrameNote {
+        FrameNote::from_bits_retain(sequel << SEQUEL_SHIFT | held << HELD_SHIFT)
+    }
+
+    /// What such a frame has in its `return_offset`, if its instruction is so many code units long.
+    pub fn return_offset(self, length: u32) -> u16 {
+        (self.difference(FrameNote::all()).bits() | length) as u16
     }
 }

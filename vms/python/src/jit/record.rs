@@ -43,6 +43,8 @@ pub struct Analysis {
     pub namespaces: Cell<[usize; 2]>,
     /// The address of the class that its `super()` starts after.
     pub owner: Cell<usize>,
+    /// The address of the last class with a `__len__` in Python that it has passed to `len`.
+    pub measured: Cell<usize>,
     /// The instruction that ran last, while all runs are recorded.
     pub last_profiled: Cell<Option<Pc>>,
     pub is_switched_off: Cell<bool>,
@@ -136,7 +138,7 @@ impl Record {
     fn new_analysis(&self) -> Option<Box<Analysis>> {
         let (code, bytecode, lines) = (self.code, self.code.decode()?, self.code.lines());
         let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
-        self.readonly_parameters.set(assigned.fold(code.named_parameters(), u32::min));
+        self.readonly_parameters.set(assigned.fold(code.parameters(), u32::min));
         let line = code.first_line();
         let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
         let lines = bytecode.instructions.iter().map(line_of);
@@ -150,6 +152,7 @@ impl Record {
             is_compiled_against: false.into(),
             namespaces: [0; 2].into(),
             owner: 0.into(),
+            measured: 0.into(),
             last_profiled: None.into(),
             is_switched_off: false.into(),
         }))
@@ -252,6 +255,11 @@ impl Analysis {
     pub fn has_run_loop(&self) -> bool {
         self.bytecode.has_loop()
             && self.sites().any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)
+    }
+
+    /// Whether it has returned what a special method seldom does, such as `NotImplemented`.
+    pub fn has_unusual_results(&self) -> bool {
+        self.sites().any(|(i, site)| i.op == RETURN_VALUE && Site(site).saw(Seen::UNUSUAL))
     }
 
     fn sites(&self) -> impl Iterator<Item = (&Instruction, &SiteProfile)> {

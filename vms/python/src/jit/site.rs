@@ -1,8 +1,8 @@
 //! How Python's type feedback is encoded in the agent's `SiteProfile`, of which each instruction has one.
 //!
-//! Its flags are [`Seen`]. `shapes[0]` has the pair of operand types, and `shapes[1]` what a store replaced
-//! or the items of a packed sequence. `targets` has classes or callees, and the branch count has exits.
-//! Saved profiles hold all this, so a change of meaning needs a new dialect in `warm.rs`.
+//! Its flags are [`Seen`]. `shapes[0]` has the pair of operand types, and `shapes[1]` what a store replaced,
+//! the items of a packed sequence or the length of `*args`. `targets` has classes or callees, and the branch
+//! count has exits. Saved profiles hold all this, so a change of meaning needs a new dialect in `warm.rs`.
 
 use crate::cpython::{Packed, TypeTag};
 use jitd_agent::SiteProfile;
@@ -31,6 +31,10 @@ bitflags::bitflags! {
         const UNCACHED = 1 << 10;
         /// An attribute that is called at once was no method.
         const CALLS_VALUE = 1 << 11;
+        /// It calls a special method that is in Python.
+        const SPECIAL_METHOD = 1 << 12;
+        /// It takes a slice of a string, a list or a tuple, with no step.
+        const SLICES = 1 << 13;
     }
 }
 
@@ -44,7 +48,8 @@ pub enum Called {
     Function,
     BoundMethod,
     Class,
-    Builtin,
+    /// A builtin, or with the address of a class, any instance of that.
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +126,15 @@ impl Site<'_> {
 
     pub fn only_packed(self) -> Option<Packed> {
         Packed::from_repr((self.0.shapes[1].only()? >> 8) as u8)
+    }
+
+    /// Records the length of a tuple that is unpacked into a call. None stands for any other iterable.
+    pub fn note_length(self, length: Option<usize>) {
+        self.0.shapes[1].record(length.and_then(|it| it.try_into().ok()).unwrap_or(u32::MAX));
+    }
+
+    pub fn only_length(self) -> Option<usize> {
+        self.0.shapes[1].only().filter(|&it| it != u32::MAX).map(|it| it as usize)
     }
 
     pub fn note_class(self, address: usize) {

@@ -30,7 +30,7 @@ impl Translator<'_, '_> {
     fn finding(&mut self) -> Option<Finding> {
         match self.i().op {
             LOAD_ATTR | STORE_ATTR => self.on_attribute(),
-            CALL | CALL_KW => self.on_call(),
+            CALL | CALL_KW | CALL_FUNCTION_EX => self.on_call(),
             BINARY_OP | COMPARE_OP => self.on_operands(),
             _ => None,
         }
@@ -62,10 +62,8 @@ impl Translator<'_, '_> {
         let seen = seen.filter_map(|call| watch::resolve(&self.jit.vm, call.address)?.as_code());
         let obstacle = known.into_iter().chain(seen).find_map(|code| {
             let needs_real_frame = self.jit.record_of(code)?.needs_real_frame.get();
-            let [why, remedy] = match code.has_star_parameters() {
-                true => ["takes *args or **kwargs", "Name its parameters."],
-                false => (needs_real_frame && !code.is_generator()).then_some(NEEDS_REAL_FRAME)?,
-            };
+            let [why, remedy] =
+                (needs_real_frame && !code.is_generator()).then_some(NEEDS_REAL_FRAME)?;
             let problem = format!("{} is not inlined: it {why}.", code.name().text());
             Some((Topic::NotInlined, problem, remedy))
         });

@@ -1,177 +1,30 @@
-//! Calls: which callee it is, and how it is called.
+//! The call instructions: which callee it is.
 //!
-//! Each callee that is constant, or that the site has seen, becomes a [`Target`] with a guard. A Python
-//! function gets a [`CallPlan`], with its arguments bound now, and is then inlined (`inline.rs`) or called
-//! directly (`direct.rs`). Planning emits nothing that has an effect, so any call can still be left to
-//! the general case.
+//! Each callee that is constant, or that the site has seen, becomes a [`Target`] with a guard. Whatever
+//! leads to a Python function has a plan from `plans.rs`.
 
+use super::continuation::{Continuation, Sequel};
 use super::dispatch::Cases;
+use super::plans::{Arguments, CallPlan, Callee};
 use super::prelude::*;
-use crate::abi::WORD;
-use crate::bytecode::Opcode::CALL_KW;
-use crate::bytecode::arguments::Argument;
-use crate::cpython::{Builtin, PyFunction};
-use crate::jit::{Analysis, Call, Called, Record, watch};
-
-#[derive(Clone, Copy)]
-pub enum Callee {
-    Known(PyFunction),
-    /// Any function that has this code.
-    WithCode(Code),
-}
-
-/// A call of a function whose frame compiled code can push.
-pub struct CallPlan<'a> {
-    pub callee: Callee,
-    pub record: &'a Record,
-    pub analysis: &'a Analysis,
-    parameters: Vec<Argument<Object>>,
-}
-
-/// How many arguments a call has, and the keywords that name the last of them.
-#[derive(Clone, Copy)]
-struct Arguments<'k>(usize, &'k [Object]);
-
-impl Arguments<'_> {
-    fn with_self(self, has_self: bool) -> Self {
-        Arguments(self.0 + usize::from(has_self), self.1)
-    }
-}
-
-/// A planned call with its values.
-pub struct Invocation<'a> {
-    pub plan: CallPlan<'a>,
-    pub function: Value,
-    pub parameters: Vec<Value>,
-    pub continuation: Continuation,
-}
-
-/// What the calling instruction does with the result.
-#[derive(Clone, Copy)]
-pub enum Continuation {
-    Push,
-    /// It drops the result, and pushes this instead if there is one, as a constructor does its instance.
-    Discard(Option<Value>),
-}
-
-/// What an attribute or a subscript does for one class: an access, or a call of a Python function.
-pub enum Action<'a, T> {
-    Plain(T),
-    Call(CallPlan<'a>),
-}
+use crate::bytecode::Opcode::{CALL, CALL_FUNCTION_EX, CALL_KW};
+use crate::cpython::{Builtin, lookup};
+use crate::jit::{Call, Called, watch};
 
 enum Target<'a> {
     Function(CallPlan<'a>),
     BoundMethod(CallPlan<'a>),
     /// A class, with the plan for its `__init__` unless that is `object`'s.
     Constructor(Class, Option<CallPlan<'a>>),
+    /// A class that has a `__new__` and no `__init__`.
+    Factory(Class, CallPlan<'a>),
+    /// Any instance of a class that has a `__call__`.
+    Instance(Class, CallPlan<'a>),
     Conversion(Class),
     Builtin(Object, Builtin),
 }
 
 impl<'a> Translator<'a, '_> {
-    /// Plans the call of a property's accessor or of a special method, with so many arguments.
-    pub fn plan_accessor<T>(
-        &mut self,
-        function: PyFunction,
-        count: usize,
-    ) -> Option<Action<'a, T>> {
-        self.plan_call(Callee::Known(function), Arguments(count, &[])).map(Action::Call)
-    }
-
-    fn plan_call(&mut self, callee: Callee, args: Arguments) -> Option<CallPlan<'a>> {
-        let (code, defaults) = match callee {
-            Callee::Known(function) if !function.is_called_as_usual() => return None,
-            Callee::Known(function) => (function.code(), function.defaults()),
-            Callee::WithCode(code) => (code, None),
-        };
-        let record = self.jit.warm(code).filter(|_| !code.has_star_parameters())?;
-        let analysis = self.jit.analyze(record)?;
-        let parameters = code.signature(defaults).bind(args.0, args.1)?;
-        self.jit.update_switch(record, analysis);
-        let plan = CallPlan { callee, record, analysis, parameters };
-        let is_callable = match &analysis.bytecode.cells {
-            _ if analysis.bytecode.is_plain_generator => true,
-            Some(cells) if !record.needs_real_frame.get() => {
-                cells.is_empty() || self.is_worth_inlining(&plan)
-            }
-            _ => false,
-        };
-        is_callable.then_some(plan)
-    }
-
-    /// Completes the instruction with a call of a plan's known function.
-    pub fn call_known(&mut self, plan: CallPlan<'a>, args: &[Value], continuation: Continuation) {
-        let Callee::Known(function) = plan.callee else { return self.b.fall_back() };
-        let assigns_parameter =
-            plan.record.readonly_parameters.get() < plan.record.code.named_parameters();
-        if matches!(continuation, Continuation::Discard(None)) && assigns_parameter {
-            // The interpreter calls a setter through C, which holds the arguments until it returns.
-            return self.b.fall_back();
-        }
-        let function = self.rooted_constant(*function);
-        self.call_function(plan, function, args, continuation);
-    }
-
-    /// An extension can give a function its own `vectorcall`, and no watcher hears of that.
-    fn require_usual_call(&mut self, function: Value, callee: Callee) {
-        if let Callee::Known(known) = callee
-            && let Some(version) = known.version()
-        {
-            let actual = self.b.load(function, at::FUNCTION_VERSION);
-            return self.require_op(actual, Op::Ieq, i64::from(version), Reason::Target);
-        }
-        let actual = self.b.load(function, at::FUNCTION_VECTORCALL);
-        let [is_stock, is_ours] =
-            PyFunction::usual_vectorcalls().map(|it| self.is_address(actual, it, "vectorcall"));
-        self.require_op(is_stock, Op::Or, is_ours, Reason::Target);
-    }
-
-    fn call_function(
-        &mut self,
-        plan: CallPlan<'a>,
-        function: Value,
-        args: &[Value],
-        continuation: Continuation,
-    ) {
-        if self.may_patch_functions {
-            self.require_usual_call(function, plan.callee);
-        }
-        if !self.b.is_reachable() {
-            return;
-        }
-        let value_of = |argument: &Argument<Object>| match *argument {
-            Argument::Given(index) => args[index],
-            Argument::Default(default) => self.constant(default),
-        };
-        let parameters = plan.parameters.iter().map(value_of).collect();
-        if plan.analysis.bytecode.is_plain_generator && matches!(continuation, Continuation::Push) {
-            self.new_generator(function, parameters)
-        } else if self.is_worth_inlining(&plan) {
-            self.inline(Invocation { plan, function, parameters, continuation })
-        } else {
-            self.call_directly(Invocation { plan, function, parameters, continuation })
-        }
-    }
-
-    pub fn closure_field(&self) -> Access {
-        if self.may_patch_functions { at::PATCHABLE_CLOSURE } else { at::FUNCTION_CLOSURE }
-    }
-
-    /// The cells of a function's free variables. They live as long as it does, unless it is patched.
-    pub fn free_variables(&mut self, function: Value, code: Code) -> Vec<Value> {
-        let field = self.closure_field();
-        let closure = self.b.load(function, field);
-        let cell = |index: u32| {
-            let address = self.b.load(closure, at::TUPLE_ITEM.plus(index as i32 * WORD as i32));
-            if !self.may_patch_functions {
-                self.b.set_uncounted(address);
-            }
-            self.object_at(address)
-        };
-        (0..code.free_variables()).map(cell).collect()
-    }
-
     /// The callee for a profile's handle on code: the one function that has run it, or else any.
     fn callee_with(&self, address: usize) -> Option<Callee> {
         let code = watch::resolve(&self.jit.vm, address)?.as_code()?;
@@ -184,11 +37,20 @@ impl<'a> Translator<'a, '_> {
         Some(only.map_or(Callee::WithCode(code), Callee::Known))
     }
 
+    /// The fast paths of builtins take their arguments from the stack, and the profile has their types.
+    fn has_plain_arguments(&self) -> bool {
+        self.i().op == CALL
+    }
+
     fn constructor(&mut self, class: Class, args: Arguments) -> Option<Target<'a>> {
         if class.is_static() {
-            return args.1.is_empty().then_some(Target::Conversion(class));
-        } else if !(self.depend_on(class) && self.depend_on_class_of(*class) && class.is_plain()) {
+            return self.has_plain_arguments().then_some(Target::Conversion(class));
+        } else if !(self.depend_on(class) && self.depend_on_class_of(*class)) {
             return None;
+        } else if !class.is_plain() {
+            let factory = lookup::factory(class, self).filter(|_| self.has_plain_arguments())?;
+            let plan = self.plan_special(factory, args.with_self(true))?;
+            return Some(Target::Factory(class, plan));
         }
         let entry = class.lookup_special(c"__init__");
         let Some(initializer) = entry.and_then(Object::as_function) else {
@@ -201,6 +63,12 @@ impl<'a> Translator<'a, '_> {
         returns_none.then_some(Target::Constructor(class, Some(plan)))
     }
 
+    fn callable_instance(&mut self, class: Class, args: Arguments) -> Option<Target<'a>> {
+        let method = lookup::special_method(class, c"__call__", self)?;
+        let plan = self.plan_call(Callee::Known(method), args.with_self(true))?;
+        Some(Target::Instance(class, plan))
+    }
+
     fn target_of(&mut self, callable: Object, args: Arguments) -> Option<Target<'a>> {
         if let Some(function) = callable.as_function() {
             self.plan_call(Callee::Known(function), args).map(Target::Function)
@@ -209,8 +77,10 @@ impl<'a> Translator<'a, '_> {
         } else if let Some([function, _]) = callable.as_method() {
             let callee = Callee::Known(function.as_function()?);
             self.plan_call(callee, args.with_self(true)).map(Target::BoundMethod)
+        } else if let Some(builtin) = Builtin::of(callable) {
+            self.has_plain_arguments().then_some(Target::Builtin(callable, builtin))
         } else {
-            Some(Target::Builtin(callable, Builtin::of(callable).filter(|_| args.1.is_empty())?))
+            self.callable_instance(callable.class(), args)
         }
     }
 
@@ -220,29 +90,74 @@ impl<'a> Translator<'a, '_> {
             Called::Function => plan(args).map(Target::Function),
             Called::BoundMethod => plan(args.with_self(true)).map(Target::BoundMethod),
             Called::Class => self.constructor(self.jit.resolve_class(call.address)?, args),
-            Called::Builtin => {
-                self.target_of(self.jit.watches.resolve_builtin(call.address)?, args)
-            }
+            Called::Other => match self.jit.watches.resolve_builtin(call.address) {
+                Some(builtin) => self.target_of(builtin, args),
+                None => self.callable_instance(self.jit.resolve_class(call.address)?, args),
+            },
         }
+    }
+
+    /// The target that the callable's origin shows, with no need of a profile. `Some(None)` has no fast path.
+    fn known_target(&mut self, callable: Value, args: Arguments) -> Option<Option<Target<'a>>> {
+        if let Some(known) = self.constant_of(callable) {
+            return Some(self.target_of(known, args));
+        } else if let Some(&code) = self.new_functions.get(&callable) {
+            return Some(self.plan_call(Callee::WithCode(code), args).map(Target::Function));
+        } else if let Some([function, _]) = self.parts_of_method(callable) {
+            let callee = Callee::Known(self.constant_of(function)?.as_function()?);
+            return Some(self.plan_call(callee, args.with_self(true)).map(Target::BoundMethod));
+        }
+        // All functions that one decorator has wrapped share its profile, but each has its own cell.
+        let is_shared =
+            self.site().0.targets.only().is_none() && self.b.may_speculate(Reason::Target);
+        let likely = self.likely_callees.get(&callable).copied().filter(|_| is_shared)?;
+        self.target_of(likely, args).map(Some)
+    }
+
+    fn parts_of_method(&self, callable: Value) -> Option<[Value; 2]> {
+        self.parts_of(callable).filter(|it| *it.0 == Layout::Method)?.1.try_into().ok()
     }
 
     /// The operands are the callable, its receiver or NULL, the arguments, and for CALL_KW the keywords.
     pub fn call(&mut self) {
-        let (i, callable, receiver) = (self.i(), self.operand(0), self.operand(1));
-        let mut args = self.operands_from(1);
-        let names = if i.op == CALL_KW { args.pop().map(|it| self.constant_of(it)) } else { None };
-        let keywords: Vec<Object> = match names {
+        let mut args = self.operands_from(2);
+        let names = if self.i().op == CALL_KW { args.pop() } else { None };
+        let keywords: Vec<Object> = match names.map(|it| self.constant_of(it)) {
             Some(None) => return self.b.fall_back(),
-            _ => names.flatten().into_iter().flat_map(Object::items).collect(),
+            names => names.flatten().into_iter().flat_map(Object::items).collect(),
         };
-        let given = Arguments(i.arg as usize, &keywords);
-        let is_absent = self.is_absent(receiver);
+        self.call_with(args, &keywords);
+    }
+
+    /// The operands are the callable, NULL, an iterable of arguments, and a dict of keywords or NULL.
+    pub fn call_unpacked(&mut self) {
+        let (positional, named) = (self.operand(2), self.operand(3));
+        let has_no_dict = self.is_absent(named);
+        let entries = match self.b.as_bool(has_no_dict) {
+            Some(true) => Some(Vec::new()),
+            _ => self.entries_of(named),
+        };
+        let Some(entries) = entries else { return self.b.fall_back() };
+        let Some(mut args) = self.forwarded_items(positional, self.site()) else {
+            return self.b.fall_back();
+        };
+        let (keywords, values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+        args.extend(values);
+        self.call_with(args, &keywords);
+    }
+
+    fn call_with(&mut self, mut args: Vec<Value>, keywords: &[Object]) {
+        let (callable, receiver) = (self.operand(0), self.operand(1));
+        let given = Arguments(args.len(), keywords);
+        args.insert(0, receiver);
+        let is_absent = match self.i().op {
+            CALL_FUNCTION_EX => self.b.bool(true),
+            _ => self.is_absent(receiver),
+        };
         let known_self = self.b.as_bool(is_absent).map(|is_absent| !is_absent);
-        let cases = if let Some((known, has_self)) = self.constant_of(callable).zip(known_self) {
-            Cases::new([self.target_of(known, given.with_self(has_self)).zip(known_self)], false)
-        } else if let (Some(&code), Some(false)) = (self.new_functions.get(&callable), known_self) {
-            let plan = self.plan_call(Callee::WithCode(code), given);
-            Cases::new([plan.map(Target::Function).zip(known_self)], false)
+        let known = known_self.and_then(|it| self.known_target(callable, given.with_self(it)));
+        let cases = if let Some(target) = known {
+            Cases::new([target.zip(known_self)], false)
         } else {
             let (seen, has_more) = self.site().calls();
             let target = |call: Option<Call>| {
@@ -254,6 +169,10 @@ impl<'a> Translator<'a, '_> {
         self.dispatch(cases, Reason::Target, |this, (target, has_self), otherwise| {
             let is_as_seen = if has_self { this.b.not(is_absent) } else { is_absent };
             this.b.require(is_as_seen, otherwise);
+            if has_self && matches!(target, Target::Factory(..)) {
+                // Its sequel expects the arguments right after the NULL.
+                return this.b.fall_back();
+            }
             this.call_target(target, callable, &args[usize::from(!has_self)..], otherwise);
         });
     }
@@ -285,17 +204,30 @@ impl<'a> Translator<'a, '_> {
             }
             Target::BoundMethod(plan) => {
                 self.require_class(callable, Class::method(), or);
-                let function = self.load_object(callable, at::METHOD_FUNCTION);
-                let receiver = self.load_object(callable, at::METHOD_SELF);
+                let [function, receiver] = self.parts_of_method(callable).unwrap_or_else(|| {
+                    [at::METHOD_FUNCTION, at::METHOD_SELF].map(|it| self.load_object(callable, it))
+                });
                 self.require_callee(function, plan.callee, or);
                 self.call_function(plan, function, &after(receiver), Continuation::Push);
             }
             Target::Constructor(class, initializer) => {
                 self.require_identity(callable, *class, or);
-                let layout = Layout::Instance(class, Default::default());
-                let instance = self.new_object(layout, &[callable]);
+                let instance = self.new_instance(class, callable);
                 let Some(plan) = initializer else { return self.complete(&[instance]) };
-                self.call_known(plan, &after(instance), Continuation::Discard(Some(instance)));
+                let continuation = self.continuation_of_initializer(&plan, instance);
+                self.call_known(plan, &after(instance), continuation);
+            }
+            Target::Factory(class, plan) => {
+                self.require_identity(callable, *class, or);
+                self.call_known(
+                    plan,
+                    &after(callable),
+                    Continuation::Then(Sequel::Instance(class)),
+                );
+            }
+            Target::Instance(class, plan) => {
+                self.require_class(callable, class, or);
+                self.call_known(plan, &after(callable), Continuation::Then(Sequel::Keep));
             }
             Target::Conversion(class) => {
                 self.require_identity(callable, *class, or);
@@ -303,15 +235,23 @@ impl<'a> Translator<'a, '_> {
             }
             Target::Builtin(object, builtin) => {
                 self.require_identity(callable, object, or);
-                self.call_builtin(builtin, args);
+                self.call_builtin(object, builtin, args);
             }
         }
     }
 
-    /// Pops the operands, pushes what the continuation keeps, and returns the first free slot.
-    pub fn prepare_continuation(&mut self, continuation: Continuation) -> Slot {
-        let kept = if let Continuation::Discard(kept) = continuation { kept } else { None };
-        self.replace_operands(kept.as_slice());
-        self.operand_slot(kept.is_some().into())
+    /// `value` is the class.
+    pub fn new_instance(&mut self, class: Class, value: Value) -> Value {
+        self.new_object(Layout::Instance(class, Default::default()), &[value])
+    }
+
+    /// The interpreter hands its arguments over to `__init__` only if all is positional.
+    fn continuation_of_initializer(&self, plan: &CallPlan, instance: Value) -> Continuation {
+        let code = plan.record.code;
+        let is_positional = self.has_plain_arguments() && code.parameters() == code.positional();
+        match plan.may_drop_arguments() && !is_positional {
+            true => Continuation::ConstructHolding(instance),
+            false => Continuation::Construct(instance),
+        }
     }
 }

@@ -120,11 +120,16 @@ impl Translator<'_, '_> {
         value
     }
 
-    pub fn complete_with_truth(&mut self, condition: Value) {
+    pub fn new_bool(&mut self, condition: Value) -> Value {
         let [yes, no] = [true, false].map(|truth| self.address_of(Object::boolean(truth)));
         let address = self.b.select(condition, yes, no);
         let result = self.bool_at(address);
         self.truths.insert(result, condition);
+        result
+    }
+
+    pub fn complete_with_truth(&mut self, condition: Value) {
+        let result = self.new_bool(condition);
         self.complete(&[result]);
     }
 

@@ -4,7 +4,7 @@
 //! unit the entry declines, so the caller needs no patching when it gets one. Parameters that the callee
 //! never assigns are lent to it. It owns the others, since it may drop them before it returns.
 
-use super::calls::{CallPlan, Continuation, Invocation};
+use super::plans::{CallPlan, Invocation};
 use super::prelude::*;
 use super::routines::{COMPILED_CODE, FINISH_CALL};
 use crate::abi;
@@ -18,16 +18,18 @@ impl Translator<'_, '_> {
             return self.b.fall_back();
         }
         let (code, place) = (record.code, self.place_for(record));
-        let operands = self.operands_from(0);
         let base = self.prepare_continuation(continuation);
         self.b.write_out();
         let parameters = Vec::from_iter(parameters.into_iter().map(|it| self.b.materialize(it)));
         let (lent, assigned) = parameters.split_at(record.readonly_parameters.get() as usize);
 
-        // What the callee borrows waits on the stack.
-        let mut held = Vec::from_iter(operands.into_iter().map(|it| self.b.materialize(it)));
-        held.retain(|it| !assigned.contains(it));
+        // What the callee borrows waits on the stack, with the operands that it does not take.
+        let mut held = Vec::from_iter(self.b.spare_counts().filter(|it| !assigned.contains(it)));
         held.extend([function].iter().chain(lent));
+        if !continuation.holds_operands() {
+            // A frame's locals die from the last to the first, and then its function does.
+            self.note_dropped(&Vec::from_iter(lent.iter().rev().copied().chain([function])));
+        }
         let cells = self.free_variables(function, code);
         held.extend(cells.iter().filter(|&&cell| self.b.is_counted(cell)));
         self.set_slots(base, held);
@@ -56,12 +58,10 @@ impl Translator<'_, '_> {
             let result = this.b.call_routine(&FINISH_CALL, &[this.thread, frame, status, record]);
             this.b.join(done, result)
         });
-        self.b.forget_from(base);
+        self.pop_held_operands(continuation);
         self.catch_if_raised(result);
         let result = self.owned_object_at(result);
-        if let Continuation::Push = continuation {
-            self.b.set(base, result);
-        }
+        self.push_result(continuation, result);
         self.continue_after_call(self.next_pc());
     }
 }

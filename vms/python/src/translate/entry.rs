@@ -83,9 +83,8 @@ impl<'a> Translator<'a, '_> {
 
     fn take_locals(&mut self, record: &Record, pc: Pc) {
         let (code, cells) = (record.code, self.bytecode().cells.as_ref());
-        let is_given = |index: u32| {
-            index < code.named_parameters() || cells.is_some_and(|it| it.contains(&index))
-        };
+        let is_given =
+            |index: u32| index < code.parameters() || cells.is_some_and(|it| it.contains(&index));
         let assigned = record.readonly_parameters.get()..code.locals() - code.free_variables();
         for index in 0..code.locals() {
             let bits = self.load_from_frame(index);
@@ -98,7 +97,7 @@ impl<'a> Translator<'a, '_> {
             let value = match pc {
                 0 if is_given(index) => self.untagged(bits),
                 // A direct call leaves these unset.
-                0 if cells.is_some() && !code.has_star_parameters() => self.absent(),
+                0 if cells.is_some() => self.absent(),
                 _ => self.untagged_any(bits),
             };
             self.b.own(value);

@@ -58,6 +58,7 @@ impl<'a> Translator<'a, '_> {
             pc,
             i,
             dropped,
+            sequel: None,
             returns,
         });
     }

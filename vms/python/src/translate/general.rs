@@ -16,9 +16,8 @@ fn reads_operand(i: Instruction, index: u32) -> bool {
 }
 
 fn result_class(i: Instruction) -> Option<Class> {
-    const COERCES_TO_BOOL: u32 = 16;
     Some(match i.op {
-        COMPARE_OP if i.arg & COERCES_TO_BOOL != 0 => Class::bool(),
+        COMPARE_OP if i.coerces_to_bool() => Class::bool(),
         CHECK_EXC_MATCH | CONTAINS_OP | MATCH_MAPPING | MATCH_SEQUENCE | TO_BOOL => Class::bool(),
         BUILD_LIST => Class::list(),
         BUILD_MAP => Class::dict(),
@@ -30,7 +29,7 @@ fn result_class(i: Instruction) -> Option<Class> {
 
 impl Translator<'_, '_> {
     /// Where the routine finds an operand, and leaves a further result: on the frame's own stack.
-    fn operand_fields(&self) -> impl Fn(u32) -> usize + use<> {
+    pub fn operand_fields(&self) -> impl Fn(u32) -> usize + use<> {
         let first = self.operand_slot(0).0 - 1;
         move |index| Frame::place(first + index)
     }

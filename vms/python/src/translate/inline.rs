@@ -3,15 +3,14 @@
 //! The callee's function and locals go in the slots above the caller's stack, and its instructions are
 //! walked like any others. No interpreter frame is written unless it makes a reentrant call or exits.
 
-use super::calls::{CallPlan, Callee, Continuation, Invocation};
+use super::continuation::Continuation;
+use super::plans::{CallPlan, Callee, Invocation};
 use super::prelude::*;
 use crate::jit::{Analysis, FrameNote, Record, watch};
 use jitd_agent::Inlining;
 
 pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
-    !record.needs_real_frame.get()
-        && !record.code.has_star_parameters()
-        && analysis.function.is_small_enough_to_inline()
+    !record.needs_real_frame.get() && analysis.function.is_small_enough_to_inline()
 }
 
 impl<'a> Translator<'a, '_> {
@@ -39,33 +38,28 @@ impl<'a> Translator<'a, '_> {
         }
         let base = self.prepare_continuation(continuation);
         self.set_slots(base, [function].into_iter().chain(locals));
-        let pushes = matches!(continuation, Continuation::Push);
-        self.set_note(if pushes { FrameNote::empty() } else { FrameNote::DISCARDS_RESULT });
+        self.set_note(self.note_for(continuation));
 
         let (place, published) = (self.place_for(plan.record), self.published);
         self.publish_call(plan.analysis);
         self.activate(plan.record, place, base, 0, self.namespaces_of(plan));
+        if let Continuation::Then(sequel) = continuation {
+            self.current_mut().sequel = Some(sequel);
+        }
         self.publish_callee(function);
         self.walk();
         let was_published = std::mem::replace(&mut self.published, published) != published;
         let returns = self.activations.pop().map(|callee| callee.returns).unwrap_or_default();
         self.b.pop_frame();
         self.set_note(FrameNote::empty());
-        let held = match continuation {
-            Continuation::Discard(None) => self.current().dropped.clone(),
-            _ => Default::default(),
-        };
-        for (label, mut dropped) in returns {
-            dropped.extend_from_slice(&held);
+        for (label, dropped) in returns {
             let Some(results) = self.b.bind(label) else { continue };
             if was_published {
                 self.link_published_frame();
             }
-            self.b.forget_from(base);
-            if pushes {
-                self.b.set(base, results[0]);
-            }
             self.current_mut().dropped = dropped;
+            self.pop_held_operands(continuation);
+            self.push_result(continuation, results[0]);
             self.go_to(self.next_pc());
         }
     }

@@ -15,6 +15,7 @@ const REAL: Callee = Callee::pure(Type::Float);
 /// Reference counts and the allocator's state are frame memory.
 pub const COUNTS: Callee = WORD.reading(&[FRAME]).writing(&[FRAME]);
 pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
+const READS_SEQUENCES: Callee = ALLOCATES.reading(&[FRAME, SHAPES, LISTS, ITEMS]);
 /// A call that may run guest code, and so may see the frames and change anything.
 pub const REENTRANT: Callee = Callee::new(Type::Int);
 pub const COMPILED_CODE: Callee = REENTRANT.by(Compiled);
@@ -34,6 +35,8 @@ jitd_agent::c_routines! {
     NEW_RANGE_ITERATOR = jitd_new_range_iterator(Int, Int, Int): ALLOCATES;
     NEW_ITERATOR = jitd_new_iterator(Int): ALLOCATES;
     NEW_INSTANCE = jitd_new_instance(Int): ALLOCATES;
+    NEW_DICT = jitd_new_dict(Int, Int, Int, Int, Int): ALLOCATES;
+    NEW_METHOD = jitd_new_method(): ALLOCATES;
     NEW_LIST = jitd_new_list(Int): ALLOCATES;
     NEW_CELL = jitd_new_cell(Int): ALLOCATES;
     NEW_FUNCTION = jitd_new_function(Int, Int): ALLOCATES.reading(&[SHAPES, DICT_VALUES]);
@@ -47,6 +50,10 @@ jitd_agent::c_routines! {
     CHARACTER_AT = jitd_character_at(Int, Int): ALLOCATES;
     CODE_POINT_AT = jitd_code_point_at(Int, Int): WORD;
     ARE_STRINGS_EQUAL = jitd_are_strings_equal(Int, Int): WORD;
+    FORMAT_INT = jitd_format_int(Int): ALLOCATES;
+    JOIN_PIECES = jitd_join_pieces(Int, Int): ALLOCATES;
+    TRY_SLICE = jitd_try_slice(Int, Int, Int): READS_SEQUENCES;
+    TRY_TEXT_METHOD = jitd_try_text_method(Int, Int, Int, Int, Int): READS_SEQUENCES;
     DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
     CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);

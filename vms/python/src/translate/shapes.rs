@@ -1,11 +1,13 @@
 //! Describes each [`Layout`] of virtual object to the builder, which materializes one only where it escapes.
 
 use super::host_ops::{FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT};
-use super::routines::{NEW_INSTANCE, NEW_ITERATOR, NEW_RANGE_ITERATOR, NEW_TUPLE};
+use super::routines::{
+    NEW_DICT, NEW_INSTANCE, NEW_ITERATOR, NEW_METHOD, NEW_RANGE_ITERATOR, NEW_TUPLE,
+};
 use super::schema::*;
 use super::symbols::Symbols;
 use crate::abi::{INT_MARK, WORD};
-use crate::cpython::{Layout, Place, inline_indices};
+use crate::cpython::{Layout, MAX_VIRTUAL_KEYS, Place, inline_indices, value_in_small_table};
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
 use jitd_agent::{Request, Routine};
@@ -19,24 +21,33 @@ pub struct PythonShape {
     symbols: Rc<Symbols>,
     /// The routine that allocates such an object, unless it is a number, and the routine's address.
     allocator: Option<(Routine, Value)>,
-    /// The class of an iterator.
-    class: Option<Symbol>,
+    /// The class of an iterator, or the keys of a dict.
+    constants: Vec<Symbol>,
 }
 
 impl PythonShape {
     pub fn declare(b: &mut Request, symbols: &Rc<Symbols>, layout: Layout) -> Rc<dyn Shape> {
         let title = layout.class().map_or("index".into(), |class| class.title());
-        let (routine, class) = match layout {
-            Layout::Int | Layout::Float | Layout::Index => (None, None),
-            Layout::Range { .. } => (Some(NEW_RANGE_ITERATOR), None),
-            Layout::Iterator(it) => (Some(NEW_ITERATOR), Some(symbols.declare_immortal(b, *it))),
-            Layout::Tuple(_) => (Some(NEW_TUPLE), None),
-            Layout::Instance(..) => (Some(NEW_INSTANCE), None),
+        let routine = match layout {
+            Layout::Int | Layout::Float | Layout::Index => None,
+            Layout::Range { .. } => Some(NEW_RANGE_ITERATOR),
+            Layout::Iterator(_) => Some(NEW_ITERATOR),
+            Layout::Tuple(_) => Some(NEW_TUPLE),
+            Layout::Instance(..) => Some(NEW_INSTANCE),
+            Layout::Dict(_) => Some(NEW_DICT),
+            Layout::Method => Some(NEW_METHOD),
+        };
+        let constants = match &layout {
+            Layout::Iterator(class) => vec![symbols.declare_immortal(b, **class)],
+            Layout::Dict(keys) => {
+                keys.iter().map(|it| b.symbol(it.address(), || it.describe())).collect()
+            }
+            _ => Vec::new(),
         };
         let (layout, allocator) =
             (Rc::new(layout), routine.map(|it| (it, b.address_of_routine(&it))));
         let token = b.keep(layout.clone(), || format!("{title} layout"));
-        Rc::new(PythonShape { layout, token, symbols: symbols.clone(), allocator, class })
+        Rc::new(PythonShape { layout, token, symbols: symbols.clone(), allocator, constants })
     }
 
     fn box_number(&self, b: &mut Builder, number: Value, origin: Value) -> Value {
@@ -78,6 +89,13 @@ pub fn note_insertion(b: &mut Builder, instance: Value, values: usize, index: u8
     b.store(instance, at::VALUES_SIZE.plus(values as i32), size);
 }
 
+/// Initializes a field of a new object with an owned reference.
+fn hand_over(b: &mut Builder, base: Value, access: Access, value: Value) {
+    let given = b.give(value);
+    let address = b.unboxed(given);
+    b.initialize(base, access, address);
+}
+
 pub fn attribute_at(place: Place) -> Access {
     Access::new(ATTRIBUTES, Width::U64, place.offset())
 }
@@ -96,7 +114,8 @@ impl Shape for PythonShape {
     }
 
     fn may_outlast_loops(&self) -> bool {
-        true
+        // A dict that comes before a loop is mostly filled there.
+        !matches!(*self.layout, Layout::Dict(_))
     }
 
     fn keeps_kinds(&self) -> bool {
@@ -113,7 +132,13 @@ impl Shape for PythonShape {
                 return word;
             }
             Layout::Range { step } => vec![fields[0], fields[1], b.int(step)],
-            Layout::Iterator(_) => Vec::from_iter(self.class.map(|it| b.address_of(it))),
+            Layout::Iterator(_) => vec![b.address_of(self.constants[0])],
+            Layout::Dict(_) => {
+                let mut keys = Vec::from_iter(self.constants.iter().map(|&it| b.address_of(it)));
+                keys.resize(MAX_VIRTUAL_KEYS, b.int(0));
+                keys
+            }
+            Layout::Method => Vec::new(),
             Layout::Tuple(length) => vec![b.int(length as i64)],
             Layout::Instance(..) => vec![fields[0]],
         };
@@ -122,11 +147,8 @@ impl Shape for PythonShape {
     }
 
     fn fill(&self, b: &mut Builder, object: Value, fields: &[Value]) {
-        let put = |b: &mut Builder, access: Access, field: Value| {
-            let given = b.give(field);
-            let address = b.unboxed(given);
-            b.initialize(object, access, address);
-        };
+        let put =
+            |b: &mut Builder, access: Access, field: Value| hand_over(b, object, access, field);
         match &*self.layout {
             Layout::Int | Layout::Float | Layout::Range { .. } | Layout::Index => {}
             Layout::Iterator(_) => {
@@ -138,6 +160,17 @@ impl Shape for PythonShape {
                 for (offset, &item) in (0..).step_by(WORD).zip(fields) {
                     put(b, at::TUPLE_ITEM.plus(offset), item);
                 }
+            }
+            Layout::Dict(_) => {
+                let table = b.load(object, at::DICT_KEYS);
+                for (index, &value) in fields.iter().enumerate() {
+                    let place = b.op_int(Op::Iadd, table, value_in_small_table(index) as i64);
+                    hand_over(b, place, at::DICT_VALUE, value);
+                }
+            }
+            Layout::Method => {
+                put(b, at::METHOD_FUNCTION, fields[0]);
+                put(b, at::METHOD_SELF, fields[1]);
             }
             Layout::Instance(_, places) => {
                 put(b, at::CLASS, fields[0]);

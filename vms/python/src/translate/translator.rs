@@ -1,5 +1,6 @@
 //! The state of a translation, and access to the current instruction and its operands.
 
+use super::continuation::Sequel;
 use super::frame_place::FramePlace;
 use super::host_ops::HostOp;
 use super::ref_counting::{RefCounting, References};
@@ -28,6 +29,8 @@ pub struct Activation<'a> {
     pub i: Instruction,
     /// The references that the current instruction may drop, in the order in which the interpreter would.
     pub dropped: References,
+    /// For an inlined special method, what its caller does with the result.
+    pub sequel: Option<Sequel>,
     /// For an inlined function, where each return goes on, and the references that it drops.
     pub returns: Vec<(Label, References)>,
 }
@@ -65,6 +68,8 @@ pub struct Translator<'a, 'vm> {
     pub may_patch_functions: bool,
     /// The functions that the unit makes, each with its code.
     pub new_functions: FxHashMap<Value, Code>,
+    /// Values from the cells of known functions, each with the function that its cell holds now.
+    pub likely_callees: FxHashMap<Value, Object>,
     /// Values that are tagged integers or NULL, and so need no release.
     pub indices: FxHashSet<Value>,
     /// The condition that each bool was made from.

@@ -41,6 +41,7 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         is_collector_eager: runtime::jitd_is_collector_eager(),
         may_patch_functions: runtime::jitd_may_patch_functions(),
         new_functions: Default::default(),
+        likely_callees: Default::default(),
         indices: Default::default(),
         truths: Default::default(),
         shapes: Default::default(),
@@ -117,6 +118,7 @@ impl Translator<'_, '_> {
             STORE_GLOBAL | STORE_NAME => self.store_global(),
             LOAD_ATTR => self.load_attribute(),
             LOAD_SUPER_ATTR => self.load_super_attribute(),
+            LOAD_SPECIAL => self.load_special(),
             STORE_ATTR => self.store_attribute(),
 
             BINARY_OP => match Operator::of(i.arg) {
@@ -130,8 +132,16 @@ impl Translator<'_, '_> {
             IS_OP => self.compare_identities(),
             TO_BOOL => self.convert_to_bool(),
             UNARY_NOT => self.logical_not(),
+            FORMAT_SIMPLE => self.format(),
+            BUILD_STRING => self.join_pieces(),
+            BINARY_SLICE => {
+                let [sequence, start, stop] = [0, 1, 2].map(|index| self.operand(index));
+                self.slice(sequence, [start, stop])
+            }
             BUILD_TUPLE => self.build_tuple(),
             BUILD_LIST => self.build_list(),
+            BUILD_MAP => self.build_dict(),
+            DICT_MERGE => self.merge_keywords(),
             LIST_APPEND => self.list_append(),
             UNPACK_SEQUENCE => self.unpack(),
 
@@ -145,6 +155,7 @@ impl Translator<'_, '_> {
             MAKE_FUNCTION => self.make_function(),
             SET_FUNCTION_ATTRIBUTE => self.set_function_attribute(),
             CALL | CALL_KW if !self.is_collector_eager => self.call(),
+            CALL_FUNCTION_EX if !self.is_collector_eager => self.call_unpacked(),
             RETURN_VALUE => self.return_value(),
             YIELD_VALUE => self.yield_value(),
             _ => self.b.fall_back(),

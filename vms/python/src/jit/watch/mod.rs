@@ -28,7 +28,7 @@ use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 use std::ffi::c_int;
 
-/// A program has a few dozen builtins that are compiled in line, unless it imports `math` over and over.
+/// A program has some sixty builtins that are compiled in line, unless it imports `math` over and over.
 const MAX_BUILTINS: usize = 256;
 
 pub struct Watches {

@@ -17,6 +17,9 @@ pub fn has_fast_path(operator: Operator, types: [TypeTag; 2]) -> bool {
 
 impl Translator<'_, '_> {
     pub fn arithmetic(&mut self, operator: Operator) {
+        if self.has_only_instances() {
+            return self.operate_on_instance();
+        }
         let (left, right) = (self.operand(0), self.operand(1));
         let is_handled = |types| has_fast_path(operator, types);
         self.by_types(&[left, right], is_handled, |this, types| {

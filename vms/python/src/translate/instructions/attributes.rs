@@ -6,7 +6,8 @@
 use crate::cpython::Place;
 use crate::cpython::lookup::{self, Load, Receiver, ShadowCheck, Store};
 use crate::jit::IS_OWNER;
-use crate::translate::calls::{Action, Continuation};
+use crate::translate::continuation::{Continuation, Sequel};
+use crate::translate::plans::{Action, Arguments, CallPlan, Callee};
 use crate::translate::prelude::*;
 use crate::translate::routines::OWN_ATTRIBUTE;
 use crate::translate::shapes::{attribute_at, note_insertion};
@@ -53,7 +54,13 @@ impl<'a> Translator<'a, '_> {
             Receiver::Class => Some(self.rooted_constant(*class)),
         };
         let value = self.rooted_constant(found.0);
-        self.complete_with_attribute(value, receiver);
+        match receiver.filter(|_| self.i().pushed == 1) {
+            Some(receiver) => {
+                let method = self.new_object(Layout::Method, &[value, receiver]);
+                self.complete(&[method]);
+            }
+            None => self.complete_with_attribute(value, receiver),
+        }
     }
 
     pub fn load_attribute(&mut self) {
@@ -75,31 +82,54 @@ impl<'a> Translator<'a, '_> {
             };
         }
         let has_dicts = self.site().saw(Seen::UNUSUAL);
-        let plan = |this: &mut Self, class| match lookup::resolve_load(
-            class, name, is_called, has_dicts, this,
-        )? {
-            Load::Property(getter) => this.plan_accessor(getter, 1),
-            load => Some(Action::Plain(load)),
-        };
-        self.by_class(owner, plan, |this, class, action| match action {
-            Action::Call(plan) => this.call_known(plan, &[owner], Continuation::Push),
-            Action::Plain(Load::Field(place, default)) => this.load_field(owner, place, default),
-            Action::Plain(Load::Search(default)) => {
-                let mut address = this.search(owner);
-                if let Some(default) = default {
-                    address = this.or_default(address, default);
+        let plan = |this: &mut Self, class| {
+            let load = lookup::resolve_load(class, name, is_called, has_dicts, this)?;
+            let call = match load {
+                Load::Property(getter) => {
+                    Some(this.plan_call(Callee::Known(getter), Arguments(1, &[]))?)
                 }
-                let is_found = this.test(crate::abi::ABSENT as i64, Op::Ult, address);
-                this.require_usual(is_found);
-                let value = this.object_at(address);
-                this.complete_with_attribute(value, None);
-            }
-            Action::Plain(Load::Shared(value, receiver, shadow_check)) => {
-                this.require_unshadowed(owner, shadow_check);
-                this.complete_with_shared((value, receiver), owner, class);
-            }
-            Action::Plain(Load::Property(_)) => this.b.fall_back(),
+                Load::Hook(hook, _) => Some(this.plan_special(hook, Arguments(2, &[]))?),
+                Load::Getter(getter, ..) => Some(this.plan_special(getter, Arguments(3, &[]))?),
+                _ => None,
+            };
+            Some((load, call))
+        };
+        self.by_class(owner, plan, |this, class, (load, call)| {
+            this.emit_load(owner, class, load, call)
         });
+    }
+
+    fn emit_load(&mut self, owner: Value, class: Class, load: Load, call: Option<CallPlan<'a>>) {
+        let describes_errors = Continuation::Then(Sequel::Attribute);
+        match (load, call) {
+            (Load::Field(place, default), _) => self.load_field(owner, place, default),
+            (Load::Search(default), _) => {
+                let mut address = self.search(owner);
+                if let Some(default) = default {
+                    address = self.or_default(address, default);
+                }
+                let is_found = self.test(crate::abi::ABSENT as i64, Op::Ult, address);
+                self.require_usual(is_found);
+                let value = self.object_at(address);
+                self.complete_with_attribute(value, None);
+            }
+            (Load::Shared(value, receiver, shadow_check), _) => {
+                self.require_unshadowed(owner, shadow_check);
+                self.complete_with_shared((value, receiver), owner, class);
+            }
+            (Load::Property(_), Some(plan)) => self.call_known(plan, &[owner], Continuation::Push),
+            (Load::Hook(_, shadow_check), Some(plan)) => {
+                self.require_unshadowed(owner, shadow_check);
+                let name = self.rooted_constant(self.name());
+                self.call_known(plan, &[owner, name], describes_errors);
+            }
+            (Load::Getter(_, descriptor, shadow_check), Some(plan)) => {
+                self.require_unshadowed(owner, shadow_check);
+                let [descriptor, class] = [descriptor, *class].map(|it| self.rooted_constant(it));
+                self.call_known(plan, &[descriptor, owner, class], describes_errors);
+            }
+            (_, None) => self.b.fall_back(),
+        }
     }
 
     fn search(&mut self, owner: Value) -> Value {
@@ -183,6 +213,17 @@ impl<'a> Translator<'a, '_> {
             return self.b.fall_back();
         };
         self.require_identity(start, *expected, Reason::Target);
+        if let Some(class) = self.constant_of(instance).and_then(Object::as_class) {
+            // As in `__new__` and in class methods.
+            let is_subclass =
+                self.depend_on_entry(class, Some(name)) && class.is_subclass_of(expected);
+            let entry = class.lookup_after(expected, name).filter(|_| is_subclass);
+            let entry = entry.filter(|&it| self.depend_on_class_of(it));
+            return match entry.and_then(|it| lookup::bind(it, false, is_called, self)) {
+                Some(found) => self.complete_with_shared(found, instance, class),
+                None => self.b.fall_back(),
+            };
+        }
         let plan = |this: &mut Self, class: Class| {
             let is_instance = this.depend_on_entry(class, Some(name))
                 && class.is_subclass_of(expected)
@@ -204,7 +245,7 @@ impl<'a> Translator<'a, '_> {
         };
         self.by_class(owner, plan, |this, _, action| match action {
             Action::Call(plan) => {
-                this.call_known(plan, &[owner, value], Continuation::Discard(None))
+                this.call_known(plan, &[owner, value], Continuation::Then(Sequel::Discard))
             }
             Action::Plain(place) if this.store_virtual_field(owner, place, value) => {
                 this.complete(&[])
@@ -213,7 +254,7 @@ impl<'a> Translator<'a, '_> {
         });
     }
 
-    fn leads_to(&self, from: Value, object: Value) -> bool {
+    pub fn leads_to(&self, from: Value, object: Value) -> bool {
         let fields = self.parts_of(from).map(|(_, fields)| fields).unwrap_or_default();
         from == object || fields.into_iter().any(|field| self.leads_to(field, object))
     }

@@ -11,10 +11,11 @@ use crate::translate::prelude::*;
 use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
 
 impl Translator<'_, '_> {
-    pub fn call_builtin(&mut self, builtin: Builtin, args: &[Value]) {
+    pub fn call_builtin(&mut self, callable: Object, builtin: Builtin, args: &[Value]) {
         use Builtin::*;
         match (builtin, args) {
             _ if !self.b.is_reachable() => {}
+            (Len, &[value]) if self.has_only_instances() => self.length_of_instance(value),
             (Len, &[value]) => self.by_type(value, &[Str, List, Tuple, Dict, Set], |this, ty| {
                 let length = this.length_of(value, ty).expect("it has a length");
                 this.complete_with_int(length);
@@ -45,6 +46,8 @@ impl Translator<'_, '_> {
                 self.get_attribute_or(owner, name, args.len() == 3)
             }
             (HasAttr, &[owner, name]) => self.has_attribute(owner, name),
+            (New, &[class]) => self.allocate_plainly(class),
+            (Text, _) => self.call_text_method(callable, args),
             (Append, &[list, item]) => self.by_type(list, &[List], |this, _| {
                 this.append(list, item);
                 let none = this.constant(Object::none());
@@ -55,6 +58,17 @@ impl Translator<'_, '_> {
             }
             _ => self.b.fall_back(),
         }
+    }
+
+    /// `object.__new__`.
+    fn allocate_plainly(&mut self, value: Value) {
+        let class = self.constant_of(value).and_then(Object::as_class);
+        let Some(class) = class.filter(|&it| self.depend_on(it) && it.is_plain_for_object_new())
+        else {
+            return self.b.fall_back();
+        };
+        let instance = self.new_instance(class, value);
+        self.complete(&[instance]);
     }
 
     /// Gives the second of two numbers if the first has that relation to it, and else the first.
@@ -124,13 +138,19 @@ impl Translator<'_, '_> {
     }
 
     fn get_or(&mut self, dict: Value, key: Value, has_default: bool) {
-        let (missing, place) = (self.b.label(), self.place_in_dict(dict, key));
-        let is_missing = self.b.op_int(Op::Ieq, place, 0);
-        let is_found = self.b.not(is_missing);
-        let place = self.b.require_for(place, is_found, Otherwise::Goto(missing));
-        let value = self.load_object(place, at::DICT_VALUE);
-        self.complete(&[value]);
-        self.b.bind(missing);
+        match self.virtual_entry(dict, key) {
+            Some(Some(value)) => return self.complete(&[value]),
+            Some(None) => {}
+            None => {
+                let (missing, place) = (self.b.label(), self.place_in_dict(dict, key));
+                let is_missing = self.b.op_int(Op::Ieq, place, 0);
+                let is_found = self.b.not(is_missing);
+                let place = self.b.require_for(place, is_found, Otherwise::Goto(missing));
+                let value = self.load_object(place, at::DICT_VALUE);
+                self.complete(&[value]);
+                self.b.bind(missing);
+            }
+        }
         // The operand is read again, since the lookup may have materialized it along with the key.
         let default = match has_default {
             true => self.operand(self.i().popped - 1),

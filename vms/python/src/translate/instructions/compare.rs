@@ -1,5 +1,6 @@
 //! Comparisons and truth.
 
+use crate::translate::continuation::Continuation;
 use crate::translate::host_ops::sign_of;
 use crate::translate::numbers::{is_int, is_number};
 use crate::translate::prelude::*;
@@ -23,6 +24,9 @@ impl Translator<'_, '_> {
         let Some(relation) = Relation::from_repr(self.i().arg as usize >> 5) else {
             return self.b.fall_back();
         };
+        if self.has_only_instances() {
+            return self.operate_on_instance();
+        }
         let (left, right, is_equality) =
             (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));
         let has_fast_path = |types: [TypeTag; 2]| match types {
@@ -114,7 +118,8 @@ impl Translator<'_, '_> {
     /// The length of a value of that type. None if the type has no length.
     pub fn length_of(&mut self, value: Value, ty: TypeTag) -> Option<Value> {
         if let Some((layout, items)) = self.parts_of(value) {
-            return matches!(*layout, Layout::Tuple(_)).then(|| self.b.int(items.len() as i64));
+            return matches!(*layout, Layout::Tuple(_) | Layout::Dict(_))
+                .then(|| self.b.int(items.len() as i64));
         }
         let field = match ty {
             TypeTag::Str => at::STR_LENGTH,
@@ -129,11 +134,17 @@ impl Translator<'_, '_> {
 
     pub fn convert_to_bool(&mut self) {
         let value = self.operand(0);
-        let is_handled = |this: &mut Self, class: Class| {
-            class.instance_tag() != TypeTag::Other
-                || (this.depend_on(class) && class.has_only_true_instances())
+        let plan = |this: &mut Self, class: Class| {
+            let is_builtin = class.instance_tag() != TypeTag::Other;
+            match is_builtin || (this.depend_on(class) && class.has_only_true_instances()) {
+                true => Some(None),
+                false => this.plan_truth(class).map(Some),
+            }
         };
-        self.by_class_if(value, is_handled, |this, class| {
+        self.by_class(value, plan, |this, class, special| {
+            if let Some((plan, sequel)) = special {
+                return this.call_known(plan, &[value], Continuation::Then(sequel));
+            }
             let is_false = match class.instance_tag() {
                 TypeTag::Bool => return this.complete(&[value]),
                 TypeTag::None => this.b.bool(true),

@@ -3,8 +3,9 @@
 use crate::abi::{ABSENT, WORD};
 use crate::cpython::TypeTag::{Dict, Int, List, Other, Str, Tuple};
 use crate::cpython::lookup;
-use crate::translate::calls::{Action, Continuation};
+use crate::translate::continuation::{Continuation, Sequel};
 use crate::translate::numbers::is_int;
+use crate::translate::plans::Action;
 use crate::translate::prelude::*;
 use crate::translate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};
 
@@ -92,6 +93,14 @@ impl Translator<'_, '_> {
 
     pub fn load_item(&mut self) {
         let (container, key) = (self.operand(0), self.operand(1));
+        if let Some(Some(value)) = self.virtual_entry(container, key) {
+            return self.complete(&[value]);
+        } else if let Some(bounds) = self.constant_of(key).and_then(Object::bounds_of_slice)
+            && self.site().saw(Seen::SLICES)
+        {
+            let bounds = bounds.map(|it| self.constant(it));
+            return self.slice(container, bounds);
+        }
         self.by_container([container, key], &[List, Tuple, Str, Dict, Other], |this, ty| {
             let item = match ty {
                 Other => return this.subscript_instance(&[container, key]),
@@ -119,7 +128,7 @@ impl Translator<'_, '_> {
         let (container, key, stored) = (args[0], args[1], args.get(2).copied());
         let (method, continuation) = match stored {
             None => (c"__getitem__", Continuation::Push),
-            Some(_) => (c"__setitem__", Continuation::Discard(None)),
+            Some(_) => (c"__setitem__", Continuation::Then(Sequel::Discard)),
         };
         let has_int_key = self.site().types().0.all(|[_, key]| key == Int);
         let plan = |this: &mut Self, class| {
@@ -138,6 +147,9 @@ impl Translator<'_, '_> {
 
     pub fn store_item(&mut self) {
         let (value, container, key) = (self.operand(0), self.operand(1), self.operand(2));
+        if self.store_virtual_entry(container, key, value) {
+            return self.complete(&[]);
+        }
         self.by_container([container, key], &[List, Dict, Other], |this, ty| {
             let (place, access) = if ty == Other {
                 return this.subscript_instance(&[container, key, value]);
@@ -162,6 +174,13 @@ impl Translator<'_, '_> {
 
     pub fn contains(&mut self) {
         let (key, container) = (self.operand(0), self.operand(1));
+        if let Some(entry) = self.virtual_entry(container, key) {
+            let is_missing = self.b.bool(entry.is_none());
+            return self.complete_with_equality(self.i().arg == 0, is_missing);
+        }
+        if self.has_only_instances() {
+            return self.call_special(c"__contains__", &[container, key], Sequel::Containment);
+        }
         let has_only_dicts = self.site().types().0.all(|[ty, _]| ty == Dict);
         if !has_only_dicts && !self.site().saw(Seen::UNUSUAL) {
             let answer = self.b.call_routine(&CONTAINS, &[container, key]);

@@ -11,7 +11,10 @@ impl Translator<'_, '_> {
             let status = self.b.int(abi::AT_RETURN);
             return self.b.ret(status);
         }
-        let (result, is_outermost) = (self.operand(0), self.is_outermost());
+        let (mut result, is_outermost) = (self.operand(0), self.is_outermost());
+        if let Some(sequel) = self.current().sequel {
+            result = self.convert_result(sequel, result);
+        }
         let mut indices = Vec::from_iter((0..self.code().locals()).rev());
         indices.retain(|it| !is_outermost || !self.readonly_locals.contains_key(it));
         let locals = Vec::from_iter(indices.into_iter().map(|it| self.b.get(local_slot(it))));

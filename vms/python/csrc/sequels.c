@@ -1,0 +1,132 @@
+/* Completes an instruction whose callee was inlined, once the interpreter has finished that after a side exit.
+ *
+ * For a special method, this is what CPython's slot would still have done with the result.
+ * `translate/continuation.rs` has the usual case of each. */
+
+#include "jitd.h"
+
+#include <internal/pycore_abstract.h>
+
+#define NUMBER_SLOT(slot, text) {offsetof(PyNumberMethods, slot), text}
+
+/* In the order of BINARY_OP's argument. `**` is never inlined. */
+static const struct {
+    size_t slot;
+    const char *text;
+} OPERATORS[NB_INPLACE_ADD] = {
+    NUMBER_SLOT(nb_add, "+"), NUMBER_SLOT(nb_and, "&"), NUMBER_SLOT(nb_floor_divide, "//"), NUMBER_SLOT(nb_lshift, "<<"),
+    NUMBER_SLOT(nb_matrix_multiply, "@"), NUMBER_SLOT(nb_multiply, "*"), NUMBER_SLOT(nb_remainder, "%"),
+    NUMBER_SLOT(nb_or, "|"), {0}, NUMBER_SLOT(nb_rshift, ">>"), NUMBER_SLOT(nb_subtract, "-"),
+    NUMBER_SLOT(nb_true_divide, "/"), NUMBER_SLOT(nb_xor, "^"),
+};
+
+/* The left operand has declined. The right one is an int, a float, or was of the same class and so has no turn. */
+static PyObject *reflect_operator(PyObject *left, PyObject *right, int oparg) {
+    int operator = oparg % NB_INPLACE_ADD;
+    if (PyLong_CheckExact(right) || PyFloat_CheckExact(right)) {
+        binaryfunc slot = *(binaryfunc *)((char *)Py_TYPE(right)->tp_as_number + OPERATORS[operator].slot);
+        PyObject *result = slot ? slot(left, right) : Py_NotImplemented;
+        if (result != Py_NotImplemented) return result;
+    }
+    return PyErr_Format(PyExc_TypeError, "unsupported operand type(s) for %s%s: '%.100s' and '%.100s'", OPERATORS[operator].text,
+                        oparg == operator ? "" : "=", Py_TYPE(left)->tp_name, Py_TYPE(right)->tp_name);
+}
+
+static PyObject *reflect_comparison(PyObject *left, PyObject *right, int relation) {
+    static const int SWAPPED[] = {Py_GT, Py_GE, Py_EQ, Py_NE, Py_LT, Py_LE};
+    static const char *const TEXTS[] = {"<", "<=", "==", "!=", ">", ">="};
+    richcmpfunc slot = Py_TYPE(right)->tp_richcompare;
+    PyObject *result = slot ? slot(right, left, SWAPPED[relation]) : Py_NotImplemented;
+    if (result != Py_NotImplemented) return result;
+    if (relation == Py_EQ || relation == Py_NE) return PyBool_FromLong((left == right) == (relation == Py_EQ));
+    return PyErr_Format(PyExc_TypeError, "'%s' not supported between instances of '%.100s' and '%.100s'", TEXTS[relation],
+                        Py_TYPE(left)->tp_name, Py_TYPE(right)->tp_name);
+}
+
+/* These three steal the reference to `result`. */
+static PyObject *truth_of(PyObject *result, bool is_inverted) {
+    int truth = PyObject_IsTrue(result);
+    Py_DECREF(result);
+    return truth < 0 ? NULL : PyBool_FromLong(truth != is_inverted);
+}
+
+static PyObject *as_bool(PyObject *object, PyObject *result) {
+    if (PyBool_Check(result)) return result;
+    PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", Py_TYPE(result)->tp_name);
+    Py_DECREF(result);
+    return NULL;
+}
+
+static PyObject *as_length(PyObject *result) {
+    Py_SETREF(result, _PyNumber_Index(result));
+    if (result == NULL) return NULL;
+    bool is_negative = _PyLong_IsNegative((PyLongObject *)result);
+    Py_ssize_t length = is_negative ? -1 : PyNumber_AsSsize_t(result, PyExc_OverflowError);
+    Py_DECREF(result);
+    if (is_negative) PyErr_SetString(PyExc_ValueError, "__len__() should return >= 0");
+    return length < 0 ? NULL : PyLong_FromSsize_t(length);
+}
+
+/* The operands are the class, NULL and the arguments. */
+static PyObject *initialize(PyObject *instance, _PyStackRef *operands, int count) {
+    if (!PyObject_TypeCheck(instance, (PyTypeObject *)PyStackRef_AsPyObjectBorrow(operands[0]))) return instance;
+    PyObject *args = PyTuple_New(count - 2);
+    for (int index = 2; args != NULL && index < count; index++) {
+        PyTuple_SET_ITEM(args, index - 2, Py_NewRef(PyStackRef_AsPyObjectBorrow(operands[index])));
+    }
+    initproc slot = Py_TYPE(instance)->tp_init;
+    if (args == NULL || (slot != NULL && slot(instance, args, NULL) < 0)) Py_CLEAR(instance);
+    Py_XDECREF(args);
+    return instance;
+}
+
+static void describe_attribute_error(PyThreadState *tstate, PyObject *object, PyObject *name) {
+    if (!PyErr_ExceptionMatches(PyExc_AttributeError)) return;
+    PyAttributeErrorObject *error = (PyAttributeErrorObject *)PyErr_GetRaisedException();
+    bool has_failed = error->name == NULL && error->obj == NULL &&
+                      (PyObject_SetAttr((PyObject *)error, &_Py_ID(name), name) < 0 ||
+                       PyObject_SetAttr((PyObject *)error, &_Py_ID(obj), object) < 0);
+    if (has_failed) {
+        Py_DECREF(error);
+    } else {
+        PyErr_SetRaisedException((PyObject *)error);
+    }
+}
+
+static PyObject *convert(int sequel, PyObject *result, _PyStackRef *operands, int count, int oparg) {
+    PyObject *first = count > 0 ? PyStackRef_AsPyObjectBorrow(operands[0]) : NULL;
+    switch (sequel) {
+    case THEN_OPERATOR:
+        return result == Py_NotImplemented ? reflect_operator(first, PyStackRef_AsPyObjectBorrow(operands[1]), oparg) : result;
+    case THEN_COMPARISON:
+        if (result == Py_NotImplemented) result = reflect_comparison(first, PyStackRef_AsPyObjectBorrow(operands[1]), oparg >> 5);
+        return result != NULL && oparg & 16 ? truth_of(result, false) : result;
+    case THEN_TRUTH: return as_bool(first, result);
+    case THEN_LENGTH: return as_length(result);
+    case THEN_LENGTH_AS_TRUTH: return (result = as_length(result)) ? truth_of(result, false) : NULL;
+    case THEN_CONTAINMENT: return truth_of(result, oparg);
+    case THEN_INSTANCE: return initialize(result, operands, count);
+    default: return result;
+    }
+}
+
+/* `frame` is the current one, at the calling instruction, and `waiting` is what its `return_offset` held.
+ * `result` is NULL if the callee has raised. This may raise too, and then leaves the operands to the unwinder. */
+void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result) {
+    int sequel = waiting >> SEQUEL_SHIFT & 15, count = waiting >> HELD_SHIFT, oparg = frame->instr_ptr->op.arg;
+    _PyStackRef *operands = frame->stackpointer - count;
+    if (result == NULL && sequel == THEN_ATTRIBUTE) {
+        PyObject *name = PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, oparg >> 1);
+        describe_attribute_error(tstate, PyStackRef_AsPyObjectBorrow(operands[0]), name);
+    }
+    if (result == NULL || (result = convert(sequel, result, operands, count, oparg)) == NULL) return;
+
+    if (sequel == THEN_DISCARD) Py_DECREF(result);
+    while (frame->stackpointer > operands) {
+        _PyStackRef popped = _PyFrame_StackPop(frame);
+        PyStackRef_XCLOSE(popped);
+    }
+    if (sequel != THEN_DISCARD) _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal(result));
+    if (sequel == THEN_ATTRIBUTE && oparg & 1) _PyFrame_StackPush(frame, PyStackRef_NULL);
+    jitd_advance_frame(tstate, frame, frame->instr_ptr + (waiting & 15));
+}
