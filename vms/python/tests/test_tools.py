@@ -11,8 +11,8 @@ SLOW = """
     class Shape:
         pass
 
-    def anything(*args):
-        return 1
+    def anything(shape):
+        return __import__("sys")._getframe().f_lineno
 
     def work(shapes):
         total = 0
@@ -20,7 +20,7 @@ SLOW = """
             total += shape.size + anything(shape)
         return total
 
-    shapes = [type("Kind", (Shape,), {"size": i})() for i in range(8)] * 100
+    shapes = [type("Kind", (Shape,), {"size": property(id)})() for i in range(8)] * 100
     for _ in range(300):
         work(shapes)
 """
@@ -49,7 +49,7 @@ def test_jitd_run_gives_advice_by_line(runner, tool):
     runner.write(SLOW)
     report = tool("run", options="sync")
     assert "program.py:11" in report, report
-    assert "more than 4 classes" in report and "*args or **kwargs" in report, report
+    assert "more than 4 classes" in report and "has its frame looked at" in report, report
 
 
 def test_jitd_bisect_names_the_unit_that_changes_the_output(runner, tool):

@@ -1,0 +1,117 @@
+"""Everyday constructs compile to no reentrant call, and give stock's result."""
+
+import pytest
+
+DEFINITIONS = """
+    import collections, functools
+
+    class Node:
+        def __init__(self, value):
+            self.value = value
+        def size(self):
+            return self.value
+
+    class Leaf(Node):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+
+    class Field:
+        def __get__(self, instance, owner):
+            return 1
+
+    class Model:
+        field = Field()
+        def __enter__(self):
+            return self
+        def __exit__(self, *error):
+            return False
+        def __call__(self, value):
+            return value
+        def __bool__(self):
+            return True
+
+    class Money:
+        def __new__(cls, cents):
+            self = super().__new__(cls)
+            self.cents = cents
+            return self
+        def __add__(self, other):
+            return Money(self.cents + other.cents)
+        def __eq__(self, other):
+            return self.cents == other.cents
+        def __len__(self):
+            return 1
+        def __contains__(self, cents):
+            return cents == self.cents
+        def __getattr__(self, name):
+            return name
+
+    def passes_on(function):
+        @functools.wraps(function)
+        def wrapper(*args, **kwargs):
+            return function(*args, **kwargs)
+        return wrapper
+
+    def keywords(a, *, b=1, c=2):
+        return a + b + c
+
+    def managed(i):
+        with model:
+            return i
+
+    def store(node, i):
+        node.value = i
+
+    decorated, other = passes_on(keywords), passes_on(managed)
+    nodes = [type("Kind", (Node,), {})(i) for i in range(16)]
+    model, one, words = Model(), Money(1), "order ship price total".split()
+    pair = collections.namedtuple("Pair", "a b")(1, 2)
+"""
+
+# Expressions on the int `i`.
+IDIOMS = [
+    "nodes[i & 15].value",
+    "nodes[i & 15].size()",
+    "store(nodes[i & 15], i)",
+    "isinstance(nodes[i & 15], (Leaf, str))",
+    "getattr(nodes[i & 15], 'parent', None), hasattr(nodes[i & 15], 'size')",
+    "pair.a",
+    "keywords(i, c=3)",
+    "decorated(i, b=2) + other(i)",
+    "Leaf(value=i).value",
+    "one + one == one, len(one), i in one",
+    "one.anything, model.field",
+    "model(i) if model else 0",
+    "managed(i)",
+    "{'id': i}.get('id')",
+    "words[i & 3].strip().lower()[1:], words[i & 1 : 3]",
+    "f'{words[i & 3]}={i}'",
+]
+
+DRIVER = """
+    def work(count):
+        results = []
+        for i in range(count):
+            results.append(({expression}))
+        return results
+    for _ in range(20):
+        results = work(200)
+    print(results)
+"""
+
+
+def unit_of(runner, expression):
+    program = runner.write(DEFINITIONS + DRIVER.format(expression=expression))
+    run = runner.same(program, options="sync,threshold=1000,verify")
+    run.assert_compiled("work")
+    assert not run.events("deopt", "work ")
+    return "".join(text for text in run.units if 'function f0 "work ' in text)
+
+
+@pytest.mark.parametrize("expression", IDIOMS)
+def test_an_idiom_makes_no_reentrant_call(runner, expression):
+    assert "run_guest" not in unit_of(runner, expression)
+
+
+def test_what_has_no_fast_path_makes_one(runner):
+    assert "run_guest" in unit_of(runner, "sorted(words)")
