@@ -25,6 +25,8 @@ typedef struct {
     /* The index among the inline values, or negative if the name was not among the first `known_names`. */
     int8_t index;
     uint8_t known_names;
+    /* Where the last instance that had a dict with its own table kept the name. */
+    uint8_t hint;
     /* The class loads as `object` does, and has no `__getattr__` either, and stores as `object` does. */
     bool loads_plainly, misses_plainly, stores_plainly;
 } Resolution;
@@ -67,7 +69,7 @@ static PyMemberDef *as_member(PyTypeObject *type, PyObject *descriptor) {
     return is_plain && PyType_IsSubtype(type, PyDescr_TYPE(descriptor)) ? member : NULL;
 }
 
-static __attribute__((noinline)) const Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
+static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
     /* A mortal name's address may be used again, so its resolution is not kept. */
     static Resolution passing;
     if (!_Py_IsImmortal(name) || !PyUnstable_Type_AssignVersionTag(type)) entry = &passing;
@@ -98,16 +100,48 @@ static __attribute__((noinline)) const Resolution *resolve_anew(Resolution *entr
     return entry;
 }
 
+static inline Resolution *entry_for(PyTypeObject *type, PyObject *name) {
+    return &table[(type->tp_version_tag * 9 ^ (uintptr_t)name >> 4) % ENTRIES];
+}
+
+static inline bool is_current(const Resolution *entry, PyTypeObject *type, PyObject *name) {
+    return entry->version == type->tp_version_tag && entry->name == name &&
+           (entry->index >= 0 || entry->storage != IN_VALUES || entry->known_names == shared_names(type));
+}
+
 /* The result is valid until the next call. */
-static inline const Resolution *resolve(PyTypeObject *type, PyObject *name) {
-    Resolution *entry = &table[(type->tp_version_tag * 9 ^ (uintptr_t)name >> 4) % ENTRIES];
-    bool is_current = entry->version == type->tp_version_tag && entry->name == name &&
-                      (entry->storage != IN_VALUES || entry->index >= 0 || entry->known_names == shared_names(type));
-    return __builtin_expect(is_current, true) ? entry : resolve_anew(entry, type, name);
+static inline Resolution *resolve(PyTypeObject *type, PyObject *name) {
+    Resolution *entry = entry_for(type, name);
+    return __builtin_expect(is_current(entry, type, name), true) ? entry : resolve_anew(entry, type, name);
 }
 
 static inline void *field_of(PyObject *object, const Resolution *resolution) {
     return (char *)object + resolution->offset;
+}
+
+static inline bool has_inline_values(PyObject *object, const Resolution *resolution) {
+    return resolution->storage == IN_VALUES && ((PyDictValues *)field_of(object, resolution))->valid;
+}
+
+/* The dict of an instance that may have one. ABSENT if its place depends on the instance's size. */
+static inline PyDictObject *dict_of(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return _PyObject_ManagedDictPointer(object)->dict;
+    return type->tp_dictoffset > 0 ? *(PyDictObject **)((char *)object + type->tp_dictoffset) : (PyDictObject *)ABSENT;
+}
+
+/* Like `jitd_dict_place`. Instances of one class mostly get their attributes in the same order. */
+static inline PyObject **place_in_dict(PyDictObject *dict, Resolution *resolution) {
+    if (!IS_OBJECT(dict)) return (PyObject **)dict;
+    PyDictKeysObject *keys = dict->ma_keys;
+    if (keys->dk_kind != DICT_KEYS_UNICODE) return jitd_dict_place(dict, resolution->name);
+    PyDictUnicodeEntry *entries = DK_UNICODE_ENTRIES(keys);
+    if (resolution->hint < keys->dk_nentries && entries[resolution->hint].me_key == resolution->name) {
+        return &entries[resolution->hint].me_value;
+    }
+    PyObject **place = jitd_dict_place(dict, resolution->name);
+    if (IS_OBJECT(place)) resolution->hint = ((char *)place - (char *)entries) / sizeof *entries;
+    return place;
 }
 
 /* The getters of a static method and of a named tuple's field return what something else holds. */
@@ -137,11 +171,9 @@ static __attribute__((noinline)) PyObject *load_from_class(PyTypeObject *type, P
     return Py_TYPE(shared)->tp_descr_get == NULL || PyFunction_Check(shared) ? shared : borrow_through(shared, NULL, type);
 }
 
-/* A borrowed reference to the attribute, with IS_UNBOUND added for a method that needs the object as its first
- * argument. ABSENT if the load would raise AttributeError, and NULL if only the general case can tell. */
-PyObject *jitd_try_attribute(PyObject *object, PyObject *name) {
+static __attribute__((noinline)) PyObject *load_in_any_way(PyObject *object, PyObject *name) {
     PyTypeObject *type = Py_TYPE(object);
-    const Resolution *resolution = resolve(type, name);
+    Resolution *resolution = resolve(type, name);
     if (!resolution->loads_plainly) return PyType_Check(object) ? load_from_class((PyTypeObject *)object, name) : NULL;
     PyObject *shared = resolution->shared, *own = NULL;
     if (resolution->storage == IN_MEMBER) {
@@ -151,14 +183,12 @@ PyObject *jitd_try_attribute(PyObject *object, PyObject *name) {
         return (PyObject *)type;
     } else if (shared != NULL && Py_TYPE(shared)->tp_descr_set != NULL) {
         return borrow_through(shared, object, type);
+    } else if (has_inline_values(object, resolution)) {
+        own = resolution->index < 0 ? NULL : ((PyDictValues *)field_of(object, resolution))->values[resolution->index];
     } else if (resolution->storage != NOWHERE) {
-        PyDictValues *values = field_of(object, resolution);
-        if (resolution->storage == IN_DICT || !values->valid) {
-            own = jitd_own_attribute(object, name);
-            if (own == ABSENT) return NULL;
-        } else if (resolution->index >= 0) {
-            own = values->values[resolution->index];
-        }
+        PyObject **place = place_in_dict(dict_of(object), resolution);
+        if (place == (PyObject **)ABSENT) return NULL;
+        own = place ? *place : NULL;
     }
     if (own != NULL) return own;
     if (shared == NULL) return resolution->misses_plainly ? ABSENT : NULL;
@@ -167,14 +197,36 @@ PyObject *jitd_try_attribute(PyObject *object, PyObject *name) {
     return borrow_through(shared, object, type);
 }
 
-static inline PyObject **place_to_store(PyObject *object, const Resolution *resolution) {
+/* A borrowed reference to the attribute, with IS_UNBOUND added for a method that needs the object as its first
+ * argument. ABSENT if the load would raise AttributeError, and NULL if only the general case can tell. */
+PyObject *jitd_try_attribute(PyObject *object, PyObject *name) {
+    /* A field and a method come first, with no call and thus no prologue. */
+    const Resolution *entry = entry_for(Py_TYPE(object), name);
+    if (is_current(entry, Py_TYPE(object), name) && entry->loads_plainly) {
+        bool is_inline = has_inline_values(object, entry);
+        if (is_inline && entry->index >= 0) {
+            PyObject *own = ((PyDictValues *)field_of(object, entry))->values[entry->index];
+            if (own != NULL && entry->shared == NULL) return own;
+        } else if ((is_inline || entry->storage == NOWHERE) && entry->shared != NULL && PyFunction_Check(entry->shared)) {
+            return (PyObject *)((uintptr_t)entry->shared | IS_UNBOUND);
+        }
+    }
+    return load_in_any_way(object, name);
+}
+
+/* A dict must have the name already, and no watcher. */
+static inline PyObject **place_to_store(PyObject *object, Resolution *resolution) {
     if (!resolution->stores_plainly) return NULL;
     if (resolution->storage == IN_MEMBER) return field_of(object, resolution);
-    if (resolution->storage != IN_VALUES || resolution->index < 0) return NULL;
+    if (resolution->storage != IN_VALUES && resolution->storage != IN_DICT) return NULL;
     if (resolution->shared != NULL && Py_TYPE(resolution->shared)->tp_descr_set != NULL) return NULL;
-    PyDictValues *values = field_of(object, resolution);
-    bool is_plain = values->valid && _PyObject_ManagedDictPointer(object)->dict == NULL;
-    return is_plain ? &values->values[resolution->index] : NULL;
+    PyDictObject *dict = dict_of(object);
+    if (dict == NULL && has_inline_values(object, resolution)) {
+        return resolution->index < 0 ? NULL : &((PyDictValues *)field_of(object, resolution))->values[resolution->index];
+    }
+    if (!IS_OBJECT(dict) || (dict->_ma_watcher_tag & DICT_WATCHER_MASK) != 0) return NULL;
+    PyObject **place = place_in_dict(dict, resolution);
+    return IS_OBJECT(place) ? place : NULL;
 }
 
 bool jitd_can_store_attribute(PyObject *object, PyObject *name) {
@@ -183,7 +235,7 @@ bool jitd_can_store_attribute(PyObject *object, PyObject *name) {
 
 /* Returns the old value, owned, or ABSENT if there was none. NULL if only the general case can do the store. */
 PyObject *jitd_try_store_attribute(PyObject *object, PyObject *name, PyObject *value) {
-    const Resolution *resolution = resolve(Py_TYPE(object), name);
+    Resolution *resolution = resolve(Py_TYPE(object), name);
     PyObject **place = place_to_store(object, resolution);
     if (place == NULL) return NULL;
     PyObject *old = *place;
@@ -193,35 +245,13 @@ PyObject *jitd_try_store_attribute(PyObject *object, PyObject *name, PyObject *v
     return ABSENT;
 }
 
-static inline bool has_plain_instance_check(PyObject *wanted) {
-    if (PyType_CheckExact(wanted)) return true;
-    PyObject *name = &_Py_ID(__instancecheck__), *check = resolve(Py_TYPE(wanted), name)->shared;
-    return PyType_Check(wanted) && check == resolve(&PyType_Type, name)->shared;
+/* What the class or one of its bases has under the name: NULL if nothing, and ABSENT if only guest code could tell. */
+PyObject *jitd_class_entry(PyTypeObject *type, PyObject *name) {
+    return resolve(type, name)->shared;
 }
 
-/* An object can claim another class through `__class__`. */
-static inline bool tells_its_class(PyTypeObject *type) {
+/* Whether `__class__` is sure to give an instance's real class. */
+bool jitd_tells_its_class(PyTypeObject *type) {
     const Resolution *resolution = resolve(type, &_Py_ID(__class__));
     return type == &PyType_Type || (resolution->storage == IS_CLASS && resolution->loads_plainly);
-}
-
-static inline bool has_base(PyTypeObject *type, PyObject *base) {
-    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(type->tp_mro); index++) {
-        if (PyTuple_GET_ITEM(type->tp_mro, index) == base) return true;
-    }
-    return false;
-}
-
-/* `isinstance`: True or False, or NULL if only guest code could tell. */
-PyObject *jitd_is_instance(PyObject *object, PyObject *wanted) {
-    PyTypeObject *type = Py_TYPE(object);
-    bool is_tuple = PyTuple_CheckExact(wanted);
-    PyObject **classes = is_tuple ? &PyTuple_GET_ITEM(wanted, 0) : &wanted;
-    for (Py_ssize_t index = 0, count = is_tuple ? Py_SIZE(wanted) : 1; index < count; index++) {
-        if (classes[index] == (PyObject *)type) return Py_True;
-        if (!has_plain_instance_check(classes[index]) || type->tp_mro == NULL) return NULL;
-        if (has_base(type, classes[index])) return Py_True;
-        if (index == 0 && !tells_its_class(type)) return NULL;
-    }
-    return Py_False;
 }

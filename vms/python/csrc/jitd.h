@@ -145,6 +145,11 @@ static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) 
 /* attribute_cache.c */
 enum { IS_UNBOUND = 2 };
 void jitd_clear_attribute_cache(void);
+PyObject *jitd_class_entry(PyTypeObject *type, PyObject *name);
+bool jitd_tells_its_class(PyTypeObject *type);
+
+/* instance_cache.c */
+void jitd_clear_instance_cache(void);
 
 /* bases.c, collector.c, compatibility.c and extensions.c */
 void jitd_watch_bases(void);
@@ -157,7 +162,6 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
 Py_ssize_t jitd_shared_index(PyHeapTypeObject *type, PyObject *name);
-PyObject *jitd_own_attribute(PyObject *object, PyObject *name);
 
 /* monitoring.c */
 bool jitd_add_pending_call(int (*callback)(void *));

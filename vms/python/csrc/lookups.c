@@ -3,7 +3,7 @@
 #include "jitd.h"
 
 /* Negative one if only guest code could tell. */
-static Py_hash_t try_hash(PyObject *key) {
+static inline Py_hash_t try_hash(PyObject *key) {
     PyTypeObject *type = Py_TYPE(key);
     if (type == &PyUnicode_Type && ((PyASCIIObject *)key)->hash != -1) return ((PyASCIIObject *)key)->hash;
     bool is_builtin = type == &PyUnicode_Type || type == &PyLong_Type || type->tp_hash == PyObject_GenericHash;
@@ -45,13 +45,32 @@ static inline Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key) {
     return DKIX_EMPTY;
 }
 
-/* Where the key's value is: NULL if there is none, and ABSENT if only guest code could tell. */
-PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
+static __attribute__((noinline)) PyObject **search_dict(PyDictObject *dict, PyObject *key) {
     PyDictKeysObject *keys = dict->ma_keys;
     Py_ssize_t index = find_entry(keys, key);
     if (index < 0) return index == DKIX_EMPTY ? NULL : (PyObject **)ABSENT;
     if (dict->ma_values != NULL) return dict->ma_values->values[index] ? &dict->ma_values->values[index] : NULL;
     return DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[index].me_value : &DK_ENTRIES(keys)[index].me_value;
+}
+
+/* Where the key's value is: NULL if there is none, and ABSENT if only guest code could tell. */
+PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
+    /* For a string in a small table of strings, the first probe mostly settles it. */
+    PyDictKeysObject *keys = dict->ma_keys;
+    if (keys->dk_kind == DICT_KEYS_UNICODE && keys->dk_log2_size < 8 && PyUnicode_CheckExact(key)) {
+        Py_hash_t hash = ((PyASCIIObject *)key)->hash;
+        int8_t index = keys->dk_indices[hash & (DK_SIZE(keys) - 1)];
+        if (index >= 0 && DK_UNICODE_ENTRIES(keys)[index].me_key == key) return &DK_UNICODE_ENTRIES(keys)[index].me_value;
+        if (index == DKIX_EMPTY && hash != -1) return NULL;
+    }
+    return search_dict(dict, key);
+}
+
+/* Adds a key that the dict is known to lack, by `jitd_dict_place`, and that no watcher is to hear of. False without memory. */
+uintptr_t jitd_add_entry(PyObject *dict, PyObject *key, PyObject *value) {
+    if (PyDict_SetItem(dict, key, value) == 0) return true;
+    PyErr_Clear();
+    return false;
 }
 
 /* It probes as `set_lookkey` does: in runs of ten, which are placed as a dict's single probes are. */
@@ -86,6 +105,9 @@ static int is_in_sequence(PyObject *sequence, PyObject *key) {
 Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key) {
     if (PyAnySet_CheckExact(container)) return is_in_set((PySetObject *)container, key);
     if (PyTuple_CheckExact(container) || PyList_CheckExact(container)) return is_in_sequence(container, key);
+    if (PyUnicode_CheckExact(container) && PyUnicode_CheckExact(key) && PyUnicode_GET_LENGTH(key) == 1) {
+        return PyUnicode_FindChar(container, PyUnicode_READ_CHAR(key, 0), 0, PyUnicode_GET_LENGTH(container), 1) >= 0;
+    }
     /* A text of another width would have to be converted, which can fail. */
     if (PyUnicode_CheckExact(container) && PyUnicode_CheckExact(key) && PyUnicode_KIND(container) == PyUnicode_KIND(key)) {
         return PyUnicode_Contains(container, key);

@@ -129,6 +129,16 @@ PyObject *jitd_new_cell(PyObject *value) {
     return jitd_without_error(PyCell_New(value == ABSENT ? NULL : value));
 }
 
+PyObject *jitd_iterate(PyObject *collection) {
+    return jitd_without_error(Py_TYPE(collection)->tp_iter(collection));
+}
+
+/* Calls a method that takes no argument, runs no guest code, and changes nothing if it fails. */
+PyObject *jitd_try_method(PyObject *method, PyObject *receiver) {
+    PyObject *slots[] = {NULL, receiver};
+    return jitd_without_error(jitd_call_native(method, slots + 1, 1));
+}
+
 /* Makes room for one more item. */
 PyObject *jitd_grow_list(PyListObject *list) {
     if (_PyList_AppendTakeRefListResize(list, Py_None) < 0) return jitd_without_error(NULL);

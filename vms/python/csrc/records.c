@@ -25,6 +25,7 @@ bool jitd_attach_record(PyCodeObject *code, Record *record) {
 bool jitd_start_records(void) {
     jitd_interpreter = PyInterpreterState_Main();
     jitd_clear_attribute_cache();
+    jitd_clear_instance_cache();
     jitd_record_index = PyUnstable_Eval_RequestCodeExtraIndex(free_record);
     if (jitd_record_index < 0) return PyErr_Format(PyExc_RuntimeError, "code objects have no room for more tools");
     PyCodeObject *sample = PyCode_NewEmpty("sample", "sample", 1);

@@ -108,7 +108,7 @@ impl Profiler<'_> {
                 self.note_temporary_arrays();
             }
             UNPACK_SEQUENCE => self.types(self.operand(0), None),
-            GET_AWAITABLE | LOAD_SPECIAL => _ = self.class(self.operand(0)?),
+            GET_AWAITABLE | GET_YIELD_FROM_ITER | LOAD_SPECIAL => _ = self.class(self.operand(0)?),
             TO_BOOL => {
                 let object = self.operand(0)?;
                 self.class(object);
@@ -255,6 +255,10 @@ impl Profiler<'_> {
     fn item(&self, container: Object, key: Object) -> Option<()> {
         let old = if let Some(dict) = container.as_dict() {
             self.types(Some(container), None);
+            if self.i.op == STORE_SUBSCR && dict.is_sure_to_lack(key) {
+                self.site.note(Seen::ADDS);
+                return Some(());
+            }
             dict.get(key)
         } else {
             self.types(Some(container), Some(key));

@@ -62,6 +62,10 @@ DEFINITIONS = """
     def store(node, i):
         node.value = i
 
+    def fill(table, i):
+        table[i] = table[i & 1] = i
+        return len(table), table.values() is None
+
     decorated, other = passes_on(keywords), passes_on(managed)
     nodes = [type("Kind", (Node,), {})(i) for i in range(16)]
     model, one, words = Model(), Money(1), "order ship price total".split()
@@ -85,6 +89,9 @@ IDIOMS = [
     "managed(i)",
     "{'id': i}.get('id')",
     "words[i & 3].strip().lower()[1:], words[i & 1 : 3]",
+    "str(i), str(words[0]), 'é' in words[i & 3]",
+    "[i].pop()",
+    "fill(dict(), i)",
     "f'{words[i & 3]}={i}'",
 ]
 

@@ -40,6 +40,10 @@ pub enum Builtin {
     Append,
     #[strum(serialize = "dict.get")]
     Get,
+    #[strum(serialize = "list.pop")]
+    Pop,
+    #[strum(serialize = "dict.keys", serialize = "dict.values", serialize = "dict.items")]
+    View,
     #[strum(serialize = "object.__new__")]
     New,
     /// Any of [`TEXT_METHODS`].
@@ -132,6 +136,8 @@ impl Builtin {
             SmallVec::<[u8; 32]>::from_iter([owner, ".", name].into_iter().flat_map(str::bytes));
         let builtin: Builtin = str::from_utf8(&title).ok()?.parse().ok()?;
         // A module can be named like a class.
-        (is_method == matches!(builtin, Builtin::Append | Builtin::Get)).then_some(builtin)
+        (is_method
+            == matches!(builtin, Builtin::Append | Builtin::Get | Builtin::Pop | Builtin::View))
+        .then_some(builtin)
     }
 }

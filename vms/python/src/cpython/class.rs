@@ -32,10 +32,14 @@ builtin_classes! {
     str = PyUnicode_Type;
     bytes = PyBytes_Type;
     bytearray = PyByteArray_Type;
+    generator = PyGen_Type;
     coroutine = PyCoro_Type;
     list = PyList_Type;
     tuple = PyTuple_Type;
     dict = PyDict_Type;
+    dict_keys = PyDictKeys_Type;
+    dict_values = PyDictValues_Type;
+    dict_items = PyDictItems_Type;
     set = PySet_Type;
     range = PyRange_Type;
     slice = PySlice_Type;
@@ -166,6 +170,20 @@ impl Class {
 
     pub fn compares_like_object(self) -> bool {
         same_slot!(self, Class::object(), tp_richcompare)
+    }
+
+    /// Whether `iter` gives an instance back.
+    pub fn is_builtin_iterator(self) -> bool {
+        self.is_static()
+            && same_slot!(self, Class::generator(), tp_iter)
+            && self.slots().tp_iternext.is_some()
+    }
+
+    /// A dict, a view of one or a set. Their iterators are made without guest code.
+    pub fn is_builtin_collection(self) -> bool {
+        [Class::dict, Class::dict_keys, Class::dict_values, Class::dict_items, Class::set]
+            .iter()
+            .any(|class| class() == self)
     }
 
     pub fn is_descriptor(self) -> bool {

@@ -16,7 +16,7 @@ bitflags::bitflags! {
         /// A case that the fast path leaves to the runtime.
         const UNUSUAL = 1 << 1;
         const NEGATIVE_INDEX = 1 << 2;
-        /// A store to an attribute that was not there, and to one that was.
+        /// A store to an attribute or a key that was not there, and to one that was.
         const ADDS = 1 << 3;
         const REPLACES = 1 << 4;
         const RAISES = 1 << 5;
@@ -92,6 +92,10 @@ impl Site<'_> {
     /// Counts an exit, and returns how many there have been.
     pub fn note_exit(self) -> u32 {
         self.0.record_branch(false);
+        self.exits()
+    }
+
+    pub fn exits(self) -> u32 {
         self.0.branches(false)
     }
 

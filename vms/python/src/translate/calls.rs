@@ -160,6 +160,7 @@ impl<'a> Translator<'a, '_> {
             Cases::new([target.zip(known_self)], false)
         } else {
             let (seen, has_more) = self.site().calls();
+            let has_more = has_more || self.expects_more_targets();
             let target = |call: Option<Call>| {
                 let has_self = known_self.unwrap_or(call?.has_self);
                 self.target_seen(call?, given.with_self(has_self)).zip(Some(has_self))

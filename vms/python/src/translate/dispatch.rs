@@ -42,6 +42,17 @@ impl Translator<'_, '_> {
         self.b.fall_back();
     }
 
+    /// A site that has several classes or callees, and has had to add to them, will most likely meet others.
+    /// Each of those would cost many exits and a compile.
+    pub fn expects_more_targets(&self) -> bool {
+        let (site, is_failing) = (self.site(), self.jit.vm.is_common_case(self.site().exits()));
+        match site.classes().0.count() {
+            0 | 1 => false,
+            2 => is_failing && site.is_always_cached(),
+            _ => is_failing || site.is_always_cached(),
+        }
+    }
+
     /// The pairs of types that the site has seen, with each type replaced that is already known here.
     pub fn type_cases(
         &self,
@@ -109,7 +120,8 @@ impl Translator<'_, '_> {
             None => seen.take(tested).map(|handle| self.jit.resolve_class(handle)).collect(),
         };
         let plans = classes.into_iter().map(|class| Some((class?, plan(self, class?)?)));
-        let cases = Cases::new(plans, has_more && known.is_none());
+        let plans = Vec::from_iter(plans);
+        let cases = Cases::new(plans, (has_more || self.expects_more_targets()) && known.is_none());
         self.dispatch(cases, Reason::Type, |this, (class, plan), otherwise| {
             this.require_class(value, class, otherwise);
             if this.b.is_reachable() {

@@ -41,6 +41,9 @@ jitd_agent::c_routines! {
     NEW_CELL = jitd_new_cell(Int): ALLOCATES;
     NEW_FUNCTION = jitd_new_function(Int, Int): ALLOCATES.reading(&[SHAPES, DICT_VALUES]);
     NEW_GENERATOR = jitd_new_generator(Int, Int): ALLOCATES.reading(&[SHAPES]);
+    ITERATE = jitd_iterate(Int): ALLOCATES.reading(&[FRAME, SHAPES]);
+    NEW_VIEW = jitd_try_method(Int, Int): ALLOCATES;
+    POP_ITEM = jitd_try_method(Int, Int): READS_SEQUENCES.writing(&[FRAME, LISTS, ITEMS]);
     GROW_LIST = jitd_grow_list(Int): WORD.reading(&[LISTS, ITEMS]).writing(&[LISTS, ITEMS]).by(Cold);
 
     WIDE_INT = jitd_wide_int(Int): WORD.by(Cold);
@@ -55,11 +58,13 @@ jitd_agent::c_routines! {
     TRY_SLICE = jitd_try_slice(Int, Int, Int): READS_SEQUENCES;
     TRY_TEXT_METHOD = jitd_try_text_method(Int, Int, Int, Int, Int): READS_SEQUENCES;
     DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
+    ADD_ENTRY = jitd_add_entry(Int, Int, Int):
+        ALLOCATES.reading(&[FRAME, SHAPES, DICT_VALUES]).writing(&[FRAME, SHAPES, DICT_VALUES]);
     CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     TRY_ATTRIBUTE = jitd_try_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     TRY_STORE_ATTRIBUTE = jitd_try_store_attribute(Int, Int, Int):
-        WORD.reading(&[FRAME, SHAPES, ATTRIBUTES]).writing(&[FRAME, ATTRIBUTES]);
+        WORD.reading(&[FRAME, SHAPES, ATTRIBUTES, DICT_VALUES]).writing(&[FRAME, ATTRIBUTES, DICT_VALUES]);
     IS_INSTANCE = jitd_is_instance(Int, Int): WORD.reading(&[SHAPES]);
 
     COS = cos(Float): REAL;

@@ -132,7 +132,10 @@ impl Translator<'_, '_> {
             IS_OP => self.compare_identities(),
             TO_BOOL => self.convert_to_bool(),
             UNARY_NOT => self.logical_not(),
-            FORMAT_SIMPLE => self.format(),
+            FORMAT_SIMPLE => {
+                let value = self.operand(0);
+                self.format(value)
+            }
             BUILD_STRING => self.join_pieces(),
             BINARY_SLICE => {
                 let [sequence, start, stop] = [0, 1, 2].map(|index| self.operand(index));
@@ -149,7 +152,7 @@ impl Translator<'_, '_> {
             POP_JUMP_IF_FALSE | POP_JUMP_IF_TRUE | POP_JUMP_IF_NONE | POP_JUMP_IF_NOT_NONE => {
                 self.branch()
             }
-            GET_ITER => self.get_iterator(),
+            GET_ITER | GET_YIELD_FROM_ITER => self.get_iterator(),
             GET_AWAITABLE => self.get_awaitable(),
             FOR_ITER => self.iterate(),
             MAKE_FUNCTION => self.make_function(),

@@ -142,3 +142,18 @@ del Meta.__instancecheck__
 objects.insert(0, Liar(0))
 show("an object claims another class")
 print(attempt(hot_by_name, objects, 1), attempt(hot_tests, objects, 1))
+
+
+class Wide:
+    def __init__(self, names):
+        for name in names:
+            setattr(self, name, Dying() if name == "value" else 0)
+
+
+NAMES = [f"name{i}" for i in range(300)]
+wide = [Wide([*NAMES[:count], "value"]) for count in (40, 41, 300)] + [ValueError()]
+for step in range(40):
+    hot_stores(wide, step)
+print(hot_by_name(wide, "value"), hot_by_name(wide, "name40"))
+del wide[0].value
+print(hot_by_name(wide, "value"), hot_stores(wide, "again"), list(vars(wide[0]))[-1])

@@ -8,7 +8,8 @@ use crate::cpython::Builtin;
 use crate::cpython::TypeTag::{Dict, Float, Int, List, Set, Str, Tuple};
 use crate::translate::numbers::{INT_LIMIT, NUMBERS, is_int, is_number};
 use crate::translate::prelude::*;
-use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, SIN};
+use crate::translate::routines::{CODE_POINT_AT, COS, EXP, IS_INSTANCE, NEW_VIEW, POP_ITEM, SIN};
+use jitd_agent::Routine;
 
 impl Translator<'_, '_> {
     pub fn call_builtin(&mut self, callable: Object, builtin: Builtin, args: &[Value]) {
@@ -47,6 +48,12 @@ impl Translator<'_, '_> {
             }
             (HasAttr, &[owner, name]) => self.has_attribute(owner, name),
             (New, &[class]) => self.allocate_plainly(class),
+            (Pop, &[list]) => {
+                self.by_type(list, &[List], |this, _| this.try_method(&POP_ITEM, callable, list))
+            }
+            (View, &[dict]) => {
+                self.by_type(dict, &[Dict], |this, _| this.try_method(&NEW_VIEW, callable, dict))
+            }
             (Text, _) => self.call_text_method(callable, args),
             (Append, &[list, item]) => self.by_type(list, &[List], |this, _| {
                 this.append(list, item);
@@ -58,6 +65,12 @@ impl Translator<'_, '_> {
             }
             _ => self.b.fall_back(),
         }
+    }
+
+    fn try_method(&mut self, routine: &Routine, method: Object, receiver: Value) {
+        let method = self.address_of(method);
+        let result = self.b.call_routine(routine, &[method, receiver]);
+        self.complete_unless_null(result, None);
     }
 
     /// `object.__new__`.
@@ -163,6 +176,11 @@ impl Translator<'_, '_> {
     pub fn convert(&mut self, class: Class, args: &[Value]) {
         match (class.instance_tag(), args) {
             _ if !self.b.is_reachable() => {}
+            (Dict, []) => {
+                let dict = self.new_dict(Vec::new());
+                self.complete(&[dict]);
+            }
+            (Str, &[value]) => self.format(value),
             (Int, &[value]) => self.round(value, None),
             (Float, &[value]) => self.by_type(value, NUMBERS, |this, ty| match ty {
                 Float => this.complete(&[value]),

@@ -7,7 +7,7 @@ use crate::translate::continuation::{Continuation, Sequel};
 use crate::translate::numbers::is_int;
 use crate::translate::plans::Action;
 use crate::translate::prelude::*;
-use crate::translate::routines::{CHARACTER_AT, CONTAINS, DICT_PLACE};
+use crate::translate::routines::{ADD_ENTRY, CHARACTER_AT, CONTAINS, DICT_PLACE};
 
 impl Translator<'_, '_> {
     /// Returns an index that lies within the sequence.
@@ -156,8 +156,11 @@ impl Translator<'_, '_> {
             } else if ty == List {
                 let index = this.checked_index(container, ty, key);
                 this.place_of_item(container, ty, index)
-            } else if this.site().saw(Seen::UNUSUAL) && !this.site().has_replaced() {
-                // The site only adds keys, so a search here would be made twice.
+            } else if this.site().saw(Seen::UNUSUAL)
+                && !this.site().has_replaced()
+                && !this.site().saw(Seen::ADDS)
+            {
+                // Only guest code can compare the site's keys, so a search here would be in vain.
                 return this.b.fall_back();
             } else {
                 // A watcher must be called, and a split dict's values may be an instance's attributes.
@@ -165,11 +168,27 @@ impl Translator<'_, '_> {
                 let split = this.b.load(container, at::DICT_SPLIT_VALUES);
                 let special = this.b.op(Op::Ior, &[watchers, split]);
                 this.require_op(special, Op::Ieq, 0, Reason::Override);
-                (this.place_of_entry(container, key), at::DICT_VALUE)
+                let place = match this.site().saw(Seen::ADDS) {
+                    true => this.add_if_missing(container, key),
+                    false => this.place_of_entry(container, key),
+                };
+                (place, at::DICT_VALUE)
             };
             let old = this.b.load(place, access);
             this.replace(place, access, old, value);
         });
+    }
+
+    /// Completes a store if the dict lacks the key. The path goes on with the place of one that it has.
+    fn add_if_missing(&mut self, dict: Value, key: Value) -> Value {
+        let (found, place) = (self.b.label(), self.place_in_dict(dict, key));
+        self.require_op(place, Op::Ieq, 0, Otherwise::Goto(found));
+        let args = [1, 2, 0].map(|index| self.operand(index));
+        let is_added = self.b.call_routine(&ADD_ENTRY, &args);
+        self.require_unequal(is_added, 0, Otherwise::Exit(Reason::Memory));
+        self.complete(&[]);
+        self.b.bind(found);
+        self.b.op(Op::Pin, &[place])
     }
 
     pub fn contains(&mut self) {

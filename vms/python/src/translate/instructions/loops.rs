@@ -6,6 +6,7 @@
 use crate::abi::{self, SINCE_3_15};
 use crate::bytecode::Opcode::GET_ITER;
 use crate::translate::prelude::*;
+use crate::translate::routines::ITERATE;
 
 fn sequence_of(iterator: Class) -> Option<TypeTag> {
     match iterator {
@@ -41,9 +42,22 @@ impl Translator<'_, '_> {
 
     pub fn get_iterator(&mut self) {
         let (iterable, start) = (self.operand(0), self.b.int(0));
-        let is_for_loop = !SINCE_3_15 || self.i().arg == 0;
-        let is_handled = |_: &mut Self, class| is_for_loop && is_sequence(class);
+        let is_for_loop = self.i().op == GET_ITER && (!SINCE_3_15 || self.i().arg == 0);
+        let is_handled = |_: &mut Self, class: Class| {
+            let is_builtin =
+                is_sequence(class) || class.is_builtin_iterator() || class.is_builtin_collection();
+            class == Class::generator() || (is_for_loop && is_builtin)
+        };
         self.by_class_if(iterable, is_handled, |this, class| {
+            if !is_sequence(class) {
+                let mut iterator = iterable;
+                if class.is_builtin_collection() {
+                    let address = this.b.call_routine(&ITERATE, &[iterable]);
+                    iterator = this.require_allocated(address, None);
+                }
+                let results = [iterator, this.absent()];
+                return this.complete(&results[..this.i().pushed as usize]);
+            }
             let sequence = this.b.materialize(iterable);
             if SINCE_3_15 {
                 let index = this.new_object(Layout::Index, &[start]);

@@ -10,7 +10,7 @@ use crate::translate::routines::{FORMAT_INT, JOIN_PIECES, TRY_SLICE, TRY_TEXT_ME
 const MAX_ARGUMENTS: usize = 4;
 
 impl Translator<'_, '_> {
-    fn complete_unless_null(&mut self, address: Value, class: Option<Class>) {
+    pub fn complete_unless_null(&mut self, address: Value, class: Option<Class>) {
         self.require_unequal(address, 0, Reason::Override);
         let result = self.owned_instance_at(address, class);
         self.complete(&[result]);
@@ -26,9 +26,8 @@ impl Translator<'_, '_> {
         self.complete_unless_null(result, None);
     }
 
-    /// `{value}` in an f-string.
-    pub fn format(&mut self) {
-        let value = self.operand(0);
+    /// `{value}` in an f-string, and `str(value)`.
+    pub fn format(&mut self, value: Value) {
         self.by_type(value, &[TypeTag::Str, TypeTag::Int], |this, ty| {
             if ty == TypeTag::Str {
                 return this.complete(&[value]);
@@ -47,8 +46,7 @@ impl Translator<'_, '_> {
             place.write(self.b, field(index), piece);
         }
         let frame = place.address(self.b);
-        let args =
-            [self.b.op_int(Op::Iadd, frame, field(0) as i64), self.b.int(count.into())];
+        let args = [self.b.op_int(Op::Iadd, frame, field(0) as i64), self.b.int(count.into())];
         let text = self.b.call_routine(&JOIN_PIECES, &args);
         let text = self.require_allocated(text, Some(Class::str()));
         self.complete(&[text]);
