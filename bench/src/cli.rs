@@ -8,6 +8,10 @@ use clap::{Args, Parser, ValueEnum, value_parser};
 
 use crate::vm::VmKind;
 
+// Where the repository has these suites.
+pub const APPS: &str = "bench/apps";
+pub const IDIOMS: &str = "bench/idioms";
+
 /// Compares jitd's speed and memory with those of other Lua and Python VMs
 #[derive(Parser)]
 #[command(name = "jitd-bench", version)]
@@ -16,6 +20,12 @@ pub enum Cli {
     Run(RunArgs),
     /// Run a suite on each Python VM, check the results and compare with stock CPython
     Python(PythonArgs),
+    /// Run real Python libraries on each VM, check their digests and compare with stock CPython
+    Apps(AppsArgs),
+    /// Compare the CPU time per request of a warm FastAPI and SQLAlchemy service on each Python VM
+    Requests(RequestsArgs),
+    /// Compare the CPU time of everyday Python constructs, each alone and warm, on each VM
+    Idioms(IdiomsArgs),
     /// Compare the time that stock Lua and jitd-lua take to run `-e ''`
     Startup(StartupArgs),
     /// Compare jitd-lua attached to a daemon with jitd-lua alone, on a suite
@@ -36,12 +46,24 @@ pub struct SuiteArgs {
     /// A checkout of smarr/are-we-fast-yet, a folder of programs, or for Python the folder of the
     /// package pyperformance
     pub folder: PathBuf,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    pub rounds: Rounds,
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// Run only the benchmarks whose name contains one of these words, in any case
+    #[arg(short = 'f', long = "filter", value_delimiter = ',', value_name = "WORD,...")]
+    pub words: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Rounds {
     /// Runs of each benchmark on each VM
     #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     pub runs: u32,
-    /// Run only the benchmarks whose name contains one of these words, in any case
-    #[arg(short, long, value_delimiter = ',', value_name = "WORD,...")]
-    pub filter: Vec<String>,
     /// Print the report as JSON, with every sample
     #[arg(long)]
     pub json: bool,
@@ -63,6 +85,62 @@ pub struct RunArgs {
 pub struct PythonArgs {
     #[command(flatten)]
     pub suite: SuiteArgs,
+    #[command(flatten)]
+    pub pythons: Pythons,
+}
+
+#[derive(Args)]
+pub struct AppsArgs {
+    /// The folder of the apps
+    #[arg(default_value = APPS)]
+    pub folder: PathBuf,
+    /// Multiplies each app's work, but not its start-up
+    #[arg(long, default_value_t = 1.0, value_parser = positive_number)]
+    pub scale: f64,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    pub rounds: Rounds,
+    #[command(flatten)]
+    pub pythons: Pythons,
+}
+
+#[derive(Args)]
+pub struct RequestsArgs {
+    /// The folder of the apps
+    #[arg(default_value = APPS)]
+    pub folder: PathBuf,
+    /// Requests that each process serves before it is timed
+    #[arg(long, value_name = "COUNT", default_value_t = 20_000)]
+    pub warm_up: u32,
+    /// Requests that are timed
+    #[arg(long, value_name = "COUNT", default_value_t = 5000)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub timed: u32,
+    #[command(flatten)]
+    pub rounds: Rounds,
+    #[command(flatten)]
+    pub pythons: Pythons,
+}
+
+#[derive(Args)]
+pub struct IdiomsArgs {
+    /// The folder of the idioms
+    #[arg(default_value = IDIOMS)]
+    pub folder: PathBuf,
+    /// The CPU time for which each run repeats its idiom
+    #[arg(long, default_value_t = 0.7, value_parser = positive_number)]
+    pub seconds: f64,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    pub rounds: Rounds,
+    #[command(flatten)]
+    pub pythons: Pythons,
+}
+
+#[derive(Args)]
+pub struct Pythons {
     /// The ways to run --python; stock is the baseline, so it always runs
     #[arg(long, value_delimiter = ',', value_name = "VM,...", default_value = "stock,jitd")]
     #[arg(value_parser = PossibleValuesParser::new(["stock", "jitd-off", "jitd"])
@@ -160,4 +238,9 @@ pub struct LaunchArgs {
     pub program: PathBuf,
     #[arg(last = true)]
     pub args: Vec<OsString>,
+}
+
+fn positive_number(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0);
+    number.ok_or("give a number above 0, such as 0.5")
 }

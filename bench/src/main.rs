@@ -1,11 +1,13 @@
 //! Compares jitd with other Lua and Python VMs, one whole process at a time.
 
+mod apps;
 mod attached;
 mod awfy;
 mod check;
 mod cli;
 mod daemon;
 mod fleet;
+mod idioms;
 mod language;
 mod latency;
 mod launcher;
@@ -14,6 +16,8 @@ mod pyperformance;
 mod python;
 mod report;
 mod rounds;
+mod script;
+mod self_timed;
 mod startup;
 mod stats;
 mod suite;
@@ -28,9 +32,13 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde::Serialize;
 
-use crate::cli::{Cli, FleetArgs, PythonArgs, RunArgs, StartupArgs, SuiteArgs, WarmArgs};
+use crate::cli::{
+    AppsArgs, Cli, FleetArgs, IdiomsArgs, PythonArgs, RequestsArgs, Rounds, RunArgs, StartupArgs,
+    SuiteArgs, WarmArgs,
+};
 use crate::language::Language;
-use crate::report::Report;
+use crate::report::{Figures, Report, WholeProcess};
+use crate::self_timed::Timings;
 use crate::suite::Suite;
 use crate::vm::{Vm, VmKind};
 
@@ -38,6 +46,9 @@ fn main() -> std::process::ExitCode {
     let result = match Cli::parse() {
         Cli::Run(args) => run_lua(&args),
         Cli::Python(args) => run_python(&args),
+        Cli::Apps(args) => run_apps(&args),
+        Cli::Requests(args) => run_requests(&args),
+        Cli::Idioms(args) => run_idioms(&args),
         Cli::Startup(args) => run_startup(&args),
         Cli::Attached(args) => run_attached(&args),
         Cli::Latency(args) => run_latency(&args),
@@ -55,27 +66,57 @@ fn main() -> std::process::ExitCode {
 }
 
 fn load(args: &SuiteArgs, language: Language) -> Result<Suite> {
-    Suite::load(&args.folder, language)?.filtered(&args.filter)
+    Suite::load(&args.folder, language)?.filtered(&args.filter.words)
 }
 
 fn run_lua(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
-    compare(&suite, vm::find_all(&args.vms, &args.executables)?, &args.suite)
+    compare(&suite, vm::find_all(&args.vms, &args.executables)?, &args.suite.rounds)
 }
 
 fn run_python(args: &PythonArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Python)?;
-    compare(&suite, python::find_all(args, suite.modules.as_deref())?, &args.suite)
+    compare(&suite, python::find_all(&args.pythons, suite.modules.as_deref())?, &args.suite.rounds)
 }
 
-fn compare(suite: &Suite, vms: Vec<Vm>, args: &SuiteArgs) -> Result<()> {
+fn run_apps(args: &AppsArgs) -> Result<()> {
+    let vms = python::find_all(&args.pythons, None)?;
+    let suite = apps::load(args, &vms[0])?.filtered(&args.filter.words)?;
+    compare(&suite, vms, &args.rounds)
+}
+
+fn run_requests(args: &RequestsArgs) -> Result<()> {
+    let suite = apps::load_service(args)?;
+    compare_own_times(&suite, python::find_all(&args.pythons, None)?, &args.rounds, "request")
+}
+
+fn run_idioms(args: &IdiomsArgs) -> Result<()> {
+    let vms = python::find_all(&args.pythons, None)?;
+    let suite = idioms::load(args, &vms[0])?.filtered(&args.filter.words)?;
+    compare_own_times(&suite, vms, &args.rounds, "pass")
+}
+
+fn compare(suite: &Suite, vms: Vec<Vm>, args: &Rounds) -> Result<()> {
+    let report = measure::<WholeProcess>(suite, vms, args.runs)?;
+    print(&report, args.json)?;
+    ensure_passed(&report)
+}
+
+fn compare_own_times(suite: &Suite, vms: Vec<Vm>, args: &Rounds, per: &'static str) -> Result<()> {
+    let timings = Timings { per, report: measure(suite, vms, args.runs)? };
+    print(&timings, args.json)?;
+    ensure_passed(&timings.report)
+}
+
+fn measure<F: Figures>(suite: &Suite, vms: Vec<Vm>, runs: u32) -> Result<Report<F>> {
     let mut rows = Vec::new();
     for benchmark in &suite.benchmarks {
-        rows.push((benchmark.name.clone(), rounds::measure(suite, benchmark, &vms, args.runs)?));
+        rows.push((benchmark.name.clone(), rounds::measure(suite, benchmark, &vms, runs)?));
     }
-    let report = Report::new(args.runs, vms, rows);
-    print(&report, args.json)?;
+    Ok(Report::new(runs, vms, rows))
+}
 
+fn ensure_passed<F: Figures>(report: &Report<F>) -> Result<()> {
     let failed: Vec<_> = (report.failures())
         .filter(|failure| !failure.vm.may_fail())
         .map(|failure| format!("{} on {}", failure.benchmark, failure.vm))
@@ -93,13 +134,13 @@ fn run_startup(args: &StartupArgs) -> Result<()> {
 fn run_attached(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
     let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
-    print(&attached::measure(&suite, jitd, args.suite.runs)?, args.suite.json)
+    print(&attached::measure(&suite, jitd, args.suite.rounds.runs)?, args.suite.rounds.json)
 }
 
 fn run_latency(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
     let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
-    print(&latency::measure(&suite, jitd, args.suite.runs)?, args.suite.json)
+    print(&latency::measure(&suite, jitd, args.suite.rounds.runs)?, args.suite.rounds.json)
 }
 
 fn run_fleet(args: &FleetArgs) -> Result<()> {

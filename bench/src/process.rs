@@ -54,3 +54,13 @@ pub fn run(vm: &Vm, directory: &Path, args: &[impl AsRef<OsStr>]) -> Result<Fini
         stderr: fs::read(stderr)?,
     })
 }
+
+/// What a command that has to succeed prints, without the last line break.
+pub fn output(vm: &Vm, directory: &Path, args: &[&str]) -> Result<String> {
+    let finished = run(vm, directory, args)?;
+    let command = format!("`{}` on {}", args.join(" "), vm.kind);
+    ensure!(finished.usage.status().success(), "{command} ends with {}", finished.describe_exit());
+    let text = String::from_utf8(finished.stdout)
+        .with_context(|| format!("{command} prints text that is not UTF-8"))?;
+    Ok(text.trim_end_matches('\n').into())
+}

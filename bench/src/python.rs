@@ -8,7 +8,7 @@ use std::path::{self, Path};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cli::{Cpython, PythonArgs};
+use crate::cli::{Cpython, Pythons};
 use crate::process;
 use crate::vm::{Setup, Vm, VmKind};
 
@@ -19,7 +19,7 @@ const START_CINDERX: &str = "import cinderx.jit, os, runpy, sys; \
     cinderx.jit.auto(); runpy.run_path(sys.argv[0], run_name='__main__')";
 
 /// Finds stock CPython, which comes first in the result, and the chosen VMs.
-pub fn find_all(args: &PythonArgs, modules: Option<&Path>) -> Result<Vec<Vm>> {
+pub fn find_all(args: &Pythons, modules: Option<&Path>) -> Result<Vec<Vm>> {
     let peers = [
         (VmKind::PythonJit, &args.python_jit),
         (VmKind::Cinderx, &args.cinderx),

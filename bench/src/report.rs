@@ -4,34 +4,50 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::launcher::Usage;
-use crate::rounds::{Outcome, Outcomes};
+use crate::rounds::{Outcome, Outcomes, Sample};
 use crate::stats::{geometric_mean, median};
 use crate::vm::{Vm, VmKind};
 
-#[derive(Serialize)]
-pub struct Report {
-    pub runs: u32,
-    pub vms: Vec<Vm>,
-    pub benchmarks: Vec<Row>,
-    /// Leaves out a VM that passed nothing.
-    pub summary: BTreeMap<VmKind, Summary>,
+/// What a report says of a benchmark that a VM passed.
+pub trait Figures: Sized {
+    type Summary: Serialize;
+
+    fn new(runs: &[Sample], stock: &[Sample]) -> Self;
+
+    /// Sums up the benchmarks that a VM passed, if there are any.
+    fn summarize(passed: &[(&str, &Self)]) -> Option<Self::Summary>;
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct Report<F: Figures> {
+    pub runs: u32,
+    pub vms: Vec<Vm>,
+    pub benchmarks: Vec<Row<F>>,
+    /// Leaves out a VM that passed nothing.
+    pub summary: BTreeMap<VmKind, F::Summary>,
+}
+
+#[derive(Serialize)]
+pub struct Row<F> {
     pub name: String,
-    pub results: BTreeMap<VmKind, Cell>,
+    pub results: BTreeMap<VmKind, Cell<F>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "kebab-case")]
-pub enum Cell {
-    Passed { time: Figure, memory: Figure },
+pub enum Cell<F> {
+    Passed(F),
     Failed { reason: String },
+    Unsupported { reason: String },
 }
 
-/// Seconds of wall time, or KiB of peak resident memory.
+/// Seconds of wall time, and KiB of peak resident memory.
+#[derive(Serialize)]
+pub struct WholeProcess {
+    pub time: Figure,
+    pub memory: Figure,
+}
+
 #[derive(Serialize)]
 pub struct Figure {
     pub median: f64,
@@ -59,42 +75,49 @@ pub struct Failure<'a> {
     pub reason: &'a str,
 }
 
-impl Report {
+impl<F: Figures> Report<F> {
     pub fn new(runs: u32, vms: Vec<Vm>, rows: Vec<(String, Outcomes)>) -> Self {
         let benchmarks: Vec<_> =
             rows.into_iter().map(|(name, outcomes)| Row::new(name, &outcomes)).collect();
-        let summary =
-            vms.iter().filter_map(|vm| Some((vm.kind, Summary::new(vm.kind, &benchmarks)?)));
+        let summary = vms.iter().filter_map(|vm| {
+            let passed: Vec<_> = benchmarks.iter().filter_map(|row| row.passed(vm.kind)).collect();
+            Some((vm.kind, F::summarize(&passed)?))
+        });
         Self { runs, summary: summary.collect(), vms, benchmarks }
     }
 
     pub fn failures(&self) -> impl Iterator<Item = Failure<'_>> {
         self.benchmarks.iter().flat_map(|row| {
             row.results.iter().filter_map(|(&vm, cell)| match cell {
-                Cell::Passed { .. } => None,
+                Cell::Passed(_) | Cell::Unsupported { .. } => None,
                 Cell::Failed { reason } => Some(Failure { benchmark: &row.name, vm, reason }),
             })
         })
     }
 }
 
-impl Row {
+impl<F: Figures> Row<F> {
     fn new(name: String, outcomes: &Outcomes) -> Self {
         let cell = |outcome: &Outcome| match (outcome, &outcomes[&VmKind::Stock]) {
-            (Outcome::Passed(runs), Outcome::Passed(stock)) => Cell::Passed {
-                time: Figure::new(runs, stock, |usage| usage.seconds),
-                memory: Figure::new(runs, stock, |usage| usage.peak_kib as f64),
-            },
+            (Outcome::Passed(runs), Outcome::Passed(stock)) => Cell::Passed(F::new(runs, stock)),
             (Outcome::Failed(reason), _) | (_, Outcome::Failed(reason)) => {
                 Cell::Failed { reason: reason.clone() }
+            }
+            (Outcome::Unsupported(reason), _) | (_, Outcome::Unsupported(reason)) => {
+                Cell::Unsupported { reason: reason.clone() }
             }
         };
         Self { name, results: outcomes.iter().map(|(&vm, outcome)| (vm, cell(outcome))).collect() }
     }
+
+    fn passed(&self, vm: VmKind) -> Option<(&str, &F)> {
+        let Cell::Passed(figures) = self.results.get(&vm)? else { return None };
+        Some((&self.name, figures))
+    }
 }
 
 impl Figure {
-    fn new(runs: &[Usage], stock: &[Usage], quantity: fn(&Usage) -> f64) -> Self {
+    pub fn new(runs: &[Sample], stock: &[Sample], quantity: fn(&Sample) -> f64) -> Self {
         let baseline = median(&stock.iter().map(quantity).collect::<Vec<_>>());
         let samples: Vec<_> = runs.iter().map(quantity).collect();
         let median = median(&samples);
@@ -102,17 +125,21 @@ impl Figure {
     }
 }
 
-impl Summary {
-    fn new(vm: VmKind, rows: &[Row]) -> Option<Self> {
-        let (mut times, mut memories) = (Vec::new(), Vec::new());
-        for row in rows {
-            if let Some(Cell::Passed { time, memory }) = row.results.get(&vm) {
-                times.push((row.name.as_str(), time.ratio));
-                memories.push((row.name.as_str(), memory.ratio));
-            }
+impl Figures for WholeProcess {
+    type Summary = Summary;
+
+    fn new(runs: &[Sample], stock: &[Sample]) -> Self {
+        Self {
+            time: Figure::new(runs, stock, |sample| sample.usage.seconds),
+            memory: Figure::new(runs, stock, |sample| sample.usage.peak_kib as f64),
         }
+    }
+
+    fn summarize(passed: &[(&str, &Self)]) -> Option<Summary> {
+        let times: Vec<_> = passed.iter().map(|&(name, it)| (name, it.time.ratio)).collect();
+        let memories: Vec<_> = passed.iter().map(|&(name, it)| (name, it.memory.ratio)).collect();
         let (time, memory) = (Overall::new(&times)?, Overall::new(&memories)?);
-        Some(Self { passed: times.len(), time, memory })
+        Some(Summary { passed: passed.len(), time, memory })
     }
 }
 
@@ -127,11 +154,14 @@ impl Overall {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::launcher::Usage;
     use crate::vm::Setup;
 
     fn passed(seconds: &[f64], peak_kib: u64) -> Outcome {
         let usage = |&seconds| Usage { wait_status: 0, seconds, peak_kib };
-        Outcome::Passed(seconds.iter().map(usage).collect())
+        Outcome::Passed(
+            seconds.iter().map(usage).map(|usage| Sample { usage, own_time: None }).collect(),
+        )
     }
 
     #[test]
@@ -151,7 +181,7 @@ mod tests {
             options: None,
             setup: Setup::lua(),
         });
-        let report = Report::new(3, vms.into(), rows);
+        let report = Report::<WholeProcess>::new(3, vms.into(), rows);
 
         let Summary { passed, time, memory } = &report.summary[&VmKind::Jitd];
         assert_eq!(*passed, 2);

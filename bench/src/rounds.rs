@@ -11,9 +11,17 @@ use crate::process;
 use crate::suite::{Benchmark, Suite};
 use crate::vm::{Vm, VmKind};
 
+pub struct Sample {
+    pub usage: Usage,
+    /// The nanoseconds that the program measured, if it times itself.
+    pub own_time: Option<f64>,
+}
+
 pub enum Outcome {
-    Passed(Vec<Usage>),
+    Passed(Vec<Sample>),
     Failed(String),
+    /// A peer cannot run the benchmark, for this reason.
+    Unsupported(String),
 }
 
 /// Holds either every VM, or only stock's failure.
@@ -36,6 +44,11 @@ pub fn measure(suite: &Suite, benchmark: &Benchmark, vms: &[Vm], runs: u32) -> R
             let run = process::run(vm, &suite.directory, &benchmark.args)?;
             let progress = format!("{} {}/{runs} {:10}", benchmark.name, round + 1, vm.kind);
             if let Some(fault) = suite.check.fault(&run, reference.as_ref()) {
+                if suite.check.excuses(vm.kind, &run) {
+                    eprintln!("{progress} cannot run it: {fault}");
+                    *outcome = Outcome::Unsupported(fault);
+                    continue;
+                }
                 eprintln!("{progress} failed: {fault}");
                 if vm.kind == VmKind::Stock {
                     // Without a steady baseline the other VMs can be neither checked nor compared.
@@ -45,7 +58,7 @@ pub fn measure(suite: &Suite, benchmark: &Benchmark, vms: &[Vm], runs: u32) -> R
                 continue;
             }
             eprintln!("{progress} {:.3} s", run.usage.seconds);
-            samples.push(run.usage);
+            samples.push(Sample { usage: run.usage, own_time: suite.check.own_time(&run) });
             if reference.is_none() {
                 if !run.usage.status().success() {
                     eprintln!(

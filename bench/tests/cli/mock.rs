@@ -49,6 +49,14 @@ impl Mock {
         }
     }
 
+    /// A Python VM that passes the proof of what it is. Its standard library is in `/lib/NAME`,
+    /// and it says that any script has the benchmarks one, two and three.
+    pub fn python(&self, name: &str, body: &str) {
+        let library = format!(r#"[ "$1" = -c ] && echo /lib/{name} && exit"#);
+        let list = r#"[ "$2" = --list ] && printf 'one\ntwo\nthree\n' && exit"#;
+        self.vm(name, &format!("{library}\n{list}\n{body}"));
+    }
+
     pub fn remove(&self, name: &str) {
         fs::remove_file(self.0.path().join(name)).unwrap();
     }
@@ -59,6 +67,10 @@ impl Mock {
 
     pub fn log(&self) -> Vec<String> {
         self.read("log").lines().map(|line| line.trim_end().into()).collect()
+    }
+
+    pub fn lines_with(&self, text: &str) -> Vec<String> {
+        self.log().into_iter().filter(|line| line.contains(text)).collect()
     }
 
     pub fn bench(&self, args: &str) -> Reply {
@@ -98,6 +110,13 @@ impl Reply {
     pub fn fails_with(self, message: &str) -> Self {
         assert!(!self.success && self.stderr.contains(message), "{}", self.stderr);
         self
+    }
+
+    /// The cells after the label, in the first row of a table that has this label.
+    #[track_caller]
+    pub fn row(&self, label: &str) -> Vec<&str> {
+        let line = self.stdout.lines().find(|line| line.starts_with(&format!("| {label} ")));
+        line.expect(&self.stdout).split_terminator('|').skip(2).map(str::trim).collect()
     }
 
     pub fn json(&self) -> Value {

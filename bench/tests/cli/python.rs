@@ -18,16 +18,12 @@ fn bench(mock: &Mock, args: &str) -> Reply {
     mock.run(&format!("python {args} -n 1 --python ./python"), &[])
 }
 
-fn lines_with(mock: &Mock, text: &str) -> Vec<String> {
-    mock.log().into_iter().filter(|line| line.contains(text)).collect()
-}
-
 #[test]
 fn stock_and_jitd_are_one_interpreter_and_run_only_python_files() {
     let mock = pythons("echo 42");
     bench(&mock, "suite --vms jitd-off,jitd").passes();
     assert_eq!(
-        lines_with(&mock, "./"),
+        mock.lines_with("./"),
         ["python ./gamma.py", "python=off -m jitd ./gamma.py", "python -m jitd ./gamma.py"]
     );
 }
@@ -43,7 +39,7 @@ fn a_path_adds_a_column() {
     assert_eq!(columns("suite"), ["stock", "jitd"]);
     let all = columns(&format!("suite {OTHERS}"));
     assert_eq!(all, ["stock", "python-jit", "cinderx", "pypy", "jitd"]);
-    let cinderx = &lines_with(&mock, "cinder -c")[1];
+    let cinderx = &mock.lines_with("cinder -c")[1];
     assert!(cinderx.contains("cinderx.jit.auto()") && cinderx.ends_with(" ./gamma.py"));
 }
 
@@ -51,7 +47,7 @@ fn a_path_adds_a_column() {
 fn cpythons_jit_is_on_in_its_own_column_only() {
     let mock = pythons(r#"echo "${0##*/} jit=$PYTHON_JIT" >> "$MOCK_LOG""#);
     bench(&mock, "suite --python-jit ./newer").passes();
-    assert_eq!(lines_with(&mock, "jit="), ["python jit=0", "newer jit=1", "python jit=0"]);
+    assert_eq!(mock.lines_with("jit="), ["python jit=0", "newer jit=1", "python jit=0"]);
 }
 
 #[test]
@@ -60,7 +56,7 @@ fn inherited_settings_do_not_reach_the_vms() {
     let names = ["JITD", "PYTHONPATH", "PYTHONOPTIMIZE", "PYPY_GC_MAX", "CINDERX_DISABLE"];
     let variables = names.map(|name| (name, "inherited"));
     mock.run(&format!("python suite -n 1 --python ./python {OTHERS}"), &variables).passes();
-    assert_eq!(lines_with(&mock, "inherited"), [""; 0]);
+    assert_eq!(mock.lines_with("inherited"), [""; 0]);
 }
 
 #[test]
@@ -69,7 +65,7 @@ fn only_jitd_imports_from_the_jitd_path() {
         pythons(r#"[ -f "$PYTHONPATH/jitd/__init__.py" ] && echo "found $1" >> "$MOCK_LOG""#);
     mock.write("wheel/jitd/__init__.py", "");
     bench(&mock, "suite --jitd-path wheel");
-    assert_eq!(lines_with(&mock, "found"), ["found -m"]);
+    assert_eq!(mock.lines_with("found"), ["found -m"]);
 }
 
 #[test]
@@ -82,7 +78,7 @@ fn a_vm_that_lacks_its_jit_is_refused_before_anything_is_timed() {
     }
     mock.vm("python", r#"[ "$2" != "import jitd" ]"#);
     bench(&mock, "suite").fails_with("--jitd-path");
-    assert_eq!(lines_with(&mock, "gamma"), [""; 0]);
+    assert_eq!(mock.lines_with("gamma"), [""; 0]);
     bench(&mock, "suite --vms stock").passes();
 }
 
@@ -108,7 +104,7 @@ fn are_we_fast_yet_runs_through_its_python_harness() {
     mock.write("awfy/benchmarks/Python/harness.py", "");
     bench(&mock, "awfy").passes();
     assert_eq!(
-        lines_with(&mock, "harness"),
+        mock.lines_with("harness"),
         ["python harness.py Towers 1 6", "python -m jitd harness.py Towers 1 6"]
     );
     bench(&mock, "awfy/benchmarks/Python").fails_with("name the root of the checkout");
@@ -122,8 +118,8 @@ fn pyperformance_runs_as_one_worker_with_the_pyperf_beside_it() {
 
     mock.write("site/pyperf/__init__.py", "");
     bench(&mock, "site/pyperformance --vms stock").passes();
-    assert!(lines_with(&mock, "run_benchmark.py --worker --loops=").len() >= 20);
-    let fft = &lines_with(&mock, " fft")[0];
+    assert!(mock.lines_with("run_benchmark.py --worker --loops=").len() >= 20);
+    let fft = &mock.lines_with(" fft")[0];
     assert!(fft.starts_with("python bm_scimark/") && fft.ends_with("--values=1 --warmups=0 fft"));
 }
 
