@@ -69,6 +69,12 @@ static PyMemberDef *as_member(PyTypeObject *type, PyObject *descriptor) {
     return is_plain && PyType_IsSubtype(type, PyDescr_TYPE(descriptor)) ? member : NULL;
 }
 
+/* A method in C raises when it is bound to an instance of another class than its own. */
+static bool is_misplaced(PyTypeObject *type, PyObject *entry) {
+    bool is_native = entry != NULL && (Py_IS_TYPE(entry, &PyMethodDescr_Type) || Py_IS_TYPE(entry, &PyWrapperDescr_Type));
+    return is_native && !PyType_IsSubtype(type, PyDescr_TYPE(entry));
+}
+
 static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
     /* A mortal name's address may be used again, so its resolution is not kept. */
     static Resolution passing;
@@ -80,6 +86,7 @@ static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyT
     entry->misses_plainly = type->tp_getattro == PyObject_GenericGetAttr;
     entry->loads_plainly = entry->misses_plainly || (PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
                                                      inherits(type, &PyBaseObject_Type, &_Py_ID(__getattribute__)));
+    entry->loads_plainly &= !is_misplaced(type, entry->shared);
     entry->stores_plainly = type->tp_setattro == PyObject_GenericSetAttr;
 
     PyMemberDef *member = as_member(type, entry->shared);

@@ -106,13 +106,18 @@ static inline PyObject *call_function(PyThreadState *tstate, PyObject *function,
 PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t count, PyObject *names) {
     PyThreadState *tstate = PyThreadState_GetUnchecked();
     Record *record = jitd_record_in(tstate, (PyCodeObject *)PyFunction_GET_CODE(function));
-    Py_ssize_t positional = PyVectorcall_NARGS(count);
+    Py_ssize_t positional = PyVectorcall_NARGS(count), all = positional + (names ? PyTuple_GET_SIZE(names) : 0);
     if (record == NULL || !jitd_has_stack(tstate) || !jitd_is_version_known(tstate)) {
         /* The interpreter then calls it without using the C stack. */
         PyFunctionObject *object = (PyFunctionObject *)function;
         if (object->vectorcall == jitd_vectorcall) object->vectorcall = jitd_stock_vectorcall;
-    } else if (positional + (names ? PyTuple_GET_SIZE(names) : 0) <= MAX_ARGUMENTS) {
-        return call_function(tstate, function, record, args, positional, names, 0);
+    } else if (all <= MAX_ARGUMENTS) {
+        /* The caller may have borrowed all this from something that the callee changes. */
+        PyObject *owned[MAX_ARGUMENTS];
+        for (Py_ssize_t index = 0; index < all; index++) owned[index] = Py_NewRef(args[index]);
+        PyObject *result = call_function(tstate, Py_NewRef(function), record, owned, positional, names, ~0ull);
+        Py_DECREF(function);
+        return result;
     }
     return jitd_stock_vectorcall(function, args, count, names);
 }

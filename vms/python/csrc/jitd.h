@@ -27,6 +27,9 @@
 
 #define SINCE_3_15 (PY_VERSION_HEX >= 0x030F0000)
 
+/* Whether BINARY_OP drops its left operand first. Other instructions drop theirs from the top down. */
+#define RELEASES_LEFT_FIRST (!SINCE_3_15)
+
 typedef _PyInterpreterFrame Frame;
 
 /* Compiled code holds an object as its address. The stack's NULL and tagged integers keep their
@@ -62,10 +65,13 @@ enum {
     RERAISED = 0x7FFF,
 };
 
+/* The parts of COMPARE_OP's argument. */
+enum { COERCES_TO_BOOL = 16, RELATION_SHIFT = 5 };
+
 /* See `Sequel` in `translate/continuation.rs`. */
 enum {
     THEN_KEEP, THEN_DISCARD, THEN_ATTRIBUTE, THEN_OPERATOR, THEN_COMPARISON, THEN_TRUTH, THEN_LENGTH_AS_TRUTH, THEN_LENGTH,
-    THEN_CONTAINMENT, THEN_INSTANCE,
+    THEN_CONTAINMENT, THEN_INSTANCE, THEN_ITEM,
 };
 
 /* The start of a warm code object's record. `src/abi.rs` declares it too, and layout.c checks that. */

@@ -91,6 +91,8 @@ static void print_frames(void) {
     SAME(u32, THEN_LENGTH);
     SAME(u32, THEN_CONTAINMENT);
     SAME(u32, THEN_INSTANCE);
+    SAME(u32, THEN_ITEM);
+    printf("pub const RELEASES_LEFT_FIRST: bool = %s;\n", RELEASES_LEFT_FIRST ? "true" : "false");
     static_assert(INLINE_CACHE_ENTRIES_LOAD_ATTR < 15, "the length of an instruction fits below SEQUEL_SHIFT");
     SAME(u32, HAS_FRAME_HOOK);
     SAME(u32, HAS_ALLOCATION_TRACER);

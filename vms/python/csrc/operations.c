@@ -52,10 +52,12 @@ static PyObject *truth(int status) {
 
 /* Indexed by opcode. The macros above add their routines when the library is loaded; these release their own operands. */
 Operation *jitd_operations[256] = {
+    [BINARY_OP] = binary_operation,
     [CALL] = jitd_call,
     [CALL_FUNCTION_EX] = jitd_call_unpacked,
     [CALL_KW] = jitd_call_with_names,
     [CHECK_EG_MATCH] = check_group_match,
+    [COMPARE_OP] = compare,
     /* Compiled code deletes a bound local itself, so this only has to raise. */
     [DELETE_FAST] = general_LOAD_FAST_CHECK,
     [FOR_ITER] = jitd_next,

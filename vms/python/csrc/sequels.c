@@ -52,7 +52,11 @@ static PyObject *truth_of(PyObject *result, bool is_inverted) {
 
 static PyObject *as_bool(PyObject *object, PyObject *result) {
     if (PyBool_Check(result)) return result;
-    PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", Py_TYPE(result)->tp_name);
+    if (SINCE_3_15) {
+        PyErr_Format(PyExc_TypeError, "%T.__bool__() must return a bool, not %T", object, result);
+    } else {
+        PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", Py_TYPE(result)->tp_name);
+    }
     Py_DECREF(result);
     return NULL;
 }
@@ -99,8 +103,8 @@ static PyObject *convert(int sequel, PyObject *result, _PyStackRef *operands, in
     case THEN_OPERATOR:
         return result == Py_NotImplemented ? reflect_operator(first, PyStackRef_AsPyObjectBorrow(operands[1]), oparg) : result;
     case THEN_COMPARISON:
-        if (result == Py_NotImplemented) result = reflect_comparison(first, PyStackRef_AsPyObjectBorrow(operands[1]), oparg >> 5);
-        return result != NULL && oparg & 16 ? truth_of(result, false) : result;
+        if (result != Py_NotImplemented) return result;
+        return reflect_comparison(first, PyStackRef_AsPyObjectBorrow(operands[1]), oparg >> RELATION_SHIFT);
     case THEN_TRUTH: return as_bool(first, result);
     case THEN_LENGTH: return as_length(result);
     case THEN_LENGTH_AS_TRUTH: return (result = as_length(result)) ? truth_of(result, false) : NULL;
@@ -113,7 +117,8 @@ static PyObject *convert(int sequel, PyObject *result, _PyStackRef *operands, in
 /* `frame` is the current one, at the calling instruction, and `waiting` is what its `return_offset` held.
  * `result` is NULL if the callee has raised. This may raise too, and then leaves the operands to the unwinder. */
 void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result) {
-    int sequel = waiting >> SEQUEL_SHIFT & 15, count = waiting >> HELD_SHIFT, oparg = frame->instr_ptr->op.arg;
+    int sequel = waiting % (1 << HELD_SHIFT) >> SEQUEL_SHIFT, count = waiting >> HELD_SHIFT;
+    int length = waiting % (1 << SEQUEL_SHIFT), oparg = frame->instr_ptr->op.arg;
     _PyStackRef *operands = frame->stackpointer - count;
     if (result == NULL && sequel == THEN_ATTRIBUTE) {
         PyObject *name = PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, oparg >> 1);
@@ -122,11 +127,13 @@ void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyOb
     if (result == NULL || (result = convert(sequel, result, operands, count, oparg)) == NULL) return;
 
     if (sequel == THEN_DISCARD) Py_DECREF(result);
+    if (RELEASES_LEFT_FIRST && (sequel == THEN_OPERATOR || sequel == THEN_ITEM)) PyStackRef_CLEAR(operands[0]);
     while (frame->stackpointer > operands) {
         _PyStackRef popped = _PyFrame_StackPop(frame);
         PyStackRef_XCLOSE(popped);
     }
+    if (sequel == THEN_COMPARISON && oparg & COERCES_TO_BOOL && (result = truth_of(result, false)) == NULL) return;
     if (sequel != THEN_DISCARD) _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal(result));
     if (sequel == THEN_ATTRIBUTE && oparg & 1) _PyFrame_StackPush(frame, PyStackRef_NULL);
-    jitd_advance_frame(tstate, frame, frame->instr_ptr + (waiting & 15));
+    jitd_advance_frame(tstate, frame, frame->instr_ptr + length);
 }

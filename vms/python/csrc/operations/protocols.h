@@ -1,6 +1,5 @@
 /* Operators, conversions, and the protocols of `for`, `with` and `await`. Part of operations.c. */
 
-RETURNS(BINARY_OP, _PyEval_BinaryOps[oparg](in[0], in[1]))
 RETURNS(TO_BOOL, truth(PyObject_IsTrue(in[0])))
 RETURNS(UNARY_NEGATIVE, PyNumber_Negative(in[0]))
 RETURNS(UNARY_INVERT, PyNumber_Invert(in[0]))
@@ -12,9 +11,18 @@ RETURNS(CALL_INTRINSIC_2, _PyIntrinsics_BinaryFunctions[oparg].func(tstate, in[0
 RETURNS(GET_AWAITABLE, _PyEval_GetAwaitable(in[0], oparg))
 RETURNS(GET_ANEXT, _PyEval_GetANext(in[0]))
 
-OPERATION(COMPARE_OP) {
-    PyObject *result = PyObject_RichCompare(in[0], in[1], oparg >> 5);
-    if (result != NULL && oparg & 16 && !PyBool_Check(result)) Py_SETREF(result, truth(PyObject_IsTrue(result)));
+static PyObject *binary_operation(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    PyObject *result = _PyEval_BinaryOps[oparg](in[0], in[1]);
+    uint64_t first = RELEASES_LEFT_FIRST ? 1 : 2;
+    jitd_release_operands(in, owned & first);
+    jitd_release_operands(in, owned & ~first);
+    return result;
+}
+
+static PyObject *compare(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
+    PyObject *result = PyObject_RichCompare(in[0], in[1], oparg >> RELATION_SHIFT);
+    jitd_release_operands(in, owned);
+    if (result != NULL && oparg & COERCES_TO_BOOL && !PyBool_Check(result)) Py_SETREF(result, truth(PyObject_IsTrue(result)));
     return result;
 }
 

@@ -209,13 +209,14 @@ impl<'a> Translator<'a, '_> {
                     [at::METHOD_FUNCTION, at::METHOD_SELF].map(|it| self.load_object(callable, it))
                 });
                 self.require_callee(function, plan.callee, or);
-                self.call_function(plan, function, &after(receiver), Continuation::Push);
+                let continuation = self.continuation_for(plan.record.code, None);
+                self.call_function(plan, function, &after(receiver), continuation);
             }
             Target::Constructor(class, initializer) => {
                 self.require_identity(callable, *class, or);
                 let instance = self.new_instance(class, callable);
                 let Some(plan) = initializer else { return self.complete(&[instance]) };
-                let continuation = self.continuation_of_initializer(&plan, instance);
+                let continuation = self.continuation_for(plan.record.code, Some(instance));
                 self.call_known(plan, &after(instance), continuation);
             }
             Target::Factory(class, plan) => {
@@ -244,15 +245,5 @@ impl<'a> Translator<'a, '_> {
     /// `value` is the class.
     pub fn new_instance(&mut self, class: Class, value: Value) -> Value {
         self.new_object(Layout::Instance(class, Default::default()), &[value])
-    }
-
-    /// The interpreter hands its arguments over to `__init__` only if all is positional.
-    fn continuation_of_initializer(&self, plan: &CallPlan, instance: Value) -> Continuation {
-        let code = plan.record.code;
-        let is_positional = self.has_plain_arguments() && code.parameters() == code.positional();
-        match plan.may_drop_arguments() && !is_positional {
-            true => Continuation::ConstructHolding(instance),
-            false => Continuation::Construct(instance),
-        }
     }
 }

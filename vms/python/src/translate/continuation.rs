@@ -7,6 +7,7 @@
 
 use super::prelude::*;
 use crate::abi;
+use crate::bytecode::Opcode::*;
 use crate::jit::FrameNote;
 
 #[derive(Clone, Copy)]
@@ -15,7 +16,7 @@ pub enum Continuation {
     Push,
     /// Likewise, but the result is None, and this new instance takes their place.
     Construct(Value),
-    /// The same, for a callee that could drop its arguments sooner than the interpreter lets it.
+    /// The same, with the arguments held until the callee has returned.
     ConstructHolding(Value),
     /// The operands stay until the callee has returned.
     Then(Sequel),
@@ -25,8 +26,9 @@ pub enum Continuation {
 pub enum Sequel {
     /// A setter's result is dropped.
     Discard,
-    /// That of `__call__` is pushed.
+    /// The result is pushed as it is. The second is for a subscript.
     Keep,
+    Item,
     /// So is an attribute, but an `AttributeError` has to be told of its name and its object.
     Attribute,
     /// These two may be `NotImplemented`.
@@ -46,6 +48,7 @@ impl Sequel {
         match self {
             Sequel::Discard => abi::THEN_DISCARD,
             Sequel::Keep => abi::THEN_KEEP,
+            Sequel::Item => abi::THEN_ITEM,
             Sequel::Attribute => abi::THEN_ATTRIBUTE,
             Sequel::Operator => abi::THEN_OPERATOR,
             Sequel::Comparison => abi::THEN_COMPARISON,
@@ -61,7 +64,7 @@ impl Sequel {
 impl Continuation {
     /// A direct call that has returned cannot exit before its instruction is complete, so it can test nothing.
     pub fn needs_inlining(self) -> bool {
-        matches!(self, Continuation::Then(sequel) if !matches!(sequel, Sequel::Discard | Sequel::Keep))
+        matches!(self, Continuation::Then(sequel) if !matches!(sequel, Sequel::Discard | Sequel::Keep | Sequel::Item))
     }
 
     pub fn holds_operands(self) -> bool {
@@ -77,6 +80,27 @@ impl Continuation {
 }
 
 impl Translator<'_, '_> {
+    /// How the current instruction goes on from a call of `code` that is not that of a plain function.
+    /// `instance` is what a constructor has made.
+    ///
+    /// The interpreter hands its operands over to the callee only where it can push the frame itself.
+    /// Any other call goes through C, so that arguments outlive the callee's use of them.
+    pub fn continuation_for(&self, code: Code, instance: Option<Value>) -> Continuation {
+        let i = self.i();
+        let is_positional = code.parameters() == code.positional();
+        match (instance, i.op) {
+            (Some(instance), CALL) if is_positional => Continuation::Construct(instance),
+            (Some(instance), _) => Continuation::ConstructHolding(instance),
+            (_, CALL | CALL_KW) => Continuation::Push,
+            (_, LOAD_ATTR | BINARY_OP) if is_positional && code.positional() == i.popped => {
+                Continuation::Push
+            }
+            (_, BINARY_OP) => Continuation::Then(Sequel::Item),
+            (_, STORE_ATTR | STORE_SUBSCR) => Continuation::Then(Sequel::Discard),
+            _ => Continuation::Then(Sequel::Keep),
+        }
+    }
+
     /// The operands that stay on the stack during the call and are dropped after it, by their indices.
     fn held_operands(&self, continuation: Continuation) -> std::ops::Range<u32> {
         match continuation {
@@ -112,7 +136,7 @@ impl Translator<'_, '_> {
     /// Drops the callee's slots and the held operands.
     pub fn pop_held_operands(&mut self, continuation: Continuation) {
         let held = self.held_operands(continuation);
-        let operands = Vec::from_iter(held.clone().rev().map(|index| self.operand(index)));
+        let operands = self.operands_as_dropped(held.clone());
         self.note_dropped(&operands);
         let first = self.operand_slot(held.start);
         self.b.forget_from(first);
@@ -134,7 +158,7 @@ impl Translator<'_, '_> {
         let unusual = Otherwise::Exit(Reason::Override);
         let caller = self.activations[self.activations.len() - 2].i;
         match sequel {
-            Sequel::Discard | Sequel::Keep | Sequel::Attribute => {}
+            Sequel::Discard | Sequel::Keep | Sequel::Item | Sequel::Attribute => {}
             Sequel::Comparison if caller.coerces_to_bool() => {
                 self.require_class(result, Class::bool(), unusual)
             }

@@ -27,14 +27,6 @@ pub struct CallPlan<'a> {
     parameters: Vec<Argument<Object>>,
 }
 
-impl CallPlan<'_> {
-    /// Whether the callee can let an argument die before it returns.
-    pub fn may_drop_arguments(&self) -> bool {
-        let code = self.record.code;
-        self.record.readonly_parameters.get() < code.parameters() || code.takes_keywords()
-    }
-}
-
 /// How many arguments a call has, and the keywords that name the last of them.
 #[derive(Clone, Copy)]
 pub struct Arguments<'k>(pub usize, pub &'k [Object]);
@@ -101,6 +93,12 @@ impl<'a> Translator<'a, '_> {
         let Callee::Known(function) = plan.callee else { return self.b.fall_back() };
         let function = self.rooted_constant(*function);
         self.call_function(plan, function, args, continuation);
+    }
+
+    /// Likewise for a property's accessor, `__getitem__` or `__setitem__`.
+    pub fn call_accessor(&mut self, plan: CallPlan<'a>, args: &[Value]) {
+        let continuation = self.continuation_for(plan.record.code, None);
+        self.call_known(plan, args, continuation);
     }
 
     /// An extension can give a function its own `vectorcall`, and no watcher hears of that.

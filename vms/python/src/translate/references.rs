@@ -14,6 +14,8 @@ use super::ref_counting::References;
 use super::routines::RELEASE_REENTRANT;
 use super::schema::OBJECT;
 use super::shapes::is_index;
+use crate::abi::RELEASES_LEFT_FIRST;
+use crate::bytecode::Opcode::BINARY_OP;
 
 fn is_immortal(class: Option<Class>) -> bool {
     class.is_some_and(|class| matches!(class.instance_tag(), TypeTag::Bool | TypeTag::None))
@@ -59,6 +61,15 @@ impl Translator<'_, '_> {
             }
         }
         order
+    }
+
+    /// Some of the current instruction's operands, in the order in which the interpreter drops them.
+    pub fn operands_as_dropped(&mut self, indices: std::ops::Range<u32>) -> Vec<Value> {
+        let mut operands = Vec::from_iter(indices.map(|index| self.operand(index)));
+        if !(RELEASES_LEFT_FIRST && self.i().op == BINARY_OP) {
+            operands.reverse();
+        }
+        operands
     }
 
     /// Notes that the current instruction drops these values next.

@@ -68,8 +68,7 @@ impl Translator<'_, '_> {
                 self.b.exit(Reason::Unreached);
                 continue;
             }
-            let mut operands = self.operands_from(self.i().staying());
-            operands.reverse();
+            let operands = self.operands_as_dropped(self.i().staying()..self.i().popped);
             self.current_mut().dropped = self.in_order_of_release(&operands);
             self.fast_paths();
             if self.b.bind_general_case() {

@@ -117,7 +117,7 @@ impl<'a> Translator<'a, '_> {
                 self.require_unshadowed(owner, shadow_check);
                 self.complete_with_shared((value, receiver), owner, class);
             }
-            (Load::Property(_), Some(plan)) => self.call_known(plan, &[owner], Continuation::Push),
+            (Load::Property(_), Some(plan)) => self.call_accessor(plan, &[owner]),
             (Load::Hook(_, shadow_check), Some(plan)) => {
                 self.require_unshadowed(owner, shadow_check);
                 let name = self.rooted_constant(self.name());
@@ -244,9 +244,7 @@ impl<'a> Translator<'a, '_> {
             Store::Field(place) => Some(Action::Plain(place)),
         };
         self.by_class(owner, plan, |this, _, action| match action {
-            Action::Call(plan) => {
-                this.call_known(plan, &[owner, value], Continuation::Then(Sequel::Discard))
-            }
+            Action::Call(plan) => this.call_accessor(plan, &[owner, value]),
             Action::Plain(place) if this.store_virtual_field(owner, place, value) => {
                 this.complete(&[])
             }

@@ -3,7 +3,7 @@
 use crate::abi::{ABSENT, WORD};
 use crate::cpython::TypeTag::{Dict, Int, List, Other, Str, Tuple};
 use crate::cpython::lookup;
-use crate::translate::continuation::{Continuation, Sequel};
+use crate::translate::continuation::Sequel;
 use crate::translate::numbers::is_int;
 use crate::translate::plans::Action;
 use crate::translate::prelude::*;
@@ -126,10 +126,7 @@ impl Translator<'_, '_> {
     /// container, the key, and for a store the value.
     fn subscript_instance(&mut self, args: &[Value]) {
         let (container, key, stored) = (args[0], args[1], args.get(2).copied());
-        let (method, continuation) = match stored {
-            None => (c"__getitem__", Continuation::Push),
-            Some(_) => (c"__setitem__", Continuation::Then(Sequel::Discard)),
-        };
+        let method = if stored.is_some() { c"__setitem__" } else { c"__getitem__" };
         let has_int_key = self.site().types().0.all(|[_, key]| key == Int);
         let plan = |this: &mut Self, class| {
             if let Some(packed) = this.plan_packed(class) {
@@ -141,7 +138,7 @@ impl Translator<'_, '_> {
         };
         self.by_class(container, plan, |this, _, action| match action {
             Action::Plain(packed) => this.subscript_packed(container, key, stored, packed),
-            Action::Call(plan) => this.call_known(plan, args, continuation),
+            Action::Call(plan) => this.call_accessor(plan, args),
         });
     }
 
