@@ -9,7 +9,6 @@ import gc
 import math
 import sys
 from _weakref import ref
-from itertools import pairwise
 from math import inf, nan
 from types import CodeType, FrameType, ModuleType, TracebackType
 
@@ -56,7 +55,7 @@ IS_PACED = bool(sys.stdin.readline())
 RECURSION_LIMIT = 200
 MAX_EVENTS = 120
 # Caches fill during the first runs of a program, so only the later ones are measured.
-WARM_RUNS, MEASURED_RUNS = 3, 3
+WARM_RUNS, MEASURED_RUNS = 3, 10
 
 
 class Current:
@@ -408,14 +407,18 @@ def end_program() -> None:
 
 
 def measure(path: str) -> None:
-    """Prints the least number of references that a run of the program leaves behind."""
-    totals = [0] * (WARM_RUNS + MEASURED_RUNS)
+    """Prints the least number of references that a run of the program leaves behind.
+
+    A leak shows in every run. Units hold constants and are freed late, which shows in some.
+    """
+    growth, total = sys.maxsize, 0
     for index in range(WARM_RUNS + MEASURED_RUNS):
         run(path)
         gc.collect()
         sys._clear_internal_caches()
-        totals[index] = sys.gettotalrefcount()
-    growth = min(after - before for before, after in pairwise(totals[WARM_RUNS - 1 :]))
+        before, total = total, sys.gettotalrefcount()
+        if index >= WARM_RUNS:
+            growth = min(growth, total - before)
     print("growth", max(growth, 0))
 
 

@@ -1,4 +1,4 @@
-"""When the operands of a call die, for each way in which an instruction can reach a Python function."""
+"""When the operands die, for each way in which an instruction can reach a Python function."""
 
 import functools
 

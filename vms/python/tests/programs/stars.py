@@ -1,4 +1,4 @@
-"""`*args`, `**kwargs`, keyword-only defaults, and the small dicts and bound methods that they use."""
+"""`*args`, `**kwargs`, keyword-only defaults, and the dicts and bound methods that they use."""
 
 import functools
 import sys
@@ -39,7 +39,11 @@ def with_first(function):
     return wrapper
 
 
-wrapped, twice, prefixed = passes_on(keywords), passes_on(passes_on(everything)), with_first(everything)
+wrapped, twice, prefixed = (
+    passes_on(keywords),
+    passes_on(passes_on(everything)),
+    with_first(everything),
+)
 
 
 class Base:
@@ -129,9 +133,18 @@ def attempt(work, *args, **kwargs):
 def show(title):
     for i in range(60):
         deaths.clear()
-        works = hot_binding, hot_many_keywords, hot_decorators, hot_lifetimes, hot_dicts, hot_methods
+        works = (
+            hot_binding,
+            hot_many_keywords,
+            hot_decorators,
+            hot_lifetimes,
+            hot_dicts,
+            hot_methods,
+        )
         results = [attempt(work, i) for work in (*works, hot_repeated)]
-        results.append(attempt(hot_forwarding, *range(1 + i // 57), **({"c": 1} if i == 59 else {})))
+        results.append(
+            attempt(hot_forwarding, *range(1 + i // 57), **({"c": 1} if i == 59 else {}))
+        )
         if i in (0, 35) or i > 55:
             print(title, results, deaths)
 

@@ -1,4 +1,4 @@
-"""Methods of `str`, f-strings and slices, with operands that turn unusual once they are compiled."""
+"""Methods of `str`, f-strings and slices, with operands that turn unusual in compiled code."""
 
 
 class Loud(str):
