@@ -78,7 +78,7 @@ static bool is_misplaced(PyTypeObject *type, PyObject *entry) {
 static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
     /* A mortal name's address may be used again, so its resolution is not kept. */
     static Resolution passing;
-    if (!_Py_IsImmortal(name) || !PyUnstable_Type_AssignVersionTag(type)) entry = &passing;
+    if (!_Py_IsImmortal(name) || !jitd_has_lasting_tag(type)) entry = &passing;
     is_in_use = true;
 
     *entry = (Resolution){.version = type->tp_version_tag, .name = name, .shared = find_in_class(type, name), .index = -1};

@@ -26,6 +26,11 @@ bool jitd_are_bases_changing(void) {
     return assignments_under_way > 0;
 }
 
+/* Gives the class a version tag. False if it cannot have one, or might change and keep it. */
+bool jitd_has_lasting_tag(PyTypeObject *type) {
+    return !jitd_are_bases_changing() && PyUnstable_Type_AssignVersionTag(type);
+}
+
 void jitd_watch_bases(void) {
     PyGetSetDef *attribute = PyType_Type.tp_getset;
     while (strcmp(attribute->name, "__bases__") != 0) attribute++;

@@ -34,8 +34,7 @@ static inline Answer *entry_for(PyTypeObject *actual, PyTypeObject *wanted) {
 
 static __attribute__((noinline)) int decide(PyTypeObject *actual, PyTypeObject *wanted) {
     int verdict = find_verdict(actual, wanted);
-    if (PyUnstable_Type_AssignVersionTag(actual) && PyUnstable_Type_AssignVersionTag(wanted) &&
-        PyUnstable_Type_AssignVersionTag(Py_TYPE(wanted))) {
+    if (jitd_has_lasting_tag(actual) && jitd_has_lasting_tag(wanted) && jitd_has_lasting_tag(Py_TYPE(wanted))) {
         *entry_for(actual, wanted) = (Answer){actual->tp_version_tag, wanted->tp_version_tag, Py_TYPE(wanted)->tp_version_tag, verdict};
         is_in_use = true;
     }

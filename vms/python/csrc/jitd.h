@@ -159,6 +159,7 @@ void jitd_clear_instance_cache(void);
 
 /* bases.c, collector.c, compatibility.c and extensions.c */
 void jitd_watch_bases(void);
+bool jitd_has_lasting_tag(PyTypeObject *type);
 void jitd_watch_collector(void);
 void jitd_watch_extensions(void);
 PyMethodDef *jitd_methods_of(const char *module);

@@ -87,6 +87,25 @@ CASES = {
             except TypeError:
                 One.value = lambda self: 4
     """,
+    "cached_while_bases_change": """
+        class Failing(type):
+            def mro(cls):
+                if is_changing:
+                    work([int] * 300)
+                    raise TypeError
+                return type.mro(cls)
+        class Other: pass
+        is_changing = False
+        class Last(Child, metaclass=Failing): pass
+        def probe(): return isinstance(child, (Other,))
+        def change():
+            global is_changing
+            is_changing = True
+            try:
+                Child.__bases__ = (Other,)
+            except TypeError:
+                pass
+    """,
     "method_of_a_worn_class": """
         wear_out(One)
         def probe(): return grandchild.value(), grandchild.inherited()
