@@ -92,6 +92,11 @@ static bool finds_small_ints(void) {
 static const char *check_runtime(void) {
     REQUIRE("_PyRuntime.ref_tracer", finds_reference_tracer());
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__class__), "__class__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__getattribute__), "__getattribute__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__instancecheck__), "__instancecheck__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__name__), "__name__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(name), "name"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(obj), "obj"));
     REQUIRE("cache of ints", finds_small_ints());
     REQUIRE("table of special methods", is_named(_Py_SpecialMethods[SPECIAL___AEXIT__].name, "__aexit__"));
     REQUIRE("function", PyFunction_Type.tp_basicsize == sizeof(PyFunctionObject) &&

@@ -37,7 +37,7 @@ PyObject *jitd_format_int(int64_t number) {
 }
 
 PyObject *jitd_join_pieces(PyObject **pieces, Py_ssize_t count) {
-    return jitd_without_error(_PyUnicode_JoinArray(&_Py_STR(empty), pieces, count));
+    return jitd_without_error(_PyUnicode_JoinArray(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_STR), pieces, count));
 }
 
 static bool is_plain_bound(PyObject *bound) {

@@ -285,9 +285,9 @@ def test_a_patched_attribute_becomes_a_constant_again(runner):
             assert work(10_000) == 49_995_000 - 10_000 * Account.fee
 
     run_until(lambda: any("faded" in it for it in causes), patch=1)
-    run_until(lambda: "opcode" not in last_unit(), patch=0)
+    run_until(lambda: "jitd_try_attribute" not in last_unit(), patch=0)
     """
-    # A general case shows in a unit as a call of the routine for an opcode.
+    # A lookup at run time shows in a unit as a call of the attribute cache.
     reading = """
     import pathlib
 
@@ -297,7 +297,7 @@ def test_a_patched_attribute_becomes_a_constant_again(runner):
     """
     run = runner.passes(ACCOUNT + reading + source, options="")
     run.assert_compiled("work")
-    assert any("opcode" in text for text in run.units if 'f0 "work ' in text)
+    assert any("jitd_try_attribute" in text for text in run.units if 'f0 "work ' in text)
 
 
 RESIDENT = """

@@ -88,12 +88,14 @@ def hot_has(it):
     return hasattr(it, "append")
 
 
+works = []
 for source in SOURCES.strip().splitlines():
     exec(f"def work():\n    {source}\n    log.append('after')")
+    works.append(work)  # noqa: F821
     orders = []
     for _ in range(80):
         log.clear()
-        work()  # noqa: F821
+        works[-1]()
         orders += [log[:]] * (log not in orders)
     print(source, orders)
 

@@ -172,9 +172,12 @@ def hot_sum(count):
 
 
 print(hot_sum(100))
+# These stay alive, so that no function takes the address of one that a profile has seen.
+works = []
 for source in SOURCES.strip().splitlines():
     for told, last in [*((it, two) for it in ANSWERS), (USUAL, Gift(3)), (USUAL, 5)]:
         work, answer[0] = eval(f"lambda other: ({source}, 'after')"), USUAL
+        works.append(work)
         usual = [attempt(work, two) for _ in range(30)]
         answer[0] = told
         log.clear()
