@@ -97,7 +97,7 @@ CASES = {
         class Other: pass
         is_changing = False
         class Last(Child, metaclass=Failing): pass
-        def probe(): return isinstance(child, (Other,))
+        def probe(): return isinstance(child, (Other,)), is_changing
         def change():
             global is_changing
             is_changing = True
