@@ -25,7 +25,8 @@ FILL = """
         part = (depth * 0.5, depth + 1000)
         if depth:
             return descend(depth - 1, kept) + part[0]
-        kept.append([1.5] * 100)
+        # Stock 3.15.1 itself crashes after an interpreted `append` that finds no memory.
+        kept.extend([[1.5] * 100])
         return 0.0
 
     def deep(limit):
