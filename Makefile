@@ -18,7 +18,7 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build demo fuzz install test test-build test-python pytest
+.PHONY: build demo fuzz install test test-build test-python pytest python-suites
 
 build:
 	$(CARGO) build --release --locked
@@ -84,6 +84,14 @@ test-python: test-build
 # Some of the wheel's tests, on one CPython and without those that need the daemon. Usage: make pytest ARGS='-k NAME'
 pytest:
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)" --quick $(ARGS)
+
+# Usage: $(call option,NAME,VALUE). It gives nothing if there is no value.
+option = $(if $2,--$1 $2)
+
+# Other projects' tests, with and without the JIT. CONTRIBUTING.md explains the variables.
+python-suites:
+	bash scripts/python_suites.sh "$(TARGET)" $(call option,python,$(JITD_TEST_PYTHON)) $(call option,suites,$(SUITES)) \
+		$(call option,modes,$(MODES)) $(call option,files,$(FILES)) $(ARGS)
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.
 fuzz:
