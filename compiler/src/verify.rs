@@ -215,6 +215,9 @@ fn agrees_with_operands(unit: &Unit, node: &Node, types: &[Type]) -> bool {
         }
         (Op::Load, Imm::Access(access)) => fits(access, node.ty),
         (Op::Store | Op::Initialize, Imm::Access(access)) => fits(access, types[1]),
+        (Op::CountUp | Op::CountDown, Imm::Access(access)) => {
+            (access.class, access.width) == (AliasClass::FRAME, Width::U32)
+        }
         (Op::Call, Imm::Callee(callee)) => {
             let passable = |ty: &Type| matches!(ty, Type::Int | Type::Float | Type::Guest(_));
             let returnable = matches!(node.ty, Type::Void | Type::Int | Type::Float);

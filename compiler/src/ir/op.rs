@@ -228,6 +228,9 @@ ops! {
     Store        [Access]  (Int, Any)          -> Void:  WRITES;
     /// A store to a place in a new object that nothing has read. It is no visible effect.
     Initialize   [Access]  (Int, Any)          -> Void:  WRITES;
+    /// Add one to a 32-bit count in frame memory, and take one from it, unless its top bit is set.
+    CountUp      [Access]  (Int)               -> Void:  READS WRITES;
+    CountDown    [Access]  (Int)               -> Void:  READS WRITES;
     /// Stands for a template, whose effects it declares as a call would.
     HostOp       [HostOp]  ()                  -> Any:   READS WRITES VARIADIC;
     Call         [Callee]  (Int)               -> Any:   READS WRITES VARIADIC;

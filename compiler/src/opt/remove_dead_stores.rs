@@ -73,7 +73,7 @@ fn may_see(schema: &Schema, node: &Node, stored: Access) -> bool {
             || schema.has_volatile(ClassSet::of(&[class]))
     };
     match node.imm {
-        Imm::Access(read) if node.op == Op::Load => {
+        Imm::Access(read) if node.op.is(Traits::READS) => {
             let has_other_key = read.key.zip(stored.key).is_some_and(|(a, b)| a != b);
             may_overlap(read.class) && !(read.class == stored.class && has_other_key)
         }

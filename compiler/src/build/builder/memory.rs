@@ -52,6 +52,23 @@ impl Builder {
         }
     }
 
+    /// Adds one to the 32-bit reference count at `offset` from `address`, which is frame memory. A count
+    /// whose top bit is set stays as it is, so a host can mark an object as immortal with that.
+    pub fn add_reference(&mut self, address: Value, offset: usize) {
+        self.change_count(Op::CountUp, address, offset);
+    }
+
+    /// Likewise takes one from it. The host has made sure that this is not the last reference.
+    pub fn drop_reference(&mut self, address: Value, offset: usize) {
+        self.change_count(Op::CountDown, address, offset);
+    }
+
+    fn change_count(&mut self, op: Op, address: Value, offset: usize) {
+        let address = self.coerce("count", address, Operand::Int);
+        let access = Access::new(AliasClass::FRAME, Width::U32, offset);
+        self.emit(Node::new(op, Type::Void, Imm::Access(access), &[address]));
+    }
+
     /// Stores an integer or a guest value in a new object, at a place that nothing has read or
     /// written. Unlike a store, this is no visible effect, so a guard may follow it.
     pub fn initialize(&mut self, address: Value, access: Access, value: Value) {

@@ -104,6 +104,11 @@ impl Selector<'_> {
             } else {
                 self.narrow_source(left, number)
             };
+        if let (In::Use(..), 0) = (operand, number) {
+            // This is shorter, and sets every flag that a condition reads as the comparison would.
+            self.plain(Code::Test_rm64_r64, &[operand, In::Again]);
+            return flags;
+        }
         let codes = match i8::try_from(number) {
             Ok(_) => [Code::Cmp_rm8_imm8, Code::INVALID, Code::Cmp_rm32_imm8, Code::Cmp_rm64_imm8],
             Err(_) => [Code::INVALID, Code::INVALID, Code::Cmp_rm32_imm32, Code::Cmp_rm64_imm32],

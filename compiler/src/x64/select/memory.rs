@@ -41,6 +41,14 @@ impl Selector<'_> {
         self.plain(code, &[place, source]);
     }
 
+    /// The count's top bit goes to the carry, which then cancels the change.
+    pub(super) fn change_count(&mut self, op: Op, address: Value, access: Access) {
+        let count = self.address(address, access.offset);
+        self.plain(Code::Bt_rm32_imm8, &[count, imm(31)]);
+        let code = if op == Op::CountUp { Code::Sbb_rm32_imm8 } else { Code::Adc_rm32_imm8 };
+        self.plain(code, &[count, imm(-1)]);
+    }
+
     /// Selects a load, an operation and a store to the same place as one instruction, such as
     /// `add [rax], 1`. Returns whether the store has that form.
     fn update_in_place(&mut self, address: Value, access: Access, value: Value) -> bool {

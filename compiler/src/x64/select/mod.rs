@@ -163,6 +163,9 @@ impl<'a> Selector<'a> {
             (Op::Store | Op::Initialize, Imm::Access(access)) => {
                 self.store(node.args[0], access, node.args[1])
             }
+            (Op::CountUp | Op::CountDown, Imm::Access(access)) => {
+                self.change_count(node.op, node.args[0], access)
+            }
             (Op::Commit, _) => {}
             (Op::Call, Imm::Callee(callee)) => self.call(value, callee)?,
             (op, _) if op.is(Traits::GUARD) || op.is(Traits::TERMINATOR) => self.control(value),

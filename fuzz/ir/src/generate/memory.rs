@@ -138,6 +138,19 @@ impl Generator {
         self.store_to(place, updated);
     }
 
+    pub(super) fn change_count(&mut self) {
+        let Place { address, access: Access { class, key, offset, .. }, .. } = self.place(false);
+        if class == AliasClass::FRAME {
+            let op = self.any(&[Op::CountUp, Op::CountDown]);
+            self.add(
+                op,
+                Type::Void,
+                Imm::Access(access(class, key, Width::U32, offset)),
+                &[address],
+            );
+        }
+    }
+
     fn store_to(&mut self, place: Place, value: Value) {
         let access = self.access(place, self.ty(value));
         if access.class != FIXED {

@@ -54,6 +54,7 @@ const RECIPES: &[(u32, Recipe)] = &[
     (3, Generator::tested_merge),
     (3, Generator::related_comparisons),
     (2, Generator::update_in_place),
+    (3, Generator::change_count),
     (3, Generator::leave_early),
     (1, Generator::breakable),
     (3, Generator::counted_loop),

@@ -32,7 +32,9 @@ impl Interpreter<'_> {
         };
         match (node.op, node.imm) {
             (Op::Load, Imm::Access(access)) => may_read(access.class),
-            (Op::Store, Imm::Access(access)) => may_write(access.class),
+            (Op::Store | Op::CountUp | Op::CountDown, Imm::Access(access)) => {
+                may_write(access.class)
+            }
             (Op::Initialize, _) => declared.effects.contains(Effects::ALLOCATE),
             (_, Imm::Callee(inner)) => {
                 declared.effects.contains(inner.effects)

@@ -237,6 +237,15 @@ impl Interpreter<'_> {
             (Op::Store | Op::Initialize, Imm::Access(access), &[Int(address), new]) => {
                 self.store(node.op, address, access, new).map(|()| Nothing)?
             }
+            (Op::CountUp | Op::CountDown, Imm::Access(access), &[Int(address)]) => {
+                let changed = match self.load(address, access, Type::Int)? {
+                    Int(count) if count >> 31 != 0 => count,
+                    Int(count) if node.op == Op::CountUp => count + 1,
+                    Int(count) => count.wrapping_sub(1),
+                    _ => unreachable!("an integer was loaded"),
+                };
+                self.store(Op::Store, address, access, Int(changed)).map(|()| Nothing)?
+            }
             (Op::HostOp, Imm::HostOp(template, callee), args) => {
                 self.host_op(template, callee, args)?
             }
