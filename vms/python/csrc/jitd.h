@@ -90,6 +90,8 @@ typedef struct {
     bool is_entry_useless;
     /* Its unit is not worth entering from a call that the interpreter makes. */
     bool is_small;
+    /* A function with this code has been called from C, so new ones get our vectorcall at once. */
+    bool is_called_from_c;
 } Record;
 
 typedef struct {
@@ -104,6 +106,28 @@ typedef struct {
     Py_ssize_t allocated;
     const void *format;
 } Array;
+
+/* The iterators that no header declares. compatibility.c tries each field. */
+typedef struct {
+    PyObject_HEAD
+    PyDictObject *dict;
+    Py_ssize_t used, position;
+    PyObject *pair;
+    Py_ssize_t left;
+} DictIterator;
+
+typedef struct {
+    PyObject_HEAD
+    Py_ssize_t count;
+    PyObject *iterator, *pair, *long_count, *one;
+} Enumerator;
+
+typedef struct {
+    PyObject_HEAD
+    Py_ssize_t width;
+    PyObject *iterators, *items;
+    int is_strict;
+} Zipper;
 
 /* The general case of one opcode. `in` has its operands, of which it releases those in the mask `owned`.
  * It returns its first result, or NULL if it raised, and leaves result N in `in[N]` for any further ones. */
@@ -134,6 +158,12 @@ bool jitd_has_reserve(void);
 void jitd_free_reserve(void);
 bool jitd_spend_reserve(void);
 
+/* spare_block.c */
+void *jitd_allocate_block(const PyMemAllocatorEx *stock, size_t bytes);
+void *jitd_resize_block(const PyMemAllocatorEx *stock, void *block, size_t bytes);
+void jitd_free_block(const PyMemAllocatorEx *stock, void *block);
+void jitd_free_spare_block(const PyMemAllocatorEx *stock);
+
 /* records.c */
 extern Py_ssize_t jitd_record_index;
 extern PyInterpreterState *jitd_interpreter;
@@ -152,9 +182,14 @@ static inline Record *jitd_record_in(PyThreadState *tstate, PyCodeObject *code) 
 enum { IS_UNBOUND = 2 };
 void jitd_clear_attribute_cache(void);
 PyObject *jitd_class_entry(PyTypeObject *type, PyObject *name);
+PyObject *jitd_try_attribute(PyObject *object, PyObject *name);
 bool jitd_tells_its_class(PyTypeObject *type);
 
-/* instance_cache.c */
+/* instance_cache.c and abstract_classes.c */
+typedef enum { UNDECIDED, IS_NO_INSTANCE, IS_INSTANCE } Verdict;
+enum { INSTANCE_ANSWERS = 4096, QUESTION_STRIDE = 97 };
+void jitd_learn_abstract_classes(void);
+Verdict jitd_abstract_verdict(PyTypeObject *actual, PyTypeObject *wanted);
 void jitd_clear_instance_cache(void);
 
 /* bases.c, collector.c, compatibility.c and extensions.c */
@@ -165,10 +200,20 @@ void jitd_watch_extensions(void);
 PyMethodDef *jitd_methods_of(const char *module);
 const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 
+/* Goes through a set's entries for a hash as `set_lookkey` does, without end: in runs of ten, which are placed as a
+ * dict's single probes are. */
+#define FOR_EACH_PROBE(entry, set, hash)                                                           \
+    for (size_t perturbation = (hash), mask = (set)->mask, slot = perturbation & mask;;            \
+         perturbation >>= 5, slot = (slot * 5 + perturbation + 1) & mask)                          \
+        for (setentry *entry = &(set)->table[slot], *last = entry + (slot + 9 <= mask ? 9 : 0); entry <= last; entry++)
+
 /* lookups.c */
 Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
 Py_ssize_t jitd_shared_index(PyHeapTypeObject *type, PyObject *name);
+
+/* objects.c */
+uintptr_t jitd_are_strings_equal(PyObject *left, PyObject *right);
 
 /* monitoring.c */
 bool jitd_add_pending_call(int (*callback)(void *));
@@ -237,7 +282,6 @@ void jitd_leave_with_exception(Frame *frame);
 
 /* calls.c */
 Operation jitd_call, jitd_call_with_names, jitd_call_unpacked;
-PyObject *jitd_call_native(PyObject *callable, PyObject **args, Py_ssize_t count);
 extern vectorcallfunc jitd_stock_vectorcall;
 PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t count, PyObject *names);
 
@@ -250,6 +294,7 @@ void jitd_unhook_generators(void);
 /* tools.c */
 enum { HAS_FRAME_HOOK = 1, HAS_ALLOCATION_TRACER = 2, HAS_TRACER = 4, HAS_NO_STACK = 8, HAS_NO_RESERVE = 16 };
 uint32_t jitd_find_obstacles(void);
+bool jitd_has_foreign_events(PyCodeObject *code);
 void jitd_advance_frame(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next);
 void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool);
 extern uintptr_t jitd_version;
@@ -283,6 +328,7 @@ static inline _PyStackRef jitd_owned(PyObject *value) {
     return IS_OBJECT(value) ? PyStackRef_FromPyObjectSteal(value) : (_PyStackRef){.bits = (uintptr_t)value};
 }
 
+#include "free_lists.h"
 #include "generators.h"
 
 #endif

@@ -23,7 +23,8 @@ static int held;
 bool jitd_is_short_of_memory;
 /* From the start of a shortage until our events are off. */
 static bool is_suspension_pending;
-static void *(*stock_malloc)(void *context, size_t bytes);
+static PyMemAllocatorEx stock;
+static bool is_hooked;
 
 static void shrink_to(int count) {
     while (held > count) free(pieces[--held]);
@@ -51,21 +52,27 @@ bool jitd_spend_reserve(void) {
 /* CPython's raw allocator. An event's int cannot be told from the program's own small objects, so each
  * of those draws on the reserve until our events are off. */
 static void *malloc_from_reserve(void *context, size_t bytes) {
-    void *block = stock_malloc(context, bytes);
+    void *block = jitd_allocate_block(&stock, bytes);
     if (block != NULL || bytes > sizeof(PyLongObject)) return block;
     PyThreadState *tstate = PyThreadState_GetUnchecked();
     bool may_be_for_event = tstate != NULL && tstate->interp == jitd_interpreter && (!jitd_is_short_of_memory || is_suspension_pending);
-    return may_be_for_event && jitd_spend_reserve() ? stock_malloc(context, bytes) : NULL;
+    return may_be_for_event && jitd_spend_reserve() ? stock.malloc(context, bytes) : NULL;
 }
 
-/* tracemalloc would remove our hook along with its own, so the hook waits until that is off. */
+static void *resize(void *context, void *block, size_t bytes) {
+    return jitd_resize_block(&stock, block, bytes);
+}
+
+static void release(void *context, void *block) {
+    jitd_free_block(&stock, block);
+}
+
+/* tracemalloc would remove our hooks along with its own, so they wait until that is off. */
 static void hook_allocator(void) {
-    if (stock_malloc != NULL || _PyRuntime.ref_tracer.tracer_func != NULL) return;
-    PyMemAllocatorEx allocator;
-    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
-    stock_malloc = allocator.malloc;
-    allocator.malloc = malloc_from_reserve;
-    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
+    if (is_hooked || _PyRuntime.ref_tracer.tracer_func != NULL) return;
+    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &stock);
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &(PyMemAllocatorEx){stock.ctx, malloc_from_reserve, stock.calloc, resize, release});
+    is_hooked = true;
 }
 
 /* Ends a shortage if it can. */
@@ -87,10 +94,10 @@ bool jitd_has_reserve(void) {
 void jitd_free_reserve(void) {
     shrink_to(0);
     jitd_is_short_of_memory = is_suspension_pending = false;
+    jitd_free_spare_block(&stock);
     PyMemAllocatorEx allocator;
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
     if (allocator.malloc != malloc_from_reserve) return;
-    allocator.malloc = stock_malloc;
-    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
-    stock_malloc = NULL;
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &stock);
+    is_hooked = false;
 }

@@ -1,0 +1,35 @@
+/* CPython's free lists of tuples and lists. Using them directly saves a constructor or a destructor that would go
+ * through the items once more. A debug build keeps a total of all references, and so has to run those. */
+
+#ifdef Py_REF_DEBUG
+#define USES_FREE_LISTS false
+#else
+#define USES_FREE_LISTS true
+#endif
+
+/* The first is for tuples of one item. */
+extern struct _Py_freelist *jitd_free_tuples, *jitd_free_lists;
+
+/* An object with its class and one reference, which the collector does not track yet. NULL if there is none. */
+static inline PyObject *jitd_take_free(struct _Py_freelist *list) {
+    PyObject *object = USES_FREE_LISTS ? list->freelist : NULL;
+    if (object != NULL) {
+        list->freelist = *(void **)object;
+        list->size--;
+        object->ob_refcnt_full = 1;
+    }
+    return object;
+}
+
+/* The size of a list that has been finalized is negative. */
+static inline bool jitd_has_room(struct _Py_freelist *list) {
+    return USES_FREE_LISTS && (size_t)list->size < Py_MIN(Py_tuple_MAXFREELIST, Py_lists_MAXFREELIST);
+}
+
+/* Takes the last reference to an object that holds nothing any more. */
+static inline void jitd_give_back(struct _Py_freelist *list, PyObject *object) {
+    PyObject_GC_UnTrack(object);
+    *(void **)object = list->freelist;
+    list->freelist = object;
+    list->size++;
+}
