@@ -128,6 +128,10 @@ static bool is_python_function(PyObject *callable) {
     return vectorcall == jitd_stock_vectorcall || vectorcall == jitd_vectorcall;
 }
 
+static PyObject *require_error(PyObject *callable) {
+    return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_SystemError, "%R returned NULL without setting an exception", callable);
+}
+
 /* Calls a C function directly if its convention allows, as the interpreter's specialized calls do. */
 static inline PyObject *call_native(PyObject *callable, PyObject **args, Py_ssize_t count, PyObject *names) {
     PyMethodDef *method = NULL;
@@ -151,20 +155,17 @@ static inline PyObject *call_native(PyObject *callable, PyObject **args, Py_ssiz
     } else {
         return PyObject_Vectorcall(callable, args, count | PY_VECTORCALL_ARGUMENTS_OFFSET, names);
     }
-    if (result == NULL && !PyErr_Occurred()) {
-        PyErr_Format(PyExc_SystemError, "%R returned NULL without setting an exception", callable);
-    }
-    return result;
-}
-
-/* The word before `args` must be free. */
-PyObject *jitd_call_native(PyObject *callable, PyObject **args, Py_ssize_t count) {
-    return call_native(callable, args, count, NULL);
+    return result ? result : require_error(callable);
 }
 
 static inline PyObject *poll_after(PyThreadState *tstate, PyObject *result) {
     if (result != NULL && jitd_handle_pending(tstate) < 0) Py_CLEAR(result);
     return result;
+}
+
+/* Follows a direct call of a C function that has failed, or after which the interpreter has work to do. */
+PyObject *jitd_finish_native(PyThreadState *tstate, PyObject *callable, PyObject *result) {
+    return result ? poll_after(tstate, result) : require_error(callable);
 }
 
 static inline PyObject *call(PyThreadState *tstate, PyObject **in, int given, PyObject *names, uint64_t owned) {

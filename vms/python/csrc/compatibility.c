@@ -16,7 +16,7 @@
 #include <internal/pycore_opcode_utils.h>
 #include <internal/pycore_tuple.h>
 
-struct _Py_freelist *jitd_free_ints, *jitd_free_floats;
+struct _Py_freelist *jitd_free_ints, *jitd_free_floats, *jitd_free_tuples, *jitd_free_lists;
 
 #define REQUIRE(name, condition) \
     if (!(condition)) return name
@@ -95,6 +95,7 @@ static const char *check_runtime(void) {
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__getattribute__), "__getattribute__"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__instancecheck__), "__instancecheck__"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__name__), "__name__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(_abc_impl), "_abc_impl"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(name), "name"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(obj), "obj"));
     REQUIRE("cache of ints", finds_small_ints());
@@ -150,6 +151,10 @@ static const char *check_interpreter(void) {
     jitd_free_floats = &interp->object_state.freelists.floats;
     REQUIRE("interp->object_state", is_recycled_through(jitd_free_ints, PyLong_FromLong(1 << 20)) &&
                                         is_recycled_through(jitd_free_floats, PyFloat_FromDouble(0.5)));
+    jitd_free_tuples = interp->object_state.freelists.tuples;
+    jitd_free_lists = &interp->object_state.freelists.lists;
+    REQUIRE("interp->object_state", is_recycled_through(jitd_free_tuples + 1, PyTuple_New(2)) &&
+                                        is_recycled_through(jitd_free_lists, PyList_New(0)));
     return NULL;
 }
 
@@ -287,10 +292,46 @@ static const char *check_objects(void) {
     return NULL;
 }
 
+static bool is_pair(PyObject *tuple, PyObject *first, PyObject *second) {
+    return tuple != NULL && PyTuple_GET_ITEM(tuple, 0) == first && PyTuple_GET_ITEM(tuple, 1) == second;
+}
+
+static const char *check_iterators(void) {
+    PyObject *one = Py_GetConstantBorrowed(Py_CONSTANT_ONE), *zero = Py_GetConstantBorrowed(Py_CONSTANT_ZERO);
+    SAMPLE dict = Py_BuildValue("{OOiiiiii}", Py_None, Py_True, 1, 1, 2, 2, 3, 3);
+    SAMPLE view = dict ? PyObject_CallMethod(dict, "items", NULL) : NULL;
+    REQUIRE("dict view", view != NULL && Py_TYPE(view)->tp_basicsize == sizeof(_PyDictViewObject) &&
+                             (PyObject *)((_PyDictViewObject *)view)->dv_dict == dict);
+    SAMPLE items = started_iterator(view);
+    DictIterator *entries = (DictIterator *)items;
+    REQUIRE("dict iterator", items != NULL && Py_TYPE(items)->tp_basicsize == sizeof *entries && (PyObject *)entries->dict == dict &&
+                                 entries->used == 4 && entries->position == 1 && entries->left == 3 &&
+                                 is_pair(entries->pair, Py_None, Py_True));
+
+    SAMPLE list = Py_BuildValue("[OOO]", Py_True, Py_None, Py_False);
+    SAMPLE reversed = list ? PyObject_CallOneArg((PyObject *)&PyReversed_Type, list) : NULL;
+    REQUIRE("reversed list iterator", reversed != NULL && Py_TYPE(reversed)->tp_basicsize == sizeof(_PyListIterObject) &&
+                                          ((_PyListIterObject *)reversed)->it_index == 2 &&
+                                          (PyObject *)((_PyListIterObject *)reversed)->it_seq == list);
+    SAMPLE enumerated = PyObject_CallOneArg((PyObject *)&PyEnum_Type, reversed);
+    Py_XDECREF(started_iterator(enumerated));
+    Enumerator *enumerator = (Enumerator *)enumerated;
+    REQUIRE("enumerate", enumerated != NULL && PyEnum_Type.tp_basicsize == sizeof *enumerator && enumerator->count == 1 &&
+                             enumerator->iterator == reversed && enumerator->long_count == NULL && enumerator->one == one &&
+                             is_pair(enumerator->pair, zero, Py_False));
+    SAMPLE zipped = PyObject_CallFunctionObjArgs((PyObject *)&PyZip_Type, reversed, reversed, NULL);
+    Py_XDECREF(started_iterator(zipped));
+    Zipper *zipper = (Zipper *)zipped;
+    REQUIRE("zip", zipped != NULL && PyZip_Type.tp_basicsize == sizeof *zipper && zipper->width == 2 && !zipper->is_strict &&
+                       is_pair(zipper->iterators, reversed, reversed) && is_pair(zipper->items, Py_None, Py_True));
+    return NULL;
+}
+
 /* What differs, or NULL. Each check relies on those before it. */
 const char *jitd_check_layouts(void) {
     const char *(*const checks[])(void) = {
         check_published, check_runtime, check_interpreter, check_thread, check_frame, check_dicts, check_objects,
+        check_iterators,
     };
     const char *difference = NULL;
     for (size_t index = 0; difference == NULL && index < Py_ARRAY_LENGTH(checks); index++) {

@@ -31,7 +31,7 @@ static const struct {
     size_t offset, bytes;
 } MIRRORED[] = {
     FIELD(Record, entry), FIELD(Record, countdown), FIELD(Record, stack_words), FIELD(Record, readonly_parameters),
-    FIELD(Record, needs_real_frame), FIELD(Record, is_entry_useless), FIELD(Record, is_small),
+    FIELD(Record, needs_real_frame), FIELD(Record, is_entry_useless), FIELD(Record, is_small), FIELD(Record, is_called_from_c),
     FIELD(Handler, target), FIELD(Handler, depth), FIELD(Handler, pushes_lasti),
     FIELD(PyCFunctionObject, m_ml), FIELD(PyCFunctionObject, m_self), FIELD(PyDescrObject, d_type),
     FIELD(PyMethodDescrObject, d_method), FIELD(PyMemberDescrObject, d_member),
@@ -124,6 +124,7 @@ static void print_code(void) {
     OFFSET(FUNCTION_DEFAULTS, PyFunctionObject, func_defaults);
     OFFSET(FUNCTION_KEYWORD_DEFAULTS, PyFunctionObject, func_kwdefaults);
     OFFSET(FUNCTION_CLOSURE, PyFunctionObject, func_closure);
+    WORD(FUNCTION_MODULE, PyFunctionObject, func_module);
     OFFSET(FUNCTION_VECTORCALL, PyFunctionObject, vectorcall);
     OFFSET(FUNCTION_VERSION, PyFunctionObject, func_version);
     VALUE(u32, FIRST_FUNCTION_VERSION, FUNC_VERSION_FIRST_VALID);
@@ -135,6 +136,13 @@ static void print_code(void) {
                   "the order of bytecode::Operator");
     OFFSET(METHOD_FUNCTION, PyMethodObject, im_func);
     OFFSET(METHOD_SELF, PyMethodObject, im_self);
+    OFFSET(NATIVE_DEFINITION, PyCFunctionObject, m_ml);
+    OFFSET(NATIVE_SELF, PyCFunctionObject, m_self);
+    OFFSET(NATIVE_CLASS, PyCMethodObject, mm_class);
+    OFFSET(DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
+    OFFSET(DESCRIPTOR_CLASS, PyDescrObject, d_type);
+    OFFSET(DEFINITION_FUNCTION, PyMethodDef, ml_meth);
+    OFFSET(DEFINITION_FLAGS, PyMethodDef, ml_flags);
 }
 
 static void print_objects(void) {
@@ -153,6 +161,18 @@ static void print_objects(void) {
     SAME(usize, IS_UNBOUND);
     WORD(TYPE_SHARED_KEYS, PyHeapTypeObject, ht_cached_keys);
     OFFSET(KEYS_ENTRIES, PyDictKeysObject, dk_nentries);
+    /* Its kind follows, and the two together fix where the entries are. */
+    OFFSET(KEYS_INDEX_BYTES, PyDictKeysObject, dk_log2_index_bytes);
+    static_assert(offsetof(PyDictKeysObject, dk_kind) == offsetof(PyDictKeysObject, dk_log2_index_bytes) + 1, "PyDictKeysObject.dk_kind");
+    static_assert(offsetof(PyDictUnicodeEntry, me_value) == sizeof(void *), "PyDictUnicodeEntry.me_value");
+    OFFSET(KEYS_KIND, PyDictKeysObject, dk_kind);
+    VALUE(i64, KEYS_INDICES, offsetof(PyDictKeysObject, dk_indices));
+    static_assert(DICT_KEYS_GENERAL == 0 && sizeof(PyDictKeyEntry) == 3 * sizeof(void *) && offsetof(PyDictKeyEntry, me_hash) == 0 &&
+                      offsetof(PyDictKeyEntry, me_value) == 2 * sizeof(void *), "PyDictKeyEntry");
+    SAME(i64, INSTANCE_ANSWERS);
+    SAME(i64, QUESTION_STRIDE);
+    SAME(i64, IS_INSTANCE);
+    OFFSET(TYPE_VERSION, PyTypeObject, tp_version_tag);
     OFFSET(DICT_KEYS, PyDictObject, ma_keys);
     /* The smallest table has eight indices of one byte. */
     VALUE(usize, SMALL_TABLE_VALUES, offsetof(PyDictKeysObject, dk_indices) + 8 + offsetof(PyDictUnicodeEntry, me_value));
@@ -194,6 +214,18 @@ static void print_objects(void) {
     OFFSET(ITERATOR_SEQUENCE, _PyListIterObject, it_seq);
     static_assert(offsetof(_PyListIterObject, it_seq) == offsetof(_PyTupleIterObject, it_seq), "_PyTupleIterObject.it_seq");
     static_assert(offsetof(_PyListIterObject, it_index) == offsetof(_PyTupleIterObject, it_index), "_PyTupleIterObject.it_index");
+    WORD(VIEW_DICT, _PyDictViewObject, dv_dict);
+    WORD(DICT_ITERATOR_DICT, DictIterator, dict);
+    WORD(DICT_ITERATOR_USED, DictIterator, used);
+    WORD(DICT_ITERATOR_POSITION, DictIterator, position);
+    WORD(DICT_ITERATOR_PAIR, DictIterator, pair);
+    WORD(DICT_ITERATOR_LEFT, DictIterator, left);
+    WORD(ENUMERATOR_COUNT, Enumerator, count);
+    WORD(ENUMERATOR_ITERATOR, Enumerator, iterator);
+    WORD(ENUMERATOR_PAIR, Enumerator, pair);
+    WORD(ZIPPER_WIDTH, Zipper, width);
+    WORD(ZIPPER_ITERATORS, Zipper, iterators);
+    WORD(ZIPPER_ITEMS, Zipper, items);
     VALUE(i64, FREE_LIST_LIMIT, Py_MIN(Py_ints_MAXFREELIST, Py_floats_MAXFREELIST));
     WORD(FREE_LIST_FIRST, struct _Py_freelist, freelist);
     WORD(FREE_LIST_SIZE, struct _Py_freelist, size);

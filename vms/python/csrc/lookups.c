@@ -2,20 +2,60 @@
 
 #include "jitd.h"
 
+static inline bool is_compact_int(PyObject *object) {
+    return PyLong_CheckExact(object) && _PyLong_IsCompact((PyLongObject *)object);
+}
+
+static bool has_builtin_hash(PyObject *key) {
+    hashfunc hash = Py_TYPE(key)->tp_hash;
+    return hash == PyUnicode_Type.tp_hash || hash == PyLong_Type.tp_hash || hash == PyObject_GenericHash || key == Py_None;
+}
+
+static __attribute__((noinline)) Py_hash_t try_any_hash(PyObject *key) {
+    if (!PyTuple_CheckExact(key)) return has_builtin_hash(key) ? Py_TYPE(key)->tp_hash(key) : -1;
+    if (((PyTupleObject *)key)->ob_hash != -1) return ((PyTupleObject *)key)->ob_hash;
+    for (Py_ssize_t index = 0; index < Py_SIZE(key); index++) {
+        if (!has_builtin_hash(PyTuple_GET_ITEM(key, index))) return -1;
+    }
+    return PyTuple_Type.tp_hash(key);
+}
+
 /* Negative one if only guest code could tell. */
 static inline Py_hash_t try_hash(PyObject *key) {
-    PyTypeObject *type = Py_TYPE(key);
-    if (type == &PyUnicode_Type && ((PyASCIIObject *)key)->hash != -1) return ((PyASCIIObject *)key)->hash;
-    bool is_builtin = type == &PyUnicode_Type || type == &PyLong_Type || type->tp_hash == PyObject_GenericHash;
-    return is_builtin ? type->tp_hash(key) : -1;
+    if (PyUnicode_CheckExact(key) && ((PyASCIIObject *)key)->hash != -1) return ((PyASCIIObject *)key)->hash;
+    if (!is_compact_int(key)) return try_any_hash(key);
+    Py_ssize_t number = _PyLong_CompactValue((PyLongObject *)key);
+    return number == -1 ? -2 : number;
 }
 
-static int try_equal(PyObject *left, PyObject *right) {
-    bool is_builtin = Py_TYPE(left) == Py_TYPE(right) && (PyUnicode_CheckExact(left) || PyLong_CheckExact(left));
-    return is_builtin ? Py_TYPE(left)->tp_richcompare(left, right, Py_EQ) == Py_True : -1;
+Py_hash_t jitd_try_hash(PyObject *key) {
+    return try_hash(key);
 }
 
-static Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
+static inline int try_equal_scalars(PyObject *left, PyObject *right) {
+    if (Py_TYPE(left) != Py_TYPE(right)) return -1;
+    if (PyUnicode_CheckExact(left)) return jitd_are_strings_equal(left, right);
+    if (is_compact_int(left) && is_compact_int(right)) {
+        return _PyLong_CompactValue((PyLongObject *)left) == _PyLong_CompactValue((PyLongObject *)right);
+    }
+    return PyLong_CheckExact(left) ? PyLong_Type.tp_richcompare(left, right, Py_EQ) == Py_True : -1;
+}
+
+static __attribute__((noinline)) int try_equal_tuples(PyObject *left, PyObject *right) {
+    for (Py_ssize_t index = 0; index < Py_MIN(Py_SIZE(left), Py_SIZE(right)); index++) {
+        PyObject *first = PyTuple_GET_ITEM(left, index), *second = PyTuple_GET_ITEM(right, index);
+        int equal = first == second ? 1 : try_equal_scalars(first, second);
+        if (equal != 1) return equal;
+    }
+    return Py_SIZE(left) == Py_SIZE(right);
+}
+
+/* Likewise. */
+static inline int try_equal(PyObject *left, PyObject *right) {
+    return PyTuple_CheckExact(left) && PyTuple_CheckExact(right) ? try_equal_tuples(left, right) : try_equal_scalars(left, right);
+}
+
+static inline Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
     switch (keys->dk_log2_index_bytes - keys->dk_log2_size) {
     case 0: return ((int8_t *)keys->dk_indices)[slot];
     case 1: return ((int16_t *)keys->dk_indices)[slot];
@@ -25,8 +65,7 @@ static Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
 }
 
 /* The entry's index, DKIX_EMPTY, or DKIX_ERROR if only guest code could tell. */
-static inline Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key) {
-    Py_hash_t hash = try_hash(key);
+static inline __attribute__((always_inline)) Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key, Py_hash_t hash) {
     if (hash == -1) return DKIX_ERROR;
     size_t mask = DK_SIZE(keys) - 1, slot = hash & mask, perturbation = hash;
     for (Py_ssize_t index; (index = index_at(keys, slot)) != DKIX_EMPTY;) {
@@ -45,9 +84,10 @@ static inline Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key) {
     return DKIX_EMPTY;
 }
 
-static __attribute__((noinline)) PyObject **search_dict(PyDictObject *dict, PyObject *key) {
+/* Like `jitd_dict_place`, for a key that has this hash. */
+__attribute__((noinline)) PyObject **jitd_search_dict(PyDictObject *dict, PyObject *key, Py_hash_t hash) {
     PyDictKeysObject *keys = dict->ma_keys;
-    Py_ssize_t index = find_entry(keys, key);
+    Py_ssize_t index = find_entry(keys, key, hash);
     if (index < 0) return index == DKIX_EMPTY ? NULL : (PyObject **)ABSENT;
     if (dict->ma_values != NULL) return dict->ma_values->values[index] ? &dict->ma_values->values[index] : NULL;
     return DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[index].me_value : &DK_ENTRIES(keys)[index].me_value;
@@ -63,7 +103,15 @@ PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
         if (index >= 0 && DK_UNICODE_ENTRIES(keys)[index].me_key == key) return &DK_UNICODE_ENTRIES(keys)[index].me_value;
         if (index == DKIX_EMPTY && hash != -1) return NULL;
     }
-    return search_dict(dict, key);
+    return jitd_search_dict(dict, key, try_hash(key));
+}
+
+/* Where a dict of strings has this very key: the class of its table, and above that the key's offset. Zero if not. */
+uint32_t jitd_key_position(PyDictObject *dict, PyObject *key) {
+    PyDictKeysObject *keys = dict->ma_keys;
+    PyObject **place = keys->dk_kind == DICT_KEYS_UNICODE ? jitd_dict_place(dict, key) : NULL;
+    ptrdiff_t offset = IS_OBJECT(place) && place[-1] == key ? (char *)(place - 1) - (char *)keys : 0;
+    return offset == 0 || offset > INT16_MAX ? 0 : offset << 16 | keys->dk_kind << 8 | keys->dk_log2_index_bytes;
 }
 
 /* Adds a key that the dict is known to lack, by `jitd_dict_place`, and that no watcher is to hear of. False without memory. */
@@ -73,19 +121,12 @@ uintptr_t jitd_add_entry(PyObject *dict, PyObject *key, PyObject *value) {
     return false;
 }
 
-/* It probes as `set_lookkey` does: in runs of ten, which are placed as a dict's single probes are. */
-static int is_in_set(PySetObject *set, PyObject *key) {
-    Py_hash_t hash = try_hash(key);
+static int is_in_set(PySetObject *set, PyObject *key, Py_hash_t hash) {
     if (hash == -1) return -1;
-    for (size_t mask = set->mask, slot = hash & mask, perturbation = hash;;) {
-        setentry *entry = &set->table[slot], *last = slot + 9 <= mask ? entry + 9 : entry;
-        for (; entry <= last; entry++) {
-            if (entry->key == NULL) return 0;
-            int equal = entry->key == key ? 1 : entry->hash == hash ? try_equal(entry->key, key) : 0;
-            if (equal != 0) return equal;
-        }
-        perturbation >>= 5;
-        slot = (slot * 5 + perturbation + 1) & mask;
+    FOR_EACH_PROBE(entry, set, hash) {
+        if (entry->key == NULL) return 0;
+        int equal = entry->key == key ? 1 : entry->hash == hash ? try_equal(entry->key, key) : 0;
+        if (equal != 0) return equal;
     }
 }
 
@@ -103,7 +144,7 @@ static int is_in_sequence(PyObject *sequence, PyObject *key) {
 
 /* `key in container`, or negative one if only guest code could tell. */
 Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key) {
-    if (PyAnySet_CheckExact(container)) return is_in_set((PySetObject *)container, key);
+    if (PyAnySet_CheckExact(container)) return is_in_set((PySetObject *)container, key, try_hash(key));
     if (PyTuple_CheckExact(container) || PyList_CheckExact(container)) return is_in_sequence(container, key);
     if (PyUnicode_CheckExact(container) && PyUnicode_CheckExact(key) && PyUnicode_GET_LENGTH(key) == 1) {
         return PyUnicode_FindChar(container, PyUnicode_READ_CHAR(key, 0), 0, PyUnicode_GET_LENGTH(container), 1) >= 0;
@@ -135,7 +176,7 @@ bool jitd_is_special_name(PyObject *name) {
 
 /* Where instances keep the attribute among their inline values, or a negative number. */
 Py_ssize_t jitd_shared_index(PyHeapTypeObject *type, PyObject *name) {
-    return find_entry(type->ht_cached_keys, name);
+    return find_entry(type->ht_cached_keys, name, try_hash(name));
 }
 
 /* What an instance has under the name: NULL if nothing, and ABSENT if only guest code could tell. */
@@ -150,4 +191,22 @@ PyObject *jitd_own_attribute(PyObject *object, PyObject *name) {
                                                                   : *(PyDictObject **)((char *)object + type->tp_dictoffset);
     PyObject **place = dict ? jitd_dict_place(dict, name) : NULL;
     return IS_OBJECT(place) ? *place : (PyObject *)place;
+}
+
+/* Whether it is a dict whose values are an instance's, or a view of or an iterator over such a dict. */
+bool jitd_has_split_table(PyObject *object) {
+    static_assert(offsetof(_PyDictViewObject, dv_dict) == offsetof(DictIterator, dict), "DictIterator.dict");
+    bool has_dict = Py_IS_TYPE(object, &PyDictKeys_Type) || Py_IS_TYPE(object, &PyDictValues_Type) ||
+                    Py_IS_TYPE(object, &PyDictItems_Type) || Py_IS_TYPE(object, &PyDictIterKey_Type) ||
+                    Py_IS_TYPE(object, &PyDictIterValue_Type) || Py_IS_TYPE(object, &PyDictIterItem_Type);
+    PyObject *dict = has_dict ? (PyObject *)((DictIterator *)object)->dict : object;
+    return dict != NULL && PyDict_Check(dict) && ((PyDictObject *)dict)->ma_values != NULL;
+}
+
+/* The position of the first entry from `position` on that has not been deleted, or else the number of entries. */
+Py_ssize_t jitd_next_position(PyDictKeysObject *keys, Py_ssize_t position) {
+    for (; position < keys->dk_nentries; position++) {
+        if (DK_IS_UNICODE(keys) ? DK_UNICODE_ENTRIES(keys)[position].me_value : DK_ENTRIES(keys)[position].me_value) break;
+    }
+    return position;
 }

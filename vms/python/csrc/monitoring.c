@@ -38,6 +38,7 @@ static PyObject *on_start(PyObject *module, PyObject *const *args, Py_ssize_t co
     if (is_called_from_c && record->entry != jitd_decline && function->vectorcall == jitd_stock_vectorcall &&
         jitd_has_stack(tstate) && jitd_is_version_known(tstate)) {
         function->vectorcall = jitd_vectorcall;
+        record->is_called_from_c = true;
     }
     return enter_from_event(tstate, record, 0);
 }
@@ -85,6 +86,7 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
     jitd_watch_tools(sys, module, tool);
     jitd_stock_vectorcall = function->vectorcall;
     jitd_hook_generators();
+    jitd_learn_abstract_classes();
     jitd_watch_bases();
     jitd_watch_collector();
     jitd_watch_extensions();

@@ -74,8 +74,13 @@ PyObject *jitd_new_float(uint64_t bits) {
     return INFALLIBLY(PyFloat_FromDouble(number));
 }
 
+/* Its items are not set. No collection can start before they are. */
 PyObject *jitd_new_tuple(Py_ssize_t length) {
-    return INFALLIBLY(PyTuple_New(length));
+    PyObject *tuple = 0 < length && length <= PyTuple_MAXSAVESIZE ? jitd_take_free(&jitd_free_tuples[length - 1]) : NULL;
+    if (tuple == NULL) return INFALLIBLY(PyTuple_New(length));
+    _PyTuple_RESET_HASH_CACHE(tuple);
+    PyObject_GC_Track(tuple);
+    return tuple;
 }
 
 PyObject *jitd_new_range_iterator(long next, long stop, long step) {
@@ -87,12 +92,30 @@ PyObject *jitd_new_range_iterator(long next, long stop, long step) {
     return (PyObject *)made;
 }
 
-/* An iterator over a list or a tuple, with its fields still to be set. */
-PyObject *jitd_new_iterator(PyTypeObject *type) {
-    _PyListIterObject *made = INFALLIBLY(PyObject_GC_New(_PyListIterObject, type));
-    made->it_seq = NULL;
-    if (!_Py_IsImmortal(made)) PyObject_GC_Track(made);
-    return (PyObject *)made;
+/* An iterator, a view or a cell, with its fields still to be set. */
+PyObject *jitd_new_struct(PyTypeObject *type) {
+    PyObject *made = INFALLIBLY(PyType_GenericAlloc(type, 0));
+    if (type == &PyEnum_Type) ((Enumerator *)made)->one = _PyLong_GetOne();
+    return made;
+}
+
+/* It has no reference to its code yet, and its namespaces, its module and its closure are still to be set. */
+PyObject *jitd_new_function(PyCodeObject *code) {
+    PyFunctionObject *function = INFALLIBLY(PyType_GenericAlloc(&PyFunction_Type, 0));
+    PyObject *doc = code->co_flags & CO_HAS_DOCSTRING ? PyTuple_GET_ITEM(code->co_consts, 0) : Py_None;
+    function->func_code = (PyObject *)code;
+    function->func_name = Py_NewRef(code->co_name);
+    function->func_qualname = Py_NewRef(code->co_qualname);
+    function->func_doc = Py_NewRef(PyUnicode_Check(doc) ? doc : Py_None);
+    const Record *record = jitd_record_in(PyThreadState_GetUnchecked(), code);
+    function->vectorcall = record != NULL && record->is_called_from_c ? jitd_vectorcall : jitd_stock_vectorcall;
+    _PyFunction_SetVersion(function, code->co_version);
+    return (PyObject *)function;
+}
+
+/* The address of a byte that has a bit for each function watcher. */
+const uint8_t *jitd_function_watchers(void) {
+    return &jitd_interpreter->active_func_watchers;
 }
 
 /* The instance owns no reference to its class yet: whoever fills in its fields adds that. */
@@ -122,21 +145,24 @@ PyObject *jitd_new_method(void) {
 
 /* The callers of the routines below can take a side exit, so these return NULL with no exception set. */
 PyObject *jitd_new_list(Py_ssize_t length) {
-    return jitd_without_error(PyList_New(length));
+    PyListObject *list = length == 0 ? (PyListObject *)jitd_take_free(jitd_free_lists) : NULL;
+    if (list == NULL) return jitd_without_error(PyList_New(length));
+    list->ob_item = NULL;
+    list->allocated = list->ob_base.ob_size = 0;
+    PyObject_GC_Track(list);
+    return (PyObject *)list;
 }
 
-PyObject *jitd_new_cell(PyObject *value) {
-    return jitd_without_error(PyCell_New(value == ABSENT ? NULL : value));
+PyObject *jitd_convert_sequence(PyTypeObject *type, PyObject *sequence) {
+    return jitd_without_error(type == &PyList_Type ? PySequence_List(sequence) : PySequence_Tuple(sequence));
 }
 
 PyObject *jitd_iterate(PyObject *collection) {
     return jitd_without_error(Py_TYPE(collection)->tp_iter(collection));
 }
 
-/* Calls a method that takes no argument, runs no guest code, and changes nothing if it fails. */
-PyObject *jitd_try_method(PyObject *method, PyObject *receiver) {
-    PyObject *slots[] = {NULL, receiver};
-    return jitd_without_error(jitd_call_native(method, slots + 1, 1));
+void jitd_clear_error(void) {
+    PyErr_Clear();
 }
 
 /* Makes room for one more item. */
@@ -176,11 +202,10 @@ uintptr_t jitd_are_strings_equal(PyObject *left, PyObject *right) {
     return *first == *second && memcmp(first, second, length * kind) == 0;
 }
 
-/* NULL if that could run guest code: another tool's watcher, or the comparison of a key in `globals`. */
-PyObject *jitd_new_function(PyCodeObject *code, PyObject *globals) {
-    uint8_t watchers = jitd_interpreter->active_func_watchers;
-    if ((watchers & (watchers - 1)) != 0 || !DK_IS_UNICODE(((PyDictObject *)globals)->ma_keys)) return NULL;
-    PyObject *function = jitd_without_error(PyFunction_New((PyObject *)code, globals));
-    if (function != NULL) _PyFunction_SetVersion((PyFunctionObject *)function, code->co_version);
-    return function;
+Py_ssize_t jitd_compare_strings(PyObject *left, PyObject *right) {
+    if (PyUnicode_GET_LENGTH(left) > 0 && PyUnicode_GET_LENGTH(right) > 0) {
+        Py_ssize_t difference = (Py_ssize_t)PyUnicode_READ_CHAR(left, 0) - PyUnicode_READ_CHAR(right, 0);
+        if (difference != 0) return difference;
+    }
+    return PyUnicode_Compare(left, right);
 }

@@ -51,7 +51,8 @@ static void release(PyObject *object, int depth);
 
 static inline void release_child(PyObject *child, int depth) {
     if (child == NULL || _Py_IsImmortal(child)) return;
-    if ((child->ob_refcnt > 1 && deferred.length == 0) || PyLong_CheckExact(child) || PyFloat_CheckExact(child)) {
+    if ((child->ob_refcnt > 1 && deferred.length == 0) || PyUnicode_CheckExact(child) || PyLong_CheckExact(child) ||
+        PyFloat_CheckExact(child)) {
         Py_DECREF(child);
     } else {
         release(child, depth + 1);
@@ -76,12 +77,27 @@ static void clear_items(PyObject **items, Py_ssize_t count, int depth) {
     }
 }
 
-/* The tuple's destructor goes through the items again. It needs the true size only to pick a free list. */
-static void empty_tuple(PyTupleObject *tuple, int depth) {
-    Py_ssize_t kept = Py_MIN(Py_SIZE(tuple), PyTuple_MAXSAVESIZE + 1);
-    release_items(tuple->ob_item + kept, Py_SIZE(tuple) - kept, depth);
+static void free_tuple(PyTupleObject *tuple, int depth) {
+    Py_ssize_t length = Py_SIZE(tuple), kept = Py_MIN(length, PyTuple_MAXSAVESIZE + 1);
+    release_items(tuple->ob_item, length, depth);
+    if (0 < length && length <= PyTuple_MAXSAVESIZE && jitd_has_room(&jitd_free_tuples[length - 1])) {
+        return jitd_give_back(&jitd_free_tuples[length - 1], (PyObject *)tuple);
+    }
+    /* Its destructor goes through the items again. It needs the true size only to pick a free list. */
     Py_SET_SIZE(tuple, kept);
-    clear_items(tuple->ob_item, kept, depth);
+    memset(tuple->ob_item, 0, kept * sizeof *tuple->ob_item);
+    Py_DECREF(tuple);
+}
+
+static void free_list(PyListObject *list, int depth) {
+    release_items(list->ob_item, Py_SIZE(list), depth);
+    if (jitd_has_room(jitd_free_lists)) {
+        if (list->ob_item != NULL) PyMem_Free(list->ob_item);
+        list->ob_item = NULL;
+        return jitd_give_back(jitd_free_lists, (PyObject *)list);
+    }
+    Py_SET_SIZE(list, 0);
+    Py_DECREF(list);
 }
 
 /* These two empty a container in the order of its own destructor, which then finds nothing to do. So its
@@ -211,19 +227,17 @@ static bool is_spent_generator(PyObject *object) {
 /* Releases a reference that is the last, or that must wait its turn behind a deferred one. */
 static void release(PyObject *object, int depth) {
     PyTypeObject *type = Py_TYPE(object);
-    if (is_leaf(type)) {
-        Py_DECREF(object);
-    } else if (deferred.length != 0 || depth > MAX_DEPTH) {
-        defer(object);
-    } else if (type->tp_dealloc == class_dealloc && is_plain_instance(object)) {
+    bool is_next = deferred.length == 0 && depth <= MAX_DEPTH;
+    if (is_next && type == &PyTuple_Type) {
+        free_tuple((PyTupleObject *)object, depth);
+    } else if (is_next && type == &PyList_Type) {
+        free_list((PyListObject *)object, depth);
+    } else if (is_next && type->tp_dealloc == class_dealloc && is_plain_instance(object)) {
         free_instance(object, depth);
-    } else if (type == &PyList_Type) {
-        release_items(((PyListObject *)object)->ob_item, Py_SIZE(object), depth);
-        Py_SET_SIZE(object, 0);
+    } else if (is_leaf(type)) {
         Py_DECREF(object);
-    } else if (type == &PyTuple_Type) {
-        empty_tuple((PyTupleObject *)object, depth);
-        Py_DECREF(object);
+    } else if (!is_next) {
+        defer(object);
     } else if (is_spent_generator(object)) {
         Py_DECREF(object);
     } else if (!is_plain_container(object)) {

@@ -273,6 +273,23 @@ PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *recor
     return is_ready ? run_if_warm(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
 }
 
+static bool has_cell_from_start(PyCodeObject *code, int local) {
+    for (int offset = 0, arg = 0; offset < code->_co_firsttraceable; offset++) {
+        _Py_CODEUNIT unit = _PyCode_CODE(code)[offset];
+        arg = arg << 8 | unit.op.arg;
+        if (unit.op.code == MAKE_CELL && arg == local) return true;
+        if (unit.op.code != EXTENDED_ARG) arg = 0;
+    }
+    return false;
+}
+
+static void keep_only_cells_from(Frame *frame, int first) {
+    PyCodeObject *code = _PyFrame_GetCode(frame);
+    for (int index = first; index < code->co_nlocalsplus - code->co_nfreevars; index++) {
+        if (!has_cell_from_start(code, index)) frame->localsplus[index] = PyStackRef_NULL;
+    }
+}
+
 /* Completes a direct call. The calling unit then unlinks the frame, whatever has happened here. */
 PyObject *jitd_finish_call(PyThreadState *tstate, Frame *frame, Status status, Record *record) {
     PyObject *result;
@@ -281,7 +298,7 @@ PyObject *jitd_finish_call(PyThreadState *tstate, Frame *frame, Status status, R
         int parameters = code->co_argcount + code->co_kwonlyargcount + __builtin_popcount(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS));
         frame->f_executable = PyStackRef_MakeHeapSafe(frame->f_executable);
         tag_references(frame->localsplus + record->readonly_parameters, frame->localsplus + parameters);
-        clear_locals_from(frame, parameters);
+        keep_only_cells_from(frame, parameters);
         jitd_unlink_frame(tstate, frame);
         result = run_if_warm(tstate, frame, record);
     } else if (is_result(status)) {

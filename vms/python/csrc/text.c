@@ -1,27 +1,18 @@
-/* Methods of `str`, f-strings and slices, as leaf routines. Each returns NULL, with no exception set, if it would
- * have to run guest code or raise. */
+/* F-strings and slices, as leaf routines. Each returns NULL, with no exception set, if it would have to run guest
+ * code or raise. */
 
 #include "jitd.h"
 
 #include <internal/pycore_unicodeobject.h>
 
-bool jitd_is_text_operand(PyObject *object) {
+/* Whether a method of `str` can take it without running guest code. */
+uintptr_t jitd_is_text_operand(PyObject *object) {
     if (PyUnicode_CheckExact(object) || PyLong_CheckExact(object) || object == Py_None) return true;
     if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object)) return false;
     for (Py_ssize_t index = 0; index < Py_SIZE(object); index++) {
         if (!PyUnicode_CheckExact(PySequence_Fast_ITEMS(object)[index])) return false;
     }
     return true;
-}
-
-/* The arguments end at the first NULL. */
-PyObject *jitd_try_text_method(PyObject *method, PyObject *text, PyObject *first, PyObject *second, PyObject *third) {
-    PyObject *slots[] = {NULL, text, first, second, third, NULL}, **args = slots + 1;
-    Py_ssize_t count = 0;
-    for (; args[count] != NULL; count++) {
-        if (!jitd_is_text_operand(args[count])) return NULL;
-    }
-    return jitd_without_error(jitd_call_native(method, args, count));
 }
 
 PyObject *jitd_format_int(int64_t number) {

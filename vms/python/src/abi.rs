@@ -24,6 +24,7 @@ pub struct Record {
     pub needs_real_frame: Cell<bool>,
     pub is_entry_useless: Cell<bool>,
     pub is_small: Cell<bool>,
+    pub is_called_from_c: Cell<bool>,
 }
 
 #[repr(C)]

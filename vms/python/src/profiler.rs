@@ -8,11 +8,14 @@
 
 use crate::bytecode::{Instruction, Opcode::*, Operator};
 use crate::cpython::lookup::{self, Load, Store};
-use crate::cpython::{Builtin, Class, Found, Frame, Object, Packed, PyFunction, TypeTag, runtime};
+use crate::cpython::{
+    Builtin, Class, Found, Frame, Method, Native, Object, Packed, PyFunction, TypeTag, runtime,
+};
 use crate::jit::{Analysis, Call, Called, IS_OWNER, Jit, Record, Seen, Site};
 use crate::translate;
 use jitd_agent::ProfileCause;
 use jitd_agent::ir::Pc;
+use smallvec::SmallVec;
 use std::ffi::CStr;
 
 struct Profiler<'a> {
@@ -117,7 +120,7 @@ impl Profiler<'_> {
             RETURN_VALUE => {
                 self.site.note_if(self.operand(0)? == Object::not_implemented(), Seen::UNUSUAL)
             }
-            FORMAT_SIMPLE => {
+            FORMAT_SIMPLE | CONVERT_VALUE => {
                 self.types(self.operand(0), None);
                 let is_inline = matches!(self.operand(0)?.type_tag(), TypeTag::Str | TypeTag::Int);
                 self.site.note_if(!is_inline, Seen::REENTRANT);
@@ -128,6 +131,7 @@ impl Profiler<'_> {
             GET_ITER | FOR_ITER => {
                 let class = self.class(self.operand(0)?);
                 self.site.note_if(!translate::has_inline_iteration(class), Seen::REENTRANT);
+                self.note_general_case_if(runtime::jitd_has_split_table(self.operand(0)?));
             }
             STORE_SUBSCR => {
                 self.item(self.operand(1)?, self.operand(2)?);
@@ -258,6 +262,10 @@ impl Profiler<'_> {
             if self.i.op == STORE_SUBSCR && dict.is_sure_to_lack(key) {
                 self.site.note(Seen::ADDS);
                 return Some(());
+            } else if self.i.op != STORE_SUBSCR {
+                self.site.note_position(runtime::jitd_key_position(dict, key));
+                self.note_general_case_if(dict.place_of(key).is_none());
+                return Some(());
             }
             dict.get(key)
         } else {
@@ -334,7 +342,7 @@ impl Profiler<'_> {
         } else if let Some(class) = callable.as_class() {
             note_arguments();
             let is_converted =
-                [Class::int(), Class::float(), Class::range(), Class::metaclass()].contains(&class);
+                translate::has_inline_conversion(class, self.operand(first).map(Object::class));
             let is_made_inline = class.is_plain()
                 || lookup::factory(class, &mut lookup::NoDependencies)
                     .and_then(|it| self.visit(it))
@@ -345,43 +353,74 @@ impl Profiler<'_> {
         } else if self.visit_special(callable.class(), c"__call__").is_some() {
             (Called::Other, self.jit.track_class(callable.class()))
         } else {
-            self.builtin(Builtin::of(callable)?, first);
-            note_arguments();
-            (Called::Other, self.jit.track_builtin(callable)?)
+            let args = (first..self.i.popped).filter_map(|index| self.operand(index));
+            self.native(callable, args.collect())?
         };
         Some(Call { called, address, has_self })
     }
 
-    /// Notes whether the arguments, which start at the operand `first`, suit the builtin's fast path.
-    fn builtin(&self, builtin: Builtin, first: u32) {
-        let is_unusual = match (builtin, self.operand(first), self.operand(first + 1)) {
-            (Builtin::Len, Some(object), _) => {
+    fn native(&self, callable: Object, mut args: SmallVec<[Object; 6]>) -> Option<(Called, usize)> {
+        let bound =
+            callable.as_native_method().filter(|&[method, _]| Builtin::of(method).is_some());
+        let (called, function) =
+            bound.map_or((Called::Other, callable), |it| (Called::BoundMethod, it[0]));
+        if let Some(builtin) = Builtin::of(function) {
+            args.insert_many(0, bound.map(|[_, receiver]| receiver));
+            self.types(args.first().copied(), args.get(1).copied());
+            let is_misplaced = function
+                .class_of_method()
+                .is_some_and(|it| args.first().map(|it| it.class()) != Some(it));
+            self.note_general_case_if(is_misplaced || !self.suits_fast_path(builtin, &args));
+            return Some((called, self.jit.track_builtin(function)?));
+        }
+        self.site.note(Seen::REENTRANT);
+        let handle = self.jit.watches.track_native(Native::of(callable)?)?;
+        let Some(class) = callable.class_of_method() else {
+            return Some((Called::BoundMethod, handle));
+        };
+        self.site.note_if(args.first()?.class() != class, Seen::UNUSUAL);
+        Some((Called::Other, handle))
+    }
+
+    fn suits_fast_path(&self, builtin: Builtin, args: &[Object]) -> bool {
+        match (builtin, args) {
+            (Builtin::Len, &[object]) => {
                 if self.special(object, c"__len__").is_some() {
                     self.analysis.measured.set(self.jit.track_class(object.class()));
                 }
-                false
+                true
             }
-            (Builtin::Get, Some(dict), Some(key)) => dict
-                .as_dict()
-                .is_some_and(|it| it.place_of(key).is_none() && !it.is_sure_to_lack(key)),
-            (Builtin::IsInstance, Some(object), Some(class)) => {
-                runtime::jitd_is_instance(object, class).is_none()
+            (Builtin::Hash, &[object]) => runtime::jitd_try_hash(object) != -1,
+            (Builtin::Iter, &[object]) => translate::has_inline_iteration(object.class()),
+            (Builtin::Next, &[object, ..]) => translate::has_inline_iteration(object.class()),
+            (Builtin::IsInstance, &[object, class]) => {
+                runtime::jitd_is_instance(object, class) != 0
             }
-            (Builtin::GetAttr | Builtin::HasAttr, Some(object), Some(name)) => {
+            (Builtin::GetAttr | Builtin::HasAttr, &[object, name, ..]) => {
                 match object.try_attribute(name) {
-                    Found::Unknown => true,
-                    Found::Method => builtin == Builtin::GetAttr,
-                    Found::Nothing => builtin == Builtin::GetAttr && self.i.arg < 3,
-                    Found::Value => false,
+                    Found::Unknown => false,
+                    Found::Method => builtin == Builtin::HasAttr,
+                    Found::Nothing => builtin == Builtin::HasAttr || args.len() == 3,
+                    Found::Value => true,
                 }
             }
-            (Builtin::Text, ..) => {
-                let mut args = (first..self.i.popped).filter_map(|index| self.operand(index));
-                !args.all(|it| runtime::jitd_is_text_operand(it))
+            (
+                Builtin::Method(Method::Get | Method::SetDefault | Method::TakesKey),
+                &[container, key, ..],
+            ) => {
+                if let Some(dict) = container.as_dict() {
+                    self.site.note_position(runtime::jitd_key_position(dict, key));
+                }
+                runtime::jitd_try_contains(container, key) >= 0
             }
-            _ => false,
-        };
-        self.note_general_case_if(is_unusual);
+            (Builtin::Method(Method::TakesSequence), &[_, items]) => {
+                matches!(items.type_tag(), TypeTag::List | TypeTag::Tuple)
+            }
+            (Builtin::Method(Method::Text(_)), _) => {
+                args.iter().all(|&it| runtime::jitd_is_text_operand(it) != 0)
+            }
+            _ => true,
+        }
     }
 
     fn visit_special(&self, class: Class, name: &'static CStr) -> Option<usize> {

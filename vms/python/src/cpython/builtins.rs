@@ -1,10 +1,9 @@
 //! The builtin functions and methods that have fast paths, each known by the name of its C definition.
-//! `translate/instructions/builtins.rs` emits the code for each.
+//! `translate/instructions/builtins.rs` and `methods.rs` emit the code for each.
 
-use super::handles::{Class, Object};
-use pyo3::ffi;
+use super::handles::{Class, Object, TypeTag};
+use super::native::definition_of;
 use smallvec::SmallVec;
-use std::ffi::CStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 pub enum Builtin {
@@ -14,6 +13,12 @@ pub enum Builtin {
     GetAttr,
     #[strum(serialize = "builtins.hasattr")]
     HasAttr,
+    #[strum(serialize = "builtins.hash")]
+    Hash,
+    #[strum(serialize = "builtins.iter")]
+    Iter,
+    #[strum(serialize = "builtins.next")]
+    Next,
     #[strum(serialize = "builtins.isinstance")]
     IsInstance,
     #[strum(serialize = "builtins.len")]
@@ -36,108 +41,76 @@ pub enum Builtin {
     Sin,
     #[strum(serialize = "math.sqrt")]
     Sqrt,
-    #[strum(serialize = "list.append")]
-    Append,
-    #[strum(serialize = "dict.get")]
-    Get,
-    #[strum(serialize = "list.pop")]
-    Pop,
-    #[strum(serialize = "dict.keys", serialize = "dict.values", serialize = "dict.items")]
-    View,
     #[strum(serialize = "object.__new__")]
     New,
-    /// Any of [`TEXT_METHODS`].
     #[strum(disabled)]
-    Text,
+    Method(Method),
 }
 
-/// The methods of `str` that run no guest code if their arguments are builtin, and seldom raise.
-const TEXT_METHODS: &[&str] = &[
-    "capitalize",
-    "casefold",
-    "count",
-    "endswith",
-    "find",
-    "isalnum",
-    "isalpha",
-    "isascii",
-    "isdecimal",
-    "isdigit",
-    "isidentifier",
-    "islower",
-    "isspace",
-    "isupper",
-    "join",
-    "ljust",
-    "lower",
-    "lstrip",
-    "partition",
-    "removeprefix",
-    "removesuffix",
-    "replace",
-    "rfind",
-    "rjust",
-    "rpartition",
-    "rsplit",
-    "rstrip",
-    "split",
-    "splitlines",
-    "startswith",
-    "strip",
-    "title",
-    "upper",
-    "zfill",
-];
-
-/// The module or the class that defines a C function, and its name.
-fn definition_of(callable: Object) -> Option<[&'static str; 2]> {
-    let (class, pointer) = (callable.class(), callable.as_ptr());
-    // SAFETY: the class says what the object is, and definitions and their names are static.
-    unsafe {
-        let name_of = |class: Class| {
-            class.is_static().then(|| (*class.as_ptr().cast::<ffi::PyTypeObject>()).tp_name)
-        };
-        let (owner, method) = if class == Class::native_function() {
-            let function = &*pointer.cast::<ffi::PyCFunctionObject>();
-            let owner = match Object::from_ptr(function.m_self)? {
-                it if it.class() == Class::module() => {
-                    ffi::PyModule_GetDef(it.as_ptr()).as_ref()?.m_name
-                }
-                it => name_of(it.as_class()?)?,
-            };
-            (owner, function.m_ml)
-        } else if class == Class::native_method() {
-            let descriptor = &*pointer.cast::<ffi::PyMethodDescrObject>();
-            let owner = Object::from_ptr(descriptor.d_common.d_type)?.as_class()?;
-            (name_of(owner)?, descriptor.d_method)
-        } else {
-            return None;
-        };
-        Some([
-            CStr::from_ptr(owner).to_str().ok()?,
-            CStr::from_ptr((*method).ml_name).to_str().ok()?,
-        ])
-    }
+/// The methods of builtin classes that run no guest code if their arguments are builtin, and seldom raise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Append,
+    /// `extend`.
+    TakesSequence,
+    /// `pop` and `insert`, whose first argument is an index.
+    TakesIndex,
+    /// One that takes no argument.
+    Plain,
+    Get,
+    SetDefault,
+    /// `pop` of a dict, and `add` and `discard` of a set.
+    TakesKey,
+    /// One that gives a view of this class.
+    View(Class),
+    /// One of `str`, which gives a result of this type.
+    Text(TypeTag),
 }
 
-/// The name of a C function, such as `math.sin` or `list.append`.
-pub fn native_name(callable: Object) -> Option<String> {
-    Some(definition_of(callable)?.join("."))
+fn text_result(name: &str) -> Option<TypeTag> {
+    Some(match name {
+        "count" | "find" | "rfind" => TypeTag::Int,
+        "endswith" | "startswith" | "isalnum" | "isalpha" | "isascii" | "isdecimal" | "isdigit" => {
+            TypeTag::Bool
+        }
+        "isidentifier" | "islower" | "isspace" | "isupper" => TypeTag::Bool,
+        "partition" | "rpartition" => TypeTag::Tuple,
+        "rsplit" | "split" | "splitlines" => TypeTag::List,
+        "capitalize" | "casefold" | "lower" | "title" | "upper" | "join" | "replace" => {
+            TypeTag::Str
+        }
+        "ljust" | "rjust" | "zfill" | "lstrip" | "rstrip" | "strip" | "removeprefix"
+        | "removesuffix" => TypeTag::Str,
+        _ => return None,
+    })
+}
+
+fn method_named(class: TypeTag, name: &str) -> Option<Method> {
+    use TypeTag::*;
+    Some(match (class, name) {
+        (Str, _) => Method::Text(text_result(name)?),
+        (List, "append") => Method::Append,
+        (List, "extend") => Method::TakesSequence,
+        (List, "pop" | "insert") => Method::TakesIndex,
+        (List, "copy" | "reverse") | (Int, "bit_length") => Method::Plain,
+        (Dict, "get") => Method::Get,
+        (Dict, "setdefault") => Method::SetDefault,
+        (Dict, "pop") | (Set, "add" | "discard") => Method::TakesKey,
+        (Dict, "keys") => Method::View(Class::dict_keys()),
+        (Dict, "values") => Method::View(Class::dict_values()),
+        (Dict, "items") => Method::View(Class::dict_items()),
+        _ => return Option::None,
+    })
 }
 
 impl Builtin {
     pub fn of(callable: Object) -> Option<Builtin> {
         let [owner, name] = definition_of(callable)?;
-        let is_method = callable.class() == Class::native_method();
-        if is_method && owner == "str" {
-            return TEXT_METHODS.contains(&name).then_some(Builtin::Text);
+        if let Some(class) = callable.class_of_method() {
+            return method_named(class.instance_tag(), name).map(Builtin::Method);
         }
         let title =
             SmallVec::<[u8; 32]>::from_iter([owner, ".", name].into_iter().flat_map(str::bytes));
-        let builtin: Builtin = str::from_utf8(&title).ok()?.parse().ok()?;
-        // A module can be named like a class.
-        (is_method
-            == matches!(builtin, Builtin::Append | Builtin::Get | Builtin::Pop | Builtin::View))
-        .then_some(builtin)
+        str::from_utf8(&title).ok()?.parse().ok()
     }
 }

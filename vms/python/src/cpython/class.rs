@@ -52,11 +52,20 @@ builtin_classes! {
     class_method = PyClassMethod_Type;
     member = PyMemberDescr_Type;
     native_function = PyCFunction_Type;
+    native_function_with_class = PyCMethod_Type;
     native_method = PyMethodDescr_Type;
     super_proxy = PySuper_Type;
     range_iterator = PyRangeIter_Type;
     list_iterator = PyListIter_Type;
     tuple_iterator = PyTupleIter_Type;
+    reverse_iterator = PyListRevIter_Type;
+    key_iterator = PyDictIterKey_Type;
+    value_iterator = PyDictIterValue_Type;
+    item_iterator = PyDictIterItem_Type;
+    enumerate = PyEnum_Type;
+    reversed = PyReversed_Type;
+    zip = PyZip_Type;
+    cell = PyCell_Type;
 }
 
 impl TypeTag {
@@ -96,6 +105,11 @@ impl Class {
         !self.has_flag(ffi::Py_TPFLAGS_HEAPTYPE)
     }
 
+    /// Whether Python code can change neither its attributes nor the class of an instance.
+    pub fn is_immutable(self) -> bool {
+        self.has_flag(ffi::Py_TPFLAGS_IMMUTABLETYPE)
+    }
+
     /// Whether an instance can never be given another class.
     pub fn is_final_for_instances(self) -> bool {
         self.is_static() && !self.is_subclass_of(Class::module())
@@ -124,7 +138,7 @@ impl Class {
         runtime::_PyType_Lookup(self, name)
     }
 
-    pub fn lookup_special(self, name: &'static CStr) -> Option<Object> {
+    pub fn lookup_special(self, name: &CStr) -> Option<Object> {
         self.lookup(Object::name(name)?)
     }
 
@@ -142,7 +156,7 @@ impl Class {
 
     /// Its dict, if Python code can assign to its attributes.
     pub fn mutable_dict(self) -> Option<Dict> {
-        self.own_dict().filter(|_| !self.has_flag(ffi::Py_TPFLAGS_IMMUTABLETYPE))
+        self.own_dict().filter(|_| !self.is_immutable())
     }
 
     /// Like `super(start, instance)`, as far as no builtin class other than `object` is in the way.
@@ -184,6 +198,15 @@ impl Class {
         [Class::dict, Class::dict_keys, Class::dict_values, Class::dict_items, Class::set]
             .iter()
             .any(|class| class() == self)
+    }
+
+    /// The class of the iterator over a dict or a view of one.
+    pub fn dict_iterator(self) -> Option<Class> {
+        match self {
+            _ if self == Class::dict() || self == Class::dict_keys() => Some(Class::key_iterator()),
+            _ if self == Class::dict_values() => Some(Class::value_iterator()),
+            _ => (self == Class::dict_items()).then(Class::item_iterator),
+        }
     }
 
     pub fn is_descriptor(self) -> bool {

@@ -3,7 +3,7 @@
 //! `translate/shapes.rs` emits the code that does the same within a unit, and the two must agree. Each
 //! variant of [`Layout`] says what the fields of such an object are.
 
-use super::handles::{Class, Object};
+use super::handles::{Class, Code, Object};
 use super::memory::{read, write};
 use super::runtime;
 use crate::abi::{self, WORD};
@@ -42,8 +42,6 @@ pub enum Layout {
     Range {
         step: i64,
     },
-    /// The sequence, and the next index.
-    Iterator(Class),
     /// The tagged integer with which 3.15 goes through a sequence.
     Index,
     /// The items, of which there are so many.
@@ -52,8 +50,32 @@ pub enum Layout {
     Instance(Class, SmallVec<[Place; 4]>),
     /// The value for each of these keys, which are interned strings that the unit keeps alive.
     Dict(SmallVec<[Object; MAX_VIRTUAL_KEYS]>),
-    /// The function, and its receiver.
+    /// The rest have the fields that [`Layout::struct_fields`] lists.
     Method,
+    Cell,
+    Function(Code),
+    View(Class),
+    /// Over a list, in either direction, or a tuple.
+    Iterator(Class),
+    DictIterator(Class),
+    Enumerator,
+    Zipper,
+}
+
+/// A word of a builtin object's C structure, by its offset.
+#[derive(Clone, Copy)]
+pub enum Field {
+    Number(usize),
+    Reference(usize),
+    /// A reference that is null where compiled code has the stack's NULL.
+    Optional(usize),
+}
+
+impl Field {
+    pub fn offset(self) -> usize {
+        let (Field::Number(offset) | Field::Reference(offset) | Field::Optional(offset)) = self;
+        offset
+    }
 }
 
 impl Layout {
@@ -66,13 +88,56 @@ impl Layout {
             Layout::Tuple(_) => Class::tuple(),
             Layout::Dict(_) => Class::dict(),
             Layout::Method => Class::method(),
-            Layout::Iterator(class) | Layout::Instance(class, _) => class,
+            Layout::Cell => Class::cell(),
+            Layout::Function(_) => Class::function(),
+            Layout::Enumerator => Class::enumerate(),
+            Layout::Zipper => Class::zip(),
+            Layout::Iterator(class) | Layout::DictIterator(class) => class,
+            Layout::View(class) | Layout::Instance(class, _) => class,
         })
+    }
+
+    /// For a layout that is just a C structure, its fields in the order in which its death releases them.
+    ///
+    /// An iterator that gives tuples keeps the last one, and with it the last items alive. The count that
+    /// `enumerate` keeps there cannot be seen, so it is left as None.
+    pub fn struct_fields(&self) -> &'static [Field] {
+        use Field::*;
+        use abi::*;
+        match self {
+            Layout::Method => &[Reference(METHOD_FUNCTION), Reference(METHOD_SELF)],
+            Layout::Cell => &[Optional(CELL_VALUE)],
+            Layout::Function(_) => &[
+                Reference(FUNCTION_CODE),
+                Reference(FUNCTION_GLOBALS),
+                Reference(FUNCTION_BUILTINS),
+                Reference(FUNCTION_MODULE),
+                Optional(FUNCTION_CLOSURE),
+            ],
+            Layout::View(_) => &[Reference(VIEW_DICT)],
+            Layout::Iterator(_) => &[Optional(ITERATOR_SEQUENCE), Number(ITERATOR_INDEX)],
+            Layout::DictIterator(_) => &[
+                Optional(DICT_ITERATOR_DICT),
+                Number(DICT_ITERATOR_POSITION),
+                Number(DICT_ITERATOR_LEFT),
+                Number(DICT_ITERATOR_USED),
+                Optional(DICT_ITERATOR_PAIR),
+            ],
+            Layout::Enumerator => &[
+                Reference(ENUMERATOR_ITERATOR),
+                Number(ENUMERATOR_COUNT),
+                Reference(ENUMERATOR_PAIR),
+            ],
+            Layout::Zipper => {
+                &[Reference(ZIPPER_ITERATORS), Number(ZIPPER_WIDTH), Reference(ZIPPER_ITEMS)]
+            }
+            _ => &[],
+        }
     }
 
     /// The indices of so many fields, in the order in which the object's death releases them.
     pub fn order_of_release(&self, fields: usize) -> Vec<usize> {
-        if matches!(self, Layout::Dict(_) | Layout::Method) {
+        if matches!(self, Layout::Dict(_)) || !self.struct_fields().is_empty() {
             return (0..fields).collect();
         }
         let mut order: Vec<_> = (0..fields).rev().collect();
@@ -102,7 +167,6 @@ impl Layout {
                     runtime::jitd_new_range_iterator(field(0) as i64, field(1) as i64, step)
                 }
                 Layout::Index => field(0) << 2 | abi::INT_MARK,
-                Layout::Iterator(class) => runtime::jitd_new_iterator(class.address()),
                 Layout::Tuple(length) => runtime::jitd_new_tuple(length),
                 Layout::Instance(..) => runtime::jitd_new_instance(field(0)),
                 Layout::Dict(ref keys) => {
@@ -110,6 +174,8 @@ impl Layout {
                     runtime::jitd_new_dict(key(0), key(1), key(2), key(3), key(4))
                 }
                 Layout::Method => runtime::jitd_new_method(),
+                Layout::Function(code) => runtime::jitd_new_function(code),
+                _ => runtime::jitd_new_struct(self.class()),
             }
         }
     }
@@ -126,10 +192,6 @@ impl Layout {
             };
             match self {
                 Layout::Int | Layout::Float | Layout::Range { .. } | Layout::Index => {}
-                Layout::Iterator(_) => {
-                    put(abi::ITERATOR_SEQUENCE, 0);
-                    write(object, abi::ITERATOR_INDEX, field(1));
-                }
                 &Layout::Tuple(count) => {
                     (0..count).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it))
                 }
@@ -140,10 +202,6 @@ impl Layout {
                         write(table, value_in_small_table(index), field(index));
                     }
                 }
-                Layout::Method => {
-                    put(abi::METHOD_FUNCTION, 0);
-                    put(abi::METHOD_SELF, 1);
-                }
                 Layout::Instance(_, places) => {
                     put(abi::OBJECT_TYPE, 0);
                     places.iter().zip(1..).for_each(|(place, index)| put(place.offset(), index));
@@ -152,6 +210,15 @@ impl Layout {
                         let order = values + abi::VALUES_ITEMS + WORD * usize::from(capacity);
                         write(object, order + position, index);
                         write(object, values + abi::VALUES_SIZE, position as u8 + 1);
+                    }
+                }
+                _ => {
+                    for (index, place) in self.struct_fields().iter().enumerate() {
+                        match *place {
+                            Field::Number(offset) => write(object, offset, field(index)),
+                            Field::Optional(_) if field(index) == abi::ABSENT => {}
+                            _ => put(place.offset(), index),
+                        }
                     }
                 }
             }

@@ -209,7 +209,7 @@ impl Object {
     }
 
     /// An interned string, which is never freed.
-    pub fn name(text: &'static CStr) -> Option<Object> {
+    pub fn name(text: &CStr) -> Option<Object> {
         // SAFETY: the GIL is held.
         let name = Strong::from_call(|| unsafe { ffi::PyUnicode_InternFromString(text.as_ptr()) })?;
         Some(if name.is_immortal() { *name } else { name.leak() })

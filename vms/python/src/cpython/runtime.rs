@@ -55,7 +55,10 @@ unsafe extern "C" {
     pub safe fn jitd_try_attribute(object: Object, name: Object) -> usize;
     pub safe fn jitd_can_store_attribute(object: Object, name: Object) -> bool;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
-    pub safe fn jitd_is_text_operand(object: Object) -> bool;
+    pub safe fn jitd_is_text_operand(object: Object) -> usize;
+    pub safe fn jitd_has_split_table(object: Object) -> bool;
+    pub safe fn jitd_key_position(dict: Dict, key: Object) -> u32;
+    pub safe fn jitd_try_hash(key: Object) -> isize;
     pub safe fn jitd_can_slice(sequence: Object, start: Object, stop: Object) -> bool;
     pub safe fn jitd_is_interned(object: Object) -> bool;
     pub safe fn jitd_is_special_name(name: Object) -> bool;
@@ -67,14 +70,19 @@ unsafe extern "C" {
     pub fn jitd_wide_int(int: Object) -> i64;
 
     pub safe fn jitd_can_free_at_once(object: Object) -> bool;
-    pub safe fn jitd_is_instance(object: Object, wanted: Object) -> Option<Object>;
+    pub safe fn jitd_is_instance(object: Object, wanted: Object) -> usize;
+    pub safe fn jitd_checks_plainly(wanted: Class) -> bool;
+    pub safe fn jitd_question_about(only: Option<Class>) -> i64;
+    pub static mut jitd_instance_answers: u64;
     pub fn jitd_retain(value: usize);
     pub fn jitd_release_or_defer(value: usize) -> usize;
     pub safe fn jitd_new_int(number: i64) -> usize;
     pub safe fn jitd_new_float(bits: u64) -> usize;
     pub safe fn jitd_new_tuple(length: usize) -> usize;
     pub safe fn jitd_new_range_iterator(next: i64, stop: i64, step: i64) -> usize;
-    pub fn jitd_new_iterator(class: usize) -> usize;
+    pub fn jitd_new_struct(class: Option<Class>) -> usize;
+    pub fn jitd_new_function(code: Code) -> usize;
+    pub safe fn jitd_function_watchers() -> *const u8;
     pub fn jitd_new_instance(class: usize) -> usize;
     pub fn jitd_new_dict(a: Key, b: Key, c: Key, d: Key, e: Key) -> usize;
     pub safe fn jitd_new_method() -> usize;

@@ -138,6 +138,8 @@ impl Record {
     fn new_analysis(&self) -> Option<Box<Analysis>> {
         let (code, bytecode, lines) = (self.code, self.code.decode()?, self.code.lines());
         let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
+        // A parameter's cell is the callee's, since the value in it may have to die with the call.
+        let assigned = assigned.chain(bytecode.cells.iter().flatten().copied());
         self.readonly_parameters.set(assigned.fold(code.parameters(), u32::min));
         let line = code.first_line();
         let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);

@@ -1,7 +1,8 @@
 //! How Python's type feedback is encoded in the agent's `SiteProfile`, of which each instruction has one.
 //!
 //! Its flags are [`Seen`]. `shapes[0]` has the pair of operand types, and `shapes[1]` what a store replaced,
-//! the items of a packed sequence or the length of `*args`. `targets` has classes or callees, and the branch
+//! the items of a packed sequence, the length of `*args` or where a dict has a key.
+//! `targets` has classes or callees, and the branch
 //! count has exits. Saved profiles hold all this, so a change of meaning needs a new dialect in `warm.rs`.
 
 use crate::cpython::{Packed, TypeTag};
@@ -44,11 +45,12 @@ pub const IS_OWNER: usize = 1;
 /// What a call called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 pub enum Called {
-    /// The address of either kind of function is that of its code.
+    /// The address of either kind of function is that of its code. For a method in C, which the second is bound
+    /// to, it is that of a builtin or of its definition.
     Function,
     BoundMethod,
     Class,
-    /// A builtin, or with the address of a class, any instance of that.
+    /// A builtin, an unbound method in C by its definition, or with the address of a class, any instance of that.
     Other,
 }
 
@@ -130,6 +132,15 @@ impl Site<'_> {
 
     pub fn only_packed(self) -> Option<Packed> {
         Packed::from_repr((self.0.shapes[1].only()? >> 8) as u8)
+    }
+
+    /// Records where a dict has the key that is looked up, as `jitd_key_position` gives it.
+    pub fn note_position(self, position: u32) {
+        self.0.shapes[1].record(position);
+    }
+
+    pub fn only_position(self) -> Option<u32> {
+        self.0.shapes[1].only().filter(|&it| it >> 16 != 0)
     }
 
     /// Records the length of a tuple that is unpacked into a call. None stands for any other iterable.

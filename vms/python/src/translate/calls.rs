@@ -8,7 +8,7 @@ use super::dispatch::Cases;
 use super::plans::{Arguments, CallPlan, Callee};
 use super::prelude::*;
 use crate::bytecode::Opcode::{CALL, CALL_FUNCTION_EX, CALL_KW};
-use crate::cpython::{Builtin, lookup};
+use crate::cpython::{Builtin, Native, lookup};
 use crate::jit::{Call, Called, watch};
 
 enum Target<'a> {
@@ -22,6 +22,10 @@ enum Target<'a> {
     Instance(Class, CallPlan<'a>),
     Conversion(Class),
     Builtin(Object, Builtin),
+    /// A method of a builtin class that has a fast path, bound to any receiver.
+    BoundBuiltin(Object, Builtin),
+    /// Any other function in C. The flag is for an unbound method.
+    Native(Native, bool),
 }
 
 impl<'a> Translator<'a, '_> {
@@ -42,9 +46,20 @@ impl<'a> Translator<'a, '_> {
         self.i().op == CALL
     }
 
+    fn suits_builtins(&self) -> bool {
+        self.has_plain_arguments() && !self.site().saw(Seen::UNUSUAL)
+    }
+
+    fn native_target(&self, native: Native, is_unbound: bool) -> Option<Target<'a>> {
+        (self.i().op != CALL_FUNCTION_EX).then_some(Target::Native(native, is_unbound))
+    }
+
     fn constructor(&mut self, class: Class, args: Arguments) -> Option<Target<'a>> {
         if class.is_static() {
-            return self.has_plain_arguments().then_some(Target::Conversion(class));
+            let has_start = self.i().op == CALL_KW
+                && class == Class::enumerate()
+                && *args.1 == [Object::name(c"start")?];
+            return (self.has_plain_arguments() || has_start).then_some(Target::Conversion(class));
         } else if !(self.depend_on(class) && self.depend_on_class_of(*class)) {
             return None;
         } else if !class.is_plain() {
@@ -77,20 +92,33 @@ impl<'a> Translator<'a, '_> {
         } else if let Some([function, _]) = callable.as_method() {
             let callee = Callee::Known(function.as_function()?);
             self.plan_call(callee, args.with_self(true)).map(Target::BoundMethod)
-        } else if let Some(builtin) = Builtin::of(callable) {
-            self.has_plain_arguments().then_some(Target::Builtin(callable, builtin))
+        } else if let Some(builtin) = Builtin::of(callable).filter(|_| self.suits_builtins()) {
+            Some(Target::Builtin(callable, builtin))
+        } else if let Some(native) = Native::of(callable) {
+            self.native_target(native, callable.class_of_method().is_some())
         } else {
             self.callable_instance(callable.class(), args)
         }
     }
 
     fn target_seen(&mut self, call: Call, args: Arguments) -> Option<Target<'a>> {
+        let builtin = self.jit.watches.resolve_builtin(call.address);
+        if let Some(method) = builtin.filter(|_| call.called == Called::BoundMethod) {
+            return match self.suits_builtins() {
+                true => Some(Target::BoundBuiltin(method, Builtin::of(method)?)),
+                false => self.native_target(Native::of(method)?, false),
+            };
+        } else if let Some(native) = self.jit.watches.resolve_native(call.address)
+            && matches!(call.called, Called::BoundMethod | Called::Other)
+        {
+            return self.native_target(native, call.called == Called::Other);
+        }
         let mut plan = |args| self.plan_call(self.callee_with(call.address)?, args);
         match call.called {
             Called::Function => plan(args).map(Target::Function),
             Called::BoundMethod => plan(args.with_self(true)).map(Target::BoundMethod),
             Called::Class => self.constructor(self.jit.resolve_class(call.address)?, args),
-            Called::Other => match self.jit.watches.resolve_builtin(call.address) {
+            Called::Other => match builtin {
                 Some(builtin) => self.target_of(builtin, args),
                 None => self.callable_instance(self.jit.resolve_class(call.address)?, args),
             },
@@ -101,7 +129,7 @@ impl<'a> Translator<'a, '_> {
     fn known_target(&mut self, callable: Value, args: Arguments) -> Option<Option<Target<'a>>> {
         if let Some(known) = self.constant_of(callable) {
             return Some(self.target_of(known, args));
-        } else if let Some(&code) = self.new_functions.get(&callable) {
+        } else if let Some(&Layout::Function(code)) = self.layout_of(callable).as_deref() {
             return Some(self.plan_call(Callee::WithCode(code), args).map(Target::Function));
         } else if let Some([function, _]) = self.parts_of_method(callable) {
             let callee = Callee::Known(self.constant_of(function)?.as_function()?);
@@ -185,6 +213,8 @@ impl<'a> Translator<'a, '_> {
                 self.address_of(*known);
                 self.require_identity(function, *known, otherwise);
             }
+            Callee::WithCode(code)
+                if self.parts_of(function).is_some_and(|it| *it.0 == Layout::Function(code)) => {}
             Callee::WithCode(code) => {
                 self.require_class(function, Class::function(), otherwise);
                 let symbol = self.b.object(code.address(), || code.describe());
@@ -238,6 +268,15 @@ impl<'a> Translator<'a, '_> {
             Target::Builtin(object, builtin) => {
                 self.require_identity(callable, object, or);
                 self.call_builtin(object, builtin, args);
+            }
+            Target::BoundBuiltin(method, builtin) => {
+                let Some(native) = Native::of(method) else { return self.b.fall_back() };
+                self.require_native(callable, native, false, or);
+                let receiver = self.load_object(callable, at::NATIVE_SELF);
+                self.call_builtin(method, builtin, &after(receiver));
+            }
+            Target::Native(native, is_unbound) => {
+                self.call_native(callable, native, is_unbound, args, or)
             }
         }
     }

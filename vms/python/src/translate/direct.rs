@@ -2,7 +2,8 @@
 //!
 //! The caller pushes the callee's frame, and calls the entry in the callee's record. While that has no
 //! unit the entry declines, so the caller needs no patching when it gets one. Parameters that the callee
-//! never assigns are lent to it. It owns the others, since it may drop them before it returns.
+//! never assigns are lent to it. It owns the others, since it may drop them before it returns. The caller also
+//! makes the callee's cells, as the instructions before its first `RESUME` would.
 
 use super::plans::{CallPlan, Invocation};
 use super::prelude::*;
@@ -12,19 +13,30 @@ use jitd_agent::ir::Operand;
 
 impl Translator<'_, '_> {
     pub fn call_directly(&mut self, call: Invocation) {
-        let Invocation { plan, function, parameters, continuation } = call;
+        let Invocation { plan, function, mut parameters, continuation } = call;
         let CallPlan { record, analysis, .. } = plan;
-        if analysis.bytecode.cells.as_ref().is_none_or(|cells| !cells.is_empty()) {
-            return self.b.fall_back();
-        }
+        let Some(own_cells) = &analysis.bytecode.cells else { return self.b.fall_back() };
         let (code, place) = (record.code, self.place_for(record));
         let base = self.prepare_continuation(continuation);
         self.b.write_out();
+        let mut local_cells = Vec::new();
+        for &index in own_cells {
+            let content = parameters.get(index as usize).copied().unwrap_or_else(|| self.absent());
+            let cell = self.new_cell(content);
+            match parameters.get_mut(index as usize) {
+                Some(parameter) => *parameter = cell,
+                None => local_cells.push((index, self.b.materialize(cell))),
+            }
+        }
+        let function = self.b.materialize(function);
         let parameters = Vec::from_iter(parameters.into_iter().map(|it| self.b.materialize(it)));
         let (lent, assigned) = parameters.split_at(record.readonly_parameters.get() as usize);
 
         // What the callee borrows waits on the stack, with the operands that it does not take.
-        let mut held = Vec::from_iter(self.b.spare_counts().filter(|it| !assigned.contains(it)));
+        let given =
+            Vec::from_iter((lent.len() as u32..).zip(assigned.iter().copied()).chain(local_cells));
+        let is_given = |value: &Value| given.iter().any(|(_, it)| it == value);
+        let mut held = Vec::from_iter(self.b.spare_counts().filter(|it| !is_given(it)));
         held.extend([function].iter().chain(lent));
         if !continuation.holds_operands() {
             // A frame's locals die from the last to the first, and then its function does.
@@ -39,7 +51,7 @@ impl Translator<'_, '_> {
         for (index, value) in (0..).zip(lent.iter().copied()).chain(free) {
             place.write_borrowed(self.b, Frame::place(index), value);
         }
-        for (index, &value) in (lent.len() as u32..).zip(assigned) {
+        for (index, value) in given {
             self.b.give(value);
             place.write(self.b, Frame::place(index), value);
         }

@@ -6,7 +6,7 @@
 //! reentrant call. So once `greenlet` is imported, a unit counts itself as in use, and owns a reference to
 //! those code objects, for the length of each.
 
-use super::host_ops::{RELEASE, RETAIN};
+use super::host_ops::{RELEASE_LEAF, RETAIN};
 use super::prelude::*;
 
 impl Translator<'_, '_> {
@@ -27,7 +27,7 @@ impl Translator<'_, '_> {
         for &code in borrowed {
             // If this is the last reference, the function has got other code and the unit is invalid. The
             // release then waits for the exit that follows.
-            self.host_op(&RELEASE, &[code]);
+            self.host_op(&RELEASE_LEAF, &[code]);
         }
         self.add_to_word(counter, -1);
         result

@@ -68,9 +68,11 @@ host_ops! { b, g:
     RETAIN_ANY(value; Retain): COUNTS => if_object(b, g, value, retain);
     /// The value of a stack reference, owned even if that was borrowed.
     TAKE(bits; Retain): COUNTS => take(b, g, bits);
-    /// Gives a word that is not zero if an object has been deferred. See `csrc/release.c`.
-    RELEASE(object; ReleaseOrDefer): COUNTS => release(b, g, object);
-    RELEASE_ANY(value; ReleaseOrDefer): COUNTS => if_object(b, g, value, release);
+    /// Takes and gives a word that is not zero if an object has been deferred. See `csrc/release.c`.
+    RELEASE(object, has_deferred; ReleaseOrDefer): COUNTS => release(b, g, object, has_deferred);
+    RELEASE_ANY(value, has_deferred; ReleaseOrDefer): COUNTS => release_any(b, g, value, has_deferred);
+    /// These ignore what is deferred.
+    RELEASE_LEAF(object; ReleaseOrDefer): COUNTS => release_leaf(b, g, object);
     RELEASE_FLOAT(object; ReleaseOrDefer, FreeFloats): COUNTS => release_number(b, g, object, FreeFloats);
     RELEASE_INT(object; ReleaseOrDefer, FreeInts): COUNTS => release_number(b, g, object, FreeInts);
     IMMORTAL_BIT_ANY(value;): WORD => if_object(b, g, value, |b, _, it| immortal_bit(b, it));
@@ -95,15 +97,25 @@ fn branch(b: &mut Builder, word: Value, op: Op, number: i64, other: Label) {
     b.require(holds, Otherwise::Goto(other));
 }
 
-fn if_object(b: &mut Builder, g: Globals, value: Value, work: Body) -> Value {
+/// Gives `otherwise` for NULL and for a tagged integer.
+fn if_object_or(
+    b: &mut Builder,
+    value: Value,
+    otherwise: Value,
+    work: impl FnOnce(&mut Builder, Value) -> Value,
+) -> Value {
     let (other, done, low_bit) = (b.label(), b.label(), b.op_int(Op::Iand, value, 1));
     let is_object = b.op_int(Op::Ieq, low_bit, 0);
     let object = b.require_for(value, is_object, Otherwise::Goto(other));
-    let result = work(b, g, object);
+    let result = work(b, object);
     b.goto(done, &[result]);
     b.bind(other);
+    b.join(done, otherwise)
+}
+
+fn if_object(b: &mut Builder, g: Globals, value: Value, work: Body) -> Value {
     let zero = b.int(0);
-    b.join(done, zero)
+    if_object_or(b, value, zero, |b, object| work(b, g, object))
 }
 
 pub fn immortal_bit(b: &mut Builder, object: Value) -> Value {
@@ -111,15 +123,11 @@ pub fn immortal_bit(b: &mut Builder, object: Value) -> Value {
     b.op_int(Op::Iand, flags, 1)
 }
 
-/// The count of an immortal object has its top bit set, and is left as it is without a branch.
 fn retain(b: &mut Builder, g: Globals, object: Value) -> Value {
     if TOTALS_REFERENCES {
         return g.call(b, Retain, object);
     }
-    let count = b.load(object, at::COUNT);
-    let (immortal, more) = (b.op_int(Op::Shr, count, 31), b.op_int(Op::Iadd, count, 1));
-    let count = b.op(Op::Isub, &[more, immortal]);
-    b.store(object, at::COUNT, count);
+    b.add_reference(object, abi::OBJECT_COUNT);
     b.int(0)
 }
 
@@ -140,24 +148,33 @@ fn take(b: &mut Builder, g: Globals, bits: Value) -> Value {
     b.join(done, object)
 }
 
-fn release(b: &mut Builder, g: Globals, object: Value) -> Value {
+fn release(b: &mut Builder, g: Globals, object: Value, has_deferred: Value) -> Value {
     let (last, done, count) = (b.label(), b.label(), b.load(object, at::COUNT));
     let is_last = if TOTALS_REFERENCES { b.bool(true) } else { b.op_int(Op::Ieq, count, 1) };
     b.require_not(is_last, Otherwise::Cold(last));
-    let (immortal, less) = (b.op_int(Op::Shr, count, 31), b.op_int(Op::Iadd, count, -1));
-    let (count, zero) = (b.op(Op::Iadd, &[less, immortal]), b.int(0));
-    b.store(object, at::COUNT, count);
-    b.goto(done, &[zero]);
+    b.drop_reference(object, abi::OBJECT_COUNT);
+    b.goto(done, &[has_deferred]);
     b.bind(last);
     let has_deferred = g.call(b, ReleaseOrDefer, object);
     b.join(done, has_deferred)
+}
+
+fn release_any(b: &mut Builder, g: Globals, value: Value, has_deferred: Value) -> Value {
+    if_object_or(b, value, has_deferred, |b, object| release(b, g, object, has_deferred))
+}
+
+/// For an object whose death runs no guest code.
+fn release_leaf(b: &mut Builder, g: Globals, object: Value) -> Value {
+    let zero = b.int(0);
+    release(b, g, object, zero);
+    zero
 }
 
 /// A float or an int of one digit goes on its free list, which is linked through the objects' first words.
 fn release_number(b: &mut Builder, g: Globals, object: Value, free_list: Global) -> Value {
     let (other, done, zero, list) = (b.label(), b.label(), b.int(0), g.get(free_list));
     if TOTALS_REFERENCES {
-        return release(b, g, object);
+        return release_leaf(b, g, object);
     }
     require_unshared(b, object, other);
     if free_list == FreeInts {
@@ -172,7 +189,7 @@ fn release_number(b: &mut Builder, g: Globals, object: Value, free_list: Global)
     b.store(list, at::FREE_LIST_SIZE, size);
     b.goto(done, &[]);
     b.bind(other);
-    release(b, g, object);
+    release_leaf(b, g, object);
     b.rejoin(done);
     zero
 }
@@ -262,7 +279,7 @@ fn rebox_int(b: &mut Builder, g: Globals, old: Value, number: Value) -> Value {
     write_int(b, old, parts);
     b.goto(done, &[old]);
     b.bind(other);
-    release(b, g, old);
+    release_leaf(b, g, old);
     let made = new_int(b, g, number);
     b.join(done, made)
 }
@@ -273,7 +290,7 @@ fn rebox_float(b: &mut Builder, g: Globals, old: Value, bits: Value) -> Value {
     b.initialize(old, at::FLOAT_BITS, bits);
     b.goto(done, &[old]);
     b.bind(other);
-    release(b, g, old);
+    release_leaf(b, g, old);
     let made = new_float(b, g, bits);
     b.join(done, made)
 }

@@ -30,6 +30,7 @@ mod guards;
 mod host_ops;
 mod inline;
 mod instructions;
+mod native;
 mod numbers;
 mod plans;
 mod prelude;
@@ -45,5 +46,6 @@ mod unit;
 
 pub use inline::is_inlinable;
 pub use instructions::arith::has_fast_path;
+pub use instructions::conversions::has_inline_conversion;
 pub use instructions::loops::has_inline_iteration;
 pub use unit::unit;

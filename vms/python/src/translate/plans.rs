@@ -5,6 +5,7 @@
 //! objects, which an inlined callee that only passes them on never allocates.
 
 use super::continuation::Continuation;
+use super::instructions::closures::CLOSURE;
 use super::instructions::dicts::is_virtual_key;
 use super::prelude::*;
 use crate::abi::WORD;
@@ -80,10 +81,7 @@ impl<'a> Translator<'a, '_> {
         let is_callable = match &analysis.bytecode.cells {
             _ if !plan.parameters.iter().all(can_be_virtual) => false,
             _ if analysis.bytecode.is_plain_generator => true,
-            Some(cells) if !record.needs_real_frame.get() => {
-                cells.is_empty() || self.is_worth_inlining(&plan)
-            }
-            _ => false,
+            cells => cells.is_some() && !record.needs_real_frame.get(),
         };
         is_callable.then_some(plan)
     }
@@ -122,7 +120,7 @@ impl<'a> Translator<'a, '_> {
         args: &[Value],
         continuation: Continuation,
     ) {
-        if self.may_patch_functions {
+        if self.may_patch_functions && self.parts_of(function).is_none() {
             self.require_usual_call(function, plan.callee);
         }
         let value_of =
@@ -159,14 +157,18 @@ impl<'a> Translator<'a, '_> {
         self.load_object(place, at::DICT_VALUE)
     }
 
-    pub fn closure_field(&self) -> Access {
-        if self.may_patch_functions { at::PATCHABLE_CLOSURE } else { at::FUNCTION_CLOSURE }
-    }
-
     /// The cells of a function's free variables. They live as long as it does, unless it is patched.
     pub fn free_variables(&mut self, function: Value, code: Code) -> Vec<Value> {
-        let field = self.closure_field();
-        let closure = self.b.load(function, field);
+        let field =
+            if self.may_patch_functions { at::PATCHABLE_CLOSURE } else { at::FUNCTION_CLOSURE };
+        let closure = match self.parts_of(function) {
+            _ if code.free_variables() == 0 => return Vec::new(),
+            Some((_, fields)) => fields[CLOSURE],
+            None => self.b.load(function, field),
+        };
+        if let Some((_, cells)) = self.parts_of(closure) {
+            return cells;
+        }
         let cell = |index: u32| {
             let address = self.b.load(closure, at::TUPLE_ITEM.plus(index as i32 * WORD as i32));
             if !self.may_patch_functions {

@@ -8,7 +8,7 @@
 //! at the end of their instruction, in that order. A release that would run guest code is deferred, and
 //! the unit then exits. Where the profile says that this is usual, the release is a reentrant call.
 
-use super::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT};
+use super::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RELEASE_LEAF};
 use super::prelude::*;
 use super::ref_counting::References;
 use super::routines::RELEASE_REENTRANT;
@@ -118,15 +118,15 @@ impl Translator<'_, '_> {
         let mut has_deferred = self.b.int(0);
         for &(value, class) in dead {
             self.protect_from(class);
-            let release = match class.map(Class::instance_tag) {
-                Some(TypeTag::Float) => &RELEASE_FLOAT,
-                Some(TypeTag::Int) => &RELEASE_INT,
-                None if self.counting.may_be_odd(self.b, value) => &RELEASE_ANY,
-                _ => &RELEASE,
-            };
-            let deferred = self.host_op(release, &[value]);
-            if !class.is_some_and(Class::is_leaf) {
-                has_deferred = self.b.op(Op::Ior, &[has_deferred, deferred]);
+            let may_be_odd = class.is_none() && self.counting.may_be_odd(self.b, value);
+            match class.filter(|it| it.is_leaf()).map(Class::instance_tag) {
+                Some(TypeTag::Float) => _ = self.host_op(&RELEASE_FLOAT, &[value]),
+                Some(TypeTag::Int) => _ = self.host_op(&RELEASE_INT, &[value]),
+                Some(_) => _ = self.host_op(&RELEASE_LEAF, &[value]),
+                None => {
+                    let release = if may_be_odd { &RELEASE_ANY } else { &RELEASE };
+                    has_deferred = self.host_op(release, &[value, has_deferred]);
+                }
             }
         }
         has_deferred

@@ -15,7 +15,12 @@ const REAL: Callee = Callee::pure(Type::Float);
 /// Reference counts and the allocator's state are frame memory.
 pub const COUNTS: Callee = WORD.reading(&[FRAME]).writing(&[FRAME]);
 pub const ALLOCATES: Callee = COUNTS.with(Effects::ALLOCATE);
-const READS_SEQUENCES: Callee = ALLOCATES.reading(&[FRAME, SHAPES, LISTS, ITEMS]);
+pub const READS_SEQUENCES: Callee = ALLOCATES.reading(&[FRAME, SHAPES, LISTS, ITEMS]);
+pub const CHANGES_LIST: Callee = READS_SEQUENCES.writing(&[FRAME, LISTS, ITEMS]);
+/// The number of a set's members is among the shapes.
+pub const CHANGES_TABLE: Callee =
+    ALLOCATES.reading(&[FRAME, SHAPES, DICT_VALUES]).writing(&[FRAME, SHAPES, DICT_VALUES]);
+pub const READS_TABLE: Callee = WORD.reading(&[SHAPES]);
 /// A call that may run guest code, and so may see the frames and change anything.
 pub const REENTRANT: Callee = Callee::new(Type::Int);
 pub const COMPILED_CODE: Callee = REENTRANT.by(Compiled);
@@ -24,6 +29,8 @@ pub const OPERATION_PARAMS: &[Operand] = &[Int; 4];
 
 jitd_agent::c_routines! {
     FINISH_CALL = jitd_finish_call(Int, Int, Int, Int): REENTRANT;
+    FINISH_NATIVE = jitd_finish_native(Int, Int, Int): REENTRANT;
+    CLEAR_ERROR = jitd_clear_error(): COUNTS.by(Cold);
     CATCH = jitd_catch(Int): REENTRANT;
     RELEASE_REENTRANT = jitd_release(Int): REENTRANT;
     RELEASE_OR_DEFER = jitd_release_or_defer(Int): COUNTS.by(Cold);
@@ -33,17 +40,15 @@ jitd_agent::c_routines! {
     NEW_FLOAT = jitd_new_float(Int): ALLOCATES.by(Cold);
     NEW_TUPLE = jitd_new_tuple(Int): ALLOCATES;
     NEW_RANGE_ITERATOR = jitd_new_range_iterator(Int, Int, Int): ALLOCATES;
-    NEW_ITERATOR = jitd_new_iterator(Int): ALLOCATES;
+    NEW_STRUCT = jitd_new_struct(Int): ALLOCATES;
     NEW_INSTANCE = jitd_new_instance(Int): ALLOCATES;
     NEW_DICT = jitd_new_dict(Int, Int, Int, Int, Int): ALLOCATES;
     NEW_METHOD = jitd_new_method(): ALLOCATES;
     NEW_LIST = jitd_new_list(Int): ALLOCATES;
-    NEW_CELL = jitd_new_cell(Int): ALLOCATES;
-    NEW_FUNCTION = jitd_new_function(Int, Int): ALLOCATES.reading(&[SHAPES, DICT_VALUES]);
+    CONVERT_SEQUENCE = jitd_convert_sequence(Int, Int): READS_SEQUENCES;
+    NEW_FUNCTION = jitd_new_function(Int): ALLOCATES;
     NEW_GENERATOR = jitd_new_generator(Int, Int): ALLOCATES.reading(&[SHAPES]);
     ITERATE = jitd_iterate(Int): ALLOCATES.reading(&[FRAME, SHAPES]);
-    NEW_VIEW = jitd_try_method(Int, Int): ALLOCATES;
-    POP_ITEM = jitd_try_method(Int, Int): READS_SEQUENCES.writing(&[FRAME, LISTS, ITEMS]);
     GROW_LIST = jitd_grow_list(Int): WORD.reading(&[LISTS, ITEMS]).writing(&[LISTS, ITEMS]).by(Cold);
 
     WIDE_INT = jitd_wide_int(Int): WORD.by(Cold);
@@ -56,16 +61,20 @@ jitd_agent::c_routines! {
     FORMAT_INT = jitd_format_int(Int): ALLOCATES;
     JOIN_PIECES = jitd_join_pieces(Int, Int): ALLOCATES;
     TRY_SLICE = jitd_try_slice(Int, Int, Int): READS_SEQUENCES;
-    TRY_TEXT_METHOD = jitd_try_text_method(Int, Int, Int, Int, Int): READS_SEQUENCES;
-    DICT_PLACE = jitd_dict_place(Int, Int): WORD.reading(&[SHAPES]);
-    ADD_ENTRY = jitd_add_entry(Int, Int, Int):
-        ALLOCATES.reading(&[FRAME, SHAPES, DICT_VALUES]).writing(&[FRAME, SHAPES, DICT_VALUES]);
+    IS_TEXT_OPERAND = jitd_is_text_operand(Int): WORD.reading(&[LISTS, ITEMS]);
+    COMPARE_STRINGS = jitd_compare_strings(Int, Int): WORD;
+    TRY_HASH = jitd_try_hash(Int): READS_TABLE;
+    DICT_PLACE = jitd_dict_place(Int, Int): READS_TABLE;
+    SEARCH_ELSEWHERE = jitd_dict_place(Int, Int): READS_TABLE.by(Cold);
+    NEXT_POSITION = jitd_next_position(Int, Int): WORD.reading(&[SHAPES, DICT_VALUES]).by(Cold);
+    ADD_ENTRY = jitd_add_entry(Int, Int, Int): CHANGES_TABLE;
     CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     TRY_ATTRIBUTE = jitd_try_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     TRY_STORE_ATTRIBUTE = jitd_try_store_attribute(Int, Int, Int):
         WORD.reading(&[FRAME, SHAPES, ATTRIBUTES, DICT_VALUES]).writing(&[FRAME, ATTRIBUTES, DICT_VALUES]);
-    IS_INSTANCE = jitd_is_instance(Int, Int): WORD.reading(&[SHAPES]);
+    IS_INSTANCE = jitd_is_instance(Int, Int): READS_TABLE;
+    ANSWER_QUESTION = jitd_answer_question(Int, Int, Int, Int, Int, Int): READS_TABLE.by(Cold);
 
     COS = cos(Float): REAL;
     EXP = exp(Float): REAL;

@@ -2,12 +2,14 @@
 
 use super::host_ops::{FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT};
 use super::routines::{
-    NEW_DICT, NEW_INSTANCE, NEW_ITERATOR, NEW_METHOD, NEW_RANGE_ITERATOR, NEW_TUPLE,
+    NEW_DICT, NEW_FUNCTION, NEW_INSTANCE, NEW_METHOD, NEW_RANGE_ITERATOR, NEW_STRUCT, NEW_TUPLE,
 };
 use super::schema::*;
 use super::symbols::Symbols;
-use crate::abi::{INT_MARK, WORD};
-use crate::cpython::{Layout, MAX_VIRTUAL_KEYS, Place, inline_indices, value_in_small_table};
+use crate::abi::{ABSENT, INT_MARK, WORD};
+use crate::cpython::{
+    Field, Layout, MAX_VIRTUAL_KEYS, Place, inline_indices, value_in_small_table,
+};
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
 use jitd_agent::{Request, Routine};
@@ -21,7 +23,7 @@ pub struct PythonShape {
     symbols: Rc<Symbols>,
     /// The routine that allocates such an object, unless it is a number, and the routine's address.
     allocator: Option<(Routine, Value)>,
-    /// The class of an iterator, or the keys of a dict.
+    /// The class of a structure, or the keys of a dict.
     constants: Vec<Symbol>,
 }
 
@@ -31,18 +33,19 @@ impl PythonShape {
         let routine = match layout {
             Layout::Int | Layout::Float | Layout::Index => None,
             Layout::Range { .. } => Some(NEW_RANGE_ITERATOR),
-            Layout::Iterator(_) => Some(NEW_ITERATOR),
             Layout::Tuple(_) => Some(NEW_TUPLE),
             Layout::Instance(..) => Some(NEW_INSTANCE),
             Layout::Dict(_) => Some(NEW_DICT),
             Layout::Method => Some(NEW_METHOD),
+            Layout::Function(_) => Some(NEW_FUNCTION),
+            _ => Some(NEW_STRUCT),
         };
         let constants = match &layout {
-            Layout::Iterator(class) => vec![symbols.declare_immortal(b, **class)],
             Layout::Dict(keys) => {
                 keys.iter().map(|it| b.symbol(it.address(), || it.describe())).collect()
             }
-            _ => Vec::new(),
+            _ if layout.struct_fields().is_empty() => Vec::new(),
+            _ => Vec::from_iter(layout.class().map(|it| symbols.declare_immortal(b, *it))),
         };
         let (layout, allocator) =
             (Rc::new(layout), routine.map(|it| (it, b.address_of_routine(&it))));
@@ -96,6 +99,18 @@ fn hand_over(b: &mut Builder, base: Value, access: Access, value: Value) {
     b.initialize(base, access, address);
 }
 
+fn initialize_field(b: &mut Builder, object: Value, field: Field, mut value: Value) {
+    if !matches!(field, Field::Number(_)) {
+        value = b.give(value);
+    }
+    let mut word = b.unboxed(value);
+    if let Field::Optional(_) = field {
+        let (is_absent, null) = (b.op_int(Op::Ieq, word, ABSENT as i64), b.int(0));
+        word = b.select(is_absent, null, word);
+    }
+    b.initialize(object, private(field.offset()), word);
+}
+
 pub fn attribute_at(place: Place) -> Access {
     Access::new(ATTRIBUTES, Width::U64, place.offset())
 }
@@ -110,7 +125,13 @@ impl Shape for PythonShape {
     }
 
     fn is_settled(&self, field: usize) -> bool {
-        matches!((&*self.layout, field), (Layout::Range { .. }, 1) | (Layout::Iterator(_), 0))
+        match *self.layout {
+            Layout::Range { .. } | Layout::Zipper => field == 1,
+            Layout::Iterator(_) => field == 0,
+            Layout::DictIterator(_) => !matches!(field, 1 | 2),
+            Layout::Method | Layout::Function(_) | Layout::View(_) => true,
+            _ => false,
+        }
     }
 
     fn may_outlast_loops(&self) -> bool {
@@ -132,7 +153,6 @@ impl Shape for PythonShape {
                 return word;
             }
             Layout::Range { step } => vec![fields[0], fields[1], b.int(step)],
-            Layout::Iterator(_) => vec![b.address_of(self.constants[0])],
             Layout::Dict(_) => {
                 let mut keys = Vec::from_iter(self.constants.iter().map(|&it| b.address_of(it)));
                 keys.resize(MAX_VIRTUAL_KEYS, b.int(0));
@@ -140,7 +160,8 @@ impl Shape for PythonShape {
             }
             Layout::Method => Vec::new(),
             Layout::Tuple(length) => vec![b.int(length as i64)],
-            Layout::Instance(..) => vec![fields[0]],
+            Layout::Instance(..) | Layout::Function(_) => vec![fields[0]],
+            _ => vec![b.address_of(self.constants[0])],
         };
         let (routine, target) = self.allocator.expect("the layout has a routine");
         b.call(routine.callee(), target, routine.params(), &args)
@@ -151,11 +172,6 @@ impl Shape for PythonShape {
             |b: &mut Builder, access: Access, field: Value| hand_over(b, object, access, field);
         match &*self.layout {
             Layout::Int | Layout::Float | Layout::Range { .. } | Layout::Index => {}
-            Layout::Iterator(_) => {
-                put(b, at::ITERATOR_SEQUENCE, fields[0]);
-                let index = b.unboxed(fields[1]);
-                b.initialize(object, at::ITERATOR_INDEX, index);
-            }
             Layout::Tuple(_) => {
                 for (offset, &item) in (0..).step_by(WORD).zip(fields) {
                     put(b, at::TUPLE_ITEM.plus(offset), item);
@@ -168,10 +184,6 @@ impl Shape for PythonShape {
                     hand_over(b, place, at::DICT_VALUE, value);
                 }
             }
-            Layout::Method => {
-                put(b, at::METHOD_FUNCTION, fields[0]);
-                put(b, at::METHOD_SELF, fields[1]);
-            }
             Layout::Instance(_, places) => {
                 put(b, at::CLASS, fields[0]);
                 for (&place, &value) in places.iter().zip(&fields[1..]) {
@@ -180,6 +192,11 @@ impl Shape for PythonShape {
                 for (position, (values, index)) in (0..).zip(inline_indices(places)) {
                     let position = b.int(position);
                     note_insertion(b, object, values, index, position);
+                }
+            }
+            layout => {
+                for (&field, &value) in layout.struct_fields().iter().zip(fields) {
+                    initialize_field(b, object, field, value);
                 }
             }
         }

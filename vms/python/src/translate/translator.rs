@@ -66,8 +66,6 @@ pub struct Translator<'a, 'vm> {
     pub is_collector_eager: bool,
     /// A function's `vectorcall` and closure can change unseen. See `csrc/extensions.c`.
     pub may_patch_functions: bool,
-    /// The functions that the unit makes, each with its code.
-    pub new_functions: FxHashMap<Value, Code>,
     /// Values from the cells of known functions, each with the function that its cell holds now.
     pub likely_callees: FxHashMap<Value, Object>,
     /// Values that are tagged integers or NULL, and so need no release.
@@ -178,6 +176,16 @@ impl<'a> Translator<'a, '_> {
     pub fn new_object(&mut self, layout: Layout, fields: &[Value]) -> Value {
         let shape = self.shape(layout);
         self.b.new_object(shape, fields)
+    }
+
+    /// Replaces one field of a virtual object.
+    pub fn set_field(&mut self, object: Value, index: usize, value: Value) {
+        if let Some((layout, mut fields)) = self.parts_of(object) {
+            self.note_dropped(&fields[index..=index]);
+            fields[index] = value;
+            let shape = self.shape((*layout).clone());
+            self.b.update_object(object, shape, &fields);
+        }
     }
 
     /// The layout of a virtual object, or the one that a materialized object had.

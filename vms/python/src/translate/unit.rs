@@ -40,7 +40,6 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         kept: Default::default(),
         is_collector_eager: runtime::jitd_is_collector_eager(),
         may_patch_functions: runtime::jitd_may_patch_functions(),
-        new_functions: Default::default(),
         likely_callees: Default::default(),
         indices: Default::default(),
         truths: Default::default(),
@@ -131,7 +130,9 @@ impl Translator<'_, '_> {
             IS_OP => self.compare_identities(),
             TO_BOOL => self.convert_to_bool(),
             UNARY_NOT => self.logical_not(),
-            FORMAT_SIMPLE => {
+            // The conversion `!s`.
+            CONVERT_VALUE if i.arg != 1 => self.b.fall_back(),
+            FORMAT_SIMPLE | CONVERT_VALUE => {
                 let value = self.operand(0);
                 self.format(value)
             }

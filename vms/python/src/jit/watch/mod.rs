@@ -22,19 +22,22 @@ mod namespaces;
 pub use classes::Classes;
 pub use namespaces::{DictChange, Namespaces};
 
-use crate::cpython::{Object, PyFunction};
+use crate::cpython::{Native, Object, PyFunction};
 use jitd_agent::Vm;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::ffi::c_int;
 
-/// A program has some sixty builtins that are compiled in line, unless it imports `math` over and over.
+/// A program has some eighty builtins that are compiled in line, unless it imports `math` over and over.
 const MAX_BUILTINS: usize = 256;
+/// An extension may make definitions of C functions on the fly.
+const MAX_NATIVES: usize = 4096;
 
 pub struct Watches {
     pub classes: Classes,
     pub namespaces: Namespaces,
     builtins: RefCell<FxHashSet<Object>>,
+    natives: RefCell<FxHashMap<usize, Native>>,
 }
 
 impl Watches {
@@ -43,6 +46,7 @@ impl Watches {
             classes: Classes::new(class_watcher),
             namespaces: Namespaces::new(dict_watcher),
             builtins: RefCell::default(),
+            natives: RefCell::default(),
         }
     }
 
@@ -57,6 +61,17 @@ impl Watches {
 
     pub fn resolve_builtin(&self, address: usize) -> Option<Object> {
         self.builtins.borrow().iter().copied().find(|it| it.address() == address)
+    }
+
+    /// Likewise for any other function in C. Nothing is kept alive, so the handle is only a guess.
+    pub fn track_native(&self, native: Native) -> Option<usize> {
+        let mut natives = self.natives.borrow_mut();
+        let has_room = natives.len() < MAX_NATIVES || natives.contains_key(&native.definition);
+        has_room.then(|| natives.entry(native.definition).insert_entry(native).get().definition)
+    }
+
+    pub fn resolve_native(&self, address: usize) -> Option<Native> {
+        self.natives.borrow().get(&address).copied()
     }
 }
 

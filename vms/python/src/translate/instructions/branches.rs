@@ -22,7 +22,7 @@ impl Translator<'_, '_> {
     }
 
     /// Has `emit` end the path on which the condition holds, and goes on with the other.
-    pub fn fork(&mut self, condition: Value, [yes, no]: [Pc; 2], emit: impl FnOnce(&mut Self)) {
+    fn fork(&mut self, condition: Value, [yes, no]: [Pc; 2], emit: impl FnOnce(&mut Self)) {
         let (other, unreached) = (self.b.label(), Otherwise::Exit(Reason::Unreached));
         if !self.is_worth_code(yes) {
             return self.b.require_not(condition, unreached);

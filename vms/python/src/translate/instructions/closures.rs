@@ -1,26 +1,42 @@
-//! New functions, whose code is known wherever the unit calls them, and new generators.
+//! New functions, which are virtual objects, and new generators.
 
+use super::globals::GLOBALS;
 use crate::abi;
-use crate::jit::HEADER;
 use crate::translate::prelude::*;
-use crate::translate::routines::{NEW_FUNCTION, NEW_GENERATOR};
+use crate::translate::routines::NEW_GENERATOR;
+
+/// Among the fields of a function.
+pub const CLOSURE: usize = 4;
 
 impl Translator<'_, '_> {
+    /// The globals, the builtins and the name of the module, which a new function takes from those globals.
+    fn environment(&mut self) -> Option<[Value; 3]> {
+        let globals = self.namespace(GLOBALS)?;
+        let module = self.read_name(globals, Object::name(c"__name__")?)?;
+        let builtins = self.read_name(globals, Object::name(c"__builtins__")?)?;
+        let builtins =
+            self.constant_of(builtins).and_then(|it| it.as_dict().or(it.module_dict()))?;
+        // A dict that is watched does not die before the unit has exited.
+        self.watch_namespace(builtins)?;
+        Some([self.rooted_constant(*globals), self.rooted_constant(*builtins), module])
+    }
+
     pub fn make_function(&mut self) {
-        let (value, frame) = (self.operand(0), self.b.argument());
-        let Some(code) = self.constant_of(value).and_then(Object::as_code) else {
+        let (value, watchers) = (self.operand(0), runtime::jitd_function_watchers());
+        let code = self.constant_of(value).and_then(Object::as_code);
+        let Some((code, [globals, builtins, module])) =
+            code.and_then(|it| Some((it, self.environment()?)))
+        else {
             return self.b.fall_back();
         };
-        let globals = if self.is_outermost() {
-            self.b.load(frame, private(abi::FRAME_GLOBALS))
-        } else {
-            let parent = self.b.get(HEADER);
-            self.b.load(parent, at::FUNCTION_GLOBALS)
-        };
-        let address = self.b.call_routine(&NEW_FUNCTION, &[value, globals]);
-        self.require_unequal(address, 0, Reason::Override);
-        let function = self.owned_instance_at(address, Some(Class::function()));
-        self.new_functions.insert(function, code);
+        // Any watcher other than ours has to hear of the function.
+        let watchers = self.address(watchers.addr(), || "function watchers".into());
+        let all = self.b.load(watchers, at::FUNCTION_WATCHERS);
+        let less = self.b.op_int(Op::Iadd, all, -1);
+        let others = self.b.op(Op::Iand, &[all, less]);
+        self.require_op(others, Op::Ieq, 0, Reason::Override);
+        let fields = [value, globals, builtins, module, self.absent()];
+        let function = self.new_object(Layout::Function(code), &fields);
         self.complete(&[function]);
     }
 
@@ -39,13 +55,12 @@ impl Translator<'_, '_> {
 
     pub fn set_function_attribute(&mut self) {
         let (cells, function) = (self.operand(0), self.operand(1));
-        if self.i().arg != abi::SETS_CLOSURE || !self.new_functions.contains_key(&function) {
+        let is_virtual =
+            self.parts_of(function).is_some_and(|it| matches!(*it.0, Layout::Function(_)));
+        if self.i().arg != abi::SETS_CLOSURE || !is_virtual {
             return self.b.fall_back();
         }
-        let given = self.b.give(cells);
-        let address = self.b.unboxed(given);
-        let field = self.closure_field();
-        self.b.initialize(function, field, address);
+        self.set_field(function, CLOSURE, cells);
         self.complete(&[function]);
     }
 }

@@ -4,7 +4,7 @@ use crate::translate::continuation::Continuation;
 use crate::translate::host_ops::sign_of;
 use crate::translate::numbers::{is_int, is_number};
 use crate::translate::prelude::*;
-use crate::translate::routines::ARE_STRINGS_EQUAL;
+use crate::translate::routines::{ARE_STRINGS_EQUAL, COMPARE_STRINGS};
 
 /// In the order of COMPARE_OP's argument.
 #[derive(Clone, Copy, PartialEq, Eq, strum::FromRepr)]
@@ -31,13 +31,20 @@ impl Translator<'_, '_> {
             (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));
         let has_fast_path = |types: [TypeTag; 2]| match types {
             _ if types.into_iter().all(is_number) => true,
-            [TypeTag::Str, TypeTag::Str] | [TypeTag::Other, TypeTag::Other] => is_equality,
+            [TypeTag::Str, TypeTag::Str] => true,
+            [TypeTag::Other, TypeTag::Other] => is_equality,
             _ => is_equality && types.contains(&TypeTag::None) && !types.contains(&TypeTag::Other),
         };
         self.by_types(&[left, right], has_fast_path, |this, types| {
             let is_equal = match types {
                 _ if types.into_iter().all(is_number) => {
                     let holds = this.relate(relation, [left, right], types);
+                    return this.complete_with_truth(holds);
+                }
+                [TypeTag::Str, TypeTag::Str] if !is_equality => {
+                    let order =
+                        [this.b.call_routine(&COMPARE_STRINGS, &[left, right]), this.b.int(0)];
+                    let holds = this.relate_numbers(relation, order, true);
                     return this.complete_with_truth(holds);
                 }
                 [TypeTag::Str, TypeTag::Str] => this.are_strings_equal(left, right),
@@ -55,7 +62,7 @@ impl Translator<'_, '_> {
 
     pub fn relate(&mut self, relation: Relation, values: [Value; 2], types: [TypeTag; 2]) -> Value {
         let are_ints = types.into_iter().all(is_int);
-        let [left, right] = [0, 1].map(|index| match types[index] {
+        let numbers = [0, 1].map(|index| match types[index] {
             TypeTag::Float => self.float_of(values[index], TypeTag::Float),
             _ if are_ints => self.int_of(values[index]),
             _ => {
@@ -63,6 +70,15 @@ impl Translator<'_, '_> {
                 self.exact_float(int)
             }
         });
+        self.relate_numbers(relation, numbers, are_ints)
+    }
+
+    fn relate_numbers(
+        &mut self,
+        relation: Relation,
+        [left, right]: [Value; 2],
+        are_ints: bool,
+    ) -> Value {
         let [less, at_most, equal] =
             if are_ints { [Op::Ilt, Op::Ile, Op::Ieq] } else { [Op::Flt, Op::Fle, Op::Feq] };
         let holds = match relation {

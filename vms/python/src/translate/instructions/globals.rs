@@ -9,7 +9,7 @@ use crate::jit::HEADER;
 use crate::translate::prelude::*;
 use crate::translate::schema::CONSTANT;
 
-const GLOBALS: usize = 0;
+pub const GLOBALS: usize = 0;
 const BUILTINS: usize = 1;
 
 impl Translator<'_, '_> {
@@ -27,7 +27,7 @@ impl Translator<'_, '_> {
     }
 
     /// The current function's globals or builtins. A guard is needed, since code can run with several.
-    fn namespace(&mut self, which: usize) -> Option<Dict> {
+    pub fn namespace(&mut self, which: usize) -> Option<Dict> {
         let (namespaces, is_certain) = self.current().namespaces?;
         let expected = self.watch_namespace(namespaces[which])?;
         if matches!(self.i().op, LOAD_NAME | STORE_NAME) && which == GLOBALS {
@@ -40,8 +40,10 @@ impl Translator<'_, '_> {
             self.require_in_frame([abi::FRAME_GLOBALS, abi::FRAME_BUILTINS][which], expected);
         } else if !is_certain {
             let function = self.b.get(HEADER);
-            let actual =
-                self.b.load(function, [at::FUNCTION_GLOBALS, at::FUNCTION_BUILTINS][which]);
+            let actual = match self.parts_of(function) {
+                Some((_, fields)) => fields[1 + which],
+                None => self.b.load(function, [at::FUNCTION_GLOBALS, at::FUNCTION_BUILTINS][which]),
+            };
             self.require_op(actual, Op::Ieq, expected, Reason::Target);
         }
         Some(namespaces[which])

@@ -4,7 +4,7 @@
 //! seen before: a loop of `text += more` would take quadratic time, and numpy would copy large arrays.
 
 use super::locals::local_at;
-use crate::translate::host_ops::RELEASE;
+use crate::translate::host_ops::RELEASE_LEAF;
 use crate::translate::prelude::*;
 use crate::translate::routines::{APPEND_STRING, MAY_BE_REUSED};
 
@@ -73,7 +73,7 @@ impl Translator<'_, '_> {
         self.protect_from(Some(Class::str()));
         // These are further references to the text, so none is the last.
         for dead in self.b.take_spare_counts() {
-            self.host_op(&RELEASE, &[dead]);
+            self.host_op(&RELEASE_LEAF, &[dead]);
         }
         let (place, offset) = (self.place(), self.i().offset);
         place.write_position(self.b, offset);

@@ -7,7 +7,7 @@ use crate::translate::continuation::Sequel;
 use crate::translate::numbers::is_int;
 use crate::translate::plans::Action;
 use crate::translate::prelude::*;
-use crate::translate::routines::{ADD_ENTRY, CHARACTER_AT, CONTAINS, DICT_PLACE};
+use crate::translate::routines::{ADD_ENTRY, CHARACTER_AT, CONTAINS, DICT_PLACE, SEARCH_ELSEWHERE};
 
 impl Translator<'_, '_> {
     /// Returns an index that lies within the sequence.
@@ -51,16 +51,37 @@ impl Translator<'_, '_> {
         self.load_object(place, access)
     }
 
+    /// If the site has always found its key at one position in the table, this looks there first.
+    fn search_dict(&mut self, dict: Value, key: Value) -> Value {
+        let Some(position) = self.site().only_position() else {
+            return self.b.call_routine(&DICT_PLACE, &[dict, key]);
+        };
+        let (dict, key) = (self.b.materialize(dict), self.b.materialize(key));
+        let (elsewhere, done, table) =
+            (self.b.label(), self.b.label(), self.b.load(dict, at::DICT_KEYS));
+        let class = self.b.load(table, at::TABLE_CLASS);
+        let is_as_seen = self.test(class, Op::Ieq, i64::from(position & 0xFFFF));
+        let table = self.require_for(table, is_as_seen, Otherwise::Cold(elsewhere));
+        let entry = self.b.op_int(Op::Iadd, table, i64::from(position >> 16));
+        let found = self.b.load(entry, at::TABLE_KEY);
+        self.require_op(found, Op::Ieq, key, Otherwise::Cold(elsewhere));
+        let place = self.b.op_int(Op::Iadd, entry, WORD as i64);
+        self.b.goto(done, &[place]);
+        self.b.bind(elsewhere);
+        let place = self.b.call_routine(&SEARCH_ELSEWHERE, &[dict, key]);
+        self.b.join(done, place)
+    }
+
     /// The address of the key's value, or zero if the dict lacks the key.
     pub fn place_in_dict(&mut self, dict: Value, key: Value) -> Value {
-        let place = self.b.call_routine(&DICT_PLACE, &[dict, key]);
+        let place = self.search_dict(dict, key);
         self.require_unequal(place, ABSENT as i64, Reason::Override);
         place
     }
 
     /// Likewise, behind a guard that the dict has the key.
     pub fn place_of_entry(&mut self, dict: Value, key: Value) -> Value {
-        let place = self.b.call_routine(&DICT_PLACE, &[dict, key]);
+        let place = self.search_dict(dict, key);
         let is_found = self.test(ABSENT as i64, Op::Ult, place);
         self.require_for(place, is_found, Reason::Bounds)
     }
@@ -160,13 +181,9 @@ impl Translator<'_, '_> {
                 // Only guest code can compare the site's keys, so a search here would be in vain.
                 return this.b.fall_back();
             } else {
-                // A watcher must be called, and a split dict's values may be an instance's attributes.
-                let watchers = this.b.load(container, at::DICT_WATCHERS);
-                let split = this.b.load(container, at::DICT_SPLIT_VALUES);
-                let special = this.b.op(Op::Ior, &[watchers, split]);
-                this.require_op(special, Op::Ieq, 0, Reason::Override);
+                this.require_plain_dict(container);
                 let place = match this.site().saw(Seen::ADDS) {
-                    true => this.add_if_missing(container, key),
+                    true => this.add_if_missing([container, key, value], None),
                     false => this.place_of_entry(container, key),
                 };
                 (place, at::DICT_VALUE)
@@ -176,14 +193,26 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// Completes a store if the dict lacks the key. The path goes on with the place of one that it has.
-    fn add_if_missing(&mut self, dict: Value, key: Value) -> Value {
+    /// A watcher must be called, and a split dict's values may be an instance's attributes.
+    pub fn require_plain_dict(&mut self, dict: Value) {
+        let watchers = self.b.load(dict, at::DICT_WATCHERS);
+        let split = self.b.load(dict, at::DICT_SPLIT_VALUES);
+        let special = self.b.op(Op::Ior, &[watchers, split]);
+        self.require_op(special, Op::Ieq, 0, Reason::Override);
+    }
+
+    /// If the dict lacks the key, adds the value and completes the instruction. The path goes on with the place
+    /// of a key that it has.
+    pub fn add_if_missing(
+        &mut self,
+        args @ [dict, key, _]: [Value; 3],
+        result: Option<Value>,
+    ) -> Value {
         let (found, place) = (self.b.label(), self.place_in_dict(dict, key));
         self.require_op(place, Op::Ieq, 0, Otherwise::Goto(found));
-        let args = [1, 2, 0].map(|index| self.operand(index));
         let is_added = self.b.call_routine(&ADD_ENTRY, &args);
         self.require_unequal(is_added, 0, Otherwise::Exit(Reason::Memory));
-        self.complete(&[]);
+        self.complete(result.as_slice());
         self.b.bind(found);
         self.b.op(Op::Pin, &[place])
     }

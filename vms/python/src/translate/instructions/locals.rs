@@ -8,7 +8,6 @@ use crate::bytecode::Opcode::*;
 use crate::jit::local_slot;
 use crate::translate::host_ops::{self, IMMORTAL_BIT_ANY};
 use crate::translate::prelude::*;
-use crate::translate::routines::NEW_CELL;
 use crate::translate::schema::LOCALS;
 use crate::translate::shapes::is_index;
 
@@ -92,8 +91,7 @@ impl Translator<'_, '_> {
     }
 
     pub fn new_cell(&mut self, content: Value) -> Value {
-        let address = self.b.call_routine(&NEW_CELL, &[content]);
-        self.require_allocated(address, None)
+        self.new_object(Layout::Cell, &[content])
     }
 
     pub fn make_cell(&mut self) {
@@ -105,6 +103,11 @@ impl Translator<'_, '_> {
 
     pub fn load_cell(&mut self) {
         let cell = self.local(self.i().arg, true);
+        if let Some((_, fields)) = self.parts_of(cell) {
+            let is_empty = self.is_absent(fields[0]);
+            self.require_not(is_empty, Reason::Override);
+            return self.complete(&fields);
+        }
         let address = self.b.load(cell, at::CELL_VALUE);
         self.require_unequal(address, 0, Reason::Override);
         let value = self.object_at(address);
@@ -117,6 +120,12 @@ impl Translator<'_, '_> {
 
     pub fn store_cell(&mut self) {
         let (cell, value) = (self.local(self.i().arg, true), self.operand(0));
+        // A cycle must be real, since only the collector can free it.
+        if self.parts_of(cell).is_some() && !self.leads_to(value, cell) {
+            self.set_field(cell, 0, value);
+            return self.complete(&[]);
+        }
+        let cell = self.b.materialize(cell);
         let (old, given) = (self.b.load(cell, at::CELL_VALUE), self.b.give(value));
         self.b.store(cell, at::CELL_VALUE, given);
         let (was_empty, absent) = (self.b.op_int(Op::Ieq, old, 0), self.b.int(ABSENT as i64));

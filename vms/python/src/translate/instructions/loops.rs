@@ -1,29 +1,26 @@
-//! `for` over ranges, lists and tuples.
+//! `for` over the builtin iterators, whose steps are in `iterators.rs`.
 //!
 //! 3.14 keeps an iterator on the stack. 3.15 keeps two values: a list or a tuple and a tagged index,
 //! or else an iterator and NULL.
 
+use super::iterators::simple_layout;
 use crate::abi::{self, SINCE_3_15};
-use crate::bytecode::Opcode::GET_ITER;
+use crate::bytecode::Opcode::*;
 use crate::translate::prelude::*;
 use crate::translate::routines::ITERATE;
-
-fn sequence_of(iterator: Class) -> Option<TypeTag> {
-    match iterator {
-        _ if iterator == Class::list_iterator() => Some(TypeTag::List),
-        _ => (iterator == Class::tuple_iterator()).then_some(TypeTag::Tuple),
-    }
-}
 
 fn is_sequence(class: Class) -> bool {
     matches!(class.instance_tag(), TypeTag::List | TypeTag::Tuple)
 }
 
-/// Whether a loop over an instance of the class, or with one as its iterator, needs no reentrant call.
+/// Whether a loop over an instance of the class, or with one as its iterator, is likely to need no reentrant call.
 pub fn has_inline_iteration(class: Class) -> bool {
+    let others =
+        [Class::range, Class::range_iterator, Class::item_iterator, Class::enumerate, Class::zip];
     is_sequence(class)
-        || sequence_of(class).is_some()
-        || [Class::range(), Class::range_iterator()].contains(&class)
+        || simple_layout(class).is_some()
+        || class.dict_iterator().is_some()
+        || others.iter().any(|other| other() == class)
 }
 
 impl Translator<'_, '_> {
@@ -31,6 +28,20 @@ impl Translator<'_, '_> {
     pub fn is_iterated(&self) -> bool {
         let next = self.bytecode().at(self.next_pc());
         next.op == GET_ITER && next.arg == 0
+    }
+
+    /// Likewise, and whether that loop unpacks each item into so many at once.
+    pub fn is_unpacked_by_loop(&self, width: usize) -> bool {
+        let bytecode = self.bytecode();
+        let following =
+            |i: &crate::bytecode::Instruction| Some(bytecode.at(bytecode.pc_at(i.end)?));
+        // A comprehension first sets its variables aside, and makes its container.
+        let mut rest = std::iter::successors(following(&self.i()), following).skip_while(|i| {
+            matches!(i.op, GET_ITER | LOAD_FAST_AND_CLEAR | MAKE_CELL | SWAP)
+                || (matches!(i.op, BUILD_LIST | BUILD_MAP | BUILD_SET) && i.arg == 0)
+        });
+        rest.next().is_some_and(|i| i.op == FOR_ITER)
+            && rest.next().is_some_and(|i| i.op == UNPACK_SEQUENCE && i.arg as usize == width)
     }
 
     /// Completes a call of `range`, and the GET_ITER after it.
@@ -41,7 +52,7 @@ impl Translator<'_, '_> {
     }
 
     pub fn get_iterator(&mut self) {
-        let (iterable, start) = (self.operand(0), self.b.int(0));
+        let iterable = self.operand(0);
         let is_for_loop = self.i().op == GET_ITER && (!SINCE_3_15 || self.i().arg == 0);
         let is_handled = |_: &mut Self, class: Class| {
             let is_builtin =
@@ -49,24 +60,22 @@ impl Translator<'_, '_> {
             class == Class::generator() || (is_for_loop && is_builtin)
         };
         self.by_class_if(iterable, is_handled, |this, class| {
-            if !is_sequence(class) {
-                let mut iterator = iterable;
-                if class.is_builtin_collection() {
-                    let address = this.b.call_routine(&ITERATE, &[iterable]);
-                    iterator = this.require_allocated(address, None);
-                }
-                let results = [iterator, this.absent()];
-                return this.complete(&results[..this.i().pushed as usize]);
-            }
-            let sequence = this.b.materialize(iterable);
-            if SINCE_3_15 {
+            if SINCE_3_15 && is_sequence(class) {
+                let (sequence, start) = (this.b.materialize(iterable), this.b.int(0));
                 let index = this.new_object(Layout::Index, &[start]);
                 return this.complete(&[sequence, index]);
             }
-            let is_list = class == Class::list();
-            let class = if is_list { Class::list_iterator() } else { Class::tuple_iterator() };
-            let iterator = this.new_object(Layout::Iterator(class), &[sequence, start]);
-            this.complete(&[iterator]);
+            let is_virtual = !this.site().saw(Seen::UNUSUAL)
+                && class != Class::set()
+                && (class != Class::dict_items() || this.is_unpacked_by_loop(2));
+            let iterator = if class.is_builtin_collection() && !is_virtual {
+                let address = this.b.call_routine(&ITERATE, &[iterable]);
+                this.require_allocated(address, None)
+            } else {
+                this.new_iterator(iterable, class)
+            };
+            let results = [iterator, this.absent()];
+            this.complete(&results[..this.i().pushed as usize]);
         });
     }
 
@@ -81,112 +90,39 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// If `has_more`, completes the instruction with the item that `emit` gives. The exhausted path goes on.
-    fn if_more(&mut self, has_more: Value, emit: impl FnOnce(&mut Self) -> Value) {
-        self.fork(has_more, [self.next_pc(), self.jump_pc()], |this| {
-            let item = emit(this);
-            this.complete(&[item]);
-        });
-    }
-
-    /// Likewise for a sequence and an index. `advance` is to store the next index.
-    fn if_item(
-        &mut self,
-        sequence: Value,
-        ty: TypeTag,
-        index: Value,
-        advance: impl FnOnce(&mut Self, Value),
-    ) {
-        let length = self.length_of(sequence, ty).expect("it is a sequence");
-        let has_more = self.b.op(Op::Ult, &[index, length]);
-        self.if_more(has_more, |this| {
-            let index = this.b.op(Op::Pin, &[index]);
-            let (item, next) =
-                (this.item_at(sequence, ty, index), this.b.op_int(Op::Iadd, index, 1));
-            advance(this, next);
-            item
-        });
-    }
-
     pub fn iterate(&mut self) {
         let iterator = self.operand(0);
-        let is_handled = |_: &mut Self, class| {
-            class == Class::range_iterator()
-                || sequence_of(class).is_some()
-                || (SINCE_3_15 && is_sequence(class))
+        let is_handled = |this: &mut Self, class| {
+            this.can_step(iterator, class) || (SINCE_3_15 && is_sequence(class))
         };
         self.by_class_if(iterator, is_handled, |this, class| {
-            match (this.parts_of(iterator), sequence_of(class)) {
-                _ if is_sequence(class) => this.next_by_index(iterator, class.instance_tag()),
-                (Some((layout, fields)), _) => this.next_of_virtual(iterator, &layout, &fields),
-                (None, Some(ty)) => this.next_of_sequence(iterator, ty),
-                (None, None) => this.next_of_range(iterator),
+            if is_sequence(class) {
+                return this.next_by_index(iterator, class.instance_tag());
             }
-            this.go_to(this.jump_pc());
+            let mut ends = Vec::new();
+            let item = this.step(iterator, class, &mut ends);
+            this.complete(&[item]);
+            for end in ends {
+                if this.reach_end(&end) {
+                    this.go_to(this.jump_pc());
+                }
+            }
         });
     }
 
     fn next_by_index(&mut self, sequence: Value, ty: TypeTag) {
-        let (slot, tagged) = (self.operand_slot(1), self.operand(1));
+        let (slot, tagged, end) = (self.operand_slot(1), self.operand(1), self.b.label());
         let index = match self.parts_of(tagged) {
             Some((_, fields)) => self.b.unboxed(fields[0]),
             None => self.b.op_int(Op::Sar, tagged, 2),
         };
-        self.if_item(sequence, ty, index, |this, next| {
-            this.indices.insert(tagged);
-            let next = this.new_object(Layout::Index, &[next]);
-            this.b.set(slot, next);
-        });
-    }
-
-    fn next_of_virtual(&mut self, iterator: Value, layout: &Layout, fields: &[Value]) {
-        let shape = self.shape(layout.clone());
-        if let Some(ty) = layout.class().and_then(sequence_of) {
-            let index = self.b.unboxed(fields[1]);
-            return self.if_item(fields[0], ty, index, |this, next| {
-                this.b.update_object(iterator, shape, &[fields[0], next])
-            });
-        }
-        let (&Layout::Range { step }, &[number, stop]) = (layout, fields) else {
-            return self.b.fall_back();
-        };
-        let has_more = self.b.op(Op::Ilt, &if step > 0 { [number, stop] } else { [stop, number] });
-        self.if_more(has_more, |this| {
-            let next = this.b.op_int(Op::Iadd, number, step);
-            this.b.update_object(iterator, shape, &[next, stop]);
-            this.new_int(number)
-        });
-    }
-
-    fn next_of_range(&mut self, iterator: Value) {
-        let left = self.b.load(iterator, at::RANGE_LEFT);
-        let has_more = self.test(0, Op::Ilt, left);
-        self.if_more(has_more, |this| {
-            let (number, step) =
-                (this.b.load(iterator, at::RANGE_NEXT), this.b.load(iterator, at::RANGE_STEP));
-            this.require_in_range(number);
-            let (next, left) =
-                (this.b.op(Op::Iadd, &[number, step]), this.b.op_int(Op::Iadd, left, -1));
-            this.b.store(iterator, at::RANGE_NEXT, next);
-            this.b.store(iterator, at::RANGE_LEFT, left);
-            this.new_int(number)
-        });
-    }
-
-    fn next_of_sequence(&mut self, iterator: Value, ty: TypeTag) {
-        let address = self.b.load(iterator, at::ITERATOR_SEQUENCE);
-        self.require_unequal(address, 0, Reason::Shape);
-        let (sequence, index) =
-            (self.object_at(address), self.b.load(iterator, at::ITERATOR_INDEX));
-        self.if_item(sequence, ty, index, |this, next| {
-            this.b.store(iterator, at::ITERATOR_INDEX, next)
-        });
-        // At its end, an iterator releases its sequence.
-        let (zero, past) = (self.b.int(0), self.b.int(-1));
-        self.b.store(iterator, at::ITERATOR_SEQUENCE, zero);
-        if ty == TypeTag::List {
-            self.b.store(iterator, at::ITERATOR_INDEX, past);
-        }
-        self.b.own(sequence);
+        let (item, next) =
+            (self.item_or_end(sequence, ty, index, end), self.b.op_int(Op::Iadd, index, 1));
+        self.indices.insert(tagged);
+        let next = self.new_object(Layout::Index, &[next]);
+        self.b.set(slot, next);
+        self.complete(&[item]);
+        self.b.bind(end);
+        self.go_to(self.jump_pc());
     }
 }

@@ -77,12 +77,16 @@ impl Translator<'_, '_> {
         if self.prepend_to_tuple().is_some() {
             return;
         }
-        let count = self.i().arg;
-        let length = self.b.int(count.into());
+        let items = self.operands_from(0);
+        self.complete_with_list(&items);
+    }
+
+    pub fn complete_with_list(&mut self, items: &[Value]) {
+        let length = self.b.int(items.len() as i64);
         let list = self.b.call_routine(&NEW_LIST, &[length]);
         let list = self.require_allocated(list, Some(Class::list()));
-        for index in 0..count {
-            let (item, index) = (self.operand(index), self.b.int(index.into()));
+        for (index, &item) in (0..).zip(items) {
+            let index = self.b.int(index);
             let (given, (place, access)) =
                 (self.b.give(item), self.place_of_item(list, TypeTag::List, index));
             let address = self.b.unboxed(given);

@@ -1,29 +1,16 @@
-//! Methods of `str`, f-strings and slices, as leaf calls to `csrc/text.c`.
+//! F-strings and slices, as leaf calls to `csrc/text.c`.
 //!
 //! None of these has an effect. So where a routine gives up, even for an exception, the interpreter
 //! or the general case can do the instruction again.
 
 use crate::translate::prelude::*;
-use crate::translate::routines::{FORMAT_INT, JOIN_PIECES, TRY_SLICE, TRY_TEXT_METHOD};
-
-/// With the string itself.
-const MAX_ARGUMENTS: usize = 4;
+use crate::translate::routines::{FORMAT_INT, JOIN_PIECES, TRY_SLICE};
 
 impl Translator<'_, '_> {
     pub fn complete_unless_null(&mut self, address: Value, class: Option<Class>) {
         self.require_unequal(address, 0, Reason::Override);
         let result = self.owned_instance_at(address, class);
         self.complete(&[result]);
-    }
-
-    pub fn call_text_method(&mut self, method: Object, args: &[Value]) {
-        if args.len() > MAX_ARGUMENTS || self.site().saw(Seen::UNUSUAL) {
-            return self.b.fall_back();
-        }
-        let mut operands = [&[self.address_of(method)], args].concat();
-        operands.resize(1 + MAX_ARGUMENTS, self.b.int(0));
-        let result = self.b.call_routine(&TRY_TEXT_METHOD, &operands);
-        self.complete_unless_null(result, None);
     }
 
     /// `{value}` in an f-string, and `str(value)`.
@@ -39,14 +26,9 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// The pieces are passed where the interpreter's stack would have them.
     pub fn join_pieces(&mut self) {
-        let (place, field, count) = (self.place(), self.operand_fields(), self.i().arg);
-        for (index, piece) in (0..).zip(self.operands_from(0)) {
-            place.write(self.b, field(index), piece);
-        }
-        let frame = place.address(self.b);
-        let args = [self.b.op_int(Op::Iadd, frame, field(0) as i64), self.b.int(count.into())];
+        let pieces = self.operands_from(0);
+        let args = [self.pass_on_stack(&pieces), self.b.int(pieces.len() as i64)];
         let text = self.b.call_routine(&JOIN_PIECES, &args);
         let text = self.require_allocated(text, Some(Class::str()));
         self.complete(&[text]);
