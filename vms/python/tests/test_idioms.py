@@ -1,5 +1,7 @@
 """Everyday constructs compile to no reentrant call, and give stock's result."""
 
+import re
+
 import pytest
 
 DEFINITIONS = """
@@ -66,6 +68,10 @@ DEFINITIONS = """
         table[i] = table[i & 1] = i
         return len(table), table.values() is None
 
+    def adder(k):
+        return lambda x: x + k
+
+    table = dict.fromkeys("order ship price total".split(), 2)
     decorated, other = passes_on(keywords), passes_on(managed)
     nodes = [type("Kind", (Node,), {})(i) for i in range(16)]
     model, one, words = Model(), Money(1), "order ship price total".split()
@@ -93,6 +99,11 @@ IDIOMS = [
     "[i].pop()",
     "fill(dict(), i)",
     "f'{words[i & 3]}={i}'",
+    "[n + len(w) for n, w in enumerate(words, 1)], [a + b for a, b in zip(words, reversed(words))]",
+    "[k for k in table], [v for v in table.values()], [k * v for k, v in table.items()]",
+    "next(iter(table)), table['ship'], table.setdefault('ship', 0), words[0] < words[i & 3]",
+    "adder(i)(1)",
+    "list(words).extend(words), tuple(words), i.bit_length()",
 ]
 
 DRIVER = """
@@ -101,8 +112,8 @@ DRIVER = """
         for i in range(count):
             results.append(({expression}))
         return results
-    for _ in range(20):
-        results = work(200)
+    for _ in range(250):
+        results = work(16)
     print(results)
 """
 
@@ -115,9 +126,26 @@ def unit_of(runner, expression):
     return "".join(text for text in run.units if 'function f0 "work ' in text)
 
 
+def calls_in(unit):
+    """The names of the routines that a unit calls."""
+    names = dict(re.findall(r'symbol (s\d+) "(\w+)"', unit))
+    symbols = dict(re.findall(r"(v\d+): int = symbol\[(s\d+)\]", unit))
+    return {names.get(symbols.get(it)) for it in re.findall(r"call\[.*\] (v\d+)", unit)}
+
+
 @pytest.mark.parametrize("expression", IDIOMS)
 def test_an_idiom_makes_no_reentrant_call(runner, expression):
     assert "run_guest" not in unit_of(runner, expression)
+
+
+def test_a_closure_that_is_called_at_once_is_not_made(runner):
+    assert "jitd_new_function" not in calls_in(unit_of(runner, "adder(i)(1)"))
+    assert "jitd_new_function" in calls_in(unit_of(runner, "adder(i) is len or [adder(i)] is None"))
+
+
+def test_a_function_in_c_is_called_by_its_convention(runner):
+    unit = unit_of(runner, "words.index('ship'), divmod(i, 3)")
+    assert "jitd_finish_native" in calls_in(unit) and '"opcode ' not in unit
 
 
 def test_what_has_no_fast_path_makes_one(runner):

@@ -30,7 +30,8 @@ const MAIN: &str = "main.py";
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let core = files!("python": "program", "numbers", "control");
     let topics = files!("python":
-        "functions", "objects", "operators", "sequences", "mappings", "strings", "identity",
+        "functions", "objects", "operators", "sequences", "mappings", "iterators",
+        "forwarding", "strings", "identity",
         "environment", "errors", "generators", "coroutines", "patterns", "frames", "hooks",
         "finalizers", "definitions", "tasks", "forks", "memory", "tools"
     );

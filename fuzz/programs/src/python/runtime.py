@@ -4,6 +4,7 @@ A program appends to a log, which is printed when it ends. Whatever it has chang
 globals is then put back, so that it prints the same in any batch.
 """
 
+import _collections_abc as abc
 import builtins
 import gc
 import math
@@ -23,6 +24,7 @@ __all__ = [
     "Pause",
     "Real",
     "Whole",
+    "abc",
     "attempt",
     "builtins",
     "caught",
