@@ -27,7 +27,8 @@ impl Translator<'_, '_> {
         reason: Reason,
         mut emit: impl FnMut(&mut Self, T, Otherwise),
     ) {
-        let mut rest = cases.handled.into_iter().peekable();
+        let (mut rest, dropped) =
+            (cases.handled.into_iter().peekable(), self.current().dropped.clone());
         while let Some(case) = rest.next() {
             if rest.peek().is_none() && !cases.is_open {
                 let otherwise = reason.resolve(self);
@@ -35,6 +36,7 @@ impl Translator<'_, '_> {
             }
             let next = self.b.label();
             emit(self, case, Otherwise::Goto(next));
+            self.current_mut().dropped = dropped.clone();
             if self.b.bind(next).is_none() {
                 return;
             }

@@ -72,6 +72,7 @@ impl<'a> Translator<'a, '_> {
     ) -> Value {
         self.b.write_out();
         self.b.protect();
+        self.current_mut().dropped.follows_call = true;
         for Activation { place, i, .. } in &self.activations {
             place.write_position(self.b, i.offset);
         }

@@ -57,7 +57,7 @@ impl<'a> Translator<'a, '_> {
             if was_published {
                 self.link_published_frame();
             }
-            self.current_mut().dropped = dropped;
+            self.current_mut().dropped = dropped.into();
             self.pop_held_operands(continuation);
             self.push_result(continuation, results[0]);
             self.go_to(self.next_pc());

@@ -14,6 +14,7 @@ use super::ref_counting::References;
 use super::routines::RELEASE_REENTRANT;
 use super::schema::OBJECT;
 use super::shapes::is_index;
+use super::translator::Dropped;
 use crate::abi::RELEASES_LEFT_FIRST;
 use crate::bytecode::Opcode::BINARY_OP;
 
@@ -75,7 +76,7 @@ impl Translator<'_, '_> {
     /// Notes that the current instruction drops these values next.
     pub fn note_dropped(&mut self, values: &[Value]) {
         let dropped = self.in_order_of_release(values);
-        self.current_mut().dropped.extend(dropped);
+        self.current_mut().dropped.order.extend(dropped);
     }
 
     /// Makes owned references of the borrowed ones that the death of an object of this class could free.
@@ -92,12 +93,28 @@ impl Translator<'_, '_> {
 
     /// Sorts the owned references for release. An object dies when the last reference to it is dropped.
     pub fn order_releases(&mut self) {
-        let dropped = &self.activations[self.activations.len() - 1].dropped;
+        let dropped = &self.activations[self.activations.len() - 1].dropped.order;
         self.b.sort_counts(|value| dropped.iter().rposition(|&it| it == value));
+    }
+
+    /// A borrowed reference that is dropped after an owned one must not die with that, which may be its holder.
+    fn keep_until_their_turn(&mut self) {
+        let Dropped { order, follows_call: false } = self.current().dropped.clone() else { return };
+        let may_finalize = |it: &Value| {
+            !self.class_of(*it).is_some_and(Class::is_leaf) && !self.rooted.contains(it)
+        };
+        let holders = References::from_iter(self.b.spare_counts().filter(may_finalize));
+        let later = order.into_iter().skip_while(|it| !holders.contains(it));
+        for value in
+            References::from_iter(later.filter(|it| may_finalize(it) && !self.b.is_held(*it)))
+        {
+            self.b.protect_one(value);
+        }
     }
 
     /// Takes the dead references from the builder, as of the instruction `next` if there is one.
     fn take_dead(&mut self, next: Option<Pc>) -> DeadReferences {
+        self.keep_until_their_turn();
         self.order_releases();
         // The builder forgets the class of a value with its last slot, so the classes come first.
         let classes: DeadReferences =

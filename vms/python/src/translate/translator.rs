@@ -15,6 +15,21 @@ use jitd_agent::ir::{Pc, Slot, Symbol, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
+/// The references that the current instruction may drop.
+#[derive(Clone, Default)]
+pub struct Dropped {
+    /// In the order in which the interpreter would.
+    pub order: References,
+    /// There has been a reentrant call since, so those that the unit does not own may be gone.
+    pub follows_call: bool,
+}
+
+impl From<References> for Dropped {
+    fn from(order: References) -> Dropped {
+        Dropped { order, follows_call: false }
+    }
+}
+
 /// A function that is being translated: the unit's own, which is the *outermost*, or an inlined one.
 pub struct Activation<'a> {
     pub record: &'a Record,
@@ -27,8 +42,7 @@ pub struct Activation<'a> {
     pub flow: Rc<Flow>,
     pub pc: Pc,
     pub i: Instruction,
-    /// The references that the current instruction may drop, in the order in which the interpreter would.
-    pub dropped: References,
+    pub dropped: Dropped,
     /// For an inlined special method, what its caller does with the result.
     pub sequel: Option<Sequel>,
     /// For an inlined function, where each return goes on, and the references that it drops.

@@ -68,9 +68,11 @@ impl Translator<'_, '_> {
                 continue;
             }
             let operands = self.operands_as_dropped(self.i().staying()..self.i().popped);
-            self.current_mut().dropped = self.in_order_of_release(&operands);
+            self.current_mut().dropped = self.in_order_of_release(&operands).into();
             self.fast_paths();
             if self.b.bind_general_case() {
+                let operands = self.operands_as_dropped(self.i().staying()..self.i().popped);
+                self.current_mut().dropped = self.in_order_of_release(&operands).into();
                 self.try_in_place();
                 self.try_attribute_cache();
                 if self.b.is_reachable() {

@@ -88,6 +88,13 @@ def hot_ends_in_order(left, right, stop):
         print("ended")
 
 
+def hot_outlives_its_holder():
+    last = None
+    items = mortals("held", 2)
+    if last is None:
+        last = items[1]
+
+
 def hot_delegates(table):
     for index, key in enumerate(table):
         yield index, key
@@ -130,6 +137,7 @@ def run(unusual):
         yield attempt(hot_changes, {"a": 1, "b": 2, "c": 3}, change)
     yield hot_holds_last_item(mortals("item", 3))
     yield hot_holds_last_entry(dict(zip("abc", mortals("entry", 3))))
+    yield hot_outlives_its_holder()
     for arguments in (2, 3, None), (3, 2, None), (3, 3, "a1"), (0, 2, None):
         yield hot_ends_in_order(*arguments)
 

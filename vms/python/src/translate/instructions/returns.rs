@@ -26,7 +26,7 @@ impl Translator<'_, '_> {
             return self.current_mut().returns.push((label, dropped));
         }
         let result = self.b.give(result);
-        self.current_mut().dropped = dropped;
+        self.current_mut().dropped = dropped.into();
         self.b.forget_from(HEADER);
         let has_deferred = self.release_dead();
         let status = self.b.op(Op::Ior, &[result, has_deferred]);
