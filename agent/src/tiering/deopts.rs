@@ -25,7 +25,23 @@ pub(crate) const EXITS_OF_A_RARE_CASE: u32 = 20;
 /// So many avoidable exits, and one more for each instruction, have a function translated for their cause.
 const AVOIDABLE_EXITS: u32 = 50;
 /// They must come within this time. Rarer exits cost less than code that expects them would.
-const AVOIDABLE_EXIT_WINDOW: Duration = Duration::from_secs(1);
+pub(crate) const AVOIDABLE_EXIT_WINDOW: Duration = Duration::from_secs(1);
+/// Code that expects exceptions is slower in all its runs, so those have to come much faster.
+pub(crate) const EXCEPTION_WINDOW: Duration = Duration::from_millis(20);
+/// A profile shows that a function raises often if it has done so this many times, and once in so many runs.
+const LEAST_EXCEPTIONS: u32 = 2;
+const RUNS_PER_EXCEPTION: u32 = 12;
+
+impl Function {
+    /// Counts an exception during thorough recording, and returns whether they are too frequent to be left to side
+    /// exits. `runs` are those of the function, or of the instruction if that has more.
+    pub fn record_exception(&self, runs: u32) -> bool {
+        let exceptions = &self.state().exceptions;
+        exceptions.update(|count| count.saturating_add(1));
+        exceptions.get() >= LEAST_EXCEPTIONS
+            && exceptions.get().saturating_mul(RUNS_PER_EXCEPTION) > runs
+    }
+}
 
 impl Policy {
     /// Counts an exit, and discards its unit if that is due.
@@ -69,7 +85,7 @@ impl Policy {
     }
 
     /// Returns whether there have been too many of late.
-    pub fn count_avoidable_exit(&self, function: &Function) -> bool {
+    pub fn count_avoidable_exit(&self, function: &Function, window: Duration) -> bool {
         let (now, (mut count, mut since)) =
             (self.context.now(), function.state().avoidable_exits.get());
         let limit = if self.counts_all_code() {
@@ -77,7 +93,7 @@ impl Policy {
         } else {
             AVOIDABLE_EXITS + function.reached_instructions()
         };
-        if !self.counts_all_code() && now.saturating_sub(since) > AVOIDABLE_EXIT_WINDOW {
+        if !self.counts_all_code() && now.saturating_sub(since) > window {
             (count, since) = (0, now);
         }
         count += 1;

@@ -24,6 +24,8 @@ pub(super) struct FunctionState {
 
     /// The exits that another translation would avoid, and since when they have been counted.
     pub avoidable_exits: Cell<(u32, Duration)>,
+    /// The exceptions that its profile has seen.
+    pub exceptions: Cell<u32>,
 
     /// So many more runs of any instruction are recorded.
     pub thorough_runs: Cell<u32>,

@@ -49,10 +49,15 @@ impl Vm {
     }
 
     /// Counts an exit that is no failed speculation, and that another translation of the function would avoid, such
-    /// as one for an exception. Returns true when such exits cost more than that translation would. The host then
+    /// as one for a finalizer. Returns true when such exits cost more than that translation would. The host then
     /// notes the cause, and invalidates the code.
     pub fn count_deopt(&self, function: &Function) -> bool {
-        self.0.policy.count_avoidable_exit(function)
+        self.0.policy.count_avoidable_exit(function, deopts::AVOIDABLE_EXIT_WINDOW)
+    }
+
+    /// Likewise for an exception, which has to be far more frequent before it is worth slower code.
+    pub fn count_exception(&self, function: &Function) -> bool {
+        self.0.policy.count_avoidable_exit(function, deopts::EXCEPTION_WINDOW)
     }
 
     /// Whether a case that has caused so many exits at one instruction should no longer be treated as rare.

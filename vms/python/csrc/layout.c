@@ -37,7 +37,7 @@ static const struct {
     FIELD(PyMethodDescrObject, d_method), FIELD(PyMemberDescrObject, d_member),
     SLOT(tp_name), SLOT(tp_basicsize), SLOT(tp_flags), SLOT(tp_base), SLOT(tp_mro), SLOT(tp_dict), SLOT(tp_dictoffset),
     SLOT(tp_getattro), SLOT(tp_setattro), SLOT(tp_richcompare), SLOT(tp_descr_get), SLOT(tp_descr_set), SLOT(tp_call),
-    SLOT(tp_new), SLOT(tp_alloc), SLOT(tp_finalize), SLOT(tp_del), SLOT(tp_vectorcall), SLOT(tp_iter), SLOT(tp_iternext),
+    SLOT(tp_new), SLOT(tp_init), SLOT(tp_alloc), SLOT(tp_finalize), SLOT(tp_del), SLOT(tp_vectorcall), SLOT(tp_iter), SLOT(tp_iternext),
 };
 #define SAME_SIZE(type) printf("const _: () = assert!(size_of::<%s>() == %zu, \"%s has another size in C\");\n", #type, sizeof(type), #type)
 

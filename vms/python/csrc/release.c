@@ -163,6 +163,27 @@ static void free_instance(PyObject *object, int depth) {
     Py_DECREF(type);
 }
 
+/* An exception of a builtin class, or of classes that add nothing to one, which has not been raised. */
+static bool is_plain_exception(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object), *base = type;
+    if (!PyExceptionInstance_Check(object) || ((PyBaseExceptionObject *)object)->traceback != NULL) return false;
+    while (base->tp_dealloc == class_dealloc) base = base->tp_base;
+    bool has_weak_references = type->tp_weaklistoffset != 0 && *(PyObject **)((char *)object + type->tp_weaklistoffset) != NULL;
+    return base->tp_dealloc == ((PyTypeObject *)PyExc_BaseException)->tp_dealloc && type->tp_finalize == NULL &&
+           type->tp_del == NULL && !has_weak_references;
+}
+
+/* Whether nothing could tell that it has been raised, if it is then dropped. */
+uintptr_t jitd_is_fresh_exception(PyObject *exception) {
+    return Py_REFCNT(exception) == 1 && Py_TYPE(exception)->tp_finalize == NULL && Py_TYPE(exception)->tp_del == NULL &&
+           ((PyBaseExceptionObject *)exception)->traceback == NULL && ((PyBaseExceptionObject *)exception)->context == NULL;
+}
+
+/* Whether the release of a value, or of a stack reference, would run no finalizer. */
+uintptr_t jitd_outlives_release(PyObject *value) {
+    return !IS_OBJECT(value) || Py_REFCNT(value) > 1 || is_leaf(Py_TYPE(value));
+}
+
 /* Whether its destructor releases nothing but what `tp_traverse` lists, and objects that have no children. */
 static bool is_plain_container(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
@@ -182,7 +203,8 @@ static bool is_plain_container(PyObject *object) {
            type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyDictItems_Type ||
            type == &PySetIter_Type || type == &PyListRevIter_Type ||
            type->tp_dealloc == PyUnicodeIter_Type.tp_dealloc || type == &PyReversed_Type || type == &PyMap_Type ||
-           type == &PyFilter_Type || type == &PySuper_Type || type == &PyDictProxy_Type;
+           type == &PyFilter_Type || type == &PySuper_Type || type == &PyDictProxy_Type ||
+           is_plain_exception(object);
 }
 
 typedef struct {
@@ -199,7 +221,8 @@ static int collect_child(PyObject *child, void *collected) {
 }
 
 static bool is_traversed_in_order(PyObject *object) {
-    return !PyFunction_Check(object) && !PySlice_Check(object) && !Py_IS_TYPE(object, &PyFilter_Type);
+    return !PyFunction_Check(object) && !PySlice_Check(object) && !Py_IS_TYPE(object, &PyFilter_Type) &&
+           !PyExceptionInstance_Check(object);
 }
 
 /* Holds the children while the container's own destructor runs, and then releases them. False if it cannot. */

@@ -119,7 +119,9 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
                 // With an exception, the frame stays at the instruction that raised.
                 frame.set_position(i.start, 0);
                 let (blamed, pc) = exit.blame();
-                if blamed.token() == record.address()
+                if note.contains(FrameNote::AFTER_CLAUSE) {
+                    runtime::jitd_last_instruction = code.address_of_unit(i.start - 1);
+                } else if blamed.token() == record.address()
                     && matches!(exit.reason(), Collect | Watched | Invalidated | Forced)
                 {
                     runtime::jitd_last_instruction =
@@ -170,7 +172,7 @@ unsafe fn learn(jit: &Jit, thread: Thread, exit: &Exit) {
                 jit.force_recompile(record, false, Some((pc, Seen::FINALIZES)))
             }
             (Watched, Some(pc)) if raises(pc) => {
-                let is_habit = jit.vm.count_deopt(&analysis.function);
+                let is_habit = jit.vm.count_exception(&analysis.function);
                 if is_habit {
                     jit.force_recompile(record, true, Some((pc, Seen::RAISES)));
                 }

@@ -41,13 +41,34 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     let previous = analysis.last_profiled.replace(run.is_thorough.then_some(pc));
     let leads_here =
         |&from: &u32| analysis.bytecode.at(from).handler.is_some_and(|it| it.target == offset);
-    for raiser in previous.filter(leads_here).into_iter().chain(i.always_raises().then_some(pc)) {
-        jit.force_recompile(record, true, Some((raiser, Seen::RAISES)));
+    if let Some(raiser) = previous.filter(leads_here) {
+        note_exception(jit, record, frame, raiser);
+    }
+    if run.is_thorough && i.always_raises() {
+        note_exception(jit, record, frame, pc);
     }
     let profiler = Profiler { jit, frame, record, analysis, i, site };
     profiler.deaths();
     profiler.operands();
     Some(!profiler.is_appending(pc))
+}
+
+/// Has the function keep a real frame if it raises often, other than to a clause that ignores the exception.
+fn note_exception(jit: &Jit, record: &Record, frame: Frame, pc: Pc) -> Option<()> {
+    let analysis = record.analysis()?;
+    let (i, site) = (analysis.bytecode.at(pc), analysis.site(pc));
+    let is_silent = match i.op {
+        _ if site.saw(Seen::MISSES) => analysis.bytecode.may_drop_exception(&i),
+        RAISE_VARARGS if i.handler.is_none() => jit.may_drop_exception_below(frame),
+        RAISE_VARARGS => analysis.bytecode.may_drop_exception(&i),
+        CALL | CALL_KW => !site.saw(Seen::REENTRANT) && analysis.bytecode.may_drop_exception(&i),
+        _ => false,
+    };
+    let runs = site.0.runs().max(analysis.runs_of_start());
+    if !is_silent && (record.needs_real_frame.get() || analysis.function.record_exception(runs)) {
+        jit.force_recompile(record, true, Some((pc, Seen::RAISES)));
+    }
+    Some(())
 }
 
 impl Profiler<'_> {
@@ -111,7 +132,9 @@ impl Profiler<'_> {
                 self.note_temporary_arrays();
             }
             UNPACK_SEQUENCE => self.types(self.operand(0), None),
-            GET_AWAITABLE | GET_YIELD_FROM_ITER | LOAD_SPECIAL => _ = self.class(self.operand(0)?),
+            GET_AWAITABLE | GET_YIELD_FROM_ITER | LOAD_SPECIAL | RAISE_VARARGS => {
+                _ = self.class(self.operand(0)?)
+            }
             TO_BOOL => {
                 let object = self.operand(0)?;
                 self.class(object);
@@ -264,7 +287,10 @@ impl Profiler<'_> {
                 return Some(());
             } else if self.i.op != STORE_SUBSCR {
                 self.site.note_position(runtime::jitd_key_position(dict, key));
-                self.note_general_case_if(dict.place_of(key).is_none());
+                self.site.note_if(dict.is_sure_to_lack(key), Seen::MISSES);
+                let is_silent =
+                    dict.is_sure_to_lack(key) && self.analysis.bytecode.may_drop_exception(&self.i);
+                self.note_general_case_if(dict.place_of(key).is_none() && !is_silent);
                 return Some(());
             }
             dict.get(key)

@@ -68,6 +68,23 @@ DEFINITIONS = """
         table[i] = table[i & 1] = i
         return len(table), table.values() is None
 
+    def lookup(key):
+        try:
+            return table[key]
+        except KeyError:
+            return 0
+
+    def checked(i):
+        if i % 4 == 0:
+            raise ValueError
+        return i
+
+    def guarded(i):
+        try:
+            return checked(i)
+        except ValueError:
+            pass
+
     def adder(k):
         return lambda x: x + k
 
@@ -103,6 +120,7 @@ IDIOMS = [
     "[k for k in table], [v for v in table.values()], [k * v for k, v in table.items()]",
     "next(iter(table)), table['ship'], table.setdefault('ship', 0), words[0] < words[i & 3]",
     "adder(i)(1)",
+    "lookup('ship' if i & 3 else 'none'), guarded(i)",
     "list(words).extend(words), tuple(words), i.bit_length()",
 ]
 

@@ -44,6 +44,11 @@ impl Builder {
         value
     }
 
+    /// Whether the code owns a reference to the value.
+    pub fn is_owned(&self, value: Value) -> bool {
+        self.path.owned.contains(value)
+    }
+
     /// Whether a slot holds the value, directly or through virtual objects.
     pub fn is_held(&self, value: Value) -> bool {
         self.path.holds(value)

@@ -23,6 +23,23 @@ impl Builder {
         }
     }
 
+    /// The values of the frame at `depth`, from its slot `first` up to the next frame. The outermost is at 0.
+    pub fn values_in(&self, depth: usize, first: Slot) -> Vec<(Slot, Value)> {
+        if depth >= self.frames.len() {
+            return Vec::new();
+        }
+        let frame = self.frames.at(depth);
+        let is_wanted = |&(index, _): &(usize, Value)| {
+            index >= frame.index_of(first) && self.frames.depth_of(index) == depth
+        };
+        self.path
+            .slots
+            .iter()
+            .filter(is_wanted)
+            .map(|(index, it)| (frame.slot_at(index), it))
+            .collect()
+    }
+
     /// The value of a slot of any frame. It is loaded if need be, and then cached.
     pub(super) fn get_unshared(&mut self, index: usize) -> Value {
         if let Some(value) = self.path.slots.value(index) {

@@ -4,6 +4,7 @@
 //! by `tests/*.rs`.
 
 pub mod arguments;
+pub mod clauses;
 mod control_flow;
 mod exception_table;
 mod instruction;

@@ -68,6 +68,22 @@ builtin_classes! {
     cell = PyCell_Type;
 }
 
+macro_rules! exception_classes {
+    ($($name:ident = $static:ident;)*) => {
+        impl Class {
+            $(pub fn $name() -> Class {
+                // SAFETY: the pointer is to a static class, and never changes.
+                Class(Object::of_static(unsafe { ffi::$static }))
+            })*
+        }
+    };
+}
+
+exception_classes! {
+    base_exception = PyExc_BaseException;
+    key_error = PyExc_KeyError;
+}
+
 impl TypeTag {
     pub fn class(self) -> Option<Class> {
         Some(match self {
@@ -225,6 +241,20 @@ impl Class {
     pub fn has_only_true_instances(self) -> bool {
         self != Object::none().class()
             && [c"__bool__", c"__len__"].into_iter().all(|it| self.lookup_special(it).is_none())
+    }
+
+    /// Whether it is an exception that can be made from no arguments, with no guest code.
+    pub fn is_plain_exception(self) -> bool {
+        let makes_plainly = |base: Class| {
+            self.is_subclass_of(base)
+                && same_slot!(self, base, tp_new)
+                && same_slot!(self, base, tp_init)
+        };
+        // SAFETY: the pointer is to a static class, and never changes.
+        let stop_iteration = Class(Object::of_static(unsafe { ffi::PyExc_StopIteration }));
+        (self == stop_iteration || makes_plainly(Class::base_exception()))
+            && (self.is_static() || self.is_called_as_usual())
+            && self.slots().tp_finalize.is_none()
     }
 
     /// Whether a call of it runs `__new__` and then `__init__`.

@@ -32,6 +32,7 @@ impl Frame {
         namespace: Option<Object> = FRAME_NAMESPACE;
         globals: Object = FRAME_GLOBALS;
         builtins: Object = FRAME_BUILTINS;
+        position: usize = FRAME_INSTRUCTION;
         stack_pointer: usize = FRAME_STACK_POINTER;
     }
 
@@ -44,7 +45,12 @@ impl Frame {
         self.reference(abi::FRAME_CODE).and_then(Object::as_code).expect("a guest frame has code")
     }
 
-    fn caller(self) -> Option<Frame> {
+    /// The offset of the instruction that it is at.
+    pub fn offset(self) -> u32 {
+        (self.position().wrapping_sub(self.code().address_of_unit(0)) / 2) as u32
+    }
+
+    pub fn caller(self) -> Option<Frame> {
         runtime::jitd_guest_frame(self.previous())
     }
 

@@ -20,6 +20,8 @@ bitflags::bitflags! {
         const TAKEN = 1;
         /// The locals are in the interpreter's frame, and not in slots.
         const REAL_FRAME = 1 << 1;
+        /// It resumes after an `except` clause that was translated along with its raise.
+        const AFTER_CLAUSE = 1 << 2;
     }
 }
 

@@ -254,6 +254,10 @@ impl Analysis {
         first.is_none_or(|(_, site)| site.own_runs() > 0)
     }
 
+    pub fn runs_of_start(&self) -> u32 {
+        self.sites().skip_while(|(i, _)| i.op != RESUME).nth(1).map_or(0, |(_, site)| site.runs())
+    }
+
     pub fn has_run_loop(&self) -> bool {
         self.bytecode.has_loop()
             && self.sites().any(|(i, site)| i.op == JUMP_BACKWARD && site.runs() > 0)

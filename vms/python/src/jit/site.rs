@@ -36,6 +36,8 @@ bitflags::bitflags! {
         const SPECIAL_METHOD = 1 << 12;
         /// It takes a slice of a string, a list or a tuple, with no step.
         const SLICES = 1 << 13;
+        /// A dict has lacked the key.
+        const MISSES = 1 << 14;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::record::{Analysis, Mark, Record, must_suspend_events};
 use super::watch::{self, Watches};
-use crate::cpython::{Code, PyFunction, runtime};
+use crate::cpython::{Code, Frame, PyFunction, runtime};
 use jitd_agent::{Assumption, Sampler, Vm};
 use pyo3::ffi;
 use rustc_hash::FxHashSet;
@@ -192,6 +192,18 @@ impl Jit {
             self.vm.set_enabled(&analysis.function, is_enabled);
             record.countdown.set(0);
         }
+    }
+
+    /// Whether the frame's caller could inline it, and would then drop an exception from it unseen.
+    pub fn may_drop_exception_below(&self, frame: Frame) -> bool {
+        let waits_in = |caller: Frame| {
+            let bytecode = &self.record_of(caller.code())?.analysis()?.bytecode;
+            Some((bytecode, bytecode.at(bytecode.pc_at(caller.offset())?)))
+        };
+        frame
+            .caller()
+            .and_then(waits_in)
+            .is_some_and(|(bytecode, i)| bytecode.may_drop_exception(&i))
     }
 
     /// Records which function runs the code, and with which globals and builtins.

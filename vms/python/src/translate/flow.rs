@@ -28,9 +28,23 @@ pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {
         if let Some(handler) = handler {
             step.may_write.insert_range(stack(handler.depth)..stack(handler.depth + 2));
         }
+        let mut ends = Vec::new();
+        if let Some(handler) = i.handler {
+            for body in bytecode.clauses(handler).into_iter().filter_map(|it| it.body) {
+                step.may_write.insert(stack(handler.depth));
+                body.stores
+                    .iter()
+                    .filter(|_| has_locals)
+                    .for_each(|it| step.may_write.insert(local_slot(it.1)));
+                ends.push(body.last.end);
+            }
+        }
         let next = (i.falls_through() && i.op != YIELD_VALUE).then_some(i.end);
-        let offsets =
-            next.into_iter().chain(i.jump().map(|it| it.0)).chain(handler.map(|it| it.target));
+        let offsets = next
+            .into_iter()
+            .chain(i.jump().map(|it| it.0))
+            .chain(handler.map(|it| it.target))
+            .chain(ends);
         let successors = offsets.filter_map(|offset| bytecode.pc_at(offset));
         // What lies above the stack is dead, whatever the successors have there.
         let deepest = successors.clone().map(|next| bytecode.at(next).depth).max();

@@ -47,7 +47,7 @@ impl<'a> Translator<'a, '_> {
         let spec = FrameSpec::new(&analysis.function, &flow);
         self.b.push_frame(spec.based_at(base).starting_at(pc).holding(OBJECT));
         self.b.set_storage(place.clone());
-        let (i, (dropped, returns)) = (analysis.bytecode.at(pc), Default::default());
+        let (i, (dropped, returns, unwindings)) = (analysis.bytecode.at(pc), Default::default());
         self.activations.push(Activation {
             record,
             analysis,
@@ -60,6 +60,7 @@ impl<'a> Translator<'a, '_> {
             dropped,
             sequel: None,
             returns,
+            unwindings,
         });
     }
 

@@ -49,7 +49,8 @@ impl<'a> Translator<'a, '_> {
         self.publish_callee(function);
         self.walk();
         let was_published = std::mem::replace(&mut self.published, published) != published;
-        let returns = self.activations.pop().map(|callee| callee.returns).unwrap_or_default();
+        let (returns, unwindings) =
+            self.activations.pop().map(|it| (it.returns, it.unwindings)).unwrap_or_default();
         self.b.pop_frame();
         self.set_note(FrameNote::empty());
         for (label, dropped) in returns {
@@ -62,5 +63,6 @@ impl<'a> Translator<'a, '_> {
             self.push_result(continuation, results[0]);
             self.go_to(self.next_pc());
         }
+        unwindings.into_iter().for_each(|it| self.unwind(it));
     }
 }

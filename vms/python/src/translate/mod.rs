@@ -40,6 +40,7 @@ mod routines;
 mod samplers;
 pub mod schema;
 mod shapes;
+mod silent_raise;
 mod symbols;
 mod translator;
 mod unit;

@@ -5,6 +5,7 @@ use super::frame_place::FramePlace;
 use super::host_ops::HostOp;
 use super::ref_counting::{RefCounting, References};
 use super::shapes::{self, PythonShape};
+use super::silent_raise::Unwinding;
 use super::symbols::Symbols;
 use crate::bytecode::{Bytecode, Instruction};
 use crate::cpython::{Code, Dict, Layout, Object};
@@ -47,6 +48,7 @@ pub struct Activation<'a> {
     pub sequel: Option<Sequel>,
     /// For an inlined function, where each return goes on, and the references that it drops.
     pub returns: Vec<(Label, References)>,
+    pub unwindings: Vec<Unwinding>,
 }
 
 pub struct Translator<'a, 'vm> {

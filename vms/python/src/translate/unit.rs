@@ -161,6 +161,7 @@ impl Translator<'_, '_> {
             SET_FUNCTION_ATTRIBUTE => self.set_function_attribute(),
             CALL | CALL_KW if !self.is_collector_eager => self.call(),
             CALL_FUNCTION_EX if !self.is_collector_eager => self.call_unpacked(),
+            RAISE_VARARGS => self.raise(),
             RETURN_VALUE => self.return_value(),
             YIELD_VALUE => self.yield_value(),
             _ => self.b.fall_back(),

@@ -96,6 +96,23 @@ impl Translator<'_, '_> {
         self.read_name(builtins, name)
     }
 
+    /// What a name is for the activation at `depth`, if that is a constant.
+    pub fn constant_global(&mut self, depth: usize, name: Object) -> Option<Object> {
+        let (namespaces, is_certain) = self.activations[depth].namespaces?;
+        for (dict, field) in namespaces.into_iter().zip([abi::FRAME_GLOBALS, abi::FRAME_BUILTINS]) {
+            let expected = self.watch_namespace(dict).filter(|_| is_certain || depth == 0)?;
+            if depth == 0 {
+                self.require_in_frame(field, expected);
+            }
+            if !self.jit.watches.namespaces.depend_on_binding(self.b, dict, name) {
+                return None;
+            } else if !dict.is_sure_to_lack(name) {
+                return dict.get(name);
+            }
+        }
+        None
+    }
+
     pub fn load_global(&mut self) {
         let Some(value) = self.read_global(self.name()) else { return self.b.fall_back() };
         let results = [value, self.absent()];

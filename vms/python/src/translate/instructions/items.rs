@@ -86,6 +86,22 @@ impl Translator<'_, '_> {
         self.require_for(place, is_found, Reason::Bounds)
     }
 
+    /// Likewise, but a missing key goes to the clause for it if that ignores the exception.
+    fn place_or_key_error(&mut self, dict: Value, key: Value) -> Value {
+        let may_be_missing = self.site().saw(Seen::MISSES) || self.site().exits() > 0;
+        let Some(catcher) = may_be_missing.then(|| self.catcher_of(Class::key_error())).flatten()
+        else {
+            return self.place_of_entry(dict, key);
+        };
+        let (found, place) = (self.b.label(), self.place_in_dict(dict, key));
+        self.require_op(place, Op::Ieq, 0, Otherwise::Goto(found));
+        // The exception would hold the key.
+        let key = self.operand(1);
+        self.raise_silently(catcher, Some(key));
+        self.b.bind(found);
+        self.b.op(Op::Pin, &[place])
+    }
+
     /// Dispatches on the container's type. The key's is guarded only for a sequence.
     fn by_container(
         &mut self,
@@ -126,7 +142,7 @@ impl Translator<'_, '_> {
             let item = match ty {
                 Other => return this.subscript_instance(&[container, key]),
                 Dict => {
-                    let place = this.place_of_entry(container, key);
+                    let place = this.place_or_key_error(container, key);
                     this.load_object(place, at::DICT_VALUE)
                 }
                 Str => {

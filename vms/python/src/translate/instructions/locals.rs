@@ -20,10 +20,15 @@ impl Translator<'_, '_> {
         self.needs_real_frame && self.is_outermost()
     }
 
+    /// The stack reference in the outermost frame.
+    pub fn local_in_memory(&mut self, index: u32) -> Value {
+        let frame = self.b.argument();
+        self.b.load(frame, local_at(index))
+    }
+
     pub fn local(&mut self, index: u32, is_bound: bool) -> Value {
         if self.has_locals_in_memory() {
-            let frame = self.b.argument();
-            let bits = self.b.load(frame, local_at(index));
+            let bits = self.local_in_memory(index);
             return if is_bound { self.untagged(bits) } else { self.untagged_any(bits) };
         }
         let readonly_parameters =
