@@ -92,6 +92,8 @@ static bool finds_small_ints(void) {
 static const char *check_runtime(void) {
     REQUIRE("_PyRuntime.ref_tracer", finds_reference_tracer());
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__class__), "__class__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__contains__), "__contains__"));
+    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__setattr__), "__setattr__"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__getattribute__), "__getattribute__"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__instancecheck__), "__instancecheck__"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__name__), "__name__"));

@@ -137,6 +137,15 @@ static PyObject *next_by_index(PyThreadState *tstate, PyObject **in) {
 }
 #endif
 
+/* After an iterator has given no item. False if that is an error, and not its end. */
+bool jitd_end_iteration(PyThreadState *tstate) {
+    if (tstate->current_exception == NULL) return true;
+    if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return false;
+    _PyEval_MonitorRaise(tstate, tstate->current_frame, tstate->current_frame->instr_ptr);
+    PyErr_Clear();
+    return true;
+}
+
 /* FOR_ITER. At the end it returns ABSENT. */
 PyObject *jitd_next(PyThreadState *tstate, PyObject **in, int oparg, uint64_t owned) {
 #if SINCE_3_15
@@ -145,13 +154,7 @@ PyObject *jitd_next(PyThreadState *tstate, PyObject **in, int oparg, uint64_t ow
     iternextfunc next = Py_TYPE(in[0])->tp_iternext;
     if (next == NULL) return PyErr_Format(PyExc_TypeError, "'%.100s' object is not an iterator", Py_TYPE(in[0])->tp_name);
     PyObject *item = next == next_of_generator ? next_on(tstate, in[0]) : next(in[0]);
-    if (item != NULL) return item;
-    if (tstate->current_exception != NULL) {
-        if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return NULL;
-        _PyEval_MonitorRaise(tstate, tstate->current_frame, tstate->current_frame->instr_ptr);
-        PyErr_Clear();
-    }
-    return ABSENT;
+    return item != NULL ? item : jitd_end_iteration(tstate) ? ABSENT : NULL;
 }
 
 /* SEND. A value that was returned, not yielded, has its lowest bit set. */

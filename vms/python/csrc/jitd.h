@@ -60,7 +60,7 @@ enum {
     /* A frame that waits for an inlined call has there the length of its instruction, one of the sequels
      * below, and how many operands it holds meanwhile. */
     SEQUEL_SHIFT = 4,
-    HELD_SHIFT = 8,
+    HELD_SHIFT = 9,
     /* The pending exception has this frame in its traceback already. */
     RERAISED = 0x7FFF,
 };
@@ -71,7 +71,7 @@ enum { COERCES_TO_BOOL = 16, RELATION_SHIFT = 5 };
 /* See `Sequel` in `translate/continuation.rs`. */
 enum {
     THEN_KEEP, THEN_DISCARD, THEN_ATTRIBUTE, THEN_OPERATOR, THEN_COMPARISON, THEN_TRUTH, THEN_LENGTH_AS_TRUTH, THEN_LENGTH,
-    THEN_CONTAINMENT, THEN_INSTANCE, THEN_ITEM,
+    THEN_CONTAINMENT, THEN_INSTANCE, THEN_ITEM, THEN_ITERATOR, THEN_NEXT, THEN_VALUE, THEN_PRESENCE, THEN_VALUE_OR_DEFAULT,
 };
 
 /* The start of a warm code object's record. `src/abi.rs` declares it too, and layout.c checks that. */
@@ -207,6 +207,9 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool);
          perturbation >>= 5, slot = (slot * 5 + perturbation + 1) & mask)                          \
         for (setentry *entry = &(set)->table[slot], *last = entry + (slot + 9 <= mask ? 9 : 0); entry <= last; entry++)
 
+/* hashed.c */
+PyObject *jitd_finish_lookup(PyObject *container, PyObject *key, PyObject *result);
+
 /* lookups.c */
 Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key);
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key);
@@ -288,6 +291,7 @@ PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t coun
 /* generators.c */
 Operation jitd_send, jitd_next;
 PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame);
+bool jitd_end_iteration(PyThreadState *tstate);
 void jitd_hook_generators(void);
 void jitd_unhook_generators(void);
 

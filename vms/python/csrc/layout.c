@@ -92,6 +92,11 @@ static void print_frames(void) {
     SAME(u32, THEN_CONTAINMENT);
     SAME(u32, THEN_INSTANCE);
     SAME(u32, THEN_ITEM);
+    SAME(u32, THEN_ITERATOR);
+    SAME(u32, THEN_NEXT);
+    SAME(u32, THEN_VALUE);
+    SAME(u32, THEN_PRESENCE);
+    SAME(u32, THEN_VALUE_OR_DEFAULT);
     printf("pub const RELEASES_LEFT_FIRST: bool = %s;\n", RELEASES_LEFT_FIRST ? "true" : "false");
     static_assert(INLINE_CACHE_ENTRIES_LOAD_ATTR < 15, "the length of an instruction fits below SEQUEL_SHIFT");
     SAME(u32, HAS_FRAME_HOOK);

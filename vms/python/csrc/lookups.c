@@ -130,6 +130,13 @@ static int is_in_set(PySetObject *set, PyObject *key, Py_hash_t hash) {
     }
 }
 
+/* Like `jitd_try_contains` for a dict or a set, and a key that has this hash. */
+Py_ssize_t jitd_contains_by_hash(PyObject *container, PyObject *key, Py_hash_t hash) {
+    if (!PyDict_Check(container)) return is_in_set((PySetObject *)container, key, hash);
+    PyObject **place = jitd_search_dict((PyDictObject *)container, key, hash);
+    return place == (PyObject **)ABSENT ? -1 : place != NULL;
+}
+
 static bool is_plain_key(PyObject *key) { return PyUnicode_CheckExact(key) || PyLong_CheckExact(key) || key == Py_None; }
 
 static int is_in_sequence(PyObject *sequence, PyObject *key) {
@@ -153,7 +160,10 @@ Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key) {
     if (PyUnicode_CheckExact(container) && PyUnicode_CheckExact(key) && PyUnicode_KIND(container) == PyUnicode_KIND(key)) {
         return PyUnicode_Contains(container, key);
     }
-    PyObject **place = PyDict_CheckExact(container) ? jitd_dict_place((PyDictObject *)container, key) : (PyObject **)ABSENT;
+    PyObject *name = &_Py_ID(__contains__);
+    bool is_dict = PyDict_CheckExact(container) ||
+                   (PyDict_Check(container) && jitd_class_entry(Py_TYPE(container), name) == jitd_class_entry(&PyDict_Type, name));
+    PyObject **place = is_dict ? jitd_dict_place((PyDictObject *)container, key) : (PyObject **)ABSENT;
     return place == (PyObject **)ABSENT ? -1 : place != NULL;
 }
 

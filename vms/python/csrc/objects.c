@@ -209,3 +209,7 @@ Py_ssize_t jitd_compare_strings(PyObject *left, PyObject *right) {
     }
     return PyUnicode_Compare(left, right);
 }
+
+uintptr_t jitd_is_iterator(PyObject *object) {
+    return PyIter_Check(object);
+}

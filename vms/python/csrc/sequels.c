@@ -6,6 +6,7 @@
 #include "jitd.h"
 
 #include <internal/pycore_abstract.h>
+#include <internal/pycore_pyerrors.h>
 
 #define NUMBER_SLOT(slot, text) {offsetof(PyNumberMethods, slot), text}
 
@@ -97,6 +98,42 @@ static void describe_attribute_error(PyThreadState *tstate, PyObject *object, Py
     }
 }
 
+static PyObject *as_iterator(PyObject *iterable, PyObject *result) {
+    if (PyIter_Check(result)) return result;
+    if (SINCE_3_15) {
+        PyErr_Format(PyExc_TypeError, "%T.__iter__() must return an iterator, not %T", iterable, result);
+    } else {
+        PyErr_Format(PyExc_TypeError, "iter() returned non-iterator of type '%.100s'", Py_TYPE(result)->tp_name);
+    }
+    Py_DECREF(result);
+    return NULL;
+}
+
+/* `hash` is what the key's `__hash__` has returned, or NULL. */
+static PyObject *look_up(int sequel, PyObject *hash, _PyStackRef *operands, int count, int oparg) {
+    PyObject *container = PyStackRef_AsPyObjectBorrow(operands[sequel == THEN_VALUE ? 0 : 1]);
+    PyObject *key = PyStackRef_AsPyObjectBorrow(operands[sequel == THEN_PRESENCE ? 0 : sequel == THEN_VALUE ? 1 : 2]);
+    PyObject *found = jitd_finish_lookup(container, key, hash);
+    if (found != NULL && sequel == THEN_PRESENCE) {
+        jitd_release_operands(&found, 1);
+        return PyBool_FromLong((found != ABSENT) != oparg);
+    }
+    if (found != ABSENT) return found;
+    if (sequel == THEN_VALUE_OR_DEFAULT) return count > 3 ? PyStackRef_AsPyObjectNew(operands[3]) : Py_None;
+    _PyErr_SetKeyError(key);
+    return NULL;
+}
+
+/* FOR_ITER, whose jump passes over the END_FOR at its target. */
+static void take_item(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next, PyObject *item) {
+    if (item != NULL) {
+        _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal(item));
+    } else if (!jitd_end_iteration(tstate)) {
+        return;
+    }
+    jitd_advance_frame(tstate, frame, next + (item ? 0 : frame->instr_ptr->op.arg + 1));
+}
+
 static PyObject *convert(int sequel, PyObject *result, _PyStackRef *operands, int count, int oparg) {
     PyObject *first = count > 0 ? PyStackRef_AsPyObjectBorrow(operands[0]) : NULL;
     switch (sequel) {
@@ -109,6 +146,7 @@ static PyObject *convert(int sequel, PyObject *result, _PyStackRef *operands, in
     case THEN_LENGTH: return as_length(result);
     case THEN_LENGTH_AS_TRUTH: return (result = as_length(result)) ? truth_of(result, false) : NULL;
     case THEN_CONTAINMENT: return truth_of(result, oparg);
+    case THEN_ITERATOR: return as_iterator(first, result);
     case THEN_INSTANCE: return initialize(result, operands, count);
     default: return result;
     }
@@ -124,16 +162,20 @@ void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyOb
         PyObject *name = PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, oparg >> 1);
         describe_attribute_error(tstate, PyStackRef_AsPyObjectBorrow(operands[0]), name);
     }
+    if (sequel == THEN_NEXT) return take_item(tstate, frame, frame->instr_ptr + length, result);
+    if (sequel == THEN_VALUE || sequel == THEN_PRESENCE || sequel == THEN_VALUE_OR_DEFAULT) {
+        result = look_up(sequel, result, operands, count, oparg);
+    }
     if (result == NULL || (result = convert(sequel, result, operands, count, oparg)) == NULL) return;
 
     if (sequel == THEN_DISCARD) Py_DECREF(result);
-    if (RELEASES_LEFT_FIRST && (sequel == THEN_OPERATOR || sequel == THEN_ITEM)) PyStackRef_CLEAR(operands[0]);
+    if (RELEASES_LEFT_FIRST && (sequel == THEN_OPERATOR || sequel == THEN_ITEM || sequel == THEN_VALUE)) PyStackRef_CLEAR(operands[0]);
     while (frame->stackpointer > operands) {
         _PyStackRef popped = _PyFrame_StackPop(frame);
         PyStackRef_XCLOSE(popped);
     }
     if (sequel == THEN_COMPARISON && oparg & COERCES_TO_BOOL && (result = truth_of(result, false)) == NULL) return;
     if (sequel != THEN_DISCARD) _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal(result));
-    if (sequel == THEN_ATTRIBUTE && oparg & 1) _PyFrame_StackPush(frame, PyStackRef_NULL);
+    if (sequel == THEN_ITERATOR ? SINCE_3_15 : sequel == THEN_ATTRIBUTE && oparg & 1) _PyFrame_StackPush(frame, PyStackRef_NULL);
     jitd_advance_frame(tstate, frame, frame->instr_ptr + length);
 }

@@ -119,6 +119,9 @@ impl Profiler<'_> {
                 let answer = runtime::jitd_try_contains(self.operand(1)?, self.operand(0)?);
                 match self.special(self.operand(1)?, c"__contains__") {
                     Some(()) => _ = self.class(self.operand(1)?),
+                    None if self.hashed(self.operand(0)?).is_some() => {
+                        _ = self.class(self.operand(1)?)
+                    }
                     None => self.note_general_case_if(answer < 0),
                 }
             }
@@ -153,7 +156,10 @@ impl Profiler<'_> {
             }
             GET_ITER | FOR_ITER => {
                 let class = self.class(self.operand(0)?);
-                self.site.note_if(!translate::has_inline_iteration(class), Seen::REENTRANT);
+                let method = if self.i.op == GET_ITER { c"__iter__" } else { c"__next__" };
+                let is_inline = translate::has_inline_iteration(class)
+                    || self.visit_special(class, method).is_some();
+                self.site.note_if(!is_inline, Seen::REENTRANT);
                 self.note_general_case_if(runtime::jitd_has_split_table(self.operand(0)?));
             }
             STORE_SUBSCR => {
@@ -272,6 +278,14 @@ impl Profiler<'_> {
         Some(())
     }
 
+    /// None unless the key has a `__hash__` in Python.
+    fn hashed(&self, key: Object) -> Option<()> {
+        self.visit_special(key.class(), c"__hash__")?;
+        self.analysis.hashed.set(self.jit.track_class(key.class()));
+        self.site.note(Seen::HASHES | Seen::UNUSUAL);
+        Some(())
+    }
+
     fn slice(&self, sequence: Object, bounds: Option<[Object; 2]>) {
         let is_plain =
             bounds.is_some_and(|[start, stop]| runtime::jitd_can_slice(sequence, start, stop));
@@ -284,6 +298,8 @@ impl Profiler<'_> {
             self.types(Some(container), None);
             if self.i.op == STORE_SUBSCR && dict.is_sure_to_lack(key) {
                 self.site.note(Seen::ADDS);
+                return Some(());
+            } else if self.i.op != STORE_SUBSCR && self.hashed(key).is_some() {
                 return Some(());
             } else if self.i.op != STORE_SUBSCR {
                 self.site.note_position(runtime::jitd_key_position(dict, key));
@@ -434,7 +450,9 @@ impl Profiler<'_> {
                 Builtin::Method(Method::Get | Method::SetDefault | Method::TakesKey),
                 &[container, key, ..],
             ) => {
-                if let Some(dict) = container.as_dict() {
+                if builtin == Builtin::Method(Method::Get) && self.hashed(key).is_some() {
+                    return true;
+                } else if let Some(dict) = container.as_dict() {
                     self.site.note_position(runtime::jitd_key_position(dict, key));
                 }
                 runtime::jitd_try_contains(container, key) >= 0

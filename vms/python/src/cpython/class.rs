@@ -41,6 +41,8 @@ builtin_classes! {
     dict_values = PyDictValues_Type;
     dict_items = PyDictItems_Type;
     set = PySet_Type;
+    frozenset = PyFrozenSet_Type;
+    slot_wrapper = PyWrapperDescr_Type;
     range = PyRange_Type;
     slice = PySlice_Type;
     code = PyCode_Type;
@@ -81,6 +83,7 @@ macro_rules! exception_classes {
 
 exception_classes! {
     base_exception = PyExc_BaseException;
+    stop_iteration = PyExc_StopIteration;
     key_error = PyExc_KeyError;
 }
 
@@ -250,9 +253,7 @@ impl Class {
                 && same_slot!(self, base, tp_new)
                 && same_slot!(self, base, tp_init)
         };
-        // SAFETY: the pointer is to a static class, and never changes.
-        let stop_iteration = Class(Object::of_static(unsafe { ffi::PyExc_StopIteration }));
-        (self == stop_iteration || makes_plainly(Class::base_exception()))
+        (self == Class::stop_iteration() || makes_plainly(Class::base_exception()))
             && (self.is_static() || self.is_called_as_usual())
             && self.slots().tp_finalize.is_none()
     }

@@ -70,6 +70,11 @@ impl Code {
         self.flags() & (ffi::CO_GENERATOR | ffi::CO_COROUTINE | ffi::CO_ASYNC_GENERATOR) != 0
     }
 
+    /// Whether it is a generator that is neither a coroutine nor asynchronous.
+    pub fn makes_iterator(self) -> bool {
+        self.flags() & ffi::CO_GENERATOR != 0
+    }
+
     pub fn is_nested(self) -> bool {
         self.flags() & ffi::CO_NESTED != 0
     }

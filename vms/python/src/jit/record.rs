@@ -45,6 +45,8 @@ pub struct Analysis {
     pub owner: Cell<usize>,
     /// The address of the last class with a `__len__` in Python that it has passed to `len`.
     pub measured: Cell<usize>,
+    /// Likewise for the last key with a `__hash__` in Python that it has looked up.
+    pub hashed: Cell<usize>,
     /// The instruction that ran last, while all runs are recorded.
     pub last_profiled: Cell<Option<Pc>>,
     pub is_switched_off: Cell<bool>,
@@ -155,6 +157,7 @@ impl Record {
             namespaces: [0; 2].into(),
             owner: 0.into(),
             measured: 0.into(),
+            hashed: 0.into(),
             last_profiled: None.into(),
             is_switched_off: false.into(),
         }))

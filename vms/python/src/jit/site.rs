@@ -38,6 +38,8 @@ bitflags::bitflags! {
         const SLICES = 1 << 13;
         /// A dict has lacked the key.
         const MISSES = 1 << 14;
+        /// A key has had a `__hash__` in Python.
+        const HASHES = 1 << 15;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::record::{Analysis, Mark, Record, must_suspend_events};
 use super::watch::{self, Watches};
+use crate::bytecode::Opcode::FOR_ITER;
 use crate::cpython::{Code, Frame, PyFunction, runtime};
 use jitd_agent::{Assumption, Sampler, Vm};
 use pyo3::ffi;
@@ -203,7 +204,7 @@ impl Jit {
         frame
             .caller()
             .and_then(waits_in)
-            .is_some_and(|(bytecode, i)| bytecode.may_drop_exception(&i))
+            .is_some_and(|(bytecode, i)| i.op == FOR_ITER || bytecode.may_drop_exception(&i))
     }
 
     /// Records which function runs the code, and with which globals and builtins.

@@ -47,7 +47,8 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn suits_builtins(&self) -> bool {
-        self.has_plain_arguments() && !self.site().saw(Seen::UNUSUAL)
+        self.has_plain_arguments()
+            && (!self.site().saw(Seen::UNUSUAL) || self.site().saw(Seen::HASHES))
     }
 
     fn native_target(&self, native: Native, is_unbound: bool) -> Option<Target<'a>> {

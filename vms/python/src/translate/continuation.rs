@@ -6,9 +6,10 @@
 //! an exit anywhere in the callee, `csrc/sequels.c` does all of it, so the two must agree.
 
 use super::prelude::*;
+use super::translator::Activation;
 use crate::abi;
 use crate::bytecode::Opcode::*;
-use crate::jit::FrameNote;
+use crate::jit::{FrameNote, local_slot};
 
 #[derive(Clone, Copy)]
 pub enum Continuation {
@@ -41,9 +42,20 @@ pub enum Sequel {
     Containment,
     /// Of `__new__`, which may return an instance of another class than this, or none.
     Instance(Class),
+    /// Of `__iter__`, and of `__next__`, whose `StopIteration` ends the loop.
+    Iterator,
+    Next,
+    /// Of a key's `__hash__`, for a subscript, for `in` and for `dict.get`.
+    Value,
+    Presence,
+    ValueOrDefault,
 }
 
 impl Sequel {
+    pub fn is_lookup(self) -> bool {
+        matches!(self, Sequel::Value | Sequel::Presence | Sequel::ValueOrDefault)
+    }
+
     fn code(self) -> u32 {
         match self {
             Sequel::Discard => abi::THEN_DISCARD,
@@ -57,6 +69,11 @@ impl Sequel {
             Sequel::Length => abi::THEN_LENGTH,
             Sequel::Containment => abi::THEN_CONTAINMENT,
             Sequel::Instance(_) => abi::THEN_INSTANCE,
+            Sequel::Iterator => abi::THEN_ITERATOR,
+            Sequel::Next => abi::THEN_NEXT,
+            Sequel::Value => abi::THEN_VALUE,
+            Sequel::Presence => abi::THEN_PRESENCE,
+            Sequel::ValueOrDefault => abi::THEN_VALUE_OR_DEFAULT,
         }
     }
 }
@@ -107,7 +124,7 @@ impl Translator<'_, '_> {
             Continuation::Push => 0..0,
             Continuation::Construct(_) => 1..1,
             Continuation::ConstructHolding(_) => 1..self.i().popped,
-            Continuation::Then(_) => 0..self.i().popped,
+            Continuation::Then(_) => self.i().staying()..self.i().popped,
         }
     }
 
@@ -145,11 +162,20 @@ impl Translator<'_, '_> {
     pub fn push_result(&mut self, continuation: Continuation, result: Value) {
         if continuation.has_result() {
             let results = [result, self.absent()];
+            let (staying, pushed) = (self.i().staying(), self.i().pushed);
             self.set_slots(
-                self.operand_slot(0),
-                results.into_iter().take(self.i().pushed as usize),
+                self.operand_slot(staying),
+                results.into_iter().take((pushed - staying) as usize),
             );
         }
+    }
+
+    /// The operands that the calling instruction holds during the current inlined call.
+    pub fn operands_of_caller(&self) -> Vec<Value> {
+        let depth = self.activations.len() - 2;
+        let Activation { record, i, .. } = &self.activations[depth];
+        let first = local_slot(record.code.locals() + i.depth - i.popped);
+        self.b.values_in(depth, first).into_iter().map(|it| it.1).collect()
     }
 
     /// At an inlined function's return, guards that its result is of the usual sort for the sequel, and
@@ -158,7 +184,12 @@ impl Translator<'_, '_> {
         let unusual = Otherwise::Exit(Reason::Override);
         let caller = self.activations[self.activations.len() - 2].i;
         match sequel {
-            Sequel::Discard | Sequel::Keep | Sequel::Item | Sequel::Attribute => {}
+            Sequel::Discard | Sequel::Keep | Sequel::Item | Sequel::Attribute | Sequel::Next => {}
+            Sequel::Iterator if self.class_of(result).is_some_and(Class::is_builtin_iterator) => {}
+            Sequel::Iterator => self.require_iterator(result, unusual),
+            Sequel::Value | Sequel::Presence | Sequel::ValueOrDefault => {
+                return self.look_up_by_hash(sequel, result, unusual);
+            }
             Sequel::Comparison if caller.coerces_to_bool() => {
                 self.require_class(result, Class::bool(), unusual)
             }

@@ -4,7 +4,7 @@
 //! The call is then inlined (`inline.rs`) or direct (`direct.rs`). `*args` and `**kwargs` are virtual
 //! objects, which an inlined callee that only passes them on never allocates.
 
-use super::continuation::Continuation;
+use super::continuation::{Continuation, Sequel};
 use super::instructions::closures::CLOSURE;
 use super::instructions::dicts::is_virtual_key;
 use super::prelude::*;
@@ -127,7 +127,9 @@ impl<'a> Translator<'a, '_> {
             |argument| self.b.is_reachable().then(|| self.value_of(argument, function, args));
         let parameters: Option<Vec<_>> = plan.parameters.iter().map(value_of).collect();
         let Some(parameters) = parameters.filter(|_| self.b.is_reachable()) else { return };
-        if plan.analysis.bytecode.is_plain_generator && matches!(continuation, Continuation::Push) {
+        let takes_generator =
+            matches!(continuation, Continuation::Push | Continuation::Then(Sequel::Iterator));
+        if plan.analysis.bytecode.is_plain_generator && takes_generator {
             self.new_generator(function, parameters)
         } else if continuation.needs_inlining() || self.is_worth_inlining(&plan) {
             self.inline(Invocation { plan, function, parameters, continuation })

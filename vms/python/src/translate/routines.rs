@@ -67,6 +67,10 @@ jitd_agent::c_routines! {
     COMPARE_STRINGS = jitd_compare_strings(Int, Int): WORD;
     TRY_HASH = jitd_try_hash(Int): READS_TABLE;
     DICT_PLACE = jitd_dict_place(Int, Int): READS_TABLE;
+    HASH_FROM = jitd_hash_from(Int): WORD;
+    SEARCH_BY_HASH = jitd_search_dict(Int, Int, Int): READS_TABLE;
+    CONTAINS_BY_HASH = jitd_contains_by_hash(Int, Int, Int): READS_TABLE;
+    IS_ITERATOR = jitd_is_iterator(Int): READS_TABLE;
     SEARCH_ELSEWHERE = jitd_dict_place(Int, Int): READS_TABLE.by(Cold);
     NEXT_POSITION = jitd_next_position(Int, Int): WORD.reading(&[SHAPES, DICT_VALUES]).by(Cold);
     ADD_ENTRY = jitd_add_entry(Int, Int, Int): CHANGES_TABLE;

@@ -4,6 +4,7 @@
 //! the clause are translated as one step. No traceback and no frame object is made, and inlined callees are simply
 //! left. All guards come first, so that after an exit the interpreter raises as usual.
 
+use super::continuation::Sequel;
 use super::prelude::*;
 use super::ref_counting::References;
 use super::routines::{IS_FRESH_EXCEPTION, OUTLIVES_RELEASE};
@@ -12,10 +13,13 @@ use crate::bytecode::clauses::Body;
 use crate::jit::{FrameNote, HEADER, local_slot};
 use jitd_agent::build::Label;
 
-/// The activation that catches an exception, by its depth, and the clause that does.
+/// The activation that catches an exception, by its depth.
 pub struct Catcher {
     depth: usize,
-    body: Body,
+    /// The depth of the stack that stays.
+    kept: u32,
+    /// None for the `StopIteration` that ends a loop.
+    body: Option<Body>,
 }
 
 /// A raise in an inlined callee, which waits for the translation to get back to its catcher.
@@ -32,10 +36,17 @@ impl Translator<'_, '_> {
         if !self.b.may_speculate(Reason::Override) || !self.depend_on(class) {
             return None;
         }
-        let depth = self.activations.iter().rposition(|it| it.i.handler.is_some())?;
-        let activation = &self.activations[depth];
-        let (record, clauses) =
-            (activation.record, activation.analysis.bytecode.clauses(activation.i.handler?));
+        let handling = self.activations.iter().rposition(|it| it.i.handler.is_some());
+        let iterating = self.activations.iter().rposition(|it| it.sequel == Some(Sequel::Next));
+        if let Some(callee) = iterating.filter(|&it| Some(it) > handling)
+            && class.is_subclass_of(Class::stop_iteration())
+        {
+            let depth = callee - 1;
+            return Some(Catcher { depth, kept: self.activations[depth].i.depth, body: None });
+        }
+        let (depth, activation) = (handling?, &self.activations[handling?]);
+        let (record, handler) = (activation.record, activation.i.handler?);
+        let clauses = activation.analysis.bytecode.clauses(handler);
         for clause in clauses {
             let named =
                 |i: &Instruction| self.constant_global(depth, record.name_of(i)?)?.as_class();
@@ -43,7 +54,7 @@ impl Translator<'_, '_> {
             if !classes.iter().all(|it| it.is_subclass_of(Class::base_exception())) {
                 return None;
             } else if classes.is_empty() || classes.iter().any(|&it| class.is_subclass_of(it)) {
-                return Some(Catcher { depth, body: clause.body? });
+                return Some(Catcher { depth, kept: handler.depth, body: Some(clause.body?) });
             }
         }
         None
@@ -61,18 +72,19 @@ impl Translator<'_, '_> {
 
     /// Ends the path with a raise for which [`Translator::catcher_of`] has found a clause.
     pub fn raise_silently(&mut self, catcher: Catcher, exception: Option<Value>) {
+        let stores = catcher.body.as_ref().map_or(&[][..], |it| &it.stores);
         let (mut early, mut late) = (Vec::new(), Vec::from_iter(exception));
         for depth in (catcher.depth..self.activations.len()).rev() {
             let activation = &self.activations[depth];
             let locals = activation.record.code.locals();
-            let kept = activation.i.handler.map_or(0, |it| it.depth);
+            let kept = if depth == catcher.depth { catcher.kept } else { 0 };
             let (frame, stack): (Vec<_>, Vec<_>) = self
                 .b
                 .values_in(depth, HEADER)
                 .into_iter()
                 .partition(|it| it.0 < local_slot(locals + kept));
             early.extend(stack.into_iter().map(|it| it.1).filter(|&it| Some(it) != exception));
-            let is_assigned = |slot| catcher.body.stores.iter().any(|it| local_slot(it.1) == slot);
+            let is_assigned = |slot| stores.iter().any(|it| local_slot(it.1) == slot);
             match depth == catcher.depth {
                 true => {
                     early.extend(frame.into_iter().filter(|it| is_assigned(it.0)).map(|it| it.1))
@@ -84,7 +96,7 @@ impl Translator<'_, '_> {
         }
         self.require_survivors(&early);
         if catcher.depth == 0 && self.needs_real_frame {
-            for &(_, local) in &catcher.body.stores {
+            for &(_, local) in stores {
                 let old = self.local_in_memory(local);
                 let survives = self.b.call_routine(&OUTLIVES_RELEASE, &[old]);
                 self.require_unequal(survives, 0, Otherwise::Exit(Reason::Override));
@@ -101,12 +113,16 @@ impl Translator<'_, '_> {
         if unwinding.catcher.depth + 1 < self.activations.len() {
             return self.current_mut().unwindings.push(unwinding);
         }
-        let Unwinding { label, catcher: Catcher { body, .. }, dropped } = unwinding;
+        let Unwinding { label, catcher: Catcher { kept, body, .. }, dropped } = unwinding;
         let (i, Some(_)) = (self.i(), self.b.bind(label)) else { return };
         self.link_published_frame();
-        let first = self.stack(i.handler.map_or(0, |it| it.depth));
+        let first = self.stack(kept);
         self.b.forget_from(first);
         let others = std::mem::take(&mut self.current_mut().dropped);
+        let Some(body) = body else {
+            self.current_mut().dropped = dropped.into();
+            return self.go_to(self.jump_pc());
+        };
         for &(load, local) in &body.stores {
             let value = self.loaded_by(load);
             self.set_local(local, value);

@@ -4,6 +4,7 @@
 //! which a method's receiver is the first. Any other form of call falls back to the general case.
 
 use super::compare::Relation;
+use crate::bytecode::Opcode::RETURN_VALUE;
 use crate::cpython::Builtin;
 use crate::cpython::TypeTag::{Dict, Float, Int, List, Set, Str, Tuple};
 use crate::translate::host_ops::NEW_INT;
@@ -60,8 +61,12 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// A hash may have more bits than an unboxed int.
+    /// A hash may have more bits than an unboxed int, so it goes without a box only to a lookup.
     fn complete_with_hash(&mut self, hash: Value) {
+        let is_returned = self.bytecode().at(self.next_pc()).op == RETURN_VALUE;
+        if is_returned && self.current().sequel.is_some_and(|it| it.is_lookup()) {
+            return self.complete_with_int(hash);
+        }
         let address = self.host_op(&NEW_INT, &[hash]);
         let int = self.owned_instance_at(address, Some(Class::int()));
         self.complete(&[int]);

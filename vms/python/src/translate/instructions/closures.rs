@@ -50,7 +50,7 @@ impl Translator<'_, '_> {
             let reference = self.stack_reference(given);
             self.b.store(generator, private(abi::GENERATOR_FRAME + Frame::place(index)), reference);
         }
-        self.complete(&[generator]);
+        self.complete_with_attribute(generator, None);
     }
 
     pub fn set_function_attribute(&mut self) {

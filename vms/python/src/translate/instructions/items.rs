@@ -142,6 +142,7 @@ impl Translator<'_, '_> {
             let item = match ty {
                 Other => return this.subscript_instance(&[container, key]),
                 Dict => {
+                    this.try_hashed_key(key, Sequel::Value);
                     let place = this.place_or_key_error(container, key);
                     this.load_object(place, at::DICT_VALUE)
                 }
@@ -241,6 +242,15 @@ impl Translator<'_, '_> {
         }
         if self.has_only_instances() {
             return self.call_special(c"__contains__", &[container, key], Sequel::Containment);
+        }
+        if self.site().saw(Seen::HASHES) {
+            let is_hashed = |_: &mut Self, class| {
+                [Class::dict(), Class::set(), Class::frozenset()].contains(&class)
+            };
+            return self.by_class_if(container, is_hashed, |this, _| {
+                this.try_hashed_key(key, Sequel::Presence);
+                this.b.fall_back();
+            });
         }
         let has_only_dicts = self.site().types().0.all(|[ty, _]| ty == Dict);
         if !has_only_dicts && !self.site().saw(Seen::UNUSUAL) {

@@ -6,6 +6,8 @@
 use super::iterators::simple_layout;
 use crate::abi::{self, SINCE_3_15};
 use crate::bytecode::Opcode::*;
+use crate::translate::continuation::{Continuation, Sequel};
+use crate::translate::plans::Action;
 use crate::translate::prelude::*;
 use crate::translate::routines::ITERATE;
 
@@ -54,12 +56,18 @@ impl Translator<'_, '_> {
     pub fn get_iterator(&mut self) {
         let iterable = self.operand(0);
         let is_for_loop = self.i().op == GET_ITER && (!SINCE_3_15 || self.i().arg == 0);
-        let is_handled = |_: &mut Self, class: Class| {
+        let plan = |this: &mut Self, class: Class| {
             let is_builtin =
                 is_sequence(class) || class.is_builtin_iterator() || class.is_builtin_collection();
-            class == Class::generator() || (is_for_loop && is_builtin)
+            match class == Class::generator() || (is_for_loop && is_builtin) {
+                true => Some(Action::Plain(())),
+                false => is_for_loop.then(|| this.plan_iteration(class))?.map(Action::Call),
+            }
         };
-        self.by_class_if(iterable, is_handled, |this, class| {
+        self.by_class(iterable, plan, |this, class, action| {
+            if let Action::Call(plan) = action {
+                return this.call_known(plan, &[iterable], Continuation::Then(Sequel::Iterator));
+            }
             if SINCE_3_15 && is_sequence(class) {
                 let (sequence, start) = (this.b.materialize(iterable), this.b.int(0));
                 let index = this.new_object(Layout::Index, &[start]);
@@ -92,11 +100,16 @@ impl Translator<'_, '_> {
 
     pub fn iterate(&mut self) {
         let iterator = self.operand(0);
-        let is_handled = |this: &mut Self, class| {
-            this.can_step(iterator, class) || (SINCE_3_15 && is_sequence(class))
+        let plan = |this: &mut Self, class| match this.can_step(iterator, class)
+            || (SINCE_3_15 && is_sequence(class))
+        {
+            true => Some(Action::Plain(())),
+            false => this.plan_method(class, c"__next__", 1).map(Action::Call),
         };
-        self.by_class_if(iterator, is_handled, |this, class| {
-            if is_sequence(class) {
+        self.by_class(iterator, plan, |this, class, action| {
+            if let Action::Call(plan) = action {
+                return this.call_known(plan, &[iterator], Continuation::Then(Sequel::Next));
+            } else if is_sequence(class) {
                 return this.next_by_index(iterator, class.instance_tag());
             }
             let mut ends = Vec::new();

@@ -4,6 +4,7 @@
 
 use crate::cpython::Method;
 use crate::cpython::TypeTag::{Bool, Int, List, Str, Tuple};
+use crate::translate::continuation::Sequel;
 use crate::translate::prelude::*;
 use crate::translate::routines::{
     CHANGES_LIST, CHANGES_TABLE, CONTAINS, IS_TEXT_OPERAND, READS_SEQUENCES,
@@ -94,6 +95,9 @@ impl Translator<'_, '_> {
     }
 
     fn get_or(&mut self, dict: Value, key: Value, has_default: bool) {
+        if self.i().popped == 3 + u32::from(has_default) && self.operand(1) == dict {
+            self.try_hashed_key(key, Sequel::ValueOrDefault);
+        }
         match self.virtual_entry(dict, key) {
             Some(Some(value)) => return self.complete(&[value]),
             Some(None) => {}

@@ -10,6 +10,7 @@ mod compare;
 pub mod conversions;
 pub mod dicts;
 mod globals;
+mod hashed;
 mod in_place;
 mod instances;
 mod items;

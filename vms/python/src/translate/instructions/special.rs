@@ -6,6 +6,7 @@ use crate::cpython::{PyFunction, lookup};
 use crate::translate::continuation::{Continuation, Sequel};
 use crate::translate::plans::{Arguments, CallPlan, Callee};
 use crate::translate::prelude::*;
+use crate::translate::routines::IS_ITERATOR;
 use std::ffi::CStr;
 
 impl<'a> Translator<'a, '_> {
@@ -27,6 +28,25 @@ impl<'a> Translator<'a, '_> {
     ) -> Option<CallPlan<'a>> {
         let method = lookup::special_method(class, name, self)?;
         self.plan_special(method, Arguments(count, &[]))
+    }
+
+    /// An `__iter__` that is a generator runs none of its code, and so need not be inlined.
+    pub fn plan_iteration(&mut self, class: Class) -> Option<CallPlan<'a>> {
+        let method = lookup::special_method(class, c"__iter__", self)?;
+        match method.code().makes_iterator() {
+            true => self.plan_call(Callee::Known(method), Arguments(1, &[])),
+            false => self.plan_special(method, Arguments(1, &[])),
+        }
+    }
+
+    pub fn require_iterator(&mut self, value: Value, otherwise: Otherwise) {
+        if self
+            .class_of(value)
+            .is_none_or(|it| lookup::special_method(it, c"__next__", self).is_none())
+        {
+            let is_iterator = self.b.call_routine(&IS_ITERATOR, &[value]);
+            self.require_unequal(is_iterator, 0, otherwise);
+        }
     }
 
     /// Whether the first operand that the profiler recorded has had a special method in Python, and never
