@@ -29,6 +29,8 @@ typedef struct {
     uint8_t hint;
     /* The class loads as `object` does, and has no `__getattr__` either, and stores as `object` does. */
     bool loads_plainly, misses_plainly, stores_plainly;
+    /* `object.__setattr__` would store it, whatever the class has in its place. */
+    bool is_storable;
 } Resolution;
 
 static Resolution table[ENTRIES];
@@ -75,6 +77,15 @@ static bool is_misplaced(PyTypeObject *type, PyObject *entry) {
     return is_native && !PyType_IsSubtype(type, PyDescr_TYPE(entry));
 }
 
+/* `object.__setattr__` refuses an instance of a class that has another way to store in C. */
+bool jitd_allows_generic_store(PyTypeObject *type) {
+    for (; type != NULL; type = type->tp_base) {
+        PyObject *method = find_in_class(type, &_Py_ID(__setattr__));
+        if (type->tp_setattro != PyObject_GenericSetAttr && !(IS_OBJECT(method) && PyFunction_Check(method))) return false;
+    }
+    return true;
+}
+
 static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
     /* A mortal name's address may be used again, so its resolution is not kept. */
     static Resolution passing;
@@ -88,12 +99,13 @@ static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyT
                                                      inherits(type, &PyBaseObject_Type, &_Py_ID(__getattribute__)));
     entry->loads_plainly &= !is_misplaced(type, entry->shared);
     entry->stores_plainly = type->tp_setattro == PyObject_GenericSetAttr;
+    entry->is_storable = entry->stores_plainly || jitd_allows_generic_store(type);
 
     PyMemberDef *member = as_member(type, entry->shared);
     if (member != NULL) {
         entry->storage = IN_MEMBER;
         entry->offset = member->offset;
-        entry->stores_plainly &= !(member->flags & Py_READONLY);
+        entry->is_storable &= !(member->flags & Py_READONLY);
     } else if (name == &_Py_ID(__class__) && inherits(type, &PyBaseObject_Type, name)) {
         entry->storage = IS_CLASS;
     } else if (PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) {
@@ -154,8 +166,7 @@ static inline PyObject **place_in_dict(PyDictObject *dict, Resolution *resolutio
 /* The getters of a static method and of a named tuple's field return what something else holds. */
 static __attribute__((noinline)) PyObject *borrow_through(PyObject *descriptor, PyObject *object, PyTypeObject *type) {
     PyTypeObject *kind = Py_TYPE(descriptor);
-    bool is_field = object != NULL && PyTuple_Check(object) && PyType_HasFeature(kind, Py_TPFLAGS_IMMUTABLETYPE) &&
-                    strcmp(kind->tp_name, "collections._tuplegetter") == 0;
+    bool is_field = object != NULL && PyTuple_Check(object) && jitd_is_field(descriptor);
     if (!is_field && kind != &PyStaticMethod_Type) return NULL;
     PyObject *value = kind->tp_descr_get(descriptor, object, (PyObject *)type);
     if (value == NULL) PyErr_Clear();
@@ -222,8 +233,8 @@ PyObject *jitd_try_attribute(PyObject *object, PyObject *name) {
 }
 
 /* A dict must have the name already, and no watcher. */
-static inline PyObject **place_to_store(PyObject *object, Resolution *resolution) {
-    if (!resolution->stores_plainly) return NULL;
+static inline PyObject **place_to_store(PyObject *object, Resolution *resolution, bool is_generic) {
+    if (!resolution->is_storable || !(is_generic || resolution->stores_plainly)) return NULL;
     if (resolution->storage == IN_MEMBER) return field_of(object, resolution);
     if (resolution->storage != IN_VALUES && resolution->storage != IN_DICT) return NULL;
     if (resolution->shared != NULL && Py_TYPE(resolution->shared)->tp_descr_set != NULL) return NULL;
@@ -236,14 +247,15 @@ static inline PyObject **place_to_store(PyObject *object, Resolution *resolution
     return IS_OBJECT(place) ? place : NULL;
 }
 
-bool jitd_can_store_attribute(PyObject *object, PyObject *name) {
-    return place_to_store(object, resolve(Py_TYPE(object), name)) != NULL;
+bool jitd_can_store_attribute(PyObject *object, PyObject *name, bool is_generic) {
+    return place_to_store(object, resolve(Py_TYPE(object), name), is_generic) != NULL;
 }
 
-/* Returns the old value, owned, or ABSENT if there was none. NULL if only the general case can do the store. */
-PyObject *jitd_try_store_attribute(PyObject *object, PyObject *name, PyObject *value) {
+/* Returns the old value, owned, or ABSENT if there was none. NULL if only the general case can do the store.
+ * A generic store is that of `object.__setattr__`. */
+PyObject *jitd_try_store_attribute(PyObject *object, PyObject *name, PyObject *value, uintptr_t is_generic) {
     Resolution *resolution = resolve(Py_TYPE(object), name);
-    PyObject **place = place_to_store(object, resolution);
+    PyObject **place = place_to_store(object, resolution, is_generic);
     if (place == NULL) return NULL;
     PyObject *old = *place;
     *place = Py_NewRef(value);

@@ -107,6 +107,14 @@ typedef struct {
     const void *format;
 } Array;
 
+/* A `functools.partial`. */
+typedef struct {
+    PyObject_HEAD
+    PyObject *function, *args, *keywords, *dict, *weak_references, *placeholder;
+    Py_ssize_t placeholders;
+    vectorcallfunc vectorcall;
+} Partial;
+
 /* The iterators that no header declares. compatibility.c tries each field. */
 typedef struct {
     PyObject_HEAD
@@ -206,6 +214,9 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool);
     for (size_t perturbation = (hash), mask = (set)->mask, slot = perturbation & mask;;            \
          perturbation >>= 5, slot = (slot * 5 + perturbation + 1) & mask)                          \
         for (setentry *entry = &(set)->table[slot], *last = entry + (slot + 9 <= mask ? 9 : 0); entry <= last; entry++)
+
+/* library.c */
+bool jitd_is_field(PyObject *descriptor);
 
 /* hashed.c */
 PyObject *jitd_finish_lookup(PyObject *container, PyObject *key, PyObject *result);

@@ -141,6 +141,10 @@ static void print_code(void) {
                   "the order of bytecode::Operator");
     OFFSET(METHOD_FUNCTION, PyMethodObject, im_func);
     OFFSET(METHOD_SELF, PyMethodObject, im_self);
+    WORD(PARTIAL_FUNCTION, Partial, function);
+    WORD(PARTIAL_ARGS, Partial, args);
+    WORD(PARTIAL_KEYWORDS, Partial, keywords);
+    WORD(PARTIAL_PLACEHOLDERS, Partial, placeholders);
     OFFSET(NATIVE_DEFINITION, PyCFunctionObject, m_ml);
     OFFSET(NATIVE_SELF, PyCFunctionObject, m_self);
     OFFSET(NATIVE_CLASS, PyCMethodObject, mm_class);
@@ -177,6 +181,7 @@ static void print_objects(void) {
     SAME(i64, INSTANCE_ANSWERS);
     SAME(i64, QUESTION_STRIDE);
     SAME(i64, IS_INSTANCE);
+    SAME(i64, IS_NO_INSTANCE);
     OFFSET(TYPE_VERSION, PyTypeObject, tp_version_tag);
     OFFSET(DICT_KEYS, PyDictObject, ma_keys);
     /* The smallest table has eight indices of one byte. */

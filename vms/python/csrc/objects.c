@@ -23,6 +23,10 @@ static void *allocate_directly(void *context, size_t bytes) {
     return block;
 }
 
+static void *allocate_zeros_directly(void *context, size_t count, size_t bytes) {
+    return memset(allocate_directly(context, count * bytes), 0, count * bytes);
+}
+
 /* After an allocation has failed. If the reserve does not help, a hook on the allocator refuses for reasons
  * of its own, as in tests of C extensions. So the last try goes around the hook. */
 static __attribute__((cold)) void prepare_retry(int failures) {
@@ -33,6 +37,7 @@ static __attribute__((cold)) void prepare_retry(int failures) {
         PyMem_GetAllocator(DOMAINS[index], &usual_allocators[index]);
         PyMemAllocatorEx direct = usual_allocators[index];
         direct.malloc = allocate_directly;
+        direct.calloc = allocate_zeros_directly;
         PyMem_SetAllocator(DOMAINS[index], &direct);
     }
 }
@@ -81,6 +86,23 @@ PyObject *jitd_new_tuple(Py_ssize_t length) {
     _PyTuple_RESET_HASH_CACHE(tuple);
     PyObject_GC_Track(tuple);
     return tuple;
+}
+
+/* Likewise. It owns no reference to its class yet. */
+PyObject *jitd_new_subtuple(PyTypeObject *type, Py_ssize_t length) {
+    PyObject *tuple = INFALLIBLY(PyType_GenericAlloc(type, length));
+    _PyTuple_RESET_HASH_CACHE(tuple);
+    Py_DECREF(type);
+    return tuple;
+}
+
+PyObject *jitd_new_list(Py_ssize_t length) {
+    PyListObject *list = length == 0 ? (PyListObject *)jitd_take_free(jitd_free_lists) : NULL;
+    if (list == NULL) return INFALLIBLY(PyList_New(length));
+    list->ob_item = NULL;
+    list->allocated = list->ob_base.ob_size = 0;
+    PyObject_GC_Track(list);
+    return (PyObject *)list;
 }
 
 PyObject *jitd_new_range_iterator(long next, long stop, long step) {
@@ -144,15 +166,6 @@ PyObject *jitd_new_method(void) {
 }
 
 /* The callers of the routines below can take a side exit, so these return NULL with no exception set. */
-PyObject *jitd_new_list(Py_ssize_t length) {
-    PyListObject *list = length == 0 ? (PyListObject *)jitd_take_free(jitd_free_lists) : NULL;
-    if (list == NULL) return jitd_without_error(PyList_New(length));
-    list->ob_item = NULL;
-    list->allocated = list->ob_base.ob_size = 0;
-    PyObject_GC_Track(list);
-    return (PyObject *)list;
-}
-
 PyObject *jitd_convert_sequence(PyTypeObject *type, PyObject *sequence) {
     return jitd_without_error(type == &PyList_Type ? PySequence_List(sequence) : PySequence_Tuple(sequence));
 }

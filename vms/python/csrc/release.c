@@ -126,16 +126,21 @@ static void release_members(PySetObject *set, int depth) {
     }
 }
 
-/* An instance of classes that add nothing to `object` but attributes. */
-static bool is_plain_instance(PyObject *object) {
+/* The first base in C of the object's class. NULL if the classes in Python can run guest code at its death. */
+static inline PyTypeObject *plain_base_of(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object), *base = type;
     while (base->tp_dealloc == class_dealloc) base = base->tp_base;
+    bool has_weak_references = type->tp_weaklistoffset != 0 && *(PyObject **)((char *)object + type->tp_weaklistoffset) != NULL;
+    return type->tp_finalize == NULL && type->tp_del == NULL && !has_weak_references ? base : NULL;
+}
+
+/* An instance of classes that add nothing to `object` but attributes. */
+static bool is_plain_instance(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
     bool has_dict = type->tp_flags & Py_TPFLAGS_MANAGED_DICT
                         ? _PyObject_ManagedDictPointer(object)->dict != NULL
                         : type->tp_dictoffset != 0;
-    return base == &PyBaseObject_Type && !has_dict && type->tp_finalize == NULL &&
-           type->tp_del == NULL && Py_REFCNT(type) > 1 &&
-           (type->tp_weaklistoffset == 0 || *(PyObject **)((char *)object + type->tp_weaklistoffset) == NULL);
+    return !has_dict && plain_base_of(object) == &PyBaseObject_Type && Py_REFCNT(type) > 1;
 }
 
 static void free_instance(PyObject *object, int depth) {
@@ -163,14 +168,12 @@ static void free_instance(PyObject *object, int depth) {
     Py_DECREF(type);
 }
 
-/* An exception of a builtin class, or of classes that add nothing to one, which has not been raised. */
-static bool is_plain_exception(PyObject *object) {
-    PyTypeObject *type = Py_TYPE(object), *base = type;
-    if (!PyExceptionInstance_Check(object) || ((PyBaseExceptionObject *)object)->traceback != NULL) return false;
-    while (base->tp_dealloc == class_dealloc) base = base->tp_base;
-    bool has_weak_references = type->tp_weaklistoffset != 0 && *(PyObject **)((char *)object + type->tp_weaklistoffset) != NULL;
-    return base->tp_dealloc == ((PyTypeObject *)PyExc_BaseException)->tp_dealloc && type->tp_finalize == NULL &&
-           type->tp_del == NULL && !has_weak_references;
+/* A named tuple, or an exception that has not been raised. */
+static bool is_plain_subclass(PyObject *object) {
+    PyTypeObject *base = PyTuple_Check(object) || PyExceptionInstance_Check(object) ? plain_base_of(object) : NULL;
+    if (base == &PyTuple_Type) return Py_TYPE(object)->tp_dictoffset == 0;
+    return base != NULL && base->tp_dealloc == ((PyTypeObject *)PyExc_BaseException)->tp_dealloc &&
+           ((PyBaseExceptionObject *)object)->traceback == NULL;
 }
 
 /* Whether nothing could tell that it has been raised, if it is then dropped. */
@@ -204,7 +207,7 @@ static bool is_plain_container(PyObject *object) {
            type == &PySetIter_Type || type == &PyListRevIter_Type ||
            type->tp_dealloc == PyUnicodeIter_Type.tp_dealloc || type == &PyReversed_Type || type == &PyMap_Type ||
            type == &PyFilter_Type || type == &PySuper_Type || type == &PyDictProxy_Type ||
-           is_plain_exception(object);
+           is_plain_subclass(object);
 }
 
 typedef struct {
@@ -286,7 +289,7 @@ uintptr_t jitd_release_or_defer(PyObject *value) {
 /* A guess for the profiler, which does not look at the object's children. */
 bool jitd_can_free_at_once(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
-    if (type->tp_dealloc == class_dealloc) return is_plain_instance(object);
+    if (type->tp_dealloc == class_dealloc) return is_plain_instance(object) || is_plain_subclass(object);
     return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_spent_generator(object) ||
            is_plain_container(object);
 }

@@ -134,7 +134,10 @@ impl Profiler<'_> {
                 self.types(self.operand(0), None);
                 self.note_temporary_arrays();
             }
-            UNPACK_SEQUENCE => self.types(self.operand(0), None),
+            UNPACK_SEQUENCE => {
+                self.types(self.operand(0), None);
+                self.class(self.operand(0).filter(|it| it.type_tag() == TypeTag::Other)?);
+            }
             GET_AWAITABLE | GET_YIELD_FROM_ITER | LOAD_SPECIAL | RAISE_VARARGS => {
                 _ = self.class(self.operand(0)?)
             }
@@ -359,9 +362,9 @@ impl Profiler<'_> {
 
     fn set_attribute(&self, owner: Object) -> Option<()> {
         let (class, name) = (self.class(owner), self.record.name_of(&self.i)?);
-        self.site.note_cached(runtime::jitd_can_store_attribute(owner, name));
+        self.site.note_cached(runtime::jitd_can_store_attribute(owner, name, false));
         match lookup::resolve_store(class, name, &mut lookup::NoDependencies)? {
-            Store::Property(setter) => _ = self.visit(setter),
+            Store::Property(setter) | Store::Hook(setter) => _ = self.visit(setter),
             Store::Field(_) if owner.attribute_storage().1 => self.site.note(Seen::UNUSUAL),
             Store::Field(place) => {
                 // SAFETY: instances of the class have the place, which without a dict is in use.
@@ -392,6 +395,14 @@ impl Profiler<'_> {
             self.site.note_if(!is_converted && !is_made_inline, Seen::REENTRANT);
             self.visit_special(class, c"__init__");
             (Called::Class, self.jit.track_class(class))
+        } else if let Some([function, bound, named]) = callable.as_partial() {
+            self.jit.partial_class.set(self.jit.track_class(callable.class()));
+            self.length(bound);
+            // Keywords are known only where the partial is a constant.
+            let code = self
+                .visit(function.as_function()?)
+                .filter(|_| named.as_dict().is_some_and(|it| it.length() == 0));
+            (Called::Other, code?)
         } else if self.visit_special(callable.class(), c"__call__").is_some() {
             (Called::Other, self.jit.track_class(callable.class()))
         } else {
@@ -431,6 +442,14 @@ impl Profiler<'_> {
                     self.analysis.measured.set(self.jit.track_class(object.class()));
                 }
                 true
+            }
+            (Builtin::SetAttr | Builtin::GenericSetAttr, &[owner, name, _]) => {
+                name.class() == Class::str()
+                    && runtime::jitd_can_store_attribute(
+                        owner,
+                        name,
+                        builtin == Builtin::GenericSetAttr,
+                    )
             }
             (Builtin::Hash, &[object]) => runtime::jitd_try_hash(object) != -1,
             (Builtin::Iter, &[object]) => translate::has_inline_iteration(object.class()),

@@ -5,7 +5,7 @@ import re
 import pytest
 
 DEFINITIONS = """
-    import collections, functools
+    import collections, dataclasses, enum, functools
 
     class Node:
         def __init__(self, value):
@@ -47,6 +47,24 @@ DEFINITIONS = """
             return cents == self.cents
         def __getattr__(self, name):
             return name
+
+    class Countdown:
+        def __init__(self, left):
+            self.left = left
+        def __iter__(self):
+            return self
+        def __next__(self):
+            if self.left == 0:
+                raise StopIteration
+            self.left -= 1
+            return self.left
+
+    class Colour(enum.Enum):
+        RED = 1
+
+    @dataclasses.dataclass(frozen=True)
+    class Point:
+        x: int
 
     def passes_on(function):
         @functools.wraps(function)
@@ -92,7 +110,8 @@ DEFINITIONS = """
     decorated, other = passes_on(keywords), passes_on(managed)
     nodes = [type("Kind", (Node,), {})(i) for i in range(16)]
     model, one, words = Model(), Money(1), "order ship price total".split()
-    pair = collections.namedtuple("Pair", "a b")(1, 2)
+    Pair = collections.namedtuple("Pair", "a b")
+    pair, names, plus_one = Pair(1, 2), {Colour.RED: "red"}, functools.partial(keywords, b=-1)
 """
 
 # Expressions on the int `i`.
@@ -120,6 +139,10 @@ IDIOMS = [
     "[k for k in table], [v for v in table.values()], [k * v for k, v in table.items()]",
     "next(iter(table)), table['ship'], table.setdefault('ship', 0), words[0] < words[i & 3]",
     "adder(i)(1)",
+    "[n for n in Countdown(i & 3)]",
+    "names[Colour.RED], names.get(Colour.RED, 0), Colour.RED in names",
+    "Point(i).x, Pair(i, 1).a, Pair(i, 1)[1]",
+    "plus_one(i), isinstance(pair, Pair)",
     "lookup('ship' if i & 3 else 'none'), guarded(i)",
     "list(words).extend(words), tuple(words), i.bit_length()",
 ]

@@ -41,8 +41,16 @@ pub enum Builtin {
     Sin,
     #[strum(serialize = "math.sqrt")]
     Sqrt,
+    #[strum(serialize = "builtins.setattr")]
+    SetAttr,
+    #[strum(serialize = "object.__init__")]
+    Initialize,
     #[strum(serialize = "object.__new__")]
     New,
+    #[strum(serialize = "object.__setattr__")]
+    GenericSetAttr,
+    #[strum(serialize = "tuple.__new__")]
+    NewTuple,
     #[strum(disabled)]
     Method(Method),
 }

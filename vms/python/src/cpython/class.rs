@@ -273,18 +273,34 @@ impl Class {
 
     /// Likewise for `object.__new__`, which refuses a class that has a base with another `__new__` in C.
     pub fn is_plain_for_object_new(self) -> bool {
+        self.has_plain_instances() && self.is_made_as(Class::object())
+    }
+
+    pub fn is_plain_for_tuple_new(self) -> bool {
+        self.is_subclass_of(Class::tuple())
+            && self.is_allocated_plainly()
+            && self.is_made_as(Class::tuple())
+    }
+
+    fn is_made_as(self, builtin: Class) -> bool {
         let is_in_python = |base: Class| {
             base.lookup_special(c"__new__").is_some_and(|it| it.class() == Class::static_method())
         };
-        self.has_plain_instances()
-            && self.mro().all(|it| same_slot!(it, Class::object(), tp_new) || is_in_python(it))
+        self.mro().all(|it| {
+            same_slot!(it, builtin, tp_new)
+                || same_slot!(it, Class::object(), tp_new)
+                || is_in_python(it)
+        })
     }
 
-    fn has_plain_instances(self) -> bool {
+    fn is_allocated_plainly(self) -> bool {
         same_slot!(self, Class::object(), tp_alloc)
             && (self.slots().tp_finalize.is_none() && self.slots().tp_del.is_none())
             && !(self.is_static() || self.has_flag(ffi::Py_TPFLAGS_IS_ABSTRACT))
-            && (self.inline_values().is_some() || !self.has_instance_dict())
+    }
+
+    fn has_plain_instances(self) -> bool {
+        self.is_allocated_plainly() && (self.inline_values().is_some() || !self.has_instance_dict())
     }
 
     pub fn has_instance_dict(self) -> bool {

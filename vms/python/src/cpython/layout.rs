@@ -46,6 +46,9 @@ pub enum Layout {
     Index,
     /// The items, of which there are so many.
     Tuple(usize),
+    List(usize),
+    /// Likewise, and then the class, which is a subclass of `tuple`.
+    Subtuple(Class, usize),
     /// The class, and then the attributes in the order in which they were set.
     Instance(Class, SmallVec<[Place; 4]>),
     /// The value for each of these keys, which are interned strings that the unit keeps alive.
@@ -86,6 +89,7 @@ impl Layout {
             Layout::Float => Class::float(),
             Layout::Range { .. } => Class::range_iterator(),
             Layout::Tuple(_) => Class::tuple(),
+            Layout::List(_) => Class::list(),
             Layout::Dict(_) => Class::dict(),
             Layout::Method => Class::method(),
             Layout::Cell => Class::cell(),
@@ -93,7 +97,7 @@ impl Layout {
             Layout::Enumerator => Class::enumerate(),
             Layout::Zipper => Class::zip(),
             Layout::Iterator(class) | Layout::DictIterator(class) => class,
-            Layout::View(class) | Layout::Instance(class, _) => class,
+            Layout::View(class) | Layout::Instance(class, _) | Layout::Subtuple(class, _) => class,
         })
     }
 
@@ -168,6 +172,8 @@ impl Layout {
                 }
                 Layout::Index => field(0) << 2 | abi::INT_MARK,
                 Layout::Tuple(length) => runtime::jitd_new_tuple(length),
+                Layout::List(length) => runtime::jitd_new_list(length),
+                Layout::Subtuple(_, length) => runtime::jitd_new_subtuple(field(length), length),
                 Layout::Instance(..) => runtime::jitd_new_instance(field(0)),
                 Layout::Dict(ref keys) => {
                     let key = |index: usize| keys.get(index).copied();
@@ -194,6 +200,16 @@ impl Layout {
                 Layout::Int | Layout::Float | Layout::Range { .. } | Layout::Index => {}
                 &Layout::Tuple(count) => {
                     (0..count).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it))
+                }
+                &Layout::Subtuple(_, count) => {
+                    (0..count).for_each(|it| put(abi::TUPLE_ITEMS + WORD * it, it));
+                    put(abi::OBJECT_TYPE, count);
+                }
+                &Layout::List(count) => {
+                    for index in 0..count {
+                        runtime::jitd_retain(field(index));
+                        write(read(object, abi::LIST_ITEMS), WORD * index, field(index));
+                    }
                 }
                 Layout::Dict(keys) => {
                     let table = read(object, abi::DICT_KEYS);

@@ -6,6 +6,7 @@
 
 use super::handles::{Class, Object, PyFunction};
 use super::layout::Place;
+use super::runtime;
 use crate::abi;
 use crate::bytecode::Instruction;
 use std::ffi::CStr;
@@ -46,12 +47,16 @@ pub enum Load {
     Hook(PyFunction, ShadowCheck),
     /// The `__get__` of this descriptor.
     Getter(PyFunction, Object, ShadowCheck),
+    /// The field of a named tuple, by its index.
+    Item(usize),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Store {
     Field(Place),
     Property(PyFunction),
+    /// The class's `__setattr__`.
+    Hook(PyFunction),
 }
 
 /// What the answer of a lookup depends on.
@@ -123,7 +128,11 @@ pub fn bind(
             (*wrapped(entry, c"__func__", depend)?, Receiver::Class)
         }
         _ if class.is_method_descriptor() && has_instance => (entry, Receiver::Instance),
-        _ if class == Class::function() => (entry, Receiver::Nothing),
+        _ if [Class::function(), Class::native_method(), Class::slot_wrapper()]
+            .contains(&class) =>
+        {
+            (entry, Receiver::Nothing)
+        }
         _ => return None,
     };
     (is_called || receiver == Receiver::Nothing || value.as_function().is_some())
@@ -167,6 +176,8 @@ pub fn resolve_load(
         return None;
     } else if let Some((offset, _)) = class.member_offset(entry) {
         return Some(Load::Field(Place::Member(offset), None));
+    } else if let Ok(index) = runtime::jitd_field_index(entry).try_into() {
+        return class.is_subclass_of(Class::tuple()).then_some(Load::Item(index));
     } else if Some(entry) == Class::object().lookup_special(c"__class__") {
         return Some(Load::Shared(*class, Receiver::Nothing, ShadowCheck::Needless));
     }
@@ -211,7 +222,15 @@ pub fn resolve_class_load(
 }
 
 pub fn resolve_store(class: Class, name: Object, depend: Depend) -> Option<Store> {
-    if !depend.depend_on_entry(class, Some(name)) || !class.sets_like_object() {
+    match class.sets_like_object() {
+        true => resolve_generic_store(class, name, depend),
+        false => special_method(class, c"__setattr__", depend).map(Store::Hook),
+    }
+}
+
+/// What `object.__setattr__` does.
+pub fn resolve_generic_store(class: Class, name: Object, depend: Depend) -> Option<Store> {
+    if !depend.depend_on_entry(class, Some(name)) || !runtime::jitd_allows_generic_store(class) {
         return None;
     }
     match class.lookup(name) {
@@ -247,4 +266,11 @@ pub fn factory(class: Class, depend: Depend) -> Option<PyFunction> {
     }
     let (function, receiver) = resolve_class_load(class, Object::name(c"__new__")?, true, depend)?;
     function.as_function().filter(|_| receiver == Receiver::Nothing)
+}
+
+/// The builtin class, among these, whose special method the class inherits.
+pub fn inherited_from(class: Class, name: &CStr, bases: &[Class], depend: Depend) -> Option<Class> {
+    let base = bases.iter().copied().find(|&base| class.is_subclass_of(base))?;
+    (depend.depend_on(class) && class.lookup_special(name) == base.lookup_special(name))
+        .then_some(base)
 }

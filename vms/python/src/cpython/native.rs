@@ -45,6 +45,13 @@ fn parts_of<'a>(callable: Object) -> Option<(&'a ffi::PyMethodDef, Option<Object
 
 /// The module or the static class that defines a C function, and its name.
 pub(super) fn definition_of<'a>(callable: Object) -> Option<[&'a str; 2]> {
+    if callable.class() == Class::slot_wrapper() {
+        let is_it = |name: &&CStr| Class::object().lookup_special(name) == Some(callable);
+        return Some([
+            "object",
+            [c"__init__", c"__setattr__"].into_iter().find(is_it)?.to_str().ok()?,
+        ]);
+    }
     let (definition, owner) = parts_of(callable)?;
     let owner = owner?;
     // SAFETY: the owner's class says what it is, and the names last as long as the callable.

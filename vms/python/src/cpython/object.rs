@@ -108,6 +108,19 @@ impl Object {
             .then(|| [abi::METHOD_FUNCTION, abi::METHOD_SELF].map(field))
     }
 
+    /// The function, the arguments and the keywords of a `functools.partial` that has no placeholders.
+    pub fn as_partial(self) -> Option<[Object; 3]> {
+        // SAFETY: a partial has these fields, and they are not null.
+        unsafe {
+            let is_plain = runtime::jitd_is_partial_class(self.class())
+                && read::<usize>(self.address(), abi::PARTIAL_PLACEHOLDERS) == 0;
+            is_plain.then(|| {
+                [abi::PARTIAL_FUNCTION, abi::PARTIAL_ARGS, abi::PARTIAL_KEYWORDS]
+                    .map(|it| read(self.address(), it))
+            })
+        }
+    }
+
     /// The start and the stop of a slice that has no step.
     pub fn bounds_of_slice(self) -> Option<[Object; 2]> {
         let field = |name| self.builtin_attribute(name).map(|it| *it);
@@ -291,6 +304,20 @@ impl Dict {
     pub fn get(self, key: Object) -> Option<Object> {
         // SAFETY: the place has a value.
         self.place_of(key).map(|place| unsafe { read(place, 0) })
+    }
+
+    /// Its keys, in order.
+    pub fn all_keys(self) -> Vec<Object> {
+        let (mut position, mut key, mut keys) = (0, std::ptr::null_mut(), Vec::new());
+        // SAFETY: it is a dict, which keeps its keys alive.
+        unsafe {
+            while ffi::PyDict_Next(self.as_ptr(), &mut position, &mut key, std::ptr::null_mut())
+                != 0
+            {
+                keys.extend(Object::from_ptr(key));
+            }
+        }
+        keys
     }
 
     pub fn is_sure_to_lack(self, key: Object) -> bool {

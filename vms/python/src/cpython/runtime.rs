@@ -53,7 +53,10 @@ unsafe extern "C" {
     pub safe fn jitd_try_contains(container: Object, key: Object) -> isize;
     pub safe fn jitd_dict_place(dict: Dict, key: Object) -> usize;
     pub safe fn jitd_try_attribute(object: Object, name: Object) -> usize;
-    pub safe fn jitd_can_store_attribute(object: Object, name: Object) -> bool;
+    pub safe fn jitd_can_store_attribute(object: Object, name: Object, is_generic: bool) -> bool;
+    pub safe fn jitd_allows_generic_store(class: Class) -> bool;
+    pub safe fn jitd_field_index(descriptor: Object) -> isize;
+    pub safe fn jitd_is_partial_class(class: Class) -> bool;
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
     pub safe fn jitd_is_text_operand(object: Object) -> usize;
     pub safe fn jitd_has_split_table(object: Object) -> bool;
@@ -84,6 +87,8 @@ unsafe extern "C" {
     pub fn jitd_new_function(code: Code) -> usize;
     pub safe fn jitd_function_watchers() -> *const u8;
     pub fn jitd_new_instance(class: usize) -> usize;
+    pub fn jitd_new_subtuple(class: usize, length: usize) -> usize;
+    pub safe fn jitd_new_list(length: usize) -> usize;
     pub fn jitd_new_dict(a: Key, b: Key, c: Key, d: Key, e: Key) -> usize;
     pub safe fn jitd_new_method() -> usize;
 

@@ -54,7 +54,8 @@ pub enum Called {
     Function,
     BoundMethod,
     Class,
-    /// A builtin, an unbound method in C by its definition, or with the address of a class, any instance of that.
+    /// A builtin, an unbound method in C by its definition, with the address of a class any instance of that,
+    /// or with that of code a `functools.partial` of it.
     Other,
 }
 

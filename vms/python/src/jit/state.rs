@@ -22,6 +22,8 @@ pub struct Jit {
     /// Each warm code object is in one of these two sets, by whether its events are suspended.
     instrumented_code: RefCell<FxHashSet<Code>>,
     suspended_code: RefCell<FxHashSet<Code>>,
+    /// The handle on `functools.partial`, once a call of one has been profiled.
+    pub partial_class: Cell<usize>,
     /// False from `jitd.disable()` until `jitd.enable()`.
     pub is_enabled: Cell<bool>,
     /// None while all code is counted, and once the interpreter is ending.
@@ -59,6 +61,7 @@ impl Jit {
             watches,
             instrumented_code: Default::default(),
             suspended_code: Default::default(),
+            partial_class: 0.into(),
             is_enabled: true.into(),
             sampler: Default::default(),
         }));

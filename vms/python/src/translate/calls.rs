@@ -5,6 +5,7 @@
 
 use super::continuation::{Continuation, Sequel};
 use super::dispatch::Cases;
+use super::partials::PartialPlan;
 use super::plans::{Arguments, CallPlan, Callee};
 use super::prelude::*;
 use crate::bytecode::Opcode::{CALL, CALL_FUNCTION_EX, CALL_KW};
@@ -20,6 +21,7 @@ enum Target<'a> {
     Factory(Class, CallPlan<'a>),
     /// Any instance of a class that has a `__call__`.
     Instance(Class, CallPlan<'a>),
+    Partial(PartialPlan<'a>),
     Conversion(Class),
     Builtin(Object, Builtin),
     /// A method of a builtin class that has a fast path, bound to any receiver.
@@ -95,6 +97,11 @@ impl<'a> Translator<'a, '_> {
             self.plan_call(callee, args.with_self(true)).map(Target::BoundMethod)
         } else if let Some(builtin) = Builtin::of(callable).filter(|_| self.suits_builtins()) {
             Some(Target::Builtin(callable, builtin))
+        } else if let Some([function, bound, named]) = callable.as_partial() {
+            let (callee, keywords) =
+                (Callee::Known(function.as_function()?), named.as_dict()?.all_keys());
+            let bound = Arguments(bound.items().len(), &keywords);
+            self.plan_partial(callable.class(), callee, bound, args).map(Target::Partial)
         } else if let Some(native) = Native::of(callable) {
             self.native_target(native, callable.class_of_method().is_some())
         } else {
@@ -121,7 +128,14 @@ impl<'a> Translator<'a, '_> {
             Called::Class => self.constructor(self.jit.resolve_class(call.address)?, args),
             Called::Other => match builtin {
                 Some(builtin) => self.target_of(builtin, args),
-                None => self.callable_instance(self.jit.resolve_class(call.address)?, args),
+                None => match self.callee_with(call.address) {
+                    Some(callee) => {
+                        let class = self.jit.resolve_class(self.jit.partial_class.get())?;
+                        let bound = Arguments(self.site().only_length()?, &[]);
+                        self.plan_partial(class, callee, bound, args).map(Target::Partial)
+                    }
+                    None => self.callable_instance(self.jit.resolve_class(call.address)?, args),
+                },
             },
         }
     }
@@ -207,7 +221,7 @@ impl<'a> Translator<'a, '_> {
         });
     }
 
-    fn require_callee(&mut self, function: Value, callee: Callee, otherwise: Otherwise) {
+    pub fn require_callee(&mut self, function: Value, callee: Callee, otherwise: Otherwise) {
         match callee {
             Callee::Known(known) => {
                 // The unit depends on its code and its defaults, even if it needs no test.
@@ -262,6 +276,7 @@ impl<'a> Translator<'a, '_> {
                 self.require_class(callable, class, or);
                 self.call_known(plan, &after(callable), Continuation::Then(Sequel::Keep));
             }
+            Target::Partial(plan) => self.call_partial(plan, callable, args, or),
             Target::Conversion(class) => {
                 self.require_identity(callable, *class, or);
                 self.convert(class, args);

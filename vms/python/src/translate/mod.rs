@@ -32,6 +32,7 @@ mod inline;
 mod instructions;
 mod native;
 mod numbers;
+mod partials;
 mod plans;
 mod prelude;
 mod ref_counting;

@@ -44,6 +44,7 @@ jitd_agent::c_routines! {
     NEW_RANGE_ITERATOR = jitd_new_range_iterator(Int, Int, Int): ALLOCATES;
     NEW_STRUCT = jitd_new_struct(Int): ALLOCATES;
     NEW_INSTANCE = jitd_new_instance(Int): ALLOCATES;
+    NEW_SUBTUPLE = jitd_new_subtuple(Int, Int): ALLOCATES;
     NEW_DICT = jitd_new_dict(Int, Int, Int, Int, Int): ALLOCATES;
     NEW_METHOD = jitd_new_method(): ALLOCATES;
     NEW_LIST = jitd_new_list(Int): ALLOCATES;
@@ -77,7 +78,7 @@ jitd_agent::c_routines! {
     CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
     OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
     TRY_ATTRIBUTE = jitd_try_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
-    TRY_STORE_ATTRIBUTE = jitd_try_store_attribute(Int, Int, Int):
+    TRY_STORE_ATTRIBUTE = jitd_try_store_attribute(Int, Int, Int, Int):
         WORD.reading(&[FRAME, SHAPES, ATTRIBUTES, DICT_VALUES]).writing(&[FRAME, ATTRIBUTES, DICT_VALUES]);
     IS_INSTANCE = jitd_is_instance(Int, Int): READS_TABLE;
     ANSWER_QUESTION = jitd_answer_question(Int, Int, Int, Int, Int, Int): READS_TABLE.by(Cold);

@@ -2,7 +2,8 @@
 
 use super::host_ops::{FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT};
 use super::routines::{
-    NEW_DICT, NEW_FUNCTION, NEW_INSTANCE, NEW_METHOD, NEW_RANGE_ITERATOR, NEW_STRUCT, NEW_TUPLE,
+    NEW_DICT, NEW_FUNCTION, NEW_INSTANCE, NEW_LIST, NEW_METHOD, NEW_RANGE_ITERATOR, NEW_STRUCT,
+    NEW_SUBTUPLE, NEW_TUPLE,
 };
 use super::schema::*;
 use super::symbols::Symbols;
@@ -34,6 +35,8 @@ impl PythonShape {
             Layout::Int | Layout::Float | Layout::Index => None,
             Layout::Range { .. } => Some(NEW_RANGE_ITERATOR),
             Layout::Tuple(_) => Some(NEW_TUPLE),
+            Layout::List(_) => Some(NEW_LIST),
+            Layout::Subtuple(..) => Some(NEW_SUBTUPLE),
             Layout::Instance(..) => Some(NEW_INSTANCE),
             Layout::Dict(_) => Some(NEW_DICT),
             Layout::Method => Some(NEW_METHOD),
@@ -135,8 +138,8 @@ impl Shape for PythonShape {
     }
 
     fn may_outlast_loops(&self) -> bool {
-        // A dict that comes before a loop is mostly filled there.
-        !matches!(*self.layout, Layout::Dict(_))
+        // One that comes before a loop is mostly filled there.
+        !matches!(*self.layout, Layout::Dict(_) | Layout::List(_))
     }
 
     fn keeps_kinds(&self) -> bool {
@@ -159,7 +162,8 @@ impl Shape for PythonShape {
                 keys
             }
             Layout::Method => Vec::new(),
-            Layout::Tuple(length) => vec![b.int(length as i64)],
+            Layout::Tuple(length) | Layout::List(length) => vec![b.int(length as i64)],
+            Layout::Subtuple(_, length) => vec![fields[length], b.int(length as i64)],
             Layout::Instance(..) | Layout::Function(_) => vec![fields[0]],
             _ => vec![b.address_of(self.constants[0])],
         };
@@ -172,9 +176,19 @@ impl Shape for PythonShape {
             |b: &mut Builder, access: Access, field: Value| hand_over(b, object, access, field);
         match &*self.layout {
             Layout::Int | Layout::Float | Layout::Range { .. } | Layout::Index => {}
-            Layout::Tuple(_) => {
-                for (offset, &item) in (0..).step_by(WORD).zip(fields) {
+            &(Layout::Tuple(length) | Layout::Subtuple(_, length)) => {
+                for (offset, &item) in (0..).step_by(WORD).zip(&fields[..length]) {
                     put(b, at::TUPLE_ITEM.plus(offset), item);
+                }
+                if let Some(&class) = fields.get(length) {
+                    put(b, at::CLASS, class);
+                }
+            }
+            Layout::List(_) => {
+                let items = b.load(object, at::LIST_ITEMS);
+                for (offset, &item) in (0..).step_by(WORD).zip(fields) {
+                    let place = b.op_int(Op::Iadd, items, offset);
+                    hand_over(b, place, at::ITEM, item);
                 }
             }
             Layout::Dict(_) => {

@@ -148,6 +148,7 @@ impl Translator<'_, '_> {
             BUILD_MAP => self.build_dict(),
             DICT_MERGE => self.merge_keywords(),
             LIST_APPEND => self.list_append(),
+            MATCH_CLASS => self.match_class(),
             UNPACK_SEQUENCE => self.unpack(),
 
             JUMP_FORWARD | JUMP_BACKWARD | JUMP_BACKWARD_NO_INTERRUPT => self.go_to(self.jump_pc()),

@@ -6,6 +6,7 @@
 
 use crate::abi::{ABSENT, IS_UNBOUND};
 use crate::bytecode::Opcode::{LOAD_ATTR, STORE_ATTR};
+use crate::cpython::lookup::{self, Store};
 use crate::translate::prelude::*;
 use crate::translate::routines::{TRY_ATTRIBUTE, TRY_STORE_ATTRIBUTE};
 
@@ -63,11 +64,37 @@ impl Translator<'_, '_> {
 
     fn store_cached(&mut self, on_miss: Otherwise) {
         let (value, owner, name) = (self.operand(0), self.operand(1), self.address_of(self.name()));
-        let old = self.b.call_routine(&TRY_STORE_ATTRIBUTE, &[owner, name, value]);
+        self.store_by_name([owner, name, value], false, on_miss);
+        self.complete(&[]);
+    }
+
+    fn store_by_name(
+        &mut self,
+        [owner, name, value]: [Value; 3],
+        is_generic: bool,
+        on_miss: Otherwise,
+    ) {
+        let is_generic = self.b.int(is_generic.into());
+        let old = self.b.call_routine(&TRY_STORE_ATTRIBUTE, &[owner, name, value, is_generic]);
         self.require_unequal(old, 0, on_miss);
         let old = self.any_value(old);
         self.b.own(old);
-        self.complete(&[]);
+    }
+
+    /// `setattr`, or with `is_generic` `object.__setattr__`.
+    pub fn set_attribute(&mut self, args @ [owner, name, value]: [Value; 3], is_generic: bool) {
+        self.require_class(name, Class::str(), Reason::Override);
+        let known = self.parts_of(owner).and_then(|it| it.0.class()).zip(self.constant_of(name));
+        let resolve =
+            if is_generic { lookup::resolve_generic_store } else { lookup::resolve_store };
+        let store = known.and_then(|(class, name)| resolve(class, name, self));
+        if !matches!(store, Some(Store::Field(place)) if self.store_virtual_field(owner, place, value))
+        {
+            let on_miss = self.b.otherwise(Reason::Override);
+            self.store_by_name(args, is_generic, on_miss);
+        }
+        let none = self.constant(Object::none());
+        self.complete(&[none]);
     }
 
     /// None if the path has ended in the general case, since the site's attributes are not for the cache.

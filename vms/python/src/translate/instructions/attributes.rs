@@ -103,6 +103,18 @@ impl<'a> Translator<'a, '_> {
         let describes_errors = Continuation::Then(Sequel::Attribute);
         match (load, call) {
             (Load::Field(place, default), _) => self.load_field(owner, place, default),
+            (Load::Item(index), _) => {
+                let (index, length) =
+                    (self.b.int(index as i64), self.length_of(owner, TypeTag::Tuple));
+                self.require_op(
+                    index,
+                    Op::Ult,
+                    length.expect("a tuple has a length"),
+                    Reason::Bounds,
+                );
+                let item = self.item_at(owner, TypeTag::Tuple, index);
+                self.complete_with_attribute(item, None);
+            }
             (Load::Search(default), _) => {
                 let mut address = self.search(owner);
                 if let Some(default) = default {
@@ -241,9 +253,14 @@ impl<'a> Translator<'a, '_> {
         let (value, owner, name) = (self.operand(0), self.operand(1), self.name());
         let plan = |this: &mut Self, class| match lookup::resolve_store(class, name, this)? {
             Store::Property(setter) => this.plan_accessor(setter, 2),
+            Store::Hook(hook) => this.plan_accessor(hook, 3),
             Store::Field(place) => Some(Action::Plain(place)),
         };
-        self.by_class(owner, plan, |this, _, action| match action {
+        self.by_class(owner, plan, |this, class, action| match action {
+            Action::Call(plan) if !class.sets_like_object() => {
+                let name = this.rooted_constant(name);
+                this.call_accessor(plan, &[owner, name, value])
+            }
             Action::Call(plan) => this.call_accessor(plan, &[owner, value]),
             Action::Plain(place) if this.store_virtual_field(owner, place, value) => {
                 this.complete(&[])
@@ -258,7 +275,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Returns whether the owner stays virtual. A cycle must be real, since only the collector can free it.
-    fn store_virtual_field(&mut self, owner: Value, place: Place, value: Value) -> bool {
+    pub fn store_virtual_field(&mut self, owner: Value, place: Place, value: Value) -> bool {
         let parts = self.parts_of(owner).filter(|_| !self.leads_to(value, owner));
         let Some((layout, mut fields)) = parts else { return false };
         let Layout::Instance(class, mut places) = (*layout).clone() else { return false };

@@ -49,6 +49,14 @@ impl Translator<'_, '_> {
             }
             (HasAttr, &[owner, name]) => self.has_attribute(owner, name),
             (New, &[class]) => self.allocate_plainly(class),
+            (NewTuple, &[class, items]) => self.new_subtuple(class, items),
+            (Initialize, [_]) => {
+                let none = self.constant(Object::none());
+                self.complete(&[none]);
+            }
+            (SetAttr | GenericSetAttr, &[owner, name, value]) => {
+                self.set_attribute([owner, name, value], builtin == GenericSetAttr)
+            }
             (Hash, &[value]) => {
                 let hash = self.b.call_routine(&TRY_HASH, &[value]);
                 self.require_unequal(hash, -1, Reason::Override);
@@ -81,6 +89,18 @@ impl Translator<'_, '_> {
         };
         let instance = self.new_instance(class, value);
         self.complete(&[instance]);
+    }
+
+    /// `tuple.__new__`, as a named tuple calls it.
+    fn new_subtuple(&mut self, value: Value, items: Value) {
+        let class = self.constant_of(value).and_then(Object::as_class);
+        let class = class.filter(|&it| self.depend_on(it) && it.is_plain_for_tuple_new());
+        let items = self.parts_of(items).filter(|it| matches!(*it.0, Layout::Tuple(_)));
+        let Some((class, (_, mut fields))) = class.zip(items) else { return self.b.fall_back() };
+        let layout = Layout::Subtuple(class, fields.len());
+        fields.push(value);
+        let tuple = self.new_object(layout, &fields);
+        self.complete(&[tuple]);
     }
 
     /// Gives the second of two numbers if the first has that relation to it, and else the first.

@@ -134,8 +134,13 @@ impl Translator<'_, '_> {
     /// The length of a value of that type. None if the type has no length.
     pub fn length_of(&mut self, value: Value, ty: TypeTag) -> Option<Value> {
         if let Some((layout, items)) = self.parts_of(value) {
-            return matches!(*layout, Layout::Tuple(_) | Layout::Dict(_))
-                .then(|| self.b.int(items.len() as i64));
+            return match *layout {
+                Layout::Tuple(length) | Layout::List(length) | Layout::Subtuple(_, length) => {
+                    Some(self.b.int(length as i64))
+                }
+                Layout::Dict(_) => Some(self.b.int(items.len() as i64)),
+                _ => None,
+            };
         }
         let field = match ty {
             TypeTag::Str => at::STR_LENGTH,

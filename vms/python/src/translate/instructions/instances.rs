@@ -1,4 +1,4 @@
-//! `isinstance`. Where the wanted classes are constant, it reads the table of `csrc/instance_cache.c` in line.
+//! `isinstance` and class patterns. Where the wanted classes are constant, it reads the table of `csrc/instance_cache.c` in line.
 
 use crate::abi::{self, WORD};
 use crate::translate::prelude::*;
@@ -66,6 +66,25 @@ impl Translator<'_, '_> {
         let verdict = self.look_up_verdict(value, &classes);
         let undecided = self.b.otherwise(Reason::Override);
         self.complete_with_verdict(verdict, undecided);
+    }
+
+    /// A class pattern. Only one that has attributes to fetch needs the general case, and only if it matches.
+    pub fn match_class(&mut self) {
+        let (subject, wanted, names) = (self.operand(0), self.operand(1), self.operand(2));
+        let is_class = self.constant_of(wanted).and_then(Object::as_class).is_some();
+        let Some(classes) = is_class.then(|| self.wanted_classes(wanted)).flatten() else {
+            return self.b.fall_back();
+        };
+        let (verdict, may_match) = (self.look_up_verdict(subject, &classes), self.b.label());
+        self.require_op(verdict, Op::Ieq, abi::IS_NO_INSTANCE, Otherwise::Goto(may_match));
+        let none = self.constant(Object::none());
+        self.complete(&[none]);
+        self.b.bind(may_match);
+        if self.i().arg != 0 || self.constant_of(names) != Some(Object::empty_tuple()) {
+            return self.b.fall_back();
+        }
+        self.require_unequal(verdict, 0, Reason::Override);
+        self.complete(&[names]);
     }
 
     fn complete_with_verdict(&mut self, verdict: Value, undecided: Otherwise) {

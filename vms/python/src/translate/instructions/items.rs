@@ -2,12 +2,19 @@
 
 use crate::abi::{ABSENT, WORD};
 use crate::cpython::TypeTag::{Dict, Int, List, Other, Str, Tuple};
-use crate::cpython::lookup;
+use crate::cpython::{Container, Packed, lookup};
 use crate::translate::continuation::Sequel;
 use crate::translate::numbers::is_int;
 use crate::translate::plans::Action;
 use crate::translate::prelude::*;
 use crate::translate::routines::{ADD_ENTRY, CHARACTER_AT, CONTAINS, DICT_PLACE, SEARCH_ELSEWHERE};
+
+/// How an instance has its items, if no method in Python gives them.
+enum Items {
+    Packed((Container, Packed)),
+    /// As the builtin base of this type does.
+    Inherited(TypeTag),
+}
 
 impl Translator<'_, '_> {
     /// Returns an index that lies within the sequence.
@@ -160,7 +167,7 @@ impl Translator<'_, '_> {
         });
     }
 
-    /// Subscripts a packed sequence, or an instance whose special method is in Python. `args` are the
+    /// Subscripts anything but an exact builtin. `args` are the
     /// container, the key, and for a store the value.
     fn subscript_instance(&mut self, args: &[Value]) {
         let (container, key, stored) = (args[0], args[1], args.get(2).copied());
@@ -169,15 +176,39 @@ impl Translator<'_, '_> {
         let plan = |this: &mut Self, class| {
             if let Some(packed) = this.plan_packed(class) {
                 let is_allowed = stored.is_none() || class != Class::bytes();
-                return (has_int_key && is_allowed).then_some(Action::Plain(packed));
+                return (has_int_key && is_allowed).then_some(Action::Plain(Items::Packed(packed)));
+            }
+            let bases = [Class::dict(), Class::list(), Class::tuple()];
+            if let Some(base) = lookup::inherited_from(class, method, &bases, this) {
+                let is_handled = stored.is_none() && (has_int_key || base == Class::dict());
+                return is_handled.then_some(Action::Plain(Items::Inherited(base.instance_tag())));
             }
             let method = lookup::special_method(class, method, this)?;
             this.plan_accessor(method, args.len())
         };
         self.by_class(container, plan, |this, _, action| match action {
-            Action::Plain(packed) => this.subscript_packed(container, key, stored, packed),
+            Action::Plain(Items::Packed(packed)) => {
+                this.subscript_packed(container, key, stored, packed)
+            }
+            Action::Plain(Items::Inherited(ty)) => this.load_inherited_item(container, key, ty),
             Action::Call(plan) => this.call_accessor(plan, args),
         });
+    }
+
+    fn load_inherited_item(&mut self, container: Value, key: Value, ty: TypeTag) {
+        let item = if ty == Dict {
+            // A subclass of `dict` is mostly there for its `__missing__`.
+            let (place, missing) =
+                (self.b.call_routine(&DICT_PLACE, &[container, key]), self.b.general_case());
+            let is_found = self.test(ABSENT as i64, Op::Ult, place);
+            let place = self.require_for(place, is_found, Otherwise::Goto(missing));
+            self.load_object(place, at::DICT_VALUE)
+        } else {
+            self.require_type(key, Int, Reason::Shape);
+            let index = self.checked_index(container, ty, key);
+            self.item_at(container, ty, index)
+        };
+        self.complete(&[item]);
     }
 
     pub fn store_item(&mut self) {

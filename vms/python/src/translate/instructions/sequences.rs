@@ -2,9 +2,10 @@
 
 use crate::abi::LIST_TO_TUPLE;
 use crate::bytecode::{Instruction, Opcode::*};
+use crate::cpython::lookup;
 use crate::jit::Site;
 use crate::translate::prelude::*;
-use crate::translate::routines::{GROW_LIST, NEW_LIST};
+use crate::translate::routines::GROW_LIST;
 
 /// A tuple that is passed on with more items takes the general case.
 const MAX_FORWARDED_ITEMS: usize = 12;
@@ -82,22 +83,13 @@ impl Translator<'_, '_> {
     }
 
     pub fn complete_with_list(&mut self, items: &[Value]) {
-        let length = self.b.int(items.len() as i64);
-        let list = self.b.call_routine(&NEW_LIST, &[length]);
-        let list = self.require_allocated(list, Some(Class::list()));
-        for (index, &item) in (0..).zip(items) {
-            let index = self.b.int(index);
-            let (given, (place, access)) =
-                (self.b.give(item), self.place_of_item(list, TypeTag::List, index));
-            let address = self.b.unboxed(given);
-            self.b.initialize(place, access, address);
-        }
+        let list = self.new_object(Layout::List(items.len()), items);
         self.complete(&[list]);
     }
 
     /// Appends an operand of the current instruction, which is not completed.
     pub fn append(&mut self, list: Value, item: Value) {
-        let (full, has_room) = (self.b.label(), self.b.label());
+        let (list, full, has_room) = (self.b.materialize(list), self.b.label(), self.b.label());
         let [length, capacity] =
             [at::LIST_LENGTH, at::LIST_CAPACITY].map(|it| self.b.load(list, it));
         self.require_op(length, Op::Ilt, capacity, Otherwise::Cold(full));
@@ -122,12 +114,19 @@ impl Translator<'_, '_> {
 
     pub fn unpack(&mut self) {
         let (sequence, count) = (self.operand(0), i64::from(self.i().arg));
-        self.by_type(sequence, &[TypeTag::List, TypeTag::Tuple], |this, ty| {
+        let unpack = |this: &mut Self, ty| {
             let length = this.length_of(sequence, ty).expect("it is a sequence");
             this.require_op(length, Op::Ieq, count, Reason::Arity);
             let indices = Vec::from_iter((0..count).rev().map(|index| this.b.int(index)));
             let items = Vec::from_iter(indices.iter().map(|&it| this.item_at(sequence, ty, it)));
             this.complete(&items);
-        });
+        };
+        if !self.site().types().0.all(|[ty, _]| ty == TypeTag::Other) {
+            return self.by_type(sequence, &[TypeTag::List, TypeTag::Tuple], unpack);
+        }
+        let plan = |this: &mut Self, class| {
+            lookup::inherited_from(class, c"__iter__", &[Class::tuple()], this)
+        };
+        self.by_class(sequence, plan, |this, _, _| unpack(this, TypeTag::Tuple));
     }
 }
