@@ -35,6 +35,12 @@ pub trait Shape: Any {
         false
     }
 
+    /// Whether a loop's first iteration gives the object the shape that it then keeps, as with a generator that
+    /// has yet to start. A loop that such an object comes to is peeled even if it has calls or other loops.
+    fn changes_in_first_iteration(&self) -> bool {
+        false
+    }
+
     /// Whether a field keeps its kind when its value changes, so that a loop can rely on the kind.
     fn keeps_kinds(&self) -> bool {
         false

@@ -20,17 +20,18 @@ const NODE_BUDGET: usize = 4_000;
 pub(super) struct Peeling {
     longest_loop: Pc,
     skipped: Skipped,
+    /// A virtual object would not stay so through a loop without it.
+    is_needed: bool,
 }
 
 impl Peeling {
-    pub fn new(longest_loop: Option<Pc>, skipped: Skipped) -> Peeling {
-        Peeling { longest_loop: longest_loop.unwrap_or(DEFAULT_LONGEST_LOOP), skipped }
+    pub fn new(longest_loop: Option<Pc>, skipped: Skipped, is_needed: bool) -> Peeling {
+        Peeling { longest_loop: longest_loop.unwrap_or(DEFAULT_LONGEST_LOOP), skipped, is_needed }
     }
 
     /// Whether to peel the loop that starts at `header`, in a unit that has `nodes` so far.
     pub fn applies_to(self, header: Pc, body: &Loop, nodes: usize) -> bool {
-        body.is_innermost
-            && !body.calls
+        (self.is_needed || (body.is_innermost && !body.calls))
             && body.end - header < self.longest_loop
             && nodes < NODE_BUDGET
             && !self.skipped.contains(PEEL_LOOPS)

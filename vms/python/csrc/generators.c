@@ -26,24 +26,6 @@ PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame) {
     return (PyObject *)generator;
 }
 
-/* The generator that a call would return, with no parameters set yet. A leaf routine: NULL if it cannot be. */
-PyObject *jitd_new_generator(PyThreadState *tstate, PyFunctionObject *function) {
-    PyCodeObject *code = (PyCodeObject *)function->func_code;
-    PyGenObject *generator = tstate->coroutine_origin_tracking_depth ? NULL : (PyGenObject *)_Py_MakeCoro(function);
-    if (generator == NULL) {
-        PyErr_Clear();
-        return NULL;
-    }
-    Frame *frame = &generator->gi_iframe;
-    _PyFrame_Initialize(tstate, frame, PyStackRef_FromPyObjectNew((PyObject *)function), NULL, code, 0, NULL);
-    jitd_copy_free_variables(frame, code);
-    /* Past RETURN_GENERATOR. */
-    frame->instr_ptr += 1 + (code->co_nfreevars > 0);
-    frame->owner = FRAME_OWNED_BY_GENERATOR;
-    generator->gi_frame_state = FRAME_CREATED;
-    return (PyObject *)generator;
-}
-
 /* The record of a generator that is warm, and can take the value. */
 static inline Record *record_to_resume(PyThreadState *tstate, PyObject *object, PyObject *value) {
     PyGenObject *generator = (PyGenObject *)object;
@@ -65,15 +47,11 @@ static inline PyObject *resume(PyThreadState *tstate, PyObject *object, Record *
     return (PyObject *)status;
 }
 
-static inline bool has_returned(PyObject *generator, PyObject *result) {
-    return result != NULL && !FRAME_STATE_SUSPENDED(((PyGenObject *)generator)->gi_frame_state);
-}
-
 static inline PySendResult send_on(PyThreadState *tstate, PyObject *generator, PyObject *value, PyObject **result) {
     Record *record = value ? record_to_resume(tstate, generator, value) : NULL;
     if (record == NULL) return stock_send(generator, value, result);
     *result = resume(tstate, generator, record, value);
-    return *result == NULL ? PYGEN_ERROR : has_returned(generator, *result) ? PYGEN_RETURN : PYGEN_NEXT;
+    return *result == NULL ? PYGEN_ERROR : jitd_has_returned(generator, *result) ? PYGEN_RETURN : PYGEN_NEXT;
 }
 
 static PySendResult send_to_generator(PyObject *generator, PyObject *value, PyObject **result) {
@@ -86,11 +64,17 @@ static PyObject *stop_with(PyObject *result) {
     return NULL;
 }
 
+/* It steals the reference to what a generator has returned. */
+PyObject *jitd_raise_stop_iteration(PyObject *result) {
+    if (result == Py_None) PyErr_SetNone(PyExc_StopIteration);
+    return stop_with(result);
+}
+
 static inline PyObject *next_on(PyThreadState *tstate, PyObject *generator) {
     Record *record = record_to_resume(tstate, generator, Py_None);
     if (record == NULL) return stock_next(generator);
     PyObject *result = resume(tstate, generator, record, Py_None);
-    return has_returned(generator, result) ? stop_with(result) : result;
+    return jitd_has_returned(generator, result) ? stop_with(result) : result;
 }
 
 static PyObject *next_of_generator(PyObject *generator) {
@@ -102,9 +86,7 @@ static PyObject *send_by(PyCFunction stock, PyObject *generator, PyObject *value
     Record *record = record_to_resume(tstate, generator, value);
     if (record == NULL) return stock(generator, value);
     PyObject *result = resume(tstate, generator, record, value);
-    if (!has_returned(generator, result)) return result;
-    if (result == Py_None) PyErr_SetNone(PyExc_StopIteration);
-    return stop_with(result);
+    return jitd_has_returned(generator, result) ? jitd_raise_stop_iteration(result) : result;
 }
 
 static PyObject *send_method(PyObject *generator, PyObject *value) {

@@ -5,6 +5,10 @@ static inline bool jitd_can_send(PyGenObject *generator, PyObject *value) {
     return FRAME_STATE_SUSPENDED(state) || (state == FRAME_CREATED && value == Py_None);
 }
 
+static inline bool jitd_has_returned(PyObject *generator, PyObject *result) {
+    return result != NULL && !FRAME_STATE_SUSPENDED(((PyGenObject *)generator)->gi_frame_state);
+}
+
 static inline void jitd_activate(PyThreadState *tstate, PyGenObject *generator) {
     generator->gi_frame_state = FRAME_EXECUTING;
     generator->gi_exc_state.previous_item = tstate->exc_info;

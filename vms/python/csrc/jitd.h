@@ -72,6 +72,7 @@ enum { COERCES_TO_BOOL = 16, RELATION_SHIFT = 5 };
 enum {
     THEN_KEEP, THEN_DISCARD, THEN_ATTRIBUTE, THEN_OPERATOR, THEN_COMPARISON, THEN_TRUTH, THEN_LENGTH_AS_TRUTH, THEN_LENGTH,
     THEN_CONTAINMENT, THEN_INSTANCE, THEN_ITEM, THEN_ITERATOR, THEN_NEXT, THEN_VALUE, THEN_PRESENCE, THEN_VALUE_OR_DEFAULT,
+    THEN_REPLY, THEN_FIRST, THEN_ANY, THEN_ALL, THEN_SUM, THEN_COLLECTION,
 };
 
 /* The start of a warm code object's record. `src/abi.rs` declares it too, and layout.c checks that. */
@@ -287,7 +288,10 @@ static inline bool jitd_is_ready(PyThreadState *tstate, Record *record) {
 PyObject *jitd_handle_status(PyThreadState *tstate, Frame *frame, Record *record, Status status);
 
 /* sequels.c */
-void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result);
+void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result, PyObject *generator);
+
+/* fusion.c */
+PyObject *jitd_finish_consumer(int sequel, PyObject *generator, PyObject *given, _PyStackRef *operands, int count);
 
 /* unwind.c */
 bool jitd_unwind(PyThreadState *tstate, Frame *frame, bool may_have_handler);
@@ -303,6 +307,7 @@ PyObject *jitd_vectorcall(PyObject *function, PyObject *const *args, size_t coun
 Operation jitd_send, jitd_next;
 PyObject *jitd_make_generator(PyThreadState *tstate, Frame *frame);
 bool jitd_end_iteration(PyThreadState *tstate);
+PyObject *jitd_raise_stop_iteration(PyObject *result);
 void jitd_hook_generators(void);
 void jitd_unhook_generators(void);
 

@@ -64,6 +64,7 @@ static void print_frames(void) {
 
     WORD(THREAD_EVAL_BREAKER, PyThreadState, eval_breaker);
     OFFSET(THREAD_RECURSION, PyThreadState, py_recursion_remaining);
+    OFFSET(THREAD_ORIGIN_DEPTH, PyThreadState, coroutine_origin_tracking_depth);
     WORD(THREAD_FRAME, PyThreadState, current_frame);
     WORD(THREAD_EXCEPTION, PyThreadState, current_exception);
     WORD(THREAD_DATA_TOP, PyThreadState, datastack_top);
@@ -97,6 +98,12 @@ static void print_frames(void) {
     SAME(u32, THEN_VALUE);
     SAME(u32, THEN_PRESENCE);
     SAME(u32, THEN_VALUE_OR_DEFAULT);
+    SAME(u32, THEN_REPLY);
+    SAME(u32, THEN_FIRST);
+    SAME(u32, THEN_ANY);
+    SAME(u32, THEN_ALL);
+    SAME(u32, THEN_SUM);
+    SAME(u32, THEN_COLLECTION);
     printf("pub const RELEASES_LEFT_FIRST: bool = %s;\n", RELEASES_LEFT_FIRST ? "true" : "false");
     static_assert(INLINE_CACHE_ENTRIES_LOAD_ATTR < 15, "the length of an instruction fits below SEQUEL_SHIFT");
     SAME(u32, HAS_FRAME_HOOK);
@@ -208,6 +215,9 @@ static void print_objects(void) {
     OFFSET(GENERATOR_STATE, PyGenObject, gi_frame_state);
     OFFSET(GENERATOR_FRAME, PyGenObject, gi_iframe);
     VALUE(i64, GENERATOR_SUSPENDED, FRAME_SUSPENDED);
+    VALUE(i64, GENERATOR_EXECUTING, FRAME_EXECUTING);
+    VALUE(i64, GENERATOR_CLEARED, FRAME_CLEARED);
+    VALUE(u32, HAS_NO_OWN_HANDLER, RESUME_OPARG_DEPTH1_MASK);
     VALUE(u8, GENERATOR_CREATED, (uint8_t)FRAME_CREATED);
     OFFSET(STR_LENGTH, PyASCIIObject, length);
     OFFSET(FLOAT_VALUE, PyFloatObject, ob_fval);

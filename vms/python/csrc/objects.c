@@ -121,11 +121,13 @@ PyObject *jitd_new_struct(PyTypeObject *type) {
     return made;
 }
 
-/* It has no reference to its code yet, and its namespaces, its module and its closure are still to be set. */
-PyObject *jitd_new_function(PyCodeObject *code) {
+/* It has no reference to its code or its namespaces yet, and its module and its closure are still to be set. */
+PyObject *jitd_new_function(PyCodeObject *code, PyObject *globals, PyObject *builtins) {
     PyFunctionObject *function = INFALLIBLY(PyType_GenericAlloc(&PyFunction_Type, 0));
     PyObject *doc = code->co_flags & CO_HAS_DOCSTRING ? PyTuple_GET_ITEM(code->co_consts, 0) : Py_None;
     function->func_code = (PyObject *)code;
+    function->func_globals = globals;
+    function->func_builtins = builtins;
     function->func_name = Py_NewRef(code->co_name);
     function->func_qualname = Py_NewRef(code->co_qualname);
     function->func_doc = Py_NewRef(PyUnicode_Check(doc) ? doc : Py_None);
@@ -133,6 +135,35 @@ PyObject *jitd_new_function(PyCodeObject *code) {
     function->vectorcall = record != NULL && record->is_called_from_c ? jitd_vectorcall : jitd_stock_vectorcall;
     _PyFunction_SetVersion(function, code->co_version);
     return (PyObject *)function;
+}
+
+static PyGenObject *allocate_generator(PyCodeObject *code) {
+    PyTypeObject *type = code->co_flags & CO_COROUTINE ? &PyCoro_Type : code->co_flags & CO_GENERATOR ? &PyGen_Type : &PyAsyncGen_Type;
+    PyGenObject *generator = PyObject_GC_NewVar(PyGenObject, type, _PyFrame_NumSlotsForCodeObject(code));
+    if (generator == NULL) return NULL;
+    memset(&generator->gi_weakreflist, 0, offsetof(PyGenObject, gi_iframe) - offsetof(PyGenObject, gi_weakreflist));
+    PyObject_GC_Track(generator);
+    return generator;
+}
+
+/* A generator, a coroutine or an asynchronous generator, which `jitd_bind_generator` has to complete. */
+PyObject *jitd_new_generator(PyCodeObject *code, int64_t state) {
+    PyGenObject *generator = INFALLIBLY(allocate_generator(code));
+    generator->gi_frame_state = state;
+    return (PyObject *)generator;
+}
+
+/* The frame has so many owned values of compiled code, as locals and then on its stack. It steals both references. */
+void jitd_bind_generator(PyGenObject *generator, PyCodeObject *code, PyFunctionObject *function, uint32_t offset, uint32_t values) {
+    Frame *frame = &generator->gi_iframe;
+    generator->gi_name = Py_NewRef(function->func_name);
+    generator->gi_qualname = Py_NewRef(function->func_qualname);
+    _PyFrame_Initialize(PyThreadState_GetUnchecked(), frame, jitd_owned((PyObject *)function), NULL, code, values, NULL);
+    Py_DECREF(code);
+    for (uint32_t index = 0; index < values; index++) frame->localsplus[index] = jitd_owned((PyObject *)frame->localsplus[index].bits);
+    frame->stackpointer = frame->localsplus + Py_MAX(values, (uint32_t)code->co_nlocalsplus);
+    frame->instr_ptr += offset;
+    frame->owner = FRAME_OWNED_BY_GENERATOR;
 }
 
 /* The address of a byte that has a bit for each function watcher. */

@@ -9,6 +9,8 @@
 
 #include "jitd.h"
 
+#include <internal/pycore_opcode_utils.h>
+
 enum { MAX_DEPTH = 48, MAX_CHILDREN = 32 };
 
 typedef struct {
@@ -242,12 +244,33 @@ static __attribute__((noinline)) bool free_container(PyObject *object, int depth
     return true;
 }
 
-static bool is_spent_generator(PyObject *object) {
+/* Whether it has ended, or waits where closing it runs none of its code. */
+static bool is_plain_generator(PyObject *object) {
+    if (!PyGen_CheckExact(object) && !PyCoro_CheckExact(object)) return false;
     PyGenObject *generator = (PyGenObject *)object;
-    return (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) && generator->gi_frame_state == FRAME_CLEARED &&
-           generator->gi_weakreflist == NULL && generator->gi_exc_state.exc_value == NULL &&
-           generator->gi_origin_or_finalizer == NULL && Py_REFCNT(_PyFrame_GetCode(&generator->gi_iframe)) > 1 &&
-           PyUnicode_CheckExact(generator->gi_name) && PyUnicode_CheckExact(generator->gi_qualname);
+    Frame *frame = &generator->gi_iframe;
+    bool closes_plainly = PyGen_CheckExact(object) && generator->gi_frame_state == FRAME_SUSPENDED &&
+                          frame->instr_ptr->op.arg & RESUME_OPARG_DEPTH1_MASK && frame->frame_obj == NULL && frame->f_locals == NULL;
+    return (generator->gi_frame_state == FRAME_CLEARED || closes_plainly) && generator->gi_weakreflist == NULL &&
+           generator->gi_exc_state.exc_value == NULL && generator->gi_origin_or_finalizer == NULL &&
+           Py_REFCNT(_PyFrame_GetCode(frame)) > 1 + closes_plainly && PyUnicode_CheckExact(generator->gi_name) &&
+           PyUnicode_CheckExact(generator->gi_qualname);
+}
+
+static void release_reference(_PyStackRef *place, int depth) {
+    PyObject *owned = (PyObject *)place->bits;
+    *place = PyStackRef_NULL;
+    if (IS_OBJECT(owned)) release_child(owned, depth);
+}
+
+static void free_generator(PyGenObject *generator, int depth) {
+    Frame *frame = &generator->gi_iframe;
+    if (generator->gi_frame_state != FRAME_CLEARED) {
+        generator->gi_frame_state = FRAME_CLEARED;
+        while (frame->stackpointer > frame->localsplus) release_reference(--frame->stackpointer, depth);
+        release_reference(&frame->f_funcobj, depth);
+    }
+    Py_DECREF(generator);
 }
 
 /* Releases a reference that is the last, or that must wait its turn behind a deferred one. */
@@ -264,8 +287,8 @@ static void release(PyObject *object, int depth) {
         Py_DECREF(object);
     } else if (!is_next) {
         defer(object);
-    } else if (is_spent_generator(object)) {
-        Py_DECREF(object);
+    } else if (is_plain_generator(object)) {
+        free_generator((PyGenObject *)object, depth);
     } else if (!is_plain_container(object)) {
         defer(object);
     } else if (type == &PyDict_Type && ((PyDictObject *)object)->ma_values == NULL) {
@@ -290,7 +313,7 @@ uintptr_t jitd_release_or_defer(PyObject *value) {
 bool jitd_can_free_at_once(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     if (type->tp_dealloc == class_dealloc) return is_plain_instance(object) || is_plain_subclass(object);
-    return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_spent_generator(object) ||
+    return is_leaf(type) || type == &PyList_Type || type == &PyTuple_Type || is_plain_generator(object) ||
            is_plain_container(object);
 }
 

@@ -71,11 +71,13 @@ PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status) 
 /* Interprets the frames that were inlined above `root`, innermost first, passing each result to its caller. */
 static void finish_callees(PyThreadState *tstate, Frame *root) {
     while (tstate->current_frame != root) {
-        Frame *caller = tstate->current_frame->previous;
+        Frame *frame = tstate->current_frame, *caller = frame->previous;
         uint16_t waiting = caller->return_offset;
-        PyObject *result = jitd_finish_frame(tstate, tstate->current_frame, EXITED);
+        PyGenObject *generator = frame->owner == FRAME_OWNED_BY_GENERATOR ? _PyGen_GetGeneratorFromFrame(frame) : NULL;
+        PyObject *result = jitd_finish_frame(tstate, frame, EXITED);
+        if (generator != NULL) tstate->datastack_top -= _PyFrame_GetCode(frame)->co_framesize;
         caller->return_offset = 0;
-        jitd_run_sequel(tstate, caller, waiting, result);
+        jitd_run_sequel(tstate, caller, waiting, result, (PyObject *)generator);
     }
 }
 

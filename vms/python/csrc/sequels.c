@@ -153,14 +153,26 @@ static PyObject *convert(int sequel, PyObject *result, _PyStackRef *operands, in
 }
 
 /* `frame` is the current one, at the calling instruction, and `waiting` is what its `return_offset` held.
- * `result` is NULL if the callee has raised. This may raise too, and then leaves the operands to the unwinder. */
-void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result) {
+ * `result` is NULL if the callee has raised. This may raise too, and then leaves the operands to the unwinder.
+ * If the callee was a fused generator, this steals a reference to that. */
+void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result, PyObject *generator) {
     int sequel = waiting % (1 << HELD_SHIFT) >> SEQUEL_SHIFT, count = waiting >> HELD_SHIFT;
     int length = waiting % (1 << SEQUEL_SHIFT), oparg = frame->instr_ptr->op.arg;
     _PyStackRef *operands = frame->stackpointer - count;
     if (result == NULL && sequel == THEN_ATTRIBUTE) {
         PyObject *name = PyTuple_GET_ITEM(_PyFrame_GetCode(frame)->co_names, oparg >> 1);
         describe_attribute_error(tstate, PyStackRef_AsPyObjectBorrow(operands[0]), name);
+    }
+    if (generator != NULL) {
+        bool has_returned = jitd_has_returned(generator, result);
+        if (sequel == THEN_NEXT) {
+            if (has_returned) Py_CLEAR(result);
+        } else if (sequel == THEN_REPLY) {
+            length += has_returned ? oparg : 0;
+        } else if (result != NULL) {
+            result = jitd_finish_consumer(sequel, generator, result, operands, count);
+        }
+        Py_DECREF(generator);
     }
     if (sequel == THEN_NEXT) return take_item(tstate, frame, frame->instr_ptr + length, result);
     if (sequel == THEN_VALUE || sequel == THEN_PRESENCE || sequel == THEN_VALUE_OR_DEFAULT) {

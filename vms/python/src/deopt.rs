@@ -97,8 +97,13 @@ unsafe fn rebuild_frames(thread: Thread, root: Frame, exit: &Exit) {
             let (record, note) =
                 (Record::of(state.function), FrameNote::from_bits_retain(state.note));
             let (code, Some(analysis)) = (record.code, record.analysis()) else { return };
-            let (frame, i) =
-                (caller.map_or(root, |_| thread.push_frame(code)), analysis.bytecode.at(state.pc));
+            let generator = state.slots().find(|it| it.0 == HEADER && code.is_generator());
+            let frame = match (caller, generator) {
+                (None, _) => root,
+                (_, Some((_, generator))) => runtime::jitd_link_fused(generator.payload as usize),
+                _ => thread.push_frame(code),
+            };
+            let i = analysis.bytecode.at(state.pc);
             write_slots(frame, &state, record, caller);
 
             let callee_base = states.peek().map(|callee| callee.base.0 - state.base.0);

@@ -122,7 +122,10 @@ impl Profiler<'_> {
                     None if self.hashed(self.operand(0)?).is_some() => {
                         _ = self.class(self.operand(1)?)
                     }
-                    None => self.note_general_case_if(answer < 0),
+                    None => {
+                        self.site.note_position(0);
+                        self.note_general_case_if(answer < 0)
+                    }
                 }
             }
             COMPARE_OP => {
@@ -161,6 +164,7 @@ impl Profiler<'_> {
                 let class = self.class(self.operand(0)?);
                 let method = if self.i.op == GET_ITER { c"__iter__" } else { c"__next__" };
                 let is_inline = translate::has_inline_iteration(class)
+                    || self.is_fused(0)
                     || self.visit_special(class, method).is_some();
                 self.site.note_if(!is_inline, Seen::REENTRANT);
                 self.note_general_case_if(runtime::jitd_has_split_table(self.operand(0)?));
@@ -196,6 +200,11 @@ impl Profiler<'_> {
                 let more = self.operand(self.i.popped - 1)?.as_dict();
                 self.site.note_if(more.is_none_or(|it| it.length() > 0), Seen::UNUSUAL);
             }
+            YIELD_VALUE => self.types(self.operand(0), None),
+            CALL if self.is_fused(2) && translate::is_consumer(self.operand(0)?) => {
+                // A call of `join` or `tuple` is left, with a list.
+                self.site.note(Seen::UNUSUAL)
+            }
             CALL | CALL_KW | CALL_FUNCTION_EX => {
                 if self.i.op == CALL_FUNCTION_EX {
                     self.length(self.operand(2)?);
@@ -210,6 +219,14 @@ impl Profiler<'_> {
             _ => {}
         }
         Some(())
+    }
+
+    /// Whether the operand is a new generator that is likely to be fused, and then to make no reentrant call.
+    fn is_fused(&self, index: u32) -> bool {
+        let code =
+            self.operand(index).filter(|it| it.count() == 1).and_then(Object::code_of_generator);
+        let analysis = code.and_then(|it| self.jit.record_of(it)?.analysis());
+        analysis.is_some_and(|it| translate::is_fusable(it) && !it.makes_reentrant_calls())
     }
 
     fn class(&self, object: Object) -> Class {
@@ -284,7 +301,8 @@ impl Profiler<'_> {
     /// None unless the key has a `__hash__` in Python.
     fn hashed(&self, key: Object) -> Option<()> {
         self.visit_special(key.class(), c"__hash__")?;
-        self.analysis.hashed.set(self.jit.track_class(key.class()));
+        let last = self.analysis.hashed.replace(self.jit.track_class(key.class()));
+        self.site.note_if(last != 0 && last != key.class().address(), Seen::REENTRANT);
         self.site.note(Seen::HASHES | Seen::UNUSUAL);
         Some(())
     }
@@ -496,8 +514,11 @@ impl Profiler<'_> {
         let analysis = self.jit.analyze(record)?;
         self.jit.note_function(analysis, function);
         let is_inlinable = translate::is_inlinable(record, analysis);
-        self.site.note_if(!is_inlinable && !analysis.bytecode.is_plain_generator, Seen::REENTRANT);
-        if is_inlinable && !record.has_unit() {
+        self.site.note_if(!is_inlinable && !analysis.bytecode.returns_generator(), Seen::REENTRANT);
+        if analysis.bytecode.prologue.as_ref().is_some_and(|it| it.iterates_argument) {
+            self.types(self.operand(1), None);
+        }
+        if (is_inlinable || translate::is_fusable(analysis)) && !record.has_unit() {
             record.profile(ProfileCause::Caller);
         }
         Some(function.code().address())

@@ -26,6 +26,10 @@ const SET: &[(Opcode, u32, u32, u32)] = &[
     (RETURN_GENERATOR, 0, 0, 1),
     (YIELD_VALUE, 0, 1, 1),
     (RERAISE, 0, 1, 0),
+    (LOAD_GLOBAL, 0, 0, 1),
+    (PUSH_EXC_INFO, 0, 1, 2),
+    (CHECK_EXC_MATCH, 0, 2, 2),
+    (POP_EXCEPT, 0, 1, 0),
     (RETURN_VALUE, 0, 1, 1),
 ];
 
@@ -158,7 +162,7 @@ fn the_prologue_has_no_pc_and_names_its_cells() {
     let code = decode(&[(COPY_FREE_VARS, 1), (MAKE_CELL, 2), (MAKE_CELL, 0), START, LOAD, RETURN])
         .unwrap();
     assert_eq!((code.at(0).offset, code.pc_at(1)), (3, None));
-    assert_eq!((code.cells, code.is_plain_generator), (Some(vec![2, 0]), false));
+    assert_eq!((code.cells(), code.returns_generator()), (&[2, 0][..], false));
 }
 
 #[test]
@@ -167,9 +171,46 @@ fn a_generator_resumes_after_each_yield() {
         [(RETURN_GENERATOR, 0), POP, START, LOAD, (YIELD_VALUE, 0), (RESUME, 1), RETURN];
     let code = decode(&generator).unwrap();
     assert_eq!(code.resumptions, [code.pc_at(5).unwrap()]);
-    assert_eq!((code.is_plain_generator, code.cells), (true, None));
+    assert_eq!((code.cells(), code.returns_generator()), (&[][..], true));
+    assert_eq!(code.pc_after_resume(5), None);
     let with_cell = decode(&[&[(MAKE_CELL, 0)], &generator[..]].concat()).unwrap();
-    assert!(!with_cell.is_plain_generator);
+    assert_eq!((with_cell.cells(), with_cell.returns_generator()), (&[0][..], true));
+}
+
+#[test]
+fn a_generator_that_drops_what_it_is_sent_goes_on_at_its_loop() {
+    let start = [(RETURN_GENERATOR, 0), POP, START, (LOAD_FAST, 0), (FOR_ITER, 5)];
+    let rest = [(YIELD_VALUE, 0), (RESUME, 1), POP, (JUMP_BACKWARD, 7), (END_FOR, 0), RETURN];
+    let code = decode(&[&start[..], &rest].concat()).unwrap();
+    assert_eq!(code.pc_after_resume(7), code.pc_at(4));
+    assert_eq!(code.argument_loop().map(|i| i.offset), Some(4));
+}
+
+#[test]
+fn a_clause_has_a_body_only_if_it_ignores_its_exception() {
+    let body_of = |statement: [(Opcode, u8); 2]| {
+        let test = [
+            (PUSH_EXC_INFO, 0),
+            (LOAD_GLOBAL, 0),
+            (CHECK_EXC_MATCH, 0),
+            (POP_JUMP_IF_FALSE, 6),
+            POP,
+        ];
+        let program = [
+            &[START, LOAD, RETURN],
+            &test[..],
+            &statement,
+            &[(POP_EXCEPT, 0), LOAD, RETURN, (RERAISE, 0)],
+        ]
+        .concat();
+        let code = decode_with(&program, &[[1, 1, 3, 0]]).unwrap();
+        let clauses = code.clauses(code.at(1).handler.unwrap());
+        assert_eq!(clauses.iter().map(|it| it.classes.len()).collect::<Vec<_>>(), [1]);
+        clauses[0].body.as_ref().map(|body| body.stores.iter().map(|it| it.1).collect::<Vec<_>>())
+    };
+    assert_eq!(body_of([LOAD, (STORE_FAST, 3)]), Some(vec![3]));
+    assert_eq!(body_of([(NOP, 0), (NOP, 0)]), Some(vec![]));
+    assert_eq!(body_of([(LOAD_GLOBAL, 0), (STORE_FAST, 3)]), None);
 }
 
 #[test]

@@ -103,6 +103,11 @@ DEFINITIONS = """
         except ValueError:
             pass
 
+    def evens(items):
+        for item in items:
+            if len(item) % 2 == 0:
+                yield item
+
     def adder(k):
         return lambda x: x + k
 
@@ -136,7 +141,7 @@ IDIOMS = [
     "fill(dict(), i)",
     "f'{words[i & 3]}={i}'",
     "[n + len(w) for n, w in enumerate(words, 1)], [a + b for a, b in zip(words, reversed(words))]",
-    "[k for k in table], [v for v in table.values()], [k * v for k, v in table.items()]",
+    "[k for k in table], [v for v in table.values()], [len(k) * v for k, v in table.items()]",
     "next(iter(table)), table['ship'], table.setdefault('ship', 0), words[0] < words[i & 3]",
     "adder(i)(1)",
     "[n for n in Countdown(i & 3)]",
@@ -144,6 +149,8 @@ IDIOMS = [
     "Point(i).x, Pair(i, 1).a, Pair(i, 1)[1]",
     "plus_one(i), isinstance(pair, Pair)",
     "lookup('ship' if i & 3 else 'none'), guarded(i)",
+    "any(len(w) == i for w in words), all(w != 'ship' for w in words), sum(n for n in range(i))",
+    "list(w for w in words), next((w for w in words if len(w) > i), None), [w for w in evens(words)]",
     "list(words).extend(words), tuple(words), i.bit_length()",
 ]
 
@@ -181,7 +188,12 @@ def test_an_idiom_makes_no_reentrant_call(runner, expression):
 
 def test_a_closure_that_is_called_at_once_is_not_made(runner):
     assert "jitd_new_function" not in calls_in(unit_of(runner, "adder(i)(1)"))
-    assert "jitd_new_function" in calls_in(unit_of(runner, "adder(i) is len or [adder(i)] is None"))
+    assert "jitd_new_function" in calls_in(unit_of(runner, "words.count(adder(i))"))
+
+
+def test_a_generator_that_is_fused_is_not_made(runner):
+    assert "jitd_new_generator" not in calls_in(unit_of(runner, "' '.join(w for w in words)"))
+    assert "jitd_new_generator" in calls_in(unit_of(runner, "min(w for w in words)"))
 
 
 def test_a_function_in_c_is_called_by_its_convention(runner):

@@ -42,7 +42,9 @@ impl Builder {
                 continue;
             }
             self.limit_dirty_slots();
-            let peeling = Peeling::new(self.options.longest_peeled_loop, self.options.skipped);
+            let is_needed = self.path.objects.any_changes_in_first_iteration();
+            let peeling =
+                Peeling::new(self.options.longest_peeled_loop, self.options.skipped, is_needed);
             let nodes = self.size();
             let starts_loop = is_by_back_edge || self.walk().opens_on_arrival(pc, peeling, nodes);
             if starts_loop {

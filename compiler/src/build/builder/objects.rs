@@ -37,8 +37,10 @@ impl Builder {
     }
 
     fn define_object(&mut self, name: Value, shape: Rc<dyn Shape>, fields: &[Value], site: Site) {
-        let fields =
+        let mut fields: Vec<_> =
             fields.iter().map(|&field| self.coerce("new_object", field, Operand::Guest)).collect();
+        // The host may still have the name of an object that its instruction has materialized.
+        fields.iter_mut().for_each(|field| *field = self.path.objects.resolve(*field));
         self.path.objects.define(name, shape, fields, site);
     }
 

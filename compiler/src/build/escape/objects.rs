@@ -87,6 +87,10 @@ impl VirtualObjects {
         })
     }
 
+    pub fn any_changes_in_first_iteration(&self) -> bool {
+        self.iter().any(|(_, object)| object.shape.changes_in_first_iteration())
+    }
+
     /// The real object if `value` names one that has been materialized, or else `value`.
     pub fn resolve(&self, value: Value) -> Value {
         if let Some(&Status::Materialized(real)) = self.status(value) { real } else { value }

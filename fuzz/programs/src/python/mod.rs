@@ -31,7 +31,7 @@ static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let core = files!("python": "program", "numbers", "control");
     let topics = files!("python":
         "functions", "objects", "operators", "sequences", "mappings", "iterators",
-        "forwarding", "strings", "identity",
+        "forwarding", "strings", "identity", "fusion", "library",
         "environment", "errors", "generators", "coroutines", "patterns", "frames", "hooks",
         "finalizers", "definitions", "tasks", "forks", "memory", "tools"
     );

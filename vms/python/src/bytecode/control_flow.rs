@@ -13,13 +13,44 @@ use super::opcode::{Opcode::*, Operator};
 use super::order;
 use jitd_agent::ir::Pc;
 
+/// What a call does before the first `RESUME`, besides copying the free variables.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Prologue {
+    /// The locals that it puts in cells.
+    pub cells: Vec<u32>,
+    pub returns_generator: bool,
+    /// The generator starts with an iterator over its argument on the stack, as 3.15's generator expressions do.
+    pub iterates_argument: bool,
+}
+
+impl Prologue {
+    fn of(instructions: &[Instruction]) -> Option<Prologue> {
+        let (cells, rest): (Vec<&Instruction>, Vec<_>) =
+            instructions.iter().filter(|i| i.op != COPY_FREE_VARS).partition(|i| i.op == MAKE_CELL);
+        let (returns_generator, iterates_argument) =
+            match rest.iter().map(|i| i.op).collect::<Vec<_>>()[..] {
+                [] => (false, false),
+                [RETURN_GENERATOR, POP_TOP] => (true, false),
+                [RESUME, LOAD_FAST, GET_ITER, RETURN_GENERATOR, POP_TOP]
+                    if rest[1].arg == 0 && rest[2].arg == 0 =>
+                {
+                    (true, true)
+                }
+                _ => return None,
+            };
+        Some(Prologue {
+            cells: cells.iter().map(|i| i.arg).collect(),
+            returns_generator,
+            iterates_argument,
+        })
+    }
+}
+
 pub struct Bytecode {
     /// Indexed by pc. The first is the `RESUME` that follows the prologue.
     pub instructions: Vec<Instruction>,
-    /// The locals that the prologue puts in cells. None if it does more than that and copy free variables.
-    pub cells: Option<Vec<u32>>,
-    /// The prologue only copies free variables and returns a generator.
-    pub is_plain_generator: bool,
+    /// None if the instructions before that do anything unusual.
+    pub prologue: Option<Prologue>,
     /// Where a generator resumes: after a yield, and when the generator it delegates to has returned.
     pub resumptions: Vec<Pc>,
     /// The targets of back edges, in order.
@@ -61,16 +92,13 @@ impl Bytecode {
         for (pc, &index) in (0..).zip(&ranked) {
             pcs[all[index].start as usize..all[index].end as usize].fill(Some(pc));
         }
-        let prologue = all[..entry].iter().filter(|i| i.op != COPY_FREE_VARS);
         let back_edges = ranked.iter().map(|&index| all[index]).filter(|i| i.op == JUMP_BACKWARD);
         let mut loop_headers: Vec<Pc> =
             back_edges.filter_map(|i| pcs[i.jump()?.0 as usize]).collect();
         loop_headers.sort_unstable();
         Some(Bytecode {
             loop_headers,
-            is_plain_generator: prologue.clone().map(|i| i.op).eq([RETURN_GENERATOR, POP_TOP])
-                && all[entry].start <= 3,
-            cells: prologue.map(|i| (i.op == MAKE_CELL).then_some(i.arg)).collect(),
+            prologue: Prologue::of(&all[..entry]),
             resumptions: resumptions.iter().filter_map(|&it| pcs[all[it].start as usize]).collect(),
             instructions: ranked.into_iter().map(|index| all[index]).collect(),
             pcs,
@@ -79,6 +107,33 @@ impl Bytecode {
 
     pub fn at(&self, pc: Pc) -> Instruction {
         self.instructions[pc as usize]
+    }
+
+    /// The locals that start in cells.
+    pub fn cells(&self) -> &[u32] {
+        self.prologue.as_ref().map_or(&[], |it| &it.cells)
+    }
+
+    /// Whether a call only makes a generator, in a way that compiled code knows.
+    pub fn returns_generator(&self) -> bool {
+        self.prologue.as_ref().is_some_and(|it| it.returns_generator)
+    }
+
+    /// Where a generator goes on once it has dropped the None that it is sent at this `RESUME`. None if it uses that.
+    pub fn pc_after_resume(&self, offset: u32) -> Option<Pc> {
+        let mut rest = self.starting_at(offset);
+        let (resume, pop, next) = (rest.next()?, rest.next()?, rest.next()?);
+        let target = next.jump().filter(|_| next.op == JUMP_BACKWARD).map_or(pop.end, |it| it.0);
+        self.pc_at(target).filter(|_| resume.op == RESUME && pop.op == POP_TOP)
+    }
+
+    /// For a generator expression, the `FOR_ITER` over its argument.
+    pub fn argument_loop(&self) -> Option<Instruction> {
+        let uses_argument =
+            |i: &&Instruction| matches!(i.op, LOAD_FAST | LOAD_FAST_BORROW) && i.arg == 0;
+        let first =
+            self.starting_at(self.at(0).end).find(|i| !uses_argument(&i) && i.op != GET_ITER);
+        first.filter(|i| i.op == FOR_ITER && self.returns_generator())
     }
 
     pub fn has_loop(&self) -> bool {

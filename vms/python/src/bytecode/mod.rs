@@ -11,7 +11,7 @@ mod instruction;
 mod opcode;
 pub mod order;
 
-pub use control_flow::Bytecode;
+pub use control_flow::{Bytecode, Prologue};
 pub use exception_table::{ExceptionTable, Handler};
 pub use instruction::{Instruction, InstructionSet, OpcodeInfo};
 pub use opcode::{Opcode, Operator};

@@ -34,6 +34,7 @@ builtin_classes! {
     bytearray = PyByteArray_Type;
     generator = PyGen_Type;
     coroutine = PyCoro_Type;
+    async_generator = PyAsyncGen_Type;
     list = PyList_Type;
     tuple = PyTuple_Type;
     dict = PyDict_Type;

@@ -1,6 +1,6 @@
 //! Code objects and functions.
 
-use super::handles::{Code, Dict, Object, PyFunction};
+use super::handles::{Class, Code, Dict, Object, PyFunction};
 use super::memory::{fields, read};
 use super::object::Strong;
 use super::runtime;
@@ -73,6 +73,14 @@ impl Code {
     /// Whether it is a generator that is neither a coroutine nor asynchronous.
     pub fn makes_iterator(self) -> bool {
         self.flags() & ffi::CO_GENERATOR != 0
+    }
+
+    pub fn class_of_generator(self) -> Class {
+        match self.flags() {
+            flags if flags & ffi::CO_COROUTINE != 0 => Class::coroutine(),
+            flags if flags & ffi::CO_ASYNC_GENERATOR != 0 => Class::async_generator(),
+            _ => Class::generator(),
+        }
     }
 
     pub fn is_nested(self) -> bool {

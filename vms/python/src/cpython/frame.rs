@@ -1,6 +1,6 @@
 //! The interpreter's frames, and the thread that they are on.
 
-use super::handles::{Code, Dict, Frame, Object, PyFunction};
+use super::handles::{Class, Code, Dict, Frame, Object, PyFunction};
 use super::memory::{fields, read, write};
 use super::runtime;
 use crate::abi::{self, ABSENT, BORROWED, INT_MARK, WORD};
@@ -14,6 +14,14 @@ pub struct Thread(usize);
 unsafe fn object_of(bits: usize) -> Option<Object> {
     // SAFETY: the caller's promise.
     (bits & INT_MARK != INT_MARK).then(|| unsafe { Object::at(bits & !BORROWED) })?
+}
+
+impl Object {
+    pub fn code_of_generator(self) -> Option<Code> {
+        let frame =
+            self.0.checked_add(abi::GENERATOR_FRAME).filter(|_| self.class() == Class::generator());
+        frame.map(|it| Frame(it).code())
+    }
 }
 
 impl Frame {

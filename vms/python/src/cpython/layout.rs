@@ -3,7 +3,7 @@
 //! `translate/shapes.rs` emits the code that does the same within a unit, and the two must agree. Each
 //! variant of [`Layout`] says what the fields of such an object are.
 
-use super::handles::{Class, Code, Object};
+use super::handles::{Class, Code, Frame, Object};
 use super::memory::{read, write};
 use super::runtime;
 use crate::abi::{self, WORD};
@@ -53,6 +53,8 @@ pub enum Layout {
     Instance(Class, SmallVec<[Place; 4]>),
     /// The value for each of these keys, which are interned strings that the unit keeps alive.
     Dict(SmallVec<[Object; MAX_VIRTUAL_KEYS]>),
+    /// The code and the function, and unless it is running, its locals and its stack.
+    Generator(GeneratorState),
     /// The rest have the fields that [`Layout::struct_fields`] lists.
     Method,
     Cell,
@@ -63,6 +65,45 @@ pub enum Layout {
     DictIterator(Class),
     Enumerator,
     Zipper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Phase {
+    Created,
+    /// Its locals and its stack are slots of the unit.
+    Running,
+    Suspended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GeneratorState {
+    pub code: Code,
+    pub phase: Phase,
+    /// The position of its frame.
+    pub offset: u32,
+    /// How many locals and stack entries it has as fields.
+    pub values: u32,
+    /// A bit for each of its first locals that no instruction assigns.
+    pub unassigned: u64,
+}
+
+impl GeneratorState {
+    /// The indices of its fields.
+    pub const FUNCTION: usize = 1;
+    pub const FIRST_VALUE: usize = 2;
+
+    pub fn frame_state(self) -> i64 {
+        match self.phase {
+            Phase::Created => abi::GENERATOR_CREATED.into(),
+            Phase::Running => abi::GENERATOR_EXECUTING,
+            Phase::Suspended => abi::GENERATOR_SUSPENDED,
+        }
+    }
+
+    /// The offset in the generator of a local or a stack entry.
+    pub fn offset_of(index: u32) -> usize {
+        abi::GENERATOR_FRAME + Frame::place(index)
+    }
 }
 
 /// A word of a builtin object's C structure, by its offset.
@@ -94,6 +135,7 @@ impl Layout {
             Layout::Method => Class::method(),
             Layout::Cell => Class::cell(),
             Layout::Function(_) => Class::function(),
+            Layout::Generator(state) => state.code.class_of_generator(),
             Layout::Enumerator => Class::enumerate(),
             Layout::Zipper => Class::zip(),
             Layout::Iterator(class) | Layout::DictIterator(class) => class,
@@ -180,7 +222,10 @@ impl Layout {
                     runtime::jitd_new_dict(key(0), key(1), key(2), key(3), key(4))
                 }
                 Layout::Method => runtime::jitd_new_method(),
-                Layout::Function(code) => runtime::jitd_new_function(code),
+                Layout::Function(code) => runtime::jitd_new_function(code, field(1), field(2)),
+                Layout::Generator(state) => {
+                    runtime::jitd_new_generator(state.code, state.frame_state())
+                }
                 _ => runtime::jitd_new_struct(self.class()),
             }
         }
@@ -210,6 +255,22 @@ impl Layout {
                         runtime::jitd_retain(field(index));
                         write(read(object, abi::LIST_ITEMS), WORD * index, field(index));
                     }
+                }
+                &Layout::Generator(GeneratorState { code, offset, values, .. }) => {
+                    for index in 0..values {
+                        put(
+                            GeneratorState::offset_of(index),
+                            GeneratorState::FIRST_VALUE + index as usize,
+                        );
+                    }
+                    (0..GeneratorState::FIRST_VALUE).for_each(|it| runtime::jitd_retain(field(it)));
+                    runtime::jitd_bind_generator(
+                        object,
+                        code,
+                        field(GeneratorState::FUNCTION),
+                        offset,
+                        values,
+                    );
                 }
                 Layout::Dict(keys) => {
                     let table = read(object, abi::DICT_KEYS);

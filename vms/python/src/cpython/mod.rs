@@ -24,7 +24,10 @@ pub use builtins::{Builtin, Method};
 pub use class::Found;
 pub use frame::Thread;
 pub use handles::{Class, Code, Dict, Frame, Object, PyFunction, TypeTag};
-pub use layout::{Field, Layout, MAX_VIRTUAL_KEYS, Place, inline_indices, value_in_small_table};
+pub use layout::{
+    Field, GeneratorState, Layout, MAX_VIRTUAL_KEYS, Phase, Place, inline_indices,
+    value_in_small_table,
+};
 pub use lookup::Dependencies;
 pub use native::{Convention, Native, native_name};
 pub use object::Strong;

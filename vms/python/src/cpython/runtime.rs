@@ -84,7 +84,16 @@ unsafe extern "C" {
     pub safe fn jitd_new_tuple(length: usize) -> usize;
     pub safe fn jitd_new_range_iterator(next: i64, stop: i64, step: i64) -> usize;
     pub fn jitd_new_struct(class: Option<Class>) -> usize;
-    pub fn jitd_new_function(code: Code) -> usize;
+    pub fn jitd_new_function(code: Code, globals: usize, builtins: usize) -> usize;
+    pub fn jitd_new_generator(code: Code, state: i64) -> usize;
+    pub fn jitd_bind_generator(
+        generator: usize,
+        code: Code,
+        function: usize,
+        offset: u32,
+        values: u32,
+    );
+    pub fn jitd_link_fused(generator: usize) -> Frame;
     pub safe fn jitd_function_watchers() -> *const u8;
     pub fn jitd_new_instance(class: usize) -> usize;
     pub fn jitd_new_subtuple(class: usize, length: usize) -> usize;

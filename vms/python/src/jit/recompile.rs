@@ -16,12 +16,13 @@ impl Jit {
     pub fn force_recompile(&self, record: &Record, needs_real_frame: bool, at: Option<(Pc, Seen)>) {
         let Some(analysis) = record.analysis() else { return };
         let is_new = at.is_some_and(|(pc, seen)| !analysis.site(pc).saw(seen));
-        if is_new || (needs_real_frame && !record.needs_real_frame.get()) {
+        if is_new || (needs_real_frame && !analysis.resists_inlining.get()) {
             if let Some((pc, seen)) = at {
                 analysis.site(pc).note(seen);
             }
             if needs_real_frame {
                 record.needs_real_frame.set(true);
+                analysis.resists_inlining.set(true);
                 analysis.function.mark(Mark::NeedsRealFrame as u64);
             }
             let habit = match at {

@@ -49,6 +49,8 @@ pub struct Analysis {
     pub hashed: Cell<usize>,
     /// The instruction that ran last, while all runs are recorded.
     pub last_profiled: Cell<Option<Pc>>,
+    /// It often raises, or has its frame looked at. A generator has a real frame even if it does neither.
+    pub resists_inlining: Cell<bool>,
     pub is_switched_off: Cell<bool>,
 }
 
@@ -141,7 +143,7 @@ impl Record {
         let (code, bytecode, lines) = (self.code, self.code.decode()?, self.code.lines());
         let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
         // A parameter's cell is the callee's, since the value in it may have to die with the call.
-        let assigned = assigned.chain(bytecode.cells.iter().flatten().copied());
+        let assigned = assigned.chain(bytecode.cells().iter().copied());
         self.readonly_parameters.set(assigned.fold(code.parameters(), u32::min));
         let line = code.first_line();
         let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
@@ -159,6 +161,7 @@ impl Record {
             measured: 0.into(),
             hashed: 0.into(),
             last_profiled: None.into(),
+            resists_inlining: false.into(),
             is_switched_off: false.into(),
         }))
     }
@@ -269,6 +272,15 @@ impl Analysis {
     /// Whether it has returned what a special method seldom does, such as `NotImplemented`.
     pub fn has_unusual_results(&self) -> bool {
         self.sites().any(|(i, site)| i.op == RETURN_VALUE && Site(site).saw(Seen::UNUSUAL))
+    }
+
+    /// The instructions that have run.
+    pub fn reached(&self) -> impl Iterator<Item = (&Instruction, Site<'_>)> {
+        self.sites().map(|(i, site)| (i, Site(site))).filter(|it| it.1.has_run())
+    }
+
+    pub fn makes_reentrant_calls(&self) -> bool {
+        self.reached().any(|(_, site)| site.saw(Seen::REENTRANT))
     }
 
     fn sites(&self) -> impl Iterator<Item = (&Instruction, &SiteProfile)> {

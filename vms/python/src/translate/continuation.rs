@@ -49,6 +49,14 @@ pub enum Sequel {
     Value,
     Presence,
     ValueOrDefault,
+    /// Of a fused generator, for `await`, `next`, `any`, `all`, `sum`, and whatever first makes a list of the items.
+    /// For a loop it is `Next`.
+    Reply,
+    First,
+    Any,
+    All,
+    Sum,
+    Collection,
 }
 
 impl Sequel {
@@ -74,6 +82,12 @@ impl Sequel {
             Sequel::Value => abi::THEN_VALUE,
             Sequel::Presence => abi::THEN_PRESENCE,
             Sequel::ValueOrDefault => abi::THEN_VALUE_OR_DEFAULT,
+            Sequel::Reply => abi::THEN_REPLY,
+            Sequel::First => abi::THEN_FIRST,
+            Sequel::Any => abi::THEN_ANY,
+            Sequel::All => abi::THEN_ALL,
+            Sequel::Sum => abi::THEN_SUM,
+            Sequel::Collection => abi::THEN_COLLECTION,
         }
     }
 }
@@ -184,7 +198,6 @@ impl Translator<'_, '_> {
         let unusual = Otherwise::Exit(Reason::Override);
         let caller = self.activations[self.activations.len() - 2].i;
         match sequel {
-            Sequel::Discard | Sequel::Keep | Sequel::Item | Sequel::Attribute | Sequel::Next => {}
             Sequel::Iterator if self.class_of(result).is_some_and(Class::is_builtin_iterator) => {}
             Sequel::Iterator => self.require_iterator(result, unusual),
             Sequel::Value | Sequel::Presence | Sequel::ValueOrDefault => {
@@ -204,6 +217,7 @@ impl Translator<'_, '_> {
                 self.require_class(result, Class::int(), unusual)
             }
             Sequel::Instance(class) => self.require_class(result, class, unusual),
+            _ => {}
         }
         match sequel {
             _ if !self.b.is_reachable() => result,

@@ -15,12 +15,11 @@ impl Translator<'_, '_> {
     pub fn call_directly(&mut self, call: Invocation) {
         let Invocation { plan, function, mut parameters, continuation } = call;
         let CallPlan { record, analysis, .. } = plan;
-        let Some(own_cells) = &analysis.bytecode.cells else { return self.b.fall_back() };
         let (code, place) = (record.code, self.place_for(record));
         let base = self.prepare_continuation(continuation);
         self.b.write_out();
         let mut local_cells = Vec::new();
-        for &index in own_cells {
+        for &index in analysis.bytecode.cells() {
             let content = parameters.get(index as usize).copied().unwrap_or_else(|| self.absent());
             let cell = self.new_cell(content);
             match parameters.get_mut(index as usize) {

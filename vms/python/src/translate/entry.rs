@@ -22,7 +22,14 @@ impl<'a> Translator<'a, '_> {
         let code_address = self.address(code.address(), || code.describe());
         let place = FramePlace::outermost(self.b.argument(), area, code, code_address);
         // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
-        self.activate(record, place, HEADER, pc, frame.namespaces().map(|both| (both, false)));
+        self.activate(
+            record,
+            place,
+            HEADER,
+            pc,
+            frame.namespaces().map(|both| (both, false)),
+            None,
+        );
         self.set_note(FrameNote::empty());
         if !self.needs_real_frame {
             self.take_locals(record, pc);
@@ -82,7 +89,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn take_locals(&mut self, record: &Record, pc: Pc) {
-        let (code, cells) = (record.code, self.bytecode().cells.as_ref());
+        let (code, cells) = (record.code, self.bytecode().prologue.as_ref().map(|it| &it.cells));
         let is_given =
             |index: u32| index < code.parameters() || cells.is_some_and(|it| it.contains(&index));
         let assigned = record.readonly_parameters.get()..code.locals() - code.free_variables();

@@ -8,7 +8,7 @@ use crate::bytecode::Handler;
 
 impl Translator<'_, '_> {
     pub fn catches(&self) -> bool {
-        self.current().record.catches_at(self.site())
+        self.is_outermost() && self.current().record.catches_at(self.site())
     }
 
     /// Follows a reentrant call that returns zero if it raised. Code that catches needs a real frame, so

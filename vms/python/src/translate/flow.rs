@@ -10,9 +10,18 @@ use jitd_agent::ir::Pc;
 /// A loop counts as one with reentrant calls if it makes one at least once in so many iterations.
 const CALL_PERIOD: u32 = 4;
 
-pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {
-    let (bytecode, locals, has_locals) =
-        (&analysis.bytecode, record.code.locals(), !record.needs_real_frame.get());
+/// What a function is to the unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Outermost,
+    Inlined,
+    /// A fused generator that goes on after a yield.
+    Drained,
+}
+
+pub fn analyze(record: &Record, analysis: &Analysis, role: Role) -> Flow {
+    let (bytecode, locals) = (&analysis.bytecode, record.code.locals());
+    let has_locals = role != Role::Outermost || !record.needs_real_frame.get();
     let mut iterations = 0;
     let stack = |depth: u32| local_slot(locals + depth);
     let step = |(pc, i): (usize, &Instruction)| {
@@ -24,7 +33,7 @@ pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {
         step.reads.insert_range(if has_locals { HEADER } else { stack(0) }..stack(i.depth));
         step.may_write.insert_range(stack(i.depth - i.popped)..stack(i.depth.max(i.depth_after())));
         i.assigned().filter(|_| has_locals).for_each(|it| step.may_write.insert(local_slot(it)));
-        let handler = i.handler.filter(|_| record.catches_at(site));
+        let handler = i.handler.filter(|_| role == Role::Outermost && record.catches_at(site));
         if let Some(handler) = handler {
             step.may_write.insert_range(stack(handler.depth)..stack(handler.depth + 2));
         }
@@ -45,7 +54,9 @@ pub fn analyze(record: &Record, analysis: &Analysis) -> Flow {
             .chain(i.jump().map(|it| it.0))
             .chain(handler.map(|it| it.target))
             .chain(ends);
-        let successors = offsets.filter_map(|offset| bytecode.pc_at(offset));
+        let goes_on = i.op == YIELD_VALUE && role == Role::Drained;
+        let resumption = goes_on.then(|| bytecode.pc_after_resume(i.end)).flatten();
+        let successors = offsets.filter_map(|offset| bytecode.pc_at(offset)).chain(resumption);
         // What lies above the stack is dead, whatever the successors have there.
         let deepest = successors.clone().map(|next| bytecode.at(next).depth).max();
         step.writes.insert_range(stack(i.depth)..stack(deepest.unwrap_or(0)));

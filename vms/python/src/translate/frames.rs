@@ -8,7 +8,8 @@
 //! object, so one guard after the call exits if a frame has got one, an exception is pending, or a tool
 //! has asked for events.
 
-use super::flow;
+use super::consumers::{Consumer, Step};
+use super::flow::{self, Role};
 use super::frame_place::FramePlace;
 use super::prelude::*;
 use super::schema::OBJECT;
@@ -39,11 +40,17 @@ impl<'a> Translator<'a, '_> {
         base: Slot,
         pc: Pc,
         namespaces: Option<([Dict; 2], bool)>,
+        consumer: Option<Consumer>,
     ) {
         let analysis = record.analysis().expect("only analyzed code is translated");
         record.refresh_events();
         self.b.assume(record.strategy_assumption());
-        let flow = Rc::new(flow::analyze(record, analysis));
+        let role = match consumer {
+            _ if self.activations.is_empty() => Role::Outermost,
+            Some(consumer) if consumer.step != Step::Pass => Role::Drained,
+            _ => Role::Inlined,
+        };
+        let flow = Rc::new(flow::analyze(record, analysis, role));
         let spec = FrameSpec::new(&analysis.function, &flow);
         self.b.push_frame(spec.based_at(base).starting_at(pc).holding(OBJECT));
         self.b.set_storage(place.clone());
@@ -59,7 +66,9 @@ impl<'a> Translator<'a, '_> {
             i,
             dropped,
             sequel: None,
+            consumer,
             returns,
+            yields: Vec::new(),
             unwindings,
         });
     }
@@ -76,6 +85,7 @@ impl<'a> Translator<'a, '_> {
         self.current_mut().dropped.follows_call = true;
         for Activation { place, i, .. } in &self.activations {
             place.write_position(self.b, i.offset);
+            place.link_if_fused(self.b);
         }
         let current = self.place();
         let added = (self.activations.len() - 1 + usize::from(callee.is_some())) as i64;

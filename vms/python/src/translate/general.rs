@@ -46,8 +46,7 @@ impl Translator<'_, '_> {
         self.count_general_case();
         let owned = self.pass_operands();
         let target = self.address(routine, || format!("opcode {}", i.number));
-        let frame = place.address(self.b);
-        let operands = self.b.op_int(Op::Iadd, frame, field(0) as i64);
+        let operands = place.address_of(self.b, field(0));
         let args = [self.thread, operands, self.b.int(i.arg.into()), self.b.int(owned)];
         let call = |this: &mut Self| this.b.call(REENTRANT, target, OPERATION_PARAMS, &args);
         let result = self.call_reentrant(None, call);

@@ -19,30 +19,43 @@ impl<'a> Translator<'a, '_> {
             && self.b.should_inline(&analysis.function) == Inlining::Inline
     }
 
-    fn namespaces_of(&self, plan: &CallPlan) -> Option<([Dict; 2], bool)> {
-        if let Callee::Known(function) = plan.callee {
+    pub fn namespaces_of(&self, callee: Callee, analysis: &Analysis) -> Option<([Dict; 2], bool)> {
+        if let Callee::Known(function) = callee {
             return Some((function.namespaces()?, true));
         }
         let [globals, builtins] =
-            plan.analysis.namespaces.get().map(|it| watch::resolve(&self.jit.vm, it)?.as_dict());
+            analysis.namespaces.get().map(|it| watch::resolve(&self.jit.vm, it)?.as_dict());
         Some(([globals?, builtins?], false))
     }
 
-    pub fn inline(&mut self, call: Invocation<'a>) {
-        let Invocation { ref plan, function, parameters: mut locals, continuation } = call;
-        let (code, absent) = (plan.record.code, self.absent());
-        locals.resize((code.locals() - code.free_variables()) as usize, absent);
-        locals.extend(self.free_variables(function, code));
-        for &index in plan.analysis.bytecode.cells.iter().flatten() {
+    /// The callee's locals as its prologue leaves them.
+    pub fn initial_locals(&mut self, call: &Invocation) -> Vec<Value> {
+        let (code, mut locals) = (call.plan.record.code, call.parameters.clone());
+        locals.resize((code.locals() - code.free_variables()) as usize, self.absent());
+        locals.extend(self.free_variables(call.function, code));
+        for &index in call.plan.analysis.bytecode.cells() {
             locals[index as usize] = self.new_cell(locals[index as usize]);
         }
+        locals
+    }
+
+    pub fn inline(&mut self, call: Invocation<'a>) {
+        let locals = self.initial_locals(&call);
+        let Invocation { plan, function, continuation, .. } = call;
         let base = self.prepare_continuation(continuation);
         self.set_slots(base, [function].into_iter().chain(locals));
         self.set_note(self.note_for(continuation));
 
         let (place, published) = (self.place_for(plan.record), self.published);
         self.publish_call(plan.analysis);
-        self.activate(plan.record, place, base, 0, self.namespaces_of(plan));
+        self.activate(
+            plan.record,
+            place,
+            base,
+            0,
+            self.namespaces_of(plan.callee, plan.analysis),
+            None,
+        );
         if let Continuation::Then(sequel) = continuation {
             self.current_mut().sequel = Some(sequel);
         }

@@ -194,7 +194,6 @@ impl Translator<'_, '_> {
         for (index, &value) in (0..).zip(values) {
             place.write(self.b, field(index), value);
         }
-        let frame = place.address(self.b);
-        self.b.op_int(Op::Iadd, frame, field(0) as i64)
+        place.address_of(self.b, field(0))
     }
 }

@@ -4,7 +4,7 @@
 //! The call is then inlined (`inline.rs`) or direct (`direct.rs`). `*args` and `**kwargs` are virtual
 //! objects, which an inlined callee that only passes them on never allocates.
 
-use super::continuation::{Continuation, Sequel};
+use super::continuation::Continuation;
 use super::instructions::closures::CLOSURE;
 use super::instructions::dicts::is_virtual_key;
 use super::prelude::*;
@@ -78,11 +78,10 @@ impl<'a> Translator<'a, '_> {
         let parameters = code.signature(defaults).bind(args.0, args.1)?;
         self.jit.update_switch(record, analysis);
         let plan = CallPlan { callee, record, analysis, parameters };
-        let is_callable = match &analysis.bytecode.cells {
-            _ if !plan.parameters.iter().all(can_be_virtual) => false,
-            _ if analysis.bytecode.is_plain_generator => true,
-            cells => cells.is_some() && !record.needs_real_frame.get(),
-        };
+        let has_usual_frame =
+            analysis.bytecode.prologue.is_some() && !record.needs_real_frame.get();
+        let is_callable = plan.parameters.iter().all(can_be_virtual)
+            && (has_usual_frame || analysis.bytecode.returns_generator());
         is_callable.then_some(plan)
     }
 
@@ -127,14 +126,13 @@ impl<'a> Translator<'a, '_> {
             |argument| self.b.is_reachable().then(|| self.value_of(argument, function, args));
         let parameters: Option<Vec<_>> = plan.parameters.iter().map(value_of).collect();
         let Some(parameters) = parameters.filter(|_| self.b.is_reachable()) else { return };
-        let takes_generator =
-            matches!(continuation, Continuation::Push | Continuation::Then(Sequel::Iterator));
-        if plan.analysis.bytecode.is_plain_generator && takes_generator {
-            self.new_generator(function, parameters)
-        } else if continuation.needs_inlining() || self.is_worth_inlining(&plan) {
-            self.inline(Invocation { plan, function, parameters, continuation })
+        let call = Invocation { plan, function, parameters, continuation };
+        if call.plan.analysis.bytecode.returns_generator() {
+            self.new_generator(call)
+        } else if continuation.needs_inlining() || self.is_worth_inlining(&call.plan) {
+            self.inline(call)
         } else {
-            self.call_directly(Invocation { plan, function, parameters, continuation })
+            self.call_directly(call)
         }
     }
 

@@ -155,11 +155,8 @@ impl Translator<'_, '_> {
         self.release_or_defer(&dead)
     }
 
-    /// Ends the current instruction on this path, once its results are in their slots.
-    pub fn go_to(&mut self, pc: Pc) {
-        if !self.b.is_reachable() {
-            return;
-        }
+    /// Releases the dead references, after which any exit resumes at `pc`.
+    pub fn release_before(&mut self, pc: Pc) {
         let dead = self.take_dead(Some(pc));
         let may_finalize = dead.iter().any(|(_, class)| !class.is_some_and(Class::is_leaf));
         if may_finalize && self.site().saw(Seen::FINALIZES) {
@@ -174,6 +171,14 @@ impl Translator<'_, '_> {
             let has_deferred = self.release_or_defer(&dead);
             self.require_op(has_deferred, Op::Ieq, 0, Otherwise::Exit(Reason::Collect));
         }
+    }
+
+    /// Ends the current instruction on this path, once its results are in their slots.
+    pub fn go_to(&mut self, pc: Pc) {
+        if !self.b.is_reachable() {
+            return;
+        }
+        self.release_before(pc);
         self.publish_loop_entry(pc);
         if pc > self.current().pc && self.current().flow.starts_loop_with_calls(pc) {
             // No local would stay virtual through such a loop.

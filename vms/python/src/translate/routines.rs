@@ -49,8 +49,10 @@ jitd_agent::c_routines! {
     NEW_METHOD = jitd_new_method(): ALLOCATES;
     NEW_LIST = jitd_new_list(Int): ALLOCATES;
     CONVERT_SEQUENCE = jitd_convert_sequence(Int, Int): READS_SEQUENCES;
-    NEW_FUNCTION = jitd_new_function(Int): ALLOCATES;
-    NEW_GENERATOR = jitd_new_generator(Int, Int): ALLOCATES.reading(&[SHAPES]);
+    NEW_FUNCTION = jitd_new_function(Int, Int, Int): ALLOCATES;
+    NEW_GENERATOR = jitd_new_generator(Int, Int): ALLOCATES;
+    BIND_GENERATOR = jitd_bind_generator(Int, Int, Int, Int, Int): COUNTS.reading(&[FRAME, SHAPES]);
+    TRIM_COLLECTION = jitd_trim_collection(Int): CHANGES_LIST;
     ITERATE = jitd_iterate(Int): ALLOCATES.reading(&[FRAME, SHAPES]);
     GROW_LIST = jitd_grow_list(Int): WORD.reading(&[LISTS, ITEMS]).writing(&[LISTS, ITEMS]).by(Cold);
 

@@ -42,7 +42,10 @@ impl Translator<'_, '_> {
     /// Links the frame of a function that has just been inlined, with its callers', if it has a loop.
     pub fn publish_callee(&mut self, function: Value) {
         self.current_mut().function = Some(function);
-        if !self.current().analysis.has_run_loop() {
+        // A fused generator has no frame to link, unless it is materialized.
+        if !self.current().analysis.has_run_loop()
+            || self.activations.iter().any(|it| it.consumer.is_some())
+        {
             return;
         }
         for activation in &self.activations[self.published + 1..] {

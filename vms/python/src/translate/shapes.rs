@@ -2,14 +2,15 @@
 
 use super::host_ops::{FLOAT_OR_ORIGIN, INT_OR_ORIGIN, NEW_FLOAT, NEW_INT};
 use super::routines::{
-    NEW_DICT, NEW_FUNCTION, NEW_INSTANCE, NEW_LIST, NEW_METHOD, NEW_RANGE_ITERATOR, NEW_STRUCT,
-    NEW_SUBTUPLE, NEW_TUPLE,
+    BIND_GENERATOR, NEW_DICT, NEW_FUNCTION, NEW_GENERATOR, NEW_INSTANCE, NEW_LIST, NEW_METHOD,
+    NEW_RANGE_ITERATOR, NEW_STRUCT, NEW_SUBTUPLE, NEW_TUPLE,
 };
 use super::schema::*;
 use super::symbols::Symbols;
 use crate::abi::{ABSENT, INT_MARK, WORD};
 use crate::cpython::{
-    Field, Layout, MAX_VIRTUAL_KEYS, Place, inline_indices, value_in_small_table,
+    Field, GeneratorState, Layout, MAX_VIRTUAL_KEYS, Phase, Place, inline_indices,
+    value_in_small_table,
 };
 use jitd_agent::build::{Builder, Shape};
 use jitd_agent::ir::{Access, Kind, Op, Symbol, Value, Width};
@@ -24,7 +25,7 @@ pub struct PythonShape {
     symbols: Rc<Symbols>,
     /// The routine that allocates such an object, unless it is a number, and the routine's address.
     allocator: Option<(Routine, Value)>,
-    /// The class of a structure, or the keys of a dict.
+    /// The class of a structure, the keys of a dict, or the routine that completes a generator.
     constants: Vec<Symbol>,
 }
 
@@ -41,11 +42,15 @@ impl PythonShape {
             Layout::Dict(_) => Some(NEW_DICT),
             Layout::Method => Some(NEW_METHOD),
             Layout::Function(_) => Some(NEW_FUNCTION),
+            Layout::Generator(_) => Some(NEW_GENERATOR),
             _ => Some(NEW_STRUCT),
         };
         let constants = match &layout {
             Layout::Dict(keys) => {
                 keys.iter().map(|it| b.symbol(it.address(), || it.describe())).collect()
+            }
+            Layout::Generator(_) => {
+                vec![b.symbol(BIND_GENERATOR.address().addr(), || "jitd_bind_generator".into())]
             }
             _ if layout.struct_fields().is_empty() => Vec::new(),
             _ => Vec::from_iter(layout.class().map(|it| symbols.declare_immortal(b, *it))),
@@ -133,6 +138,10 @@ impl Shape for PythonShape {
             Layout::Iterator(_) => field == 0,
             Layout::DictIterator(_) => !matches!(field, 1 | 2),
             Layout::Method | Layout::Function(_) | Layout::View(_) => true,
+            Layout::Generator(state) => match field.checked_sub(GeneratorState::FIRST_VALUE) {
+                Some(local) => state.unassigned.unbounded_shr(local as u32) & 1 != 0,
+                None => true,
+            },
             _ => false,
         }
     }
@@ -140,6 +149,11 @@ impl Shape for PythonShape {
     fn may_outlast_loops(&self) -> bool {
         // One that comes before a loop is mostly filled there.
         !matches!(*self.layout, Layout::Dict(_) | Layout::List(_))
+            && !self.changes_in_first_iteration()
+    }
+
+    fn changes_in_first_iteration(&self) -> bool {
+        matches!(*self.layout, Layout::Generator(GeneratorState { phase: Phase::Created, .. }))
     }
 
     fn keeps_kinds(&self) -> bool {
@@ -164,7 +178,9 @@ impl Shape for PythonShape {
             Layout::Method => Vec::new(),
             Layout::Tuple(length) | Layout::List(length) => vec![b.int(length as i64)],
             Layout::Subtuple(_, length) => vec![fields[length], b.int(length as i64)],
-            Layout::Instance(..) | Layout::Function(_) => vec![fields[0]],
+            Layout::Instance(..) => vec![fields[0]],
+            Layout::Function(_) => fields[..3].into(),
+            Layout::Generator(state) => vec![fields[0], b.int(state.frame_state())],
             _ => vec![b.address_of(self.constants[0])],
         };
         let (routine, target) = self.allocator.expect("the layout has a routine");
@@ -190,6 +206,21 @@ impl Shape for PythonShape {
                     let place = b.op_int(Op::Iadd, items, offset);
                     hand_over(b, place, at::ITEM, item);
                 }
+            }
+            Layout::Generator(state) => {
+                for (index, &value) in (0..).zip(&fields[GeneratorState::FIRST_VALUE..]) {
+                    put(b, private(GeneratorState::offset_of(index)), value);
+                }
+                let [code, function] = [0, GeneratorState::FUNCTION].map(|it| b.give(fields[it]));
+                let bind = b.address_of(self.constants[0]);
+                let args = [
+                    object,
+                    code,
+                    function,
+                    b.int(state.offset.into()),
+                    b.int(state.values.into()),
+                ];
+                b.call(BIND_GENERATOR.callee(), bind, BIND_GENERATOR.params(), &args);
             }
             Layout::Dict(_) => {
                 let table = b.load(object, at::DICT_KEYS);

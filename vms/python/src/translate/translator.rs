@@ -1,5 +1,6 @@
 //! The state of a translation, and access to the current instruction and its operands.
 
+use super::consumers::Consumer;
 use super::continuation::Sequel;
 use super::frame_place::FramePlace;
 use super::host_ops::HostOp;
@@ -48,6 +49,9 @@ pub struct Activation<'a> {
     pub sequel: Option<Sequel>,
     /// For an inlined function, where each return goes on, and the references that it drops.
     pub returns: Vec<(Label, References)>,
+    /// For a fused generator, what takes its items, and where each yield that suspends it goes on.
+    pub consumer: Option<Consumer>,
+    pub yields: Vec<Label>,
     pub unwindings: Vec<Unwinding>,
 }
 

@@ -157,6 +157,7 @@ impl Translator<'_, '_> {
             }
             GET_ITER | GET_YIELD_FROM_ITER => self.get_iterator(),
             GET_AWAITABLE => self.get_awaitable(),
+            FOR_ITER | SEND | CALL if let Some(fusion) = self.plan_fusion() => self.fuse(fusion),
             FOR_ITER => self.iterate(),
             MAKE_FUNCTION => self.make_function(),
             SET_FUNCTION_ATTRIBUTE => self.set_function_attribute(),

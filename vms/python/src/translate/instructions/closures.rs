@@ -1,9 +1,8 @@
-//! New functions, which are virtual objects, and new generators.
+//! New functions, which are virtual objects.
 
 use super::globals::GLOBALS;
 use crate::abi;
 use crate::translate::prelude::*;
-use crate::translate::routines::NEW_GENERATOR;
 
 /// Among the fields of a function.
 pub const CLOSURE: usize = 4;
@@ -38,19 +37,6 @@ impl Translator<'_, '_> {
         let fields = [value, globals, builtins, module, self.absent()];
         let function = self.new_object(Layout::Function(code), &fields);
         self.complete(&[function]);
-    }
-
-    /// Completes a call of a generator's function, which runs none of its code.
-    pub fn new_generator(&mut self, function: Value, parameters: Vec<Value>) {
-        let address = self.b.call_routine(&NEW_GENERATOR, &[self.thread, function]);
-        self.require_unequal(address, 0, Reason::Override);
-        let generator = self.owned_object_at(address);
-        for (index, value) in (0..).zip(parameters) {
-            let given = self.b.give(value);
-            let reference = self.stack_reference(given);
-            self.b.store(generator, private(abi::GENERATOR_FRAME + Frame::place(index)), reference);
-        }
-        self.complete_with_attribute(generator, None);
     }
 
     pub fn set_function_attribute(&mut self) {

@@ -5,7 +5,6 @@
 
 use crate::abi;
 use crate::bytecode::Opcode::*;
-use crate::jit::HEADER;
 use crate::translate::prelude::*;
 use crate::translate::schema::CONSTANT;
 
@@ -39,7 +38,7 @@ impl Translator<'_, '_> {
         if self.is_outermost() {
             self.require_in_frame([abi::FRAME_GLOBALS, abi::FRAME_BUILTINS][which], expected);
         } else if !is_certain {
-            let function = self.b.get(HEADER);
+            let function = self.current_function();
             let actual = match self.parts_of(function) {
                 Some((_, fields)) => fields[1 + which],
                 None => self.b.load(function, [at::FUNCTION_GLOBALS, at::FUNCTION_BUILTINS][which]),

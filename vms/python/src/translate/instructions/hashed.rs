@@ -22,7 +22,14 @@ impl Translator<'_, '_> {
             return;
         };
         let (other, dropped) = (self.b.label(), self.current().dropped.clone());
-        self.require_class(key, class, Otherwise::Goto(other));
+        let site = self.site();
+        let has_other_keys = site.has_replaced() || site.saw(Seen::REENTRANT) || site.exits() > 0;
+        let is_only = !has_other_keys && self.b.may_speculate(Reason::Target);
+        self.require_class(
+            key,
+            class,
+            if is_only { Otherwise::Exit(Reason::Target) } else { Otherwise::Goto(other) },
+        );
         self.call_known(plan, &[key], Continuation::Then(sequel));
         self.current_mut().dropped = dropped;
         self.b.bind(other);

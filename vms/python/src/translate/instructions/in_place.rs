@@ -70,6 +70,8 @@ impl Translator<'_, '_> {
         let slot = self.operand_slot(0);
         self.b.set(slot, absent);
         self.b.give(text);
+        // The routine may move it.
+        self.current_mut().dropped.order.retain(|it| *it != text);
         self.protect_from(Some(Class::str()));
         // These are further references to the text, so none is the last.
         for dead in self.b.take_spare_counts() {

@@ -5,7 +5,7 @@
 
 use super::iterators::simple_layout;
 use crate::abi::{self, SINCE_3_15};
-use crate::bytecode::Opcode::*;
+use crate::bytecode::{Bytecode, Instruction, Opcode::*};
 use crate::translate::continuation::{Continuation, Sequel};
 use crate::translate::plans::Action;
 use crate::translate::prelude::*;
@@ -25,25 +25,50 @@ pub fn has_inline_iteration(class: Class) -> bool {
         || others.iter().any(|other| other() == class)
 }
 
-impl Translator<'_, '_> {
+impl<'a> Translator<'a, '_> {
     /// Whether the current instruction's result goes straight into a loop.
     pub fn is_iterated(&self) -> bool {
         let next = self.bytecode().at(self.next_pc());
         next.op == GET_ITER && next.arg == 0
     }
 
-    /// Likewise, and whether that loop unpacks each item into so many at once.
-    pub fn is_unpacked_by_loop(&self, width: usize) -> bool {
-        let bytecode = self.bytecode();
-        let following =
-            |i: &crate::bytecode::Instruction| Some(bytecode.at(bytecode.pc_at(i.end)?));
+    /// The FOR_ITER that the current instruction's result goes to, with nothing but the loop's set-up in between.
+    pub fn loop_over_result(&self) -> Option<Instruction> {
         // A comprehension first sets its variables aside, and makes its container.
-        let mut rest = std::iter::successors(following(&self.i()), following).skip_while(|i| {
-            matches!(i.op, GET_ITER | LOAD_FAST_AND_CLEAR | MAKE_CELL | SWAP)
+        let is_set_up = |i: &Instruction| {
+            matches!(i.op, GET_ITER | LOAD_FAST_AND_CLEAR | MAKE_CELL | SWAP | PUSH_NULL)
                 || (matches!(i.op, BUILD_LIST | BUILD_MAP | BUILD_SET) && i.arg == 0)
-        });
-        rest.next().is_some_and(|i| i.op == FOR_ITER)
-            && rest.next().is_some_and(|i| i.op == UNPACK_SEQUENCE && i.arg as usize == width)
+        };
+        self.bytecode()
+            .starting_at(self.i().end)
+            .find(|i| !is_set_up(i))
+            .filter(|i| i.op == FOR_ITER)
+    }
+
+    /// The bytecode of the generator expression that the current instruction's result is the argument of.
+    fn expression_over_result(&mut self) -> Option<&'a Bytecode> {
+        self.bytecode()
+            .starting_at(self.i().end)
+            .find(|i| i.op != GET_ITER)
+            .filter(|i| i.op == CALL && i.arg == 0)?;
+        let below = Slot(self.operand_slot(0).0 - 1);
+        let function = self.b.get(below);
+        let Layout::Function(code) = *self.layout_of(function)? else { return None };
+        // No source can name that parameter.
+        code.local_names().item(0).filter(|it| it.text() == ".0")?;
+        Some(&self.jit.record_of(code)?.analysis()?.bytecode)
+    }
+
+    /// Whether the current instruction's result goes straight into a loop that unpacks each item into so many.
+    pub fn is_unpacked_by_loop(&mut self, width: usize) -> bool {
+        let after_step = match (self.loop_over_result(), self.expression_over_result()) {
+            (Some(step), _) => self.bytecode().starting_at(step.end).next(),
+            (_, Some(bytecode)) => {
+                bytecode.argument_loop().and_then(|it| bytecode.starting_at(it.end).next())
+            }
+            _ => None,
+        };
+        after_step.is_some_and(|i| i.op == UNPACK_SEQUENCE && i.arg as usize == width)
     }
 
     /// Completes a call of `range`, and the GET_ITER after it.
@@ -68,28 +93,38 @@ impl Translator<'_, '_> {
             if let Action::Call(plan) = action {
                 return this.call_known(plan, &[iterable], Continuation::Then(Sequel::Iterator));
             }
-            if SINCE_3_15 && is_sequence(class) {
-                let (sequence, start) = (this.b.materialize(iterable), this.b.int(0));
-                let index = this.new_object(Layout::Index, &[start]);
-                return this.complete(&[sequence, index]);
-            }
-            let is_virtual = !this.site().saw(Seen::UNUSUAL)
-                && class != Class::set()
-                && (class != Class::dict_items() || this.is_unpacked_by_loop(2));
-            let iterator = if class.is_builtin_collection() && !is_virtual {
-                let address = this.b.call_routine(&ITERATE, &[iterable]);
-                this.require_allocated(address, None)
-            } else {
-                this.new_iterator(iterable, class)
-            };
-            let results = [iterator, this.absent()];
+            let results = this.start_iteration(iterable, class);
             this.complete(&results[..this.i().pushed as usize]);
         });
+    }
+
+    /// What a loop keeps on the stack for an instance of a builtin class. 3.14 has only the first.
+    pub fn start_iteration(&mut self, iterable: Value, class: Class) -> [Value; 2] {
+        if SINCE_3_15 && is_sequence(class) {
+            let (sequence, start) = (self.b.materialize(iterable), self.b.int(0));
+            return [sequence, self.new_object(Layout::Index, &[start])];
+        }
+        let is_virtual = !self.site().saw(Seen::UNUSUAL)
+            && class != Class::set()
+            && (class != Class::dict_items() || self.is_unpacked_by_loop(2));
+        let iterator = if class.is_builtin_collection() && !is_virtual {
+            let address = self.b.call_routine(&ITERATE, &[iterable]);
+            self.require_allocated(address, None)
+        } else {
+            self.new_iterator(iterable, class)
+        };
+        [iterator, self.absent()]
     }
 
     /// A coroutine is its own awaitable. If it has not started, nothing else can be awaiting it.
     pub fn get_awaitable(&mut self) {
         let awaited = self.operand(0);
+        if self
+            .generator_state(awaited)
+            .is_some_and(|it| it.code.class_of_generator() == Class::coroutine())
+        {
+            return self.complete(&[awaited]);
+        }
         let is_coroutine = |_: &mut Self, class| class == Class::coroutine();
         self.by_class_if(awaited, is_coroutine, |this, _| {
             let state = this.b.load(awaited, at::GENERATOR_STATE);

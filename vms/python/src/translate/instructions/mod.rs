@@ -9,6 +9,7 @@ pub mod closures;
 mod compare;
 pub mod conversions;
 pub mod dicts;
+mod generators;
 mod globals;
 mod hashed;
 mod in_place;

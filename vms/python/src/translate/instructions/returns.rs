@@ -17,7 +17,10 @@ impl Translator<'_, '_> {
         }
         let mut indices = Vec::from_iter((0..self.code().locals()).rev());
         indices.retain(|it| !is_outermost || !self.readonly_locals.contains_key(it));
-        let locals = Vec::from_iter(indices.into_iter().map(|it| self.b.get(local_slot(it))));
+        let mut locals = Vec::from_iter(indices.into_iter().map(|it| self.b.get(local_slot(it))));
+        if let Some(consumer) = self.current().consumer {
+            locals.push(self.end_generator(consumer));
+        }
         let dropped = self.in_order_of_release(&locals);
         if !is_outermost {
             // Each return keeps its own path, so that its dead references are released before the merge.
@@ -47,6 +50,9 @@ impl Translator<'_, '_> {
     }
 
     pub fn yield_value(&mut self) {
+        if let Some(consumer) = self.current().consumer {
+            return self.yield_to(consumer);
+        }
         let (i, value, frame) = (self.i(), self.operand(0), self.b.argument());
         let value = self.b.give(value);
         self.write_back_stack(i.depth - 1, i.end);
