@@ -20,6 +20,8 @@ const TAG_FLAG_BITS: i64 = 3;
 /// An int has at most one digit if its tag is below this.
 pub const COMPACT_TAGS: i64 = 2 << TAG_FLAG_BITS;
 
+pub const NOTHING_DEFERRED: i64 = 2;
+
 pub struct HostOp(build::HostOp, &'static [Global]);
 
 impl HostOp {
@@ -68,9 +70,10 @@ host_ops! { b, g:
     RETAIN_ANY(value; Retain): COUNTS => if_object(b, g, value, retain);
     /// The value of a stack reference, owned even if that was borrowed.
     TAKE(bits; Retain): COUNTS => take(b, g, bits);
-    /// Takes and gives a word that is not zero if an object has been deferred. See `csrc/release.c`.
-    RELEASE(object, has_deferred; ReleaseOrDefer): COUNTS => release(b, g, object, has_deferred);
-    RELEASE_ANY(value, has_deferred; ReleaseOrDefer): COUNTS => release_any(b, g, value, has_deferred);
+    /// Takes and gives a bound: an object whose count is below that is left to `csrc/release.c`. It is
+    /// [`NOTHING_DEFERRED`], or all ones once any further release has to wait its turn.
+    RELEASE(object, bound; ReleaseOrDefer): COUNTS => release(b, g, object, bound);
+    RELEASE_ANY(value, bound; ReleaseOrDefer): COUNTS => release_any(b, g, value, bound);
     /// These ignore what is deferred.
     RELEASE_LEAF(object; ReleaseOrDefer): COUNTS => release_leaf(b, g, object);
     RELEASE_FLOAT(object; ReleaseOrDefer, FreeFloats): COUNTS => release_number(b, g, object, FreeFloats);
@@ -148,26 +151,28 @@ fn take(b: &mut Builder, g: Globals, bits: Value) -> Value {
     b.join(done, object)
 }
 
-fn release(b: &mut Builder, g: Globals, object: Value, has_deferred: Value) -> Value {
+fn release(b: &mut Builder, g: Globals, object: Value, bound: Value) -> Value {
     let (last, done, count) = (b.label(), b.label(), b.load(object, at::COUNT));
-    let is_last = if TOTALS_REFERENCES { b.bool(true) } else { b.op_int(Op::Ieq, count, 1) };
+    let is_last = if TOTALS_REFERENCES { b.bool(true) } else { b.op(Op::Ult, &[count, bound]) };
     b.require_not(is_last, Otherwise::Cold(last));
     b.drop_reference(object, abi::OBJECT_COUNT);
-    b.goto(done, &[has_deferred]);
+    b.goto(done, &[bound]);
     b.bind(last);
-    let has_deferred = g.call(b, ReleaseOrDefer, object);
-    b.join(done, has_deferred)
+    let (has_deferred, zero) = (g.call(b, ReleaseOrDefer, object), b.int(0));
+    let mask = b.op(Op::Isub, &[zero, has_deferred]);
+    let bound = b.op_int(Op::Ior, mask, NOTHING_DEFERRED);
+    b.join(done, bound)
 }
 
-fn release_any(b: &mut Builder, g: Globals, value: Value, has_deferred: Value) -> Value {
-    if_object_or(b, value, has_deferred, |b, object| release(b, g, object, has_deferred))
+fn release_any(b: &mut Builder, g: Globals, value: Value, bound: Value) -> Value {
+    if_object_or(b, value, bound, |b, object| release(b, g, object, bound))
 }
 
 /// For an object whose death runs no guest code.
 fn release_leaf(b: &mut Builder, g: Globals, object: Value) -> Value {
-    let zero = b.int(0);
-    release(b, g, object, zero);
-    zero
+    let bound = b.int(NOTHING_DEFERRED);
+    release(b, g, object, bound);
+    b.int(0)
 }
 
 /// A float or an int of one digit goes on its free list, which is linked through the objects' first words.

@@ -8,7 +8,9 @@
 //! at the end of their instruction, in that order. A release that would run guest code is deferred, and
 //! the unit then exits. Where the profile says that this is usual, the release is a reentrant call.
 
-use super::host_ops::{RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RELEASE_LEAF};
+use super::host_ops::{
+    NOTHING_DEFERRED, RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RELEASE_LEAF,
+};
 use super::prelude::*;
 use super::ref_counting::References;
 use super::routines::RELEASE_REENTRANT;
@@ -130,9 +132,9 @@ impl Translator<'_, '_> {
         dead
     }
 
-    /// Returns a word that is not zero if an object now waits for its finalizer.
+    /// Returns [`NOTHING_DEFERRED`] unless an object now waits for its finalizer, and else all ones.
     fn release_or_defer(&mut self, dead: &DeadReferences) -> Value {
-        let mut has_deferred = self.b.int(0);
+        let mut bound = self.b.int(NOTHING_DEFERRED);
         for &(value, class) in dead {
             self.protect_from(class);
             let may_be_odd = class.is_none() && self.counting.may_be_odd(self.b, value);
@@ -142,17 +144,19 @@ impl Translator<'_, '_> {
                 Some(_) => _ = self.host_op(&RELEASE_LEAF, &[value]),
                 None => {
                     let release = if may_be_odd { &RELEASE_ANY } else { &RELEASE };
-                    has_deferred = self.host_op(release, &[value, has_deferred]);
+                    bound = self.host_op(release, &[value, bound]);
                 }
             }
         }
-        has_deferred
+        bound
     }
 
-    /// Releases the dead references on a path that returns, after which the runtime runs any finalizers.
+    /// Releases the dead references on a path that returns, after which the runtime runs any finalizers. It gives
+    /// one if there are such, and else zero.
     pub fn release_dead(&mut self) -> Value {
         let dead = self.take_dead(None);
-        self.release_or_defer(&dead)
+        let bound = self.release_or_defer(&dead);
+        self.b.op_int(Op::Iand, bound, 1)
     }
 
     /// Releases the dead references, after which any exit resumes at `pc`.
@@ -168,8 +172,8 @@ impl Translator<'_, '_> {
             });
             self.guard_after_call(pc);
         } else {
-            let has_deferred = self.release_or_defer(&dead);
-            self.require_op(has_deferred, Op::Ieq, 0, Otherwise::Exit(Reason::Collect));
+            let bound = self.release_or_defer(&dead);
+            self.require_op(bound, Op::Ieq, NOTHING_DEFERRED, Otherwise::Exit(Reason::Collect));
         }
     }
 

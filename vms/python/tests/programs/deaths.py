@@ -41,3 +41,17 @@ for round_ in range(40):
     hot_drop([make(kind, size, is_mortal) for kind in range(6) for size in (0, 3, 50)])
     print(order)
     order.clear()
+
+
+def hot_abandon(stops):
+    "The last items are in their lists, and also in the tuple that `zip` keeps."
+    for first, second in zip([Mortal(1), Mortal(2)], [Mortal(3), Mortal(4)]):  # noqa: B905
+        first = second = None  # noqa: F841
+        if stops:
+            break
+
+
+for round_ in range(90):
+    hot_abandon(round_ % 20 == 19)
+    print(order)
+    order.clear()
