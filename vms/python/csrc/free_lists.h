@@ -1,4 +1,4 @@
-/* CPython's free lists of tuples and lists. Using them directly saves a constructor or a destructor that would go
+/* CPython's free lists of numbers, tuples and lists. Using them directly saves a constructor or a destructor that would go
  * through the items once more. A debug build keeps a total of all references, and so has to run those. */
 
 #ifdef Py_REF_DEBUG
@@ -8,7 +8,7 @@
 #endif
 
 /* The first is for tuples of one item. */
-extern struct _Py_freelist *jitd_free_tuples, *jitd_free_lists;
+extern struct _Py_freelist *jitd_free_tuples, *jitd_free_lists, *jitd_free_ints, *jitd_free_floats;
 
 /* An object with its class and one reference, which the collector does not track yet. NULL if there is none. */
 static inline PyObject *jitd_take_free(struct _Py_freelist *list) {
@@ -21,14 +21,15 @@ static inline PyObject *jitd_take_free(struct _Py_freelist *list) {
     return object;
 }
 
+static_assert(Py_lists_MAXFREELIST <= Py_ints_MAXFREELIST && Py_lists_MAXFREELIST <= Py_floats_MAXFREELIST, "Py_lists_MAXFREELIST");
+
 /* The size of a list that has been finalized is negative. */
 static inline bool jitd_has_room(struct _Py_freelist *list) {
     return USES_FREE_LISTS && (size_t)list->size < Py_MIN(Py_tuple_MAXFREELIST, Py_lists_MAXFREELIST);
 }
 
-/* Takes the last reference to an object that holds nothing any more. */
+/* Takes the last reference to an object that holds nothing any more, and that the collector does not track. */
 static inline void jitd_give_back(struct _Py_freelist *list, PyObject *object) {
-    PyObject_GC_UnTrack(object);
     *(void **)object = list->freelist;
     list->freelist = object;
     list->size++;

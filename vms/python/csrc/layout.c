@@ -189,6 +189,7 @@ static void print_objects(void) {
     SAME(i64, QUESTION_STRIDE);
     SAME(i64, IS_INSTANCE);
     SAME(i64, IS_NO_INSTANCE);
+    WORD(TYPE_COMPARISON, PyTypeObject, tp_richcompare);
     OFFSET(TYPE_VERSION, PyTypeObject, tp_version_tag);
     OFFSET(DICT_KEYS, PyDictObject, ma_keys);
     /* The smallest table has eight indices of one byte. */

@@ -201,6 +201,15 @@ PyObject *jitd_convert_sequence(PyTypeObject *type, PyObject *sequence) {
     return jitd_without_error(type == &PyList_Type ? PySequence_List(sequence) : PySequence_Tuple(sequence));
 }
 
+PyObject *jitd_join_sequences(PyObject *left, PyObject *right) {
+    return jitd_without_error(Py_TYPE(left)->tp_as_sequence->sq_concat(left, right));
+}
+
+PyObject *jitd_repeat_sequence(PyObject *sequence, PyLongObject *count) {
+    if (!_PyLong_IsCompact(count)) return NULL;
+    return jitd_without_error(Py_TYPE(sequence)->tp_as_sequence->sq_repeat(sequence, _PyLong_CompactValue(count)));
+}
+
 PyObject *jitd_iterate(PyObject *collection) {
     return jitd_without_error(Py_TYPE(collection)->tp_iter(collection));
 }

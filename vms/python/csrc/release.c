@@ -83,6 +83,7 @@ static void free_tuple(PyTupleObject *tuple, int depth) {
     Py_ssize_t length = Py_SIZE(tuple), kept = Py_MIN(length, PyTuple_MAXSAVESIZE + 1);
     release_items(tuple->ob_item, length, depth);
     if (0 < length && length <= PyTuple_MAXSAVESIZE && jitd_has_room(&jitd_free_tuples[length - 1])) {
+        PyObject_GC_UnTrack(tuple);
         return jitd_give_back(&jitd_free_tuples[length - 1], (PyObject *)tuple);
     }
     /* Its destructor goes through the items again. It needs the true size only to pick a free list. */
@@ -96,6 +97,7 @@ static void free_list(PyListObject *list, int depth) {
     if (jitd_has_room(jitd_free_lists)) {
         if (list->ob_item != NULL) PyMem_Free(list->ob_item);
         list->ob_item = NULL;
+        PyObject_GC_UnTrack(list);
         return jitd_give_back(jitd_free_lists, (PyObject *)list);
     }
     Py_SET_SIZE(list, 0);
@@ -251,10 +253,11 @@ static bool is_plain_generator(PyObject *object) {
     Frame *frame = &generator->gi_iframe;
     bool closes_plainly = PyGen_CheckExact(object) && generator->gi_frame_state == FRAME_SUSPENDED &&
                           frame->instr_ptr->op.arg & RESUME_OPARG_DEPTH1_MASK && frame->frame_obj == NULL && frame->f_locals == NULL;
+    /* CPython leaves that field unset in a generator. */
+    if (PyCoro_CheckExact(object) && generator->gi_origin_or_finalizer != NULL) return false;
     return (generator->gi_frame_state == FRAME_CLEARED || closes_plainly) && generator->gi_weakreflist == NULL &&
-           generator->gi_exc_state.exc_value == NULL && generator->gi_origin_or_finalizer == NULL &&
-           Py_REFCNT(_PyFrame_GetCode(frame)) > 1 + closes_plainly && PyUnicode_CheckExact(generator->gi_name) &&
-           PyUnicode_CheckExact(generator->gi_qualname);
+           generator->gi_exc_state.exc_value == NULL && Py_REFCNT(_PyFrame_GetCode(frame)) > 1 + closes_plainly &&
+           PyUnicode_CheckExact(generator->gi_name) && PyUnicode_CheckExact(generator->gi_qualname);
 }
 
 static void release_reference(_PyStackRef *place, int depth) {
@@ -305,7 +308,14 @@ static void release(PyObject *object, int depth) {
 /* Releases a reference, and returns whether anything is deferred. */
 uintptr_t jitd_release_or_defer(PyObject *value) {
     if (!IS_OBJECT(value)) return deferred.length != 0;
-    release_child(value, 0);
+    /* A number in a local has mostly lost its class where paths have met. */
+    bool is_int = PyLong_CheckExact(value) && _PyLong_IsCompact((PyLongObject *)value);
+    struct _Py_freelist *list = is_int ? jitd_free_ints : PyFloat_CheckExact(value) ? jitd_free_floats : NULL;
+    if (list != NULL && value->ob_refcnt == 1 && jitd_has_room(list)) {
+        jitd_give_back(list, value);
+    } else {
+        release_child(value, 0);
+    }
     return deferred.length != 0;
 }
 

@@ -128,11 +128,7 @@ impl Profiler<'_> {
                     }
                 }
             }
-            COMPARE_OP => {
-                self.types(self.operand(0), self.operand(1));
-                self.class(self.operand(0)?);
-                self.operator_method(self.operand(0)?, self.operand(1)?);
-            }
+            COMPARE_OP => self.comparison(self.operand(0)?, self.operand(1)?),
             UNARY_NEGATIVE | UNARY_INVERT => {
                 self.types(self.operand(0), None);
                 self.note_temporary_arrays();
@@ -267,7 +263,7 @@ impl Profiler<'_> {
         if left.type_tag() == TypeTag::Other {
             self.class(left);
         }
-        let is_inline = translate::has_fast_path(operator, [left, right].map(Object::type_tag))
+        let is_inline = translate::has_fast_path(self.i, [left, right].map(Object::type_tag))
             || self.operator_method(left, right).is_some();
         self.site.note_if(!is_inline, Seen::REENTRANT);
         let [left, right] = [left.as_int()?, right.as_int()?].map(i128::from);
@@ -278,6 +274,17 @@ impl Profiler<'_> {
         };
         self.site.note_if(result.unsigned_abs() >> 62 != 0, Seen::UNUSUAL);
         Some(())
+    }
+
+    fn comparison(&self, left: Object, right: Object) {
+        self.types(Some(left), Some(right));
+        self.class(left);
+        let mut instances =
+            [left, right].into_iter().filter(|it| it.type_tag() == TypeTag::Other).peekable();
+        if self.operator_method(left, right).is_none() && instances.peek().is_some() {
+            let are_plain = instances.all(|it| it.class().compares_like_object());
+            self.site.note(if are_plain { Seen::CACHED } else { Seen::UNUSUAL });
+        }
     }
 
     /// None if the left operand has no method in Python for this instruction.

@@ -6,6 +6,8 @@ import pytest
 
 DEFINITIONS = """
     import collections, dataclasses, enum, functools
+    from dis import COMPILER_FLAG_NAMES as flag_names
+    from sys import modules
 
     class Node:
         def __init__(self, value):
@@ -151,6 +153,9 @@ IDIOMS = [
     "lookup('ship' if i & 3 else 'none'), guarded(i)",
     "any(len(w) == i for w in words), all(w != 'ship' for w in words), sum(n for n in range(i))",
     "list(w for w in words), next((w for w in words if len(w) > i), None), [w for w in evens(words)]",
+    "nodes[i & 15] == None, nodes[i & 15] != nodes[0], words[i & 3] == i",
+    "[None] * (i & 3) + words, (i,) + (1, 2), '-' * (i & 3)",
+    "modules.get('none'), [name for name in flag_names.values()]",
     "list(words).extend(words), tuple(words), i.bit_length()",
 ]
 

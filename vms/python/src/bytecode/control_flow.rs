@@ -148,6 +148,17 @@ impl Bytecode {
         *self.pcs.get(offset as usize)?
     }
 
+    /// Whether the attribute that an instruction loads is called at once, with a place on the stack for its receiver.
+    /// CPython's compiler does not say so itself for an attribute of a name that was imported.
+    pub fn loads_callee(&self, load: Instruction) -> bool {
+        let mut rest = self.starting_at(load.end);
+        let takes_it = |i: &Instruction| i.depth - i.popped < load.depth;
+        load.pushed == 2
+            || (load.op == LOAD_ATTR
+                && rest.next().is_some_and(|i| i.op == PUSH_NULL && i.start == load.end)
+                && rest.find(takes_it).is_some_and(|i| matches!(i.op, CALL | CALL_KW)))
+    }
+
     /// The local that the result goes straight into, if the instruction is a `+` or a `+=`.
     pub fn local_of_sum(&self, pc: Pc) -> Option<u32> {
         let i = self.at(pc);

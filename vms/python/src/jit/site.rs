@@ -27,7 +27,7 @@ bitflags::bitflags! {
         const REENTRANT = 1 << 7;
         /// An operand is an array of numpy's that nothing else refers to.
         const TEMPORARY_ARRAY = 1 << 8;
-        /// The attribute cache has had the answer, and has not had it.
+        /// The attribute cache has had the answer, and has not had it. For a comparison, identity has had it.
         const CACHED = 1 << 9;
         const UNCACHED = 1 << 10;
         /// An attribute that is called at once was no method.

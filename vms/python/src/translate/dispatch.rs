@@ -71,6 +71,8 @@ impl Translator<'_, '_> {
         for pair in seen.map(|pair| [0, 1].map(|index| known[index].unwrap_or(pair[index]))) {
             pairs.extend((!pairs.contains(&pair)).then_some(pair));
         }
+        // `Other` has no test, so its case would also take what is meant for a later one.
+        pairs.sort_by_key(|pair| pair.iter().filter(|&&it| it == TypeTag::Other).count());
         let cases = pairs.into_iter().map(|pair| is_handled(pair).then_some(pair));
         Cases::new(cases, has_more && !is_certain)
     }

@@ -1,14 +1,24 @@
 //! Arithmetic and bitwise operators. Whatever would raise, or needs a big int, fails a guard.
 
+use crate::bytecode::Instruction;
 use crate::bytecode::Opcode::UNARY_NEGATIVE;
 use crate::bytecode::Operator::{self, *};
 use crate::translate::numbers::{is_int, is_number};
 use crate::translate::prelude::*;
-use crate::translate::routines::{FLOAT_REMAINDER, JOIN_STRINGS, POWER};
+use crate::translate::routines::{
+    FLOAT_REMAINDER, JOIN_SEQUENCES, JOIN_STRINGS, POWER, REPEAT_SEQUENCE,
+};
 
-pub fn has_fast_path(operator: Operator, types: [TypeTag; 2]) -> bool {
-    match operator {
-        Add if types == [TypeTag::Str; 2] => true,
+fn is_sequence(ty: TypeTag) -> bool {
+    matches!(ty, TypeTag::Str | TypeTag::List | TypeTag::Tuple)
+}
+
+pub fn has_fast_path(i: Instruction, types: [TypeTag; 2]) -> bool {
+    match Operator::of(i.arg) {
+        // In place, that changes the list.
+        _ if types[0] == TypeTag::List && i.in_place_name().is_some() => false,
+        Add if is_sequence(types[0]) => types[0] == types[1],
+        Multiply if is_sequence(types[0]) => types[1] == TypeTag::Int,
         And | Or | Xor | ShiftLeft | ShiftRight => types.into_iter().all(is_int),
         MatrixMultiply | Subscript => false,
         _ => types.into_iter().all(is_number),
@@ -20,11 +30,15 @@ impl Translator<'_, '_> {
         if self.has_only_instances() {
             return self.operate_on_instance();
         }
-        let (left, right) = (self.operand(0), self.operand(1));
-        let is_handled = |types| has_fast_path(operator, types);
+        let (i, left, right) = (self.i(), self.operand(0), self.operand(1));
+        let is_handled = |types| has_fast_path(i, types);
         self.by_types(&[left, right], is_handled, |this, types| {
-            if types[0] == TypeTag::Str {
+            if types == [TypeTag::Str; 2] {
                 return this.concatenate(left, right);
+            } else if is_sequence(types[0]) {
+                let routine = if operator == Add { &JOIN_SEQUENCES } else { &REPEAT_SEQUENCE };
+                let made = this.b.call_routine(routine, &[left, right]);
+                return this.complete_unless_null(made, types[0].class());
             } else if !types.into_iter().all(is_int) {
                 let (left, right) = (this.float_of(left, types[0]), this.float_of(right, types[1]));
                 return this.float_arithmetic(operator, left, right);

@@ -55,6 +55,11 @@ impl<'a> Translator<'a, '_> {
         };
         let value = self.rooted_constant(found.0);
         match receiver.filter(|_| self.i().pushed == 1) {
+            Some(receiver) if self.is_called() => {
+                // This does the PUSH_NULL too, with the receiver in place of the NULL.
+                self.replace_operands(&[value, receiver]);
+                self.go_to(self.pc_at(self.bytecode().at(self.next_pc()).end));
+            }
             Some(receiver) => {
                 let method = self.new_object(Layout::Method, &[value, receiver]);
                 self.complete(&[method]);
@@ -63,8 +68,12 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
+    fn is_called(&self) -> bool {
+        self.bytecode().loads_callee(self.i())
+    }
+
     pub fn load_attribute(&mut self) {
-        let (owner, name, is_called) = (self.operand(0), self.name(), self.i().pushed == 2);
+        let (owner, name, is_called) = (self.operand(0), self.name(), self.is_called());
         let known = self.constant_of(owner).or_else(|| self.guess_owner(owner));
         if let Some(class) = known.and_then(Object::as_class) {
             return match lookup::resolve_class_load(class, name, is_called, self) {

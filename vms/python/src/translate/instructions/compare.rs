@@ -29,11 +29,12 @@ impl Translator<'_, '_> {
         }
         let (left, right, is_equality) =
             (self.operand(0), self.operand(1), matches!(relation, Equal | Unequal));
+        let has_plain_instances = self.site().saw(Seen::CACHED);
         let has_fast_path = |types: [TypeTag; 2]| match types {
             _ if types.into_iter().all(is_number) => true,
             [TypeTag::Str, TypeTag::Str] => true,
-            [TypeTag::Other, TypeTag::Other] => is_equality,
-            _ => is_equality && types.contains(&TypeTag::None) && !types.contains(&TypeTag::Other),
+            _ if types.contains(&TypeTag::Other) => is_equality && has_plain_instances,
+            _ => is_equality && (types[0] != types[1] || types[0] == TypeTag::None),
         };
         self.by_types(&[left, right], has_fast_path, |this, types| {
             let is_equal = match types {
@@ -48,7 +49,17 @@ impl Translator<'_, '_> {
                     return this.complete_with_truth(holds);
                 }
                 [TypeTag::Str, TypeTag::Str] => this.are_strings_equal(left, right),
-                [TypeTag::Other, _] => return this.compare_instances(relation, left, right),
+                [TypeTag::Other, _] | [_, TypeTag::Other] => {
+                    for (value, _) in
+                        [left, right].into_iter().zip(types).filter(|it| it.1 == TypeTag::Other)
+                    {
+                        this.require_equality_by_identity(value);
+                    }
+                    match types.iter().all(|it| matches!(it, TypeTag::Other | TypeTag::None)) {
+                        true => this.are_identical(left, right),
+                        false => this.b.bool(false),
+                    }
+                }
                 _ => this.b.bool(types[0] == types[1]),
             };
             this.complete_with_equality(relation == Unequal, is_equal);
@@ -102,14 +113,14 @@ impl Translator<'_, '_> {
         self.b.op_int(Op::Ieq, answer, 1)
     }
 
-    /// `==` and `!=` are identity for two instances of one class that has no comparisons of its own.
-    fn compare_instances(&mut self, relation: Relation, left: Value, right: Value) {
-        let is_plain = |this: &mut Self, it: Class| this.depend_on(it) && it.compares_like_object();
-        self.by_class_if(left, is_plain, |this, class| {
-            this.require_class(right, class, Reason::Shape);
-            let is_same = this.are_identical(left, right);
-            this.complete_with_equality(relation == Unequal, is_same);
-        });
+    /// Guards that the value's class has no comparisons of its own. It is then equal to no builtin, either.
+    fn require_equality_by_identity(&mut self, value: Value) {
+        if self.class_of(value).is_some_and(|it| self.depend_on(it) && it.compares_like_object()) {
+            return;
+        }
+        let (class, plain) = (self.b.load(value, at::CLASS), self.address_of(*Class::object()));
+        let [actual, expected] = [class, plain].map(|it| self.b.load(it, at::CLASS_COMPARISON));
+        self.require_op(actual, Op::Ieq, expected, Reason::Override);
     }
 
     fn are_identical(&mut self, left: Value, right: Value) -> Value {
