@@ -6,8 +6,11 @@
 use super::continuation::Continuation;
 use super::plans::{CallPlan, Callee, Invocation};
 use super::prelude::*;
-use crate::jit::{Analysis, FrameNote, Record, watch};
+use crate::jit::{Analysis, FrameNote, Record, Site, watch};
 use jitd_agent::Inlining;
+
+/// A function of so few instructions does little but pass its arguments on.
+const WRAPPER_INSTRUCTIONS: u32 = 12;
 
 pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
     !record.needs_real_frame.get() && analysis.function.is_small_enough_to_inline()
@@ -17,6 +20,21 @@ impl<'a> Translator<'a, '_> {
     pub fn is_worth_inlining(&self, CallPlan { record, analysis, .. }: &CallPlan) -> bool {
         is_inlinable(record, analysis)
             && self.b.should_inline(&analysis.function) == Inlining::Inline
+    }
+
+    /// A callee that mostly makes a reentrant call needs its frame written either way. Inlining then saves little,
+    /// and has its code compiled and cached once for each caller, unless that keeps an argument from being allocated.
+    pub fn is_better_shared(&self, call: &Invocation) -> bool {
+        let analysis = call.plan.analysis;
+        let is_virtual = |&value: &Value| {
+            self.parts_of(value).is_some_and(|it| !matches!(*it.0, Layout::Int | Layout::Float))
+        };
+        let mostly_reenters = |site: Site| {
+            site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(2) >= analysis.runs_of_start()
+        };
+        analysis.function.reached_instructions() > WRAPPER_INSTRUCTIONS
+            && analysis.reached().any(|it| mostly_reenters(it.1))
+            && !call.parameters.iter().chain([&call.function]).any(is_virtual)
     }
 
     pub fn namespaces_of(&self, callee: Callee, analysis: &Analysis) -> Option<([Dict; 2], bool)> {

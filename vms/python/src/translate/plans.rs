@@ -129,7 +129,9 @@ impl<'a> Translator<'a, '_> {
         let call = Invocation { plan, function, parameters, continuation };
         if call.plan.analysis.bytecode.returns_generator() {
             self.new_generator(call)
-        } else if continuation.needs_inlining() || self.is_worth_inlining(&call.plan) {
+        } else if continuation.needs_inlining()
+            || (self.is_worth_inlining(&call.plan) && !self.is_better_shared(&call))
+        {
             self.inline(call)
         } else {
             self.call_directly(call)
