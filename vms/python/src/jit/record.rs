@@ -283,6 +283,13 @@ impl Analysis {
         self.reached().any(|(_, site)| site.saw(Seen::REENTRANT))
     }
 
+    /// Whether at least every other call of it makes one.
+    pub fn mostly_reenters(&self) -> bool {
+        let calls = self.runs_of_start();
+        self.reached()
+            .any(|(_, site)| site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(2) >= calls)
+    }
+
     fn sites(&self) -> impl Iterator<Item = (&Instruction, &SiteProfile)> {
         self.bytecode.instructions.iter().zip(self.function.profile())
     }

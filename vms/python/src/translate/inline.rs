@@ -4,13 +4,19 @@
 //! walked like any others. No interpreter frame is written unless it makes a reentrant call or exits.
 
 use super::continuation::Continuation;
+use super::numbers::is_number;
 use super::plans::{CallPlan, Callee, Invocation};
 use super::prelude::*;
+use crate::bytecode::{Instruction, Opcode::BINARY_OP};
 use crate::jit::{Analysis, FrameNote, Record, Site, watch};
 use jitd_agent::Inlining;
 
-/// A function of so few instructions does little but pass its arguments on.
-const WRAPPER_INSTRUCTIONS: u32 = 12;
+// The most instructions of a callee that is inlined although that saves only the call.
+/// One that does little but pass its arguments on, and one that also keeps an argument virtual for a while.
+const WRAPPER: u32 = 12;
+const WRAPPER_OF_VIRTUAL: u32 = 20;
+/// One that needs no frame, and is the only callee of its site.
+const SMALL_LEAF: u32 = 30;
 
 pub fn is_inlinable(record: &Record, analysis: &Analysis) -> bool {
     !record.needs_real_frame.get() && analysis.function.is_small_enough_to_inline()
@@ -22,19 +28,28 @@ impl<'a> Translator<'a, '_> {
             && self.b.should_inline(&analysis.function) == Inlining::Inline
     }
 
-    /// A callee that mostly makes a reentrant call needs its frame written either way. Inlining then saves little,
-    /// and has its code compiled and cached once for each caller, unless that keeps an argument from being allocated.
+    /// Inlining has a callee compiled and cached once for each caller, which in a large program costs more than calls
+    /// do. So all but the smallest must also save boxes, other allocations or exceptions.
     pub fn is_better_shared(&self, call: &Invocation) -> bool {
-        let analysis = call.plan.analysis;
+        let (code, analysis) = (call.plan.record.code, call.plan.analysis);
         let is_virtual = |&value: &Value| {
             self.parts_of(value).is_some_and(|it| !matches!(*it.0, Layout::Int | Layout::Float))
         };
-        let mostly_reenters = |site: Site| {
-            site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(2) >= analysis.runs_of_start()
+        let has_virtual = call.parameters.iter().chain([&call.function]).any(is_virtual);
+        let computes_or_raises = |(i, site): (&Instruction, Site)| {
+            i.always_raises()
+                || (i.op == BINARY_OP && site.types().0.any(|it| it.into_iter().all(is_number)))
         };
-        analysis.function.reached_instructions() > WRAPPER_INSTRUCTIONS
-            && analysis.reached().any(|it| mostly_reenters(it.1))
-            && !call.parameters.iter().chain([&call.function]).any(is_virtual)
+        let longest = match analysis.mostly_reenters() {
+            _ if code.takes_rest() || code.takes_keywords() => u32::MAX,
+            // Its frame has to be written either way.
+            true if has_virtual => WRAPPER_OF_VIRTUAL,
+            true => WRAPPER,
+            false if has_virtual || analysis.reached().any(computes_or_raises) => u32::MAX,
+            false if self.site().0.targets.only().is_some() => SMALL_LEAF,
+            false => WRAPPER,
+        };
+        analysis.function.reached_instructions() > longest
     }
 
     pub fn namespaces_of(&self, callee: Callee, analysis: &Analysis) -> Option<([Dict; 2], bool)> {
