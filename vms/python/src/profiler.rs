@@ -521,7 +521,9 @@ impl Profiler<'_> {
         let analysis = self.jit.analyze(record)?;
         self.jit.note_function(analysis, function);
         let is_inlinable = translate::is_inlinable(record, analysis);
-        self.site.note_if(!is_inlinable && !analysis.bytecode.returns_generator(), Seen::REENTRANT);
+        let stays_in_unit =
+            (is_inlinable && !analysis.mostly_reenters()) || analysis.bytecode.returns_generator();
+        self.site.note_if(!stays_in_unit, Seen::REENTRANT);
         if analysis.bytecode.prologue.as_ref().is_some_and(|it| it.iterates_argument) {
             self.types(self.operand(1), None);
         }

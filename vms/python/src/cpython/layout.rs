@@ -34,8 +34,7 @@ impl Place {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
-    /// The fields are the number, and its origin: zero, or else the address of the constant that it
-    /// is. An origin that is NULL stands for an unbound local.
+    /// The fields are the number, and its origin: zero, or else the address of the constant that it is.
     Int,
     Float,
     /// The next number, and the one to stop at.
