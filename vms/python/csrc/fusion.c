@@ -59,7 +59,7 @@ static bool collect(PyObject *items, PyObject *generator, PyObject *item) {
     return !PyErr_Occurred();
 }
 
-/* `list` gives back most of its guess if that has been far too large. */
+/* `list` gives back most of the room that it has guessed if that was far too much, and `sys.getsizeof` shows it. */
 PyObject *jitd_trim_collection(PyListObject *items) {
     if (Py_SIZE(items) < 2) items->allocated = 4 * Py_SIZE(items);
     return (PyObject *)items;

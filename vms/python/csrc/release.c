@@ -182,13 +182,13 @@ static bool is_plain_subclass(PyObject *object) {
 
 /* Whether nothing could tell that it has been raised, if it is then dropped. */
 uintptr_t jitd_is_fresh_exception(PyObject *exception) {
+    const PyBaseExceptionObject *fields = (PyBaseExceptionObject *)exception;
     return Py_REFCNT(exception) == 1 && Py_TYPE(exception)->tp_finalize == NULL && Py_TYPE(exception)->tp_del == NULL &&
-           ((PyBaseExceptionObject *)exception)->traceback == NULL && ((PyBaseExceptionObject *)exception)->context == NULL;
+           fields->traceback == NULL && fields->context == NULL && fields->cause == NULL;
 }
 
-/* Whether the release of a value, or of a stack reference, would run no finalizer. */
-uintptr_t jitd_outlives_release(PyObject *value) {
-    return !IS_OBJECT(value) || Py_REFCNT(value) > 1 || is_leaf(Py_TYPE(value));
+uintptr_t jitd_is_leaf(PyObject *object) {
+    return is_leaf(Py_TYPE(object));
 }
 
 /* Whether its destructor releases nothing but what `tp_traverse` lists, and objects that have no children. */
@@ -253,7 +253,7 @@ static bool is_plain_generator(PyObject *object) {
     Frame *frame = &generator->gi_iframe;
     bool closes_plainly = PyGen_CheckExact(object) && generator->gi_frame_state == FRAME_SUSPENDED &&
                           frame->instr_ptr->op.arg & RESUME_OPARG_DEPTH1_MASK && frame->frame_obj == NULL && frame->f_locals == NULL;
-    /* CPython leaves that field unset in a generator. */
+    /* CPython initializes the origin only in a coroutine. */
     if (PyCoro_CheckExact(object) && generator->gi_origin_or_finalizer != NULL) return false;
     return (generator->gi_frame_state == FRAME_CLEARED || closes_plainly) && generator->gi_weakreflist == NULL &&
            generator->gi_exc_state.exc_value == NULL && Py_REFCNT(_PyFrame_GetCode(frame)) > 1 + closes_plainly &&

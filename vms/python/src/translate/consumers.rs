@@ -12,12 +12,13 @@ use crate::cpython::{Phase, native_name};
 use crate::jit::{Analysis, Record};
 use jitd_agent::Inlining;
 
-/// What a fused generator does with an item. With all but the first it is *drained*: it mostly goes on at once.
+/// What a fused generator does at a yield. Every step but `Pass` *drains* it: the yield does the consumer's work, and
+/// the generator goes on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
     /// It is suspended, and the consumer gets the item.
     Pass,
-    /// Likewise, but only for a bool of this value.
+    /// It goes on unless the item is this bool, which it passes to the consumer.
     Search(bool),
     /// The item goes to the list, or to the int, at this depth of the consumer's stack.
     Append(u32),
@@ -89,7 +90,7 @@ pub fn closes_plainly(bytecode: &Bytecode, yielding: &Instruction) -> bool {
         .is_some_and(|it| it.op == RESUME && it.arg & abi::HAS_NO_OWN_HANDLER != 0)
 }
 
-/// Whether the generator has done nothing so far that the consumer would have to exit for.
+/// Whether the generator's profile has only such yields as the consumer can take without an exit.
 fn suits(analysis: &Analysis, Consumer { step, sequel, .. }: Consumer) -> bool {
     let mut yields = analysis.reached().filter(|it| it.0.op == YIELD_VALUE);
     if sequel == Sequel::Reply {

@@ -18,7 +18,7 @@ use crate::abi;
 use crate::cpython::{GeneratorState, Phase};
 use crate::jit::{FrameNote, HEADER, local_slot};
 
-/// The room that `list` makes for an iterator of unknown length.
+/// The room that `list` makes for an iterator of unknown length, which `sys.getsizeof` shows.
 const GUESSED_ITEMS: i64 = 8;
 
 impl<'a> Translator<'a, '_> {

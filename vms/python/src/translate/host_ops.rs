@@ -78,6 +78,8 @@ host_ops! { b, g:
     RELEASE_LEAF(object; ReleaseOrDefer): COUNTS => release_leaf(b, g, object);
     RELEASE_FLOAT(object; ReleaseOrDefer, FreeFloats): COUNTS => release_number(b, g, object, FreeFloats);
     RELEASE_INT(object; ReleaseOrDefer, FreeInts): COUNTS => release_number(b, g, object, FreeInts);
+    /// Not zero if so many releases of a value, or of a stack reference, would run no finalizer.
+    OUTLIVES(value, releases; IsLeaf): COUNTS => outlives(b, g, value, releases);
     IMMORTAL_BIT_ANY(value;): WORD => if_object(b, g, value, |b, _, it| immortal_bit(b, it));
 
     NEW_INT(number; NewInt, FreeInts, SmallInts): ALLOCATES => new_int(b, g, number);
@@ -197,6 +199,19 @@ fn release_number(b: &mut Builder, g: Globals, object: Value, free_list: Global)
     release_leaf(b, g, object);
     b.rejoin(done);
     zero
+}
+
+fn outlives(b: &mut Builder, g: Globals, value: Value, releases: Value) -> Value {
+    let yes = b.int(1);
+    if_object_or(b, value, yes, |b, object| {
+        let (last, done, count) = (b.label(), b.label(), b.load(object, at::COUNT));
+        let has_more = b.op(Op::Ult, &[releases, count]);
+        b.require(has_more, Otherwise::Cold(last));
+        b.goto(done, &[yes]);
+        b.bind(last);
+        let is_leaf = g.call(b, IsLeaf, object);
+        b.join(done, is_leaf)
+    })
 }
 
 fn or_origin(b: &mut Builder, g: Globals, number: Value, origin: Value, make: Body) -> Value {

@@ -40,13 +40,15 @@ impl<'a> Translator<'a, '_> {
             i.always_raises()
                 || (i.op == BINARY_OP && site.types().0.any(|it| it.into_iter().all(is_number)))
         };
+        let is_only_callee = self.site().0.targets.only().is_some()
+            || self.likely_callees.contains_key(&call.function);
         let longest = match analysis.mostly_reenters() {
             _ if code.takes_rest() || code.takes_keywords() => u32::MAX,
             // Its frame has to be written either way.
             true if has_virtual => WRAPPER_OF_VIRTUAL,
             true => WRAPPER,
             false if has_virtual || analysis.reached().any(computes_or_raises) => u32::MAX,
-            false if self.site().0.targets.only().is_some() => SMALL_LEAF,
+            false if is_only_callee => SMALL_LEAF,
             false => WRAPPER,
         };
         analysis.function.reached_instructions() > longest

@@ -39,8 +39,11 @@ impl<'a> Translator<'a, '_> {
         }
         let names = [given.1, keywords].concat();
         let call = self.plan_call(callee, Arguments(count + given.0 + keywords.len(), &names))?;
-        // `**kwargs` would show the order of the keywords.
-        let is_callable = !call.record.code.is_generator()
+        // Stock holds the partial's arguments until the call returns. Here only the callee's parameters do.
+        let keeps_arguments =
+            call.record.readonly_parameters.get() == call.record.code.parameters();
+        let is_callable = keeps_arguments && !call.record.code.is_generator()
+            // `**kwargs` would show the order of the keywords.
             && (keywords.is_empty() || !call.record.code.takes_keywords());
         is_callable.then(|| PartialPlan { class, call, count, keywords: keywords.into() })
     }

@@ -8,8 +8,9 @@
 //! at the end of their instruction, in that order. A release that would run guest code is deferred, and
 //! the unit then exits. Where the profile says that this is usual, the release is a reentrant call.
 
+use super::guards::OnFailure;
 use super::host_ops::{
-    NOTHING_DEFERRED, RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RELEASE_LEAF,
+    NOTHING_DEFERRED, OUTLIVES, RELEASE, RELEASE_ANY, RELEASE_FLOAT, RELEASE_INT, RELEASE_LEAF,
 };
 use super::prelude::*;
 use super::ref_counting::References;
@@ -90,6 +91,25 @@ impl Translator<'_, '_> {
             if !(is_other || is_immortal(class) || self.rooted.contains(&value)) {
                 self.b.protect_one(value);
             }
+        }
+    }
+
+    /// Guards that to release all these references, in this order, would run no finalizer.
+    pub fn require_survivors(&mut self, values: &[Value], or: impl OnFailure + Copy) {
+        for (index, &value) in values.iter().enumerate() {
+            if self.class_of(value).is_some_and(Class::is_leaf) {
+                continue;
+            }
+            let (zero, one) = (self.b.int(0), self.b.int(1));
+            let mut releases = one;
+            // The unit owns one reference for each value, however many slots hold that.
+            for &earlier in values[..index].iter().filter(|&&it| it != value) {
+                let is_same = self.test(earlier, Op::Ieq, value);
+                let more = self.b.select(is_same, one, zero);
+                releases = self.b.op(Op::Iadd, &[releases, more]);
+            }
+            let survives = self.host_op(&OUTLIVES, &[value, releases]);
+            self.require_unequal(survives, 0, or);
         }
     }
 

@@ -33,7 +33,7 @@ jitd_agent::c_routines! {
     CLEAR_ERROR = jitd_clear_error(): COUNTS.by(Cold);
     CATCH = jitd_catch(Int): REENTRANT;
     IS_FRESH_EXCEPTION = jitd_is_fresh_exception(Int): COUNTS;
-    OUTLIVES_RELEASE = jitd_outlives_release(Int): COUNTS;
+    IS_LEAF = jitd_is_leaf(Int): WORD.by(Cold);
     RELEASE_REENTRANT = jitd_release(Int): REENTRANT;
     RELEASE_OR_DEFER = jitd_release_or_defer(Int): COUNTS.by(Cold);
     RETAIN = jitd_retain(Int): COUNTS.by(Cold);

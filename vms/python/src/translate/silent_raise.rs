@@ -7,7 +7,7 @@
 use super::continuation::Sequel;
 use super::prelude::*;
 use super::ref_counting::References;
-use super::routines::{IS_FRESH_EXCEPTION, OUTLIVES_RELEASE};
+use super::routines::IS_FRESH_EXCEPTION;
 use crate::bytecode::Instruction;
 use crate::bytecode::clauses::Body;
 use crate::jit::{FrameNote, HEADER, local_slot};
@@ -60,20 +60,11 @@ impl Translator<'_, '_> {
         None
     }
 
-    /// A release that the interpreter makes before the clause ends must run no finalizer, which could tell.
-    fn require_survivors(&mut self, values: &[Value]) {
-        for value in self.in_order_of_release(values) {
-            if !self.class_of(value).is_some_and(Class::is_leaf) && self.b.is_owned(value) {
-                let survives = self.b.call_routine(&OUTLIVES_RELEASE, &[value]);
-                self.require_unequal(survives, 0, Otherwise::Exit(Reason::Override));
-            }
-        }
-    }
-
     /// Ends the path with a raise for which [`Translator::catcher_of`] has found a clause.
     pub fn raise_silently(&mut self, catcher: Catcher, exception: Option<Value>) {
         let stores = catcher.body.as_ref().map_or(&[][..], |it| &it.stores);
-        let (mut early, mut late) = (Vec::new(), Vec::from_iter(exception));
+        let (mut early, mut late, mut lasting) =
+            (Vec::new(), Vec::from_iter(exception), Vec::new());
         for depth in (catcher.depth..self.activations.len()).rev() {
             let activation = &self.activations[depth];
             let locals = activation.record.code.locals();
@@ -87,21 +78,23 @@ impl Translator<'_, '_> {
             let is_assigned = |slot| stores.iter().any(|it| local_slot(it.1) == slot);
             match depth == catcher.depth {
                 true => {
-                    early.extend(frame.into_iter().filter(|it| is_assigned(it.0)).map(|it| it.1))
+                    for (slot, value) in frame {
+                        if is_assigned(slot) { early.push(value) } else { lasting.push(value) }
+                    }
                 }
                 // A frame object releases its function first.
                 false => late
                     .extend(frame.iter().take(1).chain(frame.iter().skip(1).rev()).map(|it| it.1)),
             }
         }
-        self.require_survivors(&early);
+        // What the interpreter releases before the clause ends must run no finalizer, which could tell.
+        let mut early = self.in_order_of_release(&early);
+        let lasting = self.in_order_of_release(&[lasting, late.clone()].concat());
+        early.retain(|it| self.b.is_owned(*it) && !lasting.contains(it));
         if catcher.depth == 0 && self.needs_real_frame {
-            for &(_, local) in stores {
-                let old = self.local_in_memory(local);
-                let survives = self.b.call_routine(&OUTLIVES_RELEASE, &[old]);
-                self.require_unequal(survives, 0, Otherwise::Exit(Reason::Override));
-            }
+            early.extend(stores.iter().map(|it| self.local_in_memory(it.1)));
         }
+        self.require_survivors(&early, Otherwise::Exit(Reason::Override));
         let unwinding =
             Unwinding { label: self.b.label(), dropped: self.in_order_of_release(&late), catcher };
         self.b.goto(unwinding.label, &[]);

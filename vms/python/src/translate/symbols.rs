@@ -21,6 +21,7 @@ use strum::VariantArray;
 pub enum Global {
     Retain,
     ReleaseOrDefer,
+    IsLeaf,
     WideInt,
     NewInt,
     NewFloat,
@@ -35,6 +36,7 @@ impl Global {
         match self {
             Global::Retain => Some(routines::RETAIN),
             Global::ReleaseOrDefer => Some(routines::RELEASE_OR_DEFER),
+            Global::IsLeaf => Some(routines::IS_LEAF),
             Global::WideInt => Some(routines::WIDE_INT),
             Global::NewInt => Some(routines::NEW_INT),
             Global::NewFloat => Some(routines::NEW_FLOAT),

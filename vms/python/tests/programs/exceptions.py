@@ -43,7 +43,7 @@ def hot_second_clause(key, value):
         value = TABLE[key]
     except TypeError as error:
         return str(error)
-    except (IndexError, Caught):
+    except IndexError, Caught:
         value = None
     return value
 

@@ -133,7 +133,9 @@ def run(unusual):
     yield [attempt(hot_first, table, items) for table in tables for items in lists]
     yield hot_stays_exhausted([1, 2]), hot_escapes([1, 2, 3, 4], 1 if unusual else 9)
     yield hot_shrinks([1, 2, 3, 5 if unusual else 4, 6])
-    for change in (dict.pop, replace_key, lambda table, key: table.clear()) if unusual else [dict.get]:
+    for change in (
+        (dict.pop, replace_key, lambda table, key: table.clear()) if unusual else [dict.get]
+    ):
         yield attempt(hot_changes, {"a": 1, "b": 2, "c": 3}, change)
     yield hot_holds_last_item(mortals("item", 3))
     yield hot_holds_last_entry(dict(zip("abc", mortals("entry", 3))))

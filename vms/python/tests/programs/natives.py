@@ -146,3 +146,30 @@ for turn in range(90):
     for result in run(turn > 45):
         if is_loud:
             print(result)
+
+
+class Stack(list):
+    pass
+
+
+sys.modules["stacks"] = type(sys)("stacks")
+vars(sys.modules["stacks"]).update(stack=Stack(), plain=[])
+from stacks import plain, stack  # noqa: E402
+
+
+def hot_imported_receivers(count):
+    "A method of an imported name is bound before it is called, and so names its receiver's class."
+    messages = set()
+    for _ in range(count):
+        try:
+            stack.append(1, 2)
+        except TypeError as error:
+            messages.add(str(error))
+        try:
+            plain.append(1, 2)
+        except TypeError as error:
+            messages.add(str(error))
+    return sorted(messages)
+
+
+print(hot_imported_receivers(100))

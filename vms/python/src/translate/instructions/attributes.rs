@@ -55,6 +55,12 @@ impl<'a> Translator<'a, '_> {
         };
         let value = self.rooted_constant(found.0);
         match receiver.filter(|_| self.i().pushed == 1) {
+            // A method in C that is bound names its receiver's class in its errors.
+            Some(_)
+                if found.0.as_function().is_none() && found.0.class_of_method() != Some(class) =>
+            {
+                self.b.fall_back()
+            }
             Some(receiver) if self.is_called() => {
                 // This does the PUSH_NULL too, with the receiver in place of the NULL.
                 self.replace_operands(&[value, receiver]);

@@ -9,7 +9,7 @@ use crate::translate::routines::{CONTAINS_BY_HASH, HASH_FROM, SEARCH_BY_HASH};
 
 impl Translator<'_, '_> {
     /// Completes the instruction if the key is of the class that the function last had to hash. The path goes on
-    /// for any other key. The container is known to be a dict, or for `in` a set.
+    /// for any other key. The container is known to be a dict. For `in` it may also be a set.
     pub fn try_hashed_key(&mut self, key: Value, sequel: Sequel) {
         let seen = self.jit.resolve_class(self.current().analysis.hashed.get());
         let class = self.class_of(key).or(self.constant_of(key).map(Object::class)).or(seen);
@@ -39,6 +39,7 @@ impl Translator<'_, '_> {
     pub fn look_up_by_hash(&mut self, sequel: Sequel, result: Value, unusual: Otherwise) -> Value {
         self.require_class(result, Class::int(), unusual);
         let hash = match self.parts_of(result) {
+            // The lookups give up on minus one, which would have to become minus two.
             Some(_) => self.int_of(result),
             None => self.b.call_routine(&HASH_FROM, &[result]),
         };

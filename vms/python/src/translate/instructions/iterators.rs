@@ -183,6 +183,12 @@ impl Translator<'_, '_> {
                 self.new_tuple(&[count, item])
             }
             Layout::Zipper => {
+                // Stock releases each of the last items before it takes the next iterator's step.
+                let last_items = self.parts_of(fields[2]).map(|it| it.1).unwrap_or_default();
+                let mut early =
+                    self.in_order_of_release(&last_items[..last_items.len().saturating_sub(1)]);
+                early.retain(|it| self.b.is_owned(*it));
+                self.require_survivors(&early, Reason::Shape);
                 self.b.checkpoint();
                 let mut items = self.parts_of(fields[SOURCE]).map(|it| it.1).unwrap_or_default();
                 for (index, item) in items.iter_mut().enumerate() {
@@ -204,11 +210,13 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Goes on where an iterator is exhausted, which releases its source. False if no path does.
+    /// Goes on where an iterator is exhausted. False if no path does. All but a reversed one release their source.
     pub fn reach_end(&mut self, end: &End) -> bool {
         if self.b.bind(end.label).is_none() {
             return false;
-        } else if !matches!(end.layout, Layout::Range { .. }) {
+        } else if !matches!(end.layout, Layout::Range { .. })
+            && end.layout != Layout::Iterator(Class::reverse_iterator())
+        {
             let (source, none) = (self.read(end, SOURCE), self.absent());
             if self.parts_of(end.iterator).is_some() {
                 self.set_field(end.iterator, SOURCE, none);
@@ -217,7 +225,7 @@ impl Translator<'_, '_> {
                 self.write(end, SOURCE, null);
                 self.b.own(source);
             }
-            if matches!(end.layout, Layout::Iterator(class) if class != Class::tuple_iterator()) {
+            if end.layout == Layout::Iterator(Class::list_iterator()) {
                 let past = self.b.int(-1);
                 self.write(end, INDEX, past);
             }
@@ -258,9 +266,17 @@ impl Translator<'_, '_> {
     fn step_in_sequence(&mut self, end: &End, class: Class) -> Value {
         let ty = if class == Class::tuple_iterator() { Tuple } else { List };
         let (sequence, index) = (self.source_of(end), self.read(end, INDEX));
-        let item = self.item_or_end(sequence, ty, index, end.label);
-        let next =
-            self.b.op_int(Op::Iadd, index, if class == Class::reverse_iterator() { -1 } else { 1 });
+        let is_reversed = class == Class::reverse_iterator();
+        let item = if is_reversed {
+            self.require_op(0, Op::Ile, index, Otherwise::Goto(end.label));
+            let length = self.b.load(sequence, at::LIST_LENGTH);
+            let is_within = self.test(index, Op::Ult, length);
+            let index = self.require_for(index, is_within, Reason::Shape);
+            self.item_at(sequence, ty, index)
+        } else {
+            self.item_or_end(sequence, ty, index, end.label)
+        };
+        let next = self.b.op_int(Op::Iadd, index, if is_reversed { -1 } else { 1 });
         self.write(end, INDEX, next);
         item
     }
