@@ -6,6 +6,7 @@ import math
 import os
 import re
 import signal
+import sys
 
 WORD = re.compile(r"[a-z]+")
 

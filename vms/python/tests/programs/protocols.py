@@ -1,4 +1,4 @@
-"""Iterators, hashes and stores in Python, named tuples, partials, class patterns and small lists."""
+"""Iterators, hashes and stores in Python, named tuples, partials, class patterns and lists."""
 
 import collections
 import dataclasses
