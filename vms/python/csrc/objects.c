@@ -142,7 +142,6 @@ static PyGenObject *allocate_generator(PyCodeObject *code) {
     PyGenObject *generator = PyObject_GC_NewVar(PyGenObject, type, _PyFrame_NumSlotsForCodeObject(code));
     if (generator == NULL) return NULL;
     memset(&generator->gi_weakreflist, 0, offsetof(PyGenObject, gi_iframe) - offsetof(PyGenObject, gi_weakreflist));
-    PyObject_GC_Track(generator);
     return generator;
 }
 
@@ -164,6 +163,8 @@ void jitd_bind_generator(PyGenObject *generator, PyCodeObject *code, PyFunctionO
     frame->stackpointer = frame->localsplus + Py_MAX(values, (uint32_t)code->co_nlocalsplus);
     frame->instr_ptr += offset;
     frame->owner = FRAME_OWNED_BY_GENERATOR;
+    /* Only now, since a debug build goes through its references. See `finish_retry` for one that is immortal. */
+    if (!_Py_IsImmortal(generator)) PyObject_GC_Track(generator);
 }
 
 /* The address of a byte that has a bit for each function watcher. */
