@@ -169,7 +169,7 @@ def hot_imported_receivers(count):
         try:
             plain.append(1, 2)
         except TypeError as error:
-            messages.add(str(error))
+            messages.add(f"plain: {error}")
     return sorted(messages)
 
 
