@@ -53,7 +53,9 @@ pub struct Summary {
     pub with_failed_guard: u64,
     pub with_invalidated_frame: u64,
     pub with_real_exit: u64,
-    /// How many programs have forked, started threads and so on, by the runtime's name for that.
+    /// The search for leaks runs each program several times.
+    pub runs: u64,
+    /// How many runs have forked, started threads and so on, by the runtime's name for that.
     pub with_feature: BTreeMap<String, u64>,
     /// A report on each, with the command that reproduces it.
     pub failures: Vec<String>,
@@ -162,7 +164,8 @@ fn shell_words(command: &Command) -> String {
 
 impl Summary {
     fn add(&mut self, Outcome { events, rounds, finished_rounds, features, .. }: &Outcome) {
-        for feature in features {
+        self.runs += features.len() as u64;
+        for feature in features.iter().flatten() {
             *self.with_feature.entry(feature.clone()).or_default() += 1;
         }
         self.rounds += rounds;
@@ -202,7 +205,7 @@ impl Display for Summary {
             percent(self.with_invalidated_frame, programs),
         )?;
         for (feature, &count) in &self.with_feature {
-            writeln!(f, "{:.1}% used {feature}", percent(count, programs))?;
+            writeln!(f, "{:.1}% used {feature}", percent(count, self.runs))?;
         }
         let finished = percent(self.finished_rounds, self.rounds);
         write!(f, "{finished:.1}% of {} hot loops ran to their end", self.rounds)

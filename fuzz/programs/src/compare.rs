@@ -47,8 +47,8 @@ pub struct Outcome {
     pub rounds: u64,
     /// The rounds that no error ended.
     pub finished_rounds: u64,
-    /// Forks, threads and the like, each once for each program that has used it.
-    pub features: Vec<String>,
+    /// For each run of a program, what it has used: forks, threads and the like.
+    pub features: Vec<Vec<String>>,
 }
 
 /// How often the interpreter must repeat its output before a mismatch is laid on the JIT.
@@ -121,7 +121,8 @@ impl Subjects {
         let counts = wanted.stdout.lines().filter_map(count_rounds);
         let (finished_rounds, rounds) = counts.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
         let used = wanted.stdout.lines().filter_map(|line| line.strip_prefix("used "));
-        let features = used.flat_map(str::split_whitespace).map(String::from).collect();
+        let features =
+            used.map(|line| line.split_whitespace().map(String::from).collect()).collect();
         Ok(Outcome { fault, events, rounds, finished_rounds, features })
     }
 
