@@ -17,6 +17,7 @@
 #include <internal/pycore_tuple.h>
 
 struct _Py_freelist *jitd_free_ints, *jitd_free_floats, *jitd_free_tuples, *jitd_free_lists;
+bool jitd_small_lists_shrink;
 
 #define REQUIRE(name, condition) \
     if (!(condition)) return name
@@ -142,6 +143,13 @@ static bool is_recycled_through(struct _Py_freelist *list, PyObject *object) {
     return object != NULL && list->freelist == object && list->size > 0;
 }
 
+/* This changes between patch releases too. A filter gives no length, so `list` guesses one and then finds no item. */
+static bool shrinks_small_lists(void) {
+    SAMPLE nothing = PyObject_CallFunction((PyObject *)&PyFilter_Type, "O()", Py_None);
+    SAMPLE list = nothing ? PySequence_List(nothing) : NULL;
+    return list != NULL && ((PyListObject *)list)->allocated == 0;
+}
+
 static const char *check_interpreter(void) {
     PyInterpreterState *interp = PyInterpreterState_Get();
     /* It cannot be set and cleared again, but lies between `runtime` and `gc`. */
@@ -157,6 +165,7 @@ static const char *check_interpreter(void) {
     jitd_free_lists = &interp->object_state.freelists.lists;
     REQUIRE("interp->object_state", is_recycled_through(jitd_free_tuples + 1, PyTuple_New(2)) &&
                                         is_recycled_through(jitd_free_lists, PyList_New(0)));
+    jitd_small_lists_shrink = shrinks_small_lists();
     return NULL;
 }
 

@@ -59,9 +59,9 @@ static bool collect(PyObject *items, PyObject *generator, PyObject *item) {
     return !PyErr_Occurred();
 }
 
-/* `list` gives back most of the room that it has guessed if that was far too much, and `sys.getsizeof` shows it. */
+/* Gives back the room that `list` has guessed if that was far too much, as `list` does. `sys.getsizeof` shows it. */
 PyObject *jitd_trim_collection(PyListObject *items) {
-    if (Py_SIZE(items) < 2) items->allocated = 4 * Py_SIZE(items);
+    if (Py_SIZE(items) < 2 && jitd_small_lists_shrink) items->allocated = 4 * Py_SIZE(items);
     return (PyObject *)items;
 }
 

@@ -208,6 +208,8 @@ void jitd_watch_collector(void);
 void jitd_watch_extensions(void);
 PyMethodDef *jitd_methods_of(const char *module);
 const char *jitd_check_monitoring(PyObject *monitoring, int tool);
+/* Whether a list with room for 8 items gives some of it back if it holds fewer than 2. */
+extern bool jitd_small_lists_shrink;
 
 /* Goes through a set's entries for a hash as `set_lookkey` does, without end: in runs of ten, which are placed as a
  * dict's single probes are. */
