@@ -10,6 +10,7 @@ use crate::vm::VmKind;
 
 // Where the repository has these suites.
 pub const APPS: &str = "bench/apps";
+pub const LUA_APPS: &str = "bench/lua_apps";
 pub const IDIOMS: &str = "bench/idioms";
 
 /// Compares jitd's speed and memory with those of other Lua and Python VMs
@@ -18,12 +19,16 @@ pub const IDIOMS: &str = "bench/idioms";
 pub enum Cli {
     /// Run a suite on each VM, check the results and compare with stock Lua
     Run(RunArgs),
+    /// Run real Lua programs on each VM, check their output and compare with stock Lua
+    LuaApps(LuaAppsArgs),
     /// Run a suite on each Python VM, check the results and compare with stock CPython
     Python(PythonArgs),
     /// Run real Python libraries on each VM, check their digests and compare with stock CPython
     Apps(AppsArgs),
     /// Compare the CPU time per request of a warm FastAPI and SQLAlchemy service on each Python VM
     Requests(RequestsArgs),
+    /// Compare what Django costs under gunicorn, whose workers are recycled, on each Python VM
+    Workers(WorkersArgs),
     /// Compare the CPU time of everyday Python constructs, each alone and warm, on each VM
     Idioms(IdiomsArgs),
     /// Compare the time that stock Lua and jitd-lua take to run `-e ''`
@@ -64,6 +69,9 @@ pub struct Rounds {
     /// Runs of each benchmark on each VM
     #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     pub runs: u32,
+    /// Run on one core, which the JIT's threads then share with the program
+    #[arg(long)]
+    pub pin: bool,
     /// Print the report as JSON, with every sample
     #[arg(long)]
     pub json: bool,
@@ -73,6 +81,27 @@ pub struct Rounds {
 pub struct RunArgs {
     #[command(flatten)]
     pub suite: SuiteArgs,
+    #[command(flatten)]
+    pub luas: Luas,
+}
+
+#[derive(Args)]
+pub struct LuaAppsArgs {
+    /// A folder with checkouts of tl, Fennel and LibDeflate
+    pub sources: PathBuf,
+    /// The folder of the apps
+    #[arg(default_value = LUA_APPS)]
+    pub folder: PathBuf,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    pub rounds: Rounds,
+    #[command(flatten)]
+    pub luas: Luas,
+}
+
+#[derive(Args)]
+pub struct Luas {
     /// The VMs to run; stock is the baseline, so it always runs
     #[arg(long, value_delimiter = ',', value_name = "VM,...")]
     #[arg(default_value = "stock,luajit,jitd-off,jitd")]
@@ -124,6 +153,23 @@ pub struct RequestsArgs {
 }
 
 #[derive(Args)]
+pub struct WorkersArgs {
+    /// The folder of the apps
+    #[arg(default_value = APPS)]
+    pub folder: PathBuf,
+    /// Requests in each run
+    #[arg(long, value_name = "COUNT", default_value_t = 6000)]
+    pub requests: u32,
+    /// Requests after which gunicorn replaces its worker; with 0 it never does
+    #[arg(long, value_name = "COUNT", default_value_t = 1000)]
+    pub max_requests: u32,
+    #[command(flatten)]
+    pub rounds: Rounds,
+    #[command(flatten)]
+    pub pythons: Pythons,
+}
+
+#[derive(Args)]
 pub struct IdiomsArgs {
     /// The folder of the idioms
     #[arg(default_value = IDIOMS)]
@@ -143,7 +189,7 @@ pub struct IdiomsArgs {
 pub struct Pythons {
     /// The ways to run --python; stock is the baseline, so it always runs
     #[arg(long, value_delimiter = ',', value_name = "VM,...", default_value = "stock,jitd")]
-    #[arg(value_parser = PossibleValuesParser::new(["stock", "jitd-off", "jitd"])
+    #[arg(value_parser = PossibleValuesParser::new(["stock", "jitd-off", "jitd", "jitd-warm"])
         .try_map(|name| VmKind::from_str(&name, false)))]
     pub vms: Vec<VmKind>,
     #[command(flatten)]
@@ -223,7 +269,7 @@ pub struct Executables {
     /// Stock Lua 5.4
     #[arg(long, value_name = "PATH", default_value = "lua5.4")]
     pub lua: PathBuf,
-    /// LuaJIT, which only `run` uses
+    /// LuaJIT, which only `run` and `lua-apps` use
     #[arg(long, value_name = "PATH", default_value = "luajit")]
     pub luajit: PathBuf,
     /// jitd-lua [default: beside this program]

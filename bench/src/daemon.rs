@@ -33,9 +33,9 @@ pub enum Store {
 }
 
 impl Daemon {
-    /// Runs the `jitd` that lies beside `jitd_lua`.
-    pub fn start(jitd_lua: &Path, store: Store) -> Result<Daemon> {
-        let (program, folder) = (jitd_lua.with_file_name("jitd"), tempfile::tempdir()?);
+    /// Runs the `jitd` that lies beside the program `neighbour`.
+    pub fn start(neighbour: &Path, store: Store) -> Result<Daemon> {
+        let (program, folder) = (neighbour.with_file_name("jitd"), tempfile::tempdir()?);
         let config = folder.path().join("jitd.toml");
         let settings = "socket = 'agent.sock'\nlisten = '127.0.0.1:0'\nstate_dir = 'state'\nlog_format = 'json'";
         fs::write(&config, format!("{settings}\ntop_deopt_sites = 100\nstore = '{store:?}'\n"))?;

@@ -11,6 +11,7 @@ use std::time::Instant;
 use std::{io, mem};
 
 use anyhow::{Context, Result};
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::LaunchArgs;
@@ -20,6 +21,8 @@ use crate::cli::LaunchArgs;
 pub struct Usage {
     pub wait_status: i32,
     pub seconds: f64,
+    /// Of all threads, and of the children that the process has waited for.
+    pub cpu_seconds: f64,
     pub peak_kib: u64,
 }
 
@@ -43,7 +46,19 @@ pub fn launch(args: &LaunchArgs) -> Result<Usage> {
     let child = command.spawn().with_context(|| format!("cannot start {:?}", args.program))?;
     let (wait_status, rusage) = wait4(child).context("wait4 failed")?;
     let seconds = start.elapsed().as_secs_f64();
-    Ok(Usage { wait_status, seconds, peak_kib: rusage.ru_maxrss.try_into()? })
+    let cpu_seconds = to_seconds(rusage.ru_utime) + to_seconds(rusage.ru_stime);
+    Ok(Usage { wait_status, seconds, cpu_seconds, peak_kib: rusage.ru_maxrss.try_into()? })
+}
+
+/// Confines this process, and so all that it starts, to the core that it is running on.
+pub fn pin_to_one_core() -> Result<()> {
+    let mut cores = CpuSet::new();
+    cores.set(sched_getcpu());
+    sched_setaffinity(None, &cores).context("cannot pin the runs to one core")
+}
+
+fn to_seconds(time: libc::timeval) -> f64 {
+    time.tv_sec as f64 + time.tv_usec as f64 / 1e6
 }
 
 fn wait4(child: Child) -> io::Result<(i32, libc::rusage)> {

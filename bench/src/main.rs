@@ -24,6 +24,7 @@ mod suite;
 mod table;
 mod vm;
 mod warm;
+mod warm_column;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -33,21 +34,24 @@ use clap::Parser;
 use serde::Serialize;
 
 use crate::cli::{
-    AppsArgs, Cli, FleetArgs, IdiomsArgs, PythonArgs, RequestsArgs, Rounds, RunArgs, StartupArgs,
-    SuiteArgs, WarmArgs,
+    AppsArgs, Cli, FleetArgs, IdiomsArgs, LuaAppsArgs, PythonArgs, RequestsArgs, Rounds, RunArgs,
+    StartupArgs, SuiteArgs, WarmArgs, WorkersArgs,
 };
 use crate::language::Language;
 use crate::report::{Figures, Report, WholeProcess};
 use crate::self_timed::Timings;
 use crate::suite::Suite;
 use crate::vm::{Vm, VmKind};
+use crate::warm_column::WarmColumn;
 
 fn main() -> std::process::ExitCode {
     let result = match Cli::parse() {
         Cli::Run(args) => run_lua(&args),
+        Cli::LuaApps(args) => run_lua_apps(&args),
         Cli::Python(args) => run_python(&args),
         Cli::Apps(args) => run_apps(&args),
         Cli::Requests(args) => run_requests(&args),
+        Cli::Workers(args) => run_workers(&args),
         Cli::Idioms(args) => run_idioms(&args),
         Cli::Startup(args) => run_startup(&args),
         Cli::Attached(args) => run_attached(&args),
@@ -71,7 +75,13 @@ fn load(args: &SuiteArgs, language: Language) -> Result<Suite> {
 
 fn run_lua(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
-    compare(&suite, vm::find_all(&args.vms, &args.executables)?, &args.suite.rounds)
+    compare(&suite, vm::find_all(&args.luas)?, &args.suite.rounds)
+}
+
+fn run_lua_apps(args: &LuaAppsArgs) -> Result<()> {
+    let vms = vm::find_all(&args.luas)?;
+    let suite = apps::load_lua(args, &vms[0])?.filtered(&args.filter.words)?;
+    compare(&suite, vms, &args.rounds)
 }
 
 fn run_python(args: &PythonArgs) -> Result<()> {
@@ -90,6 +100,10 @@ fn run_requests(args: &RequestsArgs) -> Result<()> {
     compare_own_times(&suite, python::find_all(&args.pythons, None)?, &args.rounds, "request")
 }
 
+fn run_workers(args: &WorkersArgs) -> Result<()> {
+    compare(&apps::load_workers(args)?, python::find_all(&args.pythons, None)?, &args.rounds)
+}
+
 fn run_idioms(args: &IdiomsArgs) -> Result<()> {
     let vms = python::find_all(&args.pythons, None)?;
     let suite = idioms::load(args, &vms[0])?.filtered(&args.filter.words)?;
@@ -97,23 +111,32 @@ fn run_idioms(args: &IdiomsArgs) -> Result<()> {
 }
 
 fn compare(suite: &Suite, vms: Vec<Vm>, args: &Rounds) -> Result<()> {
-    let report = measure::<WholeProcess>(suite, vms, args.runs)?;
+    let report = measure::<WholeProcess>(suite, vms, args)?;
     print(&report, args.json)?;
     ensure_passed(&report)
 }
 
 fn compare_own_times(suite: &Suite, vms: Vec<Vm>, args: &Rounds, per: &'static str) -> Result<()> {
-    let timings = Timings { per, report: measure(suite, vms, args.runs)? };
+    let timings = Timings { per, report: measure(suite, vms, args)? };
     print(&timings, args.json)?;
     ensure_passed(&timings.report)
 }
 
-fn measure<F: Figures>(suite: &Suite, vms: Vec<Vm>, runs: u32) -> Result<Report<F>> {
+fn measure<F: Figures>(suite: &Suite, mut vms: Vec<Vm>, args: &Rounds) -> Result<Report<F>> {
     let mut rows = Vec::new();
+    pin_if_asked(args)?;
     for benchmark in &suite.benchmarks {
-        rows.push((benchmark.name.clone(), rounds::measure(suite, benchmark, &vms, runs)?));
+        let warm = vms.iter_mut().find(|vm| vm.kind == VmKind::JitdWarm);
+        let warm = warm.map(|vm| WarmColumn::prepare(vm, suite, benchmark)).transpose()?;
+        let outcomes = rounds::measure(suite, benchmark, &vms, args.runs)?;
+        warm.map_or(Ok(()), |warm| warm.finish(benchmark))?;
+        rows.push((benchmark.name.clone(), outcomes));
     }
-    Ok(Report::new(runs, vms, rows))
+    Ok(Report::new(args.runs, vms, rows))
+}
+
+fn pin_if_asked(args: &Rounds) -> Result<()> {
+    if args.pin { launcher::pin_to_one_core() } else { Ok(()) }
 }
 
 fn ensure_passed<F: Figures>(report: &Report<F>) -> Result<()> {
@@ -133,13 +156,15 @@ fn run_startup(args: &StartupArgs) -> Result<()> {
 
 fn run_attached(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
-    let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
+    let jitd = Vm::find(VmKind::Jitd, &args.luas.executables)?;
+    pin_if_asked(&args.suite.rounds)?;
     print(&attached::measure(&suite, jitd, args.suite.rounds.runs)?, args.suite.rounds.json)
 }
 
 fn run_latency(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
-    let jitd = Vm::find(VmKind::Jitd, &args.executables)?;
+    let jitd = Vm::find(VmKind::Jitd, &args.luas.executables)?;
+    pin_if_asked(&args.suite.rounds)?;
     print(&latency::measure(&suite, jitd, args.suite.rounds.runs)?, args.suite.rounds.json)
 }
 

@@ -28,7 +28,8 @@ pub fn find_all(args: &Pythons, modules: Option<&Path>) -> Result<Vec<Vm>> {
     let own = |kind| find_cpython(kind, &args.cpython, modules);
     let peers =
         peers.into_iter().filter_map(|(kind, name)| Some(find(kind, name.as_ref()?, &[modules])));
-    let chosen = [VmKind::JitdOff, VmKind::Jitd].into_iter().filter(|kind| args.vms.contains(kind));
+    let chosen = [VmKind::JitdOff, VmKind::Jitd, VmKind::JitdWarm];
+    let chosen = chosen.into_iter().filter(|kind| args.vms.contains(kind));
     [own(VmKind::Stock)].into_iter().chain(peers).chain(chosen.map(own)).collect()
 }
 
@@ -91,7 +92,7 @@ impl Recipe {
             VmKind::Pypy => {
                 Self { args: &[], proof: "import pypyjit", way_out: "pass a PyPy 3 as --pypy" }
             }
-            VmKind::JitdOff | VmKind::Jitd => Self {
+            VmKind::JitdOff | VmKind::Jitd | VmKind::JitdWarm => Self {
                 args: &["-m", "jitd"],
                 proof: "import jitd",
                 way_out: "install the wheel, or pass its unpacked folder as --jitd-path",

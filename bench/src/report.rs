@@ -41,10 +41,11 @@ pub enum Cell<F> {
     Unsupported { reason: String },
 }
 
-/// Seconds of wall time, and KiB of peak resident memory.
+/// Seconds of wall time and of CPU time, and KiB of peak resident memory.
 #[derive(Serialize)]
 pub struct WholeProcess {
     pub time: Figure,
+    pub cpu: Figure,
     pub memory: Figure,
 }
 
@@ -59,6 +60,7 @@ pub struct Figure {
 pub struct Summary {
     pub passed: usize,
     pub time: Overall,
+    pub cpu: Overall,
     pub memory: Overall,
 }
 
@@ -131,15 +133,22 @@ impl Figures for WholeProcess {
     fn new(runs: &[Sample], stock: &[Sample]) -> Self {
         Self {
             time: Figure::new(runs, stock, |sample| sample.usage.seconds),
+            cpu: Figure::new(runs, stock, |sample| sample.usage.cpu_seconds),
             memory: Figure::new(runs, stock, |sample| sample.usage.peak_kib as f64),
         }
     }
 
     fn summarize(passed: &[(&str, &Self)]) -> Option<Summary> {
-        let times: Vec<_> = passed.iter().map(|&(name, it)| (name, it.time.ratio)).collect();
-        let memories: Vec<_> = passed.iter().map(|&(name, it)| (name, it.memory.ratio)).collect();
-        let (time, memory) = (Overall::new(&times)?, Overall::new(&memories)?);
-        Some(Summary { passed: passed.len(), time, memory })
+        let overall = |figure: fn(&Self) -> &Figure| {
+            let ratios = passed.iter().map(|&(name, it)| (name, figure(it).ratio));
+            Overall::new(&ratios.collect::<Vec<_>>())
+        };
+        Some(Summary {
+            passed: passed.len(),
+            time: overall(|it| &it.time)?,
+            cpu: overall(|it| &it.cpu)?,
+            memory: overall(|it| &it.memory)?,
+        })
     }
 }
 
@@ -158,7 +167,7 @@ mod tests {
     use crate::vm::Setup;
 
     fn passed(seconds: &[f64], peak_kib: u64) -> Outcome {
-        let usage = |&seconds| Usage { wait_status: 0, seconds, peak_kib };
+        let usage = |&seconds| Usage { wait_status: 0, seconds, cpu_seconds: seconds, peak_kib };
         Outcome::Passed(
             seconds.iter().map(usage).map(|usage| Sample { usage, own_time: None }).collect(),
         )
@@ -183,7 +192,7 @@ mod tests {
         });
         let report = Report::<WholeProcess>::new(3, vms.into(), rows);
 
-        let Summary { passed, time, memory } = &report.summary[&VmKind::Jitd];
+        let Summary { passed, time, memory, .. } = &report.summary[&VmKind::Jitd];
         assert_eq!(*passed, 2);
         assert!((time.geometric_mean - 0.5).abs() < 1e-12);
         assert_eq!((time.worst_benchmark.as_str(), time.worst_ratio), ("slow", 2.0));

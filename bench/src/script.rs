@@ -1,4 +1,4 @@
-//! A Python script that holds a suite: `--list` prints the benchmarks' names, and a name runs one.
+//! A script that holds a suite: `--list` prints the benchmarks' names, and a name runs one.
 
 use std::path::Path;
 

@@ -88,6 +88,7 @@ impl fmt::Display for Report<WholeProcess> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let method = method(self.runs);
         writeln!(f, "Wall time, {method}\n\n{}\n", Quantity::Time.table(self))?;
+        writeln!(f, "CPU time of all threads, {method}\n\n{}\n", Quantity::Cpu.table(self))?;
         writeln!(f, "Peak memory, {method}\n\n{}", Quantity::Memory.table(self))?;
         write_failures(f, self)
     }
@@ -96,13 +97,15 @@ impl fmt::Display for Report<WholeProcess> {
 #[derive(Clone, Copy)]
 enum Quantity {
     Time,
+    Cpu,
     Memory,
 }
 
 impl Quantity {
     fn table(self, report: &Report<WholeProcess>) -> Comparison<'_, WholeProcess> {
-        let mut table = Comparison::new(report, |WholeProcess { time, memory }| match self {
+        let mut table = Comparison::new(report, |WholeProcess { time, cpu, memory }| match self {
             Self::Time => (time, format!("{:.3} s", time.median)),
+            Self::Cpu => (cpu, format!("{:.3} s", cpu.median)),
             Self::Memory => (memory, format!("{:.1} MiB", memory.median / 1024.0)),
         });
         table.add_average("geometric mean", |it| (self.overall(it).geometric_mean, it.passed));
@@ -116,6 +119,7 @@ impl Quantity {
     fn overall(self, summary: &Summary) -> &Overall {
         match self {
             Self::Time => &summary.time,
+            Self::Cpu => &summary.cpu,
             Self::Memory => &summary.memory,
         }
     }

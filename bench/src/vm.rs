@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use crate::cli::Executables;
+use crate::cli::{Executables, Luas};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -25,12 +25,14 @@ pub enum VmKind {
     Pypy,
     JitdOff,
     Jitd,
+    /// jitd with what a daemon has kept of the benchmark's earlier runs
+    JitdWarm,
 }
 
 impl VmKind {
     /// Another project's VM may implement another version of the language, as LuaJIT does.
     pub fn may_fail(self) -> bool {
-        !matches!(self, Self::Stock | Self::JitdOff | Self::Jitd)
+        !matches!(self, Self::Stock | Self::JitdOff | Self::Jitd | Self::JitdWarm)
     }
 }
 
@@ -44,6 +46,7 @@ impl fmt::Display for VmKind {
             Self::Pypy => "pypy",
             Self::JitdOff => "jitd-off",
             Self::Jitd => "jitd",
+            Self::JitdWarm => "jitd-warm",
         })
     }
 }
@@ -100,7 +103,7 @@ impl Vm {
                 executables.luajit.clone(),
                 "install LuaJIT (`apt install luajit`) or pass --luajit",
             ),
-            VmKind::JitdOff | VmKind::Jitd => (
+            VmKind::JitdOff | VmKind::Jitd | VmKind::JitdWarm => (
                 match &executables.jitd_lua {
                     Some(path) => path.clone(),
                     None => env::current_exe()?.with_file_name("jitd-lua"),
@@ -125,7 +128,7 @@ impl Vm {
 }
 
 /// Finds stock Lua, which comes first in the result, and the chosen VMs.
-pub fn find_all(chosen: &[VmKind], executables: &Executables) -> Result<Vec<Vm>> {
+pub fn find_all(Luas { vms: chosen, executables }: &Luas) -> Result<Vec<Vm>> {
     let mut vms = Vec::new();
     for &kind in VmKind::value_variants() {
         if kind == VmKind::Stock || chosen.contains(&kind) {

@@ -44,3 +44,27 @@ fn peak_memory_is_the_vms_and_not_the_runners() {
     assert!(peak_mib("luajit") >= 30.0, "{results}");
     assert!(peak_mib("jitd") < 16.0, "{results}");
 }
+
+#[test]
+fn cpu_time_has_the_work_of_children_and_none_of_the_waiting() {
+    let mock = Mock::new();
+    mock.vm("lua", "sleep 0.3");
+    // The child spins until the kernel has counted a second of its CPU time.
+    mock.vm("jitd-lua", "(ulimit -t 1; while :; do :; done) 2>/dev/null; true");
+    let report = mock.bench("run suite -n 1 -f alpha --vms jitd --json").passes().json();
+    let results = &report["benchmarks"][0]["results"];
+    let seconds = |vm: &str, clock: &str| results[vm][clock]["median"].as_f64().unwrap();
+    assert!(seconds("stock", "cpu") <= seconds("stock", "time") - 0.25, "{results}");
+    assert!(seconds("jitd", "cpu") >= 0.9, "{results}");
+}
+
+#[test]
+fn pinned_runs_share_one_core() {
+    let mock = Mock::new();
+    mock.all_vms(r#"grep Cpus_allowed_list /proc/self/status >> "$MOCK_LOG""#);
+    mock.bench("run suite -n 2 --pin").passes();
+    let mut cores = mock.lines_with("Cpus_allowed_list");
+    cores.dedup();
+    let [line] = &cores[..] else { panic!("{cores:?}") };
+    assert!(line.split_whitespace().last().unwrap().parse::<u32>().is_ok(), "{line}");
+}
