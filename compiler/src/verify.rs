@@ -13,8 +13,7 @@
 
 use crate::ir::*;
 use crate::{Error, x64};
-use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
+use cranelift_entity::EntitySet;
 
 macro_rules! ensure {
     ($holds:expr, $($problem:tt)*) => {
@@ -53,9 +52,16 @@ fn check_graph(unit: &Unit) -> Result<(), Error> {
     let cfg = Cfg::new(graph);
     check_edges(graph, &cfg)?;
     check_dominance(unit, &cfg)?;
+    // An operand that is not checked by the time of its use is a parameter or a constant.
+    let (mut checked, mut types) = (EntitySet::with_capacity(graph.nodes.len()), Vec::new());
     for value in graph.placed() {
-        let constants = graph[value].args.iter().copied().filter(|&arg| graph.is_constant(arg));
-        constants.chain([value]).try_for_each(|value| check_types(unit, value))?;
+        for &arg in &graph[value].args {
+            if checked.insert(arg) && graph.is_constant(arg) {
+                check_types(unit, arg, &mut types)?;
+            }
+        }
+        checked.insert(value);
+        check_types(unit, value, &mut types)?;
     }
     exit_sizes::check(graph)?;
     objects::check(graph)?;
@@ -121,13 +127,13 @@ fn describe(unit: &Unit, value: Value) -> String {
 
 fn check_dominance(unit: &Unit, cfg: &Cfg) -> Result<(), Error> {
     let graph = &unit.graph;
-    let mut home = SecondaryMap::<Value, Option<Block>>::new();
+    let mut home = graph.value_table::<Option<Block>>();
     for &block in &graph.layout {
         let data = &graph.blocks[block];
         for &value in data.params.iter().chain(&data.nodes) {
             for &arg in &graph[value].args {
-                let visible = graph.is_constant(arg)
-                    || home[arg].is_some_and(|home| cfg.dominates(home, block));
+                let visible = home[arg].is_some_and(|home| cfg.dominates(home, block))
+                    || graph.is_constant(arg);
                 ensure!(
                     visible,
                     "{} uses {arg}, which does not dominate it",
@@ -152,9 +158,11 @@ fn admits(operand: Operand, ty: Type) -> bool {
     }
 }
 
-fn check_types(unit: &Unit, value: Value) -> Result<(), Error> {
+/// `types` is scratch space.
+fn check_types(unit: &Unit, value: Value, types: &mut Vec<Type>) -> Result<(), Error> {
     let Node { op, ty, imm, args, .. } = &unit.graph[value];
-    let types: SmallVec<[Type; 16]> = args.iter().map(|&arg| unit.graph[arg].ty).collect();
+    types.clear();
+    types.extend(args.iter().map(|&arg| unit.graph[arg].ty));
     let (it, schema) = (|| describe(unit, value), &unit.schema);
     let is_declared = match imm {
         Imm::Access(access) => usize::from(access.class.0) < schema.classes.len(),
@@ -164,7 +172,7 @@ fn check_types(unit: &Unit, value: Value) -> Result<(), Error> {
     let declared = op.operands();
     let counted =
         types.len() == declared.len() || op.is(Traits::VARIADIC) && types.len() > declared.len();
-    let typed = declared.iter().zip(&types).all(|(&operand, &ty)| admits(operand, ty));
+    let typed = declared.iter().zip(&*types).all(|(&operand, &ty)| admits(operand, ty));
     ensure!(
         counted && typed && !types.contains(&Type::Void),
         "{} takes {declared:?}, not {types:?}",
@@ -173,7 +181,7 @@ fn check_types(unit: &Unit, value: Value) -> Result<(), Error> {
     ensure!(admits(op.result(), *ty), "{} yields {:?}, not {ty:?}", it(), op.result());
     ensure!(imm.kind() == op.imm(), "{} has the wrong immediate", it());
     ensure!(
-        agrees_with_operands(unit, &unit.graph[value], &types),
+        agrees_with_operands(unit, &unit.graph[value], types),
         "{} cannot make {ty:?} from {types:?}",
         it()
     );
@@ -277,7 +285,7 @@ fn check_states(unit: &Unit, cfg: &Cfg) -> Result<(), Error> {
         |any, inner| *any |= inner,
     );
     // An epoch ends at each effect, and where paths from different epochs meet.
-    let (mut at_end, mut of_state) = (SecondaryMap::<Block, u32>::new(), SecondaryMap::new());
+    let (mut at_end, mut of_state) = (graph.block_table::<u32>(), graph.value_table());
     let mut fresh = 1..;
     for &block in &graph.layout {
         let forward = cfg.predecessors(block).iter().filter(|&&it| !cfg.is_back_edge(it, block));

@@ -8,43 +8,77 @@
 
 use super::{Block, Graph};
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
+use cranelift_entity::packed_option::PackedOption;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct BlockInfo {
-    predecessors: SmallVec<[Block; 2]>,
+    /// Its part of [`Cfg::predecessors`].
+    edges_start: u32,
+    edges_end: u32,
     position: u32,
-    dominator: Option<Block>,
+    dominator: PackedOption<Block>,
     /// The blocks that this one dominates are numbered `first..first + count`.
     first: u32,
     count: u32,
+    is_header: bool,
 }
 
 pub(crate) struct Cfg {
     blocks: SecondaryMap<Block, BlockInfo>,
+    /// Those of all blocks, one list after another.
+    predecessors: Vec<Block>,
+    has_loops: bool,
 }
 
 impl Cfg {
     pub fn new(graph: &Graph) -> Cfg {
-        let mut cfg = Cfg { blocks: SecondaryMap::with_capacity(graph.blocks.len()) };
-        for (position, &block) in graph.layout.iter().enumerate() {
-            cfg.blocks[block].position = position as u32;
-            // Only forward edges are known by now, and only they decide dominance.
+        let mut cfg =
+            Cfg { blocks: graph.block_table(), predecessors: Vec::new(), has_loops: false };
+        cfg.find_predecessors(graph);
+        for &block in &graph.layout {
+            // Only forward edges decide dominance. They come first in the list.
+            let all = cfg.predecessors(block);
+            let forward = all.iter().take_while(|&&from| !cfg.is_back_edge(from, block)).count();
+            let is_header = forward < all.len();
             // Latest first, so that the walks up the tree add up to one.
-            let forward = cfg.predecessors(block).iter().rev().copied();
-            cfg.blocks[block].dominator = forward.reduce(|a, b| cfg.common_dominator(a, b));
-            for &successor in graph.successors(block) {
-                cfg.blocks[successor].predecessors.push(block);
-            }
+            let dominator =
+                all[..forward].iter().rev().copied().reduce(|a, b| cfg.common_dominator(a, b));
+            let info = &mut cfg.blocks[block];
+            (info.dominator, info.is_header) = (dominator.into(), is_header);
+            cfg.has_loops |= is_header;
         }
         cfg.number_dominator_tree(&graph.layout);
         cfg
     }
 
+    /// Sorts the edges by their target, with a counting sort. So each list is in layout order.
+    fn find_predecessors(&mut self, graph: &Graph) {
+        let mut edges = Vec::with_capacity(2 * graph.layout.len());
+        for (&block, position) in graph.layout.iter().zip(0..) {
+            self.blocks[block].position = position;
+            for &successor in graph.successors(block) {
+                edges.push((block, successor));
+                self.blocks[successor].edges_end += 1;
+            }
+        }
+        let mut start = 0;
+        for info in self.blocks.values_mut() {
+            let count = info.edges_end;
+            (info.edges_start, info.edges_end) = (start, start);
+            start += count;
+        }
+        self.predecessors.resize(edges.len(), Block::from_u32(0));
+        for (from, to) in edges {
+            let end = &mut self.blocks[to].edges_end;
+            self.predecessors[*end as usize] = from;
+            *end += 1;
+        }
+    }
+
     pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.position(a) > self.position(b) { &mut a } else { &mut b };
-            match self.blocks[*later].dominator {
+            match self.dominator(*later) {
                 Some(dominator) => *later = dominator,
                 None => return *later,
             }
@@ -53,24 +87,28 @@ impl Cfg {
     }
 
     fn number_dominator_tree(&mut self, layout: &[Block]) {
+        // A block comes after its dominator. So going backwards, its subtree is complete when it is
+        // given its offset in the dominator's range.
         for &block in layout.iter().rev() {
-            self.blocks[block].count += 1;
-            if let Some(dominator) = self.blocks[block].dominator {
-                self.blocks[dominator].count += self.blocks[block].count;
+            let info = &mut self.blocks[block];
+            info.count += 1;
+            let count = info.count;
+            if let Some(dominator) = info.dominator.expand() {
+                self.blocks[block].first = 1 + self.blocks[dominator].count;
+                self.blocks[dominator].count += count;
             }
         }
-        let mut next_free = SecondaryMap::<Block, u32>::new();
         for &block in layout {
-            if let Some(dominator) = self.blocks[block].dominator {
-                self.blocks[block].first = next_free[dominator];
-                next_free[dominator] += self.blocks[block].count;
+            if let Some(dominator) = self.dominator(block) {
+                self.blocks[block].first += self.blocks[dominator].first;
             }
-            next_free[block] = self.blocks[block].first + 1;
         }
     }
 
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.blocks[block].predecessors
+        let BlockInfo { edges_start, edges_end, .. } = self.blocks[block];
+        &self.predecessors[edges_start as usize..edges_end as usize]
     }
 
     /// The block's index in the layout.
@@ -80,7 +118,7 @@ impl Cfg {
 
     /// The immediate dominator.
     pub fn dominator(&self, block: Block) -> Option<Block> {
-        self.blocks[block].dominator
+        self.blocks[block].dominator.expand()
     }
 
     /// The blocks with a back edge to this one. Only a loop's header has any.
@@ -89,7 +127,11 @@ impl Cfg {
     }
 
     pub fn is_header(&self, block: Block) -> bool {
-        self.latches(block).next().is_some()
+        self.blocks[block].is_header
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.has_loops
     }
 
     /// A block dominates itself.

@@ -5,7 +5,7 @@
 //! postorder: an edge goes backwards only to a loop header that dominates it.
 
 use super::*;
-use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
@@ -79,7 +79,7 @@ impl Imm {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub op: Op,
     pub ty: Type,
@@ -89,7 +89,16 @@ pub struct Node {
     pub site: Site,
 }
 
+impl Clone for Node {
+    /// `SmallVec`'s own `clone` goes item by item, which takes several times as long.
+    #[inline]
+    fn clone(&self) -> Node {
+        Node { args: SmallVec::from_slice(&self.args), ..*self }
+    }
+}
+
 impl Node {
+    #[inline]
     pub fn new(op: Op, ty: Type, imm: Imm, args: &[Value]) -> Node {
         Node { op, ty, imm, args: SmallVec::from_slice(args), site: Site::default() }
     }
@@ -165,6 +174,21 @@ impl Graph {
         self.blocks.reserve(256);
         self.frames.reserve(128);
         self.constants.reserve(200);
+    }
+
+    /// A side table that has room for each node so far. One that starts empty would grow at
+    /// nearly every write.
+    pub(crate) fn value_table<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
+        let mut table = SecondaryMap::new();
+        table.resize(self.nodes.len());
+        table
+    }
+
+    /// Like [`Graph::value_table`], for blocks.
+    pub(crate) fn block_table<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        let mut table = SecondaryMap::new();
+        table.resize(self.blocks.len());
+        table
     }
 
     /// Adds a node, without placing it in a block. Equal constants are one node.
@@ -260,6 +284,7 @@ impl Graph {
         std::iter::successors(self.state(state), |inner| self.state(inner.caller?))
     }
 
+    #[inline]
     pub fn terminator(&self, block: Block) -> Option<Value> {
         self.blocks[block]
             .nodes
@@ -268,6 +293,7 @@ impl Graph {
             .filter(|&last| self[last].op.is(Traits::TERMINATOR))
     }
 
+    #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
         match self.terminator(block).map(|last| &self[last].imm) {
             Some(Imm::Target(target)) => std::slice::from_ref(target),
@@ -288,7 +314,7 @@ impl Graph {
     }
 
     /// Every node that stands in a block, in layout order.
-    pub fn placed(&self) -> impl Iterator<Item = Value> {
+    pub fn placed(&self) -> impl DoubleEndedIterator<Item = Value> {
         self.layout.iter().flat_map(|&block| &self.blocks[block].nodes).copied()
     }
 }

@@ -6,23 +6,23 @@
 use super::{Block, Cfg, Graph};
 use cranelift_entity::SecondaryMap;
 
-pub(crate) struct Loops {
+pub(crate) struct Loops<'a> {
+    cfg: &'a Cfg,
     /// The innermost loop around each block. For a header, that is the loop around its own.
     enclosing: SecondaryMap<Block, Option<Block>>,
-    is_header: SecondaryMap<Block, bool>,
 }
 
-impl Loops {
-    pub fn new(graph: &Graph, cfg: &Cfg) -> Loops {
-        let (mut enclosing, mut is_header) = (SecondaryMap::new(), SecondaryMap::new());
+impl<'a> Loops<'a> {
+    pub fn new(graph: &Graph, cfg: &'a Cfg) -> Loops<'a> {
+        if !cfg.has_loops() {
+            return Loops { cfg, enclosing: SecondaryMap::new() };
+        }
+        let mut enclosing = graph.block_table();
         // Leads to the outermost loop found so far, so that no inner loop is walked twice.
-        let mut shortcuts = SecondaryMap::<Block, Option<Block>>::new();
+        let mut shortcuts = graph.block_table::<Option<Block>>();
         let mut work = Vec::new();
-        for &header in graph.layout.iter().rev() {
-            work.extend(
-                cfg.predecessors(header).iter().filter(|&&it| cfg.is_back_edge(it, header)),
-            );
-            is_header[header] = !work.is_empty();
+        for &header in graph.layout.iter().rev().filter(|&&block| cfg.is_header(block)) {
+            work.extend(cfg.latches(header));
             while let Some(reached) = work.pop() {
                 let mut block: Block = reached;
                 while let Some(outer) = shortcuts[block] {
@@ -35,11 +35,16 @@ impl Loops {
                 }
             }
         }
-        Loops { enclosing, is_header }
+        Loops { cfg, enclosing }
+    }
+
+    /// Like `innermost`, but for a header it is the loop around its own.
+    pub fn enclosing(&self, block: Block) -> Option<Block> {
+        self.enclosing[block]
     }
 
     pub fn innermost(&self, block: Block) -> Option<Block> {
-        if self.is_header[block] { Some(block) } else { self.enclosing[block] }
+        if self.cfg.is_header(block) { Some(block) } else { self.enclosing[block] }
     }
 
     /// Computes a summary of each loop, by its header. `add_block` adds a block to the summary of

@@ -36,7 +36,9 @@ struct Renamer<'a> {
 /// No source may be a child of another in the dominator tree, or have a `virtual` node. No
 /// successor of a source may have another predecessor.
 pub(super) fn pass_on(graph: &mut Graph, cfg: &Cfg, sources: &[Block]) {
-    let (bridges, origins, children, new_names, cloned_states, users) = Default::default();
+    let (bridges, origins, children) =
+        (graph.block_table(), graph.value_table(), graph.block_table());
+    let (cloned_states, (new_names, users)) = (graph.block_table(), Default::default());
     let mut renamer =
         Renamer { graph, cfg, bridges, origins, children, new_names, cloned_states, users };
     for &source in sources {

@@ -17,7 +17,7 @@ struct Emitter<'a> {
 }
 
 pub(super) fn run(unit: &mut Unit) {
-    let (graph, mut substitution) = (&mut unit.graph, Substitution::default());
+    let (mut substitution, graph) = (Substitution::new(&unit.graph), &mut unit.graph);
     for position in 0..graph.layout.len() {
         let block = graph.layout[position];
         if graph.blocks[block].nodes.iter().all(|&value| known_divisor(graph, value).is_none()) {

@@ -15,7 +15,7 @@ pub(super) fn run(unit: &mut Unit) {
     if templates.is_empty() {
         return;
     }
-    let mut results = Substitution::default();
+    let mut results = Substitution::new(graph);
     for mut block in std::mem::take(&mut graph.layout) {
         graph.layout.push(block);
         for value in std::mem::take(&mut graph.blocks[block].nodes) {
@@ -40,8 +40,9 @@ fn expand(graph: &mut Graph, from: Block, op: Node, template: &Graph) -> Block {
         let block = graph.blocks.push(BlockData { cold: cold || is_cold, ..BlockData::default() });
         *graph.layout.push_mut(block)
     };
-    let mut blocks = SecondaryMap::with_default(from);
-    let mut values = SecondaryMap::<Value, Option<Value>>::new();
+    let (mut blocks, mut values) =
+        (SecondaryMap::with_default(from), template.value_table::<Option<Value>>());
+    blocks.resize(template.blocks.len());
     for (&param, &arg) in template.blocks[entry].params.iter().zip(&op.args) {
         values[param] = Some(arg);
     }

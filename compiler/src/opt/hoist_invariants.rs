@@ -66,7 +66,7 @@ pub(super) fn run(unit: &mut Unit) {
         return;
     }
     let written = MemoryVersions::written_in_loops(graph, &cfg);
-    let mut block_of = SecondaryMap::<Value, Option<Block>>::new();
+    let mut block_of = graph.value_table::<Option<Block>>();
     for &block in &graph.layout {
         let BlockData { params, nodes, .. } = &graph.blocks[block];
         params.iter().chain(nodes).for_each(|&value| block_of[value] = Some(block));

@@ -10,18 +10,15 @@
 //!
 //! Invariant: findings are applied only from a walk in which every guess held.
 
+use super::dominating_facts::{DominatingFacts, FactList};
 use super::induction::{self, Guess};
 use super::interval::Interval;
 use super::substitution::Substitution;
 use crate::ir::*;
 use cranelift_entity::{EntitySet, SecondaryMap};
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 /// After this many walks with wrong guesses, a last one makes no guess at all.
 const WALKS_WITH_GUESSES: usize = 3;
-/// Only the latest few tests of a value are searched, to keep the walk linear.
-const TESTS_SEARCHED: usize = 8;
 
 struct Walk<'a> {
     graph: &'a Graph,
@@ -33,7 +30,8 @@ struct Walk<'a> {
     /// passed.
     ranges: SecondaryMap<Value, Option<Interval>>,
     /// Narrower ranges, each of which holds below a test in some block.
-    tested: FxHashMap<Value, SmallVec<[(Block, Interval); 2]>>,
+    tested: SecondaryMap<Value, FactList>,
+    tests: DominatingFacts<Interval>,
     /// The parameters whose ranges must be checked at the back edges.
     guessed: EntitySet<Value>,
     wrong_guesses: Vec<Value>,
@@ -48,7 +46,7 @@ enum Finding {
 }
 
 pub(super) fn run(unit: &mut Unit) {
-    let (graph, mut substitution) = (&mut unit.graph, Substitution::default());
+    let (mut substitution, graph) = (Substitution::new(&unit.graph), &mut unit.graph);
     for (value, finding) in analyze(graph) {
         let equal = match finding {
             Finding::Truth(truth) => graph.bool(truth),
@@ -68,8 +66,9 @@ fn analyze(graph: &Graph) -> Vec<(Value, Finding)> {
             cfg: &cfg,
             refuted: (walks < WALKS_WITH_GUESSES).then_some(&refuted),
             block: graph.layout[0],
-            ranges: SecondaryMap::with_capacity(graph.nodes.len()),
-            tested: FxHashMap::default(),
+            ranges: graph.value_table(),
+            tested: graph.value_table(),
+            tests: DominatingFacts::with_capacity(graph.layout.len()),
             guessed: EntitySet::new(),
             wrong_guesses: Vec::new(),
             findings: Vec::new(),
@@ -92,9 +91,8 @@ impl Walk<'_> {
         if let Some(number) = self.graph.as_int(value) {
             return Interval::exactly(number);
         }
-        let tests = self.tested.get(&value).into_iter().flat_map(|it| it.iter().rev());
-        let test = tests.take(TESTS_SEARCHED).find(|test| self.cfg.dominates(test.0, self.block));
-        test.map(|test| test.1).or(self.ranges[value]).unwrap_or_default()
+        let tested = self.tests.find(self.tested[value], self.cfg, self.block);
+        tested.or(self.ranges[value]).unwrap_or_default()
     }
 
     /// The value as another plus a constant.
@@ -255,7 +253,7 @@ impl Walk<'_> {
             let known = self.range(value);
             // Where nothing is left, the code cannot run, and any range will do.
             if let Some(narrower) = known.intersection(bounds).filter(|&it| it != known) {
-                self.tested.entry(value).or_default().push((block, narrower));
+                self.tests.add(&mut self.tested[value], block, narrower);
             }
         }
     }

@@ -13,7 +13,7 @@
 use super::substitution::Substitution;
 use super::value_encoding::{Encoder, Words};
 use crate::ir::*;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 
 struct Lowering<'a> {
     encoder: Encoder<'a>,
@@ -33,11 +33,13 @@ pub(super) fn run(unit: &mut Unit) {
         }
     }
     let layout = graph.layout.clone();
+    let (substitution, mut bodies) = (Substitution::new(graph), graph.block_table::<Vec<Value>>());
+    graph.nodes.reserve(graph.nodes.len());
     let encoder = Encoder { graph, model, block: layout[0], site: Site::default() };
-    let mut lowering = Lowering { encoder, substitution: Substitution::default(), used_as_float };
-    let mut bodies = SecondaryMap::<Block, Vec<Value>>::new();
+    let mut lowering = Lowering { encoder, substitution, used_as_float };
     for &block in &layout {
-        bodies[block] = std::mem::take(&mut lowering.encoder.graph.blocks[block].nodes);
+        let nodes = &mut lowering.encoder.graph.blocks[block].nodes;
+        bodies[block] = std::mem::replace(nodes, Vec::with_capacity(nodes.len() + nodes.len() / 2));
         lowering.split_params(block);
     }
     for block in layout {
@@ -65,7 +67,11 @@ impl Lowering<'_> {
     }
 
     fn visit(&mut self, value: Value) {
-        self.substitution.apply_to(self.encoder.graph, value);
+        let (graph, block) = (&mut *self.encoder.graph, self.encoder.block);
+        self.substitution.apply_to(&mut graph[value]);
+        if can_stay(graph, &graph[value]) {
+            return graph.blocks[block].nodes.push(value);
+        }
         let node = self.encoder.graph[value].clone();
         self.encoder.site = node.site;
         let lowered = self.lower(value, node);
@@ -182,6 +188,17 @@ impl Lowering<'_> {
         if let Some(&tag) = words.get(1) {
             encoder.emit(store(tag_beside(access), tag));
         }
+    }
+}
+
+/// Whether the node needs neither lowering nor folding.
+fn can_stay(graph: &Graph, node: &Node) -> bool {
+    match node.op {
+        Op::State | Op::Object | Op::Patchpoint | Op::Exit | Op::CountUp | Op::CountDown => true,
+        Op::Store | Op::Initialize | Op::Jump => {
+            node.args.iter().all(|&arg| !graph[arg].ty.is_guest())
+        }
+        _ => false,
     }
 }
 

@@ -8,7 +8,7 @@
 
 use crate::ir::*;
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub(super) type Version = u32;
 
@@ -17,7 +17,7 @@ pub(super) type Version = u32;
 const MAX_PARTS: usize = 64;
 
 /// A sort of write whose latest version is tracked.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Written {
     /// A write that may touch any key of the class: a store without a key, or a call.
     Whole(AliasClass),
@@ -28,11 +28,18 @@ enum Written {
 }
 
 /// The latest write of each sort. Versions only grow, so the highest that applies decides.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct MemoryVersions {
     /// The latest write that may have touched all of memory.
     everything: Version,
-    parts: FxHashMap<Written, Version>,
+    /// Few are written between two calls, so a list is quicker than a hash table.
+    parts: SmallVec<[(Written, Version); 6]>,
+}
+
+impl Clone for MemoryVersions {
+    fn clone(&self) -> MemoryVersions {
+        MemoryVersions { everything: self.everything, parts: SmallVec::from_slice(&self.parts) }
+    }
 }
 
 impl MemoryVersions {
@@ -47,8 +54,24 @@ impl MemoryVersions {
         )
     }
 
+    fn find(&self, written: Written) -> Option<Version> {
+        self.parts.iter().find(|part| part.0 == written).map(|part| part.1)
+    }
+
     fn get(&self, written: Written) -> Version {
-        self.parts.get(&written).map_or(self.everything, |&version| version.max(self.everything))
+        self.find(written).map_or(self.everything, |version| version.max(self.everything))
+    }
+
+    fn set(&mut self, written: Written, version: Version) {
+        match self.parts.iter_mut().find(|part| part.0 == written) {
+            Some(part) => part.1 = version,
+            None => self.parts.push((written, version)),
+        }
+    }
+
+    fn write_everything(&mut self, fresh: Version) {
+        self.everything = fresh;
+        self.parts.clear();
     }
 
     pub fn of_access(&self, access: Access) -> Version {
@@ -72,23 +95,27 @@ impl MemoryVersions {
             Imm::Callee(callee) | Imm::HostOp(_, callee) if callee.writes != ClassSet::ALL => {
                 callee.writes.iter().for_each(|class| self.write(class, None, fresh));
             }
-            _ => *self = MemoryVersions { everything: fresh, parts: FxHashMap::default() },
+            _ => self.write_everything(fresh),
         }
     }
 
     fn write(&mut self, class: AliasClass, key: Option<Symbol>, fresh: Version) {
+        // Most writes go to frames. Those are volatile, so nothing asks for their version.
+        if class == AliasClass::FRAME {
+            return;
+        }
         let key = key.map(|key| Written::Key(class, key));
-        let key = key.filter(|key| self.parts.len() < MAX_PARTS || self.parts.contains_key(key));
-        self.parts.insert(key.unwrap_or(Written::Whole(class)), fresh);
-        self.parts.insert(Written::Any(class), fresh);
+        let key = key.filter(|&key| self.parts.len() < MAX_PARTS || self.find(key).is_some());
+        self.set(key.unwrap_or(Written::Whole(class)), fresh);
+        self.set(Written::Any(class), fresh);
     }
 
     /// Applies each write that `other` has recorded.
     pub fn record_all(&mut self, other: &MemoryVersions, fresh: Version) {
         if other.everything > 0 {
-            *self = MemoryVersions { everything: fresh, parts: FxHashMap::default() };
+            self.write_everything(fresh);
         }
-        for &written in other.parts.keys() {
+        for &(written, _) in &other.parts {
             match written {
                 Written::Whole(class) => self.write(class, None, fresh),
                 Written::Key(class, key) => self.write(class, Some(key), fresh),
@@ -100,16 +127,17 @@ impl MemoryVersions {
     /// Keeps the versions on which both paths agree, and gives all others the version `fresh`.
     pub fn merge(&mut self, other: &MemoryVersions, fresh: Version) {
         if self.everything != other.everything {
-            *self = MemoryVersions { everything: fresh, parts: FxHashMap::default() };
-            return;
+            return self.write_everything(fresh);
         }
         for (written, version) in &mut self.parts {
-            if other.parts.get(written) != Some(version) {
+            if other.find(*written) != Some(*version) {
                 *version = fresh;
             }
         }
-        for &written in other.parts.keys() {
-            self.parts.entry(written).or_insert(fresh);
+        for &(written, _) in &other.parts {
+            if self.find(written).is_none() {
+                self.parts.push((written, fresh));
+            }
         }
     }
 }

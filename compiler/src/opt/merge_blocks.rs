@@ -10,10 +10,17 @@
 
 use super::substitution::Substitution;
 use crate::ir::*;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 
 pub(super) fn run(unit: &mut Unit) {
-    let graph = &mut unit.graph;
+    // A template is copied many times, so each block less in it spares the later passes many.
+    for template in unit.templates.values_mut() {
+        merge(&mut template.graph);
+    }
+    merge(&mut unit.graph);
+}
+
+fn merge(graph: &mut Graph) {
     let mut cfg = Cfg::new(graph);
     if bypass_empty_blocks(graph, &cfg) {
         graph.drop_unreached_blocks();
@@ -39,7 +46,7 @@ fn bypass_empty_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
         return false;
     }
     let needed = with_params_used_elsewhere(graph, &empty);
-    let mut places = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    let mut places = graph.value_table::<Option<(Block, usize)>>();
     // Latest first, so that each jump is changed once.
     for &block in empty.iter().rev().filter(|&&block| !needed.contains(block)) {
         let BlockData { params, nodes, .. } = &graph.blocks[block];
@@ -60,7 +67,7 @@ fn bypass_empty_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
 
 /// Those of `blocks` that cannot be bypassed, because another block uses one of their parameters.
 fn with_params_used_elsewhere(graph: &Graph, blocks: &[Block]) -> EntitySet<Block> {
-    let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    let mut homes = graph.value_table::<Option<Block>>();
     for &block in blocks {
         graph.blocks[block].params.iter().for_each(|&param| homes[param] = Some(block));
     }
@@ -73,7 +80,7 @@ fn with_params_used_elsewhere(graph: &Graph, blocks: &[Block]) -> EntitySet<Bloc
 }
 
 fn join_straight_lines(graph: &mut Graph, cfg: &Cfg) {
-    let (mut substitution, mut joined) = (Substitution::default(), EntitySet::new());
+    let (mut substitution, mut joined) = (Substitution::new(graph), EntitySet::new());
     let mut layout = std::mem::take(&mut graph.layout);
     layout.retain(|&block| {
         while let &[next] = graph.successors(block)

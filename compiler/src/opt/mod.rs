@@ -1,8 +1,8 @@
 //! The optimization passes. [`PIPELINE`] lists them in the order in which they run.
 //!
 //! A pass is a file with a function `run(&mut Unit)`. The other files are what passes share:
-//! `fold`, `substitution`, `copier`, `block_outputs`, `memory_versions`, `interval`, `induction`
-//! and `value_encoding`. No analysis is kept from one pass to the next.
+//! `fold`, `substitution`, `copier`, `block_outputs`, `dominating_facts`, `memory_versions`,
+//! `interval`, `induction` and `value_encoding`. No analysis is kept from one pass to the next.
 //!
 //! Invariants:
 //! - A pass takes a unit that passes the verifier, and leaves one that passes it and means the
@@ -12,6 +12,7 @@
 
 mod block_outputs;
 mod copier;
+mod dominating_facts;
 mod expand_divisions;
 mod expand_host_ops;
 pub(crate) mod fold;

@@ -12,8 +12,7 @@
 use super::fold::fold;
 use super::substitution::Substitution;
 use crate::ir::*;
-use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
+use cranelift_entity::{EntityList, EntitySet, ListPool, SecondaryMap};
 
 /// What is known of a value, from most to least.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -29,16 +28,18 @@ struct Propagator<'a> {
     facts: SecondaryMap<Value, Lattice>,
     reached: EntitySet<Block>,
     /// The nodes to visit again when a value is widened.
-    users: SecondaryMap<Value, SmallVec<[Value; 4]>>,
+    users: SecondaryMap<Value, EntityList<Value>>,
+    user_lists: ListPool<Value>,
     new_blocks: Vec<Block>,
     worklist: Vec<Value>,
 }
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
-    let (entry, (facts, reached, users, new_blocks, worklist)) =
-        (graph.layout[0], Default::default());
-    let mut propagator = Propagator { graph, facts, reached, users, new_blocks, worklist };
+    let (entry, facts, users) = (graph.layout[0], graph.value_table(), graph.value_table());
+    let (reached, user_lists, new_blocks, worklist) = Default::default();
+    let mut propagator =
+        Propagator { graph, facts, reached, users, user_lists, new_blocks, worklist };
     propagator.reach(entry);
     propagator.widen(propagator.graph.blocks[entry].params[0], Lattice::Varies, KindSet::EMPTY);
     loop {
@@ -112,7 +113,7 @@ impl Propagator<'_> {
                     fact => fact != Lattice::Unseen,
                 };
                 if can_change {
-                    self.users[arg].push(value);
+                    self.users[arg].push(value, &mut self.user_lists);
                 }
             }
             self.forget_kinds(value);
@@ -179,7 +180,7 @@ impl Propagator<'_> {
             self.graph[value].ty = Type::Guest(known_kinds | kinds);
         }
         if known != Lattice::Unseen && (gains_kinds || self.facts[value] != known) {
-            self.worklist.extend(&self.users[value]);
+            self.worklist.extend(self.users[value].as_slice(&self.user_lists));
         }
     }
 
@@ -187,7 +188,7 @@ impl Propagator<'_> {
     fn rewrite(self) {
         let Propagator { graph, facts, reached, .. } = self;
         graph.layout.retain(|&block| reached.contains(block));
-        let mut substitution = Substitution::default();
+        let mut substitution = Substitution::new(graph);
         for (value, &fact) in facts.iter() {
             if let Lattice::Constant(constant) = fact {
                 substitution.replace(value, constant);

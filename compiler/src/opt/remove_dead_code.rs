@@ -7,7 +7,7 @@
 
 use super::remove_trivial_params::remove_param;
 use crate::ir::*;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
@@ -25,24 +25,30 @@ pub(super) fn run(unit: &mut Unit) {
 }
 
 fn find_live(graph: &Graph, cfg: &Cfg) -> EntitySet<Value> {
-    let mut param_places = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    let mut param_places = graph.value_table::<Option<(Block, u32)>>();
     for &block in &graph.layout {
-        for (index, &param) in graph.blocks[block].params.iter().enumerate() {
+        for (&param, index) in graph.blocks[block].params.iter().zip(0..) {
             param_places[param] = Some((block, index));
         }
     }
     let mut live = EntitySet::with_capacity(graph.nodes.len());
-    let mut work: Vec<Value> =
-        graph.placed().filter(|&value| !graph[value].is_removable()).collect();
-    while let Some(value) = work.pop() {
-        if !live.insert(value) {
-            continue;
-        }
-        if let Some((block, index)) = param_places[value] {
-            let jumps = cfg.predecessors(block).iter().filter_map(|&from| graph.terminator(from));
-            work.extend(jumps.map(|jump| graph[jump].args[index]));
-        } else if graph[value].op != Op::Jump {
-            work.extend(&graph[value].args);
+    let mut work = Vec::new();
+    for root in graph.placed().filter(|&value| !graph[value].is_removable()) {
+        live.insert(root);
+        work.push(root);
+        while let Some(value) = work.pop() {
+            let mut mark = |operand| {
+                if live.insert(operand) {
+                    work.push(operand);
+                }
+            };
+            if let Some((block, index)) = param_places[value] {
+                let jumps =
+                    cfg.predecessors(block).iter().filter_map(|&from| graph.terminator(from));
+                jumps.for_each(|jump| mark(graph[jump].args[index as usize]));
+            } else if graph[value].op != Op::Jump {
+                graph[value].args.iter().copied().for_each(mark);
+            }
         }
     }
     live

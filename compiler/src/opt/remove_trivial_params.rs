@@ -12,7 +12,7 @@ use crate::ir::*;
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
     let cfg = Cfg::new(graph);
-    let mut substitution = Substitution::default();
+    let mut substitution = Substitution::new(graph);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for position in 1..graph.layout.len() {

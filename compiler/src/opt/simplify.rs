@@ -11,6 +11,7 @@
 //! - The key of a load has the version of its memory, so an entry stops matching after a write that
 //!   may alias it. A loop's header renews the version of all that the loop writes.
 
+use super::dominating_facts::{DominatingFacts, FactList};
 use super::fold::{fold, guard_outcome, into_exit};
 use super::memory_versions::{MemoryVersions, Version};
 use super::substitution::Substitution;
@@ -18,9 +19,6 @@ use crate::ir::*;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-
-/// Only the latest few entries for a key are searched, to keep the walk linear.
-const ENTRIES_SEARCHED: usize = 8;
 
 /// Something whose value may be known already.
 #[derive(PartialEq, Eq, Hash)]
@@ -31,10 +29,6 @@ enum Key {
     Content(Value, Access, Version),
     /// The value that a narrow store was given, before it dropped the high bits.
     Truncated(Value, Access, Version),
-    /// The constant that a condition equals.
-    Truth(Value),
-    /// The narrowest form of a guest value.
-    Refinement(Value),
 }
 
 struct Simplifier<'a> {
@@ -43,8 +37,13 @@ struct Simplifier<'a> {
     cfg: Cfg,
     block: Block,
     substitution: Substitution,
-    /// Each value holds in the blocks that its block dominates.
-    table: FxHashMap<Key, SmallVec<[(Block, Value); 1]>>,
+    table: FxHashMap<Key, FactList>,
+    /// For a condition, the constant that it equals. For a guest value, its narrowest form.
+    better_forms: SecondaryMap<Value, FactList>,
+    /// The values of both tables.
+    facts: DominatingFacts<Value>,
+    /// The constants `false` and `true`.
+    truths: [Value; 2],
     /// The versions at the current node.
     memory: MemoryVersions,
     last_version: Version,
@@ -54,20 +53,24 @@ struct Simplifier<'a> {
 }
 
 pub(super) fn run(unit: &mut Unit) {
-    let mut layout = unit.graph.layout.clone();
-    let (graph, cfg) = (&unit.graph, Cfg::new(&unit.graph));
-    let written_in_loop = MemoryVersions::written_in_loops(graph, &cfg);
+    let graph = &mut unit.graph;
+    let (mut layout, cfg) = (graph.layout.clone(), Cfg::new(graph));
+    let size: usize = layout.iter().map(|&block| graph.blocks[block].nodes.len()).sum();
     let mut simplifier = Simplifier {
+        written_in_loop: MemoryVersions::written_in_loops(graph, &cfg),
         cfg,
-        written_in_loop,
-        graph: &mut unit.graph,
         schema: &unit.schema,
         block: layout[0],
-        substitution: Substitution::default(),
-        table: FxHashMap::default(),
+        substitution: Substitution::new(graph),
+        // About half of the nodes have a key.
+        table: FxHashMap::with_capacity_and_hasher(size / 2, Default::default()),
+        better_forms: graph.value_table(),
+        facts: DominatingFacts::with_capacity(size),
+        truths: [false, true].map(|truth| graph.bool(truth)),
         memory: MemoryVersions::default(),
         last_version: 0,
-        incoming: SecondaryMap::new(),
+        incoming: graph.block_table(),
+        graph,
     };
     simplifier.incoming[layout[0]] = Some(MemoryVersions::default());
     layout.retain(|&block| simplifier.visit_block(block));
@@ -81,21 +84,34 @@ impl Simplifier<'_> {
     }
 
     fn lookup(&self, key: &Key) -> Option<Value> {
-        let mut entries = self.table.get(key)?.iter().rev().take(ENTRIES_SEARCHED);
-        entries.find(|(block, _)| self.cfg.dominates(*block, self.block)).map(|&(_, value)| value)
+        self.facts.find(*self.table.get(key)?, &self.cfg, self.block)
     }
 
-    fn record(&mut self, block: Block, key: Key, value: Value) {
-        self.table.entry(key).or_default().push((block, value));
+    fn better_form(&self, value: Value) -> Option<Value> {
+        self.facts.find(self.better_forms[value], &self.cfg, self.block)
+    }
+
+    fn record_better_form(&mut self, block: Block, value: Value, better: Value) {
+        self.facts.add(&mut self.better_forms[value], block, better);
     }
 
     fn record_truth(&mut self, block: Block, condition: Value, truth: bool) {
-        let value = self.graph.bool(truth);
-        self.record(block, Key::Truth(condition), value);
-        if self.graph[condition].op == Op::Not {
-            let opposite = self.graph.bool(!truth);
-            self.record(block, Key::Truth(self.graph[condition].args[0]), opposite);
+        self.record_better_form(block, condition, self.truths[usize::from(truth)]);
+        if let Node { op: Op::Not, args, .. } = &self.graph[condition] {
+            self.record_better_form(block, args[0], self.truths[usize::from(!truth)]);
         }
+    }
+
+    /// The known value that can replace `value`, whose key this is. If there is none, `value`
+    /// becomes known.
+    fn find_or_record(&mut self, key: Key, value: Value, ty: Type) -> Option<Value> {
+        let list = self.table.entry(key).or_default();
+        let known = self.facts.find(*list, &self.cfg, self.block);
+        let fitting = known.filter(|&known| self.graph[known].ty.join(ty) == Some(ty));
+        if fitting.is_none() {
+            self.facts.add(list, self.block, value);
+        }
+        fitting
     }
 
     /// Returns whether the block is reached.
@@ -104,14 +120,14 @@ impl Simplifier<'_> {
         (self.block, self.memory) = (block, memory);
         let fresh = self.next_version();
         self.memory.record_all(&self.written_in_loop[block], fresh);
-        for value in std::mem::take(&mut self.graph.blocks[block].nodes) {
-            if self.visit(value) {
-                self.graph.blocks[block].nodes.push(value);
-                if self.graph[value].op.is(Traits::TERMINATOR) {
-                    break;
-                }
-            }
-        }
+        let (mut nodes, mut has_ended) =
+            (std::mem::take(&mut self.graph.blocks[block].nodes), false);
+        nodes.retain(|&value| {
+            let stays = !has_ended && self.visit(value);
+            has_ended |= stays && self.graph[value].op.is(Traits::TERMINATOR);
+            stays
+        });
+        self.graph.blocks[block].nodes = nodes;
         for successor in SmallVec::<[Block; 2]>::from_slice(self.graph.successors(block)) {
             let fresh = self.next_version();
             match &mut self.incoming[successor] {
@@ -126,11 +142,11 @@ impl Simplifier<'_> {
     fn best_operand(&self, operand: Value, user: Op) -> Value {
         let operand = self.substitution.resolve(operand);
         let better = match self.graph[operand].ty {
-            Type::Bool => self.lookup(&Key::Truth(operand)),
+            Type::Bool => self.better_form(operand),
             // Refining a loop's own parameter on its back edge would hide that it never changes.
             Type::Guest(_) if user == Op::Jump && self.graph[operand].op == Op::Param => None,
             Type::Guest(kinds) if kinds.single().is_none() => {
-                let refined = self.lookup(&Key::Refinement(self.graph.unrefined(operand)));
+                let refined = self.better_form(self.graph.unrefined(operand));
                 refined.filter(|&refined| self.graph[refined].ty.kinds().is_within(kinds))
             }
             _ => None,
@@ -140,10 +156,16 @@ impl Simplifier<'_> {
 
     /// Returns whether the node stays.
     fn visit(&mut self, value: Value) -> bool {
-        let mut node = self.graph[value].clone();
-        for arg in &mut node.args {
-            *arg = self.best_operand(*arg, node.op);
+        let (op, mut args) = (self.graph[value].op, std::mem::take(&mut self.graph[value].args));
+        for arg in &mut args {
+            *arg = self.best_operand(*arg, op);
         }
+        self.graph[value].args = args;
+        if matches!(op, Op::State | Op::Object | Op::Jump) {
+            // These have many operands to copy, and nothing to fold.
+            return true;
+        }
+        let mut node = self.graph[value].clone();
         match guard_outcome(self.graph, &node) {
             Some(false) => into_exit(&mut node),
             Some(true) if node.ty == Type::Void => return false,
@@ -159,15 +181,10 @@ impl Simplifier<'_> {
         if equal.is_none() && self.graph.would_be_constant(&node) {
             equal = Some(self.graph.add(node.clone()));
         }
-        let key = self.key_for(&node);
-        let available = || key.as_ref().and_then(|key| self.lookup(key));
-        let fits = |&known: &Value| self.graph[known].ty.join(node.ty) == Some(node.ty);
-        if let Some(equal) = equal.or_else(|| available().filter(fits)) {
+        let available = || self.find_or_record(self.key_for(&node)?, value, node.ty);
+        if let Some(equal) = equal.or_else(available) {
             self.substitution.replace(value, equal);
             return false;
-        }
-        if let Some(key) = key {
-            self.record(self.block, key, value);
         }
         self.record_effects(value, &mut node);
         self.graph[value] = node;
@@ -234,7 +251,7 @@ impl Simplifier<'_> {
                 let variant =
                     if access.width == Width::U64 { Key::Content } else { Key::Truncated };
                 if let Some(key) = self.memory_key(variant, node.args[0], access) {
-                    self.record(self.block, key, node.args[1]);
+                    self.facts.add(self.table.entry(key).or_default(), self.block, node.args[1]);
                 }
             }
             (Op::Guard | Op::GuardValue | Op::GuardTag, _) => {
@@ -243,7 +260,7 @@ impl Simplifier<'_> {
             (Op::Narrow | Op::GuardKind, imm) => {
                 let operand = node.args[node.args.len() - 1];
                 node.ty = Type::Guest(self.graph[operand].ty.kinds() & imm.kinds());
-                self.record(self.block, Key::Refinement(self.graph.unrefined(operand)), value);
+                self.record_better_form(self.block, self.graph.unrefined(operand), value);
             }
             (Op::Branch, Imm::Targets([yes, no])) => match self.graph.as_bool(node.args[0]) {
                 Some(truth) => {

@@ -12,7 +12,7 @@ use crate::ir::*;
 pub(super) fn run(unit: &mut Unit) {
     let (graph, model) = (&mut unit.graph, &unit.schema.values);
     let cfg = Cfg::new(graph);
-    let mut substitution = Substitution::default();
+    let mut substitution = Substitution::new(graph);
     for block in graph.layout.clone() {
         for index in 0..graph.blocks[block].params.len() {
             let param = graph.blocks[block].params[index];

@@ -2,7 +2,6 @@
 
 use crate::Error;
 use crate::ir::*;
-use cranelift_entity::SecondaryMap;
 
 /// The most frames and slots in one exit. A slot takes up to two of the 65,535 operands that
 /// regalloc2 allows an instruction.
@@ -10,7 +9,7 @@ const MAX_IN_ONE_EXIT: usize = 30_000;
 const MAX_IN_ALL_EXITS: usize = 50_000_000;
 
 pub(super) fn check(graph: &Graph) -> Result<(), Error> {
-    let (mut sizes, mut total) = (SecondaryMap::<Value, usize>::new(), 0);
+    let (mut sizes, mut total) = (graph.value_table::<usize>(), 0);
     for value in graph.placed() {
         let Node { op, args, .. } = &graph[value];
         if matches!(op, Op::State | Op::Object) {

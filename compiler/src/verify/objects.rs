@@ -7,8 +7,14 @@ use crate::ir::*;
 
 pub(super) fn check(graph: &Graph) -> Result<(), Error> {
     let is = |op: Op| move |value: &&Value| graph[**value].op == op;
+    // A definition comes before its uses, so until the first `virtual` there is little to check.
+    let mut has_objects = false;
     for value in graph.placed() {
         let Node { op, args, .. } = &graph[value];
+        has_objects |= *op == Op::Virtual;
+        if !has_objects && !matches!(op, Op::Object | Op::State) {
+            continue;
+        }
         match op {
             Op::Object => {
                 ensure!(graph[args[0]].op == Op::Virtual, "{value} describes no virtual object");
