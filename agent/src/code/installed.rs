@@ -9,7 +9,7 @@ use crate::base::x64::unwind;
 use crate::ir::{KindSet, Schema};
 use crate::profile::function::FunctionInfo;
 use jitd_compiler::ir::{Site, ValueModel};
-use jitd_compiler::output::{self, Code, CodeOffset, NativeFrame, Patchpoint};
+use jitd_compiler::output::{Code, CodeOffset, ExitTable, NativeFrame, Patchpoint};
 use jitd_proto::code::{CodeMap, ExitReport, Listing, SourceLine};
 use jitd_proto::message::Place;
 use std::fmt::{self, Display};
@@ -36,7 +36,7 @@ pub(crate) struct InstalledCode {
     pub entry: Entry,
     pub metadata: Metadata,
     pub patchpoints: Vec<Patchpoint>,
-    pub exits: Vec<output::Exit>,
+    pub exits: ExitTable,
     /// How often each exit was taken.
     exit_counts: Box<[AtomicU32]>,
     pub frame_changes: Vec<(CodeOffset, NativeFrame)>,

@@ -28,7 +28,7 @@ pub enum Outcome {
 pub struct Exit<'a> {
     pub(crate) unit: &'a UnitRecord,
     pub(crate) code: &'a InstalledCode,
-    pub(super) table: &'a output::Exit,
+    pub(super) table: output::Exit<'a>,
     functions: Ref<'a, Vec<Function>>,
     model: &'a ValueModel,
     machine: &'a MachineState,
@@ -50,14 +50,14 @@ pub struct ExitFrame<'a> {
     /// See [`set_note`](crate::build::Builder::set_note).
     pub note: u32,
     exit: &'a Exit<'a>,
-    slots: &'a [(Slot, Recipe)],
+    table: output::Frame<'a>,
 }
 
 impl ExitFrame<'_> {
     /// The live slots that memory does not already have.
     pub fn slots(&self) -> impl Iterator<Item = (Slot, GuestValue)> {
-        let places = self.slots.iter().filter(|(slot, _)| *slot < Slot::TALLY);
-        places.map(|(slot, recipe)| (*slot, self.exit.value(recipe)))
+        let places = self.table.slots().filter(|(slot, _)| *slot < Slot::TALLY);
+        places.map(|(slot, recipe)| (slot, self.exit.value(recipe)))
     }
 }
 
@@ -71,7 +71,7 @@ impl<'a> Exit<'a> {
         Exit {
             unit,
             code,
-            table: &code.exits[machine.exit_index()],
+            table: code.exits.exit(machine.exit_index()),
             functions: unit.functions.borrow(),
             model: &code.metadata.schema.values,
             machine,
@@ -100,30 +100,29 @@ impl Exit<'_> {
 
     /// The unit's own frame, and then each inlined one.
     pub fn frames(&self) -> impl DoubleEndedIterator<Item = ExitFrame<'_>> {
-        self.table.frames.iter().map(|frame| ExitFrame {
+        self.table.frames().map(|frame| ExitFrame {
             function: &self.functions[frame.site.function.as_u32() as usize],
             pc: frame.site.pc,
             base: frame.base,
             note: frame.note,
             exit: self,
-            slots: &frame.slots,
+            table: frame,
         })
     }
 
     /// For a host that counts references: each reference that the code owned, and that the host must now
     /// release. The objects that the exit has made are among them. The values in the frames are borrowed.
     pub fn counts(&self) -> impl Iterator<Item = GuestValue> {
-        let slots = self.table.frames.last().into_iter().flat_map(|frame| &frame.slots);
-        let owned = slots.filter(|(slot, _)| *slot >= Slot::FIRST_COUNT);
-        let made = (0..self.table.objects.len()).map(|it| self.value(&Recipe::Object(it as u8)));
+        let owned = self.innermost_slots().filter(|(slot, _)| *slot >= Slot::FIRST_COUNT);
+        let made = (0..self.table.objects().len()).map(|it| self.value(&Recipe::Object(it as u8)));
         owned.map(|(_, recipe)| self.value(recipe)).chain(made)
     }
 
     /// The unit's [tally](crate::build::Builder::start_tally), as it was before the instruction at which
     /// the guest resumes.
     pub fn tally(&self) -> i64 {
-        let mut slots = self.table.frames.last().into_iter().flat_map(|frame| &frame.slots);
-        let recipe = slots.find(|(slot, _)| *slot == Slot::TALLY).map(|(_, recipe)| recipe);
+        let recipe =
+            self.innermost_slots().find(|(slot, _)| *slot == Slot::TALLY).map(|(_, recipe)| recipe);
         recipe.map_or(0, |recipe| self.value(recipe).payload as i64)
     }
 
@@ -146,6 +145,11 @@ impl Exit<'_> {
         can_resume.then_some(Outcome::Resume)
     }
 
+    /// These include the pseudo-slots for the tally and the owned references.
+    fn innermost_slots(&self) -> impl Iterator<Item = (Slot, &Recipe)> {
+        self.table.frames().next_back().into_iter().flat_map(output::Frame::slots)
+    }
+
     pub(super) fn read(&self, location: Location) -> u64 {
         self.machine.read(location, &self.code.metadata.bindings)
     }
@@ -156,10 +160,9 @@ impl Exit<'_> {
             &Recipe::Sum(kind, base, addend) => {
                 (kind, self.read(base).wrapping_add_signed(addend.into()))
             }
-            &Recipe::Object(index) => (
-                self.table.objects[usize::from(index)].kind,
-                self.objects[usize::from(index)].get(),
-            ),
+            &Recipe::Object(index) => {
+                (self.table.object(usize::from(index)).kind, self.objects[usize::from(index)].get())
+            }
             Recipe::Packed(places) => {
                 let words = places.map(|place| self.read(place));
                 self.model.decode(&words).unwrap_or_else(|| {

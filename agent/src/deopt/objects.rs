@@ -17,14 +17,14 @@ pub trait ObjectMaker {
 
 /// It takes two passes, since objects can refer to each other.
 pub(crate) fn materialize(exit: &Exit, maker: &dyn ObjectMaker) {
-    let shape = |object: &Object| exit.read(Location::Symbol(object.shape)) as usize;
-    let objects = || exit.table.objects.iter().zip(&exit.objects);
+    let shape = |object: Object| exit.read(Location::Symbol(object.shape)) as usize;
+    let objects = || exit.table.objects().zip(&exit.objects);
     for (object, address) in objects() {
-        let field = |index: usize| exit.value(&object.fields[index]);
+        let field = |index: usize| exit.value(object.field(index));
         address.set(maker.allocate(exit, shape(object), &field));
     }
     for (object, address) in objects() {
-        let field = |index: usize| exit.value(&object.fields[index]);
+        let field = |index: usize| exit.value(object.field(index));
         maker.fill(exit, shape(object), address.get(), &field);
     }
 }

@@ -19,8 +19,12 @@ pub(super) struct DeferredSums {
 impl DeferredSums {
     pub fn new(graph: &Graph) -> DeferredSums {
         let mut used_unboxed = EntitySet::with_capacity(graph.nodes.len());
-        let users = graph.placed().filter(|&user| graph[user].op != Op::Box);
-        used_unboxed.extend(users.flat_map(|user| &graph[user].args).copied());
+        // The operands of a state are guest values, and so no sums.
+        for user in graph.placed().filter(|&user| !matches!(graph[user].op, Op::Box | Op::State)) {
+            for &operand in &graph[user].args {
+                used_unboxed.insert(operand);
+            }
+        }
         DeferredSums { used_unboxed }
     }
 

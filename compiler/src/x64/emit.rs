@@ -12,12 +12,13 @@
 
 use super::abi::{Location, NativeFrame, PATCHPOINT_NOP};
 use super::assembler::{Assembler, Label, Place};
-use super::exits::{self, describe};
-use super::mir::{Action, Arg, Literal, Program, Reg};
+use super::exits::TableBuilder;
+use super::mir::{Action, Arg, Guard, Literal, Program, Reg};
 use super::output::{self, CodeOffset, Patchpoint, Relocation};
 use super::registers::{INT_ARGUMENTS, SCRATCH, VOLATILE, named};
 use crate::Error;
 use crate::ir::{Graph, Op, Site, Value, Width};
+use cranelift_entity::SecondaryMap;
 use iced_x86::{Code, MemoryOperand, Register};
 use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output, PRegSet, RegClass};
 use rustc_hash::FxHashMap;
@@ -27,6 +28,8 @@ const RAX: Place = Place::Register(Register::RAX);
 const RBP: Place = Place::Register(Register::RBP);
 const RSP: Place = Place::Register(Register::RSP);
 const R11: Place = Place::Register(SCRATCH);
+/// The most operands that the encoding of one instruction has.
+const MAX_PLACES: usize = 4;
 const HANDLER: Literal = Literal::Address(Relocation::ExitHandler);
 const OWNER: Literal = Literal::Address(Relocation::Owner);
 
@@ -48,7 +51,9 @@ struct Emitter<'a> {
     block_labels: Vec<Label>,
     /// One for each exit.
     stubs: Vec<Stub>,
-    exit_parts: exits::Interner,
+    exits: TableBuilder<'a>,
+    /// Scratch space: where each live value of the current guard is.
+    locations: SecondaryMap<Value, Option<Allocation>>,
     cold_call_thunk: Option<Label>,
 }
 
@@ -69,15 +74,15 @@ pub(super) fn emit(
         literals,
         block_labels,
         stubs,
-        exit_parts: Default::default(),
+        exits: TableBuilder::new(graph, &program.deferred),
+        locations: graph.value_table(),
         cold_call_thunk: None,
     };
     emitter.literal_pool();
     emitter.blocks()?;
     emitter.exit_stubs()?;
     emitter.cold_call_thunk()?;
-    emitter.code.exits.shrink_to_fit();
-    Ok(output::Code { bytes: emitter.asm.finish(), ..emitter.code })
+    Ok(output::Code { bytes: emitter.asm.finish(), exits: emitter.exits.finish(), ..emitter.code })
 }
 
 fn spill_offset(allocation: Allocation) -> i32 {
@@ -103,13 +108,11 @@ fn location_of(allocation: Allocation) -> Location {
 
 impl Emitter<'_> {
     fn literal_pool(&mut self) {
-        let args =
-            self.program.instructions.iter().flat_map(|instruction| match &instruction.action {
-                Action::Plain(_, args) | Action::ColdCall(args, _) => args.as_slice(),
-                _ => &[],
+        // Selection went backwards, and the constants should lie in the order of their use.
+        let used =
+            self.program.args.iter().rev().filter_map(|arg| {
+                if let Arg::Literal(literal) = arg { Some(*literal) } else { None }
             });
-        let used = args
-            .filter_map(|arg| if let Arg::Literal(literal) = arg { Some(*literal) } else { None });
         for literal in [HANDLER, OWNER].into_iter().chain(used) {
             self.literals.entry(literal).or_insert_with(|| {
                 let at = self.asm.here();
@@ -270,14 +273,17 @@ impl Emitter<'_> {
         targets: &[Label],
         next: Option<Label>,
     ) -> Result<(), Error> {
+        let program = self.program;
         let (instruction, allocations) =
-            (&self.program.instructions[inst.index()], self.allocation.inst_allocs(inst));
+            (&program.instructions[inst.index()], self.allocation.inst_allocs(inst));
         self.note_site(instruction.site);
         match instruction.action {
-            Action::Plain(code, ref args) => {
-                let places: SmallVec<[Place; 3]> =
-                    args.iter().map(|&arg| self.place(arg, allocations)).collect();
-                self.asm.emit(code, &places)
+            Action::Plain(code, args) => {
+                let mut places = [Place::Imm(0); MAX_PLACES];
+                for (index, &arg) in program.args(args).iter().enumerate() {
+                    places[index] = self.place(arg, allocations);
+                }
+                self.asm.emit(code, &places[..program.args(args).len()])
             }
             Action::Enter => self.enter_frame(8 * self.allocation.num_spillslots),
             Action::ExitIf(flags, guard) => {
@@ -300,7 +306,9 @@ impl Emitter<'_> {
                 self.asm.bytes(&PATCHPOINT_NOP);
                 Ok(())
             }
-            Action::ColdCall(ref args, result) => self.cold_call(args, result, allocations),
+            Action::ColdCall(args, result) => {
+                self.cold_call(program.args(args), result, allocations)
+            }
             Action::Jump => self.goto(targets[0], next),
             Action::Branch(flags) if Some(targets[0]) == next => {
                 self.asm.jump(flags.opposite().jump(), targets[1])
@@ -310,8 +318,8 @@ impl Emitter<'_> {
                 self.goto(targets[1], next)
             }
             Action::Return => self.return_from_frame(),
-            Action::TailCall(entry) => {
-                self.leave_frame(Code::Jmp_rm64, &[self.place(entry, allocations)])
+            Action::TailCall => {
+                self.leave_frame(Code::Jmp_rm64, &[place_of(allocations[0], Width::U64)])
             }
         }
     }
@@ -319,16 +327,20 @@ impl Emitter<'_> {
     /// Adds the guard's exit to the tables, and returns the label of its stub.
     fn stub(
         &mut self,
-        guard: Value,
+        guard: Guard,
         allocations: &[Allocation],
         patchpoint: Option<CodeOffset>,
     ) -> Label {
-        let locations: SmallVec<[Location; 16]> =
-            allocations.iter().copied().map(location_of).collect();
-        let (deferred, shared) = (&self.program.deferred, &mut self.exit_parts);
-        self.code.exits.push(describe(self.graph, deferred, guard, &locations, shared));
+        for (&value, &allocation) in
+            self.program.live_values[guard.live.range()].iter().zip(allocations)
+        {
+            self.locations[value] = Some(allocation);
+        }
+        let locate =
+            |value| location_of(self.locations[value].expect("a live value is an operand"));
+        self.exits.add(guard.node, &locate);
         let (label, resume) =
-            (self.asm.label(), (self.graph[guard].op == Op::Pause).then(|| self.asm.label()));
+            (self.asm.label(), (self.graph[guard.node].op == Op::Pause).then(|| self.asm.label()));
         self.stubs.push(Stub { label, resume, patchpoint });
         label
     }

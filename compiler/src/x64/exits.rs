@@ -4,17 +4,16 @@
 //! machine values under its frame states are operands that the allocator may keep anywhere, and the
 //! table records where they are and how each guest value is made from them.
 //!
-//! Invariant: selection and [`describe`] both get the guard's operands from [`live_values`], so the
-//! allocator's locations come back in the order that `describe` expects.
+//! Invariant: a guard's operands are the registers of its [`live_values`], so each location that
+//! its states need comes back from the allocator.
 
+use super::abi::Location;
 use super::deferred_sums::DeferredSums;
-use super::output::{Exit, Frame, Location, Object, Recipe};
+use super::exit_table::*;
+use super::span::Span;
 use crate::ir::*;
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
-use std::borrow::Borrow;
-use std::hash::Hash;
-use std::sync::Arc;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 /// The descriptions of the virtual objects at a guard.
 fn objects(graph: &Graph, guard: Value) -> &[Value] {
@@ -36,100 +35,157 @@ fn constant_location(node: &Node) -> Option<Location> {
     }
 }
 
-/// The machine values that an exit reads when the guard fails, in ascending order and each once.
+/// Sets `live` to the machine values that an exit reads when the guard fails, in ascending order and
+/// each once.
 pub(super) fn live_values(
     graph: &Graph,
     deferred: &DeferredSums,
     guard: Value,
-) -> SmallVec<[Value; 16]> {
-    let slots = graph.state_chain(graph[guard].args[0]).flat_map(|state| state.slots);
-    let fields = objects(graph, guard).iter().flat_map(|&object| &graph[object].args);
-    let parts = slots
-        .chain(fields)
-        .flat_map(|&value| &graph[value].args)
-        .map(|&part| deferred.terms(graph, part).map_or(part, |(base, _)| base))
-        .chain(tested_tag(&graph[guard]));
-    let mut live: SmallVec<[Value; 16]> =
-        parts.filter(|&part| constant_location(&graph[part]).is_none()).collect();
-    live.sort_unstable();
-    live.dedup();
-    live
-}
-
-/// The parts of a unit's exits so far. Neighbouring guards mostly have equal ones, and share them.
-#[derive(Default)]
-pub(super) struct Interner {
-    frames: FxHashSet<Arc<Frame>>,
-    chains: FxHashSet<Arc<[Arc<Frame>]>>,
-    objects: FxHashSet<Arc<[Object]>>,
-}
-
-fn intern<T: Eq + Hash + ?Sized>(
-    known: &mut FxHashSet<Arc<T>>,
-    part: impl Borrow<T> + Into<Arc<T>>,
-) -> Arc<T> {
-    known.get(part.borrow()).cloned().unwrap_or_else(|| {
-        let part = part.into();
-        known.insert(part.clone());
-        part
-    })
-}
-
-/// `locations` says where each of the guard's [`live_values`] is.
-pub(super) fn describe(
-    graph: &Graph,
-    deferred: &DeferredSums,
-    guard: Value,
-    locations: &[Location],
-    interner: &mut Interner,
-) -> Exit {
-    let live = live_values(graph, deferred, guard);
-    let locate = |part: Value| {
-        constant_location(&graph[part])
-            .unwrap_or_else(|| locations[live.partition_point(|&other| other < part)])
-    };
-    let recipe = |&value: &Value| {
-        let payload = graph[value].args.first().copied();
-        match graph[value].imm {
-            Imm::Kind(kind) => match payload.and_then(|payload| deferred.terms(graph, payload)) {
-                Some((base, addend)) => Recipe::Sum(kind, locate(base), addend),
-                None => Recipe::Boxed(kind, payload.map_or(Location::Bits(0), locate)),
-            },
-            _ if graph[value].op == Op::Virtual => {
-                let index = objects(graph, guard).iter().position(|&it| graph[it].args[0] == value);
-                Recipe::Object(index.expect("a guard's state describes its objects") as u8)
-            }
-            _ => {
-                let words = &graph[value].args;
-                Recipe::Packed([locate(words[0]), locate(words[words.len() - 1])])
-            }
+    live: &mut Vec<Value>,
+) {
+    live.clear();
+    let mut add_parts = |guest_values: &[Value]| {
+        for &value in guest_values {
+            let parts = graph[value].args.iter();
+            live.extend(
+                parts.map(|&part| deferred.terms(graph, part).map_or(part, |(base, _)| base)),
+            );
         }
     };
-    let frames =
-        graph.state_chain(graph[guard].args[0]).map(|StateParts { layout, slots, .. }| Frame {
-            site: layout.site,
-            base: layout.base,
-            note: layout.note,
-            slots: layout.slots.iter().copied().zip(slots.iter().map(recipe)).collect(),
-        });
-    let mut frames: Vec<_> = frames.map(|frame| intern(&mut interner.frames, frame)).collect();
-    frames.reverse();
-    let objects = objects(graph, guard).iter().filter_map(|&object| {
-        let Node { imm: Imm::Symbol(shape), args, .. } = &graph[object] else { return None };
-        let kind = graph[args[0]].ty.kinds().single()?;
-        Some(Object { kind, shape: *shape, fields: args[1..].iter().map(recipe).collect() })
-    });
-    let node = &graph[guard];
-    let Imm::Exit(reason, expected) = node.imm else {
-        unreachable!("the op table gives guards an exit")
-    };
-    let guilty = tested_tag(node).map(|tag| (expected, locate(tag)));
-    Exit {
-        reason,
-        blame: node.site,
-        is_pause: node.op == Op::Pause,
-        guilty,
-        frames: intern(&mut interner.chains, frames),
-        objects: intern(&mut interner.objects, objects.collect::<Vec<_>>()),
+    graph.state_chain(graph[guard].args[0]).for_each(|state| add_parts(state.slots));
+    objects(graph, guard).iter().for_each(|&object| add_parts(&graph[object].args));
+    live.extend(tested_tag(&graph[guard]));
+    live.retain(|&part| constant_location(&graph[part]).is_none());
+    live.sort_unstable();
+    live.dedup();
+}
+
+pub(super) struct TableBuilder<'a> {
+    graph: &'a Graph,
+    deferred: &'a DeferredSums,
+    table: ExitTable,
+    recipe_ids: FxHashMap<Recipe, RecipeId>,
+    /// The list of values that was last made for each `state` or `object` node. Neighbouring guards
+    /// share those nodes, and mostly find their values in the same places.
+    last_lists: SecondaryMap<Value, Span>,
+}
+
+/// The guard that is being added.
+#[derive(Clone, Copy)]
+struct Guard<'a> {
+    objects: &'a [Value],
+    /// Where each of its [`live_values`] is.
+    location_of: &'a dyn Fn(Value) -> Location,
+}
+
+/// Returns the part of `items` from `start` on. If `earlier` has the same content, it is returned
+/// and that part is dropped.
+fn share<T: PartialEq>(items: &mut Vec<T>, start: usize, earlier: Span) -> Span {
+    if items[start..] == items[earlier.range()] {
+        items.truncate(start);
+        return earlier;
+    }
+    Span::since(start, items)
+}
+
+impl<'a> TableBuilder<'a> {
+    pub fn new(graph: &'a Graph, deferred: &'a DeferredSums) -> TableBuilder<'a> {
+        let (table, recipe_ids) = Default::default();
+        TableBuilder { graph, deferred, table, recipe_ids, last_lists: graph.value_table() }
+    }
+
+    /// Adds the exit of a guard. `location_of` says where each of its [`live_values`] is.
+    pub fn add(&mut self, value: Value, location_of: &dyn Fn(Value) -> Location) {
+        let (node, guard) =
+            (&self.graph[value], Guard { objects: objects(self.graph, value), location_of });
+        let Imm::Exit(reason, expected) = node.imm else {
+            unreachable!("the op table gives guards an exit")
+        };
+        let (frames, objects) = (self.add_frames(guard, node.args[0]), self.add_objects(guard));
+        let test = tested_tag(node).map(|tag| (expected, self.locate(guard, tag)));
+        let guilty = test.map(|test| self.table.tag_tests.push(test)).into();
+        let (blame, is_pause) = (node.site, node.op == Op::Pause);
+        self.table.exits.push(ExitRecord { reason, blame, is_pause, guilty, frames, objects });
+    }
+
+    pub fn finish(mut self) -> ExitTable {
+        let ExitTable { exits, tag_tests, frames, objects, values, recipes } = &mut self.table;
+        exits.shrink_to_fit();
+        tag_tests.shrink_to_fit();
+        frames.shrink_to_fit();
+        objects.shrink_to_fit();
+        values.shrink_to_fit();
+        recipes.shrink_to_fit();
+        self.table
+    }
+
+    fn add_frames(&mut self, guard: Guard, innermost: Value) -> Span {
+        let (graph, start, mut next) = (self.graph, self.table.frames.len(), Some(innermost));
+        while let Some(state) = next
+            && let Some(StateParts { layout, slots, caller, .. }) = graph.state(state)
+        {
+            let slots = self.add_values(guard, state, layout.slots.iter().copied(), slots);
+            let FrameLayout { site, base, note, .. } = *layout;
+            self.table.frames.push(FrameRecord { site, base, note, slots });
+            next = caller;
+        }
+        self.table.frames[start..].reverse();
+        let earlier = self.table.exits.last().map_or(Span::default(), |exit| exit.frames);
+        share(&mut self.table.frames, start, earlier)
+    }
+
+    fn add_objects(&mut self, guard: Guard) -> Span {
+        let (graph, start) = (self.graph, self.table.objects.len());
+        for &object in guard.objects {
+            let Node { imm, args, .. } = &graph[object];
+            let (&Imm::Symbol(shape), Some(kind)) = (imm, graph[args[0]].ty.kinds().single())
+            else {
+                unreachable!("the verifier gives an object a shape and one kind")
+            };
+            let fields = self.add_values(guard, object, (0..).map(Slot), &args[1..]);
+            self.table.objects.push(ObjectRecord { kind, shape, fields });
+        }
+        let earlier = self.table.exits.last().map_or(Span::default(), |exit| exit.objects);
+        share(&mut self.table.objects, start, earlier)
+    }
+
+    /// Lists the slots of a state or the fields of an object, which is `owner`.
+    fn add_values(
+        &mut self,
+        guard: Guard,
+        owner: Value,
+        slots: impl Iterator<Item = Slot>,
+        values: &[Value],
+    ) -> Span {
+        let start = self.table.values.len();
+        for (slot, &value) in slots.zip(values) {
+            let recipe = self.recipe(guard, value);
+            let id =
+                *self.recipe_ids.entry(recipe).or_insert_with(|| self.table.recipes.push(recipe));
+            self.table.values.push((slot, id));
+        }
+        self.last_lists[owner] = share(&mut self.table.values, start, self.last_lists[owner]);
+        self.last_lists[owner]
+    }
+
+    fn locate(&self, guard: Guard, part: Value) -> Location {
+        constant_location(&self.graph[part]).unwrap_or_else(|| (guard.location_of)(part))
+    }
+
+    fn recipe(&self, guard: Guard, value: Value) -> Recipe {
+        let (graph, locate) = (self.graph, |part| self.locate(guard, part));
+        let Node { op, imm, args, .. } = &graph[value];
+        match (*imm, args.first()) {
+            (Imm::Kind(kind), None) => Recipe::Boxed(kind, Location::Bits(0)),
+            (Imm::Kind(kind), Some(&payload)) => match self.deferred.terms(graph, payload) {
+                Some((base, addend)) => Recipe::Sum(kind, locate(base), addend),
+                None => Recipe::Boxed(kind, locate(payload)),
+            },
+            _ if *op == Op::Virtual => {
+                let index = guard.objects.iter().position(|&it| graph[it].args[0] == value);
+                Recipe::Object(index.expect("a guard's state describes its objects") as u8)
+            }
+            _ => Recipe::Packed([locate(args[0]), locate(args[args.len() - 1])]),
+        }
     }
 }

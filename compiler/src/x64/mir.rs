@@ -1,4 +1,4 @@
-//! The machine IR: x86 instructions over virtual registers, in the form that regalloc2 reads.
+//! The machine IR: x86 instructions over virtual registers, in the form that regalloc2 defines.
 //!
 //! The allocator sees only an instruction's list of operands, and the encoder needs their places in
 //! addressing modes. So an [`Action`] refers to registers by their index in that list.
@@ -11,9 +11,13 @@
 use super::deferred_sums::DeferredSums;
 use super::flags::Flags;
 use super::output::Relocation;
-use crate::ir::{Site, Value, Width};
+use super::registers;
+use super::span::Span;
+use crate::ir::{Convention, Site, Value, Width};
 use iced_x86::{Code, Register};
-use regalloc2::{Block, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
+use regalloc2::{
+    Block, Inst, InstRange, Operand, OperandConstraint, OperandKind, PRegSet, RegClass, VReg,
+};
 use smallvec::SmallVec;
 
 /// An 8-byte constant in the pool before the code.
@@ -39,31 +43,48 @@ pub(super) enum Arg {
     Imm(i64),
 }
 
-#[derive(Debug)]
+/// A node that can exit.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Guard {
+    pub node: Value,
+    /// Its part of [`Program::live_values`]. The instruction has an operand for each, in order.
+    pub live: Span,
+}
+
+/// A span here is a part of [`Program::args`].
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
     /// One x86 instruction.
-    Plain(Code, SmallVec<[Arg; 3]>),
+    Plain(Code, Span),
     /// The prologue. It defines the unit's argument.
     Enter,
-    /// A conditional jump to the exit stub of this guard. Here and in the next two, the operands
-    /// are the guard's `exits::live_values`, in order.
-    ExitIf(Flags, Value),
-    Exit(Value),
-    Patchpoint(Value),
+    /// A conditional jump to the guard's exit stub.
+    ExitIf(Flags, Guard),
+    Exit(Guard),
+    Patchpoint(Guard),
     /// A call that saves all registers: the target and then the arguments, and any result.
-    ColdCall(SmallVec<[Arg; 3]>, Option<Reg>),
+    ColdCall(Span, Option<Reg>),
     Jump,
     /// Goes to the first successor if the condition holds, and else to the second.
     Branch(Flags),
     Return,
-    TailCall(Arg),
+    /// Jumps to the first operand.
+    TailCall,
 }
 
-#[derive(Debug)]
+/// The registers that an instruction changes, besides those that it defines.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Clobbers {
+    Nothing,
+    ByCall(Convention),
+}
+
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Instruction {
     pub action: Action,
-    pub operands: SmallVec<[Operand; 4]>,
-    pub clobbers: PRegSet,
+    /// Its part of [`Program::operands`].
+    pub operands: Span,
+    pub clobbers: Clobbers,
     pub site: Site,
 }
 
@@ -75,14 +96,29 @@ pub(super) struct MachineBlock {
     pub successors: SmallVec<[Block; 2]>,
     pub predecessors: SmallVec<[Block; 2]>,
     pub cold: bool,
+    pub is_header: bool,
+    /// The header of the innermost loop around it. For a header, that is the loop around its own.
+    pub enclosing_loop: Option<Block>,
+    /// How many loops it is in.
+    pub loop_depth: u32,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Program {
     pub instructions: Vec<Instruction>,
+    /// The lists of all instructions, which keeps each instruction small.
+    pub operands: Vec<Operand>,
+    pub args: Vec<Arg>,
+    pub live_values: Vec<Value>,
     pub blocks: Vec<MachineBlock>,
     pub register_count: usize,
     pub deferred: DeferredSums,
+}
+
+impl Program {
+    pub fn args(&self, span: Span) -> &[Arg] {
+        &self.args[span.range()]
+    }
 }
 
 impl regalloc2::Function for Program {
@@ -118,7 +154,7 @@ impl regalloc2::Function for Program {
     fn is_ret(&self, inst: Inst) -> bool {
         matches!(
             self.instructions[inst.index()].action,
-            Action::Return | Action::TailCall(_) | Action::Exit(_)
+            Action::Return | Action::TailCall | Action::Exit(_)
         )
     }
 
@@ -131,11 +167,22 @@ impl regalloc2::Function for Program {
     }
 
     fn inst_operands(&self, inst: Inst) -> &[Operand] {
-        &self.instructions[inst.index()].operands
+        &self.operands[self.instructions[inst.index()].operands.range()]
     }
 
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
-        self.instructions[inst.index()].clobbers
+        let mut clobbered = match self.instructions[inst.index()].clobbers {
+            Clobbers::Nothing => return PRegSet::empty(),
+            Clobbers::ByCall(Convention::Compiled) => registers::clobbered_by_compiled_code(),
+            Clobbers::ByCall(_) => registers::clobbered_by_c(),
+        };
+        // The allocator wants a result's register defined or clobbered, but not both.
+        for operand in self.inst_operands(inst).iter().filter(|it| it.kind() == OperandKind::Def) {
+            if let OperandConstraint::FixedReg(register) = operand.constraint() {
+                clobbered.remove(register);
+            }
+        }
+        clobbered
     }
 
     fn num_vregs(&self) -> usize {

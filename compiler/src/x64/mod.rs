@@ -15,12 +15,14 @@ mod assembler;
 mod cpu;
 mod deferred_sums;
 mod emit;
+mod exit_table;
 mod exits;
 mod flags;
 mod mir;
 pub mod output;
 mod registers;
 mod select;
+mod span;
 
 pub(crate) use abi::{REGISTERS_ACROSS_A_LOOP, fits_registers};
 pub use cpu::CpuFeatures;

@@ -6,9 +6,9 @@
 //! how the code is entered and how it exits.
 
 pub use super::abi::{ALIGNMENT, Location, NativeFrame, PATCHPOINT_NOP};
+pub use super::exit_table::{Exit, ExitTable, Frame, Object, Recipe};
 
-use crate::ir::{Kind, KindSet, Reason, Site, Slot, Symbol};
-use std::sync::Arc;
+use crate::ir::{Site, Symbol};
 
 /// A distance from the start of a unit's bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,8 +29,7 @@ pub struct Code {
     /// The 8-byte words that need an address.
     pub relocations: Vec<(CodeOffset, Relocation)>,
     pub patchpoints: Vec<Patchpoint>,
-    /// By the index that the exit's stub pushes.
-    pub exits: Vec<Exit>,
+    pub exits: ExitTable,
     /// Where the code of each bytecode instruction starts, in ascending order.
     pub sites: Vec<(CodeOffset, Site)>,
     /// Where the native frame changes, in ascending order, for unwinders. At the entry it is
@@ -54,50 +53,4 @@ pub struct Patchpoint {
     pub at: CodeOffset,
     /// Where the patched jump goes.
     pub exit: CodeOffset,
-}
-
-/// All that is needed to deoptimize at one guard. Exits share their equal parts, which most are.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Exit {
-    pub reason: Reason,
-    /// The instruction that the guard came from. It can differ from the one at which the guest
-    /// resumes.
-    pub blame: Site,
-    /// Whether the host may let the compiled code continue.
-    pub is_pause: bool,
-    /// For a kind guard: the kinds that pass, and where the tag is that did not.
-    pub guilty: Option<(KindSet, Location)>,
-    /// Outermost first.
-    pub frames: Arc<[Arc<Frame>]>,
-    pub objects: Arc<[Object]>,
-}
-
-/// A virtual object, which the host must allocate at the exit.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Object {
-    pub kind: Kind,
-    pub shape: Symbol,
-    pub fields: Box<[Recipe]>,
-}
-
-/// A guest frame to rebuild. `slots` has those that are not up to date in memory.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Frame {
-    pub site: Site,
-    pub base: Slot,
-    pub note: u32,
-    pub slots: Box<[(Slot, Recipe)]>,
-}
-
-/// How an exit reconstructs a guest value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Recipe {
-    /// From its kind and the location of its payload.
-    Boxed(Kind, Location),
-    /// Like `Boxed`, but the payload is the integer there plus a constant, with wrap-around.
-    Sum(Kind, Location, i32),
-    /// From the first and the last word of its encoding.
-    Packed([Location; 2]),
-    /// It is the virtual object with this index in the exit.
-    Object(u8),
 }

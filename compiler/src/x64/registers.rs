@@ -31,7 +31,15 @@ pub(super) const FLOAT_ARGUMENT_COUNT: usize = 8;
 /// The allocatable general registers that a C function may change.
 pub(super) const VOLATILE: [PReg; 8] = [RAX, RCX, RDX, RSI, RDI, gpr(8), gpr(9), gpr(10)];
 /// Those that it keeps: `rbx` and `r12` to `r14`.
-const PRESERVED: [PReg; 4] = [gpr(3), gpr(12), gpr(13), gpr(14)];
+pub(super) const PRESERVED: [PReg; 4] = [gpr(3), gpr(12), gpr(13), gpr(14)];
+
+/// The allocator has this many SSE registers, from `xmm0` on.
+pub(super) const FLOAT_COUNT: usize = 15;
+
+/// The register of a class that is never allocated, and so is free for moves.
+pub(super) fn scratch(class: RegClass) -> PReg {
+    if class == RegClass::Int { gpr(11) } else { xmm(FLOAT_COUNT) }
+}
 
 fn set_of(registers: impl IntoIterator<Item = PReg>) -> PRegSet {
     registers.into_iter().fold(PRegSet::empty(), PRegSet::with)
@@ -48,9 +56,9 @@ pub(super) fn clobbered_by_compiled_code() -> PRegSet {
 pub(super) fn machine() -> MachineEnv {
     let none = PRegSet::empty();
     MachineEnv {
-        preferred_regs_by_class: [set_of(VOLATILE), set_of((0..15).map(xmm)), none],
+        preferred_regs_by_class: [set_of(VOLATILE), set_of((0..FLOAT_COUNT).map(xmm)), none],
         non_preferred_regs_by_class: [set_of(PRESERVED), none, none],
-        scratch_by_class: [Some(gpr(11)), Some(xmm(15)), None],
+        scratch_by_class: [Some(scratch(RegClass::Int)), Some(scratch(RegClass::Float)), None],
         fixed_stack_slots: Vec::new(),
     }
 }

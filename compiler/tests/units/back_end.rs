@@ -54,7 +54,8 @@ fn a_sum_is_left_to_the_exit_unless_the_code_needs_it() {
             return {result}"
         );
         let code = compiled(&nodes, Skipped::default());
-        matches!(code.exits[0].frames[0].slots[0].1, Recipe::Sum(_, _, 1))
+        let frame = code.exits.exit(0).frames().next().unwrap();
+        matches!(frame.slots().next(), Some((_, Recipe::Sum(_, _, 1))))
     };
     assert_eq!(["v0", "v3"].map(is_deferred), [true, false]);
 }

@@ -21,9 +21,10 @@ fn an_entry_at_depth_finishes_the_inner_loops_before_it_opens_the_outer() {
 fn an_entry_at_depth_starts_with_a_patchpoint_that_resumes_there() {
     let code = Compiler::default().compile(translate(&NESTED_LOOPS, 2).0, Settings::default());
     let code = code.unwrap();
-    let (exit, frame) = (&code.exits[0], &code.exits[0].frames[0]);
+    let exit = code.exits.exit(0);
+    let frame = exit.frames().next().unwrap();
     assert_eq!((code.patchpoints.len(), exit.reason), (1, Reason::Invalidated));
-    assert_eq!((frame.site.pc, frame.slots.len()), (2, 0));
+    assert_eq!((frame.site.pc, frame.slots().len()), (2, 0));
 }
 
 #[test]

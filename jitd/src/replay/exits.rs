@@ -11,14 +11,14 @@ pub fn describe_exits(unit: &Unit, code: &Code) -> String {
     let mut text = String::new();
     for (index, exit) in code.exits.iter().enumerate() {
         text += &format!("exit{index}: {}\n", describe_cause(unit, exit));
-        for frame in exit.frames.iter() {
+        for frame in exit.frames() {
             text += &format!("  {}, base {}\n", describe_site(unit, frame.site), frame.base.0);
-            for (slot, recipe) in &frame.slots {
+            for (slot, recipe) in frame.slots() {
                 text += &format!("    slot {} = {}\n", slot.0, describe_recipe(unit, recipe));
             }
         }
-        for (index, object) in exit.objects.iter().enumerate() {
-            let (shape, fields) = (printable(&unit.symbols[object.shape]), object.fields.iter());
+        for (index, object) in exit.objects().enumerate() {
+            let (shape, fields) = (printable(&unit.symbols[object.shape]), object.fields());
             let fields: Vec<_> = fields.map(|field| describe_recipe(unit, field)).collect();
             text += &format!("  object {index} = <{shape}> of {}\n", fields.join("; "));
         }
@@ -27,7 +27,7 @@ pub fn describe_exits(unit: &Unit, code: &Code) -> String {
 }
 
 /// Like `type {int} at f0:4`.
-pub(super) fn describe_cause(unit: &Unit, exit: &Exit) -> String {
+pub(super) fn describe_cause(unit: &Unit, exit: Exit) -> String {
     let passing = exit.guilty.map(|(kinds, _)| {
         let names: Vec<_> = kinds.iter().map(|kind| name_of(unit, kind)).collect();
         format!(" {{{}}}", names.join(" "))

@@ -7,8 +7,9 @@ use crate::ir::{Callee, Convention, Op, Type, Value, Width};
 use crate::x64::abi::fits_registers;
 use crate::x64::exits::live_values;
 use crate::x64::flags::Flags;
-use crate::x64::mir::{Action, Arg, Reg};
+use crate::x64::mir::{Action, Arg, Clobbers, Guard, Reg};
 use crate::x64::registers::{self, INT_ARGUMENTS, RAX, RDI, xmm};
+use crate::x64::span::Span;
 use iced_x86::{Code, Register};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 use smallvec::SmallVec;
@@ -169,20 +170,26 @@ impl Selector<'_> {
             Op::TailCall => {
                 let (entry, argument) = (self.register(node.args[0]), self.register(node.args[1]));
                 let operands = [Operand::reg_use(entry), Operand::reg_fixed_use(argument, RDI)];
-                self.push(Action::TailCall(Arg::Reg(Reg::Operand(0), U64)), operands);
+                self.push(Action::TailCall, operands);
             }
             op => {
                 let anywhere = |live| {
                     Operand::new(live, OperandConstraint::Any, OperandKind::Use, OperandPos::Late)
                 };
-                let live = live_values(self.graph, &self.deferred, value);
+                let (mut live, start) =
+                    (std::mem::take(&mut self.live), self.program.live_values.len());
+                live_values(self.graph, &self.program.deferred, value, &mut live);
                 let operands: SmallVec<[Operand; 16]> =
                     live.iter().map(|&live| anywhere(self.register(live))).collect();
+                self.program.live_values.extend_from_slice(&live);
+                self.live = live;
+                let guard =
+                    Guard { node: value, live: Span::since(start, &self.program.live_values) };
                 let action = match op {
-                    Op::Exit => Action::Exit(value),
-                    Op::Patchpoint => Action::Patchpoint(value),
-                    Op::Pause => Action::ExitIf(self.test(node.args[1]), value),
-                    _ => Action::ExitIf(self.test(node.args[1]).opposite(), value),
+                    Op::Exit => Action::Exit(guard),
+                    Op::Patchpoint => Action::Patchpoint(guard),
+                    Op::Pause => Action::ExitIf(self.test(node.args[1]), guard),
+                    _ => Action::ExitIf(self.test(node.args[1]).opposite(), guard),
                 };
                 self.push(action, operands);
             }
@@ -209,26 +216,20 @@ impl Selector<'_> {
             let place = if self.graph[arg].ty == Type::Float { floats.next() } else { ints.next() };
             operands.extend(place.map(|place| Operand::reg_fixed_use(self.register(arg), place)));
         }
-        let mut clobbers = match callee.convention {
-            Convention::Compiled => registers::clobbered_by_compiled_code(),
-            _ => registers::clobbered_by_c(),
-        };
         if let Some(result) = result {
             let place = if callee.result == Type::Float { xmm(0) } else { RAX };
             operands.push(Operand::reg_fixed_def(result, place));
-            clobbers.remove(place);
         }
         let target = self.source(target);
-        let instruction = self.plain(Code::Call_rm64, &[target]);
-        instruction.operands.extend(operands);
-        instruction.clobbers = clobbers;
+        self.plain(Code::Call_rm64, &[target]);
+        self.add_implied(operands).clobbers = Clobbers::ByCall(callee.convention);
         Ok(())
     }
 
     /// A cold call clobbers nothing, and takes its arguments from wherever they are.
     fn cold_call(&mut self, call: Value, result: Option<VReg>) {
         let mut operands = SmallVec::<[Operand; 8]>::new();
-        let mut args = SmallVec::new();
+        let mut args = SmallVec::<[Arg; 8]>::new();
         for &arg in &self.graph[call].args {
             args.push(match self.literal(arg) {
                 Some(literal) => literal,
@@ -243,6 +244,8 @@ impl Selector<'_> {
         }
         let place = result.map(|_| Reg::Operand(operands.len() as u8));
         operands.extend(result.map(Operand::reg_def));
-        self.push(Action::ColdCall(args, place), operands);
+        let start = self.program.args.len();
+        self.program.args.extend_from_slice(&args);
+        self.push(Action::ColdCall(Span::since(start, &self.program.args), place), operands);
     }
 }

@@ -154,13 +154,14 @@ impl Selector<'_> {
             return self.in_place(by_cl, result, operand, &[count]);
         }
         let (operand, count) = (self.register(operand), self.register(count));
-        let shift = self.plain(by_cl, &[In::Update(operand, result), fixed(Register::CL)]);
-        shift.operands.push(Operand::reg_fixed_use(count, RCX));
+        self.plain(by_cl, &[In::Update(operand, result), fixed(Register::CL)]);
+        self.add_implied([Operand::reg_fixed_use(count, RCX)]);
     }
 
     fn multiply_high(&mut self, code: Code, result: VReg, left: Value, right: Value) {
         let (left, right, low) = (self.used(left), self.register(right), self.temporary(Type::Int));
-        self.plain(code, &[left]).operands.extend([
+        self.plain(code, &[left]);
+        self.add_implied([
             Operand::reg_fixed_use(right, RAX),
             Operand::reg_fixed_def(low, RAX),
             Operand::reg_fixed_def(result, RDX),
@@ -173,14 +174,14 @@ impl Selector<'_> {
         if op == Op::Udiv {
             self.plain(Code::Mov_r32_imm32, &[In::Def(high, U32), imm(0)]);
         } else {
-            self.plain(Code::Cqo, &[])
-                .operands
-                .extend([Operand::reg_fixed_use(low, RAX), Operand::reg_fixed_def(high, RDX)]);
+            self.plain(Code::Cqo, &[]);
+            self.add_implied([Operand::reg_fixed_use(low, RAX), Operand::reg_fixed_def(high, RDX)]);
         }
         let (quotient, remainder) =
             if op == Op::Srem { (unused, result) } else { (result, unused) };
         let code = if op == Op::Udiv { Code::Div_rm64 } else { Code::Idiv_rm64 };
-        self.plain(code, &[In::Use(divisor, U64)]).operands.extend([
+        self.plain(code, &[In::Use(divisor, U64)]);
+        self.add_implied([
             Operand::reg_fixed_use(low, RAX),
             Operand::reg_fixed_use(high, RDX),
             Operand::reg_fixed_def(quotient, RAX),

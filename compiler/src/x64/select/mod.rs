@@ -22,12 +22,12 @@ use super::deferred_sums::DeferredSums;
 use super::mir::*;
 use super::output::Relocation;
 use super::registers::{CONTEXT, RDI};
+use super::span::Span;
 use crate::Error;
 use crate::ir::*;
 use cranelift_entity::SecondaryMap;
 use iced_x86::{Code, Register};
-use regalloc2::{Operand, PRegSet, RegClass, VReg};
-use smallvec::SmallVec;
+use regalloc2::{Operand, RegClass, VReg};
 
 /// An operand of an instruction that is being put together.
 #[derive(Clone, Copy)]
@@ -62,34 +62,34 @@ const fn fixed(register: Register) -> In {
 struct Selector<'a> {
     graph: &'a Graph,
     cpu: CpuFeatures,
-    deferred: DeferredSums,
+    /// Its instructions are in reverse order until the walk has ended.
+    program: Program,
     /// The register of each node that some user has asked for.
     registers: SecondaryMap<Value, Option<VReg>>,
-    register_count: usize,
     uses: SecondaryMap<Value, u32>,
     /// Two nodes with one epoch are in one block, with no write to memory between them.
     epochs: SecondaryMap<Value, u32>,
     /// The node that is being selected.
     current: Value,
-    /// The instructions of the current node, in order.
-    selected: Vec<Instruction>,
+    /// Scratch space for the live values of a guard.
+    live: Vec<Value>,
     jump_args: Vec<VReg>,
 }
 
 pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> {
     let mut selector = Selector::new(graph, cpu);
     let cfg = Cfg::new(graph);
-    let numbered = |blocks: &[Block]| {
-        blocks.iter().map(|&block| regalloc2::Block::new(cfg.position(block) as usize)).collect()
-    };
-    let mut program = Program::default();
+    let loops = Loops::new(graph, &cfg);
+    let number = |block| regalloc2::Block::new(cfg.position(block) as usize);
+    let numbered = |blocks: &[Block]| blocks.iter().copied().map(number).collect();
     for &block in graph.layout.iter().rev() {
-        let (data, start) = (&graph.blocks[block], program.instructions.len());
+        let (data, start) = (&graph.blocks[block], selector.program.instructions.len());
         for &value in data.nodes.iter().rev() {
             if selector.registers[value].is_some() || !graph[value].is_removable() {
+                let first = selector.program.instructions.len();
                 selector.current = value;
                 selector.select_node(value)?;
-                program.instructions.extend(selector.selected.drain(..).rev());
+                selector.program.instructions[first..].reverse();
             }
         }
         let mut params: Vec<VReg> =
@@ -99,36 +99,42 @@ pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> 
                 Action::Enter,
                 params.drain(..).map(|argument| Operand::reg_fixed_def(argument, RDI)),
             );
-            program.instructions.append(&mut selector.selected);
         }
-        program.blocks.push(MachineBlock {
-            instructions: start..program.instructions.len(),
+        selector.program.blocks.push(MachineBlock {
+            instructions: start..selector.program.instructions.len(),
             params,
             jump_args: std::mem::take(&mut selector.jump_args),
             successors: numbered(graph.successors(block)),
             predecessors: numbered(cfg.predecessors(block)),
             cold: data.cold,
+            is_header: cfg.is_header(block),
+            enclosing_loop: loops.enclosing(block).map(number),
+            loop_depth: 0,
         });
     }
+    let mut program = selector.program;
     program.instructions.reverse();
     program.blocks.reverse();
     let count = program.instructions.len();
-    for MachineBlock { instructions, .. } in &mut program.blocks {
+    for index in 0..program.blocks.len() {
+        let outer = program.blocks[index].enclosing_loop;
+        let outer_depth = outer.map_or(0, |header| program.blocks[header.index()].loop_depth);
+        let MachineBlock { instructions, is_header, loop_depth, .. } = &mut program.blocks[index];
+        *loop_depth = outer_depth + u32::from(*is_header);
         *instructions = count - instructions.end..count - instructions.start;
     }
-    program.register_count = selector.register_count;
-    program.deferred = selector.deferred;
     Ok(program)
 }
 
 impl<'a> Selector<'a> {
     fn new(graph: &'a Graph, cpu: CpuFeatures) -> Selector<'a> {
-        let (mut uses, mut epochs, mut epoch) =
-            (SecondaryMap::<Value, u32>::new(), SecondaryMap::new(), 1);
+        let (mut uses, mut epochs) = (graph.value_table::<u32>(), graph.value_table());
+        let (mut epoch, mut size) = (1, 0);
         for value in graph.placed() {
             let node = &graph[value];
             node.args.iter().for_each(|&arg| uses[arg] += 1);
             epochs[value] = epoch;
+            size += 1;
             epoch += u32::from(
                 node.op.is(Traits::WRITES)
                     || node.op.is(Traits::TERMINATOR)
@@ -136,25 +142,22 @@ impl<'a> Selector<'a> {
             );
         }
         // A condition is tested anew at each use, but a load under it must be made only once.
-        for value in graph.placed().collect::<Vec<_>>().into_iter().rev() {
+        for value in graph.placed().rev() {
             if uses[value] > 1 && (graph[value].ty == Type::Bool || graph[value].op == Op::Iand) {
                 graph[value].args.iter().for_each(|&arg| uses[arg] += 1);
             }
         }
-        let current = graph.blocks[graph.layout[0]].params[0];
-        let (registers, selected, jump_args) = (SecondaryMap::new(), Vec::new(), Vec::new());
-        Selector {
-            graph,
-            cpu,
+        let program = Program {
+            instructions: Vec::with_capacity(size),
+            operands: Vec::with_capacity(2 * size),
+            args: Vec::with_capacity(2 * size),
+            blocks: Vec::with_capacity(graph.layout.len()),
             deferred: DeferredSums::new(graph),
-            registers,
-            register_count: 0,
-            uses,
-            epochs,
-            current,
-            selected,
-            jump_args,
-        }
+            ..Program::default()
+        };
+        let (current, registers) = (graph.blocks[graph.layout[0]].params[0], graph.value_table());
+        let (live, jump_args) = Default::default();
+        Selector { graph, cpu, program, registers, uses, epochs, current, live, jump_args }
     }
 
     fn select_node(&mut self, value: Value) -> Result<(), Error> {
@@ -178,9 +181,9 @@ impl<'a> Selector<'a> {
     }
 
     fn temporary(&mut self, ty: Type) -> VReg {
-        self.register_count += 1;
+        self.program.register_count += 1;
         VReg::new(
-            self.register_count - 1,
+            self.program.register_count - 1,
             if ty == Type::Float { RegClass::Float } else { RegClass::Int },
         )
     }
@@ -303,23 +306,32 @@ impl<'a> Selector<'a> {
         })
     }
 
-    fn push(
-        &mut self,
-        action: Action,
-        operands: impl IntoIterator<Item = Operand>,
-    ) -> &mut Instruction {
-        let (operands, site) = (operands.into_iter().collect(), self.graph[self.current].site);
-        self.selected.push_mut(Instruction { action, operands, clobbers: PRegSet::empty(), site })
+    fn push(&mut self, action: Action, operands: impl IntoIterator<Item = Operand>) {
+        let start = self.program.operands.len();
+        self.program.operands.extend(operands);
+        self.push_with_operands_since(action, start);
     }
 
-    /// Adds one x86 instruction. The caller can push further operands that its encoding implies.
-    fn plain(&mut self, code: Code, inputs: &[In]) -> &mut Instruction {
-        let mut operands = SmallVec::<[Operand; 4]>::new();
+    fn push_with_operands_since(&mut self, action: Action, start: usize) {
+        let (operands, site) =
+            (Span::since(start, &self.program.operands), self.graph[self.current].site);
+        self.program.instructions.push(Instruction {
+            action,
+            operands,
+            clobbers: Clobbers::Nothing,
+            site,
+        });
+    }
+
+    /// Adds one x86 instruction.
+    fn plain(&mut self, code: Code, inputs: &[In]) {
+        let Program { operands, args, .. } = &mut self.program;
+        let (first_operand, first_arg) = (operands.len(), args.len());
         let mut add = |operand| {
             operands.push(operand);
-            Reg::Operand(operands.len() as u8 - 1)
+            Reg::Operand((operands.len() - 1 - first_operand) as u8)
         };
-        let args = inputs.iter().map(|&input| match input {
+        args.extend(inputs.iter().map(|&input| match input {
             In::Use(register, width) => Arg::Reg(add(Operand::reg_use(register)), width),
             In::Def(register, width) => Arg::Reg(add(Operand::reg_def(register)), width),
             In::Update(old, new) => {
@@ -333,8 +345,17 @@ impl<'a> Selector<'a> {
                 offset,
             },
             In::Ready(arg) => arg,
-        });
-        let action = Action::Plain(code, args.collect());
-        self.push(action, operands)
+        }));
+        let action = Action::Plain(code, Span::since(first_arg, args));
+        self.push_with_operands_since(action, first_operand);
+    }
+
+    /// Gives the last instruction the further operands that its encoding implies.
+    fn add_implied(&mut self, implied: impl IntoIterator<Item = Operand>) -> &mut Instruction {
+        let Program { instructions, operands, .. } = &mut self.program;
+        let last = instructions.last_mut().expect("an instruction has just been added");
+        operands.extend(implied);
+        last.operands = Span::since(last.operands.range().start, operands);
+        last
     }
 }
