@@ -3,14 +3,15 @@
 //! A unit that has been through `lower_values` becomes machine code in three stages:
 //!
 //! 1. `select` turns nodes into x86 instructions over virtual registers, which `mir` defines.
-//! 2. regalloc2 assigns registers and spill slots, from those that `registers` offers it.
-//! 3. `emit` lays the blocks out and has `assembler` encode them. `exits` makes a table for each
-//!    guard, from where the allocator has put the values of its frame state.
+//! 2. `allocate` assigns registers and spill slots, from those that `registers` offers it.
+//! 3. `emit` lays the blocks out and has `assembler` encode them. `exits` adds each guard to
+//!    the `exit_table`, with where the allocator has put the values of its frame state.
 //!
 //! The result is an [`output::Code`], which is run as `abi` says. The verifier and the passes use
 //! only the few limits that are re-exported here.
 
 mod abi;
+mod allocate;
 mod assembler;
 mod cpu;
 mod deferred_sums;
@@ -33,7 +34,7 @@ use crate::{Error, Phase};
 use regalloc2::RegallocOptions;
 use regalloc2::checker::Checker;
 
-/// Holds the register allocator's memory from one unit to the next.
+/// Holds regalloc2's memory from one unit to the next.
 #[derive(Default)]
 pub(crate) struct BackEnd {
     allocator: regalloc2::Ctx,
@@ -51,8 +52,13 @@ impl BackEnd {
         let program = select::select(graph, cpu)?;
         let machine = registers::machine();
         let options = RegallocOptions { validate_ssa: verify, ..RegallocOptions::default() };
-        let allocation = regalloc2::run_with_ctx(&program, &machine, &options, &mut self.allocator)
-            .map_err(|error| Error::Backend(format!("register allocation failed: {error}")))?;
+        let in_one_walk = allocate::run(&program);
+        let allocation = match &in_one_walk {
+            Some(allocation) => allocation,
+            // It takes several times as long, but far less memory if hundreds of values are live.
+            None => regalloc2::run_with_ctx(&program, &machine, &options, &mut self.allocator)
+                .map_err(|error| Error::Backend(format!("register allocation failed: {error}")))?,
+        };
         if verify {
             let mut checker = Checker::new(&program, &machine);
             checker.prepare(allocation);

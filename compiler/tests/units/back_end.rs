@@ -59,3 +59,52 @@ fn a_sum_is_left_to_the_exit_unless_the_code_needs_it() {
     };
     assert_eq!(["v0", "v3"].map(is_deferred), [true, false]);
 }
+
+/// Loads so many values, and stores them again after `between`.
+fn with_live_values(count: usize, between: &str) -> String {
+    let load = |it| format!("v{}: int = load[frame u64 {}] v1\n", 10_000 + it, 8 * it);
+    let store = |it| format!("store[frame u64 {}] v0, v{}\n", 8 * it, 10_000 + it);
+    let [loads, stores] = [&load as &dyn Fn(usize) -> String, &store]
+        .map(|line| (0..count).map(line).collect::<String>());
+    format!("{loads}{between}\n{stores}return v0")
+}
+
+/// A branch to a call, in a block with the attributes `attributes`. The blocks are numbered from `first`.
+fn call_on_one_path(first: usize, attributes: &str) -> String {
+    let (call, skip, merge, value) = (first, first + 1, first + 2, 10 + 2 * first);
+    format!(
+        "v{value}: int = load[frame u64 -8] v1
+        v{test}: bool = ieq v{value}, v0
+        branch[b{call} b{skip}] v{test}
+        b{call}{attributes}:
+        call[c reads(frame) writes(frame) may()] v0
+        jump[b{merge}]
+        b{skip}:
+        jump[b{merge}]
+        b{merge}:
+        ",
+        test = value + 1
+    )
+}
+
+#[test]
+fn a_call_in_a_cold_block_spills_nothing_in_the_hot_ones() {
+    let spills_before_return = |attributes| {
+        let nodes = with_live_values(8, &call_on_one_path(1, attributes));
+        let code = compiled(&nodes, Skipped::default());
+        let bytes = &code.bytes[code.entry.bytes()..];
+        // Cold blocks follow the `leave` and `ret`. A spill is `mov [rbp - n], register`.
+        let hot = &bytes[..bytes.windows(2).position(|it| it == [0xC9, 0xC3]).unwrap()];
+        hot.windows(3).any(|it| it[0] & 0xFB == 0x48 && it[1] == 0x89 && it[2] & 0xC7 == 0x45)
+    };
+    assert_eq!([" cold", ""].map(spills_before_return), [false, true]);
+}
+
+#[test]
+fn hundreds_of_values_can_be_live_across_hundreds_of_blocks() {
+    let branches: String = (0..120).map(|it| call_on_one_path(1 + 3 * it, "")).collect();
+    // The allocation is checked. The second unit is too large for the allocator that takes one walk.
+    let sizes = [20, 400]
+        .map(|count| compiled(&with_live_values(count, &branches), Skipped::default()).bytes.len());
+    assert!(sizes[0] < sizes[1]);
+}
