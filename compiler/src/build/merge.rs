@@ -82,7 +82,11 @@ impl Merge {
     fn merge_ownership(&mut self, graph: &Graph, counted: &CountedValues, edges: &[Edge]) {
         let Merge { phis, path, passed } = self;
         let mut incoming = edges.iter().map(|edge| &edge.path.owned);
-        let held = path.references(graph, counted).into_iter().chain(passed.iter().copied());
+        // An edge may own a value that another path has since declared uncounted.
+        let held = path
+            .references(graph, &counted.without_exemptions())
+            .into_iter()
+            .chain(passed.iter().copied());
         let on_edge = |edge, value| phis.on_edge(graph, edge, value);
         path.owned = OwnedReferences::merge(incoming.clone(), held, on_edge);
         if incoming.any(|owned| owned.as_slice() != path.owned.as_slice()) {

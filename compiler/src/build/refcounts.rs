@@ -48,6 +48,11 @@ impl CountedValues {
         self.exempt.insert(value);
     }
 
+    /// The same kinds, with no value exempt.
+    pub fn without_exemptions(&self) -> CountedValues {
+        CountedValues { kinds: self.kinds, exempt: FxHashSet::default() }
+    }
+
     pub fn is_exempt(&self, value: Value) -> bool {
         self.exempt.contains(&value)
     }

@@ -164,3 +164,19 @@ fn no_exit_is_forced_between_a_call_and_the_end_of_its_instruction() {
     };
     assert_eq!([false, true].map(forces_exit), [false, true]);
 }
+
+#[test]
+fn a_value_can_become_uncounted_while_a_waiting_edge_owns_it() {
+    let (mut b, retained) = counting_builder();
+    let (value, other, merged) = (load_into(&mut b, 0), b.label(), b.label());
+    let condition = unknown_condition(&mut b);
+    b.require(condition, Otherwise::Goto(other));
+    b.protect_one(value);
+    b.goto(merged, &[]);
+    b.bind(other);
+    b.set_uncounted(value);
+    b.rejoin(merged);
+    // Both edges bring a reference, which the host then releases.
+    assert_eq!(retained.0.take(), [value, value]);
+    assert_eq!(b.take_spare_counts().collect::<Vec<_>>(), [value]);
+}
