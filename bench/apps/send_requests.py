@@ -27,7 +27,7 @@ def digest_of_responses(port: int, count: int) -> str:
 
 def main() -> None:
     port, count, server = map(int, sys.argv[1:])
-    # The server does not wait for an orphan, so the client's CPU time is not counted as the server's.
+    # The server does not wait for an orphan, so the client's CPU time is not counted.
     if os.fork():
         return
     # Unless all went well, the server must not exit with 0.

@@ -62,8 +62,8 @@ fn a_sum_is_left_to_the_exit_unless_the_code_needs_it() {
 
 /// Loads so many values, and stores them again after `between`.
 fn with_live_values(count: usize, between: &str) -> String {
-    let load = |it| format!("v{}: int = load[frame u64 {}] v1\n", 10_000 + it, 8 * it);
-    let store = |it| format!("store[frame u64 {}] v0, v{}\n", 8 * it, 10_000 + it);
+    let load = |it: usize| format!("v{}: int = load[frame u64 {}] v1\n", 10_000 + it, 8 * it);
+    let store = |it: usize| format!("store[frame u64 {}] v0, v{}\n", 8 * it, 10_000 + it);
     let [loads, stores] = [&load as &dyn Fn(usize) -> String, &store]
         .map(|line| (0..count).map(line).collect::<String>());
     format!("{loads}{between}\n{stores}return v0")

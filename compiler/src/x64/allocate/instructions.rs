@@ -127,7 +127,7 @@ impl Allocator<'_> {
             unchanged |= from.filter(|&from| from == to).into();
         }
         let mut endangered =
-            (claims.fixed_inputs - unchanged | claims.fixed_outputs) & self.now.occupied();
+            ((claims.fixed_inputs - unchanged) | claims.fixed_outputs) & self.now.occupied();
         // The value that is needed first has the first choice of the registers that are left.
         while let Some(register) = endangered.iter().min_by_key(|&it| self.next_use_in(it)) {
             endangered = endangered - register.into();
