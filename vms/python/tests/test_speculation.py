@@ -175,3 +175,23 @@ def test_isinstance_on_a_builtin_class_holds_for_others_too(runner):
         print(count([1, True, (), Pair(), "", None]))
     """
     runner.same(runner.write(source)).assert_compiled("count")
+
+
+def test_a_constructor_whose_keyword_default_is_gone_compiles_without_escape_analysis(runner):
+    source = """
+        class Box:
+            def __init__(self, *rest, size=1): self.size = size
+        def other(*rest): return Box(size=3)
+        def make(maker):
+            try: return maker(1).size
+            except TypeError: return 0
+        total = 0
+        for i in range(3000):
+            Box.__init__.__kwdefaults__.clear()
+            if i % 3: Box.__init__.__kwdefaults__["size"] = 2
+            total += make([Box, other, lambda x: other()][i // 7 % 3])
+        print(total)
+    """
+    run = runner.same(runner.write(source), options="sync,threshold=8,no=escape_analysis")
+    run.assert_compiled("make")
+    assert run.stats["compile_failures"] == 0

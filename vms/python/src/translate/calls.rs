@@ -259,10 +259,7 @@ impl<'a> Translator<'a, '_> {
             }
             Target::Constructor(class, initializer) => {
                 self.require_identity(callable, *class, or);
-                let instance = self.new_instance(class, callable);
-                let Some(plan) = initializer else { return self.complete(&[instance]) };
-                let continuation = self.continuation_for(plan.record.code, Some(instance));
-                self.call_known(plan, &after(instance), continuation);
+                self.construct(class, callable, initializer, args);
             }
             Target::Factory(class, plan) => {
                 self.require_identity(callable, *class, or);
@@ -295,6 +292,32 @@ impl<'a> Translator<'a, '_> {
                 self.call_native(callable, native, is_unbound, args, or)
             }
         }
+    }
+
+    /// Completes the instruction with a new instance, which `initializer` is called on. `value` is the class.
+    fn construct(
+        &mut self,
+        class: Class,
+        value: Value,
+        initializer: Option<CallPlan<'a>>,
+        args: &[Value],
+    ) {
+        let Some(plan) = initializer else {
+            let instance = self.new_instance(class, value);
+            return self.complete(&[instance]);
+        };
+        let Callee::Known(function) = plan.callee else { return self.b.fall_back() };
+        let function = self.rooted_constant(*function);
+        let Some(keyword_defaults) = self.require_callable(&plan, function) else { return };
+        let instance = self.new_instance(class, value);
+        let continuation = self.continuation_for(plan.record.code, Some(instance));
+        self.call_checked(
+            plan,
+            function,
+            &[&[instance], args].concat(),
+            &keyword_defaults,
+            continuation,
+        );
     }
 
     /// `value` is the class.

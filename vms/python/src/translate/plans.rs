@@ -119,13 +119,43 @@ impl<'a> Translator<'a, '_> {
         args: &[Value],
         continuation: Continuation,
     ) {
+        if let Some(keyword_defaults) = self.require_callable(&plan, function) {
+            self.call_checked(plan, function, args, &keyword_defaults, continuation);
+        }
+    }
+
+    /// Makes the guards of a call, and gives the keyword defaults that it uses, or None if no path passes.
+    /// A guard may lead to the general case, so these come before any object is made for the call.
+    pub fn require_callable(&mut self, plan: &CallPlan, function: Value) -> Option<Vec<Value>> {
         if self.may_patch_functions && self.parts_of(function).is_none() {
             self.require_usual_call(function, plan.callee);
         }
-        let value_of =
-            |argument| self.b.is_reachable().then(|| self.value_of(argument, function, args));
-        let parameters: Option<Vec<_>> = plan.parameters.iter().map(value_of).collect();
-        let Some(parameters) = parameters.filter(|_| self.b.is_reachable()) else { return };
+        let mut keyword_defaults = Vec::new();
+        for argument in &plan.parameters {
+            if let Argument::KeywordDefault(name) = argument
+                && self.b.is_reachable()
+            {
+                keyword_defaults.push(self.keyword_default(function, *name));
+            }
+        }
+        self.b.is_reachable().then_some(keyword_defaults)
+    }
+
+    /// The rest of a call, after [`Translator::require_callable`].
+    pub fn call_checked(
+        &mut self,
+        plan: CallPlan<'a>,
+        function: Value,
+        args: &[Value],
+        keyword_defaults: &[Value],
+        continuation: Continuation,
+    ) {
+        let mut keyword_defaults = keyword_defaults.iter().copied();
+        let value_of = |argument| self.value_of(argument, args, &mut keyword_defaults);
+        let parameters = Vec::from_iter(plan.parameters.iter().map(value_of));
+        if !self.b.is_reachable() {
+            return;
+        }
         let call = Invocation { plan, function, parameters, continuation };
         if call.plan.analysis.bytecode.returns_generator() {
             self.new_generator(call)
@@ -138,11 +168,16 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    fn value_of(&mut self, argument: &Argument<Object>, function: Value, args: &[Value]) -> Value {
+    fn value_of(
+        &mut self,
+        argument: &Argument<Object>,
+        args: &[Value],
+        keyword_defaults: &mut impl Iterator<Item = Value>,
+    ) -> Value {
         match argument {
             Argument::Given(index) => args[*index],
             Argument::Default(default) => self.constant(*default),
-            Argument::KeywordDefault(name) => self.keyword_default(function, *name),
+            Argument::KeywordDefault(_) => keyword_defaults.next().expect("each has been loaded"),
             Argument::Rest(range) => self.new_tuple(&args[range.clone()]),
             Argument::Keywords(keywords) => {
                 self.new_dict(keywords.iter().map(|&(key, index)| (key, args[index])).collect())
