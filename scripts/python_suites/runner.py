@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -68,19 +69,20 @@ class Runner:
         scratch.mkdir(exist_ok=True)
         package = Path(__file__).resolve().parent
         path = f"{suite.library}{os.pathsep}{package.parent}"
-        with log.open("a") as output:
+        # Tests put sockets in TMPDIR, and the path of a socket must be short.
+        with log.open("a") as output, tempfile.TemporaryDirectory() as temporary:
             child = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-X", "faulthandler", "-m", f"{package.name}.{suite.driver}"),
                 *(journal_file, left_out_file, suite.root),
                 *files,
                 cwd=scratch,
-                env=process.environment(mode) | {"PYTHONPATH": path, "TMPDIR": str(scratch)},
+                env=process.environment(mode) | {"PYTHONPATH": path, "TMPDIR": temporary},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
-        problem = await process.supervise(child, journal_file, self.timeout)
+            problem = await process.supervise(child, journal_file, self.timeout)
         return journal.read(journal_file), problem
 
 
