@@ -80,7 +80,10 @@ impl LoopVariables {
         counted: &CountedValues,
         entry: &Path,
     ) {
-        let mut references = entry.references(graph, counted);
+        // The entry may own a value that another path has since declared uncounted.
+        let mut references = entry.references(graph, &counted.without_exemptions());
+        references
+            .retain(|&mut value| counted.contains(graph, value) || entry.owned.contains(value));
         references.retain(|&mut value| {
             entry.slots.iter().any(|(index, held)| held == value && !self.slots.contains(&index))
                 || self.objects.invariant_fields().any(|field| field == value)

@@ -117,8 +117,11 @@ impl Builder {
         if let Some(&leaked) = owned.as_slice().first()
             && self.is_reachable()
         {
-            let op = self.graph()[leaked].op;
-            let problem = format!("the spare count on a `{op}` was not released before paths met");
+            let Node { op, site, .. } = self.graph()[leaked];
+            let problem = format!(
+                "the spare count on a `{op}` from pc {} was not released before paths met",
+                site.pc
+            );
             self.misuse("take_spare_counts", problem);
         }
     }
