@@ -339,6 +339,9 @@ impl Emitter<'_> {
         let locate =
             |value| location_of(self.locations[value].expect("a live value is an operand"));
         self.exits.add(guard.node, &locate);
+        for &value in &self.program.live_values[guard.live.range()] {
+            self.locations[value] = None;
+        }
         let (label, resume) =
             (self.asm.label(), (self.graph[guard.node].op == Op::Pause).then(|| self.asm.label()));
         self.stubs.push(Stub { label, resume, patchpoint });

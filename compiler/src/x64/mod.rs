@@ -55,7 +55,7 @@ impl BackEnd {
         let in_one_walk = allocate::run(&program);
         let allocation = match &in_one_walk {
             Some(allocation) => allocation,
-            // It takes several times as long, but far less memory if hundreds of values are live.
+            // regalloc2 takes several times as long, but far less memory if hundreds of values are live.
             None => regalloc2::run_with_ctx(&program, &machine, &options, &mut self.allocator)
                 .map_err(|error| Error::Backend(format!("register allocation failed: {error}")))?,
         };

@@ -116,7 +116,7 @@ pub(super) struct Assignment {
     values: [VReg; 2 * PER_CLASS as usize],
     occupied: Registers,
     /// The registers whose value is in its spill slot as well.
-    stored: Registers,
+    spilled: Registers,
 }
 
 impl Default for Assignment {
@@ -124,7 +124,7 @@ impl Default for Assignment {
         Assignment {
             values: [VReg::invalid(); _],
             occupied: Registers::NONE,
-            stored: Registers::NONE,
+            spilled: Registers::NONE,
         }
     }
 }
@@ -146,11 +146,12 @@ impl Assignment {
         self.occupied.contains(register) && self.value_in(register) == value
     }
 
-    pub fn is_stored(&self, register: Register) -> bool {
-        self.stored.contains(register)
+    pub fn is_spilled(&self, register: Register) -> bool {
+        self.spilled.contains(register)
     }
 
-    /// The register that holds the value. It is likely to be `guess`.
+    /// The register that holds the value. It is likely to be `guess`, which is `None` only for a
+    /// value that has never been in a register.
     pub fn find(&self, value: VReg, guess: Option<Register>) -> Option<Register> {
         match guess? {
             guess if self.holds(guess, value) => Some(guess),
@@ -158,11 +159,14 @@ impl Assignment {
         }
     }
 
-    pub fn set(&mut self, register: Register, value: VReg, is_stored: bool) {
+    pub fn set(&mut self, register: Register, value: VReg, is_spilled: bool) {
         self.values[register.index()] = value;
         self.occupied |= register.into();
-        self.stored =
-            if is_stored { self.stored | register.into() } else { self.stored - register.into() };
+        self.spilled = if is_spilled {
+            self.spilled | register.into()
+        } else {
+            self.spilled - register.into()
+        };
     }
 
     pub fn release(&mut self, registers: Registers) {

@@ -13,7 +13,7 @@ use regalloc2::{Operand, OperandConstraint, OperandKind, VReg};
 /// The registers that an instruction has claimed so far.
 #[derive(Clone, Copy, Default)]
 struct Claims {
-    /// Those that it names itself, for inputs and for results or by clobbering them.
+    /// The fixed registers of its inputs, and those of its results together with what it clobbers.
     fixed_inputs: Registers,
     fixed_outputs: Registers,
     /// Those that hold its inputs.
@@ -50,7 +50,8 @@ impl Allocator<'_> {
                 _ => {}
             }
         }
-        // An instruction that takes a value from anywhere needs none in a register, so none moves.
+        // No instruction has both uses that may be anywhere and uses that need a register. So a load
+        // never evicts a value whose place has been noted.
         for (index, operand) in uses.clone() {
             if operand.constraint() == OperandConstraint::Reg {
                 self.load(operand.vreg(), &mut claims);
@@ -93,7 +94,7 @@ impl Allocator<'_> {
         self.now.release(dying);
     }
 
-    /// Has the value in a register that no fixed input will overwrite.
+    /// Ensures that the value is in a register that no fixed input will overwrite.
     fn load(&mut self, value: VReg, claims: &mut Claims) {
         let old = self.register_of(value);
         if old.is_some_and(|old| !claims.fixed_inputs.contains(old)) {
@@ -144,9 +145,9 @@ impl Allocator<'_> {
         }
         let allowed = Registers::for_value(value) - excluded;
         // A move pays only if it saves both a store and a load.
-        let is_worth_moving = self.is_needed_soon(value) && !self.now.is_stored(register);
+        let is_worth_moving = self.is_needed_soon(value) && !self.now.is_spilled(register);
         let is_cheap_to_evict =
-            |&it: &Register| self.now.is_stored(it) && self.next_use_in(it) > next_use;
+            |&it: &Register| self.now.is_spilled(it) && self.next_use_in(it) > next_use;
         let refuge = (allowed - self.now.occupied())
             .first()
             .or_else(|| allowed.iter().find(is_cheap_to_evict));
@@ -169,7 +170,7 @@ impl Allocator<'_> {
         let is_last_needed = others
             .iter()
             .all(|it| self.now.occupied().contains(it) && self.next_use_in(it) <= next_use);
-        if is_last_needed || self.now.is_stored(old) && !self.is_needed_soon(input) {
+        if is_last_needed || self.now.is_spilled(old) && !self.is_needed_soon(input) {
             self.evict(old);
             return old;
         }
@@ -224,14 +225,14 @@ impl Allocator<'_> {
             return free;
         }
         let candidates = (Registers::for_value(value) - excluded).iter();
-        let victim = candidates.max_by_key(|&it| (self.next_use_in(it), self.now.is_stored(it)));
+        let victim = candidates.max_by_key(|&it| (self.next_use_in(it), self.now.is_spilled(it)));
         let victim = victim.expect("no instruction needs all the registers of a class");
         self.evict(victim);
         victim
     }
 
     fn evict(&mut self, register: Register) {
-        if !self.now.is_stored(register) {
+        if !self.now.is_spilled(register) {
             self.add_move(register.allocation(), spill_slot(self.now.value_in(register)));
         }
         self.now.release(register.into());
@@ -239,7 +240,7 @@ impl Allocator<'_> {
 
     fn relocate(&mut self, from: Register, to: Register) {
         self.add_move(from.allocation(), to.allocation());
-        self.assign(to, self.now.value_in(from), self.now.is_stored(from));
+        self.assign(to, self.now.value_in(from), self.now.is_spilled(from));
         self.now.release(from.into());
     }
 }

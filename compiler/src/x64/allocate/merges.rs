@@ -2,7 +2,7 @@
 //!
 //! The target of a branch has no other predecessor, and inherits its assignment. A merge takes that
 //! of a hot predecessor, so that the cold ones get the moves. A loop's header gives the registers to
-//! what the loop uses, and has the rest stored before the loop if it could be evicted inside.
+//! what the loop uses, and has the rest spilled before the loop if it could be evicted inside.
 
 use super::assignment::{Assignment, Register, Registers};
 use super::next_uses::{CALL, DEAD, SELDOM, further};
@@ -31,6 +31,7 @@ impl Allocator<'_> {
             blocks[block].predecessors.iter().map(|it| it.index()).filter(|&it| it < block);
         let has_hot = forward.clone().any(|from| !blocks[from].cold);
         let hot = forward.clone().filter(|&from| !(has_hot && blocks[from].cold));
+        // The model is the predecessor whose assignment the block starts from.
         let fullest = hot.clone().max_by_key(|&from| self.at_end[from].occupied().len());
         let model = fullest.expect("a block is reached from above");
         self.mark_live_in(block);
@@ -101,12 +102,13 @@ impl Allocator<'_> {
         self.next_use[value.vreg()] < further(self.uses.start_of(self.program, block), CALL)
     }
 
-    /// Spares another hot edge the stores and loads that may turn out to be needless.
+    /// Keeps needless moves off another hot edge. A value counts as spilled only if that edge has
+    /// spilled it too. One that the edge has only on the stack stays there, unless it is needed soon.
     fn compromise_with(&mut self, other: usize, block: usize) {
         for register in self.now.occupied().iter() {
             let value = self.now.value_in(register);
             match self.register_at_end(other, value) {
-                Some(theirs) if !self.at_end[other].is_stored(theirs) => {
+                Some(theirs) if !self.at_end[other].is_spilled(theirs) => {
                     self.now.set(register, value, false)
                 }
                 None if !self.is_needed_before_a_call(value, block) => {
@@ -162,10 +164,11 @@ impl Allocator<'_> {
         candidates
     }
 
+    /// First drops the values that the loop does not use, as far as its calls and its pressure
+    /// require. Then gives registers to the rest, nearest use first.
     fn assign_for_loop(&mut self, model: usize, header: usize) {
         let (demand, mut candidates) =
             (self.uses.demands[header], self.loop_candidates(model, header));
-        // The values that the loop does not use make room, until all else fits.
         let mut pressure = demand.pressure;
         let is_crowded = |pressure: [u32; 2], value: VReg| {
             pressure[value.class() as usize] >= Registers::for_value(value).len()
@@ -177,6 +180,7 @@ impl Allocator<'_> {
             pressure[it.value.class() as usize] -= u32::from(!stays);
             stays
         });
+        // Those with the furthest use go first.
         candidates.reverse();
         candidates.retain(|it| {
             let stays = !is_idle(it) || !is_crowded(pressure, it.value);
@@ -191,10 +195,12 @@ impl Allocator<'_> {
             if it.distance < CALL { all } else { all - demand.clobbered }
         };
         self.now = Assignment::default();
+        // A value that must move avoids the registers where later candidates already are.
         let mut spoken_for =
             candidates.iter().fold(Registers::NONE, |all, it| all | it.register.into());
         for it in &candidates {
             let free = allowed(it) - self.now.occupied();
+            // An invariant, or a parameter that is live across a call, prefers a callee-saved register.
             let lasting = free - demand.clobbered;
             let must_last = !it.is_param || self.uses.crosses_call[it.value.vreg()];
             let best = if must_last && lasting != Registers::NONE { lasting } else { free };
@@ -204,10 +210,10 @@ impl Allocator<'_> {
                 .or(best.first());
             spoken_for = spoken_for - it.register.into();
             let Some(register) = register else { continue };
-            let was_stored = it.register.is_none_or(|old| self.at_end[model].is_stored(old));
+            let was_spilled = it.register.is_none_or(|old| self.at_end[model].is_spilled(old));
             let may_be_evicted =
                 demand.clobbered.contains(register) || is_crowded(pressure, it.value);
-            self.assign(register, it.value, !it.is_param && (was_stored || may_be_evicted));
+            self.assign(register, it.value, !it.is_param && (was_spilled || may_be_evicted));
         }
     }
 
@@ -218,10 +224,10 @@ impl Allocator<'_> {
         let place_of = |register: Option<Register>, value| {
             register.map_or(spill_slot(value), Register::allocation)
         };
-        for register in have.occupied().iter().filter(|&it| !have.is_stored(it)) {
+        for register in have.occupied().iter().filter(|&it| !have.is_spilled(it)) {
             let value = have.value_in(register);
             if self.is_live_in(value, block)
-                && wanted.find(value, Some(register)).is_none_or(|it| wanted.is_stored(it))
+                && wanted.find(value, Some(register)).is_none_or(|it| wanted.is_spilled(it))
             {
                 self.pending_moves.push((register.allocation(), spill_slot(value), value.class()));
             }

@@ -9,7 +9,7 @@
 //! 1. `next_uses` finds how far away each value's next use in a register is.
 //! 2. The walk keeps an `Assignment`, which says what each register holds. `instructions` gives an
 //!    instruction its registers, and evicts the value that is needed last when none is free. A value
-//!    is stored only then, so a call on a cold path costs the hot path nothing.
+//!    is spilled only then, so a call on a cold path costs the hot path nothing.
 //! 3. `merges` chooses the assignment of a block with several predecessors, and adds moves to each
 //!    jump there.
 //! 4. `spill_slots` lets values share a slot if they are not on the stack at the same time.
@@ -111,8 +111,8 @@ impl Allocator<'_> {
         self.register_of(value).map_or(spill_slot(value), Register::allocation)
     }
 
-    fn assign(&mut self, register: Register, value: VReg, is_stored: bool) {
-        self.now.set(register, value, is_stored);
+    fn assign(&mut self, register: Register, value: VReg, is_spilled: bool) {
+        self.now.set(register, value, is_spilled);
         self.last_register[value.vreg()] = Some(register);
     }
 

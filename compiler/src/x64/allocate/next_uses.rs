@@ -14,9 +14,10 @@ use crate::x64::mir::{Clobbers, Instruction, Program};
 use crate::x64::span::Span;
 use regalloc2::{Inst, OperandConstraint, OperandKind, VReg};
 
-/// A place in the layout, by the measure of distances.
+/// The distance from the start of the layout to an instruction.
 pub(super) type Position = u32;
 
+/// What a call adds to a distance.
 pub(super) const CALL: u32 = 1 << 8;
 /// What an edge to a cold block, or out of a loop, adds.
 pub(super) const SELDOM: u32 = 1 << 18;
@@ -24,7 +25,8 @@ pub(super) const SELDOM: u32 = 1 << 18;
 pub(super) const NEVER: Position = u32::MAX - 1;
 pub(super) const DEAD: Position = u32::MAX;
 
-/// The most entries in the blocks' lists of live values, for each instruction of the program.
+/// The most entries in the blocks' lists of live values, for each instruction of the program. A
+/// block in a loop gets a list from each walk, and both count.
 const MAX_LIVE_PER_INSTRUCTION: usize = 64;
 
 /// Where a value would best be.
@@ -72,12 +74,18 @@ struct LiveSet {
     /// By virtual register: its index in `values`.
     indices: Vec<u32>,
     count: [u32; 2],
+    /// The hot C calls that the walk has passed, and by virtual register how many it had when the
+    /// value became live.
+    calls: u32,
+    calls_before: Vec<u32>,
 }
 
+/// Adds to a distance or a position, and leaves [`NEVER`] and [`DEAD`] as they are.
 pub(super) fn further(distance: u32, by: u32) -> u32 {
     if distance >= NEVER { distance } else { distance.saturating_add(by).min(NEVER - 1) }
 }
 
+/// Likewise subtracts.
 fn nearer(position: Position, by: u32) -> u32 {
     if position >= NEVER { position } else { position.saturating_sub(by) }
 }
@@ -99,10 +107,15 @@ impl LiveSet {
         *next_use = position.min(*next_use);
         if was_dead {
             self.indices[value.vreg()] = self.values.len() as u32;
+            self.calls_before[value.vreg()] = self.calls;
             self.values.push(value);
             self.count[value.class() as usize] += 1;
         }
         was_dead
+    }
+
+    fn has_crossed_call(&self, value: VReg) -> bool {
+        self.next_use[value.vreg()] != DEAD && self.calls > self.calls_before[value.vreg()]
     }
 
     /// Returns the value's first use.
@@ -148,9 +161,11 @@ impl NextUses {
             values: Vec::new(),
             indices: vec![0; values],
             count: [0; 2],
+            calls: 0,
+            calls_before: vec![0; values],
         };
         uses.walk(program, &mut live, 0..blocks)?;
-        // A block outside all loops is right already.
+        // The list of a block outside all loops is complete after the first walk.
         let in_loops = (0..blocks).filter(|&block| program.blocks[block].loop_depth > 0);
         uses.complete_headers(program, &mut live)?;
         uses.walk(program, &mut live, in_loops)?;
@@ -184,6 +199,9 @@ impl NextUses {
                 self.visit_instruction(program, block, index, live);
             }
             let start = self.start_of(program, block);
+            for &value in &live.values {
+                self.crosses_call[value.vreg()] |= live.has_crossed_call(value);
+            }
             for &param in &data.params {
                 self.param_distance[param.vreg()] = nearer(live.define(param), start);
             }
@@ -245,7 +263,10 @@ impl NextUses {
         for (operand, after) in operands.iter().zip(after) {
             let value = operand.vreg();
             *after = match operand.kind() {
-                OperandKind::Def => live.define(value),
+                OperandKind::Def => {
+                    self.crosses_call[value.vreg()] |= live.has_crossed_call(value);
+                    live.define(value)
+                }
                 OperandKind::Use => live.next_use[value.vreg()],
             };
             if let OperandConstraint::Reuse(input) = operand.constraint() {
@@ -259,9 +280,7 @@ impl NextUses {
         let clobbered = clobbered_by(instruction);
         if clobbered != Registers::NONE && !program.blocks[block].cold {
             demand.clobbered |= clobbered;
-            if clobbered != Registers::ALL {
-                live.values.iter().for_each(|value| self.crosses_call[value.vreg()] = true);
-            }
+            live.calls += u32::from(clobbered != Registers::ALL);
         }
         for operand in operands.iter().filter(|operand| operand.kind() == OperandKind::Use) {
             let value = operand.vreg();

@@ -1,8 +1,8 @@
 //! Numbers the spill slots, so that values share one if they are not on the stack at the same time.
 //!
 //! A value's slot is in use from its first store in the layout to the last place where it is live or
-//! stored. No use lies before that range, even in a loop: what is in its slot at a loop's header has
-//! been stored before the loop.
+//! spilled. No use lies before that range, even in a loop: what is in its slot at a loop's header has
+//! been spilled before the loop.
 
 use regalloc2::{Allocation, Edit, Output, SpillSlot};
 use std::cmp::Reverse;
@@ -12,17 +12,17 @@ use std::collections::BinaryHeap;
 /// instruction.
 pub(super) fn share(output: &mut Output, last_live: &[u32]) {
     // The values in the order of their first stores, and for each value the end of its range.
-    let (mut stored, mut ends) = (Vec::new(), vec![None; last_live.len()]);
+    let (mut spilled, mut ends) = (Vec::new(), vec![None; last_live.len()]);
     for (point, Edit::Move { to, .. }) in &output.edits {
         let Some(value) = to.as_stack().map(SpillSlot::index) else { continue };
         let here = point.inst().raw_u32();
         if ends[value].replace(here.max(last_live[value])).is_none() {
-            stored.push((value, here));
+            spilled.push((value, here));
         }
     }
     let (mut slots, mut in_use, mut free) =
         (vec![0; last_live.len()], BinaryHeap::new(), BinaryHeap::new());
-    for (value, start) in stored {
+    for (value, start) in spilled {
         while let Some(&Reverse((end, slot))) = in_use.peek()
             && end < Some(start)
         {
