@@ -123,7 +123,10 @@ impl LoopHeader {
         }
         variables.objects.add_params(emitter, block, &mut path.objects);
         let graph = emitter.graph_mut();
-        for &value in variables.invariant_references.iter().chain(&graph.blocks[block].params) {
+        for &value in &variables.invariant_references {
+            path.own(graph, &counted.without_exemptions(), value);
+        }
+        for &value in &graph.blocks[block].params {
             path.own(graph, counted, value);
         }
         if let Some(tally) = &mut path.tally {

@@ -89,6 +89,8 @@ impl Merge {
             .chain(passed.iter().copied());
         let on_edge = |edge, value| phis.on_edge(graph, edge, value);
         path.owned = OwnedReferences::merge(incoming.clone(), held, on_edge);
+        // The same references in the same order keep a checkpoint valid.
+        path.owned.adopt_order_of(&edges[0].path.owned);
         if incoming.any(|owned| owned.as_slice() != path.owned.as_slice()) {
             path.states.note_ownership_change();
         }

@@ -123,6 +123,16 @@ impl OwnedReferences {
         self.values.sort_by_key(|&value| key(value));
     }
 
+    /// Takes the order of `other`, if that has the same references.
+    pub fn adopt_order_of(&mut self, other: &OwnedReferences) {
+        let mut unmatched = self.values.clone();
+        if other.values.iter().all(|&value| remove_one(&mut unmatched, value))
+            && unmatched.is_empty()
+        {
+            self.values.clone_from(&other.values);
+        }
+    }
+
     /// The references that are left over once each of the `held` values has one.
     pub fn dead(&self, held: impl FnOnce() -> References) -> References {
         let mut dead = self.values.clone();
@@ -148,7 +158,7 @@ impl OwnedReferences {
 
     /// The references that are owned after a merge: each of `held` that some edge owns. The other
     /// edges will have to retain it. `on_edge` gives what an edge has in the place of a merged
-    /// value.
+    /// value. A dead reference that all edges own stays owned, for the host to release later.
     pub fn merge<'a>(
         edges: impl Iterator<Item = &'a OwnedReferences> + Clone,
         held: impl Iterator<Item = Value>,
@@ -163,6 +173,12 @@ impl OwnedReferences {
                 is_owned |= remove_one(references, on_edge(edge, value));
             }
             if is_owned {
+                values.push(value);
+            }
+        }
+        for value in unclaimed[0].clone() {
+            if unclaimed.iter().all(|references| references.contains(&value)) {
+                unclaimed.iter_mut().for_each(|references| _ = remove_one(references, value));
                 values.push(value);
             }
         }

@@ -180,3 +180,16 @@ fn a_value_can_become_uncounted_while_a_waiting_edge_owns_it() {
     assert_eq!(retained.0.take(), [value, value]);
     assert_eq!(b.take_spare_counts().collect::<Vec<_>>(), [value]);
 }
+
+#[test]
+fn a_spare_count_that_all_paths_have_outlasts_their_merge() {
+    let (mut b, retained) = counting_builder();
+    let value = load_into(&mut b, 0);
+    b.own(value);
+    let (merged, condition) = (b.label(), unknown_condition(&mut b));
+    b.forget(Slot(0));
+    b.require(condition, Otherwise::Goto(merged));
+    b.rejoin(merged);
+    assert_eq!(b.take_spare_counts().collect::<Vec<_>>(), [value]);
+    assert!(retained.0.borrow().is_empty());
+}

@@ -195,3 +195,14 @@ def test_a_constructor_whose_keyword_default_is_gone_compiles_without_escape_ana
     run = runner.same(runner.write(source), options="sync,threshold=8,no=escape_analysis")
     run.assert_compiled("make")
     assert run.stats["compile_failures"] == 0
+
+
+def test_zip_compiles_with_a_dict_after_another_iterator(runner):
+    source = """
+        def pairs(numbers, table):
+            return [a + b for a, b in zip(numbers, table.values())]
+        table = dict.fromkeys("abcde", 0.5)
+        del table["b"]
+        print(sum(sum(pairs((3.5, 1.5, 4.5, i / 2), table)) for i in range(300)))
+    """
+    runner.same(runner.write(source)).assert_compiled("pairs")
