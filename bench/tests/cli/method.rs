@@ -49,13 +49,17 @@ fn peak_memory_is_the_vms_and_not_the_runners() {
 fn cpu_time_has_the_work_of_children_and_none_of_the_waiting() {
     let mock = Mock::new();
     mock.vm("lua", "sleep 0.3");
-    // The child spins until the kernel has counted a second of its CPU time.
-    mock.vm("jitd-lua", "(ulimit -t 1; while :; do :; done) 2>/dev/null; true");
+    // The child spins until the kernel has counted over 0.3 s of its CPU time, in ticks of 10 ms.
+    let read = "read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/self/stat";
+    mock.vm(
+        "jitd-lua",
+        &format!("(while {read} && [ $((user + system)) -le 30 ]; do :; done); true"),
+    );
     let report = mock.bench("run suite -n 1 -f alpha --vms jitd --json").passes().json();
     let results = &report["benchmarks"][0]["results"];
     let seconds = |vm: &str, clock: &str| results[vm][clock]["median"].as_f64().unwrap();
     assert!(seconds("stock", "cpu") <= seconds("stock", "time") - 0.25, "{results}");
-    assert!(seconds("jitd", "cpu") >= 0.9, "{results}");
+    assert!(seconds("jitd", "cpu") >= 0.3, "{results}");
 }
 
 #[test]
