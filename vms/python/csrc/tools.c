@@ -60,6 +60,19 @@ bool jitd_adopt_version(PyThreadState *tstate) {
     return true;
 }
 
+/* Does what the interpreter does for the tools that answer a line's event with DISABLE. */
+static void disable_line(PyCodeObject *code, _Py_CODEUNIT *instruction, uint8_t tools) {
+    _PyCoMonitoringData *data = code->_co_monitoring;
+    Py_ssize_t index = instruction - _PyCode_CODE(code);
+    uint8_t remaining = data->line_tools ? (data->line_tools[index] &= ~tools)
+                                         : data->active_monitors.tools[PY_MONITORING_EVENT_LINE] & ~tools;
+    if (remaining != 0 || instruction->op.code != INSTRUMENTED_LINE) return;
+    /* A line's entry starts with the opcode that its event has replaced. */
+    uint8_t *original = &data->lines->data[index * data->lines->bytes_per_entry];
+    instruction->op.code = *original;
+    if (*original == INSTRUMENTED_INSTRUCTION) *original = data->per_instruction_opcodes[index];
+}
+
 /* Takes the current frame from an instruction that is done to the next. The interpreter will not
  * know that the line has changed, so a tool that has just come in is told here. That may raise. */
 void jitd_advance_frame(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next) {
@@ -71,7 +84,9 @@ void jitd_advance_frame(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next)
     const _PyCoMonitoringData *data = code->_co_monitoring;
     uint8_t *tools = data->line_tools ? &data->line_tools[_PyInterpreterFrame_LASTI(frame)] : NULL;
     PyMonitoringState state = {.active = tools ? *tools : data->active_monitors.tools[PY_MONITORING_EVENT_LINE]};
+    uint8_t told = state.active;
     if (line != last_line) PyMonitoring_FireLineEvent(&state, (PyObject *)code, offset, line);
+    if (state.active != told) disable_line(code, next, told & ~state.active);
 }
 
 bool jitd_has_current_events(PyCodeObject *code) {

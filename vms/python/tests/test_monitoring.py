@@ -100,3 +100,29 @@ def test_after_a_tracer_only_code_that_runs_gets_its_events_back(runner):
         assert not has_events(idle)
     """
     runner.passes(source, options="").assert_compiled("idle", "busy")
+
+
+@pytest.mark.parametrize("tools", [[3], [3, 1]])
+def test_a_tool_that_a_finalizer_starts_can_disable_the_very_next_line(runner, tools):
+    source = f"""
+        import sys
+        monitoring, clock, seen = sys.monitoring, 0, []
+        def on_line(code, line):
+            if code.co_name == "run": seen.append(line)
+            return monitoring.DISABLE
+        class Starter:
+            def __del__(self):
+                for tool in {tools} if clock == 75 else ():
+                    monitoring.use_tool_id(tool, "test")
+                    monitoring.register_callback(tool, monitoring.events.LINE, on_line)
+                    monitoring.set_events(tool, monitoring.events.LINE)
+        def run():
+            global clock
+            for step in range(20):
+                clock += 1
+                starter = Starter()
+                abs(step)
+        for _ in range(5): run()
+        print(seen, clock)
+    """
+    runner.same(runner.write(source), options="sync,threshold=6").assert_compiled("run")
