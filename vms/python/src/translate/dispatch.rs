@@ -44,10 +44,15 @@ impl Translator<'_, '_> {
         self.b.fall_back();
     }
 
+    /// Whether earlier units have often left at this instruction.
+    pub fn keeps_exiting(&self) -> bool {
+        self.jit.vm.is_common_case(self.site().exits())
+    }
+
     /// A site that has several classes or callees, and has had to add to them, will most likely meet others.
     /// Each of those would cost many exits and a compile.
     pub fn expects_more_targets(&self) -> bool {
-        let (site, is_failing) = (self.site(), self.jit.vm.is_common_case(self.site().exits()));
+        let (site, is_failing) = (self.site(), self.keeps_exiting());
         match site.classes().0.count() {
             0 | 1 => false,
             2 => is_failing && site.is_always_cached(),

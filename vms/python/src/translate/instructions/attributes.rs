@@ -136,7 +136,7 @@ impl<'a> Translator<'a, '_> {
                     address = self.or_default(address, default);
                 }
                 let is_found = self.test(crate::abi::ABSENT as i64, Op::Ult, address);
-                self.require_usual(is_found);
+                self.require_usual(is_found, self.may_lack_attribute());
                 let value = self.object_at(address);
                 self.complete_with_attribute(value, None);
             }
@@ -164,9 +164,14 @@ impl<'a> Translator<'a, '_> {
         self.b.call_routine(&OWN_ATTRIBUTE, &[owner, name])
     }
 
+    /// Whether some instances get the attribute only at its first load, from a descriptor or a `__getattr__`.
+    fn may_lack_attribute(&self) -> bool {
+        self.site().saw(Seen::UNCACHED) || self.keeps_exiting()
+    }
+
     /// Like `require`, but ignores `Seen::UNUSUAL`. Here that means a dict, which the fast path handles.
-    fn require_usual(&mut self, condition: Value) {
-        let otherwise = match self.b.may_speculate(Reason::Shape) {
+    fn require_usual(&mut self, condition: Value, is_known_to_fail: bool) {
+        let otherwise = match !is_known_to_fail && self.b.may_speculate(Reason::Shape) {
             true => Otherwise::Exit(Reason::Shape),
             false => Otherwise::Cold(self.b.general_case()),
         };
@@ -196,6 +201,9 @@ impl<'a> Translator<'a, '_> {
                 let mut address = self.field_of(owner, place);
                 if let Some(default) = default {
                     address = self.or_default(address, default);
+                } else if self.may_lack_attribute() {
+                    let is_found = self.test(0, Op::Ult, address);
+                    self.require_usual(is_found, true);
                 } else {
                     self.require_unequal(address, 0, Reason::Shape);
                 }
@@ -228,7 +236,12 @@ impl<'a> Translator<'a, '_> {
             }
         };
         let holds = self.b.op_int(Op::Ieq, word, expected);
-        self.require_usual(holds);
+        // A count of keys that has changed is mended by the next compile. An instance that shadows the name is not.
+        let is_shadowed = self.site().saw(Seen::CALLS_VALUE) || self.keeps_exiting();
+        self.require_usual(
+            holds,
+            is_shadowed && !matches!(shadow_check, ShadowCheck::KeyCount { .. }),
+        );
     }
 
     pub fn load_super_attribute(&mut self) {
