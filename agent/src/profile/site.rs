@@ -156,6 +156,14 @@ impl SiteProfile {
         self.runs.get()
     }
 
+    /// A number that grows whenever the profile widens.
+    pub(crate) fn breadth(&self) -> u32 {
+        let kinds = self.operands.iter().chain([&self.result]).map(Distribution::distinct);
+        let shapes = self.shapes.iter().map(Distribution::distinct);
+        let distinct = kinds.chain(shapes).chain([self.targets.distinct()]);
+        distinct.map(u32::from).sum::<u32>() + self.flags().count_ones()
+    }
+
     /// Counts the way that a branch went.
     pub fn record_branch(&self, taken: bool) {
         count(&self.branches[usize::from(taken)]);

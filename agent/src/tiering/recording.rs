@@ -5,21 +5,22 @@
 //!
 //! **Approach.** Each cause grants a few *thorough* passes through the function, in which every run is recorded.
 //! That gives frequencies. After those, recording is *light*: only instructions that have seldom run go on
-//! reporting, at no cost to the others. A profile that has reached no new instruction for long has *settled*, and
-//! gets no more passes until something happens that it does not have.
+//! reporting, at no cost to the others. A profile that a few passes have not widened has *settled*, and
+//! gets no more until something happens that it does not have. So monomorphic code is soon left alone.
 
 use crate::ir::Pc;
 use crate::profile::function::Function;
+use crate::profile::site::SiteProfile;
 
 const PASSES_PER_TICK: u32 = 2;
-const PASSES_PER_CALLER: u32 = 10;
+const PASSES_PER_CALLER: u32 = 4;
 const PASSES_FOR_LATE_LOOP: u32 = 10;
 const PASSES_AFTER_EXIT: u32 = 4;
 /// How often a callee is profiled for the sake of its callers.
 const MAX_CALLER_VISITS: u32 = 5;
-/// A profile settles after so many passes without a new instruction, or after so many runs.
-const SETTLING_PASSES: u32 = 50;
-const MAX_SETTLING_RUNS: u32 = 20_000;
+/// A profile settles after so many passes that do not widen it, or after so many runs.
+const SETTLING_PASSES: u32 = 6;
+const MAX_SETTLING_RUNS: u32 = 4_000;
 /// Light recording takes an instruction until it has run so often.
 const LIGHT_RUNS: u32 = 8;
 /// The same, where an earlier process saw classes or callees that this one has yet to.
@@ -92,8 +93,7 @@ impl Function {
             ProfileCause::FailedGuard(_) => return Recording::Unchanged,
             ProfileCause::Bystander => 1,
         };
-        let settling_runs = MAX_SETTLING_RUNS.min(SETTLING_PASSES * self.reached_instructions());
-        if state.runs_since_new_instruction.get() > settling_runs {
+        if self.has_settled() {
             return Recording::Unchanged;
         }
         let runs = passes.saturating_mul(self.profile().len() as u32);
@@ -122,15 +122,27 @@ impl Function {
         }
         let is_first = site.runs() == 0;
         self.count_run(site);
-        state
-            .runs_since_new_instruction
-            .update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
+        state.runs_since_widening.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
+        state.is_settled.update(|is_settled| is_settled && !is_first);
         Some(RecordedRun { is_thorough, is_first })
+    }
+
+    /// To find the breadth takes as long as a pass, so that is done only when the profile may have settled.
+    fn has_settled(&self) -> bool {
+        let state = self.state();
+        let settling_runs = MAX_SETTLING_RUNS.min(SETTLING_PASSES * self.reached_instructions());
+        if !state.is_settled.get() && state.runs_since_widening.get() > settling_runs {
+            let breadth = self.profile().iter().map(SiteProfile::breadth).sum();
+            state.is_settled.set(state.breadth.replace(breadth) == breadth);
+            state.runs_since_widening.set(0);
+        }
+        state.is_settled.get()
     }
 
     /// Something has happened that the profile does not have.
     pub(super) fn unsettle_profile(&self) {
-        self.state().runs_since_new_instruction.set(0);
+        self.state().runs_since_widening.set(0);
+        self.state().is_settled.set(false);
         self.state().caller_visits.set(0);
     }
 }

@@ -29,7 +29,10 @@ pub(super) struct FunctionState {
 
     /// So many more runs of any instruction are recorded.
     pub thorough_runs: Cell<u32>,
-    pub runs_since_new_instruction: Cell<u32>,
+    /// The runs that have been recorded since the profile was last seen to widen, and its breadth then.
+    pub runs_since_widening: Cell<u32>,
+    pub breadth: Cell<u32>,
+    pub is_settled: Cell<bool>,
     /// How often its callers have had it profiled.
     pub caller_visits: Cell<u32>,
 }
