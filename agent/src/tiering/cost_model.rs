@@ -15,6 +15,7 @@
 //! the cost of a compile.
 
 use super::policy::Policy;
+use crate::compile::request::Request;
 use crate::ir::Pc;
 use crate::profile::function::Function;
 use crate::profile::site::SiteProfile;
@@ -22,8 +23,8 @@ use std::cell::Cell;
 use std::time::Duration;
 
 /// What profiling takes, for each word of bytecode and at most.
-const PROFILE_COST_PER_WORD: Duration = Duration::from_micros(20);
-const MAX_PROFILE_COST: Duration = Duration::from_millis(40);
+const PROFILE_COST_PER_WORD: Duration = Duration::from_micros(7);
+const MAX_PROFILE_COST: Duration = Duration::from_millis(14);
 /// What a compile takes: for each instruction that has run, and as a multiple of the last translation.
 const COMPILE_COST_PER_INSTRUCTION: Duration = Duration::from_micros(25);
 const COMPILE_COST_PER_BUILD: u32 = 5;
@@ -38,7 +39,7 @@ const BULKY_UNIT: f32 = 400.0;
 const RUNTIME_CALL_WEIGHT: f32 = 16.0;
 /// Any code may be hit once or twice, so those samples do not count.
 const CHANCE_SAMPLES: u8 = 2;
-/// The interpreter runs a function of fewer instructions faster than a hook can enter its unit.
+/// The interpreter runs fewer instructions faster than a hook can enter a unit for them.
 const SMALLEST_ENTERED: u32 = 30;
 
 /// The time that some code has been interpreted, against the cost of its next tier. It is small, so that a host can
@@ -171,8 +172,14 @@ impl Policy {
         costs.cost.set(compile_cost(function, host));
         (!costs.add_ticks(self.retry_countdown())).then_some(Objection::NotYetPaid)
     }
+}
 
-    pub fn is_worth_entering(&self, function: &Function) -> bool {
-        self.counts_all_code() || function.reached_instructions() >= SMALLEST_ENTERED
+impl Request<'_> {
+    /// For a host whose interpreter enters code through a hook, once the unit is translated: whether a call of it
+    /// gains more than the hook costs, even if it has no loop. What it has inlined counts too.
+    pub fn is_worth_entering(&self) -> bool {
+        let function = &self.unit.function;
+        let inlined = self.inlined.1 * function.instructions_per_operation();
+        function.reached_instructions() + inlined as u32 >= SMALLEST_ENTERED
     }
 }

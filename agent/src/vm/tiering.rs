@@ -82,10 +82,4 @@ impl Vm {
     pub fn is_worth_profiling(&self, costs: &CostModel) -> bool {
         self.0.policy.is_worth_profiling(costs)
     }
-
-    /// For a host whose interpreter enters code through a hook: whether a call of the function gains more than
-    /// that costs, even if it has no loop.
-    pub fn is_worth_entering(&self, function: &Function) -> bool {
-        self.0.policy.is_worth_entering(function)
-    }
 }

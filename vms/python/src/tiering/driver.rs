@@ -48,9 +48,8 @@ pub fn tick(jit: &Jit, frame: Frame, offset: u32) -> Option<Entry> {
     let translate = |request: &mut Request| {
         translate::unit(jit, request, frame, pc);
         record.set_counted(true);
-        record
-            .is_small
-            .set(!vm.is_worth_entering(&analysis.function) && !analysis.bytecode.has_loop());
+        let is_worth_entering = request.is_worth_entering() || analysis.bytecode.has_loop();
+        record.is_small.set(!is_worth_entering && !vm.counts_all_code());
     };
     match vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate) {
         Decision::Enter(entry) => return Some(entry),
