@@ -206,3 +206,62 @@ def test_zip_compiles_with_a_dict_after_another_iterator(runner):
         print(sum(sum(pairs((3.5, 1.5, 4.5, i / 2), table)) for i in range(300)))
     """
     runner.same(runner.write(source)).assert_compiled("pairs")
+
+
+def test_a_virtual_closure_with_a_branch_can_inline_a_loop(runner):
+    source = """
+        def total(items):
+            result = 0
+            for item in items:
+                result += item * 2
+            return result
+        def work(items, i):
+            def each():
+                if i % 2:
+                    escaped.append(each)
+                return total(items)
+            return each()
+        def fresh(items, i):
+            kept = []
+            def each(sink):
+                if i % 2:
+                    repr(sink)
+                return total(items) + i
+            return each(kept)
+        escaped = []
+        print(sum(work([1, 2], i) + fresh([3, 4], i) for i in range(300)))
+    """
+    runner.same(runner.write(source)).assert_compiled("work", "fresh", "total")
+
+
+def test_a_small_recursive_function_is_entered_within_its_first_call(runner):
+    # Were it never entered, the recursion would end and leave the count at zero.
+    source = """
+        import jitd
+        def fib(n):
+            return n if n < 2 else fib(n - 1) + fib(n - 2)
+        assert fib(35) == 9227465 and jitd.stats()["call_entries"] > 0
+    """
+    runner.passes(source, options="").assert_compiled("fib")
+
+
+def test_attributes_that_instances_get_at_their_first_load_cost_no_exits(runner):
+    source = """
+        import functools
+        class Lazy:
+            __slots__ = "late", "__dict__"
+            def __getattr__(self, name):
+                self.late = 1
+                return 1
+            @functools.cached_property
+            def cached(self):
+                return 2
+        def work(it):
+            return it.late + it.cached
+        for i in range(300):
+            it = Lazy()
+            assert work(it) == work(it) == work(it) == 3
+    """
+    run = runner.passes(source)
+    run.assert_compiled("work")
+    assert not [it for it in run.events("deopt", "work ") if it.endswith("shape")]

@@ -118,18 +118,29 @@ impl FramePlace {
         }
     }
 
-    pub fn write_header(&self, b: &mut Builder, function: Value) {
-        let (Some(caller), zero) = (&self.caller, b.int(0)) else { return };
+    /// The part of the header that a sampler reads. It needs no function object, so a closure can stay virtual.
+    pub fn write_links(&self, b: &mut Builder) {
+        let Some(caller) = &self.caller else { return };
         self.write_borrowed(b, abi::FRAME_CODE, self.code_address);
-        self.write_borrowed(b, abi::FRAME_FUNCTION, function);
         let fields = [
             (abi::FRAME_PREVIOUS, caller.address(b)),
+            (abi::FRAME_STACK_POINTER, self.address_of(b, Frame::place(self.code.locals()))),
+            (abi::FRAME_RETURN_OFFSET, b.int(0)),
+        ];
+        fields.into_iter().for_each(|(field, word)| self.write(b, field, word));
+    }
+
+    pub fn write_header(&self, b: &mut Builder, function: Value) {
+        if self.caller.is_none() {
+            return;
+        }
+        self.write_links(b);
+        self.write_borrowed(b, abi::FRAME_FUNCTION, function);
+        let fields = [
             (abi::FRAME_GLOBALS, b.load(function, at::FUNCTION_GLOBALS)),
             (abi::FRAME_BUILTINS, b.load(function, at::FUNCTION_BUILTINS)),
-            (abi::FRAME_NAMESPACE, zero),
-            (abi::FRAME_OBJECT, zero),
-            (abi::FRAME_STACK_POINTER, self.address_of(b, Frame::place(self.code.locals()))),
-            (abi::FRAME_RETURN_OFFSET, zero),
+            (abi::FRAME_NAMESPACE, b.int(0)),
+            (abi::FRAME_OBJECT, b.int(0)),
         ];
         fields.into_iter().for_each(|(field, word)| self.write(b, field, word));
     }

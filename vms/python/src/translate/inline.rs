@@ -94,7 +94,8 @@ impl<'a> Translator<'a, '_> {
         if let Continuation::Then(sequel) = continuation {
             self.current_mut().sequel = Some(sequel);
         }
-        self.publish_callee(function);
+        self.current_mut().function = self.constant_of(function).and_then(Object::as_function);
+        self.publish_callee();
         self.walk();
         let was_published = std::mem::replace(&mut self.published, published) != published;
         let (returns, unwindings) =

@@ -5,7 +5,7 @@
 //! frame is linked even while it is inlined. A published frame's position is written as it enters a loop
 //! and at each inlined call, which is thus the line that a callee without a loop counts on.
 //!
-//! A published frame that is inlined has only its header. No other reader looks, and an exit unlinks it.
+//! A published frame that is inlined has only the fields that they read. No other reader looks, and an exit unlinks it.
 
 use super::prelude::*;
 use crate::abi;
@@ -40,8 +40,7 @@ impl Translator<'_, '_> {
     }
 
     /// Links the frame of a function that has just been inlined, with its callers', if it has a loop.
-    pub fn publish_callee(&mut self, function: Value) {
-        self.current_mut().function = Some(function);
+    pub fn publish_callee(&mut self) {
         // A fused generator has no frame to link, unless it is materialized.
         if !self.current().analysis.has_run_loop()
             || self.activations.iter().any(|it| it.consumer.is_some())
@@ -49,10 +48,8 @@ impl Translator<'_, '_> {
             return;
         }
         for activation in &self.activations[self.published + 1..] {
-            if let Some(function) = activation.function {
-                activation.place.write_header(self.b, function);
-                activation.place.write_position(self.b, activation.i.offset);
-            }
+            activation.place.write_links(self.b);
+            activation.place.write_position(self.b, activation.i.offset);
         }
         self.published = self.activations.len() - 1;
         self.link_published_frame();

@@ -9,7 +9,7 @@ use super::shapes::{self, PythonShape};
 use super::silent_raise::Unwinding;
 use super::symbols::Symbols;
 use crate::bytecode::{Bytecode, Instruction};
-use crate::cpython::{Code, Dict, Layout, Object};
+use crate::cpython::{Code, Dict, Layout, Object, PyFunction};
 use crate::jit::{Analysis, Jit, Record, Site, local_slot};
 use jitd_agent::Request;
 use jitd_agent::build::{Flow, Label, Shape};
@@ -37,8 +37,8 @@ pub struct Activation<'a> {
     pub record: &'a Record,
     pub analysis: &'a Analysis,
     pub place: Rc<FramePlace>,
-    /// The function object. None for the outermost.
-    pub function: Option<Value>,
+    /// The function object, if it is inlined and a constant.
+    pub function: Option<PyFunction>,
     /// Its globals and builtins, and whether those need no guard.
     pub namespaces: Option<([Dict; 2], bool)>,
     pub flow: Rc<Flow>,

@@ -116,7 +116,7 @@ impl Translator<'_, '_> {
         let address = self.b.load(cell, at::CELL_VALUE);
         self.require_unequal(address, 0, Reason::Override);
         let value = self.object_at(address);
-        let owner = self.current().function.and_then(|it| self.constant_of(it)?.as_function());
+        let owner = self.current().function;
         if let Some(callee) = owner.and_then(|it| it.free_variable(self.i().arg)?.as_function()) {
             self.likely_callees.insert(value, *callee);
         }
