@@ -289,6 +289,10 @@ static inline bool jitd_is_ready(PyThreadState *tstate, Record *record) {
 
 PyObject *jitd_handle_status(PyThreadState *tstate, Frame *frame, Record *record, Status status);
 
+/* text.c */
+bool jitd_can_slice(PyObject *sequence, PyObject *start, PyObject *stop);
+int jitd_store_slice(PyObject *list, PyObject *start, PyObject *stop, PyObject *items);
+
 /* sequels.c */
 void jitd_run_sequel(PyThreadState *tstate, Frame *frame, uint16_t waiting, PyObject *result, PyObject *generator);
 

@@ -141,7 +141,15 @@ static bool is_plain_key(PyObject *key) { return PyUnicode_CheckExact(key) || Py
 
 static int is_in_sequence(PyObject *sequence, PyObject *key) {
     PyObject **items = PySequence_Fast_ITEMS(sequence);
-    for (Py_ssize_t index = 0; index < Py_SIZE(sequence); index++) {
+    Py_ssize_t index = 0;
+    /* Ints of one digit come first, in a loop that makes no call. */
+    if (is_compact_int(key)) {
+        Py_ssize_t number = _PyLong_CompactValue((PyLongObject *)key);
+        for (; index < Py_SIZE(sequence) && is_compact_int(items[index]); index++) {
+            if (_PyLong_CompactValue((PyLongObject *)items[index]) == number) return 1;
+        }
+    }
+    for (; index < Py_SIZE(sequence); index++) {
         if (items[index] == key) return 1;
         if (!is_plain_key(key) || !is_plain_key(items[index])) return -1;
         if (try_equal(items[index], key) > 0) return 1;

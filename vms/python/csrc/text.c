@@ -45,6 +45,12 @@ static Py_ssize_t index_of(PyObject *bound, Py_ssize_t length, Py_ssize_t otherw
     return index < 0 ? Py_MAX(index + length, 0) : Py_MIN(index, length);
 }
 
+/* `list[start:stop] = items` with no slice object. Unlike the others here, it may run finalizers and raise. */
+int jitd_store_slice(PyObject *list, PyObject *start, PyObject *stop, PyObject *items) {
+    Py_ssize_t length = PyList_GET_SIZE(list);
+    return PyList_SetSlice(list, index_of(start, length, 0), index_of(stop, length, length), items);
+}
+
 PyObject *jitd_try_slice(PyObject *sequence, PyObject *start, PyObject *stop) {
     if (!jitd_can_slice(sequence, start, stop)) return NULL;
     Py_ssize_t length = PyUnicode_CheckExact(sequence) ? PyUnicode_GET_LENGTH(sequence) : Py_SIZE(sequence);

@@ -22,6 +22,9 @@ OPERATION(BINARY_SLICE) {
 }
 
 OPERATION(STORE_SLICE) {
+    if (PyList_CheckExact(in[1]) && PyList_CheckExact(in[0]) && jitd_can_slice(in[1], in[2], in[3])) {
+        return done(jitd_store_slice(in[1], in[2], in[3], in[0]));
+    }
     PyObject *slice = PySlice_New(in[2], in[3], NULL);
     int status = slice ? PyObject_SetItem(in[1], slice, in[0]) : -1;
     Py_XDECREF(slice);

@@ -114,3 +114,34 @@ for container in crowded, frozenset(crowded), [None, "ab", 5, 2**70], (3, "a", 2
 
 hot_in = membership()
 print([hot_in(key, "café €")[0] for key in ["€"] * 30 + ["", "é €", "€€", "caf", "😀"]][29:])
+
+
+def hot_store_slice(items, start, stop, more):
+    items[start:stop] = more if more is not None else items
+    return items
+
+
+bounds = [None, 0, 1, -1, 3, -9, 9, True, 2**70]
+for more in [7, 8], [], None, (7,), iter("ab"):
+    print([hot_store_slice([1, 2, 3, 4], start, stop, more) for start in bounds for stop in bounds])
+
+
+def truth():
+    "A new function each time, as above."
+    names = {}
+    exec("def hot_truth(value): return bool(value), not value", names)
+    return names["hot_truth"]
+
+
+for base, full in (dict, {1: 2}), (list, "a"), (tuple, "a"), (str, "a"), (set, "a"), (frozenset, "a"):
+    derived, hot_truth = type("Derived", (base,), {}), truth()
+    values = [base(), base(full), derived(), derived(full)]
+    print([hot_truth(value) for value in values * 20][-4:])
+    derived.__len__ = lambda self: 1
+    print([hot_truth(value) for value in values * 20][-4:])
+    derived.__bool__ = lambda self: False
+    print([hot_truth(value) for value in values * 20][-4:])
+
+for values in [0, 5, -(2**70), None], [0.0, -0.0, float("nan"), True, False]:
+    hot_truth = truth()
+    print([hot_truth(value) for value in values * 20][-len(values) :])

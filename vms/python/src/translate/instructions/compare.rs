@@ -1,8 +1,11 @@
 //! Comparisons and truth.
 
+use super::special::sequel_of_truth;
+use crate::cpython::lookup;
 use crate::translate::continuation::Continuation;
 use crate::translate::host_ops::sign_of;
 use crate::translate::numbers::{is_int, is_number};
+use crate::translate::plans::Action;
 use crate::translate::prelude::*;
 use crate::translate::routines::{ARE_STRINGS_EQUAL, COMPARE_STRINGS};
 
@@ -166,37 +169,51 @@ impl Translator<'_, '_> {
 
     pub fn convert_to_bool(&mut self) {
         let value = self.operand(0);
-        let plan = |this: &mut Self, class: Class| {
-            let is_builtin = class.instance_tag() != TypeTag::Other;
-            match is_builtin || (this.depend_on(class) && class.has_only_true_instances()) {
-                true => Some(None),
-                false => this.plan_truth(class).map(Some),
+        let plan = |this: &mut Self, class: Class| match this.type_for_truth(class) {
+            Some(ty) => Some(Action::Plain(ty)),
+            None => this.plan_truth(class).map(Action::Call),
+        };
+        self.by_class(value, plan, |this, class, action| match action {
+            Action::Plain(ty) => this.complete_with_truth_of(value, ty),
+            Action::Call(plan) => {
+                this.call_known(plan, &[value], Continuation::Then(sequel_of_truth(class)))
+            }
+        });
+    }
+
+    /// The builtin type by whose rule the class's instances are true. `TypeTag::Other` means that all are.
+    fn type_for_truth(&mut self, class: Class) -> Option<TypeTag> {
+        let is_builtin = class.instance_tag() != TypeTag::Other;
+        if is_builtin || (self.depend_on(class) && class.has_only_true_instances()) {
+            return Some(class.instance_tag());
+        }
+        let bases =
+            [Class::dict, Class::list, Class::tuple, Class::str, Class::set, Class::frozenset];
+        let base = lookup::inherited_from(class, c"__len__", &bases.map(|it| it()), self)?;
+        let ty = if base == Class::frozenset() { TypeTag::Set } else { base.instance_tag() };
+        class.lookup_special(c"__bool__").is_none().then_some(ty)
+    }
+
+    pub fn complete_with_truth_of(&mut self, value: Value, ty: TypeTag) {
+        let is_false = match ty {
+            TypeTag::Bool => return self.complete(&[value]),
+            TypeTag::None => self.b.bool(true),
+            TypeTag::Other => self.b.bool(false),
+            TypeTag::Int if self.parts_of(value).is_none() => {
+                let tag = self.b.load(value, at::INT_TAG);
+                let sign = sign_of(self.b, tag);
+                self.b.op_int(Op::Ieq, sign, 0)
+            }
+            TypeTag::Float => {
+                let (number, zero) = (self.float_of(value, TypeTag::Float), self.b.float(0.0));
+                self.b.op(Op::Feq, &[number, zero])
+            }
+            ty => {
+                let number = self.length_of(value, ty).unwrap_or_else(|| self.int_of(value));
+                self.b.op_int(Op::Ieq, number, 0)
             }
         };
-        self.by_class(value, plan, |this, class, special| {
-            if let Some((plan, sequel)) = special {
-                return this.call_known(plan, &[value], Continuation::Then(sequel));
-            }
-            let is_false = match class.instance_tag() {
-                TypeTag::Bool => return this.complete(&[value]),
-                TypeTag::None => this.b.bool(true),
-                TypeTag::Other => this.b.bool(false),
-                TypeTag::Int if this.parts_of(value).is_none() => {
-                    let tag = this.b.load(value, at::INT_TAG);
-                    let sign = sign_of(this.b, tag);
-                    this.b.op_int(Op::Ieq, sign, 0)
-                }
-                TypeTag::Float => {
-                    let (number, zero) = (this.float_of(value, TypeTag::Float), this.b.float(0.0));
-                    this.b.op(Op::Feq, &[number, zero])
-                }
-                ty => {
-                    let number = this.length_of(value, ty).unwrap_or_else(|| this.int_of(value));
-                    this.b.op_int(Op::Ieq, number, 0)
-                }
-            };
-            this.complete_with_equality(true, is_false);
-        });
+        self.complete_with_equality(true, is_false);
     }
 
     pub fn logical_not(&mut self) {

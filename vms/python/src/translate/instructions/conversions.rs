@@ -1,6 +1,6 @@
 //! Calls of builtin classes.
 
-use crate::cpython::TypeTag::{Dict, Float, Int, List, Str, Tuple};
+use crate::cpython::TypeTag::{Bool, Dict, Float, Int, List, Other, Set, Str, Tuple};
 use crate::translate::numbers::{NUMBERS, is_int};
 use crate::translate::prelude::*;
 use crate::translate::routines::CONVERT_SEQUENCE;
@@ -14,6 +14,7 @@ pub fn has_inline_conversion(class: Class, first: Option<Class>) -> bool {
         {
             true
         }
+        Some(ty) if class == Class::bool() => ty != Other,
         None => matches!(class.instance_tag(), List | Dict),
         Some(List | Tuple) => takes_sequence.iter().any(|it| it() == class),
         Some(ty) => class == Class::str() && matches!(ty, Str | Int),
@@ -38,6 +39,10 @@ impl Translator<'_, '_> {
             (_, &[list]) if class == Class::reversed() => self.reverse(list),
             (_, [_] | [_, _]) if class == Class::enumerate() => self.enumerate(args),
             (_, [_, _] | [_, _, _]) if class == Class::zip() => self.zip(args),
+            (Bool, &[value]) => {
+                let types = [TypeTag::None, Bool, Int, Float, Str, List, Tuple, Dict, Set];
+                self.by_type(value, &types, |this, ty| this.complete_with_truth_of(value, ty))
+            }
             (Str, &[value]) => self.format(value),
             (Int, &[value]) => self.round(value, None),
             (Float, &[value]) => self.by_type(value, NUMBERS, |this, ty| match ty {

@@ -9,6 +9,11 @@ use crate::translate::prelude::*;
 use crate::translate::routines::IS_ITERATOR;
 use std::ffi::CStr;
 
+/// What follows the call of the method that [`Translator::plan_truth`] picks.
+pub fn sequel_of_truth(class: Class) -> Sequel {
+    if class.lookup_special(c"__bool__").is_some() { Sequel::Truth } else { Sequel::LengthAsTruth }
+}
+
 impl<'a> Translator<'a, '_> {
     /// None unless the function will be inlined, and its results have been of the usual sort.
     pub fn plan_special(&mut self, function: PyFunction, args: Arguments) -> Option<CallPlan<'a>> {
@@ -107,11 +112,9 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// The plan for an instance's truth, by `__bool__` or else by `__len__`.
-    pub fn plan_truth(&mut self, class: Class) -> Option<(CallPlan<'a>, Sequel)> {
-        match class.lookup_special(c"__bool__") {
-            Some(_) => Some((self.plan_method(class, c"__bool__", 1)?, Sequel::Truth)),
-            None => Some((self.plan_method(class, c"__len__", 1)?, Sequel::LengthAsTruth)),
-        }
+    pub fn plan_truth(&mut self, class: Class) -> Option<CallPlan<'a>> {
+        let has_bool = sequel_of_truth(class) == Sequel::Truth;
+        self.plan_method(class, if has_bool { c"__bool__" } else { c"__len__" }, 1)
     }
 
     /// Finds `__enter__`, `__exit__` or their like, which the next instructions call as any method.
