@@ -21,11 +21,12 @@ static inline PyObject *jitd_take_free(struct _Py_freelist *list) {
     return object;
 }
 
-static_assert(Py_lists_MAXFREELIST <= Py_ints_MAXFREELIST && Py_lists_MAXFREELIST <= Py_floats_MAXFREELIST, "Py_lists_MAXFREELIST");
+static_assert(Py_ints_MAXFREELIST == Py_floats_MAXFREELIST, "Py_ints_MAXFREELIST");
 
-/* The size of a list that has been finalized is negative. */
-static inline bool jitd_has_room(struct _Py_freelist *list) {
-    return USES_FREE_LISTS && (size_t)list->size < Py_MIN(Py_tuple_MAXFREELIST, Py_lists_MAXFREELIST);
+/* A free list is mostly near its capacity, so a lower limit would seldom find room. The size of a list that has been
+ * finalized is negative. */
+static inline bool jitd_has_room(struct _Py_freelist *list, size_t capacity) {
+    return USES_FREE_LISTS && (size_t)list->size < capacity;
 }
 
 /* Takes the last reference to an object that holds nothing any more, and that the collector does not track. */

@@ -51,11 +51,19 @@ void jitd_free_deferred(void) {
 
 static void release(PyObject *object, int depth);
 
+static inline void release_number(PyObject *number, struct _Py_freelist *list) {
+    if (number->ob_refcnt == 1 && jitd_has_room(list, Py_floats_MAXFREELIST)) return jitd_give_back(list, number);
+    Py_DECREF(number);
+}
+
 static inline void release_child(PyObject *child, int depth) {
     if (child == NULL || _Py_IsImmortal(child)) return;
-    if ((child->ob_refcnt > 1 && deferred.length == 0) || PyUnicode_CheckExact(child) || PyLong_CheckExact(child) ||
-        PyFloat_CheckExact(child)) {
+    if ((child->ob_refcnt > 1 && deferred.length == 0) || PyUnicode_CheckExact(child)) {
         Py_DECREF(child);
+    } else if (PyFloat_CheckExact(child)) {
+        release_number(child, jitd_free_floats);
+    } else if (PyLong_CheckExact(child) && _PyLong_IsCompact((PyLongObject *)child)) {
+        release_number(child, jitd_free_ints);
     } else {
         release(child, depth + 1);
     }
@@ -82,7 +90,7 @@ static void clear_items(PyObject **items, Py_ssize_t count, int depth) {
 static void free_tuple(PyTupleObject *tuple, int depth) {
     Py_ssize_t length = Py_SIZE(tuple), kept = Py_MIN(length, PyTuple_MAXSAVESIZE + 1);
     release_items(tuple->ob_item, length, depth);
-    if (0 < length && length <= PyTuple_MAXSAVESIZE && jitd_has_room(&jitd_free_tuples[length - 1])) {
+    if (0 < length && length <= PyTuple_MAXSAVESIZE && jitd_has_room(&jitd_free_tuples[length - 1], Py_tuple_MAXFREELIST)) {
         PyObject_GC_UnTrack(tuple);
         return jitd_give_back(&jitd_free_tuples[length - 1], (PyObject *)tuple);
     }
@@ -94,7 +102,7 @@ static void free_tuple(PyTupleObject *tuple, int depth) {
 
 static void free_list(PyListObject *list, int depth) {
     release_items(list->ob_item, Py_SIZE(list), depth);
-    if (jitd_has_room(jitd_free_lists)) {
+    if (jitd_has_room(jitd_free_lists, Py_lists_MAXFREELIST)) {
         if (list->ob_item != NULL) PyMem_Free(list->ob_item);
         list->ob_item = NULL;
         PyObject_GC_UnTrack(list);
@@ -307,15 +315,7 @@ static void release(PyObject *object, int depth) {
 
 /* Releases a reference, and returns whether anything is deferred. */
 uintptr_t jitd_release_or_defer(PyObject *value) {
-    if (!IS_OBJECT(value)) return deferred.length != 0;
-    /* A number in a local has mostly lost its class where paths have met. */
-    bool is_int = PyLong_CheckExact(value) && _PyLong_IsCompact((PyLongObject *)value);
-    struct _Py_freelist *list = is_int ? jitd_free_ints : PyFloat_CheckExact(value) ? jitd_free_floats : NULL;
-    if (list != NULL && value->ob_refcnt == 1 && jitd_has_room(list)) {
-        jitd_give_back(list, value);
-    } else {
-        release_child(value, 0);
-    }
+    if (IS_OBJECT(value)) release_child(value, 0);
     return deferred.length != 0;
 }
 
