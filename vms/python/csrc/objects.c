@@ -211,6 +211,17 @@ PyObject *jitd_repeat_sequence(PyObject *sequence, PyLongObject *count) {
     return jitd_without_error(Py_TYPE(sequence)->tp_as_sequence->sq_repeat(sequence, _PyLong_CompactValue(count)));
 }
 
+/* `[item] * count`, without the first list. */
+PyObject *jitd_repeat_item(PyObject *item, PyLongObject *count) {
+    PyObject *list = _PyLong_IsCompact(count) ? jitd_without_error(PyList_New(Py_MAX(_PyLong_CompactValue(count), 0))) : NULL;
+    if (list == NULL) return NULL;
+    PyObject **items = ((PyListObject *)list)->ob_item;
+    Py_ssize_t length = Py_SIZE(list), references = _Py_IsImmortal(item) ? 0 : length;
+    for (Py_ssize_t index = 0; index < length; index++) items[index] = item;
+    for (Py_ssize_t index = 0; index < references; index++) Py_INCREF(item);
+    return list;
+}
+
 PyObject *jitd_iterate(PyObject *collection) {
     return jitd_without_error(Py_TYPE(collection)->tp_iter(collection));
 }

@@ -51,6 +51,7 @@ jitd_agent::c_routines! {
     CONVERT_SEQUENCE = jitd_convert_sequence(Int, Int): READS_SEQUENCES;
     JOIN_SEQUENCES = jitd_join_sequences(Int, Int): READS_SEQUENCES;
     REPEAT_SEQUENCE = jitd_repeat_sequence(Int, Int): READS_SEQUENCES;
+    REPEAT_ITEM = jitd_repeat_item(Int, Int): ALLOCATES;
     NEW_FUNCTION = jitd_new_function(Int, Int, Int): ALLOCATES;
     NEW_GENERATOR = jitd_new_generator(Int, Int): ALLOCATES;
     BIND_GENERATOR = jitd_bind_generator(Int, Int, Int, Int, Int): COUNTS.reading(&[FRAME, SHAPES]);

@@ -1,3 +1,4 @@
+import sys
 from array import array
 
 
@@ -145,3 +146,16 @@ for base, full in (dict, {1: 2}), (list, "a"), (tuple, "a"), (str, "a"), (set, "
 for values in [0, 5, -(2**70), None], [0.0, -0.0, float("nan"), True, False]:
     hot_truth = truth()
     print([hot_truth(value) for value in values * 20][-len(values) :])
+
+
+def hot_repeat(item, count):
+    return [item] * count, [count + 0.5] * count, [[]] * count
+
+
+shared = object()
+for count in [2] * 30 + [0, -1, 1, True, 5]:
+    before = sys.getrefcount(shared)
+    made = hot_repeat(shared, count)
+    print(made[1:], sys.getrefcount(shared) - before, [sys.getsizeof(it) for it in made])
+    print([len({id(item) for item in it}) for it in made])
+    del made

@@ -6,7 +6,7 @@ use crate::bytecode::Operator::{self, *};
 use crate::translate::numbers::{is_int, is_number};
 use crate::translate::prelude::*;
 use crate::translate::routines::{
-    FLOAT_REMAINDER, JOIN_SEQUENCES, JOIN_STRINGS, POWER, REPEAT_SEQUENCE,
+    FLOAT_REMAINDER, JOIN_SEQUENCES, JOIN_STRINGS, POWER, REPEAT_ITEM, REPEAT_SEQUENCE,
 };
 
 fn is_sequence(ty: TypeTag) -> bool {
@@ -36,7 +36,11 @@ impl Translator<'_, '_> {
             if types == [TypeTag::Str; 2] {
                 return this.concatenate(left, right);
             } else if is_sequence(types[0]) {
-                let routine = if operator == Add { &JOIN_SEQUENCES } else { &REPEAT_SEQUENCE };
+                let (routine, left) = match this.parts_of(left) {
+                    _ if operator == Add => (&JOIN_SEQUENCES, left),
+                    Some((layout, items)) if *layout == Layout::List(1) => (&REPEAT_ITEM, items[0]),
+                    _ => (&REPEAT_SEQUENCE, left),
+                };
                 let made = this.b.call_routine(routine, &[left, right]);
                 return this.complete_unless_null(made, types[0].class());
             } else if !types.into_iter().all(is_int) {
