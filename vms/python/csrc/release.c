@@ -9,6 +9,7 @@
 
 #include "jitd.h"
 
+#include <internal/pycore_list.h>
 #include <internal/pycore_opcode_utils.h>
 
 enum { MAX_DEPTH = 48, MAX_CHILDREN = 32 };
@@ -155,6 +156,14 @@ static bool is_plain_instance(PyObject *object) {
     return !has_dict && plain_base_of(object) == &PyBaseObject_Type && Py_REFCNT(type) > 1;
 }
 
+/* In place of the destructor, for an object that is untracked and holds nothing any more. */
+static inline void free_memory(PyObject *object) {
+#ifdef Py_REF_DEBUG
+    _Py_DECREF_DecRefTotal();
+#endif
+    Py_TYPE(object)->tp_free(object);
+}
+
 static void free_instance(PyObject *object, int depth) {
     PyTypeObject *type = Py_TYPE(object);
     if (PyType_IS_GC(type)) PyObject_GC_UnTrack(object);
@@ -173,10 +182,7 @@ static void free_instance(PyObject *object, int depth) {
             release_child(values->values[index], depth);
         }
     }
-#ifdef Py_REF_DEBUG
-    _Py_DECREF_DecRefTotal();
-#endif
-    type->tp_free(object);
+    free_memory(object);
     Py_DECREF(type);
 }
 
@@ -276,12 +282,24 @@ static void release_reference(_PyStackRef *place, int depth) {
 
 static void free_generator(PyGenObject *generator, int depth) {
     Frame *frame = &generator->gi_iframe;
+    PyObject_GC_UnTrack(generator);
     if (generator->gi_frame_state != FRAME_CLEARED) {
         generator->gi_frame_state = FRAME_CLEARED;
         while (frame->stackpointer > frame->localsplus) release_reference(--frame->stackpointer, depth);
         release_reference(&frame->f_funcobj, depth);
     }
-    Py_DECREF(generator);
+    PyStackRef_CLOSE(frame->f_executable);
+    Py_DECREF(generator->gi_name);
+    Py_DECREF(generator->gi_qualname);
+    free_memory((PyObject *)generator);
+}
+
+/* For an object that has only this one child, and does without it. That is quicker than `free_container`. */
+static inline void free_holder(PyObject *object, void *field, int depth) {
+    PyObject **place = field, *child = *place;
+    *place = NULL;
+    Py_DECREF(object);
+    release_child(child, depth);
 }
 
 /* Releases a reference that is the last, or that must wait its turn behind a deferred one. */
@@ -298,6 +316,10 @@ static void release(PyObject *object, int depth) {
         Py_DECREF(object);
     } else if (!is_next) {
         defer(object);
+    } else if (type == &PyListIter_Type || type == &PyTupleIter_Type) {
+        free_holder(object, &((_PyListIterObject *)object)->it_seq, depth);
+    } else if (type == &PyCell_Type) {
+        free_holder(object, &((PyCellObject *)object)->ob_ref, depth);
     } else if (is_plain_generator(object)) {
         free_generator((PyGenObject *)object, depth);
     } else if (!is_plain_container(object)) {
