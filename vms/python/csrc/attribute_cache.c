@@ -3,13 +3,14 @@
  * One table serves all such sites. An entry says, for a name and a class's version tag, where instances keep
  * the attribute and what the class has under that name. CPython gives a class a new tag at each change to it or
  * its bases, so an entry needs no invalidation, and can borrow what it has found.
+ * An entry that loses its place moves to the neighboring one, so that two hot names need not evict each other.
  *
  * Two things change without a new tag, and are tested at each use: the names that instances share, which only
  * grow, and the class of what was found. */
 
 #include "jitd.h"
 
-enum { ENTRIES = 2048 };
+enum { ENTRY_BITS = 12 };
 
 /* Where an instance may have the attribute. */
 typedef enum { NOWHERE, IN_MEMBER, IN_VALUES, IN_DICT, IS_CLASS } Storage;
@@ -33,7 +34,7 @@ typedef struct {
     bool is_storable;
 } Resolution;
 
-static Resolution table[ENTRIES];
+static Resolution table[1 << ENTRY_BITS];
 static bool is_in_use;
 
 /* Another interpreter hands out the same tags again. */
@@ -42,17 +43,41 @@ void jitd_clear_attribute_cache(void) {
     is_in_use = false;
 }
 
+static PyObject **place_in_class(PyTypeObject *type, PyObject *name) {
+    PyObject *dict = type->tp_dict;
+    if (dict == NULL) {
+        /* A builtin class has its dict in the interpreter's state. */
+        if ((dict = PyType_GetDict(type)) == NULL) return (PyObject **)ABSENT;
+        Py_DECREF(dict);
+    }
+    return jitd_dict_place((PyDictObject *)dict, name);
+}
+
+/* Where the first class in the method resolution order has the name, in the form of `jitd_dict_place`. */
+static PyObject **search_order(PyTypeObject *type, PyObject *name) {
+    if (type->tp_mro == NULL) return (PyObject **)ABSENT;
+    PyObject **place = NULL;
+    for (Py_ssize_t index = 0; place == NULL && index < PyTuple_GET_SIZE(type->tp_mro); index++) {
+        place = place_in_class((PyTypeObject *)PyTuple_GET_ITEM(type->tp_mro, index), name);
+    }
+    return place;
+}
+
+/* Whether the class's order is itself, and then the order of its base. */
+static bool extends_order_of_base(PyTypeObject *type) {
+    PyTupleObject *own = (PyTupleObject *)type->tp_mro, *rest = type->tp_base ? (PyTupleObject *)type->tp_base->tp_mro : NULL;
+    return own != NULL && rest != NULL && Py_SIZE(own) == Py_SIZE(rest) + 1 && own->ob_item[0] == (PyObject *)type &&
+           memcmp(own->ob_item + 1, rest->ob_item, Py_SIZE(rest) * sizeof *rest->ob_item) == 0;
+}
+
 /* Like `_PyType_Lookup`, which may run guest code and changes reference counts. */
 static PyObject *find_in_class(PyTypeObject *type, PyObject *name) {
-    if (type->tp_mro == NULL) return ABSENT;
-    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(type->tp_mro); index++) {
-        PyObject *dict = PyType_GetDict((PyTypeObject *)PyTuple_GET_ITEM(type->tp_mro, index));
-        if (dict == NULL) return ABSENT;
-        Py_DECREF(dict);
-        PyObject **place = jitd_dict_place((PyDictObject *)dict, name);
-        if (place != NULL) return IS_OBJECT(place) ? *place : ABSENT;
-    }
-    return NULL;
+    /* A class with a counter among its attributes soon runs out of tags. Its base's entries still serve. */
+    bool asks_base = type->tp_version_tag == 0 && _Py_IsImmortal(name) && extends_order_of_base(type) &&
+                     jitd_has_lasting_tag(type->tp_base);
+    PyObject **place = asks_base ? place_in_class(type, name) : search_order(type, name);
+    if (place == NULL && asks_base) return jitd_class_entry(type->tp_base, name);
+    return IS_OBJECT(place) ? *place : (PyObject *)place;
 }
 
 static bool inherits(PyTypeObject *type, PyTypeObject *base, PyObject *name) {
@@ -86,41 +111,47 @@ bool jitd_allows_generic_store(PyTypeObject *type) {
     return true;
 }
 
-static __attribute__((noinline)) Resolution *resolve_anew(Resolution *entry, PyTypeObject *type, PyObject *name) {
-    /* A mortal name's address may be used again, so its resolution is not kept. */
-    static Resolution passing;
-    if (!_Py_IsImmortal(name) || !jitd_has_lasting_tag(type)) entry = &passing;
-    is_in_use = true;
+static Resolution look_up(PyTypeObject *type, PyObject *name) {
+    Resolution entry = {.version = type->tp_version_tag, .name = name, .shared = find_in_class(type, name), .index = -1};
+    if (entry.shared == ABSENT) return entry;
+    entry.misses_plainly = type->tp_getattro == PyObject_GenericGetAttr;
+    entry.loads_plainly = entry.misses_plainly || (PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
+                                                   inherits(type, &PyBaseObject_Type, &_Py_ID(__getattribute__)));
+    entry.loads_plainly &= !is_misplaced(type, entry.shared);
+    entry.stores_plainly = type->tp_setattro == PyObject_GenericSetAttr;
+    entry.is_storable = entry.stores_plainly || jitd_allows_generic_store(type);
 
-    *entry = (Resolution){.version = type->tp_version_tag, .name = name, .shared = find_in_class(type, name), .index = -1};
-    if (entry->shared == ABSENT) return entry;
-    entry->misses_plainly = type->tp_getattro == PyObject_GenericGetAttr;
-    entry->loads_plainly = entry->misses_plainly || (PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
-                                                     inherits(type, &PyBaseObject_Type, &_Py_ID(__getattribute__)));
-    entry->loads_plainly &= !is_misplaced(type, entry->shared);
-    entry->stores_plainly = type->tp_setattro == PyObject_GenericSetAttr;
-    entry->is_storable = entry->stores_plainly || jitd_allows_generic_store(type);
-
-    PyMemberDef *member = as_member(type, entry->shared);
+    PyMemberDef *member = as_member(type, entry.shared);
     if (member != NULL) {
-        entry->storage = IN_MEMBER;
-        entry->offset = member->offset;
-        entry->is_storable &= !(member->flags & Py_READONLY);
-    } else if (name == &_Py_ID(__class__) && inherits(type, &PyBaseObject_Type, name)) {
-        entry->storage = IS_CLASS;
+        entry.storage = IN_MEMBER;
+        entry.offset = member->offset;
+        entry.is_storable &= !(member->flags & Py_READONLY);
+    } else if (name == &_Py_ID(__class__) && entry.shared == find_in_class(&PyBaseObject_Type, name)) {
+        entry.storage = IS_CLASS;
     } else if (PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) {
-        entry->storage = IN_VALUES;
-        entry->offset = type->tp_basicsize;
-        entry->index = jitd_shared_index((PyHeapTypeObject *)type, name);
-        entry->known_names = shared_names(type);
+        entry.storage = IN_VALUES;
+        entry.offset = type->tp_basicsize;
+        entry.index = jitd_shared_index((PyHeapTypeObject *)type, name);
+        entry.known_names = shared_names(type);
     } else if (PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) || type->tp_dictoffset != 0) {
-        entry->storage = IN_DICT;
+        entry.storage = IN_DICT;
     }
     return entry;
 }
 
+/* Whether no other string can get the name's address while the class has this tag. */
+static bool has_lasting_name(const Resolution *entry, PyTypeObject *type) {
+    if (_Py_IsImmortal(entry->name)) return true;
+    if (entry->index >= 0) return DK_UNICODE_ENTRIES(((PyHeapTypeObject *)type)->ht_cached_keys)[entry->index].me_key == entry->name;
+    /* A key comes right before its value. */
+    PyObject **place = IS_OBJECT(entry->shared) ? search_order(type, entry->name) : NULL;
+    return IS_OBJECT(place) && place[-1] == entry->name;
+}
+
 static inline Resolution *entry_for(PyTypeObject *type, PyObject *name) {
-    return &table[(type->tp_version_tag * 9 ^ (uintptr_t)name >> 4) % ENTRIES];
+    /* Tags are consecutive and names evenly spaced, so a plainer hash makes whole families collide. */
+    uint32_t mixed = type->tp_version_tag * 0x9E3779B1u + (uint32_t)(uintptr_t)name * 0x85EBCA6Bu;
+    return &table[mixed >> (32 - ENTRY_BITS)];
 }
 
 static inline bool is_current(const Resolution *entry, PyTypeObject *type, PyObject *name) {
@@ -128,10 +159,28 @@ static inline bool is_current(const Resolution *entry, PyTypeObject *type, PyObj
            (entry->index >= 0 || entry->storage != IN_VALUES || entry->known_names == shared_names(type));
 }
 
+static __attribute__((noinline)) Resolution *resolve_elsewhere(Resolution *entry, PyTypeObject *type, PyObject *name) {
+    Resolution *neighbor = &table[(entry - table) ^ 1];
+    if (is_current(neighbor, type, name)) return neighbor;
+    static Resolution passing;
+    bool has_tag = jitd_has_lasting_tag(type);
+    Resolution found = look_up(type, name);
+    if (!has_tag || !has_lasting_name(&found, type)) {
+        passing = found;
+        return &passing;
+    }
+    is_in_use = true;
+    /* The class may have got its tag only now. */
+    entry = entry_for(type, name);
+    if (entry->name != NULL) table[(entry - table) ^ 1] = *entry;
+    *entry = found;
+    return entry;
+}
+
 /* The result is valid until the next call. */
 static inline Resolution *resolve(PyTypeObject *type, PyObject *name) {
     Resolution *entry = entry_for(type, name);
-    return __builtin_expect(is_current(entry, type, name), true) ? entry : resolve_anew(entry, type, name);
+    return __builtin_expect(is_current(entry, type, name), true) ? entry : resolve_elsewhere(entry, type, name);
 }
 
 static inline void *field_of(PyObject *object, const Resolution *resolution) {

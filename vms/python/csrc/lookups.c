@@ -84,23 +84,28 @@ static inline __attribute__((always_inline)) Py_ssize_t find_entry(PyDictKeysObj
     return DKIX_EMPTY;
 }
 
+/* For a dict of strings. One with a split table shares its keys, and may have no value for some. */
+static inline PyObject **place_of_value(PyDictObject *dict, Py_ssize_t index) {
+    if (dict->ma_values == NULL) return &DK_UNICODE_ENTRIES(dict->ma_keys)[index].me_value;
+    return dict->ma_values->values[index] ? &dict->ma_values->values[index] : NULL;
+}
+
 /* Like `jitd_dict_place`, for a key that has this hash. */
 __attribute__((noinline)) PyObject **jitd_search_dict(PyDictObject *dict, PyObject *key, Py_hash_t hash) {
     PyDictKeysObject *keys = dict->ma_keys;
     Py_ssize_t index = find_entry(keys, key, hash);
     if (index < 0) return index == DKIX_EMPTY ? NULL : (PyObject **)ABSENT;
-    if (dict->ma_values != NULL) return dict->ma_values->values[index] ? &dict->ma_values->values[index] : NULL;
-    return DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[index].me_value : &DK_ENTRIES(keys)[index].me_value;
+    return DK_IS_UNICODE(keys) ? place_of_value(dict, index) : &DK_ENTRIES(keys)[index].me_value;
 }
 
 /* Where the key's value is: NULL if there is none, and ABSENT if only guest code could tell. */
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
     /* For a string in a small table of strings, the first probe mostly settles it. */
     PyDictKeysObject *keys = dict->ma_keys;
-    if (keys->dk_kind == DICT_KEYS_UNICODE && keys->dk_log2_size < 8 && PyUnicode_CheckExact(key)) {
+    if (DK_IS_UNICODE(keys) && keys->dk_log2_size < 8 && PyUnicode_CheckExact(key)) {
         Py_hash_t hash = ((PyASCIIObject *)key)->hash;
         int8_t index = keys->dk_indices[hash & (DK_SIZE(keys) - 1)];
-        if (index >= 0 && DK_UNICODE_ENTRIES(keys)[index].me_key == key) return &DK_UNICODE_ENTRIES(keys)[index].me_value;
+        if (index >= 0 && DK_UNICODE_ENTRIES(keys)[index].me_key == key) return place_of_value(dict, index);
         if (index == DKIX_EMPTY && hash != -1) return NULL;
     }
     return jitd_search_dict(dict, key, try_hash(key));

@@ -157,3 +157,31 @@ for step in range(40):
 print(hot_by_name(wide, "value"), hot_by_name(wide, "name40"))
 del wide[0].value
 print(hot_by_name(wide, "value"), hot_stores(wide, "again"), list(vars(wide[0]))[-1])
+
+
+class Counted(Base):
+    count = 0
+
+
+def hot_counted(it, name):
+    return getattr(it, name, None), isinstance(it, Wide)
+
+
+# The class changes so often that it gets no more version tags, but its base does.
+for step in range(1200):
+    Counted.count += 1
+    if step % 300 == 250:
+        Base.shared = step
+    if step == 1150:
+        Counted.shared = "own"
+    found = [hot_counted(Counted(step), name) for name in ("shared", "count", "value", "nothing")]
+    if step % 50 == 1:
+        print(found)
+
+# Each name is a new string, mostly at the address of the last.
+made = type("Made", (), {"".join(["fir", "st"]): 1, "".join(["oth", "er"]): 2})()
+print([hot_counted(made, "".join(parts))[0] for parts in [("fir", "st"), ("oth", "er"), "nones"] * 9])
+for step in range(9):
+    namespace = {f"key{step}": step}
+    made = type("Made", (), namespace)()
+    print([hot_counted(made, name)[0] for name in [*namespace, *namespace, f"key{step - 1}"]])
