@@ -55,18 +55,19 @@ static inline int try_equal(PyObject *left, PyObject *right) {
     return PyTuple_CheckExact(left) && PyTuple_CheckExact(right) ? try_equal_tuples(left, right) : try_equal_scalars(left, right);
 }
 
+/* An index has one to eight bytes. Shifts pick them out of a word, since a branch would be hard to predict. Entries
+ * follow the indices, in all but the one empty table. */
 static inline Py_ssize_t index_at(PyDictKeysObject *keys, size_t slot) {
-    switch (keys->dk_log2_index_bytes - keys->dk_log2_size) {
-    case 0: return ((int8_t *)keys->dk_indices)[slot];
-    case 1: return ((int16_t *)keys->dk_indices)[slot];
-    case 2: return ((int32_t *)keys->dk_indices)[slot];
-    default: return ((int64_t *)keys->dk_indices)[slot];
-    }
+    int log2_width = keys->dk_log2_index_bytes - keys->dk_log2_size, spare_bits = 64 - (8 << log2_width);
+    uint64_t word;
+    memcpy(&word, (char *)keys + offsetof(PyDictKeysObject, dk_indices) + (slot << log2_width), sizeof word);
+    return (int64_t)(word << spare_bits) >> spare_bits;
 }
 
 /* The entry's index, DKIX_EMPTY, or DKIX_ERROR if only guest code could tell. */
 static inline __attribute__((always_inline)) Py_ssize_t find_entry(PyDictKeysObject *keys, PyObject *key, Py_hash_t hash) {
     if (hash == -1) return DKIX_ERROR;
+    if (keys->dk_nentries == 0) return DKIX_EMPTY;
     size_t mask = DK_SIZE(keys) - 1, slot = hash & mask, perturbation = hash;
     for (Py_ssize_t index; (index = index_at(keys, slot)) != DKIX_EMPTY;) {
         if (index >= 0) {
@@ -100,13 +101,18 @@ __attribute__((noinline)) PyObject **jitd_search_dict(PyDictObject *dict, PyObje
 
 /* Where the key's value is: NULL if there is none, and ABSENT if only guest code could tell. */
 PyObject **jitd_dict_place(PyDictObject *dict, PyObject *key) {
-    /* For a string in a small table of strings, the first probe mostly settles it. */
+    /* For a string in a small table of strings, addresses and hashes mostly settle it, with no call. */
     PyDictKeysObject *keys = dict->ma_keys;
-    if (DK_IS_UNICODE(keys) && keys->dk_log2_size < 8 && PyUnicode_CheckExact(key)) {
+    if (DK_IS_UNICODE(keys) && keys->dk_log2_size < 8 && PyUnicode_CheckExact(key) && ((PyASCIIObject *)key)->hash != -1) {
         Py_hash_t hash = ((PyASCIIObject *)key)->hash;
-        int8_t index = keys->dk_indices[hash & (DK_SIZE(keys) - 1)];
-        if (index >= 0 && DK_UNICODE_ENTRIES(keys)[index].me_key == key) return place_of_value(dict, index);
-        if (index == DKIX_EMPTY && hash != -1) return NULL;
+        for (size_t slot = hash, perturbation = hash;; perturbation >>= 5, slot = slot * 5 + perturbation + 1) {
+            int8_t index = keys->dk_indices[slot & (DK_SIZE(keys) - 1)];
+            if (index == DKIX_EMPTY) return NULL;
+            if (index == DKIX_DUMMY) continue;
+            PyObject *other = DK_UNICODE_ENTRIES(keys)[index].me_key;
+            if (other == key) return place_of_value(dict, index);
+            if (((PyASCIIObject *)other)->hash == hash) break;
+        }
     }
     return jitd_search_dict(dict, key, try_hash(key));
 }
@@ -117,6 +123,15 @@ uint32_t jitd_key_position(PyDictObject *dict, PyObject *key) {
     PyObject **place = keys->dk_kind == DICT_KEYS_UNICODE ? jitd_dict_place(dict, key) : NULL;
     ptrdiff_t offset = IS_OBJECT(place) && place[-1] == key ? (char *)(place - 1) - (char *)keys : 0;
     return offset == 0 || offset > INT16_MAX ? 0 : offset << 16 | keys->dk_kind << 8 | keys->dk_log2_index_bytes;
+}
+
+/* Whether a table of that class has a key at that offset. A saved profile may say anything. */
+bool jitd_is_key_position(uint32_t position) {
+    uint32_t log2_bytes = position & 0xFF, kind = position >> 8 & 0xFF, offset = position >> 16;
+    if (kind != DICT_KEYS_UNICODE || log2_bytes < 3 || log2_bytes > 15) return false;
+    uint32_t capacity = (1u << (log2_bytes - (log2_bytes >= 8))) * 2 / 3;
+    uint32_t distance = offset - offsetof(PyDictKeysObject, dk_indices) - (1u << log2_bytes);
+    return distance % sizeof(PyDictUnicodeEntry) == 0 && distance / sizeof(PyDictUnicodeEntry) < capacity;
 }
 
 /* Adds a key that the dict is known to lack, by `jitd_dict_place`, and that no watcher is to hear of. False without memory. */

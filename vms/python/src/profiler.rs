@@ -374,8 +374,11 @@ impl Profiler<'_> {
         if let Some(dict) = owner.module_dict() {
             self.jit.watches.namespaces.note_use(&self.jit.vm, dict, name);
         }
-        let (has_values, has_dict) = owner.attribute_storage();
-        self.site.note_if(has_dict && !has_values, Seen::UNUSUAL);
+        let (has_values, dict) = owner.attribute_storage();
+        self.site.note_if(dict.is_some() && !has_values, Seen::UNUSUAL);
+        let position =
+            dict.and_then(Object::as_dict).map(|it| runtime::jitd_key_position(it, name));
+        self.site.note_position(position.unwrap_or(0));
         if found == Found::Unknown
             && let Load::Property(function) | Load::Hook(function, _) | Load::Getter(function, ..) =
                 lookup::resolve_load(class, name, false, false, &mut lookup::NoDependencies)?
@@ -390,7 +393,9 @@ impl Profiler<'_> {
         self.site.note_cached(runtime::jitd_can_store_attribute(owner, name, false));
         match lookup::resolve_store(class, name, &mut lookup::NoDependencies)? {
             Store::Property(setter) | Store::Hook(setter) => _ = self.visit(setter),
-            Store::Field(_) if owner.attribute_storage().1 => self.site.note(Seen::UNUSUAL),
+            Store::Field(_) if owner.attribute_storage().1.is_some() => {
+                self.site.note(Seen::UNUSUAL)
+            }
             Store::Field(place) => {
                 // SAFETY: instances of the class have the place, which without a dict is in use.
                 let old = unsafe { owner.attribute_at(place.offset()) };

@@ -388,14 +388,17 @@ impl Object {
         offsets.filter(move |&it| unsafe { read::<usize>(self.address(), it) } == value.address())
     }
 
-    /// Whether its inline values are in use, and whether it has a dict object.
-    pub fn attribute_storage(self) -> (bool, bool) {
+    /// Whether its inline values are in use, and its dict object if it has one.
+    pub fn attribute_storage(self) -> (bool, Option<Object>) {
         let (class, address) = (self.class(), self.address());
         // SAFETY: the class's flags say that the instance has each field.
         unsafe {
             let is_valid = |values| read::<u8>(address + values, abi::VALUES_VALID) != 0;
-            let dict = || read::<usize>(address, abi::OBJECT_MANAGED_DICT as usize) != 0;
-            (class.inline_values().is_some_and(is_valid), class.has_managed_dict() && dict())
+            let dict = || read::<Option<Object>>(address, abi::OBJECT_MANAGED_DICT as usize);
+            (
+                class.inline_values().is_some_and(is_valid),
+                class.has_managed_dict().then(dict).flatten(),
+            )
         }
     }
 

@@ -60,6 +60,7 @@ unsafe extern "C" {
     pub safe fn jitd_is_watchable(dict: Object) -> bool;
     pub safe fn jitd_is_text_operand(object: Object) -> usize;
     pub safe fn jitd_has_split_table(object: Object) -> bool;
+    pub safe fn jitd_is_key_position(position: u32) -> bool;
     pub safe fn jitd_key_position(dict: Dict, key: Object) -> u32;
     pub safe fn jitd_try_hash(key: Object) -> isize;
     pub safe fn jitd_can_slice(sequence: Object, start: Object, stop: Object) -> bool;

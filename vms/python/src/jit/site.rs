@@ -1,11 +1,11 @@
 //! How Python's type feedback is encoded in the agent's `SiteProfile`, of which each instruction has one.
 //!
 //! Its flags are [`Seen`]. `shapes[0]` has the pair of operand types, and `shapes[1]` what a store replaced,
-//! the items of a packed sequence, the length of `*args` or where a dict has a key.
+//! the items of a packed sequence, the length of `*args` or where a dict has a key or an attribute.
 //! `targets` has classes or callees, and the branch
 //! count has exits. Saved profiles hold all this, so a change of meaning needs a new dialect in `warm.rs`.
 
-use crate::cpython::{Packed, TypeTag};
+use crate::cpython::{Packed, TypeTag, runtime};
 use jitd_agent::SiteProfile;
 
 bitflags::bitflags! {
@@ -145,7 +145,7 @@ impl Site<'_> {
     }
 
     pub fn only_position(self) -> Option<u32> {
-        self.0.shapes[1].only().filter(|&it| it >> 16 != 0)
+        self.0.shapes[1].only().filter(|&it| runtime::jitd_is_key_position(it))
     }
 
     /// Records the length of a tuple that is unpacked into a call. None stands for any other iterable.

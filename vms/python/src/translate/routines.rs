@@ -21,6 +21,7 @@ pub const CHANGES_LIST: Callee = READS_SEQUENCES.writing(&[FRAME, LISTS, ITEMS])
 pub const CHANGES_TABLE: Callee =
     ALLOCATES.reading(&[FRAME, SHAPES, DICT_VALUES]).writing(&[FRAME, SHAPES, DICT_VALUES]);
 pub const READS_TABLE: Callee = WORD.reading(&[SHAPES]);
+const READS_ATTRIBUTES: Callee = WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
 /// A call that may run guest code, and so may see the frames and change anything.
 pub const REENTRANT: Callee = Callee::new(Type::Int);
 pub const COMPILED_CODE: Callee = REENTRANT.by(Compiled);
@@ -81,8 +82,9 @@ jitd_agent::c_routines! {
     NEXT_POSITION = jitd_next_position(Int, Int): WORD.reading(&[SHAPES, DICT_VALUES]).by(Cold);
     ADD_ENTRY = jitd_add_entry(Int, Int, Int): CHANGES_TABLE;
     CONTAINS = jitd_try_contains(Int, Int): REENTRANT.writing(&[]).with(Effects::empty());
-    OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
-    TRY_ATTRIBUTE = jitd_try_attribute(Int, Int): WORD.reading(&[SHAPES, ATTRIBUTES, DICT_VALUES]);
+    OWN_ATTRIBUTE = jitd_own_attribute(Int, Int): READS_ATTRIBUTES;
+    ATTRIBUTE_ELSEWHERE = jitd_own_attribute(Int, Int): READS_ATTRIBUTES.by(Cold);
+    TRY_ATTRIBUTE = jitd_try_attribute(Int, Int): READS_ATTRIBUTES;
     TRY_STORE_ATTRIBUTE = jitd_try_store_attribute(Int, Int, Int, Int):
         WORD.reading(&[FRAME, SHAPES, ATTRIBUTES, DICT_VALUES]).writing(&[FRAME, ATTRIBUTES, DICT_VALUES]);
     IS_INSTANCE = jitd_is_instance(Int, Int): READS_TABLE;

@@ -185,3 +185,35 @@ for step in range(9):
     namespace = {f"key{step}": step}
     made = type("Made", (), namespace)()
     print([hot_counted(made, name)[0] for name in [*namespace, *namespace, f"key{step - 1}"]])
+
+
+class Roomy:
+    "It has too many attributes for inline values, so each instance has a dict."
+
+    late = "the class's"
+
+    def __init__(self, names):
+        for name in names:
+            setattr(self, name, name)
+
+
+def hot_roomy(it):
+    first = it.name35
+    it.name35 = first + "!"
+    return first, it.name35, it.late
+
+
+def roomy_variants():
+    yield from (Roomy([*NAMES[:40], "late"]) for _ in range(40))
+    yield from (Roomy(names) for names in (NAMES[39::-1], NAMES, ["name35"], NAMES[:40], NAMES[:35]))
+    for change in "del it.name35", "del it.late", "vars(it)[1] = 2", "it.__dict__ = {'name35': 'new'}":
+        it = Roomy([*NAMES[:40], "late"])
+        exec(change, {"it": it})
+        yield it
+
+
+for it in roomy_variants():
+    try:
+        print(hot_roomy(it))
+    except AttributeError as error:
+        print(error)

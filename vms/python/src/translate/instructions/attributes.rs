@@ -9,7 +9,7 @@ use crate::jit::IS_OWNER;
 use crate::translate::continuation::{Continuation, Sequel};
 use crate::translate::plans::{Action, Arguments, CallPlan, Callee};
 use crate::translate::prelude::*;
-use crate::translate::routines::OWN_ATTRIBUTE;
+use crate::translate::routines::{ATTRIBUTE_ELSEWHERE, OWN_ATTRIBUTE};
 use crate::translate::shapes::{attribute_at, note_insertion};
 
 /// A virtual instance that gets more attributes is materialized.
@@ -131,7 +131,7 @@ impl<'a> Translator<'a, '_> {
                 self.complete_with_attribute(item, None);
             }
             (Load::Search(default), _) => {
-                let mut address = self.search(owner);
+                let mut address = self.search_from_position(owner, class);
                 if let Some(default) = default {
                     address = self.or_default(address, default);
                 }
@@ -162,6 +162,25 @@ impl<'a> Translator<'a, '_> {
     fn search(&mut self, owner: Value) -> Value {
         let name = self.address_of(self.name());
         self.b.call_routine(&OWN_ATTRIBUTE, &[owner, name])
+    }
+
+    /// If the site has always found the attribute at one position in a dict, this looks there first.
+    fn search_from_position(&mut self, owner: Value, class: Class) -> Value {
+        let Some(position) = self.site().only_position().filter(|_| class.has_managed_dict())
+        else {
+            return self.search(owner);
+        };
+        let (owner, name) = (self.b.materialize(owner), self.address_of(self.name()));
+        let (elsewhere, done) = (self.b.label(), self.b.label());
+        let dict = self.b.load(owner, at::MANAGED_DICT);
+        let has_dict = self.test(0, Op::Ult, dict);
+        let dict = self.require_for(dict, has_dict, Otherwise::Cold(elsewhere));
+        let place = self.place_at(dict, name, position, elsewhere);
+        let found = self.b.load(place, at::DICT_VALUE);
+        self.b.goto(done, &[found]);
+        self.b.bind(elsewhere);
+        let found = self.b.call_routine(&ATTRIBUTE_ELSEWHERE, &[owner, name]);
+        self.b.join(done, found)
     }
 
     /// Whether some instances get the attribute only at its first load, from a descriptor or a `__getattr__`.

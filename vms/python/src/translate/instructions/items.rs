@@ -8,6 +8,7 @@ use crate::translate::numbers::is_int;
 use crate::translate::plans::Action;
 use crate::translate::prelude::*;
 use crate::translate::routines::{ADD_ENTRY, CHARACTER_AT, CONTAINS, DICT_PLACE, SEARCH_ELSEWHERE};
+use jitd_agent::build::Label;
 
 /// How an instance has its items, if no method in Python gives them.
 enum Items {
@@ -58,21 +59,26 @@ impl Translator<'_, '_> {
         self.load_object(place, access)
     }
 
-    /// If the site has always found its key at one position in the table, this looks there first.
-    fn search_dict(&mut self, dict: Value, key: Value) -> Value {
-        let Some(position) = self.site().only_position() else {
-            return self.b.call_routine(&DICT_PLACE, &[dict, key]);
-        };
-        let (dict, key) = (self.b.materialize(dict), self.b.materialize(key));
-        let (elsewhere, done, table) =
-            (self.b.label(), self.b.label(), self.b.load(dict, at::DICT_KEYS));
+    /// The address of the key's value, if the dict has it at that position.
+    pub fn place_at(&mut self, dict: Value, key: Value, position: u32, elsewhere: Label) -> Value {
+        let table = self.b.load(dict, at::DICT_KEYS);
         let class = self.b.load(table, at::TABLE_CLASS);
         let is_as_seen = self.test(class, Op::Ieq, i64::from(position & 0xFFFF));
         let table = self.require_for(table, is_as_seen, Otherwise::Cold(elsewhere));
         let entry = self.b.op_int(Op::Iadd, table, i64::from(position >> 16));
         let found = self.b.load(entry, at::TABLE_KEY);
         self.require_op(found, Op::Ieq, key, Otherwise::Cold(elsewhere));
-        let place = self.b.op_int(Op::Iadd, entry, WORD as i64);
+        self.b.op_int(Op::Iadd, entry, WORD as i64)
+    }
+
+    /// If the site has always found its key at one position in the table, this looks there first.
+    fn search_dict(&mut self, dict: Value, key: Value) -> Value {
+        let Some(position) = self.site().only_position() else {
+            return self.b.call_routine(&DICT_PLACE, &[dict, key]);
+        };
+        let (dict, key) = (self.b.materialize(dict), self.b.materialize(key));
+        let (elsewhere, done) = (self.b.label(), self.b.label());
+        let place = self.place_at(dict, key, position, elsewhere);
         self.b.goto(done, &[place]);
         self.b.bind(elsewhere);
         let place = self.b.call_routine(&SEARCH_ELSEWHERE, &[dict, key]);
