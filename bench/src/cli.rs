@@ -72,6 +72,9 @@ pub struct Rounds {
     /// Run on one core, which the JIT's threads then share with the program
     #[arg(long)]
     pub pin: bool,
+    /// Start the VMs of a round together and let them run in turns of 40 ms, for a machine whose speed varies
+    #[arg(long)]
+    pub turns: bool,
     /// Print the report as JSON, with every sample
     #[arg(long)]
     pub json: bool,
@@ -279,6 +282,8 @@ pub struct Executables {
 
 #[derive(Args)]
 pub struct LaunchArgs {
+    #[arg(long)]
+    pub turns: bool,
     pub stdout: PathBuf,
     pub stderr: PathBuf,
     pub program: PathBuf,

@@ -15,6 +15,7 @@ use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::LaunchArgs;
+use crate::turns;
 
 /// What the launcher tells the runner.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -42,10 +43,16 @@ pub fn launch(args: &LaunchArgs) -> Result<Usage> {
     // SAFETY: the hook does nothing, so it is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(())) };
 
-    let start = Instant::now();
-    let child = command.spawn().with_context(|| format!("cannot start {:?}", args.program))?;
+    let (start, cannot_start) = (Instant::now(), || format!("cannot start {:?}", args.program));
+    let (child, time_in_turns) = if args.turns {
+        turns::take(&mut command)
+            .map(|(child, time)| (child, Some(time)))
+            .with_context(cannot_start)?
+    } else {
+        (command.spawn().with_context(cannot_start)?, None)
+    };
     let (wait_status, rusage) = wait4(child).context("wait4 failed")?;
-    let seconds = start.elapsed().as_secs_f64();
+    let seconds = time_in_turns.unwrap_or_else(|| start.elapsed()).as_secs_f64();
     let cpu_seconds = to_seconds(rusage.ru_utime) + to_seconds(rusage.ru_stime);
     Ok(Usage { wait_status, seconds, cpu_seconds, peak_kib: rusage.ru_maxrss.try_into()? })
 }

@@ -22,6 +22,7 @@ mod startup;
 mod stats;
 mod suite;
 mod table;
+mod turns;
 mod vm;
 mod warm;
 mod warm_column;
@@ -128,7 +129,7 @@ fn measure<F: Figures>(suite: &Suite, mut vms: Vec<Vm>, args: &Rounds) -> Result
     for benchmark in &suite.benchmarks {
         let warm = vms.iter_mut().find(|vm| vm.kind == VmKind::JitdWarm);
         let warm = warm.map(|vm| WarmColumn::prepare(vm, suite, benchmark)).transpose()?;
-        let outcomes = rounds::measure(suite, benchmark, &vms, args.runs)?;
+        let outcomes = rounds::measure(suite, benchmark, &vms, args)?;
         warm.map_or(Ok(()), |warm| warm.finish(benchmark))?;
         rows.push((benchmark.name.clone(), outcomes));
     }
@@ -137,6 +138,11 @@ fn measure<F: Figures>(suite: &Suite, mut vms: Vec<Vm>, args: &Rounds) -> Result
 
 fn pin_if_asked(args: &Rounds) -> Result<()> {
     if args.pin { launcher::pin_to_one_core() } else { Ok(()) }
+}
+
+fn prepare_single_runs(args: &Rounds) -> Result<()> {
+    ensure!(!args.turns, "this subcommand runs one process at a time; leave out --turns");
+    pin_if_asked(args)
 }
 
 fn ensure_passed<F: Figures>(report: &Report<F>) -> Result<()> {
@@ -157,14 +163,14 @@ fn run_startup(args: &StartupArgs) -> Result<()> {
 fn run_attached(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
     let jitd = Vm::find(VmKind::Jitd, &args.luas.executables)?;
-    pin_if_asked(&args.suite.rounds)?;
+    prepare_single_runs(&args.suite.rounds)?;
     print(&attached::measure(&suite, jitd, args.suite.rounds.runs)?, args.suite.rounds.json)
 }
 
 fn run_latency(args: &RunArgs) -> Result<()> {
     let suite = load(&args.suite, Language::Lua)?;
     let jitd = Vm::find(VmKind::Jitd, &args.luas.executables)?;
-    pin_if_asked(&args.suite.rounds)?;
+    prepare_single_runs(&args.suite.rounds)?;
     print(&latency::measure(&suite, jitd, args.suite.rounds.runs)?, args.suite.rounds.json)
 }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use crate::cli::Rounds;
 use crate::launcher::Usage;
 use crate::process;
 use crate::suite::{Benchmark, Suite};
@@ -33,15 +34,29 @@ pub fn rotated<T>(items: &[T], round: u32) -> impl Iterator<Item = &T> {
 }
 
 /// `vms` starts with stock, whose first run is the reference for all the others.
-pub fn measure(suite: &Suite, benchmark: &Benchmark, vms: &[Vm], runs: u32) -> Result<Outcomes> {
+pub fn measure(
+    suite: &Suite,
+    benchmark: &Benchmark,
+    vms: &[Vm],
+    args: &Rounds,
+) -> Result<Outcomes> {
     let mut outcomes = Outcomes::new();
-    let mut reference = None;
+    let (mut reference, runs) = (None, args.runs);
     for round in 0..runs {
-        for vm in rotated(vms, round) {
+        let has_passed =
+            |vm: &&Vm| outcomes.get(&vm.kind).is_none_or(|it| matches!(it, Outcome::Passed(_)));
+        let order: Vec<_> = rotated(vms, round).filter(has_passed).collect();
+        let together = if args.turns { &order[..] } else { &[] };
+        let mut finished =
+            process::run_in_turns(together, &suite.directory, &benchmark.args)?.into_iter();
+        for vm in order {
             let outcome = outcomes.entry(vm.kind).or_insert(Outcome::Passed(Vec::new()));
             let Outcome::Passed(samples) = outcome else { continue };
 
-            let run = process::run(vm, &suite.directory, &benchmark.args)?;
+            let run = match finished.next() {
+                Some(run) => run,
+                None => process::run(vm, &suite.directory, &benchmark.args)?,
+            };
             let progress = format!("{} {}/{runs} {:10}", benchmark.name, round + 1, vm.kind);
             if let Some(fault) = suite.check.fault(&run, reference.as_ref()) {
                 if suite.check.excuses(vm.kind, &run) {

@@ -72,3 +72,16 @@ fn pinned_runs_share_one_core() {
     let [line] = &cores[..] else { panic!("{cores:?}") };
     assert!(line.split_whitespace().last().unwrap().parse::<u32>().is_ok(), "{line}");
 }
+
+#[test]
+fn vms_that_take_turns_are_all_under_way_at_once() {
+    let mock = Mock::new();
+    // Each waits for the start of the other, so they would never end if one ran after the other.
+    mock.all_vms(
+        r#"echo started >> "$MOCK_LOG"
+        until [ "$(grep -c started "$MOCK_LOG")" -ge 2 ]; do sleep 0.01; done
+        sleep 0.2; echo ended >> "$MOCK_LOG"; echo same"#,
+    );
+    mock.bench("run suite -n 1 --turns --vms jitd").passes();
+    assert_eq!(mock.lines_with("ed")[..4], ["started", "started", "ended", "ended"]);
+}
