@@ -10,9 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{
-    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
-};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 /// Long enough that refilling the caches costs little, and short against the swings of a shared machine.
 const TURN: Timespec = Timespec { tv_sec: 0, tv_nsec: 40_000_000 };
@@ -22,6 +20,8 @@ pub fn grant(launchers: Vec<Command>) -> Result<Vec<Output>> {
     let mut running = Vec::new();
     for mut launcher in launchers {
         launcher.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // It must outlive a Ctrl-C, to see the runner go and then kill its VM.
+        launcher.process_group(0);
         let mut child = launcher.spawn().context("cannot start a launcher")?;
         let answers = BufReader::new(child.stdout.take().context("it has no stdout")?);
         running.push((child, answers, None));
@@ -58,9 +58,8 @@ pub fn take(command: &mut Command) -> Result<(Child, Duration)> {
     loop {
         let has_ended = poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&TURN))? > 0;
         if !has_ended {
+            // To wait for the stop would hang on a VM that is in `vfork`, since its child stops first.
             kill_process_group(pid, Signal::STOP)?;
-            let stopped = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-            waitid(WaitId::Pid(pid), stopped)?;
         }
         total += start.elapsed();
         if has_ended {
