@@ -132,7 +132,7 @@ impl Function {
         let state = self.state();
         let settling_runs = MAX_SETTLING_RUNS.min(SETTLING_PASSES * self.reached_instructions());
         if !state.is_settled.get() && state.runs_since_widening.get() > settling_runs {
-            let breadth = self.profile().iter().map(SiteProfile::breadth).sum();
+            let breadth = Some(self.profile().iter().map(SiteProfile::breadth).sum());
             state.is_settled.set(state.breadth.replace(breadth) == breadth);
             state.runs_since_widening.set(0);
         }

@@ -31,7 +31,7 @@ pub(super) struct FunctionState {
     pub thorough_runs: Cell<u32>,
     /// The runs that have been recorded since the profile was last seen to widen, and its breadth then.
     pub runs_since_widening: Cell<u32>,
-    pub breadth: Cell<u32>,
+    pub breadth: Cell<Option<u32>>,
     pub is_settled: Cell<bool>,
     /// How often its callers have had it profiled.
     pub caller_visits: Cell<u32>,

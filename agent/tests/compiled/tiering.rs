@@ -132,6 +132,21 @@ fn thorough_recording_gives_way_to_light_recording_and_settles() {
     assert_eq!(function.start_recording(ProfileCause::FailedGuard(1)), Recording::Thorough);
 }
 
+#[test]
+fn a_profile_that_keeps_widening_settles_later() {
+    let rounds_until_settled = |classes: usize| {
+        let function = function_of(2);
+        let is_recorded = |&round: &usize| {
+            let recording = function.start_recording(ProfileCause::Tick);
+            while function.record_run(0).is_some() {}
+            function.profile()[0].targets.record(8 + round % classes * 8);
+            recording == Recording::Thorough
+        };
+        (0..1000).take_while(is_recorded).count()
+    };
+    assert!((rounds_until_settled(1) + 1..100).contains(&rounds_until_settled(5)));
+}
+
 struct Report {
     costs: CostModel,
     calls_runtime: bool,

@@ -172,7 +172,7 @@ static __attribute__((noinline)) Resolution *resolve_elsewhere(Resolution *entry
     is_in_use = true;
     /* The class may have got its tag only now. */
     entry = entry_for(type, name);
-    if (entry->name != NULL) table[(entry - table) ^ 1] = *entry;
+    if (entry->name != NULL && (entry->name != name || entry->version != found.version)) table[(entry - table) ^ 1] = *entry;
     *entry = found;
     return entry;
 }

@@ -21,7 +21,7 @@ static inline PyObject *jitd_take_free(struct _Py_freelist *list) {
     return object;
 }
 
-static_assert(Py_ints_MAXFREELIST == Py_floats_MAXFREELIST, "Py_ints_MAXFREELIST");
+enum { MAX_FREE_NUMBERS = Py_MIN(Py_ints_MAXFREELIST, Py_floats_MAXFREELIST) };
 
 /* A free list is mostly near its capacity, so a lower limit would seldom find room. The size of a list that has been
  * finalized is negative. */

@@ -247,7 +247,7 @@ static void print_objects(void) {
     WORD(ZIPPER_WIDTH, Zipper, width);
     WORD(ZIPPER_ITERATORS, Zipper, iterators);
     WORD(ZIPPER_ITEMS, Zipper, items);
-    VALUE(i64, FREE_LIST_LIMIT, Py_MIN(Py_ints_MAXFREELIST, Py_floats_MAXFREELIST));
+    VALUE(i64, FREE_LIST_LIMIT, MAX_FREE_NUMBERS);
     WORD(FREE_LIST_FIRST, struct _Py_freelist, freelist);
     WORD(FREE_LIST_SIZE, struct _Py_freelist, size);
 }

@@ -34,7 +34,7 @@ static PyObject *on_start(PyObject *module, PyObject *const *args, Py_ssize_t co
     if (((PyCodeObject *)args[0])->co_flags & CO_ASYNC_GENERATOR) return Py_NewRef(disable);
     PyFunctionObject *function = _PyFrame_GetFunction(frame);
     bool is_called_from_c = frame->previous->owner == FRAME_OWNED_BY_INTERPRETER && frame->owner == FRAME_OWNED_BY_THREAD;
-    /* It takes a tick to link the unit, for callers that are compiled. */
+    /* Only a tick sets `entry`, which compiled callers need, so the event stays on until then. */
     if (record->is_small && record->entry != jitd_decline && !is_called_from_c) return Py_NewRef(disable);
     if (is_called_from_c && record->entry != jitd_decline && function->vectorcall == jitd_stock_vectorcall &&
         jitd_has_stack(tstate) && jitd_is_version_known(tstate)) {

@@ -53,7 +53,7 @@ void jitd_free_deferred(void) {
 static void release(PyObject *object, int depth);
 
 static inline void release_number(PyObject *number, struct _Py_freelist *list) {
-    if (number->ob_refcnt == 1 && jitd_has_room(list, Py_floats_MAXFREELIST)) return jitd_give_back(list, number);
+    if (number->ob_refcnt == 1 && jitd_has_room(list, MAX_FREE_NUMBERS)) return jitd_give_back(list, number);
     Py_DECREF(number);
 }
 

@@ -1,5 +1,5 @@
-/* F-strings and slices, as leaf routines. Each returns NULL, with no exception set, if it would have to run guest
- * code or raise. */
+/* F-strings and slices. The leaf routines return NULL, with no exception set, if they would have to run guest code or
+ * raise. */
 
 #include "jitd.h"
 
@@ -45,7 +45,7 @@ static Py_ssize_t index_of(PyObject *bound, Py_ssize_t length, Py_ssize_t otherw
     return index < 0 ? Py_MAX(index + length, 0) : Py_MIN(index, length);
 }
 
-/* `list[start:stop] = items` with no slice object. Unlike the others here, it may run finalizers and raise. */
+/* For the general case of `list[start:stop] = items`, which thus needs no slice object. */
 int jitd_store_slice(PyObject *list, PyObject *start, PyObject *stop, PyObject *items) {
     Py_ssize_t length = PyList_GET_SIZE(list);
     return PyList_SetSlice(list, index_of(start, length, 0), index_of(stop, length, length), items);

@@ -3,7 +3,7 @@
 //! Its flags are [`Seen`]. `shapes[0]` has the pair of operand types, and `shapes[1]` what a store replaced,
 //! the items of a packed sequence, the length of `*args` or where a dict has a key or an attribute.
 //! `targets` has classes or callees, and the branch
-//! count has exits. Saved profiles hold all this, so a change of meaning needs a new dialect in `warm.rs`.
+//! count has exits. Saved profiles hold all this, so to change what a recorded part means takes a new dialect in `warm.rs`.
 
 use crate::cpython::{Packed, TypeTag, runtime};
 use jitd_agent::SiteProfile;

@@ -184,6 +184,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Whether some instances get the attribute only at its first load, from a descriptor or a `__getattr__`.
+    /// Frequent exits here, whatever their cause, are taken as a sign of that.
     fn may_lack_attribute(&self) -> bool {
         self.site().saw(Seen::UNCACHED) || self.keeps_exiting()
     }
