@@ -159,3 +159,25 @@ for count in [2] * 30 + [0, -1, 1, True, 5]:
     print(made[1:], sys.getrefcount(shared) - before, [sys.getsizeof(it) for it in made])
     print([len({id(item) for item in it}) for it in made])
     del made
+
+
+class Fickle:
+    "Its hash changes, but still leads to the place where a set or a dict has it."
+
+    shift = 0
+
+    def __hash__(self):
+        return object.__hash__(self) ^ (1 << 40) ^ self.shift
+
+
+for container in set, frozenset, dict.fromkeys:
+    key, hot_in = Fickle(), membership()
+    members = container([key])
+    print([hot_in(key, members)[0] for _ in range(60)][-1])
+    key.shift = 1 << 41
+    print(hot_in(key, members)[0])
+
+key, hot_in = Fickle(), membership()
+members = {key}
+del Fickle.__hash__
+print({hot_in(key, members)[0] for _ in range(60)})
