@@ -9,6 +9,7 @@ import builtins
 import gc
 import math
 import sys
+from _opcode_metadata import opmap  # type: ignore[import-not-found]
 from _weakref import ref
 from math import inf, nan
 from types import CodeType, FrameType, ModuleType, TracebackType
@@ -276,6 +277,10 @@ def note_event(code: CodeType, details: object, argument: object) -> bool:
     # How the end of an iterator is reported depends on how the loop has been specialized.
     error = argument[1] if type(argument) is tuple and argument[1:] else argument
     if not is_generated(code) or isinstance(error, StopIteration):
+        return False
+    # So does whether a `yield from` that is thrown into reports its line again.
+    is_line = type(details) is tuple and details[0] in ("line", "LINE")
+    if is_line and code.co_code[sys._getframe(2).f_lasti] == opmap["CLEANUP_THROW"]:
         return False
     log((code.co_name, details, argument if type(argument) in (int, float) else None))
     current.events += 1
