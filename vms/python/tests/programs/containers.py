@@ -134,7 +134,14 @@ def truth():
     return names["hot_truth"]
 
 
-for base, full in (dict, {1: 2}), (list, "a"), (tuple, "a"), (str, "a"), (set, "a"), (frozenset, "a"):
+for base, full in (
+    (dict, {1: 2}),
+    (list, "a"),
+    (tuple, "a"),
+    (str, "a"),
+    (set, "a"),
+    (frozenset, "a"),
+):
     derived, hot_truth = type("Derived", (base,), {}), truth()
     values = [base(), base(full), derived(), derived(full)]
     print([hot_truth(value) for value in values * 20][-4:])

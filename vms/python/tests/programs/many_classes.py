@@ -180,7 +180,9 @@ for step in range(1200):
 
 # Each name is a new string, mostly at the address of the last.
 made = type("Made", (), {"".join(["fir", "st"]): 1, "".join(["oth", "er"]): 2})()
-print([hot_counted(made, "".join(parts))[0] for parts in [("fir", "st"), ("oth", "er"), "nones"] * 9])
+print(
+    [hot_counted(made, "".join(parts))[0] for parts in [("fir", "st"), ("oth", "er"), "nones"] * 9]
+)
 for step in range(9):
     namespace = {f"key{step}": step}
     made = type("Made", (), namespace)()
@@ -205,8 +207,15 @@ def hot_roomy(it):
 
 def roomy_variants():
     yield from (Roomy([*NAMES[:40], "late"]) for _ in range(40))
-    yield from (Roomy(names) for names in (NAMES[39::-1], NAMES, ["name35"], NAMES[:40], NAMES[:35]))
-    for change in "del it.name35", "del it.late", "vars(it)[1] = 2", "it.__dict__ = {'name35': 'new'}":
+    yield from (
+        Roomy(names) for names in (NAMES[39::-1], NAMES, ["name35"], NAMES[:40], NAMES[:35])
+    )
+    for change in (
+        "del it.name35",
+        "del it.late",
+        "vars(it)[1] = 2",
+        "it.__dict__ = {'name35': 'new'}",
+    ):
         it = Roomy([*NAMES[:40], "late"])
         exec(change, {"it": it})
         yield it
