@@ -75,7 +75,7 @@ pub use deopt::objects::ObjectMaker;
 pub use driver::drive::Decision;
 pub use jitd_proto::message::Place;
 pub use profile::function::{Function, FunctionInfo};
-pub use profile::site::{Distribution, GuestValue, SiteProfile};
+pub use profile::site::{Distribution, GuestValue, Observations, SiteProfile};
 pub use stress::{StressFailure, stress};
 pub use telemetry::advice::{Advice, Topic};
 pub use telemetry::stats::Stats;

@@ -85,7 +85,7 @@ impl WeakFunction {
 }
 
 impl Function {
-    /// It takes about 130 bytes for each instruction, so a host with much cold code should make it late.
+    /// It takes 20 bytes for each instruction, and about 170 more for each at which something is recorded.
     pub fn new(info: FunctionInfo) -> Function {
         let profile = info.lines.iter().map(|_| SiteProfile::default()).collect();
         Function(Rc::new(Record {

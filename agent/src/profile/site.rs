@@ -1,10 +1,15 @@
 //! The type and branch profile of one instruction, which is called a *site*.
 //!
 //! The interpreter records into it during a function's profile window, and after side exits. A translation then
-//! speculates on what it finds. Recording takes no lock and allocates nothing, and a profile only ever widens.
+//! speculates on what it finds. A profile only ever widens.
+//!
+//! Most instructions never run while they are profiled, or have nothing to observe. So a site is two words until
+//! its [`Observations`] are first used.
 
+use crate::base::memory;
 use crate::ir::{Kind, KindSet};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::ops::Deref;
 
 const ENTRIES: usize = jitd_proto::profile::MAX_SEEN;
 /// An inherited count is capped, so that live samples can still change the order of what was seen.
@@ -43,6 +48,12 @@ impl<T: Copy + PartialEq> Distribution<T> {
         }
         self.overflowed.set(true);
         false
+    }
+
+    fn clear(&self) {
+        self.counts.iter().for_each(|count| count.set(0));
+        self.overflowed.set(false);
+        self.expected.set(0);
     }
 
     pub(crate) fn inherit(&self, seen: T, count: u16) {
@@ -109,9 +120,18 @@ impl Distribution<Kind> {
     }
 }
 
-/// The profile of one bytecode instruction. A host uses the parts that it needs.
+/// The profile of one bytecode instruction. It dereferences to its [`Observations`], which allocates them.
 #[derive(Debug, Default)]
 pub struct SiteProfile {
+    runs: Cell<u32>,
+    flags: Cell<u16>,
+    own_runs: Cell<u8>,
+    observations: OnceCell<Box<Observations>>,
+}
+
+/// What an instruction has been seen to handle. A host uses the parts that it needs.
+#[derive(Debug, Default)]
+pub struct Observations {
     /// The kinds of up to two operands.
     pub operands: [Distribution<Kind>; 2],
     /// The kinds of the result.
@@ -120,11 +140,34 @@ pub struct SiteProfile {
     pub targets: Distribution<usize>,
     /// Numbers that mean something to the host, such as where a field was found.
     pub shapes: [Distribution<u32>; 2],
-    runs: Cell<u32>,
     branches: [Cell<u32>; 2],
-    flags: Cell<u16>,
-    own_runs: Cell<u8>,
     last: Cell<Option<u32>>,
+}
+
+impl Observations {
+    fn clear(&self) {
+        self.operands.iter().chain([&self.result]).for_each(Distribution::clear);
+        self.shapes.iter().for_each(Distribution::clear);
+        self.targets.clear();
+        self.branches.iter().for_each(|count| count.set(0));
+        self.last.set(None);
+    }
+
+    /// How many distinct things each distribution has had.
+    pub(crate) fn distinct(&self) -> [u8; 6] {
+        let [left, right] = self.operands.each_ref().map(Distribution::distinct);
+        let [first, second] = self.shapes.each_ref().map(Distribution::distinct);
+        [left, right, self.result.distinct(), self.targets.distinct(), first, second]
+    }
+}
+
+impl Deref for SiteProfile {
+    type Target = Observations;
+
+    #[inline]
+    fn deref(&self) -> &Observations {
+        self.observations().unwrap_or_else(|| self.first_observations())
+    }
 }
 
 fn count(counter: &Cell<u32>) {
@@ -132,6 +175,25 @@ fn count(counter: &Cell<u32>) {
 }
 
 impl SiteProfile {
+    /// None if nothing has used them. This is for a look at sites that may have none, since it allocates nothing.
+    #[inline]
+    pub fn observations(&self) -> Option<&Observations> {
+        self.observations.get().map(|it| &**it)
+    }
+
+    /// While memory is short, what is recorded goes to a stand-in, which forgets it.
+    #[cold]
+    fn first_observations(&self) -> &Observations {
+        thread_local!(static STAND_IN: Observations = Observations::default());
+        if !memory::is_short() {
+            return self.observations.get_or_init(Box::default);
+        }
+        // SAFETY: it has no destructor, so it lasts as long as its thread, which a reference to cells cannot leave.
+        let stand_in = unsafe { &*STAND_IN.with(std::ptr::from_ref) };
+        stand_in.clear();
+        stand_in
+    }
+
     /// Counts a run of the instruction. [`crate::Function::record`] does this.
     pub fn record_run(&self) {
         count(&self.runs);
@@ -144,9 +206,12 @@ impl SiteProfile {
     }
 
     pub(crate) fn inherit(&self, runs: u32, branches: [u32; 2], flags: u16) {
-        let counters = [&self.runs].into_iter().chain(&self.branches);
-        for (counter, saved) in counters.zip([runs].into_iter().chain(branches)) {
+        let raise = |counter: &Cell<u32>, saved: u32| {
             counter.update(|ours| ours.max(saved.min(MAX_INHERITED_RUNS)));
+        };
+        raise(&self.runs, runs);
+        for (way, saved) in branches.into_iter().enumerate().filter(|&(_, saved)| saved > 0) {
+            raise(&self.branches[way], saved);
         }
         self.record_flags(flags);
     }
@@ -158,10 +223,8 @@ impl SiteProfile {
 
     /// A number that grows whenever the profile widens.
     pub(crate) fn breadth(&self) -> u32 {
-        let kinds = self.operands.iter().chain([&self.result]).map(Distribution::distinct);
-        let shapes = self.shapes.iter().map(Distribution::distinct);
-        let distinct = kinds.chain(shapes).chain([self.targets.distinct()]);
-        distinct.map(u32::from).sum::<u32>() + self.flags().count_ones()
+        let distinct = self.observations().map(Observations::distinct).unwrap_or_default();
+        distinct.into_iter().map(u32::from).sum::<u32>() + self.flags().count_ones()
     }
 
     /// Counts the way that a branch went.
@@ -171,7 +234,7 @@ impl SiteProfile {
 
     /// How often it has gone that way.
     pub fn branches(&self, taken: bool) -> u32 {
-        self.branches[usize::from(taken)].get()
+        self.observations().map_or(0, |it| it.branches[usize::from(taken)].get())
     }
 
     /// Keeps a number until the next run, and returns the one that the previous run kept.

@@ -114,7 +114,8 @@ impl Function {
         let (state, site) = (self.state(), self.profile().get(pc as usize)?);
         let is_thorough =
             state.thorough_runs.replace(state.thorough_runs.get().saturating_sub(1)) > 0;
-        let awaits_targets = site.targets.has_others() && !site.targets.is_megamorphic();
+        let targets = site.observations().map(|it| &it.targets);
+        let awaits_targets = targets.is_some_and(|it| it.has_others() && !it.is_megamorphic());
         if !is_thorough
             && site.own_runs() >= if awaits_targets { RUNS_FOR_TARGETS } else { LIGHT_RUNS }
         {

@@ -29,7 +29,7 @@ impl Vm {
     }
 
     /// Lets a new function inherit a profile, and has its own saved. `has_portable_shapes` says at
-    /// which instructions [`crate::SiteProfile::shapes`] mean the same in every process. The host
+    /// which instructions [`crate::Observations::shapes`] mean the same in every process. The host
     /// must be safe against any value there.
     pub fn introduce(
         &self,
@@ -43,7 +43,7 @@ impl Vm {
         }
     }
 
-    /// Lets saved profiles name an object that [`crate::SiteProfile::targets`] may hold, until
+    /// Lets saved profiles name an object that [`crate::Observations::targets`] may hold, until
     /// [`Vm::object_died`]. From then on any site may hold it, with any three lowest bits.
     pub fn name_object(&self, address: usize, key: impl FnOnce() -> Key) {
         self.0.warm.name_object(address, key);

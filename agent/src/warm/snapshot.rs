@@ -5,7 +5,7 @@ use super::names::Names;
 use crate::ir::Kind;
 use crate::profile::failures::FAILURES_TO_GIVE_UP;
 use crate::profile::function::Function;
-use crate::profile::site::{Distribution, SiteProfile};
+use crate::profile::site::{Distribution, Observations, SiteProfile};
 use jitd_proto::counters::REASONS;
 use jitd_proto::profile::{Channel, Profile, Seen, Site};
 use rustc_hash::FxHasher;
@@ -28,22 +28,26 @@ fn seen<T: Copy + PartialEq>(
     Seen { items: items.collect(), distinct: live.distinct() }
 }
 
-fn site(live: &SiteProfile, has_portable_shapes: bool, names: &Names) -> Site {
+fn channels(live: &Observations, has_portable_shapes: bool, names: &Names) -> [(Channel, Seen); 6] {
     let kinds = |live: &Distribution<Kind>| seen(live, |kind| Some(kind.0.into()));
     let shapes = |live| seen(live, |shape: u32| has_portable_shapes.then_some(shape.into()));
-    let channels = [
+    [
         (Channel::Operand(false), kinds(&live.operands[0])),
         (Channel::Operand(true), kinds(&live.operands[1])),
         (Channel::Result, kinds(&live.result)),
         (Channel::Targets, seen(&live.targets, |target| names.saved_form(target))),
         (Channel::Shape(false), shapes(&live.shapes[0])),
         (Channel::Shape(true), shapes(&live.shapes[1])),
-    ];
+    ]
+}
+
+fn site(live: &SiteProfile, has_portable_shapes: bool, names: &Names) -> Site {
+    let channels = live.observations().map(|it| channels(it, has_portable_shapes, names));
     Site {
         runs: rounded(live.runs()),
         branches: [false, true].map(|taken| rounded(live.branches(taken))),
         flags: live.flags(),
-        seen: channels.into_iter().filter(|(_, seen)| seen.distinct > 0).collect(),
+        seen: channels.into_iter().flatten().filter(|(_, seen)| seen.distinct > 0).collect(),
     }
 }
 
@@ -76,17 +80,9 @@ pub(super) fn of(
 pub(super) fn fingerprint(function: &Function, now: Duration) -> u64 {
     let mut hasher = FxHasher::default();
     for site in function.profile() {
-        let kinds =
-            [&site.operands[0], &site.operands[1], &site.result].map(Distribution::distinct);
+        let distinct = site.observations().map(Observations::distinct).unwrap_or_default();
         let ways = [site.runs(), site.branches(false), site.branches(true)].map(|count| count > 0);
-        (
-            kinds,
-            ways,
-            site.shapes.each_ref().map(Distribution::distinct),
-            site.targets.distinct(),
-            site.flags(),
-        )
-            .hash(&mut hasher);
+        (distinct, ways, site.flags()).hash(&mut hasher);
     }
     let (entries, escapes) =
         (function.hot_entries().borrow().len(), function.escapes().borrow().len());

@@ -62,7 +62,13 @@ pub(crate) fn reserve(context: &Context, bytes: usize) -> Option<Reservation> {
     reservation
 }
 
-/// Whether the JIT has to pause, because the reserve is used up and cannot be mapped again.
+/// Whether the reserve is used up and cannot be mapped again.
+#[inline]
+pub(crate) fn is_short() -> bool {
+    heap::lacks_reserve() && Reservation::new(0).is_none()
+}
+
+/// Like [`is_short`], and reports that as an obstacle. The JIT then has to pause.
 #[inline]
 pub(crate) fn is_exhausted(context: &Context) -> bool {
     heap::lacks_reserve() && reserve(context, 0).is_none()
