@@ -69,7 +69,7 @@ fn decode(program: &[(Opcode, u8)]) -> Option<Bytecode> {
 
 /// The offset and the depth of each pc.
 fn places(bytecode: &Bytecode) -> Vec<(u32, u32)> {
-    bytecode.instructions.iter().map(|i| (i.offset, i.depth)).collect()
+    bytecode.instructions().map(|i| (i.offset, i.depth)).collect()
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn code_that_cpython_would_not_make_is_refused() {
 #[test]
 fn unreachable_instructions_have_no_pc() {
     let code = decode(&[START, (JUMP_FORWARD, 1), POP, LOAD, RETURN]).unwrap();
-    assert_eq!((code.instructions.len(), code.pc_at(2), code.has_loop()), (4, None, false));
+    assert_eq!((code.instructions().len(), code.pc_at(2), code.has_loop()), (4, None, false));
 }
 
 #[test]

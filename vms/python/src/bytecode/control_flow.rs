@@ -9,9 +9,12 @@
 
 use super::exception_table::ExceptionTable;
 use super::instruction::{self, Instruction, InstructionSet};
+use super::listing::Listing;
 use super::opcode::{Opcode::*, Operator};
 use super::order;
 use jitd_agent::ir::Pc;
+
+const NO_PC: Pc = Pc::MAX;
 
 /// What a call does before the first `RESUME`, besides copying the free variables.
 #[derive(Debug, PartialEq, Eq)]
@@ -47,16 +50,16 @@ impl Prologue {
 }
 
 pub struct Bytecode {
-    /// Indexed by pc. The first is the `RESUME` that follows the prologue.
-    pub instructions: Vec<Instruction>,
+    /// Indexed by pc.
+    listing: Listing,
     /// None if the instructions before that do anything unusual.
     pub prologue: Option<Prologue>,
     /// Where a generator resumes: after a yield, and when the generator it delegates to has returned.
     pub resumptions: Vec<Pc>,
     /// The targets of back edges, in order.
     loop_headers: Vec<Pc>,
-    /// Indexed by offset.
-    pcs: Vec<Option<Pc>>,
+    /// Indexed by offset, with [`NO_PC`] where no instruction can run.
+    pcs: Box<[Pc]>,
 }
 
 impl Bytecode {
@@ -100,13 +103,18 @@ impl Bytecode {
             loop_headers,
             prologue: Prologue::of(&all[..entry]),
             resumptions: resumptions.iter().filter_map(|&it| pcs[all[it].start as usize]).collect(),
-            instructions: ranked.into_iter().map(|index| all[index]).collect(),
-            pcs,
+            listing: Listing::new(ranked.into_iter().map(|index| all[index]))?,
+            pcs: pcs.iter().map(|pc| pc.unwrap_or(NO_PC)).collect(),
         })
     }
 
     pub fn at(&self, pc: Pc) -> Instruction {
-        self.instructions[pc as usize]
+        self.listing.at(pc as usize)
+    }
+
+    /// In the order of their pcs. The first is the `RESUME` that follows the prologue.
+    pub fn instructions(&self) -> impl ExactSizeIterator<Item = Instruction> {
+        self.listing.iter()
     }
 
     /// The locals that start in cells.
@@ -145,7 +153,7 @@ impl Bytecode {
     }
 
     pub fn pc_at(&self, offset: u32) -> Option<Pc> {
-        *self.pcs.get(offset as usize)?
+        self.pcs.get(offset as usize).copied().filter(|&pc| pc != NO_PC)
     }
 
     /// Whether the attribute that an instruction loads is called at once, with a place on the stack for its receiver.
@@ -174,7 +182,7 @@ impl Bytecode {
         let returns = |&(offset, _): &(u32, u32)| {
             self.pc_at(offset).is_some_and(|pc| self.at(pc).op == RETURN_VALUE)
         };
-        self.instructions.iter().filter(|i| i.edges().any(|it| returns(&it))).all(is_wanted)
+        self.instructions().filter(|i| i.edges().any(|it| returns(&it))).all(|i| is_wanted(&i))
     }
 }
 

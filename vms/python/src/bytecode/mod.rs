@@ -8,6 +8,7 @@ pub mod clauses;
 mod control_flow;
 mod exception_table;
 mod instruction;
+mod listing;
 mod opcode;
 pub mod order;
 

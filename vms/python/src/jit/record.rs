@@ -141,13 +141,13 @@ impl Record {
 
     fn new_analysis(&self) -> Option<Box<Analysis>> {
         let (code, bytecode, lines) = (self.code, self.code.decode()?, self.code.lines());
-        let assigned = bytecode.instructions.iter().flat_map(Instruction::assigned);
+        let assigned = bytecode.instructions().flat_map(|i| i.assigned());
         // A parameter's cell is the callee's, since the value in it may have to die with the call.
         let assigned = assigned.chain(bytecode.cells().iter().copied());
         self.readonly_parameters.set(assigned.fold(code.parameters(), u32::min));
         let line = code.first_line();
-        let line_of = |i: &Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
-        let lines = bytecode.instructions.iter().map(line_of);
+        let line_of = |i: Instruction| lines.get(i.offset as usize).copied().unwrap_or(line);
+        let lines = bytecode.instructions().map(line_of);
         let info = FunctionInfo::new(self.address(), code.name().text(), lines).for_stack_machine();
         let function = Function::new(info.defined_at(code.file().text(), line));
         Some(Box::new(Analysis {
@@ -275,7 +275,7 @@ impl Analysis {
     }
 
     /// The instructions that have run.
-    pub fn reached(&self) -> impl Iterator<Item = (&Instruction, Site<'_>)> {
+    pub fn reached(&self) -> impl Iterator<Item = (Instruction, Site<'_>)> {
         self.sites().map(|(i, site)| (i, Site(site))).filter(|it| it.1.has_run())
     }
 
@@ -290,8 +290,8 @@ impl Analysis {
             .any(|(_, site)| site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(2) >= calls)
     }
 
-    fn sites(&self) -> impl Iterator<Item = (&Instruction, &SiteProfile)> {
-        self.bytecode.instructions.iter().zip(self.function.profile())
+    fn sites(&self) -> impl Iterator<Item = (Instruction, &SiteProfile)> {
+        self.bytecode.instructions().zip(self.function.profile())
     }
 
     pub fn site(&self, pc: Pc) -> Site<'_> {

@@ -97,7 +97,7 @@ fn suits(analysis: &Analysis, Consumer { step, sequel, .. }: Consumer) -> bool {
         return yields.next().is_none();
     } else if (step, sequel) == (Step::Pass, Sequel::Next) {
         // It has to be virtual, and at the same yield, in every iteration.
-        let is_plain = yields.next().is_none_or(|(i, _)| closes_plainly(&analysis.bytecode, i));
+        let is_plain = yields.next().is_none_or(|(i, _)| closes_plainly(&analysis.bytecode, &i));
         if !is_plain || yields.next().is_some() || analysis.makes_reentrant_calls() {
             return false;
         }

@@ -24,7 +24,7 @@ pub fn analyze(record: &Record, analysis: &Analysis, role: Role) -> Flow {
     let has_locals = role != Role::Outermost || !record.needs_real_frame.get();
     let mut iterations = 0;
     let stack = |depth: u32| local_slot(locals + depth);
-    let step = |(pc, i): (usize, &Instruction)| {
+    let step = |(pc, i): (usize, Instruction)| {
         let site = analysis.site(pc as Pc);
         iterations = if bytecode.starts_loop(pc as Pc) { site.0.runs() } else { iterations };
         let calls =
@@ -62,5 +62,5 @@ pub fn analyze(record: &Record, analysis: &Analysis, role: Role) -> Flow {
         step.writes.insert_range(stack(i.depth)..stack(deepest.unwrap_or(0)));
         step.going_to(successors)
     };
-    Flow::new(&bytecode.instructions.iter().enumerate().map(step).collect::<Vec<_>>())
+    Flow::new(&bytecode.instructions().enumerate().map(step).collect::<Vec<_>>())
 }

@@ -36,7 +36,7 @@ impl<'a> Translator<'a, '_> {
             self.parts_of(value).is_some_and(|it| !matches!(*it.0, Layout::Int | Layout::Float))
         };
         let has_virtual = call.parameters.iter().chain([&call.function]).any(is_virtual);
-        let computes_or_raises = |(i, site): (&Instruction, Site)| {
+        let computes_or_raises = |(i, site): (Instruction, Site)| {
             i.always_raises()
                 || (i.op == BINARY_OP && site.types().0.any(|it| it.into_iter().all(is_number)))
         };

@@ -12,7 +12,7 @@ use crate::translate::prelude::*;
 
 fn unassigned_locals(code: Code, analysis: &Analysis) -> u64 {
     let all = !u64::MAX.unbounded_shl(code.locals());
-    let assigned = analysis.bytecode.instructions.iter().flat_map(|i| i.assigned());
+    let assigned = analysis.bytecode.instructions().flat_map(|i| i.assigned());
     assigned.fold(all, |mask, local| mask & !1u64.unbounded_shl(local))
 }
 
