@@ -30,7 +30,7 @@ pub struct Options {
     pub sync: bool,
     /// The size of the compile pool.
     pub threads: NonZeroU32,
-    /// The most bytes of machine code, in all VMs of the agent.
+    /// The most bytes of compiled code and its tables, in all VMs of the agent.
     pub code_limit: usize,
     /// Where [`crate::Agent::report`] writes the counters.
     pub stats: Option<Destination>,

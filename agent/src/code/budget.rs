@@ -22,7 +22,7 @@ pub(crate) struct Budget {
 /// A part of an agent's budget, which goes back when this is dropped.
 pub(crate) struct Share {
     budget: Arc<Budget>,
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Budget {

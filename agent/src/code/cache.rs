@@ -24,6 +24,11 @@ pub(crate) struct CodeCache {
     on_install: InstallListener,
 }
 
+/// What a unit counts against `code-limit`. The tables for its exits are mostly larger than its instructions.
+fn size_with_tables(code: &Code) -> usize {
+    code.bytes.len() + code.exits.size() + size_of_val(&code.patchpoints[..])
+}
+
 impl CodeCache {
     pub fn new(context: Arc<Context>, on_install: InstallListener) -> CodeCache {
         let (budget, dependents) = (Arc::new(Budget::new(context.clone())), Dependents::new());
@@ -66,7 +71,7 @@ impl CodeCache {
         obstacle: &mut Option<Obstacle>,
     ) -> Result<InstalledCode, Failure> {
         let (context, name) = (&*self.context, &compilation.name);
-        let (size, limit) = (code.bytes.len(), context.options.code_limit);
+        let (size, limit) = (size_with_tables(&code), context.options.code_limit);
         if size > limit {
             let problem = format!("its {size} bytes are more than the code limit of {limit}");
             return Err(compilation.report_failure(context, problem));

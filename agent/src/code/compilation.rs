@@ -36,9 +36,9 @@ impl Compilation {
         Compilation { number, name, lifecycle: Lifecycle::new(), problem, priority, counts }
     }
 
-    /// The bytes of machine code, which are none until it is installed.
+    /// The bytes of its code and tables, which are none until it is installed.
     pub fn size(&self) -> usize {
-        self.lifecycle.code().map_or(0, |code| code.memory.length)
+        self.lifecycle.code().map_or(0, |code| code.share.bytes)
     }
 
     /// The addresses that a frame in this code can return to.

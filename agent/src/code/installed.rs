@@ -43,7 +43,7 @@ pub(crate) struct InstalledCode {
     /// The source line that starts at each offset.
     lines: Box<[(u32, SourceLine)]>,
     installed_at: u64,
-    _share: Share,
+    pub share: Share,
 }
 
 /// The kinds that pass a guard, by whichever of the two lists is shorter.
@@ -92,7 +92,7 @@ impl InstalledCode {
             frame_changes,
             lines: lines.into(),
             installed_at: perf_timestamp(),
-            _share: share,
+            share,
         })
     }
 

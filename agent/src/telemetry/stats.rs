@@ -57,9 +57,9 @@ stats! {
     patches = values.counter(Counter::Patches),
     /// Units that were removed to make room for others.
     evictions = values.counter(Counter::Evictions),
-    /// The machine code that there is now.
+    /// The compiled code that there is now, with the tables for its exits.
     code_bytes = values.gauge(Gauge::CodeBytes),
-    /// The most machine code that there has been at one time.
+    /// The most of that there has been at one time.
     peak_code_bytes = budget.peak() as u64,
     /// Reports on functions and sites that could not be kept, or sent to the daemon.
     dropped_events = values.counter(Counter::DroppedEvents),

@@ -28,7 +28,7 @@ impl Options {
         one_in(8, |_| "verify".into());
         one_in(8, |rng| format!("deopt-every={}", rng.u32(2..20).pow(2) - rng.u32(..3)));
         one_in(16, |rng| format!("invalidate-every={}", rng.u32(1..=60)));
-        one_in(10, |rng| format!("code-limit={}K", rng.u32(6..=24)));
+        one_in(10, |rng| format!("code-limit={}K", rng.u32(14..=56)));
         one_in(8, without_a_pass);
         one_in(30, without_a_pass);
         Options { items, is_paced }

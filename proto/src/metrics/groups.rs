@@ -66,7 +66,11 @@ const COUNTERS: [(Counter, &str, &str); 10] = [
 
 const GAUGES: [(Gauge, &str, &str); 3] = [
     (Gauge::QueueLength, "jitd_compile_queue_length", "Units waiting for a compile thread."),
-    (Gauge::CodeBytes, "jitd_code_bytes", "Machine code in the running processes."),
+    (
+        Gauge::CodeBytes,
+        "jitd_code_bytes",
+        "Compiled code in the running processes, with its tables.",
+    ),
     (
         Gauge::CodeLimit,
         "jitd_code_limit_bytes",
