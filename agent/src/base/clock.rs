@@ -27,6 +27,10 @@ pub(crate) fn cpu_time() -> Duration {
     read(ClockId::ProcessCPUTime)
 }
 
+pub(crate) fn thread_cpu_time() -> Duration {
+    read(ClockId::ThreadCPUTime)
+}
+
 /// Keeps the last reading of [`cpu_time`].
 #[derive(Default)]
 pub(crate) struct CpuMeter(Duration);

@@ -4,6 +4,7 @@
 //! publishes a [`Notice`], and the agent's [`Subscriber`] passes that on.
 
 use super::clock::coarse_now;
+use super::compile_costs::CompileCosts;
 use super::counters::Counters;
 use super::event::Event;
 use super::obstacle::{Obstacle, Obstacles};
@@ -35,13 +36,15 @@ pub(crate) struct Context {
     pub options: Options,
     pub counters: Counters,
     pub obstacles: Obstacles,
+    pub compile_costs: CompileCosts,
     /// It is weak, since the subscriber has this context.
     subscriber: Weak<dyn Subscriber>,
 }
 
 impl Context {
     pub fn new(options: Options, counters: Counters, subscriber: Weak<dyn Subscriber>) -> Context {
-        Context { options, counters, obstacles: Obstacles::default(), subscriber }
+        let (obstacles, compile_costs) = Default::default();
+        Context { options, counters, obstacles, compile_costs, subscriber }
     }
 
     fn notify(&self, notice: Notice) {

@@ -3,6 +3,7 @@
 //! It knows nothing of guest functions or of compiled code.
 
 pub(crate) mod clock;
+pub(crate) mod compile_costs;
 pub(crate) mod context;
 pub(crate) mod counters;
 pub(crate) mod descriptor;

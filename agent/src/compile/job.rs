@@ -1,5 +1,6 @@
 //! Compiles a unit and installs its code, on whichever thread runs the job.
 
+use crate::base::clock::thread_cpu_time;
 use crate::base::event::Event;
 use crate::base::memory::Reservation;
 use crate::base::x64::{self, patch, trampolines};
@@ -35,7 +36,7 @@ impl Job {
             return;
         }
         let (context, started) = (&*cache.context, Instant::now());
-        let mut phase_started = started;
+        let (mut phase_started, cpu_time_before) = (started, thread_cpu_time());
         let mut end_phase = |timing| {
             context.counters.add_time(timing, phase_started.elapsed());
             phase_started = Instant::now();
@@ -57,6 +58,7 @@ impl Job {
                 return compilation.fail(context, format!("the compiler {panic}"));
             }
         };
+        context.compile_costs.add_compile(thread_cpu_time().saturating_sub(cpu_time_before));
         cache.install(&compilation, code, metadata, |installed| {
             end_phase(Timing::Install);
             let (bytes, compile_time) = (installed.memory.length, started.elapsed());

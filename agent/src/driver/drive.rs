@@ -43,6 +43,12 @@ impl Vm {
     ) -> Decision {
         let mut tick = self.tick(function, pc);
         if tick == Tick::Compile {
+            if sampled.is_none()
+                && !self.counts_all_code()
+                && self.0.policy.defer_if_unpaid(function, pc)
+            {
+                return Decision::Interpret(0);
+            }
             let sampled = sampled.filter(|_| !self.counts_all_code());
             match sampled.and_then(|host| self.0.policy.objection_to(function, pc, host)) {
                 Some(Objection::LoopSuspends) => return Decision::IgnoreLoop,

@@ -34,7 +34,7 @@ const RECOMPILE_DISCOUNT: f32 = 0.2;
 const TIME_PER_WORD: Duration = Duration::from_nanos(1);
 const WORDS_PER_TICK: u32 = 200;
 /// With so many instructions, a unit gains half as much, since it no longer fits the caches.
-const BULKY_UNIT: f32 = 400.0;
+pub(super) const BULKY_UNIT: f32 = 400.0;
 /// A call of the runtime takes as long as so many other instructions, compiled or not.
 const RUNTIME_CALL_WEIGHT: f32 = 16.0;
 /// Any code may be hit once or twice, so those samples do not count.

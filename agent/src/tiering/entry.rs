@@ -94,11 +94,11 @@ impl EntryPoint {
         matches!(&self.stage, Stage::Compiled(unit) if unit.compilation.lifecycle.code().is_some())
     }
 
-    /// How many ticks from now would only be counted.
-    pub fn idle_ticks(&self, options: &Options) -> u32 {
+    /// How many ticks from now would only be counted, if no compile can come before `postponed` of them.
+    pub fn idle_ticks(&self, options: &Options, postponed: u32) -> u32 {
         let poll = profile_window(options) / POLLS_PER_WINDOW;
         match &self.stage {
-            Stage::Warming(0) => poll,
+            Stage::Warming(0) => poll.max(postponed),
             Stage::Warming(left) => left.saturating_sub(profile_window(options)),
             Stage::Compiled(unit) => match unit.compilation.lifecycle.status() {
                 Status::Compiling => poll,
@@ -114,11 +114,11 @@ impl EntryPoint {
         }
     }
 
-    /// Counts a tick if the entry is in its profile window, and returns whether it is.
-    pub fn count_profiled_tick(&mut self, options: &Options) -> bool {
+    /// Counts a tick as `weight` if the entry is in its profile window, and returns whether it is.
+    pub fn count_profiled_tick(&mut self, options: &Options, weight: u32) -> bool {
         let is_in_window =
             matches!(self.stage, Stage::Warming(left @ 1..) if left <= profile_window(options));
-        self.count_down(is_in_window.into());
+        self.count_down(if is_in_window { weight } else { 0 });
         is_in_window
     }
 

@@ -2,8 +2,9 @@
 
 use super::churn::Churn;
 use super::entry::{Discard, EntryPoint, FAILURES_BEFORE_CAUTION, Stage};
+use super::overhead::Cores;
 use super::state::{EntryPoints, FunctionState};
-use super::thresholds::{cold_count, is_frugal, profile_window};
+use super::thresholds::{cold_count, is_frugal, profile_window, tick_weight};
 use crate::base::context::Context;
 use crate::base::counters::FunctionCounts;
 use crate::base::obstacle::Obstacle;
@@ -74,7 +75,8 @@ impl NotCompiled {
 pub(crate) struct Policy {
     pub context: Arc<Context>,
     pub units: Rc<Units>,
-    churn: Churn,
+    pub(super) churn: Churn,
+    pub(super) cores: Cores,
     /// The earliest [`UnitRecord::recompile_at`].
     pub(super) next_recompile: Cell<Option<Duration>>,
     /// How many of the agent's shortages of code memory this VM has answered.
@@ -86,8 +88,8 @@ pub(crate) struct Policy {
 impl Policy {
     pub fn new(units: Units) -> Policy {
         let (context, units) = (units.cache.context.clone(), Rc::new(units));
-        let (churn, next_recompile, shortages_answered, survivors) = Default::default();
-        Policy { context, units, churn, next_recompile, shortages_answered, survivors }
+        let (churn, cores, next_recompile, shortages_answered, survivors) = Default::default();
+        Policy { context, units, churn, cores, next_recompile, shortages_answered, survivors }
     }
 
     pub(super) fn options(&self) -> &Options {
@@ -133,9 +135,11 @@ impl Policy {
             Stage::Warming(0) if self.is_due(state, pc) => Ok(Tick::Compile),
             Stage::Warming(_) => {
                 // The unit for calls has the loops in it too, so their iterations count for its profile.
-                let is_profiled = entry.count_profiled_tick(options)
+                let is_profiled = entry.count_profiled_tick(options, tick_weight(function, pc))
                     | (pc != 0
-                        && entries.get_mut(&0).is_some_and(|it| it.count_profiled_tick(options)));
+                        && entries
+                            .get_mut(&0)
+                            .is_some_and(|it| it.count_profiled_tick(options, 1)));
                 Ok(if is_profiled { Tick::Profile } else { self.wait(state, &mut entries, pc) })
             }
             Stage::Abandoned(why) => {
@@ -203,7 +207,8 @@ impl Policy {
     /// A tick costs more than interpreting an instruction, so the host makes none while no entry of the
     /// function has a use for them.
     fn wait(&self, state: &FunctionState, entries: &mut EntryPoints, pc: Pc) -> Tick {
-        let idle = entries.values().map(|entry| entry.idle_ticks(self.options())).min();
+        let postponed = state.postponed_ticks.get();
+        let idle = entries.values().map(|entry| entry.idle_ticks(self.options(), postponed)).min();
         let skipped = idle.unwrap_or(0).saturating_sub(1).min(self.options().threshold.get());
         if let Some(entry) = entries.get_mut(&pc) {
             entry.count_down(1 + skipped);
@@ -257,6 +262,7 @@ impl Policy {
         let unit = self.units.add(function, pc, Compilation::new(number, name, counts()));
         self.churn.note_compile();
         function.state().was_compiled.set(true);
+        function.state().was_weighed.set(false);
         // This is for the next time that it has no code.
         function.unsettle_profile();
         if let Some(every) = self.options().invalidate_every {

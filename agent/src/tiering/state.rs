@@ -12,8 +12,10 @@ pub(super) type EntryPoints = FxHashMap<Pc, EntryPoint>;
 #[derive(Default)]
 pub(super) struct FunctionState {
     pub entries: RefCell<EntryPoints>,
-    /// The ticks that it was short of warm when a caller had it profiled.
+    /// The ticks that it was short of warm when a caller had it profiled, or that its compile waits to pay.
     pub postponed_ticks: Cell<u32>,
+    /// Its next compile has been weighed against the allowance.
+    pub was_weighed: Cell<bool>,
     /// The back edges since the last call that was interpreted. Those that follow an exit or a yield
     /// add up.
     pub iterations: Cell<u32>,

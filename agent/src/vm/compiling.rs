@@ -66,6 +66,10 @@ impl Vm {
         self.0.warm.note_compile(&unit);
         let agent = self.agent();
         agent.context().counters.add_time(Timing::Build, job.build_time);
+        agent
+            .context()
+            .compile_costs
+            .add_translation(job.build_time, function.reached_instructions());
         agent.telemetry().dumps.write(agent.options(), unit.compilation.number, &job.unit);
         pool::submit(job);
     }

@@ -17,11 +17,15 @@ function harness.mark()
   if log then assert(io.open(log, "a")):write("mark\n"):close() end
 end
 
+-- On one core, a compile may wait for 16 more thresholds.
+local on_one_core = os.getenv("ON_ONE_CORE") == "true"
+
 -- The iterations of a hot loop.
-harness.HOT = 1000
+harness.HOT = on_one_core and 6000 or 1000
 
 -- Calls that pass the threshold and its profiling. No output may depend on it.
-harness.CALLS_TO_COMPILE = (options:find("threshold=") or options:find("off$")) and 1000 or 6000
+harness.CALLS_TO_COMPILE = (options:find("threshold=") or options:find("off$")) and 1000
+  or on_one_core and 90000 or 6000
 
 -- Prints the results of `loop(HOT, ...)` often enough for its code to be compiled and stable, and
 -- marks the log. `pcall` keeps the loop from being inlined here.

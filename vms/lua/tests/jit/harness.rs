@@ -37,6 +37,10 @@ impl Process {
         let child = Command::new(program)
             .args(arguments)
             .current_dir(FIXTURES)
+            .env(
+                "ON_ONE_CORE",
+                (std::thread::available_parallelism().unwrap().get() == 1).to_string(),
+            )
             .env("JITD", format!("log={},stats={},{options}", log.display(), stats.display()))
             .env_remove("LUA_INIT")
             .env_remove("LUA_INIT_5_4")

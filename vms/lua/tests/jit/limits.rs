@@ -25,6 +25,24 @@ fn few_of_the_chunks_that_keep_dying_are_compiled() {
 }
 
 #[test]
+fn a_huge_function_waits_for_its_compile_well_past_the_threshold() {
+    let program =
+        "local huge = load('local s = ... ' .. ('s = s + 1 '):rep(20000) .. 'return s', '=huge')
+      for i = 1, 1000 do huge(i) end";
+    let compiles = |options| run(options, &["-e", program]).log.contains(" huge:");
+    assert_eq!(["threshold=200", "threshold=200,sync"].map(compiles), [false, true]);
+}
+
+#[test]
+fn the_tables_for_exits_count_as_code_memory() {
+    let run = run("sync", &["-e", "local t = { 0 } for i = 1, 20000 do t[1] = t[1] + i end"]);
+    let instructions =
+        |line: &str| line.split_once(" bytes in ")?.0.rsplit(' ').next()?.parse::<u64>().ok();
+    let instructions: u64 = run.log.lines().filter_map(instructions).sum();
+    run.check(0 < instructions && instructions < run.stat("peak_code_bytes"), "no tables");
+}
+
+#[test]
 fn files_that_are_left_to_the_collector_are_closed_in_time() {
     let program = "for i = 1, 100000 do kept = { i } end
       local function head(path) return assert(io.open(path)):read(1) end
