@@ -13,7 +13,7 @@ uintptr_t jitd_version;
 static int tool;
 static PyObject *monitoring;
 static PyCFunctionFast stock_set_events, stock_set_local_events, stock_register_callback, stock_use_tool;
-static PyCFunction stock_clear_tool, stock_free_tool;
+static PyCFunction stock_clear_tool, stock_free_tool, stock_restart_events;
 
 enum { ALL_TOOLS = 0xFF, PUBLIC_TOOLS = (1 << PY_MONITORING_SYS_PROFILE_ID) - 1 };
 
@@ -167,12 +167,23 @@ static PyObject *set_local_events(PyObject *module, PyObject *const *args, Py_ss
     return after_change(args[1], stock_set_local_events(module, args, count));
 }
 
+/* For the functions that start a new version of the instrumentation. CPython brings only the frames that it can find
+ * up to date, and a debug build aborts if one that has waited in a greenlet then reports to us. */
+static PyObject *start_version(PyCFunction stock, PyObject *module, PyObject *argument) {
+    note_tool_change(NULL, true);
+    return after_change(NULL, stock(module, argument));
+}
+
 static PyObject *clear_tool(PyObject *module, PyObject *id) {
-    return is_own_id(module, id) ? Py_None : after_change(NULL, stock_clear_tool(module, id));
+    return is_own_id(module, id) ? Py_None : start_version(stock_clear_tool, module, id);
 }
 
 static PyObject *free_tool(PyObject *module, PyObject *id) {
-    return is_own_id(module, id) ? Py_None : after_change(NULL, stock_free_tool(module, id));
+    return is_own_id(module, id) ? Py_None : start_version(stock_free_tool, module, id);
+}
+
+static PyObject *restart_events(PyObject *module, PyObject *nothing) {
+    return start_version(stock_restart_events, module, nothing);
 }
 
 static PyObject *register_callback(PyObject *module, PyObject *const *args, Py_ssize_t count) {
@@ -211,4 +222,5 @@ void jitd_watch_tools(PyObject *sys, PyObject *module, int own_tool) {
     stock_use_tool = _PyCFunctionFast_CAST(wrap("use_tool_id", _PyCFunction_CAST(use_tool)));
     stock_clear_tool = wrap("clear_tool_id", clear_tool);
     stock_free_tool = wrap("free_tool_id", free_tool);
+    stock_restart_events = wrap("restart_events", restart_events);
 }

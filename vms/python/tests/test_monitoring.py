@@ -72,8 +72,16 @@ def test_a_program_gets_the_id_that_it_asks_for(runner):
     runner.same(runner.write(source)).assert_compiled("work", "later")
 
 
-def test_after_a_tracer_only_code_that_runs_gets_its_events_back(runner):
-    source = """
+NEW_VERSIONS = [
+    "sys.settrace(lambda *_: None); sys.settrace(None)",
+    "sys.monitoring.use_tool_id(1, 'test'); sys.monitoring.free_tool_id(1)",
+    "sys.monitoring.restart_events()",
+]
+
+
+@pytest.mark.parametrize("change", NEW_VERSIONS)
+def test_after_a_tool_only_code_that_runs_gets_its_events_back(runner, change):
+    source = f"""
         import sys
         import jitd
 
@@ -94,8 +102,7 @@ def test_after_a_tracer_only_code_that_runs_gets_its_events_back(runner):
             return sys.monitoring.get_local_events(5, function.__code__) != 0
 
         run_until_compiled(idle), run_until_compiled(busy)
-        sys.settrace(lambda *_: None)
-        sys.settrace(None)
+        {change}
         run_until_compiled(busy)
         assert not has_events(idle)
     """
