@@ -73,9 +73,25 @@ static void disable_line(PyCodeObject *code, _Py_CODEUNIT *instruction, uint8_t 
     if (*original == INSTRUMENTED_INSTRUCTION) *original = data->per_instruction_opcodes[index];
 }
 
+/* The event for a loop's end names the instruction before POP_ITER, so the interpreter has to come from the FOR_ITER
+ * itself. It gets an iterator that is empty, and that keeps the real one alive. False if the frame is at no FOR_ITER. */
+static bool end_loop_again(Frame *frame) {
+    PyObject *bytecode = PyCode_GetCode(_PyFrame_GetCode(frame));
+    bool is_loop = bytecode != NULL && (uint8_t)PyBytes_AS_STRING(bytecode)[PyUnstable_InterpreterFrame_GetLasti(frame)] == FOR_ITER;
+    Py_XDECREF(bytecode);
+    _PyStackRef *iterator = frame->stackpointer - (SINCE_3_15 ? 2 : 1);
+    PyObject *empty = is_loop ? PyObject_CallFunction((PyObject *)&PyZip_Type, "()(O)", PyStackRef_AsPyObjectBorrow(*iterator)) : NULL;
+    if (jitd_without_error(empty) == NULL) return false;
+    PyStackRef_CLOSE(*iterator);
+    *iterator = PyStackRef_FromPyObjectSteal(empty);
+    if (SINCE_3_15) iterator[1] = PyStackRef_NULL;
+    return true;
+}
+
 /* Takes the current frame from an instruction that is done to the next. The interpreter will not
  * know that the line has changed, so a tool that has just come in is told here. That may raise. */
 void jitd_advance_frame(PyThreadState *tstate, Frame *frame, _Py_CODEUNIT *next) {
+    if (next->op.code == INSTRUMENTED_POP_ITER && tstate->current_exception == NULL && end_loop_again(frame)) return;
     int last_line = next->op.code == INSTRUMENTED_LINE ? PyUnstable_InterpreterFrame_GetLine(frame) : 0;
     frame->instr_ptr = next;
     if (next->op.code != INSTRUMENTED_LINE || tstate->tracing) return;

@@ -133,3 +133,39 @@ def test_a_tool_that_a_finalizer_starts_can_disable_the_very_next_line(runner, t
         print(seen, clock)
     """
     runner.same(runner.write(source), options="sync,threshold=6").assert_compiled("run")
+
+
+@pytest.mark.parametrize("items", ["[Starter(), 0]", "generate()", "Steps()"])
+def test_a_tool_that_starts_as_a_loop_ends_is_told_where_the_loop_branched(runner, items):
+    source = f"""
+        import sys
+        monitoring, clock, seen = sys.monitoring, 0, []
+        def on_branch(code, source, target):
+            if code.co_name == "run": seen.append((source, target))
+        def start():
+            if clock == 75:
+                monitoring.use_tool_id(3, "test")
+                monitoring.register_callback(3, monitoring.events.BRANCH_RIGHT, on_branch)
+                monitoring.set_events(3, monitoring.events.BRANCH_RIGHT)
+        class Starter:
+            def __del__(self): start()
+        def generate():
+            yield 1
+            start()
+        class Steps:
+            def __iter__(self): return self
+            def __next__(self):
+                seen.extend(["step"] * (clock == 75))
+                start()
+                raise StopIteration
+            def __del__(self): seen.extend(["died"] * (clock == 75))
+        def run():
+            global clock
+            for step in range(20):
+                clock += 1
+                for item in {items}:
+                    pass
+        for _ in range(4): run()
+        print(seen)
+    """
+    runner.same(runner.write(source), options="sync,threshold=6").assert_compiled("run")
