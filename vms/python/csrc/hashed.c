@@ -16,9 +16,8 @@ static int set_has(PySetObject *set, PyObject *key, Py_hash_t hash) {
 start_over:
     FOR_EACH_PROBE(entry, set, hash) {
         if (entry->key == NULL) return 0;
-        /* Unlike a dict, a set does not find even the same object once its hash has changed. */
+        if (jitd_is_same_member(set, entry, key, hash)) return 1;
         if (entry->hash != hash) continue;
-        if (entry->key == key) return 1;
         setentry *table = set->table;
         PyObject *member = Py_NewRef(entry->key);
         int equal = PyObject_RichCompareBool(member, key, Py_EQ);

@@ -211,6 +211,11 @@ const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 /* Whether a list with room for 8 items gives some of it back if it holds fewer than 2. */
 extern bool jitd_small_lists_shrink;
 
+/* Unlike a dict, a set does not find even the same object once its hash has changed. In 3.15, a frozenset does. */
+static inline bool jitd_is_same_member(PySetObject *set, const setentry *entry, PyObject *key, Py_hash_t hash) {
+    return entry->key == key && (entry->hash == hash || (SINCE_3_15 && PyFrozenSet_CheckExact(set)));
+}
+
 /* Goes through a set's entries for a hash as `set_lookkey` does, without end: in runs of ten, which are placed as a
  * dict's single probes are. */
 #define FOR_EACH_PROBE(entry, set, hash)                                                           \

@@ -145,7 +145,7 @@ static int is_in_set(PySetObject *set, PyObject *key, Py_hash_t hash) {
     if (hash == -1) return -1;
     FOR_EACH_PROBE(entry, set, hash) {
         if (entry->key == NULL) return 0;
-        int equal = entry->hash != hash ? 0 : entry->key == key ? 1 : try_equal(entry->key, key);
+        int equal = jitd_is_same_member(set, entry, key, hash) ? 1 : entry->hash == hash ? try_equal(entry->key, key) : 0;
         if (equal != 0) return equal;
     }
 }
