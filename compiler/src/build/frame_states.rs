@@ -89,6 +89,7 @@ impl FrameStates {
             false => (frame.pc, frames.at(depth + 1).base.index()),
         };
         let (mut listed, mut args) = (Vec::new(), SmallVec::<[Value; 16]>::new());
+        listed.reserve(end.saturating_sub(frame.base.index()) + extras.owned_references.len());
         for index in frame.base.index()..end {
             if let Some(value) = slots.dirty_value(index) {
                 listed.push(frame.slot_at(index));

@@ -113,11 +113,15 @@ impl Path {
 
     /// Whether a slot has the value, or a virtual object that a slot leads to.
     pub fn holds(&self, value: Value) -> bool {
-        let value = self.objects.resolve(value);
+        self.holds_unresolved(self.objects.resolve(value))
+    }
+
+    fn holds_unresolved(&self, value: Value) -> bool {
         let has_it =
-            |&name: &Value| self.objects.get(name).is_some_and(|it| it.fields.contains(&value));
+            |name: Value| self.objects.get(name).is_some_and(|it| it.fields.contains(&value));
         self.slots.holds(value)
-            || self.objects.reachable_from(self.slots.values()).iter().any(has_it)
+            || (self.objects.names().any(has_it)
+                && self.objects.reachable_from(self.slots.values()).into_iter().any(has_it))
     }
 
     /// Each counted reference that the path holds, once.
@@ -127,7 +131,7 @@ impl Path {
 
     /// The owned references that nothing on the path needs.
     pub fn dead_references(&self, graph: &Graph, counted: &CountedValues) -> References {
-        self.owned.dead(|| self.references(graph, counted))
+        self.owned.dead(|value| self.holds_unresolved(value) && counted.contains(graph, value))
     }
 
     /// Records that the code owns a reference to `value`, if that is counted.

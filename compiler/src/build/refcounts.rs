@@ -133,15 +133,12 @@ impl OwnedReferences {
         }
     }
 
-    /// The references that are left over once each of the `held` values has one.
-    pub fn dead(&self, held: impl FnOnce() -> References) -> References {
-        let mut dead = self.values.clone();
-        if !dead.is_empty() {
-            for value in held() {
-                remove_one(&mut dead, value);
-            }
-        }
-        dead
+    /// The references that are left over once each value that `is_held` has one.
+    pub fn dead(&self, is_held: impl Fn(Value) -> bool) -> References {
+        let is_dead = |&(index, &value): &(usize, &Value)| {
+            self.values[..index].contains(&value) || !is_held(value)
+        };
+        self.values.iter().enumerate().filter(is_dead).map(|(_, &value)| value).collect()
     }
 
     pub fn may_be_incomplete(&self) -> bool {

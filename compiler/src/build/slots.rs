@@ -95,7 +95,7 @@ impl Slots {
     }
 
     pub fn holds(&self, value: Value) -> bool {
-        self.values().any(|held| held == value)
+        self.states.iter().any(|state| state.value == Some(value))
     }
 
     /// Gives a slot a value that memory does not have.

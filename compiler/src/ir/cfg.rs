@@ -32,22 +32,25 @@ pub(crate) struct Cfg {
 
 impl Cfg {
     pub fn new(graph: &Graph) -> Cfg {
-        let mut cfg =
-            Cfg { blocks: graph.block_table(), predecessors: Vec::new(), has_loops: false };
-        cfg.find_predecessors(graph);
+        let mut cfg = Cfg::without_dominators(graph);
         for &block in &graph.layout {
             // Only forward edges decide dominance. They come first in the list.
             let all = cfg.predecessors(block);
             let forward = all.iter().take_while(|&&from| !cfg.is_back_edge(from, block)).count();
-            let is_header = forward < all.len();
             // Latest first, so that the walks up the tree add up to one.
             let dominator =
                 all[..forward].iter().rev().copied().reduce(|a, b| cfg.common_dominator(a, b));
-            let info = &mut cfg.blocks[block];
-            (info.dominator, info.is_header) = (dominator.into(), is_header);
-            cfg.has_loops |= is_header;
+            cfg.blocks[block].dominator = dominator.into();
         }
         cfg.number_dominator_tree(&graph.layout);
+        cfg
+    }
+
+    /// For a pass that asks only about edges and headers.
+    pub fn without_dominators(graph: &Graph) -> Cfg {
+        let mut cfg =
+            Cfg { blocks: graph.block_table(), predecessors: Vec::new(), has_loops: false };
+        cfg.find_predecessors(graph);
         cfg
     }
 
@@ -69,6 +72,9 @@ impl Cfg {
         }
         self.predecessors.resize(edges.len(), Block::from_u32(0));
         for (from, to) in edges {
+            if self.is_back_edge(from, to) {
+                (self.blocks[to].is_header, self.has_loops) = (true, true);
+            }
             let end = &mut self.blocks[to].edges_end;
             self.predecessors[*end as usize] = from;
             *end += 1;

@@ -302,6 +302,14 @@ impl Graph {
         }
     }
 
+    pub(crate) fn has_loops(&self) -> bool {
+        let mut passed = EntitySet::with_capacity(self.blocks.len());
+        self.layout.iter().any(|&block| {
+            passed.insert(block);
+            self.successors(block).iter().any(|&next| passed.contains(next))
+        })
+    }
+
     pub(crate) fn drop_unreached_blocks(&mut self) {
         let mut reached = EntitySet::with_capacity(self.blocks.len());
         reached.insert(self.layout[0]);

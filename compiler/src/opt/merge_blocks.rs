@@ -21,10 +21,10 @@ pub(super) fn run(unit: &mut Unit) {
 }
 
 fn merge(graph: &mut Graph) {
-    let mut cfg = Cfg::new(graph);
+    let mut cfg = Cfg::without_dominators(graph);
     if bypass_empty_blocks(graph, &cfg) {
         graph.drop_unreached_blocks();
-        cfg = Cfg::new(graph);
+        cfg = Cfg::without_dominators(graph);
     }
     join_straight_lines(graph, &cfg);
 }

@@ -41,6 +41,9 @@ pub struct Pass {
     pub run: fn(&mut Unit),
 }
 
+/// In nodes.
+const SMALL_UNIT: usize = 300;
+
 /// The passes that remove the ops for which the back end has no instructions.
 const REQUIRED: &[&str] = &["expand_host_ops", "lower_values"];
 
@@ -51,7 +54,21 @@ impl Pass {
 }
 
 macro_rules! passes {
-    ($($pass:ident),* $(,)?) => { &[$(Pass { name: stringify!($pass), run: $pass::run }),*] };
+    ($($pass:ident $(if $condition:ident)?),* $(,)?) => {
+        &[$(Pass {
+            name: stringify!($pass),
+            run: |unit| {
+                $(if !$condition(unit) { return; })?
+                $pass::run(unit)
+            },
+        }),*]
+    };
+}
+
+/// Whether the unit is small, or has a loop. In any other the first round leaves next to nothing, and each
+/// instruction runs at most once for an entry, so the time of further analysis is not won back.
+fn is_worth_more(unit: &Unit) -> bool {
+    unit.graph.nodes.len() < SMALL_UNIT || unit.graph.has_loops()
 }
 
 pub const PIPELINE: &[Pass] = passes![
@@ -61,18 +78,18 @@ pub const PIPELINE: &[Pass] = passes![
     merge_blocks,
     thread_jumps,
     // Forwarded loads, folded branches and threaded jumps leave more to learn.
-    remove_trivial_params,
-    propagate_constants,
-    simplify,
-    hoist_invariants,
+    remove_trivial_params if is_worth_more,
+    propagate_constants if is_worth_more,
+    simplify if is_worth_more,
+    hoist_invariants if is_worth_more,
     unbox_params,
     expand_host_ops,
     lower_values,
     remove_trivial_params,
-    infer_ranges,
+    infer_ranges if is_worth_more,
     expand_divisions,
     simplify,
     merge_blocks,
-    remove_dead_stores,
+    remove_dead_stores if is_worth_more,
     remove_dead_code,
 ];

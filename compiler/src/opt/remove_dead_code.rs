@@ -11,7 +11,7 @@ use cranelift_entity::EntitySet;
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
-    let cfg = Cfg::new(graph);
+    let cfg = Cfg::without_dominators(graph);
     let live = find_live(graph, &cfg);
     for position in 0..graph.layout.len() {
         let block = graph.layout[position];

@@ -11,7 +11,7 @@ use crate::ir::*;
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
-    let cfg = Cfg::new(graph);
+    let cfg = Cfg::without_dominators(graph);
     let mut substitution = Substitution::new(graph);
     let mut changed = true;
     while std::mem::take(&mut changed) {

@@ -99,7 +99,10 @@ impl VirtualObjects {
     /// The virtual objects among `roots`, and those that their fields lead to.
     pub fn reachable_from(&self, roots: impl Iterator<Item = Value>) -> SmallVec<[Value; 8]> {
         let mut found = SmallVec::new();
-        let mut work: SmallVec<[Value; 16]> = roots.collect();
+        if self.is_empty() {
+            return found;
+        }
+        let mut work: SmallVec<[Value; 16]> = roots.filter(|&root| self.knows(root)).collect();
         while let Some(name) = work.pop() {
             if let Some(object) = self.get(name).filter(|_| !found.contains(&name)) {
                 found.push(name);

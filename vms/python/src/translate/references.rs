@@ -136,11 +136,16 @@ impl Translator<'_, '_> {
 
     /// Takes the dead references from the builder, as of the instruction `next` if there is one.
     fn take_dead(&mut self, next: Option<Pc>) -> DeadReferences {
-        self.keep_until_their_turn();
+        let is_any_dead = self.b.spare_counts().next().is_some();
+        if is_any_dead {
+            self.keep_until_their_turn();
+        }
         self.order_releases();
         // The builder forgets the class of a value with its last slot, so the classes come first.
-        let classes: DeadReferences =
-            self.b.spare_counts().map(|it| (it, self.class_of(it))).collect();
+        let mut classes = DeadReferences::new();
+        if is_any_dead {
+            classes.extend(self.b.spare_counts().map(|it| (it, self.class_of(it))));
+        }
         if let Some(pc) = next {
             self.b.resume_at(pc);
         }
