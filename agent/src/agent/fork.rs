@@ -26,6 +26,8 @@ fn add_layers(fork: &mut Preparation) {
     fork.hold(|| list);
     for agent in &agents {
         agent.prepare_to_fork(fork);
+        let context = agent.context.clone();
+        fork.in_child(move || context.compile_costs.reset());
     }
     fork.close_gate();
     pool::prepare_to_fork(fork);

@@ -12,6 +12,7 @@ use super::options::Options;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
 use std::sync::Weak;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
@@ -42,6 +43,16 @@ pub(crate) struct Context {
 }
 
 impl Context {
+    /// This heeds the process's affinity and its cgroup's quota. It reads files, so it is asked once, and late.
+    pub fn has_spare_core(&self) -> bool {
+        // Not a `OnceLock`, which a `fork` could catch half way.
+        static CORES: AtomicUsize = AtomicUsize::new(0);
+        if CORES.load(SeqCst) == 0 {
+            CORES.store(std::thread::available_parallelism().map_or(1, usize::from), SeqCst);
+        }
+        CORES.load(SeqCst) > 1
+    }
+
     pub fn new(options: Options, counters: Counters, subscriber: Weak<dyn Subscriber>) -> Context {
         let (obstacles, compile_costs) = Default::default();
         Context { options, counters, obstacles, compile_costs, subscriber }

@@ -4,7 +4,7 @@ use crate::base::x64::trampolines::Entry;
 use crate::compile::request::Request;
 use crate::ir::Pc;
 use crate::profile::function::Function;
-use crate::tiering::cost_model::{Objection, Sampled};
+use crate::tiering::cost_model::{CostModel, Objection, Prospects, Sampled};
 use crate::tiering::policy::Tick;
 use crate::vm::Vm;
 use std::time::Instant;
@@ -19,8 +19,8 @@ pub enum Decision {
     Profile,
     /// Interpret, and let so many calls and back edges of the function pass before the next tick.
     Interpret(u32),
-    /// Likewise, but the interpreter need not count them until samples ask for that again. Only a [`Sampled`]
-    /// function gets this.
+    /// Likewise, but the interpreter need not count them until samples ask for that again. Only
+    /// [`Vm::screen`] gives this.
     StopCounting(u32),
     /// Interpret. This loop gains nothing from code of its own, so it need not tick again. Only a [`Sampled`]
     /// function gets this.
@@ -28,6 +28,18 @@ pub enum Decision {
 }
 
 impl Vm {
+    /// For a host that samples, when a countdown has expired: whether the code runs too seldom so far to be
+    /// [driven](Vm::drive), and so needs no [`Function`]. The countdown of such code starts at zero. Compiled callers
+    /// may run it down even while the interpreter does not count the code.
+    pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Option<Decision> {
+        let countdown = self.0.policy.screening_countdown();
+        match self.0.policy.screen(costs, is_counted) {
+            Prospects::Hot => None,
+            Prospects::Open => Some(Decision::Interpret(countdown)),
+            Prospects::Poor => Some(Decision::StopCounting(countdown)),
+        }
+    }
+
     /// Reports a call (at pc 0) or a back edge to `pc`, at which the function's countdown has expired. When a compile
     /// is due, `translate` builds the unit. A host that finds warm code with a [`Sampler`](crate::Sampler) passes
     /// what it knows as `sampled`, and then compiles are made only once they are likely to pay.
@@ -41,21 +53,21 @@ impl Vm {
         sampled: Option<&dyn Sampled>,
         translate: impl FnOnce(&mut Request),
     ) -> Decision {
+        let (policy, is_frugal) = (&self.0.policy, !self.counts_all_code());
+        let only_counts = is_frugal && sampled.is_none();
+        if only_counts && policy.defer_profile(function) {
+            return Decision::Interpret(self.retry_countdown());
+        }
         let mut tick = self.tick(function, pc);
         if tick == Tick::Compile {
-            if sampled.is_none()
-                && !self.counts_all_code()
-                && self.0.policy.defer_if_unpaid(function, pc)
-            {
+            if only_counts && policy.defer_compile(function, pc) {
                 return Decision::Interpret(0);
             }
-            let sampled = sampled.filter(|_| !self.counts_all_code());
-            match sampled.and_then(|host| self.0.policy.objection_to(function, pc, host)) {
+            let sampled = sampled.filter(|_| is_frugal);
+            match sampled.and_then(|host| policy.objection_to(function, pc, host)) {
                 Some(Objection::LoopSuspends) => return Decision::IgnoreLoop,
                 Some(Objection::IncompleteProfile) => return Decision::Profile,
-                Some(Objection::NotYetPaid) => {
-                    return Decision::StopCounting(self.retry_countdown());
-                }
+                Some(Objection::NotYetPaid) => return Decision::Interpret(0),
                 None => {}
             }
             let started = Instant::now();

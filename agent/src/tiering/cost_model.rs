@@ -1,20 +1,16 @@
-//! Whether a compile will pay, for a host that can say where its time goes.
+//! Whether a compile will pay, for a host that finds hot code by sampling.
 //!
-//! **Problem.** A count of calls says little about a function that spends its time in the runtime or in native
-//! libraries, since compiling it gains little. And a large program can have thousands of functions that each
-//! reach any threshold at last.
+//! **Problem.** Samples are few, and much of the time that they find is spent in the runtime, where a compile gains
+//! nothing. What it gains goes with the instructions that run. But to count those slows the interpreter.
 //!
-//! **Approach.** This is the ski-rental rule: code is compiled once it has been interpreted for longer than the
-//! compile will take, and for longer still the less there is to gain. The same rule, with a smaller cost, first
-//! decides when code is worth counting and profiling at all. Time comes from samples, and from counted ticks.
-//!
-//! **Invariant.** What a program can lose to compiles is bounded by what it has spent in the interpreter, however
-//! flat its profile is.
-//!
-//! A host that reports no time gets the same policy with counts alone, where the option `threshold` stands for
-//! the cost of a compile.
+//! **Approach.** Samples only pick the code to count. A short count then *screens* it, by a `projection` of its ticks.
+//! Code that runs too seldom is left alone until it has had twice the samples. The rest is profiled. That shows what
+//! its compile will cost and save, and the ticks have to cover as much of the cost as the `budget` asks for.
 
+use super::budget::{MOST_CAUTION, caution};
 use super::policy::Policy;
+use super::projection::Projection;
+use crate::base::clock::cpu_time;
 use crate::compile::request::Request;
 use crate::ir::Pc;
 use crate::profile::function::Function;
@@ -22,37 +18,53 @@ use crate::profile::site::SiteProfile;
 use std::cell::Cell;
 use std::time::Duration;
 
-/// What profiling takes, for each word of bytecode and at most.
-const PROFILE_COST_PER_WORD: Duration = Duration::from_micros(7);
-const MAX_PROFILE_COST: Duration = Duration::from_millis(14);
+/// Any code may be hit once, so it is counted only after this much sampled time.
+const TIME_TO_COUNT: Duration = Duration::from_micros(4_500);
+/// A screening looks at the count so often in a threshold of ticks, and at least so often in all.
+const CHECKS_PER_THRESHOLD: u32 = 5;
+const LEAST_CHECKS: u32 = 3;
+/// The most that is asked of code whose size and gain are not known yet.
+const MOST_CAUTION_UNSEEN: f32 = 16.0;
+/// Compiled code calls interpreted code slowly, so its callees have to run less often than other code.
+const CALLEE_DISCOUNT: f32 = 0.25;
 /// What a compile takes: for each instruction that has run, and as a multiple of the last translation.
 const COMPILE_COST_PER_INSTRUCTION: Duration = Duration::from_micros(25);
 const COMPILE_COST_PER_BUILD: u32 = 5;
 /// Code that has paid for one compile is likely to go on running.
 const RECOMPILE_DISCOUNT: f32 = 0.2;
-/// What the interpreter takes for a word of bytecode, and how many it runs in a call of a large function.
-const TIME_PER_WORD: Duration = Duration::from_nanos(1);
-const WORDS_PER_TICK: u32 = 200;
+/// What compiled code saves of an instruction that it runs in line.
+const SAVED_PER_INSTRUCTION: Duration = Duration::from_nanos(4);
 /// With so many instructions, a unit gains half as much, since it no longer fits the caches.
 pub(super) const BULKY_UNIT: f32 = 400.0;
 /// A call of the runtime takes as long as so many other instructions, compiled or not.
-const RUNTIME_CALL_WEIGHT: f32 = 16.0;
-/// Any code may be hit once or twice, so those samples do not count.
-const CHANCE_SAMPLES: u8 = 2;
+const RUNTIME_CALL_WEIGHT: f32 = 8.0;
 /// The interpreter runs fewer instructions faster than a hook can enter a unit for them.
 const SMALLEST_ENTERED: u32 = 30;
 
-/// The time that some code has been interpreted, against the cost of its next tier. It is small, so that a host can
-/// keep one for all code that a [`Sampler`](crate::Sampler) has hit, long before that has a [`Function`].
-#[derive(Debug)]
+/// How much some code runs, against the cost of its next compile. It is small, so that a host can keep one for all
+/// code that a [`Sampler`](crate::Sampler) has hit, long before that has a [`Function`].
+#[derive(Debug, Default)]
 pub struct CostModel {
-    words: u32,
-    samples: Cell<u8>,
-    is_worth_profiling: Cell<bool>,
-    time_interpreted: Cell<Duration>,
-    /// At first that of profiling, and then that of a compile.
-    cost: Cell<Duration>,
+    time_sampled: Cell<Duration>,
+    /// How often a count has been given up.
+    refusals: Cell<u8>,
+    ticks: Projection,
+    /// It has passed the screening.
+    is_hot: Cell<bool>,
+    /// The instructions that had run when its last compile was weighed, and the ticks in which that would pay.
+    size: Cell<u32>,
+    ticks_to_pay: Cell<f32>,
+    /// The ticks that earlier compiles have used up.
+    ticks_spent: Cell<f32>,
     last_build_time: Cell<Duration>,
+}
+
+/// What a screening has found.
+pub(crate) enum Prospects {
+    Hot,
+    /// The count has to go on.
+    Open,
+    Poor,
 }
 
 /// What a host that samples reports of a function whose compile is due by its count.
@@ -65,6 +77,9 @@ pub trait Sampled {
 
     /// Whether the instruction suspends the frame, as a `yield` does.
     fn suspends(&self, pc: Pc) -> bool;
+
+    /// How many calls and back edges the profile has recorded.
+    fn recorded_ticks(&self) -> u32;
 
     /// False if the profile began in a loop, and lacks the way there from the function's start.
     fn has_profile_of_start(&self) -> bool;
@@ -79,58 +94,52 @@ pub(crate) enum Objection {
 }
 
 impl CostModel {
-    /// `words` is the length of the bytecode, with its operands and inline caches.
-    pub fn new(words: u32) -> CostModel {
-        let cost = Cell::new(MAX_PROFILE_COST.min(PROFILE_COST_PER_WORD * words));
-        let (samples, is_worth_profiling, time_interpreted, last_build_time) = Default::default();
-        CostModel { words, samples, is_worth_profiling, time_interpreted, cost, last_build_time }
-    }
-
     /// Whether any sample has been charged to it.
     pub fn has_samples(&self) -> bool {
-        self.samples.get() > 0
+        !self.time_sampled.get().is_zero()
     }
 
-    /// Returns whether the time now covers the cost.
-    fn add_time(&self, time: Duration) -> bool {
-        self.time_interpreted.update(|total| total.saturating_add(time));
-        self.time_interpreted.get() >= self.cost.get()
+    /// Spares code the screening, because an earlier process has compiled it.
+    pub fn assume_hot(&self) {
+        self.is_hot.set(true);
     }
 
-    pub(super) fn add_sample(&self, time: Duration) -> bool {
-        self.samples.update(|samples| samples.saturating_add(1));
-        self.samples.get() > CHANCE_SAMPLES && self.add_time(time)
+    /// Returns whether the interpreter is to start counting the code.
+    pub(super) fn add_sample(&self, time: Duration, is_counted: bool) -> bool {
+        self.time_sampled.update(|total| total.saturating_add(time));
+        let needed = TIME_TO_COUNT.saturating_mul(2u32.saturating_pow(self.refusals.get().into()));
+        let starts = !is_counted && self.time_sampled.get() >= needed;
+        if starts {
+            self.ticks.pause();
+        }
+        starts
     }
 
-    fn add_ticks(&self, ticks: u32) -> bool {
-        self.add_time(TIME_PER_WORD * self.words.min(WORDS_PER_TICK) * ticks)
+    pub(super) fn was_compiled(&self) -> bool {
+        !self.last_build_time.get().is_zero()
     }
 
-    /// The calls or iterations that the time so far stands for.
-    pub(super) fn time_in_ticks(&self) -> u32 {
-        self.time_interpreted.get().div_duration_f32(TIME_PER_WORD * WORDS_PER_TICK) as u32
-    }
-
-    /// Spends the cost of a compile. What time is left over serves the function's other entries.
     pub(crate) fn note_compile(&self, build_time: Duration) {
-        self.time_interpreted.update(|total| total.saturating_sub(self.cost.get()));
+        self.ticks_spent.set(self.ticks_to_pay.get());
         self.last_build_time.set(build_time);
     }
 }
 
-/// The time that a compile takes, divided by the part of the function's time that it would save.
-fn compile_cost(function: &Function, host: &dyn Sampled) -> Duration {
+/// The ticks in which the function's next compile saves as much time as it takes.
+fn ticks_to_pay(function: &Function, host: &dyn Sampled) -> f32 {
     let (mut inline, mut in_runtime) = (1.0, 0.0);
     for site in function.profile() {
         *if host.calls_runtime(site) { &mut in_runtime } else { &mut inline } += site.runs() as f32;
     }
-    let (size, last_build) =
-        (function.reached_instructions(), host.cost_model().last_build_time.get());
+    let (size, costs) = (function.reached_instructions(), host.cost_model());
     let gain: f32 =
         inline / (inline + RUNTIME_CALL_WEIGHT * in_runtime) / (1.0 + size as f32 / BULKY_UNIT);
-    let time = (COMPILE_COST_PER_INSTRUCTION * size).max(last_build * COMPILE_COST_PER_BUILD);
-    let discount = if last_build.is_zero() { 1.0 } else { RECOMPILE_DISCOUNT };
-    time.mul_f32(discount / gain)
+    let saved =
+        SAVED_PER_INSTRUCTION.as_secs_f32() * gain * inline / host.recorded_ticks().max(1) as f32;
+    let time = (COMPILE_COST_PER_INSTRUCTION * size)
+        .max(costs.last_build_time.get() * COMPILE_COST_PER_BUILD);
+    let discount = if costs.was_compiled() { RECOMPILE_DISCOUNT } else { 1.0 };
+    time.as_secs_f32() * discount / saved
 }
 
 fn suspends_in_most_iterations(function: &Function, header: Pc, host: &dyn Sampled) -> bool {
@@ -142,12 +151,33 @@ fn suspends_in_most_iterations(function: &Function, header: Pc, host: &dyn Sampl
 }
 
 impl Policy {
-    /// For code that the interpreter does not count, and whose countdown compiled callers have run down.
-    pub fn is_worth_profiling(&self, costs: &CostModel) -> bool {
-        if !costs.is_worth_profiling.get() {
-            costs.is_worth_profiling.set(costs.add_ticks(self.retry_countdown()));
+    pub fn screening_countdown(&self) -> u32 {
+        self.retry_countdown() / CHECKS_PER_THRESHOLD
+    }
+
+    fn caution_for(&self, costs: &CostModel, now: Duration) -> f32 {
+        caution(&self.context, self.context.compile_costs.expected(costs.size.get()), now)
+    }
+
+    pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Prospects {
+        if costs.is_hot.get() || self.counts_all_code() {
+            return Prospects::Hot;
         }
-        costs.is_worth_profiling.get()
+        let (now, countdown) = (cpu_time(), self.screening_countdown());
+        if !costs.ticks.count(countdown, now) {
+            return Prospects::Open;
+        }
+        let (caution, least) = (self.caution_for(costs, now), (LEAST_CHECKS * countdown) as f32);
+        let discount = if is_counted { 1.0 } else { CALLEE_DISCOUNT };
+        let needed = (least * (caution.min(MOST_CAUTION_UNSEEN) * discount).max(1.0))
+            .max(costs.ticks_to_pay.get() * caution / MOST_CAUTION);
+        if is_counted && !costs.ticks.may_reach(needed, now) {
+            costs.refusals.update(|count| count.saturating_add(1));
+            costs.ticks.pause();
+            return Prospects::Poor;
+        }
+        costs.is_hot.set(costs.ticks.counted() >= least && costs.ticks.reaches(needed, now));
+        if costs.is_hot.get() { Prospects::Hot } else { Prospects::Open }
     }
 
     /// Weighs a compile for which the entry's countdown has ended.
@@ -158,6 +188,7 @@ impl Policy {
         host: &dyn Sampled,
     ) -> Option<Objection> {
         if pc != 0 && suspends_in_most_iterations(function, pc, host) {
+            function.end_profile_of_calls();
             return Some(Objection::LoopSuspends);
         }
         if pc == 0 && !host.has_profile_of_start() {
@@ -168,9 +199,14 @@ impl Policy {
         if function.was_hot(Some(pc)) && (pc == 0 || !function.was_hot(Some(0))) {
             return None;
         }
-        let costs = host.cost_model();
-        costs.cost.set(compile_cost(function, host));
-        (!costs.add_ticks(self.retry_countdown())).then_some(Objection::NotYetPaid)
+        let (costs, now) = (host.cost_model(), cpu_time());
+        costs.size.set(function.reached_instructions());
+        costs.ticks_to_pay.set(costs.ticks_spent.get() + ticks_to_pay(function, host));
+        let needed = costs.ticks_to_pay.get() * self.caution_for(costs, now) / MOST_CAUTION;
+        // If not, it is screened again.
+        costs.is_hot.set(costs.ticks.reaches(needed, now));
+        costs.ticks.pause();
+        (!costs.is_hot.get()).then_some(Objection::NotYetPaid)
     }
 }
 

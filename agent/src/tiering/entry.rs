@@ -65,7 +65,11 @@ impl EntryPoint {
     /// It waits for so many more cold counts, and then for a profile window.
     pub fn new(options: &Options, cold_counts: u32) -> EntryPoint {
         let delay = cold_count(options).saturating_mul(cold_counts);
-        let stage = Stage::Warming(delay.saturating_add(profile_window(options)));
+        EntryPoint::after(delay.saturating_add(profile_window(options)))
+    }
+
+    pub fn after(ticks: u32) -> EntryPoint {
+        let stage = Stage::Warming(ticks);
         EntryPoint { stage, failures: Penalty::default(), evictions: 0, forced_invalidations: 0 }
     }
 

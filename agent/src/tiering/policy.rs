@@ -2,7 +2,6 @@
 
 use super::churn::Churn;
 use super::entry::{Discard, EntryPoint, FAILURES_BEFORE_CAUTION, Stage};
-use super::overhead::Cores;
 use super::state::{EntryPoints, FunctionState};
 use super::thresholds::{cold_count, is_frugal, profile_window, tick_weight};
 use crate::base::context::Context;
@@ -33,6 +32,10 @@ use std::time::Duration;
 const MAX_QUEUED_PER_THREAD: u64 = 2;
 /// A translation runs on the VM's stack, and so does a compile that gets no thread.
 const STACK_FOR_A_COMPILE: usize = 64 << 10;
+/// What a loop runs for each instruction of its function, before that is compiled once more for the loop's sake.
+const ITERATIONS_PER_INSTRUCTION: u32 = 50;
+/// So many candidates for inlining are profiled for as long as one hot function.
+const CANDIDATES_PER_WINDOW: u32 = 4;
 /// A host may shorten a longer countdown, and advice would then count too many calls.
 const MAX_ADVISED_COUNTDOWN: u32 = 127;
 
@@ -76,7 +79,6 @@ pub(crate) struct Policy {
     pub context: Arc<Context>,
     pub units: Rc<Units>,
     pub(super) churn: Churn,
-    pub(super) cores: Cores,
     /// The earliest [`UnitRecord::recompile_at`].
     pub(super) next_recompile: Cell<Option<Duration>>,
     /// How many of the agent's shortages of code memory this VM has answered.
@@ -88,8 +90,8 @@ pub(crate) struct Policy {
 impl Policy {
     pub fn new(units: Units) -> Policy {
         let (context, units) = (units.cache.context.clone(), Rc::new(units));
-        let (churn, cores, next_recompile, shortages_answered, survivors) = Default::default();
-        Policy { context, units, churn, cores, next_recompile, shortages_answered, survivors }
+        let (churn, next_recompile, shortages_answered, survivors) = Default::default();
+        Policy { context, units, churn, next_recompile, shortages_answered, survivors }
     }
 
     pub(super) fn options(&self) -> &Options {
@@ -132,8 +134,18 @@ impl Policy {
             }
             _ if self.context.is_on(Switches::OFF) => Ok(Tick::Rest(u32::MAX)),
             _ if memory::is_exhausted(&self.context) => Ok(Tick::Rest(self.retry_countdown())),
-            Stage::Warming(0) if self.is_due(state, pc) => Ok(Tick::Compile),
-            Stage::Warming(_) => {
+            Stage::Warming(0) if self.is_due(state, pc) && !state.has_short_profile.take() => {
+                Ok(Tick::Compile)
+            }
+            Stage::Warming(0) if self.is_due(state, pc) => {
+                entry.set_stage(Stage::Warming(profile_window(options)));
+                Ok(Tick::Interpret)
+            }
+            &Stage::Warming(left) => {
+                if self.has_profile_for_callers(function, left) {
+                    entry.count_down(left);
+                    state.has_short_profile.set(true);
+                }
                 // The unit for calls has the loops in it too, so their iterations count for its profile.
                 let is_profiled = entry.count_profiled_tick(options, tick_weight(function, pc))
                     | (pc != 0
@@ -150,6 +162,18 @@ impl Policy {
                 Err(NotCompiled { tick: self.wait(state, &mut entries, pc), why })
             }
         }
+    }
+
+    /// Whether to cut the profile of a function short that is not warm itself, and so is only a candidate for inlining.
+    /// Otherwise each hot function would have all that it calls profiled, and all that those call.
+    fn has_profile_for_callers(&self, function: &Function, ticks_left: u32) -> bool {
+        let window = profile_window(self.options());
+        let ticks = window.saturating_sub(ticks_left);
+        let is_candidate = function.state().postponed_ticks.get() > 0 && ticks_left > 0;
+        is_candidate
+            && !self.counts_all_code()
+            && (ticks >= window / CANDIDATES_PER_WINDOW
+                || (ticks.is_power_of_two() && !function.is_small_enough_to_inline()))
     }
 
     /// Makes the entry point at its first tick.
@@ -208,10 +232,15 @@ impl Policy {
     /// function has a use for them.
     fn wait(&self, state: &FunctionState, entries: &mut EntryPoints, pc: Pc) -> Tick {
         let postponed = state.postponed_ticks.get();
-        let idle = entries.values().map(|entry| entry.idle_ticks(self.options(), postponed)).min();
-        let skipped = idle.unwrap_or(0).saturating_sub(1).min(self.options().threshold.get());
+        let mut idle = entries.values().map(|entry| entry.idle_ticks(self.options(), postponed));
+        let most = self.options().threshold.get();
+        let skipped =
+            idle.try_fold(most, |most, it| Some(most.min(it.checked_sub(1)?))).unwrap_or(0);
         if let Some(entry) = entries.get_mut(&pc) {
             entry.count_down(1 + skipped);
+        }
+        if pc != 0 {
+            state.iterations.update(|count| count.saturating_add(skipped));
         }
         state.postponed_ticks.update(|ticks| ticks.saturating_sub(1 + skipped));
         if skipped == 0 { Tick::Interpret } else { Tick::Rest(skipped) }
@@ -221,10 +250,16 @@ impl Policy {
     /// call runs it for long.
     fn is_due(&self, state: &FunctionState, pc: Pc) -> bool {
         state.postponed_ticks.get() == 0
-            && (pc == 0 || state.iterations.get() >= profile_window(self.options()))
+            && (pc == 0 || state.iterations.get() >= self.iterations_for_loop(state))
             && !fork::is_under_way()
             && self.has_room_in_queue()
             && self.has_room_on_stack()
+    }
+
+    /// A loop's unit has much of its function in it. If that has been compiled before, the loop has to pay for the copy.
+    fn iterations_for_loop(&self, state: &FunctionState) -> u32 {
+        let size = if self.counts_all_code() { 0 } else { state.compiled_size.get() };
+        profile_window(self.options()).max(size.saturating_mul(ITERATIONS_PER_INSTRUCTION))
     }
 
     fn has_room_on_stack(&self) -> bool {
@@ -262,7 +297,8 @@ impl Policy {
         let unit = self.units.add(function, pc, Compilation::new(number, name, counts()));
         self.churn.note_compile();
         function.state().was_compiled.set(true);
-        function.state().was_weighed.set(false);
+        function.state().compiled_size.set(function.reached_instructions());
+        function.state().iterations.set(0);
         // This is for the next time that it has no code.
         function.unsettle_profile();
         if let Some(every) = self.options().invalidate_every {

@@ -16,6 +16,10 @@ const PASSES_PER_TICK: u32 = 2;
 const PASSES_PER_CALLER: u32 = 4;
 const PASSES_FOR_LATE_LOOP: u32 = 10;
 const PASSES_AFTER_EXIT: u32 = 4;
+/// In instructions, for a function of which fewer have run so far.
+const SHORTEST_PASS: u32 = 30;
+/// Likewise for one iteration of a loop.
+const LOOP_PASS: u32 = 50;
 /// How often a callee is profiled for the sake of its callers.
 const MAX_CALLER_VISITS: u32 = 5;
 /// A profile settles after so many passes that do not widen it, or after so many runs.
@@ -96,11 +100,17 @@ impl Function {
         if self.has_settled() {
             return Recording::Unchanged;
         }
-        let runs = passes.saturating_mul(self.profile().len() as u32);
+        let length = if cause == ProfileCause::LateLoop { LOOP_PASS } else { u32::MAX };
+        let runs = passes.saturating_mul(self.length_of_pass().min(length));
         match state.thorough_runs.replace(runs.max(state.thorough_runs.get())) {
             0 => Recording::Thorough,
             _ => Recording::Unchanged,
         }
+    }
+
+    /// Most of a large function never runs.
+    fn length_of_pass(&self) -> u32 {
+        self.reached_instructions().max(SHORTEST_PASS.min(self.profile().len() as u32))
     }
 
     /// Ends thorough recording, for a host that has had to take its hooks off the function.
@@ -110,10 +120,13 @@ impl Function {
 
     /// An instruction reports. This counts the run if it is to be recorded. If not, the host switches the
     /// instruction off, until the next [`Recording::Thorough`].
-    pub fn record_run(&self, pc: Pc) -> Option<RecordedRun> {
+    ///
+    /// The run also counts for the `silent` instructions before it, which run exactly when it does. Those need to
+    /// report only their first run.
+    pub fn record_run(&self, pc: Pc, silent: u32) -> Option<RecordedRun> {
         let (state, site) = (self.state(), self.profile().get(pc as usize)?);
         let is_thorough =
-            state.thorough_runs.replace(state.thorough_runs.get().saturating_sub(1)) > 0;
+            state.thorough_runs.replace(state.thorough_runs.get().saturating_sub(1 + silent)) > 0;
         let targets = site.observations().map(|it| &it.targets);
         let awaits_targets = targets.is_some_and(|it| it.has_others() && !it.is_megamorphic());
         if !is_thorough
@@ -123,7 +136,14 @@ impl Function {
         }
         let is_first = site.runs() == 0;
         self.count_run(site);
-        state.runs_since_widening.update(|runs| if is_first { 0 } else { runs.saturating_add(1) });
+        for before in &self.profile()[pc.saturating_sub(silent) as usize..pc as usize] {
+            if before.runs() < site.runs() {
+                self.count_run(before);
+            }
+        }
+        state
+            .runs_since_widening
+            .update(|runs| if is_first { 0 } else { runs.saturating_add(1 + silent) });
         state.is_settled.update(|is_settled| is_settled && !is_first);
         Some(RecordedRun { is_thorough, is_first })
     }

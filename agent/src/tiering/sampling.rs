@@ -7,7 +7,9 @@
 //! **Invariant.** Only time that a compile could shorten is charged: not that of a thread that waits, nor that of
 //! a long call to native code.
 
+use super::budget::caution;
 use super::cost_model::CostModel;
+use crate::base::clock::cpu_time;
 use crate::base::context::Context;
 use crate::base::obstacle::Obstacle;
 use crate::base::stopwatch::Stopwatch;
@@ -20,6 +22,7 @@ const FIRST_PERIOD: Duration = Duration::from_millis(2);
 /// The longest while samples land in code that is not counted yet, and the longest otherwise.
 const SEARCHING_PERIOD: Duration = Duration::from_millis(3);
 const LONGEST_PERIOD: Duration = Duration::from_millis(20);
+const MOST_CAUTION_TO_SEARCH: f32 = 4.0;
 const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(1);
 /// So many callbacks between two samples are more than an idle event loop makes.
 const CALLBACKS_TO_HURRY: u32 = 500;
@@ -49,6 +52,7 @@ pub struct Sample<'a> {
     time: Option<Duration>,
     frames_charged: usize,
     is_searching: bool,
+    is_in_code: bool,
 }
 
 impl Sampler {
@@ -66,7 +70,7 @@ impl Sampler {
     /// The interpreter calls this as soon as it sees the request, and charges its frames to the sample.
     pub fn answer(&self) -> Sample<'_> {
         let time = self.stopwatch.note_answer().map(|time| time.min(self.period.get()));
-        Sample { sampler: self, time, frames_charged: 0, is_searching: false }
+        Sample { sampler: self, time, frames_charged: 0, is_searching: false, is_in_code: false }
     }
 
     /// For whenever the interpreter calls the host's JIT. The process may have stopped being idle, or have the
@@ -104,20 +108,29 @@ impl Sample<'_> {
         self.time.unwrap_or_default().div_duration_f64(TIME_PER_TICK) as u64
     }
 
-    /// Charges the next frame's code, which the interpreter may be counting already. If it is to be counted from
-    /// now on, this returns how many ticks to take off its countdown.
-    pub fn charge(&mut self, costs: &CostModel, is_counted: bool) -> Option<u32> {
-        let depth = self.frames_charged.min(SAMPLED_FRAMES);
+    /// Charges the next frame's code, which the interpreter may be counting already. Returns whether it is to be
+    /// counted from now on, with a countdown of zero.
+    pub fn charge(&mut self, costs: &CostModel, is_counted: bool) -> bool {
+        let (Some(time), depth) = (self.time, self.frames_charged.min(SAMPLED_FRAMES)) else {
+            return false;
+        };
         self.frames_charged += 1;
-        let is_warm = costs.add_sample(self.time? / (1 << depth));
-        self.is_searching |= depth == 0 && !is_warm && !is_counted;
-        is_warm.then(|| if is_counted { 0 } else { costs.time_in_ticks() })
+        // The innermost frame may be one that is inlined.
+        if depth <= 1 && costs.was_compiled() && !std::mem::replace(&mut self.is_in_code, true) {
+            self.sampler.context.compile_costs.add_time_in_code(time);
+        }
+        let starts = costs.add_sample(time / (1 << depth), is_counted);
+        self.is_searching |= depth == 0 && !starts && !is_counted;
+        starts
     }
 }
 
 impl Drop for Sample<'_> {
     fn drop(&mut self) {
-        let longest = if self.is_searching { SEARCHING_PERIOD } else { LONGEST_PERIOD };
+        // A sample takes tens of microseconds, which is wasted while the budget has no room for what it finds.
+        let is_searching = self.is_searching
+            && caution(&self.sampler.context, Duration::ZERO, cpu_time()) < MOST_CAUTION_TO_SEARCH;
+        let longest = if is_searching { SEARCHING_PERIOD } else { LONGEST_PERIOD };
         self.sampler.period.update(|period| longest.min(period / 8 * 9));
         self.sampler.schedule_next();
     }

@@ -1,6 +1,7 @@
 //! What the policy keeps for each function.
 
 use super::entry::{EntryPoint, Stage};
+use super::projection::Projection;
 use crate::ir::Pc;
 use crate::profile::function::Function;
 use rustc_hash::FxHashMap;
@@ -14,8 +15,12 @@ pub(super) struct FunctionState {
     pub entries: RefCell<EntryPoints>,
     /// The ticks that it was short of warm when a caller had it profiled, or that its compile waits to pay.
     pub postponed_ticks: Cell<u32>,
-    /// Its next compile has been weighed against the allowance.
-    pub was_weighed: Cell<bool>,
+    /// It has been profiled only as far as its callers need.
+    pub has_short_profile: Cell<bool>,
+    /// The ticks for which it has waited for the budget, and how far that has got.
+    pub ticks: Projection,
+    pub may_be_profiled: Cell<bool>,
+    pub was_deferred: Cell<bool>,
     /// The back edges since the last call that was interpreted. Those that follow an exit or a yield
     /// add up.
     pub iterations: Cell<u32>,
@@ -23,6 +28,8 @@ pub(super) struct FunctionState {
     pub advised_countdown: Cell<u32>,
     /// This process has translated it.
     pub was_compiled: Cell<bool>,
+    /// How many of its instructions had run by then.
+    pub compiled_size: Cell<u32>,
 
     /// The exits that another translation would avoid, and since when they have been counted.
     pub avoidable_exits: Cell<(u32, Duration)>,
@@ -48,17 +55,23 @@ impl Function {
     /// For a function that the host reports before it is warm, so that it has a profile when its
     /// caller is compiled. It gets no code of its own for so many more ticks.
     pub fn postpone(&self, ticks: u32) {
-        self.state().postponed_ticks.set(ticks);
+        self.state().postponed_ticks.update(|known| known.max(ticks));
     }
 
     /// Has an entry that was hot in an earlier process compiled soon.
     pub(crate) fn hasten(&self, pc: Pc) {
         self.hot_entries().borrow_mut().insert(pc);
-        self.postpone(0);
+        self.state().postponed_ticks.set(0);
         self.counters().expire();
         if let Some(entry) = self.state().entries.borrow_mut().get_mut(&pc) {
             entry.hasten();
         }
+    }
+
+    /// For a function whose loop has been profiled, and ticks no more. Its calls alone may take long to fill a window.
+    pub(super) fn end_profile_of_calls(&self) {
+        let mut entries = self.state().entries.borrow_mut();
+        entries.entry(0).or_insert_with(|| EntryPoint::after(0)).count_down(u32::MAX);
     }
 
     /// Cancels the function's compiles and lets go of its code. A host calls this for each function

@@ -15,6 +15,9 @@ use crate::tiering::policy::{NotCompiled, Tick};
 use jitd_proto::counters::{Counter, Timing};
 use std::sync::Arc;
 
+const SINGLY_COUNTED_CALLS: usize = 1 << 16;
+const CALLS_PER_BATCH: usize = 64;
+
 impl Vm {
     /// Runs `make`, which makes the [`Function`] and the host's own records for code of so many
     /// instructions, unless there may be no memory for that. The code then stays cold for now.
@@ -43,10 +46,17 @@ impl Vm {
     }
 
     /// Counts a call for which the interpreter took the entry from
-    /// [`Host::call_entry_changed`](crate::Host::call_entry_changed), and made no tick.
+    /// [`Host::call_entry_changed`](crate::Host::call_entry_changed), and made no tick. After the first thousands,
+    /// the counter gets these in batches, since an atomic addition takes longer than a small function.
+    #[inline]
     pub fn count_direct_call(&self) {
-        self.agent().context().counters.add(Counter::CallEntries, 1);
-        self.agent().telemetry().note_activity();
+        self.0.direct_calls.update(|calls| calls + 1);
+        let calls = self.0.direct_calls.get();
+        let batch = if calls <= SINGLY_COUNTED_CALLS { 1 } else { CALLS_PER_BATCH };
+        if calls & (batch - 1) == 0 {
+            self.agent().context().counters.add(Counter::CallEntries, batch);
+            self.agent().telemetry().note_activity();
+        }
     }
 
     /// Answers [`Tick::Compile`]: has `translate` build the unit that enters `function` at

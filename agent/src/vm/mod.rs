@@ -62,6 +62,7 @@ pub(crate) struct State {
     warm: WarmStart,
     /// For the option `deopt-every`. Compiled code counts it down.
     deopt_countdown: Cell<i64>,
+    direct_calls: Cell<usize>,
     host: Rc<dyn Host>,
     agent: Agent,
 }
@@ -80,6 +81,7 @@ impl Vm {
             handles: WeakHandles::default(),
             warm: WarmStart::new(agent.context().clone(), agent.profiles().clone()),
             deopt_countdown: Cell::default(),
+            direct_calls: Cell::default(),
             host,
             agent: agent.clone(),
         }));

@@ -3,7 +3,6 @@
 use super::Vm;
 use crate::code::assumptions::Assumption;
 use crate::profile::function::Function;
-use crate::tiering::cost_model::CostModel;
 use crate::tiering::deopts;
 use crate::tiering::sampling::Sampler;
 use crate::tiering::watchpoint::Watchpoint;
@@ -75,11 +74,5 @@ impl Vm {
     /// thread, first from here, and must not use the agent.
     pub fn start_sampling(&self, ask: impl Fn() -> bool + Send + 'static) -> Sampler {
         Sampler::new(self.agent().context().clone(), ask)
-    }
-
-    /// For sampled code that the interpreter does not count, and whose countdown compiled callers have run down.
-    /// Returns whether to make its [`Function`] and [drive](Vm::drive) it.
-    pub fn is_worth_profiling(&self, costs: &CostModel) -> bool {
-        self.0.policy.is_worth_profiling(costs)
     }
 }

@@ -118,14 +118,14 @@ fn callees_that_yield_no_code_still_use_up_the_budget() {
 fn thorough_recording_gives_way_to_light_recording_and_settles() {
     let function = function_of(2);
     assert_eq!(function.start_recording(ProfileCause::Tick), Recording::Thorough);
-    let runs: Vec<_> = std::iter::from_fn(|| function.record_run(0)).collect();
+    let runs: Vec<_> = std::iter::from_fn(|| function.record_run(0, 0)).collect();
     let thorough = runs.iter().take_while(|run| run.is_thorough).count();
     assert!(0 < thorough && thorough < runs.len() && runs[0].is_first && !runs[1].is_first);
     assert_eq!(function.reached_instructions(), 1);
 
     let rounds = (0..1000).take_while(|_| {
         let recording = function.start_recording(ProfileCause::Tick);
-        while function.record_run(0).is_some() {}
+        while function.record_run(0, 0).is_some() {}
         recording == Recording::Thorough
     });
     assert!((1..100).contains(&rounds.count()));
@@ -138,7 +138,7 @@ fn a_profile_that_keeps_widening_settles_later() {
         let function = function_of(2);
         let is_recorded = |&round: &usize| {
             let recording = function.start_recording(ProfileCause::Tick);
-            while function.record_run(0).is_some() {}
+            while function.record_run(0, 0).is_some() {}
             function.profile()[0].targets.record(8 + round % classes * 8);
             recording == Recording::Thorough
         };
@@ -166,33 +166,61 @@ impl Sampled for Report {
         self.suspends && pc == 2
     }
 
+    fn recorded_ticks(&self) -> u32 {
+        100
+    }
+
     fn has_profile_of_start(&self) -> bool {
         true
     }
 }
 
+/// Drives a function as a host that samples does, and returns the ticks that pass before it is translated.
+fn ticks_until_built(rig: &Rig, report: &Report) -> u32 {
+    let (mut ticks, was_built) = (0, Cell::new(false));
+    while !was_built.get() {
+        let build = |b: &mut Request| {
+            was_built.set(true);
+            return_int(b, 0);
+        };
+        let screened = rig.vm.screen(&report.costs, true);
+        ticks +=
+            match screened.unwrap_or_else(|| rig.vm.drive(&rig.function, 0, Some(report), build)) {
+                Decision::Interpret(skipped) | Decision::StopCounting(skipped) => 1 + skipped,
+                _ => 1,
+            };
+    }
+    ticks
+}
+
 #[test]
 fn code_that_mostly_calls_the_runtime_is_interpreted_for_longer() {
-    let refusals = [false, true].map(|calls_runtime| {
+    let ticks = [false, true].map(|calls_runtime| {
         let rig = Rig::new("threshold=1000");
-        let report = Report { costs: CostModel::new(20), calls_runtime, suspends: false };
         (0..100).for_each(|_| run_all(&rig.function));
-        let (mut refusals, was_built) = (0, Cell::new(false));
-        while !was_built.get() {
-            let decisions = drive(&rig, 0, 1, Some(&report), |b| {
-                was_built.set(true);
-                return_int(b, 0);
-            });
-            refusals += usize::from(matches!(decisions[..], [Decision::StopCounting(_)]));
-        }
-        refusals
+        ticks_until_built(
+            &rig,
+            &Report { costs: CostModel::default(), calls_runtime, suspends: false },
+        )
     });
-    assert!(refusals[0] > 0 && refusals[1] > 10 * refusals[0], "{refusals:?}");
+    assert!(ticks[0] > 600 && ticks[1] > 5 * ticks[0], "{ticks:?}");
+}
+
+#[test]
+fn silent_instructions_are_counted_with_the_next() {
+    let function = function_of(4);
+    function.start_recording(ProfileCause::Tick);
+    // The first has reported its own first run.
+    for (pc, silent) in [(1, 0), (3, 2), (3, 2)] {
+        function.record_run(pc, silent).unwrap();
+    }
+    assert_eq!(function.profile().iter().map(SiteProfile::runs).collect::<Vec<_>>(), [0, 2, 2, 2]);
+    assert_eq!(function.reached_instructions(), 3);
 }
 
 #[test]
 fn a_loop_that_suspends_in_each_iteration_gets_no_code() {
-    let (rig, costs) = (Rig::new("threshold=1000"), CostModel::new(20));
+    let (rig, costs) = (Rig::new("threshold=1000"), CostModel::default());
     run_all(&rig.function);
     let report = Report { costs, calls_runtime: false, suspends: true };
     let decisions = drive(&rig, 1, 2000, Some(&report), |_| panic!("it was translated"));

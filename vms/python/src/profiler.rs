@@ -33,7 +33,16 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     let pc = analysis.bytecode.pc_at(offset)?;
     let (i, site) =
         (Some(analysis.bytecode.at(pc)).filter(|i| i.start == offset)?, analysis.site(pc));
-    let run = analysis.function.record_run(pc)?;
+    let profiler = Profiler { jit, frame, record, analysis, i, site };
+    if analysis.bytecode.is_silent(pc) {
+        if site.0.own_runs() == 0 {
+            analysis.function.record_run(pc, 0);
+        }
+        profiler.operands();
+        return Some(false);
+    }
+    let silent = (0..pc).rev().take_while(|&it| analysis.bytecode.is_silent(it)).count();
+    let run = analysis.function.record_run(pc, silent as u32)?;
     if run.is_first && !run.is_thorough && i.op == JUMP_BACKWARD {
         record.profile(ProfileCause::LateLoop);
     }
@@ -47,7 +56,6 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
     if run.is_thorough && i.always_raises() {
         note_exception(jit, record, frame, pc);
     }
-    let profiler = Profiler { jit, frame, record, analysis, i, site };
     profiler.deaths();
     profiler.operands();
     Some(!profiler.is_appending(pc))
@@ -55,7 +63,8 @@ pub fn record(jit: &Jit, record: &Record, frame: Frame, offset: u32) -> Option<b
 
 /// Has the function keep a real frame if it raises often, other than to a clause that ignores the exception.
 fn note_exception(jit: &Jit, record: &Record, frame: Frame, pc: Pc) -> Option<()> {
-    let analysis = record.analysis()?;
+    // Once there is a unit, its exits show which exceptions are worth another.
+    let analysis = record.analysis().filter(|_| !record.has_unit())?;
     let (i, site) = (analysis.bytecode.at(pc), analysis.site(pc));
     let is_silent = match i.op {
         _ if site.saw(Seen::MISSES) => analysis.bytecode.may_drop_exception(&i),
@@ -80,8 +89,12 @@ impl Profiler<'_> {
     /// the text each time for as long as one of them reports.
     fn is_appending(&self, pc: Pc) -> bool {
         let bytecode = &self.analysis.bytecode;
-        let before = self.i.start.checked_sub(1).and_then(|offset| bytecode.pc_at(offset));
-        [Some(pc), before].into_iter().flatten().any(|pc| bytecode.local_of_sum(pc).is_some())
+        let sum = match self.i.op {
+            BINARY_OP => Some(pc),
+            STORE_FAST | STORE_FAST_LOAD_FAST => bytecode.pc_at(self.i.start.wrapping_sub(1)),
+            _ => None,
+        };
+        sum.is_some_and(|pc| bytecode.local_of_sum(pc).is_some())
             && self.operand(0).is_some_and(Object::is_long_string)
     }
 
@@ -526,9 +539,9 @@ impl Profiler<'_> {
         let analysis = self.jit.analyze(record)?;
         self.jit.note_function(analysis, function);
         let is_inlinable = translate::is_inlinable(record, analysis);
-        let stays_in_unit =
-            (is_inlinable && !analysis.mostly_reenters()) || analysis.bytecode.returns_generator();
-        self.site.note_if(!stays_in_unit, Seen::REENTRANT);
+        if !self.site.saw(Seen::REENTRANT) && !analysis.bytecode.returns_generator() {
+            self.site.note_if(!is_inlinable || analysis.mostly_reenters(), Seen::REENTRANT);
+        }
         if analysis.bytecode.prologue.as_ref().is_some_and(|it| it.iterates_argument) {
             self.types(self.operand(1), None);
         }

@@ -141,6 +141,10 @@ impl Proto {
         self.update(|raw| raw.jitcountdown = ticks.try_into().unwrap_or(i32::MAX));
     }
 
+    pub fn countdown(self) -> u32 {
+        self.raw().jitcountdown.max(0) as u32
+    }
+
     /// Ends the countdown early, so that the function's next call or back edge is a tick.
     pub fn set_warm(self) {
         self.update(|raw| {

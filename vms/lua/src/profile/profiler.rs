@@ -3,7 +3,7 @@
 use super::facts::{KeyPosition, Seen};
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
-use crate::heap::{Frame, Table, Thread, Value};
+use crate::heap::{Frame, Proto, Table, Thread, Value};
 use crate::schema::*;
 use crate::state::{FunctionRecord, Jit};
 use jitd_agent::SiteProfile;
@@ -53,6 +53,18 @@ pub fn record(jit: &Jit, thread: Thread, pc: Pc) {
     }
 
     Observer { jit, frame, site: record.site(i.pc) }.instruction(i);
+}
+
+/// A callee needs a profile of its own before it can be inlined. Its compile comes no sooner for that.
+fn profile_callee(callee: Proto) {
+    match FunctionRecord::of(callee) {
+        None => callee.set_warm(),
+        Some(record) if record.site(0).runs() == 0 && callee.countdown() > 0 => {
+            record.function.postpone(callee.countdown());
+            callee.set_countdown(0);
+        }
+        Some(_) => {}
+    }
 }
 
 struct Observer<'a> {
@@ -134,7 +146,7 @@ impl Observer<'_> {
     /// Notes a metatable whose metamethod for `event` is called, so that it can be inlined.
     fn handler(&self, metatable: Table, event: Event) {
         if let Some(handler) = metatable.field(self.jit.global.event_name(event)).as_closure() {
-            handler.proto().set_warm();
+            profile_callee(handler.proto());
             self.saw(Seen::HANDLER);
             self.target(|| self.jit.track(metatable));
         }
@@ -159,8 +171,7 @@ impl Observer<'_> {
     fn call(&self, callee: Value, first_argument: Value) {
         self.operands(&[callee, first_argument]);
         if let Some(closure) = callee.as_closure() {
-            // A callee needs a profile of its own before it can be inlined.
-            closure.proto().set_warm();
+            profile_callee(closure.proto());
             self.target(|| self.jit.track(closure.proto()));
         } else if callee.kind() == C_FUNCTION {
             self.target(|| callee.payload() as usize);

@@ -17,7 +17,7 @@ function harness.mark()
   if log then assert(io.open(log, "a")):write("mark\n"):close() end
 end
 
--- On one core, a compile may wait for 16 more thresholds.
+-- On one core, a compile may wait for 64 more thresholds.
 local on_one_core = os.getenv("ON_ONE_CORE") == "true"
 
 -- The iterations of a hot loop.
@@ -34,6 +34,8 @@ function harness.warm(loop, ...)
     for _ = 1, 4 do print(select(2, assert(pcall(loop, harness.HOT, ...)))) end
     harness.settle()
   end
+  -- A callee that the loop has inlined meanwhile finds its own code only at its next poll.
+  for _ = 1, 30 do pcall(loop, 1, ...) end
   harness.mark()
 end
 

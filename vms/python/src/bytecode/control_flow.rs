@@ -60,6 +60,8 @@ pub struct Bytecode {
     loop_headers: Vec<Pc>,
     /// Indexed by offset, with [`NO_PC`] where no instruction can run.
     pcs: Box<[Pc]>,
+    /// Indexed by pc. See [`Bytecode::is_silent`].
+    silent: Box<[bool]>,
 }
 
 impl Bytecode {
@@ -100,6 +102,7 @@ impl Bytecode {
             back_edges.filter_map(|i| pcs[i.jump()?.0 as usize]).collect();
         loop_headers.sort_unstable();
         Some(Bytecode {
+            silent: find_silent(&all, &ranked, index_at),
             loop_headers,
             prologue: Prologue::of(&all[..entry]),
             resumptions: resumptions.iter().filter_map(|&it| pcs[all[it].start as usize]).collect(),
@@ -152,6 +155,11 @@ impl Bytecode {
         self.loop_headers.binary_search(&pc).is_ok()
     }
 
+    /// Whether the instruction is trivial, and runs exactly when the next one does. Profiling it would show nothing.
+    pub fn is_silent(&self, pc: Pc) -> bool {
+        self.silent[pc as usize]
+    }
+
     pub fn pc_at(&self, offset: u32) -> Option<Pc> {
         self.pcs.get(offset as usize).copied().filter(|&pc| pc != NO_PC)
     }
@@ -184,6 +192,28 @@ impl Bytecode {
         };
         self.instructions().filter(|i| i.edges().any(|it| returns(&it))).all(|i| is_wanted(&i))
     }
+}
+
+/// The first instruction of a handler is not silent, since its run shows that another has raised.
+fn find_silent(
+    all: &[Instruction],
+    ranked: &[usize],
+    index_at: impl Fn(u32) -> Option<usize>,
+) -> Box<[bool]> {
+    let (mut is_target, mut is_handler) = (vec![false; all.len()], vec![false; all.len()]);
+    for i in all {
+        if let Some(target) = i.jump().and_then(|(offset, _)| index_at(offset)) {
+            is_target[target] = true;
+        }
+        if let Some(target) = i.handler.and_then(|it| index_at(it.target)) {
+            (is_target[target], is_handler[target]) = (true, true);
+        }
+    }
+    let is_silent = |(pc, &index): (usize, &usize)| {
+        let leads_to_next = ranked.get(pc + 1) == Some(&(index + 1)) && !is_target[index + 1];
+        all[index].is_trivial() && leads_to_next && !is_handler[index]
+    };
+    ranked.iter().enumerate().map(is_silent).collect()
 }
 
 /// Sets the stack depths, and returns which instructions can run. None if a jump leads into an

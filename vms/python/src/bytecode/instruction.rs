@@ -86,6 +86,18 @@ impl Instruction {
         matches!(self.op, RAISE_VARARGS | RERAISE)
     }
 
+    /// Whether it only moves values, and raises nothing that its function could catch.
+    pub fn is_trivial(&self) -> bool {
+        match self.op {
+            LOAD_DEREF | LOAD_GLOBAL => self.handler.is_none(),
+            LOAD_FAST | LOAD_FAST_BORROW | LOAD_FAST_LOAD_FAST => true,
+            LOAD_FAST_BORROW_LOAD_FAST_BORROW | LOAD_CONST | LOAD_SMALL_INT => true,
+            LOAD_COMMON_CONSTANT | PUSH_NULL | COPY | SWAP | NOP | NOT_TAKEN => true,
+            BUILD_LIST | BUILD_TUPLE | IS_OP | UNARY_NOT => true,
+            _ => false,
+        }
+    }
+
     pub fn falls_through(&self) -> bool {
         let jumps = matches!(self.op, JUMP_FORWARD | JUMP_BACKWARD | JUMP_BACKWARD_NO_INTERRUPT);
         !(jumps || self.always_raises() || self.op == RETURN_VALUE)

@@ -3,8 +3,11 @@
 //! CPython puts handlers after all other code, and from there they jump back into it. Ranked
 //! by address, each such jump would look like a loop.
 
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+
+pub type Nodes = SmallVec<[usize; 3]>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {
@@ -15,7 +18,7 @@ enum Visit {
 
 /// The nodes that `entry` reaches, in order. Where there is a choice, one that is not `usual` comes
 /// first, which keeps a handler inside its loop. Then the lowest does.
-pub fn rank(usual: &[bool], entry: usize, successors: impl Fn(usize) -> Vec<usize>) -> Vec<usize> {
+pub fn rank(usual: &[bool], entry: usize, successors: impl Fn(usize) -> Nodes) -> Vec<usize> {
     let count = usual.len();
     let forward = forward_edges(count, entry, successors);
     let mut waiting = vec![0u32; count];
@@ -33,12 +36,8 @@ pub fn rank(usual: &[bool], entry: usize, successors: impl Fn(usize) -> Vec<usiz
     ranked
 }
 
-fn forward_edges(
-    count: usize,
-    entry: usize,
-    successors: impl Fn(usize) -> Vec<usize>,
-) -> Vec<Vec<usize>> {
-    let (mut visits, mut forward) = (vec![Visit::NotYet; count], vec![Vec::new(); count]);
+fn forward_edges(count: usize, entry: usize, successors: impl Fn(usize) -> Nodes) -> Vec<Nodes> {
+    let (mut visits, mut forward) = (vec![Visit::NotYet; count], vec![Nodes::new(); count]);
     let mut path = vec![(entry, successors(entry).into_iter())];
     visits[entry] = Visit::Open;
     while let Some((node, rest)) = path.last_mut() {

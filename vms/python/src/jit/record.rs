@@ -87,7 +87,7 @@ impl Record {
             is_profiled: false.into(),
             is_counted: false.into(),
             are_events_suspended: must_suspend_events(code).into(),
-            costs: CostModel::new(code.units()),
+            costs: CostModel::default(),
             analysis: OnceCell::new(),
         }
     }
@@ -286,8 +286,9 @@ impl Analysis {
     /// Whether at least every other call of it makes one.
     pub fn mostly_reenters(&self) -> bool {
         let calls = self.runs_of_start();
-        self.reached()
-            .any(|(_, site)| site.saw(Seen::REENTRANT) && site.0.runs().saturating_mul(2) >= calls)
+        let is_often =
+            |site: &SiteProfile| site.runs() > 0 && site.runs().saturating_mul(2) >= calls;
+        self.function.profile().iter().any(|site| Site(site).saw(Seen::REENTRANT) && is_often(site))
     }
 
     fn sites(&self) -> impl Iterator<Item = (Instruction, &SiteProfile)> {

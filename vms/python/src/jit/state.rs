@@ -125,7 +125,8 @@ impl Jit {
         if let Some(record) = self.active_record_of(code) {
             return Some(record);
         }
-        let countdown = self.vm.cold_count()?;
+        let countdown =
+            self.vm.cold_count().map(|it| if self.vm.counts_all_code() { it } else { 0 })?;
         let make = || Box::into_raw(Box::new(Record::new(code, countdown)));
         let record = self.vm.with_memory_for(1, make)?;
         // SAFETY: the code takes the record and gives it to `forget`, unless there is no memory.

@@ -49,6 +49,7 @@ impl Jit {
         {
             self.vm.name_object(code.address(), || *key);
             if prospect == Prospect::Hot {
+                record.costs.assume_hot();
                 record.tick_soon();
             }
         }
@@ -68,6 +69,7 @@ impl Jit {
             }
         }
         if analysis.function.was_hot(None) {
+            record.costs.assume_hot();
             record.tick_soon();
         }
     }

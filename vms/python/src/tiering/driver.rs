@@ -2,7 +2,7 @@
 //!
 //! The agent decides. This reports what it needs to know, and carries the decision out.
 
-use crate::bytecode::Opcode::YIELD_VALUE;
+use crate::bytecode::Opcode::{JUMP_BACKWARD, YIELD_VALUE};
 use crate::cpython::{Frame, runtime};
 use crate::jit::{Analysis, Jit, Record, Seen, Site};
 use crate::translate;
@@ -24,6 +24,11 @@ impl Sampled for Report<'_> {
         self.1.bytecode.at(pc).op == YIELD_VALUE
     }
 
+    fn recorded_ticks(&self) -> u32 {
+        let back_edges = self.1.reached().filter(|(i, _)| i.op == JUMP_BACKWARD);
+        back_edges.fold(self.1.runs_of_start(), |sum, (_, site)| sum.saturating_add(site.0.runs()))
+    }
+
     /// A generator is mostly entered where it has yielded, so its start does not matter.
     fn has_profile_of_start(&self) -> bool {
         self.0.code.is_generator() || self.1.has_profile_of_start()
@@ -34,9 +39,10 @@ impl Sampled for Report<'_> {
 pub fn tick(jit: &Jit, frame: Frame, offset: u32) -> Option<Entry> {
     let (vm, record) = (&jit.vm, jit.active_record_of(frame.code())?);
     // Compiled callers run the countdown down too, even of code that the interpreter does not count.
-    let may_tick =
-        jit.is_enabled.get() && (record.is_counted() || vm.is_worth_profiling(&record.costs));
-    let Some(analysis) = may_tick.then(|| jit.analyze(record)).flatten() else {
+    if let Some(decision) = vm.screen(&record.costs, record.is_counted()) {
+        return carry_out(record, decision);
+    }
+    let Some(analysis) = jit.is_enabled.get().then(|| jit.analyze(record)).flatten() else {
         record.countdown.set(vm.retry_countdown());
         return None;
     };
@@ -51,7 +57,11 @@ pub fn tick(jit: &Jit, frame: Frame, offset: u32) -> Option<Entry> {
         let is_worth_entering = request.is_worth_entering() || analysis.bytecode.has_loop();
         record.is_small.set(!is_worth_entering && !vm.counts_all_code());
     };
-    match vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate) {
+    carry_out(record, vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate))
+}
+
+fn carry_out(record: &Record, decision: Decision) -> Option<Entry> {
+    match decision {
         Decision::Enter(entry) => return Some(entry),
         Decision::Profile => record.profile(ProfileCause::Tick),
         Decision::Interpret(ticks) => record.countdown.set(ticks),

@@ -38,9 +38,8 @@ fn take_sample(jit: &Jit, mut sample: Sample) {
             // The code may have been made before the saved profiles came.
             jit.warm_if_profiled(record.code);
         }
-        if let Some(ticks) = sample.charge(&record.costs, record.is_counted()) {
-            record.countdown.update(|countdown| countdown.saturating_sub(ticks));
-            record.set_counted(true);
+        if sample.charge(&record.costs, record.is_counted()) {
+            record.tick_soon();
         }
     }
 }
