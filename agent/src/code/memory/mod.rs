@@ -1,7 +1,7 @@
 //! The process's executable memory, in chunks that are mapped as they are needed.
 //!
 //! **Problem.** Code must be written and patched while other threads run it, no page may be writable and
-//! executable at one address, and a forked child must not share its parent's code.
+//! executable at one address, and a forked child must not see its parent's patches.
 //!
 //! **Approach.** Each chunk is a `region` with two views, and is divided by a range allocator. A patch is one
 //! atomic store through the writable view, and then a barrier on all cores.
@@ -18,7 +18,7 @@ use crate::base::x64::PAGE;
 use crate::base::x64::patch::{self, TRAP, Word};
 use jitd_compiler::output::{ALIGNMENT, Patchpoint};
 use range_alloc::RangeAllocator;
-use region::{Region, SparePages};
+use region::{ChildRegion, Region, Snapshot, SparePages};
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,6 +45,8 @@ struct Chunk {
     written: usize,
     /// A `fork` could not copy the chunk, so another process runs code from the same pages.
     is_shared: bool,
+    /// What the children of all forks since its last change share.
+    snapshot: Option<Snapshot>,
     /// The words that were patched while a `fork` was under way, and so after it had made its copy.
     late_patches: Vec<(usize, Word)>,
 }
@@ -67,6 +69,7 @@ impl Chunk {
             units: 0,
             written: 0,
             is_shared: false,
+            snapshot: None,
             late_patches: Vec::new(),
         }
     }
@@ -77,6 +80,7 @@ impl Chunk {
         }
         let reserved = (bytes.len() + placement.padding).next_multiple_of(ALIGNMENT);
         let Range { start, end } = self.free.allocate_range(reserved).ok()?;
+        self.snapshot = None;
         let written = self.region.spare_pages(start..end).and_then(|spare| {
             self.region.write(start, bytes)?;
             Ok(spare)
@@ -100,10 +104,11 @@ impl Chunk {
         }))
     }
 
-    fn copy(&self) -> io::Result<Region> {
-        let mut copy = Region::new(self.region.addresses().len(), false)?;
-        copy.write(0, self.region.read(0..self.written))?;
-        Ok(copy)
+    fn for_child(&mut self) -> io::Result<ChildRegion> {
+        if self.snapshot.is_none() {
+            self.snapshot = self.region.snapshot(self.written)?;
+        }
+        self.region.for_child(self.snapshot.as_ref(), self.written)
     }
 }
 
@@ -172,7 +177,9 @@ impl Allocation {
     pub fn patch(&self, patchpoints: &[Patchpoint]) {
         let mut chunks = lock();
         let (index, offset) = self.locate(&chunks);
-        let Chunk { region, late_patches, .. } = &mut chunks[index];
+        let Chunk { region, late_patches, snapshot, .. } = &mut chunks[index];
+        *snapshot = None;
+        let owned = region.own_pages(offset..offset + self.reserved);
         let words = patchpoints.iter().map(|&patchpoint| {
             let code = region.read(offset..offset + self.reserved);
             let (within, word) = patch::jump_to_exit(code, patchpoint);
@@ -183,13 +190,17 @@ impl Allocation {
         }
         let spare = self.spare_pages.lock().unwrap_or_else(PoisonError::into_inner).take();
         // SAFETY: the lock keeps other readers out, and each word has been read before it is written.
-        if let Err(error) = unsafe { region.write_words(words, spare) } {
-            // To go on would run code that is known to be wrong.
-            crate::base::stderr::warn(format!("cannot patch code under the option gdb: {error}"));
-            std::process::abort();
+        if let Err(error) = owned.and_then(|()| unsafe { region.write_words(words, spare) }) {
+            cannot_patch(error);
         }
         synchronize_cores();
     }
+}
+
+/// To go on would run code that is known to be wrong. Only a process with all the mappings that it may have gets here.
+fn cannot_patch(error: io::Error) -> ! {
+    crate::base::stderr::warn(format!("cannot patch code: {error}"));
+    std::process::abort()
 }
 
 impl Drop for Allocation {
@@ -201,6 +212,7 @@ impl Drop for Allocation {
         if chunk.is_shared || fork::is_under_way() {
             return;
         }
+        chunk.snapshot = None;
         // A frame that returned here would be a fault of ours, which should not pass unseen.
         for piece in offsets.clone().step_by(TRAPS.len()) {
             let _ = chunk.region.write(piece, &TRAPS[..TRAPS.len().min(offsets.end - piece)]);
@@ -221,13 +233,13 @@ fn shared_mappings(chunks: &mut [Chunk]) -> impl Iterator<Item = &mut Chunk> {
     chunks.iter_mut().filter(|chunk| !chunk.region.is_private())
 }
 
-/// Copies each chunk that a `fork` would leave shared; the kernel copies the private ones. The child puts the
-/// copies at the old addresses, so that it and its parent do not see each other's patches.
+/// Makes other pages for each chunk that a `fork` would leave shared; the kernel copies the private ones. The child
+/// puts them at the old addresses, so that it and its parent do not see each other's patches.
 pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
     let mut chunks = lock();
     let mut copies = Vec::new();
     for chunk in shared_mappings(&mut chunks) {
-        let copy = chunk.copy().ok();
+        let copy = chunk.for_child().ok();
         chunk.is_shared |= copy.is_none();
         chunk.late_patches.clear();
         copies.push(copy);
@@ -235,10 +247,10 @@ pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
     fork.hold(|| chunks);
     fork.in_child(|| {
         for (chunk, copy) in shared_mappings(&mut lock()).zip(copies) {
-            chunk.is_shared = copy.is_none_or(|copy| chunk.region.replace_pages(copy).is_err());
+            chunk.is_shared = copy.is_none_or(|copy| chunk.region.adopt(copy).is_err());
+            chunk.snapshot = None;
             for (offset, word) in chunk.late_patches.drain(..).filter(|_| !chunk.is_shared) {
-                // Writing to a shared mapping cannot fail.
-                _ = chunk.region.write(offset, &word);
+                chunk.region.write(offset, &word).unwrap_or_else(|error| cannot_patch(error));
             }
         }
     });

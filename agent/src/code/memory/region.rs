@@ -3,6 +3,9 @@
 //! Unlike a memfd, that keeps perf maps working; unlike `mprotect`, it is allowed under systemd's
 //! `MemoryDenyWriteExecute`.
 //!
+//! A forked child *borrows* the pages of its parent's code from a snapshot, which all children share. The kernel has
+//! no copy-on-write for such memory, so a write first puts the child's own page in the place of a borrowed one.
+//!
 //! A debugger cannot put a breakpoint in shared memory. For it, a region is one private mapping,
 //! and a write puts a changed copy of some pages in their place.
 
@@ -26,11 +29,57 @@ unsafe impl Send for View {}
 impl Drop for View {
     fn drop(&mut self) {
         // A hole in the static area could be filled with another library's code, which our unwind rule does not fit.
-        if self.start != static_code_area() {
+        if self.start != static_code_area() && self.length > 0 {
             // SAFETY: the view owns its mapping, and a region is dropped only once it holds no code.
             let _ = unsafe { mm::munmap(self.start, self.length) };
         }
     }
+}
+
+impl View {
+    /// Maps the first pages of a shared mapping once more.
+    fn duplicate(&self, length: usize) -> io::Result<View> {
+        // SAFETY: an old size of zero changes no mapping, and the kernel picks a free address.
+        let start = unsafe { mm::mremap(self.start, 0, length, MremapFlags::MAYMOVE)? };
+        Ok(View { start, length })
+    }
+
+    /// Puts it in the place of other pages, in one step. That takes no more address space.
+    ///
+    /// # Safety
+    ///
+    /// Those pages are the caller's, and any code that may run there stays the same.
+    unsafe fn move_to(self, place: *mut c_void) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            mm::mremap_fixed(self.start, self.length, self.length, MremapFlags::MAYMOVE, place)?
+        };
+        std::mem::forget(self);
+        Ok(())
+    }
+
+    /// Leaves it with the pages before `offset`, and returns the others.
+    fn split_off(&mut self, offset: usize) -> View {
+        let length = std::mem::replace(&mut self.length, offset) - offset;
+        View { start: self.start.wrapping_byte_add(offset), length }
+    }
+
+    fn into_pages(self) -> impl Iterator<Item = View> {
+        let (start, length) = (self.start, self.length);
+        std::mem::forget(self);
+        (0..length)
+            .step_by(PAGE)
+            .map(move |offset| View { start: start.wrapping_byte_add(offset), length: PAGE })
+    }
+}
+
+/// A copy of a region's first pages, which nothing can write.
+pub(super) struct Snapshot(View);
+
+/// All that a forked child needs to make a region its own. It is made before the `fork`, while a failure does no harm.
+pub(super) struct ChildRegion {
+    region: Region,
+    snapshot: Option<View>,
 }
 
 /// Room for a changed copy of some pages of a private region.
@@ -44,6 +93,8 @@ pub(super) struct Region {
     executable: View,
     /// None for a private region.
     writable: Option<View>,
+    /// By page, for those that are borrowed: an executable view of the region's own page, to be moved into place.
+    displaced: Vec<Option<View>>,
 }
 
 impl Region {
@@ -66,19 +117,17 @@ impl Region {
     unsafe fn map(address: *mut c_void, length: usize, flags: MapFlags) -> io::Result<Region> {
         let (protection, is_private) =
             (ProtFlags::READ | ProtFlags::EXEC, flags.contains(MapFlags::PRIVATE));
-        // SAFETY: the caller vouches for a fixed address. An old size of zero makes mremap map the same
-        // pages again, and only that second view loses execute and gains write.
+        // SAFETY: the caller vouches for a fixed address. Only the second view loses execute and gains write.
         unsafe {
             let start =
                 mm::mmap_anonymous(address, length, protection, flags | MapFlags::NORESERVE)?;
             let executable = View { start, length };
             if is_private {
-                return Ok(Region { executable, writable: None });
+                return Ok(Region { executable, writable: None, displaced: Vec::new() });
             }
-            let start = mm::mremap(start, 0, length, MremapFlags::MAYMOVE)?;
-            let writable = Some(View { start, length });
-            mm::mprotect(start, length, MprotectFlags::READ | MprotectFlags::WRITE)?;
-            Ok(Region { executable, writable })
+            let writable = executable.duplicate(length)?;
+            mm::mprotect(writable.start, length, MprotectFlags::READ | MprotectFlags::WRITE)?;
+            Ok(Region { executable, writable: Some(writable), displaced: Vec::new() })
         }
     }
 
@@ -116,12 +165,13 @@ impl Region {
         Ok(Some(SparePages { offsets, copy: View { start, length } }))
     }
 
-    /// For a part that no thread runs. Only a private region can fail.
+    /// For a part that no thread runs. Only private and borrowed pages can fail.
     pub fn write(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
         assert!(offset + bytes.len() <= self.executable.length);
         if let Some(spare) = self.spare_pages(offset..offset + bytes.len())? {
             return self.replace_with_copy(spare, [(offset, bytes)]);
         }
+        self.own_pages(offset..offset + bytes.len())?;
         if let Some(View { start, .. }) = self.writable {
             // SAFETY: the part is inside the view, to which `self` has the only way.
             unsafe { start.byte_add(offset).copy_from(bytes.as_ptr().cast(), bytes.len()) };
@@ -129,8 +179,23 @@ impl Region {
         Ok(())
     }
 
+    /// Copies the borrowed pages of a part, so that it can be written.
+    pub fn own_pages(&mut self, offsets: Range<usize>) -> io::Result<()> {
+        for page in offsets.start / PAGE..offsets.end.div_ceil(PAGE).min(self.displaced.len()) {
+            if let (Some(own), Some(writable)) = (self.displaced[page].take(), &self.writable) {
+                // SAFETY: both views have that page, and the one that takes its place has the same code.
+                unsafe {
+                    let place = self.executable.start.byte_add(page * PAGE);
+                    writable.start.byte_add(page * PAGE).cast::<u8>().copy_from(place.cast(), PAGE);
+                    own.move_to(place)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Writes each aligned word in one step, so it may be code that is running. A private region needs
-    /// spare pages that cover the words, and then takes no more memory.
+    /// spare pages that cover the words, and then takes no more memory. Any other must [own](Region::own_pages) theirs.
     ///
     /// # Safety
     ///
@@ -167,11 +232,8 @@ impl Region {
                     .copy_from_slice(bytes.as_ref());
             }
             mm::mprotect(start, length, MprotectFlags::READ | MprotectFlags::EXEC)?;
-            let place = self.executable.start.byte_add(offsets.start);
-            mm::mremap_fixed(start, length, length, MremapFlags::MAYMOVE, place)?;
+            copy.move_to(self.executable.start.byte_add(offsets.start))
         }
-        std::mem::forget(copy);
-        Ok(())
     }
 
     /// Keeps the pages that have been written from counting twice in the process's resident size.
@@ -192,14 +254,41 @@ impl Region {
         let _ = unsafe { mm::madvise(view.start, view.length, advice) };
     }
 
-    /// Puts the pages of `copy`, which has the same code, where this region's code runs. That is one
-    /// step, so the two views never show different pages.
-    pub fn replace_pages(&mut self, Region { executable, writable }: Region) -> io::Result<()> {
-        let (View { start, length }, flags) = (&executable, MremapFlags::MAYMOVE);
-        // SAFETY: both mappings are ours, and the code at these addresses stays the same.
-        unsafe { mm::mremap_fixed(*start, *length, *length, flags, self.executable.start)? };
-        std::mem::forget(executable);
-        self.writable = writable;
-        Ok(())
+    /// Of the pages before the one in which the code ends. None if there are none.
+    pub fn snapshot(&self, end: usize) -> io::Result<Option<Snapshot>> {
+        // The last page always goes to the child's own mapping, which then cannot be empty.
+        let length = end.saturating_sub(1) / PAGE * PAGE;
+        if length == 0 {
+            return Ok(None);
+        }
+        let mut copy = Region::new(length, false)?;
+        copy.write(0, self.read(0..length))?;
+        Ok(Some(Snapshot(copy.executable)))
+    }
+
+    /// Its code up to `end`, of which the snapshot has the first part.
+    pub fn for_child(&self, snapshot: Option<&Snapshot>, end: usize) -> io::Result<ChildRegion> {
+        let snapshot = snapshot.map(|it| it.0.duplicate(it.0.length)).transpose()?;
+        let (mut region, borrowed) = (
+            Region::new(self.executable.length, false)?,
+            snapshot.as_ref().map_or(0, |it| it.length),
+        );
+        region.write(borrowed, self.read(borrowed..end))?;
+        region.displaced.try_reserve_exact(borrowed / PAGE)?;
+        Ok(ChildRegion { region, snapshot })
+    }
+
+    /// Puts the child's pages where this region's code runs. After a failure it still runs its parent's.
+    pub fn adopt(&mut self, ChildRegion { region, snapshot }: ChildRegion) -> io::Result<()> {
+        let Region { executable: mut own, writable, mut displaced } = region;
+        let (start, borrowed) =
+            (self.executable.start, snapshot.as_ref().map_or(0, |it| it.length));
+        // SAFETY: all mappings are ours, and the code at these addresses stays the same.
+        unsafe {
+            own.split_off(borrowed).move_to(start.byte_add(borrowed))?;
+            displaced.extend(own.into_pages().map(Some));
+            (self.writable, self.displaced) = (writable, displaced);
+            snapshot.map_or(Ok(()), |snapshot| snapshot.move_to(start))
+        }
     }
 }
