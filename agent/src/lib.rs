@@ -72,6 +72,7 @@ pub use compile::routine::Routine;
 pub use deopt::exit::{Exit, ExitFrame, Outcome};
 pub use deopt::frames::Exited;
 pub use deopt::objects::ObjectMaker;
+pub use driver::ahead::AheadOfFork;
 pub use driver::drive::Decision;
 pub use jitd_proto::message::Place;
 pub use profile::function::{Function, FunctionInfo};

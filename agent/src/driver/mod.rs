@@ -3,6 +3,7 @@
 //! `drive` is the loop that all hosts share. `simple` wraps it for an interpreter whose frames are an array of values: it also keeps the counters, and writes the
 //! slots back after an exit. `direct_calls` lets the units of such a host call each other.
 
+pub(crate) mod ahead;
 mod direct_calls;
 pub(crate) mod drive;
 mod simple;

@@ -196,7 +196,8 @@ impl Policy {
         }
         // What an earlier process compiled has paid. But the unit for calls will have the loops in it, so if there
         // was one of those, a unit for a loop has to pay again.
-        if function.was_hot(Some(pc)) && (pc == 0 || !function.was_hot(Some(0))) {
+        let has_paid = function.was_hot(Some(pc)) && (pc == 0 || !function.was_hot(Some(0)));
+        if has_paid && !function.state().was_compiled.get() {
             return None;
         }
         let (costs, now) = (host.cost_model(), cpu_time());

@@ -277,6 +277,20 @@ impl Policy {
         queued < MAX_QUEUED_PER_THREAD * threads || pool::has_no_thread()
     }
 
+    /// Readies the entry for calls to be compiled from an inherited profile alone. Returns false if it is not to be.
+    pub fn skip_warm_up(&self, function: &Function) -> bool {
+        let state = function.state();
+        if !function.was_hot(Some(0)) || !function.is_enabled() || !self.has_room_on_stack() {
+            return false;
+        }
+        let mut entries = state.entries.borrow_mut();
+        let entry = self.entry_point(&mut entries, function, 0);
+        if !state.was_compiled.get() {
+            entry.count_down(u32::MAX);
+        }
+        matches!(entry.stage(), Stage::Warming(0))
+    }
+
     /// Gives the entry a new unit, and returns the request that builds it. None if the entry has never ticked,
     /// or is not to be compiled. `counts` is asked for the function's counters only if there is a unit.
     pub fn start_unit<'vm>(

@@ -27,8 +27,10 @@ const SETTLING_PASSES: u32 = 6;
 const MAX_SETTLING_RUNS: u32 = 4_000;
 /// Light recording takes an instruction until it has run so often.
 const LIGHT_RUNS: u32 = 8;
-/// The same, where an earlier process saw classes or callees that this one has yet to.
-const RUNS_FOR_TARGETS: u32 = 200;
+/// The same for one that an earlier process has profiled, which lacks only addresses.
+const INHERITED_RUNS: u32 = 1;
+/// The same, where that saw classes or callees that this one has yet to.
+const RUNS_FOR_TARGETS: u32 = 100;
 
 /// Why a function should be profiled now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,9 +131,12 @@ impl Function {
             state.thorough_runs.replace(state.thorough_runs.get().saturating_sub(1 + silent)) > 0;
         let targets = site.observations().map(|it| &it.targets);
         let awaits_targets = targets.is_some_and(|it| it.has_others() && !it.is_megamorphic());
-        if !is_thorough
-            && site.own_runs() >= if awaits_targets { RUNS_FOR_TARGETS } else { LIGHT_RUNS }
-        {
+        let most_runs = match self.has_inherited() && site.runs() > site.own_runs() {
+            _ if awaits_targets => RUNS_FOR_TARGETS,
+            true => INHERITED_RUNS,
+            false => LIGHT_RUNS,
+        };
+        if !is_thorough && site.own_runs() >= most_runs {
             return None;
         }
         let is_first = site.runs() == 0;

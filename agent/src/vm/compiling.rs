@@ -4,6 +4,7 @@ use super::Vm;
 use crate::agent::Agent;
 use crate::base::counters::FunctionCounts;
 use crate::base::memory::{self, BYTES_PER_INSTRUCTION};
+use crate::compile::job::Job;
 use crate::compile::pool;
 use crate::compile::request::{Request, VmParts};
 use crate::compile::submit::NoJob;
@@ -62,16 +63,27 @@ impl Vm {
     /// Answers [`Tick::Compile`]: has `translate` build the unit that enters `function` at
     /// `pc`, and queues it. If that panics or misuses the builder, the entry stays interpreted.
     pub fn compile(&self, function: &Function, pc: Pc, translate: impl FnOnce(&mut Request)) {
+        if let Some(job) = self.build(function, pc, translate) {
+            pool::submit(job);
+        }
+    }
+
+    pub(crate) fn build(
+        &self,
+        function: &Function,
+        pc: Pc,
+        translate: impl FnOnce(&mut Request),
+    ) -> Option<Job> {
         let (policy, counts) = (&self.0.policy, || self.counts_for_daemon(function));
-        let Some(request) = policy.start_unit(self.parts(), function, pc, counts) else { return };
+        let request = policy.start_unit(self.parts(), function, pc, counts)?;
         let (unit, can_materialize) = (request.unit.clone(), self.0.host.object_maker().is_some());
         let built = request.into_job(translate, can_materialize, self.exit_handler(&unit));
-        let job = match built {
-            Ok(job) => job,
-            Err(NoJob::Failed) => return,
-            Err(NoJob::NoMemory) => return policy.discard(&unit, Discard::Evicted),
-            Err(NoJob::Escaped) => return policy.discard(&unit, Discard::Rebuild),
-        };
+        match built {
+            Err(NoJob::NoMemory) => policy.discard(&unit, Discard::Evicted),
+            Err(NoJob::Escaped) => policy.discard(&unit, Discard::Rebuild),
+            Ok(_) | Err(NoJob::Failed) => {}
+        }
+        let job = built.ok()?;
         policy.note_built(&unit);
         self.0.warm.note_compile(&unit);
         let agent = self.agent();
@@ -81,7 +93,7 @@ impl Vm {
             .compile_costs
             .add_translation(job.build_time, function.reached_instructions());
         agent.telemetry().dumps.write(agent.options(), unit.compilation.number, &job.unit);
-        pool::submit(job);
+        Some(job)
     }
 
     fn parts(&self) -> VmParts<'_> {

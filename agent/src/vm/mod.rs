@@ -20,7 +20,7 @@ use crate::ir::Schema;
 use crate::profile::function::Function;
 use crate::profile::handles::WeakHandles;
 use crate::tiering::policy::Policy;
-use crate::warm::WarmStart;
+use crate::warm::{Forks, WarmStart};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -58,6 +58,7 @@ pub(crate) struct State {
     pub policy: Policy,
     pub schema: Arc<Schema>,
     pub pending_exit: PendingExit,
+    pub forks: Forks,
     handles: WeakHandles,
     warm: WarmStart,
     /// For the option `deopt-every`. Compiled code counts it down.
@@ -78,6 +79,7 @@ impl Vm {
             policy: Policy::new(Units::new(agent.code().clone(), Box::new(link_calls))),
             schema: Arc::new(schema),
             pending_exit: PendingExit::default(),
+            forks: Forks::default(),
             handles: WeakHandles::default(),
             warm: WarmStart::new(agent.context().clone(), agent.profiles().clone()),
             deopt_countdown: Cell::default(),

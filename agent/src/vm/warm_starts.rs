@@ -49,6 +49,11 @@ impl Vm {
         self.0.warm.name_object(address, key);
     }
 
+    /// Whether an inherited profile has this key, and no object has been [named](Vm::name_object) with it.
+    pub fn awaits(&self, key: Key) -> bool {
+        self.0.warm.awaits(key)
+    }
+
     /// Has what the functions have learned sent or written. A host calls this before the process
     /// exits, unless it drops the VM.
     pub fn save_profiles(&self) {

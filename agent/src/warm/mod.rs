@@ -22,4 +22,4 @@ pub(crate) use exchange::ProfileExchange;
 pub use names::{Key, KeyHasher};
 pub use saved::Prospect;
 pub(crate) use saved::SavedProfiles;
-pub(crate) use start::WarmStart;
+pub(crate) use start::{Forks, WarmStart};

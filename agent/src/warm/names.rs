@@ -76,6 +76,10 @@ impl Names {
         }
     }
 
+    pub fn awaits(&self, key: Key) -> bool {
+        self.waiters.contains_key(&key)
+    }
+
     /// Whether the object has no name yet, and can get one.
     pub fn wants(&self, address: usize) -> bool {
         self.keys.len() < MAX_NAMES && !self.keys.contains_key(&(address & !TAG))

@@ -28,6 +28,13 @@ pub(crate) struct WarmStart {
     changed: RefCell<Vec<Function>>,
 }
 
+/// How far the compiles ahead of forks have got.
+#[derive(Default)]
+pub(crate) struct Forks {
+    pub has_forked: Cell<bool>,
+    pub is_finished: Cell<bool>,
+}
+
 impl WarmStart {
     pub fn new(context: Arc<Context>, exchange: Arc<ProfileExchange>) -> WarmStart {
         let (saved, epoch, waiting, waiting_after_sweep, names, changed) = Default::default();
@@ -70,6 +77,10 @@ impl WarmStart {
             let key = key();
             self.names.borrow_mut().insert(address, key);
         }
+    }
+
+    pub fn awaits(&self, key: Key) -> bool {
+        self.names.borrow().awaits(key)
     }
 
     pub fn forget_name(&self, address: usize) {

@@ -248,3 +248,19 @@ Py_ssize_t jitd_next_position(PyDictKeysObject *keys, Py_ssize_t position) {
     }
     return position;
 }
+
+/* Gives the names places among the inline values of a class that has nothing but those, as the stores to its first
+ * instance would. CPython has no function for that, so this stores to an instance that nothing else gets to see. */
+void jitd_share_names(PyTypeObject *type, PyObject *const *names, size_t count) {
+    PyObject *instance = PyType_GenericAlloc(type, 0);
+    if (instance != NULL) {
+        _PyGC_SET_FINALIZED(instance);
+        PyObject *dict = PyObject_GenericGetDict(instance, NULL);
+        for (size_t index = 0; dict != NULL && index < count; index++) {
+            if (PyDict_SetItem(dict, names[index], Py_None) < 0) break;
+        }
+        Py_XDECREF(dict);
+        Py_DECREF(instance);
+    }
+    PyErr_Clear();
+}

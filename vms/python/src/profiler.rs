@@ -9,7 +9,7 @@
 use crate::bytecode::{Instruction, Opcode::*, Operator};
 use crate::cpython::lookup::{self, Load, Store};
 use crate::cpython::{
-    Builtin, Class, Found, Frame, Method, Native, Object, Packed, PyFunction, TypeTag, runtime,
+    Builtin, Class, Found, Frame, Method, Object, Packed, PyFunction, TypeTag, runtime,
 };
 use crate::jit::{Analysis, Call, Called, IS_OWNER, Jit, Record, Seen, Site};
 use crate::translate;
@@ -470,7 +470,7 @@ impl Profiler<'_> {
             return Some((called, self.jit.track_builtin(function)?));
         }
         self.site.note(Seen::REENTRANT);
-        let handle = self.jit.watches.track_native(Native::of(callable)?)?;
+        let handle = self.jit.track_native(callable)?;
         let Some(class) = callable.class_of_method() else {
             return Some((Called::BoundMethod, handle));
         };

@@ -27,7 +27,7 @@ def _load() -> "str | None":
         return f"its extension does not load: {error}"
     is_loaded = True
     posix.register_at_fork(
-        before=_native.stop_threads,
+        before=_native.prepare_to_fork,
         after_in_parent=_native.resume_threads,
         after_in_child=_native.resume_threads,
     )

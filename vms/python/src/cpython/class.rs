@@ -332,6 +332,15 @@ impl Class {
             .and_then(|_| unsafe { runtime::jitd_shared_index(self, name) }.try_into().ok())
     }
 
+    /// Gives the names places among the inline values, as far as there is room, before any instance has needed that.
+    pub fn share_names(self, names: &[Object]) {
+        let is_bare = self.inline_values() == Some(size_of::<ffi::PyObject>());
+        if is_bare && self.is_plain_for_object_new() {
+            // SAFETY: an instance has nothing but inline values, so it needs no constructor.
+            unsafe { runtime::jitd_share_names(self, names.as_ptr(), names.len()) }
+        }
+    }
+
     /// The address of the names of the inline values, and how many those are now.
     pub fn shared_keys(self) -> Option<(usize, usize)> {
         // SAFETY: a class with inline values has shared keys.

@@ -181,6 +181,11 @@ impl PyFunction {
         unsafe { read(cell.address(), abi::CELL_VALUE) }
     }
 
+    /// A class in one of its cells, which in a method that calls `super()` is likely to be its own.
+    pub fn class_in_closure(self) -> Option<Class> {
+        (0..self.code().locals()).filter_map(|it| self.free_variable(it)).find_map(Object::as_class)
+    }
+
     /// Its globals and its builtins, if both are plain dicts.
     pub fn namespaces(self) -> Option<[Dict; 2]> {
         Some([self.globals()?.as_dict()?, self.builtins()?.as_dict()?])

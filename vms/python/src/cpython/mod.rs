@@ -12,6 +12,7 @@ mod class;
 mod code;
 mod frame;
 mod handles;
+pub mod heap;
 mod layout;
 pub mod lookup;
 mod memory;

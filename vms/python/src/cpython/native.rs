@@ -2,7 +2,7 @@
 
 use super::handles::{Class, Object};
 use pyo3::ffi;
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_char, c_int};
 
 /// What a C function takes after its `self`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +104,16 @@ impl Native {
 }
 
 impl Object {
+    /// The name and the documentation in the definition of a function in C.
+    pub fn native_texts(self) -> Option<[Vec<u8>; 2]> {
+        let (definition, _) = parts_of(self)?;
+        // SAFETY: each is null, or a string that lasts as long as the definition.
+        let text = |it: *const c_char| unsafe {
+            it.as_ref().map(|_| CStr::from_ptr(it).to_bytes().into())
+        };
+        Some([definition.ml_name, definition.ml_doc].map(|it| text(it).unwrap_or_default()))
+    }
+
     /// The class that has this method in C.
     pub fn class_of_method(self) -> Option<Class> {
         parts_of(self).filter(|_| self.class() == Class::native_method())?.1?.as_class()

@@ -67,6 +67,7 @@ unsafe extern "C" {
     pub safe fn jitd_is_interned(object: Object) -> bool;
     pub safe fn jitd_is_special_name(name: Object) -> bool;
     pub safe fn jitd_is_unshared_array(object: Object) -> bool;
+    pub fn jitd_share_names(class: Class, names: *const Object, count: usize);
     pub fn jitd_shared_index(class: Class, name: Object) -> isize;
     pub static mut jitd_array_formats: [usize; 128];
     pub safe fn jitd_is_array_class(class: Class) -> bool;

@@ -183,7 +183,7 @@ mod _native {
     #[pymodule_export]
     use crate::extension::launch::{run_call, run_file};
     #[pymodule_export]
-    use crate::extension::process::{resume_threads, save_profiles, shut_down, stop_threads};
+    use crate::extension::process::{prepare_to_fork, resume_threads, save_profiles, shut_down};
     use pyo3::prelude::*;
 
     #[pymodule_init]

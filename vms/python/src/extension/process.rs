@@ -2,6 +2,7 @@
 
 use super::events;
 use crate::jit::{Jit, with_jit};
+use crate::tiering::ahead;
 use jitd_agent::{Agent, StoppedThreads};
 use pyo3::prelude::*;
 use std::sync::{Mutex, PoisonError};
@@ -19,7 +20,8 @@ extern "C" fn jitd_resume_threads(_stopped: Option<Box<StoppedThreads>>) {}
 
 /// The agent makes any `fork` safe by itself. But CPython warns if it then counts other threads.
 #[pyfunction]
-pub fn stop_threads() {
+pub fn prepare_to_fork() {
+    with_jit(ahead::before_fork);
     let stopped = jitd_stop_threads();
     *STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner) = stopped;
 }

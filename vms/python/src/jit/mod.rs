@@ -10,6 +10,7 @@ mod recompile;
 mod record;
 mod site;
 mod state;
+mod survey;
 mod warm;
 pub mod watch;
 

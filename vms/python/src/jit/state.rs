@@ -219,6 +219,10 @@ impl Jit {
             analysis.function.mark(Mark::HasManyFunctions as u64);
         }
         watch::track_function(&self.vm, function);
+        self.note_namespaces(analysis, function);
+    }
+
+    pub(super) fn note_namespaces(&self, analysis: &Analysis, function: PyFunction) {
         let track = |dict| self.watches.namespaces.track(&self.vm, dict).unwrap_or(0);
         analysis.namespaces.set(function.namespaces().map_or([0; 2], |both| both.map(track)));
     }

@@ -4,7 +4,7 @@
 use super::record::{Analysis, Mark, Record};
 use super::state::Jit;
 use crate::abi::SINCE_3_15;
-use crate::cpython::{Class, Code, Object, TypeTag, native_name};
+use crate::cpython::{Class, Code, Native, Object, TypeTag, native_name};
 use jitd_agent::{Key, KeyHasher, Prospect};
 
 /// Every key starts from this. It must change whenever any part of a profile changes its meaning.
@@ -25,12 +25,22 @@ fn key_of(code: Code) -> Key {
     hasher.finish()
 }
 
-fn key_of_class(class: Class) -> Key {
+pub(super) fn key_of_class(class: Class) -> Key {
     let module = class.lookup_special(c"__module__").filter(|it| it.type_tag() == TypeTag::Str);
     KeyHasher::new(DIALECT)
         .add(module.map(Object::text).unwrap_or_default())
         .add(class.title())
         .finish()
+}
+
+pub(super) fn key_of_builtin(builtin: Object) -> Key {
+    KeyHasher::new(DIALECT).add(native_name(builtin).unwrap_or_default()).finish()
+}
+
+/// It is the same for a method whether that is bound or not, so it has no class in it.
+pub(super) fn key_of_native(callable: Object) -> Key {
+    let [name, documentation] = callable.native_texts().unwrap_or_default();
+    KeyHasher::new(DIALECT).add(name).add(documentation).finish()
 }
 
 impl Jit {
@@ -86,8 +96,13 @@ impl Jit {
 
     pub fn track_builtin(&self, object: Object) -> Option<usize> {
         let handle = self.watches.track_builtin(object)?;
-        let key = || KeyHasher::new(DIALECT).add(native_name(object).unwrap_or_default()).finish();
-        self.vm.name_object(handle, key);
+        self.vm.name_object(handle, || key_of_builtin(object));
+        Some(handle)
+    }
+
+    pub fn track_native(&self, callable: Object) -> Option<usize> {
+        let handle = self.watches.track_native(Native::of(callable)?)?;
+        self.vm.name_object(handle, || key_of_native(callable));
         Some(handle)
     }
 }

@@ -5,7 +5,7 @@
 use crate::bytecode::Opcode::{JUMP_BACKWARD, YIELD_VALUE};
 use crate::cpython::{Frame, runtime};
 use crate::jit::{Analysis, Jit, Record, Seen, Site};
-use crate::translate;
+use crate::translate::{self, Scope};
 use jitd_agent::ir::Pc;
 use jitd_agent::{CostModel, Decision, Entry, ProfileCause, Request, Sampled, SiteProfile};
 
@@ -51,12 +51,8 @@ pub fn tick(jit: &Jit, frame: Frame, offset: u32) -> Option<Entry> {
     if runtime::jitd_has_greenlets() {
         vm.note_hidden_stacks();
     }
-    let translate = |request: &mut Request| {
-        translate::unit(jit, request, frame, pc);
-        record.set_counted(true);
-        let is_worth_entering = request.is_worth_entering() || analysis.bytecode.has_loop();
-        record.is_small.set(!is_worth_entering && !vm.counts_all_code());
-    };
+    let translate =
+        |request: &mut Request| translate::unit(jit, request, record, Scope::of(frame), pc);
     carry_out(record, vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate))
 }
 

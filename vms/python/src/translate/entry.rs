@@ -12,7 +12,13 @@ use crate::jit::{FrameNote, HEADER, Record, local_slot};
 
 impl<'a> Translator<'a, '_> {
     /// `needs` are the bytes of data stack and the number of frames that the unit will turn out to use.
-    pub fn enter(&mut self, record: &'a Record, frame: Frame, pc: Pc, needs: [Value; 2]) {
+    pub fn enter(
+        &mut self,
+        record: &'a Record,
+        namespaces: Option<[Dict; 2]>,
+        pc: Pc,
+        needs: [Value; 2],
+    ) {
         let (code, counting) = (record.code, self.counting.clone());
         self.b.count_references(counting);
         self.b.assume(crate::jit::may_run());
@@ -22,14 +28,7 @@ impl<'a> Translator<'a, '_> {
         let code_address = self.address(code.address(), || code.describe());
         let place = FramePlace::outermost(self.b.argument(), area, code, code_address);
         // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
-        self.activate(
-            record,
-            place,
-            HEADER,
-            pc,
-            frame.namespaces().map(|both| (both, false)),
-            None,
-        );
+        self.activate(record, place, HEADER, pc, namespaces.map(|both| (both, false)), None);
         self.set_note(FrameNote::empty());
         if !self.needs_real_frame {
             self.take_locals(record, pc);

@@ -53,4 +53,4 @@ pub use inline::is_inlinable;
 pub use instructions::arith::has_fast_path;
 pub use instructions::conversions::has_inline_conversion;
 pub use instructions::loops::has_inline_iteration;
-pub use unit::unit;
+pub use unit::{Scope, unit};

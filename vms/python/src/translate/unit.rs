@@ -5,7 +5,7 @@ use super::ref_counting::RefCounting;
 use super::symbols::Symbols;
 use crate::abi::WORD;
 use crate::bytecode::{Opcode::*, Operator};
-use crate::jit::Jit;
+use crate::jit::{Jit, Record};
 use jitd_agent::Request;
 use std::rc::Rc;
 
@@ -13,9 +13,25 @@ use std::rc::Rc;
 /// their numbers go without boxes.
 const LONGEST_PEELED_LOOP: Pc = 200;
 
-/// Builds the unit that enters the frame's code at `pc`. The unit's argument is a frame of that code.
-pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
-    let record = jit.record_of(frame.code()).expect("only warm code is compiled");
+/// Where the frames that enter a unit are expected to find names.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// Their globals and builtins.
+    pub namespaces: Option<[Dict; 2]>,
+    pub has_globals_for_locals: bool,
+}
+
+impl Scope {
+    pub fn of(frame: Frame) -> Scope {
+        Scope {
+            namespaces: frame.namespaces(),
+            has_globals_for_locals: frame.has_globals_for_locals(),
+        }
+    }
+}
+
+/// Builds the unit that enters the record's code at `pc`. The unit's argument is a frame of that code.
+pub fn unit(jit: &Jit, b: &mut Request, record: &Record, scope: Scope, pc: Pc) {
     b.peel_loops_up_to(LONGEST_PEELED_LOOP);
     // Even a unit that makes no reentrant call has to ask, or else it would never be freed.
     let frame_count = b.frame_count();
@@ -29,7 +45,7 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         thread,
         frame_count,
         needs_real_frame: record.needs_real_frame.get(),
-        has_globals_for_locals: frame.has_globals_for_locals(),
+        has_globals_for_locals: scope.has_globals_for_locals,
         readonly_locals: Default::default(),
         stack_words: 0,
         depth: 0,
@@ -45,11 +61,15 @@ pub fn unit(jit: &Jit, b: &mut Request, frame: Frame, pc: Pc) {
         truths: Default::default(),
         shapes: Default::default(),
     };
-    translator.enter(record, frame, pc, [stack_bytes, depth]);
+    translator.enter(record, scope.namespaces, pc, [stack_bytes, depth]);
     translator.walk();
     record.stack_words.update(|words| words.max(translator.stack_words));
     translator.b.settle(stack_bytes, i64::from(translator.stack_words) * WORD as i64);
     translator.b.settle(depth, translator.depth.into());
+    let is_worth_entering = translator.b.is_worth_entering()
+        || record.analysis().is_some_and(|it| it.bytecode.has_loop());
+    record.is_small.set(!is_worth_entering && !jit.vm.counts_all_code());
+    record.set_counted(true);
 }
 
 impl Translator<'_, '_> {

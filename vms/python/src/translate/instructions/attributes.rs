@@ -233,6 +233,12 @@ impl<'a> Translator<'a, '_> {
         self.complete_with_attribute(value, None);
     }
 
+    fn count_names(&mut self, owner: Value, values: usize, keys: usize) -> Value {
+        self.require_inline_values(owner, values);
+        let keys = self.address(keys, || "attribute names".into());
+        self.b.load(keys, at::KEY_COUNT)
+    }
+
     fn require_unshadowed(&mut self, owner: Value, shadow_check: ShadowCheck) {
         let is_virtual = self.parts_of(owner).is_some();
         let (word, expected) = match shadow_check {
@@ -248,11 +254,19 @@ impl<'a> Translator<'a, '_> {
             ShadowCheck::KeyCount { .. } if !self.b.may_speculate(Reason::Shape) => {
                 (self.search(owner), 0)
             }
+            // This process may have yet to make an instance, and would then fail at once.
+            ShadowCheck::KeyCount { values, keys, count } if self.site().0.own_runs() == 0 => {
+                let (has_grown, done, zero) = (self.b.label(), self.b.label(), self.b.int(0));
+                let names = self.count_names(owner, values, keys);
+                self.require_op(names, Op::Ieq, count as i64, Otherwise::Goto(has_grown));
+                self.b.goto(done, &[zero]);
+                self.b.bind(has_grown);
+                let found = self.search(owner);
+                (self.b.join(done, found), 0)
+            }
             ShadowCheck::EmptyField(place) => (self.field_of(owner, place), 0),
             ShadowCheck::KeyCount { values, keys, count } => {
-                self.require_inline_values(owner, values);
-                let keys = self.address(keys, || "attribute names".into());
-                (self.b.load(keys, at::KEY_COUNT), count as i64)
+                (self.count_names(owner, values, keys), count as i64)
             }
         };
         let holds = self.b.op_int(Op::Ieq, word, expected);
