@@ -2,7 +2,7 @@
 
 use crate::base::clock::thread_cpu_time;
 use crate::base::event::Event;
-use crate::base::memory::{CachedBlocks, Reservation};
+use crate::base::memory::Reservation;
 use crate::base::x64::{self, patch, trampolines};
 use crate::base::{fork, panics};
 use crate::code::cache::CodeCache;
@@ -46,7 +46,6 @@ impl Job {
         let compile = || {
             // The encoder makes its tables at their first use, under a lock that a child would inherit.
             let _no_fork = fork::hold_off();
-            let _cache = CachedBlocks::open();
             let code =
                 compiler.compile_in_phases(unit, settings, &mut |it| end_phase(timing_of(it)));
             code.map(|code| relocated(code, &metadata.bindings, exit_handler))

@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use super::request::Request;
-use crate::base::memory::{self, BYTES_PER_INSTRUCTION, BYTES_PER_NODE, CachedBlocks};
+use crate::base::memory::{self, BYTES_PER_INSTRUCTION, BYTES_PER_NODE};
 use crate::base::obstacle::Obstacle;
 use crate::base::panics;
 use crate::base::x64::trampolines::ExitHandler;
@@ -52,7 +52,6 @@ impl Request<'_> {
 
         let memory = memory::reserve(&cache.context, length * BYTES_PER_INSTRUCTION);
         let memory = Rc::new(RefCell::new(memory.ok_or(NoJob::NoMemory)?));
-        let _cache = CachedBlocks::open();
         let growing = memory.clone();
         self.ask_before_growing(move |nodes| growing.borrow_mut().add(nodes * BYTES_PER_NODE));
         if let Err(panic) = panics::contain(|| translate(&mut self)) {

@@ -4,14 +4,12 @@
 //! A large block is a mapping of its own, so that it goes back to the system when it is freed. Only
 //! if that is refused does it come from the heap, at an address that no mapping starts at.
 
-use super::block_cache::{self, STEP, SizeClass};
 use super::pages;
 use crate::base::fork::{self, Preparation};
 use crate::base::x64::PAGE;
 use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
@@ -23,7 +21,8 @@ const LEAST_RESERVE: usize = 2 << 20;
 const RESERVE_STEP: usize = 1 << 20;
 const SEGMENT: usize = 512 << 10;
 /// The tables of an ordinary compile are smaller, so the next compile reuses their pages and takes no faults.
-const LARGE: usize = 1 << 20;
+/// Those of a large one would stay resident, between the small blocks that outlive them.
+const LARGE: usize = 128 << 10;
 
 /// dlmalloc's flags for a segment. It frees no external one, and does not join the others, which could
 /// then be freed only together.
@@ -187,26 +186,6 @@ pub(super) fn release(bytes: usize) {
     }
 }
 
-/// While this exists, the thread reuses the small blocks that it frees without taking the heap's lock.
-pub(crate) struct CachedBlocks(PhantomData<*const ()>);
-
-impl CachedBlocks {
-    pub fn open() -> CachedBlocks {
-        block_cache::open();
-        CachedBlocks(PhantomData)
-    }
-}
-
-impl Drop for CachedBlocks {
-    fn drop(&mut self) {
-        let mut heap = lock();
-        for (class, block) in block_cache::close() {
-            // SAFETY: the block came from the heap with this size, and its user has freed it.
-            unsafe { heap.free(block, class.bytes(), STEP) };
-        }
-    }
-}
-
 fn is_large(layout: Layout) -> bool {
     layout.size() >= LARGE && layout.align() < PAGE
 }
@@ -218,12 +197,9 @@ fn is_mapping(block: *mut u8, layout: Layout) -> bool {
 /// The size and alignment to ask dlmalloc for, and how far into that the block starts. The offset keeps a large
 /// block off a page boundary, where it would be taken for a mapping.
 fn in_heap(layout: Layout) -> (usize, usize, usize) {
-    match SizeClass::of(layout) {
-        Some(class) => (class.bytes(), STEP, 0),
-        None if is_large(layout) => {
-            (layout.size() + layout.align(), 2 * layout.align(), layout.align())
-        }
-        None => (layout.size(), layout.align(), 0),
+    match is_large(layout) {
+        true => (layout.size() + layout.align(), 2 * layout.align(), layout.align()),
+        false => (layout.size(), layout.align(), 0),
     }
 }
 
@@ -232,9 +208,6 @@ fn in_heap(layout: Layout) -> (usize, usize, usize) {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if let Some(block) = SizeClass::of(layout).and_then(block_cache::take) {
-            return block;
-        }
         let mapped = if is_large(layout) { pages::map(layout.size()) } else { null_mut() };
         if !mapped.is_null() {
             return mapped;
@@ -250,10 +223,9 @@ unsafe impl GlobalAlloc for Allocator {
         let (size, align, offset) = in_heap(layout);
         // SAFETY: the caller has the block from `alloc`, with this layout.
         unsafe {
-            if is_mapping(block, layout) {
-                pages::unmap(block, layout.size());
-            } else if !SizeClass::of(layout).is_some_and(|class| block_cache::keep(class, block)) {
-                lock().free(block.sub(offset), size, align);
+            match is_mapping(block, layout) {
+                true => _ = pages::unmap(block, layout.size()),
+                false => lock().free(block.sub(offset), size, align),
             }
         }
     }
@@ -262,8 +234,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: as above, and the caller promises that the new size makes a layout.
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
-            let is_medium = |layout| SizeClass::of(layout).is_none() && !is_large(layout);
-            if is_medium(old) && is_medium(new) {
+            if !is_large(old) && !is_large(new) {
                 return lock().realloc(block, old.size(), old.align(), size);
             }
             if is_mapping(block, old) && is_large(new) {

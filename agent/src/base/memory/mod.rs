@@ -10,12 +10,11 @@
 //! **Invariant.** Work whose needs grow with its input, such as a compile, first adds a [`Reservation`] to the
 //! reserve, and is postponed if that fails. In a process with another allocator, every reservation succeeds.
 
-mod block_cache;
 mod heap;
 mod pages;
 
 pub use heap::Allocator;
-pub(crate) use heap::{CachedBlocks, prepare_to_fork, trim};
+pub(crate) use heap::{prepare_to_fork, trim};
 pub(crate) use pages::has_address_space;
 
 use super::context::Context;
