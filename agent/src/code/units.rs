@@ -23,7 +23,7 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Where each exit is counted for the daemon, by its index and the kind that its guard saw.
 type ExitSites = FxHashMap<(usize, Option<Kind>), Option<SiteId>>;
@@ -56,6 +56,10 @@ pub(crate) struct UnitRecord {
     pub may_have_frames: Cell<bool>,
     /// Set if the code counts its suspended frames here.
     pub frame_count: OnceCell<Cell<usize>>,
+    /// Its exits that were no failed speculation.
+    pub exits: Cell<u32>,
+    /// When the last batch of those ended, and how many in a row have been costly.
+    pub exit_batch: Cell<Option<(Instant, u32)>>,
     units: Weak<Units>,
 }
 
@@ -119,6 +123,8 @@ impl Units {
             last_used: self.epoch.clone(),
             may_have_frames: Default::default(),
             frame_count: Default::default(),
+            exits: Default::default(),
+            exit_batch: Default::default(),
             units: Rc::downgrade(self),
         });
         self.all.borrow_mut().push(unit.clone());

@@ -19,8 +19,8 @@ pub enum Decision {
     Profile,
     /// Interpret, and let so many calls and back edges of the function pass before the next tick.
     Interpret(u32),
-    /// Likewise, but the interpreter need not count them until samples ask for that again. Only
-    /// [`Vm::screen`] gives this.
+    /// Likewise, but the interpreter need not count them until samples ask for that again. Only a host that
+    /// samples gets this.
     StopCounting(u32),
     /// Interpret. This loop gains nothing from code of its own, so it need not tick again. Only a [`Sampled`]
     /// function gets this.
@@ -57,6 +57,9 @@ impl Vm {
         let only_counts = is_frugal && sampled.is_none();
         if only_counts && policy.defer_profile(function) {
             return Decision::Interpret(self.retry_countdown());
+        }
+        if sampled.is_some_and(|host| policy.back_off_if_dropped(function, host.cost_model())) {
+            return Decision::StopCounting(policy.screening_countdown());
         }
         let mut tick = self.tick(function, pc);
         if tick == Tick::Compile {

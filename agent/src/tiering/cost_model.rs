@@ -38,6 +38,8 @@ const SAVED_PER_INSTRUCTION: Duration = Duration::from_nanos(4);
 pub(super) const BULKY_UNIT: f32 = 400.0;
 /// A call of the runtime takes as long as so many other instructions, compiled or not.
 const RUNTIME_CALL_WEIGHT: f32 = 8.0;
+/// Code that has been dropped is tried again when the process has run so many times as long.
+const BACK_OFF: u32 = 8;
 /// The interpreter runs fewer instructions faster than a hook can enter a unit for them.
 const SMALLEST_ENTERED: u32 = 30;
 
@@ -57,6 +59,8 @@ pub struct CostModel {
     /// The ticks that earlier compiles have used up.
     ticks_spent: Cell<f32>,
     last_build_time: Cell<Duration>,
+    /// The CPU time until which it stays interpreted, because its code was slower.
+    retry_at: Cell<Duration>,
 }
 
 /// What a screening has found.
@@ -164,6 +168,9 @@ impl Policy {
             return Prospects::Hot;
         }
         let (now, countdown) = (cpu_time(), self.screening_countdown());
+        if now < costs.retry_at.get() {
+            return Prospects::Poor;
+        }
         if !costs.ticks.count(countdown, now) {
             return Prospects::Open;
         }
@@ -178,6 +185,16 @@ impl Policy {
         }
         costs.is_hot.set(costs.ticks.counted() >= least && costs.ticks.reaches(needed, now));
         if costs.is_hot.get() { Prospects::Hot } else { Prospects::Open }
+    }
+
+    /// Returns whether the function's code has just been dropped. It is then no longer counted either.
+    pub fn back_off_if_dropped(&self, function: &Function, costs: &CostModel) -> bool {
+        let was_dropped = function.state().was_dropped.take() && !self.counts_all_code();
+        if was_dropped {
+            costs.is_hot.set(false);
+            costs.retry_at.set(cpu_time() * BACK_OFF);
+        }
+        was_dropped
     }
 
     /// Weighs a compile for which the entry's countdown has ended.

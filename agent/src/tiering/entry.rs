@@ -23,6 +23,9 @@ pub(super) const FAILURES_BEFORE_CAUTION: u32 = 16;
 /// Each eviction up to this many doubles the wait, so that a program too large for the code limit does
 /// not spend its time on compiles.
 const EVICTIONS_TO_BACK_OFF: u32 = 12;
+/// The wait after code has been slower than the interpreter starts at a thousand profile windows, and grows fourfold.
+const DOUBLINGS_OF_FIRST_DROP: u32 = 8;
+const DOUBLINGS_PER_DROP: u32 = 2;
 /// What is enough to add the addresses that an inherited profile lacks.
 const WARM_PROFILE_WINDOW: u32 = 50;
 /// An entry that waits for something other than its countdown ticks so often in the time of a profile window.
@@ -36,6 +39,8 @@ pub(crate) enum Discard {
     Outdated,
     /// A guard kept failing, or an assumption was invalidated.
     FailedSpeculation,
+    /// The code was slower than the interpreter.
+    Unprofitable,
     /// There was no room for the code.
     Evicted,
     /// The option `invalidate-every` asked for it.
@@ -58,6 +63,8 @@ pub(super) struct EntryPoint {
     /// How often it has lost its code to a failed speculation.
     pub failures: Penalty,
     evictions: u32,
+    /// The doublings of its wait for code that was slower than the interpreter.
+    drops: u32,
     forced_invalidations: u32,
 }
 
@@ -70,7 +77,13 @@ impl EntryPoint {
 
     pub fn after(ticks: u32) -> EntryPoint {
         let stage = Stage::Warming(ticks);
-        EntryPoint { stage, failures: Penalty::default(), evictions: 0, forced_invalidations: 0 }
+        EntryPoint {
+            stage,
+            failures: Penalty::default(),
+            evictions: 0,
+            drops: 0,
+            forced_invalidations: 0,
+        }
     }
 
     pub fn stage(&self) -> &Stage {
@@ -138,11 +151,15 @@ impl EntryPoint {
             Discard::Rebuild => return self.set_stage(Stage::Warming(0)),
             Discard::Outdated => {}
             Discard::FailedSpeculation => self.failures.add(context.now(), FAILURE_DECAY_TIME),
+            Discard::Unprofitable => {
+                self.drops = DOUBLINGS_PER_DROP + self.drops.max(DOUBLINGS_OF_FIRST_DROP)
+            }
             Discard::Evicted => self.evictions = EVICTIONS_TO_BACK_OFF.min(self.evictions + 1),
             Discard::Forced => self.forced_invalidations += 1,
         }
         let failures = self.failures.count(context.now());
-        let doublings = failures.saturating_sub(FAILURES_BEFORE_BACK_OFF) + self.evictions;
+        let doublings =
+            failures.saturating_sub(FAILURES_BEFORE_BACK_OFF) + self.evictions + self.drops;
         let window = profile_window(&context.options);
         self.set_stage(Stage::Warming(window.saturating_mul(2u32.saturating_pow(doublings))));
     }

@@ -2,8 +2,8 @@
 //! thresholds of their own. `docs/tiering.md` gives the whole picture.
 //!
 //! An *entry point* is the start of a function or the head of a loop. `entry` has its states, and `policy` moves
-//! it through them at each *tick*, which is a call or a back edge that the interpreter reports. `deopts` and
-//! `eviction` take its code away again. A translation asks `inlining` and `watchpoint` what to speculate on.
+//! it through them at each *tick*, which is a call or a back edge that the interpreter reports. `deopts`,
+//! `unprofitable` and `eviction` take its code away again. A translation asks `inlining` and `watchpoint` what to speculate on.
 //! `budget` keeps compiles from taking more time than they give. `sampling`, `cost_model` and `recording` serve a
 //! host whose interpreter is slow at counting and profiling, and `deferral` serves any other.
 //!
@@ -25,4 +25,5 @@ pub(crate) mod recording;
 pub(crate) mod sampling;
 mod state;
 mod thresholds;
+mod unprofitable;
 pub(crate) mod watchpoint;

@@ -28,6 +28,8 @@ pub(super) struct FunctionState {
     pub advised_countdown: Cell<u32>,
     /// This process has translated it.
     pub was_compiled: Cell<bool>,
+    /// Its code has been found slower than the interpreter since its last tick.
+    pub was_dropped: Cell<bool>,
     /// How many of its instructions had run by then.
     pub compiled_size: Cell<u32>,
 

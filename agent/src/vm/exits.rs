@@ -4,7 +4,7 @@
 //! trampoline in `base/x64`, which saves the registers and calls the unit's handler, which is here.
 
 use super::Vm;
-use crate::base::x64::trampolines::{ExitHandler, MachineState};
+use crate::base::x64::trampolines::ExitHandler;
 use crate::code::units::UnitRecord;
 use crate::deopt::exit::{Exit, Outcome};
 use crate::deopt::objects::materialize;
@@ -18,16 +18,16 @@ impl Vm {
         ExitHandler(Box::new(move |machine| {
             let vm = Vm(vm.upgrade().expect("a VM outlives the frames of its code"));
             let unit = unit.upgrade().expect("code with a frame is not freed");
-            match vm.handle_exit(&unit, machine) {
+            let exit = Exit::new(&unit, machine, &vm.0.handles);
+            match vm.0.policy.weigh_exit(&exit, || vm.handle_exit(&exit)) {
                 Outcome::Leave(result) => Some(result),
                 Outcome::Resume => None,
             }
         }))
     }
 
-    fn handle_exit(&self, unit: &UnitRecord, machine: &MachineState) -> Outcome {
-        let exit = Exit::new(unit, machine, &self.0.handles);
-        self.0.policy.note_exit(&exit, self.expects_profiles());
+    fn handle_exit(&self, exit: &Exit) -> Outcome {
+        self.0.policy.note_exit(exit, self.expects_profiles());
         match exit.reason() {
             // The unit has just been patched. The patchpoint that follows is the one that leaves.
             Reason::ForcedInvalidation => return Outcome::Resume,
@@ -35,15 +35,15 @@ impl Vm {
             _ => {}
         }
         if let Some(maker) = self.0.host.object_maker() {
-            materialize(&exit, maker);
+            materialize(exit, maker);
         }
-        let outcome = self.0.host.exit(self, &exit);
+        let outcome = self.0.host.exit(self, exit);
         if outcome != Outcome::Resume {
             // The host may have learned something about each function, or may go on to profile it.
             for function in exit.frames().map(|frame| frame.function).chain([exit.blame().0]) {
                 self.0.warm.mark_changed(function);
             }
-            self.agent().telemetry().report_deopt(&exit);
+            self.agent().telemetry().report_deopt(exit);
         }
         outcome
     }

@@ -2,7 +2,7 @@
 
 use crate::rig::*;
 use jitd_agent::build::{Flow, FrameSpec, Step};
-use jitd_agent::ir::Pc;
+use jitd_agent::ir::{Pc, Reason};
 use jitd_agent::*;
 use std::cell::Cell;
 use std::rc::Rc;
@@ -226,4 +226,19 @@ fn a_loop_that_suspends_in_each_iteration_gets_no_code() {
     let decisions = drive(&rig, 1, 2000, Some(&report), |_| panic!("it was translated"));
     assert_eq!(decisions.last(), Some(&Decision::IgnoreLoop));
     assert_eq!(rig.agent.stats().compile_failures, 0);
+}
+
+#[test]
+fn code_that_does_nothing_but_leave_is_dropped_for_a_long_time() {
+    let rig = Rig::new("threshold=200");
+    rig.queue(|b| b.exit(Reason::Unsupported));
+    wait_until("the code is installed", || matches!(rig.tick(), Tick::Enter(_)));
+    let entry = rig.entry();
+    wait_until("the code is dropped", || {
+        (0..1024).for_each(|_| assert_eq!(rig.run(entry, &mut [0; 128]), EXITED));
+        rig.exits.borrow_mut().clear();
+        !matches!(rig.tick(), Tick::Enter(_))
+    });
+    let decisions = drive(&rig, 0, 40_000, None, |_| panic!("it was translated"));
+    assert!(decisions.len() < 400, "{} ticks", decisions.len());
 }

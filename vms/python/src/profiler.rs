@@ -188,6 +188,8 @@ impl Profiler<'_> {
                 self.analysis.owner.set(self.jit.track_class(self.operand(1)?.as_class()?));
                 self.class(self.operand(2)?);
             }
+            LOAD_GLOBAL | LOAD_NAME | STORE_GLOBAL | STORE_NAME
+                if self.analysis.has_many_globals() => {}
             LOAD_GLOBAL | LOAD_NAME => {
                 let name = self.record.name_of(&self.i)?;
                 for dict in self.frame.namespaces()? {

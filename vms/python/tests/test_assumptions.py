@@ -431,3 +431,16 @@ def test_a_loop_that_waits_for_a_collection_ends(runner, threshold):
     run = runner.same(runner.write(source))
     assert run.out == "True\n" * 5
     run.assert_compiled("wait")
+
+
+def test_code_that_keeps_getting_new_globals_is_compiled_without_them(runner):
+    source = """
+        code = compile("s = 0\\nfor i in range(300): s += i * k", "rule", "exec")
+        for k in range(300):
+            exec(code, names := {"k": k})
+            assert names["s"] == 44_850 * k
+    """
+    run = runner.passes(source, options="sync,threshold=1000")
+    assert 0 < len(run.events("compile", "<module> rule")) < 8
+    assert len(run.events("invalidate")) < len(run.events("compile", "<module> rule"))
+    run.assert_compiled("<module>")

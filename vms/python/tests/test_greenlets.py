@@ -128,3 +128,21 @@ def test_code_from_before_the_import_is_freed(runner):
         assert live_bytes() < before / 2, (before, live_bytes())
     """
     runner.passes(source).assert_compiled("<lambda>")
+
+
+def test_a_function_with_thousands_of_suspended_frames_goes_back_to_the_interpreter(runner):
+    source = """
+        import greenlet
+
+        def nest(depth):
+            return main.switch() if depth == 0 else nest(depth - 1) + 1
+
+        main = greenlet.getcurrent()
+        workers = [greenlet.greenlet(nest) for _ in range(1000)]
+        for worker in workers:
+            worker.switch(30)
+        assert sum(worker.switch(1) for worker in workers) == 31_000
+    """
+    run = runner.passes(source, options="sync,threshold=1000")
+    run.assert_compiled("nest")
+    assert run.events("drop", "nest ")

@@ -29,7 +29,9 @@ OPERATION(DELETE_GLOBAL) {
 }
 
 OPERATION(LOAD_NAME) {
-    PyObject *value = _PyEval_LoadName(tstate, frame, NAME(oparg));
+    bool is_dict = frame->f_locals != NULL && PyDict_CheckExact(frame->f_locals);
+    PyObject **place = is_dict ? jitd_dict_place((PyDictObject *)frame->f_locals, NAME(oparg)) : NULL;
+    PyObject *value = IS_OBJECT(place) && *place ? Py_NewRef(*place) : _PyEval_LoadName(tstate, frame, NAME(oparg));
 #if SINCE_3_15
     if (value != NULL && PyLazyImport_CheckExact(value)) {
         Py_SETREF(value, _PyImport_LoadLazyImportTstate(tstate, value));
@@ -41,7 +43,7 @@ OPERATION(LOAD_NAME) {
 
 OPERATION(STORE_NAME) {
     if (frame->f_locals == NULL) return PyErr_Format(PyExc_SystemError, "no locals found when storing %R", NAME(oparg));
-    return done(PyObject_SetItem(frame->f_locals, NAME(oparg), in[0]));
+    return done((PyDict_CheckExact(frame->f_locals) ? PyDict_SetItem : PyObject_SetItem)(frame->f_locals, NAME(oparg), in[0]));
 }
 
 OPERATION(DELETE_NAME) {

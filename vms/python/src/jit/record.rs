@@ -14,6 +14,8 @@ use jitd_agent::{
 };
 use std::cell::{Cell, OnceCell};
 
+const MOST_CHANGES_OF_GLOBALS: u8 = 2;
+
 #[repr(C)]
 pub struct Record {
     /// It comes first, since C and compiled code have the record's address.
@@ -41,6 +43,9 @@ pub struct Analysis {
     pub is_compiled_against: Cell<bool>,
     /// The addresses of its globals and builtins, as last seen.
     pub namespaces: Cell<[usize; 2]>,
+    /// The address of the globals that it was last profiled with, and how often those have been others.
+    pub last_globals: Cell<usize>,
+    pub changes_of_globals: Cell<u8>,
     /// The address of the class that its `super()` starts after.
     pub owner: Cell<usize>,
     /// The address of the last class with a `__len__` in Python that it has passed to `len`.
@@ -157,6 +162,8 @@ impl Record {
             has_many_functions: false.into(),
             is_compiled_against: false.into(),
             namespaces: [0; 2].into(),
+            last_globals: 0.into(),
+            changes_of_globals: 0.into(),
             owner: 0.into(),
             measured: 0.into(),
             hashed: 0.into(),
@@ -254,6 +261,11 @@ impl Record {
 }
 
 impl Analysis {
+    /// Whether it keeps being run with other globals, as a rule or a template is. Code that named those would not last.
+    pub fn has_many_globals(&self) -> bool {
+        self.changes_of_globals.get() > MOST_CHANGES_OF_GLOBALS
+    }
+
     /// Whether the first instruction has been profiled. A profile that began in a loop may lack it.
     pub fn has_profile_of_start(&self) -> bool {
         let first = self.sites().skip_while(|(i, _)| i.op != RESUME).nth(1);

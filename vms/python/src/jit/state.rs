@@ -211,6 +211,21 @@ impl Jit {
             .is_some_and(|(bytecode, i)| i.op == FOR_ITER || bytecode.may_drop_exception(&i))
     }
 
+    /// Records the globals of a frame that is being profiled.
+    pub fn note_globals(&self, analysis: &Analysis, frame: Frame) {
+        let Some([globals, _]) = frame.namespaces().filter(|_| !analysis.has_many_globals()) else {
+            return;
+        };
+        // A dict that has died is forgotten, though the next may have its address.
+        let last = analysis.last_globals.replace(globals.address());
+        if last != 0 && (last != globals.address() || !self.vm.is_remembered(last)) {
+            analysis.changes_of_globals.update(|changes| changes + 1);
+        }
+        if self.watches.namespaces.track(&self.vm, globals).is_none() {
+            analysis.last_globals.set(0);
+        }
+    }
+
     /// Records which function runs the code, and with which globals and builtins.
     pub fn note_function(&self, analysis: &Analysis, function: PyFunction) {
         let last = analysis.last_function.replace(function.address());

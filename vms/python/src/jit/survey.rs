@@ -7,7 +7,7 @@
 use super::record::{Analysis, Record};
 use super::state::Jit;
 use super::warm::{key_of_builtin, key_of_class, key_of_native};
-use crate::bytecode::Opcode::{LOAD_ATTR, STORE_ATTR};
+use crate::bytecode::Opcode::{LOAD_ATTR, STORE_ATTR, STORE_GLOBAL};
 use crate::cpython::{Builtin, Class, Native, Object, PyFunction, heap, runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -63,9 +63,20 @@ impl Jit {
             } else if analysis.last_function.get() == 0 {
                 self.note_namespaces(analysis, function);
             }
+            self.note_assignments(record, analysis, function);
             heirs.extend(analysis.function.has_inherited().then_some(record));
         }
         heirs
+    }
+
+    /// A global that the code assigns must not be taken for a constant.
+    fn note_assignments(&self, record: &Record, analysis: &Analysis, function: PyFunction) {
+        let Some([globals, _]) = function.namespaces() else { return };
+        for (i, _) in analysis.reached().filter(|(i, _)| i.op == STORE_GLOBAL) {
+            if let Some(name) = record.name_of(&i) {
+                self.watches.namespaces.note_assignment(&self.vm, globals, name);
+            }
+        }
     }
 
     fn name_if_awaited(&self, class: Class) {

@@ -51,9 +51,16 @@ pub fn tick(jit: &Jit, frame: Frame, offset: u32) -> Option<Entry> {
     if runtime::jitd_has_greenlets() {
         vm.note_hidden_stacks();
     }
-    let translate =
-        |request: &mut Request| translate::unit(jit, request, record, Scope::of(frame), pc);
-    carry_out(record, vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate))
+    let translate = |request: &mut Request| {
+        let namespaces = frame.namespaces().filter(|_| !analysis.has_many_globals());
+        let scope = Scope { namespaces, has_globals_for_locals: frame.has_globals_for_locals() };
+        translate::unit(jit, request, record, scope, pc)
+    };
+    let decision = vm.drive(&analysis.function, pc, Some(&Report(record, analysis)), translate);
+    if decision == Decision::Profile {
+        jit.note_globals(analysis, frame);
+    }
+    carry_out(record, decision)
 }
 
 fn carry_out(record: &Record, decision: Decision) -> Option<Entry> {

@@ -29,6 +29,9 @@ impl<'a> Translator<'a, '_> {
         let place = FramePlace::outermost(self.b.argument(), area, code, code_address);
         // An exit at the first patchpoint has no note yet, and leaves the frame as it is.
         self.activate(record, place, HEADER, pc, namespaces.map(|both| (both, false)), None);
+        if let Some(frame_count) = self.frame_count {
+            self.b.limit_suspended_frames(frame_count);
+        }
         self.set_note(FrameNote::empty());
         if !self.needs_real_frame {
             self.take_locals(record, pc);

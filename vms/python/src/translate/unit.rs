@@ -21,15 +21,6 @@ pub struct Scope {
     pub has_globals_for_locals: bool,
 }
 
-impl Scope {
-    pub fn of(frame: Frame) -> Scope {
-        Scope {
-            namespaces: frame.namespaces(),
-            has_globals_for_locals: frame.has_globals_for_locals(),
-        }
-    }
-}
-
 /// Builds the unit that enters the record's code at `pc`. The unit's argument is a frame of that code.
 pub fn unit(jit: &Jit, b: &mut Request, record: &Record, scope: Scope, pc: Pc) {
     b.peel_loops_up_to(LONGEST_PEELED_LOOP);

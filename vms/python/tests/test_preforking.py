@@ -1,0 +1,74 @@
+"""A master compiles inherited profiles before it forks, though it has never run the code."""
+
+import pytest
+
+SERVER = """
+    import functools, gc, os, re, sys, jitd
+
+    class Base:
+        def __init__(self, name):
+            self.name = name
+
+        def greet(self):
+            return self.name.upper()
+
+        def __del__(self):
+            global finalized
+            finalized += 1
+
+    class Guest(Base):
+        def __init__(self, name):
+            super().__init__(name)
+            self.visits = 1
+
+        @functools.cached_property
+        def initial(self):
+            return self.name[0]
+
+    WORD, finalized = re.compile("[a-z]+"), 0
+
+    def handle(text):
+        guests = (Guest(word) for word in WORD.findall(text))
+        return [(it.greet(), it.initial, len(vars(it))) for it in guests]
+
+    def work():
+        results = set(map(repr, map(handle, ["ab cde"] * 300)))
+        print(results, finalized, flush=True)
+
+    def serve():
+        before = jitd.stats()["compiles"]
+        work()
+        after = jitd.stats()
+        print(f"compiled {after['compiles'] - before}, entered {after['call_entries']}", flush=True)
+        os._exit(0)
+
+    if sys.argv[1] == "learn":
+        work()
+        sys.exit()
+    if sys.argv[1] == "freeze":
+        gc.freeze()
+    for _ in range(2):
+        if os.fork() == 0:
+            serve()
+        os.wait()
+    print(finalized)
+"""
+
+
+@pytest.mark.parametrize("mode", ["plain", "freeze"])
+def test_workers_start_with_code(runner, mode):
+    program = runner.write(SERVER)
+    learned = runner.jitd(program, "learn", options="sync,threshold=200,save-profile=saved")
+    run = runner.jitd(program, mode, options="sync,verify,profile=saved")
+    assert (run.status, run.err) == (0, "")
+    *workers, finalized_in_master = run.out.splitlines()
+    assert workers[0::2] == learned.out.splitlines() * 2 and finalized_in_master == "0"
+    for line in workers[1::2]:
+        assert line.startswith("compiled 0,") and not line.endswith("entered 0")
+    assert len(run.events("compile", "handle ")) == 1
+    assert len(run.events("deopt")) < 10
+
+
+def test_without_saved_profiles_a_fork_compiles_nothing(runner):
+    run = runner.jitd(runner.write(SERVER), "plain", options="sync")
+    assert run.out.count("compiled 0, entered 0") == 2 and not run.events("compile", "handle ")
