@@ -10,6 +10,7 @@ use super::thresholds::{is_frugal, profile_window};
 use crate::code::units::UnitRecord;
 use crate::deopt::exit::Exit;
 use crate::ir::Reason;
+use crate::profile::failures::FAILURES_TO_GIVE_UP;
 use crate::profile::function::Function;
 use std::time::Duration;
 
@@ -81,7 +82,12 @@ impl Policy {
             reason == Reason::Unreached && function.failures().at(pc, reason, now).count(now) == 0;
         let why = if is_new_code { Discard::Outdated } else { Discard::FailedSpeculation };
         self.discard(exit.unit, why);
-        function.failures().record(pc, reason, now);
+        // A guard that was hoisted out of a loop fails where its branch may never be reached, so no profile would help.
+        let is_hoisted = reason == Reason::Unreached
+            && exit.frames().next_back().is_some_and(|it| !it.function.is(function) || it.pc < pc);
+        for _ in 0..if is_hoisted { FAILURES_TO_GIVE_UP } else { 1 } {
+            function.failures().record(pc, reason, now);
+        }
     }
 
     /// Returns whether there have been too many of late.
