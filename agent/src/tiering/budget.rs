@@ -6,7 +6,7 @@
 //! **Approach.** The agent measures what its compiles cost, and compares that with an *allowance*, which grows with
 //! the process's CPU time and with the time that is spent in compiled code. Within the allowance it compiles on
 //! credit. Beyond it, its *caution* rises quickly: code has to run that many times as often first. At the most, code
-//! must have lost as much time in the interpreter as its compile will take, which is the ski-rental rule.
+//! must be expected to save as much time as its compile will take, in as long again as the process has run.
 //!
 //! `cost_model` applies the caution for a host that samples, and `deferral` for one that only counts.
 

@@ -23,8 +23,10 @@ const TIME_TO_COUNT: Duration = Duration::from_micros(4_500);
 /// A screening looks at the count so often in a threshold of ticks, and at least so often in all.
 const CHECKS_PER_THRESHOLD: u32 = 5;
 const LEAST_CHECKS: u32 = 3;
+/// A process that has run long enough to be sampled is likely to go on for at least this.
+const LIKELY_LIFE: Duration = Duration::from_millis(500);
 /// The most that is asked of code whose size and gain are not known yet.
-const MOST_CAUTION_UNSEEN: f32 = 16.0;
+const MOST_CAUTION_UNSEEN: f32 = 8.0;
 /// Compiled code calls interpreted code slowly, so its callees have to run less often than other code.
 const CALLEE_DISCOUNT: f32 = 0.25;
 /// What a compile takes: for each instruction that has run, and as a multiple of the last translation.
@@ -33,7 +35,7 @@ const COMPILE_COST_PER_BUILD: u32 = 5;
 /// Code that has paid for one compile is likely to go on running.
 const RECOMPILE_DISCOUNT: f32 = 0.2;
 /// What compiled code saves of an instruction that it runs in line.
-const SAVED_PER_INSTRUCTION: Duration = Duration::from_nanos(4);
+const SAVED_PER_INSTRUCTION: Duration = Duration::from_nanos(5);
 /// With so many instructions, a unit gains half as much, since it no longer fits the caches.
 pub(super) const BULKY_UNIT: f32 = 400.0;
 /// A call of the runtime takes as long as so many other instructions, compiled or not.
@@ -178,12 +180,15 @@ impl Policy {
         let discount = if is_counted { 1.0 } else { CALLEE_DISCOUNT };
         let needed = (least * (caution.min(MOST_CAUTION_UNSEEN) * discount).max(1.0))
             .max(costs.ticks_to_pay.get() * caution / MOST_CAUTION);
-        if is_counted && !costs.ticks.may_reach(needed, now) {
+        if is_counted && !costs.ticks.may_reach(needed, now + LIKELY_LIFE) {
             costs.refusals.update(|count| count.saturating_add(1));
             costs.ticks.pause();
             return Prospects::Poor;
         }
-        costs.is_hot.set(costs.ticks.counted() >= least && costs.ticks.reaches(needed, now));
+        costs.is_hot.set(
+            (costs.ticks.counted() >= least || !is_counted)
+                && costs.ticks.reaches(needed, now + LIKELY_LIFE),
+        );
         if costs.is_hot.get() { Prospects::Hot } else { Prospects::Open }
     }
 
@@ -222,7 +227,7 @@ impl Policy {
         costs.ticks_to_pay.set(costs.ticks_spent.get() + ticks_to_pay(function, host));
         let needed = costs.ticks_to_pay.get() * self.caution_for(costs, now) / MOST_CAUTION;
         // If not, it is screened again.
-        costs.is_hot.set(costs.ticks.reaches(needed, now));
+        costs.is_hot.set(costs.ticks.reaches(needed, now + LIKELY_LIFE));
         costs.ticks.pause();
         (!costs.is_hot.get()).then_some(Objection::NotYetPaid)
     }

@@ -33,7 +33,7 @@ const MAX_QUEUED_PER_THREAD: u64 = 2;
 /// A translation runs on the VM's stack, and so does a compile that gets no thread.
 const STACK_FOR_A_COMPILE: usize = 64 << 10;
 /// What a loop runs for each instruction of its function, before that is compiled once more for the loop's sake.
-const ITERATIONS_PER_INSTRUCTION: u32 = 50;
+const ITERATIONS_PER_INSTRUCTION: u32 = 20;
 /// So many candidates for inlining are profiled for as long as one hot function.
 const CANDIDATES_PER_WINDOW: u32 = 4;
 /// A host may shorten a longer countdown, and advice would then count too many calls.

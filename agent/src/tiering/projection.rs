@@ -41,14 +41,14 @@ impl Projection {
         self.counted.get()
     }
 
-    /// Whether its rate is enough for so many ticks.
-    pub fn may_reach(&self, ticks: f32, now: Duration) -> bool {
-        self.counted.get().max(self.per_second.get() * now.as_secs_f32()) >= ticks
+    /// Whether its rate is enough for so many ticks in that time.
+    pub fn may_reach(&self, ticks: f32, time: Duration) -> bool {
+        self.counted.get().max(self.per_second.get() * time.as_secs_f32()) >= ticks
     }
 
     /// Whether it has also been counted for long enough to rely on that.
-    pub fn reaches(&self, ticks: f32, now: Duration) -> bool {
-        self.may_reach(ticks, now) && self.counted.get() * MOST_EXTRAPOLATION >= ticks
+    pub fn reaches(&self, ticks: f32, time: Duration) -> bool {
+        self.may_reach(ticks, time) && self.counted.get() * MOST_EXTRAPOLATION >= ticks
     }
 }
 

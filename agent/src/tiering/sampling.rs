@@ -7,9 +7,7 @@
 //! **Invariant.** Only time that a compile could shorten is charged: not that of a thread that waits, nor that of
 //! a long call to native code.
 
-use super::budget::caution;
 use super::cost_model::CostModel;
-use crate::base::clock::cpu_time;
 use crate::base::context::Context;
 use crate::base::obstacle::Obstacle;
 use crate::base::stopwatch::Stopwatch;
@@ -22,7 +20,6 @@ const FIRST_PERIOD: Duration = Duration::from_millis(2);
 /// The longest while samples land in code that is not counted yet, and the longest otherwise.
 const SEARCHING_PERIOD: Duration = Duration::from_millis(3);
 const LONGEST_PERIOD: Duration = Duration::from_millis(20);
-const MOST_CAUTION_TO_SEARCH: f32 = 4.0;
 const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(1);
 /// So many callbacks between two samples are more than an idle event loop makes.
 const CALLBACKS_TO_HURRY: u32 = 500;
@@ -127,10 +124,7 @@ impl Sample<'_> {
 
 impl Drop for Sample<'_> {
     fn drop(&mut self) {
-        // A sample takes tens of microseconds, which is wasted while the budget has no room for what it finds.
-        let is_searching = self.is_searching
-            && caution(&self.sampler.context, Duration::ZERO, cpu_time()) < MOST_CAUTION_TO_SEARCH;
-        let longest = if is_searching { SEARCHING_PERIOD } else { LONGEST_PERIOD };
+        let longest = if self.is_searching { SEARCHING_PERIOD } else { LONGEST_PERIOD };
         self.sampler.period.update(|period| longest.min(period / 8 * 9));
         self.sampler.schedule_next();
     }
