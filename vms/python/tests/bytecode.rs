@@ -264,12 +264,15 @@ fn a_handler_in_a_loop_is_ranked_before_the_loops_exit() {
     // 1 is the header, 2 the body, 3 the exit, and 4 the body's handler.
     let edges: [&[usize]; 5] = [&[1], &[2, 3], &[1, 4], &[], &[1]];
     let usual = [true, true, true, true, false];
-    assert_eq!(order::rank(&usual, 0, |node| edges[node].to_vec()), [0, 1, 2, 4, 3]);
+    assert_eq!(
+        order::rank(&usual, 0, |node| edges[node].iter().copied().collect()),
+        [0, 1, 2, 4, 3]
+    );
 }
 
 #[test]
 fn a_long_chain_is_ranked_without_recursion() {
     let count = 200_000;
-    let next = |node: usize| Vec::from_iter((node + 1..count).take(1));
+    let next = |node: usize| order::Nodes::from_iter((node + 1..count).take(1));
     assert!(order::rank(&vec![true; count], 0, next).into_iter().eq(0..count));
 }
