@@ -9,11 +9,14 @@
 
 use crate::compile::request::Request;
 use crate::profile::function::Function;
+use crate::tiering::cost_model::CostModel;
 use crate::vm::Vm;
 use jitd_compiler::Compiler;
 use std::time::{Duration, Instant};
 
-/// What one `fork` may be held up. The next goes on from there.
+/// A host has to look at its whole heap in each round.
+const MOST_ROUNDS: u32 = 8;
+/// What the compiles before one `fork` may take. The next goes on from there.
 const LONGEST_DELAY: Duration = Duration::from_millis(500);
 /// A unit is built again when an object turns out to escape.
 const MOST_BUILDS: usize = 3;
@@ -21,7 +24,7 @@ const MOST_BUILDS: usize = 3;
 /// The compiles before one `fork`, which [`Vm::before_fork`] allows.
 pub struct AheadOfFork<'a> {
     vm: &'a Vm,
-    started: Instant,
+    started: Option<Instant>,
     compiler: Compiler,
 }
 
@@ -34,28 +37,30 @@ impl Vm {
         let options = self.agent().options();
         let is_named = options.service.is_some() || options.profile.is_some();
         let is_due = (forks.has_forked.replace(true) || is_named)
-            && self.expects_profiles()
-            && self.cold_count().is_some()
-            && !forks.is_finished.replace(true);
-        is_due.then(|| AheadOfFork {
-            vm: self,
-            started: Instant::now(),
-            compiler: Compiler::default(),
-        })
+            && forks.has_candidates.get()
+            && forks.rounds.get() < MOST_ROUNDS
+            && self.cold_count().is_some();
+        forks.rounds.update(|rounds| rounds + u32::from(is_due));
+        is_due.then(|| AheadOfFork { vm: self, started: None, compiler: Compiler::default() })
     }
 }
 
 impl AheadOfFork<'_> {
     /// Compiles the function's code for calls on this thread, if an earlier process did, and this one has not.
-    pub fn compile(&mut self, function: &Function, translate: impl Fn(&mut Request)) {
-        if self.started.elapsed() > LONGEST_DELAY {
-            return self.vm.0.forks.is_finished.set(false);
-        }
+    pub fn compile(
+        &mut self,
+        function: &Function,
+        costs: &CostModel,
+        translate: impl Fn(&mut Request),
+    ) {
+        let is_late = self.started.get_or_insert_with(Instant::now).elapsed() > LONGEST_DELAY;
+        self.vm.0.forks.has_candidates.set(is_late);
         for _ in 0..MOST_BUILDS {
-            if !self.vm.0.policy.skip_warm_up(function) {
+            if is_late || !self.vm.0.policy.skip_warm_up(function) {
                 return;
             }
             if let Some(job) = self.vm.build(function, 0, &translate) {
+                costs.note_compile(job.build_time);
                 job.run(&mut self.compiler);
             }
         }

@@ -61,8 +61,8 @@ pub struct CostModel {
     /// The ticks that earlier compiles have used up.
     ticks_spent: Cell<f32>,
     last_build_time: Cell<Duration>,
-    /// The CPU time until which it stays interpreted, because its code was slower.
-    retry_at: Cell<Duration>,
+    /// The CPU time at which its code was last dropped.
+    dropped_at: Cell<Duration>,
 }
 
 /// What a screening has found.
@@ -170,7 +170,7 @@ impl Policy {
             return Prospects::Hot;
         }
         let (now, countdown) = (cpu_time(), self.screening_countdown());
-        if now < costs.retry_at.get() {
+        if (costs.dropped_at.get()..costs.dropped_at.get() * BACK_OFF).contains(&now) {
             return Prospects::Poor;
         }
         if !costs.ticks.count(countdown, now) {
@@ -197,7 +197,7 @@ impl Policy {
         let was_dropped = function.state().was_dropped.take() && !self.counts_all_code();
         if was_dropped {
             costs.is_hot.set(false);
-            costs.retry_at.set(cpu_time() * BACK_OFF);
+            costs.dropped_at.set(cpu_time());
         }
         was_dropped
     }

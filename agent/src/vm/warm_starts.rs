@@ -21,11 +21,13 @@ impl Vm {
     /// What the saved profiles say about the function with this key.
     pub fn prospect(&self, key: impl FnOnce() -> Key) -> Prospect {
         self.exchange_profiles();
-        match self.0.warm.saved() {
+        let prospect = match self.0.warm.saved() {
             Some(saved) if !saved.is_empty() => saved.prospect(key()),
             None if self.expects_profiles() => Prospect::Unknown,
             _ => Prospect::Cold,
-        }
+        };
+        self.0.forks.has_candidates.update(|it| it || prospect == Prospect::Hot);
+        prospect
     }
 
     /// Lets a new function inherit a profile, and has its own saved. `has_portable_shapes` says at

@@ -32,7 +32,9 @@ pub(crate) struct WarmStart {
 #[derive(Default)]
 pub(crate) struct Forks {
     pub has_forked: Cell<bool>,
-    pub is_finished: Cell<bool>,
+    /// Code that was hot has been loaded, and has not been offered yet.
+    pub has_candidates: Cell<bool>,
+    pub rounds: Cell<u32>,
 }
 
 impl WarmStart {

@@ -72,3 +72,39 @@ def test_workers_start_with_code(runner, mode):
 def test_without_saved_profiles_a_fork_compiles_nothing(runner):
     run = runner.jitd(runner.write(SERVER), "plain", options="sync")
     assert run.out.count("compiled 0, entered 0") == 2 and not run.events("compile", "handle ")
+
+
+def test_a_fork_before_the_program_is_loaded_leaves_the_compiles_to_a_later_one(runner):
+    program = runner.write(SERVER)
+    runner.jitd(program, "learn", options="sync,threshold=200,save-profile=saved")
+    source = f"""
+        import os, runpy
+        for _ in range(2):
+            if os.fork():
+                os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        runpy.run_path("{program}")
+    """
+    run = runner.jitd(runner.write(source, "daemon.py"), "plain", options="sync,profile=saved")
+    assert (run.status, run.err) == (0, "")
+    assert len(run.events("compile", "handle ")) == 1 and "entered 0" not in run.out
+
+
+def test_a_child_that_has_all_the_mappings_it_may_can_still_patch_shared_code(runner):
+    source = """
+        import contextlib, mmap, os
+
+        FACTOR, functions = 1, []
+        for index in range(100):
+            exec(f"functions.append(lambda n: sum(i * FACTOR + {index} for i in range(n)))")
+            assert all(functions[-1](3) == 3 + 3 * index for _ in range(30))
+        if os.fork() == 0:
+            maps = [None] * min(int(open("/proc/sys/vm/max_map_count").read()), 1 << 21)
+            with contextlib.suppress(OSError):
+                for index in range(len(maps)):
+                    maps[index] = mmap.mmap(-1, 4096)
+            FACTOR = 2
+            results = [function(3) for function in functions]
+            os._exit(results != [6 + 3 * index for index in range(100)])
+        assert os.wait()[1] == 0 and functions[0](3) == 3
+    """
+    assert len(runner.passes(source).events("invalidate")) >= 100

@@ -197,7 +197,7 @@ impl Allocation {
     }
 }
 
-/// To go on would run code that is known to be wrong. Only a process with all the mappings that it may have gets here.
+/// To go on would run code that is known to be wrong. It takes the kernel refusing to move a page.
 fn cannot_patch(error: io::Error) -> ! {
     crate::base::stderr::warn(format!("cannot patch code: {error}"));
     std::process::abort()

@@ -18,6 +18,8 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Release};
 
+const SPARE_MAPPINGS: usize = 13;
+
 struct View {
     start: *mut c_void,
     length: usize,
@@ -44,17 +46,17 @@ impl View {
         Ok(View { start, length })
     }
 
-    /// Puts it in the place of other pages, in one step. That takes no more address space.
+    /// Puts it in the place of other pages, in one step. That takes no more address space, and leaves it empty.
     ///
     /// # Safety
     ///
     /// Those pages are the caller's, and any code that may run there stays the same.
-    unsafe fn move_to(self, place: *mut c_void) -> io::Result<()> {
+    unsafe fn move_to(&mut self, place: *mut c_void) -> io::Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             mm::mremap_fixed(self.start, self.length, self.length, MremapFlags::MAYMOVE, place)?
         };
-        std::mem::forget(self);
+        self.length = 0;
         Ok(())
     }
 
@@ -62,6 +64,25 @@ impl View {
     fn split_off(&mut self, offset: usize) -> View {
         let length = std::mem::replace(&mut self.length, offset) - offset;
         View { start: self.start.wrapping_byte_add(offset), length }
+    }
+
+    /// Inaccessible and readable pages in turn, each of which the kernel counts as a mapping.
+    fn spare_mappings() -> io::Result<View> {
+        let length = SPARE_MAPPINGS * PAGE;
+        // SAFETY: the kernel picks a free address, and only those pages are changed.
+        unsafe {
+            let start = mm::mmap_anonymous(
+                std::ptr::null_mut(),
+                length,
+                ProtFlags::empty(),
+                MapFlags::PRIVATE,
+            )?;
+            let view = View { start, length };
+            for offset in (PAGE..length).step_by(2 * PAGE) {
+                mm::mprotect(start.byte_add(offset), PAGE, MprotectFlags::READ)?;
+            }
+            Ok(view)
+        }
     }
 
     fn into_pages(self) -> impl Iterator<Item = View> {
@@ -95,6 +116,8 @@ pub(super) struct Region {
     writable: Option<View>,
     /// By page, for those that are borrowed: an executable view of the region's own page, to be moved into place.
     displaced: Vec<Option<View>>,
+    /// Mappings to give up if the process has all that it may, since a move needs room for a few more.
+    spare_mappings: Option<View>,
 }
 
 impl Region {
@@ -123,11 +146,21 @@ impl Region {
                 mm::mmap_anonymous(address, length, protection, flags | MapFlags::NORESERVE)?;
             let executable = View { start, length };
             if is_private {
-                return Ok(Region { executable, writable: None, displaced: Vec::new() });
+                return Ok(Region {
+                    executable,
+                    writable: None,
+                    displaced: Vec::new(),
+                    spare_mappings: None,
+                });
             }
             let writable = executable.duplicate(length)?;
             mm::mprotect(writable.start, length, MprotectFlags::READ | MprotectFlags::WRITE)?;
-            Ok(Region { executable, writable: Some(writable), displaced: Vec::new() })
+            Ok(Region {
+                executable,
+                writable: Some(writable),
+                displaced: Vec::new(),
+                spare_mappings: None,
+            })
         }
     }
 
@@ -181,14 +214,23 @@ impl Region {
 
     /// Copies the borrowed pages of a part, so that it can be written.
     pub fn own_pages(&mut self, offsets: Range<usize>) -> io::Result<()> {
+        self.move_pages(offsets).or_else(|_| {
+            // With all pages in place, their mappings merge again, and no later write can fail.
+            self.spare_mappings = None;
+            self.move_pages(0..self.executable.length)
+        })
+    }
+
+    fn move_pages(&mut self, offsets: Range<usize>) -> io::Result<()> {
         for page in offsets.start / PAGE..offsets.end.div_ceil(PAGE).min(self.displaced.len()) {
-            if let (Some(own), Some(writable)) = (self.displaced[page].take(), &self.writable) {
+            if let (Some(own), Some(writable)) = (&mut self.displaced[page], &self.writable) {
                 // SAFETY: both views have that page, and the one that takes its place has the same code.
                 unsafe {
                     let place = self.executable.start.byte_add(page * PAGE);
                     writable.start.byte_add(page * PAGE).cast::<u8>().copy_from(place.cast(), PAGE);
                     own.move_to(place)?;
                 }
+                self.displaced[page] = None;
             }
         }
         Ok(())
@@ -219,7 +261,7 @@ impl Region {
 
     fn replace_with_copy(
         &self,
-        SparePages { offsets, copy }: SparePages,
+        SparePages { offsets, mut copy }: SparePages,
         changes: impl IntoIterator<Item = (usize, impl AsRef<[u8]>)>,
     ) -> io::Result<()> {
         let View { start, length } = copy;
@@ -275,20 +317,22 @@ impl Region {
         );
         region.write(borrowed, self.read(borrowed..end))?;
         region.displaced.try_reserve_exact(borrowed / PAGE)?;
+        region.spare_mappings = (borrowed > 0).then(View::spare_mappings).transpose()?;
         Ok(ChildRegion { region, snapshot })
     }
 
     /// Puts the child's pages where this region's code runs. After a failure it still runs its parent's.
     pub fn adopt(&mut self, ChildRegion { region, snapshot }: ChildRegion) -> io::Result<()> {
-        let Region { executable: mut own, writable, mut displaced } = region;
+        let Region { executable: mut own, writable, mut displaced, spare_mappings } = region;
         let (start, borrowed) =
             (self.executable.start, snapshot.as_ref().map_or(0, |it| it.length));
         // SAFETY: all mappings are ours, and the code at these addresses stays the same.
         unsafe {
             own.split_off(borrowed).move_to(start.byte_add(borrowed))?;
             displaced.extend(own.into_pages().map(Some));
-            (self.writable, self.displaced) = (writable, displaced);
-            snapshot.map_or(Ok(()), |snapshot| snapshot.move_to(start))
+            (self.writable, self.displaced, self.spare_mappings) =
+                (writable, displaced, spare_mappings);
+            snapshot.map_or(Ok(()), |mut snapshot| snapshot.move_to(start))
         }
     }
 }

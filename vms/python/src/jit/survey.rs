@@ -16,7 +16,9 @@ impl Jit {
     pub fn survey(&self) -> Vec<&Record> {
         let (mut records, mut seen) = (Vec::new(), FxHashSet::default());
         let objects = heap::callables();
-        for function in objects.iter().filter_map(|it| it.as_function()) {
+        let mut surveyed = FxHashSet::default();
+        let functions = objects.iter().filter_map(|it| it.as_function());
+        for function in functions.filter(|it| surveyed.insert(it.code())) {
             let heirs = self.heirs_in(function).into_iter();
             records.extend(heirs.filter(|record| seen.insert(record.code)));
         }
