@@ -234,8 +234,11 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: as above, and the caller promises that the new size makes a layout.
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
-            if !is_large(old) && !is_large(new) {
-                return lock().realloc(block, old.size(), old.align(), size);
+            // A large block is in the heap only if memory was short, so it had better grow in place.
+            if is_large(old) == is_large(new) && !is_mapping(block, old) {
+                let (old_size, align, offset) = in_heap(old);
+                let moved = lock().realloc(block.sub(offset), old_size, align, size + offset);
+                return if moved.is_null() { moved } else { moved.add(offset) };
             }
             if is_mapping(block, old) && is_large(new) {
                 let moved = pages::remap(block, old.size(), size);
