@@ -102,7 +102,7 @@ impl Bytecode {
             back_edges.filter_map(|i| pcs[i.jump()?.0 as usize]).collect();
         loop_headers.sort_unstable();
         Some(Bytecode {
-            silent: find_silent(&all, &ranked, index_at),
+            silent: find_silent(&all, &is_reached, &ranked, index_at),
             loop_headers,
             prologue: Prologue::of(&all[..entry]),
             resumptions: resumptions.iter().filter_map(|&it| pcs[all[it].start as usize]).collect(),
@@ -197,11 +197,12 @@ impl Bytecode {
 /// The first instruction of a handler is not silent, since its run shows that another has raised.
 fn find_silent(
     all: &[Instruction],
+    is_reached: &[bool],
     ranked: &[usize],
     index_at: impl Fn(u32) -> Option<usize>,
 ) -> Box<[bool]> {
     let (mut is_target, mut is_handler) = (vec![false; all.len()], vec![false; all.len()]);
-    for i in all {
+    for (i, _) in all.iter().zip(is_reached).filter(|&(_, &is_reached)| is_reached) {
         if let Some(target) = i.jump().and_then(|(offset, _)| index_at(offset)) {
             is_target[target] = true;
         }
