@@ -4,7 +4,7 @@ use crate::base::x64::trampolines::Entry;
 use crate::compile::request::Request;
 use crate::ir::Pc;
 use crate::profile::function::Function;
-use crate::tiering::cost_model::{CostModel, Objection, Prospects, Sampled};
+use crate::tiering::cost_model::{CostModel, Objection, Sampled, Screening};
 use crate::tiering::policy::Tick;
 use crate::vm::Vm;
 use std::time::Instant;
@@ -34,9 +34,9 @@ impl Vm {
     pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Option<Decision> {
         let countdown = self.0.policy.screening_countdown();
         match self.0.policy.screen(costs, is_counted) {
-            Prospects::Hot => None,
-            Prospects::Open => Some(Decision::Interpret(countdown)),
-            Prospects::Poor => Some(Decision::StopCounting(countdown)),
+            Screening::Hot => None,
+            Screening::Undecided => Some(Decision::Interpret(countdown)),
+            Screening::Cold => Some(Decision::StopCounting(countdown)),
         }
     }
 

@@ -66,11 +66,11 @@ pub struct CostModel {
 }
 
 /// What a screening has found.
-pub(crate) enum Prospects {
+pub(crate) enum Screening {
     Hot,
     /// The count has to go on.
-    Open,
-    Poor,
+    Undecided,
+    Cold,
 }
 
 /// What a host that samples reports of a function whose compile is due by its count.
@@ -165,16 +165,16 @@ impl Policy {
         caution(&self.context, self.context.compile_costs.expected(costs.size.get()), now)
     }
 
-    pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Prospects {
+    pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Screening {
         if costs.is_hot.get() || self.counts_all_code() {
-            return Prospects::Hot;
+            return Screening::Hot;
         }
         let (now, countdown) = (cpu_time(), self.screening_countdown());
         if (costs.dropped_at.get()..costs.dropped_at.get() * BACK_OFF).contains(&now) {
-            return Prospects::Poor;
+            return Screening::Cold;
         }
         if !costs.ticks.count(countdown, now) {
-            return Prospects::Open;
+            return Screening::Undecided;
         }
         let (caution, least) = (self.caution_for(costs, now), (LEAST_CHECKS * countdown) as f32);
         let discount = if is_counted { 1.0 } else { CALLEE_DISCOUNT };
@@ -183,13 +183,13 @@ impl Policy {
         if is_counted && !costs.ticks.may_reach(needed, now + LIKELY_LIFE) {
             costs.refusals.update(|count| count.saturating_add(1));
             costs.ticks.pause();
-            return Prospects::Poor;
+            return Screening::Cold;
         }
         costs.is_hot.set(
             (costs.ticks.counted() >= least || !is_counted)
                 && costs.ticks.reaches(needed, now + LIKELY_LIFE),
         );
-        if costs.is_hot.get() { Prospects::Hot } else { Prospects::Open }
+        if costs.is_hot.get() { Screening::Hot } else { Screening::Undecided }
     }
 
     /// Returns whether the function's code has just been dropped. It is then no longer counted either.

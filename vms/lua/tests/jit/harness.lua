@@ -17,7 +17,7 @@ function harness.mark()
   if log then assert(io.open(log, "a")):write("mark\n"):close() end
 end
 
--- On one core, a compile may wait for 64 more thresholds.
+-- On one core, the budget may have a compile wait for more ticks.
 local on_one_core = os.getenv("ON_ONE_CORE") == "true"
 
 -- The iterations of a hot loop.
