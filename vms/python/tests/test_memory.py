@@ -2,6 +2,7 @@
 
 import pytest
 
+# These do not call `append`: in stock 3.15.1, an interpreted one that finds no memory releases its item twice.
 FILL = """
     import resource, sys
 
@@ -16,16 +17,12 @@ FILL = """
             head = Node(i * 1.5, head)
 
     def rows(limit):
-        out, i = [], 0
-        while i < limit:
-            i += 1
-            out.append((i * 1.5, i * 1000))
+        return [(i * 1.5, i * 1000) for i in range(limit)]
 
     def descend(depth, kept):
         part = (depth * 0.5, depth + 1000)
         if depth:
             return descend(depth - 1, kept) + part[0]
-        # Stock 3.15.1 itself crashes after an interpreted `append` that finds no memory.
         kept.extend([[1.5] * 100])
         return 0.0
 
