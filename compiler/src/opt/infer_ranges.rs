@@ -28,7 +28,7 @@ struct Walk<'a> {
     block: Block,
     /// Each value's range at its definition. For a parameter, it covers what the jumps so far have
     /// passed.
-    ranges: SecondaryMap<Value, Option<Interval>>,
+    ranges: Ranges,
     /// Narrower ranges, each of which holds below a test in some block.
     tested: SecondaryMap<Value, FactList>,
     tests: DominatingFacts<Interval>,
@@ -36,6 +36,23 @@ struct Walk<'a> {
     guessed: EntitySet<Value>,
     wrong_guesses: Vec<Value>,
     findings: Vec<(Value, Finding)>,
+}
+
+/// A table by value. An interval is large and most values have none, so the intervals are kept apart.
+struct Ranges {
+    places: SecondaryMap<Value, Option<u32>>,
+    known: Vec<Interval>,
+}
+
+impl Ranges {
+    fn get(&self, value: Value) -> Option<Interval> {
+        self.places[value].map(|place| self.known[place as usize])
+    }
+
+    fn set(&mut self, value: Value, range: Option<Interval>) {
+        self.places[value] = range.map(|_| self.known.len() as u32);
+        self.known.extend(range);
+    }
 }
 
 /// What a node can be replaced with.
@@ -66,7 +83,7 @@ fn analyze(graph: &Graph) -> Vec<(Value, Finding)> {
             cfg: &cfg,
             refuted: (walks < WALKS_WITH_GUESSES).then_some(&refuted),
             block: graph.layout[0],
-            ranges: graph.value_table(),
+            ranges: Ranges { places: graph.value_table(), known: Vec::new() },
             tested: graph.value_table(),
             tests: DominatingFacts::with_capacity(graph.layout.len()),
             guessed: EntitySet::new(),
@@ -92,7 +109,7 @@ impl Walk<'_> {
             return Interval::exactly(number);
         }
         let tested = self.tests.find(self.tested[value], self.cfg, self.block);
-        tested.or(self.ranges[value]).unwrap_or_default()
+        tested.or(self.ranges.get(value)).unwrap_or_default()
     }
 
     /// The value as another plus a constant.
@@ -133,11 +150,12 @@ impl Walk<'_> {
 
     fn guess_params(&mut self) {
         let first = |param| {
-            self.ranges[param].filter(|_| self.refuted.is_some_and(|it| !it.contains(param)))
+            self.ranges.get(param).filter(|_| self.refuted.is_some_and(|it| !it.contains(param)))
         };
         let guesses = induction::guess(self.graph, self.cfg, self.block, first);
         for (&param, guess) in self.graph.blocks[self.block].params.iter().zip(guesses) {
-            self.ranges[param] = guess.map(|(Guess::Bounded(range) | Guess::Counted(range))| range);
+            self.ranges
+                .set(param, guess.map(|(Guess::Bounded(range) | Guess::Counted(range))| range));
             if let Some(Guess::Bounded(_)) = guess {
                 self.guessed.insert(param);
             }
@@ -147,9 +165,9 @@ impl Walk<'_> {
     fn visit_jump(&mut self, jump: &Node, target: Block) {
         let goes_back = self.cfg.is_back_edge(self.block, target);
         for (&param, &arg) in self.graph.blocks[target].params.iter().zip(&jump.args) {
-            let (known, passed) = (self.ranges[param], self.range(arg));
+            let (known, passed) = (self.ranges.get(param), self.range(arg));
             if !goes_back {
-                self.ranges[param] = Some(known.unwrap_or(passed).union(passed));
+                self.ranges.set(param, Some(known.unwrap_or(passed).union(passed)));
             } else if self.guessed.contains(param) && !passed.is_within(known.unwrap_or_default()) {
                 self.wrong_guesses.push(param);
             }
@@ -170,7 +188,7 @@ impl Walk<'_> {
             },
             (Op::Iand, _, &[left, mask]) if self.is_kept_by(left, mask) => {
                 self.findings.push((value, Finding::Same(left)));
-                self.ranges[value] = Some(self.range(left));
+                self.ranges.set(value, Some(self.range(left)));
                 return;
             }
             (op, Imm::None, &[left, right]) => {
@@ -178,7 +196,7 @@ impl Walk<'_> {
             }
             _ => return,
         };
-        self.ranges[value] = Some(range);
+        self.ranges.set(value, Some(range).filter(|&it| it != Interval::ANY));
         self.findings.extend(range.single().map(|number| (value, Finding::Number(number))));
     }
 

@@ -46,7 +46,7 @@ fn bypass_empty_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
         return false;
     }
     let needed = with_params_used_elsewhere(graph, &empty);
-    let mut places = graph.value_table::<Option<(Block, usize)>>();
+    let mut places = graph.value_table::<Option<(Block, u32)>>();
     // Latest first, so that each jump is changed once.
     for &block in empty.iter().rev().filter(|&&block| !needed.contains(block)) {
         let BlockData { params, nodes, .. } = &graph.blocks[block];
@@ -55,7 +55,7 @@ fn bypass_empty_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
         for &from in cfg.predecessors(block) {
             let Some(jump) = graph.terminator(from) else { continue };
             let passed = |&arg: &Value| match places[arg] {
-                Some((home, index)) if home == block => graph[jump].args[index],
+                Some((home, index)) if home == block => graph[jump].args[index as usize],
                 _ => arg,
             };
             let args = onward.args.iter().map(passed).collect();

@@ -4,7 +4,7 @@
 //! A large block is a mapping of its own, so that it goes back to the system when it is freed. Only
 //! if that is refused does it come from the heap, at an address that no mapping starts at.
 
-use super::pages;
+use super::{mappings, pages};
 use crate::base::fork::{self, Preparation};
 use crate::base::x64::PAGE;
 use dlmalloc::Dlmalloc;
@@ -142,7 +142,7 @@ fn lock() -> MutexGuard<'static, Dlmalloc<Segments>> {
 
 /// This must come last, since the forking thread cannot allocate from here on.
 pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
-    fork.hold(lock);
+    fork.hold(|| (mappings::lock(), lock()));
 }
 
 /// Whether the reserve is missing.
@@ -153,6 +153,7 @@ pub(crate) fn lacks_reserve() -> bool {
 
 /// Gives back the segments that are empty.
 pub(crate) fn trim() {
+    mappings::trim();
     // SAFETY: it frees only what no block is in.
     unsafe { lock().trim(0) };
 }
@@ -208,7 +209,7 @@ fn in_heap(layout: Layout) -> (usize, usize, usize) {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let mapped = if is_large(layout) { pages::map(layout.size()) } else { null_mut() };
+        let mapped = if is_large(layout) { mappings::take(layout.size()) } else { null_mut() };
         if !mapped.is_null() {
             return mapped;
         }
@@ -224,7 +225,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller has the block from `alloc`, with this layout.
         unsafe {
             match is_mapping(block, layout) {
-                true => _ = pages::unmap(block, layout.size()),
+                true => mappings::give_back(block, layout.size()),
                 false => lock().free(block.sub(offset), size, align),
             }
         }
@@ -241,7 +242,7 @@ unsafe impl GlobalAlloc for Allocator {
                 return if moved.is_null() { moved } else { moved.add(offset) };
             }
             if is_mapping(block, old) && is_large(new) {
-                let moved = pages::remap(block, old.size(), size);
+                let moved = mappings::resize(block, old.size(), size);
                 if !moved.is_null() {
                     return moved;
                 }

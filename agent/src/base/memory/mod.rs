@@ -11,6 +11,7 @@
 //! reserve, and is postponed if that fails. In a process with another allocator, every reservation succeeds.
 
 mod heap;
+mod mappings;
 mod pages;
 
 pub use heap::Allocator;
