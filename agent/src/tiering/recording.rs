@@ -7,6 +7,10 @@
 //! That gives frequencies. After those, recording is *light*: only instructions that have seldom run go on
 //! reporting, at no cost to the others. A profile that a few passes have not widened has *settled*, and
 //! gets no more until something happens that it does not have. So monomorphic code is soon left alone.
+//!
+//! A callee is profiled so that it can be inlined, and its own callees in turn, which would soon spread to all of a
+//! large program. So a function has a *reach*: the length of the longest callee that it has profiled. Each callee
+//! gets half of what its own length leaves of that.
 
 use crate::ir::Pc;
 use crate::profile::function::Function;
@@ -31,6 +35,8 @@ const LIGHT_RUNS: u32 = 8;
 const INHERITED_RUNS: u32 = 1;
 /// The same, where that saw classes or callees that this one has yet to.
 const RUNS_FOR_TARGETS: u32 = 100;
+/// The reach of a function that is hot itself, in operations.
+const FULL_REACH: f32 = 150.0;
 
 /// Why a function should be profiled now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +80,9 @@ impl Function {
     /// Grants as much recording as `cause` is worth.
     pub fn start_recording(&self, cause: ProfileCause) -> Recording {
         let state = self.state();
+        if matches!(cause, ProfileCause::Tick | ProfileCause::FailedGuard(_)) {
+            state.reach.set(FULL_REACH);
+        }
         let passes = match cause {
             // An inherited profile has its frequencies, and lacks only addresses.
             ProfileCause::Tick if self.has_inherited() && !state.was_compiled.get() => {
@@ -108,6 +117,18 @@ impl Function {
             0 => Recording::Thorough,
             _ => Recording::Unchanged,
         }
+    }
+
+    /// Whether a callee of so many instructions is worth profiling for this function's sake.
+    pub fn reaches_callee(&self, instructions: u32) -> bool {
+        instructions as f32 / self.instructions_per_operation() <= self.state().reach.get()
+    }
+
+    /// For a callee that it [reaches](Function::reaches_callee), and that is to be profiled.
+    pub fn extend_reach_to(&self, callee: &Function) {
+        let length = callee.profile().len() as f32 / callee.instructions_per_operation();
+        let rest = (self.state().reach.get() - length) / 2.0;
+        callee.state().reach.update(|reach| reach.max(rest));
     }
 
     /// Most of a large function never runs.

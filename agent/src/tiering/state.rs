@@ -46,6 +46,8 @@ pub(super) struct FunctionState {
     pub is_settled: Cell<bool>,
     /// How often its callers have had it profiled.
     pub caller_visits: Cell<u32>,
+    /// The length of the longest callee that is profiled for its sake, in operations.
+    pub reach: Cell<f32>,
 }
 
 impl Function {

@@ -538,7 +538,12 @@ impl Profiler<'_> {
     /// Has a callee profiled too, so that it can be inlined. Returns the address of its code.
     fn visit(&self, function: PyFunction) -> Option<usize> {
         let record = self.jit.warm(function.code())?;
-        let analysis = self.jit.analyze(record)?;
+        let is_reached = self.analysis.function.reaches_callee(record.code.instructions());
+        let analysis = if is_reached { self.jit.analyze(record) } else { record.analysis() };
+        let Some(analysis) = analysis else {
+            self.site.note(Seen::REENTRANT);
+            return Some(record.code.address());
+        };
         self.jit.note_function(analysis, function);
         let is_inlinable = translate::is_inlinable(record, analysis);
         if !self.site.saw(Seen::REENTRANT) && !analysis.bytecode.returns_generator() {
@@ -547,7 +552,8 @@ impl Profiler<'_> {
         if analysis.bytecode.prologue.as_ref().is_some_and(|it| it.iterates_argument) {
             self.types(self.operand(1), None);
         }
-        if (is_inlinable || translate::is_fusable(analysis)) && !record.has_unit() {
+        if is_reached && (is_inlinable || translate::is_fusable(analysis)) && !record.has_unit() {
+            self.analysis.function.extend_reach_to(&analysis.function);
             record.profile(ProfileCause::Caller);
         }
         Some(function.code().address())

@@ -39,6 +39,11 @@ impl Code {
         self.size() as u32
     }
 
+    /// About how many instructions it has, without decoding them.
+    pub fn instructions(self) -> u32 {
+        self.units() / 3
+    }
+
     /// This code, and that of all the functions and classes that are defined in it.
     pub fn with_nested(self) -> Vec<Code> {
         let (mut all, mut done) = (vec![self], 0);
