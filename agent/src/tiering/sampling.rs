@@ -11,7 +11,7 @@ use super::cost_model::CostModel;
 use crate::base::context::Context;
 use crate::base::obstacle::Obstacle;
 use crate::base::stopwatch::Stopwatch;
-use crate::base::threads::timer::SampleTimer;
+use crate::base::threads::timer::{SLACK, SampleTimer};
 use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -66,7 +66,7 @@ impl Sampler {
 
     /// The interpreter calls this as soon as it sees the request, and charges its frames to the sample.
     pub fn answer(&self) -> Sample<'_> {
-        let time = self.stopwatch.note_answer().map(|time| time.min(self.period.get()));
+        let time = self.stopwatch.note_answer().map(|time| time.min(self.period.get() + SLACK));
         Sample { sampler: self, time, frames_charged: 0, is_searching: false, is_in_code: false }
     }
 

@@ -8,9 +8,13 @@ use super::worker::{NoThread, Worker, WorkerThread};
 use crate::base::clock::CpuMeter;
 use crate::base::fork::{self, Preparation};
 use std::io;
+use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+/// A request may be so late. The kernel can then wake the thread at one of its own ticks, and needs no other interrupt,
+/// which in a virtual machine is half of what a sample costs.
+pub(crate) const SLACK: Duration = Duration::from_millis(2);
 const STACK_BYTES: usize = 512 << 10;
 /// While the process is idle, each pause is so many times the last, up to the longest.
 const BACK_OFF: u32 = 4;
@@ -83,6 +87,7 @@ impl State {
 }
 
 fn keep_asking(state: &Mutex<State>, thread: &WorkerThread) {
+    _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(SLACK.as_nanos() as u64));
     loop {
         let pause = lock(state).pause;
         if !thread.sleep(pause) || !(lock(state).take_turn() || thread.linger()) {
