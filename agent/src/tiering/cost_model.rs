@@ -162,7 +162,13 @@ impl Policy {
     }
 
     fn caution_for(&self, costs: &CostModel, now: Duration) -> f32 {
-        caution(&self.context, self.context.compile_costs.expected(costs.size.get()), now)
+        // The first compiles have no measured cost to go by.
+        let (size, measured) = (costs.size.get(), &self.context.compile_costs);
+        caution(
+            &self.context,
+            measured.expected(size).max(COMPILE_COST_PER_INSTRUCTION * size),
+            now,
+        )
     }
 
     pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Screening {
