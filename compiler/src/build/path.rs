@@ -131,7 +131,15 @@ impl Path {
 
     /// The owned references that nothing on the path needs.
     pub fn dead_references(&self, graph: &Graph, counted: &CountedValues) -> References {
-        self.owned.dead(|value| self.holds_unresolved(value) && counted.contains(graph, value))
+        if self.owned.as_slice().is_empty() {
+            return References::new();
+        }
+        // A direct-mapped table has most of the slots' values, and spares a search for each of those.
+        let (mut in_slots, place) = ([u32::MAX; 128], |value: Value| value.as_u32() as usize % 128);
+        self.slots.values().for_each(|value| in_slots[place(value)] = value.as_u32());
+        let is_held =
+            |value| in_slots[place(value)] == value.as_u32() || self.holds_unresolved(value);
+        self.owned.dead(|value| is_held(value) && counted.contains(graph, value))
     }
 
     /// Records that the code owns a reference to `value`, if that is counted.

@@ -76,13 +76,29 @@ impl CountedValues {
         if self.is_enabled() {
             let names = objects.reachable_from(slots.values());
             let reached = names.iter().filter_map(|&name| objects.get(name));
+            let mut passed = ValueFilter::default();
             for value in slots.values().chain(reached.flat_map(|it| it.fields.iter().copied())) {
-                if self.contains(graph, value) && !found.contains(&value) {
+                if self.contains(graph, value) && !(passed.insert(value) && found.contains(&value))
+                {
                     found.push(value);
                 }
             }
         }
         found
+    }
+}
+
+/// A Bloom filter, which spares most searches of a list. A large function has scores of references, and is asked
+/// about each of them at each instruction.
+#[derive(Default)]
+struct ValueFilter([u64; 8]);
+
+impl ValueFilter {
+    /// Returns whether it may have been inserted before.
+    fn insert(&mut self, value: Value) -> bool {
+        let (word, bit) =
+            (&mut self.0[value.as_u32() as usize / 64 % 8], 1 << (value.as_u32() % 64));
+        std::mem::replace(word, *word | bit) & bit != 0
     }
 }
 
@@ -135,8 +151,9 @@ impl OwnedReferences {
 
     /// The references that are left over once each value that `is_held` has one.
     pub fn dead(&self, is_held: impl Fn(Value) -> bool) -> References {
+        let mut passed = ValueFilter::default();
         let is_dead = |&(index, &value): &(usize, &Value)| {
-            self.values[..index].contains(&value) || !is_held(value)
+            (passed.insert(value) && self.values[..index].contains(&value)) || !is_held(value)
         };
         self.values.iter().enumerate().filter(is_dead).map(|(_, &value)| value).collect()
     }

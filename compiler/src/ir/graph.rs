@@ -5,9 +5,10 @@
 //! postorder: an edge goes backwards only to a loop header that dominates it.
 
 use super::*;
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
 
 /// What an op yields: an integer, a float, a condition or a guest value. It belongs to one unit,
@@ -90,17 +91,29 @@ pub struct Node {
 }
 
 impl Clone for Node {
-    /// `SmallVec`'s own `clone` goes item by item, which takes several times as long.
     #[inline]
     fn clone(&self) -> Node {
-        Node { args: SmallVec::from_slice(&self.args), ..*self }
+        Node { args: copy_operands(&self.args), ..*self }
     }
+}
+
+/// `SmallVec`'s own ways call `memcpy` or go item by item, which for so few takes several times as long.
+#[inline(always)]
+pub(crate) fn copy_operands(operands: &[Value]) -> SmallVec<[Value; 4]> {
+    let filled = match *operands {
+        [] => return SmallVec::new(),
+        [a] => [a; 4],
+        [a, b] => [a, b, b, b],
+        [a, b, c] => [a, b, c, c],
+        _ => return SmallVec::from_slice(operands),
+    };
+    SmallVec::from_buf_and_len(filled, operands.len())
 }
 
 impl Node {
     #[inline]
     pub fn new(op: Op, ty: Type, imm: Imm, args: &[Value]) -> Node {
-        Node { op, ty, imm, args: SmallVec::from_slice(args), site: Site::default() }
+        Node { op, ty, imm, args: copy_operands(args), site: Site::default() }
     }
 
     /// A node with no immediate, whose type the op table gives.
@@ -128,7 +141,7 @@ impl Node {
 }
 
 /// What a `state` node says besides its values.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FrameLayout {
     /// Where the innermost frame resumes; for an outer frame, the call that it waits on.
     pub site: Site,
@@ -148,11 +161,14 @@ pub struct StateParts<'a> {
     pub objects: &'a [Value],
 }
 
-#[derive(Clone, Debug, Default)]
+/// Most blocks are only a test, a call or a jump.
+pub type BlockNodes = SmallVec<[Value; 6]>;
+
+#[derive(Clone, Debug, Default, Hash)]
 pub struct BlockData {
     pub params: Vec<Value>,
     /// Ends with the terminator.
-    pub nodes: Vec<Value>,
+    pub nodes: BlockNodes,
     /// Whether it rarely runs. Cold blocks are emitted after the hot ones.
     pub cold: bool,
 }
@@ -205,7 +221,9 @@ impl Graph {
         if self.would_be_constant(&node) {
             return self.add(node);
         }
-        *self.blocks[block].nodes.push_mut(self.nodes.push(node))
+        let value = self.nodes.push(node);
+        self.blocks[block].nodes.push(value);
+        value
     }
 
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
@@ -295,35 +313,35 @@ impl Graph {
 
     #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
-        match self.terminator(block).map(|last| &self[last].imm) {
+        match self.blocks[block].nodes.last().map(|&last| &self[last].imm) {
             Some(Imm::Target(target)) => std::slice::from_ref(target),
             Some(Imm::Targets(targets)) => targets,
             _ => &[],
         }
     }
 
-    pub(crate) fn has_loops(&self) -> bool {
-        let mut passed = EntitySet::with_capacity(self.blocks.len());
-        self.layout.iter().any(|&block| {
-            passed.insert(block);
-            self.successors(block).iter().any(|&next| passed.contains(next))
-        })
-    }
-
     pub(crate) fn drop_unreached_blocks(&mut self) {
-        let mut reached = EntitySet::with_capacity(self.blocks.len());
-        reached.insert(self.layout[0]);
+        let mut is_reached = self.block_table();
+        is_reached[self.layout[0]] = true;
         for &block in &self.layout {
-            if reached.contains(block) {
-                reached.extend(self.successors(block).iter().copied());
+            if is_reached[block] {
+                self.successors(block).iter().for_each(|&next| is_reached[next] = true);
             }
         }
-        self.layout.retain(|&block| reached.contains(block));
+        self.layout.retain(|&block| is_reached[block]);
     }
 
     /// Every node that stands in a block, in layout order.
     pub fn placed(&self) -> impl DoubleEndedIterator<Item = Value> {
         self.layout.iter().flat_map(|&block| &self.blocks[block].nodes).copied()
+    }
+}
+
+impl Hash for Graph {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // The constants are only an index of the nodes.
+        let Graph { nodes, blocks, frames, layout, constants: _ } = self;
+        (nodes, blocks, frames, layout).hash(state);
     }
 }
 

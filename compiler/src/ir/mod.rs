@@ -21,7 +21,10 @@ mod types;
 mod unit;
 
 pub(crate) use cfg::Cfg;
-pub use graph::{Block, BlockData, FrameId, FrameLayout, Graph, Imm, Node, StateParts, Value};
+pub(crate) use graph::copy_operands;
+pub use graph::{
+    Block, BlockData, BlockNodes, FrameId, FrameLayout, Graph, Imm, Node, StateParts, Value,
+};
 pub(crate) use loops::Loops;
 pub use memory::{Access, AliasClass, Callee, ClassSet, Convention, Effects, Mutability, Width};
 pub use model::{Encoding, KindInfo, ValueModel};

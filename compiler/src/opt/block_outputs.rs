@@ -59,7 +59,9 @@ pub(super) fn pass_on(graph: &mut Graph, cfg: &Cfg, sources: &[Block]) {
     for block in layout {
         graph.layout.extend(bridges[block].into_iter().chain([block]));
         cloned_states[block].sort_unstable();
-        graph.blocks[block].nodes.splice(..0, cloned_states[block].iter().map(|&(_, state)| state));
+        graph.blocks[block]
+            .nodes
+            .insert_many(0, cloned_states[block].iter().map(|&(_, state)| state));
     }
 }
 

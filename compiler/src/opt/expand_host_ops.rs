@@ -15,6 +15,9 @@ pub(super) fn run(unit: &mut Unit) {
     if templates.is_empty() {
         return;
     }
+    // Each time that the graph grows, all of it is copied. So this makes room for `lower_values` too.
+    graph.nodes.reserve(2 * graph.nodes.len());
+    graph.blocks.reserve(3 * graph.blocks.len());
     let mut results = Substitution::new(graph);
     for mut block in std::mem::take(&mut graph.layout) {
         graph.layout.push(block);

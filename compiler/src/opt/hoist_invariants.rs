@@ -238,11 +238,11 @@ fn hoist(
         }
     }
     let left: FxHashSet<Block> = hoisted.iter().filter_map(|&value| block_of[value]).collect();
-    graph.blocks[preheader].nodes.extend(hoisted.iter().chain([&jump]));
+    graph.blocks[preheader].nodes.extend(hoisted.iter().copied().chain([jump]));
     for &value in &graph.blocks[preheader].nodes[first_new..] {
         block_of[value] = Some(preheader);
     }
     for block in left {
-        graph.blocks[block].nodes.retain(|&value| block_of[value] == Some(block));
+        graph.blocks[block].nodes.retain(|&mut value| block_of[value] == Some(block));
     }
 }

@@ -33,13 +33,14 @@ pub(super) fn run(unit: &mut Unit) {
         }
     }
     let layout = graph.layout.clone();
-    let (substitution, mut bodies) = (Substitution::new(graph), graph.block_table::<Vec<Value>>());
-    graph.nodes.reserve(graph.nodes.len());
+    let (substitution, mut bodies) = (Substitution::new(graph), graph.block_table::<BlockNodes>());
+    graph.nodes.reserve(graph.nodes.len() / 2);
     let encoder = Encoder { graph, model, block: layout[0], site: Site::default() };
     let mut lowering = Lowering { encoder, substitution, used_as_float };
     for &block in &layout {
         let nodes = &mut lowering.encoder.graph.blocks[block].nodes;
-        bodies[block] = std::mem::replace(nodes, Vec::with_capacity(nodes.len() + nodes.len() / 2));
+        bodies[block] =
+            std::mem::replace(nodes, BlockNodes::with_capacity(nodes.len() + nodes.len() / 2));
         lowering.split_params(block);
     }
     for block in layout {

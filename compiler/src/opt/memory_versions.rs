@@ -38,7 +38,9 @@ pub(super) struct MemoryVersions {
 
 impl Clone for MemoryVersions {
     fn clone(&self) -> MemoryVersions {
-        MemoryVersions { everything: self.everything, parts: SmallVec::from_slice(&self.parts) }
+        let parts =
+            if self.parts.is_empty() { SmallVec::new() } else { SmallVec::from_slice(&self.parts) };
+        MemoryVersions { everything: self.everything, parts }
     }
 }
 

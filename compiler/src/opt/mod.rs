@@ -33,7 +33,7 @@ mod thread_jumps;
 mod unbox_params;
 mod value_encoding;
 
-use crate::Unit;
+use crate::ir::{BlockData, Effects, Graph, Unit, Value};
 
 #[derive(Clone, Copy)]
 pub struct Pass {
@@ -65,15 +65,37 @@ macro_rules! passes {
     };
 }
 
-/// Whether the unit is small, or has a loop. In any other the first round leaves next to nothing, and each
-/// instruction runs at most once for an entry, so the time of further analysis is not won back.
+/// Whether the unit is small, or has a loop that runs no guest code. In any other the first round leaves next to
+/// nothing, and each instruction runs once for an entry or for a call, so the time of further analysis is not won back.
 fn is_worth_more(unit: &Unit) -> bool {
-    unit.graph.nodes.len() < SMALL_UNIT || unit.graph.has_loops()
+    unit.graph.nodes.len() < SMALL_UNIT || has_tight_loop(&unit.graph)
+}
+
+/// A loop counts as tight if some way from its header to a back edge runs no guest code outside cold blocks.
+fn has_tight_loop(graph: &Graph) -> bool {
+    let runs_guest = |&value: &Value| {
+        graph[value].imm.callee().is_some_and(|it| it.effects.contains(Effects::RUN_GUEST))
+    };
+    // By block: its position, and the earliest position from which a way leads to it without such a call.
+    let (mut positions, mut tight_since) =
+        (graph.block_table(), graph.block_table::<Option<u32>>());
+    graph.layout.iter().zip(0..).any(|(&block, position)| {
+        let BlockData { nodes, cold, .. } = &graph.blocks[block];
+        positions[block] = Some(position);
+        if *cold || nodes.iter().any(runs_guest) {
+            return false;
+        }
+        let since = tight_since[block].unwrap_or(position);
+        graph.successors(block).iter().any(|&next| {
+            tight_since[next] = Some(since.min(tight_since[next].unwrap_or(since)));
+            positions[next].is_some_and(|header| since <= header)
+        })
+    })
 }
 
 pub const PIPELINE: &[Pass] = passes![
     remove_trivial_params,
-    propagate_constants,
+    propagate_constants if is_worth_more,
     simplify,
     merge_blocks,
     thread_jumps,

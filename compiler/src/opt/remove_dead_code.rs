@@ -7,38 +7,38 @@
 
 use super::remove_trivial_params::remove_param;
 use crate::ir::*;
-use cranelift_entity::EntitySet;
+use cranelift_entity::SecondaryMap;
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
     let cfg = Cfg::without_dominators(graph);
-    let live = find_live(graph, &cfg);
+    let is_live = find_live(graph, &cfg);
     for position in 0..graph.layout.len() {
         let block = graph.layout[position];
-        graph.blocks[block].nodes.retain(|&value| live.contains(value));
+        graph.blocks[block].nodes.retain(|&mut value| is_live[value]);
         for index in (0..graph.blocks[block].params.len()).rev() {
-            if position > 0 && !live.contains(graph.blocks[block].params[index]) {
+            if position > 0 && !is_live[graph.blocks[block].params[index]] {
                 remove_param(graph, &cfg, block, index);
             }
         }
     }
 }
 
-fn find_live(graph: &Graph, cfg: &Cfg) -> EntitySet<Value> {
+fn find_live(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Value, bool> {
     let mut param_places = graph.value_table::<Option<(Block, u32)>>();
     for &block in &graph.layout {
         for (&param, index) in graph.blocks[block].params.iter().zip(0..) {
             param_places[param] = Some((block, index));
         }
     }
-    let mut live = EntitySet::with_capacity(graph.nodes.len());
+    let mut is_live = graph.value_table();
     let mut work = Vec::new();
     for root in graph.placed().filter(|&value| !graph[value].is_removable()) {
-        live.insert(root);
+        is_live[root] = true;
         work.push(root);
         while let Some(value) = work.pop() {
             let mut mark = |operand| {
-                if live.insert(operand) {
+                if !std::mem::replace(&mut is_live[operand], true) {
                     work.push(operand);
                 }
             };
@@ -51,5 +51,5 @@ fn find_live(graph: &Graph, cfg: &Cfg) -> EntitySet<Value> {
             }
         }
     }
-    live
+    is_live
 }

@@ -24,7 +24,7 @@ pub(super) fn run(unit: &mut Unit) {
         let mut nodes = std::mem::take(&mut graph.blocks[block].nodes);
         overwritten.clear();
         nodes.reverse();
-        nodes.retain(|&value| {
+        nodes.retain(|&mut value| {
             let Some(place) = stored_place(graph, schema, &graph[value]) else {
                 overwritten.retain(|place| !may_see(schema, &graph[value], place.access));
                 return true;

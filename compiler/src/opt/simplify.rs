@@ -122,16 +122,16 @@ impl Simplifier<'_> {
         self.memory.record_all(&self.written_in_loop[block], fresh);
         let (mut nodes, mut has_ended) =
             (std::mem::take(&mut self.graph.blocks[block].nodes), false);
-        nodes.retain(|&value| {
+        nodes.retain(|&mut value| {
             let stays = !has_ended && self.visit(value);
             has_ended |= stays && self.graph[value].op.is(Traits::TERMINATOR);
             stays
         });
         self.graph.blocks[block].nodes = nodes;
-        for successor in SmallVec::<[Block; 2]>::from_slice(self.graph.successors(block)) {
-            let fresh = self.next_version();
+        for &successor in self.graph.successors(block) {
+            self.last_version += 1;
             match &mut self.incoming[successor] {
-                Some(memory) => memory.merge(&self.memory, fresh),
+                Some(memory) => memory.merge(&self.memory, self.last_version),
                 unreached => *unreached = Some(self.memory.clone()),
             }
         }
@@ -209,7 +209,7 @@ impl Simplifier<'_> {
             _ if node.op.is(Traits::NUMBERED) => {
                 // Where a guard resumes makes no difference to what it yields.
                 let operands = &node.args[usize::from(node.op.is(Traits::GUARD))..];
-                Some(Key::Expression(node.op, node.imm, SmallVec::from_slice(operands), 0))
+                Some(Key::Expression(node.op, node.imm, copy_operands(operands), 0))
             }
             _ => None,
         }

@@ -135,7 +135,7 @@ fn end_at_tests(graph: &mut Graph, plans: &[Plan]) {
     for block in std::mem::take(&mut graph.layout) {
         graph.layout.push(block);
         let Some(plan) = plans.next_if(|plan| plan.merge == block) else { continue };
-        let nodes = graph.blocks[block].nodes.split_off(plan.length);
+        let nodes = BlockNodes::from_iter(graph.blocks[block].nodes.drain(plan.length..));
         if let Some(&first) = nodes.first() {
             let cold = graph.blocks[block].cold;
             let rest = graph.blocks.push(BlockData { params: Vec::new(), nodes, cold });
