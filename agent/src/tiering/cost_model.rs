@@ -32,6 +32,8 @@ const CALLEE_DISCOUNT: f32 = 0.25;
 /// What a compile takes: for each instruction that has run, and as a multiple of the last translation.
 const COMPILE_COST_PER_INSTRUCTION: Duration = Duration::from_micros(25);
 const COMPILE_COST_PER_BUILD: u32 = 5;
+/// However well the budget stands, a compile that takes this long has to pay in full, and a shorter one in part.
+const NO_CREDIT: Duration = Duration::from_millis(25);
 /// Code that has paid for one compile is likely to go on running.
 const RECOMPILE_DISCOUNT: f32 = 0.2;
 /// What compiled code saves of an instruction that it runs in line.
@@ -121,6 +123,12 @@ impl CostModel {
         starts
     }
 
+    /// What its next compile is likely to take.
+    fn compile_time(&self) -> Duration {
+        (COMPILE_COST_PER_INSTRUCTION * self.size.get())
+            .max(self.last_build_time.get() * COMPILE_COST_PER_BUILD)
+    }
+
     pub(super) fn was_compiled(&self) -> bool {
         !self.last_build_time.get().is_zero()
     }
@@ -142,10 +150,8 @@ fn ticks_to_pay(function: &Function, host: &dyn Sampled) -> f32 {
         inline / (inline + RUNTIME_CALL_WEIGHT * in_runtime) / (1.0 + size as f32 / BULKY_UNIT);
     let saved =
         SAVED_PER_INSTRUCTION.as_secs_f32() * gain * inline / host.recorded_ticks().max(1) as f32;
-    let time = (COMPILE_COST_PER_INSTRUCTION * size)
-        .max(costs.last_build_time.get() * COMPILE_COST_PER_BUILD);
     let discount = if costs.was_compiled() { RECOMPILE_DISCOUNT } else { 1.0 };
-    time.as_secs_f32() * discount / saved
+    costs.compile_time().as_secs_f32() * discount / saved
 }
 
 fn suspends_in_most_iterations(function: &Function, header: Pc, host: &dyn Sampled) -> bool {
@@ -163,12 +169,9 @@ impl Policy {
 
     fn caution_for(&self, costs: &CostModel, now: Duration) -> f32 {
         // The first compiles have no measured cost to go by.
-        let (size, measured) = (costs.size.get(), &self.context.compile_costs);
-        caution(
-            &self.context,
-            measured.expected(size).max(COMPILE_COST_PER_INSTRUCTION * size),
-            now,
-        )
+        let cost = self.context.compile_costs.expected(costs.size.get()).max(costs.compile_time());
+        let for_size = MOST_CAUTION * cost.div_duration_f32(NO_CREDIT).min(1.0);
+        caution(&self.context, cost, now).max(for_size)
     }
 
     pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Screening {

@@ -18,7 +18,8 @@ use std::time::Duration;
 const EXITS_TO_DISCARD: u32 = 100;
 /// A large unit takes more of them, since its next compile costs more.
 const BYTES_PER_EXIT: usize = 16;
-const MOST_EXITS_TO_DISCARD: usize = 2_000;
+/// A unit of so many bytes is too dear to find out by another compile whether a wider profile helps.
+const TOO_LARGE_TO_RETRY: usize = 16 << 10;
 /// After a warm start, code is compiled before the program has settled, and is known to stay hot.
 const WARM_EXITS_TO_DISCARD: u32 = 16;
 /// An instruction's case that has caused more exits than this gets code of its own.
@@ -27,6 +28,9 @@ pub(crate) const EXITS_OF_A_RARE_CASE: u32 = 20;
 const AVOIDABLE_EXITS: u32 = 50;
 /// They must come within this time. Rarer exits cost less than code that expects them would.
 pub(crate) const AVOIDABLE_EXIT_WINDOW: Duration = Duration::from_secs(1);
+/// In a large function they must keep that up for several windows, until they have cost as much as its compile.
+const INSTRUCTIONS_PER_WINDOW: u32 = 50;
+const MOST_WINDOWS: u32 = 8;
 /// Code that expects exceptions is slower in all its runs, so those have to come much faster.
 pub(crate) const EXCEPTION_WINDOW: Duration = Duration::from_millis(20);
 /// A profile shows that a function raises often if it has done so this many times, and once in so many runs.
@@ -67,7 +71,7 @@ impl Policy {
         if is_warm_start {
             least.min(WARM_EXITS_TO_DISCARD)
         } else if is_frugal(self.options()) {
-            least.max((code_bytes / BYTES_PER_EXIT).min(MOST_EXITS_TO_DISCARD) as u32)
+            least.max((code_bytes / BYTES_PER_EXIT) as u32)
         } else {
             least
         }
@@ -85,7 +89,10 @@ impl Policy {
         // A guard that was hoisted out of a loop fails where its branch may never be reached, so no profile would help.
         let is_hoisted = reason == Reason::Unreached
             && exit.frames().next_back().is_some_and(|it| !it.function.is(function) || it.pc < pc);
-        for _ in 0..if is_hoisted { FAILURES_TO_GIVE_UP } else { 1 } {
+        let is_dear = reason != Reason::Unreached
+            && exit.code.instructions().len() >= TOO_LARGE_TO_RETRY
+            && !self.counts_all_code();
+        for _ in 0..if is_hoisted || is_dear { FAILURES_TO_GIVE_UP } else { 1 } {
             function.failures().record(pc, reason, now);
         }
     }
@@ -94,12 +101,10 @@ impl Policy {
     pub fn count_avoidable_exit(&self, function: &Function, window: Duration) -> bool {
         let (now, (mut count, mut since)) =
             (self.context.now(), function.state().avoidable_exits.get());
-        let limit = if self.counts_all_code() {
-            2
-        } else {
-            AVOIDABLE_EXITS + function.reached_instructions()
-        };
-        if !self.counts_all_code() && now.saturating_sub(since) > window {
+        let size = function.reached_instructions();
+        let windows = (size / INSTRUCTIONS_PER_WINDOW).clamp(1, MOST_WINDOWS);
+        let limit = if self.counts_all_code() { 2 } else { (AVOIDABLE_EXITS + size) * windows };
+        if !self.counts_all_code() && now.saturating_sub(since) > window * windows {
             (count, since) = (0, now);
         }
         count += 1;
