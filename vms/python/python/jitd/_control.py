@@ -1,9 +1,8 @@
 """Starts and stops the JIT, and reports on it.
 
-Every process that uses jitd imports this, so it imports little, and no `typing`.
+Every process that uses jitd imports this, so it imports little: neither `typing` nor
+`__future__`. Annotations that other versions of Python could not evaluate are in quotes.
 """
-
-from __future__ import annotations
 
 import atexit
 import posix
@@ -24,7 +23,7 @@ _TOOL_IDS = (5, 4, 3)
 _has_started = False
 _has_warned = False
 # What `off()` and `on()` were told before there was a JIT.
-_early_switches: list[tuple[CodeType, bool]] = []
+_early_switches: "list[tuple[CodeType, bool]]" = []
 
 
 def _warn_once(problem: str) -> None:
@@ -38,7 +37,7 @@ def _warn_once(problem: str) -> None:
     _has_warned = True
 
 
-def _start() -> str | None:
+def _start() -> "str | None":
     """Returns why the JIT cannot start, if it cannot."""
     native = _extension._native
     tool = next((it for it in _TOOL_IDS if sys.monitoring.get_tool(it) is None), None)
@@ -94,7 +93,7 @@ def is_enabled() -> bool:
     return not _extension.problem and _extension._native.is_on()
 
 
-def _switch(target: Target, is_on: bool) -> Target:
+def _switch(target: "Target", is_on: bool) -> "Target":
     inner = getattr(target, "fget", target)
     if not hasattr(inner, "__code__"):
         inner = getattr(inner, "__wrapped__", inner)
@@ -108,12 +107,12 @@ def _switch(target: Target, is_on: bool) -> Target:
     return target
 
 
-def off(target: Target) -> Target:
+def off(target: "Target") -> "Target":
     """Keeps a function, and those defined in it, interpreted. It can be used as a decorator."""
     return _switch(target, False)
 
 
-def on(target: Target) -> Target:
+def on(target: "Target") -> "Target":
     """Undoes `off()`."""
     return _switch(target, True)
 
@@ -129,7 +128,7 @@ def obstacles() -> dict[str, str]:
     return found | ({"interpreter": _extension.problem} if _extension.problem else {})
 
 
-def options() -> dict[str, bool | int | str]:
+def options() -> "dict[str, bool | int | str]":
     """The options in effect, by their names in `JITD`."""
     return {} if _extension.problem else _extension._native.options()
 

@@ -1,7 +1,5 @@
 """Tells a program what the JIT does."""
 
-from __future__ import annotations
-
 from jitd import _extension
 
 TYPE_CHECKING = False
@@ -17,14 +15,14 @@ class Event:
     """`compile`, `abort`, `deopt` or `invalidation`."""
     name: str
     """The function of a deopt, or else the unit, such as `area shapes.py:12`."""
-    cause: str | None
+    cause: "str | None"
     """Why it happened, for all but a compile."""
-    file: str | None = None
-    line: int | None = None
+    file: "str | None" = None
+    line: "int | None" = None
     """Where a deopt was."""
     text: str
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, **fields: "Any") -> None:
         vars(self).update(fields)
 
     def __str__(self) -> str:
@@ -34,15 +32,15 @@ class Event:
         return f"<jitd.Event {self.text!r}>"
 
 
-_hooks: list[Callable[[Event], object]] = []
+_hooks: "list[Callable[[Event], object]]" = []
 
 
-def _deliver(**fields: Any) -> None:
+def _deliver(**fields: "Any") -> None:
     for hook in tuple(_hooks):
         hook(Event(**fields))
 
 
-def add_hook(hook: Callable[[Event], object]) -> None:
+def add_hook(hook: "Callable[[Event], object]") -> None:
     """Has `hook` called soon after each event, between two instructions, as a signal handler is.
 
     An exception in it goes to `sys.unraisablehook`.
@@ -54,7 +52,7 @@ def add_hook(hook: Callable[[Event], object]) -> None:
     _hooks.append(hook)
 
 
-def remove_hook(hook: Callable[[Event], object]) -> None:
+def remove_hook(hook: "Callable[[Event], object]") -> None:
     """Gives `hook` the events so far, and no more. Raises `ValueError` if it was not added."""
     if hook not in _hooks:
         raise ValueError(f"{hook!r} is not a hook")

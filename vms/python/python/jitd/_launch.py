@@ -1,7 +1,5 @@
 """Runs a script, a module or a command as `python` itself would."""
 
-from __future__ import annotations
-
 import os
 import runpy
 import sys
@@ -23,7 +21,7 @@ The JIT's go in the variable JITD, as in JITD=stats,log.
 """
 
 
-def _fail(problem: str) -> NoReturn:
+def _fail(problem: str) -> "NoReturn":
     print(f"jitd: {problem}", file=sys.stderr)
     raise SystemExit(2)
 
@@ -34,7 +32,7 @@ def _set_first_path(path: str) -> None:
         sys.path[0] = path
 
 
-def _fresh_main() -> dict[str, Any]:
+def _fresh_main() -> "dict[str, Any]":
     namespace = vars(sys.modules["__main__"])
     builtins = namespace["__builtins__"]
     namespace.clear()
@@ -50,7 +48,7 @@ def _run_module(name: str, alters_argv: bool) -> bool:
     return _extension._native.run_call(run, (name, alters_argv))
 
 
-def _run_command(command: str, namespace: dict[str, Any]) -> bool:
+def _run_command(command: str, namespace: "dict[str, Any]") -> bool:
     _set_first_path("")
     if command[:1].isspace():
         import textwrap
@@ -94,7 +92,7 @@ def _run_script(path: str) -> bool:
     return _extension._native.run_file(descriptor, absolute)
 
 
-def _start_again_without_jitd(arguments: list[str]) -> NoReturn:
+def _start_again_without_jitd(arguments: list[str]) -> "NoReturn":
     """With the same options for the interpreter, as far as it tells them."""
     options = getattr(sys, "orig_argv", [])[1 : -len(arguments) - 1]
     if options:
