@@ -29,8 +29,16 @@ fn unmap((start, length): (usize, usize)) {
     unsafe { pages::unmap(start as *mut u8, length) };
 }
 
+/// A compile with larger blocks than these sets the process's peak, and has few that could be exchanged.
+fn make_room_for(size: usize) {
+    if size > LARGEST_KEPT {
+        trim();
+    }
+}
+
 /// Null if the system refuses it.
 pub(super) fn take(size: usize) -> *mut u8 {
+    make_room_for(size);
     let length = length_for(size);
     let kept = lock().iter_mut().find_map(|it| it.take_if(|it| it.1 == length));
     kept.map_or_else(|| pages::map(length), |(start, _)| start as *mut u8)
@@ -58,6 +66,7 @@ pub(super) unsafe fn give_back(block: *mut u8, size: usize) {
 ///
 /// The block was taken with the old size, and only the one that is returned is used afterwards.
 pub(super) unsafe fn resize(block: *mut u8, old: usize, new: usize) -> *mut u8 {
+    make_room_for(new);
     let (old, new) = (length_for(old), length_for(new));
     // SAFETY: the caller's promise.
     if old == new { block } else { unsafe { pages::remap(block, old, new) } }
