@@ -136,7 +136,7 @@ fn drop_node(case: &mut Case, index: usize) -> Option<()> {
     };
     let graph = &mut case.unit.graph;
     if node.ty != Type::Void || index.is_multiple_of(4) {
-        graph.blocks.values_mut().for_each(|block| block.nodes.retain(|&other| other != value));
+        graph.blocks.values_mut().for_each(|block| block.nodes.retain(|other| *other != value));
         if let Some(stand_in) = stand_in {
             replace_uses(graph, value, stand_in);
         }
