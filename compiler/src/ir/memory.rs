@@ -18,7 +18,7 @@ impl AliasClass {
 }
 
 /// When the memory of an alias class can change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, Hash)]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Mutability {

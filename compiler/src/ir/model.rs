@@ -4,7 +4,7 @@ use super::{Kind, KindSet, Repr, Type};
 use std::borrow::Cow;
 
 /// How one kind of value is told from the others, and what it holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct KindInfo {
     /// For logs and advice.
@@ -24,7 +24,7 @@ impl KindInfo {
 
 /// How a value lies in memory. Boxing an integer keeps only the bits that the encoding has room
 /// for, so a host with narrow integers guards their range first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Encoding {
     /// Sixteen bytes: an 8-byte payload, then a tag byte. The rest is never touched.
@@ -49,7 +49,7 @@ impl Encoding {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[doc(hidden)]
 pub struct ValueModel {
     pub encoding: Encoding,

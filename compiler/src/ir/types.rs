@@ -1,14 +1,15 @@
 //! The type lattice. A guest value's type is the set of kinds that it may have.
 
+use serde::{Deserialize, Serialize};
 use std::ops::{BitAnd, BitOr, Sub};
 
 /// A dynamic type that a value's tag tells from the others, such as nil, integer or table. It is
 /// the index of one of the kinds in the host's [`super::Schema`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kind(pub u8);
 
 /// A set of kinds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KindSet(#[doc(hidden)] pub u32);
 
 impl KindSet {

@@ -2,13 +2,17 @@
 
 use super::{AliasClass, ClassSet, Encoding, Graph, KindInfo, KindSet, Mutability, ValueModel};
 use cranelift_entity::{PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// The index of a bytecode instruction in its function.
 pub type Pc = u32;
 
 /// A numbered place in a guest frame.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct Slot(pub u32);
 
 impl Slot {
@@ -34,12 +38,12 @@ impl std::ops::Add<u32> for Slot {
 }
 
 /// An address that is bound when the code is installed. Different symbols may share an address.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Symbol(u32);
 entity_impl!(Symbol, "s");
 
 /// A guest function that the unit has code of.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FunctionRef(u32);
 entity_impl!(FunctionRef, "f");
 
@@ -55,7 +59,7 @@ pub struct Template {
 }
 
 /// A bytecode instruction of one of the unit's functions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     pub function: FunctionRef,
     pub pc: Pc,
@@ -63,7 +67,7 @@ pub struct Site {
 
 /// What a host declares once, for all of its units: its kinds of value, their encoding, and its
 /// alias classes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Schema {
     #[doc(hidden)]
@@ -121,6 +125,15 @@ pub struct Unit {
     pub symbols: PrimaryMap<Symbol, String>,
     pub templates: PrimaryMap<TemplateRef, Template>,
     pub graph: Graph,
+}
+
+/// It covers all that has an effect on the code, and so no names.
+impl Hash for Unit {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Unit { schema, functions, symbols, templates, graph } = self;
+        (schema, functions.len(), symbols.len(), templates.len(), graph).hash(state);
+        templates.values().for_each(|template| template.graph.hash(state));
+    }
 }
 
 impl Unit {

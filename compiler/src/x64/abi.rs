@@ -12,6 +12,7 @@
 
 use super::registers::{FLOAT_ARGUMENT_COUNT, INT_ARGUMENTS};
 use crate::ir::{Callee, Convention, Symbol, Type};
+use serde::{Deserialize, Serialize};
 
 /// The code must be placed at a multiple of this, so that what is aligned within it stays aligned.
 pub const ALIGNMENT: usize = 64;
@@ -25,7 +26,7 @@ pub const PATCHPOINT_NOP: [u8; 5] = [0x0F, 0x1F, 0x44, 0x00, 0x00];
 pub(crate) const REGISTERS_ACROSS_A_LOOP: usize = 8;
 
 /// How much of its native frame the code has set up at some instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum NativeFrame {
     /// The return address is on top of the stack, and `rbp` is the caller's.
     Absent,
@@ -36,7 +37,7 @@ pub enum NativeFrame {
 }
 
 /// Where a machine value is at an exit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Location {
     /// In the general register with this hardware number.
     Gpr(u8),

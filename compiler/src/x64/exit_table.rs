@@ -10,9 +10,10 @@ use super::span::Span;
 use crate::ir::{Kind, KindSet, Reason, Site, Slot, Symbol};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
 
 /// How an exit reconstructs a guest value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Recipe {
     /// From its kind and the location of its payload.
     Boxed(Kind, Location),
@@ -24,15 +25,15 @@ pub enum Recipe {
     Object(u8),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct RecipeId(u32);
 entity_impl!(RecipeId, "recipe");
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct TagTestId(u32);
 entity_impl!(TagTestId, "test");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct ExitRecord {
     pub reason: Reason,
     pub blame: Site,
@@ -42,7 +43,7 @@ pub(super) struct ExitRecord {
     pub objects: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct FrameRecord {
     pub site: Site,
     pub base: Slot,
@@ -50,7 +51,7 @@ pub(super) struct FrameRecord {
     pub slots: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct ObjectRecord {
     pub kind: Kind,
     pub shape: Symbol,
@@ -58,7 +59,7 @@ pub(super) struct ObjectRecord {
 }
 
 /// The exits of one unit, by the index that an exit's stub pushes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExitTable {
     pub(super) exits: Vec<ExitRecord>,
     pub(super) tag_tests: PrimaryMap<TagTestId, (KindSet, Location)>,

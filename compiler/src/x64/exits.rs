@@ -12,8 +12,8 @@ use super::deferred_sums::DeferredSums;
 use super::exit_table::*;
 use super::span::Span;
 use crate::ir::*;
-use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::{BuildHasher, Hash};
 
 /// The descriptions of the virtual objects at a guard.
 fn objects(graph: &Graph, guard: Value) -> &[Value] {
@@ -65,9 +65,9 @@ pub(super) struct TableBuilder<'a> {
     deferred: &'a DeferredSums,
     table: ExitTable,
     recipe_ids: FxHashMap<Recipe, RecipeId>,
-    /// The list of values that was last made for each `state` or `object` node. Neighbouring guards
-    /// share those nodes, and mostly find their values in the same places.
-    last_lists: SecondaryMap<Value, Span>,
+    value_lists: Lists,
+    frame_lists: Lists,
+    object_lists: Lists,
 }
 
 /// The guard that is being added.
@@ -78,20 +78,28 @@ struct Guard<'a> {
     location_of: &'a dyn Fn(Value) -> Location,
 }
 
-/// Returns the part of `items` from `start` on. If `earlier` has the same content, it is returned
-/// and that part is dropped.
-fn share<T: PartialEq>(items: &mut Vec<T>, start: usize, earlier: Span) -> Span {
-    if items[start..] == items[earlier.range()] {
+/// The lists that are in one array of the table, by their hash. Most guards find their values in the same places
+/// as some other guard does.
+#[derive(Default)]
+struct Lists(FxHashMap<u64, Span>);
+
+impl Lists {
+    /// Returns the part of `items` from `start` on. If an earlier list is equal, it is returned and that part is dropped.
+    fn share<T: PartialEq + Hash>(&mut self, items: &mut Vec<T>, start: usize) -> Span {
+        let (new, hash) = (Span::since(start, items), FxBuildHasher.hash_one(&items[start..]));
+        let known = *self.0.entry(hash).or_insert(new);
+        if known == new || items[known.range()] != items[start..] {
+            return new;
+        }
         items.truncate(start);
-        return earlier;
+        known
     }
-    Span::since(start, items)
 }
 
 impl<'a> TableBuilder<'a> {
     pub fn new(graph: &'a Graph, deferred: &'a DeferredSums) -> TableBuilder<'a> {
-        let (table, recipe_ids) = Default::default();
-        TableBuilder { graph, deferred, table, recipe_ids, last_lists: graph.value_table() }
+        let (table, recipe_ids, value_lists, frame_lists, object_lists) = Default::default();
+        TableBuilder { graph, deferred, table, recipe_ids, value_lists, frame_lists, object_lists }
     }
 
     /// Adds the exit of a guard. `location_of` says where each of its [`live_values`] is.
@@ -124,14 +132,13 @@ impl<'a> TableBuilder<'a> {
         while let Some(state) = next
             && let Some(StateParts { layout, slots, caller, .. }) = graph.state(state)
         {
-            let slots = self.add_values(guard, state, layout.slots.iter().copied(), slots);
+            let slots = self.add_values(guard, layout.slots.iter().copied(), slots);
             let FrameLayout { site, base, note, .. } = *layout;
             self.table.frames.push(FrameRecord { site, base, note, slots });
             next = caller;
         }
         self.table.frames[start..].reverse();
-        let earlier = self.table.exits.last().map_or(Span::default(), |exit| exit.frames);
-        share(&mut self.table.frames, start, earlier)
+        self.frame_lists.share(&mut self.table.frames, start)
     }
 
     fn add_objects(&mut self, guard: Guard) -> Span {
@@ -142,18 +149,16 @@ impl<'a> TableBuilder<'a> {
             else {
                 unreachable!("the verifier gives an object a shape and one kind")
             };
-            let fields = self.add_values(guard, object, (0..).map(Slot), &args[1..]);
+            let fields = self.add_values(guard, (0..).map(Slot), &args[1..]);
             self.table.objects.push(ObjectRecord { kind, shape, fields });
         }
-        let earlier = self.table.exits.last().map_or(Span::default(), |exit| exit.objects);
-        share(&mut self.table.objects, start, earlier)
+        self.object_lists.share(&mut self.table.objects, start)
     }
 
-    /// Lists the slots of a state or the fields of an object, which is `owner`.
+    /// Lists the slots of a state or the fields of an object.
     fn add_values(
         &mut self,
         guard: Guard,
-        owner: Value,
         slots: impl Iterator<Item = Slot>,
         values: &[Value],
     ) -> Span {
@@ -164,8 +169,7 @@ impl<'a> TableBuilder<'a> {
                 *self.recipe_ids.entry(recipe).or_insert_with(|| self.table.recipes.push(recipe));
             self.table.values.push((slot, id));
         }
-        self.last_lists[owner] = share(&mut self.table.values, start, self.last_lists[owner]);
-        self.last_lists[owner]
+        self.value_lists.share(&mut self.table.values, start)
     }
 
     fn locate(&self, guard: Guard, part: Value) -> Location {

@@ -9,9 +9,10 @@ pub use super::abi::{ALIGNMENT, Location, NativeFrame, PATCHPOINT_NOP};
 pub use super::exit_table::{Exit, ExitTable, Frame, Object, Recipe};
 
 use crate::ir::{Site, Symbol};
+use serde::{Deserialize, Serialize};
 
 /// A distance from the start of a unit's bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CodeOffset(pub u32);
 
 impl CodeOffset {
@@ -21,7 +22,7 @@ impl CodeOffset {
 }
 
 /// The machine code of one unit, with its tables.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Code {
     /// Constants, then instructions from `entry` on.
     pub bytes: Vec<u8>,
@@ -38,7 +39,7 @@ pub struct Code {
 }
 
 /// The address that a word in the pool of constants must be given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Relocation {
     Symbol(Symbol),
     /// The routine that every exit calls.
@@ -48,7 +49,7 @@ pub enum Relocation {
 }
 
 /// A no-op that the agent overwrites with a jump to an exit when it invalidates the code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Patchpoint {
     pub at: CodeOffset,
     /// Where the patched jump goes.

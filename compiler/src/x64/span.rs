@@ -1,8 +1,9 @@
 //! A list that is stored as a part of a larger array, so that many short lists take one allocation.
 
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Span {
     pub start: u32,
     pub end: u32,
