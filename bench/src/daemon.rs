@@ -59,9 +59,15 @@ impl Daemon {
         Ok(Daemon { process, folder, address })
     }
 
-    /// The `JITD` option that attaches a process.
+    /// The `JITD` options that attach a process.
     pub fn option(&self) -> String {
-        format!("socket={}", self.folder.path().join("agent.sock").display())
+        format!("code-cache=off,socket={}", self.folder.path().join("agent.sock").display())
+    }
+
+    /// Likewise, as a service that has a code cache of its own.
+    pub fn options_of_service(&self, name: &str) -> String {
+        let cache = self.folder.path().join(format!("code-{name}"));
+        format!("{},service={name},code-cache={}", self.option(), cache.display())
     }
 
     pub fn scrape(&self) -> Result<String> {

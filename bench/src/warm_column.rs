@@ -15,7 +15,7 @@ impl WarmColumn {
     /// Attaches `vm` to a new daemon, and fills its store with a run that is not timed.
     pub fn prepare(vm: &mut Vm, suite: &Suite, benchmark: &Benchmark) -> Result<Self> {
         let daemon = Daemon::start(&env::current_exe()?, Store::Local)?;
-        vm.options = Some(format!("{},service=bench", daemon.option()));
+        vm.options = Some(daemon.options_of_service("bench"));
         process::run(vm, &suite.directory, &benchmark.args)?;
         Ok(Self(daemon))
     }

@@ -34,8 +34,11 @@ pub use skipped::Skipped;
 pub use verify::{verify, verify_schema};
 pub use x64::{CpuFeatures, output};
 
+/// A hash of this crate's source. With a unit and its [`Settings`], it decides the code.
+pub const BUILD: &str = env!("JITD_COMPILER_BUILD");
+
 /// Everything besides the unit that decides the code.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Settings {
     pub cpu: CpuFeatures,
     /// Run the verifier after each pass, and the register allocator's checker.

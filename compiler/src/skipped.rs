@@ -31,7 +31,7 @@ pub enum CannotSkip {
 }
 
 /// A set of [`optional_passes`], with one bit for each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Skipped(u128);
 
 const _: () =

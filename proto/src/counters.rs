@@ -28,6 +28,7 @@ pub enum Counter {
     DroppedEvents = 7,
     WarmFunctions = 8,
     WarmCompiles = 9,
+    CachedCompiles = 10,
 }
 
 /// A number that can also fall.

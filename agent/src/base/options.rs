@@ -6,6 +6,7 @@ use std::ffi::OsStr;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 /// Where a report goes.
@@ -58,6 +59,8 @@ pub struct Options {
     pub save_profile: Option<PathBuf>,
     /// Start from no saved profile, and give the daemon none.
     pub cold: bool,
+    /// The folder that keeps compiled code for warm starts. By default there is none; see [`Options::from_environment`].
+    pub code_cache: Option<PathBuf>,
     /// The `vm` label, which the host sets.
     pub vm: String,
     /// The symbols of the interpreter's own functions, which the host sets for `jitd profile`.
@@ -97,6 +100,7 @@ impl Default for Options {
             profile: None,
             save_profile: None,
             cold: false,
+            code_cache: None,
             vm: "unknown".into(),
             interpreter: Vec::new(),
             shares_perf_map: false,
@@ -175,6 +179,7 @@ const SETTERS: &[(&str, Setter)] = &[
     ("profile", |options, given| file(given).map(|from| options.profile = Some(from))),
     ("save-profile", |options, given| file(given).map(|to| options.save_profile = Some(to))),
     ("cold", |options, given| flag(given).map(|on| options.cold = on)),
+    ("code-cache", |options, given| folder_or_off(given).map(|at| options.code_cache = at)),
     ("verify", |options, given| flag(given).map(|on| options.verify = on)),
     ("deopt-every", |options, given| {
         count(given, MAX_COUNT).map(|n| options.deopt_every = Some(n))
@@ -218,6 +223,19 @@ fn folder(given: Given) -> Result<PathBuf, String> {
     absolute(given, "folder")
 }
 
+fn folder_or_off(given: Given) -> Result<Option<PathBuf>, String> {
+    let is_off = given.is_some_and(|it| it.eq_ignore_ascii_case(b"off"));
+    (!is_off).then(|| absolute(given, "folder, or `off`,")).transpose()
+}
+
+/// None if it would be in another user's home, as under `sudo`.
+fn default_code_cache() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
+    let owner = base.ancestors().find_map(|it| it.metadata().ok())?.uid();
+    (owner == rustix::process::geteuid().as_raw()).then(|| base.join("jitd"))
+}
+
 fn file(given: Given) -> Result<PathBuf, String> {
     absolute(given, "file")
 }
@@ -258,23 +276,25 @@ fn destination(given: Given) -> Result<Destination, String> {
 impl Options {
     /// Reads options that are separated by commas. Those in error are skipped and returned.
     pub fn parse(text: impl AsRef<OsStr>) -> (Options, Vec<OptionError>) {
-        let mut options = Options::default();
-        let items = text.as_ref().as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
-        let errors = items
-            .filter(|item| !item.is_empty())
-            .filter_map(|item| options.set(item).err())
-            .collect();
-        (options, errors)
+        Options::default().changed_by(text.as_ref())
     }
 
-    /// Reads `JITD`, with a warning on stderr for each error, and looks for a daemon in the usual
-    /// places unless that names one. A setuid program gets the defaults, and so no daemon.
+    fn changed_by(mut self, text: &OsStr) -> (Options, Vec<OptionError>) {
+        let items = text.as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+        let errors =
+            items.filter(|item| !item.is_empty()).filter_map(|item| self.set(item).err()).collect();
+        (self, errors)
+    }
+
+    /// Reads `JITD`, with a warning on stderr for each error, and has the usual places for the daemon and
+    /// the code cache unless that names others. A setuid program gets the defaults, and so neither.
     pub fn from_environment() -> Options {
         // SAFETY: getauxval only reads the process's auxiliary vector.
         if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
             return Options::default();
         }
-        let (mut options, errors) = Options::parse(std::env::var_os("JITD").unwrap_or_default());
+        let usual = Options { code_cache: default_code_cache(), ..Options::default() };
+        let (mut options, errors) = usual.changed_by(&std::env::var_os("JITD").unwrap_or_default());
         errors.iter().for_each(crate::base::stderr::warn);
         if options.sockets.is_empty() {
             options.sockets = jitd_proto::default_sockets();
@@ -306,6 +326,7 @@ impl Options {
             ("profile", self.profile.as_ref().map(path)),
             ("save-profile", self.save_profile.as_ref().map(path)),
             ("cold", Some(Setting::Flag(self.cold))),
+            ("code-cache", self.code_cache.as_ref().map(path)),
         ];
         settings.into_iter().filter_map(|(name, setting)| Some((name, setting?))).collect()
     }

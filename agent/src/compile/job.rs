@@ -1,6 +1,8 @@
 //! Compiles a unit and installs its code, on whichever thread runs the job.
 
+use super::disk_cache::Slot;
 use crate::base::clock::thread_cpu_time;
+use crate::base::context::Context;
 use crate::base::event::Event;
 use crate::base::memory::Reservation;
 use crate::base::x64::{self, patch, trampolines};
@@ -9,7 +11,7 @@ use crate::code::cache::CodeCache;
 use crate::code::compilation::Compilation;
 use crate::code::installed::Metadata;
 use jitd_compiler::output::{Code, Relocation};
-use jitd_compiler::{Compiler, Phase, Settings, Unit};
+use jitd_compiler::{Compiler, Error, Phase, Settings, Unit};
 use jitd_proto::counters::{Counter, Timing};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -25,6 +27,8 @@ pub(crate) struct Job {
     pub built_at: Instant,
     /// What the translation cost the VM's thread.
     pub build_time: Duration,
+    /// Without warm starts, another process would seldom build the same unit.
+    pub uses_disk_cache: bool,
     pub _memory: Reservation,
 }
 
@@ -32,6 +36,7 @@ impl Job {
     pub fn run(self, compiler: &mut Compiler) {
         let Job { cache, compilation, unit, metadata, exit_handler, build_time, _memory, .. } =
             self;
+        let uses_disk_cache = self.uses_disk_cache;
         if compilation.lifecycle.is_invalid() {
             return;
         }
@@ -46,8 +51,9 @@ impl Job {
         let compile = || {
             // The encoder makes its tables at their first use, under a lock that a child would inherit.
             let _no_fork = fork::hold_off();
-            let code =
-                compiler.compile_in_phases(unit, settings, &mut |it| end_phase(timing_of(it)));
+            let code = with_disk_cache(context, uses_disk_cache, unit, settings, |unit| {
+                compiler.compile_in_phases(unit, settings, &mut |it| end_phase(timing_of(it)))
+            });
             code.map(|code| relocated(code, &metadata.bindings, exit_handler))
         };
         let code = match panics::contain(compile) {
@@ -75,6 +81,26 @@ impl Job {
             });
         });
     }
+}
+
+/// Takes the unit's code from the disk cache, or else compiles it and leaves it there.
+fn with_disk_cache(
+    context: &Context,
+    is_wanted: bool,
+    unit: Unit,
+    settings: Settings,
+    compile: impl FnOnce(Unit) -> Result<Code, Error>,
+) -> Result<Code, Error> {
+    let Some(folder) = context.options.code_cache.as_deref().filter(|_| is_wanted) else {
+        return compile(unit);
+    };
+    let report = |error| context.log(|| format!("the code cache {}: {error}", folder.display()));
+    let Ok(slot) = Slot::new(folder, &unit, settings).map_err(report) else { return compile(unit) };
+    if let Ok(Some(code)) = slot.load().map_err(report) {
+        context.counters.add(Counter::CachedCompiles, 1);
+        return Ok(code);
+    }
+    compile(unit).inspect(|code| slot.store(code).unwrap_or_else(report))
 }
 
 fn timing_of(phase: Phase) -> Timing {

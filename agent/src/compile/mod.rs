@@ -4,6 +4,7 @@
 //! step that reads the guest's heap. The result is a `job`, which holds nothing of the VM, and which the `pool`
 //! compiles and installs while the interpreter goes on.
 
+mod disk_cache;
 pub(crate) mod frame;
 pub(crate) mod job;
 pub(crate) mod pool;

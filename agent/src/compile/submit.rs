@@ -94,6 +94,7 @@ impl Request<'_> {
                 .expose_provenance(),
             built_at: Instant::now(),
             build_time: started.elapsed(),
+            uses_disk_cache: false,
             _memory: memory.take(),
         })
     }

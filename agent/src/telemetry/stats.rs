@@ -51,7 +51,7 @@ stats! {
     osr_entries = values.counter(Counter::OsrEntries),
     /// Times that compiled code took a side exit to the interpreter.
     deopts = values.deopts(),
-    /// InstalledCode units that were invalidated.
+    /// Installed units that were invalidated.
     invalidations = values.counter(Counter::Invalidations),
     /// Patchpoints that were turned into jumps.
     patches = values.counter(Counter::Patches),
@@ -67,6 +67,8 @@ stats! {
     warm_functions = values.counter(Counter::WarmFunctions),
     /// Units that were built for such functions.
     warm_compiles = values.counter(Counter::WarmCompiles),
+    /// Compiles whose code came from the code cache.
+    cached_compiles = values.counter(Counter::CachedCompiles),
 }
 
 /// What the option `stats` writes.

@@ -83,7 +83,9 @@ impl Vm {
             Err(NoJob::Escaped) => policy.discard(&unit, Discard::Rebuild),
             Ok(_) | Err(NoJob::Failed) => {}
         }
-        let job = built.ok()?;
+        let uses_disk_cache =
+            self.agent().profiles().has_warm_starts() && !self.agent().options().cold;
+        let job = Job { uses_disk_cache, ..built.ok()? };
         policy.note_built(&unit);
         self.0.warm.note_compile(&unit);
         let agent = self.agent();

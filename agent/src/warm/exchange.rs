@@ -106,6 +106,11 @@ impl ProfileExchange {
         self.keeps_for_file || self.daemon_stores.load(Relaxed)
     }
 
+    /// Whether this process takes profiles from others, or leaves its own to them.
+    pub fn has_warm_starts(&self) -> bool {
+        self.has_file || self.is_wanted()
+    }
+
     pub fn epoch(&self) -> u32 {
         self.epoch.load(Relaxed)
     }

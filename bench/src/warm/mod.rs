@@ -59,7 +59,7 @@ pub fn measure(args: &WarmArgs) -> Result<Starts> {
         let (stock, jitd) = (find(VmKind::Stock)?, find(VmKind::Jitd)?);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let service = |round| Vm {
-            options: Some(format!("{},service={index}.{round}", daemon.option())),
+            options: Some(daemon.options_of_service(&format!("{index}.{round}"))),
             ..jitd.clone()
         };
         let rounds = run_rounds(path, &stock, service, args.runs);

@@ -8,7 +8,7 @@ const BMI2: &str = "bmi2";
 pub(crate) const OPTIONAL_EXTENSIONS: [&str; 2] = [AVX, BMI2];
 
 /// The extensions beyond SSE2 that the code may use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CpuFeatures {
     /// Needed for `ffloor` and `fceil`.
     pub sse41: bool,

@@ -31,7 +31,7 @@ impl Group {
     }
 }
 
-const COUNTERS: [(Counter, &str, &str); 10] = [
+const COUNTERS: [(Counter, &str, &str); 11] = [
     (Counter::Compiles, "jitd_compiles_total", "Units compiled and installed."),
     (
         Counter::CompileFailures,
@@ -62,6 +62,11 @@ const COUNTERS: [(Counter, &str, &str); 10] = [
         "Functions that inherited a saved profile.",
     ),
     (Counter::WarmCompiles, "jitd_warm_compiles_total", "Units built for such functions."),
+    (
+        Counter::CachedCompiles,
+        "jitd_cached_compiles_total",
+        "Compiles whose code came from the code cache.",
+    ),
 ];
 
 const GAUGES: [(Gauge, &str, &str); 3] = [

@@ -52,6 +52,7 @@ class Runner:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("JITD")}
         all_options = f"socket=no-daemon,log={log},stats={stats},dump={dumps},{options}".rstrip(",")
         environment |= {"JITD": all_options, "PYTHONHASHSEED": "0", **dict(env)}
+        environment["XDG_CACHE_HOME"] = str(self.folder / "cache")
         done = subprocess.run(
             [sys.executable, *args],
             cwd=self.folder,

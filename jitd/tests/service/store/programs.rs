@@ -3,6 +3,7 @@
 use super::job::{BOTH, Guest, for_each_guest, wait_until_stored};
 use super::{recall, stop};
 use crate::harness::*;
+use std::os::unix::fs::PermissionsExt;
 
 for_each_guest! {
     a_second_run_repeats_no_deopt_after_a_restart_of_the_daemon,
@@ -13,6 +14,7 @@ for_each_guest! {
     a_process_that_then_idles_has_sent_what_it_compiled,
     a_saved_file_keeps_the_profiles_that_the_run_did_not_use,
     other_services_and_cold_runs_are_kept_apart,
+    warm_starts_take_their_code_from_a_cache_that_is_whole_and_private,
 }
 
 pub fn taught_daemon(guest: Guest, folder: &Folder) -> Daemon {
@@ -111,4 +113,36 @@ fn a_saved_file_keeps_the_profiles_that_the_run_did_not_use(guest: Guest) {
     guest.run(&folder, "profile=file,save-profile=file").assert_warm(&["triple"]);
     folder.write(name, source);
     guest.run(&folder, "profile=file").assert_warm(BOTH);
+}
+
+fn warm_starts_take_their_code_from_a_cache_that_is_whole_and_private(guest: Guest) {
+    let folder = Folder::new();
+    guest.run(&folder, "sync,save-profile=saved");
+    let run = |options: &str| {
+        let options = format!("sync,stats=stats,profile=saved,code-cache=code,{options}");
+        let log = guest.run(&folder, &options);
+        let stats = std::fs::read(folder.path("stats")).unwrap();
+        let stats: serde_json::Value = serde_json::from_slice(&stats).unwrap();
+        assert!(stats["call_entries"].as_u64() > Some(0));
+        (stats["cached_compiles"].as_u64().unwrap(), log)
+    };
+    assert_eq!(run("").0, 0);
+    let (cached, log) = run("");
+    assert!(cached >= 2);
+    log.assert_warm(BOTH);
+    for options in ["cold", "code-cache=off", "no=avx"] {
+        assert_eq!(run(options).0, 0, "{options}");
+    }
+
+    for file in std::fs::read_dir(folder.path("code")).unwrap() {
+        std::fs::write(file.unwrap().path(), [0xCC; 100]).unwrap();
+    }
+    let (damaged, log) = run("");
+    assert_has(&log.0, &["code cache", "damaged"]);
+    assert_eq!((damaged, run("").0), (0, cached));
+
+    std::fs::set_permissions(folder.path("code"), PermissionsExt::from_mode(0o777)).unwrap();
+    let (exposed, log) = run("");
+    assert_has(&log.0, &["code cache", "another user could write"]);
+    assert_eq!(exposed, 0);
 }
