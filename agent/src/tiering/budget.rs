@@ -24,10 +24,11 @@ const SPARE_CORE_FACTOR: f32 = 2.0;
 /// Profiles and exits are not timed. They add about half to what translations and compiles take.
 const UNTIMED_FACTOR: f32 = 1.5;
 
-/// From one to [`MOST_CAUTION`], for a compile that is expected to take `cost`. `now` is the process's CPU time.
-pub(super) fn caution(context: &Context, cost: Duration, now: Duration) -> f32 {
+/// From one to [`MOST_CAUTION`], for a compile that is expected to take `cost`. So much of all compile time as
+/// the `advance` does not count. `now` is the process's CPU time.
+pub(super) fn caution(context: &Context, cost: Duration, advance: Duration, now: Duration) -> f32 {
     let costs = &context.compile_costs;
-    let excess = excess(costs.time() + cost, costs.time_in_code(), now);
+    let excess = excess((costs.time() + cost).saturating_sub(advance), costs.time_in_code(), now);
     let has_spare_core = excess > 1.0 && context.has_spare_core();
     let excess = if has_spare_core { excess / SPARE_CORE_FACTOR } else { excess };
     excess.powi(3).clamp(1.0, MOST_CAUTION)

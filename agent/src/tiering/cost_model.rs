@@ -171,7 +171,7 @@ impl Policy {
         // The first compiles have no measured cost to go by.
         let cost = self.context.compile_costs.expected(costs.size.get()).max(costs.compile_time());
         let for_size = MOST_CAUTION * cost.div_duration_f32(NO_CREDIT).min(1.0);
-        caution(&self.context, cost, now).max(for_size)
+        caution(&self.context, cost, Duration::ZERO, now).max(for_size)
     }
 
     pub fn screen(&self, costs: &CostModel, is_counted: bool) -> Screening {

@@ -1,6 +1,6 @@
 //! Puts off the profiles and compiles of a host that only counts, while the process is beyond its `budget`.
 //!
-//! Each step of caution asks for one more threshold of ticks, as far as `projection` foresees them. That is checked
+//! Each step of caution asks for more ticks, by the function's size, as far as `projection` foresees them. That is checked
 //! before a function is profiled, and again before each compile, when its size is known. With a core to spare, the
 //! program does not wait for the compiler, so only a bulky function is held back.
 
@@ -10,19 +10,26 @@ use super::policy::Policy;
 use crate::base::clock::cpu_time;
 use crate::ir::Pc;
 use crate::profile::function::Function;
+use std::time::Duration;
+
+/// With no samples, the budget never learns of gains. But the first functions to pass the threshold are the hottest,
+/// and this is enough for all of a small program.
+const ADVANCE: Duration = Duration::from_millis(30);
+/// A unit costs at least this part of a bulky one, with what it inlines.
+const LEAST_BULK: f32 = 0.3;
 
 impl Policy {
     /// Whether a function, of which so many instructions have run, has to wait for another threshold of ticks.
     fn must_wait(&self, function: &Function, size: u32) -> bool {
         let (now, bulk) = (cpu_time(), size as f32 / BULKY_UNIT);
-        let steps = caution(&self.context, self.context.compile_costs.expected(size), now) - 1.0;
+        let steps =
+            caution(&self.context, self.context.compile_costs.expected(size), ADVANCE, now) - 1.0;
         if steps == 0.0 || (bulk <= 1.0 && self.context.has_spare_core()) {
             return false;
         }
         let (ticks, threshold) = (&function.state().ticks, self.retry_countdown());
         ticks.count(threshold, now);
-        // Both the cost and the saving grow with the size, so that matters only once the code outgrows the caches.
-        let must_wait = !ticks.reaches(steps * bulk.max(1.0) * threshold as f32, now);
+        let must_wait = !ticks.reaches(steps * bulk.max(LEAST_BULK) * threshold as f32, now);
         if !must_wait {
             ticks.pause();
         }
