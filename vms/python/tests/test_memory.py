@@ -2,7 +2,8 @@
 
 import pytest
 
-# These do not call `append`: in stock 3.15.1, an interpreted one that finds no memory releases its item twice.
+# These do not call `append`: in stock 3.15.1, an interpreted one that finds no memory
+# releases its item twice.
 FILL = """
     import resource, sys
 
