@@ -16,9 +16,11 @@ fn add(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for path in ["Cargo.toml", "src"] {
-        println!("cargo::rerun-if-changed={path}");
-        add(Path::new(path), &mut hasher)?;
+    // The lock file has the versions of the encoder and the register allocator. A packaged crate has its own.
+    let paths = ["Cargo.toml", "Cargo.lock", "../Cargo.lock", "src"].map(Path::new);
+    for path in paths.into_iter().filter(|it| it.exists()) {
+        println!("cargo::rerun-if-changed={}", path.display());
+        add(path, &mut hasher)?;
     }
     println!("cargo::rustc-env=JITD_COMPILER_BUILD={:016x}", hasher.finish());
     Ok(())

@@ -34,7 +34,7 @@ pub use skipped::Skipped;
 pub use verify::{verify, verify_schema};
 pub use x64::{CpuFeatures, output};
 
-/// A hash of this crate's source. With a unit and its [`Settings`], it decides the code.
+/// A hash of this crate's source and of its libraries' versions. With a unit and its [`Settings`], it decides the code.
 pub const BUILD: &str = env!("JITD_COMPILER_BUILD");
 
 /// Everything besides the unit that decides the code.

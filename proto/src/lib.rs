@@ -23,7 +23,7 @@ pub mod page;
 pub mod profile;
 mod text;
 
-pub use file::replace_file;
+pub use file::{check_file_limit, replace_file};
 pub use frame::{DecodeError, Decoder, MAX_PAYLOAD};
 pub use message::{Message, VERSIONS};
 pub use text::{MAX_NAME, clip, clipped, printable, user_name};

@@ -33,6 +33,7 @@ fn read(words: &Words) -> Snapshot {
 }
 
 fn sealed_file() -> io::Result<OwnedFd> {
+    crate::check_file_limit(PAGE_BYTES)?;
     let file = fs::memfd_create("jitd-counters", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
     fs::ftruncate(&file, PAGE_BYTES as u64)?;
     rustix::io::pwrite(&file, [MAGIC.to_le_bytes(), VERSION.to_le_bytes()].as_flattened(), 0)?;

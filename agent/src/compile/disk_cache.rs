@@ -9,53 +9,73 @@
 //! **Invariant.** Code is taken only from a folder and a file that no other user can write, and only if its checksum,
 //! which covers the key, is right. Whatever goes wrong costs a compile.
 
+use crate::base::descriptor::Descriptor;
+use crate::base::stderr::WarnOnce;
 use jitd_compiler::output::Code;
 use jitd_compiler::{BUILD, Settings, Unit};
-use rustix::fs::{self, AtFlags, Dir, Mode, OFlags};
-use std::ffi::CString;
-use std::fs::{DirBuilder, File};
+use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags, RawDir, Stat, fstat, lstat, stat};
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder};
 use std::hash::Hash;
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3Default;
 
 const SUFFIX: &str = ".jitd-code";
-const MAX_FILE: u64 = 4 << 20;
+const MAX_FILE: usize = 4 << 20;
 /// A sweep removes the files that were used longest ago, down to this. One store in so many makes a sweep.
-const MAX_FOLDER: u64 = 64 << 20;
+const MAX_FOLDER: i64 = 64 << 20;
 const STORES_PER_SWEEP: u128 = 128;
 
-/// The place in the cache for the code of one unit.
-pub(super) struct Slot {
-    folder: File,
+/// The place in the cache for the code of one unit. It holds no descriptor, since the host may close them all
+/// during a compile.
+pub(super) struct Slot<'a> {
+    folder: &'a Path,
     key: u128,
 }
 
-fn require_private(file: File) -> io::Result<File> {
-    let (metadata, others) = (file.metadata()?, Mode::WGRP | Mode::WOTH);
-    let is_private = metadata.uid() == rustix::process::geteuid().as_raw()
-        && metadata.mode() & others.bits() == 0;
-    is_private.then_some(file).ok_or_else(|| io::Error::other("another user could write to it"))
+fn require_private(path: &Path, status: Stat) -> io::Result<Stat> {
+    static WARNING: WarnOnce = WarnOnce::new();
+    let is_ours = status.st_uid == rustix::process::geteuid().as_raw();
+    if is_ours && !Mode::from_raw_mode(status.st_mode).intersects(Mode::WGRP | Mode::WOTH) {
+        return Ok(status);
+    }
+    let problem = "another user could write to it";
+    if is_ours {
+        let path = path.display();
+        WARNING.warn(format!("the code cache {path} is not used: {problem}; use `chmod go-w`"));
+    }
+    Err(io::Error::other(problem))
 }
 
-/// It is opened for each unit, since a process may close descriptors or change its user.
-fn open_folder(path: &Path) -> io::Result<File> {
-    let open = || fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
-    let create = |_| DirBuilder::new().recursive(true).mode(0o700).create(path);
-    let folder = open().or_else(|error| create(error).and_then(|()| Ok(open()?)))?;
-    require_private(folder.into())
+fn open(path: &Path, flags: OFlags) -> io::Result<Descriptor> {
+    // Opening a pipe would wait for its other end.
+    let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    Descriptor::new(rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?)
 }
 
-impl Slot {
-    pub fn new(folder: &Path, unit: &Unit, settings: Settings) -> io::Result<Slot> {
-        let (folder, mut hasher) = (open_folder(folder)?, Xxh3Default::new());
+impl<'a> Slot<'a> {
+    pub fn new(folder: &'a Path, unit: &Unit, settings: Settings) -> io::Result<Slot<'a>> {
+        let mut hasher = Xxh3Default::new();
         (BUILD, settings, unit).hash(&mut hasher);
-        Ok(Slot { folder, key: hasher.digest128() })
+        Slot::with_key(folder, hasher.digest128())
     }
 
-    fn name(&self) -> String {
-        format!("{:032x}{SUFFIX}", self.key)
+    /// The folder is checked each time, since a process may change its user.
+    fn with_key(folder: &'a Path, key: u128) -> io::Result<Slot<'a>> {
+        if !folder.exists() {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
+        require_private(folder, stat(folder)?)?;
+        Ok(Slot { folder, key })
+    }
+
+    fn path(&self, prefix: &str) -> PathBuf {
+        self.folder.join(format!("{prefix}{:032x}{SUFFIX}", self.key))
     }
 
     fn checksum(&self, payload: &[u8]) -> [u8; 16] {
@@ -64,21 +84,16 @@ impl Slot {
         hasher.digest128().to_le_bytes()
     }
 
-    fn open(&self, name: &str, flags: OFlags) -> io::Result<File> {
-        // Opening a pipe would wait for its other end.
-        let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
-        require_private(fs::openat(&self.folder, name, flags, Mode::RUSR | Mode::WUSR)?.into())
-    }
-
     /// None if there is no file for it.
     pub fn load(&self) -> io::Result<Option<Code>> {
-        let file = match self.open(&self.name(), OFlags::RDONLY) {
+        let (path, mut bytes) = (self.path(""), Vec::new());
+        let file = match open(&path, OFlags::RDONLY | OFlags::NOFOLLOW) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             file => file?,
         };
-        let mut bytes = Vec::new();
-        bytes.try_reserve(file.metadata()?.len().min(MAX_FILE) as usize + 1)?;
-        file.take(MAX_FILE).read_to_end(&mut bytes)?;
+        let size = require_private(&path, fstat(file.get()?)?)?.st_size;
+        bytes.try_reserve_exact(MAX_FILE.min(size as usize))?;
+        rustix::io::pread(file.get()?, spare_capacity(&mut bytes), 0)?;
         let (_, payload) = bytes
             .split_first_chunk()
             .filter(|&(checksum, payload)| *checksum == self.checksum(payload))
@@ -89,41 +104,48 @@ impl Slot {
     pub fn store(&self, code: &Code) -> io::Result<()> {
         let payload = postcard::to_stdvec(code).map_err(io::Error::other)?;
         let bytes = [&self.checksum(&payload)[..], &payload].concat();
-        // To write past the process's limit would raise a signal.
-        let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
-        if bytes.len() as u64 > limit.unwrap_or(MAX_FILE).min(MAX_FILE) {
+        if bytes.len() > MAX_FILE {
             return Ok(());
         }
+        jitd_proto::check_file_limit(bytes.len())?;
         if self.key.is_multiple_of(STORES_PER_SWEEP) {
-            sweep(&self.folder, MAX_FOLDER)?;
+            sweep(self.folder, MAX_FOLDER)?;
         }
         // Others may be reading the file, or writing it too.
-        let draft = format!("{}-{}", rustix::thread::gettid().as_raw_pid(), self.name());
-        let written = self
-            .open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?
-            .write_all(&bytes)
-            .and_then(|()| Ok(fs::renameat(&self.folder, &draft, &self.folder, self.name())?));
-        written.inspect_err(|_| _ = fs::unlinkat(&self.folder, &draft, AtFlags::empty()))
+        let draft = self.path(&format!("{}-", rustix::thread::gettid().as_raw_pid()));
+        let written = write_new(&draft, &bytes).and_then(|()| fs::rename(&draft, self.path("")));
+        if written.is_err() {
+            _ = fs::remove_file(&draft);
+        }
+        written
     }
 }
 
-fn sweep(folder: &File, most_bytes: u64) -> io::Result<()> {
-    let mut files: Vec<(i64, u64, CString)> = Vec::new();
-    for entry in Dir::read_from(folder)? {
-        let name = entry?.file_name().to_owned();
-        if name.as_bytes().ends_with(SUFFIX.as_bytes())
-            && let Ok(stat) = fs::statat(folder, &name, AtFlags::SYMLINK_NOFOLLOW)
+fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = open(path, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+    let is_whole = rustix::io::write(file.get()?, bytes)? == bytes.len();
+    if is_whole { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) }
+}
+
+fn sweep(folder: &Path, most_bytes: i64) -> io::Result<()> {
+    let (listing, mut files) = (open(folder, OFlags::DIRECTORY)?, Vec::new());
+    let mut buffer = vec![MaybeUninit::uninit(); 32 << 10];
+    let mut entries = RawDir::new(listing.get()?, &mut buffer);
+    while let Some(entry) = entries.next().filter(|_| listing.is_ours()) {
+        let path = folder.join(OsStr::from_bytes(entry?.file_name().to_bytes()));
+        if path.as_os_str().as_bytes().ends_with(SUFFIX.as_bytes())
+            && let Ok(status) = lstat(&path)
         {
-            files.push((stat.st_atime.max(stat.st_mtime), stat.st_size as u64, name));
+            files.push((status.st_atime.max(status.st_mtime), status.st_size, path));
         }
     }
     files.sort_unstable();
     let mut kept = 0;
-    for (_, bytes, name) in files.iter().rev() {
+    for (_, bytes, path) in files.iter().rev() {
         kept += bytes;
         if kept > most_bytes {
             // Another process may be sweeping too.
-            _ = fs::unlinkat(folder, name, AtFlags::empty());
+            _ = fs::remove_file(path);
         }
     }
     Ok(())
@@ -132,12 +154,12 @@ fn sweep(folder: &File, most_bytes: u64) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::fs::{FileTimes, Permissions};
+    use std::fs::{File, FileTimes, Permissions};
     use std::os::unix::fs::PermissionsExt;
     use std::time::{Duration, UNIX_EPOCH};
 
-    fn slot(folder: &Path, key: u128) -> Slot {
-        Slot { folder: open_folder(folder).unwrap(), key }
+    fn slot(folder: &Path, key: u128) -> Slot<'_> {
+        Slot::with_key(folder, key).unwrap()
     }
 
     fn code(length: usize) -> Code {
@@ -151,15 +173,15 @@ mod tests {
         first.store(&code(100)).unwrap();
         assert_eq!((first.load().unwrap(), second.load().unwrap()), (Some(code(100)), None));
 
-        let [path, other] = [&first, &second].map(|it| folder.path().join(it.name()));
-        std::fs::copy(&path, other).unwrap();
+        let [path, other] = [&first, &second].map(|it| it.path(""));
+        fs::copy(&path, other).unwrap();
         assert!(second.load().is_err());
-        let whole = std::fs::read(&path).unwrap();
+        let whole = fs::read(&path).unwrap();
         for at in 0..whole.len() {
             let mut flipped = whole.clone();
             flipped[at] ^= 1;
             for damaged in [&flipped, &whole[..at]] {
-                std::fs::write(&path, damaged).unwrap();
+                fs::write(&path, damaged).unwrap();
                 assert!(first.load().is_err());
             }
         }
@@ -171,10 +193,10 @@ mod tests {
         let slot = slot(folder.path(), 1);
         slot.store(&code(1)).unwrap();
         for mode in [0o720, 0o702] {
-            for path in [folder.path(), &folder.path().join(slot.name())] {
-                std::fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+            for path in [folder.path(), &slot.path("")] {
+                fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
             }
-            assert!(open_folder(folder.path()).is_err() && slot.load().is_err());
+            assert!(Slot::with_key(folder.path(), 1).is_err() && slot.load().is_err());
         }
     }
 
@@ -186,10 +208,10 @@ mod tests {
             slot.store(&code(1_000)).unwrap();
             let time = UNIX_EPOCH + Duration::from_secs(day * 86_400);
             let times = FileTimes::new().set_accessed(time).set_modified(time);
-            slot.open(&slot.name(), OFlags::RDONLY).unwrap().set_times(times).unwrap();
+            File::open(slot.path("")).unwrap().set_times(times).unwrap();
         }
-        std::fs::write(folder.path().join("notes"), [0; 5_000]).unwrap();
-        sweep(&slots[0].folder, 2_500).unwrap();
+        fs::write(folder.path().join("notes"), [0; 5_000]).unwrap();
+        sweep(folder.path(), 2_500).unwrap();
         assert_eq!(slots.map(|it| it.load().unwrap().is_some()), [true, false, true]);
         assert!(folder.path().join("notes").exists());
     }

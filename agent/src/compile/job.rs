@@ -100,7 +100,9 @@ fn with_disk_cache(
         context.counters.add(Counter::CachedCompiles, 1);
         return Ok(code);
     }
-    compile(unit).inspect(|code| slot.store(code).unwrap_or_else(report))
+    let code = compile(unit)?;
+    slot.store(&code).unwrap_or_else(report);
+    Ok(code)
 }
 
 fn timing_of(phase: Phase) -> Timing {

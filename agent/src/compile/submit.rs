@@ -36,6 +36,7 @@ impl Request<'_> {
         translate: impl FnOnce(&mut Request),
         can_materialize: bool,
         exit_handler: ExitHandler,
+        uses_disk_cache: bool,
     ) -> Result<Job, NoJob> {
         let (started, unit, cache) = (Instant::now(), self.unit.clone(), &self.vm.units.cache);
         let fail = |problem: &dyn Display| {
@@ -94,7 +95,7 @@ impl Request<'_> {
                 .expose_provenance(),
             built_at: Instant::now(),
             build_time: started.elapsed(),
-            uses_disk_cache: false,
+            uses_disk_cache,
             _memory: memory.take(),
         })
     }

@@ -18,7 +18,7 @@ use std::time::Duration;
 const EXITS_TO_DISCARD: u32 = 100;
 /// A large unit takes more of them, since its next compile costs more.
 const BYTES_PER_EXIT: usize = 16;
-/// A unit of so many bytes is too dear to find out by another compile whether a wider profile helps.
+/// A unit of so many bytes is too expensive to find out by another compile whether a wider profile helps.
 const TOO_LARGE_TO_RETRY: usize = 16 << 10;
 /// After a warm start, code is compiled before the program has settled, and is known to stay hot.
 const WARM_EXITS_TO_DISCARD: u32 = 16;
@@ -89,10 +89,10 @@ impl Policy {
         // A guard that was hoisted out of a loop fails where its branch may never be reached, so no profile would help.
         let is_hoisted = reason == Reason::Unreached
             && exit.frames().next_back().is_some_and(|it| !it.function.is(function) || it.pc < pc);
-        let is_dear = reason != Reason::Unreached
+        let is_expensive = reason != Reason::Unreached
             && exit.code.instructions().len() >= TOO_LARGE_TO_RETRY
             && !self.counts_all_code();
-        for _ in 0..if is_hoisted || is_dear { FAILURES_TO_GIVE_UP } else { 1 } {
+        for _ in 0..if is_hoisted || is_expensive { FAILURES_TO_GIVE_UP } else { 1 } {
             function.failures().record(pc, reason, now);
         }
     }

@@ -9,7 +9,7 @@
 //! gets no more until something happens that it does not have. So monomorphic code is soon left alone.
 //!
 //! A callee is profiled so that it can be inlined, and its own callees in turn, which would soon spread to all of a
-//! large program. So a function has a *reach*: the length of the longest callee that it has profiled. Each callee
+//! large program. So a function has a *reach*: the greatest length that a callee may have to be profiled for its sake. Each callee
 //! gets half of what its own length leaves of that.
 
 use crate::ir::Pc;

@@ -77,18 +77,18 @@ impl Vm {
         let (policy, counts) = (&self.0.policy, || self.counts_for_daemon(function));
         let request = policy.start_unit(self.parts(), function, pc, counts)?;
         let (unit, can_materialize) = (request.unit.clone(), self.0.host.object_maker().is_some());
-        let built = request.into_job(translate, can_materialize, self.exit_handler(&unit));
+        let agent = self.agent();
+        let uses_disk_cache = agent.profiles().has_warm_starts() && !agent.options().cold;
+        let built =
+            request.into_job(translate, can_materialize, self.exit_handler(&unit), uses_disk_cache);
         match built {
             Err(NoJob::NoMemory) => policy.discard(&unit, Discard::Evicted),
             Err(NoJob::Escaped) => policy.discard(&unit, Discard::Rebuild),
             Ok(_) | Err(NoJob::Failed) => {}
         }
-        let uses_disk_cache =
-            self.agent().profiles().has_warm_starts() && !self.agent().options().cold;
-        let job = Job { uses_disk_cache, ..built.ok()? };
+        let job = built.ok()?;
         policy.note_built(&unit);
         self.0.warm.note_compile(&unit);
-        let agent = self.agent();
         agent.context().counters.add_time(Timing::Build, job.build_time);
         agent
             .context()

@@ -135,7 +135,9 @@ impl Path {
             return References::new();
         }
         // A direct-mapped table has most of the slots' values, and spares a search for each of those.
-        let (mut in_slots, place) = ([u32::MAX; 128], |value: Value| value.as_u32() as usize % 128);
+        const PLACES: usize = 128;
+        let (mut in_slots, place) =
+            ([u32::MAX; PLACES], |value: Value| value.as_u32() as usize % PLACES);
         self.slots.values().for_each(|value| in_slots[place(value)] = value.as_u32());
         let is_held =
             |value| in_slots[place(value)] == value.as_u32() || self.holds_unresolved(value);

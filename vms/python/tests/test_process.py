@@ -198,3 +198,41 @@ def test_tracemalloc_names_the_lines_of_code_that_was_compiled(runner):
     run = runner.same(runner.write(source), options="sync,threshold=300")
     run.assert_compiled("work")
     assert run.out == "[5, 11]\n"
+
+
+def test_the_code_cache_leaves_alone_the_files_of_a_program_that_closes_all_descriptors(runner):
+    source = """
+    import jitd, os, time
+
+    kept = []
+    for number in range(12):
+        steps = "".join(f"\\n        t = (t * {number * 99 + it} + i) % 1009" for it in range(40))
+        exec(f"def f(n):\\n    t = 0\\n    for i in range(n):{steps}\\n    return t")
+        kept.append(f)
+        compiles = jitd.stats()["compiles"]
+        while jitd.stats()["compiles"] == compiles:
+            f(20)
+            time.sleep(0.001)
+            os.closerange(3, 256)
+            files = [os.open(f"out{it}", os.O_WRONLY | os.O_CREAT) for it in range(3)]
+            time.sleep(0.02)
+            assert [os.write(it, b"x") for it in files] == [1, 1, 1]
+    print(len(os.listdir("cache/jitd")) > 0)
+    """
+    run = runner.jitd(runner.write(source), options="threshold=20,save-profile=saved")
+    assert (run.out, run.status) == ("True\n", 0), run.err
+
+
+def test_a_limit_on_file_sizes_kills_nothing(runner):
+    source = """
+    import resource
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    import jitd
+    jitd.enable()
+    while jitd.stats()["osr_entries"] == 0:
+        pass
+    print("ran")
+    """
+    env = {"JITD": "socket=no-daemon,sync,threshold=20,save-profile=saved"}
+    run = runner.python(runner.write(source), env=env)
+    assert (run.out, run.status) == ("ran\n", 0)

@@ -1,7 +1,7 @@
 //! Large blocks, each a mapping of its own.
 //!
 //! The passes of a compile make and drop many tables of about the same size, and a fault for each new page would take
-//! longer than filling it. So the last few blocks that were freed are kept, until the compile thread runs out of work.
+//! longer than filling it. So the last few blocks that were freed are kept, until a compile thread ends.
 
 use super::pages;
 use crate::base::fork;
