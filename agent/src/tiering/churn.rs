@@ -40,6 +40,10 @@ impl Churn {
         }
     }
 
+    pub fn is_high(&self) -> bool {
+        self.score.get() >= SCORE_PER_DELAY
+    }
+
     /// How many more cold counts the next function waits.
     pub fn next_delay(&self) -> u32 {
         let delay = self.score.get() / SCORE_PER_DELAY;

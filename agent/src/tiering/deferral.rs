@@ -22,14 +22,17 @@ impl Policy {
     /// Whether a function, of which so many instructions have run, has to wait for another threshold of ticks.
     fn must_wait(&self, function: &Function, size: u32) -> bool {
         let (now, bulk) = (cpu_time(), size as f32 / BULKY_UNIT);
+        // Code that is likely to die soon gets no credit.
+        let (advance, least_bulk) =
+            if self.churn.is_high() { (Duration::ZERO, 1.0) } else { (ADVANCE, LEAST_BULK) };
         let steps =
-            caution(&self.context, self.context.compile_costs.expected(size), ADVANCE, now) - 1.0;
+            caution(&self.context, self.context.compile_costs.expected(size), advance, now) - 1.0;
         if steps == 0.0 || (bulk <= 1.0 && self.context.has_spare_core()) {
             return false;
         }
         let (ticks, threshold) = (&function.state().ticks, self.retry_countdown());
         ticks.count(threshold, now);
-        let must_wait = !ticks.reaches(steps * bulk.max(LEAST_BULK) * threshold as f32, now);
+        let must_wait = !ticks.reaches(steps * bulk.max(least_bulk) * threshold as f32, now);
         if !must_wait {
             ticks.pause();
         }

@@ -221,18 +221,3 @@ def test_the_code_cache_leaves_alone_the_files_of_a_program_that_closes_all_desc
     """
     run = runner.jitd(runner.write(source), options="threshold=20,save-profile=saved")
     assert (run.out, run.status) == ("True\n", 0), run.err
-
-
-def test_a_limit_on_file_sizes_kills_nothing(runner):
-    source = """
-    import resource
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-    import jitd
-    jitd.enable()
-    while jitd.stats()["osr_entries"] == 0:
-        pass
-    print("ran")
-    """
-    env = {"JITD": "socket=no-daemon,sync,threshold=20,save-profile=saved"}
-    run = runner.python(runner.write(source), env=env)
-    assert (run.out, run.status) == ("ran\n", 0)

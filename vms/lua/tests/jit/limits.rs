@@ -16,6 +16,21 @@ fn a_small_native_stack_still_holds_the_deepest_nesting_of_c_calls() {
 }
 
 #[test]
+fn a_limit_on_the_size_of_files_kills_nothing() {
+    let program = "local sum = 0 for i = 1, 1e5 do sum = sum + i end print(sum)";
+    // The pipes of `output` have no size, but the counter page and the profile are files.
+    let script = r#"ulimit -f 0 && exec "$0" -e "$1""#;
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", script, JITD_LUA, program]).current_dir(folder.path());
+    command.env("JITD", "sync,log,socket=none,save-profile=saved,code-cache=code");
+    let output = command.output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && output.stdout == b"5000050000\n", "{log}");
+    assert!(log.contains("jitd: compile") && log.contains("file too large"), "{log}");
+}
+
+#[test]
 fn few_of_the_chunks_that_keep_dying_are_compiled() {
     let program = "require(\"harness\").mark()
       for _ = 1, 2000 do load('local s = 0 for i = 1, 20000 do s = s + i end')() end";
