@@ -151,10 +151,10 @@ fn the_numbers_equal_the_processes_own_stats() {
         assert_eq!(total(&format!("jitd_{name}_total")), own, "{name}");
         let is_trouble =
             ["compile_failures", "dropped_events", "evictions"].contains(&name.as_str());
-        // Under `sync`, a process takes no profiles from the daemon.
+        // Under `sync`, a process takes no profiles from the daemon, and so has no code cache.
         assert_eq!(
             own == 0.0,
-            is_trouble || name.starts_with("warm_"),
+            is_trouble || name.starts_with("warm_") || name == "cached_compiles",
             "the program has {own} {name}"
         );
     }
