@@ -18,6 +18,19 @@ if [[ ${2:-} == --quick ]]; then
 fi
 
 status=0
+failures=$(mktemp)
+trap 'rm -f "$failures" "$failures.last"' EXIT
+
+# Usage: step NAME COMMAND...
+# The end of a failed step's output is shown again at the end, where the later steps do not bury it.
+step() {
+  local name=$1
+  shift
+  "$@" 2>&1 | tee "$failures.last" && return
+  status=1
+  { echo "FAILED: $name"; grep -vE '\.\.\. ok$|^$' "$failures.last" | tail -n 60; } >>"$failures"
+}
+
 for version in "${PYTHON_VERSIONS[@]}"; do
   if ! python=$(find_python "$version"); then
     echo "SKIPPED the tests on CPython $version. To run them, put python$version, with its headers, or micromamba on the PATH." >&2
@@ -47,10 +60,11 @@ for version in "${PYTHON_VERSIONS[@]}"; do
     skips+=(--ignore vms/python/tests/test_uwsgi.py)
     [[ ${CI:-} != true ]] || status=1
   fi
-  "${pytest[@]}" "${skips[@]}" || status=1
-  $cargo test --workspace --locked --test python -- --ignored --skip leaks || status=1
-  bash scripts/with_tools.sh "$target/test-tools" \
-    $cargo test --workspace --locked --test service -- --ignored python:: || status=1
+  step "pytest on CPython $version" "${pytest[@]}" "${skips[@]}"
+  step "generated programs on CPython $version" $cargo test --workspace --locked --test python -- --ignored --skip leaks
+  step "the daemon with CPython $version" bash scripts/with_tools.sh "$target/test-tools" \
+    $cargo test --workspace --locked --test service -- --ignored python::
 done
 echo "The test for leaks is no part of this run, since it takes a debug build of CPython; see docs/testing.md."
+cat "$failures" >&2
 exit "$status"
