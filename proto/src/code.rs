@@ -1,9 +1,10 @@
-//! How an agent describes its machine code, for `jitd profile` and `jitd code`.
+//! How an agent describes its machine code and its stacks, for `jitd profile` and `jitd code`.
 //!
 //! These records can be larger than a message, so they travel as a stream of their own: in a file,
 //! or in `Part` messages. Each is a 32-bit length, little-endian, and that many bytes of
 //! postcard. As with messages, a later version may append fields.
 
+use crate::costs::State;
 use crate::message::Place;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -16,6 +17,51 @@ pub enum Record {
     Map(CodeMap),
     /// Follows its unit's map when the request named a function.
     Listing(Listing),
+    /// Follows its unit's map with the call at which each of the map's functions is inlined, in order. The first is the
+    /// unit's own, and has none.
+    InlinedAt(Vec<Option<SourceLine>>),
+    Stacks(Stacks),
+}
+
+/// The signal that has an agent's sampling thread look at the guest's stacks at once. Linux never sends it by itself.
+/// That thread blocks it and waits for it, so it has no handler.
+pub const PROMPT: i32 = nix::libc::SIGSTKFLT;
+/// The name of that thread.
+pub const SAMPLING_THREAD: &std::ffi::CStr = c"jitd-meter";
+
+/// The most samples in a second of CPU time.
+pub const MAX_FREQUENCY: u32 = 20_000;
+
+/// A batch of samples. Thread IDs are those of the agent's PID namespace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stacks {
+    /// The ID of the sampling thread, or zero while there is none.
+    pub sampler: u32,
+    /// Each with the line of its definition.
+    pub functions: Vec<Place>,
+    pub samples: Vec<StackSample>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackSample {
+    /// In nanoseconds of `CLOCK_MONOTONIC`.
+    pub time: u64,
+    pub thread: u32,
+    /// The CPU time that it stands for. None if a [`PROMPT`] has caused it, whose sender knows that, and knows which
+    /// thread it was meant for.
+    pub nanoseconds: Option<u64>,
+    pub state: State,
+    /// Innermost first.
+    pub frames: Vec<StackFrame>,
+    /// The frames reach the bottom of the stack.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackFrame {
+    /// Its function is an index into [`Stacks::functions`].
+    pub source: SourceLine,
+    pub is_compiled: bool,
 }
 
 /// Maps one unit's machine code to source lines. Offsets count from `address`.
@@ -28,7 +74,7 @@ pub struct CodeMap {
     pub address: u64,
     /// The offsets of the instructions. The unit's constants come before them.
     pub instructions: Range<u32>,
-    /// The unit's own function, then those that are inlined.
+    /// The unit's own function, then one for each inlined call.
     pub functions: Vec<Place>,
     /// Where the code of each line starts, in ascending order.
     pub lines: Vec<(u32, SourceLine)>,

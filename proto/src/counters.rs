@@ -1,18 +1,28 @@
 //! The layout of the counter page: which 64-bit slot holds which number.
 //!
-//! The slots form four ranges: counters, gauges, deopts by reason, and histograms. Each range has
+//! The slots form ranges: counters, gauges, deopts by reason, histograms, and costs. Each range has
 //! unused slots. A slot never changes its meaning; a later version takes unused ones, which an
 //! older agent leaves at zero. So a daemon reads the pages of all versions in the same way.
 
+use crate::costs::{Holding, State, TOPICS};
+use std::ops::Range;
 use std::time::Duration;
 
 /// The number of slots that this build knows.
-pub const SLOTS: usize = FIRST_HISTOGRAM + Timing::ALL.len() * HISTOGRAM_STRIDE;
+pub const SLOTS: usize = FIRST_PEAK + 8;
 
 const FIRST_GAUGE: usize = 24;
 const FIRST_DEOPT: usize = 32;
 const FIRST_HISTOGRAM: usize = 64;
 const HISTOGRAM_STRIDE: usize = 16;
+const FIRST_STATE: usize = 176;
+const FIRST_TOPIC: usize = 184;
+const FIRST_HOLDING: usize = 192;
+const FIRST_PEAK: usize = 200;
+/// The slots whose numbers can fall.
+const GAUGES: [Range<usize>; 2] = [FIRST_GAUGE..FIRST_DEOPT, FIRST_HOLDING..SLOTS];
+
+const _: () = assert!(FIRST_HISTOGRAM + Timing::ALL.len() * HISTOGRAM_STRIDE <= FIRST_STATE);
 
 /// A number that only grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +54,7 @@ pub enum Gauge {
 
 /// The reason that each deopt slot counts. The slots after these count as `other`. Saved profiles
 /// hold indexes into this list too, so new reasons go at the end.
-pub const REASONS: [&str; 17] = [
+pub const REASONS: [&str; 20] = [
     "type",
     "target",
     "shape",
@@ -62,7 +72,35 @@ pub const REASONS: [&str; 17] = [
     "forced",
     "size",
     "unsupported",
+    "exception",
+    "introspection",
+    "tool",
 ];
+
+/// Whether exits for this reason are part of running any program, so that no change to it is called for.
+pub fn is_routine_exit(reason: &str) -> bool {
+    ["interrupt", "collect", "stack", "memory", "size"].contains(&reason)
+}
+
+/// The slot with the nanoseconds of CPU time in a state.
+pub fn state_slot(state: State) -> usize {
+    FIRST_STATE + state as usize
+}
+
+/// The slot with the nanoseconds that advice on a topic is about.
+pub fn topic_slot(topic: &str) -> Option<usize> {
+    TOPICS.iter().position(|&known| known == topic).map(|index| FIRST_TOPIC + index)
+}
+
+/// The slot with the bytes of a kind of memory.
+pub fn holding_slot(holding: Holding) -> usize {
+    FIRST_HOLDING + holding as usize
+}
+
+/// The slot with those bytes when all kinds together were at their peak.
+pub fn peak_slot(holding: Holding) -> usize {
+    FIRST_PEAK + holding as usize
+}
 
 /// The slot that counts `reason`. An unknown reason gets the last slot of the range.
 pub fn deopt_slot(reason: &str) -> usize {
@@ -170,11 +208,32 @@ impl Snapshot {
         Duration::from_nanos(self.0[timing.sum_slot()])
     }
 
+    pub fn time_in(&self, state: State) -> Duration {
+        Duration::from_nanos(self.0[state_slot(state)])
+    }
+
+    /// The time in all states.
+    pub fn cpu_time(&self) -> Duration {
+        Duration::from_nanos(sum(&self.0[FIRST_STATE..FIRST_TOPIC]))
+    }
+
+    pub fn advice_by_topic(&self) -> impl Iterator<Item = (&'static str, Duration)> {
+        TOPICS.into_iter().zip(self.0[FIRST_TOPIC..].iter().map(|&it| Duration::from_nanos(it)))
+    }
+
+    pub fn bytes_of(&self, holding: Holding) -> u64 {
+        self.0[holding_slot(holding)]
+    }
+
+    pub fn peak_bytes_of(&self, holding: Holding) -> u64 {
+        self.0[peak_slot(holding)]
+    }
+
     /// Updates this snapshot to `now`, and adds each counter's growth to `totals`. A counter that
     /// has fallen, which only a faulty agent's can, keeps its old value so that totals never fall.
     pub fn advance(&mut self, now: &Snapshot, totals: &mut Snapshot) {
         for slot in 0..SLOTS {
-            if (FIRST_GAUGE..FIRST_DEOPT).contains(&slot) {
+            if GAUGES.iter().any(|gauges| gauges.contains(&slot)) {
                 self.0[slot] = now.0[slot];
             } else if now.0[slot] > self.0[slot] {
                 totals.0[slot] = totals.0[slot].saturating_add(now.0[slot] - self.0[slot]);
@@ -184,7 +243,15 @@ impl Snapshot {
     }
 
     pub fn add_gauges(&mut self, other: &Snapshot) {
-        for slot in FIRST_GAUGE..FIRST_DEOPT {
+        self.add_slots(other, GAUGES.into_iter().flatten());
+    }
+
+    pub fn add(&mut self, other: &Snapshot) {
+        self.add_slots(other, 0..SLOTS);
+    }
+
+    fn add_slots(&mut self, other: &Snapshot, slots: impl Iterator<Item = usize>) {
+        for slot in slots {
             self.0[slot] = self.0[slot].saturating_add(other.0[slot]);
         }
     }

@@ -4,8 +4,9 @@
 //! |---|---|
 //! | [`message`], [`Decoder`] | the messages on the daemon's socket, and their framing |
 //! | [`counters`], [`page`] | an agent's counters, and the shared memory that shows them to the daemon |
+//! | [`costs`] | the terms in which they count time and memory |
 //! | [`metrics`] | those counters as Prometheus text |
-//! | [`code`] | descriptions of machine code, for `jitd profile` and `jitd code` |
+//! | [`code`] | descriptions of machine code and samples of stacks, for `jitd profile` and `jitd code` |
 //! | [`profile`] | saved profiles, for warm starts |
 //!
 //! An agent is linked into a program and is upgraded with it, so a daemon meets agents that are
@@ -14,6 +15,7 @@
 //! The Rust API is internal to `jitd-agent` and `jitd`. Only what `jitd-agent` documents is stable.
 
 pub mod code;
+pub mod costs;
 pub mod counters;
 mod file;
 mod frame;

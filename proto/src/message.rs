@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 /// The protocol versions that this build speaks.
 pub const VERSIONS: RangeInclusive<u16> = 1..=1;
@@ -47,10 +48,16 @@ messages! {
     11 Function(FunctionReport),
     /// Gives one deopt site's count. It travels like `Function`.
     12 Site(SiteReport),
-    /// Tells an agent to turn options on. The agent acknowledges through a gauge on its page.
+    /// Tells an agent to turn options on. The agent acknowledges through a gauge on its page. One that
+    /// changes nothing only wakes the agent, so that it brings its page up to date.
     13 Switch(Switches),
     /// Gives a piece of advice and its count. It travels like `Function`.
     14 Finding(FindingReport),
+    /// Says more of a process. An agent sends it before its `Attach`, and the daemon sends it to a
+    /// client after the `Process`.
+    15 About(About),
+    /// Follows a `Finding` with the CPU time that samples have found at its place.
+    16 Measured(Measured),
     /// Asks the daemon for processes. The answer is each `Process` with its reports, then `Done`.
     20 List(List),
     /// Describes one process to a client.
@@ -67,6 +74,9 @@ messages! {
     /// Follows the `Process` of an attached process with the inode of its pidfd, which identifies
     /// it across PID namespaces. It is omitted on kernels where all pidfds share one inode.
     26 Identity(u64),
+    /// Like `Inspect`, and also asks for samples of the guest's stacks. Only an agent that has sent
+    /// `About` answers it.
+    27 Sample(Sample),
     /// Asks for the saved profiles of the agent's service. The answer is `Profiles`, then `Recalled`.
     30 Recall(()),
     /// A piece of a stream of [`crate::profile::Record`]s, in either direction.
@@ -106,6 +116,19 @@ pub struct Attach {
     /// instance counts from these, so that history does not look like a burst.
     pub history: Vec<u64>,
 }
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct About {
+    /// The option `release`, or empty.
+    pub release: String,
+    /// The start of the command line.
+    pub command: String,
+    /// A file whose path contains one of these belongs to a library.
+    pub libraries: Vec<String>,
+}
+
+/// The most entries in [`About::libraries`].
+pub const MAX_LIBRARIES: usize = 16;
 
 /// A line of a guest program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -174,6 +197,24 @@ pub struct FindingReport {
     pub count: u64,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Measured {
+    pub finding: Finding,
+    /// The total over the life of the process.
+    pub nanoseconds: u64,
+}
+
+/// Has a process sample its stacks for the next few seconds, and asks for the samples that it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub pid: u32,
+    /// Select the code and the samples from these times on, in nanoseconds of `CLOCK_MONOTONIC`.
+    pub code_since: u64,
+    pub stacks_since: u64,
+    /// Samples in each second of a thread's CPU time.
+    pub frequency: u32,
+}
+
 /// Asks a process for the maps of its code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inspect {
@@ -194,8 +235,24 @@ impl Switches {
     pub const OFF: Switches = Switches(1);
     pub const PERF_MAP: Switches = Switches(2);
     pub const LOG: Switches = Switches(4);
-    pub const NAMED: [(&str, Switches); 3] =
-        [("off", Switches::OFF), ("perf-map", Switches::PERF_MAP), ("log", Switches::LOG)];
+    /// Undoes [`Switches::OFF`].
+    pub const ON: Switches = Switches(8);
+    pub const NAMED: [(&str, Switches); 4] = [
+        ("off", Switches::OFF),
+        ("on", Switches::ON),
+        ("perf-map", Switches::PERF_MAP),
+        ("log", Switches::LOG),
+    ];
+
+    /// These switches after a request for others. Of `on` and `off` the later holds, and in one request, `off`.
+    pub fn changed_by(self, wanted: Switches) -> Switches {
+        let undone = match (wanted.contains(Switches::OFF), wanted.contains(Switches::ON)) {
+            (true, _) => Switches::ON.0,
+            (false, true) => Switches::OFF.0,
+            (false, false) => 0,
+        };
+        Switches((self.0 | wanted.0) & !undone)
+    }
 
     pub fn contains(self, other: Switches) -> bool {
         self.0 & other.0 == other.0
@@ -284,7 +341,11 @@ impl Message {
                     &site.seen,
                 ]
             }
-            Message::Finding(FindingReport { finding, .. }) => {
+            Message::About(About { release, command, libraries }) => {
+                [release, command].into_iter().chain(libraries).map(String::as_str).collect()
+            }
+            Message::Finding(FindingReport { finding, .. })
+            | Message::Measured(Measured { finding, .. }) => {
                 let Finding { place, topic, problem, remedy, .. } = finding;
                 vec![&place.function, &place.file, topic, problem, remedy]
             }
@@ -300,3 +361,9 @@ impl Message {
 /// The topic of a [`Finding`] that reports an obstacle: something that keeps hot code interpreted,
 /// such as a debug hook. `place.function` holds the obstacle's name, and the rest of `place` is empty.
 pub const OBSTACLE: &str = "inactive";
+
+/// Whether an obstacle still holds in a process that has used so much CPU time. Its finding's count is the second of
+/// CPU time at which it lapses, unless the agent meets it again. So an idle process has nothing to take back.
+pub fn obstacle_holds(count: u64, cpu_time: Duration) -> bool {
+    cpu_time.as_secs() < count
+}

@@ -43,8 +43,8 @@ pub enum Reason {
     Collect,
     /// An allocation failed, so the interpreter collects and tries again.
     Memory,
-    /// Something may be watching what comes next, so it is left to the interpreter: a write that would
-    /// invalidate an assumption, or an exception or a tool that needs real frames.
+    /// Something may be watching what comes next, so it is left to the interpreter, as is a write that would
+    /// invalidate an assumption.
     Watched,
     /// The rest of a deep nest of loops was left out, to keep the unit small.
     Size,
@@ -55,6 +55,12 @@ pub enum Reason {
     /// The `invalidate-every` option.
     #[doc(hidden)]
     ForcedInvalidation,
+    /// An exception was raised, and the interpreter handles it.
+    Exception,
+    /// Guest code has got hold of a frame, which has to be real from then on.
+    Introspection,
+    /// A debugger, a tracer or a profiler has started.
+    Tool,
 }
 
 impl Reason {

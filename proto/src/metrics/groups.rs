@@ -1,5 +1,6 @@
 //! The metrics that come from agents' counter pages: their names, help texts and labels.
 
+use super::cohorts::Cohort;
 use super::exposition::{Exposition, labelled};
 use crate::counters::{BUCKET_MICROS, Counter, Gauge, Snapshot, Timing};
 use prometheus::proto::{Bucket, Histogram, Metric, MetricType};
@@ -10,10 +11,9 @@ pub struct Group {
     pub service: String,
     pub vm: String,
     pub user: String,
-    pub agents: u64,
-    /// The highest share of its code limit that one process uses.
-    pub fullest: f64,
-    pub values: Snapshot,
+    pub cohorts: Vec<Cohort>,
+    /// The counts of cohorts that are listed no more.
+    pub retired: Snapshot,
 }
 
 impl Group {
@@ -21,13 +21,28 @@ impl Group {
         [("service", &self.service), ("user", &self.user), ("vm", &self.vm)]
     }
 
-    /// Adds a running process's gauges.
-    pub fn add_agent(&mut self, values: &Snapshot) {
-        self.agents += 1;
-        self.values.add_gauges(values);
-        let share =
-            values.gauge(Gauge::CodeBytes) as f64 / values.gauge(Gauge::CodeLimit).max(1) as f64;
-        self.fullest = self.fullest.max(share.min(1.0));
+    fn sum(&self) -> Sum<'_> {
+        let mut sum = Sum { group: self, agents: 0, fullest: 0.0, values: self.retired.clone() };
+        for cohort in &self.cohorts {
+            sum.agents += cohort.processes;
+            sum.fullest = sum.fullest.max(cohort.fullest);
+            sum.values.add(&cohort.values);
+        }
+        sum
+    }
+}
+
+/// All cohorts of a group together.
+struct Sum<'a> {
+    group: &'a Group,
+    agents: u64,
+    fullest: f64,
+    values: Snapshot,
+}
+
+impl Sum<'_> {
+    fn labels(&self) -> [(&'static str, &str); 3] {
+        self.group.labels()
     }
 }
 
@@ -113,7 +128,11 @@ impl Exposition {
     /// Starts a page with all the agents' metrics, one series for each group.
     pub fn of_groups(groups: &[Group]) -> Exposition {
         let mut page = Exposition::default();
-        let each = |value: &dyn Fn(&Group) -> f64| {
+        let cohorts =
+            groups.iter().flat_map(|group| group.cohorts.iter().map(|it| (group.labels(), it)));
+        page.add_cohorts(&Vec::from_iter(cohorts));
+        let groups = Vec::from_iter(groups.iter().map(Group::sum));
+        let each = |value: &dyn Fn(&Sum) -> f64| {
             groups.iter().map(|group| (group.labels().to_vec(), value(group))).collect::<Vec<_>>()
         };
         page.gauge(
