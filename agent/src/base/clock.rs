@@ -2,11 +2,14 @@
 //! when the program's does.
 
 use rustix::time::{ClockId, clock_gettime};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// An idle event loop still runs its timers. They take less than this, plus a share of the time.
 const IDLE_CPU_TIME: Duration = Duration::from_millis(1);
 const IDLE_SHARE: u32 = 50;
+/// An idle process counts as busy again once it has used so much CPU time.
+const WAKING_CPU_TIME: Duration = Duration::from_millis(20);
 
 fn read(clock: ClockId) -> Duration {
     clock_gettime(clock).try_into().unwrap_or_default()
@@ -29,6 +32,58 @@ pub(crate) fn cpu_time() -> Duration {
 
 pub(crate) fn thread_cpu_time() -> Duration {
     read(ClockId::ThreadCPUTime)
+}
+
+/// The CPU clock of one of this process's threads, as `pthread_getcpuclockid` would make it from a handle.
+pub(crate) fn clock_of_thread(id: u32) -> libc::clockid_t {
+    const PER_THREAD_AND_PRECISE: libc::clockid_t = 4 | 2;
+    !(id as libc::clockid_t) << 3 | PER_THREAD_AND_PRECISE
+}
+
+/// None if the thread has ended.
+pub(crate) fn cpu_time_of_thread(id: u32) -> Option<Duration> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes only to `time`.
+    let has_read = id != 0 && unsafe { libc::clock_gettime(clock_of_thread(id), &mut time) } == 0;
+    has_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+/// Tells a VM's thread when an idle process has become busy again, and mostly without a system call.
+pub(crate) struct BusyWatch {
+    /// The CPU time at which it is, and when to read that clock next. Both are in nanoseconds.
+    busy_at: AtomicU64,
+    next_look: AtomicU64,
+}
+
+impl BusyWatch {
+    pub fn new() -> BusyWatch {
+        BusyWatch { busy_at: (WAKING_CPU_TIME.as_nanos() as u64).into(), next_look: 0.into() }
+    }
+
+    /// The process is idle now.
+    pub fn reset(&self) {
+        self.set(cpu_time() + WAKING_CPU_TIME);
+    }
+
+    /// The process is to count as busy at the next look.
+    pub fn expire(&self) {
+        self.set(Duration::ZERO);
+    }
+
+    fn set(&self, busy_at: Duration) {
+        self.busy_at.store(busy_at.as_nanos() as u64, Relaxed);
+        self.next_look.store(0, Relaxed);
+    }
+
+    #[cold]
+    pub fn is_busy(&self) -> bool {
+        let now = coarse_now();
+        if (now.as_nanos() as u64) < self.next_look.load(Relaxed) {
+            return false;
+        }
+        self.next_look.store((now + WAKING_CPU_TIME).as_nanos() as u64, Relaxed);
+        cpu_time().as_nanos() as u64 >= self.busy_at.load(Relaxed)
+    }
 }
 
 /// Keeps the last reading of [`cpu_time`].

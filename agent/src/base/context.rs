@@ -7,7 +7,7 @@ use super::clock::coarse_now;
 use super::compile_costs::CompileCosts;
 use super::counters::Counters;
 use super::event::Event;
-use super::obstacle::{Obstacle, Obstacles};
+use super::obstacle::{Obstacle, Obstacles, Sighting};
 use super::options::Options;
 use jitd_proto::counters::Gauge;
 use jitd_proto::message::Switches;
@@ -22,8 +22,8 @@ pub(crate) enum Notice<'a> {
     Event(&'a dyn Fn() -> Event),
     /// A line for the log alone.
     Message(&'a dyn Fn() -> String),
-    /// The first obstacle of its name. This one is never published with a lock held.
-    Obstacle(&'a Obstacle),
+    /// An obstacle has been met, for the first time or after a while. This one is never published with a lock held.
+    Obstacle(&'a Sighting),
     /// A profile waits to be sent to the daemon.
     SavedProfile,
 }
@@ -78,8 +78,8 @@ impl Context {
 
     /// The caller must not hold off forks.
     pub fn note_obstacle(&self, obstacle: Obstacle) {
-        if self.obstacles.insert(&obstacle) {
-            self.notify(Notice::Obstacle(&obstacle));
+        if let Some(sighting) = self.obstacles.note(obstacle, self.counters.cpu_time()) {
+            self.notify(Notice::Obstacle(&sighting));
         }
     }
 

@@ -42,7 +42,7 @@ pub enum Event {
         place: Place,
         /// Why it did.
         reason: Reason,
-        /// For a guard on a value's kind: those that pass, and the one that came.
+        /// For a guard on a value's kind or class: those that pass, and the one that came.
         kinds: Option<(String, String)>,
     },
     /// An assumption of a unit stopped holding, and its code was patched.

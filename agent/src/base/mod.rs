@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of guest functions or of compiled code.
 
+pub(crate) mod activity;
 pub(crate) mod clock;
 pub(crate) mod compile_costs;
 pub(crate) mod context;
@@ -15,6 +16,8 @@ pub(crate) mod memory;
 pub(crate) mod obstacle;
 pub(crate) mod options;
 pub(crate) mod panics;
+pub(crate) mod peek;
+pub(crate) mod service_name;
 pub(crate) mod stderr;
 pub(crate) mod stopwatch;
 pub(crate) mod threads;

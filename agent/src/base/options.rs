@@ -2,6 +2,7 @@
 
 use jitd_compiler::Skipped;
 use jitd_proto::MAX_NAME;
+use jitd_proto::code::MAX_FREQUENCY;
 use std::ffi::OsStr;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -39,6 +40,10 @@ pub struct Options {
     pub general_cases: bool,
     /// Where a line goes for each [`crate::Event`].
     pub log: Option<Destination>,
+    /// Write each line of the log, however often it comes.
+    pub log_repeats: bool,
+    /// Count nothing for advice, even with a daemon or `stats`.
+    pub no_advice: bool,
     /// Name code in `/tmp/perf-PID.map`.
     pub perf_map: bool,
     /// The folder for `jit-PID.dump`.
@@ -47,12 +52,16 @@ pub struct Options {
     pub gdb: bool,
     /// The folder for `PID.code`, which `jitd run --profile` reads.
     pub code_maps: Option<PathBuf>,
+    /// Add so many samples of stacks to that file, for each second of CPU time.
+    pub sample: Option<NonZeroU32>,
     /// The folder in which each unit is written as text.
     pub dump: Option<PathBuf>,
     /// Where to look for a daemon, in order. By default there is none; see [`Options::from_environment`].
     pub sockets: Vec<PathBuf>,
-    /// The `service` label of the metrics. By default it is the program's name.
+    /// The `service` label of the metrics. By default it is [`Options::program`].
     pub service: Option<String>,
+    /// The `release` label of the metrics of cost.
+    pub release: Option<String>,
     /// A file of saved profiles to start from, in place of the daemon's.
     pub profile: Option<PathBuf>,
     /// Where to write the profiles at exit.
@@ -63,6 +72,11 @@ pub struct Options {
     pub code_cache: Option<PathBuf>,
     /// The `vm` label, which the host sets.
     pub vm: String,
+    /// The script, module or application that the VM runs, which the host sets. Without it, the service is named
+    /// after the executable.
+    pub program: Option<String>,
+    /// Parts of paths that mark a guest's file as a library's, which the host sets. Advice on those comes last.
+    pub libraries: Vec<String>,
     /// The symbols of the interpreter's own functions, which the host sets for `jitd profile`.
     pub interpreter: Vec<String>,
     /// The VM itself may add to the perf map, so that is never emptied. The host sets this.
@@ -90,18 +104,24 @@ impl Default for Options {
             stats: None,
             general_cases: false,
             log: None,
+            no_advice: false,
+            log_repeats: false,
             perf_map: false,
             jitdump: None,
             gdb: false,
             code_maps: None,
+            sample: None,
             dump: None,
             sockets: Vec::new(),
             service: None,
+            release: None,
             profile: None,
             save_profile: None,
             cold: false,
             code_cache: None,
             vm: "unknown".into(),
+            program: None,
+            libraries: Vec::new(),
             interpreter: Vec::new(),
             shares_perf_map: false,
             verify: false,
@@ -167,15 +187,19 @@ const SETTERS: &[(&str, Setter)] = &[
     ("stats", |options, given| destination(given).map(|to| options.stats = Some(to))),
     ("general-cases", |options, given| flag(given).map(|on| options.general_cases = on)),
     ("log", |options, given| destination(given).map(|to| options.log = Some(to))),
+    ("log-repeats", |options, given| flag(given).map(|on| options.log_repeats = on)),
+    ("no-advice", |options, given| flag(given).map(|on| options.no_advice = on)),
     ("perf-map", |options, given| flag(given).map(|on| options.perf_map = on)),
     ("jitdump", |options, given| {
         folder(given.or(Some(b"/tmp"))).map(|to| options.jitdump = Some(to))
     }),
     ("gdb", |options, given| flag(given).map(|on| options.gdb = on)),
     ("code-maps", |options, given| folder(given).map(|to| options.code_maps = Some(to))),
+    ("sample", |options, given| count(given, MAX_FREQUENCY).map(|n| options.sample = Some(n))),
     ("dump", |options, given| path(given, "folder").map(|to| options.dump = Some(to))),
     ("socket", |options, given| socket(given).map(|at| options.sockets = vec![at])),
     ("service", |options, given| label(given).map(|name| options.service = Some(name))),
+    ("release", |options, given| label(given).map(|name| options.release = Some(name))),
     ("profile", |options, given| file(given).map(|from| options.profile = Some(from))),
     ("save-profile", |options, given| file(given).map(|to| options.save_profile = Some(to))),
     ("cold", |options, given| flag(given).map(|on| options.cold = on)),
@@ -323,6 +347,7 @@ impl Options {
             ("gdb", Some(Setting::Flag(self.gdb))),
             ("socket", self.sockets.first().map(path)),
             ("service", self.service.clone().map(|name| Setting::Text(name.into()))),
+            ("release", self.release.clone().map(|name| Setting::Text(name.into()))),
             ("profile", self.profile.as_ref().map(path)),
             ("save-profile", self.save_profile.as_ref().map(path)),
             ("cold", Some(Setting::Flag(self.cold))),

@@ -151,6 +151,13 @@ pub(crate) fn lacks_reserve() -> bool {
     LACKS_RESERVE.load(Relaxed)
 }
 
+/// The size of the heap, without the reserve, which takes no memory. Zero in a process with another allocator.
+pub(crate) fn heap_bytes() -> usize {
+    let heap = lock();
+    let first = if heap.allocator().is_in_use.get() { SEGMENT } else { 0 };
+    (first + pages::mapped_bytes()).saturating_sub(heap.allocator().reserve.get().1)
+}
+
 /// Gives back the segments that are empty.
 pub(crate) fn trim() {
     mappings::trim();

@@ -15,7 +15,7 @@ mod mappings;
 mod pages;
 
 pub use heap::Allocator;
-pub(crate) use heap::{prepare_to_fork, trim};
+pub(crate) use heap::{heap_bytes, prepare_to_fork, trim};
 pub(crate) use pages::has_address_space;
 
 use super::context::Context;

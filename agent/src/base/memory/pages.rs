@@ -1,12 +1,26 @@
 //! Private anonymous memory, straight from the kernel. Each function gives null if it is refused.
 
 use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
+use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn mapped_bytes() -> usize {
+    MAPPED.load(Relaxed)
+}
+
+fn count(outcome: rustix::io::Result<*mut c_void>, old: usize, new: usize) -> *mut u8 {
+    let Ok(start) = outcome else { return null_mut() };
+    MAPPED.fetch_add(new.wrapping_sub(old), Relaxed);
+    start.cast()
+}
 
 pub(super) fn map(bytes: usize) -> *mut u8 {
     let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
     // SAFETY: the kernel picks a free address.
-    unsafe { mm::mmap_anonymous(null_mut(), bytes, protection, flags) }.unwrap_or(null_mut()).cast()
+    count(unsafe { mm::mmap_anonymous(null_mut(), bytes, protection, flags) }, 0, bytes)
 }
 
 /// # Safety
@@ -14,7 +28,7 @@ pub(super) fn map(bytes: usize) -> *mut u8 {
 /// The caller owns the pages, and afterwards uses only those that are returned, if any are.
 pub(super) unsafe fn remap(start: *mut u8, old: usize, new: usize) -> *mut u8 {
     // SAFETY: the caller's promise.
-    unsafe { mm::mremap(start.cast(), old, new, MremapFlags::MAYMOVE) }.unwrap_or(null_mut()).cast()
+    count(unsafe { mm::mremap(start.cast(), old, new, MremapFlags::MAYMOVE) }, old, new)
 }
 
 /// # Safety
@@ -22,7 +36,8 @@ pub(super) unsafe fn remap(start: *mut u8, old: usize, new: usize) -> *mut u8 {
 /// The caller owns the pages, and does not use them again.
 pub(super) unsafe fn unmap(start: *mut u8, bytes: usize) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { mm::munmap(start.cast(), bytes) }.is_ok()
+    let unmapped = unsafe { mm::munmap(start.cast(), bytes) };
+    !count(unmapped.map(|()| start.cast()), bytes, 0).is_null()
 }
 
 /// Whether so many bytes could be mapped now.

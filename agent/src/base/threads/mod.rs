@@ -15,7 +15,9 @@
 //! worker's owner must wake it at the host's next use of the agent. The registry's lock is never held while a
 //! thread works or is waited for, so `wake` may be called with any other lock held.
 
+pub(crate) mod alarm;
 mod native;
+pub(crate) mod placement;
 pub(crate) mod timer;
 mod waker;
 mod worker;
@@ -23,4 +25,6 @@ mod worker;
 pub(crate) use native::ExitHook;
 pub use native::spawn_thread;
 pub use worker::StoppedThreads;
-pub(crate) use worker::{NoThread, Worker, WorkerThread, prepare_to_fork, stop, stop_for_fork};
+pub(crate) use worker::{
+    NoThread, Worker, WorkerThread, cpu_time, prepare_to_fork, stop, stop_for_fork,
+};

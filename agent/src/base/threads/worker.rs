@@ -1,7 +1,9 @@
 //! Workers, and the registry that starts and stops their threads.
 
+use super::alarm::{self, Ring};
 use super::native::{self, ExitHook, Runnable, Thread};
 use super::waker::{self, Waker};
+use crate::base::clock::{cpu_time_of_thread, thread_cpu_time};
 use crate::base::fork::{self, Preparation};
 use crate::base::{membarrier, panics};
 use rustix::event::PollFlags;
@@ -23,6 +25,7 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     hosts: 0,
     generation: 0,
     threads_started: 0,
+    spent: Duration::ZERO,
 });
 static THREAD_ENDED: Condvar = Condvar::new();
 static HOST_THREADS: ExitHook = ExitHook::new(host_thread_ends);
@@ -37,6 +40,8 @@ struct Registry {
     generation: u64,
     /// How many threads have been started.
     threads_started: u64,
+    /// The CPU time of those that have ended.
+    spent: Duration,
 }
 
 /// The registry's record of one worker.
@@ -44,13 +49,17 @@ struct Slot {
     worker: Arc<Worker>,
     /// It may have ended, and is then joined before the next one starts.
     thread: Option<Thread>,
-    /// The number of the thread that is_intact for it now.
+    /// The number of the thread that runs for it now.
     running: Option<u64>,
     /// There is work that its thread has not seen, or did not finish.
     is_woken: bool,
     /// Its thread is in `poll`, and must be woken through `waker`.
     is_listening: bool,
     waker: Option<Waker>,
+    /// The ID of its thread, once that has begun.
+    id: Option<u32>,
+    /// Its thread waits for alarms, and must be woken by a signal.
+    hears_alarms: bool,
 }
 
 /// A job that gets a thread whenever it has work.
@@ -110,8 +119,9 @@ impl Registry {
 
 impl Slot {
     fn signal(&self) {
-        match &self.waker {
-            Some(waker) if self.is_listening => waker.wake(),
+        match (&self.waker, self.id) {
+            (Some(waker), _) if self.is_listening => waker.wake(),
+            (_, Some(id)) if self.hears_alarms => alarm::interrupt(id as libc::pid_t),
             _ => self.worker.woken.notify_one(),
         }
     }
@@ -124,6 +134,7 @@ impl Slot {
 
     fn end_thread(&mut self) {
         (self.running, self.is_listening, self.waker) = (None, false, None);
+        (self.id, self.hears_alarms) = (None, false);
         self.worker.has_thread.store(false, Relaxed);
         THREAD_ENDED.notify_all();
     }
@@ -133,6 +144,7 @@ impl Runnable for Worker {
     fn run(self: Arc<Worker>) {
         native::name_this_thread(self.name);
         let Some(number) = registry().slot(&self).running else { return };
+        registry().slot(&self).id = Some(rustix::thread::gettid().as_raw_pid() as u32);
         let thread = WorkerThread { worker: self, number };
         loop {
             registry().slot(&thread.worker).is_woken = false;
@@ -143,7 +155,9 @@ impl Runnable for Worker {
             if slot.running != Some(number) {
                 return;
             } else if must_stop || !slot.is_woken {
-                return slot.end_thread();
+                slot.end_thread();
+                registry.spent += thread_cpu_time();
+                return;
             }
         }
     }
@@ -160,13 +174,22 @@ impl Worker {
         let (woken, has_thread) = Default::default();
         let worker =
             Arc::new(Worker { name, stack_bytes, work: Box::new(work), woken, has_thread });
-        let (thread, running, is_woken, is_listening, waker) = Default::default();
+        let (thread, running, is_woken, is_listening, waker, id, hears_alarms) = Default::default();
         let mut registry = registry();
         let is_unused = |it: &mut Slot| Arc::strong_count(&it.worker) == 1;
         for mut slot in registry.slots.extract_if(.., is_unused) {
             slot.join_thread();
         }
-        let slot = Slot { worker: worker.clone(), thread, running, is_woken, is_listening, waker };
+        let slot = Slot {
+            worker: worker.clone(),
+            thread,
+            running,
+            is_woken,
+            is_listening,
+            waker,
+            id,
+            hears_alarms,
+        };
         registry.slots.push(slot);
         registry.note_host_thread();
         worker
@@ -239,6 +262,17 @@ impl WorkerThread {
         self.wait(LINGER) && self.may_go_on()
     }
 
+    /// Waits for a wake, for one of the thread's alarms, or for the time to pass. None stands for false.
+    pub fn wait_for_alarm(&self, time: Duration) -> Option<Ring> {
+        let was_woken = self.with_slot(|slot| {
+            slot.hears_alarms = true;
+            std::mem::take(&mut slot.is_woken)
+        })?;
+        let ring = if was_woken { Ring::Nothing } else { alarm::wait(time).ok()? };
+        let is_wake = matches!(ring, Ring::Nothing);
+        self.with_slot(|slot| slot.is_woken &= !is_wake).map(|()| ring)
+    }
+
     /// Waits for a wake, for events on a socket, or for the time to pass, if one is given.
     pub fn listen(&self, socket: RawFd, events: PollFlags, time: Option<Duration>) -> bool {
         let number = self.with_slot(|slot| {
@@ -254,6 +288,13 @@ impl WorkerThread {
         });
         answered.is_some()
     }
+}
+
+/// The CPU time of all threads that the agent has had in this process.
+pub(crate) fn cpu_time() -> Duration {
+    let registry = registry();
+    let running = registry.slots.iter().filter_map(|slot| cpu_time_of_thread(slot.id?));
+    registry.spent + running.sum::<Duration>()
 }
 
 /// No thread of the agent exists while this does. Then those that have work come back.
@@ -326,6 +367,7 @@ pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
         let mut registry = registry();
         (registry.stops, registry.hosts) = (0, HOST_THREADS.is_set().into());
         registry.generation += 1;
+        registry.spent = Duration::ZERO;
         for slot in &mut registry.slots {
             slot.is_woken = false;
         }
