@@ -3,6 +3,7 @@
 use super::attachment::Attachment;
 use super::counters::CallCounters;
 use super::failures::FailedSpeculations;
+use super::footprint;
 use super::site::SiteProfile;
 use crate::base::fallible_text::try_clipped;
 use crate::ir::Pc;
@@ -76,6 +77,24 @@ struct Record {
     warm_state: Attachment,
 }
 
+impl Record {
+    /// Without its sites' observations.
+    fn bytes(&self) -> usize {
+        let FunctionInfo { name, file, lines, .. } = &*self.info;
+        size_of::<(Record, FunctionInfo)>()
+            + size_of_val(&*self.profile)
+            + size_of_val(&**lines)
+            + name.len()
+            + file.len()
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        footprint::subtract(self.bytes());
+    }
+}
+
 pub(crate) struct WeakFunction(Weak<Record>);
 
 impl WeakFunction {
@@ -88,7 +107,7 @@ impl Function {
     /// It takes 20 bytes for each instruction, and about 170 more for each at which something is recorded.
     pub fn new(info: FunctionInfo) -> Function {
         let profile = info.lines.iter().map(|_| SiteProfile::default()).collect();
-        Function(Rc::new(Record {
+        let record = Record {
             info: info.into(),
             is_enabled: true.into(),
             is_retired: false.into(),
@@ -102,7 +121,9 @@ impl Function {
             has_inherited: false.into(),
             tiering_state: Attachment::default(),
             warm_state: Attachment::default(),
-        }))
+        };
+        footprint::add(record.bytes());
+        Function(Rc::new(record))
     }
 
     /// What [`FunctionInfo::new`] was given.

@@ -7,6 +7,7 @@
 pub(crate) mod attachment;
 pub(crate) mod counters;
 pub(crate) mod failures;
+pub(crate) mod footprint;
 pub(crate) mod function;
 pub(crate) mod handles;
 pub(crate) mod penalty;

@@ -6,6 +6,7 @@
 //! Most instructions never run while they are profiled, or have nothing to observe. So a site is two words until
 //! its [`Observations`] are first used.
 
+use super::footprint;
 use crate::base::memory;
 use crate::ir::{Kind, KindSet};
 use std::cell::{Cell, OnceCell};
@@ -170,6 +171,14 @@ impl Deref for SiteProfile {
     }
 }
 
+impl Drop for SiteProfile {
+    fn drop(&mut self) {
+        if let Some(observations) = self.observations() {
+            footprint::subtract(size_of_val(observations));
+        }
+    }
+}
+
 fn count(counter: &Cell<u32>) {
     counter.set(counter.get().saturating_add(1));
 }
@@ -186,6 +195,7 @@ impl SiteProfile {
     fn first_observations(&self) -> &Observations {
         thread_local!(static STAND_IN: Observations = Observations::default());
         if !memory::is_short() {
+            footprint::add(size_of::<Observations>());
             return self.observations.get_or_init(Box::default);
         }
         // SAFETY: it has no destructor, so it lasts as long as its thread, which a reference to cells cannot leave.
