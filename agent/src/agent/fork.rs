@@ -2,7 +2,7 @@
 //! mechanism.
 
 use crate::base::fork::{self, Preparation};
-use crate::base::{memory, threads};
+use crate::base::{activity, memory, threads};
 use crate::code::{self, native_stacks};
 use crate::compile::pool;
 use crate::telemetry::Telemetry;
@@ -40,6 +40,7 @@ fn add_layers(fork: &mut Preparation) {
     threads::timer::prepare_to_fork(fork);
     code::memory::prepare_to_fork(fork);
     threads::prepare_to_fork(fork);
+    activity::prepare_to_fork(fork);
     drop(agents);
     memory::prepare_to_fork(fork);
 }

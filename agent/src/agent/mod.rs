@@ -15,9 +15,11 @@ use crate::code::cache::CodeCache;
 use crate::profile::function::Function;
 use crate::telemetry::advice::Advice;
 use crate::telemetry::log::Log;
+use crate::telemetry::meter::Inspector;
 use crate::telemetry::stats::{self, Stats};
 use crate::telemetry::{Telemetry, export};
 use crate::warm::ProfileExchange;
+use jitd_proto::message::Switches;
 use jitd_proto::page::Page;
 use std::sync::{Arc, Weak};
 
@@ -30,7 +32,7 @@ impl Agent {
     /// Most hosts want [`Options::from_environment`], and one agent for the process.
     pub fn new(options: Options) -> Agent {
         // This comes before any descriptor of ours can take the place of a closed stderr.
-        let log = Log::new(options.log.clone());
+        let log = Log::new(&options);
         let shared_page = (!options.sockets.is_empty()).then(Page::shared).transpose();
         let (page, page_file, refusal) = match shared_page {
             Ok(Some((page, file))) => (page, Some(file), None),
@@ -67,9 +69,26 @@ impl Agent {
         &self.0
     }
 
-    /// The options as they were given. The daemon may have turned on `off`, `perf-map` or `log` since.
+    /// The options as they were given. The daemon may have changed `off`, `perf-map` or `log` since.
     pub fn options(&self) -> &Options {
         &self.0.context.options
+    }
+
+    /// Whether the JIT is off now, by the option or by `jitd set`.
+    pub fn is_off(&self) -> bool {
+        self.0.context.is_on(Switches::OFF)
+    }
+
+    /// For a host that makes no [`Vm`](crate::Vm) while the JIT is off: has `tell_host` called when `jitd set`
+    /// switches it on. That happens on a thread of the agent, and it must not call the agent. Only the first call counts.
+    pub fn when_switched_on(&self, tell_host: fn()) {
+        _ = self.0.switches.on_switch_on.set(tell_host);
+    }
+
+    /// Lets the agent read the guest's frames, for profiles, and to tell compiled from interpreted time. An agent takes
+    /// one inspector, so this returns false if it has one already.
+    pub fn inspect_with(&self, inspector: impl Inspector + 'static) -> bool {
+        self.0.meter.inspect_with(Box::new(inspector))
     }
 
     /// Says that `assumption` no longer holds. This patches all code that depends on it, cancels such compiles,
@@ -81,12 +100,12 @@ impl Agent {
 
     /// The counters of all of its VMs.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.0.code)
+        Stats::of(&self.0)
     }
 
     /// The Prometheus text that a daemon would serve for this process alone.
     pub fn metrics(&self) -> String {
-        stats::metrics(&self.0.context)
+        stats::metrics(&self.0)
     }
 
     /// Sends the daemon what it does not have yet, and writes the files that `stats` and
@@ -106,7 +125,7 @@ impl Agent {
         self.0.observer.set(Box::new(observer)).is_ok()
     }
 
-    /// Has the log, the stats and `jitd run` tell of an obstacle. Only the first of each name counts.
+    /// Has the log, the stats and `jitd run` tell of an obstacle. The first of each name gives the cause.
     pub fn note_obstacle(&self, obstacle: Obstacle) {
         self.0.context.note_obstacle(obstacle);
     }
@@ -116,16 +135,14 @@ impl Agent {
         self.0.context.obstacles.all()
     }
 
-    /// Whether advice would be shown to anyone, which takes a daemon.
+    /// Whether advice would be shown to anyone, which takes a daemon or the option `stats`.
     pub fn wants_advice(&self) -> bool {
-        self.0.link().is_some_and(|link| link.is_connected())
+        self.0.wants_advice()
     }
 
     /// Reports that something slow has happened so many times.
     pub fn advise(&self, times: u64, advice: impl FnOnce() -> Option<Advice>) {
-        if let Some(link) = self.0.link() {
-            link.advise(times, advice);
-        }
+        self.0.advise(times, advice);
     }
 
     /// Reports so many calls and iterations of a hot function that cannot be compiled. `why` gives a

@@ -4,10 +4,11 @@
 //! counts a *shortage*, and each VM that sees the count change evicts at its next tick.
 
 use crate::base::context::Context;
+use jitd_proto::costs::Holding;
 use jitd_proto::counters::Gauge;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 pub(crate) struct Budget {
     context: Arc<Context>,
@@ -23,6 +24,8 @@ pub(crate) struct Budget {
 pub(crate) struct Share {
     budget: Arc<Budget>,
     pub bytes: usize,
+    /// How many of them are machine code. The rest are tables.
+    code_bytes: usize,
 }
 
 impl Budget {
@@ -58,7 +61,7 @@ impl Budget {
     }
 
     /// None if so many more bytes would exceed the limit.
-    pub fn take(self: &Arc<Budget>, bytes: usize) -> Option<Share> {
+    pub fn take(self: &Arc<Budget>, bytes: usize, code_bytes: usize) -> Option<Share> {
         let add = |used: usize| Some(used + bytes).filter(|&sum| sum <= self.limit);
         let before = self.used.fetch_update(Relaxed, Relaxed, add).ok();
         self.wanted.store(if before.is_some() { 0 } else { bytes }, Relaxed);
@@ -66,14 +69,31 @@ impl Budget {
             self.shortages.fetch_add(1, Relaxed);
         }
         self.peak.fetch_max(before? + bytes, Relaxed);
-        self.context.counters.gauge(Gauge::CodeBytes).fetch_add(bytes as u64, Relaxed);
-        Some(Share { budget: self.clone(), bytes })
+        let share = Share { budget: self.clone(), bytes, code_bytes };
+        for (gauge, bytes) in share.gauges() {
+            gauge.fetch_add(bytes as u64, Relaxed);
+        }
+        Some(share)
+    }
+}
+
+impl Share {
+    /// Each gauge that counts it, and its part of that.
+    fn gauges(&self) -> [(&AtomicU64, usize); 3] {
+        let counters = &self.budget.context.counters;
+        [
+            (counters.gauge(Gauge::CodeBytes), self.bytes),
+            (counters.bytes_of(Holding::Code), self.code_bytes),
+            (counters.bytes_of(Holding::ExitTables), self.bytes - self.code_bytes),
+        ]
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
         self.budget.used.fetch_sub(self.bytes, Relaxed);
-        self.budget.context.counters.gauge(Gauge::CodeBytes).fetch_sub(self.bytes as u64, Relaxed);
+        for (gauge, bytes) in self.gauges() {
+            gauge.fetch_sub(bytes as u64, Relaxed);
+        }
     }
 }

@@ -76,7 +76,7 @@ impl CodeCache {
             let problem = format!("its {size} bytes are more than the code limit of {limit}");
             return Err(compilation.report_failure(context, problem));
         }
-        let Some(share) = self.budget.take(size) else {
+        let Some(share) = self.budget.take(size, code.bytes.len()) else {
             context.log(|| format!("postpone {name}: its {size} bytes need an eviction first"));
             return Err(Failure::NoRoom);
         };
@@ -86,7 +86,7 @@ impl CodeCache {
                 return Failure::NoRoom;
             }
             let cause = format_args!("the system refuses memory that can be executed: {error}");
-            *obstacle = Some(Obstacle::described("executable-memory", cause));
+            *obstacle = Some(Obstacle::described("executable-memory", cause).lasting());
             compilation.report_failure(context, format!("no memory for code: {error}"))
         })
     }

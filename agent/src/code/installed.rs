@@ -10,7 +10,7 @@ use crate::ir::{KindSet, Schema};
 use crate::profile::function::FunctionInfo;
 use jitd_compiler::ir::{Site, ValueModel};
 use jitd_compiler::output::{Code, CodeOffset, ExitTable, NativeFrame, Patchpoint};
-use jitd_proto::code::{CodeMap, ExitReport, Listing, SourceLine};
+use jitd_proto::code::{CodeMap, ExitReport, Listing, Record, SourceLine};
 use jitd_proto::message::Place;
 use std::fmt::{self, Display};
 use std::io;
@@ -25,6 +25,8 @@ pub(crate) struct Metadata {
     pub schema: Arc<Schema>,
     /// Indexed by `FunctionRef`.
     pub functions: Vec<Arc<FunctionInfo>>,
+    /// The call at which each of those is inlined.
+    pub inlined_at: Vec<Option<Site>>,
     /// The address of each symbol.
     pub bindings: Vec<usize>,
 }
@@ -116,7 +118,7 @@ impl InstalledCode {
         self.installed_at
     }
 
-    /// What a profiler needs to attribute an address to a line.
+    /// What a tool needs to attribute an address to a line.
     pub fn map(&self) -> CodeMap {
         let place =
             |info: &Arc<FunctionInfo>| Place::new(info.name.clone(), info.file.clone(), info.line);
@@ -130,6 +132,12 @@ impl InstalledCode {
             functions: self.metadata.functions.iter().map(place).collect(),
             lines: self.lines.to_vec(),
         }
+    }
+
+    /// What a profiler needs to attribute an address to a stack of frames.
+    pub fn records(&self) -> [Record; 2] {
+        let calls = self.metadata.inlined_at.iter().map(|&call| self.metadata.line_of(call?));
+        [Record::Map(self.map()), Record::InlinedAt(calls.collect())]
     }
 
     /// What `jitd code` shows.

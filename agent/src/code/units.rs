@@ -16,7 +16,7 @@ use super::native_stacks::NativeStacks;
 use crate::base::counters::SiteId;
 use crate::base::fork;
 use crate::base::x64::trampolines::{Entry, ExitHandler};
-use crate::ir::{Kind, Pc};
+use crate::ir::{Pc, Reason};
 use crate::profile::function::Function;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::any::Any;
@@ -25,8 +25,8 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Where each exit is counted for the daemon, by its index and the kind that its guard saw.
-type ExitSites = FxHashMap<(usize, Option<Kind>), Option<SiteId>>;
+/// Where each exit is counted for the daemon, by its index, its reason, and the kind or class that its guard saw.
+type ExitSites = FxHashMap<(usize, Reason, Option<usize>), Option<SiteId>>;
 
 /// The part of a unit that only its VM's thread touches.
 pub(crate) struct UnitRecord {

@@ -50,6 +50,8 @@ pub struct Request<'vm> {
     pub(crate) frames: Vec<OpenFrame>,
     /// How many frames have been inlined so far, and the sum of their lengths in operations.
     pub(crate) inlined: (u32, f32),
+    /// The call at which each of the unit's functions is inlined.
+    pub(super) inlined_at: Vec<Option<Site>>,
     /// The profile of an instruction that does not exist, at which a misused builder may be.
     pub(super) no_profile: SiteProfile,
     pub(super) ready_made: Option<Unit>,
@@ -85,6 +87,7 @@ impl<'vm> Request<'vm> {
             builder: Builder::new(vm.schema.clone()),
             frames: Vec::new(),
             inlined: (0, 0.0),
+            inlined_at: Vec::new(),
             no_profile: SiteProfile::default(),
             ready_made: None,
             bindings: Vec::new(),
@@ -184,11 +187,19 @@ impl Request<'_> {
 
     #[doc(hidden)]
     pub fn function(&mut self, function: &Function) -> FunctionRef {
+        self.function_at(function, None)
+    }
+
+    /// A function gets a reference for each call that inlines it. A site thus stands for a whole stack of frames, which
+    /// a profiler can recover from an address.
+    fn function_at(&mut self, function: &Function, call: Option<Site>) -> FunctionRef {
         let mut functions = self.unit.functions.borrow_mut();
-        if let Some(index) = functions.iter().position(|known| known.is(function)) {
+        let mut known = functions.iter().zip(&self.inlined_at);
+        if let Some(index) = known.position(|(known, at)| *at == call && known.is(function)) {
             return FunctionRef::from_u32(index as u32);
         }
         functions.push(function.clone());
+        self.inlined_at.push(call);
         let declared = self.builder.declare_function(function.describe_entry(0));
         for &pc in function.escapes().borrow().iter() {
             self.builder.expect_escape(Site { function: declared, pc });
@@ -248,8 +259,9 @@ impl Request<'_> {
             // The callee's first instruction runs as often as this call.
             false => self.frequency() / runs.find(|&runs| runs > 0).unwrap_or(1) as f32,
         };
+        let call = (!self.frames.is_empty()).then(|| self.site());
         let frame = BuilderFrame {
-            function: self.function(&spec.function),
+            function: self.function_at(&spec.function, call),
             flow: spec.flow.clone(),
             base: spec.base,
             pc,

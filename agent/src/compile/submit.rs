@@ -84,6 +84,7 @@ impl Request<'_> {
             name: unit.compilation.name.clone(),
             schema: self.vm.schema.clone(),
             functions: unit.functions.borrow().iter().map(Function::info).collect(),
+            inlined_at: self.inlined_at,
             bindings: self.bindings,
         };
         Ok(Job {

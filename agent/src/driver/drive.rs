@@ -1,5 +1,6 @@
 //! The one driver loop. Every host answers an expired countdown with [`Vm::drive`].
 
+use crate::base::activity::Activity;
 use crate::base::x64::trampolines::Entry;
 use crate::compile::request::Request;
 use crate::ir::Pc;
@@ -7,6 +8,7 @@ use crate::profile::function::Function;
 use crate::tiering::cost_model::{CostModel, Objection, Sampled, Screening};
 use crate::tiering::policy::Tick;
 use crate::vm::Vm;
+use jitd_proto::costs::State;
 use std::time::Instant;
 
 /// What the interpreter does after [`Vm::drive`].
@@ -53,6 +55,7 @@ impl Vm {
         sampled: Option<&dyn Sampled>,
         translate: impl FnOnce(&mut Request),
     ) -> Decision {
+        let _activity = Activity::enter(State::Jit);
         let (policy, is_frugal) = (&self.0.policy, !self.counts_all_code());
         let only_counts = is_frugal && sampled.is_none();
         if only_counts && policy.defer_profile(function) {
@@ -62,6 +65,10 @@ impl Vm {
             return Decision::StopCounting(policy.screening_countdown());
         }
         let mut tick = self.tick(function, pc);
+        if sampled.is_some() && is_frugal && matches!(tick, Tick::Rest(_)) && self.agent().is_off()
+        {
+            return Decision::StopCounting(policy.screening_countdown());
+        }
         if tick == Tick::Compile {
             if only_counts && policy.defer_compile(function, pc) {
                 return Decision::Interpret(0);

@@ -1,6 +1,7 @@
 //! The short way to drive the JIT, for an interpreter whose frames are an array of values.
 
 use super::drive::Decision;
+use crate::base::activity::Activity;
 use crate::base::x64::trampolines::{Entry, enter};
 use crate::compile::request::Request;
 use crate::deopt::frames::Exited;
@@ -8,6 +9,8 @@ use crate::ir::Pc;
 use crate::profile::counters::CallCounters;
 use crate::profile::function::Function;
 use crate::vm::Vm;
+use jitd_proto::costs::State;
+use std::mem::ManuallyDrop;
 
 impl Vm {
     /// Counts a call (at pc 0) or a back edge to `pc`, and returns the code to [run](Vm::run) there
@@ -41,7 +44,7 @@ impl Vm {
     ) -> Option<Entry> {
         let CallCounters { countdown, has_started, is_profiled, .. } = function.counters();
         if !has_started.replace(true) && !function.was_hot(None) {
-            countdown.set(self.cold_count().unwrap_or(u32::MAX));
+            countdown.set(self.cold_count().unwrap_or(self.retry_countdown()));
             return self.count(function, pc, translate);
         }
         let decision = self.drive(function, pc, None, translate);
@@ -72,7 +75,10 @@ impl Vm {
     ) -> Result<u64, Exited> {
         // SAFETY: the caller's promise.
         unsafe {
+            // A frame that `longjmp` crosses may have nothing to drop.
+            let activity = ManuallyDrop::new(Activity::enter(State::Compiled));
             let result = enter(slots as usize, context as usize, entry);
+            drop(ManuallyDrop::into_inner(activity));
             self.0
                 .pending_exit
                 .write_slots(&self.0.schema.values, slots.cast_mut().cast())

@@ -1,10 +1,11 @@
 //! What a host finds slow in a program, in its guest's terms, and how much time that costs.
 //!
-//! Advice is kept only while a daemon is there to show it. Code that is compiled then counts its
+//! Advice is kept only while a daemon or the option `stats` will show it. Code that is compiled then counts its
 //! passes through each place that advice is about.
 
-use super::link::Link;
+use super::Telemetry;
 use jitd_proto::clipped;
+use jitd_proto::costs::TOPICS;
 use jitd_proto::message::{Finding, Place};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -59,12 +60,7 @@ impl Advice {
     fn into_finding(self) -> Finding {
         let Advice { topic, place: Place { function, file, line, .. }, problem, remedy, cost } =
             self;
-        let topic = match topic {
-            Topic::Types => "types",
-            Topic::Redefinition => "redefinition",
-            Topic::NotInlined => "not-inlined",
-            Topic::NotCompiled => "not-compiled",
-        };
+        let topic = TOPICS[topic as usize];
         let [function, file, problem, remedy] =
             [function, file, problem, remedy].map(|it| clipped(&it));
         let (place, nanoseconds) = (Place::new(function, file, line), cost.as_nanos() as u64);
@@ -72,16 +68,22 @@ impl Advice {
     }
 }
 
-impl Link {
-    /// Where to count the cases of some advice. It lasts as long as the link. None while no daemon is there.
+impl Telemetry {
+    pub fn wants_advice(&self) -> bool {
+        let (options, has_daemon) =
+            (&self.context.options, self.link().is_some_and(|link| link.is_connected()));
+        (has_daemon || options.stats.is_some()) && !options.no_advice
+    }
+
+    /// Where to count the cases of some advice. It lasts as long as the agent. None if no one wants advice.
     pub fn advice_counter(
         &self,
         advice: impl FnOnce() -> Option<Advice>,
     ) -> Option<Arc<AtomicU64>> {
-        if !self.is_connected() {
+        if !self.wants_advice() {
             return None;
         }
-        self.ledger().finding(advice()?.into_finding())
+        self.ledger.finding(advice()?.into_finding())
     }
 
     pub fn advise(&self, times: u64, advice: impl FnOnce() -> Option<Advice>) {

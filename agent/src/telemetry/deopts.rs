@@ -1,54 +1,86 @@
 //! Reports a side exit: to the counters, to the daemon by place and reason, and as an event.
 
 use super::Telemetry;
-use super::link::Ledger;
+use super::ledger::Ledger;
 use crate::base::counters::SiteId;
 use crate::base::event::Event;
 use crate::base::fallible_text::try_clipped;
+use crate::base::memory;
 use crate::deopt::exit::Exit;
-use jitd_proto::counters::Counter;
+use crate::ir::Reason;
+use jitd_proto::counters::{Counter, is_routine_exit};
 use jitd_proto::message::{Place, Site};
 
+const MAX_CACHED_SITES: usize = 4096;
+
+/// An exit as its host explains it.
+pub(crate) struct Deopt<'a> {
+    pub exit: &'a Exit<'a>,
+    pub reason: Reason,
+    /// The host's word for the class that has failed a guard.
+    pub seen: Option<usize>,
+    pub name_classes: &'a dyn Fn(usize) -> Option<[String; 2]>,
+}
+
 impl Telemetry {
-    pub fn report_deopt(&self, exit: &Exit) {
-        self.context.counters.add_deopt(exit.reason());
-        if let Some(link) = self.link() {
-            exit.unit.compilation.count(|counts| &counts.deopts, 1);
-            match site_id(link.ledger(), exit) {
-                Some(site) => link.ledger().count(site),
+    pub fn report_deopt(&self, deopt: &Deopt) {
+        self.context.counters.add_deopt(deopt.reason);
+        if self.link().is_some() {
+            let is_routine = is_routine_exit(deopt.reason.into());
+            deopt.exit.unit.compilation.count(|counts| &counts.deopts, (!is_routine).into());
+            match deopt.site_id(&self.ledger) {
+                Some(site) => self.ledger.count(site),
                 None => self.context.counters.add(Counter::DroppedEvents, 1),
             }
         }
-        self.context.publish(|| event(exit));
+        self.context.publish(|| deopt.event());
     }
 }
 
-/// The unit caches the answer, so a storm of deopts takes no lock and formats nothing.
-fn site_id(ledger: &Ledger, exit: &Exit) -> Option<SiteId> {
-    let (mut sites, key) = (exit.unit.exit_sites.borrow_mut(), (exit.index(), exit.guilty_kind()));
-    if let Some(&known) = sites.get(&key) {
-        return known;
+impl Deopt<'_> {
+    /// The unit caches the answer, so a storm of deopts takes no lock and formats nothing.
+    fn site_id(&self, ledger: &Ledger) -> Option<SiteId> {
+        let seen = self.seen.or(self.exit.guilty_kind().map(|kind| kind.0.into()));
+        let (mut sites, key) =
+            (self.exit.unit.exit_sites.borrow_mut(), (self.exit.index(), self.reason, seen));
+        if let Some(&known) = sites.get(&key) {
+            return known;
+        }
+        sites.try_reserve(1).ok()?;
+        let site = ledger.site(self.site()?).ok()?;
+        // A program may make classes without end.
+        if sites.len() < MAX_CACHED_SITES {
+            sites.insert(key, site);
+        }
+        site
     }
-    sites.try_reserve(1).ok()?;
-    *sites.entry(key).or_insert(ledger.site(site(exit)?).ok()?)
-}
 
-/// None without memory.
-fn site(exit: &Exit) -> Option<Site> {
-    let (function, pc) = exit.blame();
-    let (expected, seen) = match exit.expected_and_seen() {
-        Some((expected, seen)) => (try_clipped(expected)?, try_clipped(seen)?),
-        None => Default::default(),
-    };
-    let (place, reason) = (function.place(Some(pc))?, try_clipped(exit.reason())?);
-    Some(Site { place, reason, expected, seen })
-}
+    /// What a guard expects, and what has come. None if it tests for neither kind nor class, or without memory.
+    fn expected_and_seen(&self) -> Option<(String, String)> {
+        if let Some(class) = self.seen.filter(|_| !memory::is_short()) {
+            let [expected, seen] = (self.name_classes)(class)?;
+            return try_clipped(expected).zip(try_clipped(seen));
+        }
+        let (expected, seen) = self.exit.expected_and_seen()?;
+        try_clipped(expected).zip(try_clipped(seen))
+    }
 
-fn event(exit: &Exit) -> Event {
-    let (function, pc) = exit.blame();
-    let info = function.info();
-    let place = Place::new(info.name.clone(), info.file.clone(), info.line_of(pc));
-    let kinds =
-        exit.expected_and_seen().map(|(expected, seen)| (expected.to_string(), seen.into()));
-    Event::Deopt { place, reason: exit.reason(), kinds }
+    /// None without memory.
+    fn site(&self) -> Option<Site> {
+        let ((function, pc), (expected, seen)) =
+            (self.exit.blame(), self.expected_and_seen().unwrap_or_default());
+        Some(Site {
+            place: function.place(Some(pc))?,
+            reason: try_clipped(self.reason)?,
+            expected,
+            seen,
+        })
+    }
+
+    fn event(&self) -> Event {
+        let (function, pc) = self.exit.blame();
+        let info = function.info();
+        let place = Place::new(info.name.clone(), info.file.clone(), info.line_of(pc));
+        Event::Deopt { place, reason: self.reason, kinds: self.expected_and_seen() }
+    }
 }

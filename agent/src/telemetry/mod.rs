@@ -1,15 +1,18 @@
-//! Tells people and tools what the JIT does: the log, the stats, advice, the files for perf and gdb, and
+//! Tells people and tools what the JIT does: the log, the stats, the meter, advice, the files for perf and gdb, and
 //! the link to the daemon.
 //!
 //! The layers below call none of this. They publish a [`Notice`], to which [`Telemetry`] subscribes, and the
 //! code cache tells `export` of new code. Nothing here can change what a program computes.
 
 pub(crate) mod advice;
-mod deopts;
+pub(crate) mod deopts;
 pub(crate) mod export;
 mod general_cases;
+mod identity;
+mod ledger;
 pub(crate) mod link;
 pub(crate) mod log;
+pub(crate) mod meter;
 mod quiet_stderr;
 pub(crate) mod stats;
 mod switches;
@@ -23,11 +26,14 @@ use crate::warm::ProfileExchange;
 use export::dump::Dumps;
 use general_cases::GeneralCases;
 use jitd_proto::message::Switches;
-use link::Link;
+use ledger::Ledger;
+use link::{Link, Sources};
 use log::Log;
+use meter::Meter;
 use std::cell::LazyCell;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock};
+use switches::Switchboard;
 
 type Observer = Box<dyn Fn(&Event) + Send + Sync>;
 
@@ -39,6 +45,9 @@ pub(crate) struct Telemetry {
     pub dumps: Dumps,
     pub general_cases: GeneralCases,
     pub observer: OnceLock<Observer>,
+    pub ledger: Arc<Ledger>,
+    pub meter: Arc<Meter>,
+    pub switches: Arc<Switchboard>,
     log: Log,
     /// None if the options name no socket.
     link: Option<Arc<Link>>,
@@ -52,18 +61,38 @@ impl Telemetry {
         log: Log,
         page: Option<OwnedFd>,
     ) -> Telemetry {
-        let link = page.map(|page| Link::new(page, code.clone(), profiles.clone()));
         let (context, dumps, observer) = (code.context.clone(), Dumps::new(), OnceLock::new());
-        switches::apply_options(&code);
-        let general_cases = GeneralCases::default();
-        Telemetry { context, code, profiles, dumps, general_cases, observer, log, link }
+        let (ledger, general_cases) = (Arc::<Ledger>::default(), GeneralCases::default());
+        let meter = Arc::new(Meter::new(context.clone(), ledger.clone()));
+        let switches = Arc::new(Switchboard::new(code.clone()));
+        let link = page.map(|page| {
+            let (code, profiles, ledger) = (code.clone(), profiles.clone(), ledger.clone());
+            let (meter, switches, is_connected) = (meter.clone(), switches.clone(), false.into());
+            Link::new(page, Sources { code, profiles, ledger, meter, switches, is_connected })
+        });
+        Telemetry {
+            context,
+            code,
+            profiles,
+            dumps,
+            general_cases,
+            observer,
+            ledger,
+            meter,
+            switches,
+            log,
+            link,
+        }
     }
 
     /// Creates the files that must exist from the start, and attaches to a daemon if there is one.
     pub fn start(&self) {
         if self.context.options.code_maps.is_some() {
             let _no_fork = fork::hold_off();
-            export::to_code_maps(&self.context, None);
+            export::to_code_maps(&self.context, []);
+        }
+        if self.context.options.sample.is_some() {
+            self.meter.start();
         }
         if let Some(link) = &self.link {
             link.start();
@@ -81,9 +110,10 @@ impl Telemetry {
         }
     }
 
-    /// A VM is running, so the link may have to wake.
+    /// A VM is running, so the link and the meter may have to wake.
     #[inline]
     pub fn note_activity(&self) {
+        self.meter.note_activity();
         if let Some(link) = &self.link {
             link.note_activity();
         }
@@ -91,6 +121,9 @@ impl Telemetry {
 
     /// Sends the daemon what it does not have yet, and writes the file of saved profiles.
     pub fn flush(&self) {
+        self.meter.settle();
+        self.meter.flush();
+        self.log.flush();
         if let Some(link) = &self.link {
             link.finish();
         }
@@ -105,14 +138,19 @@ impl Telemetry {
             link.prepare_to_fork(fork);
         }
         let child = self.clone();
+        // SAFETY: the step below keeps the ledger alive, and steps are dropped after the guards.
+        let ledger: &'static Ledger = unsafe { &*Arc::as_ptr(&self.ledger) };
+        fork.hold(|| ledger.hold());
         fork.in_child(move || {
             let page = child.context.counters.renew();
+            child.ledger.reset();
             if let Some(link) = &child.link {
                 link.renew(page);
             }
             child.code.for_each(|code| export::to_files(&child.context, code));
             child.context.obstacles.clear();
         });
+        self.meter.prepare_to_fork(fork);
     }
 
     fn log(&self, line: impl FnOnce() -> String) {
@@ -137,10 +175,13 @@ impl Subscriber for Telemetry {
                     self.log(|| format!("the observer {panic}"));
                 }
             }
-            Notice::Obstacle(obstacle) => {
-                self.log(|| format!("inactive: {} ({})", obstacle.cause(), obstacle.name()));
+            Notice::Obstacle(sighting) => {
+                let obstacle = &sighting.obstacle;
+                if sighting.is_first {
+                    self.log(|| format!("inactive: {} ({})", obstacle.cause(), obstacle.name()));
+                }
                 if let Some(link) = &self.link {
-                    link.report_obstacle(obstacle);
+                    link.report_obstacle(sighting);
                 }
             }
         }

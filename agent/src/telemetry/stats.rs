@@ -1,15 +1,18 @@
 //! The agent's counters as a host or a user reads them: as a struct, a report at exit, or Prometheus text.
 
-use super::link::labels;
-use crate::base::context::Context;
+use super::Telemetry;
+use super::advice::Topic;
+use super::identity::labels;
 use crate::base::obstacle::Obstacle;
 use crate::base::options::{Destination, expand_pid};
 use crate::base::stderr;
-use crate::code::cache::CodeCache;
+use jitd_proto::costs::{Holding, State};
 use jitd_proto::counters::{Counter, Gauge, Snapshot};
-use jitd_proto::metrics::{Exposition, Group, label_value};
+use jitd_proto::message::Switches;
+use jitd_proto::metrics::{Cohort, Exposition, Group, label_value};
 use jitd_proto::printable;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 macro_rules! stats {
     ($values:ident, $budget:ident; $($(#[$doc:meta])* $name:ident = $value:expr,)*) => {
@@ -19,8 +22,9 @@ macro_rules! stats {
         pub struct Stats { $($(#[$doc])* pub $name: u64,)* }
 
         impl Stats {
-            pub(crate) fn of(code: &CodeCache) -> Stats {
-                let ($values, $budget) = (code.context.counters.read(), &code.budget);
+            pub(crate) fn of(agent: &Telemetry) -> Stats {
+                agent.meter.settle();
+                let ($values, $budget) = (agent.context.counters.read(), &agent.code.budget);
                 Stats { $($name: $value,)* }
             }
 
@@ -35,7 +39,7 @@ macro_rules! stats {
 
 impl std::fmt::Display for Stats {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.named().try_for_each(|(name, value)| writeln!(f, "jitd: {name:<17}{value:>10}"))
+        self.named().try_for_each(|(name, value)| writeln!(f, "jitd: {name:<27}{value:>12}"))
     }
 }
 
@@ -69,6 +73,42 @@ stats! {
     warm_compiles = values.counter(Counter::WarmCompiles),
     /// Compiles whose code came from the code cache.
     cached_compiles = values.counter(Counter::CachedCompiles),
+    /// Microseconds of CPU time in compiled code, and in the native code that it calls.
+    cpu_compiled_us = micros(values.time_in(State::Compiled)),
+    /// Likewise in the interpreter, and on threads that run no guest code.
+    cpu_interpreted_us = micros(values.time_in(State::Interpreted)),
+    /// Likewise in the collector.
+    cpu_gc_us = micros(values.time_in(State::Gc)),
+    /// Likewise in side exits.
+    cpu_deopt_us = micros(values.time_in(State::Deopt)),
+    /// Likewise in counting, profiling, translating and compiling.
+    cpu_jit_us = micros(values.time_in(State::Jit)),
+    /// The memory for machine code.
+    memory_code_bytes = values.bytes_of(Holding::Code),
+    /// The memory for the tables of its exits.
+    memory_exit_tables_bytes = values.bytes_of(Holding::ExitTables),
+    /// The memory for profiles.
+    memory_profiles_bytes = values.bytes_of(Holding::Profiles),
+    /// The rest of the heap of [`Allocator`](crate::Allocator).
+    memory_heap_bytes = values.bytes_of(Holding::Heap),
+    /// The most that those four have been together.
+    peak_memory_bytes = Holding::ALL.iter().map(|&kind| values.peak_bytes_of(kind)).sum(),
+    /// An estimate of the microseconds that advice on [`Topic::Types`] is about.
+    advice_types_us = advice(&values, Topic::Types),
+    /// Likewise for [`Topic::Redefinition`].
+    advice_redefinition_us = advice(&values, Topic::Redefinition),
+    /// Likewise for [`Topic::NotInlined`].
+    advice_not_inlined_us = advice(&values, Topic::NotInlined),
+    /// Likewise for [`Topic::NotCompiled`].
+    advice_not_compiled_us = advice(&values, Topic::NotCompiled),
+}
+
+fn micros(time: Duration) -> u64 {
+    time.as_micros() as u64
+}
+
+fn advice(values: &Snapshot, topic: Topic) -> u64 {
+    values.advice_by_topic().nth(topic as usize).map_or(0, |(_, time)| micros(time))
 }
 
 /// What the option `stats` writes.
@@ -99,12 +139,15 @@ impl Stats {
     }
 }
 
-pub(crate) fn metrics(context: &Context) -> String {
+pub(crate) fn metrics(Telemetry { context, meter, .. }: &Telemetry) -> String {
+    meter.settle();
     let [service, vm] = labels(&context.options).map(|label| label_value(&label));
     let user = label_value(&jitd_proto::user_name(rustix::process::geteuid().as_raw()));
-    let (mut group, now) =
-        (Group { service, vm, user, ..Group::default() }, context.counters.read());
-    Snapshot::default().advance(&now, &mut group.values);
-    group.add_agent(&now);
-    Exposition::of_groups(&[group]).into_text()
+    let release = label_value(context.options.release.as_deref().unwrap_or_default());
+    let (mut counts, now) = (Snapshot::default(), context.counters.read());
+    Snapshot::default().advance(&now, &mut counts);
+    let mut cohort = Cohort::new(release, context.is_on(Switches::OFF), counts);
+    cohort.add_agent(&now, context.obstacles.holding_at(now.cpu_time()).into_iter());
+    Exposition::of_groups(&[Group { service, vm, user, cohorts: vec![cohort], ..Group::default() }])
+        .into_text()
 }

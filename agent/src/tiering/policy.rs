@@ -25,6 +25,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// No unit is built while so many of the agent's wait for each thread. A unit in the queue takes
@@ -65,12 +66,26 @@ pub(crate) struct NotCompiled {
 type Cause = std::borrow::Cow<'static, str>;
 
 impl NotCompiled {
-    /// For a function whose calls are counted for advice: the tick to give the host, and how many calls and back
-    /// edges there have been since the last.
-    pub fn counted(&self, function: &Function) -> Option<(Tick, u32)> {
-        let Tick::Rest(ticks) = self.tick else { return None };
+    /// Adds the calls and back edges since the last tick to the function's advice, and returns the tick to give the host.
+    /// Making advice takes longer than the interpreter does between two ticks, so `counter_for` is asked only once.
+    pub fn count(
+        self,
+        function: &Function,
+        counter_for: impl FnOnce([String; 2]) -> Option<Arc<AtomicU64>>,
+    ) -> Tick {
+        let Tick::Rest(ticks) = self.tick else { return self.tick };
+        let (state, (cause, remedy)) = (function.state(), self.why);
         let ticks = ticks.min(MAX_ADVISED_COUNTDOWN);
-        Some((Tick::Rest(ticks), 1 + function.state().advised_countdown.replace(ticks)))
+        let calls = 1 + state.advised_countdown.replace(ticks);
+
+        let mut advice = state.advice.borrow_mut();
+        advice.take_if(|(known, _)| *known != remedy);
+        let (_, counter) =
+            advice.get_or_insert_with(|| (remedy, counter_for([cause.into(), remedy.into()])));
+        if let Some(counter) = counter {
+            counter.fetch_add(calls.into(), Relaxed);
+        }
+        Tick::Rest(ticks)
     }
 }
 
@@ -132,7 +147,7 @@ impl Policy {
                 drop(entries);
                 Ok(self.tick_compiled(&unit))
             }
-            _ if self.context.is_on(Switches::OFF) => Ok(Tick::Rest(u32::MAX)),
+            _ if self.context.is_on(Switches::OFF) => Ok(Tick::Rest(self.retry_countdown())),
             _ if memory::is_exhausted(&self.context) => Ok(Tick::Rest(self.retry_countdown())),
             Stage::Warming(0) if self.is_due(state, pc) && !state.has_short_profile.take() => {
                 Ok(Tick::Compile)

@@ -54,7 +54,7 @@ pub struct Sample<'a> {
 
 impl Sampler {
     pub(crate) fn new(context: Arc<Context>, ask: impl Fn() -> bool + Send + 'static) -> Sampler {
-        let stopwatch = Arc::new(Stopwatch::new());
+        let stopwatch = Arc::new(Stopwatch::default());
         let shared = stopwatch.clone();
         let timer = SampleTimer::new(FIRST_PERIOD, move || {
             shared.note_request();

@@ -6,6 +6,8 @@ use crate::ir::Pc;
 use crate::profile::function::Function;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 pub(super) type EntryPoints = FxHashMap<Pc, EntryPoint>;
@@ -26,6 +28,8 @@ pub(super) struct FunctionState {
     pub iterations: Cell<u32>,
     /// The last countdown of a function that gets advice for staying interpreted.
     pub advised_countdown: Cell<u32>,
+    /// The remedy of that advice, and where its cases are counted.
+    pub advice: RefCell<Option<(&'static str, Option<Arc<AtomicU64>>)>>,
     /// This process has translated it.
     pub was_compiled: Cell<bool>,
     /// Its code has been found slower than the interpreter since its last tick.

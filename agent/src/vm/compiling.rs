@@ -2,6 +2,7 @@
 
 use super::Vm;
 use crate::agent::Agent;
+use crate::base::activity::Activity;
 use crate::base::counters::FunctionCounts;
 use crate::base::memory::{self, BYTES_PER_INSTRUCTION};
 use crate::compile::job::Job;
@@ -13,6 +14,7 @@ use crate::profile::function::Function;
 use crate::telemetry::advice::Advice;
 use crate::tiering::entry::Discard;
 use crate::tiering::policy::{NotCompiled, Tick};
+use jitd_proto::costs::State;
 use jitd_proto::counters::{Counter, Timing};
 use std::sync::Arc;
 
@@ -39,11 +41,13 @@ impl Vm {
 
     #[cold]
     fn advise_not_compiled(&self, function: &Function, answer: NotCompiled) -> Tick {
-        let counted = self.agent().wants_advice().then(|| answer.counted(function)).flatten();
-        let Some((tick, calls)) = counted else { return answer.tick };
-        let (cause, remedy) = answer.why;
-        self.agent().advise_interpreted(function, calls.into(), || [cause.into(), remedy.into()]);
-        tick
+        if !self.agent().wants_advice() {
+            return answer.tick;
+        }
+        answer.count(function, |why| {
+            let advice = || Some(Advice::not_compiled(function.place(None)?, why));
+            self.agent().telemetry().advice_counter(advice)
+        })
     }
 
     /// Counts a call for which the interpreter took the entry from
@@ -63,6 +67,9 @@ impl Vm {
     /// Answers [`Tick::Compile`]: has `translate` build the unit that enters `function` at
     /// `pc`, and queues it. If that panics or misuses the builder, the entry stays interpreted.
     pub fn compile(&self, function: &Function, pc: Pc, translate: impl FnOnce(&mut Request)) {
+        let _activity = Activity::enter(State::Jit);
+        // Compiled code may run for good, without another tick.
+        self.agent().telemetry().meter.start();
         if let Some(job) = self.build(function, pc, translate) {
             pool::submit(job);
         }
@@ -110,9 +117,9 @@ impl Vm {
     }
 
     fn counts_for_daemon(&self, function: &Function) -> Option<Arc<FunctionCounts>> {
-        let link = self.agent().telemetry().link()?;
-        link.note_compile();
-        let counts = function.place(None).and_then(|place| link.ledger().function(place));
+        let telemetry = self.agent().telemetry();
+        telemetry.link()?.note_compile();
+        let counts = function.place(None).and_then(|place| telemetry.ledger.function(place));
         self.agent().context().counters.add(Counter::DroppedEvents, counts.is_none().into());
         counts
     }
@@ -148,8 +155,9 @@ impl Request<'_> {
 
     /// Likewise, for the passes in which `condition` holds.
     pub fn advise_if(&mut self, condition: Value, advice: impl FnOnce() -> Option<Advice>) {
-        let link = self.agent().telemetry().link().filter(|_| self.is_reachable());
-        if let Some(counter) = link.and_then(|link| link.advice_counter(advice)) {
+        if self.is_reachable()
+            && let Some(counter) = self.agent().telemetry().advice_counter(advice)
+        {
             let counter = self.symbol(counter.as_ptr().addr(), || "advice".into());
             self.count_if(condition, counter);
         }

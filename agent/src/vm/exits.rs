@@ -3,12 +3,15 @@
 //! A guard that fails, a patchpoint that has been patched, and a pause all jump to an exit stub. That calls the
 //! trampoline in `base/x64`, which saves the registers and calls the unit's handler, which is here.
 
-use super::Vm;
+use super::{Explanation, Vm};
+use crate::base::activity::Activity;
 use crate::base::x64::trampolines::ExitHandler;
 use crate::code::units::UnitRecord;
 use crate::deopt::exit::{Exit, Outcome};
 use crate::deopt::objects::materialize;
 use crate::ir::Reason;
+use crate::telemetry::deopts::Deopt;
+use jitd_proto::costs::State;
 use std::rc::Rc;
 
 impl Vm {
@@ -16,6 +19,7 @@ impl Vm {
     pub(super) fn exit_handler(&self, unit: &Rc<UnitRecord>) -> ExitHandler {
         let (vm, unit) = (Rc::downgrade(&self.0), Rc::downgrade(unit));
         ExitHandler(Box::new(move |machine| {
+            let _activity = Activity::enter(State::Deopt);
             let vm = Vm(vm.upgrade().expect("a VM outlives the frames of its code"));
             let unit = unit.upgrade().expect("code with a frame is not freed");
             let exit = Exit::new(&unit, machine, &vm.0.handles);
@@ -43,7 +47,9 @@ impl Vm {
             for function in exit.frames().map(|frame| frame.function).chain([exit.blame().0]) {
                 self.0.warm.mark_changed(function);
             }
-            self.agent().telemetry().report_deopt(exit);
+            let Explanation { reason, seen } = self.0.host.explain(exit);
+            let name_classes = &|seen| self.0.host.name_classes(exit, seen);
+            self.agent().telemetry().report_deopt(&Deopt { exit, reason, seen, name_classes });
         }
         outcome
     }

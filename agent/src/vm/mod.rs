@@ -16,7 +16,7 @@ use crate::code::units::Units;
 use crate::deopt::exit::{Exit, Outcome};
 use crate::deopt::frames::PendingExit;
 use crate::deopt::objects::ObjectMaker;
-use crate::ir::Schema;
+use crate::ir::{Reason, Schema};
 use crate::profile::function::Function;
 use crate::profile::handles::WeakHandles;
 use crate::tiering::policy::Policy;
@@ -35,6 +35,17 @@ pub trait Host {
         vm.0.pending_exit.save(exit)
     }
 
+    /// What the log, the metrics and advice are to say of an exit whose frames have just been rebuilt. This is for a
+    /// host that checks several things with one guard, or whose classes are no kinds of its schema.
+    fn explain(&self, exit: &Exit) -> Explanation {
+        Explanation::new(exit.reason(), None)
+    }
+
+    /// The names of the classes that an exit's guard expects, and of the one that [`Host::explain`] has given.
+    fn name_classes(&self, _exit: &Exit, _seen: usize) -> Option<[String; 2]> {
+        None
+    }
+
     /// For a host that calls [`new_object`](crate::build::Builder::new_object).
     fn object_maker(&self) -> Option<&dyn ObjectMaker> {
         None
@@ -46,6 +57,20 @@ pub trait Host {
 
     /// Saved profiles and marks have been added to the function's own.
     fn profile_inherited(&self, _vm: &Vm, _function: &Function) {}
+}
+
+/// The answer of [`Host::explain`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Explanation {
+    reason: Reason,
+    seen: Option<usize>,
+}
+
+impl Explanation {
+    /// `seen` stands for the class that has failed a guard, as its address does.
+    pub fn new(reason: Reason, seen: Option<usize>) -> Explanation {
+        Explanation { reason, seen }
+    }
 }
 
 /// For a host that needs none of the methods.
@@ -121,6 +146,7 @@ impl Vm {
 
 impl Drop for State {
     fn drop(&mut self) {
+        self.agent.telemetry().meter.note_memory();
         self.warm.flush_profiles();
     }
 }

@@ -8,8 +8,8 @@ use crate::tiering::sampling::Sampler;
 use crate::tiering::watchpoint::Watchpoint;
 
 impl Vm {
-    /// How many calls and back edges of a function pass before its first tick. None if there need be no ticks,
-    /// because the JIT is off or has been switched off.
+    /// How many calls and back edges of a function pass before its first tick. None while the JIT is off. It
+    /// can be switched on again, so a host should ask again after the [`Vm::retry_countdown`].
     pub fn cold_count(&self) -> Option<u32> {
         self.0.policy.cold_count()
     }

@@ -57,6 +57,7 @@ impl FakeDaemon {
             panic!("no page came")
         };
         assert_eq!(decoder.next_message(), Ok(Some(Message::Hello(Hello::OURS))));
+        assert!(matches!(decoder.next_message(), Ok(Some(Message::About(_)))));
         let Ok(Some(Message::Attach(attach))) = decoder.next_message() else {
             panic!("it did not attach")
         };

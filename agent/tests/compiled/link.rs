@@ -77,7 +77,7 @@ fn off_patches_the_code_and_ends_compiling_even_from_a_later_daemon() {
     wait_until("the code is patched", || rig.agent.stats().invalidations == 1);
     assert_eq!(rig.run(entry, &mut []), EXITED);
     assert_eq!(rig.vm.cold_count(), None);
-    assert!((0..100).all(|_| rig.tick() == Tick::Rest(u32::MAX)));
+    assert!((0..100).all(|_| rig.tick() == Tick::Rest(2)));
 }
 
 #[test]

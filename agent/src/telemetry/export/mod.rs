@@ -34,11 +34,13 @@ pub(super) fn to_files(context: &Context, code: &InstalledCode) {
     if let Some(folder) = &context.options.jitdump {
         jitdump::add(folder, code);
     }
-    to_code_maps(context, Some(code));
+    if context.options.code_maps.is_some() {
+        to_code_maps(context, code.records());
+    }
 }
 
-/// Adds to the file that `jitd run --profile` reads. Even with no code, that names the interpreter's functions.
-pub(super) fn to_code_maps(context: &Context, code: Option<&InstalledCode>) {
+/// Adds to the file that `jitd run --profile` reads. Even with no records, that names the interpreter's functions.
+pub(super) fn to_code_maps(context: &Context, records: impl IntoIterator<Item = Record>) {
     static FILE: ProcessFile = ProcessFile::keeping_old("the code map");
     let Some(folder) = &context.options.code_maps else { return };
     FILE.append(&folder.join(format!("{}.code", std::process::id())), |_, is_new| {
@@ -46,9 +48,7 @@ pub(super) fn to_code_maps(context: &Context, code: Option<&InstalledCode>) {
         if is_new {
             Record::Interpreter(context.options.interpreter.clone()).encode_to(&mut bytes);
         }
-        if let Some(code) = code {
-            Record::Map(code.map()).encode_to(&mut bytes);
-        }
+        records.into_iter().for_each(|record| record.encode_to(&mut bytes));
         Ok(bytes)
     });
 }

@@ -1,7 +1,7 @@
 //! One connection to a daemon. No call here raises SIGPIPE, and only one waits.
 
 use crate::base::descriptor::Descriptor;
-use jitd_proto::message::{Attach, Hello};
+use jitd_proto::message::{About, Attach, Hello};
 use jitd_proto::{Decoder, Message};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
@@ -36,13 +36,15 @@ impl Connection {
     pub fn open(
         paths: &[PathBuf],
         page: &Descriptor,
-        attach: impl FnOnce() -> Attach,
+        attach: impl FnOnce() -> (About, Attach),
     ) -> Option<Connection> {
         let page = [page.get().ok()?];
         let socket = paths.iter().find_map(|path| dial(path).ok())?;
         let mut unsent = Vec::new();
         Message::Hello(Hello::OURS).encode_to(&mut unsent);
-        Message::Attach(attach()).encode_to(&mut unsent);
+        let (about, attach) = attach();
+        Message::About(about).encode_to(&mut unsent);
+        Message::Attach(attach).encode_to(&mut unsent);
 
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut rights = SendAncillaryBuffer::new(&mut space);

@@ -1,11 +1,12 @@
-//! Answers the daemon's questions about code.
+//! Answers the daemon's questions about code and stacks.
 
 use crate::base::context::Context;
 use crate::code::cache::CodeCache;
 use crate::code::installed::InstalledCode;
+use crate::telemetry::meter::Meter;
 use jitd_proto::code::Record;
 use jitd_proto::counters::Gauge;
-use jitd_proto::message::Inspect;
+use jitd_proto::message::{Inspect, Sample};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A generous bound on what making and queueing an answer takes.
@@ -20,12 +21,22 @@ pub(super) fn answer(cache: &CodeCache, Inspect { since, function, .. }: &Inspec
     cache.for_each(|code| {
         if code.installed_at() >= *since && function.as_deref().is_none_or(|it| is_named(code, it))
         {
-            Record::Map(code.map()).encode_to(&mut stream);
-            if function.is_some() {
-                Record::Listing(code.listing()).encode_to(&mut stream);
+            match function {
+                Some(_) => [Record::Map(code.map()), Record::Listing(code.listing())],
+                None => code.records(),
             }
+            .iter()
+            .for_each(|record| record.encode_to(&mut stream));
         }
     });
+    stream
+}
+
+/// Returns the new code, and then the new samples. The samples are taken first, so that the code covers them all.
+pub(super) fn answer_with_stacks(cache: &CodeCache, meter: &Meter, request: &Sample) -> Vec<u8> {
+    let stacks = meter.stacks(request.frequency, request.stacks_since);
+    let mut stream = answer(cache, &Inspect { since: request.code_since, ..Inspect::default() });
+    Record::Stacks(stacks).encode_to(&mut stream);
     stream
 }
 

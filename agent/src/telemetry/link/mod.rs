@@ -11,24 +11,21 @@
 
 mod connection;
 mod inspection;
-mod ledger;
 mod profiles;
 mod schedule;
 mod session;
 
-pub(crate) use ledger::Ledger;
-pub(crate) use session::labels;
+pub(super) use session::Sources;
 
+use super::ledger::Ledger;
 use crate::base::clock::CpuMeter;
 use crate::base::fork::{Preparation, lock};
-use crate::base::obstacle::Obstacle;
+use crate::base::obstacle::Sighting;
 use crate::base::threads::WorkerThread;
-use crate::code::cache::CodeCache;
-use crate::warm::ProfileExchange;
 use jitd_proto::message::{Finding, OBSTACLE, Place};
 use rustix::event::PollFlags;
 use schedule::Schedule;
-use session::{Session, Sources};
+use session::Session;
 use std::os::fd::{OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
@@ -54,18 +51,18 @@ enum Pause {
 }
 
 impl Link {
-    pub fn new(page: OwnedFd, code: Arc<CodeCache>, profiles: Arc<ProfileExchange>) -> Arc<Link> {
+    pub fn new(page: OwnedFd, sources: Sources) -> Arc<Link> {
         Arc::new_cyclic(|link: &Weak<Link>| {
-            let (link, context) = (link.clone(), code.context.clone());
+            let (link, context) = (link.clone(), sources.code.context.clone());
             Link {
                 schedule: Schedule::new(context, move |thread| make_rounds(&link, thread)),
-                sources: Sources::new(code, profiles),
+                sources,
                 session: Mutex::new(Session::new(Some(page))),
             }
         })
     }
 
-    pub fn ledger(&self) -> &Ledger {
+    fn ledger(&self) -> &Ledger {
         &self.sources.ledger
     }
 
@@ -106,12 +103,12 @@ impl Link {
     }
 
     /// The protocol carries an obstacle as a finding with a topic of its own.
-    pub fn report_obstacle(&self, obstacle: &Obstacle) {
+    pub fn report_obstacle(&self, Sighting { obstacle, lapses_at, .. }: &Sighting) {
         let (place, topic) = (Place::new(obstacle.name(), "", 0), OBSTACLE.into());
         let problem = obstacle.cause().into();
         let finding = Finding { place, topic, problem, remedy: String::new(), nanoseconds: 0 };
         if let Some(count) = self.ledger().finding(finding) {
-            count.store(1, Relaxed);
+            count.store(*lapses_at, Relaxed);
             self.note_change();
         }
     }
@@ -134,7 +131,7 @@ impl Link {
         fork.in_child(|| drop(keep_alive));
         // SAFETY: the step above keeps the link alive, and steps are dropped after the guards.
         let link: &'static Link = unsafe { &*Arc::as_ptr(self) };
-        fork.hold(|| (lock(&link.session), link.ledger().hold()));
+        fork.hold(|| lock(&link.session));
     }
 
     /// Starts anew in a forked child. That attaches only once a VM has run there and some time has passed, so
@@ -144,7 +141,6 @@ impl Link {
         let mut session = lock(&self.session);
         *session = Session::new(page);
         session.back_off();
-        self.ledger().reset();
     }
 
     /// Connects if it is time to try, obeys what has come, and sends what has changed.
@@ -156,6 +152,10 @@ impl Link {
         }
         session.connect_if_due(&self.sources, now);
         let has_received = session.exchange(&self.sources);
+        if self.is_connected() {
+            self.sources.meter.settle();
+            self.sources.meter.note_activity();
+        }
         let Some((connection, profiles)) = session.connection() else {
             let must_search = is_busy || session.is_searching(now);
             return match must_search || !self.schedule.try_to_go_dormant() {

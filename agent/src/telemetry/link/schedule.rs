@@ -5,7 +5,7 @@
 //! it ends. Compiled code adds to counters without telling anyone. So a VM that finds the link dormant
 //! wakes it not only for a change that it knows of, but also when the process has become busy again.
 
-use crate::base::clock::{coarse_now, cpu_time};
+use crate::base::clock::{BusyWatch, coarse_now};
 use crate::base::context::Context;
 use crate::base::threads::{NoThread, Worker, WorkerThread};
 use std::sync::Arc;
@@ -15,8 +15,6 @@ use std::time::Duration;
 
 const STACK_BYTES: usize = 512 << 10;
 const RETRY_AFTER_REFUSAL: Duration = Duration::from_secs(1);
-/// A process counts as busy again once it has used so much CPU time.
-const WAKING_CPU_TIME: Duration = Duration::from_millis(20);
 
 /// There has been neither a daemon nor a compile, so a short script has no thread.
 const UNUSED: u8 = 0;
@@ -30,10 +28,7 @@ pub(super) struct Schedule {
     worker: Arc<Worker>,
     phase: AtomicU8,
     has_compiled: AtomicBool,
-    /// While it is dormant: the CPU time at which it wakes, and when to read that clock next, which
-    /// takes a system call. Both are in nanoseconds.
-    wakes_at: AtomicU64,
-    next_look: AtomicU64,
+    busy: BusyWatch,
     /// When to ask for a thread again after a refusal, in nanoseconds.
     retry_at: AtomicU64,
 }
@@ -48,14 +43,13 @@ impl Schedule {
         work: impl Fn(&WorkerThread) + Send + Sync + 'static,
     ) -> Schedule {
         let worker = Worker::new(c"jitd-link", STACK_BYTES, work);
-        let (has_compiled, wakes_at, next_look, retry_at) = Default::default();
+        let (has_compiled, retry_at) = Default::default();
         Schedule {
             context,
             worker,
             phase: UNUSED.into(),
             has_compiled,
-            wakes_at,
-            next_look,
+            busy: BusyWatch::new(),
             retry_at,
         }
     }
@@ -88,19 +82,9 @@ impl Schedule {
     pub fn wake_if_busy(&self) {
         let phase = self.phase.load(Relaxed);
         // A thread that was stopped has had no chance to go dormant.
-        if phase == DORMANT || phase != UNUSED && !self.worker.has_thread() {
-            self.look_at_clocks();
-        }
-    }
-
-    #[cold]
-    fn look_at_clocks(&self) {
-        let now = coarse_now();
-        if nanos(now) >= self.next_look.load(Relaxed) {
-            self.next_look.store(nanos(now + WAKING_CPU_TIME), Relaxed);
-            if nanos(cpu_time()) >= self.wakes_at.load(Relaxed) {
-                self.wake();
-            }
+        let is_asleep = phase == DORMANT || phase != UNUSED && !self.worker.has_thread();
+        if is_asleep && self.busy.is_busy() {
+            self.wake();
         }
     }
 
@@ -111,9 +95,12 @@ impl Schedule {
 
     /// The child of an attached process wakes at the first sign of life.
     pub fn become_child(&self, was_connected: bool) {
-        self.next_look.store(0, Relaxed);
         self.retry_at.store(0, Relaxed);
-        self.wakes_at.store(if was_connected { 0 } else { nanos(WAKING_CPU_TIME) }, Relaxed);
+        if was_connected {
+            self.busy.expire()
+        } else {
+            self.busy.reset()
+        }
         self.phase.fetch_min(DORMANT, SeqCst);
     }
 
@@ -125,7 +112,7 @@ impl Schedule {
 
     /// Fails if a change has been noted since the round began.
     pub fn try_to_go_dormant(&self) -> bool {
-        self.wakes_at.store(nanos(cpu_time() + WAKING_CPU_TIME), Relaxed);
+        self.busy.reset();
         self.phase.compare_exchange(AWAKE, DORMANT, SeqCst, SeqCst).is_ok()
     }
 }

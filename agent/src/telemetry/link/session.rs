@@ -2,20 +2,20 @@
 
 use super::connection::Connection;
 use super::inspection;
-use super::ledger::Ledger;
 use super::profiles::ProfileSync;
 use crate::base::descriptor::Descriptor;
 use crate::base::memory::Reservation;
-use crate::base::options::Options;
 use crate::code::cache::CodeCache;
-use crate::telemetry::switches;
+use crate::telemetry::identity;
+use crate::telemetry::ledger::Ledger;
+use crate::telemetry::meter::Meter;
+use crate::telemetry::switches::Switchboard;
 use crate::warm::ProfileExchange;
 use jitd_proto::Message;
 use jitd_proto::counters::Counter;
 use jitd_proto::message::Attach;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::OwnedFd;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -31,17 +31,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 const SEARCH_AFTER_LOSS: Duration = Duration::from_secs(10);
 
 /// What a session reports on. None of it is under the session's lock, which the link's thread can hold for long.
-pub(super) struct Sources {
+pub(crate) struct Sources {
     pub code: Arc<CodeCache>,
     pub profiles: Arc<ProfileExchange>,
-    pub ledger: Ledger,
+    pub ledger: Arc<Ledger>,
+    pub meter: Arc<Meter>,
+    pub switches: Arc<Switchboard>,
     pub is_connected: AtomicBool,
-}
-
-impl Sources {
-    pub fn new(code: Arc<CodeCache>, profiles: Arc<ProfileExchange>) -> Sources {
-        Sources { code, profiles, ledger: Ledger::default(), is_connected: false.into() }
-    }
 }
 
 pub(super) struct Session {
@@ -62,16 +58,6 @@ pub(super) struct Session {
 fn random() -> u64 {
     // A forked child has its parent's keys.
     RandomState::new().hash_one((std::process::id(), Instant::now()))
-}
-
-/// The process's `service` and `vm` labels.
-pub(crate) fn labels(options: &Options) -> [String; 2] {
-    let program = || {
-        let path = std::env::args_os().next()?;
-        Some(Path::new(&path).file_name()?.to_string_lossy().into())
-    };
-    let service = options.service.clone().or_else(program).unwrap_or_else(|| "unknown".into());
-    [&service, &options.vm].map(|label| jitd_proto::clipped(label))
 }
 
 impl Session {
@@ -121,10 +107,14 @@ impl Session {
         let has_history = std::mem::replace(&mut self.has_history, true);
         let attach = || {
             sources.ledger.resend_all(has_history);
+            sources.meter.settle();
             let history =
                 if has_history { context.counters.read().slots().to_vec() } else { Vec::new() };
-            let [service, vm] = labels(&context.options);
-            Attach { instance: self.instance, service, vm, history }
+            let [service, vm] = identity::labels(&context.options);
+            (
+                identity::about(&context.options),
+                Attach { instance: self.instance, service, vm, history },
+            )
         };
         let open = |page| Connection::open(&context.options.sockets, page, attach);
         let connection = self.page.as_ref().and_then(open);
@@ -138,12 +128,13 @@ impl Session {
     /// Obeys what has come, and sends what has changed. Returns whether anything came.
     pub fn exchange(&mut self, sources: &Sources) -> bool {
         let Some((connection, sync)) = &mut self.connection else { return false };
-        let (Sources { code, profiles, ledger, .. }, mut question) = (sources, None);
+        let (Sources { code, profiles, ledger, meter, switches, .. }, mut question) =
+            (sources, None);
         let context = &code.context;
         let received = connection.receive(|message| match message {
             Message::Welcome(_) => self.retry = FIRST_RETRY,
-            Message::Switch(wanted) => switches::turn_on(code, wanted),
-            Message::Inspect(inspect) => question = Some(inspect),
+            Message::Switch(wanted) => switches.change(wanted),
+            Message::Inspect(_) | Message::Sample(_) => question = Some(message),
             Message::Profiles(piece) => sync.receive_piece(&piece),
             Message::Recalled(has_store) => sync.receive_end(context, profiles, has_store),
             Message::Refused(why) => {
@@ -159,9 +150,12 @@ impl Session {
             if let Some(question) = question {
                 // Without memory, the answer is empty.
                 let memory = Reservation::new(inspection::bytes_for_answer(context));
-                connection.answer(|| match memory {
-                    Some(_) => inspection::answer(code, &question),
-                    None => Vec::new(),
+                connection.answer(|| match (&memory, &question) {
+                    (Some(_), Message::Inspect(inspect)) => inspection::answer(code, inspect),
+                    (Some(_), Message::Sample(sample)) => {
+                        inspection::answer_with_stacks(code, meter, sample)
+                    }
+                    _ => Vec::new(),
                 })?;
             }
             sync.send(profiles, connection)

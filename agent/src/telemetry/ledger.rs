@@ -1,17 +1,22 @@
-//! Counts by function, deopt site and finding, for the daemon.
+//! Counts by function, deopt site and finding, for the daemon, and the time at each finding.
 //!
 //! A VM looks an entry up once, and from then on only adds to its words. So a storm of deopts makes
 //! one message for each site and interval, and no count is lost when a message is.
 
-use crate::base::counters::{FunctionCounts, SiteId};
+use crate::base::counters::{Counters, FunctionCounts, SiteId};
 use crate::base::fork::lock;
+use crate::profile::function::FunctionInfo;
 use jitd_proto::Message;
-use jitd_proto::message::{Finding, FindingReport, FunctionReport, Place, Site, SiteReport};
+use jitd_proto::costs::{NOT_COMPILED, TOPICS, cost_of_advice};
+use jitd_proto::message::{
+    Finding, FindingReport, FunctionReport, Measured, OBSTACLE, Place, Site, SiteReport,
+};
 use rustc_hash::FxHashMap;
 use std::collections::TryReserveError;
 use std::hash::Hash;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 /// The most functions, sites and findings, each. Events at others are counted as dropped.
 const MAX_ENTRIES: usize = 4096;
@@ -45,6 +50,29 @@ struct Tables {
     functions: FxHashMap<Place, Entry<Arc<FunctionCounts>>>,
     sites: FxHashMap<Site, Entry<SiteId>>,
     findings: FxHashMap<Finding, Entry<Arc<AtomicU64>>>,
+    /// The nanoseconds that samples have found at each spot that has a finding.
+    times: FxHashMap<Spot, u64>,
+}
+
+/// A line, or the whole function that is defined there. Its file is only hashed, so that a sample allocates nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Spot {
+    file: u64,
+    line: u32,
+    is_function: bool,
+}
+
+impl Spot {
+    fn new(file: &str, line: u32, is_function: bool) -> Spot {
+        /// A finding has only the end of a long path.
+        const HASHED_BYTES: usize = jitd_proto::MAX_NAME / 2;
+        let end = &file.as_bytes()[file.len().saturating_sub(HASHED_BYTES)..];
+        Spot { file: xxhash_rust::xxh3::xxh3_64(end), line, is_function }
+    }
+
+    fn of(Finding { place, topic, .. }: &Finding) -> Spot {
+        Spot::new(&place.file, place.line, topic == NOT_COMPILED)
+    }
 }
 
 #[derive(Default)]
@@ -52,6 +80,7 @@ pub(crate) struct Ledger {
     tables: Mutex<Tables>,
     /// Made with the first function's entry, since an exit cannot count on getting memory.
     site_counts: OnceLock<Box<[AtomicU64]>>,
+    has_findings: AtomicBool,
 }
 
 fn counts_for<K: Eq + Hash, T: Clone>(
@@ -74,7 +103,44 @@ impl Ledger {
 
     /// Compiled code adds to the counter without a lock, so VMs on several threads may lose some of the count.
     pub fn finding(&self, finding: Finding) -> Option<Arc<AtomicU64>> {
-        counts_for(&mut lock(&self.tables).findings, finding, Arc::default)
+        let (mut tables, spot) = (lock(&self.tables), Spot::of(&finding));
+        let is_advice = finding.topic != OBSTACLE;
+        let counter = counts_for(&mut tables.findings, finding, Arc::default)?;
+        if is_advice {
+            tables.times.entry(spot).or_default();
+            self.has_findings.store(true, Relaxed);
+        }
+        Some(counter)
+    }
+
+    pub fn has_findings(&self) -> bool {
+        self.has_findings.load(Relaxed)
+    }
+
+    /// Adds the time of a sample to the findings at its line and on its function.
+    pub fn add_time(&self, function: &FunctionInfo, line: u32, time: Duration) {
+        let times = &mut lock(&self.tables).times;
+        for (line, is_function) in [(line, false), (function.line, true)] {
+            if let Some(sum) = times.get_mut(&Spot::new(&function.file, line, is_function)) {
+                *sum += time.as_nanos() as u64;
+            }
+        }
+    }
+
+    /// Puts the cost of each topic on the counter page.
+    pub fn add_up_advice(&self, counters: &Counters) {
+        let (tables, mut costs) = (lock(&self.tables), [0u64; TOPICS.len()]);
+        for (finding, entry) in &tables.findings {
+            let estimate = entry.counts.load(Relaxed).saturating_mul(finding.nanoseconds);
+            if let Some(topic) =
+                TOPICS.iter().position(|&it| it == finding.topic).filter(|_| estimate > 0)
+            {
+                let measured = tables.times.get(&Spot::of(finding)).copied().unwrap_or(0);
+                costs[topic] =
+                    costs[topic].saturating_add(cost_of_advice(&finding.topic, estimate, measured));
+            }
+        }
+        TOPICS.iter().zip(costs).for_each(|(topic, cost)| counters.raise_advice(topic, cost));
     }
 
     /// Gives none if the ledger is full, or has no function yet.
@@ -112,7 +178,8 @@ impl Ledger {
     }
 
     pub(super) fn reset(&self) {
-        let tables = lock(&self.tables);
+        let mut tables = lock(&self.tables);
+        tables.times.values_mut().for_each(|time| *time = 0);
         let functions = tables.functions.values().flat_map(|entry| entry.counts.all());
         functions
             .chain(tables.sites.values().map(|entry| self.counter(entry.counts)))
@@ -129,10 +196,15 @@ impl Ledger {
                 offer(&Message::Site(SiteReport { site: site.clone(), count, history }))
             }));
         }
-        for (finding, entry) in &mut tables.findings {
+        let Tables { findings, times, .. } = &mut *tables;
+        for (finding, entry) in findings {
             let count = entry.counts.load(Relaxed);
             dropped += usize::from(entry.report(count, |_| {
+                let nanoseconds = times.get(&Spot::of(finding)).copied().unwrap_or(0);
+                let measured =
+                    || Message::Measured(Measured { finding: finding.clone(), nanoseconds });
                 offer(&Message::Finding(FindingReport { finding: finding.clone(), count }))
+                    && (nanoseconds == 0 || offer(&measured()))
             }));
         }
         for (place, entry) in &mut tables.functions {
