@@ -95,7 +95,7 @@ impl Subjects {
             let events = case.programs.iter().map(|_| Events::default()).collect();
             return Ok(Outcome { fault, events, ..Outcome::default() });
         }
-        let jitd = format!("{},log", case.options.variable());
+        let jitd = format!("{},log,log-repeats", case.options.variable());
         let got = process::run(
             self.command(Side::Tested),
             folder,

@@ -24,10 +24,34 @@
 /* What a leaf routine returns when it has changed nothing, and the general case must run. */
 #define LUAJ_FAILED (-1)
 
-/* Bits of 'callstatus'. Lua itself uses the last of them for C frames only. */
+/* Bits of 'callstatus'. Lua itself uses the last two of them for C frames only. */
 #define CIST_PROFILE (1 << 14) /* the frame stops before each instruction, to be profiled */
 #define CIST_RESUMED (1 << 15) /* it has exited at its first instruction, which is no new call */
 #define CIST_FINISH CIST_OAH   /* an inlined metamethod, whose return must run 'luaV_finishOp' */
+#define CIST_COMPILED (1 << CIST_RECST) /* for samples: compiled code was the last to run the frame */
+
+/* A protected call or a resume that is under way. Each lies on the native stack. */
+typedef struct JitScope {
+  lua_State *state;
+  const struct JitScope *outer;
+} JitScope;
+
+/* What src/inspector.rs reads to find the frames of one of the process's threads. */
+typedef struct JitThread {
+  const JitScope *volatile scope;
+  volatile int collections; /* how many are under way */
+  int isknown;              /* the agent has been told of it */
+} JitThread;
+
+LUAI_FUNC _Thread_local JitThread luaJ_thread;
+
+#define luaJ_enterscope(L, name) \
+  JitThread *const name##thread = &luaJ_thread; \
+  const JitScope name = {L, name##thread->scope}; \
+  if (l_unlikely(!name##thread->isknown)) name##thread->isknown = 1, jitd_lua_new_thread(name##thread); \
+  name##thread->scope = &name
+
+#define luaJ_leavescope(name) (name##thread->scope = name.outer)
 
 /* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
 #define LUAJ_TRACKED (1 << 7)
@@ -97,8 +121,15 @@ enum {
   (l_unlikely((uv)->watch != LUAJ_WRITTEN) ? luaJ_upvalchanges(L, uv) : (void)0)
 
 /* In the parser: names the function that has just been parsed. */
-#define luaJ_namelast(L, fs, name) \
-  { Proto *last = (fs)->f->p[(fs)->np - 1]; last->jitname = (name); luaC_objbarrier(L, last, last->jitname); }
+#define luaJ_namelast(L, fs, name, isassigned) \
+  { Proto *last = (fs)->f->p[(fs)->np - 1]; last->jitname = (name); last->jitisassigned = (isassigned); \
+    luaC_objbarrier(L, last, last->jitname); }
+
+/* In the lexer: keeps the name in 'name =' or in '["name"] =' for the token that follows. */
+#define luaJ_passtoken(ls) \
+  { int token = (ls)->t.token; \
+    if (token == TK_NAME || token == TK_STRING) (ls)->jittarget = (ls)->t.seminfo.ts, (ls)->jitiskey = token == TK_STRING; \
+    else if (token != '=' && !(token == ']' && (ls)->jitiskey)) (ls)->jittarget = NULL, (ls)->jitiskey = 0; }
 
 #define luaJ_countclosure(L, p) \
   (l_unlikely((p)->nclosures < 2) && ++(p)->nclosures == 2 ? jitd_lua_second_closure(G(L)->jit, p) : (void)0)
@@ -152,6 +183,7 @@ LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 /* src/hooks/attach.rs */
 void jitd_lua_attach(global_State *g);
 void jitd_lua_close(void *jit);
+void jitd_lua_new_thread(JitThread *thread);
 
 /* src/hooks/events.rs. 'jit' is null in a state with no JIT. */
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc); /* gives the code to enter, or null */

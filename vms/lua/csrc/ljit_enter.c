@@ -133,6 +133,7 @@ static int tick(lua_State *L, CallInfo *ci, int pc) {
     lastentered = L;
   } else
     jitd_lua_called(g->jit);
+  ci->callstatus |= CIST_COMPILED;
   if ((n = (int)jitd_enter(ci, L, entry)) < 0) return finishexit(L, n);
   finishreturn(L, ci, n);
   return LUAJ_RETURNED;
@@ -212,6 +213,7 @@ void luaJ_run(lua_State *L, CallInfo *ci) {
   }
   jitd_lua_called(g->jit);
   if (L->hookmask) L->oldpc = 0;
+  ci->callstatus |= CIST_COMPILED;
   if ((n = jitd_enter(ci, L, ci_func(ci)->p->jitentry)) >= 0)
     finishreturn(L, ci, (int)n);
   else

@@ -2,6 +2,8 @@
 
 #include "lauxlib.h"
 
+_Thread_local JitThread luaJ_thread;
+
 /* The 'jitentry' of a function with no compiled code: it has the interpreter start the call. */
 ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
 
@@ -59,7 +61,7 @@ void luaJ_initproto(global_State *g, Proto *p) {
   p->jitcountdown = g->jitfirstcountdown;
   p->jitremaining = g->jitremaining;
   p->jitskipped = 0;
-  p->nclosures = 0;
+  p->nclosures = p->jitisassigned = 0;
   p->jitentry = (const void *)luaJ_uncompiled;
   p->jitdata = NULL;
   p->jitname = NULL;

@@ -9,6 +9,7 @@
 //! | `driver` | the tick, which has a warm function profiled, compiled or entered |
 //! | `translate` | the translation of bytecode and its profile into IR |
 //! | `profile`, `deopt` | what the interpreter sees; turning a side exit back into Lua frames |
+//! | `inspector` | reading a running thread's frames, for samples |
 //! | `state` | the JIT of one Lua state: weak handles, function records, watches, assumptions |
 //! | `flow`, `runtime` | analyses of bytecode; the routines and builtins that compiled code uses |
 //! | `heap` | safe handles to Lua's objects, threads and frames |
@@ -24,6 +25,7 @@ mod driver;
 mod flow;
 mod heap;
 mod hooks;
+mod inspector;
 mod profile;
 mod runtime;
 mod schema;

@@ -8,7 +8,7 @@ use crate::abi::{self, Tag};
 use jitd_agent::ir::*;
 use std::mem::offset_of;
 
-const fn collectable(tag: Tag) -> u16 {
+pub const fn collectable(tag: Tag) -> u16 {
     tag as u16 | abi::COLLECTABLE_BIT as u16
 }
 

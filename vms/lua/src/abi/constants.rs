@@ -22,6 +22,8 @@ mirror::constants! {
     LUA_MASKLINE: c_int = 4;
     LUA_MASKCOUNT: c_int = 8;
 
+    ABSOLUTE_LINE as "ABSLINEINFO": i8 = -0x80;
+
     RESUME as "LUAJ_RESUME": i64 = -2;
     NO_MEMORY as "LUAJ_NOMEMORY": i64 = -3;
     SPARE_FRAMES as "LUAJ_SPARECI": u32 = 12;
@@ -35,8 +37,10 @@ mirror::constants! {
     CIST_FINISH: u16 = 1;
     CIST_C: u16 = 1 << 1;
     CIST_FRESH: u16 = 1 << 2;
+    CIST_HOOKED: u16 = 1 << 3;
     CIST_TAIL: u16 = 1 << 5;
     CIST_HOOKYIELD: u16 = 1 << 6;
+    CIST_COMPILED: u16 = 1 << 10;
     CIST_PROFILE: u16 = 1 << 14;
     CIST_RESUMED: u16 = 1 << 15;
 

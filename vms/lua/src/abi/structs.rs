@@ -76,6 +76,11 @@ mirror::structs! {
         endpc: c_int,
     }
 
+    struct AbsLineInfo {
+        pc: c_int,
+        line: c_int,
+    }
+
     struct Proto {
         _header: CommonHeader,
         numparams: u8,
@@ -94,7 +99,8 @@ mirror::structs! {
         code: *mut u32,
         p: *mut *mut Proto,
         upvalues: *mut Upvaldesc,
-        _lineinfo: [usize; 2],
+        lineinfo: *mut i8,
+        abslineinfo: *mut AbsLineInfo,
         locvars: *mut LocVar,
         source: *mut TString,
         _gclist: usize,
@@ -102,6 +108,7 @@ mirror::structs! {
         jitremaining: c_int,
         jitskipped: c_int,
         nclosures: u8,
+jitisassigned: u8,
         jitentry: usize,
         jitdata: *mut c_void,
         jitname: *mut TString,
@@ -121,7 +128,8 @@ mirror::structs! {
     }
 
     struct LuaState as "lua_State" {
-        _header_to_nci: [u8; 16],
+        _header_and_status: [u8; 11],
+        allowhook: u8,
         top as "top.p": *mut TValue,
         global as "l_G": *mut GlobalState,
         ci: *mut CallInfo,
@@ -163,6 +171,17 @@ mirror::structs! {
         jitcharacters: [*mut TString; 256],
         jitnames: [*mut TString; 15],
         _rest: (),
+    }
+
+    struct JitScope {
+        state: *mut LuaState,
+        outer: *const JitScope,
+    }
+
+    struct JitThread {
+        scope: *const JitScope,
+        collections: c_int,
+        _isknown: c_int,
     }
 
     struct JitEntry {

@@ -18,9 +18,9 @@ impl Global {
         self.raw().jitmeters != 0
     }
 
-    /// Sets both parts of the countdown of functions that are loaded later. None keeps them cold.
-    pub fn set_first_countdown(self, count: Option<u32>, later: u32) {
-        let count = count.and_then(|count| count.try_into().ok()).unwrap_or(i32::MAX);
+    /// Sets both parts of the countdown of functions that are loaded later.
+    pub fn set_first_countdown(self, count: u32, later: u32) {
+        let count = count.try_into().unwrap_or(i32::MAX);
         self.update(|raw| (raw.jitfirstcountdown, raw.jitremaining) = (count, later as i32));
     }
 

@@ -17,6 +17,26 @@ impl Object {
     }
 }
 
+/// A file's whole name, or what Lua's messages call any other chunk.
+pub fn source_name(source: Option<&[u8]>) -> String {
+    let Some(source) = source else { return "?".into() };
+    if let Some(file) = source.strip_prefix(b"@") {
+        return String::from_utf8_lossy(file).into();
+    }
+    let (mut name, terminated) =
+        ([0; abi::LUA_IDSIZE], [&source[..source.len().min(2 * abi::LUA_IDSIZE)], &[0]].concat());
+    // SAFETY: the buffer has the size that luaO_chunkid fills, and is terminated by it.
+    unsafe {
+        abi::luaO_chunkid(name.as_mut_ptr(), terminated.as_ptr(), terminated.len() - 1);
+        CStr::from_ptr(name.as_ptr()).to_string_lossy().into()
+    }
+}
+
+/// What reports call the function that is defined at a line.
+pub fn title(first_line: u32, name: impl FnOnce() -> Option<String>) -> String {
+    if first_line == 0 { "main chunk".into() } else { name().unwrap_or_else(|| "function".into()) }
+}
+
 impl Proto {
     pub fn code(&self) -> &[u32] {
         // SAFETY: the prototype owns an array of this size.
@@ -94,26 +114,19 @@ impl Proto {
         (0..self.raw().sizecode).map(line).collect()
     }
 
-    /// A file's whole name, or what Lua's messages call any other chunk.
     pub fn source_name(self) -> String {
-        let Some(source) = Str::wrap(self.raw().source) else { return "?".into() };
-        if let Some(file) = source.bytes().strip_prefix(b"@") {
-            return String::from_utf8_lossy(file).into();
-        }
-        let mut name = [0; abi::LUA_IDSIZE];
-        // SAFETY: the buffer has the size that luaO_chunkid fills, and is terminated by it.
-        unsafe {
-            abi::luaO_chunkid(name.as_mut_ptr(), source.bytes().as_ptr(), source.bytes().len());
-            CStr::from_ptr(name.as_ptr()).to_string_lossy().into()
-        }
+        source_name(Str::wrap(self.raw().source).as_ref().map(Str::bytes))
     }
 
     /// The name for reports: the one in its definition, or else the one that it was called by.
     pub fn title(self, name: impl FnOnce() -> Option<String>) -> String {
-        let own = Str::wrap(self.raw().jitname).map(Str::to_text);
-        let name =
-            if self.first_line() == 0 { Some("main chunk".into()) } else { own.or_else(name) };
-        name.unwrap_or_else(|| "function".into())
+        title(self.first_line(), || Str::wrap(self.raw().jitname).map(Str::to_text).or_else(name))
+    }
+
+    /// The name that a `function` statement has given it. Saved profiles know it by that.
+    pub fn declared_title(self) -> String {
+        let name = Str::wrap(self.raw().jitname).filter(|_| self.raw().jitisassigned == 0);
+        title(self.first_line(), || name.map(Str::to_text))
     }
 
     pub fn has_one_closure(self) -> bool {

@@ -3,7 +3,7 @@
 use crate::heap::{Object, Proto, Str, Thread};
 use crate::state::{FunctionRecord, Jit, assumptions};
 use crate::{driver, profile};
-use jitd_agent::Obstacle;
+use jitd_agent::{Activity, Obstacle, State};
 use std::ffi::c_int;
 
 const HOOK: Obstacle =
@@ -11,7 +11,11 @@ const HOOK: Obstacle =
 const SMALL_STACK: Obstacle = Obstacle::new(
     "stack",
     "a thread's stack is too small, or Lua runs on a stack that is not its thread's own",
-);
+)
+.lasting();
+
+/// While the JIT is off, a function that runs under a hook ticks again only after so long.
+const HOOKED_COUNTDOWN: u32 = 1 << 20;
 
 /// Declares functions for C that do nothing in a state with no JIT.
 macro_rules! events {
@@ -33,11 +37,16 @@ events! {
     }
 
     fn jitd_lua_profile(jit, thread: Thread, pc: c_int) {
+        let _activity = Activity::enter(State::Jit);
         profile::record(jit, thread, pc as u32);
     }
 
     fn jitd_lua_hooked(jit, thread: Thread, ticks: c_int) {
         let agent = jit.vm.agent();
+        jit.vm.keep_up();
+        if agent.is_off() {
+            return thread.frame().proto().set_countdown(HOOKED_COUNTDOWN);
+        }
         agent.note_obstacle(HOOK);
         if agent.wants_advice() && let Some(record) = jit.running_record(thread) {
             let remedy = "Take the hook off around it, with debug.sethook().";
@@ -47,7 +56,9 @@ events! {
     }
 
     fn jitd_lua_stack_too_small(jit) {
-        jit.vm.agent().note_obstacle(SMALL_STACK);
+        if !jit.vm.agent().is_off() {
+            jit.vm.agent().note_obstacle(SMALL_STACK);
+        }
     }
 
     fn jitd_lua_second_closure(jit, proto: Proto) {

@@ -9,7 +9,7 @@ use std::ffi::c_int;
 /// Where C wants an entry of a list.
 type Out<'a> = &'a mut std::mem::MaybeUninit<JitEntry>;
 
-/// A state has no JIT while that is off, but the process's agent still has options and counters.
+/// A state that is closing has no JIT, but the process's agent still has options and counters.
 fn agent_of(jit: Option<&Jit>) -> Option<&Agent> {
     jit.map(|jit| jit.vm.agent()).or(Agent::of_process_if_made())
 }

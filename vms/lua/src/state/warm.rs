@@ -15,7 +15,7 @@ const DIALECT: &str = "lua5.4/1";
 /// Names a function across processes. Its lines and its folder are left out, so that it may move.
 fn key_of(proto: Proto) -> Key {
     let (mut hasher, source) = (KeyHasher::new(DIALECT), proto.source_name());
-    hasher.add(source.rsplit('/').next().unwrap_or_default()).add(proto.title(|| None));
+    hasher.add(source.rsplit('/').next().unwrap_or_default()).add(proto.declared_title());
     hasher.add([proto.parameter_count() as u8]).add(bytemuck::cast_slice::<u32, u8>(proto.code()));
     for constant in proto.constants() {
         hasher.add([constant.kind().0]);
@@ -32,15 +32,20 @@ fn key_of(proto: Proto) -> Key {
 /// zero, so that a function ticks at its first call and can look for one.
 pub fn set_first_countdown(vm: &Vm, global: Global) {
     match vm.cold_count() {
-        Some(count) if vm.expects_profiles() => global.set_first_countdown(Some(0), count),
-        count => global.set_first_countdown(count, 0),
+        Some(count) if vm.expects_profiles() => global.set_first_countdown(0, count),
+        count => global.set_first_countdown(count.unwrap_or(vm.retry_countdown()), 0),
     }
 }
 
-/// Handles the tick of a function that has no record. Returns true if it ticked only to look for a
-/// saved profile and found none, in which case its countdown goes on.
+/// Handles the tick of a function that has no record. Returns true if the JIT is off, or if it ticked only
+/// to look for a saved profile and found none. Its countdown then goes on.
 pub fn stays_cold(vm: &Vm, global: Global, proto: Proto) -> bool {
     set_first_countdown(vm, global);
+    if vm.cold_count().is_none() {
+        vm.keep_up();
+        proto.set_countdown(vm.retry_countdown());
+        return true;
+    }
     if proto.remaining_ticks() == 0 {
         return false;
     }

@@ -5,7 +5,7 @@
 //! yield, all that is written back. Native frames are then only a cache, which `longjmp` may drop.
 
 use super::translator::{Activation, Destination, Translator};
-use crate::abi::{CIST_FRESH, CIST_TAIL, LUA_MASKCOUNT};
+use crate::abi::{CIST_COMPILED, CIST_FRESH, CIST_TAIL, LUA_MASKCOUNT};
 use crate::deopt::{Note, Top};
 use crate::flow::{Blocks, MAX_OPEN_RESULTS};
 use crate::heap::Proto;
@@ -116,7 +116,8 @@ impl Translator<'_, '_> {
 
     pub fn start_call_info(&mut self, call_info: Value, function: Value, note: Note) {
         // After a yield, Lua finishes the instruction that a fresh frame returns to.
-        let status = if note.is_tail_called { CIST_TAIL } else { 0 }
+        let status = CIST_COMPILED
+            | if note.is_tail_called { CIST_TAIL } else { 0 }
             | if note.is_metamethod { CIST_FRESH } else { 0 };
         let both = self.b.int(i64::from(note.results as u16) | i64::from(status) << 16);
         self.b.store(call_info, at::CI_FUNC, function);

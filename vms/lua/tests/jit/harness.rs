@@ -41,7 +41,14 @@ impl Process {
                 "ON_ONE_CORE",
                 (std::thread::available_parallelism().unwrap().get() == 1).to_string(),
             )
-            .env("JITD", format!("log={},stats={},{options}", log.display(), stats.display()))
+            .env(
+                "JITD",
+                format!(
+                    "no-advice,log-repeats,log={},stats={},{options}",
+                    log.display(),
+                    stats.display()
+                ),
+            )
             .env_remove("LUA_INIT")
             .env_remove("LUA_INIT_5_4")
             .stdin(Stdio::null())

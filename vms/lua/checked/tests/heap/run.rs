@@ -35,7 +35,10 @@ impl Run {
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .env("LUA_PATH", format!("{JIT_FIXTURES}/?.lua"))
             .env("JITD_COLLECT", collect)
-            .env("JITD", format!("log={},stats={},{options}", log.display(), stats.display()))
+            .env(
+                "JITD",
+                format!("log-repeats,log={},stats={},{options}", log.display(), stats.display()),
+            )
             .output()
             .unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

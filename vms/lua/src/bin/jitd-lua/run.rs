@@ -1,7 +1,7 @@
 //! Carries out a command line, in the order that stock `lua` does.
 
 use std::env;
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, CString, OsStr, c_int};
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 
@@ -23,7 +23,12 @@ pub fn command_line(arguments: &[&CStr]) -> c_int {
         Ok(options) => options,
         Err(error) => return fail(&error.message(program)),
     };
-    let Some(mut lua) = Lua::new(!options.ignore_environment) else {
+    let script = options
+        .script
+        .as_ref()
+        .and_then(|it| it.path)
+        .map(|it| OsStr::from_bytes(it.to_bytes()).as_ref());
+    let Some(mut lua) = Lua::new(!options.ignore_environment, script) else {
         return fail(b"cannot create state: not enough memory");
     };
     // The state closes after the report, so finalizers speak last.

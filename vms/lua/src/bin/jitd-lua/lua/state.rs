@@ -1,6 +1,7 @@
 //! Opening, setting up and closing the state.
 
 use std::ffi::{CStr, c_int};
+use std::path::Path;
 use std::ptr;
 
 use super::error::{Error, Result};
@@ -12,8 +13,8 @@ pub struct Lua(*mut State);
 
 impl Lua {
     /// Returns `None` when out of memory. The collector starts out stopped.
-    pub fn new(read_environment: bool) -> Option<Self> {
-        let state = jitd_lua::new_state(read_environment).cast::<State>();
+    pub fn new(read_environment: bool, script: Option<&Path>) -> Option<Self> {
+        let state = jitd_lua::new_state(read_environment, script).cast::<State>();
         if state.is_null() {
             return None;
         }
