@@ -44,7 +44,7 @@ static PyObject *call_unit(PyThreadState *tstate, PyFunctionObject *function, Re
     }
 
     jitd_link_frame(tstate, frame);
-    Status status = jitd_enter(frame, tstate, record->entry);
+    Status status = jitd_enter_unit(frame, tstate, record->entry);
     PyObject *result = status & STATUS_TAG ? jitd_finish_call(tstate, frame, status, record) : (PyObject *)status;
     tstate->current_frame = caller;
     tstate->py_recursion_remaining++;

@@ -41,7 +41,7 @@ static inline PyObject *resume(PyThreadState *tstate, PyObject *object, Record *
     Frame *frame = &generator->gi_iframe;
     jitd_push_sent_value(tstate, generator, value);
     jitd_link_frame(tstate, frame);
-    Status status = jitd_enter(frame, tstate, record->entry);
+    Status status = jitd_enter_unit(frame, tstate, record->entry);
     if (status & STATUS_TAG) return jitd_handle_status(tstate, frame, record, status);
     jitd_suspend(tstate, generator);
     return (PyObject *)status;

@@ -161,6 +161,18 @@ void jitd_end(void);
 bool jitd_is_compiled_against(PyObject *function);
 bool jitd_find_handler(PyCodeObject *code, int offset, Handler *handler);
 
+/* The padding after a frame's `owner` has this while a unit that was entered on it runs, for `src/inspector.rs`. The
+ * interpreter leaves there the upper half of whatever word was in that place, and no pointer has such a half. */
+enum { FRAME_MARK = offsetof(Frame, localsplus) - sizeof(uint32_t), IS_ENTERED = 0x6A697464 };
+
+static inline Status jitd_enter_unit(Frame *frame, PyThreadState *tstate, void *entry) {
+    volatile uint32_t *mark = (uint32_t *)((char *)frame + FRAME_MARK);
+    *mark = IS_ENTERED;
+    Status status = jitd_enter(frame, tstate, entry);
+    *mark = 0;
+    return status;
+}
+
 /* reserve.c */
 extern bool jitd_is_short_of_memory;
 bool jitd_has_reserve(void);

@@ -252,8 +252,42 @@ static void print_objects(void) {
     WORD(FREE_LIST_SIZE, struct _Py_freelist, size);
 }
 
+/* What `src/inspector.rs` reads besides. */
+static void print_inspected(void) {
+    WORD(INTERPRETER_THREADS, PyInterpreterState, threads.head);
+    VALUE(usize, INTERPRETER_COLLECTING, offsetof(PyInterpreterState, gc.collecting));
+    VALUE(usize, INTERPRETER_MONITORS, offsetof(PyInterpreterState, monitors.tools));
+    static_assert(BYTES(PyInterpreterState, monitors.tools) == 16, "PyInterpreterState.monitors");
+    WORD(THREAD_NEXT, PyThreadState, next);
+    WORD(THREAD_INTERPRETER, PyThreadState, interp);
+    WORD(THREAD_HANDLE, PyThreadState, thread_id);
+    WORD(THREAD_NATIVE_ID, PyThreadState, native_thread_id);
+    OFFSET(THREAD_TRACING, PyThreadState, tracing);
+    OFFSET(THREAD_STATE, PyThreadState, state);
+    VALUE(i32, THREAD_ATTACHED, _Py_THREAD_ATTACHED);
+
+    OFFSET(FRAME_OWNER, Frame, owner);
+    VALUE(u8, FIRST_ENTRY_OWNER, FRAME_OWNED_BY_INTERPRETER);
+    SAME(usize, FRAME_MARK);
+    SAME(u32, IS_ENTERED);
+    Frame frame;
+    memset(&frame, 0, sizeof frame);
+    frame.visited = 1;
+    if (*(uint32_t *)((char *)&frame + FRAME_MARK) != 0) puts("compile_error!(\"a frame has no padding for the mark\");");
+
+    OFFSET(CODE_LINES, PyCodeObject, co_linetable);
+    OFFSET(CODE_VERSION, PyCodeObject, co_version);
+    OFFSET(CODE_START, PyCodeObject, _co_firsttraceable);
+    OFFSET(STR_STATE, PyASCIIObject, state);
+    VALUE(u32, STR_KIND_BITS, *(uint32_t *)&(PyASCIIObject){.state.kind = 7}.state);
+    VALUE(u32, STR_IS_ASCII, *(uint32_t *)&(PyASCIIObject){.state.ascii = 1}.state);
+    VALUE(usize, ASCII_CHARACTERS, sizeof(PyASCIIObject));
+    VALUE(usize, COMPACT_CHARACTERS, sizeof(PyCompactUnicodeObject));
+}
+
 int main(void) {
     print_frames();
+    print_inspected();
     print_code();
     print_objects();
     for (size_t index = 0; index < sizeof MIRRORED / sizeof *MIRRORED; index++) {

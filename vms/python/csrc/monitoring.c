@@ -103,3 +103,8 @@ bool jitd_add_pending_call(int (*callback)(void *)) {
 Frame *jitd_guest_frame(Frame *frame) {
     return _PyFrame_GetFirstComplete(frame);
 }
+
+/* Where the main interpreter's address is, for as long as there is one. */
+PyInterpreterState **jitd_main_interpreter_place(void) {
+    return &_PyRuntime.interpreters.main;
+}

@@ -158,7 +158,7 @@ static Status enter(PyThreadState *tstate, Frame *frame, Record *record, int off
     if (!_PyThreadState_HasStackSpace(tstate, record->stack_words) && (chunk = push_chunk(tstate)) == NULL) return DECLINED;
 
     prepare(frame, record);
-    Status status = jitd_enter(frame, tstate, entry);
+    Status status = jitd_enter_unit(frame, tstate, entry);
     if (!is_result(status)) finish_exit(tstate, frame, status);
     if (chunk != NULL) pop_chunk(tstate, chunk);
     return status;
@@ -229,7 +229,7 @@ PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record) {
     jitd_link_frame(tstate, frame);
     bool is_ready = jitd_is_ready(tstate, record) && (frame->frame_obj == NULL || record->needs_real_frame);
     if (is_ready) prepare(frame, record);
-    return jitd_handle_status(tstate, frame, record, is_ready ? jitd_enter(frame, tstate, record->entry) : DECLINED);
+    return jitd_handle_status(tstate, frame, record, is_ready ? jitd_enter_unit(frame, tstate, record->entry) : DECLINED);
 }
 
 static inline PyObject *run_if_warm(PyThreadState *tstate, Frame *frame, Record *record) {

@@ -44,6 +44,11 @@ bool jitd_is_monitored(PyCodeObject *code) {
 }
 
 /* What keeps this thread from running compiled code now. */
+/* Whether a tool has changed its events since the current thread's code was compiled. */
+bool jitd_has_new_events(void) {
+    return !jitd_is_version_known(PyThreadState_GetUnchecked());
+}
+
 uint32_t jitd_find_obstacles(void) {
     PyThreadState *tstate = PyThreadState_GetUnchecked();
     return (tstate->interp->eval_frame != NULL ? HAS_FRAME_HOOK : 0) |

@@ -6,12 +6,13 @@
 //! No guest code runs here, since the frames are incomplete. The unit returns a status, and
 //! `csrc/runner.c` then runs any finalizers and has the interpreter finish the frames.
 
-use crate::abi;
 use crate::cpython::{Frame, Layout, Object, Thread, runtime};
 use crate::jit::{FrameNote, HEADER, Jit, Record, Seen, Site, with_jit};
+use crate::{abi, explain};
 use jitd_agent::ir::Reason::{self, *};
 use jitd_agent::{
-    Entry, Exit, ExitFrame, Function, GuestValue, Host, ObjectMaker, Outcome, ProfileCause, Vm,
+    Entry, Exit, ExitFrame, Explanation, Function, GuestValue, Host, ObjectMaker, Outcome,
+    ProfileCause, Vm,
 };
 use pyo3::ffi;
 
@@ -50,6 +51,14 @@ impl Host for PythonHost {
         }
         let is_interrupt = exit.reason() == Interrupt;
         Outcome::Leave(if is_interrupt { abi::INTERRUPTED } else { abi::EXITED } as u64)
+    }
+
+    fn explain(&self, exit: &Exit) -> Explanation {
+        explain::explain(exit)
+    }
+
+    fn name_classes(&self, exit: &Exit, _: usize) -> Option<[String; 2]> {
+        with_jit(|jit| explain::name_classes(jit, exit))
     }
 
     fn object_maker(&self) -> Option<&dyn ObjectMaker> {

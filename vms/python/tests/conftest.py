@@ -50,7 +50,8 @@ class Runner:
         dumps = self.folder / "units"
         shutil.rmtree(dumps, ignore_errors=True)
         environment = {k: v for k, v in os.environ.items() if not k.startswith("JITD")}
-        all_options = f"socket=no-daemon,log={log},stats={stats},dump={dumps},{options}".rstrip(",")
+        reports = f"log-repeats,log={log},stats={stats},dump={dumps}"
+        all_options = f"socket=no-daemon,{reports},{options}".rstrip(",")
         environment |= {"JITD": all_options, "PYTHONHASHSEED": "0", **dict(env)}
         environment["XDG_CACHE_HOME"] = str(self.folder / "cache")
         done = subprocess.run(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _TOOL_IDS = (5, 4, 3)
 
 _has_started = False
+_is_wanted = False
 _has_warned = False
 # What `off()` and `on()` were told before there was a JIT.
 _early_switches: "list[tuple[CodeType, bool]]" = []
@@ -71,10 +72,14 @@ def enable() -> bool:
 
     Where jitd cannot run, this says why on stderr, once, and the program is interpreted.
     """
-    global _has_started
-    if not (_has_started or _extension.problem or _extension._native.is_off()):
-        _has_started = True
-        _extension.problem = _start()
+    global _has_started, _is_wanted
+    _is_wanted = True
+    if not (_has_started or _extension.problem):
+        if _extension._native.is_off():
+            _extension._native.start_when_switched_on()
+        else:
+            _has_started = True
+            _extension.problem = _start()
     if _extension.problem:
         _warn_once(_extension.problem)
         return False
@@ -82,8 +87,16 @@ def enable() -> bool:
     return is_enabled()
 
 
+def _enable_if_wanted() -> None:
+    """The extension calls this once `jitd set` has switched the JIT on."""
+    if _is_wanted:
+        enable()
+
+
 def disable() -> None:
     """Leaves all compiled code, and interprets until `enable()` is called again."""
+    global _is_wanted
+    _is_wanted = False
     if not _extension.problem:
         _extension._native.switch(False)
 

@@ -6,7 +6,7 @@ use super::object::Strong;
 use super::runtime;
 use crate::abi;
 use crate::bytecode::arguments::Signature;
-use crate::bytecode::{Bytecode, ExceptionTable, Opcode, OpcodeInfo};
+use crate::bytecode::{Bytecode, ExceptionTable, Opcode, OpcodeInfo, lines_of};
 use pyo3::ffi;
 
 unsafe extern "C" {
@@ -31,6 +31,7 @@ impl Code {
         pub frame_size: u32 = CODE_FRAME_SIZE;
         size: usize = OBJECT_SIZE;
         flags: i32 = CODE_FLAGS;
+        line_table: Object = CODE_LINES;
         handlers: Object = CODE_HANDLERS;
     }
 
@@ -136,18 +137,7 @@ impl Code {
 
     /// The line of each code unit.
     pub fn lines(self) -> Vec<u32> {
-        // SAFETY: the GIL is held, and these builtins run no guest code.
-        let ranges = self.builtin_attribute(c"co_lines").and_then(|method| unsafe {
-            let iterator = Strong::from_call(|| ffi::PyObject_CallNoArgs(method.as_ptr()))?;
-            Strong::from_call(|| ffi::PySequence_List(iterator.as_ptr()))
-        });
-        let mut lines = Vec::new();
-        for range in ranges.iter().flat_map(|it| it.items()) {
-            let [end, line] = [1, 2].map(|index| range.item(index).and_then(Object::as_int));
-            let line = line.map(|it| it as u32).or(lines.last().copied());
-            lines.resize(end.unwrap_or(0) as usize / 2, line.unwrap_or(self.first_line()));
-        }
-        lines
+        lines_of(Strong::new(self.line_table()).bytes(), self.first_line())
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod callbacks;
 mod events;
+mod late_start;
 mod launch;
 mod module;
 mod process;

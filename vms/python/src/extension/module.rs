@@ -1,9 +1,10 @@
 //! `jitd._native`, which the Python package is built on.
 
-use super::callbacks;
-use super::events;
+use super::{callbacks, events, late_start};
 use crate::cpython::{Code, Object, Thread, runtime};
+use crate::inspector::PythonInspector;
 use crate::jit::{Jit, with_jit};
+use crate::service_name::service_of;
 use crate::tiering::sampler;
 use jitd_agent::{Agent, Obstacle, Options, Setting};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
@@ -12,14 +13,31 @@ use pyo3::types::{IntoPyDict, PyDict};
 use std::ffi::{CStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 
-fn agent() -> &'static Agent {
-    Agent::of_process(|| {
+/// Installed packages, the standard library, and its frozen modules.
+const LIBRARIES: [&str; 5] =
+    ["/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3.", "<frozen "];
+
+fn command_line(py: Python) -> PyResult<Vec<String>> {
+    let arguments: Vec<OsString> = py.import("sys")?.getattr("orig_argv")?.extract()?;
+    Ok(arguments.iter().map(|it| it.to_string_lossy().into()).collect())
+}
+
+fn agent(py: Python) -> &'static Agent {
+    if let Some(agent) = Agent::of_process_if_made() {
+        return agent;
+    }
+    let program = command_line(py).ok().and_then(|it| service_of(&it));
+    let agent = Agent::of_process(|| {
         let mut options = Options::from_environment();
-        options.vm = "python".into();
+        (options.vm, options.program) = ("python".into(), program);
+        options.libraries = LIBRARIES.map(String::from).into();
         options.interpreter = vec!["_PyEval_EvalFrameDefault".into()];
         options.shares_perf_map = true;
         options
-    })
+    });
+    agent.inspect_with(PythonInspector);
+    agent.when_switched_on(late_start::request_start);
+    agent
 }
 
 /// pyo3 imports this module in the main interpreter only.
@@ -45,10 +63,10 @@ fn find_mismatch() -> Option<String> {
     (!what.is_null()).then(|| unsafe { CStr::from_ptr(what) }.to_string_lossy().into())
 }
 
-/// Whether the options turn the JIT off.
+/// Whether the options or the daemon have turned the JIT off.
 #[pyfunction]
-fn is_off() -> bool {
-    agent().options().off
+fn is_off(py: Python) -> bool {
+    agent(py).is_off()
 }
 
 /// Starts the JIT as the monitoring tool `tool`. `function` and `class` are any that were written in
@@ -73,7 +91,7 @@ fn start(
     if runtime::jitd_start_monitoring(handle(&sys), handle(monitoring), tool, *function) != 0 {
         return Err(PyErr::fetch(py));
     }
-    let jit = callbacks::install(agent()).ok_or_else(|| PyErr::fetch(py))?;
+    let jit = callbacks::install(agent(py)).ok_or_else(|| PyErr::fetch(py))?;
     if !jit.vm.counts_all_code() {
         sampler::start(jit);
         return Ok(());
@@ -122,13 +140,13 @@ fn switch_code(code: &Bound<PyAny>, is_on: bool) -> PyResult<()> {
 
 #[pyfunction]
 fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    agent().stats().named().into_py_dict(py)
+    agent(py).stats().named().into_py_dict(py)
 }
 
 #[pyfunction]
 fn options(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     let all = PyDict::new(py);
-    for (name, setting) in agent().options().named() {
+    for (name, setting) in agent(py).options().named() {
         match setting {
             Setting::Flag(flag) => all.set_item(name, flag),
             Setting::Number(number) => all.set_item(name, number),
@@ -140,15 +158,15 @@ fn options(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
 }
 
 #[pyfunction]
-fn metrics() -> String {
-    agent().metrics()
+fn metrics(py: Python) -> String {
+    agent(py).metrics()
 }
 
 /// Has `deliver` called with the fields of each event from now on, or with none, no longer.
 #[pyfunction]
-fn observe(deliver: Option<Py<PyAny>>) {
+fn observe(py: Python, deliver: Option<Py<PyAny>>) {
     match deliver {
-        Some(deliver) => events::deliver_to(agent(), deliver),
+        Some(deliver) => events::deliver_to(agent(py), deliver),
         None => events::stop_delivering(),
     }
 }
@@ -157,20 +175,20 @@ fn observe(deliver: Option<Py<PyAny>>) {
 #[pyfunction]
 fn obstacles(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     with_jit(crate::jit::obstacles::look);
-    let all = agent().obstacles();
+    let all = agent(py).obstacles();
     all.iter().map(|it| (it.name(), it.cause())).into_py_dict(py)
 }
 
 /// Records why the JIT cannot start at all.
 #[pyfunction]
-fn note_problem(problem: String) {
-    agent().note_obstacle(Obstacle::described("interpreter", problem));
+fn note_problem(py: Python, problem: String) {
+    agent(py).note_obstacle(Obstacle::described("interpreter", problem).lasting());
 }
 
 /// Does what an exit would, for a process that is about to call `exec`.
 #[pyfunction]
-fn report() {
-    agent().report();
+fn report(py: Python) {
+    agent(py).report();
 }
 
 #[pymodule(gil_used = true)]
@@ -180,6 +198,8 @@ mod _native {
         find_mismatch, is_off, is_on, metrics, note_problem, observe, obstacles, options, report,
         start, stats, switch, switch_code,
     };
+    #[pymodule_export]
+    use crate::extension::late_start::start_when_switched_on;
     #[pymodule_export]
     use crate::extension::launch::{run_call, run_file};
     #[pymodule_export]

@@ -1,6 +1,6 @@
 //! The agent's threads around a `fork` or an `unshare`, and the end of an interpreter.
 
-use super::events;
+use super::{events, late_start};
 use crate::jit::{Jit, with_jit};
 use crate::tiering::ahead;
 use jitd_agent::{Agent, StoppedThreads};
@@ -50,6 +50,7 @@ pub fn shut_down() {
 #[unsafe(no_mangle)]
 extern "C" fn jitd_end() {
     events::abandon();
+    late_start::stop_waiting();
     // SAFETY: CPython calls this with the GIL, once no thread can run guest code again.
     unsafe { Jit::uninstall() };
 }

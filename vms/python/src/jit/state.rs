@@ -4,7 +4,7 @@ use super::record::{Analysis, Mark, Record, must_suspend_events};
 use super::watch::{self, Watches};
 use crate::bytecode::Opcode::FOR_ITER;
 use crate::cpython::{Code, Frame, PyFunction, runtime};
-use jitd_agent::{Assumption, Sampler, Vm};
+use jitd_agent::{Activity, Assumption, Sampler, State, Vm};
 use pyo3::ffi;
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
@@ -41,6 +41,7 @@ pub fn with_jit<T: Default>(work: impl FnOnce(&'static Jit) -> T) -> T {
     // SAFETY: CPython calls back with the GIL held.
     let jit = unsafe { Jit::get().filter(|_| ffi::Py_IsFinalizing() == 0) };
     let work = |jit: &'static Jit| {
+        let _activity = Activity::enter(State::Jit);
         if let Some(sampler) = &*jit.sampler.borrow() {
             sampler.note_callback();
         }

@@ -1,0 +1,171 @@
+"""Where a Python program's time goes, as the stats, the log and the `jitd` command tell it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+JITD = os.environ.get("JITD_TEST_JITD", "")
+
+PHASES = """
+    import gc, jitd, threading, time
+
+    def crunch():
+        x = 1
+        for i in range(100000):
+            x = (x * 31 + i) % 1009
+        return x
+
+    @jitd.off
+    def plöd(_=None):
+        x = 1
+        for i in range(100000):
+            x = (x * 31 + i) % 1009
+        return x
+
+    def through_c():
+        for _ in range(20):
+            pass
+        return max([1], key=plöd)
+
+    def repeat(work):
+        start = time.process_time()
+        while time.process_time() - start < 0.6:
+            work()
+
+    heap = [[] for _ in range(50000)]
+    thread = threading.Thread(target=repeat, args=[crunch])
+    thread.start()
+    thread.join()
+    repeat(through_c)
+    repeat(gc.collect)
+"""
+
+
+def test_each_phase_is_counted_in_its_own_state(runner):
+    # So `through_c` is compiled, and reaches the interpreter where jitd cannot see it.
+    run = runner.passes(PHASES, options="sync,threshold=20")
+    run.assert_compiled("crunch", "through_c")
+    for state in ["compiled", "interpreted", "gc"]:
+        assert 0.4 < run.stats[f"cpu_{state}_us"] / 1e6 < 0.95, run.stats
+
+
+@pytest.mark.parametrize("options", ["sync,threshold=20", "off"])
+def test_a_profile_has_whole_stacks_with_their_lines_and_tiers(runner, options):
+    command = [JITD, "run", "--profile", "--json", sys.executable, "-m", "jitd"]
+    done = subprocess.run(
+        [*command, runner.write(PHASES)],
+        cwd=runner.folder,
+        env=os.environ | {"JITD": options},
+        capture_output=True,
+        check=True,
+    )
+    report = json.loads(done.stderr)
+    profile, folded = report["profile"], (runner.folder / "jitd-profile.folded").read_text()
+    assert report["processes"][0]["service"] == "program.py"
+    assert profile["whole_stacks"] > 0.9 * profile["samples"], profile
+    rows = {row["function"]: row for row in profile["functions"]}
+    for name in ["crunch", "plöd"]:
+        assert 0.2 < rows[name]["samples"] / profile["samples"] < 0.45, profile
+    assert rows["plöd"]["compiled"] == 0
+    assert (rows["crunch"]["compiled"] > 0.8 * rows["crunch"]["samples"]) == (options != "off")
+    lines = {(row["function"], row["line"]) for row in profile["lines"]}
+    assert ("plöd", 14) in lines, profile
+    stacks = [line.rsplit(" ", 1)[0].split(";") for line in folded.splitlines()]
+    calls = {tuple(frame.split(" ")[0] for frame in stack) for stack in stacks}
+    assert any(call[:4] == ("<module>", "repeat", "through_c", "plöd") for call in calls), folded
+    assert any(call[0] == "Thread._bootstrap" and "crunch" in call for call in calls), folded
+
+
+def test_a_deopt_names_the_classes_and_the_real_cause(runner):
+    source = """
+        class Circle:
+            size = 1
+
+        class Square:
+            size = 2
+
+        def measure(shape):
+            return shape.size
+
+        def double(price):
+            return price * 2
+
+        def hash_of(key):
+            return hash(key)
+
+        for _ in range(100):
+            measure(Circle()), double(1.5), hash_of(Circle)
+        measure(Square()), double("1")
+        try:
+            hash_of([])
+        except TypeError:
+            pass
+    """
+    log = "\n".join(runner.passes(source).events("deopt"))
+    assert "(expected Circle, saw Square)" in log and "(expected float, saw str)" in log, log
+    assert ": exception" in log and ": watched" not in log, log
+
+
+@pytest.mark.parametrize(
+    "action, reason",
+    [("kept.append(sys._getframe(1))", "introspection"), ("sys.setprofile(lambda *_: 0)", "tool")],
+)
+def test_an_exit_after_a_call_says_what_the_callee_did(runner, action, reason):
+    source = f"""
+        import jitd, sys
+
+        @jitd.off
+        def callee(is_last):
+            if is_last:
+                {action}
+
+        def caller(is_last):
+            callee(is_last)
+            return 1
+
+        kept = []
+        for _ in range(100):
+            caller(False)
+        caller(True)
+        sys.setprofile(None)
+    """
+    assert any(line.endswith(f": {reason}") for line in runner.passes(source).events("deopt"))
+
+
+def test_a_process_that_started_with_the_jit_off_can_be_switched_on(runner):
+    source = """
+        import jitd, time
+
+        def crunch():
+            return sum(i * i for i in range(1000))
+
+        print(jitd.is_enabled(), flush=True)
+        deadline = time.monotonic() + 60
+        while jitd.stats()["call_entries"] == 0 and time.monotonic() < deadline:
+            crunch()
+        print(jitd.is_enabled(), jitd.stats()["call_entries"] > 0)
+    """
+    socket = runner.folder / "s"
+    serve = [JITD, "serve", "--listen", "127.0.0.1:0", "--state-dir", runner.folder / "state"]
+    with subprocess.Popen([*serve, "--socket", socket], stderr=subprocess.DEVNULL) as daemon:
+        try:
+            while not socket.exists() and daemon.poll() is None:
+                time.sleep(0.01)
+            with subprocess.Popen(
+                [sys.executable, "-m", "jitd", runner.write(source)],
+                cwd=runner.folder,
+                env=os.environ | {"JITD": f"off,sync,socket={socket}"},
+                stdout=subprocess.PIPE,
+                text=True,
+            ) as program:
+                assert program.stdout.readline() == "False\n"
+                switch = [JITD, "set", "--service", "program.py", "on", "--socket", socket]
+                while subprocess.run(switch, check=False).returncode and program.poll() is None:
+                    time.sleep(0.1)
+                assert program.stdout.read() == "True True\n"
+        finally:
+            daemon.kill()
