@@ -2,35 +2,34 @@
 
 use jitd_proto::code::Record;
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 pub struct CodeFiles {
     folder: PathBuf,
-    /// By PID: the file's name, and how much has been read.
-    files: HashMap<u32, (String, u64)>,
+    /// How much has been read of each.
+    offsets: HashMap<u32, u64>,
 }
 
 impl CodeFiles {
     pub fn in_folder(folder: PathBuf) -> CodeFiles {
-        CodeFiles { folder, files: HashMap::new() }
+        CodeFiles { folder, offsets: HashMap::new() }
     }
 
-    /// Returns the records that a process has written since the last call. One without an agent has
-    /// none.
-    pub fn read_new(&mut self, pid: u32) -> Vec<Record> {
-        // An agent names the file for its PID in its own namespace.
-        let unread = || (format!("{}.code", crate::pids::own_number(pid).unwrap_or(pid)), 0);
-        let ((name, offset), mut bytes) =
-            (self.files.entry(pid).or_insert_with(unread), Vec::new());
-        let _ = File::open(self.folder.join(name)).and_then(|mut file| {
-            file.seek(SeekFrom::Start(*offset))?;
-            file.read_to_end(&mut bytes)
-        });
-        let mut rest = bytes.as_slice();
-        let records = Record::take_from(&mut rest);
-        *offset += (bytes.len() - rest.len()) as u64;
-        records
+    /// The records that each process has written since the last call, by its PID in its own namespace.
+    pub fn read_new(&mut self) -> HashMap<u32, Vec<Record>> {
+        let read = |entry: DirEntry| {
+            let pid = entry.file_name().to_str()?.strip_suffix(".code")?.parse().ok()?;
+            let (offset, mut bytes) = (self.offsets.entry(pid).or_default(), Vec::new());
+            entry.metadata().ok().filter(|it| it.is_file() && it.len() > *offset)?;
+            let mut file = File::open(entry.path()).ok()?;
+            file.seek(SeekFrom::Start(*offset)).and_then(|_| file.read_to_end(&mut bytes)).ok()?;
+            let mut rest = bytes.as_slice();
+            let records = Record::take_from(&mut rest);
+            *offset += (bytes.len() - rest.len()) as u64;
+            Some((pid, records))
+        };
+        self.folder.read_dir().into_iter().flatten().flatten().filter_map(read).collect()
     }
 }

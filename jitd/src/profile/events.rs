@@ -1,43 +1,59 @@
 //! Opens perf events. The `jitd` command does this itself, so the daemon needs no privilege, and
 //! the profiled program makes no system call that its seccomp filter could forbid.
 
-use super::ring::Ring;
+use super::ring::{Ring, SAMPLE_FIELDS, STACK_BYTES};
+use crate::x86_64::PERF_INSTRUCTION_POINTER;
 use anyhow::{Context, Result, anyhow, ensure};
-use perf_event::events::{Event, Hardware, Software};
+use jitd_proto::code::PROMPT;
+use perf_event::events::Software;
 use perf_event::{Builder, Clock, Counter};
+use std::ffi::c_int;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
-/// `PERF_SAMPLE_TID`, `PERF_SAMPLE_TIME` and `PERF_SAMPLE_CALLCHAIN`, as `ring` reads them.
-const SAMPLE_FIELDS: u64 = 1 << 1 | 1 << 2 | 1 << 5;
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 /// The hidden subcommand that calls [`probe`].
 pub const PROBE: &str = "probe-perf-events";
 
-pub enum Target<'a> {
-    /// The programs that this thread starts from now on.
-    Children,
-    /// These threads, and those that they start.
-    Threads(&'a [u32]),
-}
-
 pub struct Events {
-    pub clock: &'static str,
     /// One for each CPU.
     pub rings: Vec<Ring>,
-    _counters: Vec<Counter>,
+    /// The events that write to the ring of another.
+    others: Vec<Counter>,
 }
 
-fn open_one(event: &Event, thread: Option<u32>, cpu: usize, frequency: u64) -> io::Result<Counter> {
+/// The event also follows the threads that this one starts.
+fn open_one(thread: u32, cpu: usize, period: Duration, has_kernel: bool) -> io::Result<Counter> {
     let mut builder =
-        Builder::new().kind(event.clone()).observe_pid(thread.unwrap_or(0) as i32).one_cpu(cpu);
-    builder.sample_frequency(frequency).clockid(Clock::MONOTONIC).exclude_callchain_kernel(true);
-    builder.inherit(true).enabled(thread.is_some()).enable_on_exec(thread.is_none());
-    builder.mmap(true).comm(true).task(true).sample_id_all(true);
+        Builder::new().kind(Software::CPU_CLOCK).observe_pid(thread as i32).one_cpu(cpu);
+    builder
+        .sample_period(period.as_nanos() as u64)
+        .clockid(Clock::MONOTONIC)
+        .exclude_kernel(!has_kernel);
+    builder.sample_regs_user(1 << PERF_INSTRUCTION_POINTER).sample_stack_user(STACK_BYTES as u32);
+    builder.inherit(true).enabled(true).mmap(true).comm(true).sample_id_all(true);
     builder.attrs_mut().sample_type = SAMPLE_FIELDS;
     builder.build()
+}
+
+/// Has each sample of the event send [`PROMPT`] to one thread.
+#[allow(unsafe_code)]
+fn prompt(event: &Counter, thread: u32) -> io::Result<()> {
+    const F_SETSIG: c_int = 10;
+    const F_SETOWN_EX: c_int = 15;
+    const F_OWNER_TID: c_int = 0;
+    let (file, owner) = (event.as_raw_fd(), [F_OWNER_TID, thread as c_int]);
+    // SAFETY: the descriptor is open, and `owner` has the layout of `struct f_owner_ex`.
+    let has_failed = unsafe {
+        libc::fcntl(file, F_SETSIG, PROMPT) < 0
+            || libc::fcntl(file, F_SETOWN_EX, &raw const owner) < 0
+            || libc::fcntl(file, libc::F_SETFL, libc::O_ASYNC) < 0
+    };
+    if has_failed { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// Calls `perf_event_open` once, to see whether this process survives that.
@@ -71,7 +87,6 @@ fn explain(error: io::Error) -> anyhow::Error {
     let level = fs::read_to_string(PARANOID).ok().and_then(|text| text.trim().parse::<i32>().ok());
     let way_out = match (error.kind(), level) {
         (_, None) => "this kernel has no perf events (CONFIG_PERF_EVENTS)".into(),
-        (ErrorKind::InvalidInput, _) => "is --frequency over kernel.perf_event_max_sample_rate?".into(),
         (_, _) if error.raw_os_error() == Some(libc::EPERM) && has_seccomp_filter() => {
             "a seccomp filter on jitd itself forbids perf_event_open. In a container, add the \
              capability PERFMON, or profile from the host".into()
@@ -100,35 +115,36 @@ fn online_cpus() -> Result<Vec<usize>> {
 }
 
 impl Events {
-    pub fn open(target: Target, frequency: u64) -> Result<Events> {
+    pub fn open(threads: &[u32], period: Duration) -> Result<Events> {
         check_seccomp_filter()?;
-        let (cpus, cycles) = (online_cpus()?, Event::from(Hardware::CPU_CYCLES));
-        // On a hybrid CPU only one kind of core may count cycles, so use them only if all cores do.
-        let (event, clock) =
-            match cpus.iter().all(|&cpu| open_one(&cycles, None, cpu, frequency).is_ok()) {
-                true => (cycles, "cycles"),
-                false => (Software::CPU_CLOCK.into(), "cpu-clock"),
-            };
-        let threads = match target {
-            Target::Children => vec![None],
-            Target::Threads(threads) => threads.iter().copied().map(Some).collect(),
-        };
-        let (mut rings, mut counters) = (Vec::new(), Vec::new());
+        let cpus = online_cpus()?;
+        // Most users may sample only user space.
+        let has_kernel = cpus.first().is_some_and(|&cpu| open_one(0, cpu, period, true).is_ok());
+        let (mut rings, mut others) = (Vec::new(), Vec::new());
         for cpu in cpus {
             let mut ring: Option<Ring> = None;
-            for &thread in &threads {
-                let counter = match open_one(&event, thread, cpu, frequency) {
+            for &thread in threads {
+                let counter = match open_one(thread, cpu, period, has_kernel) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                     other => other.map_err(explain)?,
                 };
                 let problem = "cannot map a buffer for samples; see kernel.perf_event_mlock_kb";
                 match &ring {
-                    Some(ring) => counters.push(ring.share_with(counter).context(problem)?),
-                    None => ring = Some(Ring::new(counter).context(problem)?),
+                    Some(ring) => others.push(ring.share_with(counter).context(problem)?),
+                    None => ring = Some(Ring::new(counter, period).context(problem)?),
                 }
             }
             rings.extend(ring);
         }
-        Ok(Events { clock, rings, _counters: counters })
+        Ok(Events { rings, others })
+    }
+
+    /// Has each sample prompt this thread of the agent. If that ends, the kernel sends the signal to no other.
+    pub fn prompt(&self, thread: u32) -> io::Result<()> {
+        self.rings
+            .iter()
+            .map(|ring| &ring.counter)
+            .chain(&self.others)
+            .try_for_each(|event| prompt(event, thread))
     }
 }

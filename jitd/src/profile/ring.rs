@@ -11,21 +11,25 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-/// The size of the data area, which is as much as an unprivileged user may lock for each CPU.
-const DATA_BYTES: usize = 128 * PAGE_BYTES;
+/// `PERF_SAMPLE_TID`, `_TIME`, `_CPU`, `_REGS_USER` and `_STACK_USER`.
+pub const SAMPLE_FIELDS: u64 = 1 << 1 | 1 << 2 | 1 << 7 | 1 << 12 | 1 << 13;
+/// How much of the native stack a sample has. The routines that compiled code calls without writing its frames use less.
+pub const STACK_BYTES: usize = 1024;
+/// A ring holds the samples of this time, if an unprivileged user may lock so many pages for each CPU.
+const CAPACITY: Duration = Duration::from_millis(500);
+const MAX_PAGES: usize = 128;
 /// The offsets of `data_head` and `data_tail` in `perf_event_mmap_page`.
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
 /// `PERF_EVENT_IOC_SET_OUTPUT`.
 const SET_OUTPUT: libc::Ioctl = 0x2405;
-/// `PERF_CONTEXT_MAX`. A call chain's entries from here up are markers and not addresses.
-const FIRST_MARKER: u64 = -4095i64 as u64;
 const COMM_IS_EXEC: u16 = 1 << 13;
 
 pub struct Ring {
     mapping: MmapRaw,
-    counter: Counter,
+    pub counter: Counter,
 }
 
 #[derive(Clone)]
@@ -42,23 +46,29 @@ pub struct Record {
     pub kind: RecordKind,
 }
 
+/// Where a thread was in user space, or had entered the kernel.
+pub struct Sample {
+    pub core: usize,
+    pub address: u64,
+    /// The top of its native stack, innermost first.
+    pub stack: Vec<u64>,
+}
+
 pub enum RecordKind {
-    /// A call chain, innermost frame first.
-    Sample(Vec<u64>),
+    Sample(Sample),
     /// The process mapped executable memory.
     Mmap(Mapping),
-    /// The thread was renamed, perhaps by an `exec`.
-    Comm { name: String, is_exec: bool },
-    /// A thread or a process was started.
-    Fork { parent: u32, parent_thread: u32 },
+    Exec,
     /// This many records did not fit in the ring.
     Lost(u64),
 }
 
 impl Ring {
-    pub fn new(counter: Counter) -> io::Result<Ring> {
+    pub fn new(counter: Counter, period: Duration) -> io::Result<Ring> {
+        let bytes = CAPACITY.div_duration_f64(period) as usize * STACK_BYTES;
+        let pages = bytes.div_ceil(PAGE_BYTES).next_power_of_two().clamp(4, MAX_PAGES);
         Ok(Ring {
-            mapping: MmapOptions::new().len(PAGE_BYTES + DATA_BYTES).map_raw(&counter)?,
+            mapping: MmapOptions::new().len((1 + pages) * PAGE_BYTES).map_raw(&counter)?,
             counter,
         })
     }
@@ -82,7 +92,10 @@ impl Ring {
         let unread = tail.load(Ordering::Relaxed)..head.load(Ordering::Acquire);
         // SAFETY: each place is in the data pages, and the kernel leaves unread bytes alone.
         let byte = |at: u64| unsafe {
-            self.mapping.as_ptr().add(PAGE_BYTES + at as usize % DATA_BYTES).read()
+            self.mapping
+                .as_ptr()
+                .add(PAGE_BYTES + at as usize % (self.mapping.len() - PAGE_BYTES))
+                .read()
         };
         let bytes: Vec<u8> = unread.clone().map(byte).collect();
         tail.store(unread.end, Ordering::Release);
@@ -104,32 +117,32 @@ fn parse(record: &[u8]) -> Option<Record> {
     const MMAP: u32 = 1;
     const LOST: u32 = 2;
     const COMM: u32 = 3;
-    const FORK: u32 = 7;
     const SAMPLE: u32 = 9;
     let half = |offset| field(record, offset).map(u32::from_le_bytes);
     let word = |offset| field(record, offset).map(u64::from_le_bytes);
     let text = |offset| CStr::from_bytes_until_nul(record.get(offset..)?).ok();
-    // Every record but a sample ends with its time, because of `sample_id_all`.
-    let (pid, mut thread, mut time) = (half(8)?, half(12)?, word(record.len() - 8)?);
+    // Every record but a sample ends with its time and its CPU, because of `sample_id_all`.
+    let (pid, thread, mut time) = (half(8)?, half(12)?, word(record.len().checked_sub(16)?)?);
     let kind = match half(0)? {
         SAMPLE => {
             time = word(16)?;
-            let chain = record.get(32..)?.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it));
-            RecordKind::Sample(chain.filter(|&address| address < FIRST_MARKER).collect())
+            // The registers are missing if their ABI is zero. The stack's size comes before it, and how much is valid after it.
+            word(32).filter(|&abi| abi != 0)?;
+            let valid = word(56 + word(48)? as usize).unwrap_or(0) as usize;
+            let stack =
+                record.get(56..56 + valid)?.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it));
+            RecordKind::Sample(Sample {
+                core: half(24)? as usize,
+                address: word(40)?,
+                stack: stack.collect(),
+            })
         }
         MMAP => RecordKind::Mmap(Mapping {
             addresses: word(16)?..word(16)?.checked_add(word(24)?)?,
             offset: word(32)?,
             path: OsStr::from_bytes(text(40)?.to_bytes()).into(),
         }),
-        COMM => {
-            let is_exec = u16::from_le_bytes(field(record, 4)?) & COMM_IS_EXEC != 0;
-            RecordKind::Comm { name: text(16)?.to_string_lossy().into(), is_exec }
-        }
-        FORK => {
-            thread = half(16)?;
-            RecordKind::Fork { parent: half(12)?, parent_thread: half(20)? }
-        }
+        COMM if u16::from_le_bytes(field(record, 4)?) & COMM_IS_EXEC != 0 => RecordKind::Exec,
         LOST => RecordKind::Lost(word(16)?),
         _ => return None,
     };

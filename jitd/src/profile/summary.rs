@@ -1,66 +1,47 @@
 //! A profile as people read it, in the form that `--json` prints.
 
-use super::counts::{Category, SampleCounts};
-use crate::table::{Align::*, Table};
-use anyhow::{Context, Result, ensure};
-use inferno::flamegraph::{self, color::MultiPalette};
+use super::files::{Files, Paths};
+use super::flame::short_path;
+use super::stacks::{Profile, Tier};
+use crate::table::{Align::*, Table, WIDTH};
+use anyhow::Result;
+use jitd_proto::costs::State;
 use jitd_proto::message::Place;
+use jitd_proto::printable;
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
 
-const ROWS: usize = 10;
-const WIDEST_CELL: usize = 70;
-const CATEGORIES: [(Category, &str); 4] = [
-    (Category::Compiled, "compiled"),
-    (Category::Interpreter, "interpreter"),
-    (Category::Runtime, "runtime"),
-    (Category::Compiler, "compiler"),
-];
-
-/// The files for the flame graph and the folded stacks. They are opened before sampling, so that a
-/// bad path fails early, and truncated only afterwards, so that a failed run keeps an earlier
-/// profile.
-pub struct Files([(PathBuf, File); 2]);
-
-impl Files {
-    pub fn create(prefix: &Path) -> Result<Files> {
-        ensure!(
-            !prefix.as_os_str().as_encoded_bytes().ends_with(b"/"),
-            "--files takes the start of a file's name, such as {}profile",
-            prefix.display()
-        );
-        let create = |extension| {
-            let path = prefix.with_added_extension(extension);
-            let file = File::options().write(true).create(true).truncate(false).open(&path);
-            let file = file.with_context(|| format!("cannot write {}", path.display()));
-            file.map(|file| (path, file))
-        };
-        Ok(Files([create("svg")?, create("folded")?]))
-    }
-}
+const FUNCTION_ROWS: usize = 10;
+const OTHER_ROWS: usize = 5;
 
 #[derive(Serialize)]
 pub struct Summary {
+    /// `cpu-clock` with perf events, and `cpu-timer` without.
     clock: &'static str,
     samples: u64,
     lost: u64,
-    split: BTreeMap<Category, u64>,
+    /// The samples whose guest stack reaches its bottom.
+    whole_stacks: u64,
+    split: BTreeMap<State, u64>,
     functions: Vec<Function>,
     lines: Vec<Line>,
-    flame_graph: String,
-    folded_stacks: String,
+    native: Vec<Native>,
+    gaps: BTreeSet<String>,
+    #[serde(flatten)]
+    paths: Paths,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Function {
     name: String,
-    part: Category,
+    #[serde(flatten)]
+    place: Place,
+    /// Those in which it is the innermost of the guest's functions.
     samples: u64,
+    /// Of those, the ones in which it is compiled.
+    compiled: u64,
     with_callees: u64,
 }
 
@@ -71,57 +52,100 @@ struct Line {
     samples: u64,
 }
 
-impl Summary {
-    pub(super) fn new(counts: SampleCounts, clock: &'static str, files: Files) -> Result<Summary> {
-        for (path, file) in &files.0 {
-            file.set_len(0).with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        let Files([(graph_path, graph), (stacks_path, mut stacks)]) = files;
-        let folded: String =
-            counts.stacks.iter().map(|(stack, count)| format!("{stack} {count}\n")).collect();
-        stacks
-            .write_all(folded.as_bytes())
-            .with_context(|| format!("cannot write {}", stacks_path.display()))?;
-        let mut options = flamegraph::Options::default();
-        options.title = "Green is compiled code, blue is inlined, and the rest is native".into();
-        (options.colors, options.hash) = (flamegraph::Palette::Multi(MultiPalette::Java), true);
-        options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
-        let drawn = flamegraph::from_lines(&mut options, folded.lines(), BufWriter::new(graph));
-        // With no samples, inferno returns an error but still draws a picture that says so.
-        if counts.samples > 0 {
-            drawn.with_context(|| format!("cannot write {}", graph_path.display()))?;
-        }
+#[derive(Serialize)]
+struct Native {
+    name: String,
+    samples: u64,
+}
 
-        let functions =
-            counts.functions.into_iter().map(|((part, name), (samples, with_callees))| Function {
-                name,
-                part,
-                samples,
-                with_callees,
-            });
-        let lines = counts.lines.into_iter().map(|(place, samples)| Line { place, samples });
-        let (mut functions, mut lines): (Vec<_>, Vec<_>) = (functions.collect(), lines.collect());
-        functions.sort_by_key(|it| Reverse(it.samples));
-        lines.sort_by_key(|it| Reverse(it.samples));
-        let split = CATEGORIES
-            .map(|(part, _)| (part, counts.parts.get(&part).copied().unwrap_or(0)))
-            .into();
-        let [flame_graph, folded_stacks] =
-            [graph_path, stacks_path].map(|it| it.display().to_string());
+/// The most samples first.
+fn ranked<T>(rows: impl Iterator<Item = T>, samples: impl Fn(&T) -> u64) -> Vec<T> {
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_key(|row| Reverse(samples(row)));
+    rows
+}
+
+fn location(Place { file, line, .. }: &Place) -> String {
+    format!("{}:{line}", short_path(file))
+}
+
+impl Summary {
+    /// Writes the profile's files, and adds its samples up.
+    pub fn new(profile: Profile, files: Files) -> Result<Summary> {
+        let (paths, mut split) =
+            (files.write(&profile)?, BTreeMap::from(State::ALL.map(|state| (state, 0))));
+        let (mut functions, mut whole_stacks) = (BTreeMap::<&Place, Function>::new(), 0);
+        let (mut lines, mut native) = (BTreeMap::<Place, u64>::new(), BTreeMap::<&str, u64>::new());
+        for (stack, weight) in &profile.stacks {
+            let (samples, guests) =
+                (weight.samples, stack.frames.iter().filter(|it| it.tier.is_guest()));
+            *split.entry(stack.state).or_default() += samples;
+            whole_stacks += if stack.is_whole { samples } else { 0 };
+            for function in BTreeSet::from_iter(guests.clone().map(|it| &*it.function)) {
+                functions.entry(function).or_default().with_callees += samples;
+            }
+            if let Some(innermost) = guests.clone().next_back() {
+                let (Place { function, file, .. }, row) =
+                    (&*innermost.function, functions.entry(&innermost.function).or_default());
+                row.samples += samples;
+                row.compiled += if innermost.tier.is_compiled() { samples } else { 0 };
+                *lines.entry(Place::new(function, file, innermost.line)).or_default() += samples;
+            }
+            if let Some(leaf) = stack.frames.last().filter(|it| it.tier == Tier::Native) {
+                *native.entry(&leaf.function.function).or_default() += samples;
+            }
+        }
+        let named = |(place, row): (&Place, Function)| Function {
+            name: format!("{} {}:{}", place.function, place.file, place.line),
+            place: place.clone(),
+            ..row
+        };
         Ok(Summary {
-            clock,
-            samples: counts.samples,
-            lost: counts.lost,
+            clock: if profile.has_perf_events { "cpu-clock" } else { "cpu-timer" },
+            samples: split.values().sum(),
+            lost: profile.lost,
+            whole_stacks,
             split,
-            functions,
-            lines,
-            flame_graph,
-            folded_stacks,
+            functions: ranked(functions.into_iter().map(named), |it| it.samples),
+            lines: ranked(
+                lines.into_iter().map(|(place, samples)| Line { place, samples }),
+                |it| it.samples,
+            ),
+            native: ranked(
+                native.into_iter().map(|(name, samples)| Native { name: name.into(), samples }),
+                |it| it.samples,
+            ),
+            gaps: profile.gaps,
+            paths,
         })
     }
 
     fn share(&self, samples: u64) -> String {
         format!("{:.1}%", 100.0 * samples as f64 / self.samples as f64)
+    }
+
+    fn tables(&self) -> [Table; 3] {
+        let mut functions = Table::new(&[
+            ("SELF", Right),
+            ("TOTAL", Right),
+            ("COMPILED", Right),
+            ("FUNCTION", Left),
+            ("WHERE", Path),
+        ]);
+        for it in self.functions.iter().take(FUNCTION_ROWS).filter(|it| it.samples > 0) {
+            let (own, total) = (self.share(it.samples), self.share(it.with_callees));
+            let compiled = format!("{}%", 100 * it.compiled / it.samples);
+            functions.add(&[&own, &total, &compiled, &it.place.function, &location(&it.place)]);
+        }
+        let mut lines = Table::new(&[("SELF", Right), ("LINE", Path), ("FUNCTION", Left)]);
+        for Line { place, samples } in self.lines.iter().take(OTHER_ROWS) {
+            lines.add(&[&self.share(*samples), &location(place), &place.function]);
+        }
+        let mut native = Table::new(&[("SELF", Right), ("NATIVE FUNCTION", Left)]);
+        for Native { name, samples } in self.native.iter().take(OTHER_ROWS) {
+            native.add(&[&self.share(*samples), name]);
+        }
+        [functions, lines, native]
     }
 }
 
@@ -130,30 +154,19 @@ impl Display for Summary {
         if self.samples == 0 {
             return writeln!(f, "No samples: the program used hardly any CPU time.");
         }
-        let split =
-            CATEGORIES.map(|(part, name)| format!("{} {name}", self.share(self.split[&part])));
-        writeln!(f, "{} samples of {}: {}", self.samples, self.clock, split.join(", "))?;
+        let split = Vec::from_iter(self.split.iter().map(|(state, &count)| {
+            format!("{}% {}", (200 * count / self.samples).div_ceil(2), state.name())
+        }));
+        writeln!(f, "{} samples: {}", self.samples, split.join(", "))?;
         if self.lost > 0 {
             writeln!(f, "{} more were lost; try a lower --frequency.", self.lost)?;
         }
-        let mut table =
-            Table::new(&[("SELF", Right), ("TOTAL", Right), ("PART", Left), ("FUNCTION", Left)]);
-        for it in self.functions.iter().take(ROWS).filter(|it| it.samples > 0) {
-            let part = CATEGORIES[it.part as usize].1;
-            table.add(&[&self.share(it.samples), &self.share(it.with_callees), &part, &it.name]);
+        self.gaps.iter().try_for_each(|gap| writeln!(f, "{}", printable(gap)))?;
+        for table in self.tables().into_iter().filter(|table| !table.is_empty()) {
+            write!(f, "\n{}", table.fit(WIDTH))?;
         }
-        write!(f, "\n{}", table.clip_cells(WIDEST_CELL))?;
-        if !self.lines.is_empty() {
-            let mut table =
-                Table::new(&[("TIME", Right), ("COMPILED LINE", Left), ("FUNCTION", Left)]);
-            for Line { place: Place { function, file, line, .. }, samples } in
-                self.lines.iter().take(ROWS)
-            {
-                table.add(&[&self.share(*samples), &format!("{file}:{line}"), function]);
-            }
-            write!(f, "\n{}", table.clip_cells(WIDEST_CELL))?;
-        }
-        let [graph, stacks] = [&self.flame_graph, &self.folded_stacks].map(jitd_proto::printable);
-        writeln!(f, "\nThe flame graph is {graph}, and its stacks are in {stacks}.")
+        let Paths { flame_graph, folded_stacks, pprof } = &self.paths;
+        let [graph, stacks, pprof] = [flame_graph, folded_stacks, pprof].map(printable);
+        writeln!(f, "\nFlame graph: {graph}\nFolded stacks: {stacks}\nFor pprof: {pprof}")
     }
 }

@@ -8,6 +8,8 @@ pub use disassembly::{Annotations, disassemble};
 use jitd_compiler::CpuFeatures;
 
 pub const PAGE_BYTES: usize = 4096;
+/// perf's number for the instruction pointer, `PERF_REG_X86_IP`.
+pub const PERF_INSTRUCTION_POINTER: u32 = 8;
 /// The opcode of `jmp rel32`, which replaces a patchpoint's `nop` when its code is invalidated.
 const JUMP: u8 = 0xE9;
 /// The general-purpose registers, by their number in the encoding.
