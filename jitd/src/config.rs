@@ -107,7 +107,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Limits {
-        let [connections, messages_per_second, services, names] = [4096, 50_000, 64, 50_000]
+        let [connections, messages_per_second, services, names] = [16_384, 50_000, 64, 50_000]
             .map(|limit| NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN));
         Limits { connections, messages_per_second, services, names, exited_processes: 256 }
     }

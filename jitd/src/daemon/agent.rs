@@ -11,13 +11,13 @@ use super::session::Session;
 use crate::store::Service;
 use anyhow::{Context, Result, bail, ensure};
 use jitd_proto::Message;
-use jitd_proto::message::{Attach, Switches};
+use jitd_proto::message::{About, Attach, Switches};
 use jitd_proto::page::PageView;
 use jitd_proto::profile::RecordReader;
 use tokio::sync::{mpsc, watch};
 
 /// Registers the agent, serves it until its connection ends, and then marks its process as exited.
-pub async fn serve(session: &mut Session, attach: Attach) -> Result<()> {
+pub async fn serve(session: &mut Session, about: Option<About>, attach: Attach) -> Result<()> {
     let file = session.socket.descriptors.last().context("it attached without a counter page")?;
     let page = PageView::open(file).context("its counter page is unusable")?;
     session.socket.descriptors.clear();
@@ -26,7 +26,7 @@ pub async fn serve(session: &mut Session, attach: Attach) -> Result<()> {
     let service = Service { user: session.user_name(), name: attach.service.clone() };
     let serial = session.daemon.registry.borrow_mut().attach(
         session.peer,
-        attach,
+        (about, attach),
         Attachment {
             identity: crate::pids::identity(session.peer.pid),
             page,
@@ -59,6 +59,7 @@ async fn handle_messages(
                 Some(Message::Function(it)) => registry().record_function(peer, instance, it),
                 Some(Message::Site(it)) => registry().record_site(peer, instance, it),
                 Some(Message::Finding(it)) => registry().record_finding(peer, instance, it),
+                Some(Message::Measured(it)) => registry().user(peer.uid).record_measured(instance, it),
                 Some(Message::Recall(())) if !has_sent_profiles => {
                     has_sent_profiles = true;
                     profiles::send_saved(session, service).await?;
@@ -76,9 +77,9 @@ async fn handle_messages(
                 Some(_) => bail!("it sent a message that an attached agent may not send"),
                 None => return Ok(()),
             },
-            Some((inspect, waiting)) = requests.recv(), if client.is_none() => {
+            Some((request, waiting)) = requests.recv(), if client.is_none() => {
                 client = Some(waiting);
-                session.socket.send(&[Message::Inspect(inspect)]).await?;
+                session.socket.send(&[request]).await?;
             }
             changed = wanted.changed() => {
                 // The sender is dropped when a newer connection of the same agent takes over.

@@ -6,6 +6,7 @@ use super::session::{IDLE_TIMEOUT, Session};
 use super::state::Daemon;
 use super::{agent, profiles, queries};
 use anyhow::{Context, Result, bail, ensure};
+use jitd_proto::message::{Inspect, MAX_LIBRARIES, Sample};
 use jitd_proto::{Message, VERSIONS};
 use std::rc::Rc;
 use tokio::net::UnixStream;
@@ -56,11 +57,18 @@ async fn handle_requests(session: &mut Session) -> Result<()> {
         )
     })?;
     session.socket.send(&[Message::Welcome(version)]).await?;
+    let mut about = None;
     while let Some(message) = session.next(Some(IDLE_TIMEOUT)).await? {
         match message {
-            Message::Attach(attach) => return agent::serve(session, attach).await,
+            Message::About(mut it) => {
+                it.libraries.truncate(MAX_LIBRARIES);
+                about = Some(it);
+            }
+            Message::Attach(attach) => return agent::serve(session, about, attach).await,
             Message::List(list) => queries::list(session, list).await?,
-            Message::Inspect(inspect) => queries::inspect(session, inspect).await?,
+            Message::Inspect(Inspect { pid, .. }) | Message::Sample(Sample { pid, .. }) => {
+                queries::inspect(session, pid, message).await?
+            }
             Message::Set(set) => queries::set(session, set).await?,
             Message::Store(request) => profiles::answer(session, request).await?,
             _ => bail!("it sent a message that only an attached agent or the daemon may send"),

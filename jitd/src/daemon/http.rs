@@ -1,8 +1,8 @@
 //! Serves `/metrics` and `/healthz`.
 
 use super::listeners::pause_after;
-use super::metrics;
 use super::state::Daemon;
+use super::{metrics, scrapers};
 use hyper::header::{
     ALLOW, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE,
 };
@@ -10,6 +10,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 use subtle::ConstantTimeEq;
@@ -27,12 +28,12 @@ pub async fn serve(daemon: Rc<Daemon>, listener: TcpListener) {
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => {
+                Ok((stream, peer)) => {
                     by_age.retain(|connection| !connection.is_finished());
                     if by_age.len() >= MAX_CONNECTIONS && let Some(oldest) = by_age.pop_front() {
                         oldest.abort();
                     }
-                    let connection = serve_connection(daemon.clone(), stream);
+                    let connection = serve_connection(daemon.clone(), stream, peer.ip());
                     by_age.push_back(connections.spawn_local(connection));
                 }
                 Err(error) => pause_after(error).await,
@@ -45,9 +46,9 @@ pub async fn serve(daemon: Rc<Daemon>, listener: TcpListener) {
     while connections.join_next().await.is_some() {}
 }
 
-async fn serve_connection(daemon: Rc<Daemon>, stream: TcpStream) {
+async fn serve_connection(daemon: Rc<Daemon>, stream: TcpStream, peer: IpAddr) {
     let service = hyper::service::service_fn(|request| {
-        std::future::ready(Ok::<_, Infallible>(respond(&daemon, &request)))
+        std::future::ready(Ok::<_, Infallible>(respond(&daemon, &request, peer)))
     });
     let mut server = hyper::server::conn::http1::Builder::new();
     server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST_BYTES);
@@ -80,7 +81,7 @@ fn response(
     response
 }
 
-fn respond<B>(daemon: &Daemon, request: &Request<B>) -> Response<String> {
+fn respond<B>(daemon: &Daemon, request: &Request<B>, peer: IpAddr) -> Response<String> {
     let mut registry = daemon.registry.borrow_mut();
     match request.uri().path() {
         "/metrics" | "/healthz" if !matches!(*request.method(), Method::GET | Method::HEAD) => {
@@ -100,11 +101,16 @@ fn respond<B>(daemon: &Daemon, request: &Request<B>) -> Response<String> {
                 "send the bearer token\n",
             )
         }
-        "/metrics" => response(
-            StatusCode::OK,
-            Some((CONTENT_TYPE, jitd_proto::metrics::CONTENT_TYPE)),
-            metrics::render(&mut registry, daemon.store.as_ref()),
-        ),
+        "/metrics" => {
+            let (mut scrapers, is_scraper) =
+                (daemon.scrapers.borrow_mut(), request.headers().contains_key(scrapers::HEADER));
+            let shown_at = scrapers.shown_at(peer).filter(|_| is_scraper);
+            let text = metrics::render(&mut registry, daemon.store.as_ref(), shown_at);
+            if is_scraper {
+                scrapers.note_scrape(peer);
+            }
+            response(StatusCode::OK, Some((CONTENT_TYPE, jitd_proto::metrics::CONTENT_TYPE)), text)
+        }
         _ => response(StatusCode::NOT_FOUND, None, "jitd serves /metrics and /healthz\n"),
     }
 }

@@ -1,4 +1,4 @@
-//! Renders `/metrics`. A scrape reads each agent's counter page and sends no message, so a stopped
+//! Renders `/metrics`. A scrape reads each agent's counter page and waits for no message, so a stopped
 //! agent cannot delay it.
 
 use super::ranking::top_k;
@@ -7,33 +7,32 @@ use super::user::User;
 use crate::store::Store;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use std::cmp::Reverse;
+use std::time::Instant;
 
 /// Reads the pages of the user's running processes, and returns a group for each of the user's
 /// series.
-fn groups_of(user: &mut User) -> Vec<Group> {
+fn groups_of(user: &mut User, shown_at: Option<Instant>) -> Vec<Group> {
     let running = user.processes.iter().filter(|(_, process)| process.attachment.is_some());
     let running: Vec<u64> = running.map(|(&instance, _)| instance).collect();
     for &instance in &running {
         user.refresh(instance);
     }
     let user_label = label_value(&user.name);
-    let mut groups: Vec<Group> = (user.series.iter())
-        .map(|series| Group {
-            service: series.service.clone(),
-            vm: series.vm.clone(),
-            user: user_label.clone(),
-            values: series.totals.clone(),
-            ..Group::default()
-        })
-        .collect();
+    let mut groups =
+        Vec::from_iter(user.series.iter().map(|series| series.group(&user_label, shown_at)));
     for process in running.iter().map(|instance| &user.processes[instance]) {
-        groups[process.series].add_agent(&process.counted);
+        if let Some(cohort) = user.series[process.series].find(&process.release, process.is_off()) {
+            groups[process.series].cohorts[cohort]
+                .add_agent(&process.counted, process.obstacles_now());
+        }
     }
     groups
 }
 
-pub fn render(registry: &mut Registry, store: Option<&Store>) -> String {
-    let groups: Vec<Group> = registry.users.values_mut().flat_map(groups_of).collect();
+/// Counters that are newer than `shown_at` are given as zero; see [`super::scrapers`].
+pub fn render(registry: &mut Registry, store: Option<&Store>, shown_at: Option<Instant>) -> String {
+    let groups: Vec<Group> =
+        registry.users.values_mut().flat_map(|user| groups_of(user, shown_at)).collect();
     let mut page = Exposition::of_groups(&groups);
 
     add_top_sites(&mut page, registry, &groups);

@@ -22,6 +22,8 @@ mod queries;
 mod ranking;
 mod rate_limiter;
 mod registry;
+mod scrapers;
+mod series;
 mod session;
 mod socket;
 mod state;
@@ -55,6 +57,7 @@ pub fn run(
     crate::rlimits::raise_descriptor_limit();
     let daemon = Rc::new(Daemon {
         registry: RefCell::new(Registry::new(config)),
+        scrapers: RefCell::default(),
         store,
         stopping: watch::Sender::new(false),
     });

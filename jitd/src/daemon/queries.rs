@@ -1,11 +1,11 @@
-//! Answers a client's `List`, `Set` and `Inspect`. A user can reach only their own processes, and
+//! Answers a client's `List`, `Set`, `Inspect` and `Sample`. A user can reach only their own processes, and
 //! root can reach all.
 
 use super::registry::ProcessKey;
 use super::session::Session;
 use anyhow::Result;
 use jitd_proto::Message;
-use jitd_proto::message::{Inspect, List, Set};
+use jitd_proto::message::{List, Set, Switches};
 use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
@@ -53,24 +53,43 @@ fn agents_in(session: &Session, pid: u32) -> Result<Vec<ProcessKey>, String> {
     }
 }
 
-pub async fn inspect(session: &mut Session, inspect: Inspect) -> Result<()> {
+/// Refuses what only a newer agent than the process has could do.
+fn require_new_agent(
+    session: &Session,
+    keys: &[ProcessKey],
+    pid: u32,
+    what: &str,
+) -> Result<(), String> {
+    match keys.iter().all(|&key| session.daemon.registry.borrow().has_about(key)) {
+        true => Ok(()),
+        false => Err(format!(
+            "the jitd in process {pid} is too old to {what}; upgrade it and restart the process"
+        )),
+    }
+}
+
+/// `request` is an `Inspect` or a `Sample`.
+pub async fn inspect(session: &mut Session, pid: u32, request: Message) -> Result<()> {
     charge_for_search(session).await;
-    let answer = relay(session, inspect).await.map_or_else(Message::Refused, Message::Done);
+    let answer = relay(session, pid, request).await.map_or_else(Message::Refused, Message::Done);
     session.socket.send(&[answer]).await
 }
 
 /// Forwards the request to each agent in the process, and streams their answers to the client
 /// without storing them.
-async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
-    let (pid, mut bytes) = (inspect.pid, 0);
+async fn relay(session: &mut Session, pid: u32, request: Message) -> Result<(), String> {
+    let (keys, mut bytes) = (agents_in(session, pid)?, 0);
+    if matches!(request, Message::Sample(_)) {
+        require_new_agent(session, &keys, pid, "sample stacks")?;
+    }
     let silent = |_| format!("process {pid} has not answered in {AGENT_TIMEOUT:?}; is it stopped?");
     let gone = || format!("process {pid} exited or lost its connection before it answered");
-    for key in agents_in(session, pid)? {
+    for key in keys {
         let inspect_requests =
             session.daemon.registry.borrow().attachment(key).map(|it| it.inspect_requests.clone());
         let (inspect_requests, (waiting, mut answers)) =
             (inspect_requests.ok_or_else(gone)?, tokio::sync::mpsc::channel(1));
-        let asked = timeout(AGENT_TIMEOUT, inspect_requests.send((inspect.clone(), waiting))).await;
+        let asked = timeout(AGENT_TIMEOUT, inspect_requests.send((request.clone(), waiting))).await;
         asked.map_err(silent)?.map_err(|_| gone())?;
         while let Message::Part(part) =
             timeout(AGENT_TIMEOUT, answers.recv()).await.map_err(silent)?.ok_or_else(gone)?
@@ -92,12 +111,15 @@ async fn relay(session: &mut Session, inspect: Inspect) -> Result<(), String> {
 async fn switch(session: &Session, Set { pid, switches }: Set) -> Result<(), String> {
     let (registry, started) = (&session.daemon.registry, Instant::now());
     let keys = agents_in(session, pid)?;
+    if switches.contains(Switches::ON) {
+        require_new_agent(session, &keys, pid, "be switched on")?;
+    }
     if registry.borrow_mut().may_log(session.peer.uid) {
         let switches: Vec<&str> = switches.names().collect();
         tracing::info!(uid = session.peer.uid, pid, ?switches, "switching on");
     }
     for &key in &keys {
-        registry.borrow().request_switches(key, switches);
+        registry.borrow_mut().request_switches(key, switches);
     }
     while !keys.iter().all(|&key| registry.borrow_mut().has_applied(key, switches)) {
         if !keys.iter().any(|&key| registry.borrow().attachment(key).is_some()) {

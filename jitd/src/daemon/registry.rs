@@ -9,7 +9,9 @@ use super::user::User;
 use crate::config::Config;
 use jitd_proto::Message;
 use jitd_proto::counters::Gauge;
-use jitd_proto::message::{Attach, FindingReport, FunctionReport, List, SiteReport, Switches};
+use jitd_proto::message::{
+    About, Attach, FindingReport, FunctionReport, List, SiteReport, Switches,
+};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -107,7 +109,12 @@ impl Registry {
         }
     }
 
-    pub(super) fn attach(&mut self, peer: Peer, attach: Attach, attachment: Attachment) -> u64 {
+    pub(super) fn attach(
+        &mut self,
+        peer: Peer,
+        attach: (Option<About>, Attach),
+        attachment: Attachment,
+    ) -> u64 {
         let limits = self.config.limits;
         let (serial, has_own_series) =
             self.user(peer.uid).attach(peer.pid, attach, attachment, &limits);
@@ -201,9 +208,19 @@ impl Registry {
         self.users.get(&key.uid)?.processes.get(&key.instance)?.attachment.as_ref()
     }
 
-    pub(super) fn request_switches(&self, key: ProcessKey, switches: Switches) {
+    /// Whether its agent is new enough to sample stacks, and to be switched on.
+    pub(super) fn has_about(&self, key: ProcessKey) -> bool {
+        self.users
+            .get(&key.uid)
+            .and_then(|user| user.processes.get(&key.instance))
+            .is_some_and(|it| it.about.is_some())
+    }
+
+    pub(super) fn request_switches(&mut self, key: ProcessKey, switches: Switches) {
+        // What it has spent so far belongs to the cohort that it may be about to leave.
+        self.user(key.uid).refresh(key.instance);
         if let Some(attachment) = self.attachment(key) {
-            attachment.switches.send_modify(|wanted| wanted.0 |= switches.0);
+            attachment.switches.send_modify(|wanted| *wanted = wanted.changed_by(switches));
         }
     }
 

@@ -1,6 +1,7 @@
 //! The state that all of the daemon's tasks share.
 
 use super::registry::Registry;
+use super::scrapers::Scrapers;
 use crate::store::Store;
 use std::cell::RefCell;
 use tokio::sync::watch;
@@ -9,6 +10,7 @@ pub struct Daemon {
     /// All tasks run on one thread, so a `RefCell` is enough. No borrow may be held across an
     /// `await`.
     pub registry: RefCell<Registry>,
+    pub(super) scrapers: RefCell<Scrapers>,
     pub(super) store: Option<Store>,
     pub(super) stopping: watch::Sender<bool>,
 }

@@ -10,9 +10,13 @@
 
 use super::process::{Attachment, Process};
 use super::rate_limiter::RateLimiter;
+use super::series::Series;
 use crate::config::Limits;
-use jitd_proto::counters::Snapshot;
-use jitd_proto::message::{Attach, FindingReport, FunctionReport, Place, Site, SiteReport};
+use jitd_proto::counters::{Gauge, is_routine_exit};
+use jitd_proto::message::{
+    About, Attach, FindingReport, FunctionReport, Measured, OBSTACLE, Place, Site, SiteReport,
+    Switches,
+};
 use jitd_proto::metrics::label_value;
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -26,13 +30,8 @@ const MAX_RANKED_SITES: usize = 4096;
 /// The most functions, sites and findings of one process, which is as many as an agent keeps. It
 /// bounds the answer to `List` for that process.
 const MAX_PROCESS_NAMES: usize = 8192;
-
-/// The accumulated counters of one service and VM.
-pub struct Series {
-    pub service: String,
-    pub vm: String,
-    pub totals: Snapshot,
-}
+/// Each scrape looks at all obstacles of all processes.
+const MAX_OBSTACLES: usize = 16;
 
 /// How many of one user's requests to the store are answered at once.
 const MAX_STORE_REQUESTS: usize = 8;
@@ -92,7 +91,7 @@ impl User {
             (service, vm) = (OVERFLOW.into(), OVERFLOW.into());
         }
         let index = find(&self.series, &service, &vm).unwrap_or_else(|| {
-            self.series.push(Series { service, vm, totals: Snapshot::default() });
+            self.series.push(Series::new(service, vm));
             self.series.len() - 1
         });
         (index, has_room)
@@ -102,19 +101,21 @@ impl User {
     pub fn attach(
         &mut self,
         pid: u32,
-        attach: Attach,
+        (about, attach): (Option<About>, Attach),
         attachment: Attachment,
         limits: &Limits,
     ) -> (u64, bool) {
         let (series, has_own_series) = self.series_for(&attach, limits);
         let Attach { instance, service, vm, history } = attach;
         let process = self.processes.entry(instance).or_insert_with(|| {
-            let (counted, (functions, sites, findings)) =
+            let (counted, (functions, sites, findings, obstacles)) =
                 (history.into_iter().collect(), Default::default());
             Process {
                 pid,
                 service,
                 vm,
+                release: label_value(about.as_ref().map_or("", |about| &about.release)),
+                about,
                 series,
                 attachment: None,
                 serial: 0,
@@ -122,6 +123,7 @@ impl User {
                 functions,
                 sites,
                 findings,
+                obstacles,
             }
         });
         if process.serial != 0 && process.attachment.is_none() {
@@ -154,10 +156,17 @@ impl User {
 
     /// Adds what a process's page has grown by to its series.
     pub fn refresh(&mut self, instance: u64) {
-        if let Some(Process { attachment: Some(attachment), counted, series, .. }) =
-            self.processes.get_mut(&instance)
-        {
-            counted.advance(&attachment.page.read(), &mut self.series[*series].totals);
+        let Some(process) = self.processes.get_mut(&instance) else { return };
+        let Some(now) = process.attachment.as_ref().map(|attachment| attachment.page.read()) else {
+            return;
+        };
+        let is_off = Switches(now.gauge(Gauge::Switches)).contains(Switches::OFF);
+        let has_stood_still = now.cpu_time() == process.counted.cpu_time();
+        process
+            .counted
+            .advance(&now, self.series[process.series].totals_for(&process.release, is_off));
+        if has_stood_still {
+            process.wake_if_stale();
         }
     }
 
@@ -209,7 +218,9 @@ impl User {
         let counted = process.sites.entry(site).or_insert(history.min(count));
         let growth = count.saturating_sub(*counted);
         *counted += growth;
-        self.add_to_site(exported, growth);
+        if !is_routine_exit(&exported.1.reason) {
+            self.add_to_site(exported, growth);
+        }
         true
     }
 
@@ -220,12 +231,24 @@ impl User {
         limits: &Limits,
     ) -> bool {
         let Some(process) = self.running(instance) else { return true };
-        let has_room =
-            process.findings.contains_key(&finding) || self.reserve_name(instance, limits);
-        if has_room && let Some(process) = self.running(instance) {
-            process.findings.insert(finding, count);
+        let is_obstacle = finding.topic == OBSTACLE;
+        let is_known =
+            process.findings.contains_key(&finding) || process.obstacles.contains_key(&finding);
+        let fits = !is_obstacle || process.obstacles.len() < MAX_OBSTACLES;
+        let has_room = is_known || fits && self.reserve_name(instance, limits);
+        match self.running(instance).filter(|_| has_room) {
+            Some(process) if is_obstacle => _ = process.obstacles.insert(finding, count),
+            Some(process) => process.findings.entry(finding).or_default().0 = count,
+            None => {}
         }
         has_room
+    }
+
+    pub fn record_measured(&mut self, instance: u64, Measured { finding, nanoseconds }: Measured) {
+        if let Some((_, time)) = self.running(instance).and_then(|it| it.findings.get_mut(&finding))
+        {
+            *time = nanoseconds;
+        }
     }
 
     fn running(&mut self, instance: u64) -> Option<&mut Process> {
