@@ -6,11 +6,11 @@
 use crate::pids;
 use crate::report::{self, Process};
 use crate::store::Answer;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jitd_proto::code::Record;
-use jitd_proto::message::{Hello, Inspect, List, Set, StoreAction, StoreRequest};
+use jitd_proto::message::{Hello, Inspect, List, Sample, Set, StoreAction, StoreRequest};
 use jitd_proto::{Decoder, Message};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -26,6 +26,10 @@ pub struct Client {
 }
 
 impl Client {
+    pub fn at(socket: PathBuf) -> Client {
+        Client { socket: Some(socket) }
+    }
+
     fn connect(&self) -> Result<UnixStream> {
         let mut failures = Vec::new();
         for path in self.socket.clone().map_or_else(jitd_proto::default_sockets, |path| vec![path])
@@ -110,12 +114,29 @@ impl Client {
         Ok(processes)
     }
 
+    /// The one PID, or else those of the service's running processes.
+    pub fn select(&self, pid: Option<u32>, service: Option<&str>) -> Result<Vec<u32>> {
+        let Some(service) = service.filter(|_| pid.is_none()) else {
+            return Ok(Vec::from_iter(pid));
+        };
+        let running = self.list(List { pid: None, with_exited: false, functions: 0, sites: 0 })?;
+        let pids = BTreeSet::from_iter(
+            running.iter().filter(|it| it.service == service && it.pid != 0).map(|it| it.pid),
+        );
+        ensure!(
+            !pids.is_empty(),
+            "no running process of yours has the service {service:?}; `jitd top` lists them"
+        );
+        Ok(Vec::from_iter(pids))
+    }
+
     pub fn inspect(&self, inspect: Inspect) -> Result<Vec<Record>> {
-        let part = |message| if let Message::Part(bytes) = message { bytes } else { Vec::new() };
-        let answer =
-            self.ask_about(inspect.pid, |pid| Message::Inspect(Inspect { pid, ..inspect }))?;
-        let stream: Vec<u8> = answer.into_iter().flat_map(part).collect();
-        Ok(Record::take_from(&mut stream.as_slice()))
+        self.ask_about(inspect.pid, |pid| Message::Inspect(Inspect { pid, ..inspect }))
+            .map(records_in)
+    }
+
+    pub fn sample(&self, sample: Sample) -> Result<Vec<Record>> {
+        self.ask_about(sample.pid, |pid| Message::Sample(Sample { pid, ..sample })).map(records_in)
     }
 
     pub fn store(&self, request: StoreRequest, records: &[u8]) -> Result<Answer> {
@@ -136,6 +157,12 @@ impl Client {
     pub fn set(&self, set: Set) -> Result<()> {
         self.ask_about(set.pid, |pid| Message::Set(Set { pid, ..set })).map(drop)
     }
+}
+
+fn records_in(answer: Vec<Message>) -> Vec<Record> {
+    let part = |message| if let Message::Part(bytes) = message { bytes } else { Vec::new() };
+    let stream: Vec<u8> = answer.into_iter().flat_map(part).collect();
+    Record::take_from(&mut stream.as_slice())
 }
 
 fn numbers_by_identity(list: &[Message]) -> HashMap<u64, u32> {

@@ -39,15 +39,15 @@ enum Command {
     Serve(serve::Arguments),
     /// Run a command under a private daemon, then report on it and its children
     Run(run::Arguments),
-    /// Watch processes and their functions
+    /// Watch where processes spend their time, and what their JITs cost
     Top(top::Arguments),
     /// Say what costs time and what to change, and where code falls back to the interpreter
     Deopts(deopts::Arguments),
-    /// Sample a running process, and show its time by function and line
+    /// Sample the stacks of a process or a service, or compare two profiles
     Profile(commands::profile::Arguments),
     /// Show the machine code of a function in a running process
     Code(code::Arguments),
-    /// Turn on `off`, `perf-map` or `log` in a running process
+    /// Switch the JIT, its perf map or its log in a process or a service
     Set(set::Arguments),
     /// List, export, import or clear the profiles that processes start warm from
     Store(commands::store::Arguments),

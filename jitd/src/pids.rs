@@ -7,10 +7,12 @@
 
 use anyhow::{Result, ensure};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::thread::{CpuSet, sched_setaffinity};
 use std::fs;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// The file system of pidfds since Linux 6.9. Before that, they all had one inode.
 const PIDFS_MAGIC: rustix::fs::FsWord = 0x5049_4446;
@@ -30,8 +32,46 @@ pub fn identity(pid: u32) -> Option<u64> {
 
 /// The processes that `/proc` lists.
 pub fn all() -> Vec<u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    numbered_entries("/proc").unwrap_or_default()
+}
+
+pub fn threads(pid: u32) -> std::io::Result<Vec<u32>> {
+    numbered_entries(&format!("/proc/{pid}/task"))
+}
+
+fn numbered_entries(folder: &str) -> std::io::Result<Vec<u32>> {
+    Ok(fs::read_dir(folder)?
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect())
+}
+
+/// Whether there is such a process, and it is no zombie.
+pub fn is_running(pid: u32) -> bool {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    !stat.is_empty() && !after_name.starts_with(b" Z")
+}
+
+/// Keeps a thread on one core, if it still belongs to the process and we may do that.
+pub fn pin_thread(pid: u32, id: u32, core: usize) {
+    let is_there = fs::exists(format!("/proc/{pid}/task/{id}")).unwrap_or(false);
+    if let Some(thread) = Pid::from_raw(id as i32).filter(|_| is_there && core < CpuSet::MAX_CPU) {
+        let mut cores = CpuSet::new();
+        cores.set(core);
+        _ = sched_setaffinity(Some(thread), &cores);
+    }
+}
+
+/// The CPU time of a process that is still running.
+#[allow(unsafe_code)]
+pub fn cpu_time(pid: u32) -> Option<Duration> {
+    // The clock that `clock_getcpuclockid` would give, without its system call.
+    let (clock, mut time) =
+        (!(pid as libc::clockid_t) << 3 | 2, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: it writes only to `time`.
+    let has_read = pid != 0 && unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    has_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
 /// Reads the `NSpid` line of a file: a process's PIDs, from the namespace of `/proc` down to its

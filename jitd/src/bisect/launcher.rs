@@ -56,7 +56,9 @@ impl Launcher {
     pub fn run(&mut self, options: &str, dumps: bool) -> Result<(Behaviour, TempDir)> {
         let (reports, mut variable) = (private_folder()?, self.variable(options));
         let dump = dumps.then_some((",dump=", ""));
-        for (option, file) in [(",log=", "log-%p"), (",stats=", "stats")].into_iter().chain(dump) {
+        for (option, file) in
+            [(",log=", "log-%p"), (",no-advice,stats=", "stats")].into_iter().chain(dump)
+        {
             variable.extend([option.as_ref(), reports.path().join(file).as_os_str()]);
         }
         self.input.rewind()?;

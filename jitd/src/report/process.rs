@@ -1,15 +1,17 @@
 //! The daemon's answer to `List`, gathered into one value for each process. The field names are the
 //! keys of the `--json` output.
 
+use super::costs::Costs;
 use jitd_proto::Message;
 use jitd_proto::counters::{Counter, Gauge, Snapshot};
 use jitd_proto::message::{
-    Finding, FindingReport, FunctionReport, OBSTACLE, Place, ProcessReport, Site, Switches,
+    About, Finding, FindingReport, FunctionReport, Measured, OBSTACLE, Place, ProcessReport, Site,
+    Switches, obstacle_holds,
 };
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Process {
     pub pid: u32,
     #[serde(skip)]
@@ -17,7 +19,13 @@ pub struct Process {
     pub user: String,
     pub service: String,
     pub vm: String,
+    pub release: String,
+    pub command: String,
+    #[serde(skip)]
+    pub libraries: Vec<String>,
     pub running: bool,
+    #[serde(flatten)]
+    pub costs: Costs,
     pub switches: Vec<&'static str>,
     pub compiles: u64,
     pub compile_failures: u64,
@@ -32,14 +40,44 @@ pub struct Process {
     pub code_limit: u64,
     /// Why the JIT has left hot code to the interpreter: a cause for each obstacle's name.
     pub inactive: BTreeMap<String, String>,
+    /// The names of those that still hold.
+    pub inactive_now: Vec<String>,
     pub functions: Vec<Function>,
     #[serde(skip)]
     pub sites: Vec<(Site, u64)>,
     #[serde(skip)]
-    pub findings: Vec<(Finding, u64)>,
+    pub findings: Vec<(Finding, Tally)>,
 }
 
-#[derive(Serialize)]
+/// How often a finding has happened, and the CPU time that samples have found at its place.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub count: u64,
+    pub nanoseconds: u64,
+}
+
+impl Process {
+    /// Leaves only the time, the sites and the findings since an earlier reading of the same process.
+    pub fn subtract(&mut self, earlier: &Process) {
+        self.costs = self.costs.since(&earlier.costs);
+        let sites =
+            HashMap::<_, _>::from_iter(earlier.sites.iter().map(|(site, count)| (site, *count)));
+        for (site, count) in &mut self.sites {
+            *count = count.saturating_sub(sites.get(site).copied().unwrap_or(0));
+        }
+        self.sites.retain(|&(_, count)| count > 0);
+        let findings = HashMap::<_, _>::from_iter(
+            earlier.findings.iter().map(|(finding, tally)| (finding, *tally)),
+        );
+        for (finding, tally) in &mut self.findings {
+            let before = findings.get(finding).copied().unwrap_or_default();
+            tally.count = tally.count.saturating_sub(before.count);
+            tally.nanoseconds = tally.nanoseconds.saturating_sub(before.nanoseconds);
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
 pub struct Function {
     #[serde(flatten)]
     pub place: Place,
@@ -61,6 +99,9 @@ impl From<ProcessReport> for Process {
             user,
             service,
             vm,
+            release: String::new(),
+            command: String::new(),
+            libraries: Vec::new(),
             running: is_connected,
             switches: Switches(values.gauge(Gauge::Switches)).names().collect(),
             compiles: values.counter(Counter::Compiles),
@@ -75,9 +116,11 @@ impl From<ProcessReport> for Process {
             code_bytes: values.gauge(Gauge::CodeBytes),
             code_limit: values.gauge(Gauge::CodeLimit),
             inactive: BTreeMap::new(),
+            inactive_now: Vec::new(),
             functions: Vec::new(),
             sites: Vec::new(),
             findings: Vec::new(),
+            costs: if is_connected { Costs(values) } else { Costs(values).at_peak() },
         }
     }
 }
@@ -111,13 +154,25 @@ pub fn processes(messages: Vec<Message>) -> Vec<Process> {
             (Message::Site(report), Some(process)) => {
                 process.sites.push((report.site, report.count))
             }
-            (Message::Finding(FindingReport { finding, .. }), Some(process))
+            (Message::About(About { release, command, libraries }), Some(process)) => {
+                (process.release, process.command, process.libraries) =
+                    (release, command, libraries);
+            }
+            (Message::Finding(FindingReport { finding, count }), Some(process))
                 if finding.topic == OBSTACLE =>
             {
+                if obstacle_holds(count, process.costs.cpu_time()) {
+                    process.inactive_now.push(finding.place.function.clone());
+                }
                 process.inactive.insert(finding.place.function, finding.problem);
             }
-            (Message::Finding(report), Some(process)) => {
-                process.findings.push((report.finding, report.count))
+            (Message::Finding(report), Some(process)) => process
+                .findings
+                .push((report.finding, Tally { count: report.count, nanoseconds: 0 })),
+            (Message::Measured(Measured { nanoseconds, .. }), Some(process)) => {
+                if let Some((_, tally)) = process.findings.last_mut() {
+                    tally.nanoseconds = nanoseconds;
+                }
             }
             _ => {}
         }

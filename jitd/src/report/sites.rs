@@ -1,6 +1,7 @@
-//! Ranks deopt sites by their counts.
+//! Ranks deopt sites by their counts. Routine exits are no deopts, and are left out.
 
 use super::process::Process;
+use jitd_proto::counters::is_routine_exit;
 use jitd_proto::message::{Place, Site};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -21,7 +22,8 @@ pub struct RankedSite {
 pub fn rank_sites(processes: &[Process], limit: usize) -> Vec<RankedSite> {
     let mut sums = BTreeMap::<(&Site, &str), (u64, Vec<u32>)>::new();
     for process in processes {
-        for (site, count) in &process.sites {
+        for (site, count) in process.sites.iter().filter(|(site, _)| !is_routine_exit(&site.reason))
+        {
             let (sum, pids) = sums.entry((site, &process.service)).or_default();
             *sum = sum.saturating_add(*count);
             pids.push(process.pid);

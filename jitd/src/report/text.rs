@@ -3,9 +3,11 @@
 use super::process::{Function, Process};
 use super::sites::RankedSite;
 use crate::table::{Align::*, Table};
+use jitd_proto::costs::State;
 use jitd_proto::message::Place;
 use jitd_proto::printable;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// A paragraph that says why the JIT was inactive in any process. It is empty if there is nothing
 /// to say.
@@ -35,18 +37,20 @@ fn location(place: &Place) -> String {
     format!("{}:{}", place.file, place.line)
 }
 
-fn size(bytes: u64) -> String {
+/// Like `512B`, `48K` or `1.2M`, in powers of 1024.
+pub fn size(bytes: u64) -> String {
     match bytes {
-        ..0x400 => format!("{bytes} B"),
-        0x400..0x10_0000 => format!("{:.1} KiB", bytes as f64 / 1024.0),
-        _ => format!("{:.1} MiB", bytes as f64 / 1024.0 / 1024.0),
+        ..0x400 => format!("{bytes}B"),
+        0x400..0x10_0000 => format!("{}K", bytes / 1024),
+        _ => format!("{:.1}M", bytes as f64 / 1024.0 / 1024.0),
     }
 }
 
-pub fn site_table(sites: &[RankedSite]) -> Table {
+/// `has_origins` adds the service and the PIDs of each.
+pub fn site_table(sites: &[RankedSite], has_origins: bool) -> Table {
     let mut table = Table::new(&[
         ("DEOPTS", Right),
-        ("WHERE", Left),
+        ("WHERE", Path),
         ("FUNCTION", Left),
         ("REASON", Left),
         ("EXPECTED", Left),
@@ -57,7 +61,11 @@ pub fn site_table(sites: &[RankedSite]) -> Table {
     for site in sites {
         let [expected, seen] =
             [&site.expected, &site.seen].map(|name| name.as_deref().unwrap_or("-"));
-        let pids = pid_summary(&site.pids);
+        let [service, pids] = if has_origins {
+            [site.service.clone(), pid_summary(&site.pids)]
+        } else {
+            Default::default()
+        };
         table.add(&[
             &site.count,
             &location(&site.place),
@@ -65,51 +73,72 @@ pub fn site_table(sites: &[RankedSite]) -> Table {
             &site.reason,
             &expected,
             &seen,
-            &site.service,
+            &service,
             &pids,
         ]);
     }
     table
 }
 
-/// `rate` gives a process's deopts per second, which only the live view of `jitd top` knows.
-pub fn process_table(processes: &[Process], rate: Option<&dyn Fn(&Process) -> f64>) -> Table {
+/// What is unusual about a process, in a word each.
+fn notes(process: &Process) -> String {
+    let (is_off, attempts) = (
+        process.switches.contains(&"off"),
+        process.compiles.saturating_add(process.compile_failures),
+    );
+    let notes = [
+        ("off", is_off),
+        ("full", process.code_bytes > process.code_limit / 10 * 9),
+        ("queue", process.queue_length > 0),
+        ("failing", process.compile_failures > attempts / 10),
+    ];
+    let obstacles = process.inactive_now.iter().map(String::as_str).filter(|_| !is_off);
+    Vec::from_iter(obstacles.chain(notes.iter().filter(|it| it.1).map(|it| it.0))).join(",")
+}
+
+/// Without the folders of its words, which would leave no room for the rest.
+fn short_command(command: &str) -> String {
+    let short = |word: &'_ str| {
+        if word.starts_with('/') { word.rsplit('/').next().unwrap_or_default() } else { word }
+            .to_string()
+    };
+    Vec::from_iter(command.split(' ').map(short)).join(" ")
+}
+
+/// The costs are those of an `interval`, if there is one, and otherwise of each process's life.
+pub fn process_table(processes: &[Process], interval: Option<Duration>) -> Table {
     let mut table = Table::new(&[
         ("PID", Right),
         ("SERVICE", Left),
-        ("SET", Left),
-        ("DEOPTS/S", Right),
-        ("DEOPTS", Right),
-        ("COMPILES", Right),
-        ("FAILED", Right),
-        ("INVALID", Right),
-        ("CODE", Right),
-        ("FULL", Right),
-        ("QUEUE", Right),
-        ("USER", Left),
-        ("VM", Left),
+        ("CPU", Right),
+        ("COMPILED", Right),
+        ("GC", Right),
+        ("JIT", Right),
+        ("MEM", Right),
+        ("NOTE", Left),
+        ("COMMAND", Left),
     ]);
-    for it in processes {
-        let (rate, code) =
-            (rate.map_or(String::new(), |rate| format!("{:.0}", rate(it))), size(it.code_bytes));
-        let (full, switches) = (
-            format!("{:.0}%", 100.0 * it.code_bytes as f64 / it.code_limit.max(1) as f64),
-            it.switches.join(","),
-        );
+    for it @ Process { costs, .. } in processes {
+        let cpu = match interval {
+            Some(interval) => {
+                format!("{:.0}%", 100.0 * costs.cpu_time().div_duration_f64(interval))
+            }
+            None => format!("{:.1}s", costs.cpu_time().as_secs_f64()),
+        };
+        let [compiled, gc, jit] =
+            [&[State::Compiled][..], &[State::Gc], &[State::Jit, State::Deopt]]
+                .map(|it| costs.share_of(it));
+        let memory = size(costs.memory().max(it.code_bytes));
         table.add(&[
             &it.pid,
             &it.service,
-            &switches,
-            &rate,
-            &it.deopts,
-            &it.compiles,
-            &it.compile_failures,
-            &it.invalidations,
-            &code,
-            &full,
-            &it.queue_length,
-            &it.user,
-            &it.vm,
+            &cpu,
+            &compiled,
+            &gc,
+            &jit,
+            &memory,
+            &notes(it),
+            &short_command(&it.command),
         ]);
     }
     table
@@ -123,7 +152,7 @@ pub fn function_table(functions: &[Function]) -> Table {
         ("INVALID", Right),
         ("CODE", Right),
         ("FUNCTION", Left),
-        ("WHERE", Left),
+        ("WHERE", Path),
     ]);
     for it in functions {
         table.add(&[

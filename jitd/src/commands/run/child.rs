@@ -7,31 +7,27 @@ use signal_hook::consts::*;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Cause;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, Command, ExitCode, ExitStatus};
 
 const FORWARDED: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
-/// Starts catching the signals for [`supervise`]. Call it before [`spawn`], so that none is missed.
+/// Starts catching the signals for [`supervise`]. Call it before the command starts, so that none is missed.
 /// One that is ignored, as under `nohup`, is left alone, so that the command ignores it too.
 pub fn catch_signals() -> io::Result<SignalsInfo<WithOrigin>> {
     SignalsInfo::new(FORWARDED.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]))
 }
 
-/// Starts the command, with options added to `JITD` that point its agents at the private daemon.
-pub fn spawn(command: &[OsString], socket: &Path, code_maps: Option<&Path>) -> io::Result<Child> {
-    // The last `socket` in the options wins, so ours overrides any of the user's.
-    let mut options = std::env::var_os("JITD").unwrap_or_default();
-    options.push(if options.is_empty() { "socket=" } else { ",socket=" });
-    options.push(socket);
-    if let Some(folder) = code_maps {
-        options.push(",code-maps=");
-        options.push(folder);
-    }
-    Command::new(&command[0]).args(&command[1..]).env("JITD", options).spawn()
+/// The command, with options added to its `JITD`. Of two values for an option the last wins, so these override the user's.
+pub fn command(words: &[OsString], options: &OsStr) -> Command {
+    let mut all = std::env::var_os("JITD").unwrap_or_default();
+    all.push(if all.is_empty() { "" } else { "," });
+    all.push(options);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).env("JITD", all);
+    command
 }
 
 /// Forwards signals to the child until it exits. Only this function reaps it, so no signal can

@@ -4,14 +4,16 @@
 //! until the command ends. The command keeps its streams, so the report goes to stderr.
 
 mod child;
+mod compare;
 mod sampler;
 mod summary;
 
+use crate::client::Client;
 use crate::config::{Config, Limits};
 use crate::daemon::{self, listeners};
-use crate::profile::{self, CodeFiles, Profiler};
-use crate::report;
+use crate::profile::{self, CodeFiles, Files, Summary};
 use crate::scratch::private_folder;
+use crate::{output, report};
 use anyhow::{Context, Result};
 use jitd_proto::message::List;
 use sampler::Sampler;
@@ -40,6 +42,12 @@ pub struct Arguments {
     /// Sample the command, and show its time by function and line
     #[arg(long)]
     profile: bool,
+    /// Run the command several times with and without the JIT, with no input or output, and compare the costs
+    #[arg(long, conflicts_with = "profile")]
+    compare: bool,
+    /// How many runs of each kind --compare makes
+    #[arg(long, requires = "compare", default_value_t = 6, value_parser = clap::value_parser!(u32).range(2..=1000))]
+    runs: u32,
     #[command(flatten, next_help_heading = "With --profile")]
     settings: profile::Settings,
     #[arg(required = true, help_heading = None, trailing_var_arg = true)]
@@ -66,14 +74,24 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         ),
         None => Box::new(io::stderr()),
     };
+    if arguments.compare {
+        let comparison = compare::compare(&arguments.command, arguments.runs)?;
+        let text = if arguments.json { output::json(&comparison)? } else { comparison.to_string() };
+        output.write_all(text.as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let folder = private_folder()?;
     let path = folder.path().join("agent.sock");
     let (socket, socket_guard) = listeners::bind(&path)?;
     let signals = child::catch_signals()?;
-    let profiler =
-        arguments.profile.then(|| Profiler::of_children(&arguments.settings)).transpose()?;
-    let code_maps = arguments.profile.then(|| folder.path());
-    let child = match child::spawn(&arguments.command, &path, code_maps) {
+    let files = arguments.profile.then(|| Files::create(&arguments.settings.files)).transpose()?;
+    let (mut options, frequency) = (OsString::from("socket="), arguments.settings.frequency);
+    options.push(&path);
+    if arguments.profile {
+        options.push(format!(",sample={frequency},code-maps="));
+        options.push(folder.path());
+    }
+    let child = match child::command(&arguments.command, &options).spawn() {
         Ok(child) => child,
         Err(error) => {
             eprintln!("jitd: cannot run {:?}: {error}", arguments.command[0]);
@@ -92,10 +110,20 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         drop(ended);
         status
     });
-    let sampler = profiler.map(|it| Sampler::start(it, CodeFiles::in_folder(folder.path().into())));
+    let sampler = arguments.profile.then(|| {
+        Sampler::start(
+            frequency,
+            CodeFiles::in_folder(folder.path().into()),
+            Client::at(path.clone()),
+        )
+    });
     let registry = daemon::run(private_config(), None, socket, None, async |_| _ = has_ended.await);
     let status = supervisor.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    let profile = match sampler.map(Sampler::finish).transpose() {
+    let profile = match sampler
+        .zip(files)
+        .map(|(sampler, files)| Summary::new(sampler.finish(), files))
+        .transpose()
+    {
         Ok(profile) => profile,
         Err(error) => {
             let _ = writeln!(io::stderr(), "jitd: {error:#}");

@@ -2,7 +2,8 @@
 
 use crate::output;
 use crate::profile::Summary;
-use crate::report::{self, Process, advice};
+use crate::report::{self, Costs, Process, advice};
+use crate::table::WIDTH;
 use anyhow::Result;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -11,11 +12,10 @@ use std::process::ExitStatus;
 const ROWS: usize = 10;
 const ADVICE_ROWS: usize = 5;
 
-const NO_PROCESS: &str = "\
-jitd: no process attached. The command must run a VM with the agent, and keep JITD in its environment.
+pub const NO_PROCESS: &str = "\
+no process attached. The command must run a VM with the agent, and keep JITD in its environment.
   For Python, install the jitd wheel, then run `python -m jitd x.py` or set JITD_PYTHON=1.
-  For Lua, run `jitd-lua x.lua`, or give a program that embeds Lua the liblua of jitd.
-";
+  For Lua, run `jitd-lua x.lua`, or give a program that embeds Lua the liblua of jitd.";
 
 pub fn render(
     mut processes: Vec<Process>,
@@ -23,7 +23,8 @@ pub fn render(
     status: ExitStatus,
     as_json: bool,
 ) -> Result<String> {
-    processes.sort_by_key(|process| std::cmp::Reverse((process.deopts, process.compiles)));
+    processes
+        .sort_by_key(|process| std::cmp::Reverse((process.costs.cpu_time(), process.compiles)));
     let sites = report::rank_sites(&processes, if as_json { usize::MAX } else { ROWS });
     let advice = advice::rank(&processes, if as_json { usize::MAX } else { ADVICE_ROWS });
     if as_json {
@@ -39,24 +40,30 @@ pub fn render(
     }
     let profile = profile.map(|profile| format!("{profile}\n")).unwrap_or_default();
     let Some(busiest) = processes.first() else {
-        return Ok(profile + NO_PROCESS);
+        return Ok(format!("{profile}jitd: {NO_PROCESS}\n"));
     };
     let mut text = format!(
-        "\n{}{}{profile}{}",
+        "\n{}\n{}{advice}\n{profile}{}",
+        Costs::sum(processes.iter().map(|it| &it.costs)),
         report::obstacles(&processes),
-        advice::show(&advice),
-        report::process_table(&processes[..processes.len().min(ROWS)], None)
+        report::process_table(&processes[..processes.len().min(ROWS)], None).fit(WIDTH)
     );
     if processes.len() > ROWS {
         text += &format!("and {} more processes\n", processes.len() - ROWS);
     }
     if let [_, ..] = busiest.functions[..] {
         let shown = &busiest.functions[..busiest.functions.len().min(ROWS)];
-        text +=
-            &format!("\nFunctions of process {}:\n{}", busiest.pid, report::function_table(shown));
+        text += &format!(
+            "\nFunctions of process {}:\n{}",
+            busiest.pid,
+            report::function_table(shown).fit(WIDTH)
+        );
     }
     if !sites.is_empty() {
-        text += &format!("\nWhere compiled code left:\n{}", report::site_table(&sites));
+        text += &format!(
+            "\nWhere compiled code left:\n{}",
+            report::site_table(&sites, processes.len() > 1)
+        );
     }
     Ok(text)
 }

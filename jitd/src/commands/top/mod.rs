@@ -1,9 +1,10 @@
-//! `jitd top`: shows processes by their rate of deopts, with the functions and sites of the
+//! `jitd top`: shows processes by their CPU time, with the costs, the advice and the functions of the
 //! selected one.
 
 mod view;
 
 use crate::client::Client;
+use crate::table::WIDTH;
 use crate::{output, report};
 use anyhow::Result;
 use crossbeam_channel::{Receiver, at, bounded, select_biased};
@@ -36,7 +37,7 @@ pub fn main(Arguments { json, client }: Arguments) -> Result<ExitCode> {
     }
     let processes = client.list(OVERVIEW)?;
     if !io::stdout().is_terminal() {
-        return output::print(&report::process_table(&processes, None).to_string());
+        return output::print(&report::process_table(&processes, None).fit(WIDTH).to_string());
     }
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let signals = read_on_thread(move || signals.forever().next());
