@@ -1,6 +1,8 @@
 //! A real Prometheus scrapes the daemon while `jitd-lua` runs.
 
-use crate::programs::{ANY_PORT, JITD, Lua, Server, eventually, get, repository, succeed};
+use crate::programs::{
+    ANY_PORT, JITD, Lua, Server, eventually, get, jitd_lua, repository, succeed,
+};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -43,9 +45,17 @@ fn percent_encoded(text: &str) -> String {
 impl Prometheus {
     fn scraping(daemon: &Daemon) -> Prometheus {
         let folder = tempfile::tempdir().unwrap();
+        // The rules are the shipped ones, with seconds for their minutes.
+        let rules = fs::read_to_string(dashboards_file("alerts.yml")).unwrap();
+        let rules = rules
+            .replace("[5m]", "[3s]")
+            .replace("for: 10m", "for: 4s")
+            .replace("for: 15m", "for: 15s");
+        fs::write(folder.path().join("alerts.yml"), rules).unwrap();
         // JSON is YAML.
         let config = json!({
-            "global": { "scrape_interval": "1s" },
+            "global": { "scrape_interval": "1s", "evaluation_interval": "1s" },
+        "rule_files": ["alerts.yml"],
             "scrape_configs": [
                 { "job_name": "jitd", "static_configs": [{ "targets": [daemon.address] }] },
             ],
@@ -118,11 +128,13 @@ fn queries_of(dashboard: &Value, prometheus: &Prometheus) -> Vec<String> {
         let first = offered[0].as_str().unwrap_or_else(|| panic!("no data for {query}"));
         values.push((format!("${}", variable["name"].as_str().unwrap()), first.into()));
     }
-    let targets = items(&dashboard["panels"]).flat_map(|panel| {
+    let panels = items(&dashboard["panels"]).filter(|panel| panel["type"] != "row");
+    let targets = panels.flat_map(|panel| {
         assert_eq!(panel["datasource"]["uid"], "${datasource}", "{}", panel["title"]);
         items(&panel["targets"])
     });
-    targets.map(|target| fill(&target["expr"], &values)).collect()
+    let annotations = items(&dashboard["annotations"]["list"]);
+    targets.chain(annotations).map(|target| fill(&target["expr"], &values)).collect()
 }
 
 #[test]
@@ -146,7 +158,17 @@ fn the_numbers_equal_the_processes_own_stats() {
     assert_eq!(lasting["code_bytes"].as_f64(), Some(code_bytes));
     assert!(0.0 < code_bytes && code_bytes < lasting["peak_code_bytes"].as_f64().unwrap());
     assert_eq!(total("jitd_code_bytes"), 0.0);
-    for name in lasting.as_object().unwrap().keys().filter(|name| !name.ends_with("code_bytes")) {
+    // The process goes on a little after it has written its stats.
+    let states = lasting.as_object().unwrap().keys().filter(|name| name.starts_with("cpu_"));
+    let micros: f64 =
+        states.map(|name| lasting[name].as_f64().unwrap() + brief[name].as_f64().unwrap()).sum();
+    assert!((-1e-4..0.05).contains(&(total("jitd_cpu_seconds_total") - micros / 1e6)));
+    for name in lasting
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|name| !name.ends_with("_bytes") && !name.ends_with("_us"))
+    {
         let own = lasting[name].as_f64().unwrap() + brief[name].as_f64().unwrap();
         assert_eq!(total(&format!("jitd_{name}_total")), own, "{name}");
         let is_trouble =
@@ -158,7 +180,9 @@ fn the_numbers_equal_the_processes_own_stats() {
             "the program has {own} {name}"
         );
     }
-    assert_eq!(total("jitd_site_deopts_total"), total("jitd_deopts_total"));
+    let ranked =
+        "sum(jitd_deopts_total{service='shop', reason!~'interrupt|collect|stack|memory|size'})";
+    assert_eq!(total("jitd_site_deopts_total"), prometheus.wait_for(ranked));
     prometheus.wait_for("jitd_site_deopts_total{file='round', line='4', reason='type'} > 0");
     assert_eq!(prometheus.query("sum(resets(jitd_deopts_total[1h]))"), [0.0]);
 }
@@ -168,7 +192,7 @@ fn the_numbers_equal_the_processes_own_stats() {
 fn every_query_of_the_dashboards_returns_data() {
     let daemon = Daemon::start();
     let prometheus = Prometheus::scraping(&daemon);
-    let mut lua = Lua::start(&daemon.socket, "service=shop");
+    let mut lua = Lua::start(&daemon.socket, "service=shop,release=v1");
     prometheus.wait_for("jitd_agents == 1");
     let mut queries: Vec<String> = ["fleet.json", "service.json"]
         .into_iter()
@@ -183,15 +207,89 @@ fn every_query_of_the_dashboards_returns_data() {
     });
 }
 
+/// Starts a release of the shop, as a service of the same name.
+fn deploy(daemon: &Daemon, release: &str) -> Server {
+    let mut command = Command::new(jitd_lua());
+    command.env(
+        "JITD",
+        format!("socket={},service={release},release={release}", daemon.socket.display()),
+    );
+    Server::start(command.current_dir(repository().join("demo")).args(["shop.lua", release]))
+}
+
+#[test]
+#[ignore = "needs prometheus; run `make test`"]
+fn each_bad_deploy_fires_an_alert_that_leads_to_its_line_and_a_good_one_fires_none() {
+    let daemon = Daemon::start();
+    let prometheus = Prometheus::scraping(&daemon);
+    let source = fs::read_to_string(repository().join("demo/shop.lua")).unwrap();
+    let line_of = |text: &str| 1 + source.lines().position(|line| line.contains(text)).unwrap();
+    let _running = ["good", "strings", "hooked"].map(|release| deploy(&daemon, release));
+    let bad = [
+        ("strings", "JitdSlowCode", line_of("sum = sum +"), "tonumber"),
+        ("hooked", "JitdInactive", line_of("function total"), "debug.sethook"),
+    ];
+    for (release, alert, ..) in bad {
+        prometheus.wait_for(&format!(
+            "ALERTS{{alertstate='firing', alertname='{alert}', release='{release}'}}"
+        ));
+    }
+    assert_eq!(prometheus.query("count(last_over_time(ALERTS{alertstate='firing'}[1h]))"), [2.0]);
+    assert!(
+        prometheus.wait_for("rate(jitd_cpu_seconds_total{release='good', state='compiled'}[5s])")
+            > 0.05
+    );
+
+    let alerts = prometheus.ask("alerts", "", "");
+    for (release, alert, line, remedy) in bad {
+        let fired = items(&alerts["alerts"])
+            .find(|it| it["labels"]["alertname"] == alert && it["labels"]["release"] == release)
+            .unwrap();
+        let command =
+            fired["annotations"]["description"].as_str().unwrap().split('`').nth(1).unwrap();
+        let mut deopts = Command::new(JITD);
+        deopts
+            .args(command.replace("--seconds 5", "--seconds 1").split(' ').skip(1))
+            .args(["--service", release]);
+        let advice = succeed(deopts.arg("--socket").arg(&daemon.socket));
+        assert!(
+            advice.contains(&format!(" 1. shop.lua:{line} in total")) && advice.contains(remedy),
+            "{advice}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs prometheus; run `make test`"]
+fn a_services_first_short_run_shows_in_increase() {
+    let daemon = Daemon::start();
+    let prometheus = Prometheus::scraping(&daemon);
+    prometheus.scrape_again();
+    let mut lua = Lua::start(&daemon.socket, "sync,service=cron");
+    lua.do_round();
+    let compiles = lua.finish()["compiles"].as_f64().unwrap();
+    // Prometheus extrapolates an increase, but only upwards.
+    prometheus.wait_for(&format!("increase(jitd_compiles_total[1m]) >= {compiles}"));
+    prometheus.wait_for("sum(increase(jitd_cpu_seconds_total[1m])) > 0");
+}
+
 #[test]
 #[ignore = "needs promtool; run `make test`"]
 fn promtool_passes_the_metrics_and_they_have_all_that_the_rules_read() {
     let daemon = Daemon::start();
     let mut lua = Lua::start(&daemon.socket, "sync,service=a \"quoted\\\nname");
     lua.do_round();
+    let _hooked = deploy(&daemon, "hooked");
     let metrics = eventually(|| {
         let metrics = get(&daemon.address, "/metrics")?;
-        if metrics.contains("jitd_site_deopts_total{") { Ok(metrics) } else { Err(metrics) }
+        if ["jitd_site_deopts_total{", "jitd_inactive_processes{"]
+            .iter()
+            .all(|it| metrics.contains(it))
+        {
+            Ok(metrics)
+        } else {
+            Err(metrics)
+        }
     });
     let file = daemon.folder.path().join("metrics");
     fs::write(&file, &metrics).unwrap();

@@ -1,7 +1,12 @@
 //! Each slow example gets advice on its slow line, and none once that has been followed.
 
 use crate::harness::*;
+use jitd_proto::Message;
+use jitd_proto::costs::State;
+use jitd_proto::counters::state_slot;
+use jitd_proto::message::{Finding, FindingReport, Measured, Place, Site, SiteReport};
 use serde_json::Value;
+use std::sync::atomic::Ordering::Relaxed;
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../demo/slow");
 
@@ -77,4 +82,75 @@ fn what_is_rare_gets_no_advice() {
     assert_eq!(finished.text().trim(), "5000000");
     assert!(report["processes"][0]["compiles"].as_u64().unwrap() > 0, "{report}");
     assert_eq!(report["advice"], Value::Array(Vec::new()));
+}
+
+const SECOND: u64 = 1_000_000_000;
+
+/// A finding whose count is estimated at a tenth of a second, and at whose line samples have found so much.
+fn finding(file: &str, nanoseconds: u64) -> [Message; 2] {
+    let place = Place::new("f", file, 1);
+    let finding = Finding { place, topic: "types".into(), nanoseconds: 100, ..Finding::default() };
+    [
+        Message::Finding(FindingReport { finding: finding.clone(), count: 1_000_000 }),
+        Message::Measured(Measured { finding, nanoseconds }),
+    ]
+}
+
+#[test]
+fn advice_goes_by_measured_share_with_libraries_last_and_routine_exits_are_no_deopts() {
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "top_deopt_sites = 9");
+    let agent = FakeAgent::new("shop", "fake").of_release("1");
+    let peer = agent.connect(&folder);
+    let set_time =
+        |seconds| agent.page.slot(state_slot(State::Compiled)).store(seconds * SECOND, Relaxed);
+    set_time(10);
+    let measured = [
+        ("/lib/big", 35),
+        ("small", 12),
+        ("large", 30),
+        ("negligible", 5),
+        ("calls-native-code", 500),
+    ];
+    peer.send(
+        &measured.map(|(file, hundredths)| finding(file, hundredths * SECOND / 100)).concat(),
+    );
+    let routine = Site { reason: "collect".into(), ..Site::default() };
+    peer.send(&[
+        Message::Site(SiteReport { site: routine, count: 50_000, history: 0 }),
+        site("rare", 3),
+    ]);
+    daemon.wait_for_total("jitd_site_deopts_total", 3);
+
+    let report = folder.jitd(&["deopts", "--json"]).json();
+    assert_eq!(
+        column(&report["advice"], "file"),
+        ["calls-native-code", "large", "small", "/lib/big"]
+    );
+    assert_eq!(column(&report["advice"], "share"), [0.04, 0.03, 0.012, 0.035]);
+    assert_eq!(column(&report["sites"], "reason"), ["bounds"]);
+    let text = folder.jitd(&["deopts"]).text();
+    assert_has(
+        &text,
+        &["in your code", "large:1 in f: 3% of the CPU time", "about 4%", "in libraries"],
+    );
+    assert_has(
+        &folder.jitd(&["deopts", "--seconds", "0.01"]).text(),
+        &["Nothing is worth changing", "No deopts"],
+    );
+    set_time(1000);
+    assert_has(&folder.jitd(&["deopts"]).text(), &["Nothing is worth changing"]);
+}
+
+#[test]
+fn the_log_collapses_a_line_that_keeps_coming() {
+    let folder = Folder::new();
+    let program = "local function f(x) return x + 1 end
+        for i = 1, 9000 do pcall(f, i) end
+        for i = 1, 25 do pcall(f, 0.5) end";
+    let mut command = folder.command(lua_binary());
+    let log = finish(command.env("JITD", "sync,log,socket=none").args(["-e", program])).stderr;
+    let ends =
+        Vec::from_iter(log.lines().filter_map(|line| Some(line.split_once("saw float)")?.1)));
+    assert_eq!(ends, ["", "", "", " [10 times]", " [25 times]"], "{log}");
 }

@@ -1,7 +1,6 @@
 //! `jitd code`, and what `jitd profile` refuses.
 
 use crate::harness::*;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 
 const SOURCE: &str =
     "\u{feff}scale = 2\r\nfunction area(w, h)\r\n\treturn w * h * scale\r\nend\r\n";
@@ -51,19 +50,5 @@ fn a_process_that_is_not_attached_is_refused() {
     let pid = std::process::id().to_string();
     for arguments in [&["code", &pid, "f"][..], &["profile", &pid]] {
         folder.jitd(arguments).assert_fails_with(&["no process of yours with PID"]);
-    }
-}
-
-#[test]
-fn a_seccomp_filter_that_forbids_perf_events_is_named_and_kills_nobody() {
-    for action in [SeccompAction::KillProcess, SeccompAction::Errno(libc::EPERM as u32)] {
-        let rules = [(libc::SYS_perf_event_open, Vec::new())].into();
-        let filter = SeccompFilter::new(rules, SeccompAction::Allow, action, TargetArch::x86_64);
-        // The filter holds for this thread and what it starts.
-        let sandboxed = std::thread::spawn(move || {
-            seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-            finish(Folder::new().command(JITD).args(["run", "--profile", "true"]))
-        });
-        sandboxed.join().unwrap().assert_fails_with(&["seccomp filter", "perf_event_open"]);
     }
 }

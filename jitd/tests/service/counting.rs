@@ -119,7 +119,8 @@ fn the_largest_counts_do_not_wrap_around() {
     for name in ["jitd_compiles_total", "jitd_code_bytes", "jitd_site_deopts_total"] {
         daemon.wait_for_total(name, u64::MAX);
     }
-    assert_has(&folder.jitd(&["top"]).text(), &[&u64::MAX.to_string()]);
+    assert_has(&folder.jitd(&["top", "--json"]).text(), &[&u64::MAX.to_string()]);
+    assert_has(&folder.jitd(&["top"]).text(), &["17592186044416.0M"]);
     assert_has(&folder.jitd(&["deopts"]).text(), &[&u64::MAX.to_string()]);
 }
 

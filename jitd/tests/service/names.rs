@@ -60,10 +60,15 @@ fn names_stay_text_in_json_and_decode_unchanged() {
 fn names_stay_text_in_tables() {
     let folder = Folder::new();
     let _running = start(&folder);
-    for (command, names) in [("top", 2), ("deopts", 6)] {
+    // `top` cuts a name to fit its line.
+    for (command, shown, lines, names) in [("top", &SHOWN[..20], 2, 1), ("deopts", SHOWN, 4, 6)] {
         let table = folder.jitd(&[command]).text();
         assert_is_plain(&table);
-        assert_eq!([table.lines().count(), table.matches(SHOWN).count()], [2, names], "{table}");
+        assert_eq!(
+            [table.lines().count(), table.matches(shown).count()],
+            [lines, names],
+            "{table}"
+        );
     }
 }
 

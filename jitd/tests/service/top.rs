@@ -1,7 +1,10 @@
 //! `jitd top`
 
 use crate::harness::*;
+use jitd_proto::costs::State;
+use jitd_proto::counters::state_slot;
 use serde_json::json;
+use std::sync::atomic::Ordering::Relaxed;
 
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 
@@ -39,13 +42,32 @@ fn json_lists_running_processes_and_their_functions() {
 fn a_pipe_gets_one_table() {
     let folder = Folder::new();
     let daemon = Daemon::start(&folder, "");
-    let (agent, _peer) = FakeAgent::attached(&folder, "shop");
-    agent.set_compiles(4321);
+    let agent = FakeAgent::new("shop", "fake").of_release("1");
+    let _peer = agent.connect(&folder);
+    for (state, seconds) in
+        [(State::Compiled, 6), (State::Gc, 2), (State::Deopt, 1), (State::Jit, 1)]
+    {
+        agent.page.slot(state_slot(state)).store(seconds * 1_000_000_000, Relaxed);
+    }
     daemon.wait_for_total("jitd_agents", 1);
     let table = folder.jitd(&["top"]).text();
     let [headings, row] = table.lines().collect::<Vec<_>>()[..] else { panic!("{table}") };
     let cells: Vec<_> = headings.split_whitespace().zip(row.split_whitespace()).collect();
-    assert!(cells.contains(&("SERVICE", "shop")) && cells.contains(&("COMPILES", "4321")));
+    let expected =
+        [("SERVICE", "shop"), ("CPU", "10.0s"), ("COMPILED", "60%"), ("GC", "20%"), ("JIT", "20%")];
+    assert_eq!(cells[1..6], expected);
+    assert!(row.ends_with("  fake --serve"), "{table}");
+}
+
+#[test]
+fn the_table_fits_80_columns() {
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "");
+    let _lua = Lua::start(&folder, &format!("{},off", "long".repeat(30)));
+    daemon.wait_for_total("jitd_agents", 1);
+    let table = folder.jitd(&["top"]).text();
+    assert_has(&table, &["longlong", "off", "jitd-lua -e"]);
+    assert!(table.lines().all(|line| line.chars().count() <= 80), "{table}");
 }
 
 #[test]

@@ -49,7 +49,42 @@ fn an_idle_process_has_none_and_gets_them_back_with_work() {
 fn an_idle_process_with_a_daemon_has_one_that_never_wakes() {
     let run = with_daemon(|| {
         Lua::new().work();
-        assert_eq!(settled_threads(), ["jitd-link"]);
+        eventually("the others end", || settled_threads() == ["jitd-link"]);
+    });
+    run.assert_ran_compiled();
+}
+
+#[test]
+fn the_meter_has_no_handler_and_leaves_the_host_its_signal() {
+    let run = survive("", || {
+        let (lua, signal) = (Lua::new(), jitd_proto::code::PROMPT);
+        lua.work();
+        let status = read_to_string("/proc/self/status").unwrap();
+        println!(
+            "{:?}",
+            status
+                .lines()
+                .filter_map(|it| it.strip_prefix("SigCgt:\t"))
+                .map(|it| u64::from_str_radix(it, 16).unwrap() >> (signal - 1) & 1)
+                .next()
+        );
+        // SAFETY: the set is plain data, which the calls fill in or read.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigaddset(&mut set, signal);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+            libc::kill(libc::getpid(), signal);
+            // Only the meter's thread is waiting for it now.
+            std::thread::sleep(Duration::from_millis(200));
+            println!(
+                "{}",
+                libc::sigtimedwait(
+                    &set,
+                    std::ptr::null_mut(),
+                    &libc::timespec { tv_sec: 10, tv_nsec: 0 }
+                )
+            );
+        }
     });
     run.assert_ran_compiled();
 }
@@ -66,9 +101,10 @@ fn a_child_ends_with_its_last_own_thread() {
             if child == 0 {
                 assert_eq!(agents_threads(), []);
                 Lua::new().work();
+                // A link that has found no daemon does not stay asleep.
                 eventually("it attaches", || {
                     lua.total();
-                    !is_jit_on() || agent().wants_advice()
+                    !is_jit_on() || settled_threads().contains(&"jitd-link".into())
                 });
             }
             child

@@ -99,11 +99,14 @@ fn the_built_in_profiler_agrees_with_perf_on_one_run() {
     let report: Value = fs::read_to_string(folder.path("report")).unwrap().parse().unwrap();
     let profile = &report["profile"];
 
-    let own = |it: &Value| (it["name"].to_string(), it["samples"].as_u64().unwrap());
-    let ours = shares(profile["functions"].as_array().unwrap().iter().map(own));
+    // perf knows only units, so a function counts with what it inlines.
+    let own = |it: &Value| (it["name"].to_string(), it["with_callees"].as_u64().unwrap());
+    let units = profile["functions"].as_array().unwrap().iter().map(own);
+    let ours = shares(units.filter(|(name, _)| function_in(name).is_some()));
     let chains =
         samples(&folder, "comm,ip,sym").into_iter().filter(|it| it[0].starts_with("jitd-"));
-    let theirs = shares(chains.filter_map(|chain| Some((chain.get(1)?.clone(), 1))));
+    let leaves = chains.filter_map(|chain| Some((chain.get(1)?.clone(), 1)));
+    let theirs = shares(leaves.filter(|(name, _)| function_in(name).is_some()));
     for function in ["hot.lua:7", "hot.lua:15"].map(Some) {
         assert!((ours[&function] - theirs[&function]).abs() < 5.0, "{ours:?} and {theirs:?}");
     }
@@ -133,7 +136,7 @@ fn a_running_process_is_profiled_with_code_from_before_and_during() {
     assert_eq!(profile["lines"][0]["file"], "a<b>;\n.lua", "{profile}");
     let [stacks, graph] = ["folded", "svg"]
         .map(|it| fs::read_to_string(folder.path(&format!("jitd-profile.{it}"))).unwrap());
-    assert_has(&stacks, &["main chunk a<b>,\\n.lua:0"]);
+    assert_has(&stacks, &["main chunk a<b>,\\n.lua:1_[j]"]);
     assert!(graph.contains("a&lt;b&gt;") && !graph.contains("a<b>"), "{graph}");
 }
 
@@ -144,7 +147,47 @@ fn time_in_the_interpreter_is_told_apart() {
     let mut run = folder.command(JITD);
     run.env("JITD", "only=999").args(["run", "--profile"]).arg(lua_binary());
     let report = finish(run.args(["hot.lua", "0.5"])).stderr;
-    let first = report.lines().skip_while(|line| !line.contains("SELF")).nth(1).unwrap_or_default();
-    assert_has(first, &["interpreter", "luaV_execute"]);
-    assert_has(&report, &["0.0% compiled", "the option `only` leaves it out"]);
+    assert_has(&report, &["samples: 0% compiled", "the option `only` leaves it out"]);
+    let stacks = fs::read_to_string(folder.path("jitd-profile.folded")).unwrap();
+    assert!(stacks.contains(";step hot.lua:3") && !stacks.contains("_[j]"), "{stacks}");
+}
+
+/// Two functions take turns every microsecond or so, each in a native function of its own. A stack that was read at
+/// another moment than the kernel's sample would thus have the wrong leaf half of the time.
+const ALTERNATING: &str = "
+local text = ('x'):rep(400)
+local function shout() return (text:upper()) end
+local function mirror() return (text:reverse()) end
+local function outer() shout() mirror() end
+repeat for _ = 1, 1000 do outer() end until os.clock() > 1";
+
+#[test]
+#[ignore = "needs perf events; run `make test`"]
+fn a_native_leaf_stands_on_the_frames_that_have_called_it() {
+    for (options, mark) in [("off", ""), ("sync", "_[i]")] {
+        let folder = Folder::new();
+        folder.write("turns.lua", ALTERNATING);
+        let mut run = folder.command(JITD);
+        finish(
+            run.env("JITD", options)
+                .args(["run", "--profile", "-F", "499"])
+                .arg(lua_binary())
+                .arg("turns.lua"),
+        )
+        .text();
+        let stacks = fs::read_to_string(folder.path("jitd-profile.folded")).unwrap();
+        let count = |end: String| -> u64 {
+            let lines = stacks.lines().filter_map(|line| line.rsplit_once(' '));
+            lines
+                .filter(|(stack, _)| stack.ends_with(&end))
+                .map(|(_, count)| count.parse::<u64>().unwrap())
+                .sum()
+        };
+        for (caller, leaf) in
+            [("shout turns.lua:3", ";str_upper"), ("mirror turns.lua:4", ";str_reverse")]
+        {
+            let right = count(format!(";outer turns.lua:5{mark};{caller}{mark}{leaf}"));
+            assert!(right > 10 && right * 10 > count(leaf.into()) * 7, "{stacks}");
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod terminal;
 
 pub use daemon::Daemon;
 pub use lua::{Lua, lua_binary};
+pub use metrics::Metrics;
 pub use peer::{FakeAgent, Peer, attach, encoded, frame, function, memfd, site};
 pub use rustix::process::Signal;
 pub use terminal::Terminal;
@@ -21,6 +22,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 pub const JITD: &str = env!("CARGO_BIN_EXE_jitd");
+pub const PHASES: &str = include_str!("phases.lua");
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(30);
 

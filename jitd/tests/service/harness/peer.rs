@@ -2,7 +2,7 @@
 
 use super::{Folder, PATIENCE};
 use jitd_proto::counters::{Counter, Gauge};
-use jitd_proto::message::{Attach, FunctionReport, Hello, Place, Site, SiteReport};
+use jitd_proto::message::{About, Attach, FunctionReport, Hello, Place, Site, SiteReport};
 use jitd_proto::page::Page;
 use jitd_proto::{Decoder, Message};
 use rustix::fs::{self, MemfdFlags, SealFlags};
@@ -111,12 +111,21 @@ pub struct FakeAgent {
     pub page: Page,
     file: OwnedFd,
     attach: Attach,
+    /// Without it, the agent is one of the first release.
+    about: Option<About>,
 }
 
 impl FakeAgent {
     pub fn new(service: &str, vm: &str) -> FakeAgent {
         let (page, file) = Page::shared().unwrap();
-        FakeAgent { page, file, attach: attach(service, vm) }
+        FakeAgent { page, file, attach: attach(service, vm), about: None }
+    }
+
+    pub fn of_release(self, release: &str) -> FakeAgent {
+        let libraries = vec!["/lib/".into()];
+        let about =
+            About { release: release.into(), command: "/usr/bin/fake --serve".into(), libraries };
+        FakeAgent { about: Some(about), ..self }
     }
 
     pub fn attached(folder: &Folder, service: &str) -> (FakeAgent, Peer) {
@@ -128,8 +137,9 @@ impl FakeAgent {
     /// As a real agent does, it states its counts so far as history.
     pub fn connect(&self, folder: &Folder) -> Peer {
         let attach = Attach { history: self.page.read().slots().into(), ..self.attach.clone() };
-        let (peer, greeting) =
-            (Peer::connect(folder), [Message::Hello(Hello::OURS), Message::Attach(attach)]);
+        let (peer, mut greeting) = (Peer::connect(folder), vec![Message::Hello(Hello::OURS)]);
+        greeting.extend(self.about.clone().map(Message::About));
+        greeting.push(Message::Attach(attach));
         peer.write(&encoded(&greeting), &[self.file.as_fd()]);
         peer
     }

@@ -46,6 +46,15 @@ function spin(file)
   return sum == 3 * count and half == count / 2
 end
 
+-- Takes so much CPU time in a loop that can be compiled.
+function burn(seconds)
+  local x, finish = 1, os.clock() + seconds
+  repeat
+    for i = 1, 10000 do x = (x * 31 + i) % 1009 end
+  until os.clock() >= finish
+  return true
+end
+
 -- Takes some CPU time in code that is warm but stays interpreted, and so changes no count.
 function stir()
   local finish = os.clock() + 0.005

@@ -48,7 +48,10 @@ impl Guest {
         let socket = folder.socket();
         command.env(
             "JITD",
-            format!("threshold=100,log,service=shop,socket={},{options}", socket.display()),
+            format!(
+                "threshold=100,log,log-repeats,service=shop,socket={},{options}",
+                socket.display()
+            ),
         );
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| File::create(outputs.path(name)).unwrap());
