@@ -18,7 +18,7 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build demo fuzz install test test-build test-python pytest python-suites
+.PHONY: build dashboards demo fuzz install test test-build test-python pytest python-suites
 
 build:
 	$(CARGO) build --release --locked
@@ -92,6 +92,10 @@ option = $(if $2,--$1 $2)
 python-suites:
 	bash scripts/python_suites.sh "$(TARGET)" $(call option,python,$(JITD_TEST_PYTHON)) $(call option,suites,$(SUITES)) \
 		$(call option,modes,$(MODES)) $(call option,files,$(FILES)) $(ARGS)
+
+# Writes the dashboards' JSON from dashboards/boards.py.
+dashboards:
+	bash -ec 'source scripts/python_tools.sh "$(TARGET)"; "$$(python_tools "$$(find_python 3.14)")/python" -B dashboards/build.py'
 
 # The long runs of the generators, from a new seed each time. They take about two hours of CPU.
 fuzz:

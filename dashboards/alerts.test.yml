@@ -3,42 +3,119 @@ rule_files: [alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a storm is summed over reasons, and ends
+  - name: slow code is summed over topics, and needs a busy service whose JIT is active
     interval: 1m
     input_series:
-      - series: 'jitd_deopts_total{instance="a:9833", service="shop", user="www", vm="lua", reason="type"}'
-        values: 0+4500x20 90000x20
-      - series: 'jitd_deopts_total{instance="a:9833", service="shop", user="www", vm="lua", reason="shape"}'
-        values: 0+4500x20 90000x20
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+60x40
+      - series: 'jitd_advice_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", topic="types"}'
+        values: 0+15x20 300x20
+      - series: 'jitd_advice_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", topic="not-inlined"}'
+        values: 0+15x20 300x20
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="mild", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+60x40
+      - series: 'jitd_advice_seconds_total{instance="a:9833", service="mild", user="www", vm="lua", jit="on", topic="types"}'
+        values: 0+12x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="quiet", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+2x40
+      - series: 'jitd_advice_seconds_total{instance="a:9833", service="quiet", user="www", vm="lua", jit="on", topic="types"}'
+        values: 0+2x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="hooked", user="www", vm="lua", jit="on", state="interpreted"}'
+        values: 0+60x40
+      - series: 'jitd_advice_seconds_total{instance="a:9833", service="hooked", user="www", vm="lua", jit="on", topic="not-compiled"}'
+        values: 0+60x40
+      - series: 'jitd_inactive_processes{instance="a:9833", service="hooked", user="www", vm="lua", jit="on", reason="hook"}'
+        values: 1x40
+    alert_rule_test:
+      - {alertname: JitdSlowCode, eval_time: 9m, exp_alerts: []}
+      - {alertname: JitdSlowCode, eval_time: 30m, exp_alerts: []}
+      - alertname: JitdSlowCode
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: "a:9833", service: shop, user: www, vm: lua, jit: "on", severity: warning}
+            exp_annotations:
+              summary: "shop (www on a:9833) spends 50% of its time at lines that the JIT has advice on"
+              description: >-
+                On the host, `jitd deopts --seconds 5` names each line, its share of the time, and what
+                to change.
+
+  - name: an inactive JIT fires only in a busy service
+    interval: 1m
+    input_series:
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="interpreted"}'
+        values: 0+60x40
+      - series: 'jitd_inactive_processes{instance="a:9833", service="shop", user="www", vm="lua", jit="on", reason="hook"}'
+        values: 1x20 stale
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="quiet", user="www", vm="lua", jit="on", state="interpreted"}'
+        values: 0+2x40
+      - series: 'jitd_inactive_processes{instance="a:9833", service="quiet", user="www", vm="lua", jit="on", reason="hook"}'
+        values: 1x40
+    alert_rule_test:
+      - {alertname: JitdInactive, eval_time: 9m, exp_alerts: []}
+      - {alertname: JitdInactive, eval_time: 25m, exp_alerts: []}
+      - alertname: JitdInactive
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: "a:9833", service: shop, user: www, vm: lua, jit: "on", reason: hook, severity: warning}
+            exp_annotations:
+              summary: "shop (www on a:9833) is busy, and its JIT is inactive: hook"
+              description: >-
+                On the host, `jitd deopts --seconds 5` gives the cause, and the hot functions that stay
+                interpreted. A forgotten debug hook or tracer also slows the interpreter many times.
+
+  - name: a storm is judged by its time, and not by a burst or by the number of exits
+    interval: 1m
+    input_series:
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+45x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="deopt"}'
+        values: 0+15x20 300x20
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="burst", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+30x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="burst", user="www", vm="lua", jit="on", state="deopt"}'
+        values: 0x12 60x28
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="cheap", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+60x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="cheap", user="www", vm="lua", jit="on", state="deopt"}'
+        values: 0+0.06x40
+      - series: 'jitd_deopts_total{instance="a:9833", service="cheap", user="www", vm="lua", reason="collect"}'
+        values: 0+600000x40
     alert_rule_test:
       - {alertname: JitdDeoptStorm, eval_time: 9m, exp_alerts: []}
+      - {alertname: JitdDeoptStorm, eval_time: 30m, exp_alerts: []}
       - alertname: JitdDeoptStorm
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {instance: "a:9833", service: shop, user: www, vm: lua, severity: warning}
+          - exp_labels: {instance: "a:9833", service: shop, user: www, vm: lua, jit: "on", severity: warning}
             exp_annotations:
-              summary: shop (www on a:9833) deopts 150 times a second
+              summary: "shop (www on a:9833) spends 25% of its time leaving compiled code"
               description: >-
-                On the host, `jitd deopts --running` names the line, the reason and the types, and
-                `jitd top` the process. Keep the types at that line steady. Until then,
-                `jitd set PID off` sends the process back to its interpreter.
-      - {alertname: JitdDeoptStorm, eval_time: 30m, exp_alerts: []}
+                On the host, `jitd deopts --seconds 5` names the line, the reason and the types. Until
+                that is mended, `jitd set PID off` sends a process back to its interpreter.
 
-  - name: a trickle, a burst, a count hook and a restart of the daemon are no storm
+  - name: overhead fires where it outlasts a warm-up
     interval: 1m
     input_series:
-      - series: 'jitd_deopts_total{instance="a:9833", service="trickle", user="www", vm="lua", reason="type"}'
-        values: 0+5400x30
-      - series: 'jitd_deopts_total{instance="a:9833", service="burst", user="www", vm="lua", reason="type"}'
-        values: 0x9 9000000x20
-      - series: 'jitd_deopts_total{instance="a:9833", service="hooked", user="www", vm="lua", reason="interrupt"}'
-        values: 0+600000x30
-      - series: 'jitd_deopts_total{instance="a:9833", service="restart", user="www", vm="lua", reason="type"}'
-        values: 9000000+60x9 stale _ 0+60x18
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="interpreted"}'
+        values: 0+48x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="jit"}'
+        values: 0+12x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="warming", user="www", vm="lua", jit="on", state="interpreted"}'
+        values: 0+30x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="warming", user="www", vm="lua", jit="on", state="jit"}'
+        values: 0+30x8 240x32
     alert_rule_test:
-      - {alertname: JitdDeoptStorm, eval_time: 13m, exp_alerts: []}
-      - {alertname: JitdDeoptStorm, eval_time: 20m, exp_alerts: []}
-      - {alertname: JitdDeoptStorm, eval_time: 25m, exp_alerts: []}
+      - {alertname: JitdOverhead, eval_time: 14m, exp_alerts: []}
+      - alertname: JitdOverhead
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: "a:9833", service: shop, user: www, vm: lua, jit: "on", severity: warning}
+            exp_annotations:
+              summary: "shop (www on a:9833) spends 20% of its time profiling and compiling"
+              description: >-
+                Its processes may not live long enough to gain from that, or may keep making new code.
+                Run some with JITD=off, or use `jitd set PID off`, and compare them on the service's
+                dashboard.
 
   - name: code memory fires only where it stays nearly full
     interval: 1m
@@ -57,7 +134,7 @@ tests:
               summary: A process of shop (www on a:9833) uses 95% of its code memory
               description: >-
                 Eviction is not making room: the code is all in use, or an idle VM in the process
-                holds it. On the host, `jitd top` shows the process under FULL, and its functions.
+                holds it. On the host, `jitd top` notes `full` at the process.
                 Raise `code-limit` in its JITD variable.
       - {alertname: JitdCodeMemoryFull, eval_time: 12m, exp_alerts: []}
 
@@ -79,8 +156,8 @@ tests:
             exp_annotations:
               summary: shop (www on a:9833) has 2 units waiting to be compiled
               description: >-
-                Hot code is interpreted while it waits. On the host, `jitd top` shows the process
-                under QUEUE. If it is short of CPU, give it more. Otherwise restart it with more
+                Hot code is interpreted while it waits. On the host, `jitd top` notes `queue`
+                at the process. If it is short of CPU, give it more. Otherwise restart it with more
                 compile threads (JITD=threads=2), or with fewer compiles (JITD=threshold=20000).
       - {alertname: JitdCompileBacklog, eval_time: 17m, exp_alerts: []}
 
@@ -108,8 +185,8 @@ tests:
             exp_annotations:
               summary: shop (www on a:9833) failed 30 compiles in 15 minutes
               description: >-
-                These functions stay interpreted. On the host, `jitd top` shows the process under
-                FAILED, and `jitd set PID log` logs why each further compile fails to the process's
+                These functions stay interpreted. On the host, `jitd top` notes `failing` at the
+                process, and `jitd set PID log` logs why each further compile fails to the process's
                 stderr. If code memory is full, restart the process. Report a compiler error with
                 the unit that JITD=dump=DIR writes.
       - {alertname: JitdCompileFailures, eval_time: 50m, exp_alerts: []}

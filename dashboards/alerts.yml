@@ -4,21 +4,69 @@
 groups:
   - name: jitd
     rules:
-      # `for` outlasts the rate's window, so one burst, such as a warm-up, cannot fire it.
-      - alert: JitdDeoptStorm
-        # Healthy code leaves for each call of a count hook, and for each of Python's samples.
-        expr: sum without (reason) (rate(jitd_deopts_total{reason!="interrupt"}[5m])) > 100
+      # The first four fire on CPU time, and only where a service uses a twentieth of a core. Their
+      # `for` outlasts the rate's window, so one burst, such as a warm-up, cannot fire them.
+      - alert: JitdSlowCode
+        expr: |
+          sum without (topic) (rate(jitd_advice_seconds_total[5m]))
+            / (sum without (state) (rate(jitd_cpu_seconds_total[5m])) > 0.05) > 0.25
+          unless ignoring (reason) jitd_inactive_processes > 0
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: >-
-            {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) deopts
-            {{ $value | humanize }} times a second
+            {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) spends
+            {{ $value | humanizePercentage }} of its time at lines that the JIT has advice on
           description: >-
-            On the host, `jitd deopts --running` names the line, the reason and the types, and
-            `jitd top` the process. Keep the types at that line steady. Until then,
-            `jitd set PID off` sends the process back to its interpreter.
+            On the host, `jitd deopts --seconds 5` names each line, its share of the time, and what
+            to change.
+
+      - alert: JitdInactive
+        expr: |
+          jitd_inactive_processes > 0
+          and ignoring (reason) sum without (state) (rate(jitd_cpu_seconds_total[5m])) > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) is busy, and its JIT
+            is inactive: {{ $labels.reason }}
+          description: >-
+            On the host, `jitd deopts --seconds 5` gives the cause, and the hot functions that stay
+            interpreted. A forgotten debug hook or tracer also slows the interpreter many times.
+
+      - alert: JitdDeoptStorm
+        expr: |
+          sum without (state) (rate(jitd_cpu_seconds_total{state="deopt"}[5m]))
+            / (sum without (state) (rate(jitd_cpu_seconds_total[5m])) > 0.05) > 0.1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) spends
+            {{ $value | humanizePercentage }} of its time leaving compiled code
+          description: >-
+            On the host, `jitd deopts --seconds 5` names the line, the reason and the types. Until
+            that is mended, `jitd set PID off` sends a process back to its interpreter.
+
+      - alert: JitdOverhead
+        expr: |
+          sum without (state) (rate(jitd_cpu_seconds_total{state="jit"}[5m]))
+            / (sum without (state) (rate(jitd_cpu_seconds_total[5m])) > 0.05) > 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) spends
+            {{ $value | humanizePercentage }} of its time profiling and compiling
+          description: >-
+            Its processes may not live long enough to gain from that, or may keep making new code.
+            Run some with JITD=off, or use `jitd set PID off`, and compare them on the service's
+            dashboard.
 
       # The ratio is that of the fullest process, which a sum over the service would hide.
       - alert: JitdCodeMemoryFull
@@ -32,7 +80,7 @@ groups:
             {{ $value | humanizePercentage }} of its code memory
           description: >-
             Eviction is not making room: the code is all in use, or an idle VM in the process
-            holds it. On the host, `jitd top` shows the process under FULL, and its functions.
+            holds it. On the host, `jitd top` notes `full` at the process.
             Raise `code-limit` in its JITD variable.
 
       # A compile takes milliseconds, so a healthy queue is nearly always empty.
@@ -46,8 +94,8 @@ groups:
             {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) has {{ $value }}
             units waiting to be compiled
           description: >-
-            Hot code is interpreted while it waits. On the host, `jitd top` shows the process under
-            QUEUE. If it is short of CPU, give it more. Otherwise restart it with more compile
+            Hot code is interpreted while it waits. On the host, `jitd top` notes `queue` at the
+            process. If it is short of CPU, give it more. Otherwise restart it with more compile
             threads (JITD=threads=2), or with fewer compiles (JITD=threshold=20000).
 
       # At least five failures, which are over a tenth of all attempts.
@@ -65,8 +113,8 @@ groups:
             {{ $labels.service }} ({{ $labels.user }} on {{ $labels.instance }}) failed
             {{ $value | printf "%.0f" }} compiles in 15 minutes
           description: >-
-            These functions stay interpreted. On the host, `jitd top` shows the process under
-            FAILED, and `jitd set PID log` logs why each further compile fails to the process's
+            These functions stay interpreted. On the host, `jitd top` notes `failing` at the
+            process, and `jitd set PID log` logs why each further compile fails to the process's
             stderr. If code memory is full, restart the process. Report a compiler error with the
             unit that JITD=dump=DIR writes.
 
