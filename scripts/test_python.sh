@@ -50,7 +50,7 @@ for version in "${PYTHON_VERSIONS[@]}"; do
   export JITD_TEST_PYTHON=$environment/bin/python JITD_TEST_JITD=$target/debug/jitd
   pytest=("$JITD_TEST_PYTHON" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto vms/python/tests)
   if $is_quick; then
-    exec "${pytest[@]}" --ignore=vms/python/tests/test_{uwsgi,tools,obstacles}.py "$@"
+    exec "${pytest[@]}" --ignore=vms/python/tests/test_{uwsgi,tools,obstacles,costs}.py "$@"
   fi
   skips=()
   if uwsgi=$(uwsgi_wheel "$environment/bin/python"); then
