@@ -38,6 +38,17 @@ fn a_site_that_sees_several_types() {
 }
 
 #[test]
+fn arithmetic_that_sees_only_strings() {
+    let folder = Folder::new();
+    let script = "local sum, price = 0, tostring(7)\nfor _ = 1, 2e6 do\nsum = sum + price end";
+    let mut command = folder.command(JITD);
+    command.args(["run", "--json"]).arg(lua_binary()).args(["-e", script]);
+    let report: Value = finish(&mut command).stderr.parse().unwrap();
+    assert_eq!(report["advice"][0]["line"], 3, "{report}");
+    assert_has(&report["advice"][0].to_string(), &["string into a number", "tonumber"]);
+}
+
+#[test]
 fn a_method_that_keeps_being_redefined() {
     assert_advice("redefinition.lua", "redefinition", &["'tax'"]);
 }

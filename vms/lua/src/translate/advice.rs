@@ -18,6 +18,13 @@ const COST_OF_CALL: Duration = Duration::from_nanos(4);
 const COST_OF_VARARG_CALL: Duration = Duration::from_nanos(10);
 const COST_OF_NEW_DEFINITION: Duration = Duration::from_nanos(40);
 
+const CONVERT_ONCE: &str = "Convert the strings once, with tonumber, where they come in.";
+
+/// Libraries often redefine `%` for strings, to format them.
+fn converts_strings(op: Opcode) -> bool {
+    op.is_arithmetic() && !matches!(op, Opcode::Mod | Opcode::ModK)
+}
+
 /// The name that a Lua programmer knows the type by, except that integers and floats differ.
 fn type_name(kind: Kind) -> &'static str {
     match kind {
@@ -47,8 +54,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Has the code count how often an operand of several types takes a slower path than its usual
-    /// one.
+    /// Has the code count how often an operand takes a slow path: one of several types, or a string in arithmetic.
     pub fn advise_on_types(&mut self, i: Instruction) {
         use Opcode::*;
         let (slots, role) = match i.op {
@@ -64,7 +70,22 @@ impl Translator<'_, '_> {
         for (slot, seen) in slots.into_iter().zip(&self.site().operands) {
             let kinds: KindSet = seen.ranked().collect();
             let (names, usual) = (type_names(kinds), seen.ranked().next());
-            let (Some(slot), Some(usual), 2..) = (slot, usual, names.len()) else { continue };
+            let (Some(slot), Some(usual)) = (slot, usual) else { continue };
+            if names.len() == 1 {
+                if kinds.is_within(STRINGS) && converts_strings(i.op) {
+                    let problem = "This arithmetic turns a string into a number each time.";
+                    self.advise(|_, place| {
+                        Some(Advice::new(
+                            Topic::Types,
+                            place,
+                            problem,
+                            CONVERT_ONCE,
+                            COST_OF_GENERAL_CASE,
+                        ))
+                    });
+                }
+                continue;
+            }
             let is_inline = role == "key" || kinds.is_within(NUMBERS);
             let (quick, cost) = match is_inline {
                 true => (usual.into(), COST_OF_BRANCHING_ON_KIND),
@@ -72,9 +93,7 @@ impl Translator<'_, '_> {
             };
             let remedy = match kinds.is_within(NUMBERS) {
                 true => "Keep these numbers of one kind: write 0.0 for 0, or use // for /.",
-                false if !is_inline && kinds.intersects(STRINGS) => {
-                    "Convert the strings once, with tonumber, where they come in."
-                }
+                false if !is_inline && kinds.intersects(STRINGS) => CONVERT_ONCE,
                 false => "Give each type a line, or a function, of its own.",
             };
             let (value, place) = (self.b.get(slot), self.place());
