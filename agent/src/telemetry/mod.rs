@@ -32,6 +32,7 @@ use log::Log;
 use meter::Meter;
 use std::cell::LazyCell;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use switches::Switchboard;
 
@@ -63,11 +64,12 @@ impl Telemetry {
     ) -> Telemetry {
         let (context, dumps, observer) = (code.context.clone(), Dumps::new(), OnceLock::new());
         let (ledger, general_cases) = (Arc::<Ledger>::default(), GeneralCases::default());
-        let meter = Arc::new(Meter::new(context.clone(), ledger.clone()));
+        let is_connected = Arc::<AtomicBool>::default();
+        let meter = Arc::new(Meter::new(context.clone(), ledger.clone(), is_connected.clone()));
         let switches = Arc::new(Switchboard::new(code.clone()));
         let link = page.map(|page| {
             let (code, profiles, ledger) = (code.clone(), profiles.clone(), ledger.clone());
-            let (meter, switches, is_connected) = (meter.clone(), switches.clone(), false.into());
+            let (meter, switches) = (meter.clone(), switches.clone());
             Link::new(page, Sources { code, profiles, ledger, meter, switches, is_connected })
         });
         Telemetry {

@@ -37,7 +37,7 @@ pub(crate) struct Sources {
     pub ledger: Arc<Ledger>,
     pub meter: Arc<Meter>,
     pub switches: Arc<Switchboard>,
-    pub is_connected: AtomicBool,
+    pub is_connected: Arc<AtomicBool>,
 }
 
 pub(super) struct Session {

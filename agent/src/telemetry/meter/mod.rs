@@ -31,7 +31,7 @@ use accounts::Accounts;
 use jitd_proto::code::{Record, SAMPLING_THREAD, Stacks};
 use jitd_proto::costs::Holding;
 use stacks::{StackBuffer, period_of};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
@@ -54,15 +54,24 @@ struct Readings {
     /// [`activity::arrivals`], as of the last time that the accounts were settled.
     arrivals: AtomicU64,
     busy: BusyWatch,
+    has_daemon: Arc<AtomicBool>,
 }
 
 impl Meter {
-    pub fn new(context: Arc<Context>, ledger: Arc<Ledger>) -> Meter {
+    pub fn new(context: Arc<Context>, ledger: Arc<Ledger>, has_daemon: Arc<AtomicBool>) -> Meter {
         placement::find_rseq();
         let (inspector, accounts, stacks, arrivals) = Default::default();
         let busy = BusyWatch::new();
-        let readings =
-            Arc::new(Readings { context, ledger, inspector, accounts, stacks, arrivals, busy });
+        let readings = Arc::new(Readings {
+            context,
+            ledger,
+            inspector,
+            accounts,
+            stacks,
+            arrivals,
+            busy,
+            has_daemon,
+        });
         let shared = Arc::downgrade(&readings);
         let worker = Worker::new(SAMPLING_THREAD, STACK_BYTES, move |thread| {
             sampler::keep_sampling(&shared, thread)
@@ -145,6 +154,11 @@ impl Drop for Meter {
 }
 
 impl Readings {
+    /// Whether a daemon or the option `stats` will show the states.
+    fn has_reader(&self) -> bool {
+        self.has_daemon.load(Relaxed) || self.context.options.stats.is_some()
+    }
+
     fn inspector(&self) -> Option<&dyn Inspector> {
         self.inspector.get().map(|it| &**it)
     }

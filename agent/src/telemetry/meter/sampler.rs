@@ -18,6 +18,8 @@ use std::time::{Duration, Instant};
 
 /// A thread's CPU time between two samples. In a virtual machine, each costs up to 0.1 ms.
 const PERIOD: Duration = Duration::from_millis(13);
+/// The same while only the program itself could ask for the states.
+const UNWATCHED_PERIOD: Duration = Duration::from_millis(53);
 /// A new thread is sampled at the first tick that finds it running, since it may not live for long.
 const FIRST_PERIOD: Duration = Duration::from_nanos(1);
 /// After a sample, it looks for new threads if it has not for so long.
@@ -201,7 +203,8 @@ impl Sampler {
         watched.alarm.set(match self.profile_period {
             Some(period) if watched.is_prompted => period * PERIODS_WITHOUT_PROMPT,
             Some(period) => period,
-            None => PERIOD,
+            None if readings.has_reader() => PERIOD,
+            None => UNWATCHED_PERIOD,
         });
         self.placement.follow(&self.memory, watched.thread.handle);
     }
