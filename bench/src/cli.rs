@@ -255,7 +255,7 @@ pub struct StartupArgs {
 
 #[derive(Args)]
 pub struct FleetArgs {
-    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..=4000))]
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..=16_000))]
     pub agents: u32,
     /// The agents are spread over so many service names
     #[arg(long, default_value_t = 50, value_parser = value_parser!(u32).range(1..))]

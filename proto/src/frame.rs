@@ -87,6 +87,10 @@ impl Decoder {
             }
             return Ok(Some(message));
         }
+        // A daemon has a decoder for each of thousands of agents, most of them silent.
+        if !self.is_mid_message() {
+            (self.bytes, self.start) = (Vec::new(), 0);
+        }
         Ok(None)
     }
 }

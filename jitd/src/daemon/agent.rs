@@ -79,7 +79,7 @@ async fn handle_messages(
             },
             Some((request, waiting)) = requests.recv(), if client.is_none() => {
                 client = Some(waiting);
-                session.socket.send(&[request]).await?;
+                session.socket.send(&[*request]).await?;
             }
             changed = wanted.changed() => {
                 // The sender is dropped when a newer connection of the same agent takes over.

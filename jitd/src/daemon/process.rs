@@ -26,8 +26,9 @@ pub struct Attachment {
     pub inspect_requests: mpsc::Sender<InspectRequest>,
 }
 
-/// A client's `Inspect` or `Sample` for an agent, with the channel that takes each `Part` and the `Done` back.
-pub type InspectRequest = (Message, mpsc::Sender<Message>);
+/// A client's `Inspect` or `Sample` for an agent, with the channel that takes each `Part` and the `Done` back. It is boxed
+/// because each agent's channel has room for 32 from the start.
+pub type InspectRequest = (Box<Message>, mpsc::Sender<Message>);
 
 pub struct Process {
     pub pid: u32,

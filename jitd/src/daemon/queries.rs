@@ -89,7 +89,8 @@ async fn relay(session: &mut Session, pid: u32, request: Message) -> Result<(), 
             session.daemon.registry.borrow().attachment(key).map(|it| it.inspect_requests.clone());
         let (inspect_requests, (waiting, mut answers)) =
             (inspect_requests.ok_or_else(gone)?, tokio::sync::mpsc::channel(1));
-        let asked = timeout(AGENT_TIMEOUT, inspect_requests.send((request.clone(), waiting))).await;
+        let asked =
+            timeout(AGENT_TIMEOUT, inspect_requests.send((request.clone().into(), waiting))).await;
         asked.map_err(silent)?.map_err(|_| gone())?;
         while let Message::Part(part) =
             timeout(AGENT_TIMEOUT, answers.recv()).await.map_err(silent)?.ok_or_else(gone)?
