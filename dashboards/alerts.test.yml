@@ -93,7 +93,7 @@ tests:
                 On the host, `jitd deopts --seconds 5` names the line, the reason and the types. Until
                 that is mended, `jitd set PID off` sends a process back to its interpreter.
 
-  - name: overhead fires where it outlasts a warm-up
+  - name: overhead fires where it outlasts a warm-up, and is not paid for
     interval: 1m
     input_series:
       - series: 'jitd_cpu_seconds_total{instance="a:9833", service="shop", user="www", vm="lua", jit="on", state="interpreted"}'
@@ -104,6 +104,10 @@ tests:
         values: 0+30x40
       - series: 'jitd_cpu_seconds_total{instance="a:9833", service="warming", user="www", vm="lua", jit="on", state="jit"}'
         values: 0+30x8 240x32
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="gaining", user="www", vm="lua", jit="on", state="compiled"}'
+        values: 0+48x40
+      - series: 'jitd_cpu_seconds_total{instance="a:9833", service="gaining", user="www", vm="lua", jit="on", state="jit"}'
+        values: 0+12x40
     alert_rule_test:
       - {alertname: JitdOverhead, eval_time: 14m, exp_alerts: []}
       - alertname: JitdOverhead

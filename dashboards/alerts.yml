@@ -52,10 +52,13 @@ groups:
             On the host, `jitd deopts --seconds 5` names the line, the reason and the types. Until
             that is mended, `jitd set PID off` sends a process back to its interpreter.
 
+      # Compiled code saves about half of the time that it takes, which may well pay for the JIT.
       - alert: JitdOverhead
         expr: |
           sum without (state) (rate(jitd_cpu_seconds_total{state="jit"}[5m]))
             / (sum without (state) (rate(jitd_cpu_seconds_total[5m])) > 0.05) > 0.1
+          unless sum without (state) (rate(jitd_cpu_seconds_total{state="compiled"}[5m]))
+            > 2 * sum without (state) (rate(jitd_cpu_seconds_total{state="jit"}[5m]))
         for: 15m
         labels:
           severity: warning
