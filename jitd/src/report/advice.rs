@@ -112,7 +112,7 @@ impl Display for Ranking {
         let Some(first) = self.0.first() else {
             return writeln!(
                 f,
-                "Nothing is worth changing for the JIT: what it finds slow takes under {}% of the time.",
+                "Nothing is worth changing for the JIT: no line that it finds slow takes {}% of the time.",
                 100.0 * MIN_SHARE
             );
         };

@@ -44,7 +44,7 @@ impl Costs {
     pub fn share(&self, time: Duration) -> String {
         match self.cpu_time() {
             Duration::ZERO => "-".into(),
-            all => format!("{:.0}%", 100.0 * time.div_duration_f64(all)),
+            all => format!("{:.0}%", 100.0 * time.min(all).div_duration_f64(all)),
         }
     }
 

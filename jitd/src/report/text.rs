@@ -120,6 +120,7 @@ pub fn process_table(processes: &[Process], interval: Option<Duration>) -> Table
     ]);
     for it @ Process { costs, .. } in processes {
         let cpu = match interval {
+            _ if it.command.is_empty() && costs.cpu_time().is_zero() => "-".into(),
             Some(interval) => {
                 format!("{:.0}%", 100.0 * costs.cpu_time().div_duration_f64(interval))
             }

@@ -256,6 +256,9 @@ fn each_bad_deploy_fires_an_alert_that_leads_to_its_line_and_a_good_one_fires_no
             advice.contains(&format!(" 1. shop.lua:{line} in total")) && advice.contains(remedy),
             "{advice}"
         );
+        let hook = format!("shop.lua:{} in", line_of("debug.sethook"));
+        let names_hook = advice.contains(&hook) && advice.contains("the debug hook itself");
+        assert_eq!(names_hook, release == "hooked", "{advice}");
     }
 }
 

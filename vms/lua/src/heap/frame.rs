@@ -74,6 +74,11 @@ impl Frame {
         self.update(|raw| raw.top = end);
     }
 
+    /// Whether its function was called as a debug hook.
+    pub fn is_hook(self) -> bool {
+        self.caller().is_some_and(|caller| caller.raw().callstatus & abi::CIST_HOOKED != 0)
+    }
+
     pub fn mark_tail_called(self) {
         self.update(|raw| raw.callstatus |= abi::CIST_TAIL);
     }

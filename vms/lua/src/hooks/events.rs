@@ -7,7 +7,7 @@ use jitd_agent::{Activity, Obstacle, State};
 use std::ffi::c_int;
 
 const HOOK: Obstacle =
-    Obstacle::new("hook", "a debug hook is set that is more than a count, or has a very small one");
+    Obstacle::new("hook", "a debug hook is set for lines, calls, returns or a very small count");
 const SMALL_STACK: Obstacle = Obstacle::new(
     "stack",
     "a thread's stack is too small, or Lua runs on a stack that is not its thread's own",
@@ -49,8 +49,11 @@ events! {
         }
         agent.note_obstacle(HOOK);
         if agent.wants_advice() && let Some(record) = jit.running_record(thread) {
-            let remedy = "Take the hook off around it, with debug.sethook().";
-            let why = || [HOOK.cause(), remedy].map(String::from);
+            let why = match thread.frame().is_hook() {
+                true => ["it is the debug hook itself", "Remove it, with debug.sethook()."],
+                false => [HOOK.cause(), "Take the hook off around it, with debug.sethook()."],
+            };
+            let why = || why.map(String::from);
             agent.advise_interpreted(&record.function, ticks as u64, why);
         }
     }
