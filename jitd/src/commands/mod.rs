@@ -18,5 +18,5 @@ use std::time::Duration;
 /// Parses the value of `--seconds`.
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.trim().parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    duration.filter(|it| !it.is_zero()).ok_or("it takes a number over zero")
+    duration.filter(|it| !it.is_zero()).ok_or("it takes a number over zero, and under 10^19")
 }

@@ -65,9 +65,9 @@ impl Counts {
             path.display(),
             MAX_FILE_BYTES >> 20
         );
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
         for (line, number) in
-            text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty())
+            text.split(['\n', '\r']).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty())
         {
             let parts = line
                 .rsplit_once(char::is_whitespace)

@@ -1,5 +1,5 @@
 //! Opens perf events. The `jitd` command does this itself, so the daemon needs no privilege, and
-//! the profiled program makes no system call that its seccomp filter could forbid.
+//! the profiled program's seccomp filter need not allow them.
 
 use super::ring::{Ring, SAMPLE_FIELDS, STACK_BYTES};
 use crate::x86_64::PERF_INSTRUCTION_POINTER;

@@ -107,7 +107,7 @@ fn two_profiles_are_compared_by_function_whatever_their_lines_and_tiers() {
     let folder = Folder::new();
     folder.write(
         "old.folded",
-        "main a.lua:9;total a.lua:3_[j] 10\nmain a.lua:10;render a.lua:7;memcpy 30\n",
+        "main a.lua:9;total a.lua:3_[j] 10\rmain a.lua:10;render a.lua:7;memcpy 30\n",
     );
     folder.write("new.txt", "\u{feff}main a.lua:11;total a.lua:4;tonum 600\r\n\r\nmain a.lua:12;render a.lua:8_[i] 200 \r\n");
     let compare =

@@ -91,6 +91,8 @@ static bool finds_small_ints(void) {
 }
 
 static const char *check_runtime(void) {
+    REQUIRE("_PyRuntime.interpreters", _PyRuntime.interpreters.main == PyInterpreterState_Main());
+    REQUIRE("tstate->state", PyThreadState_Get()->state == _Py_THREAD_ATTACHED);
     REQUIRE("_PyRuntime.ref_tracer", finds_reference_tracer());
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__class__), "__class__"));
     REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__contains__), "__contains__"));

@@ -80,8 +80,22 @@ def test_a_profile_has_whole_stacks_with_their_lines_and_tiers(runner, options):
     assert any(call[0] == "Thread._bootstrap" and "crunch" in call for call in calls), folded
 
 
+def test_time_before_an_exec_is_not_counted_again(runner):
+    source = """
+        import os, sys, time
+
+        while time.process_time() < 1:
+            pass
+        os.execv(sys.executable, [sys.executable, "-m", "jitd", "-c", "pass"])
+    """
+    stats = runner.passes(source).stats
+    assert 0 < sum(stats[name] for name in stats if name.startswith("cpu_")) < 900_000
+
+
 def test_a_deopt_names_the_classes_and_the_real_cause(runner):
     source = """
+        import jitd
+
         class Circle:
             size = 1
 
@@ -94,14 +108,19 @@ def test_a_deopt_names_the_classes_and_the_real_cause(runner):
         def double(price):
             return price * 2
 
-        def hash_of(key):
-            return hash(key)
+        @jitd.off
+        def check(is_bad):
+            if is_bad:
+                raise TypeError
+
+        def call(is_bad):
+            return check(is_bad)
 
         for _ in range(100):
-            measure(Circle()), double(1.5), hash_of(Circle)
+            measure(Circle()), double(1.5), call(False)
         measure(Square()), double("1")
         try:
-            hash_of([])
+            call(True)
         except TypeError:
             pass
     """

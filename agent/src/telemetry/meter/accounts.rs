@@ -1,7 +1,7 @@
 //! Divides the process's CPU time among the states.
 //!
 //! The amounts come from the kernel's clocks, and only their states from samples. So the states always add up to the
-//! process's CPU time:
+//! process's CPU time since the agent was made:
 //!
 //! - The agent's own threads count as `jit`.
 //! - What a guest's thread has used since it was last read goes to the state in which it was last seen.
@@ -23,6 +23,8 @@ struct Account {
 #[derive(Default)]
 pub(super) struct Accounts {
     threads: FxHashMap<u32, Account>,
+    /// What the process's clock showed when the agent was made. It runs on across an `exec`.
+    baseline: Duration,
     /// How much of the time of the agent's threads has been credited.
     own: Duration,
     /// The state of the last sample of any thread.
@@ -30,6 +32,10 @@ pub(super) struct Accounts {
 }
 
 impl Accounts {
+    pub fn from_now() -> Accounts {
+        Accounts { baseline: cpu_time(), ..Accounts::default() }
+    }
+
     /// Credits a thread whose clock shows `now`, and which a sample has found in this state.
     pub fn add_sample(&mut self, counters: &Counters, id: u32, now: Duration, state: State) {
         self.latest = Some(state);
@@ -41,7 +47,7 @@ impl Accounts {
     /// Credits all time so far. `has_churn` says that guest threads have come since the last call. Those may have gone
     /// again without a sample, so the rest is then taken to be like the threads that had one.
     pub fn settle(&mut self, counters: &Counters, has_churn: bool) {
-        let total = cpu_time();
+        let total = cpu_time().saturating_sub(self.baseline);
         let own = threads::cpu_time().max(self.own);
         counters.add_cpu_time(State::Jit, own - std::mem::replace(&mut self.own, own));
         self.threads.retain(|&id, account| {

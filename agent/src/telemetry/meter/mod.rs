@@ -60,8 +60,8 @@ struct Readings {
 impl Meter {
     pub fn new(context: Arc<Context>, ledger: Arc<Ledger>, has_daemon: Arc<AtomicBool>) -> Meter {
         placement::find_rseq();
-        let (inspector, accounts, stacks, arrivals) = Default::default();
-        let busy = BusyWatch::new();
+        let (inspector, stacks, arrivals) = Default::default();
+        let (accounts, busy) = (Mutex::new(Accounts::from_now()), BusyWatch::new());
         let readings = Arc::new(Readings {
             context,
             ledger,

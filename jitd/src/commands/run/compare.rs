@@ -55,7 +55,9 @@ impl Measure {
 /// Runs the command once, and returns the CPU seconds and the peak memory of it and of the children that it waited for.
 #[allow(unsafe_code)]
 fn measure(command: &[OsString], options: &OsStr) -> Result<[f64; 2]> {
-    let mut run = child::command(command, options);
+    // These runs must not show in a daemon's metrics, where they would pass for a canary.
+    let mut run =
+        child::command(command, &OsString::from_iter([options, ",socket=/dev/null".as_ref()]));
     run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: the hook does nothing. It has the child made by `fork`, since after a `vfork` our memory would count as its.
     unsafe { run.pre_exec(|| Ok(())) };

@@ -49,11 +49,10 @@ events! {
         }
         agent.note_obstacle(HOOK);
         if agent.wants_advice() && let Some(record) = jit.running_record(thread) {
-            let why = match thread.frame().is_hook() {
-                true => ["it is the debug hook itself", "Remove it, with debug.sethook()."],
-                false => [HOOK.cause(), "Take the hook off around it, with debug.sethook()."],
+            let why = || match thread.frame().is_hook() {
+                true => ["it is the debug hook itself", "Remove it, with debug.sethook()."].map(String::from),
+                false => [HOOK.cause(), "Take the hook off around it, with debug.sethook()."].map(String::from),
             };
-            let why = || why.map(String::from);
             agent.advise_interpreted(&record.function, ticks as u64, why);
         }
     }

@@ -34,6 +34,8 @@ impl Process {
         let reports = TempDir::new().unwrap();
         let path = |name| reports.path().join(name);
         let (log, stats) = (path("log"), path("stats"));
+        // Forced deopts come by the million, and writing each would take most of the suite's time.
+        let repeats = if options.contains("deopt-every") { "" } else { "log-repeats," };
         let child = Command::new(program)
             .args(arguments)
             .current_dir(FIXTURES)
@@ -44,7 +46,7 @@ impl Process {
             .env(
                 "JITD",
                 format!(
-                    "no-advice,log-repeats,log={},stats={},{options}",
+                    "no-advice,{repeats}log={},stats={},{options}",
                     log.display(),
                     stats.display()
                 ),

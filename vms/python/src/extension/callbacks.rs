@@ -65,7 +65,7 @@ extern "C" fn on_function(event: c_int, function: PyFunction) -> c_int {
                 jit.vm.agent().invalidate(record.strategy_assumption(), cause);
             }
             if jit.vm.is_remembered(function.address()) {
-                jit.vm.object_died(function.address());
+                jit.forget_function(function);
             }
         });
     }

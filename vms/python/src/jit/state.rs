@@ -227,6 +227,17 @@ impl Jit {
         }
     }
 
+    /// For a tracked function that dies or changes. The next at its address must not pass for it.
+    pub fn forget_function(&self, function: PyFunction) {
+        const GONE: usize = 1;
+        if let Some(analysis) = self.record_of(function.code()).and_then(Record::analysis)
+            && analysis.last_function.get() == function.address()
+        {
+            analysis.last_function.set(GONE);
+        }
+        self.vm.object_died(function.address());
+    }
+
     /// Records which function runs the code, and with which globals and builtins.
     pub fn note_function(&self, analysis: &Analysis, function: PyFunction) {
         let last = analysis.last_function.replace(function.address());
