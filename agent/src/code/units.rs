@@ -136,10 +136,6 @@ impl Units {
         self.changes.update(|changes| changes + 1);
     }
 
-    pub fn len(&self) -> usize {
-        self.all.borrow().len()
-    }
-
     pub fn matching(&self, is_wanted: impl Fn(&UnitRecord) -> bool) -> Vec<Rc<UnitRecord>> {
         self.all.borrow().iter().filter(|unit| is_wanted(unit)).cloned().collect()
     }

@@ -5,6 +5,7 @@
 
 use super::entry::Discard;
 use super::policy::Policy;
+use crate::code::units::UnitRecord;
 use jitd_proto::counters::Counter;
 
 /// Between sweeps, so many units are made or let go of, and half as many more as the last one left.
@@ -41,7 +42,9 @@ impl Policy {
             self.units.start_epoch();
         }
         self.units.changes.set(0);
-        self.survivors.set(self.units.len());
+        // A stale word on a stack can keep a dead unit. Where runs must repeat, that must not move the next sweep.
+        let counts = |unit: &UnitRecord| unit.is_current.get() || !self.options().sync;
+        self.survivors.set(self.units.matching(counts).len());
     }
 
     /// Evicts whatever it takes for a refused unit to fit, and beyond that only code that is cold.
