@@ -11,6 +11,8 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 pub(super) type EntryPoints = FxHashMap<Pc, EntryPoint>;
+/// None if there is no room for more advice.
+type AdviceCounter = Option<Arc<AtomicU64>>;
 
 #[derive(Default)]
 pub(super) struct FunctionState {
@@ -29,7 +31,7 @@ pub(super) struct FunctionState {
     /// The last countdown of a function that gets advice for staying interpreted.
     pub advised_countdown: Cell<u32>,
     /// The remedy of that advice, and where its cases are counted.
-    pub advice: RefCell<Option<(&'static str, Option<Arc<AtomicU64>>)>>,
+    pub advice: RefCell<Option<(&'static str, AdviceCounter)>>,
     /// This process has translated it.
     pub was_compiled: Cell<bool>,
     /// Its code has been found slower than the interpreter since its last tick.
