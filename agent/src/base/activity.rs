@@ -2,9 +2,12 @@
 //!
 //! A thread keeps that in a variable of its own, so a change costs one store. The first change puts the thread on a
 //! list, which it leaves as it ends. The variable is read only with the list locked, so its thread is alive.
+//!
+//! A thread may be gone before the sampling thread next reads the list. So it sets its first alarm itself.
 
 use super::fork::{self, Preparation};
 use super::threads::ExitHook;
+use super::threads::alarm::{Alarm, Listener};
 use jitd_proto::costs::State;
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -27,7 +30,7 @@ impl GuestThread {
         GuestThread { id, handle, root }
     }
 
-    /// Gives the current thread its root, for a host that keeps no list of its threads.
+    /// Gives the current thread its root, as it begins to run guest code.
     pub fn add_current(root: usize) {
         OWN.with(|own| own.enlist(Some(root)));
     }
@@ -43,12 +46,26 @@ const UNSTATED: u8 = u8::MAX;
 
 thread_local!(static OWN: Own = const { Own { state: AtomicU8::new(UNSTATED), is_listed: AtomicBool::new(false) } });
 
-/// Each with the address of its [`Own`].
-static THREADS: Mutex<Vec<(GuestThread, usize)>> = Mutex::new(Vec::new());
+struct Listed {
+    thread: GuestThread,
+    /// The address of its [`Own`].
+    own: usize,
+    /// Its first alarm and the ID of the listener, until that takes it over.
+    alarm: Option<(Alarm, u32)>,
+}
+
+struct List {
+    threads: Vec<Listed>,
+    listener: Option<Listener>,
+    /// How many first alarms have been set.
+    turns: u32,
+}
+
+static LIST: Mutex<List> = Mutex::new(List { threads: Vec::new(), listener: None, turns: 0 });
 static ARRIVALS: AtomicU64 = AtomicU64::new(0);
 static ON_EXIT: ExitHook = ExitHook::new(delist);
 
-fn current_id() -> u32 {
+pub(crate) fn current_id() -> u32 {
     rustix::thread::gettid().as_raw_pid() as u32
 }
 
@@ -61,13 +78,18 @@ impl Own {
     #[cold]
     fn enlist(&self, root: Option<usize>) {
         let is_new = !self.is_listed.swap(true, Relaxed) && ON_EXIT.set();
-        let mut threads = fork::lock(&THREADS);
+        let List { threads, listener, turns } = &mut *fork::lock(&LIST);
         if is_new && threads.try_reserve(1).is_ok() {
             // SAFETY: the call has no conditions.
             let handle = unsafe { libc::pthread_self() } as usize;
-            threads.push((GuestThread::new(current_id(), handle, 0), self.address()));
+            let thread = GuestThread::new(current_id(), handle, 0);
+            *turns = turns.wrapping_add(1);
+            let alarm =
+                listener.and_then(|it| Some((it.first_alarm(thread.id, *turns).ok()?, it.id)));
+            threads.push(Listed { thread, own: self.address(), alarm });
         }
-        if let Some((thread, _)) = threads.iter_mut().rfind(|it| it.1 == self.address()) {
+        if let Some(Listed { thread, .. }) = threads.iter_mut().rfind(|it| it.own == self.address())
+        {
             thread.root = root.unwrap_or(thread.root);
         }
         ARRIVALS.fetch_add(1, Relaxed);
@@ -75,7 +97,7 @@ impl Own {
 }
 
 extern "C" fn delist(_: *mut c_void) {
-    fork::lock(&THREADS).retain(|it| it.1 != OWN.with(Own::address));
+    fork::lock(&LIST).threads.retain(|it| it.own != OWN.with(Own::address));
 }
 
 /// Has the current thread's CPU time counted under a state, until it is dropped.
@@ -110,7 +132,23 @@ impl Drop for Activity {
 }
 
 pub(crate) fn threads() -> Vec<GuestThread> {
-    fork::lock(&THREADS).iter().map(|it| it.0).collect()
+    fork::lock(&LIST).threads.iter().map(|it| it.thread).collect()
+}
+
+/// Has the threads that come from now on set an alarm for this listener.
+pub(crate) fn listen(listener: Listener) {
+    fork::lock(&LIST).listener = Some(listener);
+}
+
+pub(crate) fn stop_listening(id: u32) {
+    fork::lock(&LIST).listener.take_if(|it| it.id == id);
+}
+
+/// A thread and the alarm that it has set for this listener, if it has.
+pub(crate) fn take_first_alarm(id: u32, listener: u32) -> Option<(GuestThread, Alarm)> {
+    let mut list = fork::lock(&LIST);
+    let listed = list.threads.iter_mut().rfind(|it| it.thread.id == id)?;
+    Some((listed.thread, listed.alarm.take_if(|it| it.1 == listener)?.0))
 }
 
 /// A number that grows when a thread is listed.
@@ -121,8 +159,8 @@ pub(crate) fn arrivals() -> u64 {
 
 /// None outside any [`Activity`].
 pub(crate) fn state_of(id: u32) -> Option<State> {
-    let threads = fork::lock(&THREADS);
-    let &(_, address) = threads.iter().find(|it| it.0.id == id)?;
+    let list = fork::lock(&LIST);
+    let address = list.threads.iter().find(|it| it.thread.id == id)?.own;
     // SAFETY: a thread takes the lock to leave the list, before its variables are freed.
     let own = unsafe { &*std::ptr::with_exposed_provenance::<Own>(address) };
     State::ALL.get(usize::from(own.state.load(Relaxed))).copied()
@@ -130,10 +168,12 @@ pub(crate) fn state_of(id: u32) -> Option<State> {
 
 /// Only the thread that forks lives on in the child, under another ID.
 pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
-    fork.hold(|| fork::lock(&THREADS));
+    fork.hold(|| fork::lock(&LIST));
     fork.in_child(|| {
-        let mut threads = fork::lock(&THREADS);
-        threads.retain(|it| it.1 == OWN.with(Own::address));
-        threads.iter_mut().for_each(|it| it.0.id = current_id());
+        let threads = &mut fork::lock(&LIST).threads;
+        // A child has no timers, and may give their numbers to others.
+        threads.iter_mut().for_each(|it| std::mem::forget(it.alarm.take()));
+        threads.retain(|it| it.own == OWN.with(Own::address));
+        threads.iter_mut().for_each(|it| it.thread.id = current_id());
     });
 }

@@ -1,7 +1,7 @@
 //! Clocks, and a meter that tells a busy process from an idle one, so that the agent's periodic work can stop
 //! when the program's does.
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::{ClockId, clock_getres, clock_gettime};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -18,6 +18,11 @@ fn read(clock: ClockId) -> Duration {
 /// A monotonic time that is good to a few milliseconds, and takes a few nanoseconds to read.
 pub(crate) fn coarse_now() -> Duration {
     read(ClockId::MonotonicCoarse)
+}
+
+/// The time between two of the kernel's ticks, at which alone it looks at timers of CPU time.
+pub(crate) fn tick() -> Duration {
+    clock_getres(ClockId::MonotonicCoarse).try_into().unwrap_or(Duration::from_millis(4))
 }
 
 /// In nanoseconds of the clock that `perf record -k mono` uses.

@@ -17,6 +17,7 @@ pub(crate) mod obstacle;
 pub(crate) mod options;
 pub(crate) mod panics;
 pub(crate) mod peek;
+pub(crate) mod sandbox;
 pub(crate) mod service_name;
 pub(crate) mod stderr;
 pub(crate) mod stopwatch;

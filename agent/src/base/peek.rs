@@ -2,22 +2,37 @@
 //!
 //! The kernel makes each copy, so a bad address gives an error and no signal. A copy costs a system call, so whole
 //! blocks are copied, and kept for the rest of one sample.
+//!
+//! The call for this is `process_vm_readv`, but seccomp filters often forbid it along with `ptrace`. Under a filter,
+//! the bytes are written to a file in memory and read back, which costs a descriptor and two more calls.
 
+use super::descriptor::Descriptor;
+use super::sandbox;
 use bytemuck::AnyBitPattern;
 use rustc_hash::FxHashMap;
+use rustix::fs::{MemfdFlags, memfd_create};
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
+use std::os::fd::AsRawFd;
 
 /// A block lies within one page, so it can be read either whole or not at all.
 const BLOCK: usize = 1024;
 /// Longer reads are refused, since their length comes from memory that may be anything.
 const LONGEST_READ: usize = 4 << 20;
+/// The file grows no larger.
+const FILE_BYTES: usize = 16 << 10;
 
 /// This process's memory, as an [`Inspector`](crate::Inspector) sees it. Any address may be tried, and what comes back
 /// may be stale, torn, or part of another object.
 pub struct Memory {
-    process: libc::pid_t,
+    route: Route,
     cache: RefCell<Cache>,
+}
+
+enum Route {
+    Direct(libc::pid_t),
+    /// None if no file could be made.
+    ThroughFile(Option<Descriptor>),
 }
 
 #[derive(Default)]
@@ -29,7 +44,10 @@ struct Cache {
 
 impl Memory {
     pub(crate) fn new() -> Memory {
-        Memory { process: std::process::id() as libc::pid_t, cache: RefCell::default() }
+        let route = Route::Direct(std::process::id() as libc::pid_t);
+        let mut memory = Memory { route, cache: RefCell::default() };
+        memory.refresh();
+        memory
     }
 
     /// Has later reads see the memory as it is then.
@@ -37,6 +55,14 @@ impl Memory {
         let Cache { places, blocks } = self.cache.get_mut();
         places.clear();
         blocks.clear();
+        let needs_file = match &self.route {
+            Route::Direct(_) => sandbox::is_filtered(),
+            Route::ThroughFile(file) => !file.as_ref().is_some_and(Descriptor::is_ours),
+        };
+        if needs_file {
+            let file = memfd_create(c"jitd-peek", MemfdFlags::CLOEXEC).ok();
+            self.route = Route::ThroughFile(file.and_then(|it| Descriptor::new(it).ok()));
+        }
     }
 
     /// The value at `offset` bytes past an address.
@@ -83,10 +109,30 @@ impl Memory {
     }
 
     fn copy(&self, address: usize, bytes: &mut [u8]) -> Option<()> {
-        let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-        let from = libc::iovec { iov_base: std::ptr::without_provenance_mut(address), ..to };
-        // SAFETY: the kernel checks the source, and writes only to `bytes`.
-        let copied = unsafe { libc::process_vm_readv(self.process, &to, 1, &from, 1, 0) };
-        (copied == bytes.len() as isize).then_some(())
+        match &self.route {
+            Route::Direct(process) => copy_directly(*process, address, bytes),
+            Route::ThroughFile(file) => copy_through(file.as_ref()?, address, bytes),
+        }
     }
+}
+
+fn copy_directly(process: libc::pid_t, address: usize, bytes: &mut [u8]) -> Option<()> {
+    let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let from = libc::iovec { iov_base: std::ptr::without_provenance_mut(address), ..to };
+    // SAFETY: the kernel checks the source, and writes only to `bytes`.
+    let copied = unsafe { libc::process_vm_readv(process, &to, 1, &from, 1, 0) };
+    (copied == bytes.len() as isize).then_some(())
+}
+
+fn copy_through(file: &Descriptor, address: usize, bytes: &mut [u8]) -> Option<()> {
+    for (index, part) in bytes.chunks_mut(FILE_BYTES).enumerate() {
+        let (file, length) = (file.get().ok()?, part.len());
+        let from = std::ptr::without_provenance(address.checked_add(index * FILE_BYTES)?);
+        // SAFETY: the kernel checks the source.
+        let written = unsafe { libc::pwrite(file.as_raw_fd(), from, length, 0) };
+        if written != length as isize || rustix::io::pread(file, part, 0) != Ok(length) {
+            return None;
+        }
+    }
+    Some(())
 }

@@ -45,20 +45,30 @@ fn with_the_jit_off_the_collector_is_still_told_apart() {
     assert!((seconds_in(&stats, "gc") - phases[2]).abs() < 0.15, "{phases:?} {stats}");
 }
 
-#[test]
-fn a_service_that_mostly_waits_is_counted_by_what_it_does_when_it_runs() {
+fn assert_a_waiting_service_is_compiled() {
     let folder = Folder::new();
     let _daemon = Daemon::start(&folder, "");
     let mut lua = Lua::start(&folder, "shop");
-    // The harness waits for 10 ms after each request.
-    for _ in 0..200 {
-        lua.evaluate("burn(0.002)");
+    // The harness waits for 10 ms after each request. Equal requests would fall in step with the kernel's ticks.
+    for _ in 0..300 {
+        lua.evaluate("burn(0.001 + 0.003 * math.random())");
     }
     let stats = lua.exit();
-    assert!(
-        stats("cpu_compiled_us") > 2 * stats("cpu_interpreted_us"),
-        "{}",
-        stats("cpu_interpreted_us")
+    let [compiled, interpreted] = ["cpu_compiled_us", "cpu_interpreted_us"].map(stats);
+    assert!(compiled > 2 * interpreted, "{compiled} {interpreted}");
+}
+
+#[test]
+fn a_service_that_mostly_waits_is_counted_by_what_it_does_when_it_runs() {
+    assert_a_waiting_service_is_compiled();
+}
+
+#[test]
+fn so_it_is_under_a_filter_that_kills_for_reading_a_processs_memory() {
+    forbidding(
+        libc::SYS_process_vm_readv,
+        SeccompAction::KillProcess,
+        assert_a_waiting_service_is_compiled,
     );
 }
 

@@ -1,21 +1,9 @@
 //! The guest's part of a profile, which takes no perf events, and the comparison of two profiles.
 
 use crate::harness::*;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use serde_json::Value;
 use std::fs;
 use std::io::Read;
-
-/// Runs `work` on a thread whose children cannot open perf events.
-fn without_perf_events<T: Send>(action: SeccompAction, work: impl FnOnce() -> T + Send) -> T {
-    let rules = [(libc::SYS_perf_event_open, Vec::new())].into();
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, action, TargetArch::x86_64);
-    let sandboxed = || {
-        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-        work()
-    };
-    std::thread::scope(|scope| scope.spawn(sandboxed).join().unwrap())
-}
 
 fn share(profile: &Value, count: &Value) -> f64 {
     count.as_f64().unwrap() / profile["samples"].as_f64().unwrap()
@@ -30,8 +18,10 @@ fn profile_phases(action: SeccompAction, options: &str) -> (Value, String) {
         .args(["run", "--profile", "--json"])
         .arg(lua_binary())
         .args(["phases.lua", "0.5"]);
-    let report: Value =
-        without_perf_events(action, || finish(&mut command)).stderr.parse().unwrap();
+    let report: Value = forbidding(libc::SYS_perf_event_open, action, || finish(&mut command))
+        .stderr
+        .parse()
+        .unwrap();
     let profile = report["profile"].clone();
     assert_has(&profile["gaps"].to_string(), &["seccomp filter", "perf_event_open"]);
     assert!(share(&profile, &profile["whole_stacks"]) > 0.9, "{profile}");
@@ -83,8 +73,10 @@ fn a_service_is_profiled_in_all_its_processes_and_names_stay_text() {
         });
     daemon.wait_for_total("jitd_agents", 3);
     let arguments = ["profile", "--service", "shop", "--seconds", "1", "--json"];
-    let profile =
-        without_perf_events(SeccompAction::KillProcess, || folder.jitd(&arguments)).json();
+    let profile = forbidding(libc::SYS_perf_event_open, SeccompAction::KillProcess, || {
+        folder.jitd(&arguments)
+    })
+    .json();
     let mut files = column(&profile["lines"], "file");
     files.sort_by_key(Value::to_string);
     files.dedup();

@@ -23,7 +23,7 @@ const SYSTEM_SERVICE: &[(&str, c_long)] = calls![
     SYS_rt_sigprocmask SYS_rt_sigtimedwait SYS_sched_getaffinity SYS_sched_yield SYS_sendmsg
     SYS_sendto SYS_set_robust_list SYS_sigaltstack SYS_socket SYS_stat SYS_statx SYS_time SYS_wait4
     SYS_rename SYS_renameat SYS_renameat2 SYS_socketpair SYS_tgkill SYS_write SYS_writev
-    SYS_getcpu SYS_process_vm_readv SYS_timer_create SYS_timer_delete SYS_timer_settime
+    SYS_getcpu SYS_clock_getres SYS_timer_create SYS_timer_delete SYS_timer_settime
 ];
 
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
@@ -107,10 +107,9 @@ fn without_threads_the_vms_thread_compiles() {
 }
 
 #[test]
-fn without_timers_or_reads_of_its_own_memory_time_is_still_counted() {
-    let scenarios: [fn(); 3] = [
+fn without_timers_time_is_still_counted() {
+    let scenarios: [fn(); 2] = [
         work_refusing::<{ libc::SYS_timer_create }>,
-        work_refusing::<{ libc::SYS_process_vm_readv }>,
         work_refusing::<{ libc::SYS_rt_sigtimedwait }>,
     ];
     for scenario in scenarios {

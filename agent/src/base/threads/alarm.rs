@@ -6,7 +6,7 @@
 //!
 //! Each thread has its own timer. One for the whole process would make its CPU clock as coarse as the kernel's tick.
 
-use crate::base::clock::clock_of_thread;
+use crate::base::clock::{clock_of_thread, tick};
 use jitd_proto::code::PROMPT;
 use std::ffi::c_int;
 use std::io;
@@ -24,22 +24,51 @@ pub(crate) enum Ring {
     Nothing,
 }
 
+/// An alarm that is set to this rings at the first tick that finds its thread running.
+pub(crate) const AT_ONCE: Duration = Duration::from_nanos(1);
+
 /// A timer of the kernel's, by its number.
 pub(crate) struct Alarm(c_int);
+
+/// The thread that waits for alarms, and the CPU time that it wants between two of a thread's.
+#[derive(Clone, Copy)]
+pub(crate) struct Listener {
+    pub id: u32,
+    pub period: Duration,
+}
+
+impl Listener {
+    /// The period as the kernel keeps it, in whole ticks.
+    pub fn true_period(self) -> Duration {
+        tick() * self.ticks()
+    }
+
+    fn ticks(self) -> u32 {
+        self.period.as_nanos().div_ceil(tick().as_nanos().max(1)).max(1) as u32
+    }
+
+    /// Makes and sets the first alarm of a thread. Threads take turns among the ticks of a period, so any moment of
+    /// any thread is as likely to be sampled as any other, however short its life is.
+    pub fn first_alarm(self, thread: u32, turn: u32) -> io::Result<Alarm> {
+        let alarm = Alarm::new(thread, self.id)?;
+        alarm.set(AT_ONCE + tick() * (turn % self.ticks()));
+        Ok(alarm)
+    }
+}
 
 fn timespec(time: Duration) -> libc::timespec {
     libc::timespec { tv_sec: time.as_secs() as i64, tv_nsec: time.subsec_nanos().into() }
 }
 
 impl Alarm {
-    /// For the calling thread to hear of. Older C libraries have the timers in another file, so these are raw calls.
-    pub fn on_thread(id: u32) -> io::Result<Alarm> {
+    /// Older C libraries have the timers in another file, so these are raw calls.
+    fn new(id: u32, listener: u32) -> io::Result<Alarm> {
         let mut timer: c_int = 0;
         // SAFETY: the event is plain data, and the call writes only to `timer`.
         let failed = unsafe {
             let mut event: libc::sigevent = std::mem::zeroed();
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, PROMPT);
-            event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_pid();
+            event.sigev_notify_thread_id = listener as libc::pid_t;
             event.sigev_value.sival_ptr = std::ptr::without_provenance_mut(id as usize);
             libc::syscall(
                 libc::SYS_timer_create,

@@ -7,9 +7,10 @@
 //! Hardened services are often killed for the two calls that this takes. So it is left out under a seccomp filter.
 
 use crate::base::peek::Memory;
-use rustix::thread::{
-    CpuSet, SecureComputingMode, sched_getcpu, sched_setaffinity, secure_computing_mode,
-};
+use crate::base::sandbox::is_filtered;
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+use std::fs::File;
+use std::io::Read;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 /// The shortest that Linux grants. It ignores the request before 6.12.
@@ -31,8 +32,19 @@ pub(crate) fn find_rseq() {
     }
 }
 
-fn may_ask() -> bool {
-    secure_computing_mode() == Ok(SecureComputingMode::Disabled)
+/// Whether a thread is blocked, and so was sampled too late. Without `/proc`, none is known to be.
+pub(crate) fn is_asleep(id: u32) -> bool {
+    let mut status = [0; 64];
+    let Ok(length) =
+        File::open(format!("/proc/self/task/{id}/stat")).and_then(|mut it| it.read(&mut status))
+    else {
+        return false;
+    };
+    // The state follows the thread's name, which is in parentheses and may hold more of them.
+    status[..length]
+        .rsplit(|&byte| byte == b')')
+        .next()
+        .is_some_and(|rest| !rest.starts_with(b" R"))
 }
 
 /// The placement of the thread that has made it.
@@ -49,7 +61,7 @@ impl Placement {
             let read = |it: &mut libc::sched_attr| {
                 libc::syscall(libc::SYS_sched_getattr, 0, it, size, 0) == 0
             };
-            if may_ask()
+            if !is_filtered()
                 && read(&mut attributes)
                 && attributes.sched_policy == libc::SCHED_OTHER as u32
             {
@@ -67,7 +79,7 @@ impl Placement {
             offset.and_then(|it| memory.read::<u32>(handle.wrapping_add_signed(it), RSEQ_CORE));
         let Some(core) = core.filter(|&core| (core as usize) < CpuSet::MAX_CPU) else { return };
         let is_steady = self.last_seen.replace(core).is_none_or(|last| last == core);
-        if is_steady && sched_getcpu() != core as usize && may_ask() {
+        if is_steady && sched_getcpu() != core as usize && !is_filtered() {
             let mut cores = CpuSet::new();
             cores.set(core as usize);
             _ = sched_setaffinity(None, &cores);

@@ -5,7 +5,8 @@
 //!
 //! - The agent's own threads count as `jit`.
 //! - What a guest's thread has used since it was last read goes to the state in which it was last seen.
-//! - The rest is the time of threads that run no guest code, and counts as `interpreted`.
+//! - While guest threads come and go, the rest is theirs, and is divided as the first samples of such threads were.
+//! - Otherwise it is the time of threads that run no guest code, and counts as `interpreted`.
 
 use crate::base::clock::{cpu_time, cpu_time_of_thread};
 use crate::base::counters::Counters;
@@ -14,10 +15,14 @@ use jitd_proto::costs::State;
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 
+/// What a first sample counts for after each later one.
+const DECAY: f64 = 0.95;
+
 struct Account {
     /// What the thread's clock showed when its time was last credited.
     credited: Duration,
-    state: State,
+    /// None until its first sample.
+    state: Option<State>,
 }
 
 #[derive(Default)]
@@ -27,8 +32,8 @@ pub(super) struct Accounts {
     baseline: Duration,
     /// How much of the time of the agent's threads has been credited.
     own: Duration,
-    /// The state of the last sample of any thread.
-    latest: Option<State>,
+    /// How many first samples have found each state. The older ones count for less.
+    first_samples: [f64; State::ALL.len()],
 }
 
 impl Accounts {
@@ -38,39 +43,49 @@ impl Accounts {
 
     /// Credits a thread whose clock shows `now`, and which a sample has found in this state.
     pub fn add_sample(&mut self, counters: &Counters, id: u32, now: Duration, state: State) {
-        self.latest = Some(state);
-        let account = self.threads.entry(id).or_insert(Account { credited: now, state });
-        account.state = state;
-        account.credit(counters, now);
+        let account = self.threads.entry(id).or_insert(Account { credited: now, state: None });
+        if account.state.replace(state).is_none() {
+            self.first_samples = self.first_samples.map(|count| count * DECAY);
+            self.first_samples[state as usize] += 1.0;
+        }
+        counters.add_cpu_time(state, account.advance(now));
     }
 
-    /// Credits all time so far. `has_churn` says that guest threads have come since the last call. Those may have gone
-    /// again without a sample, so the rest is then taken to be like the threads that had one.
+    /// Credits all time so far. `has_churn` says that guest threads have come since the last call.
     pub fn settle(&mut self, counters: &Counters, has_churn: bool) {
         let total = cpu_time().saturating_sub(self.baseline);
         let own = threads::cpu_time().max(self.own);
         counters.add_cpu_time(State::Jit, own - std::mem::replace(&mut self.own, own));
         self.threads.retain(|&id, account| {
             let Some(now) = cpu_time_of_thread(id) else { return false };
-            account.credit(counters, now);
+            let time = account.advance(now);
+            if let Some(state) = account.state {
+                counters.add_cpu_time(state, time);
+            }
             true
         });
-        let state = self.latest.filter(|_| has_churn).unwrap_or(State::Interpreted);
-        counters.add_cpu_time(state, total.saturating_sub(counters.cpu_time()));
+        let rest = || total.saturating_sub(counters.cpu_time());
+        let samples: f64 = self.first_samples.iter().sum();
+        if has_churn && samples > 0.0 {
+            let rest = rest();
+            for (state, count) in State::ALL.into_iter().zip(self.first_samples) {
+                counters.add_cpu_time(state, rest.mul_f64(count / samples));
+            }
+        }
+        counters.add_cpu_time(State::Interpreted, rest());
     }
 
     /// Starts to follow a thread. Its time so far is part of the rest.
     pub fn open(&mut self, id: u32) {
         if let Some(credited) = cpu_time_of_thread(id) {
-            let state = self.latest.unwrap_or(State::Interpreted);
-            self.threads.entry(id).or_insert(Account { credited, state });
+            self.threads.entry(id).or_insert(Account { credited, state: None });
         }
     }
 }
 
 impl Account {
-    fn credit(&mut self, counters: &Counters, now: Duration) {
-        counters.add_cpu_time(self.state, now.saturating_sub(self.credited));
-        self.credited = now;
+    /// Returns the time that is yet to be credited.
+    fn advance(&mut self, now: Duration) -> Duration {
+        now.saturating_sub(std::mem::replace(&mut self.credited, now))
     }
 }

@@ -15,7 +15,8 @@ const MAX_CACHED_INSTRUCTIONS: usize = 1 << 18;
 /// It may only read through the [`Memory`], and must check what it finds there. It gives none where that makes no
 /// sense, which costs one sample. [`Agent::inspect_with`](crate::Agent::inspect_with) installs it.
 pub trait Inspector: Send + Sync {
-    /// For a VM that keeps a list of its threads. Another calls [`GuestThread::add_current`] on each.
+    /// For a VM that keeps a list of its threads. That is read about once a second, so a VM should also call
+    /// [`GuestThread::add_current`] on each new thread.
     fn threads(&self, _memory: &Memory) -> Vec<GuestThread> {
         Vec::new()
     }

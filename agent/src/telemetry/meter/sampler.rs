@@ -8,8 +8,8 @@ use crate::base::clock::{cpu_time_of_thread, perf_timestamp};
 use crate::base::memory;
 use crate::base::peek::Memory;
 use crate::base::threads::WorkerThread;
-use crate::base::threads::alarm::{Alarm, Ring};
-use crate::base::threads::placement::Placement;
+use crate::base::threads::alarm::{AT_ONCE, Alarm, Listener, Ring};
+use crate::base::threads::placement::{self, Placement};
 use jitd_proto::code::StackSample;
 use jitd_proto::costs::State;
 use rustc_hash::FxHashMap;
@@ -20,8 +20,6 @@ use std::time::{Duration, Instant};
 const PERIOD: Duration = Duration::from_millis(13);
 /// The same while only the program itself could ask for the states.
 const UNWATCHED_PERIOD: Duration = Duration::from_millis(53);
-/// A new thread is sampled at the first tick that finds it running, since it may not live for long.
-const FIRST_PERIOD: Duration = Duration::from_nanos(1);
 /// After a sample, it looks for new threads if it has not for so long.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 /// While it profiles, it does so this often, with or without samples.
@@ -31,6 +29,8 @@ const IDLE_TIME: Duration = Duration::from_secs(2);
 /// While a profiler prompts it, an alarm gives a stack only after so many periods with no prompt. That is time in the
 /// kernel, which the profiler's perf events may not be allowed to see.
 const PERIODS_WITHOUT_PROMPT: u32 = 3;
+/// A thread that has been off its core for longer than this since its last sample may be asleep at the next.
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 const MAX_DEPTH: usize = 1024;
 /// A walk fails if the thread, running on another core, has changed its frames meanwhile.
 const WALKS: usize = 2;
@@ -38,9 +38,12 @@ const WALKS: usize = 2;
 struct Watched {
     thread: GuestThread,
     alarm: Alarm,
-    /// Its clock at its last sample, and at its last stack.
+    /// Its clock at its last sample.
     sampled_at: Duration,
-    walked_at: Duration,
+    /// The same at its last stack. A first stack has none, and stands for one period.
+    walked_at: Option<Duration>,
+    /// Its clock when its alarm was last set, and the time then.
+    set_at: (Duration, Instant),
     /// A prompt has caused its last stack.
     is_prompted: bool,
     /// That stack, outermost first.
@@ -48,6 +51,7 @@ struct Watched {
 }
 
 struct Sampler {
+    listener: Listener,
     watched: FxHashMap<u32, Watched>,
     memory: Memory,
     functions: Functions,
@@ -73,9 +77,16 @@ pub(super) fn keep_sampling(readings: &Weak<Readings>, thread: &WorkerThread) {
     }
 }
 
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        activity::stop_listening(self.listener.id);
+    }
+}
+
 impl Sampler {
     fn new() -> Sampler {
         Sampler {
+            listener: Listener { id: activity::current_id(), period: PERIOD },
             watched: FxHashMap::default(),
             memory: Memory::new(),
             functions: Functions::default(),
@@ -96,6 +107,9 @@ impl Sampler {
         match ring {
             Ring::Alarm(id) => {
                 self.active_at = Instant::now();
+                if let Some((thread, alarm)) = activity::take_first_alarm(id, self.listener.id) {
+                    self.watch(readings, thread, alarm);
+                }
                 self.sample(readings, id, false);
             }
             // A prompt does not say which thread it is for. The profiler keeps the stack of that one.
@@ -129,42 +143,52 @@ impl Sampler {
 
         let period = readings.profile_period();
         let has_new_period = std::mem::replace(&mut self.profile_period, period) != period;
+        let usual_period = if readings.has_reader() { PERIOD } else { UNWATCHED_PERIOD };
+        self.listener.period = period.unwrap_or(usual_period);
+        activity::listen(self.listener);
         for (id, thread) in threads {
             match self.watched.get_mut(&id) {
                 Some(watched) if has_new_period => watched.restart(thread),
                 Some(watched) => watched.thread = thread,
-                None => self.watch(readings, thread),
+                None => self.discover(readings, thread),
             }
         }
-        readings.note_sampler(rustix::thread::gettid().as_raw_pid() as u32);
+        readings.note_sampler(self.listener.id);
     }
 
-    fn watch(&mut self, readings: &Readings, thread: GuestThread) {
-        let Some(sampled_at) = cpu_time_of_thread(thread.id) else { return };
-        match Alarm::on_thread(thread.id) {
-            Ok(alarm) => {
-                let (walked_at, is_prompted, last_stack) = Default::default();
-                let mut watched =
-                    Watched { thread, alarm, sampled_at, walked_at, is_prompted, last_stack };
-                watched.restart(thread);
-                readings.accounts().open(thread.id);
-                self.watched.insert(thread.id, watched);
-                self.active_at = Instant::now();
-                self.placement.follow(&self.memory, thread.handle);
+    /// Watches a thread that no alarm has announced.
+    fn discover(&mut self, readings: &Readings, thread: GuestThread) {
+        if let Some((_, alarm)) = activity::take_first_alarm(thread.id, self.listener.id) {
+            self.watch(readings, thread, alarm);
+        } else if cpu_time_of_thread(thread.id).is_some() {
+            match self.listener.first_alarm(thread.id, 0) {
+                Ok(alarm) => self.watch(readings, thread, alarm).restart(thread),
+                Err(error) if !std::mem::replace(&mut self.has_warned, true) => {
+                    readings.context.log(|| format!("no timer to sample CPU time with: {error}"));
+                }
+                Err(_) => {}
             }
-            Err(error) if !std::mem::replace(&mut self.has_warned, true) => {
-                readings.context.log(|| format!("no timer to sample CPU time with: {error}"));
-            }
-            Err(_) => {}
         }
+    }
+
+    fn watch(&mut self, readings: &Readings, thread: GuestThread, alarm: Alarm) -> &mut Watched {
+        let sampled_at = cpu_time_of_thread(thread.id).unwrap_or_default();
+        readings.accounts().open(thread.id);
+        self.active_at = Instant::now();
+        self.placement.follow(&self.memory, thread.handle);
+        let (walked_at, is_prompted, last_stack) = Default::default();
+        // Nothing is known of its past, so it is taken to have slept.
+        let set_at = (Duration::MAX, self.active_at);
+        let watched =
+            Watched { thread, alarm, sampled_at, walked_at, set_at, is_prompted, last_stack };
+        self.watched.entry(thread.id).insert_entry(watched).into_mut()
     }
 
     fn sample(&mut self, readings: &Readings, id: u32, is_prompt: bool) {
         let (Some(watched), Some(now)) = (self.watched.get_mut(&id), cpu_time_of_thread(id)) else {
             return;
         };
-        let time = now.saturating_sub(std::mem::replace(&mut watched.sampled_at, now));
-        if time.is_zero() && is_prompt {
+        if now == watched.sampled_at && is_prompt {
             return;
         }
         self.memory.refresh();
@@ -176,8 +200,14 @@ impl Sampler {
             (Some(stated), _) | (None, Some((stated, _))) => stated,
             (None, None) => State::Interpreted,
         };
+        // Where a thread sleeps says nothing of where it has spent its time. The next sample stands for that.
+        if !is_prompt && watched.has_fallen_asleep(now) {
+            return watched.set_alarm(now, self.listener.period);
+        }
+        let time = now.saturating_sub(std::mem::replace(&mut watched.sampled_at, now));
 
-        let unwalked = now.saturating_sub(watched.walked_at);
+        let unwalked =
+            watched.walked_at.map_or(self.listener.true_period(), |then| now.saturating_sub(then));
         let is_due = |period| {
             is_prompt || !watched.is_prompted || unwalked >= period * PERIODS_WITHOUT_PROMPT
         };
@@ -190,7 +220,7 @@ impl Sampler {
             let sample =
                 StackSample { time, thread: id, nanoseconds, state, frames: Vec::new(), is_whole };
             readings.stacks().add(Kept { sample, frames });
-            (watched.walked_at, watched.is_prompted) = (now, is_prompt);
+            (watched.walked_at, watched.is_prompted) = (Some(now), is_prompt);
         }
         if let (Some(inspector), Some((_, frame)), State::Compiled | State::Interpreted) =
             (inspector, observed, state)
@@ -200,21 +230,30 @@ impl Sampler {
             readings.ledger.add_time(&function, line, time);
         }
         readings.accounts().add_sample(&readings.context.counters, id, now, state);
-        watched.alarm.set(match self.profile_period {
-            Some(period) if watched.is_prompted => period * PERIODS_WITHOUT_PROMPT,
-            Some(period) => period,
-            None if readings.has_reader() => PERIOD,
-            None => UNWATCHED_PERIOD,
-        });
+        let periods = if watched.is_prompted { PERIODS_WITHOUT_PROMPT } else { 1 };
+        watched.set_alarm(now, self.listener.period * periods);
         self.placement.follow(&self.memory, watched.thread.handle);
     }
 }
 
 impl Watched {
     fn restart(&mut self, thread: GuestThread) {
-        self.walked_at = cpu_time_of_thread(thread.id).unwrap_or_default();
+        self.walked_at = cpu_time_of_thread(thread.id);
         (self.thread, self.is_prompted, self.last_stack) = (thread, false, Vec::new());
-        self.alarm.set(FIRST_PERIOD);
+        self.alarm.set(AT_ONCE);
+    }
+
+    fn set_alarm(&mut self, now: Duration, period: Duration) {
+        self.set_at = (now, Instant::now());
+        self.alarm.set(period);
+    }
+
+    /// Whether it has blocked since its alarm rang. Asking takes three calls, which a busy thread is spared.
+    fn has_fallen_asleep(&self, now: Duration) -> bool {
+        let (then, time) = self.set_at;
+        let has_paused =
+            now.checked_sub(then).is_none_or(|used| time.elapsed() > used + LONGEST_PAUSE);
+        has_paused && placement::is_asleep(self.thread.id)
     }
 
     /// Returns its frames, innermost first, and whether they reach the bottom.

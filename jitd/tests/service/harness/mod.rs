@@ -4,6 +4,7 @@ mod daemon;
 mod lua;
 mod metrics;
 mod peer;
+mod sandbox;
 mod terminal;
 
 pub use daemon::Daemon;
@@ -11,6 +12,7 @@ pub use lua::{Lua, lua_binary};
 pub use metrics::Metrics;
 pub use peer::{FakeAgent, Peer, attach, encoded, frame, function, memfd, site};
 pub use rustix::process::Signal;
+pub use sandbox::*;
 pub use terminal::Terminal;
 
 use std::ffi::OsStr;
