@@ -85,6 +85,12 @@ impl Agent {
         _ = self.0.switches.on_switch_on.set(tell_host);
     }
 
+    /// Such a host calls this in a forked child that goes on running guest code. The child then attaches to the
+    /// daemon, as it otherwise would at its first [`Vm::tick`](crate::Vm::tick).
+    pub fn resume_in_child(&self) {
+        self.0.note_activity();
+    }
+
     /// Lets the agent read the guest's frames, for profiles, and to tell compiled from interpreted time. An agent takes
     /// one inspector, so this returns false if it has one already.
     pub fn inspect_with(&self, inspector: impl Inspector + 'static) -> bool {

@@ -10,6 +10,8 @@ use jitd_agent::{Exit, Explanation};
 struct Mismatch<'a> {
     site: Site<'a>,
     seen: Class,
+    /// The operand is that class itself, and no instance of it.
+    is_owner: bool,
     /// Its place in the site's pairs of types. None if the site records classes.
     side: Option<usize>,
 }
@@ -43,7 +45,10 @@ fn mismatch<'a>(exit: &Exit) -> Option<Mismatch<'a>> {
     let operand = |index: u32| frame.peek(i.popped.checked_sub(1 + index)?);
     let first = match i.op {
         LOAD_ATTR | STORE_ATTR => {
-            return Some(Mismatch { site, seen: frame.peek(0)?.class(), side: None });
+            let owner = frame.peek(0)?;
+            let class = owner.as_class().filter(|_| i.op == LOAD_ATTR);
+            let seen = class.unwrap_or(owner.class());
+            return Some(Mismatch { site, seen, is_owner: class.is_some(), side: None });
         }
         BINARY_OP | COMPARE_OP | UNARY_NEGATIVE | UNARY_INVERT | UNPACK_SEQUENCE | TO_BOOL
         | GET_ITER => 0,
@@ -56,9 +61,11 @@ fn mismatch<'a>(exit: &Exit) -> Option<Mismatch<'a>> {
     let mut operands =
         [0, 1].into_iter().filter_map(|side| Some((side, operand(first + side as u32)?)));
     match operands.find(differs) {
-        Some((side, object)) => Some(Mismatch { site, seen: object.class(), side: Some(side) }),
+        Some((side, object)) => {
+            Some(Mismatch { site, seen: object.class(), is_owner: false, side: Some(side) })
+        }
         None if observed.targets.is_empty() => None,
-        None => Some(Mismatch { site, seen: operand(first)?.class(), side: None }),
+        None => Some(Mismatch { site, seen: operand(first)?.class(), is_owner: false, side: None }),
     }
 }
 
@@ -80,16 +87,21 @@ pub fn explain(exit: &Exit) -> Explanation {
 
 /// The classes in the profile, and the one that has come. By now the profile may have that too.
 pub fn name_classes(jit: &Jit, exit: &Exit) -> Option<[String; 2]> {
-    let Mismatch { site, seen, side } = mismatch(exit)?;
-    let mut classes = Vec::from_iter(
-        side.into_iter().flat_map(|side| site.types().0.filter_map(move |it| it[side].class())),
-    );
+    let Mismatch { site, seen, is_owner, side } = mismatch(exit)?;
+    let seen = (seen, is_owner);
+    let types =
+        side.into_iter().flat_map(|side| site.types().0.filter_map(move |it| it[side].class()));
+    let mut classes = Vec::from_iter(types.map(|class| (class, false)));
     if classes.iter().all(|&class| class == seen) {
-        classes.extend(site.classes().0.filter_map(|it| jit.resolve_class(it & !IS_OWNER)));
+        let resolve = |it| Some((jit.resolve_class(it & !IS_OWNER)?, it & IS_OWNER != 0));
+        classes.extend(site.classes().0.filter_map(resolve));
     }
-    let mut names =
-        Vec::from_iter(classes.into_iter().filter(|&class| class != seen).map(Class::title));
+    let title = |(class, is_owner): (Class, bool)| match is_owner {
+        true => format!("type[{}]", class.title()),
+        false => class.title(),
+    };
+    let mut names = Vec::from_iter(classes.into_iter().filter(|&class| class != seen).map(title));
     names.sort_unstable();
     names.dedup();
-    (!names.is_empty()).then(|| [names.join(" or "), seen.title()])
+    (!names.is_empty()).then(|| [names.join(" or "), title(seen)])
 }

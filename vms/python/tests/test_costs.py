@@ -55,15 +55,7 @@ def test_each_phase_is_counted_in_its_own_state(runner):
 
 @pytest.mark.parametrize("options", ["sync,threshold=20", "off"])
 def test_a_profile_has_whole_stacks_with_their_lines_and_tiers(runner, options):
-    command = [JITD, "run", "--profile", "--json", sys.executable, "-m", "jitd"]
-    done = subprocess.run(
-        [*command, runner.write(PHASES)],
-        cwd=runner.folder,
-        env=os.environ | {"JITD": options},
-        capture_output=True,
-        check=True,
-    )
-    report = json.loads(done.stderr)
+    report = profile_of(runner, PHASES, options)
     profile, folded = report["profile"], (runner.folder / "jitd-profile.folded").read_text()
     assert report["processes"][0]["service"] == "program.py"
     assert profile["whole_stacks"] > 0.9 * profile["samples"], profile
@@ -78,6 +70,66 @@ def test_a_profile_has_whole_stacks_with_their_lines_and_tiers(runner, options):
     calls = {tuple(frame.split(" ")[0] for frame in stack) for stack in stacks}
     assert any(call[:4] == ("<module>", "repeat", "through_c", "plöd") for call in calls), folded
     assert any(call[0] == "Thread._bootstrap" and "crunch" in call for call in calls), folded
+
+
+def profile_of(runner, source, options):
+    command = [JITD, "run", "--profile", "--json", sys.executable, "-m", "jitd"]
+    done = subprocess.run(
+        [*command, runner.write(source)],
+        cwd=runner.folder,
+        env=os.environ | {"JITD": options},
+        capture_output=True,
+        check=True,
+    )
+    return json.loads(done.stderr)
+
+
+SHORT_THREADS = """
+    import threading, time
+
+    def serve():
+        x, end = 1, time.thread_time() + 0.004
+        while time.thread_time() < end:
+            for i in range(2000):
+                x = (x * 31 + i) % 1009
+
+    for _ in range(400):
+        thread = threading.Thread(target=serve)
+        thread.start()
+        thread.join()
+"""
+
+
+def test_short_lived_threads_are_counted_by_what_they_do(runner):
+    run = runner.passes(SHORT_THREADS, options="sync,threshold=20")
+    run.assert_compiled("serve")
+    assert run.stats["cpu_compiled_us"] > 1.5 * run.stats["cpu_interpreted_us"], run.stats
+
+
+def test_short_lived_threads_are_profiled_with_the_jit_off(runner):
+    profile = profile_of(runner, SHORT_THREADS, "off")["profile"]
+    rows = {row["function"]: row for row in profile["functions"]}
+    assert rows["serve"]["samples"] > max(30, 0.5 * profile["samples"]), profile
+
+
+def test_a_forked_child_is_profiled_with_the_jit_off(runner):
+    source = """
+        import os, time
+
+        def work():
+            while time.process_time() < 0.8:
+                sum(range(1000))
+
+        work() if os.fork() == 0 else os.wait()
+    """
+    profile = profile_of(runner, source, "off")["profile"]
+    assert any(row["function"] == "work" and row["samples"] > 30 for row in profile["functions"])
+
+
+def test_a_program_that_disables_the_jit_is_not_told_that_all_is_well(runner):
+    command = [JITD, "run", sys.executable, "-m", "jitd", "-c", "import jitd; jitd.disable()"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "has called jitd.disable()" in report and "Nothing is worth" not in report, report
 
 
 def test_time_before_an_exec_is_not_counted_again(runner):
@@ -105,6 +157,9 @@ def test_a_deopt_names_the_classes_and_the_real_cause(runner):
         def measure(shape):
             return shape.size
 
+        def measure_kind(kind):
+            return kind.size
+
         def double(price):
             return price * 2
 
@@ -117,8 +172,8 @@ def test_a_deopt_names_the_classes_and_the_real_cause(runner):
             return check(is_bad)
 
         for _ in range(100):
-            measure(Circle()), double(1.5), call(False)
-        measure(Square()), double("1")
+            measure(Circle()), measure_kind(Circle), double(1.5), call(False)
+        measure(Square()), measure_kind(Square), double("1")
         try:
             call(True)
         except TypeError:
@@ -126,6 +181,7 @@ def test_a_deopt_names_the_classes_and_the_real_cause(runner):
     """
     log = "\n".join(runner.passes(source).events("deopt"))
     assert "(expected Circle, saw Square)" in log and "(expected float, saw str)" in log, log
+    assert "(expected type[Circle], saw type[Square])" in log, log
     assert ": exception" in log and ": watched" not in log, log
 
 

@@ -29,7 +29,7 @@ def _load() -> "str | None":
     posix.register_at_fork(
         before=_native.prepare_to_fork,
         after_in_parent=_native.resume_threads,
-        after_in_child=_native.resume_threads,
+        after_in_child=_native.resume_in_child,
     )
     mismatch = _native.find_mismatch()
     return mismatch and (

@@ -49,6 +49,7 @@ unsafe extern "C" {
     pub safe fn jitd_find_obstacles() -> u32;
     pub safe fn jitd_has_new_events() -> bool;
     pub safe fn jitd_main_interpreter_place() -> usize;
+    pub safe fn jitd_watch_new_threads();
     pub safe fn jitd_decline() -> usize;
     pub fn jitd_vectorcall(function: Object, args: usize, count: usize, names: usize) -> usize;
 

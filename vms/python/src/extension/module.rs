@@ -36,6 +36,7 @@ fn agent(py: Python) -> &'static Agent {
         options
     });
     agent.inspect_with(PythonInspector);
+    runtime::jitd_watch_new_threads();
     agent.when_switched_on(late_start::request_start);
     agent
 }
@@ -203,7 +204,9 @@ mod _native {
     #[pymodule_export]
     use crate::extension::launch::{run_call, run_file};
     #[pymodule_export]
-    use crate::extension::process::{prepare_to_fork, resume_threads, save_profiles, shut_down};
+    use crate::extension::process::{
+        prepare_to_fork, resume_in_child, resume_threads, save_profiles, shut_down,
+    };
     use pyo3::prelude::*;
 
     #[pymodule_init]

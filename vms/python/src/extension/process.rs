@@ -3,7 +3,7 @@
 use super::{events, late_start};
 use crate::jit::{Jit, with_jit};
 use crate::tiering::ahead;
-use jitd_agent::{Agent, StoppedThreads};
+use jitd_agent::{Agent, GuestThread, StoppedThreads};
 use pyo3::prelude::*;
 use std::sync::{Mutex, PoisonError};
 
@@ -29,6 +29,22 @@ pub fn prepare_to_fork() {
 #[pyfunction]
 pub fn resume_threads() {
     STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner).take();
+}
+
+/// With the JIT off, nothing else in the child would call the agent.
+#[pyfunction]
+pub fn resume_in_child() {
+    resume_threads();
+    if let Some(agent) = Agent::of_process_if_made()
+        && !with_jit(Jit::is_on)
+    {
+        agent.resume_in_child();
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_add_thread(state: usize) {
+    GuestThread::add_current(state);
 }
 
 #[pyfunction]

@@ -13,6 +13,8 @@ const STACK: &str =
     "a thread's stack is too small or half full; raise threading.stack_size() or ulimit -s";
 const MEMORY: &str = "the process is out of memory, so code is interpreted until it has more";
 
+const DISABLED: Obstacle = Obstacle::new("disabled", "the program has called jitd.disable()");
+
 /// Each with its bit in the runtime's `jitd_find_obstacles`.
 const OBSTACLES: [(u32, Obstacle); 5] = [
     (abi::HAS_FRAME_HOOK, Obstacle::new("frame-hook", FRAME_HOOK)),
@@ -24,6 +26,9 @@ const OBSTACLES: [(u32, Obstacle); 5] = [
 
 /// Reports the obstacles that the current thread meets now.
 pub fn look(jit: &Jit) {
+    if !jit.is_enabled.get() {
+        jit.vm.agent().note_obstacle(DISABLED);
+    }
     let found = if jit.is_on() { runtime::jitd_find_obstacles() } else { 0 };
     for (bit, obstacle) in OBSTACLES {
         if found & bit != 0 {
