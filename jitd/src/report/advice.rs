@@ -37,7 +37,13 @@ pub struct Advice {
 
 /// The user's own code first, and then libraries, each with the costliest first.
 #[derive(Serialize)]
-pub struct Ranking(Vec<Advice>);
+#[serde(transparent)]
+pub struct Ranking {
+    advice: Vec<Advice>,
+    /// The JIT works in none of the processes, so a lack of advice says nothing.
+    #[serde(skip)]
+    is_blind: bool,
+}
 
 fn exits_of(process: &Process) -> impl Iterator<Item = (Finding, Tally)> {
     let all: f64 = process.sites.iter().map(|(_, count)| *count as f64).sum();
@@ -104,12 +110,16 @@ pub fn rank(processes: &[Process], limit: usize) -> Ranking {
     });
     ranked.sort_by_key(|it| (it.is_library, Reverse(it.estimated_nanoseconds)));
     ranked.truncate(limit);
-    Ranking(ranked)
+    let is_idle = |it: &Process| it.is_off() || !it.inactive_now.is_empty();
+    Ranking { advice: ranked, is_blind: processes.iter().all(is_idle) }
 }
 
 impl Display for Ranking {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Some(first) = self.0.first() else {
+        let Some(first) = self.advice.first() else {
+            if self.is_blind {
+                return writeln!(f, "There is no advice, since the JIT is at work in no process.");
+            }
             return writeln!(
                 f,
                 "Nothing is worth changing for the JIT: no line that it finds slow takes {}% of the time.",
@@ -117,8 +127,8 @@ impl Display for Ranking {
             );
         };
         let (has_services, mut section) =
-            (self.0.iter().any(|it| it.service != first.service), None);
-        for (it, number) in self.0.iter().zip(1..) {
+            (self.advice.iter().any(|it| it.service != first.service), None);
+        for (it, number) in self.advice.iter().zip(1..) {
             if section.replace(it.is_library) != Some(it.is_library) {
                 writeln!(
                     f,

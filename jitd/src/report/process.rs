@@ -57,6 +57,10 @@ pub struct Tally {
 }
 
 impl Process {
+    pub fn is_off(&self) -> bool {
+        self.switches.contains(&"off")
+    }
+
     /// Leaves only the time, the sites and the findings since an earlier reading of the same process.
     pub fn subtract(&mut self, earlier: &Process) {
         self.costs = self.costs.since(&earlier.costs);

@@ -82,10 +82,8 @@ pub fn site_table(sites: &[RankedSite], has_origins: bool) -> Table {
 
 /// What is unusual about a process, in a word each.
 fn notes(process: &Process) -> String {
-    let (is_off, attempts) = (
-        process.switches.contains(&"off"),
-        process.compiles.saturating_add(process.compile_failures),
-    );
+    let is_off = process.is_off();
+    let attempts = process.compiles.saturating_add(process.compile_failures);
     let notes = [
         ("off", is_off),
         ("full", process.code_bytes > process.code_limit / 10 * 9),

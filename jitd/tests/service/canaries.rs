@@ -91,6 +91,18 @@ fn compare_takes_turns_and_measures_each_side() {
 }
 
 #[test]
+fn compare_keeps_its_runs_from_the_daemon() {
+    let folder = Folder::new();
+    let daemon = Daemon::start(&folder, "");
+    let options = format!("sync,socket={}", folder.socket().display());
+    let program = "for i = 1, 1e6 do end";
+    compare(&folder, &options, program).text();
+    assert_eq!(daemon.metrics().total("jitd_compiles_total"), 0);
+    finish(folder.command(lua_binary()).env("JITD", &options).args(["-e", program])).text();
+    eventually("a plain run is counted", || daemon.metrics().total("jitd_compiles_total") > 0);
+}
+
+#[test]
 fn compare_refuses_what_it_cannot_measure() {
     let folder = Folder::new();
     compare(&folder, "socket=none", "os.exit(3)").assert_fails_with(&["fails", "3"]);
