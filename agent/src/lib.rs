@@ -65,6 +65,7 @@ pub use base::options::{Destination, OptionError, Options, Setting};
 pub use base::peek::Memory;
 pub use base::service_name::service_of_script;
 pub use base::threads::{StoppedThreads, spawn_thread};
+pub use base::x64::frames::NativeFrame;
 pub use base::x64::trampolines::{Entry, enter};
 #[doc(hidden)]
 pub use base::{memory::with_memory_for, panics::contain as contain_panic};
@@ -91,5 +92,5 @@ pub use tiering::policy::Tick;
 pub use tiering::recording::{ProfileCause, RecordedRun, Recording};
 pub use tiering::sampling::{Sample, Sampler};
 pub use tiering::watchpoint::{Fallback, Watchpoint};
-pub use vm::{Explanation, Host, Vm};
+pub use vm::{Explanation, Host, SuspendedFrames, Vm};
 pub use warm::{Key, KeyHasher, Prospect};

@@ -89,6 +89,7 @@ pub(crate) struct Units {
     link_calls: CallLinker,
     /// How many units have been made or let go of since the last sweep.
     pub changes: Cell<usize>,
+    frees: Cell<u64>,
     epoch: Cell<u32>,
     /// The size of the code that was first entered in this epoch.
     new_bytes: Cell<usize>,
@@ -96,8 +97,8 @@ pub(crate) struct Units {
 
 impl Units {
     pub fn new(cache: Arc<CodeCache>, link_calls: CallLinker) -> Units {
-        let (stacks, all, changes, epoch, new_bytes) = Default::default();
-        Units { cache, stacks, all, link_calls, changes, epoch, new_bytes }
+        let (stacks, all, changes, frees, epoch, new_bytes) = Default::default();
+        Units { cache, stacks, all, link_calls, changes, frees, epoch, new_bytes }
     }
 
     pub fn add(
@@ -167,6 +168,12 @@ impl Units {
         unit.compilation.invalidate(&self.cache.context, &|| cause.into());
     }
 
+    /// How many units have been freed that had been entered.
+    #[inline]
+    pub fn frees(&self) -> u64 {
+        self.frees.get()
+    }
+
     pub fn epoch(&self) -> u32 {
         self.epoch.get()
     }
@@ -216,6 +223,7 @@ impl Units {
     fn free(&self, units: Vec<Rc<UnitRecord>>) {
         let mut assumptions = FxHashSet::default();
         for unit in units {
+            self.frees.update(|frees| frees + u64::from(unit.was_entered.get()));
             unit.compilation.lifecycle.cancel();
             assumptions.extend(unit.assumptions.take());
         }

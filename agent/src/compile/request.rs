@@ -60,6 +60,8 @@ pub struct Request<'vm> {
     symbols: FxHashMap<usize, Symbol>,
     /// The entry has lost its code so often that every instruction gets its general case.
     pub(crate) speculates_on_nothing: bool,
+    /// Why the host wants the unit built again, if it does.
+    pub(super) starts_over: Option<&'static str>,
     /// The time by which penalties are read, so that each gives one answer throughout the unit.
     pub(super) started: Duration,
 }
@@ -93,6 +95,7 @@ impl<'vm> Request<'vm> {
             bindings: Vec::new(),
             symbols: FxHashMap::default(),
             speculates_on_nothing: false,
+            starts_over: None,
             started: context.now(),
         };
         request.function(&unit.function);
@@ -210,6 +213,12 @@ impl Request<'_> {
     /// Whether the host may inline calls, which `no=inline` forbids.
     pub fn may_inline(&self) -> bool {
         !self.options.skipped.contains(INLINE)
+    }
+
+    /// Has the unit thrown away when its translation ends, and built again at the next tick. This is for a choice
+    /// that has turned out wrong, which the host must remember, so that it does not start over for good.
+    pub fn start_over(&mut self, why: &'static str) {
+        self.starts_over = Some(why);
     }
 
     /// The target for a [`Builder::call`] of the routine.

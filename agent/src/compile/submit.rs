@@ -24,9 +24,9 @@ pub(crate) enum NoJob {
     /// The unit has been given up, and its compilation says why.
     Failed,
     NoMemory,
-    /// A virtual object turned out to escape in a loop. That has been noted in its function, and the unit must be
-    /// built again. The next tick does that, so that no one request takes long.
-    Escaped,
+    /// A choice turned out wrong, as when a virtual object escapes in a loop. That has been noted, and the unit must
+    /// be built again. The next tick does that, so that no one request takes long.
+    Rebuild,
 }
 
 impl Request<'_> {
@@ -42,6 +42,11 @@ impl Request<'_> {
         let fail = |problem: &dyn Display| {
             unit.compilation.fail(&cache.context, problem);
             NoJob::Failed
+        };
+        let rebuild = |why: &str| {
+            let (name, number) = (&unit.compilation.name, unit.compilation.number);
+            cache.context.log(|| format!("rebuild {name}: {why} (unit {number})"));
+            NoJob::Rebuild
         };
         let length = unit.function.profile().len();
         if length > MAX_INSTRUCTIONS {
@@ -59,6 +64,9 @@ impl Request<'_> {
             let (pc, name) = (self.site().pc, self.current_function().describe_entry(0));
             return Err(fail(&format!("the host {panic}, at pc {pc} of {name}")));
         }
+        if let Some(why) = self.starts_over {
+            return Err(rebuild(why));
+        }
         if let Some(site) = self.first_virtual_object().filter(|_| !can_materialize) {
             self.misuse_at(site, "new_object", "the `Host` has no `object_maker`");
         }
@@ -67,11 +75,7 @@ impl Request<'_> {
         let ir = built.map_err(|error| match error {
             CompileError::Escaped(sites) => {
                 note_escapes(&unit, &sites);
-                let (name, number) = (&unit.compilation.name, unit.compilation.number);
-                cache
-                    .context
-                    .log(|| format!("rebuild {name}: an object escapes in a loop (unit {number})"));
-                NoJob::Escaped
+                rebuild("an object escapes in a loop")
             }
             CompileError::NoMemory => {
                 cache.context.note_obstacle(Obstacle::NO_MEMORY);

@@ -90,7 +90,7 @@ impl Vm {
             request.into_job(translate, can_materialize, self.exit_handler(&unit), uses_disk_cache);
         match built {
             Err(NoJob::NoMemory) => policy.discard(&unit, Discard::Evicted),
-            Err(NoJob::Escaped) => policy.discard(&unit, Discard::Rebuild),
+            Err(NoJob::Rebuild) => policy.discard(&unit, Discard::Rebuild),
             Ok(_) | Err(NoJob::Failed) => {}
         }
         let job = built.ok()?;

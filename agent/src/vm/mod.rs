@@ -1,14 +1,17 @@
 //! The public face of one interpreter's JIT. It holds each layer's state and connects them; the decisions are
 //! made below.
 //!
-//! `compiling` takes a tick to a queued job, and `exits` takes a side exit back to the interpreter. `objects`,
-//! `tiering` and `warm_starts` pass on to their layers.
+//! `compiling` takes a tick to a queued job, and `exits` takes a side exit back to the interpreter. `fibers`
+//! suspends compiled frames. `objects`, `tiering` and `warm_starts` pass on to their layers.
 
 mod compiling;
 mod exits;
+mod fibers;
 mod objects;
 mod tiering;
 mod warm_starts;
+
+pub use fibers::SuspendedFrames;
 
 use crate::agent::Agent;
 use crate::base::x64::trampolines::Entry;

@@ -4,7 +4,8 @@
 //! **Entry.** Code is entered with the context in `r15` and its argument in `rdi`, and returns its
 //! result in `rax`. It keeps `rbp` as a frame pointer, so that profilers and debuggers can walk the
 //! stack. It preserves no other register but the context, so a call between units saves only what
-//! is live.
+//! is live. No word of a frame is an address on the native stack, so one that waits on such a call
+//! can be moved.
 //!
 //! **Exit.** A stub pushes the exit's index, puts the owner (see `Relocation`) in `r11`, and calls
 //! the exit handler. The handler preserves every register but `r11`. It returns with the zero flag

@@ -20,6 +20,8 @@
 #define LUAJ_START (-1)    /* 'L->ci' is a call that the interpreter must start */
 #define LUAJ_RESUME (-2)   /* a side exit: the interpreter goes on in 'L->ci' */
 #define LUAJ_NOMEMORY (-3) /* a side exit had no memory for an inlined function's frame */
+#define LUAJ_INPCALL (-2)  /* added to those two if the exit was inside an inlined 'pcall' */
+#define LUAJ_YIELDED (-6)  /* the coroutine has yielded: see ljit_coroutine.c */
 
 /* What a leaf routine returns when it has changed nothing, and the general case must run. */
 #define LUAJ_FAILED (-1)
@@ -41,7 +43,15 @@ typedef struct JitThread {
   const JitScope *volatile scope;
   volatile int collections; /* how many are under way */
   int isknown;              /* the agent has been told of it */
+  size_t number;            /* zero until it enters compiled code, and then unique in the process */
+  const char *top, *bottom; /* of its stack, or null until it ticks */
+  const char *limit;        /* compiled code makes no call below this */
 } JitThread;
+
+/* The agent's 'NativeFrame': that of the compiled code which has called a routine. */
+typedef struct JitFrame {
+  void *returnaddress, *framepointer;
+} JitFrame;
 
 LUAI_FUNC _Thread_local JitThread luaJ_thread;
 
@@ -142,9 +152,40 @@ static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
   setobj2s(L, first, &moved);
 }
 
+/* Ends the frame of a C function with its last 'n' values, when no hook and no variable to close is due. */
+static inline void luaJ_returnfromc(lua_State *L, CallInfo *ci, int n) {
+  StkId to = ci->func.p, from = L->top.p - n;
+  int i, wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
+  for (i = 0; i < wanted; i++) {
+    if (i < n) {
+      setobjs2s(L, to + i, from + i);
+    } else
+      setnilvalue(s2v(to + i));
+  }
+  L->top.p = to + wanted;
+  L->ci = ci->previous;
+}
+
+/* ljit_coroutine.c */
+LUAI_FUNC void luaJ_dropframes(lua_State *L);
+LUAI_FUNC ptrdiff_t luaJ_suspend(lua_State *L, CallInfo *callee, JitFrame frame);
+LUAI_FUNC int luaJ_canresume(lua_State *L);
+LUAI_FUNC int luaJ_resume(lua_State *L, int n);
+
+/* ljit_pcall.c */
+LUAI_FUNC void luaJ_finishinlinedpcall(lua_State *L, int code);
+
+/* ljit_call.c */
+LUAI_FUNC CallInfo *luaJ_pushcframe(lua_State *L, StkId func, int nresults);
+void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults);
+
 /* ljit_enter.c */
+LUAI_FUNC int luaJ_isknownstack(const global_State *g);
+LUAI_FUNC void luaJ_finishreturn(lua_State *L, CallInfo *ci, int n);
+LUAI_FUNC void luaJ_interpretrest(lua_State *L, ptrdiff_t code);
+void luaJ_reservestack(lua_State *L, int slots, int frames);
 LUAI_FUNC void luaJ_unhide(lua_State *L);
-LUAI_FUNC void luaJ_run(lua_State *L, CallInfo *ci);
+LUAI_FUNC int luaJ_run(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_start(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaJ_loop(lua_State *L, CallInfo *ci, const Instruction *pc);
 LUAI_FUNC int luaJ_profile(lua_State *L, CallInfo *ci, const Instruction *pc);
@@ -173,17 +214,29 @@ LUAI_FUNC TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize,
 LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
 LUAI_FUNC int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key);
 
-/* ljit_leaf.c, ljit_module.c, ljit_objects.c, ljit_string.c and lvm.c have one each. */
+/* ljit_leaf.c, ljit_module.c, ljit_objects.c and ljit_string.c have one each. */
 LUAI_FUNC ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v);
 LUAMOD_API int luaopen_jitd(lua_State *L);
 LUAI_FUNC void luaJ_stopallocating(global_State *g);
 LUAI_FUNC void luaJ_initstrings(lua_State *L);
+
+/* What lua.patch brings out of Lua's own files. */
+LUAI_FUNC int luaB_finishpcall(lua_State *L, int status, lua_KContext extra);
+LUAI_FUNC int luaD_callorsuspend(lua_State *L, StkId func, int nresults);
+LUAI_FUNC CallInfo *luaD_findpcall(lua_State *L);
+LUAI_FUNC void luaD_finishCcall(lua_State *L, CallInfo *ci);
 LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
 /* src/hooks/attach.rs */
 void jitd_lua_attach(global_State *g);
 void jitd_lua_close(void *jit);
 void jitd_lua_new_thread(JitThread *thread);
+
+/* src/hooks/coroutines.rs */
+void jitd_lua_save_frame(void *jit, void **frames, CallInfo *callee, JitFrame frame);
+CallInfo *jitd_lua_awaited_call(void *jit, void *frames); /* that of the innermost, or null */
+ptrdiff_t jitd_lua_resume_frame(void *frames, lua_State *L, ptrdiff_t result);
+void jitd_lua_drop_frames(void *jit, void **frames);
 
 /* src/hooks/events.rs. 'jit' is null in a state with no JIT. */
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc); /* gives the code to enter, or null */

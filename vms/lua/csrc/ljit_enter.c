@@ -27,42 +27,59 @@
 
 ptrdiff_t jitd_enter(CallInfo *ci, lua_State *L, const void *entry);
 
-/* The last coroutine in which a tick has entered code on this thread. It may have been freed. */
-static _Thread_local const lua_State *lastentered;
-
-/* Sets 'jitstacklimit' for this thread, and tells whether code has room. On a foreign stack it has none. */
-static int hasnativestack(global_State *g) {
-  static _Thread_local const char *limit, *top, *bottom;
-  static _Thread_local int isreported;
-  const char *here = __builtin_frame_address(0);
-  if (top == NULL) {
-    pthread_attr_t attributes;
-    size_t budget, size = NATIVE_STACK_RESERVE / 2; /* in case there is no way to ask */
-    top = here + NATIVE_STACK_MARGIN;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-      void *lowest;
-      pthread_attr_getstack(&attributes, &lowest, &size);
-      pthread_attr_destroy(&attributes);
-      top = (const char *)lowest + size;
-    }
-    bottom = top - size;
-    budget = size / 16 + (size > NATIVE_STACK_RESERVE ? (size - NATIVE_STACK_RESERVE) / 2 : 0);
-    limit = top - (budget < NATIVE_STACK_BUDGET ? budget : NATIVE_STACK_BUDGET);
+static void measurestack(JitThread *thread, const char *here) {
+  pthread_attr_t attributes;
+  size_t budget, size = NATIVE_STACK_RESERVE / 2; /* in case there is no way to ask */
+  thread->top = here + NATIVE_STACK_MARGIN;
+  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void *lowest;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    thread->top = (const char *)lowest + size;
   }
-  g->jitstacklimit = limit;
-  if (limit + NATIVE_STACK_MARGIN < here && here < top) return 1;
+  thread->bottom = thread->top - size;
+  budget = size / 16 + (size > NATIVE_STACK_RESERVE ? (size - NATIVE_STACK_RESERVE) / 2 : 0);
+  thread->limit = thread->top - (budget < NATIVE_STACK_BUDGET ? budget : NATIVE_STACK_BUDGET);
+}
+
+#define hasroom(thread, here) ((thread)->limit + NATIVE_STACK_MARGIN < (here) && (here) < (thread)->top)
+
+/* Whether code has room on this thread's stack. On a foreign stack it has none. */
+static int hasnativestack(global_State *g) {
+  static _Thread_local int isreported;
+  JitThread *thread = &luaJ_thread;
+  const char *here = __builtin_frame_address(0);
+  if (thread->top == NULL) measurestack(thread, here);
+  if (hasroom(thread, here)) return 1;
   /* It is an obstacle only if the stack is foreign or never had room, not if a recursion has gone deep. */
-  if (!isreported && (lastentered == NULL || here < bottom || here >= top)) {
+  if (!isreported && (thread->number == 0 || here < thread->bottom || here >= thread->top)) {
     isreported = 1;
     jitd_lua_stack_too_small(g->jit);
   }
   return 0;
 }
 
+/* A tick has told the agent that this thread enters the state's code. */
+static void adoptstack(global_State *g) {
+  static _Atomic size_t threads;
+  JitThread *thread = &luaJ_thread;
+  if (thread->number == 0) thread->number = ++threads;
+  g->jitthread = thread->number;
+  g->jitstacklimit = thread->limit;
+}
+
+/* Whether code can be entered here with no tick, since the last one to enter it was on this stack. */
+int luaJ_isknownstack(const global_State *g) {
+  const JitThread *thread = &luaJ_thread;
+  return g->jitthread == thread->number && hasroom(thread, (const char *)__builtin_frame_address(0));
+}
+
 /* Finishes what compiled code leaves out when it returns one of its negative codes. */
 static int finishexit(lua_State *L, int code) {
   CallInfo *ci = L->ci;
+  if (code == LUAJ_YIELDED) luaD_throw(L, LUA_YIELD);
   if (code == LUAJ_NOMEMORY) luaM_error(L);
+  if (code < LUAJ_NOMEMORY) return luaJ_finishinlinedpcall(L, code - LUAJ_INPCALL), LUAJ_RESUME;
   if (code == LUAJ_START) {
     Proto *p = ci_func(ci)->p;
     ci->u.l.savedpc = p->code;
@@ -72,16 +89,23 @@ static int finishexit(lua_State *L, int code) {
   return code;
 }
 
-/*
-** Whether the interpreter or a C function can make a call as compiled code would, with no tick.
-** That takes an earlier tick in this coroutine, which told the agent of the thread and grew the stack.
-*/
+/* Whether the interpreter or a C function can make a call as compiled code would, with no tick. */
 static int cancalldirectly(lua_State *L, CallInfo *ci) {
-  return L == lastentered && ci_func(ci)->p->jitentry != (const void *)luaJ_uncompiled &&
-         !(ci->callstatus & CIST_PROFILE) && ci->previous != &L->base_ci;
+  return ci_func(ci)->p->jitentry != (const void *)luaJ_uncompiled && !(ci->callstatus & CIST_PROFILE) &&
+         luaJ_isknownstack(G(L));
 }
 
-static void finishreturn(lua_State *L, CallInfo *ci, int n) {
+/* A new coroutine has hardly any stack, so the code would exit at once if it were given no more. */
+l_sinline ptrdiff_t enter(lua_State *L, CallInfo *ci, const void *entry) {
+  const Proto *p = ci_func(ci)->p;
+  if (l_unlikely(ci->next == NULL || L->stack_last.p - ci->func.p < p->jitslots))
+    luaJ_reservestack(L, p->jitslots, p->jitframes);
+  ci->callstatus |= CIST_COMPILED;
+  return jitd_enter(ci, L, entry);
+}
+
+/* Ends a frame whose compiled code has returned 'n' results. */
+void luaJ_finishreturn(lua_State *L, CallInfo *ci, int n) {
   int wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
   for (; n < wanted; n++) setnilvalue(s2v(ci->func.p + n));
   L->top.p = ci->func.p + wanted;
@@ -120,28 +144,27 @@ static void notehook(lua_State *L) {
 /* Enters compiled code at 'pc', if there is some and it may run. A negative 'pc' is no entry. */
 static int tick(lua_State *L, CallInfo *ci, int pc) {
   global_State *g = G(L);
-  const char *lastlimit = g->jitstacklimit;
   const void *entry = ci_func(ci)->p->jitentry;
   int n;
   ci_func(ci)->p->jitcountdown = g->jit != NULL ? 0 : INT_MAX;
   if (L->hookmask) notehook(L);
   /* After a hook has yielded, the interpreter has to pass its instruction without calling it again. */
   if (L->hookmask && (ci->callstatus & CIST_HOOKYIELD)) return LUAJ_INTERPRET;
-  if (g->jit == NULL || pc < 0 || !hasbudget(L) || !hasnativestack(g)) return LUAJ_INTERPRET;
-  if (pc != 0 || g->jitstacklimit != lastlimit || !cancalldirectly(L, ci)) {
-    if ((entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
-    lastentered = L;
+  if (g->jit == NULL || pc < 0 || !hasbudget(L)) return LUAJ_INTERPRET;
+  if (pc != 0 || !cancalldirectly(L, ci)) {
+    if (!hasnativestack(g) || (entry = jitd_lua_tick(g->jit, L, pc)) == NULL) return LUAJ_INTERPRET;
+    adoptstack(g);
+    luaJ_reservestack(L, ci_func(ci)->p->jitslots, ci_func(ci)->p->jitframes);
   } else
     jitd_lua_called(g->jit);
-  ci->callstatus |= CIST_COMPILED;
-  if ((n = (int)jitd_enter(ci, L, entry)) < 0) return finishexit(L, n);
-  finishreturn(L, ci, n);
+  if ((n = (int)enter(L, ci, entry)) < 0) return finishexit(L, n);
+  luaJ_finishreturn(L, ci, n);
   return LUAJ_RETURNED;
 }
 
 /*
-** Whether to enter code where a coroutine has been resumed. That takes a call with no open results,
-** and does not pay just before a return, or before a back edge, which is an entry already.
+** Whether to enter code where a coroutine that has no suspended frames is resumed. That takes a call with
+** no open results, and does not pay just before a return, or before a back edge, which is an entry already.
 */
 static int isworthresuming(const Instruction *pc) {
   const Instruction *end = pc + MIN_RESUMED_RUN;
@@ -191,71 +214,27 @@ void luaJ_unhide(lua_State *L) {
   for (ci = L->ci->previous; ci != NULL; ci = ci->previous) ci->callstatus &= ~CIST_HOOKYIELD;
 }
 
-/* Interprets the rest of a call that compiled code made, and returns the number of results. */
-ptrdiff_t luaJ_finishcall(lua_State *L, CallInfo *ci, ptrdiff_t code) {
+/* Goes on after compiled code has returned a negative code, until a fresh frame returns. */
+void luaJ_interpretrest(lua_State *L, ptrdiff_t code) {
   /* Starting the interpreter counts as a call, which must not enter the code that just left. */
   if (finishexit(L, (int)code) == LUAJ_RESUME) ci_func(L->ci)->p->jitcountdown = 1;
-  ci->callstatus |= CIST_FRESH;
   luaV_execute(L, L->ci);
-  return L->top.p - ci->func.p;
 }
 
-/* Runs a Lua function that C has called, as 'pcall' does. Compiled code needs no interpreter. */
-void luaJ_run(lua_State *L, CallInfo *ci) {
-  global_State *g = G(L);
-  const char *lastlimit = g->jitstacklimit;
+/*
+** Runs a Lua function that C has called, as 'pcall' does. Compiled code needs no interpreter. Tells
+** whether that code has yielded.
+*/
+int luaJ_run(lua_State *L, CallInfo *ci) {
   ptrdiff_t n;
-  if (!cancalldirectly(L, ci) || g->jit == NULL || !hasbudget(L) || !hasnativestack(g) ||
-      g->jitstacklimit != lastlimit) {
-    g->jitstacklimit = lastlimit; /* so that the tick sees a change of thread too */
-    luaV_execute(L, ci);
-    return;
-  }
-  jitd_lua_called(g->jit);
+  if (!cancalldirectly(L, ci) || G(L)->jit == NULL || !hasbudget(L)) return luaV_execute(L, ci), 0;
+  jitd_lua_called(G(L)->jit);
   if (L->hookmask) L->oldpc = 0;
-  ci->callstatus |= CIST_COMPILED;
-  if ((n = jitd_enter(ci, L, ci_func(ci)->p->jitentry)) >= 0)
-    finishreturn(L, ci, (int)n);
-  else
-    luaJ_finishcall(L, ci, n);
-}
-
-/* A short form of 'luaD_precall' for a C function, when the stack has room and no hook is set. */
-static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
-  CallInfo *ci = L->ci = L->ci->next;
-  int n;
-  ci->func.p = func;
-  ci->top.p = L->top.p + LUA_MINSTACK;
-  ci->nresults = nresults;
-  ci->callstatus = CIST_C;
-  n = f(L);
-  /* The function may have set a hook, or changed 'nresults' to have variables closed. */
-  if (n > 0 && ci->nresults == 1 && !L->hookmask) {
-    setobjs2s(L, ci->func.p, L->top.p - n);
-    L->top.p = ci->func.p + 1;
-    L->ci = ci->previous;
-  } else
-    luaD_poscall(L, ci, n);
-}
-
-void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults) {
-  const TValue *callee = s2v(func);
-  CallInfo *ci;
-  if ((ttislcf(callee) || ttisCclosure(callee)) && !luaJ_istraced(L) && L->ci->next != NULL &&
-      L->stack_last.p - L->top.p > LUA_MINSTACK)
-    callc(L, func, (int)nresults, ttislcf(callee) ? fvalue(callee) : clCvalue(callee)->f);
-  else if ((ci = luaD_precall(L, func, (int)nresults)) != NULL) {
-    ci->callstatus = CIST_FRESH;
-    luaV_execute(L, ci);
-  }
-}
-
-/* Returns LUAJ_START, or zero once a C function has left its results at 'func'. */
-ptrdiff_t luaJ_tailcall(lua_State *L, StkId func) {
-  CallInfo *ci = L->ci;
-  Proto *p = ci_func(ci)->p;
-  int delta = p->is_vararg ? ci->u.l.nextraargs + p->numparams + 1 : 0;
-  return luaD_pretailcall(L, ci, func, cast_int(L->top.p - func), delta) < 0 ? LUAJ_START : 0;
+  if ((n = enter(L, ci, ci_func(ci)->p->jitentry)) >= 0)
+    luaJ_finishreturn(L, ci, (int)n);
+  else if (n != LUAJ_YIELDED)
+    luaJ_interpretrest(L, n);
+  return n == LUAJ_YIELDED;
 }
 
 /* Runs a step of the collector for paused code, and tells whether that code can go on. */

@@ -24,6 +24,7 @@ void *luaJ_resizebox(lua_State *L, void *old, size_t oldsize, size_t size) {
 void luaJ_initstate(global_State *g) {
   g->jit = NULL;
   g->jitstacklimit = NULL;
+  g->jitthread = SIZE_MAX;
   g->jitfirstcountdown = INT_MAX;
   g->jitremaining = 0;
   g->jitsideeffects = g->jitinlinesize = g->jitminors = 0;
@@ -60,7 +61,7 @@ void luaJ_willexit(lua_State *L) { jitd_lua_exiting(G(L)->jit); }
 void luaJ_initproto(global_State *g, Proto *p) {
   p->jitcountdown = g->jitfirstcountdown;
   p->jitremaining = g->jitremaining;
-  p->jitskipped = 0;
+  p->jitskipped = p->jitslots = p->jitframes = 0;
   p->nclosures = p->jitisassigned = 0;
   p->jitentry = (const void *)luaJ_uncompiled;
   p->jitdata = NULL;

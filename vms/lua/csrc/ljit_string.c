@@ -126,6 +126,16 @@ TString *luaJ_concat(lua_State *L, StkId first, ptrdiff_t n) {
   return join(L, pieces, n, length);
 }
 
+/* A message with the position of a line in front, as 'error' makes it. */
+TString *luaJ_locate(lua_State *L, Proto *p, lua_Integer line, TString *message) {
+  char source[LUA_IDSIZE] = "?", buffer[MAX_NUMERAL];
+  Piece pieces[] = {{source, 0}, {":", 1}, numeral(&(TValue){{.i = line}, LUA_VNUMINT}, buffer), {": ", 2},
+                    {getstr(message), tsslen(message)}};
+  if (p->source != NULL) luaO_chunkid(source, getstr(p->source), tsslen(p->source));
+  pieces[0].length = strlen(source);
+  return join(L, pieces, 5, pieces[0].length + pieces[2].length + pieces[4].length + 3);
+}
+
 /* For a string or a number. Fails if its type has a '__tostring'. */
 TString *luaJ_tostring(lua_State *L, TValue v) {
   Table *mt = G(L)->mt[ttype(&v)];

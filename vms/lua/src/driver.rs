@@ -39,11 +39,7 @@ pub fn tick(jit: &Jit, thread: Thread, pc: Pc) -> Option<Entry> {
             // This tells the profiler that there is no earlier instruction whose outcome it must record.
             frame.set_next_pc(0);
         }
-        Decision::Enter(entry) => {
-            // A new coroutine has hardly any stack, so the code would exit at once.
-            thread.reserve_stack(record.stack_needs.get());
-            return Some(entry);
-        }
+        Decision::Enter(entry) => return Some(entry),
         Decision::Interpret(ticks @ 1..) => proto.set_countdown(ticks),
         _ => {}
     }

@@ -1,11 +1,12 @@
 //! All that the agent knows of x86-64. A port to another processor replaces this folder, and the
 //! compiler's `x64`.
 //!
-//! `trampolines` enter and leave compiled code, `patch` encodes what invalidation writes, `unwind` and
+//! `trampolines` enter and leave compiled code, `frames` move its frames, `patch` encodes what invalidation writes, `unwind` and
 //! `elf` describe code to unwinders and debuggers, and `image` has what must be said to the linker
 //! in assembly.
 
 pub(crate) mod elf;
+pub(crate) mod frames;
 pub(crate) mod image;
 pub(crate) mod patch;
 pub(crate) mod trampolines;

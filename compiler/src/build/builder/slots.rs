@@ -23,6 +23,16 @@ impl Builder {
         }
     }
 
+    /// The guest value in the slot that lies `distance` below an inlined frame's slot 0, such as an
+    /// extra argument. It belongs to a caller, and must not be one that is shared.
+    pub fn get_below(&mut self, distance: u32) -> Value {
+        let base = self.index_of("get_below", Slot(0));
+        if distance as usize > base {
+            self.misuse("get_below", format!("the frame has only {base} slots below it"));
+        }
+        self.get_unshared(base.saturating_sub(distance as usize))
+    }
+
     /// The values of the frame at `depth`, from its slot `first` up to the next frame. The outermost is at 0.
     pub fn values_in(&self, depth: usize, first: Slot) -> Vec<(Slot, Value)> {
         if depth >= self.frames.len() {

@@ -26,6 +26,8 @@ mirror::constants! {
 
     RESUME as "LUAJ_RESUME": i64 = -2;
     NO_MEMORY as "LUAJ_NOMEMORY": i64 = -3;
+    IN_PCALL as "LUAJ_INPCALL": i64 = -2;
+    YIELDED as "LUAJ_YIELDED": i64 = -6;
     SPARE_FRAMES as "LUAJ_SPARECI": u32 = 12;
     GRAIN as "LUAJ_GRAIN": i64 = 16;
     MAX_SMALL_BLOCK as "LUAJ_MAXSMALL": usize = 512;

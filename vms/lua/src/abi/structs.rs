@@ -86,6 +86,8 @@ mirror::structs! {
         numparams: u8,
         is_vararg: u8,
         maxstacksize: u8,
+        jitframes: u8,
+        jitslots: u16,
         sizeupvalues: c_int,
         sizek: c_int,
         sizecode: c_int,
@@ -108,7 +110,7 @@ mirror::structs! {
         jitremaining: c_int,
         jitskipped: c_int,
         nclosures: u8,
-jitisassigned: u8,
+        jitisassigned: u8,
         jitentry: usize,
         jitdata: *mut c_void,
         jitname: *mut TString,
@@ -144,11 +146,13 @@ jitisassigned: u8,
         _basehookcount: c_int,
         hookcount: u32,
         hookmask: c_int,
+        _jitsuspended: usize,
     }
 
     struct GlobalState as "global_State" {
         jit: *mut c_void,
         jitstacklimit: usize,
+        _jitthread: usize,
         jitfirstcountdown: c_int,
         jitremaining: c_int,
         _two_counters: [u32; 2],
@@ -182,6 +186,7 @@ jitisassigned: u8,
         scope: *const JitScope,
         collections: c_int,
         _isknown: c_int,
+        _number_and_stack: [usize; 4],
     }
 
     struct JitEntry {

@@ -2,9 +2,9 @@
 
 use super::materialize::Template;
 use super::note::{Note, Top};
-use crate::abi;
+use crate::abi::{self, TValue};
 use crate::bytecode::Opcode;
-use crate::heap::{Frame, Object, Proto, StackNeeds, Thread};
+use crate::heap::{Frame, Object, Proto, Thread};
 use crate::state::FunctionRecord;
 use jitd_agent::ir::{Reason, Slot};
 use jitd_agent::{Entry, Exit, Function, GuestValue, Host, ObjectMaker, Outcome, Vm};
@@ -18,7 +18,7 @@ impl Host for LuaHost {
         thread.count_instructions(exit.tally());
         let (root, root_end) = (thread.frame(), thread.frame().end());
         let Some(innermost) = rebuild_frames(thread, exit) else {
-            return Outcome::Leave(abi::NO_MEMORY as u64);
+            return leave(thread, root, abi::NO_MEMORY);
         };
         match exit.reason() {
             Reason::Collect => {
@@ -40,7 +40,7 @@ impl Host for LuaHost {
         {
             innermost.mark_resumed();
         }
-        Outcome::Leave(abi::RESUME as u64)
+        leave(thread, root, abi::RESUME)
     }
 
     fn object_maker(&self) -> Option<&dyn ObjectMaker> {
@@ -75,6 +75,12 @@ impl ObjectMaker for LuaHost {
     }
 }
 
+/// Tells C too if it has the rest of an inlined `pcall` to protect.
+fn leave(thread: Thread, root: Frame, code: i64) -> Outcome {
+    let is_in_pcall = thread.frame().and_callers().take_while(|&it| it != root).any(Frame::is_c);
+    Outcome::Leave((code + if is_in_pcall { abi::IN_PCALL } else { 0 }) as u64)
+}
+
 fn proto_of(function: &Function) -> Option<Proto> {
     // SAFETY: the token is the address of a `Proto`, and the agent reports nothing of a dead one.
     unsafe { Object::at(function.token()) }?.as_proto()
@@ -102,12 +108,12 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
     let mut rebuilt = None;
     for state in present() {
         let note = Note::from(state.note);
-        let frame = if rebuilt.is_none() {
-            root
-        } else {
-            thread.push_frame(root.place(state.base), note.results)?
+        let end = root.place(end_of(state.base)?);
+        let frame = match rebuilt {
+            Some(caller) => push_inlined_frame(thread, caller, root.place(state.base), end, note)?,
+            None => root,
         };
-        frame.set_end(root.place(end_of(state.base)?));
+        frame.set_end(end);
         let waiting = || frame.proto().instruction(state.pc).calling_pc() + 1;
         frame.set_next_pc(if state.base == last.base { state.pc } else { waiting() });
         // The interpreter then records whatever the speculation missed.
@@ -120,19 +126,37 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
         }
         rebuilt = Some(frame);
     }
-    if let Note { has_tail_called: true, is_metamethod: true, results, .. } = Note::from(last.note)
-    {
+    if let note @ Note { has_tail_called: true, is_metamethod: true, .. } = Note::from(last.note) {
         // The metamethod ended with a tail call, which has returned.
-        thread.finish_instruction(root.place(last.base + results as u32));
+        thread.finish_instruction(root.place(Slot(last.base.0 - note.vararg_shift) + note.results as u32));
     }
     rebuilt
+}
+
+fn push_inlined_frame(
+    thread: Thread,
+    caller: Frame,
+    function: *mut TValue,
+    end: *mut TValue,
+    note: Note,
+) -> Option<Frame> {
+    if note.pcall_distance != 0 {
+        let results = caller.proto().instruction(caller.previous_pc()?).c() as i32 - 1;
+        let distance = (note.vararg_shift + note.pcall_distance) as usize;
+        let pcall = thread.push_frame(function.wrapping_sub(distance), results)?;
+        pcall.set_end(end);
+        pcall.mark_c();
+    }
+    let frame = thread.push_frame(function, note.results)?;
+    frame.set_extra_argument_count(note.extra_argument_count(frame.proto().parameter_count()));
+    Some(frame)
 }
 
 /// Keeps hooks from seeing an instruction that the interpreter runs as a part of the one before:
 /// the test after an iterator's call, and the return after a tail call to C.
 fn hide_continuations(thread: Thread, innermost: Frame, exit: &Exit) {
     let notes = exit.frames().rev().map(|state| Note::from(state.note));
-    let frames = std::iter::successors(Some(innermost), |frame| frame.caller());
+    let frames = innermost.and_callers().filter(|frame| !frame.is_c());
     for (note, frame) in notes.filter(|note| !note.has_tail_called).zip(frames) {
         let previous = frame.previous_pc().map(|pc| frame.proto().instruction(pc).op);
         if note.is_partly_run || matches!(previous, Some(Opcode::TForCall | Opcode::TailCall)) {
@@ -159,15 +183,10 @@ fn collect(thread: Thread, frame: Frame, exit: &Exit) -> Option<Outcome> {
 
 /// Grows the stack by what the unit needs and no more, since there may be a million coroutines.
 fn reserve_stack(thread: Thread, root: Frame, innermost: Frame) {
-    let of_unit =
-        FunctionRecord::of(root.proto()).map_or(0, |record| record.stack_needs.get().slots);
     // Count from the top, since a vararg function's frame will start past its arguments.
-    let slots = innermost.slot_at(thread.top()).0 + of_unit;
+    let slots = innermost.slot_at(thread.top()).0 + root.proto().slots_needed();
     // Growing with the depth keeps the exits of a deep recursion few.
-    thread.reserve_stack(StackNeeds {
-        slots,
-        frames: abi::SPARE_FRAMES + thread.slots_in_use() / 32,
-    });
+    thread.reserve_stack(slots, abi::SPARE_FRAMES + thread.slots_in_use() / 32);
 }
 
 fn record_entry_kinds(frame: Frame, exit: &Exit) {

@@ -24,12 +24,25 @@ pub struct Note {
     pub is_partly_run: bool,
     /// The function is a metamethod, so its return must finish its caller's instruction.
     pub is_metamethod: bool,
+    /// For an inlined vararg function, how far its frame lies above the slot at which it was called. The
+    /// extra arguments lie just below the frame.
+    pub vararg_shift: u32,
+    /// For the function of an inlined `pcall`, how far below the slot at which it was called that one's frame
+    /// starts.
+    pub pcall_distance: u32,
     pub top: Top,
 }
 
 impl Note {
+    pub const MAX_VARARG_SHIFT: u32 = 31;
+
     pub fn of_tail_callee(self) -> Note {
-        Note { is_tail_called: true, has_tail_called: false, top: Top::Unused, ..self }
+        let (has_tail_called, vararg_shift, top) = Default::default();
+        Note { is_tail_called: true, has_tail_called, vararg_shift, top, ..self }
+    }
+
+    pub fn extra_argument_count(self, parameter_count: u32) -> u32 {
+        self.vararg_shift.saturating_sub(1 + parameter_count)
     }
 }
 
@@ -45,13 +58,15 @@ impl From<Note> for u32 {
             | u32::from(note.has_tail_called) << 10
             | u32::from(note.is_partly_run) << 11
             | u32::from(note.is_metamethod) << 12
-            | top << 13
+            | note.vararg_shift << 13
+            | note.pcall_distance << 18
+            | top << 21
     }
 }
 
 impl From<u32> for Note {
     fn from(bits: u32) -> Note {
-        let top = match bits >> 13 {
+        let top = match bits >> 21 {
             0 => Top::Unused,
             1 => Top::Dynamic,
             slot => Top::At(Slot(slot - 2)),
@@ -62,6 +77,8 @@ impl From<u32> for Note {
             has_tail_called: bits >> 10 & 1 != 0,
             is_partly_run: bits >> 11 & 1 != 0,
             is_metamethod: bits >> 12 & 1 != 0,
+            vararg_shift: bits >> 13 & Note::MAX_VARARG_SHIFT,
+            pcall_distance: bits >> 18 & 7,
             top,
         }
     }

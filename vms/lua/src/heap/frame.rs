@@ -15,6 +15,10 @@ impl Frame {
         Frame::wrap(self.raw().previous)
     }
 
+    pub fn and_callers(self) -> impl Iterator<Item = Frame> {
+        std::iter::successors(Some(self), |frame| frame.caller())
+    }
+
     pub fn place(self, slot: Slot) -> *mut TValue {
         self.raw().func.wrapping_add(slot.index())
     }
@@ -77,6 +81,19 @@ impl Frame {
     /// Whether its function was called as a debug hook.
     pub fn is_hook(self) -> bool {
         self.caller().is_some_and(|caller| caller.raw().callstatus & abi::CIST_HOOKED != 0)
+    }
+
+    pub fn set_extra_argument_count(self, count: u32) {
+        self.update(|raw| raw.nextraargs = count as i32);
+    }
+
+    /// Makes it the frame of a C function, on which most other methods must not be called.
+    pub fn mark_c(self) {
+        self.update(|raw| raw.callstatus = abi::CIST_C);
+    }
+
+    pub fn is_c(self) -> bool {
+        self.raw().callstatus & abi::CIST_C != 0
     }
 
     pub fn mark_tail_called(self) {

@@ -107,11 +107,15 @@ impl Proto {
         self.raw().linedefined as u32
     }
 
-    /// The line of each instruction, or zeros if the function was stripped.
+    /// The line of an instruction, or zero if the function was stripped.
+    pub fn line(self, pc: Pc) -> u32 {
+        assert!((pc as usize) < self.code().len());
+        // SAFETY: the pc is within the code.
+        unsafe { abi::luaG_getfuncline(self.pointer(), pc as i32) }.max(0) as u32
+    }
+
     pub fn lines(self) -> Vec<u32> {
-        // SAFETY: each pc is within the code.
-        let line = |pc| unsafe { abi::luaG_getfuncline(self.pointer(), pc) }.max(0) as u32;
-        (0..self.raw().sizecode).map(line).collect()
+        (0..self.code().len() as Pc).map(|pc| self.line(pc)).collect()
     }
 
     pub fn source_name(self) -> String {
@@ -143,6 +147,24 @@ impl Proto {
 
     pub fn set_entry(self, address: usize) {
         self.update(|raw| raw.jitentry = address);
+    }
+
+    /// The most stack slots that a unit of the function has needed, counted from its function.
+    pub fn slots_needed(self) -> u32 {
+        self.raw().jitslots.into()
+    }
+
+    /// Has each entry from C set aside so many slots, and so many `CallInfo`s for calls.
+    pub fn raise_stack_needs(self, slots: u32, frames: u32) {
+        self.update(|raw| {
+            raw.jitslots = raw.jitslots.max(slots.try_into().unwrap_or(u16::MAX));
+            raw.jitframes = raw.jitframes.max(frames.try_into().unwrap_or(u8::MAX));
+        });
+    }
+
+    /// The pc after `VARARGPREP`, if the function has that.
+    pub fn start_of_body(self) -> Pc {
+        self.is_vararg().into()
     }
 
     pub fn set_many_closures(self) {

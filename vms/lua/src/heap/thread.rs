@@ -18,13 +18,6 @@ unsafe fn to_text(name: *const c_char) -> Option<String> {
     (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_string_lossy().into())
 }
 
-/// What a unit needs: stack slots past its function, and free `CallInfo`s for inlined frames.
-#[derive(Clone, Copy, Default)]
-pub struct StackNeeds {
-    pub slots: u32,
-    pub frames: u32,
-}
-
 impl Thread {
     /// # Safety
     ///
@@ -142,7 +135,7 @@ impl Thread {
     }
 
     /// Grows the stack and the list of frames, if there is memory. The stack may move.
-    pub fn reserve_stack(self, StackNeeds { slots, frames }: StackNeeds) {
+    pub fn reserve_stack(self, slots: u32, frames: u32) {
         // SAFETY: it raises nothing.
         unsafe { abi::luaJ_reservestack(self.pointer(), slots as i32, frames as i32) }
     }

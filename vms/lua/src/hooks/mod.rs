@@ -1,6 +1,7 @@
-//! The functions that C calls. None raises a Lua error, so no `longjmp` crosses their frames.
+//! The functions that C calls. None raises a Lua error, and only the one that resumes a frame runs Lua code.
 
 mod attach;
+mod coroutines;
 mod events;
 mod module;
 

@@ -22,6 +22,11 @@ bitflags::bitflags! {
         const WATCHED = 1 << 8;
         /// The value was not always the same.
         const CHANGING = 1 << 9;
+        /// A call went to `pcall` or to `xpcall`. Its targets are the functions that those have called.
+        const PCALL = 1 << 10;
+        const XPCALL = 1 << 11;
+        /// The function of such a call needs its frames, as a translation has found, and so cannot be inlined.
+        const NEEDS_FRAMES = 1 << 12;
         /// A call was not of the form `f(s, i, i)`, as a `string.sub` of one character is.
         const RANGE = 1 << 15;
         const METATABLE = Self::NO_METAMETHOD.bits() | Self::INDEX_TABLE.bits() | Self::HANDLER.bits();

@@ -4,6 +4,7 @@ use super::facts::{KeyPosition, Seen};
 use crate::abi::Event;
 use crate::bytecode::{Instruction, Opcode};
 use crate::heap::{Frame, Proto, Table, Thread, Value};
+use crate::runtime::builtins::{Builtin, Control};
 use crate::schema::*;
 use crate::state::{FunctionRecord, Jit};
 use jitd_agent::SiteProfile;
@@ -59,7 +60,7 @@ pub fn record(jit: &Jit, thread: Thread, pc: Pc) {
 fn profile_callee(callee: Proto) {
     match FunctionRecord::of(callee) {
         None => callee.set_warm(),
-        Some(record) if record.site(0).runs() == 0 && callee.countdown() > 0 => {
+        Some(record) if record.site(callee.start_of_body()).runs() == 0 && callee.countdown() > 0 => {
             record.function.postpone(callee.countdown());
             callee.set_countdown(0);
         }
@@ -170,14 +171,25 @@ impl Observer<'_> {
 
     fn call(&self, callee: Value, first_argument: Value) {
         self.operands(&[callee, first_argument]);
+        let is = |control| callee == Value::c_function(Builtin::Control(control).address());
         if let Some(closure) = callee.as_closure() {
-            profile_callee(closure.proto());
-            self.target(|| self.jit.track(closure.proto()));
+            self.lua_call(closure.proto());
+        } else if is(Control::Pcall) || is(Control::Xpcall) {
+            self.saw(if is(Control::Pcall) { Seen::PCALL } else { Seen::XPCALL });
+            match first_argument.as_closure() {
+                Some(closure) => self.lua_call(closure.proto()),
+                None => self.saw(Seen::NEEDS_FRAMES),
+            }
         } else if callee.kind() == C_FUNCTION {
             self.target(|| callee.payload() as usize);
         } else {
             self.operator(&[callee], Event::Call);
         }
+    }
+
+    fn lua_call(&self, callee: Proto) {
+        profile_callee(callee);
+        self.target(|| self.jit.track(callee));
     }
 
     fn overridable(&self, values: &[Value], event: Event) {

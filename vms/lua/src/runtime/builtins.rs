@@ -33,6 +33,12 @@ libraries! {
         ToString "tostring",
         Type "type",
     }
+    Control {
+        Error "error",
+        Pcall "pcall",
+        Xpcall "xpcall",
+        Yield "coroutine.yield",
+    }
     Iteration {
         Ipairs "ipairs",
         IpairsStep "(ipairs {})",

@@ -33,8 +33,13 @@ pub const SEARCH: Routine =
 jitd_agent::c_routines! {
     EXECUTE = luaJ_execute(Int): Callee::new(Type::Int);
     CALL = luaJ_call(Int, Int, Int): Callee::new(Type::Void);
-    FINISH_CALL = luaJ_finishcall(Int, Int, Int): Callee::new(Type::Int);
     TAIL_CALL = luaJ_tailcall(Int, Int): Callee::new(Type::Int);
+
+    // These are for `call_suspending`.
+    FINISH_CALL = luaJ_finishcall(Int, Int, Int): Callee::new(Type::Int);
+    YIELD = luaJ_yield(Int, Int, Int): Callee::new(Type::Int);
+    PCALL = luaJ_pcall(Int, Int, Int): Callee::new(Type::Int);
+    XPCALL = luaJ_xpcall(Int, Int, Int): Callee::new(Type::Int);
 
     NEW_TABLE = luaJ_newtable(Int, Int, Int): INT.with(Effects::ALLOCATE);
     NEW_CLOSURE = luaJ_newclosure(Int, Int, Int, Int): INT.reading(&[CELLS]).with(Effects::ALLOCATE);
@@ -66,6 +71,7 @@ jitd_agent::c_routines! {
     CONCATENATE = luaJ_concat(Int, Int, Int): NEW_STRING.reading(&[AliasClass::FRAME]);
     TO_STRING = luaJ_tostring(Int, Guest): NEW_STRING.reading(TABLES);
     TO_NUMBER = luaJ_tonumber(Int, Int): VOID.reading(&[RUNTIME]).writing(&[AliasClass::FRAME]);
+    LOCATE = luaJ_locate(Int, Int, Int, Int): NEW_STRING;
     SUBSTRING = luaJ_substring(Int, Int, Int, Int): NEW_STRING;
     SUBSTRING_IS = luaJ_substringis(Int, Int, Int, Int): INT;
     FIND_SUBSTRING = luaJ_findplainly(Int, Int, Int): INT;

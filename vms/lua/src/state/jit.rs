@@ -1,6 +1,6 @@
 //! The JIT of one Lua state.
 
-use super::{assumptions, record::FunctionRecord, warm, watch::Watches};
+use super::{assumptions, record::FunctionRecord, spare_frames::SpareFrames, warm, watch::Watches};
 use crate::heap::{Closure, Global, Object, Proto, Table, Thread};
 use jitd_agent::{Assumption, Vm};
 use std::cell::Cell;
@@ -9,12 +9,14 @@ pub struct Jit {
     pub vm: Vm,
     pub global: Global,
     pub watches: Watches,
+    pub spare_frames: SpareFrames,
     has_named_builtins: Cell<bool>,
 }
 
 impl Jit {
     pub fn new(vm: Vm, global: Global) -> Jit {
-        Jit { vm, global, watches: Watches::default(), has_named_builtins: false.into() }
+        let (watches, spare_frames, has_named_builtins) = Default::default();
+        Jit { vm, global, watches, spare_frames, has_named_builtins }
     }
 
     /// Returns a weak handle, which is the object's address, and has the object's death reported.

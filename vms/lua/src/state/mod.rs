@@ -3,7 +3,8 @@
 pub mod assumptions;
 mod jit;
 mod record;
+mod spare_frames;
 pub mod warm;
 pub mod watch;
 
-pub use {jit::Jit, record::FunctionRecord};
+pub use {jit::Jit, record::FunctionRecord, spare_frames::Frames};

@@ -1,7 +1,7 @@
 //! The JIT's record of a warm function, which its `Proto` owns: the profile, and facts about its
 //! code.
 
-use crate::heap::{Frame, Proto, StackNeeds};
+use crate::heap::{Frame, Proto};
 use crate::schema::value_kinds;
 use jitd_agent::build::Flow;
 use jitd_agent::ir::{Kind, KindSet, Pc, Slot};
@@ -14,8 +14,6 @@ pub struct FunctionRecord {
     pub function: Function,
     /// A weak handle to a closure of the function, which matters while there is only one.
     pub closure: Cell<usize>,
-    /// The most stack that a unit of the function has needed.
-    pub stack_needs: Cell<StackNeeds>,
     flow: OnceCell<Rc<Flow>>,
     /// The kinds that each slot has had at each entry.
     entry_kinds: RefCell<FxHashMap<Pc, Vec<KindSet>>>,
@@ -34,11 +32,10 @@ impl FunctionRecord {
         let function =
             Function::new(FunctionInfo::new(proto.address(), name, lines).defined_at(file, line));
         function.postpone(proto.skipped_ticks());
-        let (closure, stack_needs, flow, entry_kinds) = Default::default();
+        let (closure, flow, entry_kinds) = Default::default();
         let record = Box::leak(Box::new(FunctionRecord {
             function,
             closure,
-            stack_needs,
             flow,
             entry_kinds,
         }));

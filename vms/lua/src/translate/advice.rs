@@ -124,7 +124,7 @@ impl Translator<'_, '_> {
                 let remedy = "Split the call by case, so that each line calls at most four.";
                 (problem.into(), remedy, COST_OF_CALL)
             } else {
-                let refused = |callee| Some((callee, this.refusal_of_call(i, callee)?));
+                let refused = |callee| Some((callee, this.refusal_of_call(i, callee, 0)?));
                 let (callee, refusal) =
                     known.map_or_else(|| this.profiled_callees().find_map(refused), refused)?;
                 let (why, remedy) = explain(refusal)?;
@@ -141,7 +141,7 @@ impl Translator<'_, '_> {
 /// The reason and the remedy, or none if the program's author has nothing to change.
 fn explain(refusal: Refusal) -> Option<(&'static str, &'static str)> {
     Some(match refusal {
-        Refusal::Vararg => ("it takes `...`", "Give it named parameters."),
+        Refusal::ManyVarargs => ("its `...` gets more than six values", "Give it named parameters."),
         Refusal::OpenList => (
             "the number of its arguments or results varies",
             "Pass a fixed number of values, and put the call in parentheses if one result is enough.",

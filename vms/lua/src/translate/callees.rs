@@ -6,7 +6,8 @@ use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::Top;
 use crate::heap::{self, Proto};
-use crate::runtime::builtins::Builtin;
+use crate::profile::Seen;
+use crate::runtime::builtins::{Builtin, Control};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Reason, Slot, Value};
@@ -30,9 +31,8 @@ impl Translator<'_, '_> {
         }
         let (likely, targets) = (self.likely_kinds(callee, 0), &self.site().targets);
         let can_guess = self.b.may_speculate(Reason::Target) && !targets.is_megamorphic();
-        let usual = targets.only().filter(|_| can_guess && likely == C_FUNCTION.into());
-        if let Some(address) = usual.filter(|&address| Builtin::at(address).is_some()) {
-            let builtin = heap::Value::c_function(address);
+        if let Some(builtin) = self.usual_builtin().filter(|_| likely == C_FUNCTION.into()) {
+            let builtin = heap::Value::c_function(builtin.address());
             self.require_identity(callee, builtin, Otherwise::Exit(Reason::Target));
             return self.call_known(i, builtin);
         }
@@ -47,6 +47,16 @@ impl Translator<'_, '_> {
             self.call_profiled_closures(i, closure);
         }
         self.call_lua(i, None);
+    }
+
+    fn usual_builtin(&self) -> Option<Builtin> {
+        let builtin = match (self.saw(Seen::PCALL), self.saw(Seen::XPCALL)) {
+            (false, false) => Builtin::at(self.site().targets.only()?)?,
+            (true, false) => Builtin::Control(Control::Pcall),
+            (false, true) => Builtin::Control(Control::Xpcall),
+            (true, true) => return None,
+        };
+        self.b.may_speculate(Reason::Target).then_some(builtin)
     }
 
     fn call_known(&mut self, i: Instruction, callee: heap::Value) {
@@ -71,15 +81,19 @@ impl Translator<'_, '_> {
             let has_others = index + 1 < seen.len() || self.site().targets.has_others();
             let other = self.b.label();
             let otherwise = self.exit_or(other, Reason::Target, has_others);
-            if let Some(only) = self.jit.only_closure(proto) {
-                self.require_identity(closure, only.into(), otherwise);
-            } else {
-                let actual = self.b.load(closure, at::PROTO);
-                let expected = self.weak_address(proto, "prototype");
-                self.require_equal([actual, expected], otherwise);
-            }
+            self.require_proto(closure, proto, otherwise);
             self.call_lua(i, Some(proto));
             self.b.bind(other);
+        }
+    }
+
+    pub fn require_proto(&mut self, closure: Value, proto: Proto, otherwise: Otherwise) {
+        if let Some(only) = self.jit.only_closure(proto) {
+            self.require_identity(closure, only.into(), otherwise);
+        } else {
+            let actual = self.b.load(closure, at::PROTO);
+            let expected = self.weak_address(proto, "prototype");
+            self.require_equal([actual, expected], otherwise);
         }
     }
 

@@ -2,12 +2,13 @@
 
 use super::frames::NO_ROOM;
 use super::translator::{Destination, Translator};
-use crate::abi::LUA_MULTRET;
+use crate::abi::{LUA_MULTRET, YIELDED};
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::{Note, Top};
 use crate::heap::Proto;
 use crate::runtime::*;
 use crate::schema::*;
+use jitd_agent::Routine;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Operand, Reason, Slot, Value};
 
@@ -125,8 +126,12 @@ impl Translator<'_, '_> {
         let callee = call_infos[call_infos.len() - 1];
 
         self.prepare_call(i);
-        let function = self.b.slot_address(frame);
+        let function = if is_tail { self.place_of_call() } else { self.b.slot_address(frame) };
         let end = if is_tail {
+            if before.vararg_shift != 0 {
+                // The callee's frame covers slots of a caller, which must not be written later.
+                self.b.write_out();
+            }
             self.set_note(Note { has_tail_called: true, ..before });
             let end = self.move_call_down(call, function);
             self.b.forget_from(FUNCTION_SLOT);
@@ -145,12 +150,14 @@ impl Translator<'_, '_> {
         let (interpret, entry) = (self.b.label(), self.b.load(proto, at::ENTRY));
         let count = self.b.call(COMPILED_CODE, entry, &[Operand::Int], &[callee]);
         self.b.unless_failed(count, interpret);
-        let args = [self.state, callee, count];
-        let count = self.or_else(count, interpret, |this| this.b.call_routine(&FINISH_CALL, &args));
+        let count = self.or_else(count, interpret, |this| {
+            this.b.call_suspending(&FINISH_CALL, [callee, count], YIELDED)
+        });
 
         self.reload_frames(&call_infos);
         self.trace_return();
-        self.adjust_results(frame, count, results);
+        let first = if is_tail { self.place_of_call() } else { self.b.slot_address(frame) };
+        self.adjust_results(first, count, results);
         if is_tail {
             self.return_results_of_tail_call(i);
             self.set_note(before);
@@ -160,16 +167,15 @@ impl Translator<'_, '_> {
     }
 
     /// Pads the results with nil, or sets `L->top`. A compiled callee only makes sure of the first.
-    fn adjust_results(&mut self, first: Slot, count: Value, wanted: i32) {
+    fn adjust_results(&mut self, first: Value, count: Value, wanted: i32) {
         if matches!(wanted, 0 | 1) {
             return;
         }
-        let address = self.b.slot_address(first);
-        let end = self.slots_past(address, count);
+        let end = self.slots_past(first, count);
         if wanted == LUA_MULTRET {
             return self.b.store(self.state, at::TOP, end);
         }
-        let needed = self.b.slot_address(first + wanted as u32);
+        let needed = self.b.op_int(Op::Iadd, first, i64::from(wanted) * VALUE_SIZE);
         self.fill_with_nil(end, needed);
     }
 
@@ -200,7 +206,22 @@ impl Translator<'_, '_> {
             let results = self.b.int(call.results.into());
             self.b.call_routine(&CALL, &[self.state, function, results]);
         }
-        self.reload_frames(&call_infos);
+        self.finish_c_call(i, call, &call_infos);
+    }
+
+    /// Calls a library function that may yield, through a routine that can suspend the unit's frame.
+    pub fn call_yielding(&mut self, i: Instruction, routine: &Routine) {
+        let call_infos = self.reserve_call_infos(0);
+        let call = self.prepare_call(i);
+        self.store_top(call.end);
+        self.write_back_frames(&call_infos);
+        let args = [self.b.slot_address(call.function), self.b.int(call.results.into())];
+        self.b.call_suspending(routine, args, YIELDED);
+        self.finish_c_call(i, call, &call_infos);
+    }
+
+    fn finish_c_call(&mut self, i: Instruction, call: Call, call_infos: &[Value]) {
+        self.reload_frames(call_infos);
         if i.op == Opcode::TailCall {
             // The return that follows a tail call passes the results on.
             self.current_mut().next_top = Top::Dynamic;

@@ -4,7 +4,7 @@ use super::pacing::Allocation;
 use super::translator::{Activation, Destination, Translator};
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::Note;
-use crate::heap::{StackNeeds, Thread};
+use crate::heap::Thread;
 use crate::schema::*;
 use crate::state::{Jit, assumptions};
 use jitd_agent::Request;
@@ -29,10 +29,7 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
     translator.enter(pc);
     translator.walk();
     translator.b.settle(extent_bytes, i64::from(translator.extent.0) * VALUE_SIZE);
-    let needs = &translator.current().record.stack_needs;
-    let StackNeeds { slots, frames } = needs.get();
-    let (slots, frames) = (slots.max(translator.extent.0), frames.max(translator.spare_frames));
-    needs.set(StackNeeds { slots, frames });
+    translator.current().proto.raise_stack_needs(translator.extent.0, translator.spare_frames);
 }
 
 impl Translator<'_, '_> {

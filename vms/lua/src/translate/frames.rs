@@ -33,6 +33,7 @@ impl Translator<'_, '_> {
         self.b.assume(assumptions::no_debug_writes(proto));
         let spec = FrameSpec::new(&record.function, &flow)
             .based_at(slot)
+            .starting_at(pc)
             .holding(value_kinds())
             .shared_through(UPVALUES);
         let (instruction, next_top) = (proto.instruction(pc), Top::Unused);
@@ -46,6 +47,8 @@ impl Translator<'_, '_> {
             instruction,
             next_top,
             blocks: self.jit.global.is_metered().then(|| Blocks::of(proto)),
+            raises: None,
+            tail_calls: Vec::new(),
         });
         self.b.push_frame(spec);
         self.set_note(note);
@@ -132,6 +135,7 @@ impl Translator<'_, '_> {
 
     /// Fills in the frames' `CallInfo`s, and makes the last of `call_infos` current.
     pub fn write_back_frames(&mut self, call_infos: &[Value]) {
+        self.give_up_inlined_pcall();
         self.write_back_hook_count();
         let present = self.activations.iter().filter(|activation| !activation.note.has_tail_called);
         let innermost = std::ptr::from_ref(self.current());
@@ -152,6 +156,11 @@ impl Translator<'_, '_> {
                     .map(|slot| self.b.op_int(Op::Iadd, root, i64::from(slot.0) * VALUE_SIZE));
                 self.start_call_info(call_info, function, note);
                 self.b.store(call_info, at::CI_TOP, end);
+                if proto.is_vararg() {
+                    let count = note.extra_argument_count(proto.parameter_count());
+                    let count = self.b.int(count.into());
+                    self.b.store(call_info, at::CI_EXTRA_ARGS, count);
+                }
             } else if note.is_tail_called {
                 self.mark_tail_called(call_info);
             }

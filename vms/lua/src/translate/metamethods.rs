@@ -28,7 +28,7 @@ impl Translator<'_, '_> {
         let Some(handler) = metatable.field(name).as_closure() else { return };
         // This is the argument whose metatable it is. A number's own would come first, so it must have none.
         let holder = usize::from(site.operands[0].kinds().is_some_and(|it| it.is_within(NUMBERS)));
-        if !self.fits_inline(frame, handler.proto())
+        if !self.fits_inline(frame, 1 + arguments.len() as u32, handler.proto())
             || (holder == 1 && !self.watch_numbers_lack_metatable())
             || !self.watch(metatable, Some(name))
         {
@@ -139,7 +139,7 @@ impl Translator<'_, '_> {
         let name = self.jit.global.event_name(Event::Call);
         let Some(handler) = metatable.field(name).as_closure() else { return };
         if i.op == Opcode::Call
-            && self.can_inline(i, handler.proto())
+            && self.refusal_of_call(i, handler.proto(), 1).is_none()
             && self.watch(metatable, Some(name))
         {
             self.require_metatable(callee, metatable, Otherwise::Exit(Reason::Target));

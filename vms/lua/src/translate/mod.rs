@@ -26,6 +26,7 @@ mod loops;
 mod metamethods;
 mod meter;
 mod pacing;
+mod pcall;
 mod returns;
 mod shapes;
 mod slots;

@@ -5,6 +5,7 @@ use crate::abi::LUA_MULTRET;
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode};
 use crate::deopt::Top;
 use crate::schema::*;
+use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Slot, Value};
 
 impl Translator<'_, '_> {
@@ -20,6 +21,12 @@ impl Translator<'_, '_> {
         let origin = self.slots_past(base, back);
         self.b.store(root, at::CI_FUNC, origin);
         origin
+    }
+
+    /// The address of the slot at which the current function, an inlined one, was called.
+    pub fn place_of_call(&mut self) -> Value {
+        let (base, shift) = (self.b.slot_address(FUNCTION_SLOT), self.current().note.vararg_shift);
+        self.b.op_int(Op::Iadd, base, -i64::from(shift) * VALUE_SIZE)
     }
 
     fn leave_unit(&mut self, count: Value) {
@@ -81,17 +88,20 @@ impl Translator<'_, '_> {
         self.b.goto(label, &values);
     }
 
-    /// Returns from an inlined function with the results that its tail call has left in its slots.
+    /// Returns from an inlined function with the results that its tail call has left in memory.
     pub fn return_results_of_tail_call(&mut self, i: Instruction) {
         let Destination::Inlined { count, .. } = self.current().destination else { return };
         let takes_all = self.current().note.results == LUA_MULTRET;
         self.with_top(if takes_all { Top::Dynamic } else { Top::Unused }, |this| {
             this.resume_after_call(i.next());
             if takes_all {
-                this.require_top_at(Slot(count));
+                let (first, top) = (this.place_of_call(), this.top_address(Top::Dynamic));
+                let end = this.b.op_int(Op::Iadd, first, i64::from(count) * VALUE_SIZE);
+                this.require_equal([top, end], Otherwise::Exit(Reason::Arity));
             }
         });
-        let values = self.get_slots(FUNCTION_SLOT, Slot(count));
+        let first = self.place_of_call();
+        let values = (0..count).map(|index| self.load_slot(first, index.into())).collect();
         self.return_to_destination(values);
     }
 }

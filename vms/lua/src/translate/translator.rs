@@ -36,6 +36,11 @@ pub struct Activation<'a> {
     pub next_top: Top,
     /// Its blocks, if the unit counts instructions for a count hook.
     pub blocks: Option<Blocks>,
+    /// Where the errors go that it raises inside an inlined `pcall`, if there are any.
+    pub raises: Option<Label>,
+    /// For an inlined vararg function, the tail calls that are to be inlined once its own frame has ended. Each
+    /// label gets the callee's frame.
+    pub tail_calls: Vec<(Label, Proto)>,
 }
 
 pub struct Translator<'a, 'vm> {

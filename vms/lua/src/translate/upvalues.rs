@@ -143,11 +143,15 @@ impl Translator<'_, '_> {
         self.close_upvalues(level, kept);
     }
 
+    /// Whether a closure may have captured a slot from `level` up.
+    pub fn has_upvalues_from(&self, level: Slot) -> bool {
+        self.current().flow.shared(self.instruction().pc).iter().any(|slot| slot >= level)
+    }
+
     pub fn close_upvalues(&mut self, level: Slot, kept: Range<Slot>) {
-        let current = self.current();
-        if current.flow.shared(current.instruction.pc).iter().any(|slot| slot >= level) {
+        if self.has_upvalues_from(level) {
             // A closure that outlives its variables needs them in upvalues.
-            let first = level + current.base.0;
+            let first = level + self.current().base.0;
             let captures_one = |shape: &dyn Shape| match layout_of(shape) {
                 Layout::Closure { proto, frame } => {
                     proto.captured_registers().any(|slot| slot + frame.0 >= first)

@@ -1,9 +1,10 @@
 //! Vararg functions, and lists of values whose length is only known when the code runs.
 //!
-//! The extra arguments lie just below the frame. Vararg functions are never inlined.
+//! The extra arguments lie just below the frame. Those of an inlined function are values in slots of its
+//! caller, so their number is known.
 
 use super::slots::Wanted;
-use super::translator::Translator;
+use super::translator::{Activation, Translator};
 use crate::bytecode::{FUNCTION_SLOT, Instruction, register};
 use crate::deopt::Top;
 use crate::runtime::MOVE_DOWN;
@@ -31,7 +32,24 @@ impl Translator<'_, '_> {
         self.trace_pc(i.next());
     }
 
+    fn inlined_varargs(&mut self, i: Instruction) {
+        let Activation { note, proto, .. } = *self.current();
+        let count = note.extra_argument_count(proto.parameter_count());
+        let mut values: Vec<_> = (1..=count).rev().map(|below| self.b.get_below(below)).collect();
+        match i.c().checked_sub(1) {
+            Some(wanted) => values.resize(wanted as usize, self.b.singleton(NIL)),
+            None => {
+                self.current_mut().next_top = Top::At(i.ra() + count);
+                self.b.forget_from(i.ra());
+            }
+        }
+        self.set_slots(i.ra(), &values);
+    }
+
     pub fn varargs(&mut self, i: Instruction) {
+        if self.current().note.vararg_shift != 0 {
+            return self.inlined_varargs(i);
+        }
         let (root, base) = (self.b.argument(), self.b.frame_base());
         let count = self.b.load(root, at::CI_EXTRA_ARGS);
         let back = self.negate(count);

@@ -13,6 +13,7 @@ impl Translator<'_, '_> {
     pub fn basic_function(&mut self, function: Basic, args: &[Value]) -> Option<Results> {
         let result = match (function, args) {
             (Basic::Assert, &[condition, ref rest @ ..]) => {
+                let condition = self.raise_if_assertion_fails(condition, rest);
                 let condition = self.require_argument(condition, value_kinds() - FALSY);
                 return Some([&[condition], rest].concat().into());
             }

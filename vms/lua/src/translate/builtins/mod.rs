@@ -58,10 +58,12 @@ impl Translator<'_, '_> {
         let results = match (i.op, builtin, self.describe_call(i).end) {
             (Opcode::TForCall, Builtin::Iteration(iterator), _) => self.iteration_step(i, iterator),
             (Opcode::TForCall, ..) => None,
+            (_, Builtin::Control(function), _) => return self.control_function(i, function),
             (.., Top::At(end)) => {
                 let arguments = self.get_slots(i.ra() + 1, end);
                 match builtin {
                     Builtin::Basic(function) => self.basic_function(function, &arguments),
+                    Builtin::Control(_) => None,
                     Builtin::Iteration(function) => self.iteration_function(function, &arguments),
                     Builtin::Math(function) => self.math_function(function, &arguments),
                     Builtin::TableLib(function) => self.table_function(function, &arguments),
