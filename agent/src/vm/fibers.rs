@@ -11,12 +11,12 @@
 //! lost whenever code is freed or memory is short, and so keep no code alive.
 
 use super::Vm;
+use super::frame_lists::{Frame, List};
 use crate::base::x64::frames::{self, NativeFrame};
 use crate::compile::request::Request;
 use crate::compile::routine::Routine;
 use crate::ir::{Callee, Convention, Op, Operand, Type, Value};
 use jitd_compiler::build::Otherwise;
-use std::mem::MaybeUninit;
 
 const CALL_WITH_FRAME: Routine = Routine::new(
     "call with frame",
@@ -25,41 +25,26 @@ const CALL_WITH_FRAME: Routine = Routine::new(
     Callee::new(Type::Int).by(Convention::Compiled),
 );
 
-/// The words of a record besides the frame's own: their number, and the frame's key.
-const HEADER: usize = 2;
-
-/// The compiled frames of one fiber that are not on the native stack.
+/// The compiled frames of one fiber that are not on the native stack. To C it is two pointers, which start as null.
 ///
-/// Each has a *key*, by which the host knows the call that the frame waits on, such as the address of the callee's
+/// Each frame has a *key*, by which the host knows the call that it waits on, such as the address of the callee's
 /// own frame.
 #[derive(Default)]
+#[repr(C)]
 pub struct SuspendedFrames {
-    /// A stack of records, with the innermost frame on top and each record's header last. Frames are suspended in
-    /// the opposite order, so those past `ordered` lie back to front until the next resume turns them.
-    words: Vec<MaybeUninit<u64>>,
-    ordered: usize,
-    /// How many units the VM had freed when they were suspended.
-    frees: u64,
+    /// Innermost first.
+    older: List,
+    /// Those of the last yield, which have come from the innermost out, and so lie outermost first.
+    newer: List,
 }
 
 impl SuspendedFrames {
-    /// Drops the frames, and keeps their memory if it is no more than `kept_bytes`.
-    #[inline]
-    pub fn clear(&mut self, kept_bytes: usize) {
-        if self.words.capacity() * size_of::<u64>() > kept_bytes {
-            self.words = Vec::new();
+    /// Drops the frames, and lets `vm` use their memory again.
+    pub fn clear(&self, vm: &Vm) {
+        while let Some(frame) = self.newer.pop().or_else(|| self.older.pop()) {
+            vm.0.spare_frames.keep(frame);
         }
-        self.words.clear();
-        self.ordered = 0;
-    }
-
-    #[inline]
-    fn drop_if_stale(&mut self, vm: &Vm) {
-        let frees = vm.0.policy.units.frees();
-        if self.frees != frees {
-            self.clear(usize::MAX);
-            self.frees = frees;
-        }
+        vm.0.spare_frames.trim();
     }
 
     /// Saves the frame that a routine of [`Request::call_suspending`] has been given. The frames of one yield come
@@ -69,45 +54,52 @@ impl SuspendedFrames {
     ///
     /// The routine has not returned, and its caller is code of `vm`, as are all frames that are saved here.
     #[inline]
-    pub unsafe fn save(&mut self, vm: &Vm, frame: NativeFrame, key: usize) {
-        self.drop_if_stale(vm);
-        // SAFETY: the caller's promise.
-        let words = unsafe { frame.words() };
-        if self.words.try_reserve(HEADER + words.len()).is_ok() {
-            self.words.extend([words.len(), key].map(|word| MaybeUninit::new(word as u64)));
-            self.words.extend_from_slice(words);
+    pub unsafe fn save(&self, vm: &Vm, native: NativeFrame, key: usize) {
+        match vm.0.spare_frames.take(native.words()) {
+            // SAFETY: the caller's promise, and the frame has room.
+            Some(frame) => unsafe { self.save_in(frame, vm, native, key) },
+            // SAFETY: the caller's promise.
+            None => unsafe { self.allocate_and_save(vm, native, key) },
         }
     }
 
-    /// The key of the frame that is next to be resumed, if there is one.
-    #[inline]
-    pub fn innermost(&mut self, vm: &Vm) -> Option<usize> {
-        self.drop_if_stale(vm);
-        self.words[self.ordered..].reverse();
-        self.ordered = self.words.len();
-        let [key, _] = self.words.last_chunk::<HEADER>()?;
-        // SAFETY: `save` has written each header.
-        Some(unsafe { key.assume_init() } as usize)
+    #[cold]
+    unsafe fn allocate_and_save(&self, vm: &Vm, native: NativeFrame, key: usize) {
+        if let Some(frame) = vm.0.spare_frames.take_or_allocate(native.words()) {
+            // SAFETY: as in `save`.
+            unsafe { self.save_in(frame, vm, native, key) };
+        }
     }
 
-    /// Runs the innermost frame, whose call gives `result`, and returns what that frame returns. Like
-    /// [`enter`](crate::enter), it may be crossed by `longjmp`.
+    #[inline(always)]
+    unsafe fn save_in(&self, mut frame: Box<Frame>, vm: &Vm, native: NativeFrame, key: usize) {
+        // SAFETY: as in `save`.
+        unsafe { native.copy_to(frame.words.as_mut_ptr()) };
+        (frame.key, frame.frees) = (key, vm.0.policy.units.frees());
+        self.newer.push(frame);
+    }
+
+    /// Runs the innermost frame if it has this key, and returns what that frame returns. Its call gives `result`.
+    /// If there is no such frame, this returns `missing`. Like [`enter`](crate::enter), it may be crossed by `longjmp`.
     ///
     /// # Safety
     ///
-    /// [`SuspendedFrames::innermost`] has just given the key of a call that has now ended, and `context` is the frame's.
-    /// This thread has entered the VM's code before, and its stack has room.
+    /// The call with this key has ended, and no frame is saved here whose call ended before it. `context` is that
+    /// of the frames. This thread has entered the VM's code before, and its stack has room.
     #[inline]
-    pub unsafe fn resume(this: *mut SuspendedFrames, context: usize, result: u64) -> u64 {
-        // SAFETY: the caller's promise. The borrow ends before the frame runs, which may save frames here again.
-        let SuspendedFrames { words, ordered, .. } = unsafe { &mut *this };
-        // SAFETY: there is a record, and `save` has written its header.
-        let count = unsafe { words[*ordered - 1].assume_init() } as usize;
-        *ordered -= HEADER + count;
-        words.truncate(*ordered);
-        let frame = std::ptr::slice_from_raw_parts(words.as_ptr().wrapping_add(*ordered), count);
-        // SAFETY: the words are still in the vector's memory, and no code has been freed since they were saved.
-        unsafe { frames::resume(frame, context, result) }
+    pub unsafe fn resume(&self, vm: &Vm, key: usize, context: usize, result: u64, missing: u64) -> u64 {
+        while let Some(frame) = self.newer.pop() {
+            self.older.push(frame);
+        }
+        let is_due = |frame: &Frame| frame.key == key && frame.frees == vm.0.policy.units.frees();
+        let Some(frame) = self.older.pop_if(is_due) else { return missing };
+        if vm.0.spare_frames.is_full() {
+            vm.0.spare_frames.trim();
+        }
+        let copy = frame.words.as_ptr();
+        vm.0.spare_frames.keep(frame);
+        // SAFETY: the spare frame still has the copy, and no code has been freed since that was made.
+        unsafe { frames::resume(copy, context, result) }
     }
 }
 

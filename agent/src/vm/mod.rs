@@ -7,6 +7,7 @@
 mod compiling;
 mod exits;
 mod fibers;
+mod frame_lists;
 mod objects;
 mod tiering;
 mod warm_starts;
@@ -87,6 +88,7 @@ pub(crate) struct State {
     pub schema: Arc<Schema>,
     pub pending_exit: PendingExit,
     pub forks: Forks,
+    spare_frames: frame_lists::SpareFrames,
     handles: WeakHandles,
     warm: WarmStart,
     /// For the option `deopt-every`. Compiled code counts it down.
@@ -108,6 +110,7 @@ impl Vm {
             schema: Arc::new(schema),
             pending_exit: PendingExit::default(),
             forks: Forks::default(),
+            spare_frames: Default::default(),
             handles: WeakHandles::default(),
             warm: WarmStart::new(agent.context().clone(), agent.profiles().clone()),
             deopt_countdown: Cell::default(),

@@ -8,8 +8,10 @@
 #ifndef ljit_h
 #define ljit_h
 
+#include "ldo.h"
 #include "ljit_alloc.h"
 #include "ljit_pace.h"
+#include "ljit_text.h"
 
 /*
 ** Compiled code returns the number of results, which lie from its frame's 'func' on (one nil if
@@ -22,6 +24,7 @@
 #define LUAJ_NOMEMORY (-3) /* a side exit had no memory for an inlined function's frame */
 #define LUAJ_INPCALL (-2)  /* added to those two if the exit was inside an inlined 'pcall' */
 #define LUAJ_YIELDED (-6)  /* the coroutine has yielded: see ljit_coroutine.c */
+#define LUAJ_NOTSUSPENDED (-7) /* from 'jitd_lua_resume_frame': no frame waits on that call */
 
 /* What a leaf routine returns when it has changed nothing, and the general case must run. */
 #define LUAJ_FAILED (-1)
@@ -152,17 +155,53 @@ static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
   setobj2s(L, first, &moved);
 }
 
-/* Ends the frame of a C function with its last 'n' values, when no hook and no variable to close is due. */
-static inline void luaJ_returnfromc(lua_State *L, CallInfo *ci, int n) {
-  StkId to = ci->func.p, from = L->top.p - n;
-  int i, wanted = ci->nresults == LUA_MULTRET ? n : ci->nresults;
-  for (i = 0; i < wanted; i++) {
-    if (i < n) {
-      setobjs2s(L, to + i, from + i);
+/* 'luaD_precall', with its usual case inline: a Lua function that has all its arguments, and room. */
+static inline CallInfo *luaJ_precall(lua_State *L, StkId func, int nresults) {
+  CallInfo *ci = L->ci->next;
+  const Proto *p;
+  if (!ttisLclosure(s2v(func))) return luaD_precall(L, func, nresults);
+  p = clLvalue(s2v(func))->p;
+  if (l_unlikely(ci == NULL || L->stack_last.p - L->top.p <= p->maxstacksize || L->top.p - func <= p->numparams))
+    return luaD_precall(L, func, nresults);
+  ci->func.p = func;
+  ci->top.p = func + 1 + p->maxstacksize;
+  ci->nresults = nresults;
+  ci->callstatus = 0;
+  ci->u.l.savedpc = p->code;
+  return L->ci = ci;
+}
+
+/* Skips the used nodes that the next insertion would skip. */
+static inline int luaJ_hasfreenode(Table *t) {
+  for (; t->lastfree != NULL && t->lastfree > t->node; t->lastfree--)
+    if (keyisnil(t->lastfree - 1)) return 1;
+  return 0;
+}
+
+static inline CallInfo *luaJ_startcframe(lua_State *L, CallInfo *ci, StkId func, int nresults) {
+  ci->func.p = func;
+  ci->top.p = L->top.p + LUA_MINSTACK;
+  ci->nresults = nresults;
+  ci->callstatus = CIST_C;
+  return L->ci = ci;
+}
+
+/* Puts 'n' values at 'to', as many of them as are 'wanted', and returns their end. */
+static inline StkId luaJ_adjustvalues(lua_State *L, StkId to, StkId from, int n, int wanted) {
+  StkId end;
+  if (wanted == 0) return to;
+  for (end = to + (wanted == LUA_MULTRET ? n : wanted); to < end; to++, from++, n--) {
+    if (n > 0) {
+      setobjs2s(L, to, from);
     } else
-      setnilvalue(s2v(to + i));
+      setnilvalue(s2v(to));
   }
-  L->top.p = to + wanted;
+  return end;
+}
+
+/* Ends the frame of a C function with 'n' values, when no hook and no variable to close is due. */
+static inline void luaJ_returnfromc(lua_State *L, CallInfo *ci, StkId first, int n) {
+  L->top.p = luaJ_adjustvalues(L, ci->func.p, first, n, ci->nresults);
   L->ci = ci->previous;
 }
 
@@ -171,12 +210,15 @@ LUAI_FUNC void luaJ_dropframes(lua_State *L);
 LUAI_FUNC ptrdiff_t luaJ_suspend(lua_State *L, CallInfo *callee, JitFrame frame);
 LUAI_FUNC int luaJ_canresume(lua_State *L);
 LUAI_FUNC int luaJ_resume(lua_State *L, int n);
+LUAI_FUNC void luaJ_callresume(lua_State *L, StkId func, int nresults);
+LUAI_FUNC void luaJ_callwrapped(lua_State *L, StkId func, int nresults);
 
 /* ljit_pcall.c */
 LUAI_FUNC void luaJ_finishinlinedpcall(lua_State *L, int code);
 
 /* ljit_call.c */
 LUAI_FUNC CallInfo *luaJ_pushcframe(lua_State *L, StkId func, int nresults);
+LUAI_FUNC void luaJ_callc(lua_State *L, StkId func, int nresults, lua_CFunction f);
 void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults);
 
 /* ljit_enter.c */
@@ -213,18 +255,31 @@ ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key);
 LUAI_FUNC TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size);
 LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
 LUAI_FUNC int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key);
+LUAI_FUNC int luaJ_addname(lua_State *L, Table *t, TString *key, const TValue *v);
 
-/* ljit_leaf.c, ljit_module.c, ljit_objects.c and ljit_string.c have one each. */
+/* ljit_string.c. These fail as leaf routines do. */
+#define LUAJ_MAXNUMERAL 44 /* room for any number, as lobject.c counts it */
+LUAI_FUNC void luaJ_initstrings(lua_State *L);
+LUAI_FUNC TString *luaJ_intern(lua_State *L, const char *text, size_t length);
+LUAI_FUNC size_t luaJ_quicknumeral(const TValue *number, char *buffer);
+TString *luaJ_repeat(lua_State *L, TString *s, lua_Integer n);
+TString *luaJ_joinelements(lua_State *L, Table *t, TString *separator, lua_Integer first, lua_Integer last);
+
+/* ljit_leaf.c, ljit_module.c and ljit_objects.c have one each. */
 LUAI_FUNC ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v);
 LUAMOD_API int luaopen_jitd(lua_State *L);
 LUAI_FUNC void luaJ_stopallocating(global_State *g);
-LUAI_FUNC void luaJ_initstrings(lua_State *L);
 
 /* What lua.patch brings out of Lua's own files. */
+LUAI_FUNC int luaB_auxwrap(lua_State *L);
+LUAI_FUNC int luaB_coresume(lua_State *L);
+LUAI_FUNC int luaB_endresume(lua_State *L, lua_State *co, int status, int iswrapped);
 LUAI_FUNC int luaB_finishpcall(lua_State *L, int status, lua_KContext extra);
 LUAI_FUNC int luaD_callorsuspend(lua_State *L, StkId func, int nresults);
+LUAI_FUNC int luaD_endresume(lua_State *L, int status, int *nresults);
 LUAI_FUNC CallInfo *luaD_findpcall(lua_State *L);
 LUAI_FUNC void luaD_finishCcall(lua_State *L, CallInfo *ci);
+LUAI_FUNC void luaD_unroll(lua_State *L, void *unused);
 LUAI_FUNC int luaV_forprep(lua_State *L, StkId ra);
 
 /* src/hooks/attach.rs */
@@ -234,9 +289,20 @@ void jitd_lua_new_thread(JitThread *thread);
 
 /* src/hooks/coroutines.rs */
 void jitd_lua_save_frame(void *jit, void **frames, CallInfo *callee, JitFrame frame);
-CallInfo *jitd_lua_awaited_call(void *jit, void *frames); /* that of the innermost, or null */
-ptrdiff_t jitd_lua_resume_frame(void *frames, lua_State *L, ptrdiff_t result);
+ptrdiff_t jitd_lua_resume_frame(void *jit, void **frames, CallInfo *callee, lua_State *L, ptrdiff_t result);
 void jitd_lua_drop_frames(void *jit, void **frames);
+
+/* src/hooks/strings.rs. A match is given by offsets in its subject. */
+#define LUAJ_POSITION SIZE_MAX /* the end of a capture that is a position */
+typedef struct JitMatch {
+  size_t start, end, count;
+  size_t captures[9][2];
+} JitMatch;
+
+ptrdiff_t jitd_lua_search(void *jit, TString *pattern, TString *subject, JitMatch *found, size_t lastend, _Bool isanchored);
+TString *jitd_lua_format(void *jit, lua_State *L, TString *format, StkId first, size_t n);
+void jitd_lua_marked(void *jit);
+size_t jitd_lua_float_numeral(lua_Number number, char *buffer);
 
 /* src/hooks/events.rs. 'jit' is null in a state with no JIT. */
 const void *jitd_lua_tick(void *jit, lua_State *L, int pc); /* gives the code to enter, or null */

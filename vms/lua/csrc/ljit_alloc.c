@@ -17,7 +17,7 @@
 ** Code that has had to use the reserve is invalidated, and exits at its next safepoint.
 ** Until then it can materialize the objects that a path keeps virtual (the builder's MAX_OBJECTS, 24) and
 ** those between two safepoints (ALLOCATIONS_PER_TEST, 8). Each takes at most
-** LUAJ_MAXSMALL bytes with its upvalues, so that is a quarter of these pages.
+** LUAJ_MAXVIRTUAL bytes with its upvalues, so that is a quarter of these pages.
 */
 #define RESERVED_PAGES 4
 /* Malloc may keep this much that the state has freed, while the pages grow. */

@@ -20,7 +20,8 @@
 
 /* Sizes are rounded up to grains. A small block's size class is its number of grains. */
 #define LUAJ_GRAIN 16
-#define LUAJ_MAXSMALL 512
+#define LUAJ_MAXSMALL 768 /* a new coroutine's stack is small */
+#define LUAJ_MAXVIRTUAL 512 /* the largest object that compiled code materializes */
 #define LUAJ_PAGEBYTES ((size_t)16 << 10)
 #define LUAJ_PAGEGRAINS ((int)(LUAJ_PAGEBYTES / LUAJ_GRAIN))
 

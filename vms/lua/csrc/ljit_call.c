@@ -14,35 +14,37 @@ ptrdiff_t luaJ_finishcall(lua_State *L, CallInfo *ci, ptrdiff_t code, JitFrame f
 
 /* Starts the frame of a C function, as 'luaD_precall' does when no hook is set. The stack may move. */
 CallInfo *luaJ_pushcframe(lua_State *L, StkId func, int nresults) {
-  CallInfo *ci;
   checkstackGCp(L, LUA_MINSTACK, func);
-  ci = l_likely(L->ci->next != NULL) ? L->ci->next : luaE_extendCI(L, 1);
-  ci->func.p = func;
-  ci->top.p = L->top.p + LUA_MINSTACK;
-  ci->nresults = nresults;
-  ci->callstatus = CIST_C;
-  return L->ci = ci;
+  return luaJ_startcframe(L, l_likely(L->ci->next != NULL) ? L->ci->next : luaE_extendCI(L, 1), func, nresults);
 }
 
-static void callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
+void luaJ_callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
   CallInfo *ci = luaJ_pushcframe(L, func, nresults);
   int n = f(L);
   /* The function may have set a hook, or changed 'nresults' to have variables closed. */
   if (l_likely(ci->nresults >= LUA_MULTRET && !L->hookmask))
-    luaJ_returnfromc(L, ci, n);
+    luaJ_returnfromc(L, ci, L->top.p - n, n);
   else
     luaD_poscall(L, ci, n);
 }
 
+static __attribute__((noinline)) void callother(lua_State *L, StkId func, int nresults) {
+  CallInfo *ci = luaD_precall(L, func, nresults);
+  if (ci == NULL) return;
+  ci->callstatus = CIST_FRESH;
+  luaV_execute(L, ci);
+}
+
 void luaJ_call(lua_State *L, StkId func, ptrdiff_t nresults) {
   const TValue *callee = s2v(func);
-  CallInfo *ci;
-  if ((ttislcf(callee) || ttisCclosure(callee)) && !luaJ_istraced(L))
-    callc(L, func, (int)nresults, ttislcf(callee) ? fvalue(callee) : clCvalue(callee)->f);
-  else if ((ci = luaD_precall(L, func, (int)nresults)) != NULL) {
-    ci->callstatus = CIST_FRESH;
-    luaV_execute(L, ci);
-  }
+  if (l_unlikely(luaJ_istraced(L) || !(ttislcf(callee) || ttisCclosure(callee))))
+    callother(L, func, (int)nresults);
+  else if (ttislcf(callee) && fvalue(callee) == luaB_coresume)
+    luaJ_callresume(L, func, (int)nresults);
+  else if (ttisCclosure(callee) && clCvalue(callee)->f == luaB_auxwrap)
+    luaJ_callwrapped(L, func, (int)nresults);
+  else
+    luaJ_callc(L, func, (int)nresults, ttislcf(callee) ? fvalue(callee) : clCvalue(callee)->f);
 }
 
 /* Returns LUAJ_START, or zero once a C function has left its results at 'func'. */

@@ -98,7 +98,7 @@ static int cancalldirectly(lua_State *L, CallInfo *ci) {
 /* A new coroutine has hardly any stack, so the code would exit at once if it were given no more. */
 l_sinline ptrdiff_t enter(lua_State *L, CallInfo *ci, const void *entry) {
   const Proto *p = ci_func(ci)->p;
-  if (l_unlikely(ci->next == NULL || L->stack_last.p - ci->func.p < p->jitslots))
+  if (l_unlikely((ci->next == NULL && p->jitframes > 0) || L->stack_last.p - ci->func.p < p->jitslots))
     luaJ_reservestack(L, p->jitslots, p->jitframes);
   ci->callstatus |= CIST_COMPILED;
   return jitd_enter(ci, L, entry);

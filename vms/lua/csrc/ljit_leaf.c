@@ -70,11 +70,15 @@ ptrdiff_t luaJ_hasmetamethod(lua_State *L, Table *mt, ptrdiff_t event) {
   return fasttm(L, mt, (TMS)event) != NULL;
 }
 
+l_sinline const TValue *lookup(Table *t, const TValue *key) {
+  return ttisshrstring(key) ? luaH_getshortstr(t, tsvalue(key)) : luaH_get(t, key);
+}
+
 /* Follows '__index' tables. The result is never one of the variants of nil. */
 const TValue *luaJ_get(lua_State *L, Table *t, TValue key) {
   int depth;
   for (depth = 0; depth < MAX_INDEX_CHAIN; depth++) {
-    const TValue *found = luaH_get(t, &key);
+    const TValue *found = lookup(t, &key);
     if (!isempty(found)) return found;
     if ((found = fasttm(L, t->metatable, TM_INDEX)) == NULL) return &G(L)->nilvalue;
     if (!ttistable(found)) break;
@@ -96,15 +100,8 @@ static void newkey(lua_State *L, void *argument) {
   luaH_finishset(L, new->t, new->key, new->slot, new->v);
 }
 
-/* Skips the used nodes that the next insertion would skip. */
-static int hasfreenode(Table *t) {
-  for (; t->lastfree != NULL && t->lastfree > t->node; t->lastfree--)
-    if (keyisnil(t->lastfree - 1)) return 1;
-  return 0;
-}
-
 l_sinline ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw) {
-  struct NewKey new = {t, &key, luaH_get(t, &key), &v};
+  struct NewKey new = {t, &key, lookup(t, &key), &v};
   if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
     return LUAJ_FAILED;
   if (isempty(new.slot)) {
@@ -113,9 +110,10 @@ l_sinline ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw)
   }
   if (!isabstkey(new.slot)) {
     setobj2t(L, cast(TValue *, new.slot), &v);
+  } else if (ttisshrstring(&key) && !ttisnil(&v) && luaJ_addname(L, t, tsvalue(&key), &v)) {
   } else if (ttisnil(&key) || (ttisfloat(&key) && isnan(fltvalue(&key))))
     return LUAJ_FAILED;
-  else if (hasfreenode(t))
+  else if (luaJ_hasfreenode(t))
     newkey(L, &new);
   else if (!ttisnil(&v) && luaJ_trygrowarray(L, t, &key)) {
     setobj2t(L, &t->array[ivalue(&key) - 1], &v);

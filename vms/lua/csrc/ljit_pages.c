@@ -17,7 +17,7 @@
 /* Holes are cut into blocks this much at a time, so that a rare class touches little. */
 #define BATCH_GRAINS 256
 /* Each class has a bin of its own. The bins of longer holes are this far apart. */
-#define BIN_GRAINS 16
+#define BIN_GRAINS 32
 
 #define firstpage(list) (luaJ_isempty(list) ? NULL : (Page *)(list)->next)
 

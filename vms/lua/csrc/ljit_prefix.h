@@ -15,3 +15,4 @@
 #include "lprefix.h"
 
 #include "ljit.h"
+#include "ljit_library.h"

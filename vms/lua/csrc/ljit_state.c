@@ -25,6 +25,8 @@ void luaJ_initstate(global_State *g) {
   g->jit = NULL;
   g->jitstacklimit = NULL;
   g->jitthread = SIZE_MAX;
+  memset(g->jitcharacters, 0, sizeof(g->jitcharacters));
+  g->jitnames[LUAJ_EMPTY] = NULL;
   g->jitfirstcountdown = INT_MAX;
   g->jitremaining = 0;
   g->jitsideeffects = g->jitinlinesize = g->jitminors = 0;

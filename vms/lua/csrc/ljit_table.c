@@ -43,3 +43,77 @@ int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key) {
   luaJ_withoutcollecting(G(L), grew = luaJ_growarray(L, t, key));
   return grew;
 }
+
+static void putname(Node *n, TString *key, const TValue *v) {
+  keytt(n) = ctb(LUA_VSHRSTR);
+  keyval(n).gc = obj2gco(key);
+  val_(gval(n)) = val_(v);
+  settt_(gval(n), rawtt(v));
+}
+
+#define mainposition(t, name) gnode(t, lmod((name)->hash, sizenode(t)))
+
+/*
+** Gives a new short string the node that 'luaH_newkey' would. It fails, with no key moved, if the
+** table is full, or if the string's main position has a key of another type.
+*/
+l_sinline int placename(Table *t, TString *key, const TValue *v) {
+  Node *main = mainposition(t, key), *free, *before;
+  if (isdummy(t)) return 0;
+  if (isempty(gval(main))) return putname(main, key, v), 1;
+  if (!keyisshrstr(main) || !luaJ_hasfreenode(t)) return 0;
+  free = --t->lastfree;
+  if ((before = mainposition(t, keystrval(main))) == main) {
+    gnext(free) = gnext(main) != 0 ? cast_int(main + gnext(main) - free) : 0;
+    gnext(main) = cast_int(free - main);
+    return putname(free, key, v), 1;
+  }
+  /* The key that is there belongs to another chain, and makes way. */
+  while (before + gnext(before) != main) before += gnext(before);
+  gnext(before) = cast_int(free - before);
+  putname(free, keystrval(main), gval(main));
+  gnext(free) = gnext(main) != 0 ? cast_int(main + gnext(main) - free) : 0;
+  gnext(main) = 0;
+  return putname(main, key, v), 1;
+}
+
+/* Whether a rehash would leave the array part as it is, given that the hash part has no integers. */
+static int isarraysettled(const Table *t, unsigned int size) {
+  unsigned int i, used = 0;
+  for (i = 0; i < size; i++) used += !isempty(&t->array[i]);
+  return size == 0 || ((size & (size - 1)) == 0 && used > size / 2);
+}
+
+/* The usual rehash for a new name: the hash part doubles, since it is full of others. */
+static int doublenames(lua_State *L, Table *t) {
+  unsigned int i, size = allocsizenode(t), newsize = size == 0 ? 1 : 2 * size;
+  Node *old = t->node, *new;
+  if (size > MAX_QUICK_SIZE) return 0;
+  for (i = 0; i < size; i++)
+    if (!keyisshrstr(&old[i]) || isempty(gval(&old[i]))) return 0;
+  if (t->alimit != 0 && !isarraysettled(t, luaH_realasize(t))) return 0;
+  if ((new = luaJ_callalloc(G(L), NULL, 0, newsize * sizeof(Node))) == NULL) return 0;
+  G(L)->GCdebt += newsize * sizeof(Node);
+  for (i = 0; i < newsize; i++) new[i] = (Node){{{NULL}, LUA_VEMPTY, LUA_VNIL, 0, {NULL}}};
+  if (!isrealasize(t)) t->alimit = luaH_realasize(t), setrealasize(t);
+  t->node = new;
+  t->lastfree = new + newsize;
+  t->lsizenode += size != 0;
+  for (i = 0; i < size; i++) placename(t, keystrval(&old[i]), gval(&old[i]));
+  if (size != 0 && !luaJ_isinside(t, old)) {
+    luaJ_callalloc(G(L), old, size * sizeof(Node), 0);
+    G(L)->GCdebt -= size * sizeof(Node);
+  }
+  return 1;
+}
+
+/* The usual cases of 'luaH_newkey' for a short string and a value that is not nil. It cannot collect. */
+int luaJ_addname(lua_State *L, Table *t, TString *key, const TValue *v) {
+  if (!placename(t, key, v)) {
+    TValue saved = *v; /* it may lie in a node */
+    if (!doublenames(L, t)) return 0;
+    placename(t, key, &saved);
+  }
+  if (isblack(t) && iswhite(key)) luaC_barrierback_(L, obj2gco(t));
+  return 1;
+}

@@ -8,6 +8,15 @@ luaJ_inline const TValue *luaH_getshortstr(Table *t, TString *key);
 luaJ_inline const TValue *luaH_getstr(Table *t, TString *key);
 static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 
+/* Each coroutine switch and most library calls make several of these, which do little. */
+luaJ_inline int lua_checkstack(lua_State *L, int n);
+luaJ_inline void lua_xmove(lua_State *from, lua_State *to, int n);
+luaJ_inline lua_State *lua_tothread(lua_State *L, int idx);
+luaJ_inline void *lua_touserdata(lua_State *L, int idx);
+luaJ_inline int lua_type(lua_State *L, int idx);
+luaJ_inline int luaJ_run(lua_State *L, CallInfo *ci);
+luaJ_inline CallInfo *luaJ_pushcframe(lua_State *L, StkId func, int nresults);
+
 /* build.rs generates these: an #include of each C file, and the checks of src/abi/. */
 #include "ljit_files.h"
 #include "ljit_abicheck.h"

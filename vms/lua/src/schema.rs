@@ -37,6 +37,8 @@ pub const BOOLEANS: KindSet = KindSet::of(&[FALSE, TRUE]);
 pub const NUMBERS: KindSet = KindSet::of(&[INTEGER, FLOAT]);
 pub const STRINGS: KindSet = KindSet::of(&[STRING, LONG_STRING]);
 pub const FUNCTIONS: KindSet = KindSet::of(&[FUNCTION, C_FUNCTION, C_CLOSURE]);
+/// The keys, besides short strings, that compiled code looks up in a hash part by itself.
+pub const HASHED_KEYS: KindSet = KindSet::of(&[INTEGER, TABLE, FUNCTION, USERDATA, THREAD]);
 pub const COLLECTABLE: KindSet =
     KindSet::of(&[STRING, LONG_STRING, TABLE, FUNCTION, C_CLOSURE, USERDATA, THREAD]);
 

@@ -1,10 +1,10 @@
 //! Copies a native frame of compiled code off the stack, and back.
 //!
-//! A frame that waits on a call by the compiled convention has all its values in its own words, and none of those
+//! A frame that waits on a call by the compiled convention has all its values in its spill slots, and none of those
 //! is an address on the native stack. So it can go on at any place, under any caller.
 
-use super::trampolines::{Entry, enter};
-use std::arch::naked_asm;
+use super::trampolines::enter;
+use std::arch::{asm, naked_asm};
 
 /// The native frame of the compiled code that has called a routine. C declares it as a structure of two pointers.
 #[derive(Clone, Copy, Debug)]
@@ -15,16 +15,35 @@ pub struct NativeFrame {
 }
 
 impl NativeFrame {
-    /// The address at which the code goes on, and then its spill slots.
-    ///
+    /// The length of its copy, which has the number of bytes in spill slots, the address at which the code goes on,
+    /// and those slots.
+    #[inline(always)]
+    pub(crate) fn words(self) -> usize {
+        1 + (self.frame_pointer.addr() - self.return_address.addr()) / size_of::<u64>()
+    }
+
     /// # Safety
     ///
-    /// The call that was given this frame has not returned.
-    pub(crate) unsafe fn words(&self) -> &[std::mem::MaybeUninit<u64>] {
-        // SAFETY: both pointers lie in one frame, which waits on the call.
+    /// The call that was given this frame has not returned, and `copy` has room.
+    #[inline(always)]
+    pub(crate) unsafe fn copy_to(self, copy: *mut u64) {
+        let bytes = self.frame_pointer.addr() - self.return_address.addr() - size_of::<u64>();
+        // SAFETY: the caller's promise. Unlike Rust, this may read slots that were never written. It takes one word at a
+        // time, since a wider load would wait for the stores that have just filled the frame.
         unsafe {
-            let count = self.frame_pointer.offset_from_unsigned(self.return_address);
-            std::slice::from_raw_parts(self.return_address.cast(), count)
+            asm!(
+                "mov [{to}], {offset}",
+                "2:",
+                "mov {word}, [{from} + {offset}]",
+                "mov [{to} + {offset} + 8], {word}",
+                "sub {offset}, 8",
+                "jae 2b",
+                to = in(reg) copy,
+                from = in(reg) self.return_address,
+                offset = inout(reg) bytes => _,
+                word = out(reg) _,
+                options(nostack),
+            )
         }
     }
 }
@@ -43,58 +62,38 @@ pub(crate) unsafe extern "C" fn call_with_frame() {
     )
 }
 
-/// The argument of `rebuild_frame`.
-#[repr(C)]
-struct Copied {
-    first: *const (),
-    last: *const (),
-    result: u64,
-}
-
 /// Puts a frame back on the stack, and has its call give `result`. Returns what the frame returns.
 ///
 /// # Safety
 ///
-/// `reversed` has the [words](NativeFrame::words) of a frame, last first, and its code still exists. They are
-/// read before any of that code runs.
-#[inline(always)]
-pub(crate) unsafe fn resume(
-    reversed: *const [std::mem::MaybeUninit<u64>],
-    context: usize,
-    result: u64,
-) -> u64 {
-    let first = reversed.cast::<u64>();
-    let copied =
-        Copied { first: first.cast(), last: first.wrapping_add(reversed.len() - 1).cast(), result };
-    let entry = Entry::at(rebuild_frame as *const () as usize);
-    // SAFETY: `rebuild_frame` keeps the convention of a unit, and the rest is the caller's promise.
-    unsafe { enter((&raw const copied).expose_provenance(), context, entry) }
-}
-
-/// It jumps where a return would do, so that the processor's stack of return addresses stays in step.
+/// `copy` is from [`NativeFrame::copy_to`], and the frame's code still exists. It is read before that code runs.
 #[unsafe(naked)]
-unsafe extern "C" fn rebuild_frame() {
+pub(crate) unsafe extern "C-unwind" fn resume(copy: *const u64, context: usize, result: u64) -> u64 {
     naked_asm!(
         ".cfi_startproc",
+        // `enter` leaves rax alone, and calls what follows as it would a unit.
+        "mov rax, rdx",
+        "lea rdx, [rip + 2f]",
+        "jmp {enter}",
+        "2:",
         "push rbp",
         ".cfi_def_cfa_offset 16",
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
-        "mov rsi, [rdi]",
-        "mov rdx, [rdi + 8]",
-        "mov rax, [rdi + 16]",
-        "cmp rsi, rdx",
-        "je 3f",
+        "mov rdx, [rdi]",
+        "test rdx, rdx",
+        "jz 4f",
         // The stack is aligned at a call, so the spill slots come in pairs.
-        "2:",
-        "push qword ptr [rsi]",
-        "push qword ptr [rsi + 8]",
-        "add rsi, 16",
-        "cmp rsi, rdx",
-        "jne 2b",
         "3:",
-        "jmp qword ptr [rdx]",
+        "push qword ptr [rdi + rdx + 8]",
+        "push qword ptr [rdi + rdx]",
+        "sub rdx, 16",
+        "jnz 3b",
+        // A return would put the processor's stack of return addresses out of step.
+        "4:",
+        "jmp qword ptr [rdi + 8]",
         ".cfi_endproc",
+        enter = sym enter,
     )
 }

@@ -28,9 +28,12 @@ mirror::constants! {
     NO_MEMORY as "LUAJ_NOMEMORY": i64 = -3;
     IN_PCALL as "LUAJ_INPCALL": i64 = -2;
     YIELDED as "LUAJ_YIELDED": i64 = -6;
+    NOT_SUSPENDED as "LUAJ_NOTSUSPENDED": i64 = -7;
+    POSITION as "LUAJ_POSITION": usize = usize::MAX;
+    MAX_NUMERAL as "LUAJ_MAXNUMERAL": usize = 44;
     SPARE_FRAMES as "LUAJ_SPARECI": u32 = 12;
     GRAIN as "LUAJ_GRAIN": i64 = 16;
-    MAX_SMALL_BLOCK as "LUAJ_MAXSMALL": usize = 512;
+    MAX_VIRTUAL_BLOCK as "LUAJ_MAXVIRTUAL": usize = 512;
     UPVALUE_CONSTANT as "LUAJ_CONSTANT": u8 = 1;
     UPVALUE_WRITTEN as "LUAJ_WRITTEN": u8 = 2;
     VALUE_SIZE as "sizeof(StackValue)": i64 = size_of::<super::structs::TValue>() as i64;

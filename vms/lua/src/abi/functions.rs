@@ -30,5 +30,6 @@ unsafe extern "C" {
         parent: u64,
         base: *mut TValue,
     );
+    pub fn luaJ_newstring(state: *mut LuaState, text: *const u8, length: usize) -> usize;
     pub fn luaJ_findbuiltins(chunk: *const c_char, found: *mut usize, count: c_int);
 }

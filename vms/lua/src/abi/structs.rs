@@ -146,7 +146,7 @@ mirror::structs! {
         _basehookcount: c_int,
         hookcount: u32,
         hookmask: c_int,
-        _jitsuspended: usize,
+        _jitsuspended: [usize; 2],
     }
 
     struct GlobalState as "global_State" {
@@ -187,6 +187,13 @@ mirror::structs! {
         collections: c_int,
         _isknown: c_int,
         _number_and_stack: [usize; 4],
+    }
+
+    struct JitMatch {
+        start: usize,
+        end: usize,
+        count: usize,
+        captures: [[usize; 2]; 9],
     }
 
     struct JitEntry {

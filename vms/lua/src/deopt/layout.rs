@@ -4,7 +4,7 @@
 //! in the same order. Its array and its nodes lie in the table's own block, so one allocation makes
 //! it.
 
-use crate::abi::{self, MAX_SMALL_BLOCK, Node, TValue, Table};
+use crate::abi::{self, MAX_VIRTUAL_BLOCK, Node, TValue, Table};
 use crate::heap::{Proto, Str};
 use crate::schema::*;
 use jitd_agent::ir::{Kind, Slot, Width};
@@ -83,7 +83,7 @@ impl TableLayout {
 
     /// `nodes` is zero or a power of two.
     pub fn new(elements: usize, nodes: usize) -> Option<TableLayout> {
-        if elements.max(nodes) > MAX_SMALL_BLOCK {
+        if elements.max(nodes) > MAX_VIRTUAL_BLOCK {
             return None;
         }
         let links = vec![Link::default(); nodes];
@@ -92,7 +92,7 @@ impl TableLayout {
     }
 
     fn if_small(self) -> Option<TableLayout> {
-        (self.size() <= MAX_SMALL_BLOCK).then_some(self)
+        (self.size() <= MAX_VIRTUAL_BLOCK).then_some(self)
     }
 
     fn size(&self) -> usize {

@@ -2,13 +2,17 @@
 
 use super::value::{Value, object};
 use crate::abi;
-use crate::schema::STRING;
+use crate::schema::{LONG_STRING, STRING};
 
 object!(Str(abi::TString));
 
 impl Value {
     pub fn as_short_string(self) -> Option<Str> {
         Str::wrap(self.pointer(STRING))
+    }
+
+    pub fn as_string(self) -> Option<Str> {
+        self.as_short_string().or(Str::wrap(self.pointer(LONG_STRING)))
     }
 }
 

@@ -29,6 +29,12 @@ impl Table {
         self.update(|raw| raw.flags |= abi::WATCHED);
     }
 
+    /// Whether an integer past `alimit`, or an object, may be a key of its hash part.
+    pub fn may_hash(self, key: Value) -> bool {
+        let is_appended = key == Value::integer(i64::from(self.raw().alimit) + 1);
+        !self.raw().lastfree.is_null() && !is_appended && HASHED_KEYS.contains(key.kind())
+    }
+
     pub fn log_node_count(self) -> u8 {
         self.raw().lsizenode
     }

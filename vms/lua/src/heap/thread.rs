@@ -140,6 +140,12 @@ impl Thread {
         unsafe { abi::luaJ_reservestack(self.pointer(), slots as i32, frames as i32) }
     }
 
+    /// The address of a string with this text, or zero if there is no memory. It does not collect.
+    pub fn new_string(self, text: &[u8]) -> usize {
+        // SAFETY: it is a leaf routine, and reads so many bytes.
+        unsafe { abi::luaJ_newstring(self.pointer(), text.as_ptr(), text.len()) }
+    }
+
     pub fn slots_in_use(self) -> u32 {
         ((self.frame().end().addr() - self.raw().stack.addr()) / size_of::<TValue>()) as u32
     }

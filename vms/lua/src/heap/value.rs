@@ -43,6 +43,10 @@ impl Object {
         self.raw().marked & abi::TRACKED != 0
     }
 
+    pub fn is_white(self) -> bool {
+        self.raw().marked & abi::WHITE_BITS != 0
+    }
+
     /// Has the collector tell the JIT when it frees the object.
     pub fn mark_tracked(self) {
         self.update(|raw| raw.marked |= abi::TRACKED);
@@ -87,6 +91,24 @@ impl Value {
 
     pub fn payload(self) -> u64 {
         self.payload
+    }
+
+    pub fn to_float(self) -> Option<f64> {
+        match self.kind {
+            INTEGER => Some(self.payload as i64 as f64),
+            FLOAT => Some(f64::from_bits(self.payload)),
+            _ => None,
+        }
+    }
+
+    /// The integer that a number is equal to.
+    pub fn to_integer(self) -> Option<i64> {
+        if self.kind == INTEGER {
+            return Some(self.payload as i64);
+        }
+        let float = self.to_float()?;
+        // The cast saturates, and no float is equal to the greatest integer.
+        Some(float as i64).filter(|&integer| integer as f64 == float && integer != i64::MAX)
     }
 
     /// Null unless the value has this kind.

@@ -4,5 +4,6 @@ mod attach;
 mod coroutines;
 mod events;
 mod module;
+mod strings;
 
 pub use attach::{new_state, new_state_with};

@@ -27,6 +27,8 @@ bitflags::bitflags! {
         const XPCALL = 1 << 11;
         /// The function of such a call needs its frames, as a translation has found, and so cannot be inlined.
         const NEEDS_FRAMES = 1 << 12;
+        /// The key was no string, and had to be looked for in the hash part.
+        const HASHED = 1 << 13;
         /// A call was not of the form `f(s, i, i)`, as a `string.sub` of one character is.
         const RANGE = 1 << 15;
         const METATABLE = Self::NO_METAMETHOD.bits() | Self::INDEX_TABLE.bits() | Self::HANDLER.bits();

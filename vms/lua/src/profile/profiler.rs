@@ -237,6 +237,7 @@ impl Observer<'_> {
     fn own_access(&self, receiver: Value, key: Value, event: Event) -> Option<(Table, Table)> {
         self.operands(&[receiver, key]);
         let table = receiver.as_table()?;
+        let key = key.to_integer().map_or(key, Value::integer);
         let held = match key.as_short_string() {
             Some(key) => {
                 self.site.shapes[0].record(KeyPosition::of(table, key).encode());
@@ -259,6 +260,7 @@ impl Observer<'_> {
                 self.saw(Seen::VALUE);
                 return None;
             }
+            None if table.may_hash(key) => self.saw(Seen::NO_PLACE | Seen::HASHED),
             None => self.saw(Seen::NO_PLACE),
         }
         table.metatable().zip(self.metamethod(table, event))

@@ -68,6 +68,7 @@ libraries! {
         Ult "math.ult",
     }
     TableLib {
+        Concat "table.concat",
         Insert "table.insert",
         Move "table.move",
         Remove "table.remove",
@@ -77,8 +78,10 @@ libraries! {
         Byte "string.byte",
         Char "string.char",
         Find "string.find",
+        Format "string.format",
         Len "string.len",
         Match "string.match",
+        Rep "string.rep",
         Sub "string.sub",
     }
 }

@@ -53,40 +53,62 @@ pub const NEW_OBJECT: HostOp = HostOp::new(
 /// Walks the chain of a short string. Takes the table, the key, its hash, and what to give if no
 /// node has it.
 pub const FIND_NODE: HostOp =
-    HostOp::new("find_node", &[Int; 4], Callee::pure(Type::Int).reading(&[NODES]), |b, args| {
+    HostOp::new("find_node", &[Int; 4], FIND_NODE_EFFECTS, |b, args| {
         let &[table, key, hash, none] = args.as_array()?;
-        let node_past = |b: &mut Builder, node: Value, count: Value| {
-            let bytes = b.op_int(Op::Imul, count, NODE_SIZE);
-            b.op(Op::Iadd, &[node, bytes])
-        };
-        let (one, log_count) = (b.int(1), b.load(table, at::LOG_NODE_COUNT));
-        let count = b.op(Op::Shl, &[one, log_count]);
-        let mask = b.op_int(Op::Iadd, count, -1);
-        let (nodes, index) = (b.load(table, at::NODE_VECTOR), b.op(Op::Iand, &[mask, hash]));
-        let first = node_past(b, nodes, index);
-
-        let [other, is_last, found, done] = [(); 4].map(|()| b.label());
-        let (again, node) = b.start_loop(first);
-        let payload = b.load(node, at::NODE_KEY);
-        let is_ours = b.op(Op::Ieq, &[payload, key]);
-        b.require(is_ours, Otherwise::Goto(other));
-        let tag = b.load(node, at::NODE_KEY_TAG);
-        let is_string = b.op_int(Op::Ieq, tag, tag_of(STRING).into());
-        b.require(is_string, Otherwise::Goto(other));
-        b.goto(found, &[]);
-        b.bind(other);
-        let link = b.load(node, at::NODE_NEXT);
-        let ends = b.op_int(Op::Ieq, link, 0);
-        b.require_not(ends, Otherwise::Goto(is_last));
-        let raised = b.op_int(Op::Shl, link, 32);
-        let signed = b.op_int(Op::Sar, raised, 32);
-        let next = node_past(b, node, signed);
-        b.repeat(again, next);
-        b.bind(is_last);
-        b.goto(done, &[none]);
-        b.bind(found);
-        Some(b.join(done, node))
+        let mask = last_node_index(b, table);
+        let (index, tag) = (b.op(Op::Iand, &[mask, hash]), b.int(tag_of(STRING).into()));
+        Some(walk_chain(b, table, index, [key, tag], none))
     });
+
+/// Likewise for an integer or an object, whose hash is taken modulo an odd number. The key's tag comes last.
+pub const FIND_HASHED_NODE: HostOp =
+    HostOp::new("find_hashed_node", &[Int; 5], FIND_NODE_EFFECTS, |b, args| {
+        let &[table, key, hash, none, tag] = args.as_array()?;
+        let last = last_node_index(b, table);
+        let divisor = b.op_int(Op::Ior, last, 1);
+        let quotient = b.op(Op::Udiv, &[hash, divisor]);
+        let multiple = b.op(Op::Imul, &[quotient, divisor]);
+        let index = b.op(Op::Isub, &[hash, multiple]);
+        Some(walk_chain(b, table, index, [key, tag], none))
+    });
+
+const FIND_NODE_EFFECTS: Callee = Callee::pure(Type::Int).reading(&[NODES]);
+
+fn last_node_index(b: &mut Builder, table: Value) -> Value {
+    let (one, log_count) = (b.int(1), b.load(table, at::LOG_NODE_COUNT));
+    let count = b.op(Op::Shl, &[one, log_count]);
+    b.op_int(Op::Iadd, count, -1)
+}
+
+fn walk_chain(b: &mut Builder, table: Value, index: Value, key: [Value; 2], none: Value) -> Value {
+    let node_past = |b: &mut Builder, node: Value, count: Value| {
+        let bytes = b.op_int(Op::Imul, count, NODE_SIZE);
+        b.op(Op::Iadd, &[node, bytes])
+    };
+    let nodes = b.load(table, at::NODE_VECTOR);
+    let first = node_past(b, nodes, index);
+
+    let [other, is_last, found, done] = [(); 4].map(|()| b.label());
+    let (again, node) = b.start_loop(first);
+    for (part, expected) in [at::NODE_KEY, at::NODE_KEY_TAG].into_iter().zip(key) {
+        let actual = b.load(node, part);
+        let is_ours = b.op(Op::Ieq, &[actual, expected]);
+        b.require(is_ours, Otherwise::Goto(other));
+    }
+    b.goto(found, &[]);
+    b.bind(other);
+    let link = b.load(node, at::NODE_NEXT);
+    let ends = b.op_int(Op::Ieq, link, 0);
+    b.require_not(ends, Otherwise::Goto(is_last));
+    let raised = b.op_int(Op::Shl, link, 32);
+    let signed = b.op_int(Op::Sar, raised, 32);
+    let next = node_past(b, node, signed);
+    b.repeat(again, next);
+    b.bind(is_last);
+    b.goto(done, &[none]);
+    b.bind(found);
+    b.join(done, node)
+}
 
 /// Finds a table's length. Takes the address of [`BORDER`] and the table, and calls that routine
 /// unless `alimit` is the answer.

@@ -30,6 +30,13 @@ pub const FILL_CLOSURE: Routine = Routine::new(
 pub const SEARCH: Routine =
     Routine::new("search", super::pattern::search as *const (), &[Int; 3], INT.writing(&[RUNTIME]));
 
+pub const FORMAT: Routine = Routine::new(
+    "format",
+    super::format::format as *const (),
+    &[Int; 4],
+    NEW_STRING.reading(&[FIELDS, NODES, AliasClass::FRAME, RUNTIME]),
+);
+
 jitd_agent::c_routines! {
     EXECUTE = luaJ_execute(Int): Callee::new(Type::Int);
     CALL = luaJ_call(Int, Int, Int): Callee::new(Type::Void);
@@ -71,6 +78,8 @@ jitd_agent::c_routines! {
     CONCATENATE = luaJ_concat(Int, Int, Int): NEW_STRING.reading(&[AliasClass::FRAME]);
     TO_STRING = luaJ_tostring(Int, Guest): NEW_STRING.reading(TABLES);
     TO_NUMBER = luaJ_tonumber(Int, Int): VOID.reading(&[RUNTIME]).writing(&[AliasClass::FRAME]);
+    REPEAT = luaJ_repeat(Int, Int, Int): NEW_STRING;
+    JOIN_ELEMENTS = luaJ_joinelements(Int, Int, Int, Int, Int): NEW_STRING.reading(TABLES).writing(&[LIMITS, AliasClass::FRAME]);
     LOCATE = luaJ_locate(Int, Int, Int, Int): NEW_STRING;
     SUBSTRING = luaJ_substring(Int, Int, Int, Int): NEW_STRING;
     SUBSTRING_IS = luaJ_substringis(Int, Int, Int, Int): INT;

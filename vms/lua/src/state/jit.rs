@@ -1,7 +1,8 @@
 //! The JIT of one Lua state.
 
-use super::{assumptions, record::FunctionRecord, spare_frames::SpareFrames, warm, watch::Watches};
+use super::{assumptions, parsed::Parsed, record::FunctionRecord, warm, watch::Watches};
 use crate::heap::{Closure, Global, Object, Proto, Table, Thread};
+use crate::runtime::{format::Format, pattern::Pattern};
 use jitd_agent::{Assumption, Vm};
 use std::cell::Cell;
 
@@ -9,14 +10,15 @@ pub struct Jit {
     pub vm: Vm,
     pub global: Global,
     pub watches: Watches,
-    pub spare_frames: SpareFrames,
+    pub patterns: Parsed<Pattern>,
+    pub formats: Parsed<Format>,
     has_named_builtins: Cell<bool>,
 }
 
 impl Jit {
     pub fn new(vm: Vm, global: Global) -> Jit {
-        let (watches, spare_frames, has_named_builtins) = Default::default();
-        Jit { vm, global, watches, spare_frames, has_named_builtins }
+        let (watches, patterns, formats, has_named_builtins) = Default::default();
+        Jit { vm, global, watches, patterns, formats, has_named_builtins }
     }
 
     /// Returns a weak handle, which is the object's address, and has the object's death reported.

@@ -2,9 +2,9 @@
 
 pub mod assumptions;
 mod jit;
+mod parsed;
 mod record;
-mod spare_frames;
 pub mod warm;
 pub mod watch;
 
-pub use {jit::Jit, record::FunctionRecord, spare_frames::Frames};
+pub use {jit::Jit, record::FunctionRecord};

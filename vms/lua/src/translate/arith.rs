@@ -107,7 +107,7 @@ impl Translator<'_, '_> {
             Opcode::Add => self.b.op(Op::Fadd, &[left, right]),
             Opcode::Sub => self.b.op(Op::Fsub, &[left, right]),
             Opcode::Mul => self.b.op(Op::Fmul, &[left, right]),
-            Opcode::Mod => self.b.call_routine(&FLOAT_MODULO, &[left, right]),
+            Opcode::Mod => self.float_modulo(left, right),
             Opcode::Pow if self.b.as_float(right) == Some(2.0) => {
                 self.b.op(Op::Fmul, &[left, left])
             }
@@ -117,6 +117,26 @@ impl Translator<'_, '_> {
                 if op == Opcode::Idiv { self.b.op(Op::Ffloor, &[quotient]) } else { quotient }
             }
         }
+    }
+
+    /// `fmod` takes a step for each bit of the quotient. Whole numbers that are not negative get the same result
+    /// from a division of integers.
+    fn float_modulo(&mut self, left: Value, right: Value) -> Value {
+        let other = self.b.label();
+        let [dividend, divisor] = [left, right].map(|float| {
+            let integer = self.b.op(Op::FloatToInt, &[float]);
+            let back = self.b.op(Op::IntToFloat, &[integer]);
+            let is_whole = self.b.op(Op::Feq, &[back, float]);
+            self.b.require(is_whole, Otherwise::Goto(other));
+            integer
+        });
+        let (bits, is_positive) = (self.b.op(Op::BitsOf, &[left]), self.is_positive(divisor));
+        let has_sign = self.b.op_int(Op::Ilt, bits, 0);
+        self.b.require_not(has_sign, Otherwise::Goto(other));
+        let divisor = self.b.require_for(divisor, is_positive, Otherwise::Goto(other));
+        let remainder = self.b.op(Op::Srem, &[dividend, divisor]);
+        let remainder = self.b.op(Op::IntToFloat, &[remainder]);
+        self.or_else(remainder, other, |this| this.b.call_routine(&FLOAT_MODULO, &[left, right]))
     }
 
     pub fn unary(&mut self, i: Instruction) -> Value {

@@ -80,6 +80,10 @@ impl Translator<'_, '_> {
         self.known_object(value)?.as_short_string()
     }
 
+    pub fn known_string(&self, value: Value) -> Option<Str> {
+        self.known_object(value)?.as_string()
+    }
+
     /// Guards that `value` is the object `expected`, and returns that as a constant.
     pub fn require_identity(
         &mut self,

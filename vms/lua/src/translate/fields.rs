@@ -168,8 +168,12 @@ impl Translator<'_, '_> {
 
     /// The node of a short string, or else the dummy node, which has no key and no value.
     pub fn search_nodes(&mut self, table: Value, key: Value, hash: Value) -> Value {
-        let dummy = self.address(abi::luaJ_dummynode, || "dummy node".into());
+        let dummy = self.dummy_node();
         self.b.host_op(&FIND_NODE, &[table, key, hash, dummy])
+    }
+
+    pub fn dummy_node(&mut self) -> Value {
+        self.address(abi::luaJ_dummynode, || "dummy node".into())
     }
 
     /// Sends to `done` the value that a table inherits for a field that it lacks.

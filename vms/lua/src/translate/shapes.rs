@@ -42,7 +42,7 @@ impl Translator<'_, '_> {
         let token = self.b.keep(template.clone(), || format!("{} layout", name_of(layout.kind())));
         let (addresses, keys) = match &layout {
             Layout::Table(table) => (
-                vec![self.address(abi::luaJ_dummynode, || "dummy node".into())],
+                vec![self.dummy_node()],
                 table.keys().iter().map(|&key| (key, self.key_address(key))).collect(),
             ),
             Layout::Closure { proto, .. } => {

@@ -45,6 +45,7 @@ impl Translator<'_, '_> {
             (None, None) => {
                 let (table, key) =
                     (self.guard_operand(receiver, 0, TABLE), self.speculate_operand(key, 1));
+                let key = self.normal_key(key);
                 self.get_element(table, key)
             }
         };
@@ -58,7 +59,7 @@ impl Translator<'_, '_> {
 
     /// The place of an element. Any key outside the array goes to `elsewhere`.
     fn element_place(&mut self, table: Value, key: Value, elsewhere: Label) -> Value {
-        let likely = self.likely_kinds(key, 1);
+        let likely = self.likely_key_kinds(key);
         if !likely.contains(INTEGER) || !self.saw(Seen::VALUE | Seen::VACANT) {
             self.b.goto(elsewhere, &[]);
         }
@@ -101,6 +102,7 @@ impl Translator<'_, '_> {
 
         self.b.bind(elsewhere);
         self.get_by_string(table, key, done);
+        self.get_by_hash(table, key, done);
         let value = self.get_by_routine(table, key);
         self.b.join(done, value)
     }
@@ -115,7 +117,7 @@ impl Translator<'_, '_> {
     pub fn set(&mut self, i: Instruction) {
         let receiver =
             if i.op == Opcode::SetTabUp { self.environment(i.a()) } else { self.b.get(i.ra()) };
-        let key = self.key_of(i);
+        let mut key = self.key_of(i);
         let (table, value) = (self.guard_operand(receiver, 0, TABLE), self.constant_or_register(i));
         if self.set_virtual(table, key, value) {
             return;
@@ -127,7 +129,8 @@ impl Translator<'_, '_> {
                 (self.writable_node(table, name, elsewhere), at::FIELD.keyed(self.key_symbol(name)))
             }
             None => {
-                let key = self.speculate_operand(key, 1);
+                key = self.speculate_operand(key, 1);
+                key = self.normal_key(key);
                 (self.element_place(table, key, elsewhere), at::ELEMENT)
             }
         };
@@ -144,6 +147,7 @@ impl Translator<'_, '_> {
         self.b.bind(elsewhere);
         self.set_by_string(table, key, value, done);
         self.extend_sequence(table, key, value, done);
+        self.set_by_hash(table, key, value, done);
         let otherwise = self.exit_or_general_case(Reason::Override, self.saw(Seen::HANDLER));
         self.b.try_routine(&SET, &[self.state, table, key, value], otherwise);
         self.b.rejoin(done);
@@ -259,8 +263,8 @@ impl Translator<'_, '_> {
 
     pub fn length(&mut self, i: Instruction) -> Value {
         let operand = self.b.get(i.rb());
-        if let Some(length) = self.virtual_length(operand) {
-            return length;
+        if let Some(elements) = self.virtual_sequence(operand) {
+            return self.b.int(elements.len() as i64);
         }
         let operand = self.specialize_operand(operand, 0, STRINGS | TABLE);
         let is_table = self.b.label();

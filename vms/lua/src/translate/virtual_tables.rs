@@ -149,11 +149,12 @@ impl Translator<'_, '_> {
         true
     }
 
-    pub fn virtual_length(&mut self, operand: Value) -> Option<Value> {
+    /// The elements of a virtual table, if they are known to be all that `#` counts.
+    pub fn virtual_sequence(&self, operand: Value) -> Option<Vec<Value>> {
         let table = self.virtual_table(operand).filter(|table| !table.layout.has_metatable)?;
         let elements = &table.fields[1..=table.layout.elements];
         let is_full = elements.iter().all(|&element| !self.b.kinds(element).contains(NIL));
-        is_full.then(|| self.b.int(elements.len() as i64))
+        is_full.then(|| elements.to_vec())
     }
 
     /// Returns whether it could set the metatable. A table with a finalizer cannot stay virtual.

@@ -1,152 +1,127 @@
-//! Turns a pattern's text into steps. A pattern that is malformed, or that has `%b`, `%f` or a back
-//! reference, is left to the library.
+//! Turns a pattern's text into steps. One that is malformed is left to the library, which has its errors.
 
-use super::{Capture, Items, MAX_CAPTURES, Pattern, Step};
+use super::bytes::ByteSet;
+use super::{Capture, MAX_CAPTURES, Pattern, Step};
+
+/// The library fails once its matcher is 200 calls deep, which so many steps cannot make it.
+const MAX_STEPS: usize = 150;
 
 impl Pattern {
     pub fn parse(text: &[u8]) -> Option<Pattern> {
         let mut rest = text.strip_prefix(b"^").unwrap_or(text);
-        let mut pattern = Pattern {
-            bounds: Default::default(),
-            captures: Vec::new(),
-            is_anchored: rest.len() < text.len(),
-            first_item: None,
-            first_byte: None,
-            steps: Vec::new(),
-            accepting: [0; 256],
-            by_locale: 0,
-        };
+        let mut pattern = Pattern { is_anchored: rest.len() < text.len(), ..Pattern::default() };
         let mut open = Vec::new();
-        while !rest.is_empty() {
-            rest = match rest {
-                [b'(', b')', rest @ ..] => {
-                    pattern.start_capture(Capture::Position)?;
-                    rest
+        while !rest.is_empty() && pattern.steps.len() < MAX_STEPS {
+            let (step, after) = match *rest {
+                [b'(', b')', ref rest @ ..] => {
+                    (Step::Mark(2 * pattern.add_capture(Capture::Position)?), rest)
                 }
-                [b'(', rest @ ..] => {
-                    open.push(pattern.start_capture(Capture::Text)?);
-                    rest
+                [b'(', ref rest @ ..] => {
+                    open.push(pattern.add_capture(Capture::Text)?);
+                    (Step::Mark(2 * pattern.captures.len()), rest)
                 }
-                [b')', rest @ ..] => {
-                    pattern.steps.push(Step::Mark(open.pop()? + 1));
-                    rest
+                [b')', ref rest @ ..] => (Step::Mark(2 * open.pop()? + 1), rest),
+                [b'$'] => (Step::End, &[][..]),
+                [b'%', b'b', open, close, ref rest @ ..] => (Step::Balanced(open, close), rest),
+                [b'%', b'f', b'[', ..] => {
+                    let (set, rest) = pattern.item(&rest[2..])?;
+                    (Step::Frontier(set), rest)
                 }
-                [b'$'] => {
-                    pattern.steps.push(Step::End);
-                    &[]
+                [b'%', digit @ b'1'..=b'9', ref rest @ ..] => {
+                    let number = usize::from(digit - b'0');
+                    let is_text = pattern.captures.get(number - 1) == Some(&Capture::Text);
+                    ((is_text && !open.contains(&number)).then_some(Step::Again(number))?, rest)
                 }
                 _ => {
-                    let item = Items::checked_shl(1, rest.len() as u32)?;
-                    let rest = pattern.item(item, rest)?;
-                    pattern.repetition(item, rest)
+                    let (set, rest) = pattern.item(rest)?;
+                    pattern.repetition(set, rest)
                 }
             };
+            pattern.steps.push(step);
+            rest = after;
         }
-        pattern.find_first_item();
-        open.is_empty().then_some(pattern)
+        pattern.find_runs();
+        pattern.first = next_bytes(&pattern.steps);
+        pattern.first_byte = pattern.first.and_then(|set| set.only()).filter(|_| !pattern.by_locale);
+        (rest.is_empty() && open.is_empty()).then_some(pattern)
     }
 
-    fn find_first_item(&mut self) {
-        let first = self.steps.iter().find(|step| !matches!(step, Step::Mark(_)));
-        let Some(&Step::One(item)) = first else { return };
-        let mut bytes = (0..=u8::MAX).filter(|&byte| self.accepting[usize::from(byte)] & item != 0);
-        self.first_item = Some(item);
-        if let (Some(only), None, 0) = (bytes.next(), bytes.next(), self.by_locale & item) {
-            self.first_byte = Some(only);
+    /// A repetition need not backtrack if what follows it always matches, or cannot start with one of its bytes.
+    fn find_runs(&mut self) {
+        for index in 0..self.steps.len() {
+            let (Step::Longest(set), rest) = (self.steps[index], &self.steps[index + 1..]) else {
+                continue;
+            };
+            let is_last = rest.iter().all(|step| matches!(step, Step::Mark(_) | Step::End));
+            if is_last || next_bytes(rest).is_some_and(|next| next.is_disjoint(&set)) {
+                self.steps[index] = Step::Run(set);
+            }
         }
     }
 
-    /// Returns the bound that marks its start.
-    fn start_capture(&mut self, capture: Capture) -> Option<usize> {
+    /// Returns its number, counted from one.
+    fn add_capture(&mut self, capture: Capture) -> Option<usize> {
         self.captures.push(capture);
-        let bound = 2 * self.captures.len();
-        self.steps.push(Step::Mark(bound));
-        (self.captures.len() <= MAX_CAPTURES).then_some(bound)
+        (self.captures.len() <= MAX_CAPTURES).then_some(self.captures.len())
     }
 
-    /// Like the next two, this returns the text after what it has read.
-    fn item<'a>(&mut self, item: Items, text: &'a [u8]) -> Option<&'a [u8]> {
+    /// Like the next two, this also returns the text after what it has read.
+    fn item<'a>(&mut self, text: &'a [u8]) -> Option<(ByteSet, &'a [u8])> {
         match *text {
-            [] | [b'%'] | [b'%', b'b' | b'f' | b'0'..=b'9', ..] => return None,
-            [b'[', b'^', ref set @ ..] => {
-                let rest = self.set(item, set)?;
-                self.accepting.iter_mut().for_each(|items| *items ^= item);
-                return Some(rest);
-            }
-            [b'[', ref set @ ..] => return self.set(item, set),
-            [b'%', letter, ref rest @ ..] => {
-                self.accept_class(item, letter);
-                return Some(rest);
-            }
-            [b'.', ..] => self.accept(item, |_| true),
-            [literal, ..] => self.accepting[usize::from(literal)] |= item,
+            [] | [b'%'] | [b'%', b'b' | b'f' | b'0', ..] => None,
+            [b'[', b'^', ref rest @ ..] => self.set(rest).map(|(set, rest)| (set.complement(), rest)),
+            [b'[', ref rest @ ..] => self.set(rest),
+            [b'%', letter, ref rest @ ..] => Some((self.class(letter), rest)),
+            [b'.', ref rest @ ..] => Some((ByteSet::ALL, rest)),
+            [literal, ref rest @ ..] => Some((ByteSet::single(literal), rest)),
         }
-        Some(&text[1..])
     }
 
-    fn repetition<'a>(&mut self, item: Items, text: &'a [u8]) -> &'a [u8] {
-        let (steps, length): (&[Step], _) = match text.first() {
-            Some(b'?') => (&[Step::Optional(item)], 1),
-            Some(b'*') => (&[Step::Longest(item)], 1),
-            Some(b'+') => (&[Step::One(item), Step::Longest(item)], 1),
-            Some(b'-') => (&[Step::Shortest(item)], 1),
-            _ => (&[Step::One(item)], 0),
-        };
-        self.steps.extend(steps);
-        &text[length..]
+    fn repetition<'a>(&mut self, set: ByteSet, text: &'a [u8]) -> (Step, &'a [u8]) {
+        match text {
+            [b'?', rest @ ..] => (Step::Optional(set), rest),
+            [b'*', rest @ ..] => (Step::Longest(set), rest),
+            [b'-', rest @ ..] => (Step::Shortest(set), rest),
+            [b'+', rest @ ..] => {
+                self.steps.push(Step::One(set));
+                (Step::Longest(set), rest)
+            }
+            _ => (Step::One(set), text),
+        }
     }
 
-    fn set<'a>(&mut self, item: Items, text: &'a [u8]) -> Option<&'a [u8]> {
+    fn set<'a>(&mut self, text: &'a [u8]) -> Option<(ByteSet, &'a [u8])> {
         // A bracket that comes first is a member.
         let mut end = 0;
         while end == 0 || *text.get(end)? != b']' {
             end += if *text.get(end)? == b'%' { 2 } else { 1 };
         }
-        let mut members = &text[..end];
+        let (mut set, mut members) = (ByteSet::default(), &text[..end]);
         loop {
-            members = match *members {
-                [] => return Some(&text[end + 1..]),
+            let (more, rest) = match *members {
+                [] => return Some((set, &text[end + 1..])),
                 [b'%'] => return None,
-                [b'%', letter, ref rest @ ..] => {
-                    self.accept_class(item, letter);
-                    rest
-                }
-                [low, b'-', high, ref rest @ ..] => {
-                    self.accept(item, |byte| (low..=high).contains(&byte));
-                    rest
-                }
-                [literal, ref rest @ ..] => {
-                    self.accepting[usize::from(literal)] |= item;
-                    rest
-                }
+                [b'%', letter, ref rest @ ..] => (self.class(letter), rest),
+                [low, b'-', high, ref rest @ ..] => (ByteSet::of(&[(low, high)]), rest),
+                [literal, ref rest @ ..] => (ByteSet::single(literal), rest),
             };
+            (set, members) = (set.union(more), rest);
         }
     }
 
-    fn accept_class(&mut self, item: Items, letter: u8) {
-        let class: fn(&u8) -> bool = match letter.to_ascii_lowercase() {
-            b'a' => u8::is_ascii_alphabetic,
-            b'c' => u8::is_ascii_control,
-            b'd' => u8::is_ascii_digit,
-            b'g' => u8::is_ascii_graphic,
-            b'l' => u8::is_ascii_lowercase,
-            b'p' => u8::is_ascii_punctuation,
-            b's' => |byte| matches!(byte, b'\t'..=b'\r' | b' '),
-            b'u' => u8::is_ascii_uppercase,
-            b'w' => u8::is_ascii_alphanumeric,
-            b'x' => u8::is_ascii_hexdigit,
-            b'z' => |&byte| byte == 0,
-            _ => return self.accepting[usize::from(letter)] |= item,
-        };
-        if !b"dxz".contains(&letter.to_ascii_lowercase()) {
-            self.by_locale |= item;
-        }
-        self.accept(item, |byte| class(&byte) == letter.is_ascii_lowercase());
+    fn class(&mut self, letter: u8) -> ByteSet {
+        let name = letter.to_ascii_lowercase();
+        let Some(class) = ByteSet::class(name) else { return ByteSet::single(letter) };
+        self.by_locale |= !b"dxz".contains(&name);
+        if letter == name { class } else { class.complement() }
     }
+}
 
-    fn accept(&mut self, item: Items, is_member: impl Fn(u8) -> bool) {
-        for byte in (0..=u8::MAX).filter(|&byte| is_member(byte)) {
-            self.accepting[usize::from(byte)] |= item;
-        }
+/// The bytes that a match of these steps can start with, if it must start with one.
+fn next_bytes(steps: &[Step]) -> Option<ByteSet> {
+    match *steps.iter().find(|step| !matches!(step, Step::Mark(_)))? {
+        Step::One(set) => Some(set),
+        Step::Balanced(open, _) => Some(ByteSet::single(open)),
+        _ => None,
     }
 }

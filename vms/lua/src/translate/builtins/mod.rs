@@ -6,6 +6,7 @@
 //! `None`, with nothing emitted, for a call that it has no fast path for.
 
 mod basic;
+mod format;
 mod iteration;
 mod math;
 mod search;

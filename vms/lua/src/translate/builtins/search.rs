@@ -36,7 +36,7 @@ impl Translator<'_, '_> {
 
     pub fn search(&mut self, function: StringLib, args: [Value; 3]) -> Option<Results> {
         let [string, text, start] = args;
-        let text = self.known_name(text)?;
+        let text = self.known_string(text)?;
         if function == StringLib::Find && pattern::is_plain(text.bytes()) {
             return self.find_substring(args);
         }
@@ -63,7 +63,7 @@ impl Translator<'_, '_> {
         let outcome = self.b.call_routine(&SEARCH, &[pattern, string, start]);
         let otherwise = self.b.otherwise(Reason::Range);
         self.require_success(outcome, otherwise);
-        let is_found = self.b.op_int(Op::Ieq, outcome, pattern::FOUND);
+        let is_found = self.b.op_int(Op::Ieq, outcome, pattern::Outcome::Found as i64);
         let values = self.if_found(is_found, |this| {
             parts.iter().map(|&part| this.part_of_match(pattern, string, part)).collect()
         });

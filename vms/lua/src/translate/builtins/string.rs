@@ -4,7 +4,7 @@ use super::{Results, Translator};
 use crate::abi::Name;
 use crate::profile::Seen;
 use crate::runtime::builtins::StringLib;
-use crate::runtime::{SUBSTRING, SUBSTRING_IS};
+use crate::runtime::{REPEAT, SUBSTRING, SUBSTRING_IS};
 use crate::schema::*;
 use crate::translate::pacing::Allocation;
 use crate::translate::slots::Wanted;
@@ -35,6 +35,12 @@ impl Translator<'_, '_> {
             (Byte, &[string, first, last]) => self.bytes(string, first, last)?.into(),
             (Sub, &[string, first]) => self.substring(string, first, last),
             (Sub, &[string, first, last]) => self.substring(string, first, last),
+            (Format, &[format, ref arguments @ ..]) => self.format(format, arguments)?,
+            (Rep, &[string, count]) => {
+                let args = [self.state, self.string_argument(string), self.integer_argument(count)];
+                let repeated = self.b.call_routine(&REPEAT, &args);
+                Results::string(self.new_string(repeated))
+            }
             (Find, &[string, needle, start, plain]) if self.b.kinds(plain) == TRUE.into() => {
                 self.find_substring([string, needle, start])?
             }

@@ -2,8 +2,9 @@
 
 use super::{Results, Translator};
 use crate::abi::Event;
+use crate::flow::MAX_OPEN_RESULTS;
 use crate::runtime::builtins::TableLib;
-use crate::runtime::{INSERT, MOVE, REMOVE, SET};
+use crate::runtime::{INSERT, JOIN_ELEMENTS, MOVE, REMOVE, SET};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
 use jitd_agent::ir::{Op, Reason, Value};
@@ -41,6 +42,9 @@ impl Translator<'_, '_> {
                 self.try_leaf_call(&MOVE, &[self.state, from, first, last, target, to]);
                 vec![to]
             }
+            (TableLib::Concat, &[table, ref separator @ ..]) if separator.len() <= 1 => {
+                return Some(self.join_elements(table, separator.first().copied()));
+            }
             (TableLib::Unpack, &[table, ref bounds @ ..]) => self.unpack(table, bounds)?,
             _ => return None,
         };
@@ -67,7 +71,24 @@ impl Translator<'_, '_> {
         self.b.rejoin(done);
     }
 
+    fn join_elements(&mut self, table: Value, separator: Option<Value>) -> Results {
+        let table = self.first_argument(table, TABLE);
+        let separator = match separator {
+            Some(separator) => self.require_argument(separator, STRINGS),
+            None => self.b.int(0),
+        };
+        self.require_no_metamethod(table, Event::Len);
+        let args = [self.state, table, separator, self.b.int(1), self.border(table)];
+        let joined = self.b.call_routine(&JOIN_ELEMENTS, &args);
+        Results::string(self.new_string(joined))
+    }
+
     fn unpack(&mut self, table: Value, bounds: &[Value]) -> Option<Vec<Value>> {
+        if let Some(elements) = self.virtual_sequence(table).filter(|_| bounds.is_empty())
+            && elements.len() <= MAX_OPEN_RESULTS as usize
+        {
+            return Some(elements);
+        }
         let wanted = self.wanted_results()?;
         let table = self.first_argument(table, TABLE);
         self.require_no_metamethod(table, Event::Index);
