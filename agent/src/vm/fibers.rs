@@ -87,7 +87,14 @@ impl SuspendedFrames {
     /// The call with this key has ended, and no frame is saved here whose call ended before it. `context` is that
     /// of the frames. This thread has entered the VM's code before, and its stack has room.
     #[inline]
-    pub unsafe fn resume(&self, vm: &Vm, key: usize, context: usize, result: u64, missing: u64) -> u64 {
+    pub unsafe fn resume(
+        &self,
+        vm: &Vm,
+        key: usize,
+        context: usize,
+        result: u64,
+        missing: u64,
+    ) -> u64 {
         while let Some(frame) = self.newer.pop() {
             self.older.push(frame);
         }
@@ -109,7 +116,12 @@ impl Request<'_> {
     /// The routine takes the context, `args` and a [`NativeFrame`], and may do anything. If it returns `suspended`,
     /// so does the unit, at once. If it has [saved](SuspendedFrames::save) the frame before that, the call ends a
     /// second time when the frame is resumed.
-    pub fn call_suspending(&mut self, routine: &Routine, args: [Value; 2], suspended: i64) -> Value {
+    pub fn call_suspending(
+        &mut self,
+        routine: &Routine,
+        args: [Value; 2],
+        suspended: i64,
+    ) -> Value {
         let target = self.address_of_routine(routine);
         let result = self.call_routine(&CALL_WITH_FRAME, &[target, args[0], args[1]]);
         let (goes_on, is_suspended) = (self.label(), self.op_int(Op::Ieq, result, suspended));

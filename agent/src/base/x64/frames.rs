@@ -68,7 +68,11 @@ pub(crate) unsafe extern "C" fn call_with_frame() {
 ///
 /// `copy` is from [`NativeFrame::copy_to`], and the frame's code still exists. It is read before that code runs.
 #[unsafe(naked)]
-pub(crate) unsafe extern "C-unwind" fn resume(copy: *const u64, context: usize, result: u64) -> u64 {
+pub(crate) unsafe extern "C-unwind" fn resume(
+    copy: *const u64,
+    context: usize,
+    result: u64,
+) -> u64 {
     naked_asm!(
         ".cfi_startproc",
         // `enter` leaves rax alone, and calls what follows as it would a unit.

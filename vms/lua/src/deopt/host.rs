@@ -128,7 +128,9 @@ fn rebuild_frames(thread: Thread, exit: &Exit) -> Option<Frame> {
     }
     if let note @ Note { has_tail_called: true, is_metamethod: true, .. } = Note::from(last.note) {
         // The metamethod ended with a tail call, which has returned.
-        thread.finish_instruction(root.place(Slot(last.base.0 - note.vararg_shift) + note.results as u32));
+        thread.finish_instruction(
+            root.place(Slot(last.base.0 - note.vararg_shift) + note.results as u32),
+        );
     }
     rebuilt
 }

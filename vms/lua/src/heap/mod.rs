@@ -16,6 +16,6 @@ mod value;
 
 pub use closure::{Closure, Upvalue};
 pub use proto::{source_name, title};
-pub use thread::{Thread};
+pub use thread::Thread;
 pub use value::{Object, Value};
 pub use {frame::Frame, global::Global, proto::Proto, string::Str, table::Table};

@@ -60,7 +60,9 @@ pub fn record(jit: &Jit, thread: Thread, pc: Pc) {
 fn profile_callee(callee: Proto) {
     match FunctionRecord::of(callee) {
         None => callee.set_warm(),
-        Some(record) if record.site(callee.start_of_body()).runs() == 0 && callee.countdown() > 0 => {
+        Some(record)
+            if record.site(callee.start_of_body()).runs() == 0 && callee.countdown() > 0 =>
+        {
             record.function.postpone(callee.countdown());
             callee.set_countdown(0);
         }

@@ -52,13 +52,12 @@ pub const NEW_OBJECT: HostOp = HostOp::new(
 
 /// Walks the chain of a short string. Takes the table, the key, its hash, and what to give if no
 /// node has it.
-pub const FIND_NODE: HostOp =
-    HostOp::new("find_node", &[Int; 4], FIND_NODE_EFFECTS, |b, args| {
-        let &[table, key, hash, none] = args.as_array()?;
-        let mask = last_node_index(b, table);
-        let (index, tag) = (b.op(Op::Iand, &[mask, hash]), b.int(tag_of(STRING).into()));
-        Some(walk_chain(b, table, index, [key, tag], none))
-    });
+pub const FIND_NODE: HostOp = HostOp::new("find_node", &[Int; 4], FIND_NODE_EFFECTS, |b, args| {
+    let &[table, key, hash, none] = args.as_array()?;
+    let mask = last_node_index(b, table);
+    let (index, tag) = (b.op(Op::Iand, &[mask, hash]), b.int(tag_of(STRING).into()));
+    Some(walk_chain(b, table, index, [key, tag], none))
+});
 
 /// Likewise for an integer or an object, whose hash is taken modulo an odd number. The key's tag comes last.
 pub const FIND_HASHED_NODE: HostOp =

@@ -71,7 +71,8 @@ fn count_use<'a, T>(
     let Entry::Counted(done) = entry else { return None };
     *done = done.saturating_add(work);
     if *done >= COST_OF_PARSING {
-        let parsed = vm.with_memory_for(text.bytes().len(), || parse(text.bytes()).map(Box::new))?;
+        let parsed =
+            vm.with_memory_for(text.bytes().len(), || parse(text.bytes()).map(Box::new))?;
         *entry = parsed.map_or(Entry::Refused, Entry::Parsed);
     }
     if let Entry::Parsed(parsed) = entry { Some(parsed) } else { None }

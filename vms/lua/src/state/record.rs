@@ -33,12 +33,7 @@ impl FunctionRecord {
             Function::new(FunctionInfo::new(proto.address(), name, lines).defined_at(file, line));
         function.postpone(proto.skipped_ticks());
         let (closure, flow, entry_kinds) = Default::default();
-        let record = Box::leak(Box::new(FunctionRecord {
-            function,
-            closure,
-            flow,
-            entry_kinds,
-        }));
+        let record = Box::leak(Box::new(FunctionRecord { function, closure, flow, entry_kinds }));
         proto.set_jit_data(std::ptr::from_mut(record).cast());
         record
     }

@@ -141,7 +141,9 @@ impl Translator<'_, '_> {
 /// The reason and the remedy, or none if the program's author has nothing to change.
 fn explain(refusal: Refusal) -> Option<(&'static str, &'static str)> {
     Some(match refusal {
-        Refusal::ManyVarargs => ("its `...` gets more than six values", "Give it named parameters."),
+        Refusal::ManyVarargs => {
+            ("its `...` gets more than six values", "Give it named parameters.")
+        }
         Refusal::OpenList => (
             "the number of its arguments or results varies",
             "Pass a fixed number of values, and put the call in parentheses if one result is enough.",

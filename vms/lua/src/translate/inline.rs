@@ -143,8 +143,13 @@ impl Translator<'_, '_> {
             return self.b.goto(label, &frame);
         }
         self.set_note(Note { has_tail_called: true, ..note });
-        let raises =
-            self.translate_inlined(FUNCTION_SLOT, callee, frame, note.of_tail_callee(), destination);
+        let raises = self.translate_inlined(
+            FUNCTION_SLOT,
+            callee,
+            frame,
+            note.of_tail_callee(),
+            destination,
+        );
         self.pass_on_errors(raises);
         self.set_note(note);
     }

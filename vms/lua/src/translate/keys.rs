@@ -71,7 +71,8 @@ impl Translator<'_, '_> {
     /// A float that is equal to an integer is the same key as that. Where keys have only been floats, this gives
     /// the integer if there is one.
     pub fn normal_key(&mut self, key: Value) -> Value {
-        if self.b.kinds(key) != FLOAT.into() || !self.saw(Seen::VALUE | Seen::VACANT | Seen::HASHED) {
+        if self.b.kinds(key) != FLOAT.into() || !self.saw(Seen::VALUE | Seen::VACANT | Seen::HASHED)
+        {
             return key;
         }
         let (fraction, integer) = (self.b.label(), self.b.op(Op::FloatToInt, &[key]));
@@ -91,13 +92,20 @@ impl Translator<'_, '_> {
 
     /// The kind of key, other than a string, that the instruction mostly looks for in a hash part.
     fn hashed_kind(&self, key: Value) -> Option<Kind> {
-        let mut seen = self.site().operands[1].ranked().map(|it| if it == FLOAT { INTEGER } else { it });
+        let mut seen =
+            self.site().operands[1].ranked().map(|it| if it == FLOAT { INTEGER } else { it });
         let possible = self.b.kinds(key) & HASHED_KEYS;
         seen.find(|&kind| self.saw(Seen::HASHED) && possible.contains(kind))
     }
 
     /// The node of a key of this kind, or the dummy node, and its value.
-    fn find_hashed(&mut self, table: Value, key: Value, kind: Kind, other: Label) -> (Value, Value) {
+    fn find_hashed(
+        &mut self,
+        table: Value,
+        key: Value,
+        kind: Kind,
+        other: Label,
+    ) -> (Value, Value) {
         let key = self.b.require_kind(key, kind, Otherwise::Goto(other));
         let payload = self.b.unboxed(key);
         let hash = if kind == INTEGER {
@@ -123,7 +131,8 @@ impl Translator<'_, '_> {
             let is_size = lacks_bits(self.b, table, at::TABLE_LIMIT_FLAG, abi::LIMIT_IS_NOT_SIZE);
             self.b.require(is_size, Otherwise::Goto(other));
             let index = self.b.narrow(key, INTEGER.into());
-            let (offset, limit) = (self.b.op_int(Op::Iadd, index, -1), self.b.load(table, at::ARRAY_LIMIT));
+            let (offset, limit) =
+                (self.b.op_int(Op::Iadd, index, -1), self.b.load(table, at::ARRAY_LIMIT));
             let is_element = self.b.op(Op::Ult, &[offset, limit]);
             self.b.require_not(is_element, Otherwise::Cold(other));
         }

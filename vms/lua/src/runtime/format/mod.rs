@@ -80,18 +80,24 @@ impl Conversion {
             NIL => b"nil",
             FALSE => b"false",
             TRUE => b"true",
-            INTEGER => numbers::decimal(&mut numeral, argument.to_integer()?).and(Some(&numeral))?,
+            INTEGER => {
+                numbers::decimal(&mut numeral, argument.to_integer()?).and(Some(&numeral))?
+            }
             FLOAT => numbers::float(&mut numeral, argument.to_float()?).and(Some(&numeral))?,
             _ => string.as_ref()?.bytes(),
         };
-        let (metatable, _) = global.metatable_of_type((tag_of(argument.kind()) & abi::TYPE_BITS).into());
+        let (metatable, _) =
+            global.metatable_of_type((tag_of(argument.kind()) & abi::TYPE_BITS).into());
         let has_modifiers = self.flag != 0 || self.width != 0 || self.precision.is_some();
         if metatable.is_some_and(|it| it.find(global.name(Name::ToString)).is_some())
             || (has_modifiers && text.contains(&0))
         {
             return None;
         }
-        self.write_padded(out, &text[..text.len().min(self.precision.map_or(usize::MAX, usize::from))])
+        self.write_padded(
+            out,
+            &text[..text.len().min(self.precision.map_or(usize::MAX, usize::from))],
+        )
     }
 
     #[inline]
@@ -141,7 +147,9 @@ impl Format {
     }
 
     fn write(&self, out: &mut Text, arguments: &[TValue], global: Global) -> Option<()> {
-        for ((before, conversion), &argument) in self.parts.iter().zip(arguments.get(..self.parts.len())?) {
+        for ((before, conversion), &argument) in
+            self.parts.iter().zip(arguments.get(..self.parts.len())?)
+        {
             append(out, before)?;
             // SAFETY: the arguments are on the stack.
             conversion.write(out, unsafe { Value::new(argument) }, global)?;
@@ -155,7 +163,12 @@ impl Format {
 /// # Safety
 ///
 /// There are `count` slots from `first` on.
-pub unsafe extern "C" fn format(thread: Thread, format: &Format, first: *const TValue, count: usize) -> usize {
+pub unsafe extern "C" fn format(
+    thread: Thread,
+    format: &Format,
+    first: *const TValue,
+    count: usize,
+) -> usize {
     // SAFETY: the caller's promise.
     let (mut text, arguments) = (Text::new(), unsafe { std::slice::from_raw_parts(first, count) });
     format.write(&mut text, arguments, thread.global()).map_or(0, |()| thread.new_string(&text))

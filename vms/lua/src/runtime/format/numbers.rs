@@ -97,8 +97,12 @@ mod tests {
             let (small, scale) = ((bits >> 44) as f64, (bits >> 32) as i32 & 31);
             [f64::from_bits(bits), small * 10f64.powi(scale - 16), -small / 2f64.powi(scale)]
         });
-        let edges = [0.0, -0.0, 0.5, 2.5, 9.5, 1e14, 1e14 - 0.5, 1e15, 1e-4, 1e-5, 0.99999999999999995];
-        random.chain(edges).chain([f64::MAX, 5e-324, 2f64.powi(63), -(2f64.powi(63))]).filter(|it| it.is_finite())
+        let edges =
+            [0.0, -0.0, 0.5, 2.5, 9.5, 1e14, 1e14 - 0.5, 1e15, 1e-4, 1e-5, 0.99999999999999995];
+        random
+            .chain(edges)
+            .chain([f64::MAX, 5e-324, 2f64.powi(63), -(2f64.powi(63))])
+            .filter(|it| it.is_finite())
     }
 
     #[test]
@@ -107,7 +111,11 @@ mod tests {
             for precision in [0, 1, 2, 6, 14, 17, 20] {
                 let mut text = Numeral::new();
                 general(&mut text, number, precision).unwrap();
-                assert_eq!(*text, *printf(c"%.*g", precision, number), "%.{precision}g of {number:e}");
+                assert_eq!(
+                    *text,
+                    *printf(c"%.*g", precision, number),
+                    "%.{precision}g of {number:e}"
+                );
                 let (mut text, expected) = (Numeral::new(), printf(c"%.*f", precision, number));
                 match fixed(&mut text, number, precision) {
                     Some(()) => assert_eq!(*text, *expected, "%.{precision}f of {number:e}"),

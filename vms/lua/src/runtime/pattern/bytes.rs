@@ -34,7 +34,9 @@ impl ByteSet {
             b'd' => const { ByteSet::of(&[DIGITS]) },
             b'g' => const { ByteSet::of(&[(b'!', b'~')]) },
             b'l' => const { ByteSet::of(&[LOWER]) },
-            b'p' => const { ByteSet::of(&[(b'!', b'/'), (b':', b'@'), (b'[', b'`'), (b'{', b'~')]) },
+            b'p' => {
+                const { ByteSet::of(&[(b'!', b'/'), (b':', b'@'), (b'[', b'`'), (b'{', b'~')]) }
+            }
             b's' => const { ByteSet::of(&[(b'\t', b'\r'), (b' ', b' ')]) },
             b'u' => const { ByteSet::of(&[UPPER]) },
             b'w' => const { ByteSet::of(&[DIGITS, LOWER, UPPER]) },

@@ -42,7 +42,8 @@ impl Pattern {
         }
         pattern.find_runs();
         pattern.first = next_bytes(&pattern.steps);
-        pattern.first_byte = pattern.first.and_then(|set| set.only()).filter(|_| !pattern.by_locale);
+        pattern.first_byte =
+            pattern.first.and_then(|set| set.only()).filter(|_| !pattern.by_locale);
         (rest.is_empty() && open.is_empty()).then_some(pattern)
     }
 
@@ -69,7 +70,9 @@ impl Pattern {
     fn item<'a>(&mut self, text: &'a [u8]) -> Option<(ByteSet, &'a [u8])> {
         match *text {
             [] | [b'%'] | [b'%', b'b' | b'f' | b'0', ..] => None,
-            [b'[', b'^', ref rest @ ..] => self.set(rest).map(|(set, rest)| (set.complement(), rest)),
+            [b'[', b'^', ref rest @ ..] => {
+                self.set(rest).map(|(set, rest)| (set.complement(), rest))
+            }
             [b'[', ref rest @ ..] => self.set(rest),
             [b'%', letter, ref rest @ ..] => Some((self.class(letter), rest)),
             [b'.', ref rest @ ..] => Some((ByteSet::ALL, rest)),

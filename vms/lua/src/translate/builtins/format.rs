@@ -17,7 +17,8 @@ impl Translator<'_, '_> {
         let format = Rc::new(Format::parse(text.bytes())?);
         let symbol = self.b.keep(format, || format!("format '{}'", text.to_text()));
         let first = self.pass_in_slots(self.instruction().ra() + 2, arguments);
-        let args = [self.state, self.b.address_of(symbol), first, self.b.int(arguments.len() as i64)];
+        let args =
+            [self.state, self.b.address_of(symbol), first, self.b.int(arguments.len() as i64)];
         let string = self.b.call_routine(&FORMAT, &args);
         Some(Results::string(self.new_string(string)))
     }
