@@ -12,6 +12,7 @@ use crate::vm::VmKind;
 pub const APPS: &str = "bench/apps";
 pub const LUA_APPS: &str = "bench/lua_apps";
 pub const IDIOMS: &str = "bench/idioms";
+pub const LUA_IDIOMS: &str = "bench/lua_idioms";
 
 /// Compares jitd's speed and memory with those of other Lua and Python VMs
 #[derive(Parser)]
@@ -21,6 +22,8 @@ pub enum Cli {
     Run(RunArgs),
     /// Run real Lua programs on each VM, check their output and compare with stock Lua
     LuaApps(LuaAppsArgs),
+    /// Compare the CPU time of everyday Lua constructs, each alone and warm, on each VM
+    LuaIdioms(LuaIdiomsArgs),
     /// Run a suite on each Python VM, check the results and compare with stock CPython
     Python(PythonArgs),
     /// Run real Python libraries on each VM, check their digests and compare with stock CPython
@@ -94,6 +97,19 @@ pub struct LuaAppsArgs {
     pub sources: PathBuf,
     /// The folder of the apps
     #[arg(default_value = LUA_APPS)]
+    pub folder: PathBuf,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    pub rounds: Rounds,
+    #[command(flatten)]
+    pub luas: Luas,
+}
+
+#[derive(Args)]
+pub struct LuaIdiomsArgs {
+    /// The folder of the idioms
+    #[arg(default_value = LUA_IDIOMS)]
     pub folder: PathBuf,
     #[command(flatten)]
     pub filter: Filter,
@@ -272,7 +288,7 @@ pub struct Executables {
     /// Stock Lua 5.4
     #[arg(long, value_name = "PATH", default_value = "lua5.4")]
     pub lua: PathBuf,
-    /// LuaJIT, which only `run` and `lua-apps` use
+    /// LuaJIT, which only `run`, `lua-apps` and `lua-idioms` use
     #[arg(long, value_name = "PATH", default_value = "luajit")]
     pub luajit: PathBuf,
     /// jitd-lua [default: beside this program]

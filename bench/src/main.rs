@@ -35,8 +35,8 @@ use clap::Parser;
 use serde::Serialize;
 
 use crate::cli::{
-    AppsArgs, Cli, FleetArgs, IdiomsArgs, LuaAppsArgs, PythonArgs, RequestsArgs, Rounds, RunArgs,
-    StartupArgs, SuiteArgs, WarmArgs, WorkersArgs,
+    AppsArgs, Cli, FleetArgs, IdiomsArgs, LuaAppsArgs, LuaIdiomsArgs, PythonArgs, RequestsArgs,
+    Rounds, RunArgs, StartupArgs, SuiteArgs, WarmArgs, WorkersArgs,
 };
 use crate::language::Language;
 use crate::report::{Figures, Report, WholeProcess};
@@ -49,6 +49,7 @@ fn main() -> std::process::ExitCode {
     let result = match Cli::parse() {
         Cli::Run(args) => run_lua(&args),
         Cli::LuaApps(args) => run_lua_apps(&args),
+        Cli::LuaIdioms(args) => run_lua_idioms(&args),
         Cli::Python(args) => run_python(&args),
         Cli::Apps(args) => run_apps(&args),
         Cli::Requests(args) => run_requests(&args),
@@ -83,6 +84,12 @@ fn run_lua_apps(args: &LuaAppsArgs) -> Result<()> {
     let vms = vm::find_all(&args.luas)?;
     let suite = apps::load_lua(args, &vms[0])?.filtered(&args.filter.words)?;
     compare(&suite, vms, &args.rounds)
+}
+
+fn run_lua_idioms(args: &LuaIdiomsArgs) -> Result<()> {
+    let vms = vm::find_all(&args.luas)?;
+    let suite = idioms::load_lua(args, &vms[0])?.filtered(&args.filter.words)?;
+    compare_own_times(&suite, vms, &args.rounds, "pass")
 }
 
 fn run_python(args: &PythonArgs) -> Result<()> {

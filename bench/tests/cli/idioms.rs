@@ -46,3 +46,12 @@ fn a_script_that_lists_nothing_is_refused() {
     mock.vm("python", r#"[ "$1" = -c ]"#);
     bench(&mock, "-n 1").fails_with("`time_idiom.py --list` on stock ends with exit status: 1");
 }
+
+#[test]
+fn lua_idioms_are_listed_and_timed_by_their_script() {
+    let mock = Mock::new();
+    mock.write("bench/lua_idioms/idioms.lua", "");
+    mock.all_vms(r#"[ "$2" = --list ] && echo pcall || echo 12"#);
+    let reply = mock.bench("lua-idioms -n 1 --vms jitd").passes();
+    assert_eq!(reply.row("pcall"), ["12.0 ns", "(12.0 ns) 1.000"]);
+}
