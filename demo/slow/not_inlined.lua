@@ -1,4 +1,4 @@
--- A small function takes `...`. With an argument, it has named parameters.
+-- A small function takes many values as `...`. With an argument, it has named parameters.
 local is_fixed = ...
 
 local function largest(...)
@@ -13,7 +13,7 @@ end
 local function sum_of_largest(n)
   local sum = 0
   for i = 1, n do
-    sum = sum + largest(i & 255, 100) -- slow
+    sum = sum + largest(i & 255, 100, 1, 2, 3, 4, 5) -- slow
   end
   return sum
 end

@@ -5,6 +5,7 @@ mod direct_calls;
 mod driver;
 mod encodings;
 mod fake_daemon;
+mod fibers;
 mod invalidation;
 mod link;
 mod machine_ops;

@@ -77,6 +77,24 @@ function cases.result_counts_change()
   for _, count in ipairs { 0, 2, 3, 300, 1 } do print(loop(harness.HOT, count)) end
 end
 
+function cases.inlined_vararg_frames_are_rebuilt()
+  local function last(...) return (select(-1, ...)) + 1 end
+  local function forward(first, ...) return last(first, ...) end
+  local function outer(...) return forward(0, ...) * 2, ... end
+  local function loop(n, value)
+    local sum = 0
+    for i = 1, n do sum = sum + outer(i, value) end
+    return sum
+  end
+  harness.warm(loop, 1)
+  print(loop(2, setmetatable({}, { __add = function()
+    print(debug.traceback():match("^.-in local 'loop'"))
+    for level = 2, 3 do print(debug.getlocal(level, -1), select(2, debug.getlocal(level, -2))) end
+    return 1
+  end })))
+  print(loop(harness.HOT, 0.5))
+end
+
 function cases.argument_counts_change()
   local function fixed(a, b, c) return (a or 10) + (b or 20) + (c or 30) end
   local function variable(first, ...)

@@ -130,6 +130,26 @@ function cases.patterns()
   exercise(bodies, subjects)
 end
 
+function cases.patterns_that_vary()
+  local function rows()
+    local all = {}
+    for _, pattern in ipairs {
+      "%a+", "^%s*", "()", "(%w+) = (%S+)", "a-", "%b()", "%f[%w]%w", "(a)%1", ("(.)"):rep(9), ("(.?)"):rep(10), "[a", "%", "b$",
+    } do
+      for _, subject in ipairs { "key = 12.5", "", "aaab(c(d))", LONG } do all[#all + 1] = { subject, pattern, 2 } end
+    end
+    return all
+  end
+  local all, turn = rows(), 0
+  exercise({
+    "return a:find(b, c)", "return a:match(b)", "return a:gsub(b, '<%0%1>')", "return a:gsub(b, string.upper, c)",
+    "return a:gsub(b, { key = 1, a = false })", "local n = '' for x, y in a:gmatch(b, c) do n = n .. x .. (y or ',') end return n",
+  }, rows, function()
+    turn = turn + 1
+    return all[turn % #all + 1]
+  end)
+end
+
 local function values()
   local named = setmetatable({}, { __tostring = function() return "named" end, __concat = function() return "joined" end })
   local rows = { { "a", "b" }, { LONG, LONG:sub(1, 20) .. LONG:sub(21) }, { "", LONG }, { "a\0b", "a\0c" }, { 1, 1.0 } }
@@ -149,6 +169,23 @@ function cases.concatenation_and_order()
   exercise({ "return tonumber(a)", "return tonumber(a, b)" }, function()
     return { { "12" }, { " 0x10 ", 10 }, { "1e2" }, { "1\0" }, { "" }, { "ten", 36 }, { LONG }, { 2.5 }, { true }, {} }
   end)
+end
+
+function cases.formats()
+  local bodies = { "return ('%s'):rep(2):format(a, b)" }
+  for _, format in ipairs {
+    "%d", "%5d|%s", "%-5i|", "%05d", "%x%%", "%04X", "%c", "%s %s", "%-8s|%8s", "%.2s", "%g", "%.14g", "%.3f", "%9.0f", "%e", "%q", "%", "%100d",
+  } do
+    bodies[#bodies + 1] = ("return (%q):format(a, b)"):format(format)
+  end
+  exercise(bodies, values, function() return { 65, 2 } end)
+end
+
+function cases.joining()
+  exercise({
+    "return table.concat({ a, b })", "return table.concat({ a, b, a }, b)", "return table.concat({ a, b }, ', ', 2, 3)",
+    "return string.rep(a, 3)", "return string.rep(a, 0)", "return string.rep(a, 2, b)",
+  }, values)
 end
 
 function cases.types()
@@ -220,6 +257,26 @@ function cases.raw_access()
     "return (getmetatable(setmetatable({}, a)))", "return rawget({ 7, name = 8 }, b)",
     "local t = setmetatable({ name = c }, { __metatable = c }) return rawget(t, 'name'), getmetatable(t)",
   }, tables, a_list)
+end
+
+function cases.hashed_keys()
+  local objects = { print, show, io.stdout, cases, coroutine.create(print), true }
+  local keys = { 970, 0, -97, 1 << 40, MAX, MIN, 194.0, 2.5, -0.0, 2.0 ^ 63, 1, table.unpack(objects) }
+  local function sparse()
+    local table = {}
+    for index, key in ipairs(keys) do table[key] = index end
+    table[1 << 40] = nil
+    return table
+  end
+  local function rows()
+    local all = { { sparse(), 5 }, { sparse(), {} }, { sparse(), 0 / 0 }, { {}, 970 }, { {}, cases } }
+    for _, key in ipairs(keys) do all[#all + 1] = { sparse(), key, "new" } end
+    return all
+  end
+  for _, key in ipairs { 970, 194.0, cases } do
+    local usual = { sparse(), key, 1 }
+    exercise({ "return a[b]", "a[b] = c return a[b]" }, rows, function() return usual end)
+  end
 end
 
 function cases.computed_keys()
