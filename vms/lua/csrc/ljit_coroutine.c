@@ -35,10 +35,13 @@ ptrdiff_t luaJ_yield(lua_State *L, StkId func, ptrdiff_t nresults, JitFrame fram
   return luaJ_suspend(L, ci, frame);
 }
 
-/* Whether a coroutine has stopped in a plain call of 'yield', from which its suspended frames may go on. */
+/*
+** Whether a coroutine has stopped in a plain call of 'yield', from which its suspended frames may go on. Under a
+** count hook they may not: a frame that a yield has crossed counts instructions that it otherwise would not.
+*/
 l_sinline int waitsinyield(lua_State *L) {
   const CallInfo *ci = L->ci;
-  return hasframes(L) && !isLua(ci) && ci->u.c.k == NULL && ci->nresults >= LUA_MULTRET && !luaJ_istraced(L);
+  return hasframes(L) && !isLua(ci) && ci->u.c.k == NULL && ci->nresults >= LUA_MULTRET && !L->hookmask;
 }
 
 /* For 'lua_resume'. If the frames cannot go on, they are lost. */
@@ -52,11 +55,11 @@ int luaJ_canresume(lua_State *L) {
 
 /* Hands the 'n' results of the current frame to the suspended frame that waits on it, or on a 'pcall' of it. */
 static ptrdiff_t returntosuspended(lua_State *L, ptrdiff_t n) {
-  ptrdiff_t code = resumecaller(L, L->ci, n);
+  ptrdiff_t code = l_unlikely(L->hookmask) ? LUAJ_NOTSUSPENDED : resumecaller(L, L->ci, n);
   CallInfo *pcall = L->ci->previous;
   if (l_likely(code != LUAJ_NOTSUSPENDED)) return code;
   luaJ_finishreturn(L, L->ci, (int)n);
-  if (isLua(pcall) || pcall->u.c.k != luaB_finishpcall) return code;
+  if (L->hookmask || isLua(pcall) || pcall->u.c.k != luaB_finishpcall) return code;
   luaD_finishCcall(L, pcall);
   return resumecaller(L, pcall, 0);
 }

@@ -28,6 +28,7 @@ fn usual_cases_need_no_frames() {
         "x = getmetatable(record), rawget(record, key), rawlen(list), rawequal(i, x), rawset(list, 1, i)",
         "x = text:byte(2), text:len(), text:sub(i, i), text:sub(2, i), text:sub(1, 2) == 'a1', string.char(i & 7)",
         "x = text:find('%d'), text:match('(%a)(%d)', 2), text:find(key, 1, true), text .. i, text < key",
+        "x = text:rep(2), text:find('%b()'), ('%d %s'):format(i, text), table.concat(list, ',')",
         "x = math.sin(i), math.log(i, 2), math.fmod(i, 7), math.max(i, 2, 3), math.tointeger(i / 2)",
         "table.insert(list, i) x = table.remove(list) table.insert(list, 1, x) x = table.remove(list, 1)",
         "x = table.move(list, 1, 2, 2), { table.unpack(list, 1, 2) }, next(record)",
@@ -42,7 +43,7 @@ fn usual_cases_need_no_frames() {
 
 #[test]
 fn other_cases_make_the_real_call() {
-    for statement in ["x = text:rep(2)", "x = text:find(key)", "x = text:find('%b()')"] {
+    for statement in ["x = text:reverse()", "x = text:find(key)", "x = ('%q'):format(i)"] {
         assert!(needs_frames(statement), "{statement}");
     }
 }

@@ -105,11 +105,17 @@ fn the_penalty_of_a_global_that_kept_changing_fades() {
 }
 
 #[test]
-fn short_coroutines_enter_compiled_code_after_they_yield() {
-    let program = "local function count() for i = 1, 50 do coroutine.yield(i) end end
-      for _ = 1, 2000 do for _ in coroutine.wrap(count) do end end";
+fn short_coroutines_stay_in_compiled_code_after_they_yield() {
+    // Only compiled code can leave because of the float, which comes with the last resume of all.
+    let program = "local function add() local sum = 0 for _ = 1, 50 do sum = sum + coroutine.yield() end end
+      for round = 1, 2000 do
+        local step = coroutine.wrap(add)
+        for i = 0, 50 do step(round * i == 100000 and 0.5 or i) end
+      end";
     let run = run("sync", &["-e", program]);
-    run.check(run.stat("osr_entries") > 80_000, "most iterations were interpreted");
+    let has_left = |line: &str| line.contains("deopt add ") && line.contains("saw float");
+    run.check(run.log.lines().any(has_left), "the resumed frame was interpreted");
+    run.check(run.stat("osr_entries") < 4000, "a resumed frame had to enter its code again");
 }
 
 #[test]

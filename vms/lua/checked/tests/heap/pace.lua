@@ -26,7 +26,7 @@ local function allocate_strings(n)
 end
 
 local function allocate_in_the_runtime(n)
-  for i = 1, n do kept = ("%d"):format(i) end
+  for i = 1, n do kept = ("%q"):format(i) end
 end
 
 local loops = {

@@ -37,7 +37,9 @@ pub fn general(out: &mut Numeral, number: f64, digits: usize) -> Option<()> {
     }
     let digits = digits.max(1);
     let integer = number as i64;
-    if integer != 0 && integer as f64 == number && integer.unsigned_abs().ilog10() < digits as u32 {
+    // 2^63 saturates to the largest integer, which rounds back to it.
+    let is_whole = integer != 0 && integer != i64::MAX && integer as f64 == number;
+    if is_whole && integer.unsigned_abs().ilog10() < digits as u32 {
         return decimal(out, integer);
     }
     let mut scientific = ArrayString::<40>::new();

@@ -89,7 +89,7 @@ function cases.inlined_vararg_frames_are_rebuilt()
   harness.warm(loop, 1)
   print(loop(2, setmetatable({}, { __add = function()
     print(debug.traceback():match("^.-in local 'loop'"))
-    for level = 2, 3 do print(debug.getlocal(level, -1), select(2, debug.getlocal(level, -2))) end
+    for level = 2, 3 do print(select(2, debug.getlocal(level, -1)), (debug.getlocal(level, -2))) end
     return 1
   end })))
   print(loop(harness.HOT, 0.5))
