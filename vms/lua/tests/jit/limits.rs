@@ -107,7 +107,8 @@ fn the_penalty_of_a_global_that_kept_changing_fades() {
 #[test]
 fn short_coroutines_stay_in_compiled_code_after_they_yield() {
     // Only compiled code can leave because of the float, which comes with the last resume of all.
-    let program = "local function add() local sum = 0 for _ = 1, 50 do sum = sum + coroutine.yield() end end
+    let program =
+        "local function add() local sum = 0 for _ = 1, 50 do sum = sum + coroutine.yield() end end
       for round = 1, 2000 do
         local step = coroutine.wrap(add)
         for i = 0, 50 do step(round * i == 100000 and 0.5 or i) end
