@@ -21,11 +21,11 @@ end
 scale = 1
 local function scaled() return scale end
 
--- Through pcall, neither is inlined here.
+-- Through two calls of pcall, neither is inlined here.
 while os.clock() < tonumber(arg[1]) do
-  pcall(scramble, 3001)
-  pcall(count, 3001)
-  pcall(scaled)
+  pcall(pcall, scramble, 3001)
+  pcall(pcall, count, 3001)
+  pcall(pcall, scaled)
 end
 scale = 2
-print(select(2, pcall(scaled)))
+print(select(3, pcall(pcall, scaled)))

@@ -26,7 +26,7 @@ local function allocate_strings(n)
 end
 
 local function allocate_in_the_runtime(n)
-  for i = 1, n do kept = ("%q"):format(i) end
+  for i = 1, n do kept = ("i16i16i16"):pack(i, i, i) end
 end
 
 local loops = {

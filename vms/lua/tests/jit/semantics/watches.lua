@@ -216,17 +216,18 @@ function cases.setlocal_changes_an_open_upvalue()
 end
 
 function cases.setlocal_changes_a_local_of_the_running_loop()
-  local function set(value) debug.setlocal(3, 3, value) end
+  local function set(value) debug.setlocal(4, 3, value) end
   local function loop(n, action)
     local step, sum = 1, 0
     for i = 1, n do
-      pcall(action, i)
+      -- One `pcall` would be inlined, and its guard on the action would leave the code first.
+      pcall(pcall, action, i)
       sum = sum + step
     end
     return sum
   end
   harness.warm(loop, nothing)
-  print(loop(100, set), loop(100, function() debug.setlocal(3, 3, 0.5) end))
+  print(loop(100, set), loop(100, function() debug.setlocal(4, 3, 0.5) end))
 end
 
 function cases.the_owner_assigns_an_open_upvalue()
