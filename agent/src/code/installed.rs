@@ -142,11 +142,13 @@ impl InstalledCode {
 
     /// What `jitd code` shows.
     pub fn listing(&self) -> Listing {
-        let expected = |(kinds, _)| describe_kinds(&self.metadata.schema.values, kinds).to_string();
+        let model = &self.metadata.schema.values;
         let exits = self.exits.iter().zip(&self.exit_counts).map(|(exit, count)| ExitReport {
             source: self.metadata.line_of(exit.blame).unwrap_or_default(),
             reason: exit.reason.to_string(),
-            expected: exit.guilty.map(expected).unwrap_or_default(),
+            expected: exit
+                .guilty
+                .map_or_else(String::new, |it| describe_kinds(model, it.passing).to_string()),
             count: count.load(Ordering::Relaxed),
         });
         let patchpoints = self.patchpoints.iter().map(|it| (it.at.0, it.exit.0)).collect();

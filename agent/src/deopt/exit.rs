@@ -35,6 +35,8 @@ pub struct Exit<'a> {
     handles: &'a WeakHandles,
     /// How often objects had moved when the code stopped.
     collections: u64,
+    /// It is read at once, since the host may move or write the memory that has it.
+    guilty_tag: Option<u64>,
     /// The address of each object that was virtual.
     pub(super) objects: [Cell<u64>; MAX_OBJECTS],
 }
@@ -68,10 +70,12 @@ impl<'a> Exit<'a> {
         handles: &'a WeakHandles,
     ) -> Exit<'a> {
         let code = unit.compilation.lifecycle.code().expect("only installed code runs");
+        let table = code.exits.exit(machine.exit_index());
         Exit {
             unit,
             code,
-            table: code.exits.exit(machine.exit_index()),
+            table,
+            guilty_tag: table.guilty.map(|test| machine.read_tag(test, &code.metadata.bindings)),
             functions: unit.functions.borrow(),
             model: &code.metadata.schema.values,
             machine,
@@ -133,7 +137,7 @@ impl Exit<'_> {
 
     /// The kind that failed a kind guard.
     pub fn guilty_kind(&self) -> Option<Kind> {
-        self.model.kind_of_tag(self.read(self.table.guilty?.1))
+        self.model.kind_of_tag(self.guilty_tag?)
     }
 
     /// The answer that lets the code go on, if this is a pause in code whose assumptions still hold and
@@ -180,7 +184,7 @@ impl Exit<'_> {
 
     /// For a kind guard: what passes it, and what came.
     pub(crate) fn expected_and_seen(&self) -> Option<(impl Display, &str)> {
-        let (expected, seen) = (self.table.guilty?.0, self.guilty_kind()?);
+        let (expected, seen) = (self.table.guilty?.passing, self.guilty_kind()?);
         Some((describe_kinds(self.model, expected), &self.model.info(seen).name))
     }
 }

@@ -183,11 +183,12 @@ impl Lowering<'_> {
         let store = |access, word| Node::new(op, Type::Void, Imm::Access(access), &[address, word]);
         let words = encoder.words(value);
         let payload = encoder.model.payload_type(encoder.graph[value].ty.kinds());
-        if words.len() == 1 || payload != Some(Type::Void) {
-            encoder.emit(store(access, words[0]));
-        }
+        // The tag goes first, while `simplify` may still know that the place has it already.
         if let Some(&tag) = words.get(1) {
             encoder.emit(store(tag_beside(access), tag));
+        }
+        if words.len() == 1 || payload != Some(Type::Void) {
+            encoder.emit(store(access, words[0]));
         }
     }
 }

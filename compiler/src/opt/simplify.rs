@@ -38,7 +38,8 @@ struct Simplifier<'a> {
     block: Block,
     substitution: Substitution,
     table: FxHashMap<Key, FactList>,
-    /// For a condition, the constant that it equals. For a guest value, its narrowest form.
+    /// For a condition or a loaded byte such as a tag, the constant that it equals. For a guest value, its
+    /// narrowest form.
     better_forms: SecondaryMap<Value, FactList>,
     /// The values of both tables.
     facts: DominatingFacts<Value>,
@@ -97,8 +98,14 @@ impl Simplifier<'_> {
 
     fn record_truth(&mut self, block: Block, condition: Value, truth: bool) {
         self.record_better_form(block, condition, self.truths[usize::from(truth)]);
-        if let Node { op: Op::Not, args, .. } = &self.graph[condition] {
-            self.record_better_form(block, args[0], self.truths[usize::from(!truth)]);
+        match (self.graph[condition].op, &self.graph[condition].args[..]) {
+            (Op::Not, &[opposite]) => self.record_truth(block, opposite, !truth),
+            (Op::Ieq, &[tag, number]) if truth && self.graph.as_int(number).is_some() => {
+                if matches!(self.graph[tag].imm, Imm::Access(Access { width: Width::U8, .. })) {
+                    self.record_better_form(block, tag, number);
+                }
+            }
+            _ => {}
         }
     }
 
@@ -143,6 +150,8 @@ impl Simplifier<'_> {
         let operand = self.substitution.resolve(operand);
         let better = match self.graph[operand].ty {
             Type::Bool => self.better_form(operand),
+            // A repeated comparison must stay equal to the first, for `earlier_check`.
+            Type::Int if user != Op::Ieq => self.better_form(operand),
             // Refining a loop's own parameter on its back edge would hide that it never changes.
             Type::Guest(_) if user == Op::Jump && self.graph[operand].op == Op::Param => None,
             Type::Guest(kinds) if kinds.single().is_none() => {
@@ -156,6 +165,10 @@ impl Simplifier<'_> {
 
     /// Returns whether the node stays.
     fn visit(&mut self, value: Value) -> bool {
+        if let Some(earlier) = self.earlier_check(value) {
+            self.substitution.replace(value, earlier);
+            return false;
+        }
         let (op, mut args) = (self.graph[value].op, std::mem::take(&mut self.graph[value].args));
         for arg in &mut args {
             *arg = self.best_operand(*arg, op);
@@ -169,11 +182,9 @@ impl Simplifier<'_> {
         match guard_outcome(self.graph, &node) {
             Some(false) => into_exit(&mut node),
             Some(true) if node.ty == Type::Void => return false,
-            Some(true) => {
-                // The guard goes, but its users must stay below the test that decided it.
-                let earlier = self.key_for(&node).and_then(|key| self.lookup(&key));
-                node = Node::plain(Op::Pin, &[earlier.unwrap_or(node.args[2])]).at(node.site);
-            }
+            // The guard goes, but its users must stay below the test that decided it.
+            Some(true) => node = Node::plain(Op::Pin, &[node.args[2]]).at(node.site),
+            None if self.stores_what_is_there(&node) => return false,
             None => {}
         }
         self.forward_narrow_store(&mut node);
@@ -189,6 +200,24 @@ impl Simplifier<'_> {
         self.record_effects(value, &mut node);
         self.graph[value] = node;
         true
+    }
+
+    /// A `guard_value` above this one with the same condition and value. It must be looked for
+    /// before the condition is replaced with the truth that it has made known.
+    fn earlier_check(&self, guard: Value) -> Option<Value> {
+        let Node { op: Op::GuardValue, imm, args, .. } = &self.graph[guard] else { return None };
+        let (condition, checked) =
+            (self.substitution.resolve(args[1]), self.best_operand(args[2], Op::GuardValue));
+        self.lookup(&Key::Expression(Op::GuardValue, *imm, smallvec![condition, checked], 0))
+    }
+
+    fn stores_what_is_there(&self, node: &Node) -> bool {
+        let (Op::Store, Imm::Access(access)) = (node.op, node.imm) else { return false };
+        [Key::Content, Key::Truncated].into_iter().any(|variant| {
+            let key = self.memory_key(variant, node.args[0], access);
+            let content = key.and_then(|key| self.lookup(&key));
+            content.is_some_and(|content| self.best_operand(content, Op::Store) == node.args[1])
+        })
     }
 
     /// The key of the node's result, if an equal node can replace it.

@@ -13,7 +13,7 @@
 use super::abi::{Location, NativeFrame, PATCHPOINT_NOP};
 use super::assembler::{Assembler, Label, Place};
 use super::exits::TableBuilder;
-use super::mir::{Action, Arg, Guard, Literal, Program, Reg};
+use super::mir::{Action, Arg, Guard, GuardPair, Literal, Program, Reg};
 use super::output::{self, CodeOffset, Patchpoint, Relocation};
 use super::registers::{INT_ARGUMENTS, SCRATCH, VOLATILE, named};
 use crate::Error;
@@ -41,6 +41,14 @@ struct Stub {
     patchpoint: Option<CodeOffset>,
 }
 
+/// The out-of-line code that finds out which guard of a pair has failed.
+struct Fork {
+    label: Label,
+    place: Place,
+    upper_bytes: u32,
+    stubs: [Label; 2],
+}
+
 struct Emitter<'a> {
     graph: &'a Graph,
     program: &'a Program,
@@ -51,6 +59,7 @@ struct Emitter<'a> {
     block_labels: Vec<Label>,
     /// One for each exit.
     stubs: Vec<Stub>,
+    forks: Vec<Fork>,
     exits: TableBuilder<'a>,
     /// Scratch space: where each live value of the current guard is.
     locations: SecondaryMap<Value, Option<Allocation>>,
@@ -64,7 +73,7 @@ pub(super) fn emit(
 ) -> Result<output::Code, Error> {
     let mut asm = Assembler::new();
     let block_labels = program.blocks.iter().map(|_| asm.label()).collect();
-    let (code, literals, stubs) = Default::default();
+    let (code, literals, stubs, forks) = Default::default();
     let mut emitter = Emitter {
         graph,
         program,
@@ -74,12 +83,14 @@ pub(super) fn emit(
         literals,
         block_labels,
         stubs,
+        forks,
         exits: TableBuilder::new(graph, &program.deferred),
         locations: graph.value_table(),
         cold_call_thunk: None,
     };
     emitter.literal_pool();
     emitter.blocks()?;
+    emitter.forks()?;
     emitter.exit_stubs()?;
     emitter.cold_call_thunk()?;
     Ok(output::Code { bytes: emitter.asm.finish(), exits: emitter.exits.finish(), ..emitter.code })
@@ -186,9 +197,8 @@ impl Emitter<'_> {
 
     fn blocks(&mut self) -> Result<(), Error> {
         let (program, destinations) = (self.program, self.destinations());
-        let mut order: Vec<usize> =
-            (0..destinations.len()).filter(|&index| destinations[index] == index).collect();
-        order.sort_by_key(|&index| index > 0 && program.blocks[index].cold);
+        let mut order = super::layout::order(program);
+        order.retain(|&index| destinations[index] == index);
         for (position, &index) in order.iter().enumerate() {
             let block = &program.blocks[index];
             if !block.cold && block.predecessors.iter().any(|from| from.index() >= index) {
@@ -294,6 +304,9 @@ impl Emitter<'_> {
                 }
                 Ok(())
             }
+            Action::ExitUnlessBoth(index) => {
+                self.guard_pair(program.guard_pairs[index as usize], allocations)
+            }
             Action::Exit(guard) => {
                 let stub = self.stub(guard, allocations, None);
                 self.goto(stub, None)
@@ -346,6 +359,36 @@ impl Emitter<'_> {
             (self.asm.label(), (self.graph[guard.node].op == Op::Pause).then(|| self.asm.label()));
         self.stubs.push(Stub { label, resume, patchpoint });
         label
+    }
+
+    fn guard_pair(&mut self, pair: GuardPair, allocations: &[Allocation]) -> Result<(), Error> {
+        let GuardPair { guards: [upper, lowest], offset, word } = pair;
+        let base = Reg::Operand(0);
+        let place = self.place(
+            Arg::Memory { base, index: None, offset },
+            &allocations[allocations.len() - 1..],
+        );
+        let stubs = [
+            self.stub(upper, allocations, None),
+            self.stub(lowest, &allocations[upper.live.range().len()..], None),
+        ];
+        let label = self.asm.label();
+        self.forks.push(Fork { label, place, upper_bytes: word >> 8, stubs });
+        self.asm.emit(Code::Cmp_rm32_imm32, &[place, Place::Imm((word as i32).into())])?;
+        self.asm.jump(Code::Jne_rel32_64, label)
+    }
+
+    fn forks(&mut self) -> Result<(), Error> {
+        let scratch = Place::Register(Register::R11D);
+        for Fork { label, place, upper_bytes, stubs } in std::mem::take(&mut self.forks) {
+            self.asm.bind(label);
+            self.asm.emit(Code::Mov_r32_rm32, &[scratch, place])?;
+            self.asm.emit(Code::Shr_rm32_imm8, &[scratch, Place::Imm(8)])?;
+            self.asm.emit(Code::Cmp_rm32_imm32, &[scratch, Place::Imm(upper_bytes.into())])?;
+            self.asm.jump(Code::Jne_rel32_64, stubs[0])?;
+            self.goto(stubs[1], None)?;
+        }
+        Ok(())
     }
 
     fn call_exit_handler(&mut self) -> Result<(), Error> {

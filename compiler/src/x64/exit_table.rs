@@ -29,6 +29,16 @@ pub enum Recipe {
 pub(super) struct RecipeId(u32);
 entity_impl!(RecipeId, "recipe");
 
+/// What a kind guard tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TagTest {
+    pub passing: KindSet,
+    /// Of the tag that did not pass.
+    pub location: Location,
+    /// If there is one, the location has an address instead, and the tag is the byte so far from that.
+    pub offset: Option<i32>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct TagTestId(u32);
 entity_impl!(TagTestId, "test");
@@ -62,7 +72,7 @@ pub(super) struct ObjectRecord {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExitTable {
     pub(super) exits: Vec<ExitRecord>,
-    pub(super) tag_tests: PrimaryMap<TagTestId, (KindSet, Location)>,
+    pub(super) tag_tests: PrimaryMap<TagTestId, TagTest>,
     pub(super) frames: Vec<FrameRecord>,
     pub(super) objects: Vec<ObjectRecord>,
     /// The slots of frames, and the fields of objects.
@@ -79,8 +89,8 @@ pub struct Exit<'a> {
     pub blame: Site,
     /// Whether the host may let the compiled code continue.
     pub is_pause: bool,
-    /// For a kind guard: the kinds that pass, and where the tag is that did not.
-    pub guilty: Option<(KindSet, Location)>,
+    /// For a kind guard.
+    pub guilty: Option<TagTest>,
     frames: &'a [FrameRecord],
     objects: &'a [ObjectRecord],
     table: &'a ExitTable,

@@ -8,7 +8,7 @@
 //! its states need comes back from the allocator.
 
 use super::abi::Location;
-use super::deferred_sums::DeferredSums;
+use super::deferred::Deferred;
 use super::exit_table::*;
 use super::span::Span;
 use crate::ir::*;
@@ -20,10 +20,12 @@ fn objects(graph: &Graph, guard: Value) -> &[Value] {
     graph.state(graph[guard].args[0]).map_or(&[], |state| state.objects)
 }
 
-/// The tag that a lowered kind guard tests. Its exit reports it, so that the profile can learn the
-/// kind.
-fn tested_tag(guard: &Node) -> Option<Value> {
-    (guard.op == Op::GuardTag).then(|| guard.args[2])
+/// The tag that a lowered kind guard tests, or its address and its offset from that. The exit reports
+/// it, so that the profile can learn the kind.
+fn tested_tag(graph: &Graph, deferred: &Deferred, guard: &Node) -> Option<(Value, Option<i32>)> {
+    let tag = (guard.op == Op::GuardTag).then(|| guard.args[2])?;
+    let place = deferred.place_of_tag(graph, tag);
+    Some(place.map_or((tag, None), |(base, offset)| (base, Some(offset))))
 }
 
 fn constant_location(node: &Node) -> Option<Location> {
@@ -37,12 +39,7 @@ fn constant_location(node: &Node) -> Option<Location> {
 
 /// Sets `live` to the machine values that an exit reads when the guard fails, in ascending order and
 /// each once.
-pub(super) fn live_values(
-    graph: &Graph,
-    deferred: &DeferredSums,
-    guard: Value,
-    live: &mut Vec<Value>,
-) {
+pub(super) fn live_values(graph: &Graph, deferred: &Deferred, guard: Value, live: &mut Vec<Value>) {
     live.clear();
     let mut add_parts = |guest_values: &[Value]| {
         for &value in guest_values {
@@ -54,7 +51,7 @@ pub(super) fn live_values(
     };
     graph.state_chain(graph[guard].args[0]).for_each(|state| add_parts(state.slots));
     objects(graph, guard).iter().for_each(|&object| add_parts(&graph[object].args));
-    live.extend(tested_tag(&graph[guard]));
+    live.extend(tested_tag(graph, deferred, &graph[guard]).map(|(value, _)| value));
     live.retain(|&part| constant_location(&graph[part]).is_none());
     live.sort_unstable();
     live.dedup();
@@ -62,7 +59,7 @@ pub(super) fn live_values(
 
 pub(super) struct TableBuilder<'a> {
     graph: &'a Graph,
-    deferred: &'a DeferredSums,
+    deferred: &'a Deferred,
     table: ExitTable,
     recipe_ids: FxHashMap<Recipe, RecipeId>,
     value_lists: Lists,
@@ -97,7 +94,7 @@ impl Lists {
 }
 
 impl<'a> TableBuilder<'a> {
-    pub fn new(graph: &'a Graph, deferred: &'a DeferredSums) -> TableBuilder<'a> {
+    pub fn new(graph: &'a Graph, deferred: &'a Deferred) -> TableBuilder<'a> {
         let (table, recipe_ids, value_lists, frame_lists, object_lists) = Default::default();
         TableBuilder { graph, deferred, table, recipe_ids, value_lists, frame_lists, object_lists }
     }
@@ -110,7 +107,11 @@ impl<'a> TableBuilder<'a> {
             unreachable!("the op table gives guards an exit")
         };
         let (frames, objects) = (self.add_frames(guard, node.args[0]), self.add_objects(guard));
-        let test = tested_tag(node).map(|tag| (expected, self.locate(guard, tag)));
+        let test = tested_tag(self.graph, self.deferred, node).map(|(value, offset)| TagTest {
+            passing: expected,
+            location: self.locate(guard, value),
+            offset,
+        });
         let guilty = test.map(|test| self.table.tag_tests.push(test)).into();
         let (blame, is_pause) = (node.site, node.op == Op::Pause);
         self.table.exits.push(ExitRecord { reason, blame, is_pause, guilty, frames, objects });

@@ -8,7 +8,7 @@
 //!   input.
 //! - Blocks are in the order of the unit's layout, and each has a contiguous range of instructions.
 
-use super::deferred_sums::DeferredSums;
+use super::deferred::Deferred;
 use super::flags::Flags;
 use super::output::Relocation;
 use super::registers;
@@ -51,6 +51,15 @@ pub(super) struct Guard {
     pub live: Span,
 }
 
+/// A guard on the upper bytes of a 32-bit word in memory, and one on its lowest byte.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct GuardPair {
+    pub guards: [Guard; 2],
+    pub offset: i32,
+    /// What passes both.
+    pub word: u32,
+}
+
 /// A span here is a part of [`Program::args`].
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
@@ -60,6 +69,8 @@ pub(super) enum Action {
     Enter,
     /// A conditional jump to the guard's exit stub.
     ExitIf(Flags, Guard),
+    /// One of [`Program::guard_pairs`]. The operands are those of each guard, and then the word's base.
+    ExitUnlessBoth(u32),
     Exit(Guard),
     Patchpoint(Guard),
     /// A call that saves all registers: the target and then the arguments, and any result.
@@ -110,9 +121,10 @@ pub(super) struct Program {
     pub operands: Vec<Operand>,
     pub args: Vec<Arg>,
     pub live_values: Vec<Value>,
+    pub guard_pairs: Vec<GuardPair>,
     pub blocks: Vec<MachineBlock>,
     pub register_count: usize,
-    pub deferred: DeferredSums,
+    pub deferred: Deferred,
 }
 
 impl Program {

@@ -4,7 +4,7 @@
 //!
 //! 1. `select` turns nodes into x86 instructions over virtual registers, which `mir` defines.
 //! 2. `allocate` assigns registers and spill slots, from those that `registers` offers it.
-//! 3. `emit` lays the blocks out and has `assembler` encode them. `exits` adds each guard to
+//! 3. `emit` takes the blocks in the order of `layout` and has `assembler` encode them. `exits` adds each guard to
 //!    the `exit_table`, with where the allocator has put the values of its frame state.
 //!
 //! The result is an [`output::Code`], which is run as `abi` says. The verifier and the passes use
@@ -14,11 +14,12 @@ mod abi;
 mod allocate;
 mod assembler;
 mod cpu;
-mod deferred_sums;
+mod deferred;
 mod emit;
 mod exit_table;
 mod exits;
 mod flags;
+mod layout;
 mod mir;
 pub mod output;
 mod registers;

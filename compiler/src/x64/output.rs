@@ -6,7 +6,7 @@
 //! how the code is entered and how it exits.
 
 pub use super::abi::{ALIGNMENT, Location, NativeFrame, PATCHPOINT_NOP};
-pub use super::exit_table::{Exit, ExitTable, Frame, Object, Recipe};
+pub use super::exit_table::{Exit, ExitTable, Frame, Object, Recipe, TagTest};
 
 use crate::ir::{Site, Symbol};
 use serde::{Deserialize, Serialize};

@@ -28,8 +28,8 @@ pub fn describe_exits(unit: &Unit, code: &Code) -> String {
 
 /// Like `type {int} at f0:4`.
 pub(super) fn describe_cause(unit: &Unit, exit: Exit) -> String {
-    let passing = exit.guilty.map(|(kinds, _)| {
-        let names: Vec<_> = kinds.iter().map(|kind| name_of(unit, kind)).collect();
+    let passing = exit.guilty.map(|test| {
+        let names: Vec<_> = test.passing.iter().map(|kind| name_of(unit, kind)).collect();
         format!(" {{{}}}", names.join(" "))
     });
     let pause = if exit.is_pause { "pause to " } else { "" };

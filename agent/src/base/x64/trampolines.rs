@@ -4,7 +4,7 @@
 //! callee-saved ones, once for any depth of compiled calls. A side exit calls `exit_trampoline`, which saves
 //! every register, so that the deoptimizer can find each live value where the compiler left it.
 
-use jitd_compiler::output::Location;
+use jitd_compiler::output::{Location, TagTest};
 use std::arch::naked_asm;
 
 /// The address at which a unit's code starts.
@@ -94,6 +94,13 @@ impl MachineState {
             Location::Bits(bits) => bits,
             Location::Symbol(symbol) => symbols[symbol.as_u32() as usize] as u64,
         }
+    }
+
+    pub fn read_tag(&self, test: TagTest, symbols: &[usize]) -> u64 {
+        let word = self.read(test.location, symbols);
+        let Some(offset) = test.offset else { return word };
+        // SAFETY: the stopped code has just read that byte.
+        unsafe { (word as *const u8).wrapping_offset(offset as isize).read().into() }
     }
 
     fn spill_slot(&self, offset: i32) -> u64 {

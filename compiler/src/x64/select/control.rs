@@ -173,18 +173,8 @@ impl Selector<'_> {
                 self.push(Action::TailCall, operands);
             }
             op => {
-                let anywhere = |live| {
-                    Operand::new(live, OperandConstraint::Any, OperandKind::Use, OperandPos::Late)
-                };
-                let (mut live, start) =
-                    (std::mem::take(&mut self.live), self.program.live_values.len());
-                live_values(self.graph, &self.program.deferred, value, &mut live);
-                let operands: SmallVec<[Operand; 16]> =
-                    live.iter().map(|&live| anywhere(self.register(live))).collect();
-                self.program.live_values.extend_from_slice(&live);
-                self.live = live;
-                let guard =
-                    Guard { node: value, live: Span::since(start, &self.program.live_values) };
+                let mut operands = SmallVec::new();
+                let guard = self.guard(value, &mut operands);
                 let action = match op {
                     Op::Exit => Action::Exit(guard),
                     Op::Patchpoint => Action::Patchpoint(guard),
@@ -194,6 +184,18 @@ impl Selector<'_> {
                 self.push(action, operands);
             }
         }
+    }
+
+    /// Adds an operand for each value that the guard's exit needs.
+    pub(super) fn guard(&mut self, node: Value, operands: &mut SmallVec<[Operand; 16]>) -> Guard {
+        let anywhere =
+            |live| Operand::new(live, OperandConstraint::Any, OperandKind::Use, OperandPos::Late);
+        let (mut live, start) = (std::mem::take(&mut self.live), self.program.live_values.len());
+        live_values(self.graph, &self.program.deferred, node, &mut live);
+        operands.extend(live.iter().map(|&live| anywhere(self.register(live))));
+        self.program.live_values.extend_from_slice(&live);
+        self.live = live;
+        Guard { node, live: Span::since(start, &self.program.live_values) }
     }
 
     pub(super) fn call(&mut self, call: Value, callee: Callee) -> Result<(), Error> {

@@ -1,9 +1,9 @@
 //! Selects arithmetic and conversions.
 
-use super::{In, Selector, fixed, imm};
+use super::{Address, In, Selector, fixed, imm};
 use crate::Error;
 use crate::ir::Width::{U32, U64};
-use crate::ir::{Imm, Op, Type, Value};
+use crate::ir::{Imm, Node, Op, Type, Value};
 use crate::x64::cpu::CpuFeatures;
 use crate::x64::mir::{Arg, Literal};
 use crate::x64::registers::{RAX, RCX, RDX};
@@ -61,6 +61,12 @@ impl Selector<'_> {
                 self.integer(result, first, last, Code::Xor_r64_rm64, Code::Xor_rm64_imm32)
             }
             (Op::Imul, _) => match self.as_imm32(last) {
+                Some(factor @ (3 | 5 | 9)) => {
+                    let operand = self.register(first);
+                    let (base, index) = (Some(operand), Some((operand, factor as u32 - 1)));
+                    let product = In::Memory(Address { base, index, offset: 0 });
+                    self.plain(Code::Lea_r64_m, &[In::Def(result, U64), product]);
+                }
                 Some(factor) => {
                     self.unary(Code::Imul_r64_rm64_imm32, result, first, &[imm(factor.into())])
                 }
@@ -70,6 +76,13 @@ impl Selector<'_> {
             (Op::UmulHigh, _) => self.multiply_high(Code::Mul_rm64, result, first, last),
             (Op::Shl, _) => self.shift(result, first, last, Code::Shl_rm64_CL, Code::Shl_rm64_imm8),
             (Op::Shr, _) => self.shift(result, first, last, Code::Shr_rm64_CL, Code::Shr_rm64_imm8),
+            (Op::Sar, _) if let Some(narrow) = self.as_sign_extension(first, last) => {
+                let narrow = match self.sinkable_load(narrow).filter(|it| it.width == U32) {
+                    Some(access) => self.address(self.graph[narrow].args[0], access.offset),
+                    None => In::Use(self.register(narrow), U32),
+                };
+                self.plain(Code::Movsxd_r64_rm32, &[In::Def(result, U64), narrow]);
+            }
             (Op::Sar, _) => self.shift(result, first, last, Code::Sar_rm64_CL, Code::Sar_rm64_imm8),
             (Op::Sdiv | Op::Srem | Op::Udiv, _) => self.divide(node.op, result, first, last),
             (Op::Fadd, _) => self.binary(Code::Addsd_xmm_xmmm64, result, first, last),
@@ -105,6 +118,13 @@ impl Selector<'_> {
             }
         }
         Ok(())
+    }
+
+    /// If an arithmetic shift only undoes a shift left by 32, the value whose low half it extends.
+    fn as_sign_extension(&self, shifted: Value, count: Value) -> Option<Value> {
+        let Node { op: Op::Shl, args, .. } = &self.graph[shifted] else { return None };
+        let is_by_half = [count, args[1]].iter().all(|&it| self.graph.as_int(it) == Some(32));
+        (is_by_half && self.has_one_use(shifted)).then_some(args[0])
     }
 
     fn unary(&mut self, code: Code, result: VReg, operand: Value, rest: &[In]) {

@@ -6,7 +6,7 @@
 //! without effects is selected only if some user has asked for its register.
 //!
 //! This file has the walk and the matching of operands. `data`, `memory` and `control` have the
-//! rules for each op.
+//! rules for each op, and `paired_guards` has one for two nodes at once.
 //!
 //! Invariants:
 //! - A load is folded into a user only if that is its one user and no write lies between them, so
@@ -16,9 +16,10 @@
 mod control;
 mod data;
 mod memory;
+mod paired_guards;
 
 use super::cpu::CpuFeatures;
-use super::deferred_sums::DeferredSums;
+use super::deferred::Deferred;
 use super::mir::*;
 use super::output::Relocation;
 use super::registers::{CONTEXT, RDI};
@@ -84,14 +85,7 @@ pub(super) fn select(graph: &Graph, cpu: CpuFeatures) -> Result<Program, Error> 
     let numbered = |blocks: &[Block]| blocks.iter().copied().map(number).collect();
     for &block in graph.layout.iter().rev() {
         let (data, start) = (&graph.blocks[block], selector.program.instructions.len());
-        for &value in data.nodes.iter().rev() {
-            if selector.registers[value].is_some() || !graph[value].is_removable() {
-                let first = selector.program.instructions.len();
-                selector.current = value;
-                selector.select_node(value)?;
-                selector.program.instructions[first..].reverse();
-            }
-        }
+        selector.select_nodes(&data.nodes)?;
         let mut params: Vec<VReg> =
             data.params.iter().map(|&param| selector.result(param)).collect();
         if block == graph.layout[0] {
@@ -141,6 +135,12 @@ impl<'a> Selector<'a> {
                     || node.op == Op::Pause,
             );
         }
+        let mut deferred = Deferred::new(graph);
+        for guard in graph.placed().filter(|&value| graph[value].op == Op::GuardTag) {
+            let tag = graph[guard].args[2];
+            let is_only_tested = uses[tag] == 2 && epochs[tag] == epochs[guard];
+            uses[tag] -= u32::from(is_only_tested && deferred.defer_tag(graph, tag));
+        }
         // A condition is tested anew at each use, but a load under it must be made only once.
         for value in graph.placed().rev() {
             if uses[value] > 1 && (graph[value].ty == Type::Bool || graph[value].op == Op::Iand) {
@@ -152,12 +152,35 @@ impl<'a> Selector<'a> {
             operands: Vec::with_capacity(2 * size),
             args: Vec::with_capacity(2 * size),
             blocks: Vec::with_capacity(graph.layout.len()),
-            deferred: DeferredSums::new(graph),
+            deferred,
             ..Program::default()
         };
         let (current, registers) = (graph.blocks[graph.layout[0]].params[0], graph.value_table());
         let (live, jump_args) = Default::default();
         Selector { graph, cpu, program, registers, uses, epochs, current, live, jump_args }
+    }
+
+    fn select_nodes(&mut self, nodes: &[Value]) -> Result<(), Error> {
+        let graph = self.graph;
+        let mut paired = None;
+        for (index, &value) in nodes.iter().enumerate().rev() {
+            let is_needed = self.registers[value].is_some() || !graph[value].is_removable();
+            if !is_needed || paired == Some(value) {
+                continue;
+            }
+            let first = self.program.instructions.len();
+            self.current = value;
+            if graph[value].op == Op::GuardTag
+                && let Some(&before) = nodes[..index].iter().rfind(|&&it| !graph[it].is_removable())
+                && self.select_pair(before).is_some()
+            {
+                paired = Some(before);
+            } else {
+                self.select_node(value)?;
+            }
+            self.program.instructions[first..].reverse();
+        }
+        Ok(())
     }
 
     fn select_node(&mut self, value: Value) -> Result<(), Error> {
