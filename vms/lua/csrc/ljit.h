@@ -11,7 +11,9 @@
 #include "ldo.h"
 #include "ljit_alloc.h"
 #include "ljit_pace.h"
+#include "ljit_stamp.h"
 #include "ljit_text.h"
+#include "ljit_trail.h"
 
 /*
 ** Compiled code returns the number of results, which lie from its frame's 'func' on (one nil if
@@ -66,8 +68,11 @@ LUAI_FUNC _Thread_local JitThread luaJ_thread;
 
 #define luaJ_leavescope(name) (name##thread->scope = name.outer)
 
-/* In 'marked': the JIT must hear when the object is freed. On a string: it may be a watched key. */
+/* In 'marked': the JIT must hear when the object is freed. */
 #define LUAJ_TRACKED (1 << 7)
+
+/* In a string's 'marked', where other objects note a finalizer: it has been a watched key of some table. */
+#define LUAJ_WATCHEDKEY (1 << FINALIZEDBIT)
 
 /* In a table's 'flags': code may depend on its metatable or on some of its keys. */
 #define LUAJ_WATCHED (1 << 6)
@@ -96,9 +101,6 @@ enum {
 
 /* The main thread's stack is left alone up to this size, since moving it stops compiled code. */
 #define LUAJ_KEPTSTACK 4096
-
-/* For sweeps: objects that follow each other in a list mostly lie in descending order in memory. */
-#define luaJ_prefetchbelow(o) __builtin_prefetch((const char *)(o) - 768)
 
 /* Counts a call or a back edge, and tells whether the function is warm. */
 #define luaJ_countdown(p) l_unlikely(--(p)->jitcountdown < 0)
@@ -237,6 +239,7 @@ ptrdiff_t luaJ_uncompiled(void);
 lua_State *luaJ_newauxstate(lua_Alloc stock);
 void *luaJ_resizebox(lua_State *L, void *old, size_t oldsize, size_t size);
 void luaJ_willexit(lua_State *L);
+void luaJ_closebeforeexit(lua_State *L);
 LUAI_FUNC lua_State *luaJ_newbarestate(void);
 LUAI_FUNC void luaJ_initstate(global_State *g);
 LUAI_FUNC void luaJ_attach(global_State *g);

@@ -3,13 +3,16 @@
 **
 ** Small blocks come from pages, and others from malloc. Memory that one side has free would be lost
 ** to the other, so each side gives some up when the other grows, and helps out when the other fails.
-** A stray is a small block that is in no page. While there is one, a block's size does not tell
-** where it lies, so the inline cases are off.
+** A stray is a small block that is in no page. The inline cases leave out the addresses around strays.
+**
+** An embedder may make thousands of small states, so its states start with no pages. One that has the
+** embedder's own allocator never gets more than the reserve, from which only 'luaJ_refill' takes.
 */
 
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "ljit_heap.h"
 
@@ -23,53 +26,98 @@
 /* Malloc may keep this much that the state has freed, while the pages grow. */
 #define KEPT_BY_MALLOC ((size_t)8 << 20)
 
+/* A state that has no compiled code gets pages at this size. */
+#define LARGE_STATE ((size_t)1 << 20)
+/* If more states have pages, each keeps to stock Lua's pace. */
+#define MOST_PACED_STATES 4
+
+#define SYSTEM_PAGE 4096
+
 #define issmall(size) ((size) - 1 < LUAJ_MAXSMALL)
 #define grainsof(size) ((int)luaJ_classof(size))
 
 typedef struct Heap {
   Pages pages;
-  lua_Alloc stock;
-  size_t nstrays;
-  size_t outside;     /* the bytes in blocks that are in no page */
-  size_t peakoutside; /* about the most of those since malloc was trimmed, which it may still hold */
+  global_State *g;
+  lua_Alloc stock;    /* null if the pages serve only as the reserve */
+  size_t peakoutside; /* about the most of 'jitoutside' since malloc was trimmed, which it may still hold */
   Page *reserve[RESERVED_PAGES];
 } Heap;
 
-/* Its address is the 'ud' that asks 'luaJ_openheap' for pages. */
-static char wantspages;
+/* Each address is a 'ud' that tells 'luaJ_openheap' when to give pages. */
+static char wantspagesatonce, wantspageslater;
+
+static _Atomic int npagedstates;
+
+static Heap *newheap(global_State *g) {
+  Heap *heap = calloc(1, sizeof(Heap));
+  if (heap == NULL) return NULL;
+  heap->g = g;
+  heap->stock = g->frealloc == g->jitstock ? g->jitstock : NULL;
+  heap->peakoutside = g->jitoutside;
+  npagedstates += heap->stock != NULL;
+  luaJ_initpages(&heap->pages);
+  g->jitfreelists = &heap->pages.lists;
+  return heap;
+}
 
 static void purgepagesforgrowth(Heap *heap) {
   Chunks *chunks = &heap->pages.chunks;
-  size_t growth = (heap->outside - heap->peakoutside) / LUAJ_PAGEBYTES, nresident = chunks->nunused[LUAJ_RESIDENT];
+  size_t growth = (heap->g->jitoutside - heap->peakoutside) / LUAJ_PAGEBYTES, nresident = chunks->nunused[LUAJ_RESIDENT];
   luaJ_purgepages(chunks, nresident > LUAJ_KEPTPAGES + growth ? nresident - growth : LUAJ_KEPTPAGES);
-  heap->peakoutside = heap->outside;
+  heap->peakoutside = heap->g->jitoutside;
 }
 
 static void trimmallocforgrowth(Heap *heap) {
   const Chunks *chunks = &heap->pages.chunks;
   size_t kept = KEPT_BY_MALLOC + chunks->ninuse * LUAJ_PAGEBYTES / 8;
-  if (chunks->nunused[LUAJ_RESIDENT] > 0 || heap->peakoutside < heap->outside + kept) return;
+  if (chunks->nunused[LUAJ_RESIDENT] > 0 || heap->peakoutside < heap->g->jitoutside + kept) return;
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
-  heap->peakoutside = heap->outside;
+  heap->peakoutside = heap->g->jitoutside;
 }
 
-/* Calls a 'lua_Alloc', with a block that is in no page. */
-static void *calloutside(Heap *heap, lua_Alloc f, void *ud, void *old, size_t oldsize, size_t size) {
+static void addstray(global_State *g, uintptr_t block) {
+  uintptr_t end = g->jitstraystart + g->jitstrayspan;
+  if (g->jitstrays++ == 0) g->jitstraystart = end = block;
+  if (block < g->jitstraystart) g->jitstraystart = block;
+  g->jitstrayspan = (block < end ? end : block + 1) - g->jitstraystart;
+}
+
+/* Calls a 'lua_Alloc', with a block that is in no page, and keeps count of such blocks. */
+static void *callcounting(global_State *g, lua_Alloc f, void *ud, void *old, size_t oldsize, size_t size) {
+  size_t freed = old == NULL ? 0 : oldsize; /* for a new block, Lua passes its type there */
   void *new = f(ud, old, oldsize, size);
-  if (new == NULL && size > 0) {
-    if (!luaJ_unmapunused(&heap->pages.chunks) || (new = f(ud, old, oldsize, size)) == NULL) return NULL;
-  }
-  if (old == NULL) oldsize = 0; /* for a new block, Lua passes its type there */
-  heap->nstrays += issmall(size) - issmall(oldsize);
-  heap->outside += size - oldsize;
-  if (heap->outside > heap->peakoutside + LUAJ_CHUNKBYTES) purgepagesforgrowth(heap);
+  if (new == NULL && size > 0) return NULL;
+  if (issmall(freed) && --g->jitstrays == 0) g->jitstrayspan = 0;
+  if (issmall(size)) addstray(g, (uintptr_t)new);
+  g->jitoutside += size - freed;
   return new;
 }
 
+/* Likewise, and the pages make room. */
+static void *calloutside(Heap *heap, lua_Alloc f, void *ud, void *old, size_t oldsize, size_t size) {
+  void *new = callcounting(heap->g, f, ud, old, oldsize, size);
+  if (new == NULL && size > 0 && luaJ_unmapunused(&heap->pages.chunks))
+    new = callcounting(heap->g, f, ud, old, oldsize, size);
+  if (heap->g->jitoutside > heap->peakoutside + LUAJ_CHUNKBYTES) purgepagesforgrowth(heap);
+  return new;
+}
+
+/*
+** Lua fills a large block at once, which would take a fault for each page. The advice covers all that
+** malloc has mapped for the block, since 'realloc' can grow only an undivided mapping without a copy.
+*/
+static void askforhugepages(void *block) {
+  uintptr_t start = (uintptr_t)block & ~(uintptr_t)(SYSTEM_PAGE - 1);
+  madvise((void *)start, (uintptr_t)block + malloc_usable_size(block) - start, MADV_HUGEPAGE);
+}
+
 static void *callstock(Heap *heap, void *old, size_t oldsize, size_t size) {
-  return calloutside(heap, heap->stock, NULL, old, oldsize, size);
+  void *new = calloutside(heap, heap->stock, NULL, old, oldsize, size);
+  if (new != NULL && size >= 2 * LUAJ_HUGEBYTES) askforhugepages(new);
+  return new;
 }
 
 static void *newblock(Heap *heap, size_t size) {
@@ -78,7 +126,7 @@ static void *newblock(Heap *heap, size_t size) {
   if (issmall(size)) {
     block = luaJ_newsmall(&heap->pages, grainsof(size));
     trimmallocforgrowth(heap);
-  } else if (ismedium && heap->outside + size > heap->peakoutside)
+  } else if (ismedium && heap->g->jitoutside + size > heap->peakoutside)
     block = luaJ_newmedium(&heap->pages, grainsof(size), 0);
   if (block == NULL) block = callstock(heap, NULL, 0, size);
   if (block == NULL && ismedium) block = luaJ_newmedium(&heap->pages, grainsof(size), 1);
@@ -124,13 +172,23 @@ static void *callcustom(global_State *g, Heap *heap, void *old, size_t oldsize, 
   return new;
 }
 
+/* The embedder's allocator gets every request, but for freeing an object of the reserve. */
+static void *callembedder(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
+  if (old == NULL || heap == NULL || !luaJ_ispaged(&heap->pages.chunks, old))
+    return g->frealloc(g->ud, old, oldsize, size);
+  lua_assert(size == 0);
+  luaJ_freepaged(&heap->pages, old, grainsof(oldsize));
+  return NULL;
+}
+
 void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
   Heap *heap = (Heap *)g->jitfreelists;
-  int isstock, ispaged;
+  int isstock = g->frealloc == g->jitstock, ispaged;
   void *new;
-  if (heap == NULL) return g->frealloc(g->ud, old, oldsize, size);
-  isstock = g->frealloc == heap->stock;
-  ispaged = old != NULL && (oldsize <= g->jitinlinesize ||
+  if (heap == NULL ? g->jitstock == NULL : heap->stock == NULL) return callembedder(g, heap, old, oldsize, size);
+  if (heap == NULL && (!isstock || g->jitoutside < LARGE_STATE || (heap = newheap(g)) == NULL))
+    return callcounting(g, g->frealloc, g->ud, old, oldsize, size);
+  ispaged = old != NULL && ((issmall(oldsize) && !luaJ_maybestray(g, old)) ||
                             (oldsize <= LUAJ_MAXMEDIUM && luaJ_ispaged(&heap->pages.chunks, old)));
   if (ispaged)
     new = isstock ? resizepaged(heap, old, oldsize, size) : callcustom(g, heap, old, oldsize, size);
@@ -140,7 +198,7 @@ void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
     new = resizeoutside(heap, old, oldsize, size);
   else
     new = size > 0 ? newblock(heap, size) : NULL;
-  g->jitinlinesize = g->frealloc == heap->stock && heap->nstrays == 0 ? LUAJ_MAXSMALL : 0;
+  g->jitinlinesize = isstock ? LUAJ_MAXSMALL : 0;
   return new;
 }
 
@@ -153,35 +211,41 @@ static void raisetrimthreshold(void) {
   free(block);
 }
 
-lua_State *luaJ_newstate(lua_Alloc stock) {
-  raisetrimthreshold();
-  return lua_newstate(stock, &wantspages);
+lua_State *luaJ_newstate(lua_Alloc stock, int isatonce) {
+  if (isatonce) raisetrimthreshold();
+  return lua_newstate(stock, isatonce ? &wantspagesatonce : &wantspageslater);
 }
 
 void luaJ_openheap(global_State *g) {
-  Heap *heap;
-  if (g->ud != &wantspages) return;
+  if (g->ud != &wantspagesatonce && g->ud != &wantspageslater) return;
+  g->jitstock = g->frealloc;
+  if (g->ud == &wantspagesatonce) g->jitcansink = newheap(g) != NULL;
   g->ud = NULL;
-  if ((heap = calloc(1, sizeof(Heap))) == NULL) return;
-  heap->stock = g->frealloc;
-  luaJ_initpages(&heap->pages);
-  g->jitfreelists = &heap->pages.lists;
-  g->jitcansink = 1;
 }
 
 void luaJ_closeheap(global_State *g) {
   Heap *heap = (Heap *)g->jitfreelists;
-  if (heap != NULL) luaJ_freechunks(&heap->pages.chunks);
+  if (heap == NULL) return;
+  npagedstates -= heap->stock != NULL;
+  luaJ_freechunks(&heap->pages.chunks);
   free(heap);
 }
 
-/* Refills a reserve that has been used, so that one shortage does not slow the state for good. */
+int luaJ_maypace(const global_State *g) {
+  return g->jitcansink && g->frealloc == g->jitstock && npagedstates <= MOST_PACED_STATES;
+}
+
+/*
+** Refills a reserve that has been used, so that one shortage does not slow the state for good. Under the
+** embedder's allocator its objects must have died first, or a script could get past any memory limit.
+*/
 int luaJ_reserve(global_State *g) {
-  Heap *heap = (Heap *)g->jitfreelists;
+  Heap *heap = g->jitfreelists != NULL ? (Heap *)g->jitfreelists : newheap(g);
   Page **page;
-  if (heap == NULL || g->frealloc != heap->stock) return 0;
+  if (heap == NULL || (heap->stock != NULL && g->frealloc != heap->stock)) return 0;
   for (page = heap->reserve; page < heap->reserve + RESERVED_PAGES; page++) {
     if (*page != NULL && (*page)->taken == 0) continue;
+    if (*page != NULL && heap->stock == NULL) return 0;
     if (*page != NULL) luaJ_sharepage(&heap->pages, *page);
     if ((*page = luaJ_reservepage(&heap->pages)) == NULL) return 0;
   }

@@ -1,5 +1,5 @@
 /*
-** The allocator of jitd-lua's states. Once a program is compiled, much of its time goes to malloc.
+** The allocator of the states that 'luaL_newstate' makes. Once a program is compiled, much of its time goes to malloc.
 ** Size classes with free lists are faster, and a Lua state allows them: only one thread uses it at a
 ** time, and it gives the true size of each block that it frees.
 **
@@ -57,8 +57,8 @@ typedef struct Page {
   uint64_t holes[LUAJ_PAGEGRAINS / 64]; /* a bit for each grain that is in no block */
 } Page;
 
-/* Makes a state that has pages in front of 'stock'. */
-LUAI_FUNC lua_State *luaJ_newstate(lua_Alloc stock);
+/* Makes a state that has pages in front of 'stock': at once, or else when it has compiled code or has grown. */
+LUAI_FUNC lua_State *luaJ_newstate(lua_Alloc stock, int isatonce);
 
 /* Every state calls these, before its first block and after its last. */
 LUAI_FUNC void luaJ_openheap(global_State *g);
@@ -73,6 +73,11 @@ LUAI_FUNC int luaJ_reserve(global_State *g);
 /* Gives a small block to compiled code that found its class's list empty. */
 LUAI_FUNC void *luaJ_refill(global_State *g, size_t size);
 
+/* Whether the state's heap may be larger than stock Lua's, so that it is collected less often. */
+LUAI_FUNC int luaJ_maypace(const global_State *g);
+
+#define luaJ_maybestray(g, block) l_unlikely((uintptr_t)(block) - (g)->jitstraystart < (g)->jitstrayspan)
+
 /* The fast paths. They fail if a page would have to change lists, or if 'jitinlinesize' is zero. */
 static inline void *luaJ_popblock(global_State *g, size_t size) {
   FreeBlock **list, *block;
@@ -85,7 +90,7 @@ static inline void *luaJ_popblock(global_State *g, size_t size) {
 static inline int luaJ_pushblock(global_State *g, void *block, size_t size) {
   Page *page = luaJ_pageof(block);
   int class = (int)luaJ_classof(size), taken;
-  if (size - 1 >= g->jitinlinesize) return 0;
+  if (size - 1 >= g->jitinlinesize || luaJ_maybestray(g, block)) return 0;
   taken = page->taken - class;
   if (l_unlikely(page->class != class || taken <= page->floor)) return 0;
   ((FreeBlock *)block)->next = page->free;
@@ -101,7 +106,7 @@ static inline void *luaJ_callalloc(global_State *g, void *old, size_t oldsize, s
     if ((new = luaJ_popblock(g, size)) != NULL) return new;
   } else if (size == 0) {
     if (luaJ_pushblock(g, old, oldsize)) return NULL;
-  } else if (oldsize < size && (new = luaJ_popblock(g, size)) != NULL) {
+  } else if (oldsize < size && !luaJ_maybestray(g, old) && (new = luaJ_popblock(g, size)) != NULL) {
     size_t at;
     for (at = 0; at < oldsize; at += LUAJ_GRAIN) memcpy((char *)new + at, (char *)old + at, LUAJ_GRAIN);
     if (!luaJ_pushblock(g, old, oldsize)) luaJ_reallocate(g, old, oldsize, 0);

@@ -4,6 +4,8 @@
 ** Pages are mapped a chunk of 64 at a time. An unused page gives up its memory when there are too
 ** many. It keeps its address until its whole chunk is unused, since a process can have only so many
 ** mappings, or until something else has failed for lack of address space.
+**
+** A large heap asks for the kernel's huge pages, which save most of its page faults and TLB misses.
 */
 
 #include <stdlib.h>
@@ -13,6 +15,9 @@
 
 /* Near a memory limit, each small block would otherwise cost a system call that fails. */
 #define REQUESTS_PER_RETRY 4096
+
+/* From this many pages in use on, a huge page that is mostly unused adds little. */
+#define PAGES_FOR_HUGE (((size_t)6 << 20) / LUAJ_PAGEBYTES)
 
 /* Each set has a bit for each of the chunk's pages. */
 typedef struct Chunk {
@@ -59,12 +64,10 @@ static char *mapaligned(size_t size) {
   return start;
 }
 
-/* Maps a whole chunk or an aligned part of one, and tells whether it could. */
-static int mappages(Chunks *chunks, size_t size) {
-  char *start = mapaligned(size);
+/* Adds a newly mapped chunk or an aligned part of one, and tells whether it could. */
+static int addpages(Chunks *chunks, char *start, size_t size) {
   uint64_t set = (UINT64_MAX >> (64 - size / LUAJ_PAGEBYTES)) * pagebit(start);
   Chunk **chunk = findchunk(chunks, start);
-  if (start == NULL) return 0;
   if (*chunk == NULL) {
     if ((*chunk = calloc(1, sizeof(Chunk))) == NULL) {
       munmap(start, size);
@@ -79,11 +82,22 @@ static int mappages(Chunks *chunks, size_t size) {
   return 1;
 }
 
+static int mappages(Chunks *chunks, size_t size) {
+  char *start = mapaligned(size);
+  size_t at, step = size < LUAJ_CHUNKBYTES ? size : LUAJ_CHUNKBYTES;
+  int hasadded = 0;
+  if (start == NULL) return 0;
+  if (size == LUAJ_HUGEBYTES) madvise(start, size, MADV_HUGEPAGE);
+  for (at = size; at > 0; at -= step) hasadded |= addpages(chunks, start + at - step, step);
+  return hasadded;
+}
+
 /* Near a limit on memory this maps two pages at a time, since malloc may never return what it takes. */
 static void addfreshpages(Chunks *chunks) {
+  size_t usual = chunks->ninuse < PAGES_FOR_HUGE ? LUAJ_CHUNKBYTES : LUAJ_HUGEBYTES;
   if (chunks->untilretry > 0)
     chunks->untilretry--;
-  else if (!mappages(chunks, LUAJ_CHUNKBYTES) && !mappages(chunks, 2 * LUAJ_PAGEBYTES))
+  else if (!mappages(chunks, usual) && !mappages(chunks, 2 * LUAJ_PAGEBYTES))
     chunks->untilretry = REQUESTS_PER_RETRY;
 }
 
@@ -153,6 +167,8 @@ void luaJ_purgepages(Chunks *chunks, size_t kept) {
     }
     removeunused(chunks, chunk, LUAJ_RESIDENT, set);
     addunused(chunks, chunk, LUAJ_PURGED, set);
+    /* The kernel would otherwise fill the gaps again, to make a huge page. */
+    if (chunk->mapped == UINT64_MAX) madvise(chunk->start, LUAJ_CHUNKBYTES, MADV_NOHUGEPAGE);
     for (; (run = firstrun(set)) != 0; set ^= run)
       madvise(firstpageof(chunk, run), bytesofpages(run), MADV_DONTNEED);
   }

@@ -243,7 +243,7 @@ int luaJ_collect(lua_State *L) {
   unsigned int before = g->jitsideeffects;
   if (g->jitvirtualdebt < LUAJ_MUSTPAUSE) luaE_setdebt(g, g->GCdebt + g->jitvirtualdebt);
   g->jitvirtualdebt = 0;
-  g->jitpaces = g->jitcansink;
+  g->jitpaces = luaJ_maypace(g);
   luaC_checkGC(L);
   return g->jitsideeffects == before;
 }

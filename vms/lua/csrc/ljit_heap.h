@@ -13,6 +13,7 @@
 #include "ljit_alloc.h"
 
 #define LUAJ_CHUNKBYTES ((size_t)1 << 20)
+#define LUAJ_HUGEBYTES ((size_t)2 << 20) /* the kernel's huge page */
 #define LUAJ_CHUNKBUCKETS 512
 /* So many unused pages stay in memory in any case. */
 #define LUAJ_KEPTPAGES 256

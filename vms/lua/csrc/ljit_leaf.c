@@ -100,7 +100,7 @@ static void newkey(lua_State *L, void *argument) {
   luaH_finishset(L, new->t, new->key, new->slot, new->v);
 }
 
-l_sinline ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw) {
+static __attribute__((noinline)) ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw) {
   struct NewKey new = {t, &key, lookup(t, &key), &v};
   if (luaJ_iswatched(t) && ttisshrstring(&key) && luaJ_iswatchedkey(L, t, tsvalue(&key)))
     return LUAJ_FAILED;
@@ -115,16 +115,22 @@ l_sinline ptrdiff_t store(lua_State *L, Table *t, TValue key, TValue v, int raw)
     return LUAJ_FAILED;
   else if (luaJ_hasfreenode(t))
     newkey(L, &new);
-  else if (!ttisnil(&v) && luaJ_trygrowarray(L, t, &key)) {
-    setobj2t(L, &t->array[ivalue(&key) - 1], &v);
-  } else if (t->lsizenode >= MAX_LEAF_LOG_SIZE || t->alimit >> MAX_LEAF_LOG_SIZE != 0 ||
+  else if (t->lsizenode >= MAX_LEAF_LOG_SIZE || t->alimit >> MAX_LEAF_LOG_SIZE != 0 ||
            !tryallocating(L, newkey, &new))
     return LUAJ_FAILED;
   luaC_barrierback(L, obj2gco(t), &v);
   return 0;
 }
 
-ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) { return store(L, t, key, v, 0); }
+/* The most common new key follows a full array. It needs no lookup if the hash part has only names. */
+ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v) {
+  if (!ttisinteger(&key) || ttisnil(&v) || fasttm(L, t->metatable, TM_NEWINDEX) != NULL ||
+      !luaJ_trygrowarray(L, t, &key))
+    return store(L, t, key, v, 0);
+  setobj2t(L, &t->array[ivalue(&key) - 1], &v);
+  luaC_barrierback(L, obj2gco(t), &v);
+  return 0;
+}
 
 ptrdiff_t luaJ_rawset(lua_State *L, Table *t, TValue key, TValue v) { return store(L, t, key, v, 1); }
 

@@ -1,5 +1,7 @@
 /* Opens and closes states, and sets up the fields that lua.patch adds to them and to prototypes. */
 
+#include <stdlib.h>
+
 #include "lauxlib.h"
 
 _Thread_local JitThread luaJ_thread;
@@ -7,14 +9,12 @@ _Thread_local JitThread luaJ_thread;
 /* The 'jitentry' of a function with no compiled code: it has the interpreter start the call. */
 ptrdiff_t luaJ_uncompiled(void) { return LUAJ_START; }
 
-/* An embedder may make thousands of small states, so only the states of jitd-lua get pages. */
+/* Whether this is jitd-lua, and no program that embeds Lua. */
 static _Atomic int isstandalone;
 
 void luaJ_standalone(void) { isstandalone = 1; }
 
-lua_State *luaJ_newauxstate(lua_Alloc stock) {
-  return isstandalone ? luaJ_newstate(stock) : lua_newstate(stock, NULL);
-}
+lua_State *luaJ_newauxstate(lua_Alloc stock) { return luaJ_newstate(stock, isstandalone); }
 
 /* String buffers go through the allocator too, which can free unused pages to make room. */
 void *luaJ_resizebox(lua_State *L, void *old, size_t oldsize, size_t size) {
@@ -31,7 +31,10 @@ void luaJ_initstate(global_State *g) {
   g->jitremaining = 0;
   g->jitsideeffects = g->jitinlinesize = g->jitminors = 0;
   g->jitfreelists = NULL;
-  g->jitcansink = g->jitpaces = g->jithasfinalizer = g->jitmeters = 0;
+  g->jitstock = NULL;
+  g->jittrail = g->jitsweep = NULL;
+  g->jitstraystart = g->jitstrayspan = g->jitstrays = g->jitoutside = 0;
+  g->jitcansink = g->jitpaces = g->jithasfinalizer = g->jitmeters = g->jitstamps = g->jitisexiting = 0;
   g->jitvirtualdebt = g->jitslack = 0;
   luaJ_openheap(g);
 }
@@ -56,6 +59,13 @@ lua_State *luaJ_newbarestate(void) {
 void luaJ_closestate(global_State *g) {
   jitd_lua_close(g->jit);
   g->jit = NULL;
+  free(g->jittrail);
+}
+
+/* Closes variables and runs finalizers. Only an allocator from 'lua_setallocf' could tell that no block is freed. */
+void luaJ_closebeforeexit(lua_State *L) {
+  G(L)->jitisexiting = G(L)->jitinlinesize != 0;
+  lua_close(L);
 }
 
 void luaJ_willexit(lua_State *L) { jitd_lua_exiting(G(L)->jit); }

@@ -46,6 +46,17 @@ static TString *allocatestring(global_State *g, int tt, size_t length, unsigned 
   s->hash = hash;
   s->extra = 0;
   s->contents[length] = '\0';
+  luaJ_initstamp(g, s, length);
+  return s;
+}
+
+/* A string that was there already may be a key, whose node would keep the old stamp. */
+TString *luaJ_newname(lua_State *L, const char *text, size_t length) {
+  global_State *g = G(L);
+  int before = g->strt.nuse;
+  TString *s = luaS_newlstr(L, text, length);
+  if (g->strt.nuse > before && luaJ_stampof(s) == 0 && g->jitstamps < USHRT_MAX)
+    luaJ_setstamp(s, length, ++g->jitstamps);
   return s;
 }
 

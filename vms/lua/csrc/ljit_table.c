@@ -10,11 +10,28 @@
 
 /* Gives null, with the array unchanged, if there is no memory. */
 TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size) {
-  TValue *array;
+  global_State *g = G(L);
+  size_t oldbytes = oldsize * sizeof(TValue);
+  TValue *array = oldsize < size ? luaJ_popblock(g, size * sizeof(TValue)) : NULL;
+  if (l_likely(array != NULL)) {
+    unsigned int i;
+    for (i = 0; i < oldsize; i++) val_(&array[i]) = val_(&t->array[i]), settt_(&array[i], rawtt(&t->array[i]));
+    if (oldsize != 0 && !luaJ_isinside(t, t->array)) luaM_freemem(L, t->array, oldbytes);
+    g->GCdebt += size * sizeof(TValue);
+    return array;
+  }
   if (!luaJ_isinside(t, t->array)) return luaM_reallocvector(L, t->array, oldsize, size, TValue);
   if ((array = luaM_reallocvector(L, NULL, 0, size, TValue)) != NULL)
     memcpy(array, t->array, (size < oldsize ? size : oldsize) * sizeof(TValue));
   return array;
+}
+
+static int isfull(const TValue *array, unsigned int size) {
+  unsigned int i;
+#pragma GCC unroll 4
+  for (i = 0; i < size; i++)
+    if (isempty(&array[i])) return 0;
+  return 1;
 }
 
 /*
@@ -27,9 +44,8 @@ int luaJ_growarray(lua_State *L, Table *t, const TValue *key) {
   if (!ttisinteger(key) || ivalue(key) != size + 1 || size > MAX_QUICK_SIZE) return 0;
   for (i = allocsizenode(t); i > 0; i--)
     if (!keyisshrstr(gnode(t, i - 1)) || isempty(gval(gnode(t, i - 1)))) return 0;
-  for (i = 0; i < size; i++)
-    if (isempty(&t->array[i])) return 0;
-  if ((array = luaJ_resizearray(L, t, size, newsize)) == NULL) return 0;
+  if (!isfull(t->array, size) || (array = luaJ_resizearray(L, t, size, newsize)) == NULL) return 0;
+#pragma GCC unroll 4
   for (i = size; i < newsize; i++) setempty(&array[i]);
   t->array = array;
   t->alimit = newsize;
@@ -46,6 +62,7 @@ int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key) {
 
 static void putname(Node *n, TString *key, const TValue *v) {
   keytt(n) = ctb(LUA_VSHRSTR);
+  n->u.jitstamp = luaJ_stampof(key);
   keyval(n).gc = obj2gco(key);
   val_(gval(n)) = val_(v);
   settt_(gval(n), rawtt(v));
@@ -94,7 +111,7 @@ static int doublenames(lua_State *L, Table *t) {
   if (t->alimit != 0 && !isarraysettled(t, luaH_realasize(t))) return 0;
   if ((new = luaJ_callalloc(G(L), NULL, 0, newsize * sizeof(Node))) == NULL) return 0;
   G(L)->GCdebt += newsize * sizeof(Node);
-  for (i = 0; i < newsize; i++) new[i] = (Node){{{NULL}, LUA_VEMPTY, LUA_VNIL, 0, {NULL}}};
+  for (i = 0; i < newsize; i++) new[i] = (Node){{{NULL}, LUA_VEMPTY, LUA_VNIL, 0, 0, {NULL}}};
   if (!isrealasize(t)) t->alimit = luaH_realasize(t), setrealasize(t);
   t->node = new;
   t->lastfree = new + newsize;

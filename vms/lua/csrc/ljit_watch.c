@@ -4,8 +4,10 @@
 #include "lfunc.h"
 #include "ltable.h"
 
+#define maybewatched(key) ((key)->marked & LUAJ_WATCHEDKEY)
+
 void luaJ_keychanges(global_State *g, lua_State *L, Table *t, TString *key) {
-  if (luaJ_istracked(key)) jitd_lua_changed(g->jit, L, t, key);
+  if (maybewatched(key)) jitd_lua_changed(g->jit, L, t, key);
 }
 
 void luaJ_slotchanges(global_State *g, lua_State *L, Table *t, const TValue *slot, const TValue *v) {
@@ -39,5 +41,5 @@ void luaJ_willsetlocal(lua_State *L, CallInfo *ci, StkId local) {
 
 /* Whether a store must take the general case, because it would invalidate code. */
 ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key) {
-  return luaJ_iswatched(t) && luaJ_istracked(key) && jitd_lua_is_watched(G(L)->jit, t, key);
+  return luaJ_iswatched(t) && maybewatched(key) && jitd_lua_is_watched(G(L)->jit, t, key);
 }

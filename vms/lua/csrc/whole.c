@@ -8,6 +8,16 @@ luaJ_inline const TValue *luaH_getshortstr(Table *t, TString *key);
 luaJ_inline const TValue *luaH_getstr(Table *t, TString *key);
 static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 
+/* A sweep calls these for each object. */
+luaJ_inline void luaH_free(lua_State *L, Table *t);
+luaJ_inline void luaM_free_(lua_State *L, void *block, size_t osize);
+luaJ_inline unsigned int luaH_realasize(const Table *t);
+
+/* Most arrays are small, and grow one doubling at a time. */
+luaJ_inline int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key);
+luaJ_inline int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
+luaJ_inline TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size);
+
 /* Each coroutine switch and most library calls make several of these, which do little. */
 luaJ_inline int lua_checkstack(lua_State *L, int n);
 luaJ_inline void lua_xmove(lua_State *from, lua_State *to, int n);

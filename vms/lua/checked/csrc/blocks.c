@@ -74,9 +74,9 @@ static void *reallocate(void *ud, void *old, size_t oldsize, size_t size) {
 /* These stay empty, so that compiled code asks for each block. */
 static FreeLists lists;
 
-lua_State *luaJ_newstate(lua_Alloc stock) {
+lua_State *luaJ_newstate(lua_Alloc stock, int isatonce) {
   lua_State *L;
-  UNUSED(stock);
+  UNUSED(stock), UNUSED(isatonce);
   startcollecting();
   if ((L = lua_newstate(reallocate, NULL)) == NULL) return NULL;
   G(L)->jitfreelists = &lists;
@@ -91,6 +91,8 @@ void luaJ_closeheap(global_State *g) { UNUSED(g); }
 void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
   return g->frealloc(g->ud, old, oldsize, size);
 }
+
+int luaJ_maypace(const global_State *g) { return g->jitcansink; }
 
 int luaJ_reserve(global_State *g) { return g->jitcansink; }
 

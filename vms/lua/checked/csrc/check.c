@@ -87,6 +87,7 @@ static void checktable(Holder h, Table *t) {
     if (rawtt(gval(n)) == LUA_VEMPTY || rawtt(gval(n)) == LUA_VNIL) continue;
     if (keyisnil(n)) fault(h, "key", "bad tag");
     checkvalue(h, "key", &key);
+    if (keyisshrstr(n) && n->u.jitstamp != luaJ_stampof(keystrval(n))) fault(h, "key", "wrong stamp");
     checkvalue(h, "field", gval(n));
   }
 }

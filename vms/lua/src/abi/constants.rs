@@ -53,6 +53,7 @@ mirror::constants! {
     WHITE_BITS as "WHITEBITS": u8 = 0b11 << 3;
     BLACK as "bitmask(BLACKBIT)": u8 = 1 << 5;
     TRACKED as "LUAJ_TRACKED": u8 = 1 << 7;
+    WATCHED_KEY as "LUAJ_WATCHEDKEY": u8 = 1 << 6;
     WATCHED as "LUAJ_WATCHED": u8 = 1 << 6;
     LIMIT_IS_NOT_SIZE as "BITRAS": u8 = 1 << 7;
     COLLECTABLE_BIT as "BIT_ISCOLLECTABLE": u8 = 0x40;

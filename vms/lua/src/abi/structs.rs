@@ -24,6 +24,7 @@ mirror::structs! {
         payload as "u.value_": u64,
         tag as "u.tt_": u8,
         key_tag as "u.key_tt": u8,
+        stamp as "u.jitstamp": u16,
         next as "u.next": i32,
         key as "u.key_val": u64,
     }
@@ -161,7 +162,8 @@ mirror::structs! {
         jitvirtualdebt: isize,
         _pace: [u8; 16],
         jitmeters: c_int,
-        _frealloc_to_totalbytes: [usize; 3],
+        _stamps: c_int,
+        _strays_to_totalbytes: [usize; 8],
         gc_debt as "GCdebt": isize,
         _estimate_to_seed: [u8; 68],
         currentwhite: u8,

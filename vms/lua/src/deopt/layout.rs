@@ -15,8 +15,14 @@ const MAX_UPVALUES: usize = 8;
 // Neighbouring fields are written by one store. These are their positions in its bits.
 const LOG_SIZE_SHIFT: usize = 8 * (offset_of!(Table, lsizenode) - offset_of!(Table, flags));
 const KEY_TAG_SHIFT: usize = 8 * (offset_of!(Node, key_tag) - offset_of!(Node, tag));
+const STAMP_SHIFT: usize = 8 * (offset_of!(Node, stamp) - offset_of!(Node, tag));
 const NEXT_SHIFT: usize = 8 * (offset_of!(Node, next) - offset_of!(Node, tag));
-const _: () = assert!(LOG_SIZE_SHIFT == 8 && KEY_TAG_SHIFT < NEXT_SHIFT && NEXT_SHIFT == 32);
+const _: () = assert!(LOG_SIZE_SHIFT == 8 && KEY_TAG_SHIFT == 8 && NEXT_SHIFT == 32);
+
+/// What the word that starts at a node's tag holds past that tag, if the node has this key.
+pub fn key_bits(key: Str) -> u64 {
+    u64::from(tag_of(STRING)) << KEY_TAG_SHIFT | u64::from(key.stamp()) << STAMP_SHIFT
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Layout {
@@ -188,10 +194,9 @@ impl TableLayout {
         contents.extend((0..self.elements).map(element));
         for (index, &Link { key, next }) in self.nodes.iter().enumerate() {
             let at = self.node_offset(index);
-            let key_tag = u64::from(tag_of(if key.is_some() { STRING } else { NIL }));
+            let key_bits = key.map_or(0, |key| key_bits(self.keys[key]));
             let distance = next.map_or(0, |next| next.wrapping_sub(index) as u64);
-            let tags_and_link =
-                u64::from(tag_of(EMPTY)) | key_tag << KEY_TAG_SHIFT | distance << NEXT_SHIFT;
+            let tags_and_link = u64::from(tag_of(EMPTY)) | key_bits | distance << NEXT_SHIFT;
             contents.push((at + offset_of!(Node, tag), Bits(Width::U64, tags_and_link)));
             contents
                 .push((at + offset_of!(Node, key), key.map_or(null, |key| Key(self.keys[key]))));

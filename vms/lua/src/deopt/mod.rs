@@ -14,6 +14,6 @@ mod layout;
 mod materialize;
 mod note;
 
-pub use layout::{Content, Layout, TableLayout};
+pub use layout::{Content, Layout, TableLayout, key_bits};
 pub use note::{Note, Top};
 pub use {host::LuaHost, materialize::Template};

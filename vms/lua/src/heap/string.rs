@@ -3,6 +3,7 @@
 use super::value::{Value, object};
 use crate::abi;
 use crate::schema::{LONG_STRING, STRING};
+use std::mem::offset_of;
 
 object!(Str(abi::TString));
 
@@ -28,6 +29,13 @@ impl Str {
         unsafe {
             std::slice::from_raw_parts((&raw const (*self.pointer()).contents).cast(), length)
         }
+    }
+
+    /// The number that stands for a short string in a table's node, or zero: see `ljit_stamp.h`.
+    pub fn stamp(self) -> u16 {
+        let offset = offset_of!(abi::TString, contents) + self.bytes().len() + 1;
+        // SAFETY: the stamp follows the zero at the end of the text.
+        unsafe { self.pointer().byte_add(offset).cast::<u16>().read_unaligned() }
     }
 
     pub fn to_text(self) -> String {

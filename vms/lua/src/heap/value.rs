@@ -52,6 +52,11 @@ impl Object {
         self.update(|raw| raw.marked |= abi::TRACKED);
     }
 
+    /// For a string: has C report writes to it as a key of a watched table.
+    pub fn mark_watched_key(self) {
+        self.update(|raw| raw.marked |= abi::WATCHED_KEY);
+    }
+
     /// Gives nil for an object that no value can refer to, such as a prototype.
     pub fn as_value(self) -> Value {
         let kind = kind_of(self.raw().tt | abi::COLLECTABLE_BIT);

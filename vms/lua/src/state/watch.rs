@@ -67,7 +67,7 @@ impl Watches {
         }
     }
 
-    /// Edits a watch, and marks its key, so that C reports writes to the key and its death.
+    /// Edits a watch, and marks its key, so that C reports the key's death.
     fn update<R>(&self, subject: usize, key: Option<Str>, edit: impl FnOnce(&mut Watch) -> R) -> R {
         if let Some(key) = key {
             Object::from(key).mark_tracked();
@@ -89,6 +89,9 @@ impl Watches {
                 && request.watch(&watch.watchpoint, assumption, Fallback::Lookup);
             (started, watch.writer.clone())
         });
+        if let Some(key) = key.filter(|_| started) {
+            Object::from(key).mark_watched_key();
+        }
         if !started {
             request.advise(|| {
                 let key = describe(key);

@@ -16,7 +16,7 @@ unsafe extern "C" {
     pub static lua_ident: c_char;
 
     pub fn lua_checkstack(state: *mut State, slots: c_int) -> c_int;
-    pub fn lua_close(state: *mut State);
+    pub fn luaJ_closebeforeexit(state: *mut State);
     pub fn lua_gc(state: *mut State, what: c_int, ...) -> c_int;
     pub fn lua_gethook(state: *mut State) -> Option<Hook>;
     pub fn lua_gethookcount(state: *mut State) -> c_int;

@@ -113,7 +113,7 @@ impl Lua {
 impl Drop for Lua {
     fn drop(&mut self) {
         // SAFETY: the state is open, and nothing borrows it any more.
-        unsafe { lua_close(self.0) };
+        unsafe { luaJ_closebeforeexit(self.0) };
     }
 }
 
