@@ -105,6 +105,13 @@ impl<T: Copy + PartialEq> Distribution<T> {
         (!self.is_empty() && self.distinct() == 1).then(|| self.items[0].get())
     }
 
+    /// The thing that was seen at least twice as often as all others together, if few enough were seen to tell.
+    pub fn usual(&self) -> Option<T> {
+        let total: u32 = self.counted().map(|(_, count)| u32::from(count)).sum();
+        let (item, _) = self.counted().find(|&(_, count)| 3 * u32::from(count) >= 2 * total)?;
+        (!self.is_megamorphic()).then_some(item)
+    }
+
     /// What was seen, most frequent first.
     pub fn ranked(&self) -> impl Iterator<Item = T> + use<T> {
         let mut entries: [_; ENTRIES] =

@@ -56,6 +56,11 @@ impl Function {
         self.operations() <= LARGEST_CALLEE
     }
 
+    /// Like [`Self::operations`], with those that have not run.
+    fn length(&self) -> f32 {
+        self.profile().len() as f32 / self.instructions_per_operation()
+    }
+
     /// Its size, in a measure that is about the same for every instruction set.
     fn operations(&self) -> f32 {
         self.reached_instructions() as f32 / self.instructions_per_operation()
@@ -65,12 +70,10 @@ impl Function {
 impl Request<'_> {
     /// Whether it pays to inline a call of `callee` at the current instruction.
     pub fn should_inline(&self, callee: &Function) -> Inlining {
-        let length = callee.profile().len() as f32 / callee.instructions_per_operation();
-        if length > MAX_INLINED_LENGTH {
+        if callee.length() > MAX_INLINED_LENGTH {
             return Inlining::CalleeTooLarge;
         }
-        let (frames, operations) = self.inlined;
-        if frames as f32 * LENGTH_OF_A_FRAME + operations + length > MAX_INLINED_LENGTH {
+        if !self.has_time_for(callee) {
             return Inlining::NotWorthwhile;
         }
         let (size, frequency) = (callee.operations(), self.frequency().min(1.0));
@@ -94,5 +97,22 @@ impl Request<'_> {
             && self.frames.len() < MAX_DEPTH
             && (self.size() as f32) < budget;
         if is_wanted && has_room { Inlining::Inline } else { Inlining::NotWorthwhile }
+    }
+
+    /// Whether it pays to inline only a short way through `callee`, such as the base case of a recursion, before
+    /// a real call for the other cases.
+    pub fn should_inline_part(&self, callee: &Function) -> Inlining {
+        let pays = self.may_inline()
+            && callee.is_enabled()
+            && self.has_time_for(callee)
+            && self.frequency() >= LEAST_FREQUENCY
+            && self.frames.len() < MAX_DEPTH
+            && (self.size() as f32) < BASE_BUDGET + BONUS;
+        if pays { Inlining::Inline } else { Inlining::NotWorthwhile }
+    }
+
+    fn has_time_for(&self, callee: &Function) -> bool {
+        let (frames, operations) = self.inlined;
+        frames as f32 * LENGTH_OF_A_FRAME + operations + callee.length() <= MAX_INLINED_LENGTH
     }
 }

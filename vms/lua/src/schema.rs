@@ -128,10 +128,11 @@ pub mod at {
         )*};
     }
 
-    // These are not one whole field: two that are stored at once, and the first items of arrays.
+    // These are not one whole field: several that are used at once, and the first items of arrays.
     const _: () = assert!(CI_STATUS.offset == CI_RESULTS_AND_STATUS.offset + 2);
     jitd_agent::fields! {
         CI_RESULTS_AND_STATUS: FRAME U32 offset_of!(abi::CallInfo, nresults);
+        NODE_TAGS: NODES U32 offset_of!(abi::Node, tag);
         FIRST_UPVALUE: CELLS U64 offset_of!(abi::LClosure, upvals);
         BYTE: CONSTANT U8 offset_of!(abi::TString, contents);
         CHARACTERS: CONSTANT U64 offset_of!(abi::GlobalState, jitcharacters);

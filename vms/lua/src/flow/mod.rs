@@ -3,8 +3,10 @@
 
 mod blocks;
 mod locals;
+mod quick_exit;
 
 pub use blocks::Blocks;
+pub use quick_exit::{first_test_of_parameter, short_rest};
 
 use crate::bytecode::{FUNCTION_SLOT, Instruction, Opcode, register};
 use crate::heap::Proto;

@@ -95,7 +95,12 @@ impl Observer<'_> {
             GetI => self.access(b(), Value::integer(i.c().into()), Event::Index),
             GetField => self.access(b(), proto.constant(i.c()), Event::Index),
             Method => {
-                self.access(b(), if i.k() { proto.constant(i.c()) } else { c() }, Event::Index)
+                self.access(b(), if i.k() { proto.constant(i.c()) } else { c() }, Event::Index);
+                let seen = Seen::from_bits_retain(self.site.flags());
+                let is_own = !seen.intersects(Seen::VACANT | Seen::NO_PLACE);
+                if let Some(receiver) = b().as_table().filter(|_| is_own) {
+                    self.target(|| self.jit.track(receiver));
+                }
             }
             SetTable => self.access(a(), b(), Event::NewIndex),
             SetI => self.access(a(), Value::integer(i.b().into()), Event::NewIndex),

@@ -54,10 +54,35 @@ pub const NEW_OBJECT: HostOp = HostOp::new(
 /// node has it.
 pub const FIND_NODE: HostOp = HostOp::new("find_node", &[Int; 4], FIND_NODE_EFFECTS, |b, args| {
     let &[table, key, hash, none] = args.as_array()?;
-    let mask = last_node_index(b, table);
-    let (index, tag) = (b.op(Op::Iand, &[mask, hash]), b.int(tag_of(STRING).into()));
-    Some(walk_chain(b, table, index, [key, tag], none))
+    let (first, tag) = (main_position(b, table, hash), b.int(tag_of(STRING).into()));
+    Some(walk_chain(b, first, none, |b, node, other| require_key(b, node, [key, tag], other)))
 });
+
+/// Likewise for a name with a stamp, for which it takes what [`has_stamped_key`] does in place of the key.
+pub const FIND_STAMPED_NODE: HostOp =
+    HostOp::new("find_stamped_node", &[Int; 4], FIND_NODE_EFFECTS, |b, args| {
+        let &[table, key_bits, hash, none] = args.as_array()?;
+        Some(find_stamped(b, table, key_bits, hash, none))
+    });
+
+/// Likewise, but it first tries one node of tables of one size. It takes the logarithm of that size
+/// and the node's offset last.
+pub const GUESS_STAMPED_NODE: HostOp =
+    HostOp::new("guess_stamped_node", &[Int; 6], FIND_NODE_EFFECTS, |b, args| {
+        let &[table, key_bits, hash, none, log_size, offset] = args.as_array()?;
+        let (elsewhere, done) = (b.label(), b.label());
+        let (nodes, log_count) =
+            (b.load(table, at::NODE_VECTOR), b.load(table, at::LOG_NODE_COUNT));
+        let has_size = b.op(Op::Ieq, &[log_count, log_size]);
+        let nodes = b.require_for(nodes, has_size, Otherwise::Goto(elsewhere));
+        let node = b.op(Op::Iadd, &[nodes, offset]);
+        let is_ours = has_stamped_key(b, node, key_bits);
+        b.require(is_ours, Otherwise::Goto(elsewhere));
+        b.goto(done, &[node]);
+        b.bind(elsewhere);
+        let found = find_stamped(b, table, key_bits, hash, none);
+        Some(b.join(done, found))
+    });
 
 /// Likewise for an integer or an object, whose hash is taken modulo an odd number. The key's tag comes last.
 pub const FIND_HASHED_NODE: HostOp =
@@ -68,7 +93,9 @@ pub const FIND_HASHED_NODE: HostOp =
         let quotient = b.op(Op::Udiv, &[hash, divisor]);
         let multiple = b.op(Op::Imul, &[quotient, divisor]);
         let index = b.op(Op::Isub, &[hash, multiple]);
-        Some(walk_chain(b, table, index, [key, tag], none))
+        let nodes = b.load(table, at::NODE_VECTOR);
+        let first = node_past(b, nodes, index);
+        Some(walk_chain(b, first, none, |b, node, other| require_key(b, node, [key, tag], other)))
     });
 
 const FIND_NODE_EFFECTS: Callee = Callee::pure(Type::Int).reading(&[NODES]);
@@ -79,21 +106,53 @@ fn last_node_index(b: &mut Builder, table: Value) -> Value {
     b.op_int(Op::Iadd, count, -1)
 }
 
-fn walk_chain(b: &mut Builder, table: Value, index: Value, key: [Value; 2], none: Value) -> Value {
-    let node_past = |b: &mut Builder, node: Value, count: Value| {
-        let bytes = b.op_int(Op::Imul, count, NODE_SIZE);
-        b.op(Op::Iadd, &[node, bytes])
-    };
-    let nodes = b.load(table, at::NODE_VECTOR);
-    let first = node_past(b, nodes, index);
+/// A node takes three words, and x86 can multiply by three, and then by eight, in addresses.
+fn node_past(b: &mut Builder, node: Value, count: Value) -> Value {
+    let words = b.op_int(Op::Imul, count, NODE_SIZE / 8);
+    let bytes = b.op_int(Op::Shl, words, 3);
+    b.op(Op::Iadd, &[node, bytes])
+}
 
-    let [other, is_last, found, done] = [(); 4].map(|()| b.label());
-    let (again, node) = b.start_loop(first);
+fn main_position(b: &mut Builder, table: Value, hash: Value) -> Value {
+    let mask = last_node_index(b, table);
+    let (index, nodes) = (b.op(Op::Iand, &[mask, hash]), b.load(table, at::NODE_VECTOR));
+    node_past(b, nodes, index)
+}
+
+/// The condition that a node's key has this tag and stamp, which are the upper bytes of a word. The back
+/// end merges a guard on it with one on the value's tag, which is that word's lowest byte.
+pub fn has_stamped_key(b: &mut Builder, node: Value, key_bits: Value) -> Value {
+    let tags = b.load(node, at::NODE_TAGS);
+    let of_key = b.op_int(Op::Shr, tags, 8);
+    b.op(Op::Ieq, &[of_key, key_bits])
+}
+
+fn find_stamped(b: &mut Builder, table: Value, key_bits: Value, hash: Value, none: Value) -> Value {
+    let first = main_position(b, table, hash);
+    walk_chain(b, first, none, |b, node, other| {
+        let is_ours = has_stamped_key(b, node, key_bits);
+        b.require(is_ours, other);
+    })
+}
+
+/// Takes the key's payload and its tag.
+fn require_key(b: &mut Builder, node: Value, key: [Value; 2], otherwise: Otherwise) {
     for (part, expected) in [at::NODE_KEY, at::NODE_KEY_TAG].into_iter().zip(key) {
         let actual = b.load(node, part);
         let is_ours = b.op(Op::Ieq, &[actual, expected]);
-        b.require(is_ours, Otherwise::Goto(other));
+        b.require(is_ours, otherwise);
     }
+}
+
+fn walk_chain(
+    b: &mut Builder,
+    first: Value,
+    none: Value,
+    require_ours: impl FnOnce(&mut Builder, Value, Otherwise),
+) -> Value {
+    let [other, is_last, found, done] = [(); 4].map(|()| b.label());
+    let (again, node) = b.start_loop(first);
+    require_ours(b, node, Otherwise::Goto(other));
     b.goto(found, &[]);
     b.bind(other);
     let link = b.load(node, at::NODE_NEXT);

@@ -72,11 +72,13 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Tests for each function that the site has called, where that lets it be inlined.
+    /// Tests for each function that the site has called, where that lets it be inlined. A call is also
+    /// cheaper if its callee is known, which is worth a guard if there has been only one.
     fn call_profiled_closures(&mut self, i: Instruction, closure: Value) {
         let seen: Vec<Proto> = self.profiled_callees().collect();
+        let is_only = self.site().targets.only().is_some();
         let chosen: Vec<Proto> =
-            seen.iter().copied().filter(|&it| self.can_inline(i, it)).collect();
+            seen.iter().copied().filter(|&it| is_only || self.can_inline(i, it)).collect();
         for (index, &proto) in chosen.iter().enumerate() {
             let has_others = index + 1 < seen.len() || self.site().targets.has_others();
             let other = self.b.label();
@@ -105,6 +107,12 @@ impl Translator<'_, '_> {
             return self.inline(i, proto, &[]);
         }
         self.advise_on_call(i, proto);
+        if let Some(proto) = proto {
+            self.inline_quick_exit(i, proto);
+        }
+        if !self.b.is_reachable() {
+            return;
+        }
         match i.op == Opcode::TailCall && self.current().destination == Destination::Caller {
             true => self.jump_to_compiled(i, proto),
             false => self.call_compiled(i, proto),

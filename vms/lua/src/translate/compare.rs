@@ -30,6 +30,9 @@ fn is_colder(outcome: Otherwise, other: Otherwise) -> bool {
 impl Translator<'_, '_> {
     pub fn test(&mut self, i: Instruction) {
         use Opcode::*;
+        if let Some(truth) = self.decided_outcome(i) {
+            return self.continue_at(i.destination(truth));
+        }
         let labels = [(true, self.b.label()), (false, self.b.label())];
         let runs = self.site().branches(true).saturating_add(self.site().branches(false));
         let [yes, no] = labels.map(|(truth, label)| {
@@ -84,7 +87,7 @@ impl Translator<'_, '_> {
 
     /// Requires that a condition has this outcome. A test of a value's kind also narrows that
     /// value.
-    fn require_outcome(&mut self, condition: Value, outcome: bool, otherwise: Otherwise) {
+    pub fn require_outcome(&mut self, condition: Value, outcome: bool, otherwise: Otherwise) {
         match self.b.definition(condition) {
             Definition::KindTest(value, kinds) => {
                 let kinds = if outcome { kinds } else { value_kinds() - kinds };

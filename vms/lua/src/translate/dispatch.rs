@@ -13,7 +13,7 @@ use jitd_agent::ir::{Pc, Reason, Slot};
 /// Builds the unit that enters the running function at `pc`. Its argument is the `CallInfo`.
 pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
     let (state, extent_bytes) = (b.context(), b.unsettled());
-    let (activations, fresh_closures, shapes) = Default::default();
+    let (activations, fresh_closures, singletons, shapes) = Default::default();
     let mut translator = Translator {
         b,
         jit,
@@ -24,6 +24,8 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
         extent_bytes,
         spare_frames: 0,
         fresh_closures,
+        singletons,
+        decided_test: None,
         shapes,
     };
     translator.enter(pc);
@@ -54,6 +56,7 @@ impl Translator<'_, '_> {
         }
         if closure.proto().instruction(pc).op != Opcode::VarargPrep {
             self.reserve_unit_stack();
+            self.speculate_singleton_self(pc);
         }
     }
 

@@ -7,9 +7,10 @@
 
 use super::translator::Translator;
 use crate::abi::{self, Event};
+use crate::deopt::key_bits;
 use crate::heap::Str;
 use crate::profile::{KeyPosition, Seen};
-use crate::runtime::{FIND_NODE, IS_WATCHED_KEY, lacks_bits};
+use crate::runtime::*;
 use crate::schema::*;
 use jitd_agent::Distribution;
 use jitd_agent::build::{Label, Otherwise};
@@ -26,8 +27,9 @@ impl Translator<'_, '_> {
             return self.weak_constant(method);
         }
         let table = self.guard_operand(receiver, 0, TABLE);
+        let table = self.speculate_singleton(table, self.instruction());
         if let Some(known) = self.known_table(table)
-            && (!self.saw(Seen::CHANGING) || FUNCTIONS.contains(known.field(name).kind()))
+            && self.is_worth_watching(known, name)
             && let Some(value) = self.watched_field(known, name)
         {
             return self.weak_constant(value);
@@ -65,11 +67,14 @@ impl Translator<'_, '_> {
             }
             _ => self.require_unwatched(table, name),
         }
-        // The collector may kill the key of a node with no value, even in a pause.
-        let key_tag = if self.saw(Seen::VACANT) { at::CURRENT_KEY_TAG } else { at::NODE_KEY_TAG };
         let otherwise = self.exit_or(elsewhere, Reason::Shape, self.saw(Seen::NO_PLACE));
         let node = self.find_node(table, name, &self.site().shapes[0], otherwise);
-        self.require_string_key(node, key_tag, otherwise);
+        if self.saw(Seen::VACANT) {
+            // The collector may kill the key of a node with no value, even in a pause.
+            self.require_string_key(node, at::CURRENT_KEY_TAG, otherwise);
+        } else if self.saw(Seen::NO_PLACE) {
+            self.require_string_key(node, at::NODE_KEY_TAG, otherwise);
+        }
         node
     }
 
@@ -84,7 +89,7 @@ impl Translator<'_, '_> {
 
         self.b.bind(watched);
         let (key, suspect) = (self.key_address(name), self.b.label());
-        let is_never_watched = lacks_bits(self.b, key, at::MARKED, abi::TRACKED);
+        let is_never_watched = lacks_bits(self.b, key, at::MARKED, abi::WATCHED_KEY);
         self.b.require(is_never_watched, Otherwise::Cold(suspect));
         self.b.goto(done, &[]);
 
@@ -113,11 +118,8 @@ impl Translator<'_, '_> {
         use KeyPosition::*;
         let usual = shapes.only().filter(|_| self.b.may_speculate(Reason::Shape));
         let usual = usual.map_or(Irregular, KeyPosition::decode);
-        let key = self.key_address(name);
         let (At { log_size, .. } | Missing { log_size, .. }) = usual else {
-            // No table has enough nodes for the hash's top bit to matter.
-            let hash = self.b.int((name.hash() & i32::MAX as u32).into());
-            return self.search_nodes(table, key, hash);
+            return self.search_for_name(table, name, shapes.usual().map(KeyPosition::decode));
         };
         let (nodes, log_count) =
             (self.b.load(table, at::NODE_VECTOR), self.b.load(table, at::LOG_NODE_COUNT));
@@ -132,9 +134,7 @@ impl Translator<'_, '_> {
         };
         if let At { node, .. } = usual {
             let node = node_at(self, node);
-            let is_ours = self.has_key_payload(node, key);
-            self.b.require(is_ours, RESHAPED);
-            self.require_string_key(node, at::NODE_KEY_TAG, RESHAPED);
+            self.require_name(node, name);
             return node;
         }
 
@@ -145,7 +145,7 @@ impl Translator<'_, '_> {
         for (index, next) in [(first, second)].into_iter().chain(end_of_chain) {
             let node = node_at(self, index);
             let (is_ours, link) =
-                (self.has_key_payload(node, key), self.b.load(node, at::NODE_NEXT));
+                (self.has_key_payload(node, name), self.b.load(node, at::NODE_NEXT));
             self.b.require_not(is_ours, RESHAPED);
             let distance = next.map_or(0, |next| next.wrapping_sub(index));
             let is_same_link = self.b.op_int(Op::Ieq, link, distance.into());
@@ -155,8 +155,39 @@ impl Translator<'_, '_> {
         nodes
     }
 
-    fn has_key_payload(&mut self, node: Value, key: Value) -> Value {
-        let operands = [self.b.load(node, at::NODE_KEY), key];
+    /// Walks the name's chain, after a look at the node where it mostly was.
+    fn search_for_name(&mut self, table: Value, name: Str, usual: Option<KeyPosition>) -> Value {
+        // No table has enough nodes for the hash's top bit to matter.
+        let hash = self.b.int((name.hash() & i32::MAX as u32).into());
+        let Some(key_bits) = self.stamped_key(name) else {
+            let key = self.key_address(name);
+            return self.search_nodes(table, key, hash);
+        };
+        let dummy = self.dummy_node();
+        let Some(KeyPosition::At { log_size, node }) = usual else {
+            return self.b.host_op(&FIND_STAMPED_NODE, &[table, key_bits, hash, dummy]);
+        };
+        let (log_size, offset) =
+            (self.b.int(log_size.into()), self.b.int(i64::from(node) * NODE_SIZE));
+        self.b.host_op(&GUESS_STAMPED_NODE, &[table, key_bits, hash, dummy, log_size, offset])
+    }
+
+    fn stamped_key(&mut self, name: Str) -> Option<Value> {
+        (name.stamp() != 0).then(|| self.b.int((key_bits(name) >> 8) as i64))
+    }
+
+    fn require_name(&mut self, node: Value, name: Str) {
+        let Some(key_bits) = self.stamped_key(name) else {
+            let is_ours = self.has_key_payload(node, name);
+            self.b.require(is_ours, RESHAPED);
+            return self.require_string_key(node, at::NODE_KEY_TAG, RESHAPED);
+        };
+        let is_ours = has_stamped_key(self.b, node, key_bits);
+        self.b.require(is_ours, RESHAPED);
+    }
+
+    fn has_key_payload(&mut self, node: Value, name: Str) -> Value {
+        let operands = [self.b.load(node, at::NODE_KEY), self.key_address(name)];
         self.b.op(Op::Ieq, &operands)
     }
 

@@ -8,9 +8,9 @@ use crate::flow::MAX_OPEN_RESULTS;
 use crate::heap::Proto;
 use crate::schema::*;
 use crate::state::FunctionRecord;
-use jitd_agent::Inlining;
 use jitd_agent::build::Label;
 use jitd_agent::ir::{Reason, Slot, Value};
+use jitd_agent::{Function, Inlining, Request};
 
 /// No inlined frame ends past this slot.
 const MAX_EXTENT: u32 = 256;
@@ -30,9 +30,20 @@ fn vararg_shift(callee: Proto, length: u32) -> u32 {
     if callee.is_vararg() { length.max(1 + callee.parameter_count()) } else { 0 }
 }
 
-impl Translator<'_, '_> {
+type Policy<'vm> = fn(&Request<'vm>, &Function) -> Inlining;
+
+impl<'vm> Translator<'_, 'vm> {
     pub fn can_inline(&self, i: Instruction, callee: Proto) -> bool {
         self.refusal_of_call(i, callee, 0).is_none()
+    }
+
+    /// Whether a short way through the callee can be inlined, whatever the size of the rest.
+    pub fn can_inline_part(&self, i: Instruction, callee: Proto) -> bool {
+        let Top::At(end) = self.describe_call(i).end else { return false };
+        let (length, policy) = (end.0 - i.ra().0, Request::should_inline_part);
+        i.op == Opcode::Call
+            && self.current().next_top != Top::Dynamic
+            && self.refusal_by(policy, i.ra(), length, callee).is_none()
     }
 
     /// A `__call` metamethod has one argument `added` to those of the instruction.
@@ -61,10 +72,19 @@ impl Translator<'_, '_> {
     }
 
     fn refusal_of_frame(&self, slot: Slot, length: u32, callee: Proto) -> Option<Refusal> {
+        self.refusal_by(Request::should_inline, slot, length, callee)
+    }
+
+    fn refusal_by(
+        &self,
+        policy: Policy<'vm>,
+        slot: Slot,
+        length: u32,
+        callee: Proto,
+    ) -> Option<Refusal> {
         let Some(record) = FunctionRecord::of(callee) else { return Some(Refusal::Needless) };
         let shift = vararg_shift(callee, length);
-        let (profile, inlining) =
-            (record.function.profile(), self.b.should_inline(&record.function));
+        let (profile, inlining) = (record.function.profile(), policy(self.b, &record.function));
         // An inlined tail call must go only to Lua functions or only to C: see
         // `call_through_runtime`.
         let is_plain_tail_call = |pc: usize| {

@@ -1,9 +1,10 @@
 //! The state of one translation. Each other file of the folder adds methods to [`Translator`].
 
+use super::quick_exits::DecidedTest;
 use crate::bytecode::Instruction;
 use crate::deopt::{Layout, Note, Top};
 use crate::flow::Blocks;
-use crate::heap::{Proto, Thread};
+use crate::heap::{Proto, Table, Thread};
 use crate::state::{FunctionRecord, Jit};
 use jitd_agent::Request;
 use jitd_agent::build::{Flow, Label, Shape};
@@ -60,6 +61,9 @@ pub struct Translator<'a, 'vm> {
     pub spare_frames: u32,
     /// The prototype of each closure that the unit allocates itself.
     pub fresh_closures: FxHashMap<Value, Proto>,
+    /// The tables that are constants only because a method has always been called on them.
+    pub singletons: Vec<Table>,
+    pub decided_test: Option<DecidedTest>,
     pub shapes: FxHashMap<Layout, Rc<dyn Shape>>,
 }
 
