@@ -2,11 +2,7 @@
 //!
 //! Peeling removes the invariant work from short innermost loops, and this pass serves the others.
 //! For each loop, innermost first, it classifies the nodes, chooses those worth a register, and
-//! moves them to the preheader.
-//!
-//! A hoisted guard needs a frame state from before the loop. It gets a copy of the state of the
-//! header's first guard, as that is on entry. So it can fail earlier than it would have, but only
-//! at a point where the interpreter can take over.
+//! moves them to the preheader. `loop_entry` gives the guards a frame state there.
 //!
 //! A load may be safe only because of a test whose value it does not use: a bounds check of a
 //! constant index, for one. So of the tests that stay in the loop, a load is moved above only kind
@@ -17,6 +13,7 @@
 //! run it.
 
 use super::copier::Copier;
+use super::loop_entry::{nodes_before_first_guard, preheader, state_on_entry};
 use super::memory_versions::MemoryVersions;
 use crate::ir::*;
 use crate::x64::REGISTERS_ACROSS_A_LOOP;
@@ -25,8 +22,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An inner loop is searched again with each around it. This bounds the work in a deep nest.
 const SEARCHES_PER_NODE: usize = 4;
-/// How many nodes may be copied to make the state at the loop's start.
-const MAX_STATE_NODES: usize = 32;
 
 /// The class of a node that depends on no loop variable and on no volatile memory.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,9 +69,7 @@ pub(super) fn run(unit: &mut Unit) {
     let mut fuel = SEARCHES_PER_NODE * graph.nodes.len();
 
     for &header in headers.iter().rev() {
-        let mut entries =
-            cfg.predecessors(header).iter().filter(|&&it| !cfg.is_back_edge(it, header));
-        let (Some(&preheader), None) = (entries.next(), entries.next()) else { continue };
+        let Some(preheader) = preheader(&cfg, header) else { continue };
         // Each iteration that repeats runs this block, and those that dominate it.
         let Some(last) = cfg.latches(header).reduce(|a, b| cfg.common_dominator(a, b)) else {
             continue;
@@ -104,13 +97,6 @@ pub(super) fn run(unit: &mut Unit) {
         let hoisted = search.choose(graph.blocks[header].params.len());
         hoist(graph, header, preheader, &hoisted, opening.unwrap_or_default(), &mut block_of);
     }
-}
-
-/// The position of the header's first guard, provided that no node before it has an effect.
-fn nodes_before_first_guard(graph: &Graph, header: Block) -> Option<usize> {
-    let nodes = &graph.blocks[header].nodes;
-    let count = nodes.iter().take(MAX_STATE_NODES).position(|&it| !graph[it].is_removable())?;
-    graph[nodes[count]].op.is(Traits::GUARD).then_some(count)
 }
 
 /// The node's operands, without the frame state if it is a guard.
@@ -227,10 +213,7 @@ fn hoist(
     let first_new = graph.blocks[preheader].nodes.len();
     if hoisted.iter().any(|&value| graph[value].op.is(Traits::GUARD)) {
         let mut copier = Copier::entering(graph, header, jump);
-        for index in 0..opening {
-            copier.append(graph, preheader, graph.blocks[header].nodes[index]);
-        }
-        let state = copier.copy_of(graph[graph.blocks[header].nodes[opening]].args[0]);
+        let state = state_on_entry(graph, &mut copier, header, preheader, opening);
         for &guard in hoisted {
             if graph[guard].op.is(Traits::GUARD) {
                 graph[guard].args[0] = state;

@@ -18,7 +18,7 @@ pub(super) enum Guess {
 }
 
 /// The constant that each back edge adds to a parameter.
-fn step(graph: &Graph, cfg: &Cfg, header: Block, index: usize) -> Option<i128> {
+pub(super) fn step(graph: &Graph, cfg: &Cfg, header: Block, index: usize) -> Option<i128> {
     let param = graph.blocks[header].params[index];
     let mut steps = cfg.latches(header).map(|latch| {
         let next = &graph[graph[graph.terminator(latch)?].args[index]];

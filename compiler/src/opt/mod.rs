@@ -2,7 +2,7 @@
 //!
 //! A pass is a file with a function `run(&mut Unit)`. The other files are what passes share:
 //! `fold`, `substitution`, `copier`, `block_outputs`, `dominating_facts`, `memory_versions`,
-//! `interval`, `induction` and `value_encoding`. No analysis is kept from one pass to the next.
+//! `interval`, `induction`, `loop_entry` and `value_encoding`. No analysis is kept from one pass to the next.
 //!
 //! Invariants:
 //! - A pass takes a unit that passes the verifier, and leaves one that passes it and means the
@@ -20,9 +20,11 @@ mod hoist_invariants;
 mod induction;
 mod infer_ranges;
 mod interval;
+mod loop_entry;
 mod lower_values;
 mod memory_versions;
 mod merge_blocks;
+mod predicate_loops;
 mod propagate_constants;
 mod remove_dead_code;
 mod remove_dead_stores;
@@ -109,6 +111,7 @@ pub const PIPELINE: &[Pass] = passes![
     lower_values,
     remove_trivial_params,
     infer_ranges if is_worth_more,
+    predicate_loops if is_worth_more,
     expand_divisions,
     simplify,
     merge_blocks,

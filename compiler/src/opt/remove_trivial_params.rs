@@ -1,4 +1,5 @@
-//! Removes each block parameter that only ever receives one value besides itself.
+//! Removes each block parameter that only ever receives one value besides itself, or the same
+//! values as another parameter.
 //!
 //! The builder gives a loop's header a parameter for all that the loop may change, and folded
 //! branches leave merges with fewer edges. Such a parameter hides its value from every other pass.
@@ -8,6 +9,8 @@
 
 use super::substitution::Substitution;
 use crate::ir::*;
+
+const MAX_TWIN_DISTANCE: usize = 4;
 
 pub(super) fn run(unit: &mut Unit) {
     let graph = &mut unit.graph;
@@ -23,8 +26,10 @@ pub(super) fn run(unit: &mut Unit) {
                     cfg.predecessors(block).iter().filter_map(|&from| graph.terminator(from));
                 let args = jumps.map(|jump| substitution.resolve(graph[jump].args[index]));
                 let mut others = args.filter(|&arg| arg != param);
-                if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
-                    substitution.replace(param, only);
+                let only = others.next().filter(|&first| others.all(|arg| arg == first));
+                if let Some(equal) = only.or_else(|| twin(graph, &cfg, &substitution, block, index))
+                {
+                    substitution.replace(param, equal);
                     remove_param(graph, &cfg, block, index);
                     changed = true;
                 }
@@ -32,6 +37,24 @@ pub(super) fn run(unit: &mut Unit) {
         }
     }
     substitution.apply(graph);
+}
+
+/// An earlier parameter nearby that receives the same values, as a loop's index and its copy do.
+fn twin(
+    graph: &Graph,
+    cfg: &Cfg,
+    known: &Substitution,
+    block: Block,
+    index: usize,
+) -> Option<Value> {
+    let params = &graph.blocks[block].params;
+    let jumps = || cfg.predecessors(block).iter().filter_map(|&from| graph.terminator(from));
+    let is_twin = |&other: &usize| {
+        let arg = |jump: Value, index: usize| known.resolve(graph[jump].args[index]);
+        graph[params[other]].ty == graph[params[index]].ty
+            && jumps().all(|jump| arg(jump, other) == arg(jump, index))
+    };
+    (index.saturating_sub(MAX_TWIN_DISTANCE)..index).find(is_twin).map(|other| params[other])
 }
 
 /// Removes a parameter, and its argument from each jump to the block.

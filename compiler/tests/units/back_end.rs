@@ -108,3 +108,27 @@ fn hundreds_of_values_can_be_live_across_hundreds_of_blocks() {
         .map(|count| compiled(&with_live_values(count, &branches), Skipped::default()).bytes.len());
     assert!(sizes[0] < sizes[1]);
 }
+
+#[test]
+fn guards_on_the_parts_of_a_word_share_a_comparison_unless_a_store_lies_between_them() {
+    let is_shared = |between| {
+        let nodes = format!(
+            "v2: state = state[f0:0 base 0 note 0 slots()]
+            v3: int = load[heap u32 8] v0
+            v4: int = iconst[8]
+            v5: int = shr v3, v4
+            v6: int = iconst[1193046]
+            v7: bool = ieq v5, v6
+            guard[shape] v2, v7
+            {between}
+            v8: int = load[other u8 8] v0
+            v9: int = iconst[3]
+            v10: bool = ieq v8, v9
+            guard_tag[type {{int}}] v2, v10, v8
+            return v0"
+        );
+        // `cmp dword [rdi + 8], 0x12345603`
+        has(&compiled(&nodes, Skipped::default()), &[0x81, 0x7F, 8, 0x03, 0x56, 0x34, 0x12])
+    };
+    assert_eq!(["", "store[other u8 8] v1, v0"].map(is_shared), [true, false]);
+}

@@ -7,8 +7,8 @@ use jitd_compiler::ir::Reason;
 use jitd_compiler::opt::{PIPELINE, Pass};
 use jitd_compiler::{Compiler, CpuFeatures, Error, Settings, Unit, verify};
 
-/// The one pass after which a run may exit at an earlier state than it did.
-const HOISTS_GUARDS: &str = "hoist_invariants";
+/// The passes after which a run may exit at an earlier state than it did.
+const HOIST_GUARDS: [&str; 2] = ["hoist_invariants", "predicate_loops"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -93,7 +93,7 @@ fn follow_passes(
     let mut unit = case.unit.clone();
     for (pass, number) in passes.iter().zip(1..) {
         let culprit = || format!("pass {number}, {},", pass.name);
-        let unhoisted = (pass.name == HOISTS_GUARDS).then(|| unit.clone());
+        let unhoisted = HOIST_GUARDS.contains(&pass.name).then(|| unit.clone());
         if !case.skipped.contains(pass.name) {
             (pass.run)(&mut unit);
         }

@@ -62,3 +62,36 @@ fn a_load_stays_below_an_invariant_test_and_a_lifted_value_crosses_no_call() {
     ];
     assert_snapshot!(hoisted("?\n v8: int = load[heap u64 8] v0", &rules));
 }
+
+#[test]
+fn a_bounds_check_is_made_before_a_counted_loop_if_its_index_moves_by_one() {
+    let template = "
+        b0(v0: int):
+          v1: int = load[heap u64 0] v0
+          v2: int = load[heap u64 8] v0
+          v3: int = iconst[1]
+          v4: int = iconst[0]
+          jump[b1] v3, v1
+        b1(v5: int, v6: int):
+          v7: {int} = box[int] v5
+          v8: state = state[f0:1 base 0 note 0 slots(0)] v7
+          patchpoint[invalidated] v8
+          ?
+          v11: int = guard_value[bounds] v8, v10, v9
+          store[other u64 0] v11, v5
+          v12: bool = ieq v6, v4
+          branch[b3 b2] v12
+        b2:
+          v13: int = iadd v5, v3
+          v14: int = isub v6, v3
+          jump[b1] v13, v14
+        b3:
+          return v5";
+    let check = |index, limit| format!("v9: int = {index}\n v10: bool = ult v9, {limit}");
+    let rules = [
+        (check("iadd v5, v0", "v2"), check("iadd v5, v5", "v2")),
+        (check("isub v0, v5", "v2"), check("isub v0, v5", "v6")),
+    ];
+    let rules = rules.each_ref().map(|(rule, twin)| (rule.as_str(), twin.as_str()));
+    assert_snapshot!(twins("predicate_loops", template, &rules));
+}

@@ -57,6 +57,7 @@ impl Translator<'_, '_> {
         if closure.proto().instruction(pc).op != Opcode::VarargPrep {
             self.reserve_unit_stack();
             self.speculate_singleton_self(pc);
+            self.speculate_steps(pc);
         }
     }
 

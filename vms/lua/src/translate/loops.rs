@@ -1,10 +1,10 @@
 //! Numeric and generic `for` loops. The iterator's call is in `calls`.
 
 use super::translator::Translator;
-use crate::bytecode::Instruction;
+use crate::bytecode::{Instruction, Opcode};
 use crate::schema::*;
 use jitd_agent::build::Otherwise;
-use jitd_agent::ir::{Op, Reason, Value};
+use jitd_agent::ir::{Op, Pc, Reason, Value};
 
 impl Translator<'_, '_> {
     /// An integer loop keeps its index, the iterations left, its step, and a copy of the index.
@@ -31,6 +31,28 @@ impl Translator<'_, '_> {
         self.continue_at(i.next());
         self.b.bind(skip);
         self.jump(i);
+    }
+
+    /// At the entry of a unit inside `for` loops: guards that each constant step is what the source says.
+    pub fn speculate_steps(&mut self, start: Pc) {
+        let proto = self.current().proto;
+        for prepare in (1..start).map(|pc| proto.instruction(pc)) {
+            let (load, slot) = (proto.instruction(prepare.pc - 1), prepare.ra() + 2);
+            if prepare.op != Opcode::ForPrep
+                || prepare.target().is_none_or(|end| end <= start)
+                || (load.op, load.ra()) != (Opcode::LoadI, slot)
+            {
+                continue;
+            }
+            let step = self.b.get(slot);
+            // A step such as `down and -1 or 1` also ends in a `LOADI`, and so may fail the guard.
+            if self.b.kinds(step) == INTEGER.into() && self.b.may_speculate(Reason::Range) {
+                let constant = self.b.int(load.signed_bx());
+                self.require_equal([step, constant], Otherwise::Exit(Reason::Range));
+                let constant = self.b.boxed(INTEGER, constant);
+                self.b.refine(step, constant);
+            }
+        }
     }
 
     pub fn for_loop(&mut self, i: Instruction) {
