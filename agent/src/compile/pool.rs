@@ -106,6 +106,7 @@ fn work(index: usize, thread: &WorkerThread) {
         while let Some(job) = take_job(index, thread.may_go_on()) {
             job.cache.context.counters.gauge(Gauge::QueueLength).fetch_sub(1, Ordering::Relaxed);
             job.cache.context.counters.add_time(Timing::QueueWait, job.built_at.elapsed());
+            let _spares = memory::Spares::keep();
             job.run(&mut compiler);
         }
         if !thread.linger() {

@@ -86,6 +86,7 @@ impl Vm {
         let (unit, can_materialize) = (request.unit.clone(), self.0.host.object_maker().is_some());
         let agent = self.agent();
         let uses_disk_cache = agent.profiles().has_warm_starts() && !agent.options().cold;
+        let _spares = memory::Spares::keep();
         let built =
             request.into_job(translate, can_materialize, self.exit_handler(&unit), uses_disk_cache);
         match built {

@@ -2,14 +2,17 @@
 //! refuses another.
 //!
 //! A large block is a mapping of its own, so that it goes back to the system when it is freed. Only
-//! if that is refused does it come from the heap, at an address that no mapping starts at.
+//! if that is refused does it come from the heap, at an address that no mapping starts at. A small
+//! block may pass through the thread's `spares`.
 
+use super::spares::{Class, GRAIN, List, with_list};
 use super::{mappings, pages};
 use crate::base::fork::{self, Preparation};
 use crate::base::x64::PAGE;
 use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
@@ -194,6 +197,71 @@ pub(super) fn release(bytes: usize) {
     }
 }
 
+/// While this lives, the thread keeps `spares`.
+pub(crate) struct Spares(PhantomData<*const ()>);
+
+impl Spares {
+    pub fn keep() -> Spares {
+        Spares::reset(true);
+        Spares(PhantomData)
+    }
+
+    fn reset(is_open: bool) {
+        let mut heap = lock();
+        for class in Class::all() {
+            with_list(class, |list| {
+                give_back(&mut heap, list, class, usize::MAX);
+                list.set_open(class, is_open);
+            });
+        }
+    }
+}
+
+impl Drop for Spares {
+    fn drop(&mut self) {
+        Spares::reset(false);
+    }
+}
+
+fn give_back(heap: &mut Dlmalloc<Segments>, list: &List, class: Class, most: usize) {
+    for block in std::iter::from_fn(|| list.pop()).take(most) {
+        // SAFETY: the list has only free blocks of its class.
+        unsafe { heap.free(block, class.size(), GRAIN) };
+    }
+}
+
+/// Takes a block from the heap, and a batch for the list if that has room.
+fn take_small(list: &List, class: Class) -> *mut u8 {
+    let mut heap = lock();
+    // SAFETY: the alignment is a power of two.
+    let mut take = || unsafe { heap.malloc(class.size(), GRAIN) };
+    let block = take();
+    if list.has_room() {
+        for spare in (1..class.batch()).map(|_| take()).take_while(|it| !it.is_null()) {
+            // SAFETY: the list was empty, and has room for several batches.
+            unsafe { list.push(spare) };
+        }
+    }
+    block
+}
+
+/// Gives a block to the heap, and a batch of the list with it.
+///
+/// # Safety
+///
+/// The block is of this class, and is not used again.
+unsafe fn free_small(list: &List, class: Class, block: *mut u8) {
+    let mut heap = lock();
+    // SAFETY: the caller's promise.
+    unsafe { heap.free(block, class.size(), GRAIN) };
+    give_back(&mut heap, list, class, class.batch());
+}
+
+#[inline]
+fn class_of(layout: Layout) -> Option<Class> {
+    Class::of(layout.size()).filter(|_| layout.align() <= GRAIN)
+}
+
 fn is_large(layout: Layout) -> bool {
     layout.size() >= LARGE && layout.align() < PAGE
 }
@@ -216,6 +284,9 @@ fn in_heap(layout: Layout) -> (usize, usize, usize) {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if let Some(class) = class_of(layout) {
+            return with_list(class, |list| list.pop().unwrap_or_else(|| take_small(list, class)));
+        }
         let mapped = if is_large(layout) { mappings::take(layout.size()) } else { null_mut() };
         if !mapped.is_null() {
             return mapped;
@@ -228,6 +299,12 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        if let Some(class) = class_of(layout) {
+            // SAFETY: the caller has the block from `alloc`, with a layout of this class.
+            return with_list(class, |list| unsafe {
+                if list.has_room() { list.push(block) } else { free_small(list, class, block) }
+            });
+        }
         let (size, align, offset) = in_heap(layout);
         // SAFETY: the caller has the block from `alloc`, with this layout.
         unsafe {
@@ -243,7 +320,8 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
             // A large block is in the heap only if memory was short, so it had better grow in place.
-            if is_large(old) == is_large(new) && !is_mapping(block, old) {
+            let is_small = class_of(old).or(class_of(new)).is_some();
+            if !is_small && is_large(old) == is_large(new) && !is_mapping(block, old) {
                 let (old_size, align, offset) = in_heap(old);
                 let moved = lock().realloc(block.sub(offset), old_size, align, size + offset);
                 return if moved.is_null() { moved } else { moved.add(offset) };

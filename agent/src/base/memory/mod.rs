@@ -13,9 +13,10 @@
 mod heap;
 mod mappings;
 mod pages;
+mod spares;
 
 pub use heap::Allocator;
-pub(crate) use heap::{heap_bytes, prepare_to_fork, trim};
+pub(crate) use heap::{Spares, heap_bytes, prepare_to_fork, trim};
 pub(crate) use pages::has_address_space;
 
 use super::context::Context;
