@@ -157,22 +157,6 @@ static inline void luaJ_rotatebyone(lua_State *L, StkId first, StkId last) {
   setobj2s(L, first, &moved);
 }
 
-/* 'luaD_precall', with its usual case inline: a Lua function that has all its arguments, and room. */
-static inline CallInfo *luaJ_precall(lua_State *L, StkId func, int nresults) {
-  CallInfo *ci = L->ci->next;
-  const Proto *p;
-  if (!ttisLclosure(s2v(func))) return luaD_precall(L, func, nresults);
-  p = clLvalue(s2v(func))->p;
-  if (l_unlikely(ci == NULL || L->stack_last.p - L->top.p <= p->maxstacksize || L->top.p - func <= p->numparams))
-    return luaD_precall(L, func, nresults);
-  ci->func.p = func;
-  ci->top.p = func + 1 + p->maxstacksize;
-  ci->nresults = nresults;
-  ci->callstatus = 0;
-  ci->u.l.savedpc = p->code;
-  return L->ci = ci;
-}
-
 /* Skips the used nodes that the next insertion would skip. */
 static inline int luaJ_hasfreenode(Table *t) {
   for (; t->lastfree != NULL && t->lastfree > t->node; t->lastfree--)
@@ -201,8 +185,8 @@ static inline StkId luaJ_adjustvalues(lua_State *L, StkId to, StkId from, int n,
   return end;
 }
 
-/* Ends the frame of a C function with 'n' values, when no hook and no variable to close is due. */
-static inline void luaJ_returnfromc(lua_State *L, CallInfo *ci, StkId first, int n) {
+/* Ends a frame with 'n' values, when no hook and no variable to close is due. */
+static inline void luaJ_endframe(lua_State *L, CallInfo *ci, StkId first, int n) {
   L->top.p = luaJ_adjustvalues(L, ci->func.p, first, n, ci->nresults);
   L->ci = ci->previous;
 }
@@ -256,6 +240,7 @@ ptrdiff_t luaJ_iswatchedkey(lua_State *L, Table *t, TString *key);
 
 /* ljit_table.c */
 LUAI_FUNC TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size);
+LUAI_FUNC Table *luaJ_newsmalltable(lua_State *L, int nelements, int nnodes);
 LUAI_FUNC int luaJ_growarray(lua_State *L, Table *t, const TValue *key);
 LUAI_FUNC int luaJ_trygrowarray(lua_State *L, Table *t, const TValue *key);
 LUAI_FUNC int luaJ_addname(lua_State *L, Table *t, TString *key, const TValue *v);
@@ -268,16 +253,20 @@ LUAI_FUNC size_t luaJ_quicknumeral(const TValue *number, char *buffer);
 TString *luaJ_repeat(lua_State *L, TString *s, lua_Integer n);
 TString *luaJ_joinelements(lua_State *L, Table *t, TString *separator, lua_Integer first, lua_Integer last);
 
-/* ljit_leaf.c, ljit_module.c and ljit_objects.c have one each. */
+/* ljit_leaf.c, ljit_module.c, ljit_objects.c and ljit_sequence.c have one each. */
 LUAI_FUNC ptrdiff_t luaJ_set(lua_State *L, Table *t, TValue key, TValue v);
 LUAMOD_API int luaopen_jitd(lua_State *L);
 LUAI_FUNC void luaJ_stopallocating(global_State *g);
+ptrdiff_t luaJ_next(lua_State *L, Table *t, TValue key, StkId entry);
 
 /* What lua.patch brings out of Lua's own files. */
 LUAI_FUNC int luaB_auxwrap(lua_State *L);
 LUAI_FUNC int luaB_coresume(lua_State *L);
 LUAI_FUNC int luaB_endresume(lua_State *L, lua_State *co, int status, int iswrapped);
 LUAI_FUNC int luaB_finishpcall(lua_State *L, int status, lua_KContext extra);
+LUAI_FUNC int luaB_ipairsaux(lua_State *L);
+LUAI_FUNC int luaB_next(lua_State *L);
+extern const Node *const luaJ_dummynode;
 LUAI_FUNC int luaD_callorsuspend(lua_State *L, StkId func, int nresults);
 LUAI_FUNC int luaD_endresume(lua_State *L, int status, int *nresults);
 LUAI_FUNC CallInfo *luaD_findpcall(lua_State *L);

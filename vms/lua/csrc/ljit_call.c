@@ -23,7 +23,7 @@ void luaJ_callc(lua_State *L, StkId func, int nresults, lua_CFunction f) {
   int n = f(L);
   /* The function may have set a hook, or changed 'nresults' to have variables closed. */
   if (l_likely(ci->nresults >= LUA_MULTRET && !L->hookmask))
-    luaJ_returnfromc(L, ci, L->top.p - n, n);
+    luaJ_endframe(L, ci, L->top.p - n, n);
   else
     luaD_poscall(L, ci, n);
 }

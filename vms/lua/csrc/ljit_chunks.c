@@ -17,7 +17,7 @@
 #define REQUESTS_PER_RETRY 4096
 
 /* From this many pages in use on, a huge page that is mostly unused adds little. */
-#define PAGES_FOR_HUGE (((size_t)6 << 20) / LUAJ_PAGEBYTES)
+#define PAGES_FOR_HUGE (((size_t)16 << 20) / LUAJ_PAGEBYTES)
 
 /* Each set has a bit for each of the chunk's pages. */
 typedef struct Chunk {

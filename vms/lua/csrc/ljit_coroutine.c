@@ -80,7 +80,7 @@ l_sinline int runframes(lua_State *L, CallInfo *yield) {
 /* For 'lua_resume': has the yield give 'n' values, and goes on as 'runframes' does. */
 int luaJ_resume(lua_State *L, int n) {
   CallInfo *yield = L->ci;
-  luaJ_returnfromc(L, yield, L->top.p - n, n);
+  luaJ_endframe(L, yield, L->top.p - n, n);
   return runframes(L, yield);
 }
 
@@ -105,7 +105,7 @@ l_sinline __attribute__((always_inline)) int switchto(lua_State *L, StkId func, 
   co->nCcalls = getCcalls(L) + 1;
   co->status = LUA_OK;
   luaJ_resuming(co);
-  luaJ_returnfromc(co, yield, first, n);
+  luaJ_endframe(co, yield, first, n);
   status = luaD_rawrunprotected(co, runcoroutine, yield);
 
   yield = co->ci;

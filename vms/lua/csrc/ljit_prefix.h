@@ -15,4 +15,5 @@
 #include "lprefix.h"
 
 #include "ljit.h"
+#include "ljit_interpret.h"
 #include "ljit_library.h"

@@ -1,4 +1,4 @@
-/* The growth of array parts, for the interpreter and compiled code alike. */
+/* How tables start and grow, for the interpreter and compiled code alike. */
 
 #include <string.h>
 
@@ -7,6 +7,33 @@
 
 /* A larger array may be past Lua's own limit. */
 #define MAX_QUICK_SIZE (1u << 26)
+
+/* A larger table has its parts apart, since they would stay in its block when it has outgrown them. */
+#define MAX_SMALL_PARTS (8 * sizeof(Node))
+
+#define EMPTY_NODE ((Node){{{NULL}, LUA_VEMPTY, LUA_VNIL, 0, 0, {NULL}}})
+
+/* Makes a table in one block, as compiled code does. It gives null if that is too large, or not at hand. */
+Table *luaJ_newsmalltable(lua_State *L, int nelements, int nnodes) {
+  global_State *g = G(L);
+  size_t inside = (size_t)nelements * sizeof(TValue) + (size_t)nnodes * sizeof(Node);
+  Table *t = inside <= MAX_SMALL_PARTS ? luaJ_popblock(g, sizeof(Table) + inside) : NULL;
+  TValue *array;
+  Node *nodes;
+  int i;
+  if (t == NULL) return NULL;
+  array = (TValue *)(t + 1);
+  nodes = (Node *)(array + nelements);
+  *t = (Table){.next = g->allgc, .tt = LUA_VTABLE, .marked = luaC_white(g), .flags = cast_byte(maskflags),
+               .alimit = nelements, .array = nelements > 0 ? array : NULL, .node = (Node *)luaJ_dummynode,
+               .inside = inside};
+  for (i = 0; i < nelements; i++) setempty(&array[i]);
+  for (i = 0; i < nnodes; i++) nodes[i] = EMPTY_NODE;
+  if (nnodes > 0) t->lsizenode = __builtin_ctz(nnodes), t->node = nodes, t->lastfree = nodes + nnodes;
+  g->GCdebt += sizeof(Table) + inside;
+  g->allgc = obj2gco(t);
+  return t;
+}
 
 /* Gives null, with the array unchanged, if there is no memory. */
 TValue *luaJ_resizearray(lua_State *L, Table *t, unsigned int oldsize, unsigned int size) {
@@ -111,7 +138,7 @@ static int doublenames(lua_State *L, Table *t) {
   if (t->alimit != 0 && !isarraysettled(t, luaH_realasize(t))) return 0;
   if ((new = luaJ_callalloc(G(L), NULL, 0, newsize * sizeof(Node))) == NULL) return 0;
   G(L)->GCdebt += newsize * sizeof(Node);
-  for (i = 0; i < newsize; i++) new[i] = (Node){{{NULL}, LUA_VEMPTY, LUA_VNIL, 0, 0, {NULL}}};
+  for (i = 0; i < newsize; i++) new[i] = EMPTY_NODE;
   if (!isrealasize(t)) t->alimit = luaH_realasize(t), setrealasize(t);
   t->node = new;
   t->lastfree = new + newsize;

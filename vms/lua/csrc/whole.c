@@ -8,6 +8,10 @@ luaJ_inline const TValue *luaH_getshortstr(Table *t, TString *key);
 luaJ_inline const TValue *luaH_getstr(Table *t, TString *key);
 static luaJ_inline Node *mainpositionTV(const Table *t, const TValue *key);
 
+luaJ_inline void *luaM_malloc_(lua_State *L, size_t size, int tag);
+luaJ_inline const TValue *luaH_getint(Table *t, lua_Integer key);
+static luaJ_inline int placename(Table *t, TString *key, const TValue *v);
+
 /* A sweep calls these for each object. */
 luaJ_inline void luaH_free(lua_State *L, Table *t);
 luaJ_inline void luaM_free_(lua_State *L, void *block, size_t osize);
