@@ -21,7 +21,7 @@ const PROGRAM: &str = "program.lua";
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let core = files!("lua": "program", "numbers", "control");
     let topics = files!("lua":
-        "functions", "objects", "arrays", "strings", "metamethods", "environment", "errors",
+        "functions", "objects", "arrays", "maps", "strings", "metamethods", "environment", "errors",
         "coroutines", "debug", "hooks", "collector", "threads", "forks", "memory", "unwinding"
     );
     Grammar::read(core, topics, read_rule)

@@ -16,6 +16,12 @@ fn modules(case: &str, expected: &str) {
     }
 }
 
+fn embedded(case: &str, expected: &str) {
+    let run = run("sync", &[&Native::build().argument, "memory/embedded.lua", case]);
+    assert_eq!(run.stdout, expected);
+    run.check(run.log.contains("compile sum embedded.lua"), "the state had no JIT");
+}
+
 fn shortage(case: &str, expected: &str) {
     for limit in ["-v 100000", "-d 40000"] {
         let script = format!(r#"ulimit {limit} && exec "$0" memory/shortage.lua {case}"#);
@@ -54,6 +60,10 @@ topics! {
         a_process_forks_while_a_thread_allocates: "20\n",
         a_limit_wraps_it: super::LIMITED_ROUND.repeat(5),
         a_limit_replaces_it: super::LIMITED_ROUND.repeat(5),
+    }
+    embedded {
+        objects_are_virtual_under_its_allocator: "true\n",
+        a_limit_holds_however_often_it_is_met: "true\n",
     }
     shortage {
         objects_that_were_virtual_escape: "recovered\n",

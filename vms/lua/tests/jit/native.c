@@ -142,6 +142,35 @@ static int unlimit(lua_State *L) {
   return 1;
 }
 
+typedef struct Budget {
+  size_t used, most, requests;
+} Budget;
+
+/* Its blocks lie past a header, so that 'free' would reject them, and it would reject any other. */
+static void *budgeted(void *ud, void *old, size_t oldsize, size_t size) {
+  Budget *budget = ud;
+  size_t before = old != NULL ? oldsize : 0, *header = old != NULL ? (size_t *)old - 2 : NULL;
+  if (header != NULL && (header[0] != oldsize || header[1] != ~oldsize)) abort();
+  if (size > before && budget->used + size - before > budget->most) return NULL;
+  budget->used += size - before;
+  budget->requests++;
+  if (size == 0) return free(header), NULL;
+  header = realloc(header, 2 * sizeof(size_t) + size);
+  header[0] = size, header[1] = ~size;
+  return header + 2;
+}
+
+/* Runs a chunk in a state with a limit. Gives its number of requests, and whether it freed all that it took. */
+static int embed(lua_State *L) {
+  Budget budget = {0, (size_t)luaL_checkinteger(L, 2), 0};
+  lua_State *state = lua_newstate(budgeted, &budget);
+  luaL_loadbuffer(state, lua_tostring(L, 1), lua_rawlen(L, 1), "@embedded.lua");
+  run(state);
+  lua_pushinteger(L, (lua_Integer)budget.requests);
+  lua_pushboolean(L, budget.used == 0);
+  return 2;
+}
+
 static lua_Unsigned digest;
 static int period;
 
@@ -167,7 +196,8 @@ static int step(lua_State *L) {
 int luaopen_native(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"forks", forks},     {"lanes", lanes}, {"limit", limit},     {"missize", missize},
-      {"outlive", outlive}, {"step", step},   {"unlimit", unlimit}, {NULL, NULL},
+      {"outlive", outlive}, {"step", step},   {"unlimit", unlimit}, {"embed", embed},
+      {NULL, NULL},
   };
   allocate = lua_getallocf(L, &data);
   luaL_newlib(L, functions);

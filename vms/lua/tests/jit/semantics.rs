@@ -79,6 +79,23 @@ macro_rules! topics {
 }
 
 topics! {
+    fields {
+        another_name_takes_the_node: Deopts,
+        a_dead_key_is_no_field: Deopts,
+        a_name_was_a_key_before_its_code_was_loaded: Deopts,
+        the_stamps_run_out: Deopts,
+        a_field_is_mostly_in_one_place: Anything,
+        a_singleton_gets_a_twin: Deopts,
+        a_method_of_a_singleton_is_replaced: Invalidates,
+        the_state_of_a_singleton_is_not_watched: Rests,
+    }
+    recursion {
+        the_argument_becomes_a_float: Deopts,
+        each_test_is_made_as_the_callee_would: Deopts,
+        a_leaf_is_nil_or_false: Deopts,
+        what_precedes_the_test_happens_once: Deopts,
+        the_base_case_raises_an_error: Deopts,
+    }
     watches {
         a_global_is_assigned: Invalidates,
         a_global_is_removed: Invalidates,
