@@ -121,10 +121,11 @@ fn guards_on_the_parts_of_a_word_share_a_comparison_unless_a_store_lies_between_
             v7: bool = ieq v5, v6
             guard[shape] v2, v7
             {between}
+            v11: state = state[f0:1 base 0 note 0 slots()]
             v8: int = load[other u8 8] v0
             v9: int = iconst[3]
             v10: bool = ieq v8, v9
-            guard_tag[type {{int}}] v2, v10, v8
+            guard_tag[type {{int}}] v11, v10, v8
             return v0"
         );
         // `cmp dword [rdi + 8], 0x12345603`

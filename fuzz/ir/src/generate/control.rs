@@ -197,8 +197,10 @@ impl Generator {
         self.params(header).into_iter().for_each(|param| self.offer(param));
         let this = Loop { header, counter: self.params(header)[0] };
         self.loops.push(this);
-        if self.one_in(3) {
-            self.invariant_guard(any);
+        match self.rng.u8(..6) {
+            0 | 1 => self.invariant_guard(any),
+            2 => self.bounds_check(this.counter, any),
+            _ => {}
         }
         self.a_few_statements(8);
         self.repeat(this);
@@ -213,7 +215,8 @@ impl Generator {
     }
 
     fn repeat(&mut self, Loop { header, counter }: Loop) {
-        let is_done = self.with_int(Op::Ile, counter, 0);
+        let test = self.any(&[Op::Ile, Op::Ieq]);
+        let is_done = self.with_int(test, counter, 0);
         let go_back = |generator: &mut Generator| {
             generator.a_few_statements(3);
             let next = generator.with_int(Op::Isub, counter, 1);

@@ -56,6 +56,20 @@ impl Generator {
         self.add_guard(Op::Guard, Type::Void, reason, &[holds]);
     }
 
+    /// Polls as a loop does at its start, and checks an index that moves with the loop's counter.
+    pub(super) fn bounds_check(&mut self, counter: Value, invariant: Value) {
+        self.pause();
+        let (start, op) =
+            (self.unit.graph.int(self.rng.i64(-1..5)), self.any(&[Op::Iadd, Op::Isub]));
+        let index = self.plain(op, &[start, counter]);
+        let limit =
+            if self.rng.bool() { invariant } else { self.unit.graph.int(self.rng.i64(2..8)) };
+        let (is_inside, imm) =
+            (self.plain(Op::Ult, &[index, limit]), Imm::Exit(Reason::Bounds, KindSet::EMPTY));
+        let checked = self.add_guard(Op::GuardValue, Type::Int, imm, &[is_inside, index]);
+        self.offer(checked);
+    }
+
     pub(super) fn guard_value(&mut self, condition: Value, value: Value) -> Value {
         let reason = self.any_reason();
         self.add_guard(Op::GuardValue, Type::Int, reason, &[condition, value])

@@ -180,6 +180,13 @@ local function unwinds()
   return native.unwinds()
 end
 
+-- Marks a table whose keys have no order that repeats, and so cannot be shown.
+local hidden = setmetatable({}, { __mode = "k" })
+function hide(t)
+  hidden[t] = true
+  return t
+end
+
 -- Prints what the program has seen. Objects are numbered as they are met.
 local function report(...)
   -- A hook for calls keeps this from being compiled.
@@ -192,6 +199,7 @@ local function report(...)
     if kind == "number" then return value ~= value and "nan" or format("%q", value) end
     if kind == "string" then return format("%q", value) end
     if kind == "nil" or kind == "boolean" then return tostring(value) end
+    if hidden[value] then return "hidden" end
     if numbers[value] then return numbers[value] end
     count = count + 1
     numbers[value] = kind .. count

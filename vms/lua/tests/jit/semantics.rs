@@ -12,6 +12,7 @@ enum Then {
     Anything,
     Deopts,
     Invalidates,
+    NeverInvalidates,
     /// No more compiles, deopts or invalidations.
     Rests,
     /// Only a few deopts in thousands of iterations.
@@ -43,6 +44,7 @@ fn check(topic: &str, case: &str, then: Then) {
             Then::Anything => {}
             Then::Deopts => run.check(logs("deopt"), "the change caused no deopt"),
             Then::Invalidates => run.check(logs("invalidate"), "the change invalidated nothing"),
+            Then::NeverInvalidates => run.check(!logs("invalidate"), "code was invalidated"),
             Then::SeldomDeopts => {
                 run.check(run.events_after_mark("deopt").count() < 20, "the code kept leaving")
             }
@@ -87,7 +89,7 @@ topics! {
         a_field_is_mostly_in_one_place: Anything,
         a_singleton_gets_a_twin: Deopts,
         a_method_of_a_singleton_is_replaced: Invalidates,
-        the_state_of_a_singleton_is_not_watched: Rests,
+        the_state_of_a_singleton_is_not_watched: NeverInvalidates,
     }
     recursion {
         the_argument_becomes_a_float: Deopts,

@@ -27,7 +27,7 @@ local READER = "return function(n, t) local s = 0 for _ = 1, n do t.%s = t.%s + 
 
 local function check_reader(name, other)
   local read = load(READER:format(name, name, name), "@fields.lua")()
-  harness.warm(function(n) return read(n, { [name] = 1 }) end)
+  harness.warm(read, { [name] = 1 })
   print(pcall(read, 3, { [other] = 1 }))
 end
 
