@@ -111,6 +111,7 @@ impl Request<'_> {
         if pays { Inlining::Inline } else { Inlining::NotWorthwhile }
     }
 
+    /// Whether the lengths of all that the unit inlines, which its translation's time depends on, leave room.
     fn has_time_for(&self, callee: &Function) -> bool {
         let (frames, operations) = self.inlined;
         frames as f32 * LENGTH_OF_A_FRAME + operations + callee.length() <= MAX_INLINED_LENGTH

@@ -6,8 +6,8 @@
 //! first index is inside, and there is room for as many steps as the count allows.
 //!
 //! Invariants:
-//! - A check is replaced only if every iteration that repeats would run it, so the new guards fail
-//!   needlessly only if the loop would have ended early.
+//! - A check is replaced only if every iteration that repeats would run it, and only the count or a
+//!   side exit can end the loop. So the new guards seldom fail where the check would not have.
 //! - A load that took its address from the check is no longer tied to it. So no pass that moves
 //!   loads may follow this one.
 
@@ -78,7 +78,7 @@ impl Loop<'_> {
             spine.iter().flat_map(|&it| graph.blocks[it].nodes.iter().map(move |&node| (it, node)));
         let checks: Vec<Check> =
             guards.filter_map(|(block, it)| self.as_check(graph, block, it)).collect();
-        if checks.is_empty() {
+        if checks.is_empty() || self.count_ways_out(graph, loops) > 1 {
             return None;
         }
 
@@ -107,6 +107,20 @@ impl Loop<'_> {
         }
         graph.blocks[preheader].nodes.push(jump);
         Some(())
+    }
+
+    /// The edges that leave the loop, other than for a side exit.
+    fn count_ways_out(&self, graph: &Graph, loops: &Loops) -> usize {
+        let is_inside = |block| {
+            std::iter::successors(loops.innermost(block), |&it| loops.enclosing(it))
+                .any(|header| header == self.header)
+        };
+        let exits = |block| graph.terminator(block).is_some_and(|it| graph[it].op == Op::Exit);
+        let start = self.cfg.position(self.header);
+        let end = self.cfg.latches(self.header).map(|it| self.cfg.position(it)).max();
+        let blocks = &graph.layout[start as usize..=end.unwrap_or(start) as usize];
+        let edges = blocks.iter().filter(|&&it| is_inside(it)).flat_map(|&it| graph.successors(it));
+        edges.filter(|&&to| !is_inside(to) && !exits(to)).count()
     }
 
     /// The parameter that counts the loop, if the block's branch leads to `last` only while that is not zero.

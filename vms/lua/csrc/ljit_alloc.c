@@ -5,8 +5,11 @@
 ** to the other, so each side gives some up when the other grows, and helps out when the other fails.
 ** A stray is a small block that is in no page. The inline cases leave out the addresses around strays.
 **
-** An embedder may make thousands of small states, so its states start with no pages. One that has the
-** embedder's own allocator never gets more than the reserve, from which only 'luaJ_refill' takes.
+** A state is in one of three modes:
+**
+**   no heap       An embedder may make thousands of small states, so each starts with its 'lua_Alloc' alone.
+**   paged         It came from 'luaL_newstate', and has since compiled code or grown. jitd-lua's start so.
+**   reserve only  It has compiled code and the embedder's own allocator. Only 'luaJ_refill' takes from pages.
 */
 
 #include <malloc.h>
@@ -39,7 +42,7 @@
 typedef struct Heap {
   Pages pages;
   global_State *g;
-  lua_Alloc stock;    /* null if the pages serve only as the reserve */
+  lua_Alloc stock;    /* null in the mode 'reserve only' */
   size_t peakoutside; /* about the most of 'jitoutside' since malloc was trimmed, which it may still hold */
   Page *reserve[RESERVED_PAGES];
 } Heap;
@@ -160,7 +163,7 @@ static void *resizeoutside(Heap *heap, void *old, size_t oldsize, size_t size) {
 ** An allocator from 'lua_setallocf' may pass the state's older blocks to 'realloc' or 'free', and may
 ** count them. So it gets a copy from malloc in place of a block of a page.
 */
-static void *callcustom(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
+static void *handover(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
   void *copy = callstock(heap, NULL, 0, oldsize), *new;
   if (copy == NULL) return size <= oldsize ? resizepaged(heap, old, oldsize, size) : NULL;
   memcpy(copy, old, oldsize);
@@ -173,9 +176,8 @@ static void *callcustom(global_State *g, Heap *heap, void *old, size_t oldsize, 
 }
 
 /* The embedder's allocator gets every request, but for freeing an object of the reserve. */
-static void *callembedder(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
-  if (old == NULL || heap == NULL || !luaJ_ispaged(&heap->pages.chunks, old))
-    return g->frealloc(g->ud, old, oldsize, size);
+static void *reallocatebesidereserve(global_State *g, Heap *heap, void *old, size_t oldsize, size_t size) {
+  if (old == NULL || !luaJ_ispaged(&heap->pages.chunks, old)) return g->frealloc(g->ud, old, oldsize, size);
   lua_assert(size == 0);
   luaJ_freepaged(&heap->pages, old, grainsof(oldsize));
   return NULL;
@@ -185,13 +187,13 @@ void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size_t size) {
   Heap *heap = (Heap *)g->jitfreelists;
   int isstock = g->frealloc == g->jitstock, ispaged;
   void *new;
-  if (heap == NULL ? g->jitstock == NULL : heap->stock == NULL) return callembedder(g, heap, old, oldsize, size);
-  if (heap == NULL && (!isstock || g->jitoutside < LARGE_STATE || (heap = newheap(g)) == NULL))
-    return callcounting(g, g->frealloc, g->ud, old, oldsize, size);
+  if (heap == NULL && isstock && g->jitoutside >= LARGE_STATE) heap = newheap(g);
+  if (heap == NULL) return callcounting(g, g->frealloc, g->ud, old, oldsize, size);
+  if (heap->stock == NULL) return reallocatebesidereserve(g, heap, old, oldsize, size);
   ispaged = old != NULL && ((issmall(oldsize) && !luaJ_maybestray(g, old)) ||
                             (oldsize <= LUAJ_MAXMEDIUM && luaJ_ispaged(&heap->pages.chunks, old)));
   if (ispaged)
-    new = isstock ? resizepaged(heap, old, oldsize, size) : callcustom(g, heap, old, oldsize, size);
+    new = isstock ? resizepaged(heap, old, oldsize, size) : handover(g, heap, old, oldsize, size);
   else if (!isstock)
     new = calloutside(heap, g->frealloc, g->ud, old, oldsize, size);
   else if (old != NULL)
@@ -253,9 +255,9 @@ int luaJ_reserve(global_State *g) {
   return 1;
 }
 
-void *luaJ_refill(global_State *g, size_t size) {
+void *luaJ_refill(global_State *g, ptrdiff_t tt, size_t size) {
   Page **page = ((Heap *)g->jitfreelists)->reserve;
-  void *block = luaJ_reallocate(g, NULL, 0, size);
+  void *block = luaJ_reallocate(g, NULL, novariant(tt), size);
   if (l_likely(block != NULL)) return block;
   if (g->jitcansink) luaJ_stopallocating(g);
   while ((block = luaJ_cutblocks(*page, grainsof(size), 1)) == NULL) page++;

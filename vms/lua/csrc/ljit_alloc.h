@@ -70,8 +70,8 @@ LUAI_FUNC void *luaJ_reallocate(global_State *g, void *old, size_t oldsize, size
 /* Sets memory aside so that 'luaJ_refill' cannot fail, and tells whether it could. */
 LUAI_FUNC int luaJ_reserve(global_State *g);
 
-/* Gives a small block to compiled code that found its class's list empty. */
-LUAI_FUNC void *luaJ_refill(global_State *g, size_t size);
+/* Gives a small block for an object to compiled code that found its class's list empty. */
+LUAI_FUNC void *luaJ_refill(global_State *g, ptrdiff_t tt, size_t size);
 
 /* Whether the state's heap may be larger than stock Lua's, so that it is collected less often. */
 LUAI_FUNC int luaJ_maypace(const global_State *g);

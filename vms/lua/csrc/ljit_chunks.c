@@ -1,7 +1,7 @@
 /*
 ** Gets the allocator's pages from the system, and returns them.
 **
-** Pages are mapped a chunk of 64 at a time. An unused page gives up its memory when there are too
+** Pages are mapped in chunks of 64, or in parts of one. An unused page gives up its memory when there are too
 ** many. It keeps its address until its whole chunk is unused, since a process can have only so many
 ** mappings, or until something else has failed for lack of address space.
 **
@@ -16,6 +16,7 @@
 /* Near a memory limit, each small block would otherwise cost a system call that fails. */
 #define REQUESTS_PER_RETRY 4096
 
+#define FIRST_MAPPING (4 * LUAJ_PAGEBYTES)
 /* From this many pages in use on, a huge page that is mostly unused adds little. */
 #define PAGES_FOR_HUGE (((size_t)16 << 20) / LUAJ_PAGEBYTES)
 
@@ -92,12 +93,19 @@ static int mappages(Chunks *chunks, size_t size) {
   return hasadded;
 }
 
+/* A small heap doubles, since a process may have thousands of them. */
+static size_t usualgrowth(const Chunks *chunks) {
+  size_t size = FIRST_MAPPING;
+  if (chunks->ninuse >= PAGES_FOR_HUGE) return LUAJ_HUGEBYTES;
+  while (size < chunks->ninuse * LUAJ_PAGEBYTES && size < LUAJ_CHUNKBYTES) size *= 2;
+  return size;
+}
+
 /* Near a limit on memory this maps two pages at a time, since malloc may never return what it takes. */
 static void addfreshpages(Chunks *chunks) {
-  size_t usual = chunks->ninuse < PAGES_FOR_HUGE ? LUAJ_CHUNKBYTES : LUAJ_HUGEBYTES;
   if (chunks->untilretry > 0)
     chunks->untilretry--;
-  else if (!mappages(chunks, usual) && !mappages(chunks, 2 * LUAJ_PAGEBYTES))
+  else if (!mappages(chunks, usualgrowth(chunks)) && !mappages(chunks, 2 * LUAJ_PAGEBYTES))
     chunks->untilretry = REQUESTS_PER_RETRY;
 }
 

@@ -11,7 +11,7 @@ GCObject *luaJ_newobject(global_State *g, int tt, size_t size) {
   if (l_likely(o != NULL))
     *list = (*list)->next;
   else
-    o = luaJ_refill(g, size);
+    o = luaJ_refill(g, tt, size);
   g->GCdebt += size;
   o->marked = luaC_white(g);
   o->tt = tt;

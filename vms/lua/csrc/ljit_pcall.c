@@ -16,7 +16,7 @@
 typedef struct Body {
   CallInfo *pcall;
   CallInfo *innermost; /* the frame in which a side exit has stopped */
-  int code;            /* that exit's, or LUAJ_YIELDED if the body has suspended its frames */
+  int code;            /* on entry, that exit's; afterwards LUAJ_YIELDED if the body has suspended its frames */
 } Body;
 
 static int extraslots(const CallInfo *pcall) { return ttistrue(s2v(pcall->func.p + 1)) ? 0 : XPCALL_EXTRA; }

@@ -3,10 +3,10 @@
 **
 ** A node has two spare bytes beside the tags of its value and its key. They hold the stamp of a key
 ** that is a short string. So compiled code checks a field's name and its value's type with one
-** comparison, which is less than a hidden class would cost.
+** comparison.
 **
-** A string gets its stamp when it is made, and no two ever have the same one. Those that are likely
-** to name fields get one, as long as there are any left. The others have zero, and are known by address.
+** A string gets its stamp when it is made, if it is likely to name a field. No stamp is used twice, so a
+** state that keeps loading new names runs out of them. A string with none has zero, and is known by address.
 */
 
 #ifndef ljit_stamp_h

@@ -96,4 +96,4 @@ int luaJ_maypace(const global_State *g) { return g->jitcansink; }
 
 int luaJ_reserve(global_State *g) { return g->jitcansink; }
 
-void *luaJ_refill(global_State *g, size_t size) { return reallocate(g->ud, NULL, 0, size); }
+void *luaJ_refill(global_State *g, ptrdiff_t tt, size_t size) { return reallocate(g->ud, NULL, tt, size); }

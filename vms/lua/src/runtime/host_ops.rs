@@ -33,7 +33,7 @@ pub const NEW_OBJECT: HostOp = HostOp::new(
         b.store(list, LINK, second);
         b.goto(taken, &[first]);
         b.bind(empty);
-        let block = call_at(b, &REFILL, refill, &[global, size]);
+        let block = call_at(b, &REFILL, refill, &[global, tag, size]);
         let object = b.join(taken, block);
 
         let debt = b.load(global, at::GC_DEBT);

@@ -50,7 +50,7 @@ jitd_agent::c_routines! {
 
     NEW_TABLE = luaJ_newtable(Int, Int, Int): INT.with(Effects::ALLOCATE);
     NEW_CLOSURE = luaJ_newclosure(Int, Int, Int, Int): INT.reading(&[CELLS]).with(Effects::ALLOCATE);
-    REFILL = luaJ_refill(Int, Int): INT.writing(&[AliasClass::FRAME]).by(Cold);
+    REFILL = luaJ_refill(Int, Int, Int): INT.writing(&[AliasClass::FRAME]).by(Cold);
     CLOSE_UPVALUES = luaF_closeupval(Int, Int): VOID.reading(&[UPVALUES]).writing(&[UPVALUES, CELLS]);
     FILL_NIL = luaJ_fillnil(Int, Int): VOID.writing(&[AliasClass::FRAME]).by(Cold);
     MOVE_DOWN = luaJ_movedown(Int, Int, Int): INT.reading(&[AliasClass::FRAME]).writing(&[AliasClass::FRAME]);

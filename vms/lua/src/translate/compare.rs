@@ -30,7 +30,7 @@ fn is_colder(outcome: Otherwise, other: Otherwise) -> bool {
 impl Translator<'_, '_> {
     pub fn test(&mut self, i: Instruction) {
         use Opcode::*;
-        if let Some(truth) = self.decided_outcome(i) {
+        if let Some(truth) = self.take_decided_outcome(i) {
             return self.continue_at(i.destination(truth));
         }
         let labels = [(true, self.b.label()), (false, self.b.label())];

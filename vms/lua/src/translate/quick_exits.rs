@@ -82,8 +82,9 @@ impl Translator<'_, '_> {
         self.require_outcome(holds, truth, otherwise);
     }
 
-    pub fn decided_outcome(&self, test: Instruction) -> Option<bool> {
-        let decided = self.decided_test?;
-        (decided.depth == self.activations.len() && decided.pc == test.pc).then_some(decided.truth)
+    /// It answers once, since a function that the callee tail-calls may have a test in the same place.
+    pub fn take_decided_outcome(&mut self, test: Instruction) -> Option<bool> {
+        let depth = self.activations.len();
+        self.decided_test.take_if(|it| (it.depth, it.pc) == (depth, test.pc)).map(|it| it.truth)
     }
 }

@@ -63,6 +63,7 @@ topics! {
     }
     embedded {
         objects_are_virtual_under_its_allocator: "true\n",
+        its_allocator_is_told_of_each_table_that_escapes: "true\n",
         a_limit_holds_however_often_it_is_met: "true\n",
     }
     shortage {

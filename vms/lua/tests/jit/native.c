@@ -143,7 +143,7 @@ static int unlimit(lua_State *L) {
 }
 
 typedef struct Budget {
-  size_t used, most, requests;
+  size_t used, most, requests, tables;
 } Budget;
 
 /* Its blocks lie past a header, so that 'free' would reject them, and it would reject any other. */
@@ -154,21 +154,23 @@ static void *budgeted(void *ud, void *old, size_t oldsize, size_t size) {
   if (size > before && budget->used + size - before > budget->most) return NULL;
   budget->used += size - before;
   budget->requests++;
+  budget->tables += old == NULL && oldsize == LUA_TTABLE;
   if (size == 0) return free(header), NULL;
   header = realloc(header, 2 * sizeof(size_t) + size);
   header[0] = size, header[1] = ~size;
   return header + 2;
 }
 
-/* Runs a chunk in a state with a limit. Gives its number of requests, and whether it freed all that it took. */
+/* Runs a chunk in a state with a limit. Gives its requests, whether it freed all that it took, and its tables. */
 static int embed(lua_State *L) {
-  Budget budget = {0, (size_t)luaL_checkinteger(L, 2), 0};
+  Budget budget = {0, (size_t)luaL_checkinteger(L, 2), 0, 0};
   lua_State *state = lua_newstate(budgeted, &budget);
   luaL_loadbuffer(state, lua_tostring(L, 1), lua_rawlen(L, 1), "@embedded.lua");
   run(state);
   lua_pushinteger(L, (lua_Integer)budget.requests);
   lua_pushboolean(L, budget.used == 0);
-  return 2;
+  lua_pushinteger(L, (lua_Integer)budget.tables);
+  return 3;
 }
 
 static lua_Unsigned digest;

@@ -96,6 +96,7 @@ topics! {
         each_test_is_made_as_the_callee_would: Deopts,
         a_leaf_is_nil_or_false: Deopts,
         what_precedes_the_test_happens_once: Deopts,
+        the_base_case_tail_calls_a_function_with_a_like_test: Anything,
         the_base_case_raises_an_error: Deopts,
     }
     watches {

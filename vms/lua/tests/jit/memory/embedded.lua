@@ -20,6 +20,11 @@ function cases.objects_are_virtual_under_its_allocator()
   print(requests < 100000)
 end
 
+function cases.its_allocator_is_told_of_each_table_that_escapes()
+  local _, _, tables = native.embed("for i = 1, 100000 do latest = { i } end" .. TEMPORARIES, 1 << 20)
+  print(tables > 100000)
+end
+
 function cases.a_limit_holds_however_often_it_is_met()
   local chunk = [[
     local kept, count = nil, 0

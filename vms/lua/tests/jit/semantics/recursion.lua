@@ -65,6 +65,19 @@ function cases.what_precedes_the_test_happens_once()
   print(visit(6))
 end
 
+function cases.the_base_case_tail_calls_a_function_with_a_like_test()
+  local function leaf(x)
+    local y = x
+    if y > 5 then return 100 end
+    return 1
+  end
+  local function sum(n, ...)
+    if n < 1 then return leaf(...) end
+    return sum(n - 1, 0) + sum(n - 1, 0)
+  end
+  harness.warm(repeating(sum), 8, 0)
+end
+
 function cases.the_base_case_raises_an_error()
   local function sum(n, leaves)
     if n == 0 then return leaves.value + 1 end
