@@ -3,7 +3,8 @@
 ** compiled code's pauses all arrive here, and the heap is checked before anything is collected.
 **
 ** JITD_COLLECT names the mode that a program starts in. The pace is irregular, so that it does not
-** fall in step with a loop, but it is the same in each run.
+** fall in step with a loop, but it is the same in each run. The mode "paced" keeps the usual pace
+** and only checks, for programs that test the pace itself.
 */
 
 #include <stdio.h>
@@ -14,7 +15,9 @@
 /* More than a program can free between two steps. */
 #define ALWAYS_DUE ((l_mem)1 << 40)
 
-#define luaE_setdebt(g, debt) ((void)(debt), luaE_setdebt(g, ALWAYS_DUE))
+static _Thread_local int ispaced;
+
+#define luaE_setdebt(g, debt) luaE_setdebt(g, ispaced ? (debt) : ALWAYS_DUE)
 #define luaC_step stockstep
 #define luaC_fullgc stockfullgc
 #define luaC_changemode stockchangemode
@@ -34,6 +37,7 @@ static const struct Mode {
     {"incremental", KGC_INC, 0},
     {"generational,emergency", KGC_GEN, 1},
     {"incremental,emergency", KGC_INC, 1},
+    {"paced", KGC_GEN, 0},
 };
 
 typedef struct Throttle {
@@ -45,11 +49,12 @@ static _Thread_local Tally tally;
 
 void startcollecting(void) {
   const char *name = getenv("JITD_COLLECT");
+  ispaced = name != NULL && strcmp(name, "paced") == 0;
   for (mode = modes; mode < modes + sizeof(modes) / sizeof(*modes); mode++)
     if (name == NULL || strcmp(name, mode->name) == 0) return;
   fprintf(stderr,
           "JITD_COLLECT: unknown mode \"%s\" (use \"generational\" or \"incremental\", "
-          "alone or with \",emergency\")\n",
+          "alone or with \",emergency\", or \"paced\")\n",
           name);
   exit(EXIT_FAILURE);
 }
@@ -100,6 +105,10 @@ static void stepgenerationally(lua_State *L, global_State *g) {
 void luaC_step(lua_State *L) {
   static _Thread_local Throttle throttle;
   global_State *g = G(L);
+  if (ispaced) {
+    if (takeschance(g, &throttle)) checkheap(g);
+    return stockstep(L);
+  }
   luaE_setdebt(g, 0);
   if (!gcrunning(g) || !takeschance(g, &throttle)) return;
   tally.steps++;
