@@ -15,6 +15,9 @@
 
 /* How many objects ahead a sweep prefetches. */
 #define LUAJ_LOOKAHEAD 24
+/* New objects are prefetched an aligned span at a time. */
+#define LUAJ_SPANBYTES 4096
+#define LUAJ_RECENTSPANS 128
 
 /*
 ** A step is the low bits of an address, in grains. The oldest object comes first, so a sweep goes down:
@@ -27,6 +30,7 @@ typedef struct Trail {
   const GCObject *survivor; /* the first that this sweep has kept */
   size_t next, kept, count, top, capacity;
   int isreached;            /* this sweep has passed 'newest' */
+  uintptr_t spans[LUAJ_RECENTSPANS]; /* those that have been prefetched of late, by number */
   uint32_t before[LUAJ_LOOKAHEAD], steps[];
 } Trail;
 
@@ -37,13 +41,24 @@ LUAI_FUNC void luaJ_addstep(global_State *g, const GCObject *o);
 
 #define luaJ_stepof(o) ((uint32_t)((uintptr_t)(o) / LUAJ_GRAIN))
 
+/* New objects have left no trail, but those of one size fill a page at a time. So the first brings in the others. */
+static inline void luaJ_prefetchspan(Trail *trail, const GCObject *o) {
+  uintptr_t span = (uintptr_t)o / LUAJ_SPANBYTES, *recent = &trail->spans[span % LUAJ_RECENTSPANS];
+  int at;
+  if (l_likely(*recent == span)) return;
+  *recent = span;
+  for (at = LUAJ_SPANBYTES - 64; at >= 0; at -= 64) __builtin_prefetch((const char *)(span * LUAJ_SPANBYTES + at), 1);
+}
+
 static inline void luaJ_willsweep(global_State *g, const GCObject *o) {
   Trail *trail = g->jitsweep;
   if (trail != NULL && (trail->isreached |= o == trail->newest) && trail->next > 0) {
     uintptr_t region = (uintptr_t)o & ~((uintptr_t)UINT32_MAX * LUAJ_GRAIN);
     const uint32_t *ahead = trail->steps + --trail->next - LUAJ_LOOKAHEAD;
     __builtin_prefetch((const char *)(region + (uintptr_t)*ahead * LUAJ_GRAIN), 1);
-  } else /* objects that were made one after the other mostly lie in that order */
+  } else if (trail != NULL)
+    luaJ_prefetchspan(trail, o);
+  else /* objects that were made one after the other mostly lie in that order */
     __builtin_prefetch((const char *)o - 768);
 }
 
