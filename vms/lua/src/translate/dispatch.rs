@@ -13,7 +13,7 @@ use jitd_agent::ir::{Pc, Reason, Slot};
 /// Builds the unit that enters the running function at `pc`. Its argument is the `CallInfo`.
 pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
     let (state, extent_bytes) = (b.context(), b.unsettled());
-    let (activations, fresh_closures, singletons, shapes) = Default::default();
+    let (activations, fresh_closures, sole_receivers, shapes) = Default::default();
     let mut translator = Translator {
         b,
         jit,
@@ -24,7 +24,7 @@ pub fn unit(jit: &Jit, b: &mut Request, thread: Thread, pc: Pc) {
         extent_bytes,
         spare_frames: 0,
         fresh_closures,
-        singletons,
+        sole_receivers,
         decided_test: None,
         shapes,
     };
@@ -56,7 +56,7 @@ impl Translator<'_, '_> {
         }
         if closure.proto().instruction(pc).op != Opcode::VarargPrep {
             self.reserve_unit_stack();
-            self.speculate_singleton_self(pc);
+            self.speculate_sole_self(pc);
             self.speculate_steps(pc);
         }
     }

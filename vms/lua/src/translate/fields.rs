@@ -27,7 +27,7 @@ impl Translator<'_, '_> {
             return self.weak_constant(method);
         }
         let table = self.guard_operand(receiver, 0, TABLE);
-        let table = self.speculate_singleton(table, self.instruction());
+        let table = self.speculate_sole_receiver(table, self.instruction());
         if let Some(known) = self.known_table(table)
             && self.is_worth_watching(known, name)
             && let Some(value) = self.watched_field(known, name)

@@ -62,7 +62,7 @@ pub struct Translator<'a, 'vm> {
     /// The prototype of each closure that the unit allocates itself.
     pub fresh_closures: FxHashMap<Value, Proto>,
     /// The tables that are constants only because a method has always been called on them.
-    pub singletons: Vec<Table>,
+    pub sole_receivers: Vec<Table>,
     pub decided_test: Option<DecidedTest>,
     pub shapes: FxHashMap<Layout, Rc<dyn Shape>>,
 }

@@ -87,9 +87,9 @@ topics! {
         a_name_was_a_key_before_its_code_was_loaded: Deopts,
         the_stamps_run_out: Deopts,
         a_field_is_mostly_in_one_place: Anything,
-        a_singleton_gets_a_twin: Deopts,
-        a_method_of_a_singleton_is_replaced: Invalidates,
-        the_state_of_a_singleton_is_not_watched: NeverInvalidates,
+        a_sole_receiver_gets_a_twin: Deopts,
+        a_method_of_a_sole_receiver_is_replaced: Invalidates,
+        the_state_of_a_sole_receiver_is_not_watched: NeverInvalidates,
     }
     recursion {
         the_argument_becomes_a_float: Deopts,

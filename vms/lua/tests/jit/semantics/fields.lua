@@ -1,4 +1,4 @@
--- Fields that are found by a name's stamp, by its address, or after a guess, and tables that are singletons.
+-- Fields that are found by a name's stamp, by its address, or after a guess, and tables that are sole receivers.
 local harness = require "harness"
 local cases = {}
 
@@ -69,19 +69,19 @@ end
 
 local function run_module(n, module) return module:run(n) end
 
-function cases.a_singleton_gets_a_twin()
+function cases.a_sole_receiver_gets_a_twin()
   harness.warm(run_module, new_module(1))
   print(run_module(5, new_module(2)))
 end
 
-function cases.a_method_of_a_singleton_is_replaced()
+function cases.a_method_of_a_sole_receiver_is_replaced()
   local module = new_module(1)
   harness.warm(run_module, module)
   function module:step() return 0.5 end
   print(run_module(5, module))
 end
 
-function cases.the_state_of_a_singleton_is_not_watched()
+function cases.the_state_of_a_sole_receiver_is_not_watched()
   local module = new_module(1)
   harness.warm(run_module, module)
   for start = 1, 20 do

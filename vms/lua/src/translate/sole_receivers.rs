@@ -15,7 +15,7 @@ use jitd_agent::ir::{Pc, Reason, Value};
 const LOOKAHEAD: usize = 64;
 
 impl Translator<'_, '_> {
-    fn singleton_of(&self, access: Instruction) -> Option<Table> {
+    fn sole_receiver_of(&self, access: Instruction) -> Option<Table> {
         let site = self.current().record.site(access.pc);
         let inherits =
             Seen::from_bits_retain(site.flags()).intersects(Seen::VACANT | Seen::NO_PLACE);
@@ -23,18 +23,20 @@ impl Translator<'_, '_> {
             .then(|| self.usual_table(site))?
     }
 
-    /// Returns the receiver of `access`, as a constant if that calls a singleton's method.
-    pub fn speculate_singleton(&mut self, receiver: Value, access: Instruction) -> Value {
+    /// Returns the receiver of `access`, as a constant if that calls a method of its sole receiver.
+    pub fn speculate_sole_receiver(&mut self, receiver: Value, access: Instruction) -> Value {
         let is_unknown =
             self.known_object(receiver).is_none() && self.b.virtual_object(receiver).is_none();
-        let Some(usual) = self.singleton_of(access).filter(|_| is_unknown) else { return receiver };
-        self.singletons.push(usual);
+        let Some(usual) = self.sole_receiver_of(access).filter(|_| is_unknown) else {
+            return receiver;
+        };
+        self.sole_receivers.push(usual);
         self.require_identity(receiver, usual.into(), Otherwise::Exit(Reason::Target))
     }
 
     /// Guards `self` at the unit's entry. A store before the first method call would otherwise find
     /// a table that this very unit has come to watch, and exit.
-    pub fn speculate_singleton_self(&mut self, start: Pc) {
+    pub fn speculate_sole_self(&mut self, start: Pc) {
         let (proto, slot) = (self.current().proto, register(0));
         let flow = &self.current().flow;
         if !flow.live(start).contains(slot) || flow.shared(start).contains(slot) {
@@ -42,16 +44,16 @@ impl Translator<'_, '_> {
         }
         let ahead =
             (start..proto.code().len() as Pc).take(LOOKAHEAD).map(|pc| proto.instruction(pc));
-        let call = ahead.filter(|i| i.rb() == slot).find(|&i| self.singleton_of(i).is_some());
+        let call = ahead.filter(|i| i.rb() == slot).find(|&i| self.sole_receiver_of(i).is_some());
         let receiver = self.b.get(slot);
         if let Some(call) = call.filter(|_| self.b.kinds(receiver) == TABLE.into()) {
-            self.speculate_singleton(receiver, call);
+            self.speculate_sole_receiver(receiver, call);
         }
     }
 
-    /// The other fields of a singleton are its state, which a profile is too short to see changing.
+    /// The other fields of a sole receiver are its state, which a profile is too short to see changing.
     pub fn is_worth_watching(&self, table: Table, name: Str) -> bool {
         FUNCTIONS.contains(table.field(name).kind())
-            || !(self.saw(Seen::CHANGING) || self.singletons.contains(&table))
+            || !(self.saw(Seen::CHANGING) || self.sole_receivers.contains(&table))
     }
 }
