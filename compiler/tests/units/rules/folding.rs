@@ -131,7 +131,7 @@ fn boxes_and_narrowings_that_add_nothing_vanish() {
             "v1: {int} = load[heap u64 0] v0\n v99: int = unbox v1",
         ),
         (
-            "v1: {int} = load[heap u64 0] v0\n v99: {int} = narrow[{int}] v1",
+            "v1: {int} = load[heap u64 16] v0\n v99: {int} = narrow[{int}] v1",
             "v1: {*} = load[heap u64 16] v0\n v99: {int} = narrow[{int}] v1",
         ),
     ];

@@ -23,12 +23,12 @@ function cases.a_dead_key_is_no_field()
   print(sum_x(3, t))
 end
 
-local READER = "return function(n, t) local s = 0 for _ = 1, n do t.%s = t.%s + 1 s = s + t.%s end return s end"
+local READER = "return function(n, t) local s = 0 for _ = 1, n do s = s + (t.%s or 100) end return s end"
 
 local function check_reader(name, other)
-  local read = load(READER:format(name, name, name), "@fields.lua")()
+  local read = load(READER:format(name), "@fields.lua")()
   harness.warm(read, { [name] = 1 })
-  print(pcall(read, 3, { [other] = 1 }))
+  print(read(harness.HOT, { [other] = 1 }))
 end
 
 function cases.a_name_was_a_key_before_its_code_was_loaded()
