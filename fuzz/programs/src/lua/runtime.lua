@@ -180,6 +180,12 @@ local function unwinds()
   return native.unwinds()
 end
 
+-- The outermost message handler. A hook that has raised an error would raise another when 'xpcall' returns.
+local function unhook(message)
+  sethook()
+  return traceback(message, 2)
+end
+
 -- Marks a table whose keys have no order that repeats, and so cannot be shown.
 local hidden = setmetatable({}, { __mode = "k" })
 function hide(t)
