@@ -5,14 +5,13 @@
 //! if that is refused does it come from the heap, at an address that no mapping starts at. A small
 //! block may pass through the thread's `spares`.
 
-use super::spares::{Class, GRAIN, List, with_list};
+use super::spares::{Class, GRAIN, List, Lists, with_list};
 use super::{mappings, pages};
 use crate::base::fork::{self, Preparation};
 use crate::base::x64::PAGE;
 use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
@@ -198,28 +197,18 @@ pub(super) fn release(bytes: usize) {
 }
 
 /// While this lives, the thread keeps `spares`.
-pub(crate) struct Spares(PhantomData<*const ()>);
+pub(crate) struct Spares(Lists);
 
 impl Spares {
     pub fn keep() -> Spares {
-        Spares::reset(true);
-        Spares(PhantomData)
-    }
-
-    fn reset(is_open: bool) {
-        let mut heap = lock();
-        for class in Class::all() {
-            with_list(class, |list| {
-                give_back(&mut heap, list, class, usize::MAX);
-                list.set_open(class, is_open);
-            });
-        }
+        Spares(Lists::install())
     }
 }
 
 impl Drop for Spares {
     fn drop(&mut self) {
-        Spares::reset(false);
+        let (lists, mut heap) = (self.0.uninstall(), lock());
+        lists.for_each(|(class, list)| give_back(&mut heap, list, class, usize::MAX));
     }
 }
 

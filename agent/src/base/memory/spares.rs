@@ -4,7 +4,7 @@
 //! the heap's lock. The lists are emptied when the work ends, so an idle thread holds nothing.
 
 use std::cell::Cell;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 /// A chunk of dlmalloc is a multiple of this, and is aligned to it. It has a header of one word.
 pub(super) const GRAIN: usize = 16;
@@ -26,10 +26,6 @@ impl Class {
         (grains < CLASSES).then_some(Class(grains))
     }
 
-    pub fn all() -> impl Iterator<Item = Class> {
-        (1..CLASSES).map(Class)
-    }
-
     /// That of its largest block, which is what each one is given.
     pub fn size(self) -> usize {
         self.0 * GRAIN - HEADER
@@ -43,11 +39,15 @@ impl Class {
 /// Each block starts with the address of the next.
 pub(super) struct List {
     first: Cell<*mut u8>,
-    /// How many more it may take. That is zero while the thread keeps no spares.
+    /// How many more it may take.
     room: Cell<usize>,
 }
 
 impl List {
+    fn with_room(room: usize) -> List {
+        List { first: Cell::new(null_mut()), room: Cell::new(room) }
+    }
+
     #[inline]
     pub fn pop(&self) -> Option<*mut u8> {
         let block = Some(self.first.get()).filter(|it| !it.is_null())?;
@@ -71,19 +71,38 @@ impl List {
         unsafe { block.cast::<*mut u8>().write(self.first.replace(block)) };
         self.room.update(|room| room - 1);
     }
+}
 
-    /// The list must be empty.
-    pub fn set_open(&self, class: Class, is_open: bool) {
-        self.room.set(if is_open { BATCHES_KEPT * class.batch() } else { 0 });
+/// A list for each class. The thread uses them from [`Lists::install`] to [`Lists::uninstall`].
+pub(super) struct Lists {
+    by_class: Box<[List; CLASSES]>,
+    outer: *const [List; CLASSES],
+}
+
+// Only a pointer, since a library that is loaded late has little static room for its thread-locals. Past
+// that, each thread would call `malloc` for them.
+thread_local!(static CURRENT: Cell<*const [List; CLASSES]> = const { Cell::new(null()) });
+
+impl Lists {
+    pub fn install() -> Lists {
+        let room = |grains: usize| BATCHES_KEPT * Class(grains.max(1)).batch();
+        let by_class = Box::new(std::array::from_fn(|grains| List::with_room(room(grains))));
+        Lists { outer: CURRENT.replace(&raw const *by_class), by_class }
+    }
+
+    /// Ends their use, and gives each one with its class.
+    pub fn uninstall(&self) -> impl Iterator<Item = (Class, &List)> {
+        CURRENT.set(self.outer);
+        (0..).map(Class).zip(&*self.by_class).skip(1)
     }
 }
 
-thread_local! {
-    static LISTS: [List; CLASSES] =
-        const { [const { List { first: Cell::new(null_mut()), room: Cell::new(0) } }; CLASSES] };
-}
-
+/// Gives `work` the thread's list, or else one that is empty and has no room.
 #[inline]
 pub(super) fn with_list<T>(class: Class, work: impl FnOnce(&List) -> T) -> T {
-    LISTS.with(|lists| work(&lists[class.0]))
+    // SAFETY: lists are uninstalled before they are dropped, on their own thread.
+    match unsafe { CURRENT.get().as_ref() } {
+        Some(lists) => work(&lists[class.0]),
+        None => work(&List::with_room(0)),
+    }
 }
