@@ -168,7 +168,7 @@ end
 local function exhaust(fill, times, sparekib)
   if ischecked or not mayuse("memory-limits", 1) then return end
   -- Workers, hooks and finalizers would fail at some point that varies.
-  joinworkers() sethook() collectgarbage()
+  sethook() joinworkers() collectgarbage()
   -- With the short pauses that programs ask for, filling memory would take quadratic time.
   if collectgarbage("incremental", 200, 100, 13) == "generational" then collectgarbage("generational", 20, 100) end
   last = last + 1
