@@ -14,6 +14,11 @@ pub enum Error {
     Escaped(Vec<crate::ir::Site>),
     #[error("line {line}, column {column}: {problem}")]
     Syntax { line: usize, column: usize, problem: String },
+    #[error("the description of the VM's values is wrong: {0}")]
+    Schema(String),
+    /// A value is used where it is not defined. `made` and `used` are like `pc 3 of main`.
+    #[error("invalid IR: {problem}")]
+    Undefined { problem: String, made: String, used: String },
     #[error("invalid IR: {0}")]
     Invalid(String),
     #[error("cannot generate code: {0}")]
@@ -23,8 +28,26 @@ pub enum Error {
 impl Error {
     pub(crate) fn after(self, phase: &str) -> Error {
         match self {
-            Error::Invalid(problem) => Error::Invalid(format!("after {phase}: {problem}")),
+            // Only straight after the build can an undefined value be the host's doing.
+            Error::Undefined { .. } if phase == "build" => self,
+            Error::Invalid(problem) | Error::Undefined { problem, .. } => {
+                Error::Invalid(format!("after {phase}: {problem}"))
+            }
             other => other,
+        }
+    }
+
+    /// The message for the author of a host, who has used the builder and has never seen the IR.
+    pub fn for_host(&self) -> String {
+        match self {
+            Error::Undefined { made, used, .. } => format!(
+                "the host uses a value from {made} at {used}, on a path that has not made it; \
+                 keep it in a slot, or pass it with the jump to the label"
+            ),
+            Error::TooLarge(_) => {
+                "the unit is too large; inline less, or split the function".into()
+            }
+            other => other.to_string(),
         }
     }
 }

@@ -35,7 +35,7 @@ pub fn verify_schema(schema: &Schema) -> Result<(), Error> {
     schema::check(schema)
 }
 
-/// Checks a unit, and returns [`Error::Invalid`] with the first problem that it finds.
+/// Checks a unit, and returns the first problem that it finds.
 pub fn verify(unit: &Unit) -> Result<(), Error> {
     schema::check(&unit.schema)?;
     templates::check(unit)?;
@@ -121,8 +121,12 @@ fn check_edges(graph: &Graph, cfg: &Cfg) -> Result<(), Error> {
 
 /// Names a node, and the bytecode that it came from.
 fn describe(unit: &Unit, value: Value) -> String {
-    let Node { op, site, .. } = &unit.graph[value];
-    format!("{value}, the `{op}` at pc {} of {},", site.pc, unit.name_of(site.function))
+    format!("{value}, the `{}` at {},", unit.graph[value].op, place_of(unit, value))
+}
+
+fn place_of(unit: &Unit, value: Value) -> String {
+    let Site { function, pc } = unit.graph[value].site;
+    format!("pc {pc} of {}", unit.name_of(function))
 }
 
 fn check_dominance(unit: &Unit, cfg: &Cfg) -> Result<(), Error> {
@@ -134,11 +138,12 @@ fn check_dominance(unit: &Unit, cfg: &Cfg) -> Result<(), Error> {
             for &arg in &graph[value].args {
                 let visible = home[arg].is_some_and(|home| cfg.dominates(home, block))
                     || graph.is_constant(arg);
-                ensure!(
-                    visible,
-                    "{} uses {arg}, which does not dominate it",
-                    describe(unit, value)
-                );
+                if !visible {
+                    let problem =
+                        format!("{} uses {arg}, which does not dominate it", describe(unit, value));
+                    let (made, used) = (place_of(unit, arg), place_of(unit, value));
+                    return Err(Error::Undefined { problem, made, used });
+                }
             }
             ensure!(home[value].replace(block).is_none(), "{value} is placed twice");
         }

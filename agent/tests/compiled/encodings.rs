@@ -10,6 +10,7 @@ pub fn samples(encoding: Encoding) -> Vec<GuestValue> {
     let spare_bits = match encoding {
         Encoding::Pair => 0,
         Encoding::NanBoxed => 16,
+        Encoding::NanMasked(_) => 15,
         Encoding::LowBits(bits) => bits,
         _ => unreachable!("a new encoding needs its rule here"),
     };
@@ -23,10 +24,11 @@ pub fn samples(encoding: Encoding) -> Vec<GuestValue> {
 }
 
 pub fn encode(encoding: Encoding, GuestValue { kind, payload }: GuestValue) -> [u64; 2] {
-    let tag = u64::from(model(encoding).info(kind).tag);
+    let tag = model(encoding).info(kind).tag;
     match (encoding, kind) {
         (Encoding::Pair, _) => [payload, tag],
-        (Encoding::NanBoxed, FLOAT) => [payload, 0],
+        (Encoding::NanBoxed | Encoding::NanMasked(_), FLOAT) => [payload, 0],
+        (Encoding::NanMasked(mask), _) => [tag | payload & mask, 0],
         (Encoding::NanBoxed, _) => [tag << 48 | payload & 0xFFFF_FFFF_FFFF, 0],
         (Encoding::LowBits(bits), INT) => [payload << bits | tag, 0],
         (Encoding::LowBits(_), _) => [payload | tag, 0],

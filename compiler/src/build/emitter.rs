@@ -32,6 +32,8 @@ pub(super) struct Emitter {
     granted_nodes: usize,
     may_grow: Box<dyn FnMut(usize) -> bool>,
     error: Option<Error>,
+    /// The function of the C API that is running.
+    pub c_function: Option<&'static str>,
 }
 
 impl Emitter {
@@ -48,13 +50,14 @@ impl Emitter {
             granted_nodes: 0,
             may_grow: Box::new(|_| true),
             error: None,
+            c_function: None,
         }
     }
 
     pub fn finish(mut self) -> Result<Unit, Error> {
         let graph = self.graph();
         if graph.blocks.keys().any(|block| graph.terminator(block).is_none()) {
-            self.misuse("ret", "a path ends with no return, exit or jump");
+            self.misuse("ret", "a path ends with no return, exit or jump; end it with `ret`");
         }
         self.error.map_or(Ok(self.unit), Err)
     }
@@ -221,7 +224,17 @@ impl Emitter {
     }
 
     pub fn misuse_at(&mut self, site: Site, call: impl Display, problem: impl Into<String>) {
-        let (call, function) = (call.to_string(), self.unit.name_of(site.function).into());
-        self.fail(Error::Misuse { call, function, pc: site.pc, problem: problem.into() });
+        let (call, problem) = match self.c_function {
+            Some(name) => (name.into(), with_c_names(&problem.into())),
+            None => (call.to_string(), problem.into()),
+        };
+        let function = self.unit.name_of(site.function).into();
+        self.fail(Error::Misuse { call, function, pc: site.pc, problem });
     }
+}
+
+/// Gives each method in backticks the prefix that it has in C.
+fn with_c_names(problem: &str) -> String {
+    let separators = ["", "`jitd_"].into_iter().chain(["`", "`jitd_"].into_iter().cycle());
+    separators.zip(problem.split('`')).flat_map(|(separator, part)| [separator, part]).collect()
 }

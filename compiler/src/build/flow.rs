@@ -192,6 +192,15 @@ impl Flow {
         (written, successors)
     }
 
+    /// Where an instruction goes unless it jumps. A pc may be an offset in bytes, so that need not be the next.
+    #[doc(hidden)]
+    pub fn fall_through(&self, pc: Pc) -> Pc {
+        match self.outcome(pc).1 {
+            &[only] => only,
+            several => several.iter().copied().filter(|&it| it > pc).min().unwrap_or(pc + 1),
+        }
+    }
+
     #[doc(hidden)]
     pub fn length(&self) -> Pc {
         self.live.len() as Pc

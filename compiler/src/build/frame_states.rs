@@ -91,7 +91,7 @@ impl FrameStates {
         let (mut listed, mut args) = (Vec::new(), SmallVec::<[Value; 16]>::new());
         listed.reserve(end.saturating_sub(frame.base.index()) + extras.owned_references.len());
         for index in frame.base.index()..end {
-            if let Some(value) = slots.dirty_value(index) {
+            if let Some(value) = slots.dirty_value(index).or(slots.filler_for(index)) {
                 listed.push(frame.slot_at(index));
                 args.push(value);
             }

@@ -12,6 +12,7 @@
 
 use super::flow::Flow;
 use super::hooks::Storage;
+use super::slots::Slots;
 use crate::ir::*;
 use std::rc::Rc;
 
@@ -51,6 +52,8 @@ struct Frame {
     spec: FrameSpec,
     note: u32,
     storage: Option<Rc<dyn Storage>>,
+    /// The indexes in it that its caller had set and not written back.
+    unwritten_at_call: Vec<usize>,
 }
 
 /// The methods that concern the current frame need the stack not to be empty.
@@ -74,9 +77,14 @@ impl Frames {
         self.len().saturating_sub(1)
     }
 
-    pub fn push(&mut self, mut spec: FrameSpec) {
+    pub fn push(&mut self, mut spec: FrameSpec, slots: &Slots) {
         spec.base = spec.base + self.stack.last().map_or(0, |caller| caller.spec.base.0);
-        self.stack.push(Frame { spec, note: 0, storage: None });
+        let unwritten_at_call = slots.unwritten_from(spec.base.index());
+        self.stack.push(Frame { spec, note: 0, storage: None, unwritten_at_call });
+    }
+
+    pub fn unwritten_at_call(&self) -> &[usize] {
+        self.stack.last().map_or(&[], |frame| &frame.unwritten_at_call)
     }
 
     /// Ends the current frame, and returns the site of the call that it was inlined at.

@@ -14,8 +14,8 @@
 //! |---|---|---|---|
 //! | `flow` | liveness and loops of the bytecode | `Flow` | |
 //! | `emitter` | appending and folding nodes; errors | `Emitter` | |
-//! | `frames` | the stack of inlined frames | `Frames` | |
 //! | `slots` | the SSA value of each slot | | `Slots` |
+//! | `frames` | the stack of inlined frames | `Frames` | |
 //! | `frame_states` | where a guard resumes | | `FrameStates` |
 //! | `moving_gc` | stale references | | `GcEpoch` |
 //! | `gc_pacing` | where to test for a collection | | `GcPacing` |

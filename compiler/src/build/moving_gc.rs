@@ -37,7 +37,7 @@ impl GcEpoch {
     /// Reports a misuse of `call` if any of `values` is stale.
     pub fn reject_stale(self, emitter: &mut Emitter, call: impl Display, values: &[Value]) {
         if emitter.is_reachable() && values.iter().any(|&it| self.is_stale(emitter.unit(), it)) {
-            emitter.misuse(call, "a reference is used after its object may have moved");
+            emitter.misuse(call, "a reference is used after its object may have moved; `get` it again after the call");
         }
     }
 

@@ -5,6 +5,10 @@
 //! interpreter's frame only where something can see it, and a slot is loaded on its first use.
 //! A frame state needs to list just the dirty slots.
 //!
+//! A slot that dies while it is dirty is never written, so memory keeps what was there before, which may point to an
+//! object that is long gone. Such a slot is *stale*. If the path has a *filler*, that harmless value is written to each
+//! stale slot wherever a collector might look.
+//!
 //! Invariants:
 //! - A dirty slot has a value.
 //! - Memory has the current value of each live slot that is not dirty.
@@ -25,6 +29,8 @@ struct SlotState {
     evicted_kinds: Option<KindSet>,
     /// The slot died while it was dirty, so memory has an old value that nothing may read.
     is_discarded: bool,
+    /// Likewise, and it has not had the filler since.
+    is_stale: bool,
 }
 
 /// The slots of all frames, by their index from the outermost frame's slot 0.
@@ -34,11 +40,12 @@ pub(super) struct Slots {
     base: Value,
     /// The slots past the end are in memory.
     states: Vec<SlotState>,
+    filler: Option<Value>,
 }
 
 impl Slots {
     pub fn new(base: Value) -> Slots {
-        Slots { base, states: Vec::new() }
+        Slots { base, states: Vec::new(), filler: None }
     }
 
     pub fn base(&self) -> Value {
@@ -146,7 +153,31 @@ impl Slots {
     /// Drops the value of a dead slot without writing it back.
     pub fn discard(&mut self, index: usize) {
         let is_discarded = self.is_dirty(index) || self.is_discarded(index);
-        self.set_state(index, SlotState { is_discarded, ..SlotState::default() });
+        let is_stale = self.is_dirty(index) || self.state(index).is_stale;
+        self.set_state(index, SlotState { is_discarded, is_stale, ..SlotState::default() });
+    }
+
+    pub fn set_filler(&mut self, filler: Value) {
+        self.filler = Some(filler);
+    }
+
+    pub fn has_filler(&self) -> bool {
+        self.filler.is_some()
+    }
+
+    /// What the slot has to be given before a collector looks, if it is stale.
+    pub fn filler_for(&self, index: usize) -> Option<Value> {
+        self.filler.filter(|_| self.state(index).is_stale)
+    }
+
+    pub fn set_stale(&mut self, index: usize, is_stale: bool) {
+        self.set_state(index, SlotState { is_stale, ..self.state(index) });
+    }
+
+    /// The slots from `first` on that would be stale if they died now.
+    pub fn unwritten_from(&self, first: usize) -> Vec<usize> {
+        let end = if self.has_filler() { self.end() } else { 0 };
+        (first..end).filter(|&index| self.is_dirty(index) || self.state(index).is_stale).collect()
     }
 
     /// The slots to write back if too many are dirty: those with the oldest values. Half of the
@@ -165,11 +196,16 @@ impl Slots {
     /// Keeps what also holds on another path. A slot keeps its value only if it has one on both
     /// paths; where the two differ, the caller then renames it to a block parameter.
     pub fn intersect(&mut self, other: &Slots) {
+        self.filler.take_if(|filler| other.filler != Some(*filler));
+        if self.has_filler() && self.end() < other.end() {
+            self.states.resize(other.end(), SlotState::default());
+        }
         for (index, state) in self.states.iter_mut().enumerate() {
             let other = other.state(index);
             state.value = state.value.and(other.value);
             state.is_dirty = state.value.is_some() && (state.is_dirty || other.is_dirty);
             state.is_discarded |= other.is_discarded;
+            state.is_stale |= other.is_stale;
             state.evicted_kinds = state.evicted_kinds.zip(other.evicted_kinds).map(|(a, b)| a | b);
         }
     }

@@ -52,7 +52,7 @@ impl ClassSet {
     }
 }
 
-/// The size of an integer in memory. Loads extend with zeros.
+/// The size of a number in memory. A load extends an integer with zeros, unless it is signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -61,7 +61,7 @@ pub enum Width {
     U8,
     /// Two bytes.
     U16,
-    /// Four bytes.
+    /// Four bytes. Also the width of single-precision floats.
     U32,
     /// Also the width of floats and of guest values.
     U64,

@@ -27,6 +27,7 @@ pub use graph::{
 };
 pub(crate) use loops::Loops;
 pub use memory::{Access, AliasClass, Callee, ClassSet, Convention, Effects, Mutability, Width};
+pub(crate) use model::FloatRange;
 pub use model::{Encoding, KindInfo, ValueModel};
 pub use op::{ImmKind, Op, Operand, Traits};
 pub use reason::Reason;

@@ -194,6 +194,10 @@ ops! {
     BitsOf       [None]    (Float)             -> Int:   PURE;
     /// The float with these bits.
     FromBits     [None]    (Int)               -> Float: PURE;
+    /// The 32 bits of the nearest single-precision float, which may be infinite.
+    SingleBitsOf [None]    (Float)             -> Int:   PURE;
+    /// The single-precision float with the low 32 of these bits, widened.
+    FromSingleBits [None]  (Int)               -> Float: PURE;
 
     /// The opposite of a condition.
     Not          [None]    (Bool)              -> Bool:  PURE;

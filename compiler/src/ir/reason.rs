@@ -61,12 +61,19 @@ pub enum Reason {
     Introspection,
     /// A debugger, a tracer or a profiler has started.
     Tool,
+    /// The host has suspended the code's frames, as for a switch of fibers. This is no deopt.
+    Suspended,
+    /// A guard has failed in code from the VM's own JIT, which does not say what it tested.
+    Guard,
 }
 
 impl Reason {
     /// Whether the exit shows that the compiler guessed wrong, so that a recompile would help.
     pub fn is_failed_speculation(self) -> bool {
         use Reason::*;
-        matches!(self, Type | Target | Shape | Bounds | Range | Arity | Override | Unreached)
+        matches!(
+            self,
+            Type | Target | Shape | Bounds | Range | Arity | Override | Unreached | Guard
+        )
     }
 }

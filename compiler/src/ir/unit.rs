@@ -19,6 +19,9 @@ impl Slot {
     /// A pseudo-slot under which a frame state lists the unit's tally.
     #[doc(hidden)]
     pub const TALLY: Slot = Slot(Slot::FIRST_COUNT.0 - 1);
+    /// Those under which the state of a guard on a target lists the address that it expects, and the one that came.
+    #[doc(hidden)]
+    pub const TARGETS: [Slot; 2] = [Slot(Slot::TALLY.0 - 2), Slot(Slot::TALLY.0 - 1)];
     /// The first of the pseudo-slots under which a frame state lists the references that the code
     /// owns.
     #[doc(hidden)]

@@ -178,6 +178,7 @@ fn evaluate_floats(graph: &mut Graph, op: Op, a: f64, b: f64) -> Option<Value> {
         Op::Flt => return Some(graph.bool(a < b)),
         Op::Fle => return Some(graph.bool(a <= b)),
         Op::BitsOf => return Some(graph.int(a.to_bits() as i64)),
+        Op::SingleBitsOf if !a.is_nan() => return Some(graph.int((a as f32).to_bits().into())),
         _ => return None,
     };
     // A guest can see the sign of a NaN, and Rust does not promise the one that the hardware gives.
@@ -193,6 +194,10 @@ fn fold_others(graph: &mut Graph, node: &Node) -> Option<Value> {
         Op::FromBits => inside(Op::BitsOf).or_else(|| {
             Some(f64::from_bits(graph.as_int(operand)? as u64)).map(|number| graph.float(number))
         }),
+        Op::FromSingleBits => {
+            let number = f32::from_bits(graph.as_int(operand)? as u32);
+            (!number.is_nan()).then(|| graph.float(number.into()))
+        }
         Op::Not => {
             inside(Op::Not).or_else(|| graph.as_bool(operand).map(|truth| graph.bool(!truth)))
         }

@@ -48,12 +48,12 @@ impl Encoder<'_> {
     }
 
     pub fn decode_payload(&mut self, word: Value, repr: Repr) -> Option<Value> {
-        let spare_bits = 64 - Encoding::NAN_PAYLOAD_BITS;
+        let spare_bits = u64::BITS - self.model.encoding.payload_bits();
         Some(match (self.model.encoding, repr) {
             (_, Repr::Unit) => return None,
             (_, Repr::Float) => self.op(Op::FromBits, &[word]),
             (Encoding::Pair, _) => word,
-            (Encoding::NanBoxed, _) => {
+            (Encoding::NanBoxed | Encoding::NanMasked(_), _) => {
                 let raised = self.with_int(Op::Shl, word, spare_bits);
                 self.with_int(if repr == Repr::Int { Op::Sar } else { Op::Shr }, raised, spare_bits)
             }
@@ -73,21 +73,17 @@ impl Encoder<'_> {
             None => self.graph.int(0),
         };
         match (self.model.encoding, repr) {
-            (Encoding::Pair, _) => smallvec![bits, self.graph.int(tag.into())],
+            (Encoding::Pair, _) => smallvec![bits, self.graph.int(tag as i64)],
             (_, Repr::Float) => smallvec![bits],
-            (Encoding::NanBoxed, _) => {
-                let payload =
-                    self.with_int(Op::Iand, bits, (1i64 << Encoding::NAN_PAYLOAD_BITS) - 1);
-                smallvec![self.with_int(
-                    Op::Ior,
-                    payload,
-                    i64::from(tag) << Encoding::NAN_PAYLOAD_BITS
-                )]
+            (Encoding::NanBoxed | Encoding::NanMasked(_), _) => {
+                let mask = (1i64 << self.model.encoding.payload_bits()) - 1;
+                let payload = self.with_int(Op::Iand, bits, mask);
+                smallvec![self.with_int(Op::Ior, payload, self.model.nan_of(kind) as i64)]
             }
             (Encoding::LowBits(tag_bits), _) => {
                 let shifted =
                     self.with_int(Op::Shl, bits, if repr == Repr::Int { tag_bits } else { 0 });
-                smallvec![self.with_int(Op::Ior, shifted, tag)]
+                smallvec![self.with_int(Op::Ior, shifted, tag as i64)]
             }
         }
     }
@@ -98,6 +94,7 @@ impl Encoder<'_> {
             Encoding::Pair => words[1],
             Encoding::NanBoxed => self.with_int(Op::Shr, words[0], Encoding::NAN_PAYLOAD_BITS),
             Encoding::LowBits(bits) => self.with_int(Op::Iand, words[0], (1 << bits) - 1),
+            Encoding::NanMasked(_) => words[0],
         }
     }
 
@@ -108,6 +105,9 @@ impl Encoder<'_> {
         if yes.is_empty() || no.is_empty() {
             return self.graph.bool(no.is_empty());
         }
+        if let Encoding::NanMasked(payload_mask) = self.model.encoding {
+            return self.test_word(tag, payload_mask, yes, no);
+        }
         if yes.single().is_none() && no.single().is_some()
             || self.mask_for(yes, no).is_none() && self.mask_for(no, yes).is_some()
         {
@@ -117,6 +117,28 @@ impl Encoder<'_> {
         self.test_members(tag, yes, no)
     }
 
+    /// Tests for each kind of the smaller set. A kind without a payload has one word, and any other a range of them.
+    fn test_word(&mut self, word: Value, payload_mask: u64, yes: KindSet, no: KindSet) -> Value {
+        let tests_others = no.iter().count() < yes.iter().count();
+        let (shift, mut any) = (payload_mask.count_ones(), self.graph.bool(false));
+        for kind in if tests_others { no } else { yes }.iter() {
+            let KindInfo { tag, repr, .. } = *self.model.info(kind);
+            let this = if repr == Repr::Unit {
+                self.with_int(Op::Ieq, word, tag as i64)
+            } else if repr == Repr::Float {
+                let FloatRange { mask, bound } = self.model.float_range(payload_mask);
+                let top = self.with_int(Op::Shr, word, shift);
+                let top = self.with_int(Op::Iand, top, (mask >> shift) as i64);
+                self.with_int(Op::Ilt, top, (bound >> shift) as i64)
+            } else {
+                let top = self.with_int(Op::Shr, word, shift);
+                self.with_int(Op::Ieq, top, (tag >> shift) as i64)
+            };
+            any = self.op(Op::Or, &[any, this]);
+        }
+        if tests_others { self.op(Op::Not, &[any]) } else { any }
+    }
+
     /// A NaN-boxed float has a range of tags; any other kind has one.
     fn has_many_tags(&self, kind: Kind) -> bool {
         self.model.encoding == Encoding::NanBoxed && self.model.info(kind).repr == Repr::Float
@@ -124,7 +146,7 @@ impl Encoder<'_> {
 
     /// A mask and the bits under it that all of `yes` have, and none of `no`.
     fn mask_for(&self, yes: KindSet, no: KindSet) -> Option<(u16, u16)> {
-        let tag = |kind| self.model.info(kind).tag;
+        let tag = |kind| self.model.info(kind).tag as u16;
         let first = tag(yes.iter().next()?);
         let differing =
             |kinds: KindSet| kinds.iter().fold(0, |bits, kind| bits | (tag(kind) ^ first));
@@ -142,7 +164,7 @@ impl Encoder<'_> {
         yes.iter().fold(self.graph.bool(false), |any, kind| {
             let this = match self.has_many_tags(kind) {
                 true => self.with_int(Op::Ile, tag, Encoding::NAN_TAG),
-                false => self.with_int(Op::Ieq, tag, self.model.info(kind).tag),
+                false => self.with_int(Op::Ieq, tag, self.model.info(kind).tag as i64),
             };
             self.op(Op::Or, &[any, this])
         })

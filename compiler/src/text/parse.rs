@@ -115,6 +115,8 @@ impl Parser {
             schema.values.encoding = if line.eat("low_bits") {
                 let bits = |word: &str| word.parse().ok().filter(|bits| (1..=8).contains(bits));
                 Encoding::LowBits(line.word("1 to 8 bits", bits)?)
+            } else if line.eat("nan_masked") {
+                Encoding::NanMasked(line.word("a mask", unsigned)?)
             } else if line.eat("nan_boxed") {
                 Encoding::NanBoxed
             } else {
@@ -123,7 +125,8 @@ impl Parser {
         } else if schema.values.kinds.len() < KindSet::CAPACITY && line.eat("kind") {
             let is_new = |word: &&str| schema.values.kinds.iter().all(|kind| kind.name != *word);
             let name = line.word("a new name", |word| Some(word).filter(is_new))?.to_owned().into();
-            let (tag, repr) = (line.parse("a tag")?, line.parse("unit, int, float or pointer")?);
+            let (tag, repr) =
+                (line.word("a tag", unsigned)?, line.parse("unit, int, float or pointer")?);
             schema.values.kinds.push(KindInfo { name, tag, repr });
         } else if schema.classes.len() < ClassSet::CAPACITY && line.eat("class") {
             let is_new = |word: &&str| schema.classes.iter().all(|(name, _)| name != word);
@@ -310,5 +313,12 @@ impl Parser {
             ImmKind::Target => Imm::Target(self.block(line)?),
             ImmKind::Targets => Imm::Targets([self.block(line)?, self.block(line)?]),
         })
+    }
+}
+
+fn unsigned(word: &str) -> Option<u64> {
+    match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok(),
     }
 }

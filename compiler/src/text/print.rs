@@ -39,9 +39,13 @@ fn print_declarations(unit: &Unit, f: &mut Formatter) -> fmt::Result {
         Encoding::Pair => writeln!(f, "encoding pair")?,
         Encoding::NanBoxed => writeln!(f, "encoding nan_boxed")?,
         Encoding::LowBits(bits) => writeln!(f, "encoding low_bits {bits}")?,
+        Encoding::NanMasked(mask) => writeln!(f, "encoding nan_masked {mask:#x}")?,
     }
     for KindInfo { name, tag, repr } in &unit.schema.values.kinds {
-        writeln!(f, "kind {name} {tag} {repr}")?;
+        match u16::try_from(*tag) {
+            Ok(_) => writeln!(f, "kind {name} {tag} {repr}")?,
+            Err(_) => writeln!(f, "kind {name} {tag:#x} {repr}")?,
+        }
     }
     for (name, mutability) in &unit.schema.classes[1..] {
         writeln!(f, "class {name} {mutability}")?;

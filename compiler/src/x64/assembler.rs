@@ -145,9 +145,10 @@ impl Assembler {
             [Reg(a), Reg(b), Memory(c)] => Instruction::with3(code, a, b, c)?,
             [Reg(a), Reg(b), Reg(c), Imm(d)] => Instruction::with4(code, a, b, c, cut(d))?,
             _ => {
-                return Err(Error::Backend(format!(
-                    "{code:?} has operands that x86 cannot encode"
-                )));
+                // The names of all codes would add 300 KB to each host.
+                let problem =
+                    format!("iced's code {} has operands that x86 cannot encode", code as u32);
+                return Err(Error::Backend(problem));
             }
         })
     }

@@ -151,13 +151,27 @@ fn a_call_has_no_more_arguments_than_registers() {
 #[test]
 fn kinds_can_be_told_apart_in_their_encoding() {
     let cases = [
-        ("pair\nkind a ? int", "255", "256", "needs a tag in 0..=255"),
-        ("pair\nkind a 1 int\nkind b ? unit", "2", "1", "repeats tag 1"),
-        ("nan_boxed\nkind a ? int", "65529", "65528", "needs a tag in 65529..=65535"),
-        ("nan_boxed\nkind a ? float", "65528", "65529", "needs a tag in 0..=65528"),
+        ("pair\nkind a ? int", "255", "256", "tag 0x100, and needs one from 0x0 to 0xff"),
+        ("pair\nkind a 1 int\nkind b ? unit", "2", "1", "repeats tag 0x1 of kind a"),
+        ("nan_boxed\nkind a ? int", "65529", "65528", "needs one from 0xfff9 to 0xffff"),
+        ("nan_boxed\nkind a ? float", "65528", "65529", "needs one from 0x0 to 0xfff8"),
         ("nan_boxed\nkind a 0 float\nkind b ?", "65529 int", "1 float", "a second float"),
-        ("low_bits 2\nkind a ? int", "3", "4", "needs a tag in 0..=3"),
+        ("low_bits 2\nkind a ? int", "3", "4", "needs one from 0x0 to 0x3"),
         ("low_bits 2\nkind a 1 ?", "pointer", "float", "no low bits"),
+        ("nan_masked ?", "0xffffffff", "0xfffffffe", "the lowest 32 to 51 bits"),
+        (
+            "nan_masked 0xffffffff\nkind a ?00000001 unit",
+            "0x7ff80001",
+            "0xfff80000",
+            "a float can be",
+        ),
+        ("nan_masked 0xffffffff\nkind a 0xffff000000000001 ?", "unit", "int", "clear the bits"),
+        (
+            "nan_masked 0xffffffff\nkind a 0xffff000000000001 unit\nkind b 0xffff000000000000 ?",
+            "unit",
+            "pointer",
+            "repeats tag 0xffff000000000000 of kind a",
+        ),
     ];
     for (template, sound, broken, problem) in cases {
         let text =

@@ -13,7 +13,7 @@ const NUMBERS: &str = "0 1 -1 2 8 9 32 64 255 256 65528 65535 65536 2147483640 2
 const GROUPS: [&str; 8] = [
     "int float bool state {*} {}",
     "unit int float pointer",
-    "pair nan_boxed low_bits",
+    "pair nan_boxed nan_masked low_bits",
     "u8 u16 u32 u64",
     "c cold compiled",
     "frame heap other fixed shared *",

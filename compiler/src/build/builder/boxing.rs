@@ -57,11 +57,10 @@ impl Builder {
     /// The condition that an integer fits the payload of a guest value in the schema's encoding.
     /// Guard it before boxing a result that may have grown, such as a sum.
     pub fn fits_payload(&mut self, number: Value) -> Value {
-        let bits = match self.emitter.model().encoding {
-            Encoding::Pair => return self.bool(true),
-            Encoding::NanBoxed => Encoding::NAN_PAYLOAD_BITS,
-            Encoding::LowBits(tag_bits) => 64 - i64::from(tag_bits),
-        };
+        let bits = self.emitter.model().encoding.payload_bits();
+        if bits == u64::BITS {
+            return self.bool(true);
+        }
         let biased = self.op_int(Op::Iadd, number, 1 << (bits - 1));
         self.op_int(Op::Ult, biased, 1 << bits)
     }
@@ -76,7 +75,7 @@ impl Builder {
             {
                 self.misuse(
                     call,
-                    "the address of a new object needs `boxed` to become a guest value",
+                    "the address of a new object is no guest value yet; give it its kind with `boxed`",
                 );
                 return value;
             }
@@ -91,8 +90,9 @@ impl Builder {
             _ => return value,
         };
         if self.is_reachable() && self.graph()[coerced].ty != needed {
-            let found = self.describe_type(ty);
-            self.misuse(call, format!("{found} stands where {wanted:?} is needed"));
+            let (found, needed) = (self.describe_type(ty), describe_operand(wanted));
+            let remedy = remedy_for(ty, wanted);
+            self.misuse(call, format!("it needs {needed}, and got {found}; {remedy}"));
         }
         coerced
     }
@@ -107,7 +107,10 @@ impl Builder {
         let names: Vec<_> = declared.map(|kind| &*self.emitter.model().info(kind).name).collect();
         match ty {
             Type::Guest(_) => format!("a guest value that may be {}", names.join(" or ")),
-            _ => format!("an operand of type {ty:?}"),
+            Type::Int => describe_operand(Operand::Int).into(),
+            Type::Float => describe_operand(Operand::Float).into(),
+            Type::Bool => describe_operand(Operand::Bool).into(),
+            _ => "the result of something that has none".into(),
         }
     }
 
@@ -115,11 +118,36 @@ impl Builder {
     /// Reports a misuse if not.
     fn check_kind(&mut self, call: &str, kind: Kind, has_payload: bool) -> bool {
         let problem = match self.emitter.model().kinds.get(usize::from(kind.0)) {
-            None => format!("the schema has no kind {}", kind.0),
+            None => format!("there is no kind {}; declare it among the VM's kinds", kind.0),
             Some(info) if (info.repr != Repr::Unit) == has_payload => return true,
-            Some(info) => format!("kind {} is declared as {}", info.name, info.repr),
+            Some(info) => {
+                let other = if has_payload { "singleton" } else { "boxed" };
+                format!("kind {} is declared as {}; make it with `{other}`", info.name, info.repr)
+            }
         };
         self.misuse(call, problem);
         false
+    }
+}
+
+fn describe_operand(operand: Operand) -> &'static str {
+    match operand {
+        Operand::Int => "an integer or an address",
+        Operand::Float => "a float",
+        Operand::Bool => "a condition",
+        _ => "a guest value",
+    }
+}
+
+/// How to turn a value of type `found` into what is `wanted`.
+fn remedy_for(found: Type, wanted: Operand) -> &'static str {
+    match (found, wanted) {
+        (Type::Guest(_), Operand::Bool) => "test its kind with `is_kind`",
+        (Type::Guest(_), _) => "use what `require_kind` returns for a kind with such a payload",
+        (Type::Bool, _) => "choose between two values with `select`",
+        (Type::Int | Type::Float, Operand::Bool) => "compare it with something",
+        (Type::Int | Type::Float, Operand::Guest) => "give it a kind with `boxed`",
+        (Type::Int | Type::Float, _) => "convert it first, or use the operation for its own type",
+        _ => "declare the result that the callee returns",
     }
 }

@@ -89,7 +89,8 @@ impl Builder {
     fn open_loop(&mut self) {
         let frame = self.frame().clone();
         let Some(body) = frame.flow.loop_at(frame.pc) else {
-            return self.misuse("continue_at", "no `Step` lists a back edge to here");
+            return self
+                .misuse("continue_at", "the flow has no back edge to here; add it as a successor");
         };
         self.materialize_before_loop();
         let mut variables = LoopVariables::new(&frame, body, &self.path);

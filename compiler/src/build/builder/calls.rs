@@ -5,6 +5,7 @@ use super::guards::Otherwise;
 use crate::build::labels::Label;
 use crate::build::moving_gc;
 use crate::ir::*;
+use crate::x64;
 use smallvec::SmallVec;
 
 impl Builder {
@@ -32,10 +33,26 @@ impl Builder {
             self.write_out();
             self.protect();
         }
+        self.check_registers(callee, params);
         let callee = moving_gc::adjust_callee(self.emitter.unit(), callee);
         let result = self.emit(Node::new(Op::Call, callee.result, Imm::Callee(callee), &operands));
         self.path.note_effects(&self.emitter, callee.effects);
         result
+    }
+
+    fn check_registers(&mut self, callee: Callee, params: &[Operand]) {
+        let count = |wanted| params.iter().filter(|&&it| it == wanted).count();
+        let words = count(Operand::Guest) * self.emitter.model().encoding.stride() as usize / 8;
+        if count(Operand::Bool) > 0 {
+            self.misuse(
+                "call",
+                "a condition is no argument; turn it into an integer with `select`",
+            );
+        } else if !x64::fits_registers(callee, count(Operand::Int) + words, count(Operand::Float)) {
+            let problem =
+                "the arguments do not fit the registers of its convention; pass some in memory";
+            self.misuse("call", problem);
+        }
     }
 
     /// Emits a call that either makes a change that the guest can see, or changes nothing and

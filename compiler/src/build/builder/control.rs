@@ -42,7 +42,10 @@ impl Builder {
     /// ended.
     pub fn bind(&mut self, label: Label) -> Option<impl Deref<Target = [Value]> + use<>> {
         if self.is_reachable() {
-            self.misuse("bind", "the current path has not ended");
+            self.misuse(
+                "bind",
+                "the current path has not ended; `goto` the label first, to fall into it",
+            );
         }
         let mut edges = self.labels.take_edges(label);
         for edge in edges.iter_mut().filter(|edge| edge.frames > self.frames.len()) {
@@ -80,7 +83,10 @@ impl Builder {
     /// `next`.
     pub fn repeat(&mut self, label: LoopLabel, next: Value) {
         if self.is_reachable() && self.path.epoch != label.epoch {
-            self.misuse("repeat", "objects may move in a loop inside one instruction");
+            self.misuse(
+                "repeat",
+                "objects may move in a loop inside one instruction; collect before the loop",
+            );
         }
         if let Some(header) = label.header {
             let next = self.coerce("repeat", next, Operand::Int);
@@ -117,7 +123,10 @@ impl Builder {
     /// Continues from where `edges` meet, and returns the values that they pass.
     pub(super) fn merge(&mut self, mut edges: Vec<Edge>) -> Option<Passed> {
         if edges.iter().any(|edge| edge.passed.len() != edges[0].passed.len()) {
-            self.misuse("bind", "paths went to one label with different numbers of values");
+            self.misuse(
+                "bind",
+                "paths went to one label with different numbers of values; pass as many on each",
+            );
         }
         if self.emitter.has_failed() {
             return None;

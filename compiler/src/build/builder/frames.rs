@@ -20,7 +20,7 @@ impl Builder {
         let pc = spec.pc;
         self.emitter.set_site(spec.site());
         self.walks.push(Walk::new(spec.flow.clone(), pc));
-        self.frames.push(spec);
+        self.frames.push(spec, &self.path.slots);
         if self.check_pc("push_frame", pc) {
             self.resume_at(pc);
         } else {
@@ -74,7 +74,10 @@ impl Builder {
     /// host goes on to do.
     fn ensure_frame(&mut self, call: &str) {
         if self.frames.is_empty() {
-            self.misuse(call, "no frame has been started");
+            self.misuse(
+                call,
+                "no frame has been started; do this inside `translate`, or after `push_frame`",
+            );
             self.push_frame(FrameSpec {
                 function: FunctionRef::default(),
                 flow: Flow::new(&[Step::new()]).into(),
@@ -107,7 +110,7 @@ impl Builder {
     pub(super) fn check_pc(&mut self, call: &str, pc: Pc) -> bool {
         let length = self.frame_for(call).flow.length();
         if pc >= length {
-            self.misuse(call, format!("there is no pc {pc} among {length} instructions"));
+            self.misuse(call, format!("there is no pc {pc} among {length} instructions; end the last one with a return or a jump"));
         }
         pc < length
     }

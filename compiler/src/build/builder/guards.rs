@@ -38,7 +38,7 @@ impl Builder {
 
     /// Requires `condition`, and returns a copy of the integer `checked` that depends on the test.
     /// No pass moves a user of the copy above the test, so use it for an index after a bounds
-    /// check.
+    /// check. If `checked` is a guest value, the copy is its payload.
     pub fn require_for(&mut self, checked: Value, condition: Value, otherwise: Otherwise) -> Value {
         let operands = [(condition, Operand::Bool), (checked, Operand::Int)]
             .map(|(value, wanted)| self.coerce("require_for", value, wanted));
@@ -47,6 +47,37 @@ impl Builder {
         }
         self.require(condition, otherwise);
         self.op(Op::Pin, &operands[1..])
+    }
+
+    /// Requires that the address `found`, such as an object's class or a callee, is `expected`. An exit reports both,
+    /// so that the host can name them. Returns `checked`, usually that object, as [`Builder::require_for`] does.
+    pub fn require_target(
+        &mut self,
+        checked: Value,
+        found: Value,
+        expected: Value,
+        otherwise: Otherwise,
+    ) -> Value {
+        let checked = self.coerce("require_target", checked, Operand::Int);
+        let targets = [expected, found].map(|it| self.coerce("require_target", it, Operand::Int));
+        let is_expected = self.op(Op::Ieq, &targets);
+        let model = self.emitter.model();
+        // A state lists only guest values. Any kind will do whose payload an exit gives back as it is.
+        let kind = model.first_with(Repr::Pointer).or(model.first_with(Repr::Int));
+        let (Otherwise::Exit(reason), Some(kind)) = (otherwise, kind) else {
+            return self.require_for(checked, is_expected, otherwise);
+        };
+        let state = self.frame_state("require_target");
+        let targets = targets.map(|it| self.boxed(kind, it));
+        let Imm::Frame(layout) = self.graph()[state].imm else { return checked };
+        let (mut state, mut layout) =
+            (self.graph()[state].clone(), self.graph().frames[layout].clone());
+        let at = layout.slots.partition_point(|&slot| slot < Slot::TALLY);
+        layout.slots.splice(at..at, Slot::TARGETS);
+        state.args.insert_from_slice(at, &targets);
+        state.imm = Imm::Frame(self.emitter.graph_mut().frames.push(layout));
+        let (state, imm) = (self.emitter.emit(state), Imm::Exit(reason, KindSet::EMPTY));
+        self.emit(Node::new(Op::GuardValue, Type::Int, imm, &[state, is_expected, checked]))
     }
 
     /// Requires that a guest value has one of `kinds`, and returns it with that narrower type. The
@@ -164,7 +195,10 @@ impl Builder {
             return state;
         }
         if self.frames.is_empty() {
-            self.misuse(call, "there is no frame to exit to");
+            self.misuse(
+                call,
+                "there is no frame to exit to; guard inside `translate`, or after `push_frame`",
+            );
             return self.argument();
         }
         if self.path.states.is_lost() {

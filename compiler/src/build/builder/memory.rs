@@ -10,8 +10,32 @@ impl Builder {
         self.load_as(Type::Int, address, access)
     }
 
-    /// Loads a float.
+    /// Loads an integer, and extends a narrow one with its sign.
+    pub fn load_signed(&mut self, address: Value, access: Access) -> Value {
+        let bits = self.load(address, access);
+        self.sign_extend(bits, access.width)
+    }
+
+    /// The signed integer in the low bits of `bits`.
+    pub fn sign_extend(&mut self, bits: Value, width: Width) -> Value {
+        let spare = 64 - 8 * width.bytes() as i64;
+        let raised = self.op_int(Op::Shl, bits, spare);
+        self.op_int(Op::Sar, raised, spare)
+    }
+
+    /// The nearest single-precision float. A sum, difference, product, quotient or square root of such floats
+    /// that is rounded in this way is what single-precision arithmetic gives.
+    pub fn round_to_single(&mut self, number: Value) -> Value {
+        let bits = self.op(Op::SingleBitsOf, &[number]);
+        self.op(Op::FromSingleBits, &[bits])
+    }
+
+    /// Loads a float. With [`Width::U32`] it has single precision, and is widened.
     pub fn load_float(&mut self, address: Value, access: Access) -> Value {
+        if access.width == Width::U32 {
+            let bits = self.load(address, access);
+            return self.op(Op::FromSingleBits, &[bits]);
+        }
         self.load_as(Type::Float, address, access)
     }
 
@@ -22,6 +46,7 @@ impl Builder {
 
     fn load_as(&mut self, ty: Type, address: Value, access: Access) -> Value {
         let address = self.coerce("load", address, Operand::Int);
+        self.check_access("load", access, ty);
         let access = moving_gc::adjust_load(self.emitter.unit(), ty, address, access);
         self.emit(Node::new(Op::Load, ty, Imm::Access(access), &[address]))
     }
@@ -32,9 +57,12 @@ impl Builder {
         self.emit_store(address, access, value);
     }
 
-    /// Stores a float.
+    /// Stores a float. With [`Width::U32`] it is rounded to single precision.
     pub fn store_float(&mut self, address: Value, access: Access, value: Value) {
-        let value = self.coerce("store_float", value, Operand::Float);
+        let mut value = self.coerce("store_float", value, Operand::Float);
+        if access.width == Width::U32 {
+            value = self.op(Op::SingleBitsOf, &[value]);
+        }
         self.emit_store(address, access, value);
     }
 
@@ -46,9 +74,22 @@ impl Builder {
 
     fn emit_store(&mut self, address: Value, access: Access, value: Value) {
         let address = self.coerce("store", address, Operand::Int);
+        self.check_access("store", access, self.graph()[value].ty);
         self.emit(Node::new(Op::Store, Type::Void, Imm::Access(access), &[address, value]));
         if access.class != AliasClass::FRAME {
             self.path.states.note_visible_effect();
+        }
+    }
+
+    #[inline]
+    fn check_access(&mut self, call: &str, Access { class, width, .. }: Access, ty: Type) {
+        if usize::from(class.0) >= self.emitter.unit().schema.classes.len() {
+            let problem = format!("there is no alias class {}; declare it for the VM", class.0);
+            self.misuse(call, problem);
+        } else if width != Width::U64 && matches!(ty, Type::Float | Type::Guest(_)) {
+            let problem =
+                "a guest value takes 8 bytes, and a float 4 or 8; give the access that size";
+            self.misuse(call, problem);
         }
     }
 
@@ -73,6 +114,7 @@ impl Builder {
     /// written. Unlike a store, this is no visible effect, so a guard may follow it.
     pub fn initialize(&mut self, address: Value, access: Access, value: Value) {
         let address = self.coerce("initialize", address, Operand::Int);
+        self.check_access("initialize", access, self.graph()[value].ty);
         self.newest_object = Some(address);
         self.emit(Node::new(Op::Initialize, Type::Void, Imm::Access(access), &[address, value]));
     }

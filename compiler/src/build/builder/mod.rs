@@ -22,6 +22,7 @@ mod memory;
 mod objects;
 mod queries;
 mod slots;
+mod symbols;
 mod tracking;
 mod values;
 
@@ -80,6 +81,7 @@ pub struct Builder {
     allocations: AllocationSites,
     counted: CountedValues,
     counting: Option<Rc<dyn Counting>>,
+    bindings: symbols::Bindings,
     /// The address that was last given to `initialize`. Boxing it as an integer is surely a
     /// mistake.
     newest_object: Option<Value>,
@@ -99,6 +101,7 @@ impl Builder {
             allocations: AllocationSites::default(),
             counted: CountedValues::default(),
             counting: None,
+            bindings: Default::default(),
             newest_object: None,
         }
     }
@@ -110,7 +113,11 @@ impl Builder {
             emitter.fail(error);
         }
         if let Some(site) = labels.first_dangling_jump() {
-            emitter.misuse_at(site, "goto", "its label is not bound afterwards");
+            emitter.misuse_at(
+                site,
+                "goto",
+                "its label is not bound afterwards; call `bind` after the last jump",
+            );
         }
         emitter.finish()
     }
@@ -178,6 +185,12 @@ impl Builder {
     /// Gives the unit up, with an error that names `call` and the current instruction.
     pub fn misuse(&mut self, call: impl Display, problem: impl Into<String>) {
         self.emitter.misuse(call, problem);
+    }
+
+    /// For the C API: has each misuse name this function of its own. Returns the one that was named before.
+    #[doc(hidden)]
+    pub fn set_c_function(&mut self, name: Option<&'static str>) -> Option<&'static str> {
+        std::mem::replace(&mut self.emitter.c_function, name)
     }
 
     #[doc(hidden)]

@@ -11,7 +11,8 @@ impl Builder {
     pub fn get(&mut self, slot: Slot) -> Value {
         let index = self.index_of("get", slot);
         if self.path.slots.is_discarded(index) && self.is_reachable() {
-            let problem = "was dropped as dead, so a `Step` lacks a read or a successor";
+            let problem =
+                "was dropped as dead; add the read, or a successor that leads here, to the flow";
             self.misuse("get", format!("slot {} {problem}", slot.0));
         }
         match self.shared_class(slot).filter(|_| self.path.slots.value(index).is_none()) {
@@ -56,7 +57,10 @@ impl Builder {
             return value;
         }
         if self.is_reachable() && self.frames.storage_of(index).is_some() {
-            self.misuse("get", "a slot is read before it is set");
+            self.misuse(
+                "get",
+                "a slot is read before it is set; with a storage, `set` each slot first",
+            );
         }
         let kinds = self.path.slots.evicted_kinds(index).unwrap_or(self.frame().slot_kinds);
         let access = self.slot_access(index, AliasClass::FRAME);
@@ -91,7 +95,10 @@ impl Builder {
     fn check_write_is_declared(&mut self, slot: Slot) {
         let pc = self.frame().pc;
         if self.walk().would_lose_write(pc, slot) && self.is_reachable() {
-            let problem = format!("no `Step` of the loop says that it writes slot {}", slot.0);
+            let problem = format!(
+                "the flow does not say that this loop writes slot {}; add the write",
+                slot.0
+            );
             self.misuse("set", problem);
         }
     }
@@ -133,6 +140,47 @@ impl Builder {
     /// Writes back to memory each slot, of any frame, that has been set since it was last there.
     pub fn write_out(&mut self) {
         self.write_back_where(|_| true);
+        if self.path.slots.has_filler() {
+            self.fill_stale_slots();
+        }
+    }
+
+    /// Has each dead slot that the code has not written given a harmless value, at exits and before calls that see
+    /// frames. A collector can then scan whole frames. Call it before the first frame; `translate` does. It does
+    /// nothing where references are counted, or no kind is a pointer.
+    pub fn clear_dead_slots(&mut self) {
+        let model = self.emitter.model();
+        if self.counted.is_enabled() || model.first_with(Repr::Pointer).is_none() {
+            return;
+        }
+        let filler = match [Repr::Unit, Repr::Int, Repr::Float].map(|it| model.first_with(it)) {
+            [Some(unit), ..] => self.singleton(unit),
+            [_, Some(_), _] => self.int(0),
+            [.., Some(_)] => self.float(0.0),
+            _ => return,
+        };
+        let filler = self.coerce("clear_dead_slots", filler, Operand::Guest);
+        self.path.slots.set_filler(filler);
+    }
+
+    fn fill_stale_slots(&mut self) {
+        for index in 0..self.path.slots.end() {
+            if let Some(filler) = self.path.slots.filler_for(index) {
+                let access = self.slot_access(index, AliasClass::FRAME);
+                self.store_value(self.frame_base(), access, filler);
+                self.path.slots.set_stale(index, false);
+                self.path.states.note_write_back(self.frames.depth_of(index));
+            }
+        }
+    }
+
+    /// Drops the slots of a frame that returns. Those that its caller had left unwritten are stale again.
+    #[doc(hidden)]
+    pub fn leave_slots(&mut self) {
+        self.forget_from(Slot(0));
+        for &index in self.frames.unwritten_at_call() {
+            self.path.slots.set_stale(index, true);
+        }
     }
 
     pub(super) fn write_back_where(&mut self, wanted: impl Fn(usize) -> bool) {
@@ -163,6 +211,11 @@ impl Builder {
                 self.path.slots.forget(index);
             } else if !live.contains(slot) {
                 self.path.slots.discard(index);
+            }
+            if self.path.slots.filler_for(index).is_some()
+                && (live.contains(slot) || self.frames.current_has_storage())
+            {
+                self.path.slots.set_stale(index, false);
             }
         }
     }

@@ -47,7 +47,7 @@ impl Builder {
         if let Some(tally) = &mut self.path.tally {
             tally.set(value);
         } else if self.is_reachable() {
-            self.misuse("set_tally", "the unit keeps no tally");
+            self.misuse("set_tally", "the unit keeps no tally; call `start_tally` first");
         }
     }
 }

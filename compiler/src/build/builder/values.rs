@@ -34,7 +34,10 @@ impl Builder {
     pub fn settle(&mut self, unsettled: Value, number: i64) {
         let Node { op, ty, .. } = self.graph()[unsettled];
         if (op, ty) != (Op::Param, Type::Int) {
-            return self.misuse("settle", "the value is not unsettled");
+            return self.misuse(
+                "settle",
+                "the value is not unsettled; pass one from `unsettled`, and only once",
+            );
         }
         self.emitter.graph_mut()[unsettled] =
             Node::new(Op::Iconst, Type::Int, Imm::Int(number), &[]);
@@ -48,7 +51,11 @@ impl Builder {
             && op.result() != Operand::Guest
             && !op.operands().contains(&Operand::State);
         if !is_plain || args.len() != op.operands().len() {
-            self.misuse(op, format!("it cannot be made from {} operands alone", args.len()));
+            let problem = match is_plain {
+                true => format!("it got {} operands; give it {}", args.len(), op.operands().len()),
+                false => "this op has a method of its own; call that".into(),
+            };
+            self.misuse(op, problem);
             return self.int(0);
         }
         let mut node = Node::plain(op, &[]);

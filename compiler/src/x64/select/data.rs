@@ -3,7 +3,7 @@
 use super::{Address, In, Selector, fixed, imm};
 use crate::Error;
 use crate::ir::Width::{U32, U64};
-use crate::ir::{Imm, Node, Op, Type, Value};
+use crate::ir::{Imm, Node, Op, Type, Value, Width};
 use crate::x64::cpu::CpuFeatures;
 use crate::x64::mir::{Arg, Literal};
 use crate::x64::registers::{RAX, RCX, RDX};
@@ -76,12 +76,11 @@ impl Selector<'_> {
             (Op::UmulHigh, _) => self.multiply_high(Code::Mul_rm64, result, first, last),
             (Op::Shl, _) => self.shift(result, first, last, Code::Shl_rm64_CL, Code::Shl_rm64_imm8),
             (Op::Shr, _) => self.shift(result, first, last, Code::Shr_rm64_CL, Code::Shr_rm64_imm8),
-            (Op::Sar, _) if let Some(narrow) = self.as_sign_extension(first, last) => {
-                let narrow = match self.sinkable_load(narrow).filter(|it| it.width == U32) {
-                    Some(access) => self.address(self.graph[narrow].args[0], access.offset),
-                    None => In::Use(self.register(narrow), U32),
-                };
-                self.plain(Code::Movsxd_r64_rm32, &[In::Def(result, U64), narrow]);
+            (Op::Sar, _)
+                if let Some((narrow, code, width)) = self.as_sign_extension(first, last) =>
+            {
+                let narrow = self.low_part(narrow, width);
+                self.plain(code, &[In::Def(result, U64), narrow]);
             }
             (Op::Sar, _) => self.shift(result, first, last, Code::Sar_rm64_CL, Code::Sar_rm64_imm8),
             (Op::Sdiv | Op::Srem | Op::Udiv, _) => self.divide(node.op, result, first, last),
@@ -109,6 +108,14 @@ impl Selector<'_> {
                 let number = self.used(first);
                 self.plain(Code::Movq_rm64_xmm, &[In::Def(result, U64), number]);
             }
+            (Op::SingleBitsOf, _) => {
+                let single = self.rounded_to_single(first);
+                self.plain(Code::Movd_rm32_xmm, &[In::Def(result, U32), In::Use(single, U64)]);
+            }
+            (Op::FromSingleBits, _) => {
+                let single = self.as_single(first);
+                self.plain(Code::Cvtss2sd_xmm_xmmm32, &[In::Update(single, result), In::Again]);
+            }
             (Op::Select, _) => self.select_between(result, node.ty, first, node.args[1], last),
             (Op::Not | Op::Ieq | Op::Ilt | Op::Ile | Op::Ult | Op::Feq | Op::Flt | Op::Fle, _) => {
                 self.condition_as_value(result, value);
@@ -120,11 +127,42 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// If an arithmetic shift only undoes a shift left by 32, the value whose low half it extends.
-    fn as_sign_extension(&self, shifted: Value, count: Value) -> Option<Value> {
+    /// If an arithmetic shift only undoes a shift left: the value whose low part it extends, the instruction for
+    /// that, and the width of the part.
+    fn as_sign_extension(&self, shifted: Value, count: Value) -> Option<(Value, Code, Width)> {
         let Node { op: Op::Shl, args, .. } = &self.graph[shifted] else { return None };
-        let is_by_half = [count, args[1]].iter().all(|&it| self.graph.as_int(it) == Some(32));
-        (is_by_half && self.has_one_use(shifted)).then_some(args[0])
+        let count = self.graph.as_int(count).filter(|&it| self.graph.as_int(args[1]) == Some(it));
+        match count.filter(|_| self.has_one_use(shifted))? {
+            56 => Some((args[0], Code::Movsx_r64_rm8, Width::U8)),
+            48 => Some((args[0], Code::Movsx_r64_rm16, Width::U16)),
+            32 => Some((args[0], Code::Movsxd_r64_rm32, U32)),
+            _ => None,
+        }
+    }
+
+    /// The low part of a value, as a register or a memory operand.
+    fn low_part(&mut self, value: Value, width: Width) -> In {
+        match self.sinkable_load(value).filter(|it| it.width == width) {
+            Some(access) => self.address(self.graph[value].args[0], access.offset),
+            None => In::Use(self.register(value), width),
+        }
+    }
+
+    /// A float register with the nearest single-precision float in its low 32 bits.
+    fn rounded_to_single(&mut self, number: Value) -> VReg {
+        let (number, single) = (self.register(number), self.temporary(Type::Float));
+        self.plain(Code::Cvtsd2ss_xmm_xmmm64, &[In::Update(number, single), In::Again]);
+        single
+    }
+
+    /// A float register with the low 32 bits of an integer. Bits that have just been rounded stay where they are.
+    fn as_single(&mut self, bits: Value) -> VReg {
+        if self.graph[bits].op == Op::SingleBitsOf && self.has_one_use(bits) {
+            return self.rounded_to_single(self.graph[bits].args[0]);
+        }
+        let (bits, single) = (self.low_part(bits, U32), self.temporary(Type::Float));
+        self.plain(Code::Movd_xmm_rm32, &[In::Def(single, U64), bits]);
+        single
     }
 
     fn unary(&mut self, code: Code, result: VReg, operand: Value, rest: &[In]) {

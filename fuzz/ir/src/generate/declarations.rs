@@ -47,7 +47,36 @@ pub(super) struct Declarations {
     pub fixed_kinds: KindSet,
 }
 
+/// Each kind takes a NaN of its own, but those without a payload may share one.
+fn masked_model(rng: &mut Rng) -> ValueModel {
+    let mask = [(1 << 32) - 1, (1 << 47) - 1, (1 << 48) - 1][rng.usize(..3)];
+    let signs: &[u64] = if rng.bool() { &[0xFFF8] } else { &[0xFFF8, 0x7FF8] };
+    let mut nans =
+        Vec::from_iter(signs.iter().flat_map(|top| (1..8).map(move |it| (top + it) << 48)));
+    rng.shuffle(&mut nans);
+    let kinds = (0..rng.usize(2..=6)).map(|index| {
+        let (repr, tag) = match rng.u8(..4) {
+            _ if index == 0 && rng.u8(..4) > 0 => (Repr::Float, 0),
+            0 => (Repr::Int, nans[index]),
+            1 => (Repr::Pointer, nans[index]),
+            2 => (Repr::Unit, nans[index]),
+            _ => (Repr::Unit, nans[6] + index as u64),
+        };
+        named_kind(index, tag, repr)
+    });
+    ValueModel { encoding: Encoding::NanMasked(mask), kinds: kinds.collect() }
+}
+
+fn named_kind(index: usize, tag: u64, repr: Repr) -> KindInfo {
+    let mut info = KindInfo::new("", tag, repr);
+    info.name = format!("{repr}{index}").into();
+    info
+}
+
 fn model(rng: &mut Rng) -> ValueModel {
+    if rng.u8(..4) == 0 {
+        return masked_model(rng);
+    }
     let encoding = [Encoding::Pair, Encoding::NanBoxed, Encoding::LowBits(rng.u8(1..=8))];
     let encoding = encoding[rng.usize(..3)];
     let mut tags: Vec<u16> = match encoding {
@@ -64,9 +93,7 @@ fn model(rng: &mut Rng) -> ValueModel {
             Encoding::NanBoxed if tag == Encoding::NAN_TAG => Repr::Float,
             _ => [Repr::Int, Repr::Pointer, Repr::Unit][rng.usize(..3)],
         };
-        let mut info = KindInfo::new("", tag, repr);
-        info.name = format!("{repr}{index}").into();
-        info
+        named_kind(index, tag.into(), repr)
     });
     ValueModel { encoding, kinds: kinds.collect() }
 }

@@ -91,7 +91,7 @@ impl Generator {
         let [yes, no] = [(); 2].map(|()| {
             let kind = self.kind_among(self.model().all());
             let tag = self.model().info(kind).tag;
-            self.unit.graph.int(tag.into())
+            self.unit.graph.int(tag as i64)
         });
         let (which, imm) = (self.condition(), Imm::Exit(Reason::Type, self.some_kinds()));
         let tag = self.add(Op::Select, Type::Int, Imm::None, &[which, yes, no]);

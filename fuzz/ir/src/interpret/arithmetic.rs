@@ -16,6 +16,7 @@ pub(super) fn evaluate(op: Op, operands: &[Datum]) -> Result<Datum, Undefined> {
         (Op::Select, &[Bool(condition), yes, no]) => [no, yes][usize::from(condition)],
         (Op::IntToFloat, &[Int(a)]) => Float((a as i64 as f64).to_bits()),
         (Op::FromBits, &[Int(a)]) => Float(a),
+        (Op::FromSingleBits, &[Int(a)]) => Float(widened(a as u32)),
         (_, &[Int(a), Int(b)]) => integers(op, a, b)?,
         (_, &[Float(a)]) => float(op, a)?,
         (_, &[Float(a), Float(b)]) => floats(op, a, b)?,
@@ -62,6 +63,23 @@ fn with_x86_nan(result: f64, operands: &[u64]) -> Datum {
     })
 }
 
+/// A NaN keeps its sign and the top of its fraction, and is made quiet.
+fn narrowed(bits: u64) -> u32 {
+    match f64::from_bits(bits) {
+        nan if nan.is_nan() => ((bits & SIGN) >> 32 | 0x7FC0_0000 | (bits << 12 >> 41)) as u32,
+        number => (number as f32).to_bits(),
+    }
+}
+
+fn widened(bits: u32) -> u64 {
+    match f32::from_bits(bits) {
+        nan if nan.is_nan() => {
+            u64::from(bits >> 31) << 63 | 0x7FF8 << 48 | u64::from(bits << 9) << 20
+        }
+        number => f64::from(number).to_bits(),
+    }
+}
+
 fn float(op: Op, bits: u64) -> Result<Datum, Undefined> {
     let a = f64::from_bits(bits);
     Ok(match op {
@@ -72,6 +90,7 @@ fn float(op: Op, bits: u64) -> Result<Datum, Undefined> {
         Op::Fceil => with_x86_nan(a.ceil(), &[bits]),
         Op::FloatToInt => Int(if a.abs() < SIGN as f64 { a as i64 as u64 } else { SIGN }),
         Op::BitsOf => Int(bits),
+        Op::SingleBitsOf => Int(narrowed(bits).into()),
         _ => return Err(Undefined::Op(op)),
     })
 }
