@@ -54,7 +54,7 @@ pub enum Gauge {
 
 /// The reason that each deopt slot counts. The slots after these count as `other`. Saved profiles
 /// hold indexes into this list too, so new reasons go at the end.
-pub const REASONS: [&str; 20] = [
+pub const REASONS: [&str; 21] = [
     "type",
     "target",
     "shape",
@@ -75,6 +75,7 @@ pub const REASONS: [&str; 20] = [
     "exception",
     "introspection",
     "tool",
+    "guard",
 ];
 
 /// Whether exits for this reason are part of running any program, so that no change to it is called for.

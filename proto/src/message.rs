@@ -172,6 +172,38 @@ pub struct Site {
     pub seen: String,
 }
 
+/// What a [`Site::reason`] says. A VM with its own JIT reports its aborts and invalidations as sites too, with a
+/// prefix on their causes. A daemon that does not know the prefixes shows them as they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteReason<'a> {
+    Deopt(&'a str),
+    Abort(&'a str),
+    Invalidation(&'a str),
+}
+
+const ABORT: &str = "abort: ";
+const INVALIDATION: &str = "invalidation: ";
+
+impl<'a> SiteReason<'a> {
+    pub fn parse(reason: &'a str) -> SiteReason<'a> {
+        match (reason.strip_prefix(ABORT), reason.strip_prefix(INVALIDATION)) {
+            (Some(cause), _) => SiteReason::Abort(cause),
+            (_, Some(cause)) => SiteReason::Invalidation(cause),
+            _ => SiteReason::Deopt(reason),
+        }
+    }
+
+    /// A long cause keeps its start, so that the whole fits a name.
+    pub fn to_text(self) -> String {
+        let (prefix, cause) = match self {
+            SiteReason::Deopt(reason) => ("", reason),
+            SiteReason::Abort(cause) => (ABORT, cause),
+            SiteReason::Invalidation(cause) => (INVALIDATION, cause),
+        };
+        [prefix, &cause[..cause.floor_char_boundary(crate::MAX_NAME - prefix.len())]].concat()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteReport {
     pub site: Site,
