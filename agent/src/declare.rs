@@ -19,7 +19,7 @@ macro_rules! kinds {
         enum $all { $($kind,)* }
         $($(#[$doc])* #[allow(dead_code)] pub const $kind: $crate::ir::Kind = $crate::ir::Kind($all::$kind as u8);)*
         pub const $all: &[$crate::ir::KindInfo] =
-            &[$($crate::ir::KindInfo::new($name, $tag, $crate::ir::Repr::$repr),)*];
+            &[$($crate::ir::KindInfo::new($name, $tag as u64, $crate::ir::Repr::$repr),)*];
     };
 }
 

@@ -58,7 +58,7 @@ pub struct ExitFrame<'a> {
 impl ExitFrame<'_> {
     /// The live slots that memory does not already have.
     pub fn slots(&self) -> impl Iterator<Item = (Slot, GuestValue)> {
-        let places = self.table.slots().filter(|(slot, _)| *slot < Slot::TALLY);
+        let places = self.table.slots().filter(|(slot, _)| *slot < Slot::TARGETS[0]);
         places.map(|(slot, recipe)| (slot, self.exit.value(recipe)))
     }
 }
@@ -125,9 +125,14 @@ impl Exit<'_> {
     /// The unit's [tally](crate::build::Builder::start_tally), as it was before the instruction at which
     /// the guest resumes.
     pub fn tally(&self) -> i64 {
-        let recipe =
-            self.innermost_slots().find(|(slot, _)| *slot == Slot::TALLY).map(|(_, recipe)| recipe);
-        recipe.map_or(0, |recipe| self.value(recipe).payload as i64)
+        self.pseudo_slot(Slot::TALLY).unwrap_or(0) as i64
+    }
+
+    /// For a failed [`require_target`](crate::build::Builder::require_target): the address that it expects, and the
+    /// one that came. A guard that has been hoisted out of a loop does not know them.
+    pub fn targets(&self) -> Option<[usize; 2]> {
+        let [expected, seen] = Slot::TARGETS.map(|slot| self.pseudo_slot(slot));
+        Some([expected? as usize, seen? as usize])
     }
 
     /// The instruction whose speculation failed. It precedes the resumed one if its result did.
@@ -149,7 +154,12 @@ impl Exit<'_> {
         can_resume.then_some(Outcome::Resume)
     }
 
-    /// These include the pseudo-slots for the tally and the owned references.
+    fn pseudo_slot(&self, wanted: Slot) -> Option<u64> {
+        let (_, recipe) = self.innermost_slots().find(|(slot, _)| *slot == wanted)?;
+        Some(self.value(recipe).payload)
+    }
+
+    /// These include the pseudo-slots for the targets, the tally and the owned references.
     fn innermost_slots(&self) -> impl Iterator<Item = (Slot, &Recipe)> {
         self.table.frames().next_back().into_iter().flat_map(output::Frame::slots)
     }

@@ -3,7 +3,7 @@
 use crate::compile::request::Request;
 use crate::compile::routine::Routine;
 use crate::deopt::frames::{Exited, HAS_EXITED};
-use crate::ir::{Access, AliasClass, Callee, Convention, Op, Operand, Slot, Type, Value};
+use crate::ir::{Access, AliasClass, Callee, Convention, Op, Operand, Reason, Slot, Type, Value};
 use crate::profile::function::Function;
 use crate::vm::State;
 use jitd_compiler::build::Otherwise;
@@ -21,23 +21,62 @@ extern "C" fn take_over(vm: &State, finish: &Finish, context: usize, slots: usiz
     exited.map_or(HAS_EXITED, |it| finish(context, slots, it))
 }
 
+const DEMAND: Routine = Routine::new(
+    "demand code",
+    demand as *const (),
+    &[Operand::Int; 2],
+    Callee::pure(Type::Void).writing(&[AliasClass::FRAME]).by(Convention::Cold),
+);
+
+extern "C" fn demand(vm: &State, callee: &Function) {
+    vm.policy.demand_code(callee);
+}
+
 impl Request<'_> {
-    /// The entry of the code that a function has when the call is made, for [`Request::call_code`]. While
-    /// it has none, the instruction takes its [general case](Request::general_case), which must count
-    /// the call.
+    /// The entry of the code that a function has when the call is made, for [`Request::call_code`] or
+    /// [`Request::call_suspendable_code`]. While it has none, the instruction takes its
+    /// [general case](Request::general_case), which must count the call, and the function is compiled
+    /// without waiting to become hot by itself. The call is also refused while the native stack is nearly full.
     pub fn require_code(&mut self, callee: &Function) -> Value {
         self.function(callee);
+        self.require_native_stack();
         let word = callee.counters().call_entry.as_ptr().addr();
-        let symbol = self.symbol(word, || format!("entry of {}", callee.describe_entry(0)));
-        let address = self.address_of(symbol);
+        let address = self.address(word, || format!("entry of {}", callee.describe_entry(0)));
         let entry = self.load(address, Access::of(AliasClass::FRAME));
-        let (has_none, general_case) = (self.op_int(Op::Ieq, entry, 0), self.general_case());
-        self.require_not(has_none, Otherwise::Cold(general_case));
+        let (has_none, has_code) = (self.op_int(Op::Ieq, entry, 0), self.label());
+        let is_missing = self.label();
+        self.require_not(has_none, Otherwise::Cold(is_missing));
+        self.goto(has_code, &[]);
+
+        self.bind(is_missing);
+        let callee = self.keep(Rc::new(callee.clone()), || "callee".into());
+        let args = [self.vm_state(), self.address_of(callee)];
+        self.call_routine(&DEMAND, &args);
+        self.fall_back();
+        self.bind(has_code);
         entry
     }
 
+    fn require_native_stack(&mut self) {
+        let limit = self.vm.units.stacks.limit.as_ptr().addr();
+        let limit = self.address(limit, || "native stack limit".into());
+        let limit = self.load(limit, Access::of(AliasClass::FRAME));
+        let top = self.op(Op::StackPointer, &[]);
+        let has_room = self.op(Op::Ult, &[limit, top]);
+        let otherwise = match self.frames.last().and_then(|frame| frame.spec.interpreter) {
+            Some(_) => Otherwise::Cold(self.general_case()),
+            None => Otherwise::Exit(Reason::Stack),
+        };
+        self.require(has_room, otherwise);
+    }
+
+    pub(super) fn vm_state(&mut self) -> Value {
+        let state = Rc::as_ptr(&self.owner().0).addr();
+        self.address(state, || "vm".into())
+    }
+
     /// Runs such code on the frame that starts at `base`, and gives the word that its unit returns. The
-    /// host has checked that the frame has room, and that calls are not nested too deeply.
+    /// host has checked that the frame has room.
     ///
     /// If the callee exits, `finish` gets the context, the address of the callee's slot 0 and its frames.
     /// It interprets them to their end, and returns the word that the unit would have. It must not panic.
@@ -56,6 +95,20 @@ impl Request<'_> {
 
     #[doc(hidden)]
     pub fn call_code_with(&mut self, entry: Value, base: Slot, finish: Finish) -> Value {
+        let finish = self.keep(Rc::new(finish), || "finish".into());
+        self.call_unit(entry, base, |b, _| {
+            let args = [b.vm_state(), b.address_of(finish), b.context(), b.slot_address(base)];
+            b.call_routine(&TAKE_OVER, &args)
+        })
+    }
+
+    /// Calls a unit. Where its result may mean that it has exited, `after_exit` gets that, and gives the call's.
+    pub(super) fn call_unit(
+        &mut self,
+        entry: Value,
+        base: Slot,
+        after_exit: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
         let (slots, has_exited, done) = (self.slot_address(base), self.label(), self.label());
         let unit = Callee::new(Type::Int).by(Convention::Compiled);
         let result = self.call(unit, entry, &[Operand::Int], &[slots]);
@@ -65,10 +118,7 @@ impl Request<'_> {
         self.goto(done, &[result]);
 
         self.bind(has_exited);
-        let vm = self.symbol(Rc::as_ptr(&self.owner().0).addr(), || "vm".into());
-        let finish = self.keep(Rc::new(finish), || "finish".into());
-        let args = [self.address_of(vm), self.address_of(finish), self.context(), slots];
-        let result = self.call_routine(&TAKE_OVER, &args);
+        let result = after_exit(self, result);
         self.join(done, result)
     }
 }

@@ -9,7 +9,7 @@ use super::policy::Policy;
 use super::thresholds::{is_frugal, profile_window};
 use crate::code::units::UnitRecord;
 use crate::deopt::exit::Exit;
-use crate::ir::Reason;
+use crate::ir::{Pc, Reason};
 use crate::profile::failures::FAILURES_TO_GIVE_UP;
 use crate::profile::function::Function;
 use std::time::Duration;
@@ -37,6 +37,20 @@ pub(crate) const EXCEPTION_WINDOW: Duration = Duration::from_millis(20);
 const LEAST_EXCEPTIONS: u32 = 2;
 const RUNS_PER_EXCEPTION: u32 = 12;
 
+struct NotedExit<'a> {
+    unit: &'a UnitRecord,
+    reason: Reason,
+    blame: (&'a Function, Pc),
+    /// How often it has been taken.
+    count: u32,
+}
+
+impl NotedExit<'_> {
+    fn code_bytes(&self) -> usize {
+        self.unit.compilation.lifecycle.code().map_or(0, |code| code.instructions().len())
+    }
+}
+
 impl Function {
     /// Counts an exception during thorough recording, and returns whether they are too frequent to be left to side
     /// exits. `runs` are those of the function, or of the instruction if that has more.
@@ -51,16 +65,43 @@ impl Function {
 impl Policy {
     /// Counts an exit, and discards its unit if that is due.
     pub fn note_exit(&self, exit: &Exit, is_warm_start: bool) {
-        let count = exit.code.count_exit(exit.index());
-        let limit = || self.exits_to_discard(exit.code.instructions().len(), is_warm_start);
-        match exit.reason() {
+        let (count, (function, pc)) = (exit.code.count_exit(exit.index()), exit.blame());
+        let is_hoisted =
+            || exit.frames().next_back().is_some_and(|it| !it.function.is(function) || it.pc < pc);
+        let noted =
+            NotedExit { unit: exit.unit, reason: exit.reason(), blame: (function, pc), count };
+        self.judge_exit(&noted, is_warm_start, is_hoisted);
+    }
+
+    /// Likewise for code from the host's own back end, whose exits are all counted together.
+    pub fn note_external_exit(
+        &self,
+        unit: &UnitRecord,
+        reason: Reason,
+        blame: (&Function, Pc),
+        is_warm_start: bool,
+    ) {
+        unit.exits.update(|count| count.saturating_add(reason.is_failed_speculation().into()));
+        self.judge_exit(
+            &NotedExit { unit, reason, blame, count: unit.exits.get() },
+            is_warm_start,
+            || false,
+        );
+    }
+
+    fn judge_exit(&self, exit: &NotedExit, is_warm_start: bool, is_hoisted: impl FnOnce() -> bool) {
+        match exit.reason {
             Reason::Invalidated => self.discard(exit.unit, Discard::FailedSpeculation),
             Reason::ForcedInvalidation => {
                 self.discard(exit.unit, Discard::Forced);
                 self.units.invalidate(exit.unit, "forced");
             }
-            reason if reason.is_failed_speculation() && count >= limit() => {
-                self.discard_for_failed_guard(exit)
+            reason
+                if reason.is_failed_speculation()
+                    && exit.unit.is_current.get()
+                    && exit.count >= self.exits_to_discard(exit.code_bytes(), is_warm_start) =>
+            {
+                self.discard_for_failed_guard(exit, is_hoisted())
             }
             _ => {}
         }
@@ -77,20 +118,16 @@ impl Policy {
         }
     }
 
-    fn discard_for_failed_guard(&self, exit: &Exit) {
-        if !exit.unit.is_current.get() {
-            return;
-        }
-        let ((function, pc), reason, now) = (exit.blame(), exit.reason(), self.context.now());
+    fn discard_for_failed_guard(&self, exit: &NotedExit, is_hoisted: bool) {
+        let ((function, pc), reason, now) = (exit.blame, exit.reason, self.context.now());
         let is_new_code =
             reason == Reason::Unreached && function.failures().at(pc, reason, now).count(now) == 0;
         let why = if is_new_code { Discard::Outdated } else { Discard::FailedSpeculation };
         self.discard(exit.unit, why);
         // A guard that was hoisted out of a loop fails where its branch may never be reached, so no profile would help.
-        let is_hoisted = reason == Reason::Unreached
-            && exit.frames().next_back().is_some_and(|it| !it.function.is(function) || it.pc < pc);
+        let is_hoisted = reason == Reason::Unreached && is_hoisted;
         let is_expensive = reason != Reason::Unreached
-            && exit.code.instructions().len() >= TOO_LARGE_TO_RETRY
+            && exit.code_bytes() >= TOO_LARGE_TO_RETRY
             && !self.counts_all_code();
         for _ in 0..if is_hoisted || is_expensive { FAILURES_TO_GIVE_UP } else { 1 } {
             function.failures().record(pc, reason, now);

@@ -8,7 +8,6 @@ use crate::base::context::Context;
 use crate::base::counters::FunctionCounts;
 use crate::base::obstacle::Obstacle;
 use crate::base::options::Options;
-use crate::base::threads::NoThread;
 use crate::base::x64::trampolines::Entry;
 use crate::base::{fork, memory};
 use crate::code::compilation::{Compilation, Status};
@@ -100,13 +99,24 @@ pub(crate) struct Policy {
     pub(super) shortages_answered: Cell<usize>,
     /// How many units the last sweep left.
     pub(super) survivors: Cell<usize>,
+    /// The next exit is for a callee whose code is on its way, and is not held against its unit.
+    pub(super) awaits_callee: Cell<bool>,
 }
 
 impl Policy {
     pub fn new(units: Units) -> Policy {
         let (context, units) = (units.cache.context.clone(), Rc::new(units));
-        let (churn, next_recompile, shortages_answered, survivors) = Default::default();
-        Policy { context, units, churn, next_recompile, shortages_answered, survivors }
+        let (churn, next_recompile, shortages_answered, survivors, awaits_callee) =
+            Default::default();
+        Policy {
+            context,
+            units,
+            churn,
+            next_recompile,
+            shortages_answered,
+            survivors,
+            awaits_callee,
+        }
     }
 
     pub(super) fn options(&self) -> &Options {
@@ -210,7 +220,7 @@ impl Policy {
     }
 
     /// The tick of an entry whose unit is queued or installed.
-    fn tick_compiled(&self, unit: &UnitRecord) -> Tick {
+    fn tick_compiled(&self, unit: &Rc<UnitRecord>) -> Tick {
         let compilation = &unit.compilation;
         match compilation.lifecycle.status() {
             Status::Installed(code) => {
@@ -224,12 +234,7 @@ impl Policy {
             }
             Status::Compiling => {
                 compilation.raise_priority();
-                if pool::has_no_thread()
-                    && matches!(pool::start_thread(), Err(NoThread::Refused(_)))
-                {
-                    // No thread will take the job, so have it built again and compiled on this one.
-                    compilation.lifecycle.cancel();
-                }
+                pool::resume_after_fork(compilation);
                 let state = unit.function.state();
                 return self.wait(state, &mut state.entries.borrow_mut(), unit.pc);
             }

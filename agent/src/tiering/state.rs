@@ -25,6 +25,8 @@ pub(super) struct FunctionState {
     pub ticks: Projection,
     pub may_be_profiled: Cell<bool>,
     pub was_deferred: Cell<bool>,
+    /// Compiled code has wanted to call it.
+    pub was_demanded: Cell<bool>,
     /// The back edges since the last call that was interpreted. Those that follow an exit or a yield
     /// add up.
     pub iterations: Cell<u32>,

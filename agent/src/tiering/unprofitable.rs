@@ -9,9 +9,11 @@ use super::policy::Policy;
 use crate::code::units::UnitRecord;
 use crate::compile::request::Request;
 use crate::deopt::exit::{Exit, Outcome};
-use crate::ir::{Access, AliasClass, Op, Reason, Symbol};
+use crate::deopt::frames::HAS_EXITED;
+use crate::ir::{Access, AliasClass, Op, Pc, Reason, Symbol};
+use crate::profile::function::Function;
 use jitd_compiler::build::Otherwise;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// One exit in so many is timed. It counts against its unit if such exits take this part of all the time.
 const EXITS_PER_BATCH: u32 = 1_024;
@@ -20,14 +22,20 @@ const COSTLY_SHARE: f32 = 0.25;
 const COSTLY_BATCHES: u32 = 3;
 /// The interpreter runs about so many instructions in the time of an exit and the entry that follows.
 const INSTRUCTIONS_PER_EXIT: u64 = 200;
+/// An exit at an instruction that the host does not translate comes in every pass, and no recompile mends it. It has a
+/// lower share, since the timed part of a host that uses `Vm::run` is only the start of its cost.
+const UNSUPPORTED_SHARE: f32 = 0.05;
+/// A suspension reads no table and reports nothing, and is too short to be timed. With the next entry it takes about so
+/// long, in which the interpreter runs so many instructions.
+const SUSPENSION_TIME: Duration = Duration::from_nanos(100);
+const INSTRUCTIONS_PER_SUSPENSION: u64 = 60;
 const MOST_SUSPENDED_FRAMES: usize = 4_096;
 
 /// Whether the profile has few instructions between two runs of the one that exits.
-fn leaves_soon(exit: &Exit) -> bool {
-    let (blamed, pc) = exit.blame();
+fn leaves_soon((blamed, pc): (&Function, Pc), few: u64) -> bool {
     let exits = blamed.profile().get(pc as usize).map_or(0, |site| site.runs()).max(1);
     let instructions: u64 = blamed.profile().iter().map(|site| u64::from(site.runs())).sum();
-    instructions <= INSTRUCTIONS_PER_EXIT * u64::from(exits)
+    instructions <= few * u64::from(exits)
 }
 
 impl Policy {
@@ -39,25 +47,54 @@ impl Policy {
         }
         // The interpreter too would have to stop for an interrupt.
         let is_exempt = reason.is_failed_speculation() || reason == Reason::Interrupt;
-        unit.exits.update(|exits| exits.wrapping_add((!is_exempt).into()));
-        if is_exempt || !unit.exits.get().is_multiple_of(EXITS_PER_BATCH) || self.counts_all_code()
-        {
+        if self.awaits_callee.take() || is_exempt || !self.ends_batch(unit) {
             return handle();
         }
-        let (started, outcome, ended) = (Instant::now(), handle(), Instant::now());
-        let (batch_started, costly_batches) = unit.exit_batch.get().unwrap_or((ended, 0));
-        let is_costly = batch_started < started
-            && (ended - started) * EXITS_PER_BATCH
-                > (started - batch_started).mul_f32(COSTLY_SHARE)
-            && outcome != Outcome::Resume
-            && reason != Reason::Forced
-            && leaves_soon(exit);
-        let costly_batches = if is_costly { costly_batches + 1 } else { 0 };
-        unit.exit_batch.set(Some((ended, costly_batches)));
+        let (started, outcome) = (Instant::now(), handle());
+        let is_simple = reason == Reason::Unsupported && outcome == Outcome::Leave(HAS_EXITED);
+        let share = if is_simple { UNSUPPORTED_SHARE } else { COSTLY_SHARE };
+        self.judge_batch(unit, started.elapsed().div_f32(share), || {
+            outcome != Outcome::Resume
+                && reason != Reason::Forced
+                && leaves_soon(exit.blame(), INSTRUCTIONS_PER_EXIT)
+        });
+        outcome
+    }
+
+    /// Likewise for a unit that hands its frames to the interpreter at this instruction.
+    pub fn weigh_suspension(&self, unit: &UnitRecord, blame: (&Function, Pc)) {
+        if self.ends_batch(unit) {
+            let period = SUSPENSION_TIME.div_f32(UNSUPPORTED_SHARE);
+            self.judge_batch(unit, period, || leaves_soon(blame, INSTRUCTIONS_PER_SUSPENSION));
+        }
+    }
+
+    /// Counts an exit, and returns whether it is the last of a batch.
+    fn ends_batch(&self, unit: &UnitRecord) -> bool {
+        unit.exits.update(|exits| exits.wrapping_add(1));
+        unit.exits.get().is_multiple_of(EXITS_PER_BATCH) && !self.counts_all_code()
+    }
+
+    /// A batch is costly if its exits have come more often than once in a `period`, and the code gains little between them.
+    fn judge_batch(
+        &self,
+        unit: &UnitRecord,
+        period: Duration,
+        gains_little: impl FnOnce() -> bool,
+    ) {
+        let now = Instant::now();
+        let costly_batches = match unit.exit_batch.get() {
+            Some((started, count))
+                if now - started < period * EXITS_PER_BATCH && gains_little() =>
+            {
+                count + 1
+            }
+            _ => 0,
+        };
+        unit.exit_batch.set(Some((now, costly_batches)));
         if costly_batches >= COSTLY_BATCHES {
             self.drop_unit(unit, "it keeps leaving");
         }
-        outcome
     }
 
     fn has_too_many_frames(&self, unit: &UnitRecord) -> bool {
