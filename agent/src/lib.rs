@@ -8,6 +8,8 @@
 //!
 //! A host that keeps its own counters or frames uses [`Vm::drive`], [`enter`] and [`Host::exit`].
 //!
+//! A VM that has its own JIT gives its code to [`Request::compile_with`], or reports it with an [`ExternalUnit`].
+//!
 //! The manual's `tutorial.md` builds `examples/stack_vm` in steps. `agent.md` has the rules for
 //! embedding, and leads on to those for translating, assumptions, the heap and tiering.
 //!
@@ -56,7 +58,7 @@ pub mod build;
 mod declare;
 pub mod ir;
 
-pub use agent::Agent;
+pub use agent::{Agent, ExternalUnit};
 pub use base::activity::{Activity, GuestThread};
 pub use base::event::Event;
 pub use base::memory::Allocator;
@@ -70,6 +72,7 @@ pub use base::x64::trampolines::{Entry, enter};
 #[doc(hidden)]
 pub use base::{memory::with_memory_for, panics::contain as contain_panic};
 pub use code::assumptions::Assumption;
+pub use code::machine_code::{Abort, MachineCode};
 pub use compile::frame::FrameState;
 pub use compile::request::Request;
 pub use compile::routine::Routine;

@@ -67,7 +67,7 @@ fn exit_with(granted: u64, is_invalidated: bool) -> Stats {
     if is_invalidated {
         rig.agent.invalidate(Assumption::new(0, 0), String::new);
     }
-    let mut nil = [0, model(Encoding::Pair).info(NIL).tag.into()];
+    let mut nil = [0, model(Encoding::Pair).info(NIL).tag];
     GRANTED.set(granted);
     let result = rig.run(entry, &mut nil);
     GRANTED.set(u64::MAX);

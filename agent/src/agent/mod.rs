@@ -1,7 +1,10 @@
 //! The public face of what a process's VMs share.
 
+mod external;
 mod fork;
 mod process;
+
+pub use external::ExternalUnit;
 
 use crate::base::context::Context;
 use crate::base::counters::Counters;

@@ -10,7 +10,7 @@ use super::event::Event;
 use super::obstacle::{Obstacle, Obstacles, Sighting};
 use super::options::Options;
 use jitd_proto::counters::Gauge;
-use jitd_proto::message::Switches;
+use jitd_proto::message::{Place, SiteReason, Switches};
 use std::sync::Weak;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -26,6 +26,8 @@ pub(crate) enum Notice<'a> {
     Obstacle(&'a Sighting),
     /// A profile waits to be sent to the daemon.
     SavedProfile,
+    /// Something has happened at a line of a VM's own JIT. This one is never published with a lock held.
+    Site(&'a Place, SiteReason<'a>),
 }
 
 pub(crate) trait Subscriber: Send + Sync {
@@ -77,6 +79,11 @@ impl Context {
     }
 
     /// The caller must not hold off forks.
+    pub fn note_site(&self, place: &Place, reason: SiteReason) {
+        self.notify(Notice::Site(place, reason));
+    }
+
+    /// Likewise.
     pub fn note_obstacle(&self, obstacle: Obstacle) {
         if let Some(sighting) = self.obstacles.note(obstacle, self.counters.cpu_time()) {
             self.notify(Notice::Obstacle(&sighting));

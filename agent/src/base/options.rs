@@ -81,6 +81,8 @@ pub struct Options {
     pub interpreter: Vec<String>,
     /// The VM itself may add to the perf map, so that is never emptied. The host sets this.
     pub shares_perf_map: bool,
+    /// The agent cannot tell when the VM runs compiled code, as with a JIT of the VM's own, and so reports no CPU time.
+    pub is_unmetered: bool,
     /// Check the unit after each pass.
     pub verify: bool,
     /// Force an exit at every so many instructions with guards.
@@ -124,6 +126,7 @@ impl Default for Options {
             libraries: Vec::new(),
             interpreter: Vec::new(),
             shares_perf_map: false,
+            is_unmetered: false,
             verify: false,
             deopt_every: None,
             invalidate_every: None,

@@ -26,6 +26,8 @@ pub(crate) struct Share {
     pub bytes: usize,
     /// How many of them are machine code. The rest are tables.
     code_bytes: usize,
+    /// How many of them count against the limit.
+    used: usize,
 }
 
 impl Budget {
@@ -69,15 +71,23 @@ impl Budget {
             self.shortages.fetch_add(1, Relaxed);
         }
         self.peak.fetch_max(before? + bytes, Relaxed);
-        let share = Share { budget: self.clone(), bytes, code_bytes };
-        for (gauge, bytes) in share.gauges() {
-            gauge.fetch_add(bytes as u64, Relaxed);
-        }
-        Some(share)
+        Some(Share { budget: self.clone(), bytes, code_bytes, used: bytes }.shown())
+    }
+
+    /// For code in the host's own memory, which the gauges show and the limit does not cover.
+    pub fn show(self: &Arc<Budget>, bytes: usize) -> Share {
+        Share { budget: self.clone(), bytes, code_bytes: bytes, used: 0 }.shown()
     }
 }
 
 impl Share {
+    fn shown(self) -> Share {
+        for (gauge, bytes) in self.gauges() {
+            gauge.fetch_add(bytes as u64, Relaxed);
+        }
+        self
+    }
+
     /// Each gauge that counts it, and its part of that.
     fn gauges(&self) -> [(&AtomicU64, usize); 3] {
         let counters = &self.budget.context.counters;
@@ -91,7 +101,7 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Relaxed);
+        self.budget.used.fetch_sub(self.used, Relaxed);
         for (gauge, bytes) in self.gauges() {
             gauge.fetch_sub(bytes as u64, Relaxed);
         }

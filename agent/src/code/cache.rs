@@ -5,6 +5,7 @@ use super::budget::Budget;
 use super::compilation::Compilation;
 use super::installed::{InstalledCode, Metadata};
 use super::lifecycle::Failure;
+use super::placement::HostMemory;
 use crate::base::context::Context;
 use crate::base::fork;
 use crate::base::obstacle::Obstacle;
@@ -48,11 +49,13 @@ impl CodeCache {
         compilation: &Compilation,
         code: Code,
         metadata: Metadata,
+        host_memory: Option<HostMemory>,
         installed: impl FnOnce(&InstalledCode),
     ) {
         let (no_fork, mut obstacle) = (fork::hold_off(), None);
         compilation.lifecycle.finish(|| {
-            let mut code = self.allocate(compilation, code, metadata, &mut obstacle)?;
+            let mut code =
+                self.allocate(compilation, code, metadata, host_memory, &mut obstacle)?;
             (self.on_install)(&self.context, &mut code);
             installed(&code);
             Ok(code)
@@ -68,6 +71,7 @@ impl CodeCache {
         compilation: &Compilation,
         code: Code,
         metadata: Metadata,
+        host_memory: Option<HostMemory>,
         obstacle: &mut Option<Obstacle>,
     ) -> Result<InstalledCode, Failure> {
         let (context, name) = (&*self.context, &compilation.name);
@@ -76,11 +80,15 @@ impl CodeCache {
             let problem = format!("its {size} bytes are more than the code limit of {limit}");
             return Err(compilation.report_failure(context, problem));
         }
-        let Some(share) = self.budget.take(size, code.bytes.len()) else {
+        let share = match &host_memory {
+            Some(memory) => Some(self.budget.show(memory.length)),
+            None => self.budget.take(size, code.bytes.len()),
+        };
+        let Some(share) = share else {
             context.log(|| format!("postpone {name}: its {size} bytes need an eviction first"));
             return Err(Failure::NoRoom);
         };
-        InstalledCode::new(code, metadata, share, &context.options).map_err(|error| {
+        InstalledCode::new(code, metadata, host_memory, share, &context.options).map_err(|error| {
             if error.kind() == ErrorKind::OutOfMemory {
                 *obstacle = Some(Obstacle::NO_MEMORY);
                 return Failure::NoRoom;
@@ -103,10 +111,12 @@ impl CodeCache {
 
     /// Visits all installed code. Forks are held off meanwhile.
     pub fn for_each(&self, mut visit: impl FnMut(&InstalledCode)) {
-        self.dependents.visit(Assumption::JIT_IS_ON, |compilation| {
-            if let Some(code) = compilation.lifecycle.settled_code() {
-                visit(code);
-            }
-        });
+        for assumption in [Assumption::JIT_IS_ON, Assumption::RUNS_WHILE_OFF] {
+            self.dependents.visit(assumption, |compilation| {
+                if let Some(code) = compilation.lifecycle.settled_code() {
+                    visit(code);
+                }
+            });
+        }
     }
 }

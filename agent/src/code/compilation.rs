@@ -12,7 +12,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) type Status<'a> = lifecycle::Status<'a, InstalledCode>;
 
@@ -75,6 +75,27 @@ impl Compilation {
         if let Some(counts) = &self.counts {
             which(counts).fetch_add(amount as u64, Relaxed);
         }
+    }
+
+    /// Counts and publishes new code.
+    pub fn report_success(
+        &self,
+        context: &Context,
+        code: &InstalledCode,
+        build_time: Duration,
+        compile_time: Duration,
+    ) {
+        let (unit, bytes) = (self.number, code.memory.addresses().len());
+        context.counters.add(Counter::Compiles, 1);
+        self.count(|counts| &counts.compiles, 1);
+        self.count(|counts| &counts.code_bytes, bytes);
+        context.publish(|| Event::Compile {
+            unit,
+            name: self.name.clone(),
+            bytes,
+            build_time,
+            compile_time,
+        });
     }
 
     /// Counts and publishes a failure, for a caller that is already ending the compile.

@@ -1,7 +1,8 @@
 //! A unit's code once it is in place, with the tables that go with it.
 
 use super::budget::Share;
-use super::memory::{self, Allocation, Placement};
+use super::memory::{self, Placement};
+use super::placement::{CodeMemory, HostMemory};
 use crate::base::clock::perf_timestamp;
 use crate::base::options::Options;
 use crate::base::x64::trampolines::Entry;
@@ -34,7 +35,7 @@ pub(crate) struct Metadata {
 pub(crate) struct InstalledCode {
     /// A tool's hold on the code. It comes first, so that the tool lets go before the code is freed.
     registration: Option<Box<dyn Send + Sync>>,
-    pub memory: Allocation,
+    pub memory: CodeMemory,
     pub entry: Entry,
     pub metadata: Metadata,
     pub patchpoints: Vec<Patchpoint>,
@@ -71,13 +72,20 @@ impl InstalledCode {
     pub fn new(
         code: Code,
         metadata: Metadata,
+        host_memory: Option<HostMemory>,
         share: Share,
         options: &Options,
     ) -> io::Result<InstalledCode> {
         let Code { bytes, entry, patchpoints, exits, sites, frame_changes, .. } = code;
         let room = |_| unwind::room_for_perf(&frame_changes, entry.0..bytes.len() as u32);
         let padding = options.jitdump.as_ref().map_or(0, room);
-        let memory = memory::allocate(&bytes, Placement { padding, is_private: options.gdb })?;
+        let memory = match host_memory {
+            Some(memory) => CodeMemory::Host(memory),
+            None => CodeMemory::Agent(memory::allocate(
+                &bytes,
+                Placement { padding, is_private: options.gdb },
+            )?),
+        };
         let mut lines: Vec<_> =
             sites.iter().filter_map(|&(at, site)| Some((at.0, metadata.line_of(site)?))).collect();
         // The first two entries stay even if they are equal: a debugger takes the second for the end of the prologue.
@@ -85,7 +93,7 @@ impl InstalledCode {
         lines.dedup_by(|(_, line), (_, before)| index.next() > Some(0) && line == before);
         Ok(InstalledCode {
             registration: None,
-            entry: Entry::at(memory.address + entry.bytes()),
+            entry: Entry::at(memory.addresses().start + entry.bytes()),
             memory,
             metadata,
             patchpoints,
@@ -104,7 +112,7 @@ impl InstalledCode {
 
     /// The addresses of the instructions, which follow the unit's constants.
     pub fn instructions(&self) -> Range<usize> {
-        self.entry.address()..self.memory.address + self.memory.length
+        self.entry.address()..self.memory.addresses().end
     }
 
     /// Counts one more use of an exit, and returns the count. Only the VM's thread does that.
@@ -122,13 +130,14 @@ impl InstalledCode {
     pub fn map(&self) -> CodeMap {
         let place =
             |info: &Arc<FunctionInfo>| Place::new(info.name.clone(), info.file.clone(), info.line);
-        let entry = self.entry.address() - self.memory.address;
+        let addresses = self.memory.addresses();
+        let entry = self.entry.address() - addresses.start;
         CodeMap {
             unit: self.metadata.number,
             name: self.metadata.name.clone(),
             installed_at: self.installed_at,
-            address: self.memory.address as u64,
-            instructions: entry as u32..self.memory.length as u32,
+            address: addresses.start as u64,
+            instructions: entry as u32..addresses.len() as u32,
             functions: self.metadata.functions.iter().map(place).collect(),
             lines: self.lines.to_vec(),
         }

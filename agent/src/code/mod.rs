@@ -17,8 +17,10 @@ pub(crate) mod cache;
 pub(crate) mod compilation;
 pub(crate) mod installed;
 pub(crate) mod lifecycle;
+pub(crate) mod machine_code;
 pub(crate) mod memory;
 pub(crate) mod native_stacks;
+pub(crate) mod placement;
 pub(crate) mod units;
 
 /// What `lifecycle` is built on, which its model replaces.

@@ -24,13 +24,18 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// What a host lets compiled recursion have, and some for whatever that calls.
-const MAPPED_AHEAD: usize = (4 << 20) + (256 << 10);
+/// What compiled recursion may have of a stack, and what is left for whatever that calls.
+const ROOM_FOR_RECURSION: usize = 4 << 20;
+const ROOM_FOR_ROUTINES: usize = 256 << 10;
+const MAPPED_AHEAD: usize = ROOM_FOR_RECURSION + ROOM_FOR_ROUTINES;
 /// In an entry of `/proc/self/pagemap`.
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
 
 /// No thread that has run compiled code ends while this is held.
 static READING: Mutex<()> = Mutex::new(());
+
+/// How many such threads have ended. A later thread may get the same addresses for its stack.
+static ENDED: AtomicU32 = AtomicU32::new(0);
 
 struct Stack {
     addresses: Range<usize>,
@@ -51,6 +56,7 @@ static ON_EXIT: ExitHook = ExitHook::new(forget_own_stack);
 extern "C" fn forget_own_stack(_: *mut c_void) {
     if let Some(own) = OWN.with_borrow_mut(|own| own.take()) {
         while_no_thread_ends(|| own.process.store(0, Relaxed));
+        ENDED.fetch_add(1, Relaxed);
     }
 }
 
@@ -103,6 +109,7 @@ pub(crate) fn room_left() -> Option<usize> {
 /// Only the thread that forks lives on in the child, so only its stack becomes the child's.
 pub(crate) fn prepare_to_fork(fork: &mut Preparation) {
     fork.in_child(|| {
+        ENDED.fetch_add(1, Relaxed);
         OWN.with_borrow(|own| {
             if let Some(stack) = own.as_ref() {
                 stack.process.store(std::process::id(), Relaxed);
@@ -182,6 +189,12 @@ pub(crate) struct NativeStacks {
     known: RefCell<Vec<Arc<Stack>>>,
     /// Code has run on a stack that is no thread's, which may hold frames at any time.
     has_unknown: Cell<bool>,
+    /// The start and the end of the latest, while the VM runs on it.
+    latest: Cell<(usize, usize)>,
+    /// [`ENDED`] as of then.
+    ended: Cell<u32>,
+    /// Compiled code calls other compiled code only while the stack pointer is above this.
+    pub limit: Cell<usize>,
 }
 
 impl NativeStacks {
@@ -194,17 +207,29 @@ impl NativeStacks {
     }
 
     pub fn add_current(&self) {
-        let is_known = with_own_stack(|own| {
+        self.ended.set(ENDED.load(Relaxed));
+        let addresses = with_own_stack(|own| {
             let mut known = self.known.borrow_mut();
             if known.last().is_none_or(|latest| !Arc::ptr_eq(latest, own)) {
                 known.retain(|stack| !Arc::ptr_eq(stack, own) && stack.process.load(Relaxed) != 0);
                 known.push(own.clone());
             }
-            own.addresses.contains(&stack_pointer())
+            own.addresses.contains(&stack_pointer()).then(|| own.addresses.clone())
         });
-        if is_known != Some(true) {
-            self.has_unknown.set(true);
-        }
+        let Range { start, end } = addresses.flatten().unwrap_or_else(|| {
+            self.add_unknown();
+            0..0
+        });
+        self.latest.set((start, end));
+        let reserve = ((end - start) / 4).min(ROOM_FOR_ROUTINES);
+        self.limit.set((start + reserve).max(end.saturating_sub(ROOM_FOR_RECURSION)));
+    }
+
+    /// Whether [`NativeStacks::add_current`] would change nothing.
+    #[inline]
+    pub fn has_current(&self) -> bool {
+        let (start, end) = self.latest.get();
+        (start..end).contains(&stack_pointer()) && self.ended.get() == ENDED.load(Relaxed)
     }
 
     /// For each of `code`, which is sorted and disjoint, whether a frame on a known stack may return

@@ -66,9 +66,8 @@ pub(crate) struct UnitRecord {
 impl UnitRecord {
     /// Lets go of the unit of a function that is gone. The host is not told.
     pub fn retire(&self) {
-        if self.is_linked.replace(false) {
-            self.function.counters().call_entry.set(0);
-        }
+        self.is_linked.set(false);
+        self.function.counters().unlink(self.pc);
         if !self.was_entered.get() {
             self.compilation.lifecycle.cancel();
         }
@@ -86,6 +85,8 @@ pub(crate) struct Units {
     pub cache: Arc<CodeCache>,
     pub stacks: NativeStacks,
     all: RefCell<Vec<Rc<UnitRecord>>>,
+    /// Those from the host's own back end that have been entered, by their entries. Their exits have no handler.
+    entered: RefCell<FxHashMap<usize, Weak<UnitRecord>>>,
     link_calls: CallLinker,
     /// How many units have been made or let go of since the last sweep.
     pub changes: Cell<usize>,
@@ -97,8 +98,8 @@ pub(crate) struct Units {
 
 impl Units {
     pub fn new(cache: Arc<CodeCache>, link_calls: CallLinker) -> Units {
-        let (stacks, all, changes, frees, epoch, new_bytes) = Default::default();
-        Units { cache, stacks, all, link_calls, changes, frees, epoch, new_bytes }
+        let (stacks, all, entered, changes, frees, epoch, new_bytes) = Default::default();
+        Units { cache, stacks, all, entered, link_calls, changes, frees, epoch, new_bytes }
     }
 
     pub fn add(
@@ -142,11 +143,14 @@ impl Units {
     }
 
     /// The interpreter is about to enter the unit. If that is for a call, compiled code may call it from now on.
-    pub fn note_entry(&self, unit: &UnitRecord, entry: Entry) {
+    pub fn note_entry(&self, unit: &Rc<UnitRecord>, entry: Entry) {
         unit.last_used.set(self.epoch.get());
         self.stacks.add_current();
         if !unit.was_entered.replace(true) {
             self.new_bytes.update(|bytes| bytes + unit.compilation.size());
+            if unit.exit_handler.get().is_none() {
+                self.entered.borrow_mut().insert(entry.address(), Rc::downgrade(unit));
+            }
         }
         if unit.pc == 0 && !unit.is_linked.replace(true) {
             unit.function.counters().call_entry.set(entry.address());
@@ -154,10 +158,16 @@ impl Units {
         }
     }
 
+    pub fn external_at(&self, entry: Entry) -> Option<Rc<UnitRecord>> {
+        self.entered.borrow().get(&entry.address())?.upgrade()
+    }
+
     /// Sends calls to the unit's function through the interpreter, until that enters it again.
     pub fn unlink(&self, unit: &UnitRecord) {
-        if unit.is_linked.replace(false) {
-            unit.function.counters().call_entry.set(0);
+        if unit.pc != 0 {
+            unit.function.counters().unlink(unit.pc);
+        } else if unit.is_linked.replace(false) {
+            unit.function.counters().unlink(unit.pc);
             (self.link_calls)(&unit.function, None);
         }
     }
@@ -225,6 +235,9 @@ impl Units {
         for unit in units {
             self.frees.update(|frees| frees + u64::from(unit.was_entered.get()));
             unit.compilation.lifecycle.cancel();
+            if let Some(code) = unit.compilation.lifecycle.code() {
+                self.entered.borrow_mut().remove(&code.entry.address());
+            }
             assumptions.extend(unit.assumptions.take());
         }
         for assumption in assumptions {
@@ -237,7 +250,7 @@ impl Drop for Units {
     fn drop(&mut self) {
         let all = self.all.take();
         for unit in &all {
-            unit.function.counters().call_entry.set(0);
+            unit.function.counters().unlink(unit.pc);
         }
         self.free(all);
     }

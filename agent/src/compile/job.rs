@@ -1,9 +1,9 @@
 //! Compiles a unit and installs its code, on whichever thread runs the job.
 
 use super::disk_cache::Slot;
+use super::external::ExternalWork;
 use crate::base::clock::thread_cpu_time;
 use crate::base::context::Context;
-use crate::base::event::Event;
 use crate::base::memory::Reservation;
 use crate::base::x64::{self, patch, trampolines};
 use crate::base::{fork, panics};
@@ -20,26 +20,49 @@ use std::time::{Duration, Instant};
 pub(crate) struct Job {
     pub cache: Arc<CodeCache>,
     pub compilation: Arc<Compilation>,
+    pub work: Work,
+    pub built_at: Instant,
+    /// What the translation cost the VM's thread.
+    pub build_time: Duration,
+    pub _memory: Reservation,
+}
+
+#[allow(clippy::large_enum_variant, reason = "nearly every job has IR")]
+pub(crate) enum Work {
+    Ir(IrWork),
+    /// For a back end of the host's own.
+    External(ExternalWork),
+}
+
+pub(crate) struct IrWork {
     pub unit: Unit,
     pub metadata: Metadata,
     /// The address of the unit's [`ExitHandler`](trampolines::ExitHandler).
     pub exit_handler: usize,
-    pub built_at: Instant,
-    /// What the translation cost the VM's thread.
-    pub build_time: Duration,
     /// Without warm starts, another process would seldom build the same unit.
     pub uses_disk_cache: bool,
-    pub _memory: Reservation,
 }
 
 impl Job {
     pub fn run(self, compiler: &mut Compiler) {
-        let Job { cache, compilation, unit, metadata, exit_handler, build_time, _memory, .. } =
-            self;
-        let uses_disk_cache = self.uses_disk_cache;
-        if compilation.lifecycle.is_invalid() {
-            return;
+        let Job { cache, compilation, work, build_time, _memory, .. } = self;
+        match work {
+            _ if compilation.lifecycle.is_invalid() => {}
+            Work::Ir(work) => work.run(&cache, &compilation, build_time, compiler),
+            Work::External(work) => work.run(&cache, &compilation, build_time),
         }
+    }
+}
+
+impl IrWork {
+    fn run(
+        self,
+        cache: &CodeCache,
+        compilation: &Compilation,
+        build_time: Duration,
+        compiler: &mut Compiler,
+    ) {
+        let IrWork { unit, metadata, exit_handler, uses_disk_cache } = self;
         let (context, started) = (&*cache.context, Instant::now());
         let (mut phase_started, cpu_time_before) = (started, thread_cpu_time());
         let mut end_phase = |timing| {
@@ -58,27 +81,16 @@ impl Job {
         };
         let code = match panics::contain(compile) {
             Ok(Ok(code)) => code,
-            Ok(Err(error)) => return compilation.fail(context, error),
+            Ok(Err(error)) => return compilation.fail(context, error.for_host()),
             Err(panic) => {
                 *compiler = Compiler::default();
                 return compilation.fail(context, format!("the compiler {panic}"));
             }
         };
         context.compile_costs.add_compile(thread_cpu_time().saturating_sub(cpu_time_before));
-        cache.install(&compilation, code, metadata, |installed| {
+        cache.install(compilation, code, metadata, None, |installed| {
             end_phase(Timing::Install);
-            let (bytes, compile_time) = (installed.memory.length, started.elapsed());
-            context.counters.add(Counter::Compiles, 1);
-            compilation.count(|counts| &counts.compiles, 1);
-            compilation.count(|counts| &counts.code_bytes, bytes);
-            let (unit, name) = (compilation.number, &compilation.name);
-            context.publish(|| Event::Compile {
-                unit,
-                name: name.clone(),
-                bytes,
-                build_time,
-                compile_time,
-            });
+            compilation.report_success(context, installed, build_time, started.elapsed());
         });
     }
 }

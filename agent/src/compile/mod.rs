@@ -5,6 +5,7 @@
 //! compiles and installs while the interpreter goes on.
 
 mod disk_cache;
+pub(crate) mod external;
 pub(crate) mod frame;
 pub(crate) mod job;
 pub(crate) mod pool;

@@ -10,6 +10,7 @@ use super::job::Job;
 use crate::base::fork::{self, Preparation};
 use crate::base::threads::{NoThread, Worker, WorkerThread};
 use crate::base::{membarrier, memory};
+use crate::code::compilation::Compilation;
 use jitd_compiler::Compiler;
 use jitd_proto::counters::{Gauge, Timing};
 use std::io;
@@ -64,8 +65,15 @@ pub(crate) fn has_no_thread() -> bool {
     LIVE_THREADS.load(Ordering::Relaxed) == 0
 }
 
-pub(crate) fn start_thread() -> Result<(), NoThread> {
-    lock().wake(1)
+/// Starts a thread for a queued compile that has none. If that is refused, the compile is cancelled, so that it is
+/// made again on its VM's thread.
+pub(crate) fn resume_after_fork(compilation: &Compilation) {
+    if has_no_thread() {
+        let mut pool = lock();
+        if !pool.jobs.is_empty() && matches!(pool.wake(1), Err(NoThread::Refused(_))) {
+            compilation.lifecycle.cancel();
+        }
+    }
 }
 
 /// Has the job compiled: in the background, unless the options say `sync` or no thread can be had.

@@ -1,13 +1,14 @@
 //! A unit under construction, with the addresses and assumptions that go with it.
 //!
 //! The compiler's [`Builder`] makes IR that holds no address and knows no function of the agent. A request adds
-//! the tables that give the IR's indices their meaning in this process: the address of each symbol, the
-//! [`Function`] of each frame, and the assumptions on which the code depends.
+//! the tables that give the IR's indices their meaning in this process: the [`Function`] of each
+//! frame, the objects that symbols name, and the assumptions on which the code depends.
 
-use super::frame::FrameSpec;
-use super::frame::{FrameState, OpenFrame};
+use super::external::Backend;
+use super::frame::{FrameSpec, FrameState, OpenFrame};
 use super::routine::Routine;
 use crate::code::assumptions::Assumption;
+use crate::code::machine_code::{Abort, MachineCode};
 use crate::code::units::{UnitRecord, Units};
 use crate::ir::{Access, AliasClass, Kind, Pc, Schema, Symbol, Value, Width};
 use crate::profile::function::Function;
@@ -17,7 +18,6 @@ use jitd_compiler::build::{Builder, FrameSpec as BuilderFrame, Otherwise};
 use jitd_compiler::ir::{FunctionRef, Site, Unit};
 use jitd_compiler::skipped::INLINE;
 use jitd_proto::message::Switches;
-use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
@@ -54,10 +54,9 @@ pub struct Request<'vm> {
     pub(super) inlined_at: Vec<Option<Site>>,
     /// The profile of an instruction that does not exist, at which a misused builder may be.
     pub(super) no_profile: SiteProfile,
-    pub(super) ready_made: Option<Unit>,
-    /// The address of each symbol, and the reverse.
-    pub(super) bindings: Vec<usize>,
-    symbols: FxHashMap<usize, Symbol>,
+    /// A unit to compile in place of what was built, with the address of each of its symbols.
+    pub(super) ready_made: Option<(Unit, Vec<usize>)>,
+    pub(super) backend: Option<Backend>,
     /// The entry has lost its code so often that every instruction gets its general case.
     pub(crate) speculates_on_nothing: bool,
     /// Why the host wants the unit built again, if it does.
@@ -92,8 +91,7 @@ impl<'vm> Request<'vm> {
             inlined_at: Vec::new(),
             no_profile: SiteProfile::default(),
             ready_made: None,
-            bindings: Vec::new(),
-            symbols: FxHashMap::default(),
+            backend: None,
             speculates_on_nothing: false,
             starts_over: None,
             started: context.now(),
@@ -122,14 +120,6 @@ impl Request<'_> {
         self.unit.pc
     }
 
-    /// A symbol for an address that outlives the code. `name` is for dumps.
-    pub fn symbol(&mut self, address: usize, name: impl FnOnce() -> String) -> Symbol {
-        *self.symbols.entry(address).or_insert_with(|| {
-            self.bindings.push(address);
-            self.builder.declare_symbol(name())
-        })
-    }
-
     /// A symbol for an object that is held weakly, under the promise of [`Vm::remember`](crate::Vm::remember).
     pub fn object(&mut self, address: usize, name: impl FnOnce() -> String) -> Symbol {
         self.assume(Assumption::is_alive(address));
@@ -146,7 +136,7 @@ impl Request<'_> {
         if !self.vm.schema.moving_kinds.iter().any(|moving| moving == kind) {
             self.misuse(
                 "moving_object",
-                format!("the schema does not say that kind {} moves", kind.0),
+                format!("kind {} is not declared to move; add it to the moving kinds", kind.0),
             );
         }
         let symbol = self.object(handle, name);
@@ -174,11 +164,6 @@ impl Request<'_> {
         let address = Rc::as_ptr(&data).addr();
         self.unit.kept.borrow_mut().push(data);
         self.symbol(address, name)
-    }
-
-    /// The address that a symbol stands for.
-    pub fn address_bound_to(&self, symbol: Symbol) -> usize {
-        self.bindings[symbol.as_u32() as usize]
     }
 
     /// Makes the code depend on an assumption. Call it before reading the assumed value.
@@ -223,8 +208,7 @@ impl Request<'_> {
 
     /// The target for a [`Builder::call`] of the routine.
     pub fn address_of_routine(&mut self, routine: &Routine) -> Value {
-        let symbol = self.symbol(routine.address() as usize, || routine.name.into());
-        self.builder.address_of(symbol)
+        self.address(routine.address() as usize, || routine.name.into())
     }
 
     /// Calls a routine, and returns its result. If it can see frames, the slots are written back first;
@@ -242,12 +226,24 @@ impl Request<'_> {
         });
     }
 
+    /// Has the unit compiled by a back end of the host's own, in place of what was built. `backend` runs on the pool, so
+    /// it must own all that it needs, and must not fork or call the agent. The request's assumptions hold for its code.
+    ///
+    /// The host calls that code's [`Entry`](crate::Entry) by its own convention, and tells of each exit from it with
+    /// [`Vm::report_exit`](crate::Vm::report_exit).
+    pub fn compile_with(
+        &mut self,
+        backend: impl FnOnce() -> Result<MachineCode, Abort> + Send + 'static,
+    ) {
+        self.backend = Some(Box::new(backend));
+    }
+
     /// Compiles `unit` in place of what was built. `bindings` has the address of each of its
     /// symbols, no two alike, and its functions are those given to [`Request::function`], in order.
     #[doc(hidden)]
     pub fn submit(&mut self, unit: Unit, bindings: Vec<usize>) {
         assert_eq!(unit.symbols.len(), bindings.len(), "each symbol needs an address");
-        (self.ready_made, self.bindings) = (Some(unit), bindings);
+        self.ready_made = Some((unit, bindings));
     }
 
     fn countdown(&mut self, counter: &Cell<i64>, name: &str) -> Symbol {
@@ -280,7 +276,9 @@ impl Request<'_> {
         self.builder.push_frame(frame);
         let (steps, lines) = (spec.flow.length(), spec.function.profile().len());
         if steps as usize != lines {
-            let problem = format!("the flow has {steps} instructions, and the function {lines}");
+            let problem = format!(
+                "the flow has {steps} instructions, and the function {lines}; give both one for each pc"
+            );
             self.misuse("push_frame", problem);
         }
         if !self.frames.is_empty() {

@@ -5,8 +5,9 @@
 //! too many compiles (`profile/failures.rs`), it branches to the instruction's *general case* instead.
 
 use super::request::Request;
-use crate::ir::Reason;
+use crate::ir::{Pc, Reason};
 use crate::profile::failures::FAILURES_TO_GIVE_UP;
+use crate::profile::function::Function;
 use crate::profile::penalty::Penalty;
 use crate::profile::site::SiteProfile;
 use jitd_compiler::build::{Label, Otherwise};
@@ -37,7 +38,12 @@ impl Request<'_> {
     /// Whether the current instruction may exit for `reason`. If not, such exits have cost too many
     /// compiles, and it must handle every case. A host that asks this makes its recompiles converge.
     pub fn may_speculate(&self, reason: Reason) -> bool {
-        let failures = self.current_function().failures().at(self.site().pc, reason, self.started);
+        self.may_speculate_at(self.current_function(), self.site().pc, reason)
+    }
+
+    /// Likewise for any instruction, as a [back end of the host's own](Request::compile_with) needs it.
+    pub fn may_speculate_at(&self, function: &Function, pc: Pc, reason: Reason) -> bool {
+        let failures = function.failures().at(pc, reason, self.started);
         !self.speculates_on_nothing && !self.is_penalized(&failures, FAILURES_TO_GIVE_UP)
     }
 

@@ -1,6 +1,7 @@
 //! Runs the host's translation, and turns its request into a job. Whatever goes wrong there costs one unit.
 
-use super::job::Job;
+use super::external::ExternalWork;
+use super::job::{IrWork, Job, Work};
 use super::request::Request;
 use crate::base::memory::{self, BYTES_PER_INSTRUCTION, BYTES_PER_NODE};
 use crate::base::obstacle::Obstacle;
@@ -67,11 +68,30 @@ impl Request<'_> {
         if let Some(why) = self.starts_over {
             return Err(rebuild(why));
         }
+        let job = |work| Job {
+            cache: cache.clone(),
+            compilation: unit.compilation.clone(),
+            work,
+            built_at: Instant::now(),
+            build_time: started.elapsed(),
+            _memory: memory.take(),
+        };
+        if let Some(backend) = self.backend {
+            let place = unit.function.place(None).ok_or(NoJob::NoMemory)?;
+            return Ok(job(Work::External(ExternalWork { backend, place, has_vm: true })));
+        }
         if let Some(site) = self.first_virtual_object().filter(|_| !can_materialize) {
-            self.misuse_at(site, "new_object", "the `Host` has no `object_maker`");
+            self.misuse_at(
+                site,
+                "new_object",
+                "an exit could not make the object; give the VM an object maker",
+            );
         }
 
-        let built = self.ready_made.map_or_else(|| self.builder.finish(), Ok);
+        let (bindings, built) = match self.ready_made {
+            Some((unit, bindings)) => (bindings, Ok(unit)),
+            None => (self.builder.take_bindings(), self.builder.finish()),
+        };
         let ir = built.map_err(|error| match error {
             CompileError::Escaped(sites) => {
                 note_escapes(&unit, &sites);
@@ -81,7 +101,7 @@ impl Request<'_> {
                 cache.context.note_obstacle(Obstacle::NO_MEMORY);
                 NoJob::NoMemory
             }
-            error => fail(&error),
+            error => fail(&error.for_host()),
         })?;
         let metadata = Metadata {
             number: unit.compilation.number,
@@ -89,20 +109,11 @@ impl Request<'_> {
             schema: self.vm.schema.clone(),
             functions: unit.functions.borrow().iter().map(Function::info).collect(),
             inlined_at: self.inlined_at,
-            bindings: self.bindings,
+            bindings,
         };
-        Ok(Job {
-            cache: cache.clone(),
-            compilation: unit.compilation.clone(),
-            unit: ir,
-            metadata,
-            exit_handler: std::ptr::from_ref(unit.exit_handler.get_or_init(|| exit_handler))
-                .expose_provenance(),
-            built_at: Instant::now(),
-            build_time: started.elapsed(),
-            uses_disk_cache,
-            _memory: memory.take(),
-        })
+        let exit_handler =
+            std::ptr::from_ref(unit.exit_handler.get_or_init(|| exit_handler)).expose_provenance();
+        Ok(job(Work::Ir(IrWork { unit: ir, metadata, exit_handler, uses_disk_cache })))
     }
 }
 

@@ -12,7 +12,7 @@ impl Request<'_> {
     /// [returns](Request::return_value). If it never does, the path is dead.
     ///
     /// `instruction` is called for each pc that control reaches. A path that it leaves open goes on at
-    /// the next pc. One that it sends to the [general case](Request::general_case) is left to the
+    /// the instruction's nearest successor ahead, or else at its only one. One that it sends to the [general case](Request::general_case) is left to the
     /// frame's [routine](FrameSpec::interpreted_by), or without one exits as
     /// [`Reason::Unsupported`]. In a function that has a profile, code that has not run is an exit.
     pub fn translate(
@@ -21,6 +21,9 @@ impl Request<'_> {
         mut instruction: impl FnMut(&mut Self, Pc),
     ) -> Option<Value> {
         let has_profile = frame.function.profile().iter().any(|site| site.runs() > 0);
+        if self.frames.is_empty() {
+            self.clear_dead_slots();
+        }
         let returns = self.label();
         self.push_frame(frame.clone());
         self.frames.last_mut()?.returns = Some(returns);
@@ -30,7 +33,7 @@ impl Request<'_> {
                 continue;
             }
             instruction(self, position.pc);
-            self.continue_at(position.pc + 1);
+            self.continue_at(frame.flow.fall_through(position.pc));
             if self.bind_general_case() {
                 self.interpret(&frame, position.pc);
             }
@@ -42,10 +45,13 @@ impl Request<'_> {
     /// Ends the current path, and the frame of [`Request::translate`], with a result.
     pub fn return_value(&mut self, value: Value) {
         let Some(returns) = self.frames.last().and_then(|frame| frame.returns) else {
-            return self.misuse("return_value", "the frame was not started by `translate`");
+            return self.misuse(
+                "return_value",
+                "the frame was not started by `translate`; jump to a label of your own",
+            );
         };
         // Otherwise the merge would keep this frame's slots alive.
-        self.forget_from(Slot(0));
+        self.leave_slots();
         self.goto(returns, &[value]);
     }
 
@@ -62,10 +68,7 @@ impl Request<'_> {
                     || "constant".into(),
                 );
             }
-            Some(Repr::Pointer) => {
-                let symbol = self.symbol(payload as usize, || "constant".into());
-                self.address_of(symbol)
-            }
+            Some(Repr::Pointer) => self.address(payload as usize, || "constant".into()),
             _ => return self.singleton(kind),
         };
         self.boxed(kind, payload)
@@ -79,9 +82,8 @@ impl Request<'_> {
             // It may be a return, which only the interpreter could then take to the caller.
             return self.exit(Reason::Unsupported);
         }
-        let symbol = self.symbol(routine, || "interpreter".into());
-        let token = self.symbol(frame.function.token(), || "token".into());
-        let (target, token) = (self.address_of(symbol), self.address_of(token));
+        let target = self.address(routine, || "interpreter".into());
+        let token = self.address(frame.function.token(), || "token".into());
         let args = [self.context(), self.slot_address(Slot(0)), token, self.int(pc.into())];
         let next = self.call(Callee::new(Type::Int), target, &[Operand::Int; 4], &args);
         written.iter().for_each(|slot| self.forget(slot));

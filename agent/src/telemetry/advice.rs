@@ -4,6 +4,7 @@
 //! passes through each place that advice is about.
 
 use super::Telemetry;
+use super::ledger::clipped_place;
 use jitd_proto::clipped;
 use jitd_proto::costs::TOPICS;
 use jitd_proto::message::{Finding, Place};
@@ -58,12 +59,10 @@ impl Advice {
 
     /// As the protocol has it.
     fn into_finding(self) -> Finding {
-        let Advice { topic, place: Place { function, file, line, .. }, problem, remedy, cost } =
-            self;
-        let topic = TOPICS[topic as usize];
-        let [function, file, problem, remedy] =
-            [function, file, problem, remedy].map(|it| clipped(&it));
-        let (place, nanoseconds) = (Place::new(function, file, line), cost.as_nanos() as u64);
+        let Advice { topic, place, problem, remedy, cost } = self;
+        let (topic, [problem, remedy]) =
+            (TOPICS[topic as usize], [problem, remedy].map(|it| clipped(&it)));
+        let (place, nanoseconds) = (clipped_place(&place), cost.as_nanos() as u64);
         Finding { place, topic: topic.into(), problem, remedy, nanoseconds }
     }
 }

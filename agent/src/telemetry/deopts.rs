@@ -1,15 +1,16 @@
 //! Reports a side exit: to the counters, to the daemon by place and reason, and as an event.
 
 use super::Telemetry;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, clipped_place};
 use crate::base::counters::SiteId;
 use crate::base::event::Event;
 use crate::base::fallible_text::try_clipped;
 use crate::base::memory;
+use crate::code::compilation::Compilation;
 use crate::deopt::exit::Exit;
 use crate::ir::Reason;
 use jitd_proto::counters::{Counter, is_routine_exit};
-use jitd_proto::message::{Place, Site};
+use jitd_proto::message::{Place, Site, SiteReason};
 
 const MAX_CACHED_SITES: usize = 4096;
 
@@ -34,6 +35,29 @@ impl Telemetry {
             }
         }
         self.context.publish(|| deopt.event());
+    }
+
+    /// Reports an exit from code that the host's own JIT has made.
+    pub fn report_external_deopt(&self, unit: Option<&Compilation>, place: &Place, reason: Reason) {
+        self.context.counters.add_deopt(reason);
+        if let Some(unit) = unit {
+            unit.count(|counts| &counts.deopts, (!is_routine_exit(reason.into())).into());
+        }
+        self.count_site(place, &SiteReason::Deopt(reason.into()));
+        self.context.publish(|| Event::Deopt { place: place.clone(), reason, kinds: None });
+    }
+
+    pub(super) fn count_site(&self, place: &Place, reason: &SiteReason) {
+        if self.link().is_none() {
+            return;
+        }
+        let site =
+            Site { place: clipped_place(place), reason: reason.to_text(), ..Site::default() };
+        match self.ledger.site(site) {
+            Ok(Some(site)) => self.ledger.count(site),
+            _ => self.context.counters.add(Counter::DroppedEvents, 1),
+        }
+        self.note_change();
     }
 }
 

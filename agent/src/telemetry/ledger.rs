@@ -83,6 +83,11 @@ pub(crate) struct Ledger {
     has_findings: AtomicBool,
 }
 
+/// The place as the protocol can carry it.
+pub(crate) fn clipped_place(Place { function, file, line, .. }: &Place) -> Place {
+    Place::new(jitd_proto::clipped(function), jitd_proto::clipped(file), *line)
+}
+
 fn counts_for<K: Eq + Hash, T: Clone>(
     table: &mut FxHashMap<K, Entry<T>>,
     key: K,

@@ -9,7 +9,7 @@ pub(crate) mod deopts;
 pub(crate) mod export;
 mod general_cases;
 mod identity;
-mod ledger;
+pub(crate) mod ledger;
 pub(crate) mod link;
 pub(crate) mod log;
 pub(crate) mod meter;
@@ -18,6 +18,7 @@ pub(crate) mod stats;
 mod switches;
 
 use crate::base::context::{Context, Notice, Subscriber};
+use crate::base::counters::FunctionCounts;
 use crate::base::event::Event;
 use crate::base::fork::{self, Preparation};
 use crate::base::panics;
@@ -25,7 +26,8 @@ use crate::code::cache::CodeCache;
 use crate::warm::ProfileExchange;
 use export::dump::Dumps;
 use general_cases::GeneralCases;
-use jitd_proto::message::Switches;
+use jitd_proto::counters::Counter;
+use jitd_proto::message::{Place, Switches};
 use ledger::Ledger;
 use link::{Link, Sources};
 use log::Log;
@@ -105,6 +107,14 @@ impl Telemetry {
         self.link.as_deref()
     }
 
+    /// Where a unit of this function is counted for the daemon. None if there may be none, or there is no room.
+    pub fn counts_of(&self, place: impl FnOnce() -> Option<Place>) -> Option<Arc<FunctionCounts>> {
+        self.link()?.note_compile();
+        let counts = place().and_then(|place| self.ledger.function(place));
+        self.context.counters.add(Counter::DroppedEvents, counts.is_none().into());
+        counts
+    }
+
     /// There is something for the daemon. This may be called with any lock held.
     fn note_change(&self) {
         if let Some(link) = &self.link {
@@ -167,6 +177,7 @@ impl Subscriber for Telemetry {
         match notice {
             Notice::Message(message) => self.log(message),
             Notice::SavedProfile => self.note_change(),
+            Notice::Site(place, reason) => self.count_site(place, &reason),
             Notice::Event(event) => {
                 self.note_change();
                 let event = LazyCell::new(event);

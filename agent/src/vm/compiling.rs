@@ -3,9 +3,8 @@
 use super::Vm;
 use crate::agent::Agent;
 use crate::base::activity::Activity;
-use crate::base::counters::FunctionCounts;
 use crate::base::memory::{self, BYTES_PER_INSTRUCTION};
-use crate::compile::job::Job;
+use crate::compile::job::{Job, Work};
 use crate::compile::pool;
 use crate::compile::request::{Request, VmParts};
 use crate::compile::submit::NoJob;
@@ -16,7 +15,6 @@ use crate::tiering::entry::Discard;
 use crate::tiering::policy::{NotCompiled, Tick};
 use jitd_proto::costs::State;
 use jitd_proto::counters::{Counter, Timing};
-use std::sync::Arc;
 
 const SINGLY_COUNTED_CALLS: usize = 1 << 16;
 const CALLS_PER_BATCH: usize = 64;
@@ -55,11 +53,17 @@ impl Vm {
     /// the counter gets these in batches, since an atomic addition takes longer than a small function.
     #[inline]
     pub fn count_direct_call(&self) {
-        self.0.direct_calls.update(|calls| calls + 1);
-        let calls = self.0.direct_calls.get();
-        let batch = if calls <= SINGLY_COUNTED_CALLS { 1 } else { CALLS_PER_BATCH };
-        if calls & (batch - 1) == 0 {
-            self.agent().context().counters.add(Counter::CallEntries, batch);
+        self.count_direct_entry(0);
+    }
+
+    #[inline]
+    pub(crate) fn count_direct_entry(&self, pc: Pc) {
+        let entries = &self.0.direct_entries[usize::from(pc != 0)];
+        entries.update(|count| count + 1);
+        let batch = if entries.get() <= SINGLY_COUNTED_CALLS { 1 } else { CALLS_PER_BATCH };
+        if entries.get() & (batch - 1) == 0 {
+            let counter = if pc == 0 { Counter::CallEntries } else { Counter::OsrEntries };
+            self.agent().context().counters.add(counter, batch);
             self.agent().telemetry().note_activity();
         }
     }
@@ -81,7 +85,8 @@ impl Vm {
         pc: Pc,
         translate: impl FnOnce(&mut Request),
     ) -> Option<Job> {
-        let (policy, counts) = (&self.0.policy, || self.counts_for_daemon(function));
+        let (policy, counts) =
+            (&self.0.policy, || self.agent().telemetry().counts_of(|| function.place(None)));
         let request = policy.start_unit(self.parts(), function, pc, counts)?;
         let (unit, can_materialize) = (request.unit.clone(), self.0.host.object_maker().is_some());
         let agent = self.agent();
@@ -102,7 +107,9 @@ impl Vm {
             .context()
             .compile_costs
             .add_translation(job.build_time, function.reached_instructions());
-        agent.telemetry().dumps.write(agent.options(), unit.compilation.number, &job.unit);
+        if let Work::Ir(ir) = &job.work {
+            agent.telemetry().dumps.write(agent.options(), unit.compilation.number, &ir.unit);
+        }
         Some(job)
     }
 
@@ -115,14 +122,6 @@ impl Vm {
             may_be_switched_off: self.agent().telemetry().link().is_some(),
             owner: self,
         }
-    }
-
-    fn counts_for_daemon(&self, function: &Function) -> Option<Arc<FunctionCounts>> {
-        let telemetry = self.agent().telemetry();
-        telemetry.link()?.note_compile();
-        let counts = function.place(None).and_then(|place| telemetry.ledger.function(place));
-        self.agent().context().counters.add(Counter::DroppedEvents, counts.is_none().into());
-        counts
     }
 }
 

@@ -2,10 +2,11 @@
 //! made below.
 //!
 //! `compiling` takes a tick to a queued job, and `exits` takes a side exit back to the interpreter. `fibers`
-//! suspends compiled frames. `objects`, `tiering` and `warm_starts` pass on to their layers.
+//! suspends compiled frames, and `external` serves code from the host's own back end. `objects`, `tiering` and `warm_starts` pass on to their layers.
 
 mod compiling;
 mod exits;
+mod external;
 mod fibers;
 mod frame_lists;
 mod objects;
@@ -42,11 +43,17 @@ pub trait Host {
     /// What the log, the metrics and advice are to say of an exit whose frames have just been rebuilt. This is for a
     /// host that checks several things with one guard, or whose classes are no kinds of its schema.
     fn explain(&self, exit: &Exit) -> Explanation {
-        Explanation::new(exit.reason(), None)
+        Explanation::new(exit.reason(), exit.targets().map(|[_, seen]| seen))
     }
 
     /// The names of the classes that an exit's guard expects, and of the one that [`Host::explain`] has given.
-    fn name_classes(&self, _exit: &Exit, _seen: usize) -> Option<[String; 2]> {
+    fn name_classes(&self, exit: &Exit, seen: usize) -> Option<[String; 2]> {
+        Some([self.name_target(exit.targets()?[0])?, self.name_target(seen)?])
+    }
+
+    /// The name of a class or a callee that a [`require_target`](crate::build::Builder::require_target) has
+    /// expected or met, for the log and `jitd deopts`. Only such a failed guard asks for it.
+    fn name_target(&self, _address: usize) -> Option<String> {
         None
     }
 
@@ -93,7 +100,10 @@ pub(crate) struct State {
     warm: WarmStart,
     /// For the option `deopt-every`. Compiled code counts it down.
     deopt_countdown: Cell<i64>,
-    direct_calls: Cell<usize>,
+    /// The entries at calls, and those at loops, that have passed no tick.
+    direct_entries: [Cell<usize>; 2],
+    /// So many more cold callees are profiled, for the sake of a caller that is.
+    pub callees_to_profile: Cell<u32>,
     host: Rc<dyn Host>,
     agent: Agent,
 }
@@ -114,7 +124,8 @@ impl Vm {
             handles: WeakHandles::default(),
             warm: WarmStart::new(agent.context().clone(), agent.profiles().clone()),
             deopt_countdown: Cell::default(),
-            direct_calls: Cell::default(),
+            direct_entries: Default::default(),
+            callees_to_profile: Cell::default(),
             host,
             agent: agent.clone(),
         }));

@@ -54,4 +54,11 @@ impl Vm {
         let (kind, payload) = self.0.schema.values.decode(&[word]).unwrap_or((Kind(0), word));
         GuestValue { kind, payload }
     }
+
+    /// Puts such a value together, as compiled code would. For a kind that the schema lacks, and for
+    /// [`Encoding::Pair`](crate::ir::Encoding::Pair), the result is the payload.
+    pub fn encode(&self, GuestValue { kind, payload }: GuestValue) -> u64 {
+        let model = &self.0.schema.values;
+        if usize::from(kind.0) < model.kinds.len() { model.encode(kind, payload) } else { payload }
+    }
 }

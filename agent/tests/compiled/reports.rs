@@ -19,7 +19,7 @@ fn run_with(option: &str) -> (TempDir, PathBuf) {
         let number = b.require_kind(value, INT, Otherwise::Exit(Reason::Type));
         b.ret(number);
     });
-    let nil = [0, model(ENCODINGS[0]).info(NIL).tag.into()];
+    let nil = [0, model(ENCODINGS[0]).info(NIL).tag];
     assert_eq!(rig.run(entry, &mut { nil }), EXITED);
     rig.agent.invalidate(Assumption::new(0, 0), || "two\nlines".into());
     rig.agent.report();

@@ -15,7 +15,8 @@ pub const OBJECT: Kind = Kind(3);
 /// Not in [`Encoding::LowBits`], whose word has no room for a float.
 pub const FLOAT: Kind = Kind(4);
 pub const HEAP: AliasClass = AliasClass(1);
-pub const ENCODINGS: [Encoding; 3] = [Encoding::Pair, Encoding::NanBoxed, Encoding::LowBits(3)];
+pub const ENCODINGS: [Encoding; 4] =
+    [Encoding::Pair, Encoding::NanBoxed, Encoding::LowBits(3), Encoding::NanMasked((1 << 49) - 1)];
 
 /// The result of a unit that has left through an exit.
 pub const EXITED: u64 = 0xE817;
@@ -23,15 +24,21 @@ pub const EAGER: &str = "sync,threshold=2,verify";
 const SLOTS: u32 = 64;
 
 pub fn model(encoding: Encoding) -> ValueModel {
-    let first = if encoding == Encoding::NanBoxed { Encoding::NAN_TAG + 1 } else { 1 };
+    let [float, int, nil, truth, object] = match encoding {
+        Encoding::NanBoxed => [0xFFF8, 0xFFF9, 0xFFFA, 0xFFFB, 0xFFFC],
+        Encoding::NanMasked(_) => {
+            [0, 0x7FFE << 48, 0x7FFC << 48 | 1, 0x7FFC << 48 | 3, 0xFFFC << 48]
+        }
+        _ => [0, 1, 2, 3, 4],
+    };
     let mut kinds = vec![
-        KindInfo::new("int", first, Repr::Int),
-        KindInfo::new("nil", first + 1, Repr::Unit),
-        KindInfo::new("true", first + 2, Repr::Unit),
-        KindInfo::new("object", first + 3, Repr::Pointer),
+        KindInfo::new("int", int, Repr::Int),
+        KindInfo::new("nil", nil, Repr::Unit),
+        KindInfo::new("true", truth, Repr::Unit),
+        KindInfo::new("object", object, Repr::Pointer),
     ];
     if !matches!(encoding, Encoding::LowBits(_)) {
-        kinds.push(KindInfo::new("float", first - 1, Repr::Float));
+        kinds.push(KindInfo::new("float", float, Repr::Float));
     }
     ValueModel { encoding, kinds }
 }

@@ -3,26 +3,39 @@
 //! A patchpoint is a 5-byte NOP that the compiler has placed inside one aligned 8-byte word. An aligned
 //! store is atomic to instruction fetch too, so a core that runs the code meanwhile sees either the
 //! whole NOP or the whole jump.
+//!
+//! Another compiler may not be able to align five bytes. Its patchpoints are *armed* instead: they hold a `test` whose
+//! immediate is the jump's distance, so that only their first byte has to change.
 
 use jitd_compiler::output::{PATCHPOINT_NOP, Patchpoint};
 
 pub(crate) const PATCHPOINT_BYTES: usize = PATCHPOINT_NOP.len();
 /// `int3`, which fills freed code.
 pub(crate) const TRAP: u8 = 0xCC;
-const JMP_REL32: u8 = 0xE9;
+pub(crate) const JMP_REL32: u8 = 0xE9;
+const TEST_EAX_IMM32: u8 = 0xA9;
 
 /// What one atomic store writes.
 pub(crate) type Word = [u8; 8];
 
-/// The offset in `code` of the word that holds the patchpoint, and that word with a jump to the exit in
-/// place of the NOP.
-pub(crate) fn jump_to_exit(code: &[u8], Patchpoint { at, exit }: Patchpoint) -> (usize, Word) {
-    let (offset, within) = (at.bytes() & !7, at.bytes() & 7);
-    let distance = exit.0.wrapping_sub(at.0 + PATCHPOINT_BYTES as u32);
+fn with_distance(opcode: u8, Patchpoint { at, exit }: Patchpoint) -> [u8; PATCHPOINT_BYTES] {
+    let [first, second, third, fourth] =
+        exit.0.wrapping_sub(at.0 + PATCHPOINT_BYTES as u32).to_le_bytes();
+    [opcode, first, second, third, fourth]
+}
+
+pub(crate) fn armed(patchpoint: Patchpoint) -> [u8; PATCHPOINT_BYTES] {
+    with_distance(TEST_EAX_IMM32, patchpoint)
+}
+
+/// The offset in `code` of the word in which the patchpoint starts, and that word with a jump to the exit in its place.
+pub(crate) fn jump_to_exit(code: &[u8], patchpoint: Patchpoint) -> (usize, Word) {
+    let (offset, within) = (patchpoint.at.bytes() & !7, patchpoint.at.bytes() & 7);
     let mut word = Word::default();
     word.copy_from_slice(&code[offset..][..8]);
-    word[within] = JMP_REL32;
-    word[within + 1..within + PATCHPOINT_BYTES].copy_from_slice(&distance.to_le_bytes());
+    for (place, byte) in word[within..].iter_mut().zip(with_distance(JMP_REL32, patchpoint)) {
+        *place = byte;
+    }
     (offset, word)
 }
 

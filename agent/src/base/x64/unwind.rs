@@ -19,6 +19,17 @@ pub(crate) const INDEX_BYTES: usize = 20;
 
 type Changes = [(CodeOffset, NativeFrame)];
 
+/// `push rbp; mov rbp, rsp`.
+pub(crate) const PROLOGUE: [u8; 4] = [0x55, 0x48, 0x89, 0xE5];
+
+/// How the frame changes in code from another compiler, as far as its first bytes tell.
+pub(crate) fn changes_of_prologue(code: &[u8]) -> Vec<(CodeOffset, NativeFrame)> {
+    match code.starts_with(&PROLOGUE) {
+        true => vec![(CodeOffset(1), NativeFrame::Started), (CodeOffset(4), NativeFrame::Complete)],
+        false => Vec::new(),
+    }
+}
+
 /// An `.eh_frame` for the instructions at the offsets `code`. `address` is that of the first one, in the given
 /// pointer encoding.
 pub(crate) fn frames(

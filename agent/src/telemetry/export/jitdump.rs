@@ -5,6 +5,7 @@ use super::process_file::ProcessFile;
 use crate::base::clock::perf_timestamp;
 use crate::base::x64::{elf, unwind};
 use crate::code::installed::InstalledCode;
+use crate::code::placement::CodeMemory;
 use jitd_proto::code::CodeMap;
 use jitd_proto::printable;
 use rustix::mm::{MapFlags, ProtFlags, mmap};
@@ -66,11 +67,17 @@ pub(super) fn add(folder: &Path, installed: &InstalledCode) {
         out.record(Kind::DebugInfo, |body| lines(body, &map));
         let (start, code) = (map.addresses().start, installed.memory.read());
         let code = &code[map.instructions.start as usize..];
-        let tables = unwind::tables_for_perf(&installed.frame_changes, map.instructions.clone())?;
-        out.record(Kind::UnwindingInfo, |body| {
-            body.u64s(&[tables.len(), unwind::INDEX_BYTES, tables.len()].map(|size| size as u64));
-            body.0.extend(&tables);
-        });
+        // perf takes the tables to lie after the code, where the host may have put more.
+        if let CodeMemory::Agent(_) = installed.memory {
+            let tables =
+                unwind::tables_for_perf(&installed.frame_changes, map.instructions.clone())?;
+            out.record(Kind::UnwindingInfo, |body| {
+                body.u64s(
+                    &[tables.len(), unwind::INDEX_BYTES, tables.len()].map(|size| size as u64),
+                );
+                body.0.extend(&tables);
+            });
+        }
         out.record(Kind::Load, |body| {
             body.u32s(&[pid, rustix::thread::gettid().as_raw_pid() as u32]);
             body.u64s(&[start, start, code.len() as u64, NEXT_INDEX.fetch_add(1, Relaxed)]);

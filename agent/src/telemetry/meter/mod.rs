@@ -102,7 +102,8 @@ impl Meter {
     pub fn note_activity(&self) {
         let is_wanted =
             !self.worker.has_thread() || self.arrivals.load(Relaxed) != activity::arrivals();
-        if is_wanted && self.readings.busy.is_busy() {
+        if is_wanted && !self.readings.context.options.is_unmetered && self.readings.busy.is_busy()
+        {
             self.wake();
         }
     }
@@ -200,7 +201,9 @@ impl Readings {
 
     fn settle(&self) {
         let (counters, arrivals) = (&self.context.counters, activity::arrivals());
-        self.accounts().settle(counters, self.arrivals.swap(arrivals, Relaxed) != arrivals);
+        if !self.context.options.is_unmetered {
+            self.accounts().settle(counters, self.arrivals.swap(arrivals, Relaxed) != arrivals);
+        }
         self.ledger.add_up_advice(counters);
         self.note_memory();
     }
