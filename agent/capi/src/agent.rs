@@ -1,16 +1,18 @@
-//! The agent: options, counters, events, advice and invalidation.
+//! The agent: options, counters, events and advice.
 
 use crate::boundary::*;
 use crate::function::JitdFunction;
 use crate::terms::terms;
-use jitd_agent::{Advice, Agent, Assumption, Event, Options, StoppedThreads, Topic};
+use jitd_agent::{Advice, Agent, Event, Options, StoppedThreads, Topic, service_of_script};
 use std::ffi::{OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::Duration;
 
 /// What the VMs of a process share. Any thread can use it.
 pub struct JitdAgent(pub Agent);
 
+/// How to make an agent.
 #[repr(C)]
 pub struct JitdAgentSpec {
     pub size: usize,
@@ -22,8 +24,15 @@ pub struct JitdAgentSpec {
     pub interpreter: JitdText,
     /// The VM itself may add to the perf map, so that is never emptied.
     pub shares_perf_map: bool,
+    /// The path of the guest's script, which names the service unless the options do.
+    pub script: JitdText,
+    /// Gives the one agent of the process, which the first such call makes, and which reports by itself at exit.
+    pub is_of_process: bool,
+    /// The agent cannot tell when the VM runs compiled code, as with a JIT of the VM's own, and so reports no CPU time.
+    pub is_unmetered: bool,
 }
 
+/// A process needs one. Making it starts a thread only if a daemon answers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_agent_new(spec: *const JitdAgentSpec) -> Option<Box<JitdAgent>> {
     guard(|| {
@@ -41,7 +50,14 @@ pub unsafe extern "C" fn jitd_agent_new(spec: *const JitdAgentSpec) -> Option<Bo
         options.interpreter =
             spec.interpreter.read().split_terminator(',').map(|it| it.trim().into()).collect();
         options.shares_perf_map = spec.shares_perf_map;
-        Ok(Some(JitdAgent(Agent::new(options)).into()))
+        options.is_unmetered = spec.is_unmetered;
+        options.program =
+            spec.script.bytes().and_then(|it| service_of_script(Path::new(OsStr::from_bytes(it))));
+        let agent = match spec.is_of_process {
+            true => Agent::of_process(|| options).clone(),
+            false => Agent::new(options),
+        };
+        Ok(Some(JitdAgent(agent).into()))
     })
 }
 
@@ -57,12 +73,21 @@ pub extern "C" fn jitd_agent_report(agent: Option<&JitdAgent>) {
     with(agent, |agent| agent.0.report());
 }
 
+/// Whether the JIT is off now, by the option or by `jitd set`.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_agent_is_off(agent: Option<&JitdAgent>) -> bool {
+    with(agent, |agent| agent.0.is_off())
+}
+
 /// A counter by its name, such as "compiles".
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_agent_stat(agent: Option<&JitdAgent>, name: JitdText) -> u64 {
     guard(|| {
         let (mut stats, name) = (given(agent, "agent")?.0.stats().named(), name.read());
-        stats.find(|it| it.0 == name).map(|it| it.1).ok_or(format!("there is no counter {name:?}"))
+        stats
+            .find(|it| it.0 == name)
+            .map(|it| it.1)
+            .ok_or(format!("there is no counter {name:?}; `JITD=stats` lists them"))
     })
 }
 
@@ -80,18 +105,6 @@ pub unsafe extern "C" fn jitd_agent_metrics(
         unsafe { fill(out.cast(), size, bytes) };
         text.len()
     })
-}
-
-/// Patches all code that has made an assumption, and returns once all cores see that. Running frames
-/// leave at their next patchpoint. `cause` is for the log.
-#[unsafe(no_mangle)]
-pub extern "C" fn jitd_agent_invalidate(
-    agent: Option<&JitdAgent>,
-    subject: usize,
-    property: usize,
-    cause: JitdText,
-) {
-    with(agent, |agent| agent.0.invalidate(Assumption::new(subject, property), || cause.read()));
 }
 
 /// What has happened to code. A later version may add more.
@@ -125,7 +138,9 @@ pub extern "C" fn jitd_agent_observe(
             };
             observer(data as _, sort as u32, c_string(event.to_string()).as_ptr());
         });
-        is_first.then_some(true).ok_or("the agent has an observer already".into())
+        is_first
+            .then_some(true)
+            .ok_or("the agent has an observer already; have that one call the other".into())
     })
 }
 
@@ -210,6 +225,7 @@ pub extern "C" fn jitd_agent_stop_threads(
     with(agent, |agent| Some(JitdStoppedThreads(agent.0.stop_threads()).into()))
 }
 
+/// Lets the threads start again.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_restart_threads(threads: Option<Box<JitdStoppedThreads>>) {
     free(threads);

@@ -1,4 +1,6 @@
-//! What crosses between C and Rust: errors, text, arrays and structs that may grow.
+//! Errors and text.
+//!
+//! Also the arrays and growing structs that cross between C and Rust.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
@@ -19,20 +21,35 @@ pub fn c_string(text: impl Into<String>) -> CString {
     CString::new(text.into().replace('\0', "\u{FFFD}")).unwrap_or_default()
 }
 
-pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Work that is run once.
+pub type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+pub fn contain(work: Work) -> Result<()> {
     jitd_agent::contain_panic(work).map_err(|panic| format!("jitd {panic}"))?
 }
 
 /// An error or a panic becomes the last error, and a result of zero.
 pub fn guard<T: Default>(work: impl FnOnce() -> Result<T>) -> T {
-    contain(work).unwrap_or_else(|problem| {
+    let (mut work, mut result) = (Some(work), T::default());
+    guard_any(&mut || work.take().map_or(Ok(()), |work| work().map(|it| result = it)));
+    result
+}
+
+/// It is not generic, since a copy for each function of the API would be a tenth of the library.
+#[inline(never)]
+pub fn guard_any(work: Work) {
+    if let Err(problem) = contain(work) {
         _ = LAST_ERROR.try_with(|error| error.replace(c_string(problem)));
-        T::default()
-    })
+    }
 }
 
 pub fn given<T>(pointer: Option<T>, what: &str) -> Result<T> {
-    pointer.ok_or_else(|| format!("the {what} is NULL"))
+    pointer.ok_or_else(|| is_null(what))
+}
+
+#[cold]
+fn is_null(what: &str) -> String {
+    format!("the {what} is NULL; it must be given, and the call that makes it may have failed")
 }
 
 /// Makes what is kept for code of so many instructions, unless the process is out of memory.
@@ -72,7 +89,9 @@ impl JitdText {
 pub unsafe fn array<'a, T>(items: *const T, count: usize) -> Result<&'a [T]> {
     match count {
         0 => Ok(&[]),
-        _ if items.is_null() => Err(format!("an array of {count} is NULL")),
+        _ if items.is_null() => {
+            Err(format!("an array of {count} is NULL; give its items, or a count of zero"))
+        }
         // SAFETY: the caller's promise.
         _ => Ok(unsafe { std::slice::from_raw_parts(items, count) }),
     }

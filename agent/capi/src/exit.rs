@@ -1,8 +1,9 @@
-//! What a host's callbacks can ask about an exit.
+//! Exits: the frames that compiled code hands back, and what a host's callbacks can ask about them.
 
 use crate::boundary::*;
 use crate::terms::{JitdGuestValue, JitdReason};
 use jitd_agent::{Exit, ExitFrame, Exited, FrameState, GuestValue};
+use std::cell::RefCell;
 
 /// Compiled code that has stopped. It lasts until the callback returns.
 pub struct JitdExit<'a>(pub &'a Exit<'a>);
@@ -39,11 +40,9 @@ pub struct JitdSlot {
 }
 
 fn frame_of<'a>(exit: Option<&JitdExit<'a>>, index: usize) -> Result<ExitFrame<'a>> {
-    given(exit, "exit")?
-        .0
-        .frames()
-        .nth(index)
-        .ok_or_else(|| format!("the exit has no frame {index}"))
+    given(exit, "exit")?.0.frames().nth(index).ok_or_else(|| {
+        format!("the exit has no frame {index}; jitd_exit_frame_count says how many it has")
+    })
 }
 
 /// A JitdReason.
@@ -64,6 +63,7 @@ pub extern "C" fn jitd_exit_frame_count(exit: Option<&JitdExit>) -> usize {
     with(exit, |exit| exit.0.frames().count())
 }
 
+/// One of those frames.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_exit_frame(exit: Option<&JitdExit>, index: usize) -> JitdFrameState {
     guard(|| {
@@ -128,6 +128,7 @@ pub extern "C" fn jitd_exit_can_resume(exit: Option<&JitdExit>) -> bool {
     with(exit, |exit| exit.0.resume().is_some())
 }
 
+/// One of them, in the order that jitd_new_object was given.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_field(fields: Option<&JitdFields>, index: usize) -> JitdGuestValue {
     with(fields, |fields| fields.0(index).into())
@@ -137,7 +138,6 @@ pub extern "C" fn jitd_field(fields: Option<&JitdFields>, index: usize) -> JitdG
 pub const JITD_MAX_FRAMES: usize = 16;
 
 /// How a run of compiled code ended.
-#[derive(Default)]
 #[repr(C)]
 pub struct JitdRun {
     /// What the unit returned.
@@ -146,15 +146,34 @@ pub struct JitdRun {
     pub reason: u32,
     pub tally: i64,
     pub frame_count: usize,
+    /// Only jitd_call_suspendable_code can make more than fit here.
     pub frames: [JitdFrameState; JITD_MAX_FRAMES],
-    pub reserved: [u64; 4],
+    /// All of them, until the thread next runs compiled code.
+    pub all_frames: *const JitdFrameState,
+    pub reserved: [u64; 3],
 }
 
 impl From<Exited> for JitdRun {
     fn from(Exited { reason, frames, tally, .. }: Exited) -> JitdRun {
-        let mut run = JitdRun { reason: JitdReason::of(reason), tally, ..JitdRun::default() };
-        run.frame_count =
-            run.frames.iter_mut().zip(frames).map(|(to, frame)| *to = frame.into()).count();
+        thread_local!(static ALL: RefCell<Vec<JitdFrameState>> = RefCell::default());
+        let mut run = JitdRun {
+            result: 0,
+            reason: JitdReason::of(reason),
+            tally,
+            frame_count: frames.len(),
+            frames: std::array::from_fn(|index| {
+                frames.get(index).copied().map(Into::into).unwrap_or_default()
+            }),
+            all_frames: std::ptr::null(),
+            reserved: [0; _],
+        };
+        _ = ALL.try_with(|all| {
+            let mut all = all.borrow_mut();
+            all.clear();
+            all.shrink_to(frames.len().max(4 * JITD_MAX_FRAMES));
+            all.extend(frames.into_iter().map(JitdFrameState::from));
+            run.all_frames = all.as_ptr();
+        });
         run
     }
 }

@@ -1,4 +1,4 @@
-//! A host's description of a function's bytecode.
+//! Flows: a host's description of a function's bytecode.
 
 use crate::boundary::*;
 use jitd_agent::build::{Flow, Step};
@@ -33,12 +33,13 @@ fn change(flow: Option<&JitdFlow>, pc: u32, edit: impl FnOnce(&mut Step) -> Resu
         let mut steps = given(flow, "flow")?.steps.borrow_mut();
         let step = steps
             .get_mut(pc as usize)
-            .ok_or(format!("the flow has no pc {pc}, or has been used"))?;
+            .ok_or(format!("the flow has no pc {pc}, or has been used; describe all instructions before the first translation"))?;
         edit(step).map(|()| true)
     })
 }
 
-/// At first each instruction touches no slot and goes nowhere, as a return does.
+/// At first each instruction touches no slot and goes nowhere, as a return does. A pc may be an offset in bytes, with
+/// nothing said of the pcs in between.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_flow_new(instruction_count: u32) -> Option<Box<JitdFlow>> {
     guard(|| {
@@ -50,6 +51,7 @@ pub extern "C" fn jitd_flow_new(instruction_count: u32) -> Option<Box<JitdFlow>>
     })
 }
 
+/// It may be freed once no translation is using it.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_flow_free(flow: Option<Box<JitdFlow>>) {
     free(flow);
@@ -67,6 +69,7 @@ pub enum JitdRole {
     JITD_MAY_WRITE,
     /// Other code can reach the slot through a pointer afterwards, so it stays in memory.
     JITD_SHARES,
+    /// It no longer can.
     JITD_UNSHARES,
 }
 
@@ -96,6 +99,7 @@ pub extern "C" fn jitd_flow_add_slots(
     })
 }
 
+/// Says that `successor` may come after the instruction at `pc`.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_flow_add_successor(
     flow: Option<&JitdFlow>,

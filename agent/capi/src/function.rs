@@ -1,4 +1,4 @@
-//! The agent's record of a guest function.
+//! Guest functions.
 
 use crate::boundary::*;
 use jitd_agent::{Function, FunctionInfo};
@@ -6,6 +6,7 @@ use jitd_agent::{Function, FunctionInfo};
 /// A guest function's profile and code. It serves one VM.
 pub struct JitdFunction(pub Function);
 
+/// What the agent is told of a guest function.
 #[repr(C)]
 pub struct JitdFunctionSpec {
     pub size: usize,
@@ -18,8 +19,11 @@ pub struct JitdFunctionSpec {
     pub instruction_count: u32,
     /// The source line of each instruction, or NULL.
     pub lines: *const u32,
+    /// The bytecode is for a stack machine, whose instructions count for half in the inlining budget.
+    pub is_stack_code: bool,
 }
 
+/// It takes 20 bytes for each instruction, and more for those that record a profile.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_function_new(
     spec: *const JitdFunctionSpec,
@@ -33,6 +37,7 @@ pub unsafe extern "C" fn jitd_function_new(
         allocate(count, || {
             let lines = lines.map_or_else(|_| vec![spec.line; count], Vec::from);
             let info = FunctionInfo::new(spec.token, spec.name.read(), lines);
+            let info = if spec.is_stack_code { info.for_stack_machine() } else { info };
             JitdFunction(Function::new(info.defined_at(spec.file.read(), spec.line)))
         })
     })

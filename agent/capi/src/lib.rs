@@ -10,6 +10,7 @@ mod agent;
 mod boundary;
 mod builder;
 mod exit;
+mod external;
 mod flow;
 mod function;
 mod objects;

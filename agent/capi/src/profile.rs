@@ -1,4 +1,4 @@
-//! What the interpreter sees at each instruction.
+//! Profiles: what the interpreter sees at each instruction.
 
 use crate::boundary::*;
 use crate::function::JitdFunction;
@@ -83,11 +83,13 @@ pub extern "C" fn jitd_function_is_profiled(function: Option<&JitdFunction>) -> 
     with(function, |function| function.0.profiling_flag().as_ptr().cast_const())
 }
 
+/// Counts a run of the instruction. One that has never run is left out of the code.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_site_record_run(site: JitdSite) {
     with(site.0, SiteProfile::record_run);
 }
 
+/// How often it has run while it was profiled.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_site_runs(site: JitdSite) -> u32 {
     with(site.0, SiteProfile::runs)
@@ -105,6 +107,7 @@ pub extern "C" fn jitd_site_record(site: JitdSite, channel: u32, item: u64) {
     });
 }
 
+/// What has been recorded in a JitdChannel.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_site_seen(site: JitdSite, channel: u32) -> JitdSeen {
     guard(|| {
@@ -116,11 +119,13 @@ pub extern "C" fn jitd_site_seen(site: JitdSite, channel: u32) -> JitdSeen {
     })
 }
 
+/// Counts the way that a branch went.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_site_record_branch(site: JitdSite, taken: bool) {
     with(site.0, |site| site.record_branch(taken));
 }
 
+/// How often it has gone that way.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_site_branches(site: JitdSite, taken: bool) -> u32 {
     with(site.0, |site| site.branches(taken))
@@ -132,6 +137,7 @@ pub extern "C" fn jitd_site_record_flags(site: JitdSite, flags: u16) {
     with(site.0, |site| site.record_flags(flags));
 }
 
+/// All bits that have been recorded.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_site_flags(site: JitdSite) -> u16 {
     with(site.0, SiteProfile::flags)

@@ -26,6 +26,23 @@ pub extern "C" fn jitd_vm_count(
     translate: JitdTranslate,
     data: *mut c_void,
 ) -> usize {
+    if let Some((vm, function)) = vm.zip(function)
+        && let Some(entry) = vm.0.count_without_tick(&function.0, pc)
+    {
+        return entry.map_or(0, Entry::address);
+    }
+    count_with_tick(vm, function, pc, translate, data)
+}
+
+#[cold]
+#[inline(never)]
+fn count_with_tick(
+    vm: Option<&JitdVm>,
+    function: Option<&JitdFunction>,
+    pc: u32,
+    translate: JitdTranslate,
+    data: *mut c_void,
+) -> usize {
     guard(|| {
         let (vm, function) = given(vm.zip(function), "handle")?;
         Ok(vm.0.count(&function.0, pc, translation(translate, data)?).map_or(0, Entry::address))
@@ -33,7 +50,7 @@ pub extern "C" fn jitd_vm_count(
 }
 
 /// Runs compiled code on the frame whose slot 0 is at `slots`, and returns true if the unit returned. After
-/// an exit the slots are written, and the interpreter finishes the frames; it must interpret at least one
+/// an exit or a suspension the slots are written, and the interpreter finishes the frames; it must interpret at least one
 /// instruction before the next count. No argument but `context` may be NULL. A longjmp or an exception may cross this.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn jitd_vm_run(

@@ -1,4 +1,6 @@
-//! The enumerations and small structs of the header. A number from C is checked before it becomes one.
+//! Terms: operations, reasons, and the parts of a description.
+//!
+//! A number from C is checked before it becomes one.
 
 use crate::boundary::Result;
 use jitd_agent::GuestValue;
@@ -11,7 +13,7 @@ macro_rules! terms {
             pub fn read(number: u32) -> Result<$rust> {
                 match $c::from_repr(number as usize) {
                     $(Some($c::$member) => Ok($rust::$variant),)*
-                    None => Err(format!("{number} is no {}", stringify!($c))),
+                    None => Err(format!("{number} is no {}; pass one of its members", stringify!($c))),
                 }
             }
         }
@@ -97,6 +99,10 @@ pub enum JitdOp {
     JITD_NOT,
     /// (condition, condition) -> condition. Whether either condition holds.
     JITD_OR,
+    /// (float) -> int. The 32 bits of the nearest single-precision float.
+    JITD_SINGLE_BITS_OF,
+    /// (int) -> float. The single-precision float with the low 32 of these bits, widened.
+    JITD_FROM_SINGLE_BITS,
 }
 
 terms!(JitdOp => Op {
@@ -137,9 +143,11 @@ terms!(JitdOp => Op {
     JITD_FROM_BITS => FromBits,
     JITD_NOT => Not,
     JITD_OR => Or,
+    JITD_SINGLE_BITS_OF => SingleBitsOf,
+    JITD_FROM_SINGLE_BITS => FromSingleBits,
 });
 
-/// Why compiled code hands control to the host. Those up to UNREACHED are failed speculations.
+/// Why compiled code hands control to the host. Those up to UNREACHED, and GUARD, are failed speculations.
 #[derive(Clone, Copy, strum::FromRepr)]
 #[repr(C)]
 pub enum JitdReason {
@@ -177,6 +185,16 @@ pub enum JitdReason {
     JITD_REASON_UNSUPPORTED,
     /// The `deopt-every` option.
     JITD_REASON_FORCED,
+    /// An exception was raised, and the interpreter handles it.
+    JITD_REASON_EXCEPTION,
+    /// Guest code has got hold of a frame.
+    JITD_REASON_INTROSPECTION,
+    /// A debugger, a tracer or a profiler has started.
+    JITD_REASON_TOOL,
+    /// The code has come to a jitd_suspend_at.
+    JITD_REASON_SUSPENDED,
+    /// A guard has failed in code from the VM's own JIT, which does not say what it tested.
+    JITD_REASON_GUARD,
 }
 
 terms!(JitdReason => Reason {
@@ -197,6 +215,11 @@ terms!(JitdReason => Reason {
     JITD_REASON_SIZE => Size,
     JITD_REASON_UNSUPPORTED => Unsupported,
     JITD_REASON_FORCED => Forced,
+    JITD_REASON_EXCEPTION => Exception,
+    JITD_REASON_INTROSPECTION => Introspection,
+    JITD_REASON_TOOL => Tool,
+    JITD_REASON_SUSPENDED => Suspended,
+    JITD_REASON_GUARD => Guard,
 });
 
 impl JitdReason {
@@ -283,13 +306,16 @@ terms!(JitdConvention => Convention {
     JITD_CALL_COMPILED => Compiled,
 });
 
-/// What a callee may do besides reading and writing memory. Join them with `|`.
+/// What a callee may do besides reading and writing memory. Join them with `|`. With one of the first three it *can see
+/// frames*, so all slots are in memory during the call.
 #[allow(dead_code)]
 #[repr(C)]
 pub enum JitdEffect {
     /// It may leave by longjmp.
     JITD_THROW = 1,
+    /// It may run the collector.
     JITD_COLLECT = 2,
+    /// It may run guest code, and so cannot be repeated.
     JITD_RUN_GUEST = 4,
     /// It may invalidate an assumption.
     JITD_INVALIDATE = 8,
@@ -333,11 +359,13 @@ impl JitdCallee {
             Operand::Void => Type::Void,
             Operand::Int => Type::Int,
             Operand::Float => Type::Float,
-            other => return Err(format!("a callee cannot return {other:?}")),
+            _ => return Err("a callee returns JITD_VOID, JITD_INT or JITD_FLOAT; have it store any other result in a slot".into()),
         });
         (callee.reads.0, callee.writes.0) = (self.reads, self.writes);
         let effects = Effects::from_bits(self.effects);
-        let effects = effects.ok_or_else(|| format!("{} is no set of effects", self.effects))?;
+        let effects = effects.ok_or_else(|| {
+            format!("{:#x} is no set of effects; join members of JitdEffect with `|`", self.effects)
+        })?;
         Ok(callee.with(effects).by(JitdConvention::read(self.convention)?))
     }
 }
@@ -362,7 +390,9 @@ impl From<GuestValue> for JitdGuestValue {
 }
 
 fn member(number: u32, what: &str) -> Result<u8> {
-    (number < 32).then_some(number as u8).ok_or_else(|| format!("{number} is no {what}"))
+    (number < 32)
+        .then_some(number as u8)
+        .ok_or_else(|| format!("{number} is no {what}; pass its index, and no set or tag"))
 }
 
 pub fn kind(number: u32) -> Result<Kind> {

@@ -1,4 +1,4 @@
-//! Making a VM: its schema, and the host's callbacks.
+//! Making a VM: its values, its memory and its callbacks.
 
 use crate::agent::JitdAgent;
 use crate::boundary::*;
@@ -21,6 +21,8 @@ pub enum JitdEncoding {
     JITD_NAN_BOXED,
     /// One word with a tag in its low bits. Integers are shifted; pointers are aligned.
     JITD_LOW_BITS,
+    /// One word, NaN-boxed in the VM's own way. JitdVmSpec has the mask and the tags.
+    JITD_NAN_MASKED,
 }
 
 /// One kind of guest value.
@@ -29,6 +31,7 @@ pub struct JitdKind {
     pub name: JitdText,
     /// A JitdRepr.
     pub repr: u32,
+    /// Unused for JITD_NAN_MASKED.
     pub tag: u16,
 }
 
@@ -77,6 +80,13 @@ pub struct JitdVmSpec {
     pub call_entry_changed: Option<extern "C" fn(data: *mut c_void, token: usize, entry: usize)>,
     /// The function's profile and marks have been added to, from saved ones.
     pub profile_inherited: Option<extern "C" fn(data: *mut c_void, token: usize)>,
+    /// For JITD_NAN_MASKED: the bits of a payload, which are the lowest 32 to 51.
+    pub payload_mask: u64,
+    /// Likewise: for each kind, its whole word with a payload of zero. Kinds without a payload may differ under the
+    /// mask alone. That of the floats is zero.
+    pub tags: *const u64,
+    /// The name of a class or a callee that a failed jitd_require_target has expected or met, or NULL. It is copied at once.
+    pub name_target: Option<extern "C" fn(data: *mut c_void, address: usize) -> JitdText>,
 }
 
 impl Host for JitdVmSpec {
@@ -84,6 +94,11 @@ impl Host for JitdVmSpec {
         let (Some(callback), mut result) = (self.exit, 0) else { return ().exit(vm, exit) };
         let resumes = callback(self.data, &JitdExit(exit), &mut result);
         exit.resume().filter(|_| resumes).unwrap_or(Outcome::Leave(result))
+    }
+
+    fn name_target(&self, address: usize) -> Option<String> {
+        let name = self.name_target?(self.data, address);
+        name.bytes().is_some().then(|| name.read())
     }
 
     fn object_maker(&self) -> Option<&dyn ObjectMaker> {
@@ -122,11 +137,21 @@ fn schema(spec: &JitdVmSpec, kinds: &[JitdKind], classes: &[JitdAliasClass]) -> 
         Some(JitdEncoding::JITD_PAIR) => Encoding::Pair,
         Some(JitdEncoding::JITD_NAN_BOXED) => Encoding::NanBoxed,
         Some(JitdEncoding::JITD_LOW_BITS) => Encoding::LowBits(spec.tag_bits),
-        None => return Err(format!("{} is no JitdEncoding", spec.encoding)),
+        Some(JitdEncoding::JITD_NAN_MASKED) => Encoding::NanMasked(spec.payload_mask),
+        None => {
+            return Err(format!("{} is no JitdEncoding; pass one of its members", spec.encoding));
+        }
+    };
+    let tags = match encoding {
+        // SAFETY: C passes a tag for each kind.
+        Encoding::NanMasked(_) => unsafe { array(spec.tags, kinds.len()) }
+            .map_err(|_| "JITD_NAN_MASKED needs `tags`, with a word for each kind")?
+            .to_vec(),
+        _ => kinds.iter().map(|kind| kind.tag.into()).collect(),
     };
     let mut schema = Schema::new(encoding, &[], &[]).moving(KindSet(spec.moving_kinds));
-    for JitdKind { name, repr, tag } in kinds {
-        let mut kind = KindInfo::new("", *tag, JitdRepr::read(*repr)?);
+    for (JitdKind { name, repr, .. }, tag) in kinds.iter().zip(tags) {
+        let mut kind = KindInfo::new("", tag, JitdRepr::read(*repr)?);
         kind.name = name.read().into();
         schema.values.kinds.push(kind);
     }
@@ -136,6 +161,7 @@ fn schema(spec: &JitdVmSpec, kinds: &[JitdKind], classes: &[JitdAliasClass]) -> 
     jitd_compiler::verify_schema(&schema).map(|()| schema).map_err(|error| error.to_string())
 }
 
+/// Fails if the kinds cannot be told apart in the encoding.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_vm_new(
     agent: Option<&JitdAgent>,
@@ -168,6 +194,16 @@ pub extern "C" fn jitd_vm_free(vm: Option<Box<JitdVm>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_vm_decode(vm: Option<&JitdVm>, word: u64) -> JitdGuestValue {
     with(vm, |vm| vm.0.decode(word).into())
+}
+
+/// Puts such a value together.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_vm_encode(vm: Option<&JitdVm>, value: JitdGuestValue) -> u64 {
+    guard(|| {
+        Ok(given(vm, "handle")?
+            .0
+            .encode(GuestValue { kind: kind(value.kind)?, payload: value.payload }))
+    })
 }
 
 /// For a host whose frames of compiled code may be copied off their stack. No code is freed from then on.

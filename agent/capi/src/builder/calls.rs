@@ -1,11 +1,11 @@
-//! Calls of the host's routines, and host ops.
+//! Calls of the host's routines and of other units, and host ops.
 
 use super::control::{JitdLabel, JitdOtherwise};
 use super::*;
 use crate::exit::JitdRun;
 use crate::function::JitdFunction;
 use crate::terms::{JitdCallee, JitdOperand};
-use jitd_agent::ir::{Callee, Operand, Slot};
+use jitd_agent::ir::{Callee, Operand, Slot, Type};
 use std::ffi::c_void;
 
 /// What a routine or a host op takes, and what it may do.
@@ -42,6 +42,27 @@ pub extern "C" fn jitd_call(
     })
 }
 
+/// Likewise, for a function at a known address, whose parameters are as its arguments are: integers, floats or guest
+/// values. To pass a guest value's payload, use jitd_unboxed.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_call_routine(
+    b: JitdBuilder,
+    callee: JitdCallee,
+    function: usize,
+    args: JitdValues,
+) -> JitdValue {
+    b.emit("jitd_call_routine", |b| {
+        let (target, args) = (b.address(function, || "routine".into()), args.read(b)?);
+        let operand = |&arg: &Value| match b.graph()[arg].ty {
+            Type::Guest(_) => Operand::Guest,
+            Type::Float => Operand::Float,
+            _ => Operand::Int,
+        };
+        let params = Vec::from_iter(args.iter().map(operand));
+        Ok(b.call(callee.read()?, target, &params, &args))
+    })
+}
+
 /// Calls a function that either changes what the guest can see, or changes nothing and returns a negative
 /// number. It runs no guest code.
 #[unsafe(no_mangle)]
@@ -69,7 +90,8 @@ pub extern "C" fn jitd_unless_failed(b: JitdBuilder, result: JitdValue, failed: 
 }
 
 /// The entry of the code that a function has when the call is made. While it has none, the instruction takes
-/// its general case, which must count the call.
+/// its general case, which must count the call, and the function is compiled without waiting to become hot by
+/// itself. This also guards against a full native stack, so call it before the instruction changes anything.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_require_code(b: JitdBuilder, callee: Option<&JitdFunction>) -> JitdValue {
     b.request("jitd_require_code", |b| Ok(b.require_code(&given(callee, "function")?.0).into()))
@@ -93,6 +115,31 @@ pub extern "C" fn jitd_call_code(
     })
 }
 
+/// Likewise, for a VM whose interpreter never runs above compiled frames. If the callee exits or is suspended, so is
+/// this unit, with its current frame waiting on the call, and jitd_vm_run hands back the frames of both.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_call_suspendable_code(
+    b: JitdBuilder,
+    entry: JitdValue,
+    base: u32,
+) -> JitdValue {
+    b.request("jitd_call_suspendable_code", |b| {
+        let entry = entry.read(b)?;
+        Ok(b.call_suspendable_code(entry, Slot(base)).into())
+    })
+}
+
+/// Ends the current path, and has jitd_vm_run hand back all compiled frames, with the current one to go on at `pc`.
+/// This is for after a routine that has switched fibers, raised an error or moved the slots, and is no deopt. Set no
+/// slot between a routine that moves them and this.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_suspend_at(b: JitdBuilder, pc: u32) {
+    b.request("jitd_suspend_at", |b| {
+        b.suspend_at(pc);
+        Ok(())
+    });
+}
+
 /// Emits a short sequence with branches, such as a write barrier, that the passes see as one node. Those with
 /// one name are the same. `body` builds it from its parameters, and returns an integer or no value. It has no
 /// slots, symbols or guards, and but for its calls, stores only to JITD_FRAME and to new objects.
@@ -110,7 +157,7 @@ pub extern "C" fn jitd_host_op(
         let template = |inner: &mut Builder, params: &[Value]| {
             let result =
                 JitdValues::lent(params, |params| lend_builder(inner, |b| body(data, b, params)));
-            (result.0 != 0).then(|| returned(inner, "jitd_host_op", result))
+            (result.id != 0).then(|| returned(inner, "jitd_host_op", result))
         };
         Ok(b.host_op_from(&name.read(), &params, callee, &template, &args.read(b)?))
     })

@@ -5,21 +5,24 @@ use crate::terms::JitdReason;
 use jitd_agent::build::{Label, Otherwise};
 use jitd_agent::ir::KindSet;
 
-/// A place that paths go forward to. It is bound once, after all have. Zero is none.
+/// A place that paths go forward to. It is bound once, after all have.
 #[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct JitdLabel(u32);
+#[repr(C)]
+pub struct JitdLabel {
+    /// Zero is none.
+    id: u32,
+}
 
 impl From<Label> for JitdLabel {
     fn from(label: Label) -> JitdLabel {
-        JitdLabel(label.0 as u32 + 1)
+        JitdLabel { id: label.0 as u32 + 1 }
     }
 }
 
 impl JitdLabel {
     pub(super) fn read(self, b: &Builder) -> Result<Label> {
-        let index = (self.0 as usize).checked_sub(1).filter(|&index| index < b.label_count());
-        index.map(Label).ok_or_else(|| format!("{} is no label of this unit", self.0))
+        let index = (self.id as usize).checked_sub(1).filter(|&index| index < b.label_count());
+        index.map(Label).ok_or_else(|| not_of_this_unit("label", self.id))
     }
 }
 
@@ -37,7 +40,7 @@ pub struct JitdOtherwise {
 impl JitdOtherwise {
     pub(super) fn read(self, b: &Builder) -> Result<Otherwise> {
         match self.label {
-            JitdLabel(0) => JitdReason::read(self.reason).map(Otherwise::Exit),
+            JitdLabel { id: 0 } => JitdReason::read(self.reason).map(Otherwise::Exit),
             label => {
                 label.read(b).map(if self.is_cold { Otherwise::Cold } else { Otherwise::Goto })
             }
@@ -92,7 +95,8 @@ pub extern "C" fn jitd_require(b: JitdBuilder, condition: JitdValue, otherwise: 
     });
 }
 
-/// Likewise, and returns `checked` in a form whose users stay below the test.
+/// Likewise, and returns `checked` as a bare integer whose users stay below the test. A guest value is unboxed, so
+/// the result is its payload.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_require_for(
     b: JitdBuilder,
@@ -102,6 +106,26 @@ pub extern "C" fn jitd_require_for(
 ) -> JitdValue {
     b.emit("jitd_require_for", |b| {
         Ok(b.require_for(checked.read(b)?, condition.read(b)?, otherwise.read(b)?))
+    })
+}
+
+/// Goes on only where the address `found`, such as an object's class or a callee, is `expected`. The report of an exit
+/// names both, through the VM's `name_target`. Returns `checked`, usually that object, as jitd_require_for does.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_require_target(
+    b: JitdBuilder,
+    checked: JitdValue,
+    found: JitdValue,
+    expected: JitdValue,
+    otherwise: JitdOtherwise,
+) -> JitdValue {
+    b.emit("jitd_require_target", |b| {
+        Ok(b.require_target(
+            checked.read(b)?,
+            found.read(b)?,
+            expected.read(b)?,
+            otherwise.read(b)?,
+        ))
     })
 }
 
@@ -145,6 +169,7 @@ pub extern "C" fn jitd_is_reachable(b: JitdBuilder) -> bool {
     b.just("jitd_is_reachable", |b| b.is_reachable())
 }
 
+/// A new label.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_label(b: JitdBuilder) -> JitdLabel {
     b.just("jitd_label", |b| b.label().into())
@@ -175,9 +200,9 @@ pub unsafe extern "C" fn jitd_bind(
         // SAFETY: C passes so much room.
         unsafe { fill(values, count, found.take(count).map(Into::into)) };
         match merged.map(|merged| merged.len()) {
-            Some(passed) if passed != count => {
-                Err(format!("the label has {passed} values, and not {count}"))
-            }
+            Some(passed) if passed != count => Err(format!(
+                "the label has {passed} values, and not {count}; ask for as many as the jumps pass"
+            )),
             passed => Ok(passed.is_some()),
         }
     })
@@ -200,13 +225,15 @@ pub extern "C" fn jitd_start_loop(b: JitdBuilder, initial: JitdValue) -> JitdVal
 pub extern "C" fn jitd_repeat(b: JitdBuilder, variable: JitdValue, next: JitdValue) {
     b.build("jitd_repeat", |builder| {
         let (loops, variable) = (given(b.0, "builder")?.loops.borrow(), variable.read(builder)?);
-        let &(_, label) =
-            loops.iter().rfind(|it| it.0 == variable).ok_or("no loop has that variable")?;
+        let &(_, label) = loops
+            .iter()
+            .rfind(|it| it.0 == variable)
+            .ok_or("no loop has that variable; pass what jitd_start_loop has returned")?;
         next.read(builder).map(|next| builder.repeat(label, next))
     });
 }
 
-/// Leaves the unit with a word.
+/// Leaves the unit with an integer, which jitd_vm_run gives as its result. A guest value is unboxed.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_ret(b: JitdBuilder, result: JitdValue) {
     b.on("jitd_ret", result, Builder::ret);

@@ -56,6 +56,7 @@ pub extern "C" fn jitd_set_uncounted(b: JitdBuilder, value: JitdValue) {
     b.on("jitd_set_uncounted", value, Builder::set_uncounted);
 }
 
+/// Whether a value is a reference that needs a count.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_is_counted(b: JitdBuilder, value: JitdValue) -> bool {
     b.on("jitd_is_counted", value, |b, value| b.is_counted(value))
@@ -73,6 +74,7 @@ pub extern "C" fn jitd_protect(b: JitdBuilder) {
     b.just("jitd_protect", Builder::protect);
 }
 
+/// Likewise for one.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_protect_one(b: JitdBuilder, value: JitdValue) {
     b.on("jitd_protect_one", value, Builder::protect_one);

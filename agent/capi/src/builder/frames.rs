@@ -6,6 +6,7 @@ use crate::exit::JitdFrameState;
 use crate::flow::JitdFlow;
 use crate::function::JitdFunction;
 use crate::terms;
+use jitd_agent::Inlining;
 use jitd_agent::build::{FrameSpec, Storage};
 use jitd_agent::ir::{KindSet, Slot};
 use std::ffi::c_void;
@@ -38,7 +39,9 @@ pub struct JitdFrame {
 /// It comes from C.
 unsafe fn read_frame(b: &Request, frame: *const JitdFrame) -> Result<FrameSpec> {
     if b.depth() + 1 >= JITD_MAX_FRAMES {
-        return Err(format!("a unit has at most {JITD_MAX_FRAMES} frames at once"));
+        return Err(format!(
+            "a unit has at most {JITD_MAX_FRAMES} frames at once; ask jitd_should_inline first"
+        ));
     }
     // SAFETY: C passes such a struct, with live handles.
     let (function, flow, frame) =
@@ -54,9 +57,9 @@ unsafe fn read_frame(b: &Request, frame: *const JitdFrame) -> Result<FrameSpec> 
 }
 
 /// Translates a frame, the unit's own or an inlined one, and gives what it passes to jitd_return_value. If it
-/// never does, that is no value and the path is dead. `instruction` is called for each pc that control reaches,
-/// perhaps more than once. A path that it leaves open goes on at the next pc. In a function that has a profile,
-/// code that has not run is an exit.
+/// never does, that has an `id` of zero, and the path is dead. `instruction` is called for each pc that control reaches,
+/// perhaps more than once. A path that it leaves open goes on at the nearest successor ahead, or else at the only
+/// one. In a function that has a profile, code that has not run is an exit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitd_translate(
     b: JitdBuilder,
@@ -149,7 +152,10 @@ pub extern "C" fn jitd_depth(b: JitdBuilder) -> usize {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_frame_state(b: JitdBuilder, index: usize) -> JitdFrameState {
     b.request("jitd_frame_state", |b| {
-        b.frames().nth(index).map(Into::into).ok_or(format!("there is no frame {index}"))
+        b.frames()
+            .nth(index)
+            .map(Into::into)
+            .ok_or(format!("there is no frame {index}; the last is jitd_depth"))
     })
 }
 
@@ -163,6 +169,14 @@ pub extern "C" fn jitd_size(b: JitdBuilder) -> usize {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_may_inline(b: JitdBuilder) -> bool {
     b.request("jitd_may_inline", |b| Ok(b.may_inline()))
+}
+
+/// Whether it pays to inline a call of `callee` at the current instruction, by the agent's budget.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_should_inline(b: JitdBuilder, callee: Option<&JitdFunction>) -> bool {
+    b.request("jitd_should_inline", |b| {
+        Ok(b.should_inline(&given(callee, "function")?.0) == Inlining::Inline)
+    })
 }
 
 /// The guest value in a slot of the current frame.
@@ -204,6 +218,8 @@ pub extern "C" fn jitd_write_out(b: JitdBuilder) {
     b.just("jitd_write_out", Builder::write_out);
 }
 
+/// The address of a slot of the current frame. Its value is there only after jitd_write_out, or in a call that
+/// can see frames.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_slot_address(b: JitdBuilder, slot: u32) -> JitdValue {
     b.just("jitd_slot_address", |b| b.slot_address(Slot(slot)).into())
@@ -225,6 +241,13 @@ pub extern "C" fn jitd_set_frame_base(b: JitdBuilder, base: JitdValue) {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_set_note(b: JitdBuilder, note: u32) {
     b.just("jitd_set_note", |b| b.set_note(note));
+}
+
+/// For a host that takes the instructions itself: has dead slots given a harmless value wherever a collector may
+/// look, as jitd_translate does. Call it first.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_clear_dead_slots(b: JitdBuilder) {
+    b.just("jitd_clear_dead_slots", Builder::clear_dead_slots);
 }
 
 /// Puts a patchpoint in each loop, as is needed if another thread may invalidate. Call it first.

@@ -11,7 +11,7 @@ use jitd_agent::ir::{Access, KindSet, Width};
 pub struct JitdAccess {
     alias_class: u32,
     offset: i32,
-    /// For an integer: 1, 2, 4, or 8, which zero stands for too. Loads extend with zeros.
+    /// 8, which zero stands for too. An integer may have 1, 2 or 4, and a float 4.
     bytes: u32,
     /// Places with different keys never overlap.
     key: JitdSymbol,
@@ -24,10 +24,12 @@ impl JitdAccess {
             2 => Width::U16,
             4 => Width::U32,
             0 | 8 => Width::U64,
-            other => return Err(format!("an access cannot have {other} bytes")),
+            other => {
+                return Err(format!("an access cannot have {other} bytes; give it 1, 2, 4 or 8"));
+            }
         };
         let access = Access::new(terms::alias_class(self.alias_class)?, width, 0).plus(self.offset);
-        Ok(if self.key.0 == 0 { access } else { access.keyed(self.key.read(b)?) })
+        Ok(if self.key.id == 0 { access } else { access.keyed(self.key.read(b)?) })
     }
 }
 
@@ -43,12 +45,23 @@ fn store(
     Ok(())
 }
 
-/// Loads an integer or an address.
+/// Loads an integer or an address, and extends a narrow one with zeros.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_load(b: JitdBuilder, address: JitdValue, access: JitdAccess) -> JitdValue {
     b.emit("jitd_load", |b| Ok(b.load(address.read(b)?, access.read(b)?)))
 }
 
+/// Likewise, and extends with the sign.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_load_signed(
+    b: JitdBuilder,
+    address: JitdValue,
+    access: JitdAccess,
+) -> JitdValue {
+    b.emit("jitd_load_signed", |b| Ok(b.load_signed(address.read(b)?, access.read(b)?)))
+}
+
+/// Loads a float. One of 4 bytes is widened.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_load_float(
     b: JitdBuilder,
@@ -82,6 +95,7 @@ pub extern "C" fn jitd_store(
     b.build("jitd_store", |b| store(b, Builder::store, address, access, value));
 }
 
+/// Stores a float. To 4 bytes, it is rounded to single precision.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_store_float(
     b: JitdBuilder,
@@ -92,6 +106,7 @@ pub extern "C" fn jitd_store_float(
     b.build("jitd_store_float", |b| store(b, Builder::store_float, address, access, value));
 }
 
+/// Stores a guest value in its encoding. A bare integer or float is boxed.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_store_value(
     b: JitdBuilder,

@@ -1,5 +1,6 @@
-//! The handle that a translation builds with, and what it checks on the way in.
+//! The handle that a translation builds with, and its values.
 
+mod assumptions;
 mod calls;
 mod control;
 mod counts;
@@ -17,24 +18,35 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 
 /// What an op yields: an integer, a float, a condition or a guest value. It can be used only on paths that
-/// have passed the place where it was made. Zero is none.
+/// have passed the place where it was made.
 #[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct JitdValue(u32);
+#[repr(C)]
+pub struct JitdValue {
+    /// Zero is none.
+    id: u32,
+}
+
+fn not_of_this_unit(what: &str, id: u32) -> String {
+    match id {
+        0 => format!("it got no {what}; test the `id` of what may be none"),
+        _ => format!("{id} is no {what} of this unit; keep none from one translation to the next"),
+    }
+}
 
 impl From<Value> for JitdValue {
     fn from(value: Value) -> JitdValue {
-        JitdValue(value.as_u32() + 1)
+        JitdValue { id: value.as_u32() + 1 }
     }
 }
 
 impl JitdValue {
     fn read(self, b: &Builder) -> Result<Value> {
-        let index = self.0.checked_sub(1).filter(|&index| (index as usize) < b.size());
-        index.map(Value::from_u32).ok_or_else(|| format!("{} is no value of this unit", self.0))
+        let index = self.id.checked_sub(1).filter(|&index| (index as usize) < b.size());
+        index.map(Value::from_u32).ok_or_else(|| not_of_this_unit("value", self.id))
     }
 }
 
+/// A list of values. JITD_VALUES makes one.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct JitdValues {
@@ -61,6 +73,7 @@ enum Target {
     Builder(NonNull<Builder>),
 }
 
+/// What a JitdBuilder points to.
 pub struct JitdBuilderState {
     /// None while a call has it, so that no two references to it are live.
     target: Cell<Option<Target>>,
@@ -90,41 +103,77 @@ fn lend_builder<T>(builder: &mut Builder, callback: impl FnOnce(JitdBuilder) -> 
 }
 
 impl JitdBuilder<'_> {
-    fn with_target<T: Default>(self, call: &str, work: impl FnOnce(Target) -> Result<T>) -> T {
-        guard(|| {
+    fn with_target<T: Default>(
+        self,
+        call: &'static str,
+        work: impl FnOnce(Target) -> Result<T>,
+    ) -> T {
+        let (mut work, mut result) = (Some(work), T::default());
+        self.with_any(call, &mut |target| {
+            work.take().map_or(Ok(()), |work| work(target).map(|it| result = it))
+        });
+        result
+    }
+
+    #[inline(never)]
+    fn with_any(self, call: &'static str, work: &mut dyn FnMut(Target) -> Result<()>) {
+        guard_any(&mut || {
             let state = given(self.0, "builder")?;
-            let target = state.target.take().ok_or("a callback has used its caller's builder")?;
-            let outcome = contain(|| work(target));
+            let target = state
+                .target
+                .take()
+                .ok_or("a callback has used its caller's builder; use the one that it is given")?;
+            // SAFETY: the handle has the only way to it.
+            let outer = unsafe { target.builder() }.set_c_function(Some(call));
+            let outcome = contain(&mut || work(target));
             state.target.set(Some(target));
-            // SAFETY: the handle has the only way to it, and `work` has ended.
-            outcome.inspect_err(|problem| unsafe { target.builder() }.misuse(call, problem))
+            // SAFETY: likewise, and `work` has ended.
+            let builder = unsafe { target.builder() };
+            builder.set_c_function(None);
+            if let Err(problem) = &outcome {
+                builder.misuse(call, problem);
+            }
+            builder.set_c_function(outer);
+            outcome
         })
     }
 
     /// An error or a panic is a misuse.
-    fn build<T: Default>(self, call: &str, work: impl FnOnce(&mut Builder) -> Result<T>) -> T {
+    fn build<T: Default>(
+        self,
+        call: &'static str,
+        work: impl FnOnce(&mut Builder) -> Result<T>,
+    ) -> T {
         // SAFETY: the handle has the only way to it.
         self.with_target(call, |target| work(unsafe { target.builder() }))
     }
 
-    fn request<T: Default>(self, call: &str, work: impl FnOnce(&mut Request) -> Result<T>) -> T {
+    pub(crate) fn request<T: Default>(
+        self,
+        call: &'static str,
+        work: impl FnOnce(&mut Request) -> Result<T>,
+    ) -> T {
         self.with_target(call, |target| match target {
             // SAFETY: as above.
             Target::Request(mut request) => work(unsafe { request.as_mut() }),
             Target::Builder(_) => {
-                Err("a template, a shape, a storage or a counting cannot do this".into())
+                Err("the callback of a host op, a shape, a storage or a counting cannot do this; do it before, and pass the result in `data`".into())
             }
         })
     }
 
-    fn emit(self, call: &str, work: impl FnOnce(&mut Builder) -> Result<Value>) -> JitdValue {
+    fn emit(
+        self,
+        call: &'static str,
+        work: impl FnOnce(&mut Builder) -> Result<Value>,
+    ) -> JitdValue {
         self.build(call, |b| work(b).map(Into::into))
     }
 
     /// For a call that takes one value.
     fn on<T: Default>(
         self,
-        call: &str,
+        call: &'static str,
         value: JitdValue,
         work: impl FnOnce(&mut Builder, Value) -> T,
     ) -> T {
@@ -132,7 +181,7 @@ impl JitdBuilder<'_> {
     }
 
     /// For a call that has nothing to check.
-    fn just<T: Default>(self, call: &str, work: impl FnOnce(&mut Builder) -> T) -> T {
+    fn just<T: Default>(self, call: &'static str, work: impl FnOnce(&mut Builder) -> T) -> T {
         self.build(call, |b| Ok(work(b)))
     }
 }
@@ -155,13 +204,18 @@ impl Target {
 /// Gives the unit up, with an error that names `call` and the current instruction.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_misuse(b: JitdBuilder, call: JitdText, problem: JitdText) {
-    b.just("jitd_misuse", |b| b.misuse(call.read(), problem.read()));
+    b.just("jitd_misuse", |b| {
+        b.set_c_function(None);
+        b.misuse(call.read(), problem.read());
+    });
 }
 
 /// What a callback has returned.
-fn returned(b: &mut Builder, call: &str, value: JitdValue) -> Value {
+fn returned(b: &mut Builder, call: &'static str, value: JitdValue) -> Value {
     value.read(b).unwrap_or_else(|problem| {
+        let outer = b.set_c_function(None);
         b.misuse(call, problem);
+        b.set_c_function(outer);
         b.int(0)
     })
 }

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 /// How an object is made, wherever it turns out to be needed. Neither step may fail, collect or branch; a host
-/// op can hold the branches.
+/// op can hold the branches. Both may name addresses with jitd_symbol, and call routines.
 #[repr(C)]
 pub struct JitdShape {
     size: usize,
@@ -109,7 +109,9 @@ pub extern "C" fn jitd_virtual_token(b: JitdBuilder, value: JitdValue) -> JitdSy
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_virtual_field(b: JitdBuilder, object: JitdValue, index: usize) -> JitdValue {
     b.emit("jitd_virtual_field", |b| {
-        let object = b.virtual_object(object.read(b)?).ok_or("the value is not virtual")?;
+        let object = b
+            .virtual_object(object.read(b)?)
+            .ok_or("the value is not virtual; ask jitd_virtual_token first")?;
         object.fields.get(index).copied().ok_or_else(|| format!("the object has no field {index}"))
     })
 }

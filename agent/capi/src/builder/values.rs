@@ -18,11 +18,13 @@ pub extern "C" fn jitd_context(b: JitdBuilder) -> JitdValue {
     b.just("jitd_context", |b| b.context().into())
 }
 
+/// An integer constant. For an address, use jitd_address.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_int(b: JitdBuilder, number: i64) -> JitdValue {
     b.just("jitd_int", |b| b.int(number).into())
 }
 
+/// A float constant.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_float(b: JitdBuilder, number: f64) -> JitdValue {
     b.just("jitd_float", |b| b.float(number).into())
@@ -48,6 +50,7 @@ pub extern "C" fn jitd_unsettled(b: JitdBuilder) -> JitdValue {
     b.just("jitd_unsettled", |b| b.unsettled().into())
 }
 
+/// Gives such a constant its number.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_settle(b: JitdBuilder, unsettled: JitdValue, number: i64) {
     b.on("jitd_settle", unsettled, |b, value| b.settle(value, number));
@@ -65,6 +68,12 @@ pub extern "C" fn jitd_op_int(b: JitdBuilder, op: u32, left: JitdValue, right: i
     b.emit("jitd_op_int", |b| Ok(b.op_int(JitdOp::read(op)?, left.read(b)?, right)))
 }
 
+/// The nearest single-precision float. Arithmetic whose results are rounded in this way has single precision.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_round_to_single(b: JitdBuilder, number: JitdValue) -> JitdValue {
+    b.on("jitd_round_to_single", number, |b, number| b.round_to_single(number).into())
+}
+
 /// Division that rounds down, or its remainder. The host rules out a zero divisor and overflow.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_floor_divide(
@@ -78,6 +87,7 @@ pub extern "C" fn jitd_floor_divide(
     })
 }
 
+/// `yes` if the condition holds, or else `no`, without a branch. If their types differ, both are boxed.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_select(
     b: JitdBuilder,
@@ -136,6 +146,7 @@ pub extern "C" fn jitd_as_int(b: JitdBuilder, value: JitdValue, number: Option<&
     b.on("jitd_as_int", value, |b, value| give(b.as_int(value), number))
 }
 
+/// Whether it is a float constant, and which.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_as_float(
     b: JitdBuilder,
@@ -145,6 +156,7 @@ pub extern "C" fn jitd_as_float(
     b.on("jitd_as_float", value, |b, value| give(b.as_float(value), number))
 }
 
+/// Whether a condition is known, and which way.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_as_bool(
     b: JitdBuilder,
@@ -186,7 +198,7 @@ pub enum JitdDefinition {
     JITD_MERGE,
 }
 
-/// Returns a JitdDefinition.
+/// Returns a JitdDefinition. A part that is a value or a symbol is its `id`.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_definition(
     b: JitdBuilder,
@@ -194,10 +206,10 @@ pub extern "C" fn jitd_definition(
     parts: Option<&mut [u32; 3]>,
 ) -> u32 {
     b.on("jitd_definition", value, |b, value| {
-        let number = |value| JitdValue::from(value).0;
+        let number = |value| JitdValue::from(value).id;
         let (how, found) = match b.definition(value) {
             Definition::Address(symbol) => {
-                (JitdDefinition::JITD_ADDRESS, [symbols::JitdSymbol::from(symbol).0, 0, 0])
+                (JitdDefinition::JITD_ADDRESS, [symbols::JitdSymbol::from(symbol).id, 0, 0])
             }
             Definition::Boxed(kind, payload) => {
                 (JitdDefinition::JITD_BOXED, [kind.0.into(), number(payload), 0])
@@ -222,6 +234,7 @@ pub extern "C" fn jitd_learn(b: JitdBuilder, value: JitdValue, fact: u64) {
     b.on("jitd_learn", value, |b, value| b.learn(value, fact));
 }
 
+/// Whether jitd_learn has a word about the value, and which.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_fact(b: JitdBuilder, value: JitdValue, fact: Option<&mut u64>) -> bool {
     b.on("jitd_fact", value, |b, value| give(b.fact(value), fact))
@@ -242,6 +255,7 @@ pub extern "C" fn jitd_start_tally(b: JitdBuilder) {
     b.just("jitd_start_tally", Builder::start_tally);
 }
 
+/// The tally's current value.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_tally(b: JitdBuilder) -> JitdValue {
     b.just("jitd_tally", |b| b.tally().into())
