@@ -19,7 +19,7 @@ static void constants(void *data, JitdBuilder b) {
   CHECK(jitd_as_float(b, jitd_op(b, JITD_FSQRT, JITD_VALUES(jitd_float(b, 6.25))), &number) && number == 2.5);
   CHECK(jitd_as_bool(b, jitd_op(b, JITD_NOT, JITD_VALUES(jitd_bool(b, false))), &truth) && truth);
   JitdValue any = jitd_get(b, 0), is_nil = jitd_is_kind(b, jitd_get(b, 1), JITD_SET(NIL)), known = checked(b, 0, INT);
-  CHECK(jitd_kinds(b, known) == JITD_SET(INT) && jitd_unrefined(b, known) == any && !jitd_is_constant(b, known));
+  CHECK(jitd_kinds(b, known) == JITD_SET(INT) && jitd_unrefined(b, known).id == any.id && !jitd_is_constant(b, known));
   CHECK(jitd_definition(b, is_nil, &parts) == JITD_KIND_TEST && parts[1] == JITD_SET(NIL));
   jitd_learn(b, known, 5);
   CHECK(jitd_fact(b, known, &fact) && fact == 5);

@@ -16,7 +16,7 @@ static Cell *new_cell(void) { return &heap[allocated++]; }
 static JitdValue allocate(void *data, JitdBuilder b, JitdValues fields) {
   JitdSignature signature = {.callee = jitd_pure_callee(JITD_INT)};
   signature.callee.effects = JITD_ALLOCATE;
-  return jitd_call(b, signature, jitd_address_of(b, *(JitdSymbol *)data), JITD_NO_VALUES);
+  return jitd_call(b, signature, jitd_address_of(b, jitd_symbol(b, (size_t)new_cell, "new_cell")), JITD_NO_VALUES);
 }
 
 static void fill(void *data, JitdBuilder b, JitdValue cell, JitdValues fields) { jitd_initialize(b, cell, VALUE, fields.items[0]); }
@@ -24,13 +24,12 @@ static void fill(void *data, JitdBuilder b, JitdValue cell, JitdValues fields) {
 // Puts slot 0 in a new cell, and returns that if slot 1 is nil.
 static void boxes(void *data, JitdBuilder b) {
   uint32_t pc;
-  JitdSymbol routine = jitd_symbol(b, (size_t)new_cell, "new_cell");
-  JitdShape shape = {.size = sizeof shape, .kind = OBJECT, .token = jitd_symbol(b, 55, "cell"), .data = &routine, .allocate = allocate, .fill = fill};
+  JitdShape shape = {.size = sizeof shape, .kind = OBJECT, .token = jitd_symbol(b, 55, "cell"), .allocate = allocate, .fill = fill};
   begin(b);
   CHECK(jitd_is_collection_test_due(b, 4) && !jitd_is_collection_test_due(b, 4));
   JitdValue cell = jitd_new_object(b, &shape, JITD_VALUES(jitd_singleton(b, NIL)));
   jitd_update_object(b, cell, &shape, JITD_VALUES(jitd_get(b, 0)));
-  CHECK(jitd_virtual_token(b, cell) == shape.token && jitd_virtual_field(b, cell, 0) == jitd_get(b, 0));
+  CHECK(jitd_virtual_token(b, cell).id == shape.token.id && jitd_virtual_field(b, cell, 0).id == jitd_get(b, 0).id);
   jitd_set(b, 2, cell);
   jitd_continue_at(b, 1);
   CHECK(jitd_next_instruction(b, &pc, NULL));
@@ -52,7 +51,7 @@ static void add_count(JitdBuilder b, JitdValue cell, int64_t change) {
 }
 
 static void retain(void *data, JitdBuilder b, JitdValue cell) { add_count(b, cell, 1); }
-static int64_t by_number(void *data, JitdValue value) { return value; }
+static int64_t by_number(void *data, JitdValue value) { return value.id; }
 
 // Takes over a count on the cell in slot 0, and stores the one that it holds in heap[2], if slot 1 is nil.
 static void counts(void *data, JitdBuilder b) {

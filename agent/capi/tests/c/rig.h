@@ -43,7 +43,7 @@ static inline void open_rig_with(const char *options, JitdVmSpec spec) {
   spec.size = sizeof spec, spec.encoding = JITD_LOW_BITS, spec.tag_bits = TAG_BITS;
   spec.kinds = kinds, spec.kind_count = KIND_COUNT, spec.classes = classes, spec.class_count = 1;
   CHECK(vm = jitd_vm_new(agent, &spec));
-  CHECK(function = jitd_function_new(&(JitdFunctionSpec){sizeof(JitdFunctionSpec), TOKEN, "area", "shapes.src", 10, LENGTH, NULL}));
+  CHECK(function = jitd_function_new(&(JitdFunctionSpec){sizeof(JitdFunctionSpec), TOKEN, "area", "shapes.src", 10, LENGTH, NULL, false}));
   CHECK(flow = jitd_flow_new(LENGTH));
   for (uint32_t pc = 0; pc < LENGTH; pc++) {
     CHECK(jitd_flow_add_slots(flow, pc, JITD_READS, 0, SLOT_COUNT));

@@ -1,7 +1,5 @@
 // A small register VM with a JIT on jitd.h: it enters hot loops, guards on kinds, inlines calls, takes a
-// global for a constant, and raises errors with longjmp.
-//
-//     cc -O2 register_vm.c $(pkg-config --cflags --libs jitd) -o register_vm && ./register_vm
+// global for a constant, and raises errors with longjmp. Its interpreter recurses, and is its general case too.
 
 #include <inttypes.h>
 #include <jitd.h>
@@ -169,7 +167,7 @@ static void translate_instruction(void *data, JitdBuilder b, uint32_t pc) {
     if (!jitd_may_inline(b)) jitd_fall_back(b);
     jitd_set(b, i.a, jitd_get(b, i.c));
     JitdValue result = translate_frame((Scope){m, i.b}, b, i.a);
-    if (result) jitd_set(b, i.a, result);
+    if (result.id) jitd_set(b, i.a, result);
     break;
   }
   case RETURN:
@@ -189,7 +187,7 @@ static JitdValue translate_frame(Scope scope, JitdBuilder b, uint32_t base) {
 
 static void translate(void *scope, JitdBuilder b) {
   JitdValue result = translate_frame(*(Scope *)scope, b, 0);
-  if (!result) return;
+  if (!result.id) return;
   jitd_store_value(b, jitd_frame_base(b), (JitdAccess){.alias_class = JITD_FRAME}, result);
   jitd_ret(b, jitd_int(b, 0));
 }
