@@ -24,3 +24,10 @@ uint8_t jitd_array_code(Array *array) {
     jitd_array_formats[code] = array->format;
     return code;
 }
+
+/* Likewise for a memoryview. */
+uint8_t jitd_view_code(PyMemoryViewObject *view) {
+    bool is_usable = !(view->flags & (_Py_MEMORYVIEW_RELEASED | _Py_MEMORYVIEW_PIL)) &&
+                     !(view->mbuf->flags & _Py_MANAGED_BUFFER_RELEASED) && view->view.ndim == 1;
+    return is_usable && strlen(view->view.format) == 1 ? view->view.format[0] : 0;
+}

@@ -302,6 +302,10 @@ static const char *check_objects(void) {
     REQUIRE("method", method != NULL && PyMethod_GET_FUNCTION(method) == Py_True && PyMethod_GET_SELF(method) == Py_False);
     SAMPLE bytes = PyByteArray_FromStringAndSize("ab", 2);
     REQUIRE("bytearray", bytes != NULL && ((PyByteArrayObject *)bytes)->ob_start == PyByteArray_AsString(bytes));
+    SAMPLE memory = PyMemoryView_FromObject(bytes);
+    PyMemoryViewObject *view = (PyMemoryViewObject *)memory;
+    REQUIRE("memoryview", memory != NULL && view->view.buf == PyByteArray_AsString(bytes) &&
+                              view->view.shape == view->ob_array && view->view.strides == view->view.shape + 1);
     return NULL;
 }
 

@@ -213,6 +213,17 @@ static void print_objects(void) {
     OFFSET(BYTEARRAY_ITEMS, PyByteArrayObject, ob_start);
     OFFSET(ARRAY_ITEMS, Array, items);
     OFFSET(ARRAY_FORMAT, Array, format);
+    OFFSET(VIEW_MANAGER, PyMemoryViewObject, mbuf);
+    OFFSET(VIEW_FLAGS, PyMemoryViewObject, flags);
+    OFFSET(VIEW_ITEMS, PyMemoryViewObject, view.buf);
+    OFFSET(VIEW_IS_READ_ONLY, PyMemoryViewObject, view.readonly);
+    OFFSET(VIEW_DIMENSIONS, PyMemoryViewObject, view.ndim);
+    OFFSET(VIEW_FORMAT, PyMemoryViewObject, view.format);
+    OFFSET(VIEW_LENGTH, PyMemoryViewObject, ob_array[0]);
+    OFFSET(VIEW_STRIDE, PyMemoryViewObject, ob_array[1]);
+    OFFSET(MANAGER_FLAGS, _PyManagedBufferObject, flags);
+    VALUE(i64, VIEW_IS_UNUSABLE, _Py_MEMORYVIEW_RELEASED | _Py_MEMORYVIEW_PIL);
+    VALUE(i64, MANAGER_IS_RELEASED, _Py_MANAGED_BUFFER_RELEASED);
     OFFSET(GENERATOR_STATE, PyGenObject, gi_frame_state);
     OFFSET(GENERATOR_FRAME, PyGenObject, gi_iframe);
     VALUE(i64, GENERATOR_SUSPENDED, FRAME_SUSPENDED);

@@ -32,6 +32,7 @@ builtin_classes! {
     str = PyUnicode_Type;
     bytes = PyBytes_Type;
     bytearray = PyByteArray_Type;
+    memoryview = PyMemoryView_Type;
     generator = PyGen_Type;
     coroutine = PyCoro_Type;
     async_generator = PyAsyncGen_Type;

@@ -1,4 +1,4 @@
-//! Sequences that keep numbers without boxes: bytes, bytearrays and the module `array`'s.
+//! Sequences that keep numbers without boxes: bytes, bytearrays, memoryviews and the module `array`'s.
 
 use super::handles::{Class, Object};
 use super::runtime;
@@ -16,6 +16,7 @@ pub enum Packed {
     SignedWord = b'i',
     Long = b'l',
     LongLong = b'q',
+    Single = b'f',
     Double = b'd',
 }
 
@@ -24,6 +25,7 @@ pub enum Container {
     Bytes,
     ByteArray,
     Array,
+    View,
 }
 
 impl Container {
@@ -31,6 +33,7 @@ impl Container {
         match class {
             _ if class == Class::bytes() => Some(Container::Bytes),
             _ if class == Class::bytearray() => Some(Container::ByteArray),
+            _ if class == Class::memoryview() => Some(Container::View),
             _ => runtime::jitd_is_array_class(class).then_some(Container::Array),
         }
     }
@@ -41,7 +44,9 @@ impl Packed {
         match Container::of(object.class())? {
             // SAFETY: it is an array.
             Container::Array => Packed::from_repr(unsafe { runtime::jitd_array_code(object) }),
-            _ => Some(Packed::Byte),
+            // SAFETY: it is a memoryview.
+            Container::View => Packed::from_repr(unsafe { runtime::jitd_view_code(object) }),
+            Container::Bytes | Container::ByteArray => Some(Packed::Byte),
         }
     }
 
@@ -49,9 +54,13 @@ impl Packed {
         match self {
             Packed::Byte | Packed::SignedByte => Width::U8,
             Packed::Half | Packed::SignedHalf => Width::U16,
-            Packed::Word | Packed::SignedWord => Width::U32,
+            Packed::Word | Packed::SignedWord | Packed::Single => Width::U32,
             Packed::Long | Packed::LongLong | Packed::Double => Width::U64,
         }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Packed::Single | Packed::Double)
     }
 
     pub fn is_signed(self) -> bool {

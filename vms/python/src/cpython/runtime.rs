@@ -75,6 +75,7 @@ unsafe extern "C" {
     pub static mut jitd_array_formats: [usize; 128];
     pub safe fn jitd_is_array_class(class: Class) -> bool;
     pub fn jitd_array_code(array: Object) -> u8;
+    pub fn jitd_view_code(view: Object) -> u8;
     pub fn jitd_wide_int(int: Object) -> i64;
 
     pub safe fn jitd_can_free_at_once(object: Object) -> bool;

@@ -24,8 +24,11 @@ jitd_agent::alias_classes! {
     /// The length of a list, and where its items are.
     LISTS "lists" Mutable,
     DICT_VALUES "dict_values" Mutable,
-    /// The numbers in bytes, bytearrays and arrays.
+    /// The numbers in bytes, bytearrays, arrays and memoryviews.
     PACKED "packed" Mutable,
+    /// Where a memoryview's numbers are. Another process may write those, so no access to one may stand for another.
+    /// Loading their address anew for each sees to that.
+    SHARED_MEMORY "shared_memory" Volatile,
     CELLS "cells" Mutable,
     ITERATORS "iterators" Mutable,
     /// The locals of code that needs a real frame.
@@ -66,6 +69,7 @@ pub mod at {
     /// The size of a table's index, and then its kind.
     pub const TABLE_CLASS: Access = Access::new(SHAPES, Width::U16, abi::KEYS_INDEX_BYTES);
     pub const TABLE_KEY: Access = Access::new(SHAPES, Width::U64, 0);
+    pub const FORMAT_CHARACTER: Access = Access::new(SHAPES, Width::U8, 0);
     pub const INSTANCE_ANSWER: Access = Access::new(SHAPES, Width::U64, 0);
     pub const FUNCTION_WATCHERS: Access = Access::new(SHAPES, Width::U8, 0);
 
@@ -97,6 +101,15 @@ pub mod at {
         BYTEARRAY_ITEMS: SHAPES U64 BYTEARRAY_ITEMS;
         ARRAY_ITEMS: SHAPES U64 ARRAY_ITEMS;
         ARRAY_FORMAT: CONSTANT U64 ARRAY_FORMAT;
+        VIEW_MANAGER: SHAPES U64 VIEW_MANAGER;
+        VIEW_FLAGS: SHAPES U32 VIEW_FLAGS;
+        VIEW_ITEMS: SHARED_MEMORY U64 VIEW_ITEMS;
+        VIEW_IS_READ_ONLY: SHAPES U32 VIEW_IS_READ_ONLY;
+        VIEW_DIMENSIONS: SHAPES U32 VIEW_DIMENSIONS;
+        VIEW_FORMAT: SHAPES U64 VIEW_FORMAT;
+        VIEW_LENGTH: SHAPES U64 VIEW_LENGTH;
+        VIEW_STRIDE: SHAPES U64 VIEW_STRIDE;
+        MANAGER_FLAGS: SHAPES U32 MANAGER_FLAGS;
         GENERATOR_STATE: SHAPES U8 GENERATOR_STATE;
         DICT_KEYS: SHAPES U64 DICT_KEYS;
         DICT_LENGTH: SHAPES U64 DICT_USED;
