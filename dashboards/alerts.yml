@@ -101,10 +101,10 @@ groups:
             process. If it is short of CPU, give it more. Otherwise restart it with more compile
             threads (JITD=threads=2), or with fewer compiles (JITD=threshold=20000).
 
-      # At least five failures, which are over a tenth of all attempts.
+      # At least five failures, which are over a tenth of all attempts. LuaJIT gives traces up as a matter of course.
       - alert: JitdCompileFailures
         expr: |
-          increase(jitd_compile_failures_total[15m]) >= 5
+          increase(jitd_compile_failures_total{vm!="luajit"}[15m]) >= 5
           and
           rate(jitd_compile_failures_total[15m])
             / (rate(jitd_compile_failures_total[15m]) + rate(jitd_compiles_total[15m])) > 0.1

@@ -5,6 +5,7 @@ use super::ranking::top_k;
 use super::registry::{Refusal, Registry};
 use super::user::User;
 use crate::store::Store;
+use jitd_proto::message::SiteReason;
 use jitd_proto::metrics::{Exposition, Group, label_value};
 use std::cmp::Reverse;
 use std::time::Instant;
@@ -73,14 +74,30 @@ fn add_top_sites(page: &mut Exposition, registry: &Registry, groups: &[Group]) {
     let sites: Vec<_> = chosen
         .map(|(_, total, group, site)| (group, site, site.place.line.to_string(), total))
         .collect();
-    let samples = sites.iter().map(|(group, site, line, total)| {
+    let (mut deopts, mut aborts, mut invalidations) = (Vec::new(), Vec::new(), Vec::new());
+    for (group, site, line, total) in &sites {
+        let (samples, reason) = match SiteReason::parse(&site.reason) {
+            SiteReason::Deopt(reason) => (&mut deopts, reason),
+            SiteReason::Abort(reason) => (&mut aborts, reason),
+            SiteReason::Invalidation(cause) => (&mut invalidations, cause),
+        };
         let own = [
             ("file", &*site.place.file),
             ("function", &site.place.function),
             ("line", line),
-            ("reason", &site.reason),
+            ("reason", reason),
         ];
-        ([&own[..], &group.labels()].concat(), *total as f64)
-    });
-    page.counter("jitd_site_deopts_total", "Deopts at the lines that have the most.", samples);
+        samples.push(([&own[..], &group.labels()].concat(), *total as f64));
+    }
+    page.counter("jitd_site_deopts_total", "Deopts at the lines that have the most.", deopts);
+    page.counter(
+        "jitd_site_aborts_total",
+        "Compiles that a VM's own JIT gave up, by the line to blame.",
+        aborts,
+    );
+    page.counter(
+        "jitd_site_invalidations_total",
+        "Units that a VM's own JIT invalidated, by function.",
+        invalidations,
+    );
 }

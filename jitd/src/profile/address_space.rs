@@ -1,5 +1,6 @@
 //! What is at each address of one process.
 
+use super::perf_map::PerfMap;
 use super::ring::Mapping;
 use super::stacks::{Frame, Tier};
 use super::symbols::Symbols;
@@ -18,6 +19,7 @@ struct Unit {
 #[derive(Default)]
 pub struct AddressSpace {
     pub mappings: Vec<Mapping>,
+    pub perf_map: PerfMap,
     /// The symbols of the native functions that make up the VM's interpreter.
     interpreter: Vec<String>,
     /// The installed units, by their first address.
@@ -165,6 +167,14 @@ impl AddressSpace {
     pub fn native_at(&self, address: u64, symbols: &mut Symbols) -> String {
         let mapping = self.mappings.iter().rev().find(|it| it.addresses.contains(&address));
         mapping.map_or_else(|| "[unknown]".into(), |mapping| symbols.name(mapping, address))
+    }
+
+    /// The code at an address, if the process's perf map names it.
+    pub fn mapped_at(&self, address: u64) -> Option<Frame> {
+        Some(Frame {
+            tier: Tier::Compiled,
+            ..Frame::native(self.perf_map.name_at(address)?.into())
+        })
     }
 
     /// A C compiler may have split the interpreter into parts, such as `luaV_execute.cold`.

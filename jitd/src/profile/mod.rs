@@ -20,6 +20,7 @@ pub mod difference;
 pub mod events;
 mod files;
 mod flame;
+mod perf_map;
 mod pprof;
 mod recorder;
 mod ring;

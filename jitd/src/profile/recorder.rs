@@ -4,6 +4,7 @@
 
 use super::address_space::AddressSpace;
 use super::events::Events;
+use super::perf_map::PerfMap;
 use super::ring::{Record, RecordKind, Sample};
 use super::splice::splice;
 use super::stacks::{Frame, Profile, Stack, Tier};
@@ -81,6 +82,7 @@ impl Recorder {
         self.space.read_maps(&String::from_utf8_lossy(
             &fs::read(folder.join("maps")).with_context(problem)?,
         ));
+        self.space.perf_map = PerfMap::of(pid);
         let mut perf = Perf { pid, events, threads: HashMap::new(), sampler: None };
         ids.into_iter().for_each(|id| _ = perf.thread(id));
         (self.perf, self.profile.has_perf_events) = (Some(perf), true);
@@ -110,6 +112,7 @@ impl Recorder {
             let new = perf.drain();
             perf.prompt(self.sampler, &new, &self.guest_threads);
             self.records.extend(new);
+            self.space.perf_map.read_new();
         }
         let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
         self.match_up_to(now.saturating_sub(DELAY).as_nanos() as u64, symbols);
@@ -201,6 +204,10 @@ impl Recorder {
     ) -> Option<Frame> {
         if let Some(unit) = self.space.frames_at(sample.address) {
             splice(frames, &unit);
+            return None;
+        }
+        if let Some(frame) = self.space.mapped_at(sample.address) {
+            frames.push(frame);
             return None;
         }
         // Native code may have no frame pointers, so the address that it returns to is found by looking for one that
