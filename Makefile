@@ -22,7 +22,17 @@ SEED ?= $(shell date +%s)0000000
 
 build:
 	$(CARGO) build --release --locked
-	$(MAKE) $(BUILT)/liblua5.4.so.0
+	$(CARGO) rustc --profile archive --locked --package jitd-capi --crate-type staticlib
+	$(MAKE) $(BUILT)/liblua5.4.so.0 $(BUILT)/linked/libjitd.a ARCHIVE=$(TARGET)/archive/libjitd.a
+
+# One object with only what jitd.h needs, so that a VM gets no more whatever flags it links with. Rust's own symbols
+# become local, and cannot clash with those of another library in Rust.
+%/linked/libjitd.a: $(ARCHIVE) agent/capi/include/jitd.h
+	mkdir -p $(@D)
+	$(LD) -r -S --gc-sections $$(sed -n '/^ *\/\//!s/.*\<\(jitd_[a-z_]*\)(.*/-u \1/p' $(word 2,$^)) $< -o $(@D)/jitd.o
+	objcopy --wildcard --keep-global-symbol='jitd_*' --keep-global-symbol='__jit_debug_*' -R .llvmbc -R .llvmcmd $(@D)/jitd.o
+	strip --strip-unneeded $(@D)/jitd.o
+	$(AR) rcs $@ $(@D)/jitd.o
 
 # The agent's threads and its handlers for `fork` and `exit` outlive a `dlclose`.
 %/liblua5.4.so.0: %/libjitd_liblua.a vms/lua/liblua/exports.map
@@ -41,24 +51,26 @@ FILL_IN = sed -e 's|@BINDIR@|$(BINDIR)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$
 
 # It builds nothing, so that cargo never runs as root.
 install:
-	@for file in jitd jitd-lua libjitd.a libjitd.so liblua5.4.so.0; do \
+	@for file in jitd jitd-lua linked/libjitd.a libjitd.so liblua5.4.so.0; do \
 		test -e "$(BUILT)/$$file" || { echo "$$file is not in $(BUILT); run make first" >&2; exit 1; }; \
 	done
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" "$(BUILT)/jitd" "$(BUILT)/jitd-lua"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" agent/capi/include/jitd.h
-	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" "$(BUILT)/libjitd.a"
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" "$(BUILT)/linked/libjitd.a"
 	install -m 644 "$(BUILT)/libjitd.so" "$(DESTDIR)$(LIBDIR)/libjitd.so.0"
 	ln -sf libjitd.so.0 "$(DESTDIR)$(LIBDIR)/libjitd.so"
 	$(call generate,$(LIBDIR)/pkgconfig/jitd.pc,$(FILL_IN) agent/capi/jitd.pc.in)
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/jitd" "$(BUILT)/liblua5.4.so.0"
 	ln -sf liblua5.4.so.0 "$(DESTDIR)$(LIBDIR)/jitd/liblua5.4.so"
+	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/lua/5.1" vms/luajit/jitd.lua
 	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/man/man1" vms/lua/jitd-lua.1
 	umask 022 && "$(BUILT)/jitd" manual "$(DESTDIR)$(SHAREDIR)/man/man1"
 	$(call generate,$(SHAREDIR)/bash-completion/completions/jitd,"$(BUILT)/jitd" completions bash)
 	$(call generate,$(SHAREDIR)/zsh/site-functions/_jitd,"$(BUILT)/jitd" completions zsh)
 	$(call generate,$(SHAREDIR)/fish/vendor_completions.d/jitd.fish,"$(BUILT)/jitd" completions fish)
 	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/jitd" systemd/jitd.toml dashboards/alerts.yml dashboards/*.json
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg LICENSE-* agent/capi/examples/*.c
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg LICENSE-*
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/fiber_vm" agent/capi/examples/fiber_vm/*
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" systemd/jitd.socket
 	$(call generate,$(UNITDIR)/jitd.service,$(FILL_IN) systemd/jitd.service.in)
 	install -D -m 644 systemd/jitd.sysusers "$(DESTDIR)$(PREFIX)/lib/sysusers.d/jitd.conf"
@@ -68,14 +80,14 @@ install:
 # With the tests, the libraries get the features that those ask for, and so are built only once.
 test-build:
 	$(CARGO) build --workspace --locked --lib --bins --tests
-	$(MAKE) $(TARGET)/debug/liblua5.4.so.0
+	$(MAKE) $(TARGET)/debug/liblua5.4.so.0 $(TARGET)/debug/linked/libjitd.a ARCHIVE=$(TARGET)/debug/libjitd.a
 
 # The tests that need outside tools are marked `ignore`, so that `cargo test` needs none.
 test: test-build
 	$(CARGO) test --workspace --locked --no-fail-fast
 	bash scripts/with_tools.sh "$(TARGET)/test-tools" \
 		$(CARGO) test --workspace --locked --no-fail-fast \
-		--test jit --test operations --test public_api --test service --test survival --test tools -- --ignored --skip python::
+		--test example --test jit --test operations --test public_api --test service --test survival --test tools -- --ignored --skip python::
 	$(MAKE) test-python
 
 test-python: test-build

@@ -18,11 +18,14 @@ export LUA_PATH_5_4=";"
 for folder in "$share/5.4" /usr/share/lua/5.1 "$share/5.1"; do
   LUA_PATH_5_4+=";$folder/?.lua;$folder/?/init.lua"
 done
+# An unpacked LuaJIT does not find its own modules.
+export LUAJIT_PATH="$root/usr/share/luajit-2.1.0-beta3/?.lua;$root/usr/share/luajit-2.1/?.lua;;"
 
 works() {
   case $1 in
     lpeg | cjson) lua5.4 -e "require '$1'" ;;
     luacheck) lua5.4 -e "require 'luacheck' require 'argparse' require 'lfs'" ;;
+    luajit) LUA_PATH=$LUAJIT_PATH luajit -e "require 'jit.vmdef'" ;;
     luac) luac5.4 -v ;;
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
     gdb) gdb -nx -batch -ex run true ;;
@@ -71,6 +74,8 @@ provide perf outside_tools::perf_ ", and have kernel.perf_event_paranoid at 2 or
 provide perf perf:: ", and have kernel.perf_event_paranoid at 2 or less" linux-perf binutils
 provide gdb gdb:: ", and allow ptrace" gdb
 provide prometheus prometheus:: "" prometheus
+provide luajit luajit "" luajit
+require perf luajit::perf_ "install linux-perf, and have kernel.perf_event_paranoid at 2 or less"
 provide mle liblua:: "" mle binutils
 provide pkg-config installed::pkg_config_ "" pkgconf
 provide redis store::fleet:: "" redis-server openssl

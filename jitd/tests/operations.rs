@@ -6,6 +6,8 @@
 mod installed;
 #[path = "operations/liblua.rs"]
 mod liblua;
+#[path = "operations/luajit.rs"]
+mod luajit;
 #[path = "operations/programs.rs"]
 mod programs;
 #[path = "operations/prometheus.rs"]

@@ -101,11 +101,14 @@ fn bash_completes_a_subcommand() {
 #[test]
 #[ignore = "needs pkg-config; run `make test`"]
 fn pkg_config_gives_the_flags_for_a_vm_in_c() {
-    let script = "cc share/doc/jitd/register_vm.c $(pkgconf --cflags --libs jitd) -o shared
-        LD_LIBRARY_PATH=lib ./shared 10001
+    let script = "cc share/doc/jitd/fiber_vm/*.c $(pkgconf --cflags --libs jitd) -o shared
+        LD_LIBRARY_PATH=lib ./shared 5000
         rm lib/libjitd.so*
-        cc share/doc/jitd/register_vm.c $(pkgconf --static --cflags --libs jitd) -Wl,-S -o static
-        ./static 10001";
+        cc share/doc/jitd/fiber_vm/*.c $(pkgconf --static --cflags --libs jitd) -Wl,-S -o static
+        ./static 5000";
     let printed = bash(&Installed::new(), script);
-    assert!(printed.matches("37500.00\n").count() == 2 && !printed.contains(" 0\n"), "{printed}");
+    assert!(
+        printed.matches("fibers 33750\n").count() == 2 && !printed.contains(" 0\n"),
+        "{printed}"
+    );
 }

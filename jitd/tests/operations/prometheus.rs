@@ -1,5 +1,7 @@
 //! A real Prometheus scrapes the daemon while `jitd-lua` runs.
 
+use crate::installed::Installed;
+use crate::luajit::{count_at, with_module};
 use crate::programs::{
     ANY_PORT, JITD, Lua, Server, eventually, get, jitd_lua, repository, succeed,
 };
@@ -318,4 +320,37 @@ fn promtool_passes_the_rules_and_a_test_of_each() {
         text.lines().filter_map(|line| line.trim().strip_prefix(key)).map(String::from).collect()
     };
     assert_eq!(names(rules, "- alert: "), names(tests, "- alertname: "));
+}
+
+#[test]
+#[ignore = "needs Prometheus and LuaJIT; run `make test`"]
+fn luajit_shows_an_abort_by_its_line() {
+    let (daemon, installed, mut luajit) =
+        (Daemon::start(), Installed::new(), Command::new("luajit"));
+    let prometheus = Prometheus::scraping(&daemon);
+    luajit.env("JITD", format!("socket={}", daemon.socket.display()));
+    succeed(with_module(&mut luajit, &installed, "traces.lua").arg("1000"));
+
+    let mut deopts = Command::new(JITD);
+    deopts.args(["deopts", "--json", "--socket"]).arg(&daemon.socket);
+    let sites = [
+        (15, "abort: NYI: bytecode FNEW"),
+        (5, "guard"),
+        (1, "invalidation: all traces were flushed"),
+    ];
+    let [aborts, ..] = sites.map(|(line, reason)| {
+        eventually(|| {
+            let report = succeed(&mut deopts);
+            count_at(&serde_json::from_str(&report).unwrap(), line, reason).ok_or(report)
+        })
+    });
+
+    let labels = r#"service="traces.lua",vm="luajit""#;
+    let site =
+        r#"file="traces.lua",line="15",function="make_closures",reason="NYI: bytecode FNEW""#;
+    prometheus.wait_for(&format!("jitd_site_aborts_total{{{labels},{site}}} == {aborts}"));
+    for metric in ["compiles", "compile_failures", "deopts", "invalidations", "site_invalidations"]
+    {
+        prometheus.wait_for(&format!("jitd_{metric}_total{{{labels}}} > 0"));
+    }
 }
