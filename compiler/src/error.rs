@@ -44,9 +44,7 @@ impl Error {
                 "the host uses a value from {made} at {used}, on a path that has not made it; \
                  keep it in a slot, or pass it with the jump to the label"
             ),
-            Error::TooLarge(_) => {
-                "the unit is too large; inline less, or split the function".into()
-            }
+            Error::TooLarge(_) => format!("{self}; inline less, or split the function"),
             other => other.to_string(),
         }
     }

@@ -61,8 +61,12 @@ impl Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Event::Compile { unit, name, bytes, build_time, compile_time } => {
-                write!(f, "compile {name}: {bytes} bytes in {compile_time:.1?}, ")?;
-                write!(f, "after {build_time:.1?} to build (unit {unit})")
+                write!(f, "compile {name}: {bytes} bytes in {compile_time:.1?}")?;
+                // A host with its own back end builds no IR.
+                if !build_time.is_zero() {
+                    write!(f, ", after {build_time:.1?} to build")?;
+                }
+                write!(f, " (unit {unit})")
             }
             Event::Abort { unit, name, problem } => {
                 write!(f, "cannot compile {name}: {problem} (unit {unit})")

@@ -30,15 +30,19 @@ fn problem_of(translate: impl Fn(&mut Request, FrameSpec)) -> String {
     problem.lock().unwrap().clone()
 }
 
-#[track_caller]
-fn assert_refused(call: &str, words: &str, instruction: impl Fn(&mut Request)) {
-    let problem = problem_of(|b, frame| {
+fn problem_at_1(instruction: impl Fn(&mut Request)) -> String {
+    problem_of(|b, frame| {
         b.translate(frame, |b, pc| match pc {
             0 => b.copy(Slot(0), Slot(2)),
             1 => instruction(b),
             _ => return_int(b, 0),
         });
-    });
+    })
+}
+
+#[track_caller]
+fn assert_refused(call: &str, words: &str, instruction: impl Fn(&mut Request)) {
+    let problem = problem_at_1(instruction);
     let place = format!("`{call}` at pc 1 of area shapes.src:10");
     assert!(problem.contains(&place) && problem.contains(words), "{problem}");
 }
@@ -49,7 +53,7 @@ fn an_operand_of_the_wrong_type() {
         let unchecked = b.get(Slot(0));
         b.op_int(Op::Iadd, unchecked, 1);
     });
-    assert_refused("require", "where Bool is needed", |b| {
+    assert_refused("require", "it needs a condition", |b| {
         let word = b.argument();
         b.require(word, Otherwise::Exit(Reason::Type));
     });
@@ -59,7 +63,7 @@ fn an_operand_of_the_wrong_type() {
 fn a_kind_or_a_class_that_the_schema_lacks() {
     assert_refused("singleton", "no kind 200", |b| _ = b.singleton(Kind(200)));
     assert_refused("singleton", "declared as int", |b| _ = b.singleton(INT));
-    assert_refused("load", "the schema lacks", |b| {
+    assert_refused("load", "no alias class 9", |b| {
         let address = b.argument();
         let word = b.load(address, Access::of(AliasClass(9)));
         b.ret(word);
@@ -68,7 +72,7 @@ fn a_kind_or_a_class_that_the_schema_lacks() {
 
 #[test]
 fn a_value_from_another_path() {
-    assert_refused("return", "does not dominate", |b| {
+    let problem = problem_at_1(|b| {
         let (other, address) = (b.label(), b.argument());
         let is_null = b.op_int(Op::Ieq, address, 0);
         b.require_not(is_null, Otherwise::Goto(other));
@@ -77,12 +81,13 @@ fn a_value_from_another_path() {
         b.bind(other);
         b.ret(loaded);
     });
+    assert!(problem.contains("at pc 1 of area shapes.src:10, on a path that has not"), "{problem}");
 }
 
 #[test]
 fn a_step_that_lacks_a_read_or_a_write() {
     assert_refused("get", "slot 2 was dropped as dead", |b| _ = b.get(Slot(2)));
-    assert_refused("set", "says that it writes slot 1", |b| {
+    assert_refused("set", "does not say that this loop writes slot 1", |b| {
         let value = b.get(Slot(1));
         let number = b.require_kind(value, INT, Otherwise::Exit(Reason::Type));
         let next = b.op_int(Op::Iadd, number, 1);
@@ -107,7 +112,7 @@ fn a_label_that_is_never_bound() {
 
 #[test]
 fn a_call_with_more_arguments_than_registers() {
-    assert_refused("call", "cannot make", |b| {
+    assert_refused("call", "do not fit the registers", |b| {
         let word = b.argument();
         b.call(Callee::new(Type::Int), word, &[Operand::Int; 7], &[word; 7]);
     });
@@ -128,7 +133,7 @@ fn a_virtual_object_that_no_exit_could_make() {
         }
         fn fill(&self, _: &mut Builder, _: Value, _: &[Value]) {}
     }
-    assert_refused("new_object", "no `object_maker`", |b| {
+    assert_refused("new_object", "give the VM an object maker", |b| {
         let token = b.symbol(8, String::new);
         b.new_object(Rc::new(Empty(token)), &[]);
     });
@@ -136,7 +141,7 @@ fn a_virtual_object_that_no_exit_could_make() {
 
 #[test]
 fn a_new_object_that_is_not_boxed() {
-    assert_refused("set", "needs `boxed`", |b| {
+    assert_refused("set", "its kind with `boxed`", |b| {
         let (address, zero) = (b.argument(), b.int(0));
         b.initialize(address, word(0), zero);
         b.set(Slot(3), address);
@@ -145,7 +150,7 @@ fn a_new_object_that_is_not_boxed() {
 
 #[test]
 fn a_handle_for_a_kind_that_does_not_move() {
-    assert_refused("moving_object", "does not say", |b| {
+    assert_refused("moving_object", "not declared to move", |b| {
         _ = b.moving_object(OBJECT, 8, String::new)
     });
 }

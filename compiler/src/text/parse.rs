@@ -25,7 +25,9 @@ impl Unit {
     pub fn parse_verified(text: &str) -> Result<Unit, Error> {
         let (unit, origins) = parse(text)?;
         match crate::verify(&unit) {
-            Err(Error::Invalid(problem)) => Err(origins.locate(&unit, &problem)),
+            Err(
+                Error::Invalid(problem) | Error::Schema(problem) | Error::Undefined { problem, .. },
+            ) => Err(origins.locate(&unit, &problem)),
             outcome => outcome.map(|()| unit),
         }
     }

@@ -88,8 +88,8 @@ fn a_guard_after_setting_a_slot_needs_a_checkpoint() {
 
 #[test]
 fn an_operand_of_the_wrong_type_is_a_misuse() {
-    assert_misuse("where Float is needed", |b, word| _ = b.op(Op::Fneg, &[word]));
-    assert_misuse("where Int is needed", |b, word| {
+    assert_misuse("it needs a float", |b, word| _ = b.op(Op::Fneg, &[word]));
+    assert_misuse("it needs an integer", |b, word| {
         let unchecked = b.get(Slot(0));
         b.op(Op::Iadd, &[unchecked, word]);
     });
@@ -97,7 +97,7 @@ fn an_operand_of_the_wrong_type_is_a_misuse() {
 
 #[test]
 fn a_wrong_number_of_operands_is_a_misuse() {
-    assert_misuse("cannot be made from 1", |b, word| _ = b.op(Op::Iadd, &[word]));
+    assert_misuse("it got 1 operands; give it 2", |b, word| _ = b.op(Op::Iadd, &[word]));
     assert_misuse("1 parameters got 0", |b, word| {
         b.call(Callee::pure(Type::Int), word, &[Operand::Int], &[]);
     });

@@ -27,7 +27,7 @@ fn the_log_has_traces_aborts_exits_and_flushes() {
     for line in [
         "500510\t1000\n",
         "compile sum traces.lua:1 (trace 1 at line 3)",
-        "deopt sum traces.lua:5: guard",
+        "deopt sum traces.lua:4: guard",
         "at line 14): NYI: bytecode FNEW, at traces.lua:15",
         "invalidate sum traces.lua:1 (trace 1 at line 3): all traces were flushed",
     ] {

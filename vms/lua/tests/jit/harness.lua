@@ -27,15 +27,18 @@ harness.HOT = on_one_core and 6000 or 1000
 harness.CALLS_TO_COMPILE = (options:find("threshold=") or options:find("off$")) and 1000
   or on_one_core and 90000 or 6000
 
+-- Unlike `pcall`, it keeps the callee from being inlined, which would leave it without code of its own.
+local function call_apart(f, ...) return coroutine.wrap(f)(...) end
+
 -- Prints the results of `loop(HOT, ...)` often enough for its code to be compiled and stable, and
--- marks the log. `pcall` keeps the loop from being inlined here.
+-- marks the log.
 function harness.warm(loop, ...)
   for _ = 1, 4 do
-    for _ = 1, 4 do print(select(2, assert(pcall(loop, harness.HOT, ...)))) end
+    for _ = 1, 4 do print(call_apart(loop, harness.HOT, ...)) end
     harness.settle()
   end
   -- A callee that the loop has inlined meanwhile finds its own code only at its next poll.
-  for _ = 1, 30 do pcall(loop, 1, ...) end
+  for _ = 1, 30 do pcall(call_apart, loop, 1, ...) end
   harness.mark()
 end
 
