@@ -54,7 +54,7 @@ pub enum Gauge {
 
 /// The reason that each deopt slot counts. The slots after these count as `other`. Saved profiles
 /// hold indexes into this list too, so new reasons go at the end.
-pub const REASONS: [&str; 21] = [
+pub const REASONS: [&str; 22] = [
     "type",
     "target",
     "shape",
@@ -76,6 +76,7 @@ pub const REASONS: [&str; 21] = [
     "introspection",
     "tool",
     "guard",
+    "uncompiled",
 ];
 
 /// Whether exits for this reason are part of running any program, so that no change to it is called for.

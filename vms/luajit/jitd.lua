@@ -33,14 +33,25 @@ void jitd_unit_invalidate(const JitdUnit *unit, const char *cause);
 void jitd_unit_free(JitdUnit *unit);
 ]])
 
-local JITD_REASON_GUARD = 21
+local JITD_REASON_GUARD, Place = 21, ffi.typeof("JitdPlace")
 
--- A side exit costs far more with a listener. So after the first ones, no more are heard than so many in each second
--- of CPU time.
-local FREE_EXITS, EXITS_PER_SECOND, EXITS_PER_BATCH = 1000, 2000, 100
+-- Reporting an attempt at a trace takes about 10 µs, and a large program makes 30,000 in a second. So only the first
+-- ones are reported, and after that so many for each second of CPU time.
+local FIRST_ATTEMPTS, ATTEMPTS_PER_SECOND = 300, 500
+-- The clock is read once in so many attempts that are left out, and a detached listener waits until it may report so many.
+local ATTEMPTS_PER_CHECK, ATTEMPTS_TO_WAKE = 64, 100
+
+-- A side exit costs far more with a listener. So that is detached after so many, until a trace is made in a later second.
+local EXITS_PER_SECOND = 100
+
+if os.getenv("JITD_LUAJIT") == "all" then
+  FIRST_ATTEMPTS, EXITS_PER_SECOND = math.huge, math.huge
+end
 
 -- The program may replace these later.
-local getinfo, clock, format, gsub, match = debug.getinfo, os.clock, string.format, string.gsub, string.match
+local attach, clock, getmetatable, newproxy, time = jit.attach, os.clock, getmetatable, newproxy, os.time
+local getinfo, format, gsub, match = debug.getinfo, string.format, string.gsub, string.match
+local floor, funcinfo, max, tracemc = math.floor, util.funcinfo, math.max, util.tracemc
 local pairs, pcall, require, tostring, type = pairs, pcall, require, tostring, type
 
 -- An install has this file in PREFIX/share/lua/5.1, and the library in PREFIX/lib or where the system looks.
@@ -66,46 +77,57 @@ if C.jitd_agent_is_off(agent) then
   return {}
 end
 
+-- The struct points into the strings, so this keeps them together.
+local function new_place(name, file, line)
+  return { name = name, file = file, line = line, struct = ffi.new(Place, name, file, line) }
+end
+
 -- LuaJIT's functions have no names. One gets that by which it is called when it is first seen, by file and line.
 local names = {}
 
--- `frame` is what `getinfo` has said of a function.
-local function place_of(frame, line)
+-- Where each function is defined. That place has, by pc, those that events have named in the function.
+local definitions = setmetatable({}, { __mode = "k" })
+
+-- `level` is where the caller's stack has the function, if it is the one that was running.
+local function definition_of(func, level)
+  local known = definitions[func]
+  if known then
+    return known
+  end
+  local running = getinfo(level + 1, "fnS")
+  local frame = running and running.func == func and running or getinfo(func, "S")
   local file = match(frame.source, "^@(.*)") or frame.short_src
   local key = file .. ":" .. frame.linedefined
   names[key] = names[key] or frame.name or (frame.what == "main" and "(main)" or "(anonymous)")
-  return { name = names[key], file = file, line = line }
+  definitions[func] = new_place(names[key], file, max(frame.linedefined, 0))
+  return definitions[func]
 end
 
--- The result points into the strings of `place`, and lasts until the next call.
-local scratch = ffi.new("JitdPlace")
-local function as_struct(place)
-  scratch["function"], scratch.file, scratch.line = place.name, place.file, place.line
-  return scratch
-end
-
--- For a listener: the function that an event names, with its name if that is the one that was running.
-local function frame_of(func)
-  local running = getinfo(3, "fnS")
-  return running and running.func == func and running or getinfo(func, "S")
-end
-
-local function line_of(func, pc)
-  return util.funcinfo(func, pc).currentline or 0
+local function place_in(definition, func, pc)
+  if not definition[pc] then
+    definition[pc] = new_place(definition.name, definition.file, funcinfo(func, pc).currentline or 0)
+  end
+  return definition[pc]
 end
 
 -- The texts of LuaJIT's errors are in a module that some installs lack.
+local has_texts, texts
+
 local function describe_abort(error, detail)
-  local has_texts, texts = pcall(require, "jit.vmdef")
+  if has_texts == nil then
+    has_texts, texts = pcall(require, "jit.vmdef")
+  end
   if type(error) ~= "number" or not has_texts then
     return "error " .. tostring(error)
+  elseif detail == nil then
+    return texts.traceerr[error]
   end
   local template = texts.traceerr[error]
   if type(detail) == "function" then
-    local info = util.funcinfo(detail)
+    local info = funcinfo(detail)
     detail = info.loc or texts.ffnames[info.ffid] or "C function"
   elseif type(detail) == "number" and match(template, "bytecode") then
-    detail = match(texts.bcnames, "^" .. ("......"):rep(detail) .. "(%w+)")
+    detail = match(texts.bcnames, "^%w+", detail * 6 + 1)
   end
   return (gsub(template, "%%[ds]", function() return tostring(detail) end))
 end
@@ -124,25 +146,50 @@ local function forget(number, cause)
   end
 end
 
-local exits, hears_exits = 0, false
-
-local function may_hear_exits()
-  return exits < FREE_EXITS + EXITS_PER_SECOND * clock()
-end
+local exits_to_hear, attached_at = 0, nil
 
 local function on_exit(number, exit)
   local trace = traces[number]
   if trace then
     if not trace.exits[exit] then
-      local frame = getinfo(2, "nSl")
-      trace.exits[exit] = frame and frame.currentline > 0 and place_of(frame, frame.currentline) or trace.start
+      local frame = getinfo(2, "fl")
+      local own = frame and frame.currentline > 0 and definition_of(frame.func, 2)
+      trace.exits[exit] = own and new_place(own.name, own.file, frame.currentline) or trace.start
     end
-    C.jitd_unit_report_deopt(trace.unit, as_struct(trace.exits[exit]), JITD_REASON_GUARD)
+    C.jitd_unit_report_deopt(trace.unit, trace.exits[exit].struct, JITD_REASON_GUARD)
   end
-  exits = exits + 1
-  if exits % EXITS_PER_BATCH == 0 and not may_hear_exits() then
-    hears_exits = false
-    jit.attach(on_exit)
+  exits_to_hear = exits_to_hear - 1
+  if exits_to_hear == 0 then
+    attach(on_exit)
+  end
+end
+
+local reported, allowed, skipped = 0, FIRST_ATTEMPTS, 0
+
+local function allowance()
+  return FIRST_ATTEMPTS + floor(ATTEMPTS_PER_SECOND * clock())
+end
+
+local function may_report_attempt()
+  if reported >= allowed then
+    skipped = skipped + 1
+    allowed = skipped % ATTEMPTS_PER_CHECK == 0 and allowance() or allowed
+    return false
+  end
+  reported = reported + 1
+  return true
+end
+
+-- Even a listener that does nothing slows a program that flushes all the time. With no listener there is no event to
+-- wake up by, so a finalizer looks at the clock after each collection.
+local function attach_when_allowed(listener)
+  getmetatable(newproxy(true)).__gc = function()
+    allowed = allowance()
+    if reported + ATTEMPTS_TO_WAKE <= allowed then
+      attach(listener, "trace")
+    else
+      attach_when_allowed(listener)
+    end
   end
 end
 
@@ -150,30 +197,37 @@ local function on_trace(what, number, func, pc, error, detail)
   if what == "start" then
     -- A number is used again once the collector has freed its trace, of which there is no event.
     forget(number)
-    local frame = frame_of(func)
-    local start = place_of(frame, line_of(func, pc))
+    if not may_report_attempt() then
+      return
+    end
+    local own = definition_of(func, 2)
+    local start = place_in(own, func, pc)
     local label = format("trace %d at line %d", number, start.line)
-    local own = place_of(frame, frame.linedefined)
-    traces[number] = { unit = C.jitd_unit_start(agent, as_struct(own), label), start = start, exits = {} }
+    traces[number] = { unit = C.jitd_unit_start(agent, own.struct, label), start = start, exits = {} }
   elseif what == "stop" and traces[number] then
-    local bytes, address = util.tracemc(number)
+    local bytes, address = tracemc(number)
     local code = C.jitd_code_at(address, #bytes, nil)
-    C.jitd_code_add_line(code, 0, as_struct(traces[number].start))
+    C.jitd_code_add_line(code, 0, traces[number].start.struct)
     C.jitd_unit_finish(traces[number].unit, code)
-    if not hears_exits and may_hear_exits() then
-      hears_exits = true
-      jit.attach(on_exit, "texit")
+    if exits_to_hear == 0 and time() ~= attached_at then
+      exits_to_hear, attached_at = EXITS_PER_SECOND, time()
+      attach(on_exit, "texit")
     end
   elseif what == "abort" and traces[number] then
-    local reason, place = describe_abort(error, detail), place_of(frame_of(func), line_of(func, pc))
-    C.jitd_unit_finish(traces[number].unit, C.jitd_code_abort(reason, as_struct(place)))
+    local reason, place = describe_abort(error, detail), place_in(definition_of(func, 2), func, pc)
+    C.jitd_unit_finish(traces[number].unit, C.jitd_code_abort(reason, place.struct))
     forget(number)
   elseif what == "flush" then
     for flushed in pairs(traces) do
       forget(flushed, "all traces were flushed")
     end
+    -- No unit is left whose end could be missed.
+    if reported + ATTEMPTS_TO_WAKE > allowance() then
+      attach(on_trace)
+      attach_when_allowed(on_trace)
+    end
   end
 end
 
-jit.attach(on_trace, "trace")
+attach(on_trace, "trace")
 return {}

@@ -85,6 +85,8 @@ typedef struct JitdAgentSpec {
   bool is_of_process;
   // The agent cannot tell when the VM runs compiled code, as with a JIT of the VM's own, and so reports no CPU time.
   bool is_unmetered;
+  // The options are only the host's defaults. JITD may change them, and the agent looks for a daemon.
+  bool options_are_defaults;
 } JitdAgentSpec;
 
 // A guest function's profile and code. It serves one VM.
@@ -269,7 +271,7 @@ typedef enum JitdOp {
   JITD_FROM_SINGLE_BITS,
 } JitdOp;
 
-// What a routine takes in one position, or returns. It can return VOID, INT or FLOAT.
+// What a routine takes in one position, or returns.
 typedef enum JitdOperand {
   JITD_VOID,
   // An integer or an address.
@@ -277,7 +279,7 @@ typedef enum JitdOperand {
   JITD_FLOAT,
   // A guest value, as the words of its encoding.
   JITD_GUEST,
-  // For a host op only.
+  // A parameter of a host op, or the result of a routine that returns C's `bool`.
   JITD_CONDITION,
 } JitdOperand;
 
@@ -327,6 +329,8 @@ typedef enum JitdReason {
   JITD_REASON_SUSPENDED,
   // A guard has failed in code from the VM's own JIT, which does not say what it tested.
   JITD_REASON_GUARD,
+  // The callee has no code, so the interpreter makes the call.
+  JITD_REASON_UNCOMPILED,
 } JitdReason;
 
 // How a kind's payload is held.
@@ -340,7 +344,7 @@ typedef enum JitdRepr {
 
 // What the compiler knows of a function that it calls. Start from jitd_callee or jitd_pure_callee.
 typedef struct JitdCallee {
-  // A JitdOperand.
+  // A JitdOperand. A guest value has to be one word, and of a VM whose objects do not move.
   uint32_t result;
   // A JitdConvention.
   uint32_t convention;
@@ -475,8 +479,9 @@ typedef struct JitdFunctionSpec {
   // Where it is defined.
   JitdText file;
   uint32_t line;
+  // How many pcs there are. Where a pc is an offset in bytes, so is this.
   uint32_t instruction_count;
-  // The source line of each instruction, or NULL.
+  // The source line of each pc, or NULL.
   const uint32_t *lines;
   // The bytecode is for a stack machine, whose instructions count for half in the inlining budget.
   bool is_stack_code;
@@ -490,6 +495,10 @@ void jitd_function_free(struct JitdFunction *function);
 
 // False while jitd_vm_set_enabled has switched it off. It must not be inlined then.
 bool jitd_function_is_enabled(const struct JitdFunction *function);
+
+// An address that stands for the function in jitd_require_code_of, for the host to keep in its own object. It lasts as
+// long as the function.
+size_t jitd_function_call_target(const struct JitdFunction *function);
 
 // For a function that is ticked early, for its profile. It gets no code for so many more ticks.
 void jitd_function_postpone(const struct JitdFunction *function, uint32_t ticks);
@@ -634,6 +643,10 @@ size_t jitd_vm_count(const struct JitdVm *vm,
                      uint32_t pc,
                      JitdTranslate translate,
                      void *data);
+
+// The countdown that jitd_vm_count keeps, which lasts as long as the function. While it is above zero, the host may
+// subtract one in place of that call, unless the frame that calls the function is being profiled.
+uint32_t *jitd_function_countdown(const struct JitdFunction *function);
 
 // The most frames that a unit can have at once, its own among them.
 #define JITD_MAX_FRAMES 16
@@ -832,7 +845,7 @@ void jitd_clear_dead_slots(JitdBuilder b);
 // Puts a patchpoint in each loop, as is needed if another thread may invalidate. Call it first.
 void jitd_patch_loops(JitdBuilder b);
 
-// Has innermost loops of up to so many instructions peeled, in place of 48.
+// Has innermost loops that span up to so many pcs peeled, in place of 48.
 void jitd_peel_loops_up_to(JitdBuilder b, uint32_t instructions);
 
 // For a frame whose memory is no array of values. Its slots are never loaded. A callee can see the first
@@ -989,6 +1002,9 @@ struct JitdValue jitd_address_of(JitdBuilder b, struct JitdSymbol symbol);
 
 // The address that a symbol was made from.
 size_t jitd_address_bound_to(JitdBuilder b, struct JitdSymbol symbol);
+
+// The address that a value is known to be, bare or boxed, or zero.
+size_t jitd_as_address(JitdBuilder b, struct JitdValue value);
 
 // The object of a live jitd_vm_handle, loaded from wherever it is when the code runs.
 struct JitdValue jitd_moving_object(JitdBuilder b, uint32_t kind, size_t handle, JitdText name);
@@ -1178,6 +1194,11 @@ void jitd_unless_failed(JitdBuilder b, struct JitdValue result, struct JitdLabel
 // its general case, which must count the call, and the function is compiled without waiting to become hot by
 // itself. This also guards against a full native stack, so call it before the instruction changes anything.
 struct JitdValue jitd_require_code(JitdBuilder b, const struct JitdFunction *callee);
+
+// Likewise for a callee that is known only when the code runs. `target` is its jitd_function_call_target. Such a
+// callee gets its code when the interpreter's calls make it hot.
+struct JitdValue jitd_require_code_of(JitdBuilder b,
+                                      struct JitdValue target);
 
 // Runs such code on the frame that starts at `base`, and gives the word that its unit returns. The host has
 // checked that the frame has room. If the callee exits, `finish` interprets its frames to their end, and

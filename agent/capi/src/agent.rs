@@ -30,6 +30,8 @@ pub struct JitdAgentSpec {
     pub is_of_process: bool,
     /// The agent cannot tell when the VM runs compiled code, as with a JIT of the VM's own, and so reports no CPU time.
     pub is_unmetered: bool,
+    /// The options are only the host's defaults. JITD may change them, and the agent looks for a daemon.
+    pub options_are_defaults: bool,
 }
 
 /// A process needs one. Making it starts a thread only if a daemon answers.
@@ -38,12 +40,13 @@ pub unsafe extern "C" fn jitd_agent_new(spec: *const JitdAgentSpec) -> Option<Bo
     guard(|| {
         // SAFETY: C passes such a struct.
         let spec = unsafe { read_sized(spec) }?;
-        let mut options = match spec.options.bytes().map(OsStr::from_bytes).map(Options::parse) {
-            None => Options::from_environment(),
-            Some((options, errors)) => {
-                errors.first().map_or(Ok(options), |it| Err(it.to_string()))?
-            }
+        let (mut options, errors) = match spec.options.bytes().map(OsStr::from_bytes) {
+            Some(text) if !spec.options_are_defaults => Options::parse(text),
+            defaults => Options::from_environment_over(defaults.unwrap_or_default()),
         };
+        if let Some(error) = errors.first() {
+            return Err(error.to_string());
+        }
         if spec.vm.bytes().is_some() {
             options.vm = spec.vm.read();
         }

@@ -16,8 +16,9 @@ pub struct JitdFunctionSpec {
     /// Where it is defined.
     pub file: JitdText,
     pub line: u32,
+    /// How many pcs there are. Where a pc is an offset in bytes, so is this.
     pub instruction_count: u32,
-    /// The source line of each instruction, or NULL.
+    /// The source line of each pc, or NULL.
     pub lines: *const u32,
     /// The bytecode is for a stack machine, whose instructions count for half in the inlining budget.
     pub is_stack_code: bool,
@@ -55,6 +56,13 @@ pub extern "C" fn jitd_function_free(function: Option<Box<JitdFunction>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_function_is_enabled(function: Option<&JitdFunction>) -> bool {
     with(function, |function| function.0.is_enabled())
+}
+
+/// An address that stands for the function in jitd_require_code_of, for the host to keep in its own object. It lasts as
+/// long as the function.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_function_call_target(function: Option<&JitdFunction>) -> usize {
+    with(function, |function| function.0.call_target())
 }
 
 /// For a function that is ticked early, for its profile. It gets no code for so many more ticks.

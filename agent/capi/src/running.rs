@@ -34,6 +34,13 @@ pub extern "C" fn jitd_vm_count(
     count_with_tick(vm, function, pc, translate, data)
 }
 
+/// The countdown that jitd_vm_count keeps, which lasts as long as the function. While it is above zero, the host may
+/// subtract one in place of that call, unless the frame that calls the function is being profiled.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_function_countdown(function: Option<&JitdFunction>) -> *mut u32 {
+    with(function, |function| function.0.countdown().as_ptr())
+}
+
 #[cold]
 #[inline(never)]
 fn count_with_tick(

@@ -195,6 +195,8 @@ pub enum JitdReason {
     JITD_REASON_SUSPENDED,
     /// A guard has failed in code from the VM's own JIT, which does not say what it tested.
     JITD_REASON_GUARD,
+    /// The callee has no code, so the interpreter makes the call.
+    JITD_REASON_UNCOMPILED,
 }
 
 terms!(JitdReason => Reason {
@@ -220,6 +222,7 @@ terms!(JitdReason => Reason {
     JITD_REASON_TOOL => Tool,
     JITD_REASON_SUSPENDED => Suspended,
     JITD_REASON_GUARD => Guard,
+    JITD_REASON_UNCOMPILED => Uncompiled,
 });
 
 impl JitdReason {
@@ -267,7 +270,7 @@ terms!(JitdMutability => Mutability {
     JITD_VOLATILE => Volatile,
 });
 
-/// What a routine takes in one position, or returns. It can return VOID, INT or FLOAT.
+/// What a routine takes in one position, or returns.
 #[derive(Clone, Copy, strum::FromRepr)]
 #[repr(C)]
 pub enum JitdOperand {
@@ -277,7 +280,7 @@ pub enum JitdOperand {
     JITD_FLOAT,
     /// A guest value, as the words of its encoding.
     JITD_GUEST,
-    /// For a host op only.
+    /// A parameter of a host op, or the result of a routine that returns C's `bool`.
     JITD_CONDITION,
 }
 
@@ -329,7 +332,7 @@ const _: () = assert!(Effects::THROW.bits() == 1 && Effects::ALLOCATE.bits() == 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct JitdCallee {
-    /// A JitdOperand.
+    /// A JitdOperand. A guest value has to be one word, and of a VM whose objects do not move.
     pub result: u32,
     /// A JitdConvention.
     pub convention: u32,
@@ -359,7 +362,8 @@ impl JitdCallee {
             Operand::Void => Type::Void,
             Operand::Int => Type::Int,
             Operand::Float => Type::Float,
-            _ => return Err("a callee returns JITD_VOID, JITD_INT or JITD_FLOAT; have it store any other result in a slot".into()),
+            Operand::Bool => Type::Bool,
+            _ => Type::Guest(KindSet(u32::MAX)),
         });
         (callee.reads.0, callee.writes.0) = (self.reads, self.writes);
         let effects = Effects::from_bits(self.effects);

@@ -316,17 +316,23 @@ impl Options {
     /// Reads `JITD`, with a warning on stderr for each error, and has the usual places for the daemon and
     /// the code cache unless that names others. A setuid program gets the defaults, and so neither.
     pub fn from_environment() -> Options {
+        Options::from_environment_over("").0
+    }
+
+    /// Likewise, for a host that has defaults of its own, which `JITD` may change. The errors are those of the defaults.
+    pub fn from_environment_over(defaults: impl AsRef<OsStr>) -> (Options, Vec<OptionError>) {
         // SAFETY: getauxval only reads the process's auxiliary vector.
         if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
-            return Options::default();
+            return Options::parse(defaults);
         }
         let usual = Options { code_cache: default_code_cache(), ..Options::default() };
+        let (usual, wrong_defaults) = usual.changed_by(defaults.as_ref());
         let (mut options, errors) = usual.changed_by(&std::env::var_os("JITD").unwrap_or_default());
         errors.iter().for_each(crate::base::stderr::warn);
         if options.sockets.is_empty() {
             options.sockets = jitd_proto::default_sockets();
         }
-        options
+        (options, wrong_defaults)
     }
 
     /// By their names in `JITD`, without those that are unset or that only serve to find faults.

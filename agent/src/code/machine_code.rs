@@ -2,6 +2,7 @@
 
 use super::installed::Metadata;
 use super::placement::HostMemory;
+use crate::base::options::Options;
 use crate::base::x64::patch::{self, PATCHPOINT_BYTES, Word};
 use crate::base::x64::unwind;
 use crate::ir::{Encoding, Schema};
@@ -129,6 +130,7 @@ impl MachineCode {
         number: u64,
         name: String,
         own: &Place,
+        options: &Options,
     ) -> Result<(Code, Metadata, Option<HostMemory>), String> {
         self.lines.sort_by_key(|&(offset, _)| offset);
         self.patchpoints.sort_by_key(|patchpoint| patchpoint.at);
@@ -142,6 +144,10 @@ impl MachineCode {
             }
         }
         let frame_changes = match &host_memory {
+            // Reading it takes system calls, and only these two tools would use the result.
+            Some(_) if !options.gdb && options.jitdump.is_none() => {
+                unwind::changes_of_prologue(&[])
+            }
             Some(memory) => unwind::changes_of_prologue(&memory.read(unwind::PROLOGUE.len())),
             None => unwind::changes_of_prologue(&bytes),
         };

@@ -60,7 +60,8 @@ impl Ending<'_> {
         }
         let prepared = made.and_then(|code| {
             self.list(&code);
-            code.prepare(compilation.number, compilation.name.clone(), place).map_err(Abort::new)
+            code.prepare(compilation.number, compilation.name.clone(), place, &context.options)
+                .map_err(Abort::new)
         });
         match prepared {
             Ok((code, metadata, host_memory)) => {

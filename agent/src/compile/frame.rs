@@ -90,3 +90,10 @@ pub struct FrameState {
     /// See [`set_note`](crate::build::Builder::set_note).
     pub note: u32,
 }
+
+impl OpenFrame {
+    /// Whether `translate` walks it, and has no routine to give an instruction to.
+    pub fn general_case_exits(&self) -> bool {
+        self.returns.is_some() && self.spec.interpreter.is_none()
+    }
+}

@@ -32,6 +32,14 @@ extern "C" fn demand(vm: &State, callee: &Function) {
     vm.policy.demand_code(callee);
 }
 
+impl Function {
+    /// An address that stands for the function in [`Request::require_code_of`], for the host to keep in its own
+    /// object. It lasts as long as the function.
+    pub fn call_target(&self) -> usize {
+        self.counters().call_entry.as_ptr().addr()
+    }
+}
+
 impl Request<'_> {
     /// The entry of the code that a function has when the call is made, for [`Request::call_code`] or
     /// [`Request::call_suspendable_code`]. While it has none, the instruction takes its
@@ -39,20 +47,33 @@ impl Request<'_> {
     /// without waiting to become hot by itself. The call is also refused while the native stack is nearly full.
     pub fn require_code(&mut self, callee: &Function) -> Value {
         self.function(callee);
+        let kept = self.keep(Rc::new(callee.clone()), || "callee".into());
+        let word =
+            self.address(callee.call_target(), || format!("entry of {}", callee.describe_entry(0)));
+        self.require_entry(word, |b| {
+            let args = [b.vm_state(), b.address_of(kept)];
+            b.call_routine(&DEMAND, &args);
+        })
+    }
+
+    /// Likewise for a callee that is known only when the code runs, as at a site with too many targets for a profile.
+    /// `target` is its [`Function::call_target`]. Such a callee gets its code when the interpreter's calls make it hot.
+    pub fn require_code_of(&mut self, target: Value) -> Value {
+        self.require_entry(target, |_| {})
+    }
+
+    fn require_entry(&mut self, word: Value, when_missing: impl FnOnce(&mut Self)) -> Value {
         self.require_native_stack();
-        let word = callee.counters().call_entry.as_ptr().addr();
-        let address = self.address(word, || format!("entry of {}", callee.describe_entry(0)));
-        let entry = self.load(address, Access::of(AliasClass::FRAME));
-        let (has_none, has_code) = (self.op_int(Op::Ieq, entry, 0), self.label());
-        let is_missing = self.label();
+        let entry = self.load(word, Access::of(AliasClass::FRAME));
+        let (has_none, has_code, is_missing) =
+            (self.op_int(Op::Ieq, entry, 0), self.label(), self.label());
         self.require_not(has_none, Otherwise::Cold(is_missing));
         self.goto(has_code, &[]);
 
         self.bind(is_missing);
-        let callee = self.keep(Rc::new(callee.clone()), || "callee".into());
-        let args = [self.vm_state(), self.address_of(callee)];
-        self.call_routine(&DEMAND, &args);
-        self.fall_back();
+        when_missing(self);
+        let otherwise = self.call_by_interpreter(Reason::Uncompiled);
+        self.give_up(otherwise);
         self.bind(has_code);
         entry
     }
@@ -62,12 +83,17 @@ impl Request<'_> {
         let limit = self.address(limit, || "native stack limit".into());
         let limit = self.load(limit, Access::of(AliasClass::FRAME));
         let top = self.op(Op::StackPointer, &[]);
-        let has_room = self.op(Op::Ult, &[limit, top]);
-        let otherwise = match self.frames.last().and_then(|frame| frame.spec.interpreter) {
-            Some(_) => Otherwise::Cold(self.general_case()),
-            None => Otherwise::Exit(Reason::Stack),
-        };
+        let (has_room, otherwise) =
+            (self.op(Op::Ult, &[limit, top]), self.call_by_interpreter(Reason::Stack));
         self.require(has_room, otherwise);
+    }
+
+    /// The general case, or an exit for this reason where the general case would only be an exit too.
+    fn call_by_interpreter(&mut self, reason: Reason) -> Otherwise {
+        match self.frames.last().is_some_and(|frame| frame.general_case_exits()) {
+            true => Otherwise::Exit(reason),
+            false => Otherwise::Cold(self.general_case()),
+        }
     }
 
     pub(super) fn vm_state(&mut self) -> Value {

@@ -167,6 +167,11 @@ impl Function {
     }
 
     #[doc(hidden)]
+    pub fn countdown(&self) -> &Cell<u32> {
+        &self.counters().countdown
+    }
+
+    #[doc(hidden)]
     pub fn profiling_flag(&self) -> &Cell<bool> {
         &self.counters().is_profiled
     }

@@ -51,7 +51,8 @@ impl Policy {
             return handle();
         }
         let (started, outcome) = (Instant::now(), handle());
-        let is_simple = reason == Reason::Unsupported && outcome == Outcome::Leave(HAS_EXITED);
+        let is_simple = matches!(reason, Reason::Unsupported | Reason::Uncompiled)
+            && outcome == Outcome::Leave(HAS_EXITED);
         let share = if is_simple { UNSUPPORTED_SHARE } else { COSTLY_SHARE };
         self.judge_batch(unit, started.elapsed().div_f32(share), || {
             outcome != Outcome::Resume

@@ -16,5 +16,6 @@ mod pressure;
 mod reclaim;
 mod reports;
 mod rig;
+mod short_way;
 mod tiering;
 mod unwinding;

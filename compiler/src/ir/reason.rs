@@ -65,6 +65,8 @@ pub enum Reason {
     Suspended,
     /// A guard has failed in code from the VM's own JIT, which does not say what it tested.
     Guard,
+    /// The callee has no code, so the interpreter makes the call.
+    Uncompiled,
 }
 
 impl Reason {

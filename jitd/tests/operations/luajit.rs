@@ -36,6 +36,23 @@ fn the_log_has_traces_aborts_exits_and_flushes() {
     assert_eq!(succeed(luajit.env("JITD", "off,log,socket=none")), "500510\t1000\n");
 }
 
+#[test]
+#[ignore = "needs LuaJIT; run `make test`"]
+fn a_storm_of_traces_is_sampled_throughout_unless_all_are_asked_for() {
+    let installed = Installed::new();
+    let compiles_and_loops = |setting| {
+        let mut luajit = Command::new("luajit");
+        with_module(&mut luajit, &installed, "flushes.lua").env("JITD_LUAJIT", setting);
+        let printed = succeed(luajit.env("JITD", "log,log-repeats,socket=none"));
+        let loops = printed.lines().find_map(|line| line.parse::<usize>().ok()).unwrap();
+        (printed.matches("jitd: compile ").count(), loops)
+    };
+    let (compiles, loops) = compiles_and_loops("");
+    assert!((400..=820).contains(&compiles) && loops > 820, "{compiles} of {loops}");
+    let (compiles, loops) = compiles_and_loops("all");
+    assert!(compiles >= loops * 9 / 10, "{compiles} of {loops}");
+}
+
 /// The share of the samples whose stacks have this frame.
 fn profile(script: &str, argument: &str, frame: &str) -> f64 {
     let (installed, mut run) = (Installed::new(), Command::new(JITD));

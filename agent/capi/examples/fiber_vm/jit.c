@@ -247,6 +247,7 @@ bool jit_open(Vm *vm, const JitdAgent *agent) {
     info.instruction_count = function->length, info.is_stack_code = true;
     if (!(function->record = jitd_function_new(&info))) return false;
     function->is_profiled = jitd_function_is_profiled(function->record);
+    function->countdown = jitd_function_countdown(function->record);
     function->flow = describe(function);
   }
   return true;

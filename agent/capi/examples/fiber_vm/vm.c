@@ -192,6 +192,13 @@ static void pop_frame(Vm *vm) {
   if (!fiber->frame_count && fiber->resumer) yield(vm);
 }
 
+// Most calls and back edges only count down.
+static bool is_due(Function *function) {
+  if (*function->countdown == 0) return true;
+  --*function->countdown;
+  return false;
+}
+
 // Runs one instruction, and returns an error or NULL.
 static const char *step(Vm *vm) {
   Fiber *fiber = vm->fiber;
@@ -256,7 +263,7 @@ static const char *step(Vm *vm) {
     Function *callee = i.opcode == CALL ? ((Closure *)object)->function : &vm->functions[object->class->methods[i.b]];
     if (callee->arity != i.a) return "a call has the wrong number of arguments";
     push_frame(fiber, callee, 0, operands - fiber->stack);
-    if (jit_enter(vm)) pop_frame(vm);
+    if ((*function->is_profiled || is_due(callee)) && jit_enter(vm)) pop_frame(vm);
     return vm->error;
   }
   case FIBER: {
@@ -277,7 +284,7 @@ static const char *step(Vm *vm) {
     return NULL;
   }
   fiber->top = operands + pushed(i);
-  if (is_counted && jit_enter(vm)) pop_frame(vm);
+  if (is_counted && is_due(function) && jit_enter(vm)) pop_frame(vm);
   return vm->error;
 }
 

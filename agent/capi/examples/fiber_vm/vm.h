@@ -100,6 +100,7 @@ typedef struct Function {
   JitdFunction *record;
   JitdFlow *flow;
   const bool *is_profiled;
+  uint32_t *countdown;
 } Function;
 
 typedef struct {

@@ -97,6 +97,16 @@ pub extern "C" fn jitd_require_code(b: JitdBuilder, callee: Option<&JitdFunction
     b.request("jitd_require_code", |b| Ok(b.require_code(&given(callee, "function")?.0).into()))
 }
 
+/// Likewise for a callee that is known only when the code runs. `target` is its jitd_function_call_target. Such a
+/// callee gets its code when the interpreter's calls make it hot.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_require_code_of(b: JitdBuilder, target: JitdValue) -> JitdValue {
+    b.request("jitd_require_code_of", |b| {
+        let target = target.read(b)?;
+        Ok(b.require_code_of(target).into())
+    })
+}
+
 /// Runs such code on the frame that starts at `base`, and gives the word that its unit returns. The host has
 /// checked that the frame has room. If the callee exits, `finish` interprets its frames to their end, and
 /// returns the word that the unit would have. It may longjmp.

@@ -256,7 +256,7 @@ pub extern "C" fn jitd_patch_loops(b: JitdBuilder) {
     b.just("jitd_patch_loops", Builder::patch_loops);
 }
 
-/// Has innermost loops of up to so many instructions peeled, in place of 48.
+/// Has innermost loops that span up to so many pcs peeled, in place of 48.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_peel_loops_up_to(b: JitdBuilder, instructions: u32) {
     b.just("jitd_peel_loops_up_to", |b| b.peel_loops_up_to(instructions));

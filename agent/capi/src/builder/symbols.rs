@@ -56,6 +56,12 @@ pub extern "C" fn jitd_address_bound_to(b: JitdBuilder, symbol: JitdSymbol) -> u
     b.build("jitd_address_bound_to", |b| Ok(b.address_bound_to(symbol.read(b)?)))
 }
 
+/// The address that a value is known to be, bare or boxed, or zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitd_as_address(b: JitdBuilder, value: JitdValue) -> usize {
+    b.on("jitd_as_address", value, |b, value| b.as_address(value).unwrap_or(0))
+}
+
 /// The object of a live jitd_vm_handle, loaded from wherever it is when the code runs.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitd_moving_object(

@@ -11,8 +11,42 @@ use smallvec::SmallVec;
 impl Builder {
     /// Calls `target` with `args`, which are boxed or unboxed as `params` says. If the callee can
     /// see the frames, their slots are first written back to memory, and borrowed references are
-    /// retained.
+    /// retained. The result may also be C's `bool`, or a guest value that is one word and does not move.
     pub fn call(
+        &mut self,
+        callee: Callee,
+        target: Value,
+        params: &[Operand],
+        args: &[Value],
+    ) -> Value {
+        let for_word = Callee { result: Type::Int, ..callee };
+        match callee.result {
+            Type::Bool => {
+                let word = self.call_for_register(for_word, target, params, args);
+                let byte = self.op_int(Op::Iand, word, 0xFF);
+                let is_false = self.op_int(Op::Ieq, byte, 0);
+                self.not(is_false)
+            }
+            Type::Guest(kinds) => {
+                let word = self.call_for_register(for_word, target, params, args);
+                self.decode_result(word, kinds & self.emitter.model().all())
+            }
+            _ => self.call_for_register(callee, target, params, args),
+        }
+    }
+
+    fn decode_result(&mut self, word: Value, kinds: KindSet) -> Value {
+        // An exit may decode the word later, and a collector would not have updated it by then.
+        let may_move = kinds.intersects(self.emitter.unit().schema.moving_kinds);
+        if may_move || self.emitter.model().encoding.stride() != 8 {
+            let problem = "only a guest value that is one word and does not move can be returned; store it in a slot";
+            self.misuse("call", problem);
+            return word;
+        }
+        self.emit(Node::new(Op::Pack, Type::Guest(kinds), Imm::None, &[word]))
+    }
+
+    fn call_for_register(
         &mut self,
         callee: Callee,
         target: Value,

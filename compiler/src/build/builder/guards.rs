@@ -50,8 +50,24 @@ impl Builder {
     }
 
     /// Requires that the address `found`, such as an object's class or a callee, is `expected`. An exit reports both,
-    /// so that the host can name them. Returns `checked`, usually that object, as [`Builder::require_for`] does.
+    /// so that the host can name them. Returns `checked`, usually that object, as [`Builder::require_for`] does. The
+    /// slots that hold it get that copy too, unless the host counts references, which are tied to the original.
     pub fn require_target(
+        &mut self,
+        checked: Value,
+        found: Value,
+        expected: Value,
+        otherwise: Otherwise,
+    ) -> Value {
+        let copy = self.compare_targets(checked, found, expected, otherwise);
+        if let (Some(kind), None) = (self.graph()[checked].ty.kinds().single(), &self.counting) {
+            let boxed = self.boxed(kind, copy);
+            self.refine(checked, boxed);
+        }
+        copy
+    }
+
+    fn compare_targets(
         &mut self,
         checked: Value,
         found: Value,

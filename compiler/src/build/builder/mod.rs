@@ -171,7 +171,7 @@ impl Builder {
         self.options.patch_loops = true;
     }
 
-    /// Has the first iteration peeled from innermost loops of up to this many instructions. The
+    /// Has the first iteration peeled from innermost loops that span up to this many pcs. The
     /// default is 48. Peeling doubles a loop's code, and spares it its invariant guards and loads.
     pub fn peel_loops_up_to(&mut self, instructions: Pc) {
         self.options.longest_peeled_loop = Some(instructions);

@@ -47,6 +47,15 @@ impl Builder {
         self.graph().unrefined(value)
     }
 
+    /// The address that a value is known to be, bare or boxed.
+    pub fn as_address(&self, value: Value) -> Option<usize> {
+        match self.definition(self.unrefined(value)) {
+            Definition::Address(symbol) => Some(self.address_bound_to(symbol)),
+            Definition::Boxed(_, payload) => self.as_address(payload),
+            _ => None,
+        }
+    }
+
     /// How the value was made. Folding may have made it in another way than the host asked for.
     pub fn definition(&self, value: Value) -> Definition {
         let Node { op, imm, args, .. } = &self.graph()[value];
