@@ -37,7 +37,7 @@ local JITD_REASON_GUARD, Place = 21, ffi.typeof("JitdPlace")
 
 -- Reporting an attempt at a trace takes about 10 µs, and a large program makes 30,000 in a second. So only the first
 -- ones are reported, and after that so many for each second of CPU time.
-local FIRST_ATTEMPTS, ATTEMPTS_PER_SECOND = 300, 500
+local FIRST_ATTEMPTS, ATTEMPTS_PER_SECOND = 200, 400
 -- The clock is read once in so many attempts that are left out, and a detached listener waits until it may report so many.
 local ATTEMPTS_PER_CHECK, ATTEMPTS_TO_WAKE = 64, 100
 
@@ -52,7 +52,7 @@ end
 local attach, clock, getmetatable, newproxy, time = jit.attach, os.clock, getmetatable, newproxy, os.time
 local getinfo, format, gsub, match = debug.getinfo, string.format, string.gsub, string.match
 local floor, funcinfo, max, tracemc = math.floor, util.funcinfo, math.max, util.tracemc
-local pairs, pcall, require, tostring, type = pairs, pcall, require, tostring, type
+local pairs, tostring, type = pairs, tostring, type
 
 -- An install has this file in PREFIX/share/lua/5.1, and the library in PREFIX/lib or where the system looks.
 local function load_library()
@@ -79,7 +79,7 @@ end
 
 -- The struct points into the strings, so this keeps them together.
 local function new_place(name, file, line)
-  return { name = name, file = file, line = line, struct = ffi.new(Place, name, file, line) }
+  return { name = name, file = file, line = line, struct = Place(name, file, line) }
 end
 
 -- LuaJIT's functions have no names. One gets that by which it is called when it is first seen, by file and line.
@@ -88,13 +88,13 @@ local names = {}
 -- Where each function is defined. That place has, by pc, those that events have named in the function.
 local definitions = setmetatable({}, { __mode = "k" })
 
--- `level` is where the caller's stack has the function, if it is the one that was running.
-local function definition_of(func, level)
+-- For a listener. A function that is not the one that was running has no name to give.
+local function definition_of(func)
   local known = definitions[func]
   if known then
     return known
   end
-  local running = getinfo(level + 1, "fnS")
+  local running = getinfo(3, "fnS")
   local frame = running and running.func == func and running or getinfo(func, "S")
   local file = match(frame.source, "^@(.*)") or frame.short_src
   local key = file .. ":" .. frame.linedefined
@@ -111,12 +111,9 @@ local function place_in(definition, func, pc)
 end
 
 -- The texts of LuaJIT's errors are in a module that some installs lack.
-local has_texts, texts
+local has_texts, texts = pcall(require, "jit.vmdef")
 
 local function describe_abort(error, detail)
-  if has_texts == nil then
-    has_texts, texts = pcall(require, "jit.vmdef")
-  end
   if type(error) ~= "number" or not has_texts then
     return "error " .. tostring(error)
   elseif detail == nil then
@@ -132,7 +129,7 @@ local function describe_abort(error, detail)
   return (gsub(template, "%%[ds]", function() return tostring(detail) end))
 end
 
--- By number. Each has its unit, the place where it starts, and the places of the exits that it has taken.
+-- By number. Each has its unit, the place where it starts, and the places of the exits from which a side trace has started.
 local traces = {}
 
 local function forget(number, cause)
@@ -151,12 +148,8 @@ local exits_to_hear, attached_at = 0, nil
 local function on_exit(number, exit)
   local trace = traces[number]
   if trace then
-    if not trace.exits[exit] then
-      local frame = getinfo(2, "fl")
-      local own = frame and frame.currentline > 0 and definition_of(frame.func, 2)
-      trace.exits[exit] = own and new_place(own.name, own.file, frame.currentline) or trace.start
-    end
-    C.jitd_unit_report_deopt(trace.unit, trace.exits[exit].struct, JITD_REASON_GUARD)
+    -- The frame's pc is not valid during this event, and asking for its line can crash LuaJIT.
+    C.jitd_unit_report_deopt(trace.unit, (trace.exits[exit] or trace.start).struct, JITD_REASON_GUARD)
   end
   exits_to_hear = exits_to_hear - 1
   if exits_to_hear == 0 then
@@ -193,15 +186,19 @@ local function attach_when_allowed(listener)
   end
 end
 
-local function on_trace(what, number, func, pc, error, detail)
+local function on_trace(what, number, func, pc, ...)
   if what == "start" then
     -- A number is used again once the collector has freed its trace, of which there is no event.
     forget(number)
     if not may_report_attempt() then
       return
     end
-    local own = definition_of(func, 2)
+    local own = definition_of(func)
     local start = place_in(own, func, pc)
+    local parent, exit = ...
+    if traces[parent] then
+      traces[parent].exits[exit] = start
+    end
     local label = format("trace %d at line %d", number, start.line)
     traces[number] = { unit = C.jitd_unit_start(agent, own.struct, label), start = start, exits = {} }
   elseif what == "stop" and traces[number] then
@@ -214,7 +211,7 @@ local function on_trace(what, number, func, pc, error, detail)
       attach(on_exit, "texit")
     end
   elseif what == "abort" and traces[number] then
-    local reason, place = describe_abort(error, detail), place_in(definition_of(func, 2), func, pc)
+    local reason, place = describe_abort(...), place_in(definition_of(func), func, pc)
     C.jitd_unit_finish(traces[number].unit, C.jitd_code_abort(reason, place.struct))
     forget(number)
   elseif what == "flush" then

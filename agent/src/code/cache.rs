@@ -88,6 +88,9 @@ impl CodeCache {
             context.log(|| format!("postpone {name}: its {size} bytes need an eviction first"));
             return Err(Failure::NoRoom);
         };
+        if let Some(memory) = &host_memory {
+            memory.arm(&code.patchpoints);
+        }
         InstalledCode::new(code, metadata, host_memory, share, &context.options).map_err(|error| {
             if error.kind() == ErrorKind::OutOfMemory {
                 *obstacle = Some(Obstacle::NO_MEMORY);

@@ -136,12 +136,10 @@ impl MachineCode {
         self.patchpoints.sort_by_key(|patchpoint| patchpoint.at);
         self.check(self.host_memory.as_ref().map_or(self.bytes.len(), |memory| memory.length))?;
         let MachineCode { mut bytes, host_memory, lines, patchpoints } = self;
-        for &patchpoint in &patchpoints {
-            let (at, armed) = (patchpoint.at.bytes(), patch::armed(patchpoint));
-            match &host_memory {
-                Some(memory) => memory.write(at, &armed),
-                None => bytes[at..][..armed.len()].copy_from_slice(&armed),
-            }
+        // The host's memory is written only at the install, under the lock that keeps the unit from being dropped.
+        for &patchpoint in patchpoints.iter().filter(|_| host_memory.is_none()) {
+            bytes[patchpoint.at.bytes()..][..PATCHPOINT_BYTES]
+                .copy_from_slice(&patch::armed(patchpoint));
         }
         let frame_changes = match &host_memory {
             // Reading it takes system calls, and only these two tools would use the result.

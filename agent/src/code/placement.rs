@@ -3,7 +3,7 @@
 use super::memory::Allocation;
 use crate::base::membarrier::synchronize_cores;
 use crate::base::peek::Memory;
-use crate::base::x64::patch::JMP_REL32;
+use crate::base::x64::patch::{self, JMP_REL32};
 use jitd_compiler::output::Patchpoint;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -39,7 +39,11 @@ impl HostMemory {
         Memory::new().bytes(self.address, length).unwrap_or_else(|| vec![0; length])
     }
 
-    pub fn write(&self, offset: usize, bytes: &[u8]) {
+    pub fn arm(&self, patchpoints: &[Patchpoint]) {
+        patchpoints.iter().for_each(|&it| self.write(it.at.bytes(), &patch::armed(it)));
+    }
+
+    fn write(&self, offset: usize, bytes: &[u8]) {
         let Some(writable) = self.writable else { return };
         for (offset, &byte) in (offset..self.length).zip(bytes) {
             // SAFETY: the host has promised that the byte can be written.

@@ -59,6 +59,10 @@ impl Ending<'_> {
             return;
         }
         let prepared = made.and_then(|code| {
+            // A `Vm` enters code without asking whether it is still valid.
+            if self.has_vm && !code.has_patchpoints() {
+                return Err(Abort::new("the code has no patchpoint; put one at its entry"));
+            }
             self.list(&code);
             code.prepare(compilation.number, compilation.name.clone(), place, &context.options)
                 .map_err(Abort::new)

@@ -84,7 +84,11 @@ impl PerfMap {
 
     fn add(&mut self, lines: &str) {
         for (addresses, name) in lines.lines().filter_map(parse) {
-            self.names.extract_if(addresses.clone(), |_, _| true).for_each(drop);
+            let before = self.names.range(..addresses.start).next_back();
+            let first = before
+                .filter(|(_, (end, _))| *end > addresses.start)
+                .map_or(addresses.start, |it| *it.0);
+            self.names.extract_if(first..addresses.end, |_, _| true).for_each(drop);
             self.names.insert(addresses.start, (addresses.end, name.into()));
         }
     }
@@ -105,5 +109,7 @@ mod tests {
         map.add("1000 10 old\n1010 10 kept one\r\nnonsense\nffffffffffffffff 2 wraps\n0xff8  0x10 new\n");
         let names = [0xff7, 0x1000, 0x1008, 0x101f, 0x1020].map(|address| map.name_at(address));
         assert_eq!(names, [None, Some("new"), None, Some("kept one"), None]);
+        map.add("1018 4 inner\n");
+        assert_eq!([0x1010, 0x1018].map(|address| map.name_at(address)), [None, Some("inner")]);
     }
 }

@@ -27,7 +27,7 @@ fn the_log_has_traces_aborts_exits_and_flushes() {
     for line in [
         "500510\t1000\n",
         "compile sum traces.lua:1 (trace 1 at line 3)",
-        "deopt sum traces.lua:4: guard",
+        "deopt sum traces.lua:3: guard",
         "at line 14): NYI: bytecode FNEW, at traces.lua:15",
         "invalidate sum traces.lua:1 (trace 1 at line 3): all traces were flushed",
     ] {
@@ -48,9 +48,18 @@ fn a_storm_of_traces_is_sampled_throughout_unless_all_are_asked_for() {
         (printed.matches("jitd: compile ").count(), loops)
     };
     let (compiles, loops) = compiles_and_loops("");
-    assert!((400..=820).contains(&compiles) && loops > 820, "{compiles} of {loops}");
+    assert!((300..=620).contains(&compiles) && loops > 620, "{compiles} of {loops}");
     let (compiles, loops) = compiles_and_loops("all");
     assert!(compiles >= loops * 9 / 10, "{compiles} of {loops}");
+}
+
+#[test]
+#[ignore = "needs LuaJIT; run `make test`"]
+fn generators_and_sandboxes_run_as_without_the_module() {
+    let (installed, mut luajit) = (Installed::new(), Command::new("luajit"));
+    with_module(&mut luajit, &installed, "generators.lua").env("JITD_LUAJIT", "all");
+    assert_eq!(succeed(luajit.env("JITD", "socket=none")), "1010000\n");
+    assert!(succeed(luajit.env("JITD", "log,socket=none")).contains(": guard"));
 }
 
 /// The share of the samples whose stacks have this frame.

@@ -335,7 +335,7 @@ fn luajit_shows_an_abort_by_its_line() {
     deopts.args(["deopts", "--json", "--socket"]).arg(&daemon.socket);
     let sites = [
         (15, "abort: NYI: bytecode FNEW"),
-        (4, "guard"),
+        (3, "guard"),
         (1, "invalidation: all traces were flushed"),
     ];
     let [aborts, ..] = sites.map(|(line, reason)| {

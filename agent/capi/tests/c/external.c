@@ -33,7 +33,13 @@ static void translate(void *data, JitdBuilder b) {
   jitd_compile_with(b, BACKEND);
 }
 
+static JitdCode *make_plain_code(void *data) { return jitd_code_new(BYTES, sizeof BYTES); }
+static void translate_plainly(void *data, JitdBuilder b) { jitd_compile_with(b, (JitdBackend){.compile = make_plain_code}); }
+
 static void with_the_agents_tiering(void) {
+  open_rig((JitdVmSpec){0});
+  CHECK(!try_compile(translate_plainly) && strstr(events, "no patchpoint"));
+
   open_rig((JitdVmSpec){0});
   size_t entry = compile(translate);
   CHECK(result_of(entry) == 1 && releases == 1 && may_speculate);

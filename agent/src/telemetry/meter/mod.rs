@@ -102,8 +102,7 @@ impl Meter {
     pub fn note_activity(&self) {
         let is_wanted =
             !self.worker.has_thread() || self.arrivals.load(Relaxed) != activity::arrivals();
-        if is_wanted && !self.readings.context.options.is_unmetered && self.readings.busy.is_busy()
-        {
+        if is_wanted && self.readings.have_use() && self.readings.busy.is_busy() {
             self.wake();
         }
     }
@@ -155,6 +154,14 @@ impl Drop for Meter {
 }
 
 impl Readings {
+    /// A second thread makes the C library's `malloc` take locks, so there is none while it could only find that the
+    /// interpreter runs, and would tell that to no one.
+    fn have_use(&self) -> bool {
+        let Context { options, compile_costs, .. } = &*self.context;
+        let may_learn = self.inspector().is_some() || !compile_costs.time().is_zero();
+        !options.is_unmetered && (may_learn || self.has_reader() || options.sample.is_some())
+    }
+
     /// Whether a daemon or the option `stats` will show the states.
     fn has_reader(&self) -> bool {
         self.has_daemon.load(Relaxed) || self.context.options.stats.is_some()

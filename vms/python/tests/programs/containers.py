@@ -24,7 +24,21 @@ for code in "bBhHiIlqfd":
         store = type(hot_store)(hot_store.__code__.replace(), {})
         numbers = array(code, [0] * 4)
         target = memoryview(numbers) if as_view else numbers
-        edges = [-1, 127, 128, 255, 256, -(2**15), 2**31, 2**62, 2**63, 1.1, 1e-46, 1e39, float("nan")]
+        edges = [
+            -1,
+            127,
+            128,
+            255,
+            256,
+            -(2**15),
+            2**31,
+            2**62,
+            2**63,
+            1.1,
+            1e-46,
+            1e39,
+            float("nan"),
+        ]
         for value in [1.5 if code in "fd" else 1] * 30 + edges:
             try:
                 print(store(target, -1, value))
@@ -34,8 +48,15 @@ for code in "bBhHiIlqfd":
 memory = bytearray(range(8))
 released = memoryview(memory)
 released.release()
-odd_views = [released, memoryview(bytes(8)), memoryview(memory).cast("B", [2, 4]), memoryview(memory).cast("c")]
-for view in [memoryview(memory)] * 30 + odd_views + [memoryview(memory)[:0], memoryview(memory)[::-3]]:
+odd_views = [
+    released,
+    memoryview(bytes(8)),
+    memoryview(memory).cast("B", [2, 4]),
+    memoryview(memory).cast("c"),
+]
+for view in (
+    [memoryview(memory)] * 30 + odd_views + [memoryview(memory)[:0], memoryview(memory)[::-3]]
+):
     try:
         print(hot_store(view, 1, 200), memory)
     except (TypeError, ValueError, IndexError, NotImplementedError) as error:
