@@ -122,7 +122,8 @@ impl Display for Ranking {
             }
             return writeln!(
                 f,
-                "Nothing is worth changing for the JIT: no line that it finds slow takes {}% of the time.",
+                "Nothing is worth changing for the JIT: no line that it finds slow takes both {} ms and {}% of the time.",
+                MIN_NANOSECONDS / 1_000_000,
                 100.0 * MIN_SHARE
             );
         };

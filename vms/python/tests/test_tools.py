@@ -21,7 +21,7 @@ SLOW = """
         return total
 
     shapes = [type("Kind", (Shape,), {"size": property(id)})() for i in range(8)] * 100
-    for _ in range(300):
+    for _ in range(1500):
         work(shapes)
 """
 
