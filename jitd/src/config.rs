@@ -2,7 +2,8 @@
 
 use crate::store::Retention;
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU16, NonZeroUsize};
@@ -25,11 +26,13 @@ pub struct Config {
     pub log_level: LogLevel,
     pub log_format: LogFormat,
     /// How many deopt sites get a series of their own.
+    #[serde(deserialize_with = "count")]
     pub top_deopt_sites: usize,
     pub limits: Limits,
     pub store: StoreChoice,
     pub state_dir: Option<PathBuf>,
     store_limit: Option<Size>,
+    #[serde(deserialize_with = "days")]
     store_days: Option<NonZeroU16>,
 }
 
@@ -94,14 +97,19 @@ pub enum LogFormat {
 
 /// The limits that apply to each user separately.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a section that starts with [limits]")]
 pub struct Limits {
+    #[serde(deserialize_with = "limit")]
     pub connections: NonZeroUsize,
+    #[serde(deserialize_with = "limit")]
     pub messages_per_second: NonZeroUsize,
     /// Pairs of a service and a VM that get series of their own.
+    #[serde(deserialize_with = "limit")]
     pub services: NonZeroUsize,
     /// Functions, deopt sites and findings that are remembered.
+    #[serde(deserialize_with = "limit")]
     pub names: NonZeroUsize,
+    #[serde(deserialize_with = "count")]
     pub exited_processes: usize,
 }
 
@@ -111,6 +119,47 @@ impl Default for Limits {
             .map(|limit| NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN));
         Limits { connections, messages_per_second, services, names, exited_processes: 256 }
     }
+}
+
+/// serde's own message would name a type of Rust's.
+fn whole_number<'a, T: Deserialize<'a>, D: Deserializer<'a>>(
+    from: D,
+    range: &str,
+) -> Result<T, D::Error> {
+    let value = toml::Value::deserialize(from)?;
+    let remedy = if value.is_str() { ", without quotes" } else { "" };
+    value
+        .try_into()
+        .map_err(|_| D::Error::custom(format!("it takes a whole number {range}{remedy}")))
+}
+
+fn count<'a, D: Deserializer<'a>>(from: D) -> Result<usize, D::Error> {
+    whole_number(from, "from 0 up")
+}
+
+fn limit<'a, D: Deserializer<'a>>(from: D) -> Result<NonZeroUsize, D::Error> {
+    whole_number(from, "from 1 up")
+}
+
+fn days<'a, D: Deserializer<'a>>(from: D) -> Result<Option<NonZeroU16>, D::Error> {
+    whole_number(from, "from 1 to 65535").map(Some)
+}
+
+/// The manual's words for serde's.
+fn in_plain_words(error: anyhow::Error) -> anyhow::Error {
+    let words = [
+        ("unknown field", "there is no setting"),
+        ("unknown variant", "there is no choice"),
+        ("invalid type: ", "it cannot be "),
+        ("expected path string", "expected a path in quotes"),
+        ("expected socket address", "expected an address in quotes, like \"127.0.0.1:9833\""),
+        (
+            "invalid socket address syntax",
+            "it takes an IP address and a port, like \"127.0.0.1:9833\"",
+        ),
+        ("wanted string or table", "it takes a word in quotes"),
+    ];
+    anyhow!(words.iter().fold(error.to_string(), |text, (theirs, ours)| text.replace(theirs, ours)))
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -180,7 +229,8 @@ impl Config {
     }
 
     fn read(path: &Path) -> Result<Config> {
-        let mut config: Config = toml::from_str(&read_text(path)?).map_err(without_passwords)?;
+        let mut config: Config =
+            toml::from_str(&read_text(path)?).map_err(without_passwords).map_err(in_plain_words)?;
         ensure!(
             !config.state_dir.as_ref().is_some_and(|it| it.starts_with("~")),
             "state_dir takes the folder's whole path, and no `~`"

@@ -7,17 +7,24 @@ fn an_error_names_the_file_and_what_is_wrong() {
     let folder = Folder::new();
     folder.write("empty", "\n");
     folder.write("words", "two words");
-    let cases: [(&[u8], &[&str]); 17] = [
+    let cases: [(&[u8], &[&str]); 24] = [
+        (b"limits.services = '8'", &["services = '8'", "a whole number from 1 up, without quotes"]),
+        (b"top_deopt_sites = -1", &["a whole number from 0 up"]),
+        (b"limits = 5", &["a section that starts with [limits]"]),
+        (b"listen = 9833", &["an address in quotes"]),
+        (b"socket = true", &["a path in quotes"]),
+        (b"log_level = 3", &["a word in quotes"]),
+        (b"verbose = true", &["there is no setting `verbose`"]),
         (b"state_dir = '~/profiles'", &["state_dir", "`~`"]),
         (b"store = 'memcached://host'", &["store takes", "redis://"]),
         (b"store_limit = 'plenty'", &["store_limit", "a size"]),
         (b"store_limit = '2G'", &["store_limit", "1G"]),
-        (b"store_days = 0", &["store_days", "nonzero"]),
+        (b"store_days = 0", &["store_days", "from 1 to 65535"]),
         (b"\nlisen = '127.0.0.1:0'", &["line 2", "`lisen`", "`listen`"]),
         (b"\xef\xbb\xbf# note\r\nlisen = 1\r\n", &["line 2", "`lisen`"]),
         (b"[limits]\nconections = 1", &["`conections`", "`connections`"]),
-        (b"limits.names = 0", &["names = 0", "nonzero"]),
-        (b"listen = 'nowhere'", &["nowhere", "address"]),
+        (b"limits.names = 0", &["names = 0", "from 1 up"]),
+        (b"listen = 'nowhere'", &["nowhere", "an IP address and a port"]),
         (b"log_level = 'loud'", &["`loud`", "`debug`"]),
         (b"log_level = ", &["line 1"]),
         (b"top_deopt_sites = 1001", &["top_deopt_sites", "at most 1000"]),
