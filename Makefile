@@ -18,12 +18,12 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build dashboards demo fuzz install test test-build test-python pytest python-suites
+.PHONY: build dashboards deb demo dist fuzz install test test-build test-python test-quick pytest python-suites
 
 build:
 	$(CARGO) build --release --locked
 	$(CARGO) rustc --profile archive --locked --package jitd-capi --crate-type staticlib
-	$(MAKE) $(BUILT)/liblua5.4.so.0 $(BUILT)/linked/libjitd.a ARCHIVE=$(TARGET)/archive/libjitd.a
+	$(MAKE) $(BUILT)/liblua5.4.so.0 $(BUILT)/include/lua.h $(BUILT)/linked/libjitd.a ARCHIVE=$(TARGET)/archive/libjitd.a
 
 # One object with only what jitd.h needs, so that a VM gets no more whatever flags it links with. Rust's own symbols
 # become local, and cannot clash with those of another library in Rust.
@@ -39,6 +39,11 @@ build:
 	$(CC) $(LDFLAGS) -shared -o $@ -u lua_newstate $< -lm -ldl -lpthread \
 		-Wl,-soname,$(@F),--version-script,$(word 2,$^),--gc-sections,-Bsymbolic-functions,-S,-z,defs,-z,nodelete
 
+# Lua's public headers, which the patch leaves alone, from the newest build of its source.
+%/include/lua.h: %/jitd-lua
+	mkdir -p $(@D)
+	cd "$$(dirname "$$(ls -t $*/build/jitd-lua-*/out/lua/lua.h | head -n 1)")" && cp lauxlib.h lua.h luaconf.h lualib.h $(@D)
+
 # Runs a Lua program without and with the JIT, and shows what the JIT did.
 demo: build
 	@$(TARGET)/release/jitd-lua demo/compare.lua
@@ -51,7 +56,7 @@ FILL_IN = sed -e 's|@BINDIR@|$(BINDIR)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$
 
 # It builds nothing, so that cargo never runs as root.
 install:
-	@for file in jitd jitd-lua linked/libjitd.a libjitd.so liblua5.4.so.0; do \
+	@for file in jitd jitd-lua include/lua.h linked/libjitd.a libjitd.so liblua5.4.so.0; do \
 		test -e "$(BUILT)/$$file" || { echo "$$file is not in $(BUILT); run make first" >&2; exit 1; }; \
 	done
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" "$(BUILT)/jitd" "$(BUILT)/jitd-lua"
@@ -62,6 +67,9 @@ install:
 	$(call generate,$(LIBDIR)/pkgconfig/jitd.pc,$(FILL_IN) agent/capi/jitd.pc.in)
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/jitd" "$(BUILT)/liblua5.4.so.0"
 	ln -sf liblua5.4.so.0 "$(DESTDIR)$(LIBDIR)/jitd/liblua5.4.so"
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/jitd/include" "$(BUILT)"/include/*.h
+	install -d "$(DESTDIR)$(LIBDIR)/jitd/bin"
+	ln -sfr "$(DESTDIR)$(BINDIR)/jitd-lua" "$(DESTDIR)$(LIBDIR)/jitd/bin/lua5.4"
 	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/lua/5.1" vms/luajit/jitd.lua
 	install -D -m 644 -t "$(DESTDIR)$(SHAREDIR)/man/man1" vms/lua/jitd-lua.1
 	umask 022 && "$(BUILT)/jitd" manual "$(DESTDIR)$(SHAREDIR)/man/man1"
@@ -77,10 +85,18 @@ install:
 	config="$(DESTDIR)$(SYSCONFDIR)/jitd/jitd.toml"; \
 		test -e "$$config" || test -L "$$config" || install -D -m 644 systemd/jitd.toml "$$config"
 
+# The Debian package, in TARGET/dist.
+deb: build
+	bash packaging/debian/build.sh "$(BUILT)" "$(VERSION)" "$(TARGET)/dist"
+
+# That and a tarball, both for an older glibc.
+dist:
+	bash packaging/dist.sh "$(TARGET)" "$(VERSION)"
+
 # With the tests, the libraries get the features that those ask for, and so are built only once.
 test-build:
 	$(CARGO) build --workspace --locked --lib --bins --tests
-	$(MAKE) $(TARGET)/debug/liblua5.4.so.0 $(TARGET)/debug/linked/libjitd.a ARCHIVE=$(TARGET)/debug/libjitd.a
+	$(MAKE) $(TARGET)/debug/liblua5.4.so.0 $(TARGET)/debug/include/lua.h $(TARGET)/debug/linked/libjitd.a ARCHIVE=$(TARGET)/debug/libjitd.a
 
 # The tests that need outside tools are marked `ignore`, so that `cargo test` needs none.
 test: test-build
@@ -89,6 +105,11 @@ test: test-build
 		$(CARGO) test --workspace --locked --no-fail-fast \
 		--test example --test jit --test operations --test public_api --test service --test survival --test tools -- --ignored --skip python::
 	$(MAKE) test-python
+
+# The compiler, the agent and the protocol, which need no outside tool, and what Lua means.
+test-quick:
+	$(CARGO) test --workspace --locked --lib --test units --test ir --test compiled --test c --test decoder --test profiles
+	$(CARGO) test --workspace --locked --test jit semantics::control
 
 test-python: test-build
 	CARGO="$(CARGO)" bash scripts/test_python.sh "$(TARGET)"

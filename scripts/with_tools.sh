@@ -26,6 +26,8 @@ works() {
     lpeg | cjson) lua5.4 -e "require '$1'" ;;
     luacheck) lua5.4 -e "require 'luacheck' require 'argparse' require 'lfs'" ;;
     luajit) LUA_PATH=$LUAJIT_PATH luajit -e "require 'jit.vmdef'" ;;
+    luarocks) hash luarocks busted && lua5.4 -e "require 'luarocks.core.cfg' require 'busted.core' require 'system' require 'term'" ;;
+    dpkg) dpkg-deb --version && objdump --version && systemd-sysusers --version && systemctl --version ;;
     luac) luac5.4 -v ;;
     perf) perf record -e cpu-clock --no-buildid-cache -o "$root/probe.data" true ;;
     gdb) gdb -nx -batch -ex run true ;;
@@ -78,10 +80,12 @@ provide luajit luajit "" luajit
 require perf luajit::perf_ "install linux-perf, and have kernel.perf_event_paranoid at 2 or less"
 provide mle liblua:: "" mle binutils
 provide pkg-config installed::pkg_config_ "" pkgconf
+provide luarocks installed::luarocks_ "" lua5.4 luarocks lua-busted
 provide redis store::fleet:: "" redis-server openssl
 require namespaces namespaces:: "install util-linux, allow user namespaces, and have perf work"
 # It is not unpacked, since it checks our units against the system's own.
 require systemd systemd:: "apt-get update && apt-get install systemd (250 or later; it need not run)"
+require dpkg package:: "use Debian, with binutils and systemd installed"
 
 status=0
 "$@" "${skips[@]}" || status=$?

@@ -8,6 +8,8 @@ mod installed;
 mod liblua;
 #[path = "operations/luajit.rs"]
 mod luajit;
+#[path = "operations/package.rs"]
+mod package;
 #[path = "operations/programs.rs"]
 mod programs;
 #[path = "operations/prometheus.rs"]

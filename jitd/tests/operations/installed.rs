@@ -112,3 +112,21 @@ fn pkg_config_gives_the_flags_for_a_vm_in_c() {
         "{printed}"
     );
 }
+
+#[test]
+#[ignore = "needs luarocks and busted; run `make test`"]
+fn luarocks_builds_a_c_module_for_jitd_lua_and_busted_tests_it() {
+    let script = format!(
+        r#"export HOME=$PWD PATH=$PWD/bin:$PATH
+        cp -r '{}/jitd/tests/operations/rock' . && cd rock
+        lua5.4 "$(command -v luarocks)" --lua-dir="$HOME/lib/jitd" --tree=tree make
+        tree/bin/twice
+        lua5.4 "$(command -v busted)" --lua=jitd-lua twice_spec.lua"#,
+        repository().display()
+    );
+    let printed = bash(&Installed::new(), &script);
+    assert!(
+        printed.contains("10000100000\ttrue\n") && printed.contains("1 success / 0 failures"),
+        "{printed}"
+    );
+}
