@@ -9,8 +9,9 @@ local function two() return 2 end
 -- Calls `read` in a hot loop, and prints its values' sum. `change` runs below the loop's frame,
 -- from a call that has run before, so only an invalidation can tell the loop.
 local function across(read, change)
+  -- With so many callees, no guard on one of them discards the code before the change is made.
   local actions = {}
-  for i = 1, harness.HOT do actions[i] = nothing end
+  for i = 1, harness.HOT do actions[i] = i <= 8 and load("") or actions[i - 8] end
   local function loop(n)
     local sum = 0
     for i = 1, n do
