@@ -2,7 +2,7 @@
 --
 --     luajit -e 'dofile "bench/scaling/luajit_module.lua"' app.lua
 --
--- Two runs of a program differ by more than that, since any change to LuaJIT's heap moves its collections.
+-- It leaves out what LuaJIT itself spends for having its `ffi` loaded and a listener attached.
 local ffi = require("ffi")
 ffi.cdef("typedef struct { long seconds, nanoseconds; } Time; int clock_gettime(int clock, Time *time);")
 local WALL, PROCESS, THREAD, time = 1, 2, 3, ffi.new("Time")
