@@ -5,16 +5,16 @@
 PYTHON_VERSIONS=(3.14 3.15)
 tools_folder=$1/test-tools
 
-# Usage: find_python VERSION
+# Usage: find_python VERSION, such as 3.14 or 3.14.0
 find_python() {
-  local own=$tools_folder/python-$1 python
+  local own=$tools_folder/python-$1 minor=${1:2:2} python
   local is_complete='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/internal")'
   for python in "$own/bin/python" "$(command -v "python$1")"; do
     "$python" -c "$is_complete" &>/dev/null && echo "$python" && return
   done
   command -v micromamba >/dev/null &&
     micromamba create --quiet --yes --root-prefix "$tools_folder/mamba" --prefix "$own" \
-      --channel conda-forge "python=$1.*=*_cp${1/./}" >&2 &&
+      --channel conda-forge "python=$1.*=*_cp3$minor" >&2 &&
     echo "$own/bin/python"
 }
 

@@ -74,8 +74,8 @@ static bool has_class(PyObject *classes, PyTypeObject *class) {
 
 Verdict jitd_abstract_verdict(PyTypeObject *actual, PyTypeObject *wanted) {
     PyTypeObject *metaclass = Py_TYPE(wanted);
-    if (!is_stock_method(jitd_class_entry(metaclass, &_Py_ID(__instancecheck__))) || !jitd_tells_its_class(actual)) return UNDECIDED;
-    Caches *caches = (Caches *)jitd_try_attribute((PyObject *)wanted, &_Py_ID(_abc_impl));
+    if (!is_stock_method(jitd_class_entry(metaclass, jitd_names.__instancecheck__)) || !jitd_tells_its_class(actual)) return UNDECIDED;
+    Caches *caches = (Caches *)jitd_try_attribute((PyObject *)wanted, jitd_names._abc_impl);
     bool is_hashed_by_address = Py_TYPE(actual)->tp_hash == PyObject_GenericHash;
     if (caches == NULL || (uintptr_t)caches % 4 != 0 || !Py_IS_TYPE(caches, caches_type) || !is_hashed_by_address) return UNDECIDED;
     if (has_class(caches->subclasses, actual)) return IS_INSTANCE;

@@ -105,7 +105,7 @@ static bool is_misplaced(PyTypeObject *type, PyObject *entry) {
 /* `object.__setattr__` refuses an instance of a class that has another way to store in C. */
 bool jitd_allows_generic_store(PyTypeObject *type) {
     for (; type != NULL; type = type->tp_base) {
-        PyObject *method = find_in_class(type, &_Py_ID(__setattr__));
+        PyObject *method = find_in_class(type, jitd_names.__setattr__);
         if (type->tp_setattro != PyObject_GenericSetAttr && !(IS_OBJECT(method) && PyFunction_Check(method))) return false;
     }
     return true;
@@ -116,7 +116,7 @@ static Resolution look_up(PyTypeObject *type, PyObject *name) {
     if (entry.shared == ABSENT) return entry;
     entry.misses_plainly = type->tp_getattro == PyObject_GenericGetAttr;
     entry.loads_plainly = entry.misses_plainly || (PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
-                                                   inherits(type, &PyBaseObject_Type, &_Py_ID(__getattribute__)));
+                                                   inherits(type, &PyBaseObject_Type, jitd_names.__getattribute__));
     entry.loads_plainly &= !is_misplaced(type, entry.shared);
     entry.stores_plainly = type->tp_setattro == PyObject_GenericSetAttr;
     entry.is_storable = entry.stores_plainly || jitd_allows_generic_store(type);
@@ -126,7 +126,7 @@ static Resolution look_up(PyTypeObject *type, PyObject *name) {
         entry.storage = IN_MEMBER;
         entry.offset = member->offset;
         entry.is_storable &= !(member->flags & Py_READONLY);
-    } else if (name == &_Py_ID(__class__) && entry.shared == find_in_class(&PyBaseObject_Type, name)) {
+    } else if (name == jitd_names.__class__ && entry.shared == find_in_class(&PyBaseObject_Type, name)) {
         entry.storage = IS_CLASS;
     } else if (PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) {
         entry.storage = IN_VALUES;
@@ -228,7 +228,7 @@ static __attribute__((noinline)) PyObject *load_from_class(PyTypeObject *type, P
     PyObject *above = resolve(Py_TYPE(type), name)->shared;
     if (above == ABSENT) return NULL;
     if (above != NULL && Py_TYPE(above)->tp_descr_set != NULL) {
-        bool is_name = name == &_Py_ID(__name__) && PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
+        bool is_name = name == jitd_names.__name__ && PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
                        above == resolve(&PyType_Type, name)->shared;
         return is_name ? ((PyHeapTypeObject *)type)->ht_name : NULL;
     }
@@ -320,6 +320,6 @@ PyObject *jitd_class_entry(PyTypeObject *type, PyObject *name) {
 
 /* Whether `__class__` is sure to give an instance's real class. */
 bool jitd_tells_its_class(PyTypeObject *type) {
-    const Resolution *resolution = resolve(type, &_Py_ID(__class__));
+    const Resolution *resolution = resolve(type, jitd_names.__class__);
     return type == &PyType_Type || (resolution->storage == IS_CLASS && resolution->loads_plainly);
 }

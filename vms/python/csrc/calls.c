@@ -99,7 +99,7 @@ static inline PyObject *call_function(PyThreadState *tstate, PyObject *function,
     }
     /* Binding a keyword can run guest code, which may replace the function's. */
     bool is_warm = record != NULL && _PyFrame_GetCode(frame) == code;
-    return is_warm ? jitd_run_from_start(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
+    return is_warm ? jitd_run_from_start(tstate, frame, record) : jitd_interpret(tstate, frame);
 }
 
 /* The vectorcall of a compiled function that C calls, which enters its unit without the interpreter. */

@@ -1,5 +1,5 @@
-/* Layouts move between patch releases, and a mismatch would be silent. So every private field and static
- * object of CPython's that jitd uses is checked before its first use.
+/* CPython promises nothing of its private layouts, and a mismatch would be silent. So every private field and static
+ * object that jitd uses is checked before its first use. places.c has those that are known to move.
  *
  * Where CPython publishes an offset for debuggers, that is compared with ours. Any other field is probed:
  * CPython's own functions set or read it, and we must find the same value where our headers say it is. A
@@ -8,6 +8,7 @@
  * A size proves little: it changes with fields that we never use, and stays when one takes another's padding. */
 
 #include "jitd.h"
+#include "probes.h"
 
 #include <internal/pycore_debug_offsets.h>
 #include <internal/pycore_list.h>
@@ -16,21 +17,10 @@
 #include <internal/pycore_opcode_utils.h>
 #include <internal/pycore_tuple.h>
 
-struct _Py_freelist *jitd_free_ints, *jitd_free_floats, *jitd_free_tuples, *jitd_free_lists;
 bool jitd_small_lists_shrink;
-
-#define REQUIRE(name, condition) \
-    if (!(condition)) return name
 
 #define REQUIRE_PUBLISHED(name, part) \
     REQUIRE(name, memcmp(&built.part, &_PyRuntime.debug_offsets.part, sizeof built.part) == 0)
-
-/* An object that a probe has made. It is released at the end of the block. */
-#define SAMPLE __attribute__((cleanup(release_sample))) PyObject *
-
-static void release_sample(PyObject **sample) {
-    Py_XDECREF(*sample);
-}
 
 static bool is_named(PyObject *object, const char *name) {
     SAMPLE interned = PyUnicode_InternFromString(name);
@@ -38,12 +28,15 @@ static bool is_named(PyObject *object, const char *name) {
 }
 
 static const char *check_published(void) {
-    static const _Py_DebugOffsets built = _Py_DebugOffsets_INIT(_Py_Debug_Cookie);
+    _Py_DebugOffsets built = _Py_DebugOffsets_INIT(_Py_Debug_Cookie);
+    built.thread_state.size = _PyRuntime.debug_offsets.thread_state.size;
     REQUIRE("version", Py_Version >> 16 == PY_VERSION_HEX >> 16);
     REQUIRE("bytecode", PyImport_GetMagicNumber() == PYC_MAGIC_NUMBER_TOKEN);
     REQUIRE_PUBLISHED("version", free_threaded);
+    REQUIRE("debug build", (PySys_GetObject("gettotalrefcount") != NULL) == TOTALS_REFERENCES);
     REQUIRE_PUBLISHED("_PyRuntime._finalizing", runtime_state.finalizing);
     REQUIRE_PUBLISHED("interp->gc", interpreter_state.gc);
+    REQUIRE_PUBLISHED("interp->gc", gc.collecting);
     REQUIRE_PUBLISHED("interp->threads", interpreter_state.threads_head);
     /* Among them are `tstate->next`, `tstate->interp`, `tstate->current_frame`, `tstate->base_frame` and
      * `tstate->datastack_chunk`. */
@@ -65,20 +58,6 @@ static const char *check_published(void) {
     return NULL;
 }
 
-static int ignore_reference(PyObject *object, PyRefTracerEvent event, void *data) {
-    return 0;
-}
-
-static bool finds_reference_tracer(void) {
-    void *data;
-    PyRefTracer tracer = PyRefTracer_GetTracer(&data);
-    if (tracer != NULL) return _PyRuntime.ref_tracer.tracer_func == tracer;
-    PyRefTracer_SetTracer(ignore_reference, NULL);
-    bool is_found = _PyRuntime.ref_tracer.tracer_func == ignore_reference;
-    PyRefTracer_SetTracer(NULL, data);
-    return is_found;
-}
-
 /* Compiled code computes the address of a cached int from that of zero. */
 static bool finds_small_ints(void) {
     PyLongObject *zero = (PyLongObject *)Py_GetConstantBorrowed(Py_CONSTANT_ZERO);
@@ -93,16 +72,6 @@ static bool finds_small_ints(void) {
 static const char *check_runtime(void) {
     REQUIRE("_PyRuntime.interpreters", _PyRuntime.interpreters.main == PyInterpreterState_Main());
     REQUIRE("tstate->state", PyThreadState_Get()->state == _Py_THREAD_ATTACHED);
-    REQUIRE("_PyRuntime.ref_tracer", finds_reference_tracer());
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__class__), "__class__"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__contains__), "__contains__"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__setattr__), "__setattr__"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__getattribute__), "__getattribute__"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__instancecheck__), "__instancecheck__"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(__name__), "__name__"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(_abc_impl), "_abc_impl"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(name), "name"));
-    REQUIRE("_PyRuntime.static_objects", is_named(&_Py_ID(obj), "obj"));
     REQUIRE("cache of ints", finds_small_ints());
     REQUIRE("table of special methods", is_named(_Py_SpecialMethods[SPECIAL___AEXIT__].name, "__aexit__"));
     REQUIRE("function", PyFunction_Type.tp_basicsize == sizeof(PyFunctionObject) &&
@@ -111,38 +80,6 @@ static const char *check_runtime(void) {
                             _Py_FunctionAttributeOffsets[MAKE_FUNCTION_CLOSURE] == offsetof(PyFunctionObject, func_closure) &&
                             _Py_FunctionAttributeOffsets[MAKE_FUNCTION_DEFAULTS] == offsetof(PyFunctionObject, func_defaults));
     return NULL;
-}
-
-static PyObject *evaluate_as_usual(PyThreadState *tstate, Frame *frame, int throws) {
-    return _PyEval_EvalFrameDefault(tstate, frame, throws);
-}
-
-static bool finds_frame_evaluator(PyInterpreterState *interp) {
-    _PyFrameEvalFunction evaluator = _PyInterpreterState_GetEvalFrameFunc(interp);
-    if (evaluator != _PyEval_EvalFrameDefault) return interp->eval_frame == evaluator;
-    _PyInterpreterState_SetEvalFrameFunc(interp, evaluate_as_usual);
-    bool is_found = interp->eval_frame == evaluate_as_usual;
-    _PyInterpreterState_SetEvalFrameFunc(interp, evaluator);
-    return is_found;
-}
-
-static int ignore_function(PyFunction_WatchEvent event, PyFunctionObject *function, PyObject *value) {
-    return 0;
-}
-
-static bool finds_function_watchers(PyInterpreterState *interp) {
-    uint8_t before = interp->active_func_watchers;
-    int id = PyFunction_AddWatcher(ignore_function);
-    /* The JIT will not get one either, and will say so. */
-    if (id < 0) return true;
-    bool is_found = (interp->active_func_watchers ^ before) == 1 << id;
-    PyFunction_ClearWatcher(id);
-    return is_found;
-}
-
-static bool is_recycled_through(struct _Py_freelist *list, PyObject *object) {
-    Py_XDECREF(object);
-    return object != NULL && list->freelist == object && list->size > 0;
 }
 
 /* This changes between patch releases too. A filter gives no length, so `list` guesses one and then finds no item. */
@@ -156,17 +93,6 @@ static const char *check_interpreter(void) {
     PyInterpreterState *interp = PyInterpreterState_Get();
     /* It cannot be set and cleared again, but lies between `runtime` and `gc`. */
     REQUIRE("interp->_finalizing", interp->runtime == &_PyRuntime);
-    REQUIRE("interp->eval_frame", finds_frame_evaluator(interp));
-    REQUIRE("interp->active_func_watchers", finds_function_watchers(interp));
-    REQUIRE("interp->common_consts", interp->common_consts[CONSTANT_ASSERTIONERROR] == PyExc_AssertionError);
-    jitd_free_ints = &interp->object_state.freelists.ints;
-    jitd_free_floats = &interp->object_state.freelists.floats;
-    REQUIRE("interp->object_state", is_recycled_through(jitd_free_ints, PyLong_FromLong(1 << 20)) &&
-                                        is_recycled_through(jitd_free_floats, PyFloat_FromDouble(0.5)));
-    jitd_free_tuples = interp->object_state.freelists.tuples;
-    jitd_free_lists = &interp->object_state.freelists.lists;
-    REQUIRE("interp->object_state", is_recycled_through(jitd_free_tuples + 1, PyTuple_New(2)) &&
-                                        is_recycled_through(jitd_free_lists, PyList_New(0)));
     jitd_small_lists_shrink = shrinks_small_lists();
     return NULL;
 }
@@ -223,10 +149,6 @@ static const char *check_thread(void) {
     REQUIRE("tstate->datastack_top or tstate->datastack_limit",
             chunk == NULL || ((char *)tstate->datastack_limit == (char *)chunk + chunk->size &&
                               tstate->datastack_top > chunk->data && tstate->datastack_top < tstate->datastack_limit));
-    _PyThreadStateImpl *thread = (_PyThreadStateImpl *)tstate;
-    REQUIRE("thread->c_stack_top or thread->c_stack_soft_limit",
-            thread->c_stack_soft_limit < (uintptr_t)&thread && thread->c_stack_top > (uintptr_t)&thread &&
-                thread->c_stack_soft_limit - thread->c_stack_hard_limit <= 4 * _PyOS_STACK_MARGIN_BYTES);
     return NULL;
 }
 
@@ -347,8 +269,8 @@ static const char *check_iterators(void) {
 /* What differs, or NULL. Each check relies on those before it. */
 const char *jitd_check_layouts(void) {
     const char *(*const checks[])(void) = {
-        check_published, check_runtime, check_interpreter, check_thread, check_frame, check_dicts, check_objects,
-        check_iterators,
+        check_published, check_runtime, check_interpreter, check_thread, jitd_find_places, check_frame, check_dicts,
+        check_objects, check_iterators,
     };
     const char *difference = NULL;
     for (size_t index = 0; difference == NULL && index < Py_ARRAY_LENGTH(checks); index++) {
@@ -356,20 +278,4 @@ const char *jitd_check_layouts(void) {
         PyErr_Clear();
     }
     return difference;
-}
-
-/* The rest can only be probed by a monitoring tool. */
-const char *jitd_check_monitoring(PyObject *monitoring, int tool) {
-    PyInterpreterState *interp = PyInterpreterState_Get();
-    /* Setting global events would instrument all running code, so the names that follow them stand in. */
-    SAMPLE name = PyObject_CallMethod(monitoring, "get_tool", "i", tool);
-    REQUIRE("interp->monitors", name != NULL && interp->monitoring_tool_names[tool] == name);
-    SAMPLE previous = PyObject_CallMethod(monitoring, "register_callback", "iiO", tool, 1 << PY_MONITORING_EVENT_JUMP, Py_True);
-    REQUIRE("interp->monitoring_callables", interp->monitoring_callables[tool][PY_MONITORING_EVENT_JUMP] == Py_True);
-    SAMPLE code = (PyObject *)PyCode_NewEmpty("sample", "sample", 1);
-    SAMPLE done = code ? PyObject_CallMethod(monitoring, "set_local_events", "iOi", tool, code, 1 << PY_MONITORING_EVENT_JUMP) : NULL;
-    const _PyCoMonitoringData *data = done ? ((PyCodeObject *)code)->_co_monitoring : NULL;
-    REQUIRE("monitoring data", data != NULL && data->local_monitors.tools[PY_MONITORING_EVENT_JUMP] == 1 << tool &&
-                                   data->active_monitors.tools[PY_MONITORING_EVENT_JUMP] & 1 << tool);
-    return NULL;
 }

@@ -1,11 +1,7 @@
 /* CPython's free lists of numbers, tuples and lists. Using them directly saves a constructor or a destructor that would go
  * through the items once more. A debug build keeps a total of all references, and so has to run those. */
 
-#ifdef Py_REF_DEBUG
-#define USES_FREE_LISTS false
-#else
-#define USES_FREE_LISTS true
-#endif
+#define USES_FREE_LISTS (!TOTALS_REFERENCES)
 
 /* The first is for tuples of one item. */
 extern struct _Py_freelist *jitd_free_tuples, *jitd_free_lists, *jitd_free_ints, *jitd_free_floats;

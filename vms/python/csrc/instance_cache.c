@@ -40,7 +40,7 @@ uint64_t jitd_question_about(PyTypeObject *first) {
 
 /* Whether the class's metaclass leaves `isinstance` to `type`. */
 bool jitd_checks_plainly(PyTypeObject *wanted) {
-    PyObject *name = &_Py_ID(__instancecheck__);
+    PyObject *name = jitd_names.__instancecheck__;
     return Py_IS_TYPE(wanted, &PyType_Type) || jitd_class_entry(Py_TYPE(wanted), name) == jitd_class_entry(&PyType_Type, name);
 }
 

@@ -30,7 +30,16 @@
 /* Whether BINARY_OP drops its left operand first. Other instructions drop theirs from the top down. */
 #define RELEASES_LEFT_FIRST (!SINCE_3_15)
 
+/* A debug build keeps a total of all references. */
+#ifdef Py_REF_DEBUG
+#define TOTALS_REFERENCES true
+#else
+#define TOTALS_REFERENCES false
+#endif
+
 typedef _PyInterpreterFrame Frame;
+
+#include "places.h"
 
 /* Compiled code holds an object as its address. The stack's NULL and tagged integers keep their
  * bits, which are odd. */
@@ -220,7 +229,6 @@ bool jitd_has_lasting_tag(PyTypeObject *type);
 void jitd_watch_collector(void);
 void jitd_watch_extensions(void);
 PyMethodDef *jitd_methods_of(const char *module);
-const char *jitd_check_monitoring(PyObject *monitoring, int tool);
 /* Whether a list with room for 8 items gives some of it back if it holds fewer than 2. */
 extern bool jitd_small_lists_shrink;
 
@@ -275,7 +283,7 @@ PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *recor
 
 /* Compiled calls use the C stack and the interpreter's do not, so it takes over once half is used. */
 static inline bool jitd_has_stack(PyThreadState *tstate) {
-    _PyThreadStateImpl *thread = (_PyThreadStateImpl *)tstate;
+    _PyThreadStateImpl *thread = jitd_private_state(tstate);
     return 2 * (uintptr_t)__builtin_frame_address(0) > thread->c_stack_top + thread->c_stack_soft_limit;
 }
 
@@ -293,8 +301,7 @@ static inline void jitd_unlink_frame(PyThreadState *tstate, Frame *frame) {
 /* Compiled code would bypass a frame hook. It needs the watchers, which CPython drops before its last
  * finalizers. And tracemalloc wants to see the frames at each allocation. */
 static inline bool jitd_allows_compiled_code(PyThreadState *tstate) {
-    return tstate->interp->eval_frame == NULL && tstate->interp->_finalizing == NULL &&
-           _PyRuntime.ref_tracer.tracer_func == NULL;
+    return *jitd_places.frame_evaluator == NULL && tstate->interp->_finalizing == NULL && *jitd_places.reference_tracer == NULL;
 }
 
 /* The thread that last entered code through a tick. The agent must learn of each, so any other ticks first. */

@@ -69,6 +69,7 @@ static void print_frames(void) {
     WORD(THREAD_EXCEPTION, PyThreadState, current_exception);
     WORD(THREAD_DATA_TOP, PyThreadState, datastack_top);
     WORD(THREAD_DATA_LIMIT, PyThreadState, datastack_limit);
+    /* These two are before `jitd_thread_shift`. */
     WORD(THREAD_STACK_TOP, _PyThreadStateImpl, c_stack_top);
     WORD(THREAD_STACK_LIMIT, _PyThreadStateImpl, c_stack_soft_limit);
     VALUE(i64, EVENTS_MASK, _PY_EVAL_EVENTS_MASK);
@@ -267,8 +268,7 @@ static void print_objects(void) {
 static void print_inspected(void) {
     WORD(INTERPRETER_THREADS, PyInterpreterState, threads.head);
     VALUE(usize, INTERPRETER_COLLECTING, offsetof(PyInterpreterState, gc.collecting));
-    VALUE(usize, INTERPRETER_MONITORS, offsetof(PyInterpreterState, monitors.tools));
-    static_assert(BYTES(PyInterpreterState, monitors.tools) == 16, "PyInterpreterState.monitors");
+    static_assert(sizeof(_Py_GlobalMonitors) == 16, "_Py_GlobalMonitors");
     WORD(THREAD_NEXT, PyThreadState, next);
     WORD(THREAD_INTERPRETER, PyThreadState, interp);
     WORD(THREAD_HANDLE, PyThreadState, thread_id);
@@ -312,11 +312,7 @@ int main(void) {
     VALUE(i32, FUNCTION_CREATED, PyFunction_EVENT_CREATE);
     VALUE(i32, FUNCTION_GETS_CODE, PyFunction_EVENT_MODIFY_CODE);
     printf("pub const SINCE_3_15: bool = %s;\n", SINCE_3_15 ? "true" : "false");
-#ifdef Py_REF_DEBUG
-    puts("pub const TOTALS_REFERENCES: bool = true;");
-#else
-    puts("pub const TOTALS_REFERENCES: bool = false;");
-#endif
+    printf("pub const TOTALS_REFERENCES: bool = %s;\n", TOTALS_REFERENCES ? "true" : "false");
     puts("#[allow(dead_code)]\npub mod opcode {");
     for (int opcode = 0; opcode < 256; opcode++) {
         const char *name = _PyOpcode_OpName[opcode];

@@ -188,7 +188,7 @@ Py_ssize_t jitd_try_contains(PyObject *container, PyObject *key) {
     if (PyUnicode_CheckExact(container) && PyUnicode_CheckExact(key) && PyUnicode_KIND(container) == PyUnicode_KIND(key)) {
         return PyUnicode_Contains(container, key);
     }
-    PyObject *name = &_Py_ID(__contains__);
+    PyObject *name = jitd_names.__contains__;
     bool is_dict = PyDict_CheckExact(container) ||
                    (PyDict_Check(container) && jitd_class_entry(Py_TYPE(container), name) == jitd_class_entry(&PyDict_Type, name));
     PyObject **place = is_dict ? jitd_dict_place((PyDictObject *)container, key) : (PyObject **)ABSENT;

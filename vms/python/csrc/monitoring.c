@@ -75,7 +75,7 @@ int jitd_start_monitoring(PyObject *sys, PyObject *module, int tool, PyFunctionO
     };
     const char *difference = jitd_check_monitoring(module, tool);
     if (difference != NULL) {
-        PyErr_Format(PyExc_RuntimeError, "this CPython's %s differs from that of the one it was built for", difference);
+        PyErr_Format(PyExc_RuntimeError, "it does not know this CPython's %s; upgrade jitd", difference);
         return -1;
     }
     if ((disable = PyObject_GetAttrString(module, "DISABLE")) == NULL ||

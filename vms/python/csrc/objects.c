@@ -117,7 +117,7 @@ PyObject *jitd_new_range_iterator(long next, long stop, long step) {
 /* An iterator, a view or a cell, with its fields still to be set. */
 PyObject *jitd_new_struct(PyTypeObject *type) {
     PyObject *made = INFALLIBLY(PyType_GenericAlloc(type, 0));
-    if (type == &PyEnum_Type) ((Enumerator *)made)->one = _PyLong_GetOne();
+    if (type == &PyEnum_Type) ((Enumerator *)made)->one = Py_GetConstantBorrowed(Py_CONSTANT_ONE);
     return made;
 }
 
@@ -169,7 +169,7 @@ void jitd_bind_generator(PyGenObject *generator, PyCodeObject *code, PyFunctionO
 
 /* The address of a byte that has a bit for each function watcher. */
 const uint8_t *jitd_function_watchers(void) {
-    return &jitd_interpreter->active_func_watchers;
+    return jitd_places.function_watchers;
 }
 
 /* The instance owns no reference to its class yet: whoever fills in its fields adds that. */

@@ -68,8 +68,7 @@ Operation *jitd_operations[256] = {
 };
 
 PyObject *jitd_common_constant(int index) {
-    PyObject **constants = PyInterpreterState_Get()->common_consts;
-    return index < NUM_COMMON_CONSTANTS ? constants[index] : NULL;
+    return index < NUM_COMMON_CONSTANTS ? jitd_places.common_constants[index] : NULL;
 }
 
 PyTypeObject *jitd_lazy_import_class(void) {

@@ -31,5 +31,5 @@ bool jitd_start_records(void) {
     PyCodeObject *sample = PyCode_NewEmpty("sample", "sample", 1);
     bool is_found = sample != NULL && jitd_attach_record(sample, &probe) && jitd_record_of(sample) == &probe;
     Py_XDECREF(sample);
-    return is_found || PyErr_Format(PyExc_RuntimeError, "this CPython's co_extra differs from that of the one it was built for");
+    return is_found || PyErr_Format(PyExc_RuntimeError, "it does not know this CPython's co_extra; upgrade jitd");
 }

@@ -212,7 +212,7 @@ static bool is_plain_container(PyObject *object) {
     if (type == &PyFunction_Type) {
         /* The one watcher is ours. Code that names the function has to stop before its address is reused. */
         if (jitd_is_compiled_against(object)) return false;
-        uint8_t watchers = jitd_interpreter->active_func_watchers;
+        uint8_t watchers = *jitd_places.function_watchers;
         return ((PyFunctionObject *)object)->func_weakreflist == NULL && (watchers & (watchers - 1)) == 0;
     }
     if (type == &PySet_Type || type == &PyFrozenSet_Type || type == &PyMethod_Type || type == &PyCFunction_Type) {

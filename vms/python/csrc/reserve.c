@@ -69,7 +69,7 @@ static void release(void *context, void *block) {
 
 /* tracemalloc would remove our hooks along with its own, so they wait until that is off. */
 static void hook_allocator(void) {
-    if (is_hooked || _PyRuntime.ref_tracer.tracer_func != NULL) return;
+    if (is_hooked || *jitd_places.reference_tracer != NULL) return;
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &stock);
     PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &(PyMemAllocatorEx){stock.ctx, malloc_from_reserve, stock.calloc, resize, release});
     is_hooked = true;

@@ -19,7 +19,7 @@ static inline PyGenObject *delegate_of(PyThreadState *tstate, PyGenObject *gener
 
 static PyObject *run_or_interpret(PyThreadState *tstate, Frame *frame) {
     Record *record = jitd_record_in(tstate, _PyFrame_GetCode(frame));
-    return record ? jitd_run(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
+    return record ? jitd_run(tstate, frame, record) : jitd_interpret(tstate, frame);
 }
 
 /* The current frame is at its SEND, and the delegate has yielded, returned or raised. */
@@ -35,7 +35,7 @@ static inline PyObject *pass_up(PyThreadState *tstate, PyGenObject *generator, P
     _PyFrame_StackPush(frame, PyStackRef_FromPyObjectSteal(value));
     frame->instr_ptr += SEND_UNITS + (is_yielded ? 0 : frame->instr_ptr->op.arg);
     jitd_unlink_frame(tstate, frame);
-    return is_yielded ? _PyEval_EvalFrame(tstate, frame, 0) : run_or_interpret(tstate, frame);
+    return is_yielded ? jitd_interpret(tstate, frame) : run_or_interpret(tstate, frame);
 }
 
 /* Resumes a generator that can be sent the value. Returns what it yields or returns. */

@@ -63,7 +63,7 @@ PyObject *jitd_finish_frame(PyThreadState *tstate, Frame *frame, Status status) 
         if (!is_over) jitd_leave_with_exception(frame);
     }
     jitd_unlink_frame(tstate, frame);
-    if (!is_over) return _PyEval_EvalFrame(tstate, frame, 0);
+    if (!is_over) return jitd_interpret(tstate, frame);
     _PyEval_FrameClearAndPop(tstate, frame);
     return result;
 }
@@ -235,7 +235,7 @@ PyObject *jitd_run(PyThreadState *tstate, Frame *frame, Record *record) {
 static inline PyObject *run_if_warm(PyThreadState *tstate, Frame *frame, Record *record) {
     if (record->entry != jitd_decline || record->countdown == 0) return jitd_run(tstate, frame, record);
     record->countdown--;
-    return _PyEval_EvalFrame(tstate, frame, 0);
+    return jitd_interpret(tstate, frame);
 }
 
 void jitd_copy_free_variables(Frame *frame, PyCodeObject *code) {
@@ -272,7 +272,7 @@ PyObject *jitd_run_from_start(PyThreadState *tstate, Frame *frame, Record *recor
     if (frame->instr_ptr->op.code == RETURN_GENERATOR) return jitd_make_generator(tstate, frame);
     bool is_generator = code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
     bool is_ready = !is_generator && frame->instr_ptr == _PyCode_CODE(code) + code->_co_firsttraceable;
-    return is_ready ? run_if_warm(tstate, frame, record) : _PyEval_EvalFrame(tstate, frame, 0);
+    return is_ready ? run_if_warm(tstate, frame, record) : jitd_interpret(tstate, frame);
 }
 
 static bool has_cell_from_start(PyCodeObject *code, int local) {

@@ -89,8 +89,8 @@ static void describe_attribute_error(PyThreadState *tstate, PyObject *object, Py
     if (!PyErr_ExceptionMatches(PyExc_AttributeError)) return;
     PyAttributeErrorObject *error = (PyAttributeErrorObject *)PyErr_GetRaisedException();
     bool has_failed = error->name == NULL && error->obj == NULL &&
-                      (PyObject_SetAttr((PyObject *)error, &_Py_ID(name), name) < 0 ||
-                       PyObject_SetAttr((PyObject *)error, &_Py_ID(obj), object) < 0);
+                      (PyObject_SetAttr((PyObject *)error, jitd_names.name, name) < 0 ||
+                       PyObject_SetAttr((PyObject *)error, jitd_names.obj, object) < 0);
     if (has_failed) {
         Py_DECREF(error);
     } else {

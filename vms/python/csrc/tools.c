@@ -25,8 +25,7 @@ static bool has_other_tool(const uint8_t *tools, size_t events, uint8_t among) {
 }
 
 static bool has_global_events(void) {
-    const _Py_GlobalMonitors *monitors = &PyInterpreterState_Main()->monitors;
-    return has_other_tool(monitors->tools, sizeof monitors->tools, ALL_TOOLS);
+    return has_other_tool(jitd_global_monitors->tools, sizeof jitd_global_monitors->tools, ALL_TOOLS);
 }
 
 /* Code keeps the events of a tool that has left until it next runs, and with them the places where
@@ -43,16 +42,16 @@ bool jitd_is_monitored(PyCodeObject *code) {
     return has_global_events() || jitd_has_foreign_events(code);
 }
 
-/* What keeps this thread from running compiled code now. */
 /* Whether a tool has changed its events since the current thread's code was compiled. */
 bool jitd_has_new_events(void) {
     return !jitd_is_version_known(PyThreadState_GetUnchecked());
 }
 
+/* What keeps this thread from running compiled code now. */
 uint32_t jitd_find_obstacles(void) {
     PyThreadState *tstate = PyThreadState_GetUnchecked();
-    return (tstate->interp->eval_frame != NULL ? HAS_FRAME_HOOK : 0) |
-           (_PyRuntime.ref_tracer.tracer_func != NULL ? HAS_ALLOCATION_TRACER : 0) |
+    return (*jitd_places.frame_evaluator != NULL ? HAS_FRAME_HOOK : 0) |
+           (*jitd_places.reference_tracer != NULL ? HAS_ALLOCATION_TRACER : 0) |
            (has_global_events() ? HAS_TRACER : 0) | (jitd_has_stack(tstate) ? 0 : HAS_NO_STACK) |
            (jitd_is_short_of_memory ? HAS_NO_RESERVE : 0);
 }
@@ -153,12 +152,12 @@ static bool is_own_id(PyObject *module, PyObject *id) {
 /* Moves to another tool id, with the events and the callbacks. If this fails, the JIT is without its events. */
 static bool move_to(int other) {
     static const int events[] = {PY_MONITORING_EVENT_PY_START, PY_MONITORING_EVENT_JUMP, PY_MONITORING_EVENT_INSTRUCTION};
-    PyInterpreterState *interp = PyInterpreterState_Main();
-    PyObject *done = PyObject_CallMethod(monitoring, "use_tool_id", "iO", other, interp->monitoring_tool_names[tool]);
+    PyObject **old_callbacks = jitd_places.tool_callbacks[tool], **new_callbacks = jitd_places.tool_callbacks[other];
+    PyObject *done = PyObject_CallMethod(monitoring, "use_tool_id", "iO", other, jitd_places.tool_names[tool]);
     if (done == NULL) return false;
     note_tool_change(NULL, true);
     for (size_t index = 0; index < Py_ARRAY_LENGTH(events); index++) {
-        Py_XSETREF(interp->monitoring_callables[other][events[index]], Py_XNewRef(interp->monitoring_callables[tool][events[index]]));
+        Py_XSETREF(new_callbacks[events[index]], Py_XNewRef(old_callbacks[events[index]]));
     }
     PyObject *old = PyLong_FromLong(tool);
     tool = other;
@@ -169,7 +168,7 @@ static bool move_to(int other) {
 static PyObject *use_tool(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (count == 2 && is_own_id(module, args[0])) {
         int other = PY_MONITORING_OPTIMIZER_ID;
-        while (other >= 0 && PyInterpreterState_Main()->monitoring_tool_names[other] != NULL) other--;
+        while (other >= 0 && jitd_places.tool_names[other] != NULL) other--;
         if (other >= 0 && !move_to(other)) return NULL;
     }
     return stock_use_tool(module, args, count);

@@ -5,8 +5,8 @@
 //! with the field's size as `NAME::BYTES` for its users to assert. For the few structures that Rust
 //! declares again, here or in pyo3, it prints a `check_field!` for each field.
 //!
-//! All that holds for the headers that were built against. `csrc/compatibility.c` checks at import that
-//! the running interpreter agrees with those.
+//! All that holds for the headers that were built against. At import, `csrc/compatibility.c` checks that
+//! the running interpreter agrees with those, and `csrc/places.c` finds the few fields that move.
 
 use pyo3::ffi::*;
 use std::cell::Cell;

@@ -85,8 +85,8 @@ impl Inspector for PythonInspector {
         let below = walk_run(memory, memory.read(thread, abi::THREAD_FRAME)?, &mut frames)?;
         // Our own events are all local, so global ones are another tool's.
         let is_in_event = is_set(thread, abi::THREAD_TRACING);
-        let is_traced =
-            is_in_event && memory.read::<u128>(interpreter, abi::INTERPRETER_MONITORS)? != 0;
+        let monitors = || memory.pointer((&raw const runtime::jitd_global_monitors).addr(), 0);
+        let is_traced = is_in_event && memory.read::<u128>(monitors()?, 0)? != 0;
         if is_traced || frames.is_empty() {
             // The frames so far may be the tool's.
             let mut callers = Vec::new();

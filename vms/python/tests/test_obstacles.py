@@ -68,6 +68,19 @@ def test_jitd_run_says_why_the_jit_did_not_start(runner):
     assert "The JIT was inactive" in report and report.count("are all in use") == 2, report
 
 
+def test_a_process_with_unknown_layouts_runs_and_tells_the_daemon(runner):
+    source = """if True:
+        import ctypes
+        # The offset that CPython publishes for `_finalizing`.
+        (ctypes.c_uint64 * 5).in_dll(ctypes.pythonapi, "_PyRuntime")[4] += 8
+        import jitd
+        assert not jitd.enable() and sum(range(300_000)) and "interpreter" in jitd.obstacles()
+    """
+    report = jitd_run(runner, "-c", source)
+    assert "The JIT was inactive" in report, report
+    assert report.count("does not know this CPython's _PyRuntime._finalizing") == 2, report
+
+
 def test_jitd_run_says_how_to_turn_the_jit_on(runner):
     report = jitd_run(runner, "-c", "pass")
     assert "python -m jitd" in report and "JITD_PYTHON=1" in report, report

@@ -33,8 +33,8 @@ def _load() -> "str | None":
     )
     mismatch = _native.find_mismatch()
     return mismatch and (
-        f"this CPython's {mismatch} differs from that of the one it was built for;"
-        " build jitd from source with this one"
+        f"it does not know this CPython's {mismatch};"
+        " upgrade jitd, or build it from source with this CPython"
     )
 
 

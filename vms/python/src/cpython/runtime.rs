@@ -12,7 +12,10 @@ unsafe extern "C" {
     pub safe static jitd_operations: [usize; 256];
     pub static mut jitd_version: usize;
     pub static mut jitd_last_instruction: usize;
-    // These three are set once, before the JIT is made.
+    /// Zero where the layouts are not known.
+    pub static mut jitd_global_monitors: usize;
+    // These four are set once, before the JIT is made.
+    pub safe static jitd_thread_shift: isize;
     pub safe static jitd_stock_vectorcall: usize;
     pub safe static jitd_free_ints: usize;
     pub safe static jitd_free_floats: usize;

@@ -45,9 +45,13 @@ impl<'a> Translator<'a, '_> {
 
     fn decline_unless_ready(&mut self, area: Value, [stack_bytes, depth]: [Value; 2]) {
         let (declined, ready) = (self.b.label(), self.b.label());
-        let [data_limit, stack_top, stack_limit] =
-            [abi::THREAD_DATA_LIMIT, abi::THREAD_STACK_TOP, abi::THREAD_STACK_LIMIT]
-                .map(|offset| self.b.load(self.thread, private(offset)));
+        let shifted = |offset: usize| offset.wrapping_add_signed(runtime::jitd_thread_shift);
+        let [data_limit, stack_top, stack_limit] = [
+            abi::THREAD_DATA_LIMIT,
+            shifted(abi::THREAD_STACK_TOP),
+            shifted(abi::THREAD_STACK_LIMIT),
+        ]
+        .map(|offset| self.b.load(self.thread, private(offset)));
         let end = self.b.op(Op::Iadd, &[area, stack_bytes]);
         self.require_op(end, Op::Ult, data_limit, Otherwise::Cold(declined));
 
