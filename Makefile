@@ -18,7 +18,7 @@ UNITS ?= 1000000
 PROGRAMS ?= 200000
 SEED ?= $(shell date +%s)0000000
 
-.PHONY: build dashboards deb demo dist fuzz install test test-build test-python test-quick pytest python-suites
+.PHONY: build dashboards deb demo dist dist-test fuzz install test test-build test-python test-quick pytest python-suites
 
 build:
 	$(CARGO) build --release --locked
@@ -89,9 +89,13 @@ install:
 deb: build
 	bash packaging/debian/build.sh "$(BUILT)" "$(VERSION)" "$(TARGET)/dist"
 
-# That and a tarball, both for an older glibc.
+# That, a tarball and the wheels, all for an older glibc, and the wheels' source.
 dist:
 	bash packaging/dist.sh "$(TARGET)" "$(VERSION)"
+
+# Installs what `dist` has built, outside the checkout, and runs it. Usage: make dist-test [ARGS='tarball wheels']
+dist-test:
+	bash packaging/test.sh "$(TARGET)" $(ARGS)
 
 # With the tests, the libraries get the features that those ask for, and so are built only once.
 test-build:

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: dist.sh TARGET-FOLDER VERSION
 #
-# Builds the programs and libraries against an old glibc, and packs them in TARGET-FOLDER/dist.
+# Builds the programs, the libraries and the wheels against an old glibc, and packs them in TARGET-FOLDER/dist.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 target=$1 version=$2
@@ -16,15 +16,26 @@ if [[ ! -x $cc ]]; then
 fi
 # This file only adds the compiler's own folder to each program's search path.
 rm -f "$tools"/lib/gcc/x86_64-conda-linux-gnu/*/specs
-CC=$cc CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=$cc CARGO_TARGET_DIR=$work make build
+export CC=$cc CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=$cc CARGO_TARGET_DIR=$work
+make build
 
 stage=$(mktemp -d)
 trap 'rm -r "$stage"' EXIT
 make --silent install BUILT="$work/release" DESTDIR="$stage" PREFIX=/usr/local SYSCONFDIR=/etc
 strip --strip-debug "$stage"/usr/local/{bin/*,lib/libjitd.so.0}
+rm -rf "$output"
 mkdir -p "$output"
 name=jitd-$version-x86_64-linux
 mv "$stage/usr/local" "$stage/$name"
 tar --create --xz --owner=0 --group=0 --mode=go+rX --file "$output/$name.tar.xz" --directory "$stage" "$name"
 echo "$output/$name.tar.xz"
 packaging/debian/build.sh "$work/release" "$version" "$output"
+
+source scripts/python_tools.sh "$target"
+for python_version in "${PYTHON_VERSIONS[@]}"; do
+  python=$(find_python "$python_version")
+  "$python" -m pip wheel --disable-pip-version-check --wheel-dir "$output" \
+    --config-settings "build-args=--locked --compatibility=manylinux_${GLIBC/./_}" vms/python
+done
+"$(python_tools "$(find_python "${PYTHON_VERSIONS[0]}")")/python" -m build --sdist --outdir "$output" vms/python
+(cd "$output" && sha256sum -- * >"$stage/sums" && mv "$stage/sums" SHA256SUMS)
