@@ -35,11 +35,11 @@ void jitd_unit_free(JitdUnit *unit);
 
 local JITD_REASON_GUARD, Place = 21, ffi.typeof("JitdPlace")
 
--- Reporting an attempt at a trace takes about 10 µs, and a large program makes 30,000 in a second. So only the first
--- ones are reported, and after that so many for each second of CPU time.
-local FIRST_ATTEMPTS, ATTEMPTS_PER_SECOND = 200, 400
+-- Reporting an attempt at a trace costs 10 µs or more, and a large program makes 30,000 in a second. So only the
+-- first ones are reported, and after that so many for each second of CPU time.
+local FIRST_ATTEMPTS, ATTEMPTS_PER_SECOND = 100, 200
 -- The clock is read once in so many attempts that are left out, and a detached listener waits until it may report so many.
-local ATTEMPTS_PER_CHECK, ATTEMPTS_TO_WAKE = 64, 100
+local ATTEMPTS_PER_CHECK, ATTEMPTS_TO_WAKE = 64, 50
 
 -- A side exit costs far more with a listener. So that is detached after so many, until a trace is made in a later second.
 local EXITS_PER_SECOND = 100
