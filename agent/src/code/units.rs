@@ -206,10 +206,11 @@ impl Units {
     /// Sets `may_have_frames` on each unit that has code.
     pub fn find_frames(&self) {
         let all = self.all.borrow();
-        let with_code = all.iter().filter_map(|it| Some((it.compilation.return_addresses()?, it)));
-        let mut with_code: Vec<_> = with_code.collect();
-        with_code.sort_unstable_by_key(|(addresses, _)| addresses.start);
-        let (code, units): (Vec<_>, Vec<_>) = with_code.into_iter().unzip();
+        let addresses = |unit: &&Rc<UnitRecord>| unit.compilation.return_addresses();
+        let mut units: Vec<_> = all.iter().filter(|it| addresses(it).is_some()).collect();
+        // A sort leaves copies of its items on the stack, where addresses of code would count as frames.
+        units.sort_unstable_by_key(|it| addresses(it).map(|range| range.start));
+        let code: Vec<_> = units.iter().filter_map(addresses).collect();
         for (unit, is_on_stack) in units.into_iter().zip(self.stacks.find_frames(&code)) {
             let may_be_hidden = match unit.frame_count.get() {
                 Some(count) => count.get() > 0,
