@@ -21,8 +21,8 @@ export XDG_CACHE_HOME=$work/cache
 
 # Usage: expect_compiles JITD COMMAND...
 expect_compiles() {
-  JITD=stats=$work/stats "$1" run -- "${@:2}"
-  "$tools/python" -c 'import json, sys; sys.exit(None if json.load(open("stats"))["osr_entries"] else "no compiled code ran")'
+  JITD=stats=$work/stats "$1" run -- "${@:2}" 2>report || { cat report >&2 && exit 1; }
+  grep --quiet --extended-regexp '"(call|osr)_entries": *[1-9]' stats || { echo "no compiled code ran" >&2 && exit 1; }
   rm stats
 }
 

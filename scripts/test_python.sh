@@ -45,7 +45,7 @@ test_on_release() {
   "$python" -m venv --clear "$environment"
   "$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$2" pytest pytest-xdist
   step "pytest on CPython $1" "$environment/bin/python" -B -m pytest --quiet -p no:cacheprovider --numprocesses auto \
-    vms/python/tests/test_{api,monitoring,obstacles}.py
+    vms/python/tests/test_{api,monitoring,obstacles,preforking}.py
 }
 
 for version in "${PYTHON_VERSIONS[@]}"; do

@@ -166,6 +166,8 @@ void jitd_suspend_events(void);
 void jitd_note_obstacles(void);
 void *jitd_stop_threads(void);
 void jitd_resume_threads(void *stopped);
+void jitd_begin_fork_call(void);
+void jitd_end_fork_call(void);
 void jitd_add_thread(PyThreadState *tstate);
 void jitd_end(void);
 bool jitd_is_compiled_against(PyObject *function);

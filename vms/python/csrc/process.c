@@ -14,9 +14,22 @@
 WRAP_ALONE(unshare)
 WRAP_ALONE(setns)
 
+#define WRAP_FORK(name)                                                \
+    static PyCFunction stock_##name;                                   \
+    static PyObject *name##_alone(PyObject *module, PyObject *unused) { \
+        jitd_begin_fork_call();                                        \
+        PyObject *result = stock_##name(module, unused);               \
+        jitd_end_fork_call();                                          \
+        return result;                                                 \
+    }
+WRAP_FORK(fork)
+WRAP_FORK(forkpty)
+
 static PyMethodDef *posix_methods;
 
 static void wrap_calls(void) {
+    stock_fork = jitd_wrap_method(posix_methods, "fork", fork_alone);
+    stock_forkpty = jitd_wrap_method(posix_methods, "forkpty", forkpty_alone);
     stock_unshare = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(posix_methods, "unshare", _PyCFunction_CAST(unshare_alone)));
     stock_setns = _PyCFunctionFastWithKeywords_CAST(jitd_wrap_method(posix_methods, "setns", _PyCFunction_CAST(setns_alone)));
 }

@@ -3,7 +3,8 @@
 import pytest
 
 # These do not call `append`: in stock 3.15.1, an interpreted one that finds no memory
-# releases its item twice.
+# releases its item twice. Nor do they multiply an int by a float, which crashes stock 3.14.0
+# in the same case.
 FILL = """
     import resource, sys
 
@@ -15,13 +16,13 @@ FILL = """
         head, i = None, 0
         while i < limit:
             i += 1
-            head = Node(i * 1.5, head)
+            head = Node(float(i) * 1.5, head)
 
     def rows(limit):
-        return [(i * 1.5, i * 1000) for i in range(limit)]
+        return [(float(i) * 1.5, i * 1000) for i in range(limit)]
 
     def descend(depth, kept):
-        part = (depth * 0.5, depth + 1000)
+        part = (float(depth) * 0.5, depth + 1000)
         if depth:
             return descend(depth - 1, kept) + part[0]
         kept.extend([[1.5] * 100])

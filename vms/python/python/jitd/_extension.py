@@ -28,7 +28,7 @@ def _load() -> "str | None":
     is_loaded = True
     posix.register_at_fork(
         before=_native.prepare_to_fork,
-        after_in_parent=_native.resume_threads,
+        after_in_parent=_native.resume_in_parent,
         after_in_child=_native.resume_in_child,
     )
     mismatch = _native.find_mismatch()

@@ -205,7 +205,7 @@ mod _native {
     use crate::extension::launch::{run_call, run_file};
     #[pymodule_export]
     use crate::extension::process::{
-        prepare_to_fork, resume_in_child, resume_threads, save_profiles, shut_down,
+        prepare_to_fork, resume_in_child, resume_in_parent, save_profiles, shut_down,
     };
     use pyo3::prelude::*;
 

@@ -5,10 +5,15 @@ use crate::jit::{Jit, with_jit};
 use crate::tiering::ahead;
 use jitd_agent::{Agent, GuestThread, StoppedThreads};
 use pyo3::prelude::*;
+use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
 
 /// From before an `os.fork` until after it.
 static STOPPED_FOR_FORK: Mutex<Option<Box<StoppedThreads>>> = Mutex::new(None);
+
+thread_local! {
+    static IS_IN_FORK_CALL: Cell<bool> = const { Cell::new(false) };
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_stop_threads() -> Option<Box<StoppedThreads>> {
@@ -26,9 +31,27 @@ pub fn prepare_to_fork() {
     *STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner) = stopped;
 }
 
-#[pyfunction]
-pub fn resume_threads() {
+fn resume_threads() {
     STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner).take();
+}
+
+/// 3.14.0 counts the threads only after such handlers, so within `os.fork` they wait for its end.
+#[pyfunction]
+pub fn resume_in_parent() {
+    if !IS_IN_FORK_CALL.get() {
+        resume_threads();
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_begin_fork_call() {
+    IS_IN_FORK_CALL.set(true);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn jitd_end_fork_call() {
+    IS_IN_FORK_CALL.set(false);
+    resume_threads();
 }
 
 /// With the JIT off, nothing else in the child would call the agent.
