@@ -21,6 +21,9 @@ REPOSITORY = PROJECT.parent.parent
 
 Settings = dict[str, Any] | None
 
+# An editable install has only the extension.
+build_editable = maturin.build_editable
+
 os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
 
 

@@ -33,7 +33,7 @@ static const char *check_published(void) {
     REQUIRE("version", Py_Version >> 16 == PY_VERSION_HEX >> 16);
     REQUIRE("bytecode", PyImport_GetMagicNumber() == PYC_MAGIC_NUMBER_TOKEN);
     REQUIRE_PUBLISHED("version", free_threaded);
-    REQUIRE("debug build", (PySys_GetObject("gettotalrefcount") != NULL) == TOTALS_REFERENCES);
+    REQUIRE("build for debugging (Py_REF_DEBUG)", (PySys_GetObject("gettotalrefcount") != NULL) == TOTALS_REFERENCES);
     REQUIRE_PUBLISHED("_PyRuntime._finalizing", runtime_state.finalizing);
     REQUIRE_PUBLISHED("interp->gc", interpreter_state.gc);
     REQUIRE_PUBLISHED("interp->gc", gc.collecting);

@@ -69,7 +69,7 @@ static void print_frames(void) {
     WORD(THREAD_EXCEPTION, PyThreadState, current_exception);
     WORD(THREAD_DATA_TOP, PyThreadState, datastack_top);
     WORD(THREAD_DATA_LIMIT, PyThreadState, datastack_limit);
-    /* These two are before `jitd_thread_shift`. */
+    /* Whoever uses these two adds `jitd_thread_shift`. */
     WORD(THREAD_STACK_TOP, _PyThreadStateImpl, c_stack_top);
     WORD(THREAD_STACK_LIMIT, _PyThreadStateImpl, c_stack_soft_limit);
     VALUE(i64, EVENTS_MASK, _PY_EVAL_EVENTS_MASK);

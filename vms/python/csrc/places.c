@@ -136,7 +136,8 @@ const char *jitd_find_places(void) {
 }
 
 const char *jitd_check_monitoring(PyObject *monitoring, int tool) {
-    /* Setting global events would instrument all running code. But `monitors` lies between the constants and these. */
+    /* To probe `monitors` would instrument all running code. But it lies between the constants and the tools' names, so
+     * it is in its place if both of those are. */
     SAMPLE name = PyObject_CallMethod(monitoring, "get_tool", "i", tool);
     REQUIRE("interp->monitors", name != NULL && jitd_places.tool_names[tool] == name);
     SAMPLE previous = PyObject_CallMethod(monitoring, "register_callback", "iiO", tool, 1 << PY_MONITORING_EVENT_JUMP, Py_True);

@@ -14,8 +14,10 @@ typedef struct {
 
 extern Places jitd_places;
 
-/* These two stand alone, since Rust reads them too. The second is by how many bytes the private part of a thread's state has moved. */
+/* The main interpreter's too. It is a variable of its own, so that Rust can name it. */
 extern _Py_GlobalMonitors *jitd_global_monitors;
+
+/* By how many bytes the private part of a thread's state has moved. */
 extern ptrdiff_t jitd_thread_shift;
 
 static inline _PyThreadStateImpl *jitd_private_state(PyThreadState *tstate) {

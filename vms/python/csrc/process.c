@@ -47,6 +47,11 @@ static void at_end(void *unused) {
 }
 
 int jitd_hook_process(PyObject *posix) {
+    /* CPython refuses us only in a subinterpreter that has its own GIL. All our state is the main interpreter's. */
+    if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
+        PyErr_SetString(PyExc_ImportError, "jitd does not run in subinterpreters");
+        return -1;
+    }
     posix_methods = PyModule_GetDef(posix)->m_methods;
     wrap_calls();
     /* Unlike a function of `atexit`, it cannot be unregistered, and runs after the last guest code. */

@@ -108,3 +108,24 @@ def test_a_child_that_has_all_the_mappings_it_may_can_still_patch_shared_code(ru
         assert os.wait()[1] == 0 and functions[0](3) == 3
     """
     assert len(runner.passes(source).events("invalidate")) >= 100
+
+
+def test_a_fork_within_a_handler_of_another_gets_no_warning_of_threads(runner):
+    source = """
+        import os
+
+        def fork():
+            if os.fork() == 0:
+                os._exit(0)
+            os.wait()
+
+        def fork_once():
+            if due:
+                due.pop()()
+
+        due = [fork]
+        os.register_at_fork(after_in_parent=fork_once)
+        fork()
+        assert not due
+    """
+    runner.passes(source, options="")

@@ -120,6 +120,42 @@ def test_other_interpreters_are_left_alone(runner):
     ).assert_compiled("work.<locals>.<genexpr>")
 
 
+@pytest.mark.parametrize("is_main_first", [True, False])
+def test_an_interpreter_that_shares_the_gil_cannot_disturb_the_main_one(runner, is_main_first):
+    source = f"""
+        import _interpreters, sys
+        def work():
+            return sum([i * 0.5 for i in range(100)])
+        def heat():
+            import jitd
+            assert jitd.enable() and all(work() == 2475 for _ in range(30))
+        def count_events():
+            events = []
+            def trace(*event):
+                events.append(event)
+                return trace
+            sys.settrace(trace)
+            work()
+            sys.settrace(None)
+            return len(events)
+
+        expected = count_events()
+        if {is_main_first}:
+            heat()
+        other = _interpreters.create("legacy")
+        assert _interpreters.exec(other, "import jitd; assert not jitd.enable()") is None
+        heat()
+        assert count_events() == expected
+        _interpreters.destroy(other)
+        def later():
+            return work()
+        assert all(later() == 2475 for _ in range(300)) and sys.modules["jitd"].is_enabled()
+    """
+    run = runner.python(runner.write(source), options="sync,threshold=20")
+    assert (run.err, run.status) == ("", 0)
+    run.assert_compiled("work", "later")
+
+
 def test_pdb_stops_in_compiled_code_and_changes_a_local(runner):
     source = """
         def work():

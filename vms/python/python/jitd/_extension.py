@@ -34,7 +34,7 @@ def _load() -> "str | None":
     mismatch = _native.find_mismatch()
     return mismatch and (
         f"it does not know this CPython's {mismatch};"
-        " upgrade jitd, or build it from source with this CPython"
+        " try a newer jitd, or build it from source with this CPython"
     )
 
 

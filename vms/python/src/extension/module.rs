@@ -41,7 +41,7 @@ fn agent(py: Python) -> &'static Agent {
     agent
 }
 
-/// pyo3 imports this module in the main interpreter only.
+/// `join_process` lets only the main interpreter import this module.
 fn jit(_: Python) -> Option<&'static Jit> {
     // SAFETY: the token stands for the GIL.
     unsafe { Jit::get() }

@@ -12,7 +12,8 @@ use std::sync::{Mutex, PoisonError};
 static STOPPED_FOR_FORK: Mutex<Option<Box<StoppedThreads>>> = Mutex::new(None);
 
 thread_local! {
-    static IS_IN_FORK_CALL: Cell<bool> = const { Cell::new(false) };
+    /// The calls of `os.fork` that this thread is in. A handler of `register_at_fork` can make another.
+    static FORK_CALLS: Cell<u32> = const { Cell::new(0) };
 }
 
 #[unsafe(no_mangle)]
@@ -35,23 +36,23 @@ fn resume_threads() {
     STOPPED_FOR_FORK.lock().unwrap_or_else(PoisonError::into_inner).take();
 }
 
-/// 3.14.0 counts the threads only after such handlers, so within `os.fork` they wait for its end.
+/// CPython 3.14.0 counts the threads after this has run. So within `os.fork`, they stay stopped until that returns.
 #[pyfunction]
 pub fn resume_in_parent() {
-    if !IS_IN_FORK_CALL.get() {
+    if FORK_CALLS.get() == 0 {
         resume_threads();
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_begin_fork_call() {
-    IS_IN_FORK_CALL.set(true);
+    FORK_CALLS.set(FORK_CALLS.get() + 1);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn jitd_end_fork_call() {
-    IS_IN_FORK_CALL.set(false);
-    resume_threads();
+    FORK_CALLS.set(FORK_CALLS.get().saturating_sub(1));
+    resume_in_parent();
 }
 
 /// With the JIT off, nothing else in the child would call the agent.
