@@ -81,6 +81,7 @@ test_git() {
   expect_lua "$work/cargo/bin"
 }
 
+(cd "$dist" && sha256sum --check --quiet SHA256SUMS)
 parts=("$@")
 (($#)) || parts=(tarball deb wheels sdist git)
 for part in "${parts[@]}"; do

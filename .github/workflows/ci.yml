@@ -1,4 +1,4 @@
-# Tests each push and pull request. A tag such as v0.2.0 also gets a draft release, with the packages.
+# Tests each pull request, and for main the packages too. A tag such as v0.2.0 gets a draft release, with the packages.
 name: CI
 
 on:
@@ -17,7 +17,7 @@ defaults:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 120
     container:
       image: rust:1.95-bookworm
       # The tests use perf events, ptrace and namespaces, and leave orphans for an init to reap.
@@ -29,12 +29,13 @@ jobs:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - name: The tag is the version in Cargo.toml
+        if: github.ref_type == 'tag'
+        run: grep --line-regexp --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: .ci/run
-      - if: github.ref_type == 'tag'
-        run: |
-          make dist dist-test
-          test -e "target/dist/jitd-${GITHUB_REF_NAME#v}.tar.gz" || { echo "the tag is not the version in Cargo.toml" >&2; exit 1; }
-      - if: github.ref_type == 'tag'
+      - if: github.event_name == 'push'
+        run: make dist dist-test
+      - if: github.event_name == 'push'
         uses: actions/upload-artifact@v4
         with:
           name: dist
