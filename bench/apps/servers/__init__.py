@@ -1,0 +1,1 @@
+"""The servers that compare_servers.py measures, and what they serve."""
