@@ -48,7 +48,7 @@ fn a_storm_of_traces_is_sampled_throughout_unless_all_are_asked_for() {
         (printed.matches("jitd: compile ").count(), loops)
     };
     let (compiles, loops) = compiles_and_loops("");
-    assert!((300..=620).contains(&compiles) && loops > 620, "{compiles} of {loops}");
+    assert!((150..=310).contains(&compiles) && loops > 620, "{compiles} of {loops}");
     let (compiles, loops) = compiles_and_loops("all");
     assert!(compiles >= loops * 9 / 10, "{compiles} of {loops}");
 }
