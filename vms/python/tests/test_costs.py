@@ -22,8 +22,8 @@ PHASES = """
     @jitd.off
     def plöd(_=None):
         x = 1
-        for i in range(100000):
-            x = (x * 31 + i) % 1009
+        for i in range(1000):  # Few back edges, since counting them is in the state `jit`.
+            x = sum(range(500), x) % 1009
         return x
 
     def through_c():
