@@ -5,8 +5,19 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-const RECORD: [&str; 9] =
-    ["record", "-q", "-k", "mono", "-e", "cpu-clock:u", "-N", "-o", "raw.data"];
+/// Only root may have the kernel's part of a call chain.
+const RECORD: [&str; 10] = [
+    "record",
+    "-q",
+    "-k",
+    "mono",
+    "-e",
+    "cpu-clock:u",
+    "--user-callchains",
+    "-N",
+    "-o",
+    "raw.data",
+];
 
 fn with_program() -> Folder {
     let folder = Folder::new();
